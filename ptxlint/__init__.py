@@ -1,0 +1,1 @@
+"""A linter for NVIDIA GPU kernels that needs no GPU."""

@@ -1,0 +1,1 @@
+"""Lazy analyses of one kernel. Each answers questions; none words a finding."""

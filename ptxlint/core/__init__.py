@@ -1,0 +1,1 @@
+"""What every layer shares: findings, reports, settings, errors, limits and the cache."""

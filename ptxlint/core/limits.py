@@ -1,0 +1,13 @@
+"""Bounds on what one input may cost, each well above what real libraries bring."""
+
+MAX_PTX_BYTES = 256 << 20
+"""One module, after decompression. CuPy's largest has 36 MB."""
+
+MAX_FUNCTION_STATEMENTS = 500_000
+"""xgboost's longest function has 109,420 lines."""
+
+MAX_NESTING = 200
+"""Of braces, of parentheses in a constant, and of loops."""
+
+ANALYSIS_STEPS = 6_000_000
+"""Values evaluated and blocks walked for one kernel. A count, not a time, so that every run gives the same answer."""

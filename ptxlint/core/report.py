@@ -1,0 +1,50 @@
+"""The result of a check."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ptxlint.core.finding import Finding, Frame
+
+
+class CheckedKernel(NamedTuple):
+    input: str
+    name: str
+    """The PTX entry name."""
+    display_name: str
+    library: bool = False
+    """It has line information but no frame in the user's code."""
+    frame: Frame | None = None
+    """Where its source begins."""
+
+
+class Unchecked(NamedTuple):
+    """An input, or one kernel of it, that was not checked. The message has the position, the cause and what to do."""
+
+    input: str
+    message: str
+
+
+class Notice(NamedTuple):
+    """One line on how an input was checked, such as a fallback that was taken."""
+
+    input: str
+    message: str
+
+
+@dataclass(slots=True)
+class Report:
+    findings: list[Finding] = field(default_factory=list)
+    kernels: list[CheckedKernel] = field(default_factory=list)
+    errors: list[Unchecked] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+    exit_code: int = 0
+    files: int = 0
+    """How many inputs were looked at."""
+    suppressed: int = 0
+    baselined: int = 0
+    stale_baseline_entries: int = 0
+    below_severity: int = 0
+    needing_signature: int = 0
+    """Notes, shown or not, that a `--signature` would settle."""
+    roots: tuple[str, ...] = ()
+    """Absolute folders. A report quotes only source files under these."""

@@ -1,0 +1,37 @@
+"""The options of one run, after flags and configuration are merged."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ptxlint.core.finding import Severity
+
+BlockShape = tuple[int, int, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    select: tuple[str, ...] = ()
+    """Rule or family names; none means all."""
+    ignore: tuple[str, ...] = ()
+    min_severity: Severity = Severity.WARNING
+    fail_on: Severity = Severity.WARNING
+    exit_zero: bool = False
+    allow_unchecked: bool = False
+    include_libraries: bool = False
+    block: BlockShape | None = None
+    kernel_blocks: tuple[tuple[str, BlockShape], ...] = ()
+    """(kernel name, shape) from the configuration. A name is the entry's, or the readable one without its arguments."""
+    arch: str | None = None
+    kernel: str | None = None
+    """A regular expression, searched for in the entry name and the readable name."""
+    signatures: tuple[tuple[str, str], ...] = ()
+    """(kernel name, Numba signature)."""
+    nvcc_flags: tuple[str, ...] = ()
+    nvcc: str | None = None
+    python: str | None = None
+    compile_commands: str | None = None
+    ptxas: Literal["auto", "on", "off"] = "auto"
+    timeout: float = 300.0
+    """Seconds for one run of a compiler, or for one Python file."""
+    jobs: int = 1
+    cache: bool = True

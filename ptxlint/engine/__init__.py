@@ -1,0 +1,1 @@
+"""Configuration, discovery, workers, suppressions and baselines: paths to a report."""

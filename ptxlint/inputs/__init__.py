@@ -1,0 +1,1 @@
+"""A path to PTX modules and what is known of them."""

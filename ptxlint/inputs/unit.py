@@ -1,0 +1,66 @@
+"""What a loader hands to the engine: PTX modules, and what their origin tells of them."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import NamedTuple
+
+from ptxlint.core.language import Language
+from ptxlint.core.settings import BlockShape
+
+
+class KernelHints(NamedTuple):
+    display_name: str | None = None
+    parameter_names: tuple[str, ...] = ()
+    """As the source has them: a Numba array is one name, though it is several PTX parameters."""
+    blocks: tuple[BlockShape, ...] = ()
+    """The shapes of recorded or literal launches."""
+    assumes: tuple[str, ...] = ()
+    """What every finding in the kernel rests on, such as a guessed signature."""
+
+
+class Unit(NamedTuple):
+    """One PTX module."""
+
+    input: str
+    """The path that was checked, as the user named it."""
+    text: str
+    name: str
+    """What a position in the PTX itself is reported against: the file, or a name such as `libk.so[2].ptx`."""
+    language: Language | None = None
+    """None where only the PTX can tell."""
+    hints: Mapping[str, KernelHints] = MappingProxyType({})
+    """By PTX entry name."""
+    folder: str = "."
+    """What a relative `.file` path is relative to."""
+    fast_math_flag: str | None = None
+    """The option that asked for approximate math, as the user wrote it: `--use_fast_math`, `fastmath=True`."""
+    ptxas: str | None = None
+    """The ptxas that belongs with the compiler that made this module."""
+    ptxas_options: tuple[str, ...] = ()
+    """The build's own options that change the machine code, such as `-maxrregcount=40`."""
+    alternatives: tuple["Unit", ...] = ()
+    """The same kernel under other plausible dtypes. A finding that one of them lacks becomes a note."""
+    settle_with: str | None = None
+    """The `--signature ...` option that would settle such a note."""
+
+
+class Problem(NamedTuple):
+    """A part of an input that cannot be checked: a kernel, an archive member, or all of it."""
+
+    message: str
+
+
+class Remark(NamedTuple):
+    """One line on how an input was loaded, such as the architecture that it fell back to."""
+
+    message: str
+
+
+class Dependency(NamedTuple):
+    """A file whose content, or absence, decided the result: a header, an imported module, a compiler."""
+
+    path: str
+
+
+Loaded = Unit | Problem | Remark | Dependency
+"""Loaders yield these one at a time, so that a large library is never all in memory."""

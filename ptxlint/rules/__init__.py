@@ -1,0 +1,1 @@
+"""One file a rule: its check, its wording and its manual."""

@@ -1,0 +1,1 @@
+"""Finds and runs NVIDIA's tools and clang, and reads what ptxas made of a module."""

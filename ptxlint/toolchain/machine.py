@@ -1,0 +1,31 @@
+"""What ptxas made of a module. Lines are lines of the PTX text that it was given."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+
+class MachineFunction(NamedTuple):
+    """One kernel or separately compiled function, with all that ptxas inlined into it or placed beside it."""
+
+    registers: int
+    stack_bytes: int
+    spill_store_bytes: int
+    spill_load_bytes: int
+    shared_bytes: int
+    branch_lines: frozenset[int]
+    """Lines with a conditional jump (BRA, BRX, BREAK and the like)."""
+    exit_lines: frozenset[int]
+    """Lines with a conditional EXIT or RET."""
+    shared_widths: Mapping[int, int]
+    """Line to the bytes a lane moves in its widest shared access. A line that was merged into another is absent."""
+    global_widths: Mapping[int, int]
+    """The same for global and generic loads and stores."""
+    local_lines: frozenset[int]
+    """Lines with a local-memory load or store, spills included."""
+
+
+class MachineCode(NamedTuple):
+    arch: str
+    """What it was assembled for, which may be the nearest to what was asked."""
+    functions: Mapping[str, MachineFunction]
+    """By PTX name."""
