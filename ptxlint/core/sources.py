@@ -1,0 +1,53 @@
+"""The user's source files. A `.file` directive can name any path, so every read of one goes through here."""
+
+import os
+from collections.abc import Iterable
+
+C_SUFFIXES = frozenset(
+    (".cu", ".cuh", ".c", ".cc", ".cpp", ".cxx", ".c++", ".h", ".hh", ".hpp", ".hxx", ".h++", ".hip")
+) | frozenset((".inc", ".inl", ".ipp", ".tcc", ".tpp"))
+OPENCL_SUFFIXES = frozenset((".cl", ".clh", ".clcpp"))
+PYTHON_SUFFIXES = frozenset((".py", ".pyw"))
+FORTRAN_SUFFIXES = frozenset((".cuf", ".f", ".for", ".f90", ".f95", ".f03", ".f08"))
+SOURCE_SUFFIXES = C_SUFFIXES | OPENCL_SUFFIXES | PYTHON_SUFFIXES | FORTRAN_SUFFIXES | {".ptx", ".jl", ".rs"}
+
+
+def suffix(path: str) -> str:
+    return os.path.splitext(path)[1].lower()
+
+
+def is_under(path: str, folder: str) -> bool:
+    """Both are absolute and normalised."""
+    return path.startswith(os.path.join(folder, ""))
+
+
+class Sources:
+    """Reads each file once, and only if, with links resolved, it is a source file under one of the roots."""
+
+    def __init__(self, roots: Iterable[str]) -> None:
+        self._roots = tuple(os.path.realpath(root) for root in roots)
+        self._files: dict[str, list[str] | None] = {}
+
+    def lines(self, path: str) -> list[str] | None:
+        """The file's lines without their endings; None if it is absent, unreadable or not ours to read."""
+        if path not in self._files:
+            try:
+                self._files[path] = self._read(path)
+            except (OSError, ValueError):  # ValueError: a NUL in the path
+                self._files[path] = None
+        return self._files[path]
+
+    def line(self, path: str, number: int) -> str | None:
+        """One line, counted from 1."""
+        lines = self.lines(path)
+        return lines[number - 1] if lines and 1 <= number <= len(lines) else None
+
+    def _read(self, path: str) -> list[str] | None:
+        real = os.path.realpath(path)
+        if suffix(real) not in SOURCE_SUFFIXES or not any(is_under(real, root) for root in self._roots):
+            return None
+        if not os.path.isfile(real):  # Opening a named pipe would block.
+            return None
+        with open(real, encoding="utf-8-sig", errors="replace") as file:
+            # Not splitlines(): compilers do not end a line at a form feed.
+            return [line.rstrip("\n\0") for line in file]
