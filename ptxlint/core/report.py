@@ -29,6 +29,8 @@ class Notice(NamedTuple):
 
     input: str
     message: str
+    transient: bool = False
+    """A tool failed and may not fail again, so the result is neither cached nor taken as complete."""
 
 
 @dataclass(slots=True)

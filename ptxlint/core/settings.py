@@ -34,4 +34,15 @@ class Settings:
     timeout: float = 300.0
     """Seconds for one run of a compiler, or for one Python file."""
     jobs: int = 1
+    """0 means as many as suit the machine and the work."""
     cache: bool = True
+    format: str = "text"
+    baseline: str | None = None
+    write_baseline: str | None = None
+    severities: tuple[tuple[str, Severity], ...] = ()
+    """(rule or family, the severity that its findings get)."""
+    exclude: tuple[str, ...] = ()
+    """Patterns in the syntax of .gitignore, relative to `config_folder`."""
+    path_ignores: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """(such a pattern, rule or family names)."""
+    config_folder: str = "."
