@@ -11,13 +11,16 @@ class MachineFunction(NamedTuple):
     stack_bytes: int
     spill_store_bytes: int
     spill_load_bytes: int
+    """As ptxas counts them: a function that is called by the ABI "spills" the registers that it must preserve."""
     shared_bytes: int
+    """Static shared memory."""
     branch_lines: frozenset[int]
-    """Lines with a conditional jump (BRA, BRX, BREAK and the like)."""
+    """Lines with a conditional jump (BRA, BRX, BREAK and the like). ptxas adds some: on a `div`, on a guarded `ld`."""
     exit_lines: frozenset[int]
     """Lines with a conditional EXIT or RET."""
     shared_widths: Mapping[int, int]
-    """Line to the bytes a lane moves in its widest shared access. A line that was merged into another is absent."""
+    """Line to the bytes a lane moves in its widest shared load, store or atomic (not `cp.async` or `ldmatrix`).
+    A line that was merged into another is absent."""
     global_widths: Mapping[int, int]
     """The same for global and generic loads and stores."""
     local_lines: frozenset[int]

@@ -1,0 +1,55 @@
+"""Sums up a cubin, and the log of `ptxas -v` that came with it, function by function."""
+
+import re
+from collections.abc import Container
+
+from ptxlint.toolchain.cubin import FunctionCode, read_code
+from ptxlint.toolchain.machine import MachineFunction
+from ptxlint.toolchain.sass import Effect, decode
+
+
+def describe_functions(cubin: bytes, log: str) -> dict[str, MachineFunction]:
+    """Raises ValueError where the two are not of the form that is known."""
+    code = read_code(cubin)
+    logs = _split_log(log, code)
+    kernels = re.findall(r"Compiling entry function '([^']+)'", log)
+    # Silence here would read as "ptxas removed every branch".
+    if unmapped := [name for name in (*kernels, *code) if name not in logs]:
+        raise ValueError(f"it has no line table or no resource figures for {unmapped[0]}")
+    return {name: _describe(function, logs[name]) for name, function in code.items()}
+
+
+def _split_log(log: str, with_own_code: Container[str]) -> dict[str, str]:
+    """Each function's part of the log. The callees that were placed beside a kernel are listed after it."""
+    _, *parts = re.split(r"Function properties for (\S+)", log)
+    logs: dict[str, str] = {}
+    owner = None
+    for name, part in zip(parts[::2], parts[1::2], strict=True):
+        if name in with_own_code:
+            owner = name
+        if owner:
+            logs[owner] = logs.get(owner, "") + part
+    return logs
+
+
+def _describe(function: FunctionCode, log: str) -> MachineFunction:
+    widths: dict[Effect, dict[int, int]] = {effect: {} for effect in Effect}
+    for run in function.runs:
+        for _, effect, width in decode(run.code):
+            widths[effect][run.line] = max(width, widths[effect].get(run.line, 0))
+
+    def bytes_of(what: str) -> int:
+        return sum(map(int, re.findall(rf"(\d+) bytes {what}", log)))
+
+    return MachineFunction(
+        registers=function.registers,
+        stack_bytes=bytes_of("stack frame"),
+        spill_store_bytes=bytes_of("spill stores"),
+        spill_load_bytes=bytes_of("spill loads"),
+        shared_bytes=bytes_of("smem"),
+        branch_lines=frozenset(widths[Effect.BRANCH]),
+        exit_lines=frozenset(widths[Effect.EXIT]),
+        shared_widths=widths[Effect.SHARED],
+        global_widths=widths[Effect.GLOBAL],
+        local_lines=frozenset(widths[Effect.LOCAL]),
+    )
