@@ -11,3 +11,12 @@ MAX_NESTING = 200
 
 ANALYSIS_STEPS = 6_000_000
 """Values evaluated and blocks walked for one kernel. A count, not a time, so that every run gives the same answer."""
+
+MAX_MEMBER_BYTES = 2 << 30
+"""One member of a wheel, or one cubin, after decompression. xgboost's library has under 300 MB."""
+
+MAX_EXPANSION = 100
+"""All that is decompressed from one binary may be this many times its size, plus twice MAX_PTX_BYTES."""
+
+MAX_ARCHIVE_DEPTH = 4
+"""Archives inside archives. A static library in a wheel is 2."""
