@@ -48,5 +48,7 @@ class Report:
     below_severity: int = 0
     needing_signature: int = 0
     """Notes, shown or not, that a `--signature` would settle."""
+    libraries_shown: bool = False
+    """`--include-libraries` was given, so the findings of library kernels are among `findings`."""
     roots: tuple[str, ...] = ()
     """Absolute folders. A report quotes only source files under these."""

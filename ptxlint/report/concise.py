@@ -1,0 +1,49 @@
+"""The `concise` format, one line a finding, and the closing lines that `text` shares with it."""
+
+from collections.abc import Iterator
+
+from ptxlint.core.report import Report
+from ptxlint.report import summary
+from ptxlint.report.paths import position
+from ptxlint.report.style import Style
+
+
+def render(report: Report, style: Style) -> str:
+    lines = [
+        f"{style.paint(position(finding.frame), 'strong')}: "
+        f"{style.paint(f'{finding.severity}[{finding.rule}]', finding.severity)}: {style.plain(finding.message)}"
+        for finding in report.findings
+    ]
+    return "\n".join([*lines, *closing_lines(report, style._replace(width=None), spaced=False)]) + "\n"
+
+
+def render_statistics(report: Report, style: Style) -> str:
+    """Counts by rule and severity, in place of the findings."""
+    rows = summary.rule_counts(report)
+    digits = len(str(rows[0].findings)) if rows else 0
+    lines = [
+        f"{row.findings:>{digits}}  {style.paint(f'{row.severity:<7}', row.severity)}  {style.plain(row.rule)}"
+        for row in rows
+    ]
+    return "\n".join([*lines, *closing_lines(report, style, spaced=False)]) + "\n"
+
+
+def closing_lines(report: Report, style: Style, *, spaced: bool) -> Iterator[str]:
+    """What was not checked, the notices and the summary."""
+    for error in report.errors:
+        first, *rest = summary.message_lines(error)
+        if spaced:
+            yield f"{style.paint('not checked', 'error')}: {style.plain(first)}"
+            yield from (f"{style.paint('   |', 'gutter')} {style.plain(line)}".rstrip() for line in rest)
+            yield ""
+        else:
+            yield f"{style.paint('not checked', 'error')}: {style.plain(' '.join([first, *map(str.strip, rest)]))}"
+    for notice in summary.folded_notices(report):
+        yield f"{style.paint('notice', 'note')}: {style.plain(notice)}"
+    if spaced and report.notices:
+        yield ""
+    yield style.paint(summary.headline(report), summary.outcome(report))
+    for sentence in summary.footnotes(report):
+        yield from style.wrap(sentence, 0)
+    if spaced and report.errors:
+        yield f"Not checked: {style.plain(', '.join(summary.unchecked_inputs(report)))}"

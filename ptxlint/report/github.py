@@ -1,0 +1,93 @@
+"""The `github` format, workflow commands that become annotations, and the Markdown summary of a job."""
+
+import re
+
+from ptxlint.core.finding import Finding, Severity
+from ptxlint.core.report import Report
+from ptxlint.report import summary
+from ptxlint.report.annotation import Annotator
+from ptxlint.report.names import counted
+from ptxlint.report.style import printable
+
+_LEVELS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.NOTE: "notice"}
+_LONGEST_MESSAGE = 4096
+
+# A job summary over 1 MiB is dropped whole.
+_MOST_SUMMARY_ROWS = 100
+_LONGEST_SUMMARY_CELL = 400
+
+_MESSAGE_ESCAPES = {ord("%"): "%25", ord("\r"): "%0D", ord("\n"): "%0A"}
+_PROPERTY_ESCAPES = {**_MESSAGE_ESCAPES, ord(":"): "%3A", ord(","): "%2C"}
+
+
+def render(report: Report) -> str:
+    """GitHub shows ten annotations of each level, so the worst come first and the log ends with the total."""
+    annotator = Annotator(report)
+    lines = []
+    for error in report.errors:
+        place = {} if error.input == "-" else {"file": annotator.repository.path(error.input)}
+        lines.append(_command("error", {**place, "title": "ptxlint (not checked)"}, summary.message_lines(error)))
+    lines += [_annotation(finding, annotator) for finding in summary.worst_first(report.findings)]
+    lines += [_command("notice", {"title": "ptxlint"}, [notice]) for notice in summary.folded_notices(report)]
+    return "\n".join([*lines, summary.headline(report), *summary.footnotes(report)]) + "\n"
+
+
+def _annotation(finding: Finding, annotator: Annotator) -> str:
+    region = annotator.region(annotator.repository.anchor(finding))
+    properties = {
+        "file": region.path,
+        "line": str(region.line),
+        "col": str(region.start_column),
+        "endColumn": str(region.end_column),
+        "title": f"ptxlint ({finding.rule})",
+    }
+    return _command(_LEVELS[finding.severity], properties, [printable(finding.message), *annotator.details(finding)])
+
+
+def _command(level: str, properties: dict[str, str], lines: list[str]) -> str:
+    pairs = ",".join(f"{key}={printable(value.translate(_PROPERTY_ESCAPES))}" for key, value in properties.items())
+    message = _cut("\n".join(lines), _LONGEST_MESSAGE)
+    return f"::{level} {pairs}::{message.translate(_MESSAGE_ESCAPES)}"
+
+
+def _cut(text: str, longest: int) -> str:
+    return text if len(text) <= longest else text[: longest - 3] + "..."
+
+
+def job_summary(report: Report) -> str:
+    """Markdown to append to the file that GITHUB_STEP_SUMMARY names."""
+    annotator = Annotator(report)
+    blocks = ["## ptxlint", f"**{summary.headline(report)}**", *map(_markdown, summary.footnotes(report))]
+    if report.errors:
+        messages = [" ".join(summary.message_lines(error)) for error in report.errors]
+        blocks += ["### Not checked", *_bullets(messages)]
+    if report.findings:
+        counts = [[f"{row.findings:,}", row.severity, row.rule] for row in summary.rule_counts(report)]
+        rows = [
+            [finding.severity, annotator.position(finding.frame), finding.rule, finding.message, finding.help]
+            for finding in summary.worst_first(report.findings)[:_MOST_SUMMARY_ROWS]
+        ]
+        blocks += ["### Findings", _table(["Count", "Severity", "Rule"], counts)]
+        blocks += [_table(["Severity", "Where", "Rule", "Finding", "Help"], rows), *_rest(len(report.findings))]
+    if report.notices:
+        blocks += ["### Notices", *_bullets(summary.folded_notices(report))]
+    return "\n\n".join(blocks) + "\n\n"
+
+
+def _bullets(items: list[str]) -> list[str]:
+    return ["\n".join(f"- {_markdown(item)}" for item in items[:_MOST_SUMMARY_ROWS]), *_rest(len(items))]
+
+
+def _rest(total: int) -> list[str]:
+    left = total - _MOST_SUMMARY_ROWS
+    return [f"The log has {counted(left, 'more', 'more')}."] if left > 0 else []
+
+
+def _table(head: list[str], rows: list[list[str]]) -> str:
+    escaped = [[_markdown(cell) for cell in row] for row in rows]
+    return "\n".join(f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *escaped])
+
+
+def _markdown(text: str) -> str:
+    """As literal text: no emphasis, link, HTML, mathematics, heading, list or end of a table cell."""
+    return re.sub(r"[\\`*_\[\]<>|&~$#]|^[-+]", r"\\\g<0>", _cut(printable(text), _LONGEST_SUMMARY_CELL))

@@ -1,0 +1,75 @@
+"""The `json` format. Keys may be added, but none is ever renamed or removed."""
+
+import json
+from collections import Counter
+from typing import Any
+
+from ptxlint.core.finding import Finding, Frame
+from ptxlint.core.report import CheckedKernel, Report
+from ptxlint.report import summary
+from ptxlint.report.paths import shown_path
+
+
+def render(report: Report) -> str:
+    severities = Counter(finding.severity for finding in report.findings)
+    document = {
+        "version": 1,
+        "findings": [_finding(finding) for finding in report.findings],
+        "kernels": [_kernel(kernel) for kernel in report.kernels],
+        "errors": [error._asdict() for error in report.errors],
+        "notices": [notice._asdict() for notice in report.notices],
+        "counts": {
+            "files": report.files,
+            "kernels": len(report.kernels),
+            **{f"{severity}s": severities[severity] for severity in summary.WORST_FIRST},
+            "unchecked": len(report.errors),
+            "suppressed": report.suppressed,
+            "baselined": report.baselined,
+            "stale_baseline_entries": report.stale_baseline_entries,
+            "below_severity": report.below_severity,
+            "needing_signature": report.needing_signature,
+            "library_kernels_not_shown": summary.hidden_library_kernels(report),
+        },
+        "exit_code": report.exit_code,
+    }
+    return dumps(document)
+
+
+def render_statistics(report: Report) -> str:
+    statistics = [row._asdict() for row in summary.rule_counts(report)]
+    return dumps({"version": 1, "statistics": statistics, "errors": [error._asdict() for error in report.errors]})
+
+
+def dumps(document: object) -> str:
+    """In ASCII, so that it survives any terminal, and a file name that is not UTF-8 survives it."""
+    return json.dumps(document, indent=2) + "\n"
+
+
+def _place(frame: Frame) -> dict[str, Any]:
+    return {"path": shown_path(frame.path), "line": frame.line, "column": frame.column}
+
+
+def _finding(finding: Finding) -> dict[str, Any]:
+    return {
+        "rule": finding.rule,
+        "severity": finding.severity,
+        "message": finding.message,
+        "help": finding.help,
+        "input": finding.input,
+        "kernels": finding.kernels,
+        **_place(finding.frame),
+        "inlined_at": [_place(frame) for frame in finding.inlined_at],
+        "ptx_line": finding.ptx_line,
+        "assumes": finding.assumes,
+        "fingerprint": finding.fingerprint,
+        "label": finding.label,
+        "related": [{**_place(label.frame), "message": label.text} for label in finding.related],
+        "evidence": [evidence._asdict() for evidence in finding.evidence],
+        "opcode": finding.opcode,
+        "in_ptx": finding.in_ptx,
+        "needs_signature": finding.needs_signature,
+    }
+
+
+def _kernel(kernel: CheckedKernel) -> dict[str, Any]:
+    return {"input": kernel.input, "name": kernel.name, "display_name": kernel.display_name, "library": kernel.library}

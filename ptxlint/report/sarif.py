@@ -1,0 +1,122 @@
+"""The `sarif` format: SARIF 2.1.0, within the limits of GitHub code scanning."""
+
+import importlib.metadata
+import os
+import re
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from ptxlint.core.finding import Finding, Frame, Label
+from ptxlint.core.report import Report
+from ptxlint.report import summary
+from ptxlint.report.annotation import Annotator
+from ptxlint.report.json import dumps
+from ptxlint.report.manual import sections
+from ptxlint.report.style import printable
+from ptxlint.rules.registry import all_rules
+from ptxlint.rules.rule import Family, Rule
+
+_SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+_MOST_RESULTS = 25_000
+_LONGEST_DESCRIPTION = 1024
+
+Json = dict[str, Any]
+
+
+def render(report: Report) -> str:
+    annotator = Annotator(report)
+    rules = all_rules()
+    indices = {name: index for index, name in enumerate(rules)}
+    findings = summary.worst_first(report.findings)[:_MOST_RESULTS]
+    driver = {
+        "name": "ptxlint",
+        "version": importlib.metadata.version("ptxlint"),
+        "rules": [_rule(rule) for rule in rules.values()],
+    }
+    run = {
+        "tool": {"driver": driver},
+        "columnKind": "unicodeCodePoints",
+        "invocations": [_invocation(report, annotator)],
+        "results": [_result(finding, indices.get(finding.rule, -1), annotator) for finding in findings],
+        "properties": {"summary": " ".join([summary.headline(report), *summary.footnotes(report)])},
+    }
+    return dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
+
+
+def _rule(rule: Rule) -> Json:
+    description = " ".join(sections(rule.manual).get("What it finds", rule.summary).split("\n\n")[0].split())
+    concern = "performance" if rule.family in (Family.BRANCH, Family.MEMORY) else "correctness"
+    return {
+        "id": rule.name,
+        "shortDescription": {"text": rule.summary},
+        "fullDescription": {"text": description[:_LONGEST_DESCRIPTION]},
+        "help": {"text": rule.manual, "markdown": rule.manual},
+        "properties": {"tags": [rule.family, concern]},
+    }
+
+
+def _invocation(report: Report, annotator: Annotator) -> Json:
+    notifications: list[Json] = [
+        {
+            "level": "error",
+            "message": {"text": _literal("Not checked: " + "\n".join(summary.message_lines(error)))},
+            "locations": [
+                {"physicalLocation": {"artifactLocation": _artifact(annotator.repository.path(error.input))}}
+            ],
+        }
+        for error in report.errors
+    ]
+    notifications += [{"level": "note", "message": {"text": _literal(line)}} for line in summary.folded_notices(report)]
+    if (total := len(report.findings)) > _MOST_RESULTS:
+        text = f"Only the worst {_MOST_RESULTS:,} of {total:,} findings are listed; --format json has them all."
+        notifications.append({"level": "warning", "message": {"text": text}})
+    return {
+        "executionSuccessful": report.exit_code != 2,
+        "exitCode": report.exit_code,
+        "toolExecutionNotifications": notifications,
+    }
+
+
+def _result(finding: Finding, rule_index: int, annotator: Annotator) -> Json:
+    related = [*finding.related, *(Label(frame, "inlined at this call") for frame in finding.inlined_at)]
+    lines = [_literal(line) for line in [printable(finding.message), *annotator.details(finding)]]
+    if finding.related:
+        # Code scanning shows a related location only where the message links to it.
+        links = (_link(annotator.position(label.frame), number) for number, label in enumerate(finding.related, 1))
+        lines.append(f"cause: {', '.join(links)}")
+    return {
+        "ruleId": finding.rule,
+        "ruleIndex": rule_index,
+        "level": finding.severity,
+        "message": {"text": "\n".join(lines)},
+        "locations": [_location(annotator.repository.anchor(finding), annotator)],
+        "relatedLocations": [
+            {"id": number, **_location(label.frame, annotator), "message": {"text": _literal(printable(label.text))}}
+            for number, label in enumerate(related, 1)
+        ],
+        "partialFingerprints": {"ptxlint/v1": finding.fingerprint},
+        "properties": {"kernels": [printable(name) for name in finding.kernels]},
+    }
+
+
+def _location(frame: Frame, annotator: Annotator) -> Json:
+    path, line, start, end = annotator.region(frame)
+    region = {"startLine": line, "startColumn": start, "endLine": line, "endColumn": end}
+    return {"physicalLocation": {"artifactLocation": _artifact(path), "region": region}}
+
+
+def _artifact(path: str) -> Json:
+    if os.path.isabs(path):
+        return {"uri": Path(path).as_uri()}
+    return {"uri": quote(os.fsencode(path)), "uriBaseId": "%SRCROOT%"}
+
+
+def _literal(text: str) -> str:
+    """In a SARIF message, `{0}` is a placeholder and `[a](b)` is a link."""
+    return text.replace("{", "{{").replace("}", "}}").replace("](", "] (")
+
+
+def _link(text: str, location_id: int) -> str:
+    escaped = re.sub(r"[\\\[\]]", r"\\\g<0>", _literal(printable(text)))
+    return f"[{escaped}]({location_id})"
