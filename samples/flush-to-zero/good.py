@@ -1,0 +1,13 @@
+"""The cosine of a gradient's direction. The guard is a normal number (at least 1.18e-38), so a flat spot gives 0."""
+
+import math
+
+from numba import cuda, float32
+
+
+@cuda.jit("void(float32[::1], float32[::1], float32[::1])", fastmath=True)
+def direction(dx, dy, cosine):
+    i = cuda.grid(1)
+    if i < cosine.size:
+        x, y = dx[i], dy[i]
+        cosine[i] = x / math.sqrt(x * x + y * y + float32(1e-30))

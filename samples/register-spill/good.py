@@ -1,0 +1,22 @@
+"""The first 32 power sums of each column. With no demand for 8 blocks on each SM, all the sums fit in registers."""
+
+from numba import cuda, float32
+
+ORDERS = 32
+
+
+@cuda.jit("void(float32[:, ::1], float32[:, ::1])", launch_bounds=256)
+def power_sums(series, sums):
+    i = cuda.grid(1)
+    if i >= series.shape[1]:
+        return
+    total = cuda.local.array(ORDERS, float32)
+    for k in range(ORDERS):
+        total[k] = 0
+    for t in range(series.shape[0]):
+        x, power = series[t, i], float32(1)
+        for k in range(ORDERS):
+            power *= x
+            total[k] += power
+    for k in range(ORDERS):
+        sums[k, i] = total[k]
