@@ -21,7 +21,7 @@ def describe_functions(cubin: bytes, log: str) -> dict[str, MachineFunction]:
 
 def _split_log(log: str, with_own_code: Container[str]) -> dict[str, str]:
     """Each function's part of the log. The callees that were placed beside a kernel are listed after it."""
-    _, *parts = re.split(r"Function properties for (\S+)", log)
+    _, *parts = re.split(r"(?:Compiling entry function '|Function properties for )([^\s']+)", log)
     logs: dict[str, str] = {}
     owner = None
     for name, part in zip(parts[::2], parts[1::2], strict=True):
@@ -43,7 +43,7 @@ def _describe(function: FunctionCode, log: str) -> MachineFunction:
 
     return MachineFunction(
         registers=function.registers,
-        stack_bytes=bytes_of("stack frame"),
+        stack_bytes=bytes_of("(?:stack frame|lmem)"),  # `lmem` where the module cannot follow the ABI.
         spill_store_bytes=bytes_of("spill stores"),
         spill_load_bytes=bytes_of("spill loads"),
         shared_bytes=bytes_of("smem"),
