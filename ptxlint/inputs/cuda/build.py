@@ -1,0 +1,99 @@
+"""Decides how one CUDA file is compiled: by which nvcc, for which architecture and with which flags."""
+
+import os
+from typing import NamedTuple
+
+from ptxlint.core.errors import InputError
+from ptxlint.core.settings import Settings
+from ptxlint.inputs.cuda import flags
+from ptxlint.inputs.cuda.database import Command, cuda_commands
+from ptxlint.inputs.project import shown_path
+from ptxlint.toolchain.find import INSTALL_CUDA, find_tool
+from ptxlint.toolchain.nvcc import nvcc_key
+from ptxlint.toolchain.options import DEFAULT_ARCH, arch_distance
+
+# They only admit more programs, so they spare a user with no database from naming them.
+_PERMISSIVE = ("--expt-relaxed-constexpr", "--extended-lambda")
+_ARCH_OPTIONS = ("-arch", "-gencode", "-code")
+
+
+class Build(NamedTuple):
+    nvcc: str
+    arch: str
+    flags: tuple[str, ...]
+    include_folders: tuple[str, ...]
+    fast_math_flag: str | None
+    ptxas_options: tuple[str, ...]
+    remarks: tuple[str, ...]
+    has_database: bool
+
+
+def plan_build(path: str, settings: Settings) -> Build:
+    remarks: list[str] = []
+    command = _command_for(path, settings, remarks)
+    words = command.words() if command else []
+    compiler = next((word for word in words if os.path.basename(word).removesuffix(".exe") == "nvcc"), None)
+    built = list(flags.read_options(words, command.folder)) if command else []
+    asked = list(flags.read_options(settings.nvcc_flags, os.getcwd()))
+    if any(option.name in ("-G", "--device-debug") for option in built):
+        remarks.append("the build's -G is left out, so that the optimised code is checked")
+
+    # nvcc takes the first folder that has a header, and the last value of any other option.
+    own = [option for option in asked if option.name not in _ARCH_OPTIONS and not option.name.startswith("-cl-")]
+    from_build = flags.device_flags(built, is_nvcc=compiler is not None)
+    kept = (
+        *(word for option in own if option.name == "-I" for word in option.words),
+        *from_build,
+        *(() if compiler else _PERMISSIVE),
+        *(word for option in own if option.name != "-I" for word in option.words),
+    )
+    targets = flags.architectures(asked) or flags.architectures(built) or [DEFAULT_ARCH]
+    is_clang_fast = not compiler and any(option.name == "-ffast-math" for option in built)
+    return Build(
+        nvcc=_choose_nvcc(settings, compiler, command, remarks),
+        arch=settings.arch or min(targets, key=lambda each: arch_distance(each, DEFAULT_ARCH)),
+        flags=kept,
+        include_folders=tuple(flags.include_folders(asked + built)),
+        fast_math_flag="-ffast-math" if is_clang_fast else flags.fast_math_flag(built + asked),
+        ptxas_options=flags.ptxas_options(built + asked),
+        remarks=tuple(remarks),
+        has_database=command is not None,
+    )
+
+
+def build_key(path: str, settings: Settings) -> str:
+    """The plan itself, so that a change to a database or a response file counts only if it bears on this file."""
+    try:
+        build = plan_build(path, settings)
+    except InputError as error:
+        return str(error)
+    return f"{build} {nvcc_key(build.nvcc)}"
+
+
+def _command_for(path: str, settings: Settings, remarks: list[str]) -> Command | None:
+    commands = cuda_commands(path, settings.compile_commands)
+    real = os.path.realpath(path)
+    if real in commands:
+        return commands[real]
+    if not commands:
+        return None
+    nearest = commands[max(commands, key=lambda other: len(os.path.commonpath([other, real])))]
+    remarks.append(f"not in {shown_path(nearest.database)}, so it takes the flags of {shown_path(nearest.file)}")
+    return nearest
+
+
+def _choose_nvcc(settings: Settings, compiler: str | None, command: Command | None, remarks: list[str]) -> str:
+    if settings.nvcc:
+        if nvcc := find_tool("nvcc", settings.nvcc):
+            return nvcc
+        raise InputError(f"--nvcc {settings.nvcc} is not a program that can be run")
+    if compiler and command:
+        path = os.path.join(command.folder, compiler) if os.path.dirname(compiler) else compiler
+        if nvcc := find_tool("nvcc", path):
+            return nvcc
+    nvcc = find_tool("nvcc")
+    if nvcc is None:
+        raise InputError(f"CUDA C++ needs nvcc, which was not found; {INSTALL_CUDA}")
+    if compiler and os.path.dirname(compiler):
+        remarks.append(f"the build's compiler, {compiler}, is not on this machine, so {nvcc} is used")
+    return nvcc

@@ -1,0 +1,84 @@
+"""OpenCL C to PTX, through clang's NVPTX target and libclc."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from ptxlint.toolchain.compiler_output import (
+    HEADER_VARIABLES,
+    Compiled,
+    CompileError,
+    environment_key,
+    read_dependencies,
+)
+from ptxlint.toolchain.find import find_clang, tool_key
+from ptxlint.toolchain.opencl_native import native_math_header
+from ptxlint.toolchain.options import arch_distance
+from ptxlint.toolchain.process import ToolError, run_tool
+
+_INSTALL = "on Debian or Ubuntu, `apt install clang-19 libclc-19`"
+_LIBCLC = "nvptx64--nvidiacl.bc"
+# A CUDA toolkit is not needed, and one that clang found would change the PTX version.
+_TARGET = ("-target", "nvptx64--nvidiacl", "-nogpulib", f"--cuda-path={os.devnull}")
+_KERNEL = re.compile(r'^define .*? @"?([\w$]+)"?\(.* !reqd_work_group_size !(\d+)', re.MULTILINE)
+
+
+def compile_opencl(source: str, flags: Sequence[str], arch: str, timeout: float) -> Compiled:
+    """Compiles for `arch`, or for the nearest that this clang knows. `source` is absolute."""
+    import tempfile
+
+    clang = find_clang()
+    if clang is None:
+        raise ToolError(f"OpenCL C needs clang and libclc, and clang was not found; {_INSTALL}")
+    libclc = _find_libclc(clang)
+    if libclc is None:
+        raise ToolError(f"OpenCL C needs libclc, and its {_LIBCLC} was not found; {_INSTALL}")
+
+    def run(*arguments: str) -> str:
+        result = run_tool([clang, *_TARGET, "-w", "-S", *arguments], timeout=timeout, env={"TMPDIR": scratch})
+        if result.returncode:
+            raise CompileError(result)
+        return result.stdout
+
+    arch = _nearest_arch(clang, arch, timeout)
+    with tempfile.TemporaryDirectory(prefix="ptxlint-") as scratch:
+        header, ir, makefile = (os.path.join(scratch, name) for name in ("native.h", "out.ll", "out.d"))
+        with open(header, "w", encoding="utf-8") as file:
+            file.write(native_math_header())
+        # Two steps, because only the IR tells a kernel's required work-group size.
+        options = [f"-march={arch}", "-O2", "-gline-directives-only", "-fno-dwarf-directory-asm"]
+        front_end = ["-x", "cl", "-cl-std=CL1.2", "-fdebug-compilation-dir=/", "-include", header, *flags]
+        library = ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", libclc]
+        run(*options, *front_end, *library, "-emit-llvm", "-MD", "-MF", makefile, "-o", ir, source)
+        text = run(*options, "-Xclang", "-disable-llvm-passes", "-o", "-", ir)
+        with open(ir, encoding="utf-8", errors="replace") as file:
+            text = _with_required_sizes(text, file.read())
+        return Compiled(text, arch, [path for path in read_dependencies(makefile) if not path.startswith(scratch)])
+
+
+def clang_key() -> str:
+    clang = find_clang()
+    return f"{tool_key(clang)} {tool_key(clang and _find_libclc(clang))} {environment_key(*HEADER_VARIABLES)}"
+
+
+def _find_libclc(clang: str) -> str | None:
+    prefixes = [os.path.dirname(os.path.dirname(path)) for path in (os.path.realpath(clang), clang)]
+    paths = (
+        os.path.join(prefix, folder, "clc", _LIBCLC) for prefix in prefixes for folder in ("lib", "lib64", "share")
+    )
+    return next(filter(os.path.isfile, paths), None)
+
+
+def _nearest_arch(clang: str, arch: str, timeout: float) -> str:
+    listing = run_tool([clang, *_TARGET, "-S", "--print-supported-cpus"], timeout=timeout)
+    known = re.findall(r"\bsm_\w+", listing.stdout + listing.stderr)
+    return arch if arch in known else min(known, key=lambda each: arch_distance(each, arch), default=arch)
+
+
+def _with_required_sizes(ptx: str, ir: str) -> str:
+    """Adds the `.reqntid` that NVIDIA's own compiler writes for `reqd_work_group_size`, and clang does not."""
+    for kernel, node in _KERNEL.findall(ir):
+        if size := re.search(rf"^!{node} = !\{{i32 (\d+), i32 (\d+), i32 (\d+)\}}", ir, re.MULTILINE):
+            header = rf"\.entry {re.escape(kernel)}\([^)]*\)(?![^{{]*\.reqntid)"
+            ptx = re.sub(header, rf"\g<0> .reqntid {', '.join(size.groups())}", ptx, count=1)
+    return ptx
