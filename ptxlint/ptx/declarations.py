@@ -1,0 +1,55 @@
+"""Declarations of variables, parameters and registers."""
+
+import re
+from math import prod
+
+from ptxlint.ptx.constants import evaluate
+from ptxlint.ptx.model import Variable
+from ptxlint.ptx.opcodes import type_bits
+from ptxlint.ptx.operands import NAME
+
+_QUALIFIER = re.compile(r"\s*\.(?:align\s+(\w+)|attribute\s*\((?:[^()]|\([^()]*\))*\)|([\w:]+))")
+_DECLARATOR = re.compile(rf"\s*({NAME})\s*(<\s*\w+\s*>)?((?:\s*\[[^\[\]]*\])*+)\s*")
+_DIMENSION = re.compile(r"\[([^\]]*)\]")
+_BRACED = re.compile(r"\{.*\}", re.DOTALL)
+_SPACES = frozenset(("reg", "sreg", "param", "global", "shared", "local", "const", "tex"))
+
+
+def read_declaration(text: str, line: int) -> list[Variable]:
+    """`text` has no `;`. A range keeps its form in the name: `%r<8>`. Raises ValueError."""
+    space, element, alignment, vector, is_pointer = "", "", 0, 1, False
+    position = 0
+    while qualifier := _QUALIFIER.match(text, position):
+        position = qualifier.end()
+        word = (qualifier[2] or "").partition("::")[0]
+        if qualifier[1]:
+            # After `.ptr` the alignment is the pointee's.
+            alignment = alignment if is_pointer else _count(qualifier[1])
+        elif word in _SPACES:
+            space = space or word
+        elif word in ("v2", "v4", "v8"):
+            vector = int(word[1])
+        elif word == "ptr":
+            is_pointer = True
+        elif type_bits(word):
+            element = word
+    if not space:
+        raise ValueError(text)
+    element_bytes = vector * type_bits(element) // 8
+    variables = []
+    for piece in _BRACED.sub("", text[position:]).split(","):
+        declarator = _DECLARATOR.fullmatch(piece.partition("=")[0])
+        if declarator is None:
+            raise ValueError(text)
+        count = prod(_count(size) if size.strip() else 0 for size in _DIMENSION.findall(declarator[3])[:8])
+        name = declarator[1] + "".join((declarator[2] or "").split())
+        size = count * element_bytes
+        variables.append(Variable(name, space, element, alignment or element_bytes or 1, size, line, is_pointer))
+    return variables
+
+
+def _count(text: str) -> int:
+    value = evaluate(text)
+    if not isinstance(value, int) or value < 0:
+        raise ValueError(text)
+    return value
