@@ -20,3 +20,7 @@ MAX_EXPANSION = 100
 
 MAX_ARCHIVE_DEPTH = 4
 """Archives inside archives. A static library in a wheel is 2."""
+
+MAX_CALL_DEPTH = 16
+MAX_INLINED_STATEMENTS = 100_000
+"""For one kernel. A call past either limit is not followed, and the report says so."""

@@ -1,0 +1,75 @@
+"""One kernel and all that can be asked about it. Each analysis is made when a rule first asks for it."""
+
+from collections import ChainMap, defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+from ptxlint.analysis.accesses import Access, Pointers, find_accesses
+from ptxlint.analysis.budget import Budget
+from ptxlint.analysis.calls import flatten
+from ptxlint.analysis.cfg import build_graph
+from ptxlint.analysis.gates import Gates
+from ptxlint.analysis.parameters import Parameter, describe_parameters
+from ptxlint.analysis.ssa import Ssa
+from ptxlint.analysis.values import Value
+from ptxlint.core.language import Language
+from ptxlint.ptx.model import Function, Module, Variable
+from ptxlint.toolchain.machine import MachineFunction
+
+
+class Kernel:
+    def __init__(self, module: Module, function: Function) -> None:
+        self.module = module
+        self.function = function
+        self.budget = Budget()
+        self.body, self.callees = flatten(module, function)
+        self.language = Language.PTX
+        self.parameter_names: Sequence[str] = ()
+        self.fast_math_flag: str | None = None
+        """The option that asked for approximate math, where the input says."""
+        self.machine: MachineFunction | None = None
+        """What ptxas made of it, if ptxas was asked."""
+        declared = {parameter.name: parameter for parameter in function.parameters}
+        declared |= {name: variable for name, variable in self.body.variables.items() if variable.space == "param"}
+        self.variables: Mapping[str, Variable] = ChainMap(declared, self.body.variables, module.variables)
+        self.graph = build_graph(self.body, module.name, self.budget)
+        self.ssa = Ssa(self.graph, self.variables, declared, self.budget)
+        self.gates = Gates(self.graph, self.ssa, self.budget)
+
+    @cached_property
+    def parameters(self) -> dict[str, Parameter]:
+        """By the `name` of a `param` value."""
+        return describe_parameters(self.function, self.parameter_names)
+
+    def values_of(self, *ops: str) -> list[Value]:
+        """The values with one of these `op`s, in order."""
+        found = [value for op in ops for value in self._by_op.get(op, ())]
+        return sorted(found, key=lambda value: value.order) if len(ops) > 1 else found
+
+    @cached_property
+    def _by_op(self) -> dict[str, list[Value]]:
+        by_op = defaultdict(list)
+        for value in self.ssa.values:
+            by_op[value.op].append(value)
+        return by_op
+
+    @cached_property
+    def users(self) -> Mapping[Value, list[Value]]:
+        """The values that have each as an argument; empty for the rest. A use after a loop counts as a direct one."""
+        users = defaultdict(list)
+        for value in self.ssa.values:
+            for argument in value.args:
+                users[argument].append(value)
+                while argument.op == "exit":
+                    argument = argument.args[0]
+                    users[argument].append(value)
+        return users
+
+    @cached_property
+    def pointers(self) -> Pointers:
+        return Pointers(self.variables, self.budget)
+
+    @cached_property
+    def accesses(self) -> list[Access]:
+        """In order."""
+        return find_accesses(self.values_of("ld", "ldu", "st", "atom", "red"), self.pointers)
