@@ -5,7 +5,7 @@ class PtxlintError(Exception):
     """Its text is shown as it is, so it names the cause and what to do."""
 
 
-class UsageError(PtxlintError):
+class UsageError(PtxlintError, ValueError):
     """A bad option, configuration file or baseline: nothing is checked."""
 
 

@@ -6,6 +6,7 @@ from typing import Literal
 from ptxlint.core.finding import Severity
 
 BlockShape = tuple[int, int, int]
+FORMATS = ("text", "concise", "json", "github", "sarif", "gitlab", "html")
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,9 +4,9 @@ import importlib
 
 from ptxlint.core.errors import UsageError
 from ptxlint.core.report import Report
+from ptxlint.core.settings import FORMATS
 from ptxlint.report.style import Style
 
-FORMATS = ("text", "concise", "json", "github", "sarif", "gitlab", "html")
 STATISTICS_FORMATS = ("text", "concise", "json")
 
 

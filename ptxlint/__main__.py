@@ -1,0 +1,6 @@
+"""`python -m ptxlint`."""
+
+from ptxlint.cli.main import main
+
+if __name__ == "__main__":
+    main(prog_name="ptxlint")

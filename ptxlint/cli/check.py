@@ -1,0 +1,41 @@
+"""`ptxlint check`."""
+
+import os
+from typing import Any
+
+import click
+
+from ptxlint.cli.options import (
+    COMPILING,
+    KERNELS,
+    REPORT,
+    RULES,
+    WORK,
+    SectionedCommand,
+    configuration_from,
+    with_options,
+)
+
+
+@click.command(
+    cls=SectionedCommand,
+    short_help="Check files, folders or binaries.",
+    epilog="Exit status: 0 clean, 1 findings, 2 a usage error or an input that was not checked.",
+)
+@click.argument("paths", nargs=-1, metavar="[PATH]...", type=click.Path(readable=False, allow_dash=True))
+@with_options(RULES, KERNELS, COMPILING, WORK, REPORT)
+def check(paths: tuple[str, ...], **options: Any) -> None:
+    """Check the kernels in files, in folders (by default this one), or in PTX on standard input (-).
+
+    A folder gives its .cu, .cl and .ptx files, and the .py files that define Numba kernels. Headers, binaries and
+    wheels are checked when they are named.
+    """
+    from ptxlint.cli.output import Output
+    from ptxlint.cli.terminal import progress_line
+    from ptxlint.engine.run import check_paths
+
+    configuration = configuration_from(options)
+    output = Output(options, configuration.for_folder(), paths)
+    with progress_line() as progress:
+        report = check_paths(paths or [os.curdir], configuration, progress)
+    output.deliver(report)

@@ -1,0 +1,87 @@
+"""Sends a report where the options ask, and ends the command with its exit status."""
+
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any, NoReturn
+
+from ptxlint.cli.terminal import print_error, print_output, style_for
+from ptxlint.core.errors import UsageError
+from ptxlint.core.files import write_atomically
+from ptxlint.core.report import Report
+from ptxlint.core.settings import FORMATS, Settings
+from ptxlint.report.render import STATISTICS_FORMATS, render
+
+_STANDARD_OUTPUT = "-"
+
+
+class Output:
+    def __init__(self, options: Mapping[str, Any], settings: Settings, inputs: Iterable[str] = ()) -> None:
+        """Make it before the check, so that a mistake in the options costs no wait. `inputs` are never overwritten."""
+        self._color = options.get("color")
+        self._statistics = bool(options.get("statistics"))
+        self._reports = [(settings.format, options.get("output") or _STANDARD_OUTPUT)]
+        self._reports += map(_parse_report, options.get("report", ()))
+        if self._statistics and settings.format not in STATISTICS_FORMATS:
+            raise UsageError(f"--statistics has no {settings.format} form; use {', '.join(STATISTICS_FORMATS)}")
+        kept = [*inputs, settings.baseline, settings.write_baseline, options.get("config")]
+        taken = {os.path.realpath(path) for path in kept if path}
+        for _, path in self._reports:
+            if path == _STANDARD_OUTPUT:
+                continue
+            if os.path.isdir(path):
+                raise UsageError(f"cannot write a report to {path}, which is a folder; name a file")
+            if os.path.realpath(path) in taken and (os.path.isfile(path) or not os.path.exists(path)):
+                raise UsageError(f"{path} is an input, the baseline or another report; write this report elsewhere")
+            taken.add(os.path.realpath(path))
+
+    def deliver(self, report: Report) -> NoReturn:
+        """A report that cannot be written costs none of the others."""
+        status = report.exit_code
+        for number, (format, path) in enumerate(self._reports):
+            try:
+                self._write(report, format, path, statistics=self._statistics and number == 0)
+            except UsageError as error:
+                print_error(str(error))
+                status = 2
+        formats = [format for format, _ in self._reports]
+        if "github" in formats and (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
+            _append_job_summary(report, summary)
+        if not _is_told_of_errors(self._reports):
+            from ptxlint.report.summary import message_lines
+
+            for unchecked in report.errors:
+                print_error("\n".join(message_lines(unchecked)))
+        sys.exit(status)
+
+    def _write(self, report: Report, format: str, path: str, statistics: bool) -> None:
+        if path == _STANDARD_OUTPUT:
+            print_output(render(report, format, statistics=statistics, **style_for(self._color)._asdict()))
+            return
+        text = render(report, format, statistics=statistics, color=self._color == "always")
+        try:
+            write_atomically(path, text.encode())
+        except OSError as error:
+            raise UsageError(f"cannot write the report {path}: {error.strerror}") from None
+
+
+def _parse_report(value: str) -> tuple[str, str]:
+    format, _, path = value.partition(":")
+    if format not in FORMATS or not path:
+        raise UsageError(f"--report: `{value}` is not FORMAT:FILE, where FORMAT is one of {', '.join(FORMATS)}")
+    return format, os.path.expanduser(path)
+
+
+def _is_told_of_errors(reports: list[tuple[str, str]]) -> bool:
+    """Whether the person who ran the command sees why it exits with 2."""
+    return any(path == _STANDARD_OUTPUT and format in ("text", "concise", "github") for format, path in reports)
+
+
+def _append_job_summary(report: Report, path: str) -> None:
+    from ptxlint.report.github import job_summary
+
+    try:
+        with open(path, "a", encoding="utf-8") as stream:
+            stream.write(job_summary(report))
+    except OSError as error:
+        print_error(f"cannot add to the job summary {path}: {error.strerror}")

@@ -1,0 +1,98 @@
+"""The baseline on disk: JSON with a version, and one sorted entry a line. docs/baselines.md gives the format."""
+
+import json
+import os
+from typing import Any, NamedTuple
+
+from ptxlint.core.errors import UsageError
+from ptxlint.core.files import write_atomically
+from ptxlint.core.finding import Severity
+from ptxlint.engine.identity import Identity
+from ptxlint.engine.paths import relative_to, shown_path
+
+VERSION = 1
+
+
+class Entry(NamedTuple):
+    identity: Identity
+    context: str
+    severity: Severity
+    inputs: tuple[str, ...]
+    """The files whose check gave the finding."""
+    library: bool = False
+
+
+class Baseline(NamedTuple):
+    root: str
+    """The absolute folder that the entries' paths start from."""
+    entries: tuple[Entry, ...] = ()
+
+
+def read_baseline(path: str, project_root: str) -> Baseline:
+    name = shown_path(path)
+    try:
+        with open(path, encoding="utf-8-sig", errors="replace") as stream:
+            document = json.loads(stream.read().rstrip("\0"))
+    except FileNotFoundError:
+        raise UsageError(f"there is no baseline {name}; make it with --write-baseline {name}") from None
+    except OSError as error:
+        raise UsageError(f"cannot read the baseline {name}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise _damaged(name, str(error)) from None
+    version = document.get("ptxlint-baseline") if isinstance(document, dict) else None
+    if type(version) is not int or version < 1:
+        raise _damaged(name, 'it has no "ptxlint-baseline" version')
+    if version > VERSION:
+        raise UsageError(
+            f"the baseline {name} has version {version}, and this ptxlint reads {VERSION}; upgrade ptxlint"
+        )
+    root, records = document.get("root"), document.get("entries")
+    if not isinstance(records, list) or not isinstance(root, str | None):
+        raise _damaged(name, '"entries" must be a list and "root" a string')
+    entries = []
+    for number, record in enumerate(records, 1):
+        try:
+            entries.append(_entry(record))
+        except (KeyError, TypeError, ValueError):
+            raise _damaged(name, f"entry {number} is malformed") from None
+    folder = os.path.dirname(os.path.abspath(path))
+    return Baseline(project_root if root is None else os.path.normpath(os.path.join(folder, root)), tuple(entries))
+
+
+def write_baseline(path: str, baseline: Baseline) -> None:
+    folder = os.path.dirname(os.path.abspath(path))
+    is_inside = relative_to(folder, baseline.root) is not None
+    root = os.path.relpath(os.path.realpath(baseline.root), os.path.realpath(folder)) if is_inside else None
+    records = ",".join(f"\n    {json.dumps(_record(entry))}" for entry in sorted(baseline.entries))
+    text = (
+        f'{{\n  "ptxlint-baseline": {VERSION},\n  "root": {json.dumps(root and root.replace(os.sep, "/"))},\n'
+        f'  "entries": [{records}\n  ]\n}}\n'
+    )
+    try:
+        write_atomically(path, text.encode())
+    except OSError as error:
+        raise UsageError(f"cannot write the baseline {shown_path(path)}: {error.strerror}") from None
+
+
+def _record(entry: Entry) -> dict[str, Any]:
+    record: dict[str, Any] = {**entry.identity._asdict(), "severity": entry.severity, "context": entry.context}
+    if entry.inputs != (entry.identity.path,):
+        record["inputs"] = entry.inputs
+    if entry.library:
+        record["library"] = True
+    return record
+
+
+def _entry(record: Any) -> Entry:
+    identity = Identity(*(record[name] for name in Identity._fields))
+    inputs = record.get("inputs", [identity.path])
+    texts = [*identity, record["context"], *inputs]
+    if not isinstance(inputs, list) or not all(isinstance(text, str) and "\0" not in text for text in texts):
+        raise TypeError
+    return Entry(identity, record["context"], Severity(record["severity"]), tuple(inputs), bool(record.get("library")))
+
+
+def _damaged(name: str, cause: str) -> UsageError:
+    return UsageError(
+        f"{name} is not a sound baseline ({cause}); it was left as it is: restore it, or delete it and write a new one"
+    )

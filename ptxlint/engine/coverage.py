@@ -1,0 +1,34 @@
+"""What a run looked at in full. Only there does the lack of a finding mean that the fault is gone."""
+
+import os
+from collections.abc import Iterable, Sequence
+
+from ptxlint.core.settings import Settings
+from ptxlint.engine.outcome import Outcome
+from ptxlint.engine.paths import relative_to
+from ptxlint.rules.registry import selected_rules
+
+_NEED_PTXAS = frozenset({"register-spill"})
+
+
+class Coverage:
+    def __init__(self, outcomes: Sequence[Outcome], folders: Iterable[str], settings: Settings) -> None:
+        """`folders` are those that were walked."""
+        self._folders = tuple(folders)
+        self._is_filtered = settings.kernel is not None
+        self._all_complete = all(outcome.is_complete for outcome in outcomes)
+        self._complete = {os.path.realpath(outcome.input) for outcome in outcomes if outcome.is_complete}
+        self.rules = {rule.name for rule in selected_rules(settings.select, settings.ignore)}
+        if settings.ptxas == "off":
+            self.rules -= _NEED_PTXAS
+
+    def checked(self, path: str) -> bool:
+        """The file was an input, and every kernel in it was checked."""
+        return not self._is_filtered and os.path.realpath(path) in self._complete
+
+    def walked(self, path: str) -> bool:
+        return any(relative_to(path, folder) is not None for folder in self._folders)
+
+    def checked_around(self, path: str) -> bool:
+        """So was every kernel in a folder that holds it, and with them whatever may include or import it."""
+        return not self._is_filtered and self._all_complete and self.walked(path)

@@ -1,0 +1,122 @@
+"""Checks one input, and keeps what the later steps need of its PTX, which is then let go."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from ptxlint.core.errors import PtxlintError
+from ptxlint.core.finding import Finding
+from ptxlint.core.report import CheckedKernel, Notice, Report, Unchecked
+from ptxlint.core.settings import Settings
+from ptxlint.core.sources import SOURCE_SUFFIXES, Sources, suffix
+from ptxlint.engine.directives import MARKER, Directive, read_directives
+from ptxlint.engine.merge import merge_findings
+from ptxlint.engine.outline import Outline
+from ptxlint.inputs.unit import Dependency, Loaded, Problem, Remark, Unit
+
+
+@dataclass
+class Outcome:
+    """All that one input gave, before suppressions, the baseline and severities. This is what the cache holds."""
+
+    input: str
+    findings: list[Finding] = field(default_factory=list)
+    kernels: list[CheckedKernel] = field(default_factory=list)
+    errors: list[Unchecked] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+    ptx_directives: list[Directive] = field(default_factory=list)
+    compiled_lines: dict[str, set[int]] = field(default_factory=dict)
+    """For each source file with a suppression comment, the lines that gave code."""
+    dependencies: set[str] = field(default_factory=set)
+
+    @property
+    def is_complete(self) -> bool:
+        return not self.errors and not any(notice.transient for notice in self.notices)
+
+    def units(self, load: Callable[[], Iterable[Loaded]]) -> Iterator[Unit]:
+        """Yields the modules that `load` gives, and records all else, a failure too."""
+        try:
+            for item in load():
+                match item:
+                    case Problem(message):
+                        self.errors.append(Unchecked(self.input, message))
+                    case Remark(message):
+                        self.notices.append(Notice(self.input, message))
+                    case Dependency(path):
+                        self.dependencies.add(os.path.abspath(path))
+                    case Unit():
+                        self._survey(item)
+                        yield item
+        except Exception as error:
+            self.errors.append(Unchecked(self.input, describe_failure(error)))
+
+    def add(self, shares: list[Report]) -> None:
+        """Takes the results for one module, in an order that does not tell how it was shared out."""
+        self.findings += merge_findings(sorted((found for share in shares for found in share.findings), key=by_place))
+        self.kernels += sorted((kernel for share in shares for kernel in share.kernels), key=_kernel_order)
+        self.errors += sorted({error for share in shares for error in share.errors})
+        self.notices += sorted({notice for share in shares for notice in share.notices})
+
+    def _survey(self, unit: Unit) -> None:
+        if unit.ptxas:
+            self.dependencies.add(unit.ptxas)
+        if MARKER in unit.text:
+            directives, faults = read_directives(Outline(unit.text, ".ptx"), is_ptx=True)
+            self.ptx_directives += directives
+            self.notices += [Notice(self.input, f"{unit.name}:{line}: {fault}") for line, fault in faults]
+        for number, first, second in re.findall(r'\.file\s+(\d+)\s+"([^"\n\0]*)"(?:\s+"([^"\n\0]*)")?', unit.text):
+            path = os.path.abspath(os.path.join(unit.folder, first, second))
+            if suffix(path) in SOURCE_SUFFIXES:
+                # Findings are worded from these files, which a PTX input does not otherwise depend on.
+                self.dependencies.add(path)
+                if any(MARKER in line for line in any_sources(path).lines(path) or ()):
+                    lines = re.findall(rf"(?:\.loc|inlined_at)\s+{number}\s+(\d{{1,9}})", unit.text)
+                    self.compiled_lines.setdefault(path, set()).update(map(int, lines))
+
+
+def any_sources(path: str) -> Sources:
+    """Reads a source file wherever it lies. For suppressions only, which quote nothing."""
+    return Sources([os.path.dirname(os.path.realpath(path))])
+
+
+def check_input(input: str, load: Callable[[], Iterable[Loaded]], settings: Settings) -> Outcome:
+    outcome = Outcome(input)
+    results = [check_share(unit, settings, (0, 1)) for unit in outcome.units(load)]
+    for result in results:
+        outcome.add([result])
+    return outcome
+
+
+def check_share(unit: Unit, settings: Settings, shard: tuple[int, int]) -> Report:
+    # A run that the cache answers never needs the analysis.
+    from ptxlint.engine.check_unit import check_unit
+
+    try:
+        return check_unit(unit, settings, shard)
+    except Exception as error:
+        return Report(errors=[Unchecked(unit.input, describe_failure(error))])
+
+
+def describe_failure(error: Exception) -> str:
+    if isinstance(error, PtxlintError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "ran out of memory; check fewer kernels at once with --kernel, or lower --jobs"
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    import traceback
+
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return (
+        f"internal error, {type(error).__name__}: {error} (in {place.name}, {os.path.basename(place.filename)}:"
+        f"{place.lineno}); this is a bug in ptxlint: please report it with this input and `ptxlint --version`"
+    )
+
+
+def by_place(finding: Finding) -> tuple[object, ...]:
+    return (finding.frame, finding.rule, finding.input, finding.ptx_line, finding.kernels, finding.message)
+
+
+def _kernel_order(kernel: CheckedKernel) -> tuple[object, ...]:
+    return (kernel.frame or (), kernel.name)

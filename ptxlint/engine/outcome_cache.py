@@ -1,0 +1,157 @@
+"""Remembers each input's outcome for as long as nothing that decided it has changed.
+
+The key holds what is known before a check: ptxlint's own code, the toolchain, the settings and the path. The files
+that the check then read, the input first among them, are stored beside the outcome and compared on every look-up.
+"""
+
+import dataclasses
+import functools
+import hashlib
+import os
+import stat
+import sys
+import time
+from typing import Any
+
+from ptxlint.core.cache import Cache, default_folder
+from ptxlint.core.finding import Evidence, Finding, Frame, Label, Severity
+from ptxlint.core.report import CheckedKernel, Notice
+from ptxlint.core.settings import Settings
+from ptxlint.engine.directives import Directive
+from ptxlint.engine.outcome import Outcome
+from ptxlint.inputs.load import STANDARD_INPUT, toolchain_key
+from ptxlint.toolchain.ptxas import ptxas_key
+
+# These act only after the cache. Every other setting is in the key, and so is any that is added later.
+_REPORTING_SETTINGS = frozenset(
+    {"min_severity", "fail_on", "exit_zero", "allow_unchecked", "jobs", "format", "baseline", "write_baseline"}
+    | {"severities", "exclude", "path_ignores"}
+)
+_CLOCK_TICK_NS = 20_000_000
+_COARSE_CLOCK_TICK_NS = 2_000_000_000
+
+
+class OutcomeCache:
+    def __init__(self) -> None:
+        self._store = Cache(default_folder())
+        self._started_ns = time.time_ns()
+        self._keys: dict[str, str] = {}
+        self._digests: dict[tuple[str, str], str] = {}
+        self._has_grown = False
+
+    def get(self, path: str, settings: Settings) -> Outcome | None:
+        if not settings.cache or path == STANDARD_INPUT or not os.path.isfile(path):
+            return None
+        key = self._keys[path] = _key(path, settings)
+        entry = self._store.get(key)
+        if entry is None:
+            return None
+        for file, (status, digest) in entry["files"].items():
+            now = _status(file)[0]
+            if now != status and self._digest(file, now) != digest:
+                return None
+        return _decode(path, entry["outcome"])
+
+    def put(self, outcome: Outcome) -> None:
+        """A failure is never kept: its cause, such as a missing package or a busy machine, leaves no trace to watch."""
+        if outcome.input not in self._keys or not outcome.is_complete:
+            return
+        files = {}
+        for file in sorted({os.path.abspath(outcome.input), *outcome.dependencies}):
+            status, changed_ns = _status(file)
+            files[file] = (status, self._digest(file, status))
+            # A file that changed during the run may not be what the check read.
+            tick = _CLOCK_TICK_NS if changed_ns % 10**9 else _COARSE_CLOCK_TICK_NS
+            if changed_ns + tick > self._started_ns or _status(file)[0] != status:
+                return
+        self._store.put(self._keys[outcome.input], {"files": files, "outcome": _encode(outcome)})
+        self._has_grown = True
+
+    def trim(self) -> None:
+        if self._has_grown:
+            self._store.trim()
+
+    def _digest(self, file: str, status: str) -> str:
+        if (file, status) not in self._digests:
+            self._digests[file, status] = _content_digest(file)
+        return self._digests[file, status]
+
+
+def _key(path: str, settings: Settings) -> str:
+    fields = [field.name for field in dataclasses.fields(settings) if field.name not in _REPORTING_SETTINGS]
+    toolchain = toolchain_key(path, settings), "" if settings.ptxas == "off" else ptxas_key()
+    return repr((_code_version(), os.getcwd(), path, toolchain, [getattr(settings, name) for name in fields]))
+
+
+@functools.cache
+def _code_version() -> str:
+    """From the source itself, since a checkout changes with no change of version number."""
+    package = os.path.dirname(os.path.dirname(__file__))
+    digest = hashlib.sha256(sys.version.encode())
+    for folder, folders, names in os.walk(package):
+        folders[:] = sorted(name for name in folders if name != "__pycache__")
+        for name in sorted(names):
+            if name.endswith(".py"):
+                digest.update(f"{name}{_content_digest(os.path.join(folder, name))}".encode())
+    return digest.hexdigest()
+
+
+def _status(file: str) -> tuple[str, int]:
+    """Text that changes whenever the file does, which spares reading it, and the time of its last change."""
+    try:
+        status = os.stat(file)
+    except (OSError, ValueError):
+        return "absent", 0
+    text = f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+    return text, status.st_mtime_ns if sys.platform == "win32" else status.st_ctime_ns
+
+
+def _content_digest(file: str) -> str:
+    try:
+        mode = os.stat(file).st_mode
+        if stat.S_ISDIR(mode):
+            return hashlib.sha256(ascii(sorted(os.listdir(file))).encode()).hexdigest()
+        if not stat.S_ISREG(mode):
+            return "special"
+        with open(file, "rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return "absent"
+    except OSError:
+        return "unreadable"
+
+
+def _encode(outcome: Outcome) -> dict[str, Any]:
+    names = [field.name for field in dataclasses.fields(Finding)]
+    return {
+        "findings": [{name: getattr(finding, name) for name in names} for finding in outcome.findings],
+        "kernels": outcome.kernels,
+        "notices": outcome.notices,
+        "ptx_directives": outcome.ptx_directives,
+        "compiled_lines": {path: sorted(lines) for path, lines in outcome.compiled_lines.items()},
+    }
+
+
+def _decode(input: str, data: dict[str, Any]) -> Outcome:
+    kernels = [CheckedKernel(*_tuples(kernel)) for kernel in data["kernels"]]
+    return Outcome(
+        input,
+        findings=[_decode_finding(finding) for finding in data["findings"]],
+        kernels=[kernel._replace(frame=kernel.frame and Frame(*kernel.frame)) for kernel in kernels],
+        notices=[Notice(*notice) for notice in data["notices"]],
+        ptx_directives=[Directive(*directive) for directive in data["ptx_directives"]],
+        compiled_lines={path: set(lines) for path, lines in data["compiled_lines"].items()},
+    )
+
+
+def _decode_finding(data: dict[str, Any]) -> Finding:
+    fields = {name: _tuples(value) for name, value in data.items()}
+    fields["severity"] = Severity(fields["severity"])
+    fields["inlined_at"] = tuple(Frame(*frame) for frame in fields["inlined_at"])
+    fields["related"] = tuple(Label(Frame(*frame), text) for frame, text in fields["related"])
+    fields["evidence"] = tuple(Evidence(*evidence) for evidence in fields["evidence"])
+    return Finding(**fields)
+
+
+def _tuples(value: Any) -> Any:
+    return tuple(map(_tuples, value)) if isinstance(value, list) else value

@@ -1,0 +1,140 @@
+"""Applies suppression comments to findings, and tells which comments suppress nothing."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from ptxlint.core.finding import Finding, Frame, Severity
+from ptxlint.core.report import Notice
+from ptxlint.core.sources import suffix
+from ptxlint.engine.coverage import Coverage
+from ptxlint.engine.directives import MARKER, Directive, read_directives
+from ptxlint.engine.names import UNUSED_SUPPRESSION, expand
+from ptxlint.engine.outcome import Outcome, any_sources
+from ptxlint.engine.outline import Outline
+from ptxlint.engine.paths import shown_path
+
+_NEVER_INCLUDED = (".cu", ".cl")
+
+
+@dataclass
+class _File:
+    path: str
+    input: str
+    """The first input that led here."""
+    directives: list[Directive]
+    outline: Outline | None = None
+    """None for the PTX itself."""
+    used: set[Directive] = field(default_factory=set)
+    compiled_lines: set[int] = field(default_factory=set)
+    kernel_lines: set[int] = field(default_factory=set)
+
+
+class Suppressions:
+    def __init__(self, outcomes: Sequence[Outcome]) -> None:
+        self.notices: list[Notice] = []
+        self._sources: dict[str, _File] = {}
+        self._ptx = {outcome.input: _File(outcome.input, outcome.input, outcome.ptx_directives) for outcome in outcomes}
+        self._kernel_frames: dict[tuple[str, str], Frame] = {}
+        for outcome in outcomes:
+            for path, lines in outcome.compiled_lines.items():
+                self._source(path, outcome.input).compiled_lines |= lines
+            for kernel in outcome.kernels:
+                if kernel.frame and not kernel.library:
+                    self._kernel_frames[outcome.input, kernel.name] = kernel.frame
+                    self._source(kernel.frame.path, outcome.input).kernel_lines.add(kernel.frame.line)
+
+    def apply(self, finding: Finding, input: str) -> Finding | None:
+        """The finding for the kernels in which it is not suppressed; None if there are none."""
+        ptx = self._ptx[input]
+        frames = () if finding.in_ptx else (finding.frame, *finding.inlined_at)
+        # Every comment that applies counts as used, so no search here stops at the first.
+        everywhere = [self._use(self._source(frame.path, input), finding.rule, frame.line) for frame in frames]
+        everywhere.append(self._use(ptx, finding.rule, finding.ptx_line, ("line", "file")))
+        kernels = tuple(name for name in finding.kernels if not self._in_kernel(finding, input, name))
+        if any(everywhere) or (finding.kernels and not kernels):
+            return None
+        return replace(finding, kernels=kernels)
+
+    def unused(self, coverage: Coverage) -> Iterator[Finding]:
+        for file in [*self._ptx.values(), *self._sources.values()]:
+            excused = [other for other in file.directives if other.name == UNUSED_SUPPRESSION]
+            for directive in file.directives:
+                if (
+                    directive not in file.used
+                    and expand([directive.name]) <= coverage.rules
+                    and not any(other.first <= directive.first <= other.last for other in excused)
+                    and _was_checked(directive, file, coverage)
+                ):
+                    yield _unused_note(directive, file)
+
+    def _in_kernel(self, finding: Finding, input: str, kernel: str) -> bool:
+        """Numba keeps no call sites, so the kernel's own position stands in for the outermost frame."""
+        ptx = self._ptx[input]
+        named = [one for one in ptx.directives if one.function == kernel and finding.rule in expand([one.name])]
+        ptx.used.update(named)
+        frame = self._kernel_frames.get((input, kernel))
+        in_source = frame and self._use(self._source(frame.path, input), finding.rule, frame.line, ("kernel", "file"))
+        return bool(named or in_source)
+
+    @staticmethod
+    def _use(file: _File, rule: str, line: int, scopes: tuple[str, ...] = ("line", "kernel", "file")) -> bool:
+        applying = [
+            directive
+            for directive in file.directives
+            if directive.first <= line <= directive.last
+            and directive.scope in scopes
+            and rule in expand([directive.name])
+        ]
+        file.used.update(applying)
+        return bool(applying)
+
+    def _source(self, path: str, input: str) -> _File:
+        real = real_path(path)
+        if real not in self._sources:
+            file = self._sources[real] = _File(path, input, [])
+            text = "" if suffix(path) == ".ptx" else "\n".join(any_sources(real).lines(real) or ())
+            if MARKER in text:
+                file.outline = Outline(text, suffix(path))
+                file.directives, faults = read_directives(file.outline, is_ptx=False)
+                self.notices += [Notice(input, f"{shown_path(path)}:{line}: {fault}") for line, fault in faults]
+        return self._sources[real]
+
+
+def real_path(path: str) -> str:
+    return os.path.realpath(path.replace("\0", ""))
+
+
+def _was_checked(directive: Directive, file: _File, coverage: Coverage) -> bool:
+    """Whether all the code that the directive could apply to was compiled and checked, in every use of it."""
+    if file.outline is None:
+        return coverage.checked(file.input)
+    function = None if directive.scope == "file" else file.outline.function_at(directive.first)
+    first, last = (function.first, function.last) if function else (0, max(file.compiled_lines, default=0))
+    if not any(first <= line <= last for line in file.compiled_lines):
+        return False
+    if directive.scope == "line" and directive.first not in file.compiled_lines:
+        body = "\n".join(file.outline.code(line) for line in range(first, last + 1))
+        if re.search(r"^# ?if|\bif constexpr\b", body, re.MULTILINE):
+            return False
+    is_own = suffix(file.path) in _NEVER_INCLUDED or any(first <= line <= last for line in file.kernel_lines)
+    return (is_own and coverage.checked(file.path)) or coverage.checked_around(file.path)
+
+
+def _unused_note(directive: Directive, file: _File) -> Finding:
+    where = {"line": "on this line", "kernel": "in this kernel", "file": "in this file"}[directive.scope]
+    return Finding(
+        rule=UNUSED_SUPPRESSION,
+        severity=Severity.NOTE,
+        message=f"there is no {directive.name} finding to suppress {where}",
+        help=f"remove `{directive.name}` from the comment, or move the comment to the line that the finding is on",
+        input=file.input,
+        kernels=(),
+        path=file.path,
+        line=directive.line,
+        column=directive.column,
+        ptx_line=0 if file.outline else directive.line,
+        opcode=directive.name,
+        in_ptx=file.outline is None,
+    )
