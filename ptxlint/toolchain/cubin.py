@@ -53,7 +53,7 @@ def read_code(cubin: bytes) -> dict[str, FunctionCode]:
         by_name = {section.name: section.data for section in sections}
         symbols = _symbols(by_name)
 
-        # These routines have no rows, so their many branches would fall to the kernel's last line.
+        # Most of these routines have no rows, so their many branches would fall to the kernel's last line.
         routines: _Rows = defaultdict(list)
         for symbol in symbols:
             if _PTXAS_ROUTINE in symbol.name:
@@ -63,7 +63,7 @@ def read_code(cubin: bytes) -> dict[str, FunctionCode]:
         functions = {}
         for index, rows in _rows_by_section(by_name, symbols).items():
             name, code = sections[index]
-            starts = sorted(dict([*rows, *routines[index], (len(code), 0)]).items())
+            starts = sorted(dict([*routines[index], *rows, (len(code), 0)]).items())
             runs = [CodeRun(line, start, code[start:end]) for (start, line), (end, _) in pairwise(starts) if line]
             functions[name.removeprefix(_TEXT)] = FunctionCode(registers[index], runs)
         return functions
