@@ -13,6 +13,10 @@ from ptxlint.toolchain.process import ToolError, ToolTimeoutError
 _MAX_GUESSED_FOLDERS = 12
 
 
+class SourceError(InputError):
+    """The compiler ran, and rejected the code."""
+
+
 def compile_in_project(
     path: str, compile_with: Callable[[list[str]], Compiled], advise: Callable[[CompileError], str]
 ) -> tuple[Compiled, list[str]]:
@@ -28,7 +32,7 @@ def compile_in_project(
                 files = files or list(project_files(path))
                 folder = find_include_folder(error.missing_header, os.path.abspath(error.path), files)
             if folder is None or folder in folders or not is_safe_for_nvcc(folder):
-                raise InputError(f"{_describe(path, error)}; {advise(error)}") from None
+                raise SourceError(f"{_describe(path, error)}; {advise(error)}") from None
             folders.append(folder)
         except ToolTimeoutError as error:
             raise InputError(f"{path}: {error}; if it needs longer, raise `timeout` in the configuration") from None

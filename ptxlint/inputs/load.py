@@ -53,7 +53,7 @@ def toolchain_key(path: str, settings: Settings) -> str:
 
         return clang_key()
     if suffix in HEADER_SUFFIXES:
-        from ptxlint.inputs.header import header_key
+        from ptxlint.inputs.sources import header_key
 
         return header_key(path, settings)
     return ""
@@ -70,16 +70,12 @@ def _load(path: str, settings: Settings) -> Iterator[Loaded]:
             from ptxlint.inputs.numba.loader import load_python
 
             yield from load_python(path, settings)
-        elif suffix in CUDA_SUFFIXES:
-            from ptxlint.inputs.cuda.loader import load_cuda
+        elif suffix in CUDA_SUFFIXES or suffix == ".cl":
+            from ptxlint.inputs.sources import load_source
 
-            yield from load_cuda(path, settings)
-        elif suffix == ".cl":
-            from ptxlint.inputs.opencl import load_opencl
-
-            yield from load_opencl(path, settings)
+            yield from load_source(path, settings)
         elif suffix in HEADER_SUFFIXES:
-            from ptxlint.inputs.header import load_header
+            from ptxlint.inputs.sources import load_header
 
             yield from load_header(path, settings)
         else:

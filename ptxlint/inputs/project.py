@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 _VERSION_CONTROL = (".git", ".hg")
 _BUILD_FILES = ("CMakeLists.txt", "meson.build", "Makefile", "setup.py", "pyproject.toml", "compile_commands.json")
-_NOT_SOURCE = ("pyvenv.cfg", "conda-meta", "CMakeCache.txt")
+_ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
+_SKIPPED_FOLDERS = (".", "CMakeFiles", "node_modules")
 _MAX_FOLDERS = 20_000
 
 
@@ -24,13 +25,14 @@ def project_folders(path: str) -> list[str]:
 
 
 def project_files(path: str) -> Iterator[str]:
-    """The files of the project that holds `path`, in a fixed order, without environments and build trees."""
+    """The files of the project that holds `path`, in a fixed order, without its virtual environments."""
     root = project_folders(path)[-1]
     for _, (folder, subfolders, names) in zip(range(_MAX_FOLDERS), os.walk(root), strict=False):
-        if folder != root and any(marker in names or marker in subfolders for marker in _NOT_SOURCE):
+        if folder != root and any(marker in names or marker in subfolders for marker in _ENVIRONMENT_MARKERS):
             subfolders.clear()
             continue
-        subfolders[:] = [] if is_shared(folder) else sorted(name for name in subfolders if not name.startswith("."))
+        entered = sorted(name for name in subfolders if not name.startswith(_SKIPPED_FOLDERS))
+        subfolders[:] = [] if is_shared(folder) else entered
         yield from (os.path.join(folder, name) for name in sorted(names))
 
 

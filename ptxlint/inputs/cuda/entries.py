@@ -19,13 +19,13 @@ def entries_by_name(ptx: str) -> dict[str, list[str]]:
     return entries
 
 
-def unused_templates(source: str, compiled_names: Collection[str]) -> Iterator[Remark]:
+def unused_templates(source: str, compiled_names: Collection[str], where: str) -> Iterator[Remark]:
     """A template that nothing instantiates makes no code, and so cannot be checked. `source` is blanked."""
     for kernel in kernel_declarations(source):
         if kernel.is_template and kernel.has_body and kernel.name not in compiled_names:
             line = source.count("\n", 0, kernel.start) + 1
             yield Remark(
-                f"the kernel template {kernel.name} (line {line}) is never instantiated, so it is not checked; "
+                f"the kernel template {kernel.name} (line {line}) is never instantiated {where}, so it is not checked; "
                 f"launch it, or add `template __global__ void {kernel.name}<...>(...);`"
             )
 

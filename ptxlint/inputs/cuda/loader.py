@@ -27,9 +27,11 @@ _LIBRARY_WHEELS = {
     "cusolver": "nvidia-cusolver",
     "cusparse": "nvidia-cusparse",
     "npp": "nvidia-npp",
+    "nvml": "nvidia-nvml-dev",
     "nvrtc": "nvidia-cuda-nvrtc",
     "nvtx3": "nvidia-nvtx",
 }
+_MAKE_DATABASE = "write a compile_commands.json (cmake -B build -DCMAKE_EXPORT_COMPILE_COMMANDS=ON, or bear -- make)"
 
 
 def load_cuda(path: str, settings: Settings) -> Iterator[Loaded]:
@@ -50,7 +52,7 @@ def load_cuda(path: str, settings: Settings) -> Iterator[Loaded]:
 
     code = blank_comments(read_source(path))
     entries = entries_by_name(compiled.text)
-    yield from unused_templates(code, entries)
+    yield from unused_templates(code, entries, "in this file")
     if entries:
         shapes = launch_shapes(code, re.findall(r"(?:-D|--define-macro)[ =]?(\w+)", " ".join(build.flags)))
         yield Unit(
@@ -69,14 +71,16 @@ def _advise(build: Build, error: CompileError) -> str:
     if header := error.missing_header:
         if wheel := next((wheel for start, wheel in _LIBRARY_WHEELS.items() if header.startswith(start)), None):
             return f"use a full CUDA toolkit (--nvcc), or NVIDIA's nvcc wheel with `pip install {wheel}` beside it"
+        if header.startswith(("torch/", "ATen/", "c10/")):
+            return "give each folder of torch.utils.cpp_extension.include_paths(), and Python's, with --nvcc-flag=-I..."
         advice = "give its folder with --nvcc-flag=-I/its/folder"
         if build.has_database:
             return f"if the build generates it, build first; otherwise {advice}"
-        return f"{advice}, or the build's flags with --compile-commands"
+        return f"{advice}, or {_MAKE_DATABASE}"
     if error.path is None and re.search(r"^(?:gcc|g\+\+): No such file|cc1plus|host compiler", str(error)):
         return "nvcc needs a C++ compiler: install g++, or name one with --nvcc-flag=-ccbin=PATH"
     if error.path is None:
         return "check --nvcc and --nvcc-flag"
     if build.has_database:
         return "fix that, or add what it needs with --nvcc-flag"
-    return "fix that, or give the build's flags with --nvcc-flag or --compile-commands"
+    return f"fix that, or give the build's flags with --nvcc-flag, or {_MAKE_DATABASE}"
