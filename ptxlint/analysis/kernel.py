@@ -10,6 +10,7 @@ from ptxlint.analysis.calls import flatten
 from ptxlint.analysis.cfg import build_graph
 from ptxlint.analysis.gates import Gates
 from ptxlint.analysis.parameters import Parameter, describe_parameters
+from ptxlint.analysis.ranges import Ranges
 from ptxlint.analysis.ssa import Ssa
 from ptxlint.analysis.values import Value
 from ptxlint.core.language import Language
@@ -64,6 +65,10 @@ class Kernel:
                     argument = argument.args[0]
                     users[argument].append(value)
         return users
+
+    @cached_property
+    def ranges(self) -> Ranges:
+        return Ranges(self.function, self.parameters, self.graph, self.budget)
 
     @cached_property
     def pointers(self) -> Pointers:
