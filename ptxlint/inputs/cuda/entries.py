@@ -15,7 +15,7 @@ def entries_by_name(ptx: str) -> dict[str, list[str]]:
     """The entries of each kernel, by its name without namespaces or template arguments."""
     entries: dict[str, list[str]] = {}
     for entry in entry_names(ptx):
-        entries.setdefault(_source_name(entry), []).append(entry)
+        entries.setdefault(source_name(entry), []).append(entry)
     return entries
 
 
@@ -30,7 +30,7 @@ def unused_templates(source: str, compiled_names: Collection[str], where: str) -
             )
 
 
-def _source_name(entry: str) -> str:
+def source_name(entry: str) -> str:
     start = _NESTED_START.search(entry)
     if start is None:
         return entry
