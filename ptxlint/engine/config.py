@@ -13,7 +13,7 @@ from ptxlint.engine.names import check_name, unknown_name
 from ptxlint.engine.paths import ancestors, path_patterns, shown_path
 
 _PLAIN_KEYS = {field.replace("_", "-") for field in options.PARSERS} - {"signatures", "write-baseline"}
-_KEYS = _PLAIN_KEYS | {"exclude", "severity", "per-file-ignores", "kernels"}
+KEYS = _PLAIN_KEYS | {"exclude", "severity", "per-file-ignores", "kernels"}
 
 
 class Configuration:
@@ -94,8 +94,8 @@ def _parse(table: Mapping[str, Any], path: str) -> dict[str, Any]:
     fields: dict[str, Any] = {"config_folder": folder}
     with _within(shown_path(path)):
         for key, value in table.items():
-            if key not in _KEYS:
-                raise unknown_name("key", key, _KEYS)
+            if key not in KEYS:
+                raise unknown_name("key", key, KEYS)
             with _within(key):
                 fields |= _parse_key(key, value, folder)
     return fields

@@ -50,7 +50,7 @@ class OutcomeCache:
             now = _status(file)[0]
             if now != status and self._digest(file, now) != digest:
                 return None
-        return _decode(path, entry["outcome"])
+        return _decode(path, entry["outcome"], set(entry["files"]))
 
     def put(self, outcome: Outcome) -> None:
         """A failure is never kept: its cause, such as a missing package or a busy machine, leaves no trace to watch."""
@@ -132,7 +132,7 @@ def _encode(outcome: Outcome) -> dict[str, Any]:
     }
 
 
-def _decode(input: str, data: dict[str, Any]) -> Outcome:
+def _decode(input: str, data: dict[str, Any], dependencies: set[str]) -> Outcome:
     kernels = [CheckedKernel(*_tuples(kernel)) for kernel in data["kernels"]]
     return Outcome(
         input,
@@ -141,6 +141,7 @@ def _decode(input: str, data: dict[str, Any]) -> Outcome:
         notices=[Notice(*notice) for notice in data["notices"]],
         ptx_directives=[Directive(*directive) for directive in data["ptx_directives"]],
         compiled_lines={path: set(lines) for path, lines in data["compiled_lines"].items()},
+        dependencies=dependencies,
     )
 
 

@@ -14,7 +14,7 @@ from ptxlint.engine.discovery import discover
 from ptxlint.engine.finish import finish
 from ptxlint.engine.outcome import Outcome, by_place, check_input
 from ptxlint.engine.paths import project_root
-from ptxlint.inputs.load import load
+from ptxlint.inputs.load import HEADER_SUFFIXES, load
 from ptxlint.inputs.unit import Loaded
 
 Progress = Callable[[int, int, str], None]
@@ -29,14 +29,13 @@ def check_paths(paths: Sequence[str], configuration: Configuration, progress: Pr
     """Raises UsageError before anything is checked, except where a baseline cannot be written."""
     found = discover(paths, configuration)
     folders = [path for path in paths if os.path.isdir(path)]
-    groups: dict[Settings, list[Outcome]] = {settings: [] for settings in found.files.values()}
-    groups = groups or {configuration.for_folder(): []}
-    for settings in groups:
+    for settings in set(found.files.values()):
         starting_baseline(settings, project_root())
-    outcomes = _outcomes(found.files, next(iter(groups)).jobs, progress)
-    for path, settings in found.files.items():
-        groups[settings].append(outcomes[path])
-    next(iter(groups.values())).extend(Outcome(error.input, errors=[error]) for error in found.errors)
+    outcomes = _check_with_headers(found.files, configuration, progress)
+    groups: dict[Settings, list[Outcome]] = {}
+    for outcome in [*outcomes, *(Outcome(error.input, errors=[error]) for error in found.errors)]:
+        groups.setdefault(configuration.for_file(outcome.input), []).append(outcome)
+    groups = groups or {configuration.for_folder(): []}
     report = _combined([finish(group, settings, folders) for settings, group in groups.items()])
     report.notices += found.notices
     if not report.kernels and not report.errors and (pattern := configuration.for_folder().kernel):
@@ -53,7 +52,26 @@ def check_loaded(inputs: Mapping[str, Iterable[Loaded]], settings: Settings) -> 
     return finish([check_input(input, items.__iter__, settings) for input, items in inputs.items()], settings)
 
 
-def _outcomes(files: Mapping[str, Settings], jobs: int, progress: Progress | None) -> dict[str, Outcome]:
+def _check_with_headers(
+    files: Mapping[str, Settings], configuration: Configuration, progress: Progress | None
+) -> list[Outcome]:
+    headers = [path for path in files if suffix(path) in HEADER_SUFFIXES and os.path.isfile(path)]
+    if not headers:
+        return list(_check_files(files, progress).values())
+    from ptxlint.engine.headers import find_includers, header_outcome
+
+    includers = find_includers(headers, files, configuration)
+    sources = [source for path in files for source in includers.get(path, [path])]
+    outcomes = _check_files({source: configuration.for_file(source) for source in sources}, progress)
+    for header in headers:
+        if outcome := header_outcome(header, [outcomes[source] for source in includers[header]], files[header]):
+            outcomes[header] = outcome
+    outcomes |= _check_files({header: files[header] for header in headers if header not in outcomes}, progress)
+    return list(outcomes.values())
+
+
+def _check_files(files: Mapping[str, Settings], progress: Progress | None) -> dict[str, Outcome]:
+    """In the order of `files`, whichever finishes first."""
     outcomes: dict[str, Outcome] = {}
     cache = None
     if any(settings.cache for settings in files.values()):
@@ -62,17 +80,20 @@ def _outcomes(files: Mapping[str, Settings], jobs: int, progress: Progress | Non
         cache = OutcomeCache()
         outcomes = {path: known for path, settings in files.items() if (known := cache.get(path, settings))}
     pending = {path: settings for path, settings in files.items() if path not in outcomes}
-    with closing(_check_all(pending, jobs or _default_jobs(pending))) as fresh:
-        while pending_path := next((path for path in pending if path not in outcomes), None):
+    jobs = max((settings.jobs for settings in pending.values()), default=1) or _default_jobs(pending)
+    with closing(_check_all(pending, jobs)) as fresh:
+        unfinished = dict.fromkeys(pending)
+        while unfinished:
             if progress:
-                progress(len(outcomes), len(files), pending_path)
+                progress(len(outcomes), len(files), next(iter(unfinished)))
             outcome = next(fresh)
             outcomes[outcome.input] = outcome
+            del unfinished[outcome.input]
             if cache:
                 cache.put(outcome)
     if cache:
         cache.trim()
-    return outcomes
+    return {path: outcomes[path] for path in files}
 
 
 def _check_all(files: Mapping[str, Settings], jobs: int) -> Generator[Outcome, None, None]:
