@@ -16,16 +16,11 @@ def suffix(path: str) -> str:
     return os.path.splitext(path)[1].lower()
 
 
-def is_under(path: str, folder: str) -> bool:
-    """Both are absolute and normalised."""
-    return path.startswith(os.path.join(folder, ""))
-
-
 class Sources:
     """Reads each file once, and only if, with links resolved, it is a source file under one of the roots."""
 
     def __init__(self, roots: Iterable[str]) -> None:
-        self._roots = tuple(os.path.realpath(root) for root in roots)
+        self._roots = tuple(os.path.join(os.path.realpath(root), "") for root in roots)
         self._files: dict[str, list[str] | None] = {}
 
     def lines(self, path: str) -> list[str] | None:
@@ -44,7 +39,7 @@ class Sources:
 
     def _read(self, path: str) -> list[str] | None:
         real = os.path.realpath(path)
-        if suffix(real) not in SOURCE_SUFFIXES or not any(is_under(real, root) for root in self._roots):
+        if suffix(real) not in SOURCE_SUFFIXES or not real.startswith(self._roots):
             return None
         if not os.path.isfile(real):  # Opening a named pipe would block.
             return None

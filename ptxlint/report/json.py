@@ -16,8 +16,8 @@ def render(report: Report) -> str:
         "version": 1,
         "findings": [_finding(finding) for finding in report.findings],
         "kernels": [_kernel(kernel) for kernel in report.kernels],
-        "errors": [error._asdict() for error in report.errors],
-        "notices": [notice._asdict() for notice in report.notices],
+        "errors": _errors(report),
+        "notices": [{"input": notice.input, "message": notice.message} for notice in report.notices],
         "counts": {
             "files": report.files,
             "kernels": len(report.kernels),
@@ -37,12 +37,16 @@ def render(report: Report) -> str:
 
 def render_statistics(report: Report) -> str:
     statistics = [row._asdict() for row in summary.rule_counts(report)]
-    return dumps({"version": 1, "statistics": statistics, "errors": [error._asdict() for error in report.errors]})
+    return dumps({"version": 1, "statistics": statistics, "errors": _errors(report)})
 
 
 def dumps(document: object) -> str:
     """In ASCII, so that it survives any terminal, and a file name that is not UTF-8 survives it."""
     return json.dumps(document, indent=2) + "\n"
+
+
+def _errors(report: Report) -> list[dict[str, str]]:
+    return [{"input": error.input, "message": error.message} for error in report.errors]
 
 
 def _place(frame: Frame) -> dict[str, Any]:

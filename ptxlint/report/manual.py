@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from ptxlint.core.errors import UsageError
+from ptxlint.engine.names import unknown_name
 from ptxlint.report.style import Style
 from ptxlint.rules.registry import all_rules
 from ptxlint.rules.rule import Family, Rule
@@ -55,23 +55,13 @@ def blocks(manual: str) -> Iterator[Block]:
             yield Block("item" if match["item"] else "paragraph", " ".join((match["item"] or match[0]).split()))
 
 
-def sections(manual: str) -> dict[str, str]:
-    """The text under each `##` heading, in order."""
-    _, *parts = re.split(r"^## (.*)$", manual, flags=re.MULTILINE)
-    return {heading: text.strip() for heading, text in zip(parts[::2], parts[1::2], strict=True)}
-
-
 def explain(name: str, style: Style) -> str:
     """The manual of a rule, or the list of a family's rules."""
     rules = all_rules()
     if family := [rule for rule in rules.values() if rule.family == name]:
         return _listing(family, style)
     if name not in rules:
-        import difflib
-
-        nearest = difflib.get_close_matches(name, rules, n=1) or [known for known in rules if name in known]
-        guess = f" Did you mean {nearest[0]!r}?" if nearest else ""
-        raise UsageError(f"there is no rule named {name!r}.{guess} `ptxlint rules` lists them.")
+        raise unknown_name("rule", name, rules)
     rule = rules[name]
     style = style._replace(width=min(style.width or _PROSE_WIDTH, _PROSE_WIDTH))
     lines = [f"{style.paint(rule.name, 'warning')} {style.paint(f'({rule.family})', 'faint')}"]
@@ -130,7 +120,7 @@ def pages() -> dict[str, str]:
     rules = list(all_rules().values())
     index = [
         "# Rules",
-        "`--select` and `--ignore` take the name of a rule or of a family. `ptxlint explain RULE` prints a rule's page.",
+        "`--select` and `--ignore` take a rule's name or a family's. `ptxlint explain RULE` prints a rule's page.",
     ]
     for family, members in itertools.groupby(rules, lambda rule: rule.family):
         rows = [f"| [`{rule.name}`]({rule.name}.md) | {rule.summary} |" for rule in members]

@@ -9,13 +9,13 @@ from urllib.parse import quote
 
 from ptxlint.core.finding import Finding, Frame, Label
 from ptxlint.core.report import Report
+from ptxlint.engine.names import UNUSED_SUPPRESSION, UNUSED_SUPPRESSION_MANUAL
 from ptxlint.report import summary
 from ptxlint.report.annotation import Annotator
 from ptxlint.report.json import dumps
-from ptxlint.report.manual import sections
+from ptxlint.report.manual import blocks
 from ptxlint.report.style import printable
 from ptxlint.rules.registry import all_rules
-from ptxlint.rules.rule import Family, Rule
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _MOST_RESULTS = 25_000
@@ -26,13 +26,14 @@ Json = dict[str, Any]
 
 def render(report: Report) -> str:
     annotator = Annotator(report)
-    rules = all_rules()
-    indices = {name: index for index, name in enumerate(rules)}
+    rules = [_descriptor(rule.name, rule.summary, rule.manual, [rule.family]) for rule in all_rules().values()]
+    rules.append(_descriptor(UNUSED_SUPPRESSION, "A suppression comment hides nothing.", UNUSED_SUPPRESSION_MANUAL, []))
+    indices = {rule["id"]: index for index, rule in enumerate(rules)}
     findings = summary.worst_first(report.findings)[:_MOST_RESULTS]
     driver = {
         "name": "ptxlint",
         "version": importlib.metadata.version("ptxlint"),
-        "rules": [_rule(rule) for rule in rules.values()],
+        "rules": rules,
     }
     run = {
         "tool": {"driver": driver},
@@ -44,15 +45,14 @@ def render(report: Report) -> str:
     return dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
 
 
-def _rule(rule: Rule) -> Json:
-    description = " ".join(sections(rule.manual).get("What it finds", rule.summary).split("\n\n")[0].split())
-    concern = "performance" if rule.family in (Family.BRANCH, Family.MEMORY) else "correctness"
+def _descriptor(name: str, short: str, manual: str, tags: list[str]) -> Json:
+    opening = next(block.text for block in blocks(manual) if block.kind != "heading")
     return {
-        "id": rule.name,
-        "shortDescription": {"text": rule.summary},
-        "fullDescription": {"text": description[:_LONGEST_DESCRIPTION]},
-        "help": {"text": rule.manual, "markdown": rule.manual},
-        "properties": {"tags": [rule.family, concern]},
+        "id": name,
+        "shortDescription": {"text": short},
+        "fullDescription": {"text": opening[:_LONGEST_DESCRIPTION]},
+        "help": {"text": manual, "markdown": manual},
+        "properties": {"tags": tags},
     }
 
 

@@ -2,26 +2,12 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import NamedTuple
 
+from ptxlint.report.excerpts import Line, Mark
 from ptxlint.report.style import Style, display_width
 
 _WIDTH_WITHOUT_TERMINAL = 140
 _MOST_INDENT = 12
-
-
-class Mark(NamedTuple):
-    start: int
-    end: int
-    text: str
-    role: str
-    """A severity for the offending code, "gutter" for a cause."""
-
-
-class Line(NamedTuple):
-    number: int
-    text: str
-    marks: list[Mark]
 
 
 def quote(lines: list[Line], path: str, gutter: int, style: Style) -> Iterator[str]:
@@ -69,7 +55,7 @@ def _fit(line: Line, dedent: int, room: int, style: Style) -> tuple[str, list[Ma
 
 
 def _underline(mark: Mark, room: int, style: Style) -> Iterator[str]:
-    stroke = ("-" if mark.role == "gutter" else "^") * max(mark.end - mark.start, 1)
+    stroke = ("-" if mark.role == "cause" else "^") * max(mark.end - mark.start, 1)
     if not mark.text or style.width is None or mark.end + 1 + len(mark.text) <= room:
         yield " " * mark.start + style.paint(f"{stroke} {mark.text}".rstrip(), mark.role)
         return

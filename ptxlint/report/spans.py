@@ -26,7 +26,8 @@ def span(line: str, column: int, path: str) -> tuple[int, int]:
         return _extent(pieces, trailing=";{\\")
     begins_statement = first == 0 or pieces[first - 1][0] in (";", "{", "}", ")", ":", "else")
     # clang points at the operator of `a[i] = b` and `x / y`.
-    if (operator := _OPERATOR.match(line, start)) and first and pieces[first - 1][0] not in (";", "{", "}"):
+    operator = _OPERATOR.match(line, start)
+    if operator and not (begins_statement and line.startswith(("*", "++", "--"), start)):
         return operator.span()
     return _extent(_construct(pieces[first:], begins_statement) or pieces, trailing=";{\\")
 

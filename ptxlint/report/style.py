@@ -11,6 +11,7 @@ _ESCAPE_CODES = {
     "strong": "1",
     "faint": "2",
     "gutter": "1;34",
+    "cause": "1;34",
     # The roles of `highlight.tokens`.
     "keyword": "35",
     "type": "36",
@@ -60,7 +61,7 @@ class Style(NamedTuple):
         return text if self.unicode else text.encode("ascii", "backslashreplace").decode()
 
     def paint(self, text: str, role: str) -> str:
-        """Like `plain`, in the colour of a severity, a token's role, "good", "strong", "faint" or "gutter"."""
+        """Like `plain`, in the colour of a role: a severity, a kind of token, or another key of _ESCAPE_CODES."""
         text = self.plain(text)
         return f"\x1b[{_ESCAPE_CODES[role]}m{text}\x1b[0m" if self.color and role and text else text
 

@@ -22,7 +22,7 @@ def headline(report: Report) -> str:
     """One sentence. It never reads as a pass when something was not checked."""
     counts = Counter(finding.severity for finding in report.findings)
     found = listed([counted(counts[severity], severity) for severity in WORST_FIRST if counts[severity]])
-    kernels = counted(len(report.kernels) - hidden_library_kernels(report), "kernel")
+    kernels = counted(len(report.kernels), "kernel")
     files = f" ({counted(report.files, 'file')})" if report.files else ""
     if not report.errors:
         if found:

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 
-from ptxlint.core.finding import Evidence, Finding, Frame, Label
+from ptxlint.core.finding import Evidence, Finding, Frame
 from ptxlint.core.report import Report
 from ptxlint.core.sources import Sources
 from ptxlint.report.concise import closing_lines
+from ptxlint.report.excerpts import PTX, Excerpts, Line
 from ptxlint.report.names import KernelNames
-from ptxlint.report.paths import position, shown_path
-from ptxlint.report.snippet import Line, Mark, quote
-from ptxlint.report.spans import span
+from ptxlint.report.paths import position
+from ptxlint.report.snippet import quote
 from ptxlint.report.style import Style
+from ptxlint.report.summary import input_name
 
 _PTX_CONTEXT_LINES = 2
 _LANE_TABLE_WIDTH = 80
@@ -28,50 +29,12 @@ def render(report: Report, style: Style) -> str:
 
 class _Diagnostic:
     def __init__(self, finding: Finding, sources: Sources, style: Style) -> None:
-        self.finding, self.sources, self.style = finding, sources, style
-        self.quoted: dict[str, dict[int, Line]] = {}
-        """By path and line number; the offending file comes first."""
-        self.unquoted: list[Label] = []
-        self.has_source = not finding.in_ptx and self._mark(finding.frame, finding.label, finding.severity)
-        self.ptx = [] if self.has_source else self._ptx_lines()
-        for label in finding.related:
-            if not self._mark(label.frame, label.text, "gutter"):
-                self.unquoted.append(label)
-        numbers = [number for lines in self.quoted.values() for number in lines] + [line.number for line in self.ptx]
+        self.finding, self.style = finding, style
+        self.excerpts = Excerpts(finding, sources, source_context=0, ptx_context=_PTX_CONTEXT_LINES)
+        self.files = self.excerpts.files
+        self.ptx = [] if self.excerpts.has_source else [line for line in self.excerpts.ptx if line.text.strip()]
+        numbers = [line.number for lines in (self.ptx, *self.files.values()) for line in lines]
         self.gutter = max(len(str(max(numbers, default=0))), 2)
-
-    def _mark(self, frame: Frame, text: str, role: str) -> bool:
-        """Underline a place, if its line can be quoted."""
-        finding = self.finding
-        code, path = self.sources.line(frame.path, frame.line), frame.path
-        if finding.in_ptx and path == finding.path:
-            code = dict(finding.ptx_excerpt).get(frame.line, code)
-        if code is None or not code.strip():
-            return False
-        line = self.quoted.setdefault(path, {}).setdefault(frame.line, Line(frame.line, code, []))
-        line.marks.append(Mark(*span(code, frame.column, self._language_of(path)), text, role))
-        return True
-
-    def _language_of(self, path: str) -> str:
-        return "module.ptx" if self.finding.in_ptx and path == self.finding.path else path
-
-    def _ptx_lines(self) -> list[Line]:
-        """The instructions round the offending one. Where they are the finding's own file, they join `quoted`."""
-        finding = self.finding
-        lines = [
-            Line(number, code, [])
-            for number, code in finding.ptx_excerpt
-            if abs(number - finding.ptx_line) <= _PTX_CONTEXT_LINES and code.strip()
-        ]
-        if finding.in_ptx:
-            if lines:
-                self.quoted[finding.path] = {line.number: line for line in lines}
-            self.has_source = self._mark(finding.frame, finding.label, finding.severity)
-            return []
-        for line in lines:
-            if line.number == finding.ptx_line:
-                line.marks.append(Mark(*span(line.text, 0, "module.ptx"), finding.label, finding.severity))
-        return lines
 
     def lines(self, kernels: str) -> Iterator[str]:
         finding, style = self.finding, self.style
@@ -81,13 +44,15 @@ class _Diagnostic:
         yield from (" " * (len(title) + 2) + style.paint(text, "strong") for text in rest)
         yield self._pointer("-->", position(finding.frame) + (f" in {kernels}" if kernels else ""))
         if self.ptx:
-            yield self._pointer(":::", f"that source cannot be shown; this is the PTX of {shown_path(finding.input)}")
-            yield from self._quote(self.ptx, "module.ptx")
-        for path, lines in self.quoted.items():
-            ordered = sorted(lines.values())
+            if not finding.in_ptx:
+                yield self._pointer(
+                    ":::", f"that source cannot be shown; this is the PTX of {input_name(finding.input)}"
+                )
+            yield from self._quote(self.ptx, PTX)
+        for path, lines in self.files.items():
             if path != finding.path or self.ptx:
-                yield self._pointer(":::", position(Frame(path, ordered[0].number)))
-            yield from self._quote(ordered, self._language_of(path))
+                yield self._pointer(":::", position(Frame(path, lines[0].number)))
+            yield from self._quote(lines, path)
         yield from self._notes()
 
     def _pointer(self, arrow: str, text: str) -> str:
@@ -99,9 +64,9 @@ class _Diagnostic:
 
     def _notes(self) -> Iterator[str]:
         finding = self.finding
-        if finding.label and not self.has_source and not self.ptx:
+        if finding.label and not self.excerpts.has_source and not self.ptx:
             yield from self._note("note", finding.label)
-        for label in self.unquoted:
+        for label in self.excerpts.unquoted:
             yield from self._note("note", f"{position(label.frame)}: {label.text}")
         if finding.inlined_at:
             yield from self._note("inlined at", ", then ".join(position(frame) for frame in finding.inlined_at))
