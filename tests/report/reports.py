@@ -2,10 +2,11 @@
 
 import dataclasses
 import os
+import re
 from pathlib import Path
 
 from ptxlint.core.finding import Evidence, Finding, Frame, Label, Severity
-from ptxlint.core.report import CheckedKernel, Report
+from ptxlint.core.report import CheckedKernel, Notice, Report, Unchecked
 
 RELAX = """\
 // Relaxes a grid.
@@ -69,3 +70,57 @@ def report_of(*findings, **changes):
         roots=(os.getcwd(),),
     )
     return dataclasses.replace(report, **changes)
+
+
+ODD_NAMES = [
+    "100%25 %0A, done",
+    "::error::forged",
+    "two\n::error::lines\r",
+    "\x1b[2J\x1b]0;title\x07\x9b",
+    "</script><img src=x onerror=document.title=1><!--<script>",
+    "caf\udce9",
+    "right\u202eto left\u2028",
+    "a|b `c` [d](e) *f* {0} $policy &lt; #?",
+]
+
+
+def odd_report(odd):
+    """The odd text is in a file's name, a kernel's name, a source line and every message."""
+    name = f"{odd}.cu"
+    code = re.sub("[\r\n]", " ", odd).encode(errors="surrogateescape")
+    finding = branch_finding(
+        name,
+        b"x = y; // " + code + b"\n",
+        line=1,
+        column=1,
+        kernels=("entry",),
+        message=odd,
+        help=odd,
+        label=odd,
+        assumes=(odd,),
+        related=(Label(Frame(name, 1), odd), Label(Frame(f"absent {name}", 1), odd)),
+        inlined_at=(Frame(name, 2),),
+        evidence=(Evidence("lanes", odd, (1, 0) * 16), Evidence("range", odd)),
+        ptx_excerpt=((40, f"bra L; // {code.decode(errors='replace')}"),),
+    )
+    return report_of(
+        finding,
+        kernels=[CheckedKernel(name, "entry", odd)],
+        errors=[Unchecked(name, f"{name}:1: cannot be read")],
+        notices=[Notice(name, odd)],
+    )
+
+
+def annotations(log):
+    """(level, properties, message) for each workflow command, read as the Actions runner reads them."""
+
+    def unescape(text, codes):
+        return re.sub(f"%({codes})", lambda match: chr(int(match[1], 16)), text)
+
+    commands = []
+    for line in log.splitlines():
+        if command := re.fullmatch(r"\s*::(\w+) ?(.*?)::(.*)", line):
+            pairs = (pair.split("=", 1) for pair in command[2].split(",") if pair)
+            properties = {key: unescape(value, "25|0D|0A|3A|2C") for key, value in pairs}
+            commands.append((command[1], properties, unescape(command[3], "25|0D|0A")))
+    return commands
