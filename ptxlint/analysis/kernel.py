@@ -5,15 +5,20 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from ptxlint.analysis.accesses import Access, Pointers, find_accesses
+from ptxlint.analysis.addresses import Addresses
+from ptxlint.analysis.aliasing import Aliasing
 from ptxlint.analysis.budget import Budget
 from ptxlint.analysis.calls import flatten
 from ptxlint.analysis.cfg import build_graph
+from ptxlint.analysis.elements import Elements
 from ptxlint.analysis.gates import Gates
 from ptxlint.analysis.parameters import Parameter, describe_parameters
 from ptxlint.analysis.ranges import Ranges
 from ptxlint.analysis.ssa import Ssa
 from ptxlint.analysis.values import Value
+from ptxlint.analysis.warps import Warps
 from ptxlint.core.language import Language
+from ptxlint.core.settings import BlockShape
 from ptxlint.ptx.model import Function, Module, Variable
 from ptxlint.toolchain.machine import MachineFunction
 
@@ -30,12 +35,22 @@ class Kernel:
         """The option that asked for approximate math, where the input says."""
         self.machine: MachineFunction | None = None
         """What ptxas made of it, if ptxas was asked."""
+        self._warps: Warps | None = None
         declared = {parameter.name: parameter for parameter in function.parameters}
         declared |= {name: variable for name, variable in self.body.variables.items() if variable.space == "param"}
         self.variables: Mapping[str, Variable] = ChainMap(declared, self.body.variables, module.variables)
         self.graph = build_graph(self.body, module.name, self.budget)
         self.ssa = Ssa(self.graph, self.variables, declared, self.budget)
         self.gates = Gates(self.graph, self.ssa, self.budget)
+
+    def launch_with(self, shape: BlockShape, *, is_known: bool) -> None:
+        """Sets the block shape that `warps` speaks of."""
+        self._warps = Warps(self, shape, is_known)
+
+    @property
+    def warps(self) -> Warps:
+        assert self._warps is not None, "launch_with() comes first"
+        return self._warps
 
     @cached_property
     def parameters(self) -> dict[str, Parameter]:
@@ -78,3 +93,15 @@ class Kernel:
     def accesses(self) -> list[Access]:
         """In order."""
         return find_accesses(self.values_of("ld", "ldu", "st", "atom", "red"), self.pointers)
+
+    @cached_property
+    def addresses(self) -> Addresses:
+        return Addresses(self.parameters, self.ranges, self.budget)
+
+    @cached_property
+    def aliasing(self) -> Aliasing:
+        return Aliasing(self.graph, self.accesses, self.addresses, self.pointers, self.parameters, self.budget)
+
+    @cached_property
+    def elements(self) -> Elements:
+        return Elements(self)
