@@ -45,5 +45,9 @@ def header_outcome(header: str, includers: Sequence[Outcome], settings: Settings
     if real not in map(os.path.realpath, read):
         return None
     compiled = {source_name(kernel.name) for outcome in includers for kernel in outcome.kernels}
-    remarks = () if settings.kernel else unused_templates(blank_comments(read_source(header)), compiled, header)
+    remarks = (
+        ()
+        if settings.kernel
+        else unused_templates(blank_comments(read_source(header)), compiled, "by the files that include it")
+    )
     return Outcome(header, notices=[Notice(header, remark.message) for remark in remarks])

@@ -110,7 +110,7 @@ def _content_digest(file: str) -> str:
     try:
         mode = os.stat(file).st_mode
         if stat.S_ISDIR(mode):
-            return hashlib.sha256(ascii(sorted(os.listdir(file))).encode()).hexdigest()
+            return hashlib.sha256(ascii(sorted(set(os.listdir(file)) - {"__pycache__"})).encode()).hexdigest()
         if not stat.S_ISREG(mode):
             return "special"
         with open(file, "rb") as stream:

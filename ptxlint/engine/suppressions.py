@@ -118,8 +118,10 @@ def _was_checked(directive: Directive, file: _File, coverage: Coverage) -> bool:
         body = "\n".join(file.outline.code(line) for line in range(first, last + 1))
         if re.search(r"^# ?if|\bif constexpr\b", body, re.MULTILINE):
             return False
-    is_own = suffix(file.path) in _NEVER_INCLUDED or any(first <= line <= last for line in file.kernel_lines)
-    return (is_own and coverage.checked(file.path)) or coverage.checked_around(file.path)
+    if suffix(file.path) in _NEVER_INCLUDED:
+        return coverage.checked(file.input)
+    is_kernel = any(first <= line <= last for line in file.kernel_lines)
+    return (is_kernel and coverage.checked(file.path)) or coverage.checked_around(file.path)
 
 
 def _unused_note(directive: Directive, file: _File) -> Finding:

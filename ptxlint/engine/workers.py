@@ -11,6 +11,8 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any, NamedTuple
 
+from ptxlint.inputs.numba.process import stop_workers as stop_numba_workers
+
 _SECONDS_TO_STOP = 5
 
 
@@ -89,6 +91,10 @@ def _serve(connection: Connection, inherited: list[Connection], scratch: str) ->
     # Ctrl-C reaches the whole process group. The parent answers it, so that a worker is not unwound twice at once.
     signal.signal(signal.SIGINT, lambda *_: None)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-    with contextlib.suppress(EOFError, ConnectionError):
-        while True:
-            connection.send(connection.recv()())
+    try:
+        with contextlib.suppress(EOFError, ConnectionError):
+            while True:
+                connection.send(connection.recv()())
+    finally:
+        # multiprocessing runs no exit handlers in a child.
+        stop_numba_workers()
