@@ -11,8 +11,6 @@ from ptxlint.toolchain.line_table import read_sequences
 _LINE_TABLE = ".nv_debug_line_sass"
 _TEXT = ".text."
 _SIZED_ATTRIBUTE, _REGISTER_COUNT = 0x04, 0x2F
-_ESCAPED_INDEX = 0xFFFF
-"""A section index that does not fit 16 bits is stored elsewhere. A module of 13,000 kernels has that many sections."""
 _PTXAS_ROUTINE = "$__cuda_"
 """In the names of the routines that ptxas appends to a kernel, for division and the like."""
 
@@ -100,20 +98,14 @@ def _sections(cubin: bytes) -> list[_Section]:
         raise ValueError("it is not a 64-bit ELF file")
     (table,) = struct.unpack_from("<Q", cubin, 0x28)
     count, names_index = struct.unpack_from("<HH", cubin, 0x3C)
-    header = struct.Struct("<I20xQQI20x")  # Name, offset, size and link.
-    _, _, large_count, large_names_index = header.unpack_from(cubin, table)
-    headers = list(header.iter_unpack(cubin[table : table + (count or large_count) * header.size]))
-    names = headers[large_names_index if names_index == _ESCAPED_INDEX else names_index][1]
-    return [_Section(_string(cubin, names + name), cubin[offset : offset + size]) for name, offset, size, _ in headers]
+    headers = list(struct.iter_unpack("<I20xQQ24x", cubin[table : table + 64 * count]))  # Name, offset and size.
+    names = headers[names_index][1]
+    return [_Section(_string(cubin, names + name), cubin[offset : offset + size]) for name, offset, size in headers]
 
 
 def _symbols(by_name: dict[str, bytes]) -> list[_Symbol]:
-    symbols: list[_Symbol] = []
-    for name, section, value in struct.iter_unpack("<I2xHQ8x", by_name[".symtab"]):
-        if section == _ESCAPED_INDEX:
-            (section,) = struct.unpack_from("<I", by_name[".symtab_shndx"], 4 * len(symbols))
-        symbols.append(_Symbol(_string(by_name[".strtab"], name), section, value))
-    return symbols
+    entries = struct.iter_unpack("<I2xHQ8x", by_name[".symtab"])
+    return [_Symbol(_string(by_name[".strtab"], name), section, value) for name, section, value in entries]
 
 
 def _string(data: bytes, start: int) -> str:
