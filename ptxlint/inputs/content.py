@@ -40,8 +40,8 @@ def kind_of(head: bytes) -> Kind | None:
 
 
 def entry_names(ptx: str) -> list[str]:
-    """The kernels of a module, without parsing it."""
-    return re.findall(r"\.entry\s+([\w$%]+)", ptx)
+    """The kernels that a module defines, without parsing it."""
+    return re.findall(r"\.entry(?<!\.extern\s\.entry)\s+([\w$%]+)", ptx)
 
 
 def suffix_of(path: str) -> str:

@@ -12,7 +12,7 @@ from ptxlint.toolchain.compiler_output import (
     read_dependencies,
 )
 from ptxlint.toolchain.find import find_clang, tool_key
-from ptxlint.toolchain.opencl_native import native_math_header
+from ptxlint.toolchain.opencl_builtins import builtins_header
 from ptxlint.toolchain.options import arch_distance
 from ptxlint.toolchain.process import ToolError, run_tool
 
@@ -42,15 +42,27 @@ def compile_opencl(source: str, flags: Sequence[str], arch: str, timeout: float)
 
     arch = _nearest_arch(clang, arch, timeout)
     with tempfile.TemporaryDirectory(prefix="ptxlint-") as scratch:
-        header, ir, makefile = (os.path.join(scratch, name) for name in ("native.h", "out.ll", "out.d"))
+        header, ir, makefile = (os.path.join(scratch, name) for name in ("builtins.h", "out.ll", "out.d"))
         with open(header, "w", encoding="utf-8") as file:
-            file.write(native_math_header())
+            file.write(builtins_header())
         # Two steps, because only the IR tells a kernel's required work-group size.
         options = [f"-march={arch}", "-O2", "-gline-directives-only", "-fno-dwarf-directory-asm"]
-        front_end = ["-x", "cl", "-cl-std=CL1.2", "-fdebug-compilation-dir=/", "-include", header, *flags]
+        # Under C99's rules, a function that is only `inline` would have no body to call.
+        front_end = [
+            "-x",
+            "cl",
+            "-cl-std=CL1.2",
+            "-fgnu89-inline",
+            "-fdebug-compilation-dir=/",
+            "-include",
+            header,
+            *flags,
+        ]
         library = ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", libclc]
         run(*options, *front_end, *library, "-emit-llvm", "-MD", "-MF", makefile, "-o", ir, source)
         text = run(*options, "-Xclang", "-disable-llvm-passes", "-o", "-", ir)
+        # clang can put one of these unused labels in the middle of a call, which ptxas rejects.
+        text = re.sub(r"^\$L__tmp\d+:\n", "", text, flags=re.MULTILINE)
         with open(ir, encoding="utf-8", errors="replace") as file:
             text = _with_required_sizes(text, file.read())
         return Compiled(text, arch, [path for path in read_dependencies(makefile) if not path.startswith(scratch)])

@@ -35,18 +35,19 @@ def load_binary(head: bytes, rest: BinaryIO, path: str, name: str, settings: Set
 
 
 def read_binary(data: Buffer, path: str, name: str, settings: Settings) -> Iterator[Loaded]:
-    walk = _Walk(path, settings.arch or DEFAULT_ARCH, Budget(len(data)))
-    has_answer = False
+    walk = _Walk(path, name, settings.arch or DEFAULT_ARCH, Budget(len(data)))
+    has_problem = False
     try:
         for loaded in walk.part(data, name, depth=0):
-            has_answer |= isinstance(loaded, Unit | Problem)
+            has_problem |= isinstance(loaded, Problem)
             yield loaded
     except BudgetSpentError as error:
-        raise LimitError(f"{name}: {error}") from None
+        yield Problem(f"{name}: {error}")
+        return
     if missing := sorted(walk.machine_code_kernels - walk.ptx_kernels):
         yield Problem(f"{name}: {_describe(missing)} only as machine code, with no PTX to check; {_EMBED_PTX}")
-    elif not has_answer:
-        yield Problem(f"{name}: holds no kernel as PTX; if it has CUDA code, {_EMBED_PTX}")
+    elif not (walk.has_device_code or has_problem):
+        yield Problem(f"{name}: holds no PTX and no other CUDA code; if it should, {_EMBED_PTX}")
 
 
 def _describe(kernels: list[str]) -> str:
@@ -58,18 +59,20 @@ def _describe(kernels: list[str]) -> str:
 
 
 class _Walk:
-    def __init__(self, path: str, arch: str, budget: Budget) -> None:
+    def __init__(self, path: str, name: str, arch: str, budget: Budget) -> None:
         self._path = path
+        self._name = name
         self._arch = arch
         self._budget = budget
         self._digests: set[bytes] = set()
+        self.has_device_code = False
         self.ptx_kernels: set[str] = set()
         self.machine_code_kernels: set[str] = set()
 
     def part(self, data: Buffer, name: str, depth: int) -> Iterator[Loaded]:
         """A file, or a member of an archive."""
         kind = kind_of(data[:HEAD_BYTES])
-        with _problems(name) as problems:
+        with self._problems(name) as problems:
             if kind in (Kind.ARCHIVE, Kind.THIN_ARCHIVE, Kind.ZIP) and depth >= MAX_ARCHIVE_DEPTH:
                 raise LimitError(f"archives are nested more than {MAX_ARCHIVE_DEPTH} deep; unpack them")
             match kind:
@@ -109,7 +112,10 @@ class _Walk:
         with archives.open_zip(data) as archive:
             for member in archive.infolist():
                 member_name = f"{name}[{member.filename}]"
-                with _problems(member_name) as problems, archives.zip_member(archive, member, self._budget) as content:
+                with (
+                    self._problems(member_name) as problems,
+                    archives.zip_member(archive, member, self._budget) as content,
+                ):
                     yield from self.part(content, member_name, depth + 1)
                 yield from problems
 
@@ -143,7 +149,8 @@ class _Walk:
 
     def _containers(self, containers: Iterator[list[Entry]], name: str) -> Iterator[Loaded]:
         for number, entries in enumerate(containers, 1):
-            with _problems(f"{name}[{number}]") as problems:
+            self.has_device_code = True
+            with self._problems(f"{name}[{number}]") as problems:
                 yield from self._container(entries, f"{name}[{number}]")
             yield from problems
 
@@ -166,6 +173,7 @@ class _Walk:
 
     def _cubin(self, data: Buffer, elf: Elf, name: str) -> Iterator[Loaded]:
         """With -lineinfo or -G, ptxas keeps its input in the cubin, with NUL for newline."""
+        self.has_device_code = True
         kernels = cubin_kernels(data, elf)
         self.machine_code_kernels |= kernels
         sections = [section for section in elf.sections if section.name.startswith(_DEBUG_PTX_SECTION)]
@@ -177,6 +185,7 @@ class _Walk:
                 yield from self._module(text, f"{name}[{number}].ptx" if len(sections) > 1 else f"{name}.ptx")
 
     def _module(self, text: str, name: str, ptxas_options: tuple[str, ...] = ()) -> Iterator[Unit]:
+        self.has_device_code = True
         kernels = entry_names(text)
         # A wheel cannot hold symbolic links, so it often has the same library several times.
         digest = hashlib.sha1(text.encode(), usedforsecurity=False).digest()
@@ -185,14 +194,14 @@ class _Walk:
             self.ptx_kernels.update(kernels)
             yield Unit(self._path, text, name, folder=os.path.dirname(self._path) or ".", ptxas_options=ptxas_options)
 
-
-@contextlib.contextmanager
-def _problems(name: str) -> Iterator[list[Problem]]:
-    """Turns an error into a Problem, so that the parts beside this one are still read."""
-    problems: list[Problem] = []
-    try:
-        yield problems
-    except BudgetSpentError:
-        raise
-    except InputError as error:
-        problems.append(Problem(f"{name}: {error}"))
+    @contextlib.contextmanager
+    def _problems(self, name: str) -> Iterator[list[Problem]]:
+        """Turns an error into a Problem, so that the parts beside this one are still read."""
+        problems: list[Problem] = []
+        try:
+            yield problems
+        except BudgetSpentError:
+            raise
+        except InputError as error:
+            part = name.removeprefix(self._name)
+            problems.append(Problem(f"{self._name}: its part {part}: {error}" if part else f"{name}: {error}"))

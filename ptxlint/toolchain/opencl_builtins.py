@@ -1,6 +1,7 @@
-"""OpenCL's `native_*` functions as the approximate PTX instructions that they stand for.
+"""The built-in functions of OpenCL C that libclc does not supply for NVPTX.
 
-libclc leaves them as LLVM intrinsics, several of which clang's NVPTX target cannot compile at all.
+It leaves `native_*` as LLVM intrinsics, several of which clang cannot compile at all. Here they are the approximate
+instructions that they stand for.
 """
 
 _LOG2_E, _LOG2_10 = "1.44269504f", "3.32192809f"
@@ -28,8 +29,9 @@ _OF_TWO = {
 _HEAD = "static inline __attribute__((overloadable, always_inline, nodebug))"
 
 
-def native_math_header() -> str:
-    lines = []
+def builtins_header() -> str:
+    # libclc's get_global_id adds no offset, and a call to an unknown function might differ between lanes.
+    lines = ["#define get_global_offset(dimension) ((size_t)0)"]
     for parameters, functions in ((["__x"], _OF_ONE), (["__x", "__y"], _OF_TWO)):
         for name, expression in functions.items():
             function = f"__ptxlint_native_{name}"
