@@ -41,8 +41,8 @@ class Outcome:
                 match item:
                     case Problem(message):
                         self.errors.append(Unchecked(self.input, message))
-                    case Remark(message):
-                        self.notices.append(Notice(self.input, message))
+                    case Remark(message, transient):
+                        self.notices.append(Notice(self.input, message, transient))
                     case Dependency(path):
                         self.dependencies.add(os.path.abspath(path))
                     case Unit():

@@ -54,6 +54,8 @@ class Remark(NamedTuple):
     """One line on how an input was loaded, such as the architecture that it fell back to."""
 
     message: str
+    transient: bool = False
+    """The result rests on what no Dependency can name, such as an environment variable, so it is not cached."""
 
 
 class Dependency(NamedTuple):
