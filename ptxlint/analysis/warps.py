@@ -1,0 +1,134 @@
+"""A kernel as the warps of one block shape run it.
+
+`lanes` and `possible` hold for every launch. A `Moment` is a typical launch at one iteration of the loops around a
+block: the first, or each in turn where a counter doubles or halves, as in a tree reduction.
+"""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ptxlint.analysis.conditions import Conditions, Split, reaching, truth
+from ptxlint.analysis.graph import Block, Loop
+from ptxlint.analysis.lane_values import Arithmetic
+from ptxlint.analysis.lanes import Lanes
+from ptxlint.analysis.samples import Samples
+from ptxlint.analysis.threads import threads_of
+from ptxlint.analysis.values import Value
+from ptxlint.core.settings import BlockShape
+
+if TYPE_CHECKING:
+    from ptxlint.analysis.kernel import Kernel
+
+_MOST_ITERATIONS = 14
+_MOST_MOMENTS = 64
+_LARGEST_FOLLOWED_LOOP = 400
+"""In instructions."""
+
+
+class Moment:
+    def __init__(self, samples: Samples, blocks: list[Block], entering: int) -> None:
+        self.samples = samples
+        self.conditions = Conditions(samples)
+        self._blocks = blocks
+        self._entering = entering
+
+    def active(self, block: Block, guard: Value | None = None) -> int:
+        """The threads that may run `block`, or an instruction of it that has `guard`."""
+        threads = self._reach[block]
+        return threads & self.conditions.of(guard).when_true if guard is not None and threads else threads
+
+    @cached_property
+    def _reach(self) -> dict[Block, int]:
+        return reaching(self._blocks, self._entering, self._sides)
+
+    def _sides(self, block: Block, active: int) -> tuple[int, int]:
+        assert block.condition is not None
+        condition = self.conditions.of(block.condition)
+        when_true, when_false = active & condition.when_true, active & condition.when_false
+        if block.loop is not None:
+            # Whoever is in a loop leaves it some time.
+            if block.successors[0] not in block.loop:
+                when_true = active if condition.split is not Split.LEADER else when_true
+            elif block.successors[1] not in block.loop:
+                when_false = active if condition.split is not Split.LEADER else when_false
+        return when_true, when_false
+
+
+class Warps:
+    def __init__(self, kernel: "Kernel", shape: BlockShape, is_known: bool) -> None:
+        self.kernel = kernel
+        self.shape = shape
+        self.is_known = is_known
+        """False where the shape is only a usual one."""
+        self.threads = threads_of(shape, kernel.budget)
+        self.math = Arithmetic(self.threads)
+        self.lanes = Lanes(kernel, self.math)
+        self.typical = Moment(Samples(kernel, self.math), kernel.graph.blocks, self.threads.all)
+        self._moments: dict[Loop, list[Moment]] = {}
+
+    def possible(self, block: Block, guard: Value | None = None) -> int:
+        """No other thread ever runs `block`, or an instruction of it that has `guard`."""
+        threads = self._possible[block]
+        return threads if guard is None else self.possible_sides(guard, threads)[0]
+
+    def possible_sides(self, condition: Value, active: int) -> tuple[int, int]:
+        if condition.op in ("and", "or") and any(self.lanes.of(side).unknown is None for side in condition.args):
+            known = min(map(self.lanes.of, condition.args), key=lambda side: side.unknown is not None)
+            holds = truth(self.threads, known)
+            if self.lanes.of(condition).unknown is not None:
+                return (active & holds, active) if condition.op == "and" else (active, active & ~holds)
+        predicate = self.lanes.of(condition)
+        if predicate.unknown is not None:
+            return active, active
+        holds = truth(self.threads, predicate)
+        return active & holds, active & ~holds
+
+    @cached_property
+    def _possible(self) -> dict[Block, int]:
+        def sides(block: Block, active: int) -> tuple[int, int]:
+            assert block.condition is not None
+            return self.possible_sides(block.condition, active)
+
+        return reaching(self.kernel.graph.blocks, self.threads.all, sides)
+
+    def moments(self, block: Block) -> list[Moment]:
+        """Together they stand for all the times that `block` runs."""
+        nest, loop = [], block.loop
+        while loop is not None and loop not in self._moments:
+            nest.append(loop)
+            loop = loop.parent
+        moments = self._moments[loop] if loop is not None else [self.typical]
+        for loop in reversed(nest):
+            if _has_geometric_counter(loop):
+                moments = [later for moment in moments for later in self._iterations(moment, loop)][:_MOST_MOMENTS]
+            self._moments[loop] = moments
+        return moments
+
+    def _iterations(self, first: Moment, loop: Loop) -> list[Moment]:
+        moments = [first]
+        while len(moments) < _MOST_ITERATIONS and self._goes_round_again(moments[-1], loop):
+            moments.append(Moment(moments[-1].samples.next_iteration(loop), loop.blocks, first.active(loop.header)))
+        return moments
+
+    @staticmethod
+    def _goes_round_again(moment: Moment, loop: Loop) -> bool:
+        decisions = [
+            bool(decision.base) == (block.successors[0] in loop)
+            for block in loop.exits
+            if block.condition is not None and (decision := moment.samples.of(block.condition)).is_constant
+        ]
+        return bool(decisions) and all(decisions)
+
+
+def _has_geometric_counter(loop: Loop) -> bool:
+    if sum(len(block.instructions) for block in loop.blocks) > _LARGEST_FOLLOWED_LOOP:
+        return False
+    return any(value.op == "phi" and _is_scaled(value.args[1], value) for value in loop.header.values)
+
+
+def _is_scaled(step: Value, counter: Value) -> bool:
+    """Signed halving first adds the sign bit, so one `add` may stand between."""
+    if step.op not in ("shl", "shr", "mul", "div") or step.opcode.is_float or step.args[1].op != "const":
+        return False
+    operand = step.args[0]
+    return operand is counter or (operand.op == "add" and counter in operand.args)
