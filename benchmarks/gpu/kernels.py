@@ -1,0 +1,97 @@
+"""Assemble a kernel's checked-in PTX and launch it, so that the GPU runs the very code that ptxlint reads."""
+
+import re
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cupy
+import numpy as np
+from numpy.typing import NDArray
+
+from samples.regenerate import ARCH, ptx_path
+
+Array = NDArray[Any]
+Arguments = Mapping[str, Array | int | float]
+"""By parameter name. A kernel takes the ones that it names, so one set serves its CUDA and Numba versions."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    grid: tuple[int, ...]
+    block: tuple[int, ...]
+    arguments: Arguments
+
+
+def entry_name(ptx: str) -> str:
+    (name,) = re.findall(r"\.entry (\w+)", ptx)
+    return str(name)
+
+
+def assemble(ptx: str, cubin: Path) -> Path:
+    source = cubin.with_suffix(".ptx")
+    source.write_text(ptx)
+    subprocess.run(["ptxas", f"-arch={ARCH}", "-lineinfo", str(source), "-o", str(cubin)], check=True)
+    return cubin
+
+
+def describe_machine() -> dict[str, str]:
+    def output(*command: str) -> str:
+        return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+    query = output("nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader")
+    card, driver = query.splitlines()[0].split(", ")
+    tools = {tool: re.findall(r"V(?:ersion )?(\d[\d.]+)", output(tool, "--version"))[0] for tool in ("ptxas", "ncu")}
+    return {"card": card, "driver": driver, **tools}
+
+
+def parameters(source: Path) -> dict[str, str | None]:
+    """The kernel's parameter names, each with the dtype that a Numba signature gives it."""
+    text = source.read_text()
+    if source.suffix == ".cu":
+        (declared,) = re.findall(r"__global__ void(?: __launch_bounds__\(.*?\))?\s+\w+\((.*?)\)", text, re.DOTALL)
+        return dict.fromkeys(re.findall(r"(\w+)(?:,|$)", declared))
+    ((signature, names),) = re.findall(r'"void\((.*?)\)".*?def \w+\((.*?)\)', text, re.DOTALL)
+    return dict(zip(re.findall(r"\w+", names), re.findall(r"[a-z]+\d+", signature), strict=True))
+
+
+def flatten(value: Any, numba_type: str | None) -> list[Any]:
+    """One argument as the entry's parameters."""
+    if isinstance(value, int | float):
+        return [np.dtype(numba_type or f"{type(value).__name__}32").type(value)]
+    if numba_type is None:
+        return [value]
+    array = value.view(numba_type)
+    meminfo = parent = 0
+    return [
+        *map(np.int64, (meminfo, parent, array.size, array.itemsize)),
+        array,
+        *map(np.int64, (*array.shape, *array.strides)),
+    ]
+
+
+class Kernel:
+    """The one kernel of a source file, bound to its own device copy of the arguments."""
+
+    def __init__(self, source: Path, cubin: Path, launch: Launch) -> None:
+        self.module = cupy.RawModule(path=str(cubin))
+        self._function = self.module.get_function(entry_name(ptx_path(source).read_text()))
+        self._launch = launch
+        self._values: dict[str, Any] = {}
+        self._flat: list[Any] = []
+        for name, numba_type in parameters(source).items():
+            value = launch.arguments[name]
+            self._values[name] = cupy.asarray(value) if isinstance(value, np.ndarray) else value
+            self._flat += flatten(self._values[name], numba_type)
+
+    def start(self) -> None:
+        self._function(self._launch.grid, self._launch.block, tuple(self._flat))
+
+    def run(self) -> None:
+        self.start()
+        cupy.cuda.Device().synchronize()
+
+    def read(self, name: str) -> Array:
+        return np.asarray(self._values[name].get())

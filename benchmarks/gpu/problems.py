@@ -1,0 +1,327 @@
+"""The data on which each rule's samples run, and what they should compute, in float64."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from benchmarks.gpu.kernels import Arguments, Array, Launch
+
+DRAM_ELEMENTS = 1 << 26
+"""256 MiB of floats, five times an H100's L2 cache."""
+CHIP_ELEMENTS = 1 << 18
+
+
+class Setting(NamedTuple):
+    dram: bool
+    """Stream large arrays and do little with each element; otherwise keep the data on the chip."""
+    numba: bool
+
+    @property
+    def n(self) -> int:
+        return DRAM_ELEMENTS if self.dram else CHIP_ELEMENTS
+
+
+@dataclass(frozen=True)
+class Problem:
+    arguments: Arguments
+    expected: Callable[[], dict[str, Array]]
+    threads: int
+    good_threads: int | None = None
+    """Where the fix shares out the work differently."""
+    block: int = 512
+    tolerance: dict[str, float] = field(default_factory=lambda: {"rtol": 1e-4, "atol": 1e-5})
+
+    def launch(self, variant: str, repeats: int = 1) -> Launch:
+        """No sample reads the grid's z, so each layer of it repeats the work on data that is by then in cache."""
+        threads = self.good_threads if variant == "good" and self.good_threads else self.threads
+        return Launch((math.ceil(threads / self.block), 1, repeats), (self.block,), self.arguments)
+
+
+class Case(NamedTuple):
+    build: Callable[[Setting], Problem]
+    kind: Literal["speed", "math", "hazard"]
+    """A hazard's bad sample may hang or fault."""
+    counter: str | None
+    on_chip: str
+    """Where the working set lies when DRAM is out of the way."""
+
+    @property
+    def repeats(self) -> int:
+        """How often one timed launch passes over an on-chip problem. Those that loop are long enough sooner."""
+        return 256 if self.on_chip == "L2" else 4
+
+
+CASES: dict[str, Case] = {}
+Builder = Callable[[Setting], Problem]
+
+
+def case(
+    kind: Literal["speed", "math", "hazard"], counter: str | None = None, on_chip: str = "L2"
+) -> Callable[[Builder], Builder]:
+    """Register a problem for the rule that the function is named after."""
+
+    def register(build: Builder) -> Builder:
+        CASES[build.__name__.replace("_", "-")] = Case(build, kind, counter, on_chip)
+        return build
+
+    return register
+
+
+def uniform(shape: int | tuple[int, ...], low: float = 0, high: float = 1, seed: int = 0) -> Array:
+    values = np.random.default_rng(seed).random(shape, np.float32)
+    values *= high - low
+    values += low
+    return values
+
+
+def integers(n: int, low: int, high: int, dtype: type) -> Array:
+    values: Array = np.random.default_rng(0).integers(low, high, n, dtype)
+    return values
+
+
+def unwritten(shape: int | tuple[int, ...]) -> Array:
+    """An output whose value no sample computes, so that an element which is never stored is wrong."""
+    return np.full(shape, -12345, np.float32)
+
+
+def wide(values: Array) -> Array:
+    return values.astype(np.float64)
+
+
+@case("speed", "divergent branches", "registers")
+def divergent_branch(setting: Setting) -> Problem:
+    n, dt, steps = setting.n, 0.01, 1 if setting.dram else 256
+    start = uniform(n, 0.05, 0.5)
+
+    def expected() -> dict[str, Array]:
+        euler, midpoint = wide(start), wide(start)
+        for _ in range(2 * steps):
+            euler += 0.5 * dt * euler * (1 - euler)
+        for _ in range(steps):
+            half = midpoint + 0.5 * dt * midpoint * (1 - midpoint)
+            midpoint += dt * half * (1 - half)
+        return {"euler": euler, "midpoint": midpoint}
+
+    outputs = {"euler": unwritten(n), "midpoint": unwritten(n)}
+    return Problem({"start": start, "dt": dt, "steps": steps, "n": n, **outputs}, expected, 2 * n, good_threads=n)
+
+
+@case("speed", "active lanes", "registers")
+def divergent_loop(setting: Setting) -> Problem:
+    n, width = setting.n // 4, 1e-3
+    skewed = np.random.default_rng(0).lognormal(math.log(500), 1, CHIP_ELEMENTS // 4).clip(1, 10_000)
+    panels = integers(n, 1, 5, np.int32) if setting.dram else skewed.astype(np.int32)
+
+    def expected() -> dict[str, Array]:
+        end = panels * width
+        return {"length": (end * np.hypot(1, end) + np.arcsinh(end)) / 2}
+
+    arguments: Arguments = {"panels": panels, "length": unwritten(n), "width": width, "n": n}
+    return Problem(arguments, expected, n, good_threads=32 * n, block=128)
+
+
+@case("speed", "divergent branches", "registers")
+def missed_predication(setting: Setting) -> Problem:
+    n, count = setting.n, 1 if setting.dram else 256
+    size, reference = uniform(n, 1, 9), uniform(count, 1, 9, seed=1)
+
+    def expected() -> dict[str, Array]:
+        return {"score": np.add.reduce([np.minimum(size / other, other / size) for other in wide(reference)])}
+
+    return Problem(
+        {"size": size, "reference": reference, "score": unwritten(n), "references": count, "n": n}, expected, n
+    )
+
+
+@case("speed", "global sectors")
+def select_store(setting: Setting) -> Problem:
+    n = setting.n
+    image, dead = uniform(n), (uniform(n, seed=1) < 0.01).astype(np.uint8)
+    return Problem({"image": image, "dead": dead, "fill": 2.0, "n": n}, lambda: {"image": np.where(dead, 2, image)}, n)
+
+
+@case("hazard")
+def divergent_barrier(setting: Setting) -> Problem:
+    weight = uniform(setting.n, 0.1, 1)
+
+    def expected() -> dict[str, Array]:
+        runs = wide(weight).reshape(-1, 256)
+        return {"share": (runs / runs.sum(axis=1, keepdims=True)).ravel()}
+
+    return Problem({"weight": weight, "share": unwritten(setting.n)}, expected, setting.n, block=256)
+
+
+@case("hazard")
+def divergent_warp_sync(setting: Setting) -> Problem:
+    value = uniform(setting.n)
+    return Problem(
+        {"value": value, "running": unwritten(setting.n)},
+        lambda: {"running": wide(value).reshape(-1, 32).cumsum(axis=1).ravel()},
+        setting.n,
+    )
+
+
+@case("speed", "global sectors")
+def split_access(setting: Setting) -> Problem:
+    n = setting.n
+    if setting.numba:
+        signal = uniform(2 * n, -1, 1)
+        return Problem({"signal": signal, "louder": unwritten(2 * n), "gain": 3.0}, lambda: {"louder": 3 * signal}, n)
+    pixels = uniform((n, 4))
+    return Problem(
+        {"straight": pixels, "blended": unwritten((n, 4)), "n": n},
+        lambda: {"blended": np.hstack([wide(pixels[:, :3]) * pixels[:, 3:], pixels[:, 3:]])},
+        n,
+    )
+
+
+@case("hazard")
+def misaligned_access(setting: Setting) -> Problem:
+    samples, per_thread = uniform(setting.n), 2 if setting.numba else 4
+    return Problem(
+        {"samples": samples, "delta": unwritten(setting.n)},
+        lambda: {"delta": np.diff(wide(samples).reshape(-1, 256 * per_thread), prepend=0).ravel()},
+        setting.n // per_thread,
+        block=256,
+    )
+
+
+@case("speed", "global sectors")
+def uncoalesced_access(setting: Setting) -> Problem:
+    columns = 256
+    rows = setting.n // columns
+    matrix = uniform((rows, columns))
+    arguments: Arguments = {"matrix": matrix, "energy": unwritten(rows), "rows": rows, "columns": columns}
+    return Problem(arguments, lambda: {"energy": (wide(matrix) ** 2).sum(axis=1)}, rows, 32 * rows, block=256)
+
+
+@case("speed", "shared wavefronts")
+def bank_conflict(setting: Setting) -> Problem:
+    batch = uniform((setting.n // 1024, 32, 32))
+    arguments = {"batch": batch, "flipped": unwritten(batch.shape)}
+    return Problem(arguments, lambda: {"flipped": batch.transpose(0, 2, 1)}, setting.n // 4, block=256)
+
+
+@case("speed", "local sectors")
+def local_memory(setting: Setting) -> Problem:
+    steps, window = 128, 32
+    n = setting.n // steps
+    series = uniform((steps, n))
+
+    def expected() -> dict[str, Array]:
+        age = np.subtract.outer(np.arange(steps), np.arange(steps))
+        weights = np.where((age >= 0) & (age < window), window - age, 0)
+        return {"average": weights @ wide(series) * 2 / (window * (window + 1))}
+
+    arguments: Arguments = {"series": series, "average": unwritten(series.shape), "steps": steps, "n": n}
+    return Problem(arguments, expected, n, block=256)
+
+
+@case("speed", "local sectors")
+def register_spill(setting: Setting) -> Problem:
+    steps, orders = 128, 32
+    n = setting.n // steps
+    series = uniform((steps, n))
+    return Problem(
+        {"series": series, "sums": unwritten((orders, n)), "steps": steps, "n": n},
+        lambda: {"sums": np.array([(wide(series) ** (k + 1)).sum(axis=0) for k in range(orders)])},
+        n,
+        block=256,
+    )
+
+
+@case("speed", "global sectors")
+def redundant_load(setting: Setting) -> Problem:
+    n = setting.n
+    rgb = uniform((3, n))
+    to_yuv = np.array([[0.299, 0.587, 0.114], [-0.147, -0.289, 0.436], [0.615, -0.515, -0.100]])
+    planes = dict(zip("rgb", rgb, strict=True)) | dict.fromkeys("yuv", unwritten(n))
+    return Problem({**planes, "n": n}, lambda: dict(zip("yuv", to_yuv @ rgb, strict=True)), n)
+
+
+@case("math")
+def fast_pow_domain(setting: Setting) -> Problem:
+    n = setting.n
+    x = uniform(n, 0, 10)
+    return Problem({"x": x, "term": unwritten(n), "mean": 5.0, "n": n}, lambda: {"term": (wide(x) - 5) ** 3}, n)
+
+
+@case("math")
+def fast_trig_range(setting: Setting) -> Problem:
+    n = setting.n
+    delay = integers(n, 0, 1 << 16, np.uint16)
+    return Problem(
+        {"delay": delay, "wave": unwritten(n), "n": n},
+        lambda: {"wave": np.sin((1_000_000 + wide(delay)) * 1001 * 2 * np.pi / 4096)},
+        n,
+    )
+
+
+@case("math")
+def fast_div_range(setting: Setting) -> Problem:
+    n = setting.n
+    count = integers(n, 0, 4_000_000_000, np.uint32)
+    return Problem(
+        {"count": count, "bound": unwritten(n), "n": n},
+        lambda: {"bound": wide(count) ** 4 / (1e32 + wide(count) ** 4)},
+        n,
+    )
+
+
+@case("math")
+def fast_exp_overflow(setting: Setting) -> Problem:
+    n = setting.n
+    yes = uniform(n, 0, 100)
+    no = yes + uniform(n, -3, 3, seed=1)
+    return Problem(
+        {"yes": yes, "no": no, "chance": unwritten(n), "n": n}, lambda: {"chance": 1 / (1 + np.exp(wide(no) - yes))}, n
+    )
+
+
+@case("math")
+def fast_log_accuracy(setting: Setting) -> Problem:
+    n = setting.n
+    ppm = integers(n, 1, 256, np.uint8)
+    return Problem(
+        {"ppm": ppm, "rate": unwritten(n), "n": n},
+        lambda: {"rate": np.log1p(ppm * 1e-6)},
+        n,
+        tolerance={"rtol": 1e-4, "atol": 0},
+    )
+
+
+@case("math")
+def flush_to_zero(setting: Setting) -> Problem:
+    n = setting.n
+    sloped = uniform(n, seed=2) > 0.1
+    dx, dy = uniform(n, -1, 1) * sloped, uniform(n, -1, 1, seed=1) * sloped
+    return Problem(
+        {"dx": dx, "dy": dy, "cosine": unwritten(n), "n": n},
+        lambda: {"cosine": dx / np.sqrt(wide(dx) ** 2 + wide(dy) ** 2 + 1e-40)},
+        n,
+    )
+
+
+@case("speed", "float64 instructions", "registers")
+def fp64_promotion(setting: Setting) -> Problem:
+    n, steps = setting.n, 1 if setting.dram else 2048
+    before = uniform(n, 0, 100)
+    return Problem(
+        {"before": before, "after": unwritten(n), "steps": steps, "n": n},
+        lambda: {"after": 20 + (wide(before) - 20) * 0.999**steps},
+        n,
+    )
+
+
+@case("speed", "instructions", "L1")
+def slow_int_division(setting: Setting) -> Problem:
+    n, taps = setting.n, 1 if setting.dram else 256
+    signal, weight = uniform(n), uniform(taps, seed=1)
+    return Problem(
+        {"signal": signal, "weight": weight, "filtered": unwritten(n), "taps": taps, "n": n},
+        lambda: {"filtered": np.correlate(wide(np.concatenate([signal, signal[: taps - 1]])), wide(weight))},
+        n,
+    )
