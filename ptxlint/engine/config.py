@@ -37,6 +37,11 @@ class Configuration:
         """A folder with no configuration above it, such as a compiler's cache, takes the working folder's."""
         return self._named or self._nearest(os.path.abspath(folder)) or self._nearest(os.getcwd()) or self._plain
 
+    @property
+    def flag_settings(self) -> Settings:
+        """What the flags alone ask for."""
+        return self._plain
+
     def for_file(self, path: str) -> Settings:
         return self.for_folder(os.path.dirname(path) or ".")
 

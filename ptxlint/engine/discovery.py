@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from ptxlint.core.errors import UsageError
 from ptxlint.core.report import Notice, Unchecked
 from ptxlint.core.settings import Settings
+from ptxlint.core.sources import SOURCE_SUFFIXES, suffix
 from ptxlint.engine.config import Configuration
 from ptxlint.engine.paths import ancestors, matches, path_patterns, repository_root
 from ptxlint.inputs.load import STANDARD_INPUT, is_lintable
@@ -68,6 +69,8 @@ def _walk(top: str, configuration: Configuration, errors: list[Unchecked]) -> li
         for entry in entries:
             path = entry.name if folder == os.curdir else entry.path
             is_folder = entry.is_dir(follow_symlinks=False)
+            if not is_folder and suffix(path) not in SOURCE_SUFFIXES:
+                continue
             if _is_ignored(os.path.abspath(path), is_folder, ignore_files) or _is_excluded(path, configuration):
                 continue
             if is_folder:

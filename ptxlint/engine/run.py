@@ -1,7 +1,8 @@
 """The whole pipeline: paths, or modules that are already loaded, to a finished report."""
 
 import os
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 
@@ -38,8 +39,8 @@ def check_paths(paths: Sequence[str], configuration: Configuration, progress: Pr
     groups = groups or {configuration.for_folder(): []}
     report = _combined([finish(group, settings, folders) for settings, group in groups.items()])
     report.notices += found.notices
-    if not report.kernels and not report.errors and (pattern := configuration.for_folder().kernel):
-        report.notices.append(Notice("--kernel", f"no kernel's name matches `{pattern}`"))
+    if not report.errors:
+        report.notices += _unmatched_names(report, configuration.flag_settings)
     return report
 
 
@@ -115,6 +116,18 @@ def _default_jobs(files: Iterable[str]) -> int:
         return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(cores, _MAX_DEFAULT_JOBS)
+
+
+def _unmatched_names(report: Report, flags: Settings) -> Iterator[Notice]:
+    """A misspelt kernel name would otherwise pass for a clean check, or leave a guess in force."""
+    if flags.kernel is not None:
+        if not report.kernels:
+            yield Notice("--kernel", f"no kernel's name matches `{flags.kernel}`")
+        return
+    words = {word for kernel in report.kernels for word in re.findall(r"\w+", kernel.display_name)}
+    for name in dict(flags.signatures):
+        if name.rpartition(".")[2] not in words:
+            yield Notice("--signature", f"no kernel is named `{name}`")
 
 
 def _combined(reports: list[Report]) -> Report:

@@ -136,7 +136,9 @@ def test_the_configuration_may_choose_the_format():
     assert json.loads(check().stdout)["version"] == 1
 
 
-def test_a_kernel_pattern_that_matches_nothing_is_pointed_out():
+def test_a_kernel_name_that_matches_nothing_is_pointed_out():
+    output = check("--signature=scail=void(int32)", "--signature=scale=void(int32)").stdout
+    assert ("no kernel is named `scail`" in output, "named `scale`" in output) == (True, False)
     assert "no kernel's name matches `scail`" in check("--kernel=scail").stdout
 
 

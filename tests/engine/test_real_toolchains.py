@@ -21,6 +21,10 @@ from sizes import STRIDE
 def {}(a):
     a[cuda.threadIdx.x * STRIDE] = 1
 """
+LOG_NUMBA_IMPORTS = """\
+import sys
+sys.addaudithook(lambda event, args: event == "import" and args[0] == "numba" and print(file=open({!r}, "a")))
+"""
 
 
 def lines_of(path):
@@ -78,8 +82,7 @@ def test_a_baseline_and_suppressions_hold_under_every_nvcc_at_hand():
 
 def test_numba_is_started_once_and_again_only_for_a_changed_import(tmp_path):
     log = tmp_path / "python.log"
-    hook = f"import sys\nsys.addaudithook(lambda e, a: e == 'import' and a[0] == 'numba' and open({str(log)!r}, 'a').write('.\\n'))\n"
-    write(tmp_path / "site" / "sitecustomize.py", hook)
+    write(tmp_path / "site" / "sitecustomize.py", LOG_NUMBA_IMPORTS.format(str(log)))
     write("sizes.py", "STRIDE = 32\n")
     for name in ("first", "second", "third"):
         write(f"{name}.py", PYTHON.format(name))

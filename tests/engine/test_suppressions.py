@@ -5,16 +5,46 @@ from tests.engine.project import FAULTY, HEAD, RULE, SOUND, bare_ptx, build, che
 
 UNUSED = "unused-suppression"
 
-TWO_KERNELS = {
-    ".cu": "{0}\n{1}\ntemplate <int N>\n__global__ void one(float* a) {{\n{2}\n a[i * 32] = 1; {3}\n b[i * 32] = 1;\n}}\n"
-    "__global__ void two(float* a) {{\n a[i * 32] = 1;\n}}\n",
-    ".py": "{0}\n{1}\n@cuda.jit\ndef one(a):\n {2}\n a[i * 32] = 1 {3}\n b[i * 32] = 1\n\n"
-    "def two(a):\n a[i * 32] = 1\n",
-    ".cl": "{0}\n{1}\n__kernel\nvoid one(__global float* a) {{\n{2}\n a[i * 32] = 1; {3}\n b[i * 32] = 1;\n}}\n"
-    "__kernel void two(__global float* a) {{\n a[i * 32] = 1;\n}}\n",
-    ".cuf": "{0}\n{1}\n\nattributes(global) subroutine one(a)\n{2}\n a(i * 32) = 1 {3}\n b(i * 32) = 1\nend subroutine\n"
-    "attributes(global) subroutine two(a)\n a(i * 32) = 1\nend subroutine\n",
-}
+CUDA = """\
+{0}
+{1}
+template <int N>
+__global__ void one(float* a) {{
+    {2}
+    a[i * 32] = 1; {3}
+    b[i * 32] = 1;
+}}
+__global__ void two(float* a) {{
+    a[i * 32] = 1;
+}}
+"""
+PYTHON = """\
+{0}
+{1}
+@cuda.jit
+def one(a):
+    {2}
+    a[i * 32] = 1 {3}
+    b[i * 32] = 1
+
+def two(a):
+    a[i * 32] = 1
+"""
+FORTRAN = """\
+{0}
+{1}
+
+attributes(global) subroutine one(a)
+    {2}
+    a(i * 32) = 1 {3}
+    b(i * 32) = 1
+end subroutine
+attributes(global) subroutine two(a)
+    a(i * 32) = 1
+end subroutine
+"""
+OPENCL = CUDA.replace("template <int N>", "__attribute__((reqd_work_group_size(64, 1, 1)))").replace("__global__", "")
+TWO_KERNELS = {".cu": CUDA, ".py": PYTHON, ".cl": OPENCL, ".cuf": FORTRAN}
 COMMENTS = {".cu": "// {}", ".py": "# {}", ".cl": "/* {} */", ".cuf": "! {}"}
 TOP, ABOVE_KERNEL, ABOVE_LINE, ON_LINE = range(4)
 

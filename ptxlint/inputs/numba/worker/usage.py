@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from .arguments import dtype_named
 from .functions import definition_of, outer_value, python_function
-from .source import last_name, parameters
+from .source import keyword, last_name, parameters
 
 _MAX_CALL_DEPTH = 8
 _MAX_CALLS = 400
@@ -419,8 +419,10 @@ class _Walk:
         result = _computed(arguments)
         if getattr(callee, "__module__", None) == "cmath":
             return Value(Kind.COMPLEX)
+        if name == "array":
+            # A shared or local array: its elements are what it is declared with.
+            written = keyword(node, "dtype") or (node.args[1] if len(node.args) > 1 else node)
+            name = last_name(written)
         if dtype := dtype_named(name):
             return Value({"b": Kind.BOOL, "f": Kind.FLOAT, "c": Kind.COMPLEX}.get(dtype[0], Kind.INTEGER))
-        if name == "array":
-            return Value()
         return Value(Kind.FLOAT, sources=result.sources) if arguments else Value()
