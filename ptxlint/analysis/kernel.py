@@ -12,6 +12,7 @@ from ptxlint.analysis.calls import flatten
 from ptxlint.analysis.cfg import build_graph
 from ptxlint.analysis.elements import Elements
 from ptxlint.analysis.gates import Gates
+from ptxlint.analysis.library import Library
 from ptxlint.analysis.parameters import Parameter, describe_parameters
 from ptxlint.analysis.ranges import Ranges
 from ptxlint.analysis.ssa import Ssa
@@ -84,6 +85,10 @@ class Kernel:
     @cached_property
     def ranges(self) -> Ranges:
         return Ranges(self.function, self.parameters, self.graph, self.budget)
+
+    @cached_property
+    def library(self) -> Library:
+        return Library(self)
 
     @cached_property
     def pointers(self) -> Pointers:
