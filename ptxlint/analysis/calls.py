@@ -13,7 +13,7 @@ from ptxlint.ptx.model import Address, Body, Function, Group, Instruction, Locat
 from ptxlint.ptx.opcodes import Kind, opcode
 from ptxlint.ptx.operands import renamed, renamed_guard
 
-_LIBDEVICE = ("__internal_", "__nv_", "__cuda_")
+LIBDEVICE = ("__internal_", "__nv_", "__cuda_")
 
 
 def flatten(module: Module, kernel: Function) -> tuple[Body, set[str]]:
@@ -92,7 +92,7 @@ class _Inliner:
         if (
             callee is None
             or name in stack
-            or name.startswith(_LIBDEVICE)
+            or name.startswith(LIBDEVICE)
             or len(stack) > MAX_CALL_DEPTH
             or (len(callee.parameters), len(callee.results)) != (len(arguments), len(results))
             or len(self._body_of(name).instructions) >= self._room

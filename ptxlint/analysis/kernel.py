@@ -1,17 +1,18 @@
 """One kernel and all that can be asked about it. Each analysis is made when a rule first asks for it."""
 
 from collections import ChainMap, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
 from ptxlint.analysis.accesses import Access, Pointers, find_accesses
 from ptxlint.analysis.addresses import Addresses
 from ptxlint.analysis.aliasing import Aliasing
 from ptxlint.analysis.budget import Budget
-from ptxlint.analysis.calls import flatten
+from ptxlint.analysis.calls import LIBDEVICE, flatten
 from ptxlint.analysis.cfg import build_graph
 from ptxlint.analysis.elements import Elements
 from ptxlint.analysis.gates import Gates
+from ptxlint.analysis.graph import Graph
 from ptxlint.analysis.library import Library
 from ptxlint.analysis.parameters import Parameter, describe_parameters
 from ptxlint.analysis.ranges import Ranges
@@ -31,22 +32,47 @@ class Kernel:
         self.budget = Budget()
         self.body, self.callees = flatten(module, function)
         self.language = Language.PTX
-        self.parameter_names: Sequence[str] = ()
+        self.find_parameter_names: Callable[[], Sequence[str]] = tuple
         self.fast_math_flag: str | None = None
         """The option that asked for approximate math, where the input says."""
-        self.machine: MachineFunction | None = None
-        """What ptxas made of it, if ptxas was asked."""
+        self.ask_ptxas: Callable[[], MachineFunction | None] = lambda: None
+        self._launches: dict[BlockShape, Warps] = {}
         self._warps: Warps | None = None
         declared = {parameter.name: parameter for parameter in function.parameters}
         declared |= {name: variable for name, variable in self.body.variables.items() if variable.space == "param"}
         self.variables: Mapping[str, Variable] = ChainMap(declared, self.body.variables, module.variables)
-        self.graph = build_graph(self.body, module.name, self.budget)
-        self.ssa = Ssa(self.graph, self.variables, declared, self.budget)
-        self.gates = Gates(self.graph, self.ssa, self.budget)
+        self._declared_parameters = declared
+
+    @cached_property
+    def graph(self) -> Graph:
+        """With the values and conditions of its blocks in place."""
+        return self.ssa.graph
+
+    @cached_property
+    def ssa(self) -> Ssa:
+        graph = build_graph(self.body, self.module.name, self.budget)
+        return Ssa(graph, self.variables, self._declared_parameters, self.budget)
+
+    @cached_property
+    def gates(self) -> Gates:
+        return Gates(self.graph, self.ssa, self.budget)
+
+    @cached_property
+    def machine(self) -> MachineFunction | None:
+        """What ptxas made of it; None if ptxas cannot be asked."""
+        return self.ask_ptxas()
+
+    @cached_property
+    def unfollowed_calls(self) -> str:
+        """The functions of this module that it calls but that were not inlined: recursive ones, or past the limits."""
+        names = {call.name for call in self.values_of("call") if call.name in self.module.functions}
+        return ", ".join(sorted(name for name in names - self.callees if not name.startswith(LIBDEVICE)))
 
     def launch_with(self, shape: BlockShape, *, is_known: bool) -> None:
         """Sets the block shape that `warps` speaks of."""
-        self._warps = Warps(self, shape, is_known)
+        if shape not in self._launches:
+            self._launches[shape] = Warps(self, shape, is_known)
+        self._warps = self._launches[shape]
 
     @property
     def warps(self) -> Warps:
@@ -56,7 +82,7 @@ class Kernel:
     @cached_property
     def parameters(self) -> dict[str, Parameter]:
         """By the `name` of a `param` value."""
-        return describe_parameters(self.function, self.parameter_names)
+        return describe_parameters(self.function, self.find_parameter_names())
 
     def values_of(self, *ops: str) -> list[Value]:
         """The values with one of these `op`s, in order."""

@@ -40,6 +40,7 @@ class Ssa:
     """Fills each block's `values` and `condition`."""
 
     def __init__(self, graph: Graph, variables: Collection[str], parameters: Collection[str], budget: Budget) -> None:
+        self.graph = graph
         self.values: list[Value] = []
         """Every block's values, in order."""
         self.specials: dict[str, Value] = {}

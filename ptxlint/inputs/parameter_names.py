@@ -1,4 +1,4 @@
-"""Reads a kernel's parameter names from its declaration in CUDA C++ or OpenCL C, since PTX only numbers them."""
+"""Reads a kernel's parameter names from its declaration, since PTX only numbers them."""
 
 import re
 from collections.abc import Sequence
@@ -48,3 +48,14 @@ def _name_of(parameter: str) -> str:
         return ""
     match = _POINTER_TO_ARRAY.search(declarator) or _TYPE_THEN_NAME.search(_QUALIFIERS.sub("", declarator).strip())
     return match[1] if match and not _TYPE_WORD.fullmatch(match[1]) else ""
+
+
+def python_parameter_names(lines: Sequence[str], line: int) -> tuple[str, ...]:
+    """The same for a Python function, whose `line` is that of its `def` or of a decorator."""
+    definition = re.search(
+        r"^\s*def \w+\((.*?)\)\s*(?:->.*?)?:", "\n".join(lines[line - 1 :][:_LINES_AFTER]), re.M | re.S
+    )
+    if definition is None or line < 1:
+        return ()
+    arguments = split_arguments(re.sub(r"#.*", "", definition[1]), brackets="([{")
+    return tuple(name[0] for argument in arguments if (name := re.match(r"\w+", argument.strip())))

@@ -1,0 +1,31 @@
+"""One cause gives one finding: unrolled copies, template instances and the same code for two targets are merged."""
+
+import re
+from collections.abc import Hashable, Iterable
+from dataclasses import replace
+
+from ptxlint.core.finding import Finding
+
+_TEMPLATE_NAME = re.compile(r"_Z.*?\w(?=I(?:L[a-z]|[a-z]+E|[NP\d]))")
+
+
+def merge_findings(findings: Iterable[Finding]) -> list[Finding]:
+    """The first of the most severe speaks for its copies. Each call site of a device function is a cause of its own."""
+    groups: dict[Hashable, list[Finding]] = {}
+    for finding in findings:
+        groups.setdefault(_cause(finding), []).append(finding)
+    return [_merged(group) for group in groups.values()]
+
+
+def _cause(finding: Finding) -> Hashable:
+    if finding.in_ptx and finding.kernels and (template := _TEMPLATE_NAME.match(finding.kernels[0])):
+        return finding.rule, finding.path, template[0], finding.message
+    return finding.rule, finding.path, finding.line, tuple(frame[:2] for frame in finding.inlined_at)
+
+
+def _merged(copies: list[Finding]) -> Finding:
+    worst = max(copies, key=lambda finding: finding.severity.rank)
+    if len(copies) == 1:
+        return worst
+    as_severe = [finding for finding in copies if finding.severity is worst.severity]
+    return replace(worst, kernels=tuple(dict.fromkeys(name for finding in as_severe for name in finding.kernels)))

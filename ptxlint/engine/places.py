@@ -1,0 +1,108 @@
+"""Where an instruction is in the user's source, and which files are not the user's at all."""
+
+import os
+import re
+from functools import cached_property
+from typing import NamedTuple
+
+from ptxlint.core.finding import Frame
+from ptxlint.inputs.unit import Unit
+from ptxlint.ptx.model import Body, Instruction, Location, Module
+
+_TEMPLATE_LIBRARY = re.compile(
+    r"/(?:cub/(?:agent|block|detail|device|grid|iterator|thread|warp|util_\w+\.cuh)|thrust|cooperative_groups)\b"
+)
+_TOOLKIT = re.compile(
+    r"""/include/(?:cccl|crt|cuda|c\+\+|nv)/ | /targets/[\w-]+/include/ | /lib/clang/ | ^/usr/(?:include|lib)/
+    | /(?:cuda(?:-[\d.]+)?|cuda_\w+|cu\d\d|CUDA/v[\d.]+)/include/(?:cu(?:da|Complex|rand)\w*|mma|math_\w+)\.h
+    | -packages/(?:numba\w*|llvmlite|nvidia|triton/language|warp/native|cupy/_core/include)/
+    | /(?:sm_\d\d_\w+|device_(?:atomic_|double_)?functions|(?:math|vector)_functions|cuda_(?:fp\d+|bf16))\.h(?:pp)?$
+    | /(?:cmath|cstdlib|algorithm|<string>|<unknown>|__nv_nvrtc_builtin_header\.h)$""",
+    re.VERBOSE,
+)
+_EXCERPT_RADIUS = 3
+_LONGEST_EXCERPT_LINE = 160
+
+
+class Place(NamedTuple):
+    frames: tuple[Frame, ...]
+    """Innermost first. They are the user's, unless `is_library`."""
+    is_library: bool = False
+    inlined_from: str = ""
+    """The library file that the instruction itself comes from, if any."""
+    in_ptx: bool = False
+
+    @property
+    def in_template_library(self) -> bool:
+        return _TEMPLATE_LIBRARY.search(self.inlined_from) is not None
+
+
+class Places:
+    def __init__(self, unit: Unit, module: Module) -> None:
+        self._unit = unit
+        self.paths = {number: os.path.abspath(os.path.join(unit.folder, name)) for number, name in module.files.items()}
+        own = os.path.abspath(unit.input)
+        self._libraries = {number for number, path in self.paths.items() if path != own and _is_library(path)}
+        self._indexed: tuple[Body, dict[Instruction, int]] | None = None
+
+    def is_library_kernel(self, body: Body) -> bool:
+        """It has line information, but no frame in the user's code."""
+        if not self._libraries or self._is_own(body.first_location):
+            return False
+        locations = {instruction.location for instruction in body.instructions}
+        frames = [frame for location in locations if location for frame in self._known(location)]
+        return bool(frames) and not any(map(self._is_own, frames))
+
+    def of_kernel(self, body: Body, ptx_line: int) -> Place:
+        return self._place(body.first_location) or self._in_ptx(ptx_line)
+
+    def of(self, instruction: Instruction, body: Body) -> Place:
+        """One with no line, or with only a header's because no call sites were written, goes with the code before it."""
+        wants_own = self._is_own(body.first_location)
+        place = self._place(instruction.location)
+        if place and not (place.is_library and wants_own):
+            return place
+        if body.first_location is None:
+            return place or self._in_ptx(instruction.line)
+        for index in reversed(range(self._index(instruction, body))):
+            earlier = self._place(body.instructions[index].location)
+            if earlier and not (earlier.is_library and wants_own):
+                return earlier._replace(inlined_from=place.inlined_from if place else "")
+        return self.of_kernel(body, instruction.line)
+
+    def excerpt(self, line: int) -> tuple[tuple[int, str], ...]:
+        """The numbered lines of the PTX around `line`."""
+        numbers = range(max(line - _EXCERPT_RADIUS, 1), min(line + _EXCERPT_RADIUS, len(self.ptx_lines)) + 1)
+        return tuple((number, self.ptx_lines[number - 1][:_LONGEST_EXCERPT_LINE].rstrip("\r\0")) for number in numbers)
+
+    @cached_property
+    def ptx_lines(self) -> list[str]:
+        return self._unit.text.split("\n")
+
+    def _index(self, instruction: Instruction, body: Body) -> int:
+        if self._indexed is None or self._indexed[0] is not body:
+            self._indexed = body, {each: index for index, each in enumerate(body.instructions)}
+        return self._indexed[1].get(instruction, 0)
+
+    def _place(self, location: Location | None) -> Place | None:
+        chain = self._known(location) if location else []
+        if not chain:
+            return None
+        own = [frame for frame in chain if self._is_own(frame)]
+        frames = tuple(Frame(self.paths[frame.file], frame.line, frame.column) for frame in own or chain[:1])
+        return Place(frames, not own, "" if self._is_own(chain[0]) else self.paths[chain[0].file])
+
+    def _in_ptx(self, line: int) -> Place:
+        name = self._unit.name
+        return Place((Frame(os.path.abspath(name) if os.path.isfile(name) else name, line),), in_ptx=True)
+
+    def _known(self, location: Location) -> list[Location]:
+        return [frame for frame in location.chain() if frame.line and frame.file in self.paths]
+
+    def _is_own(self, location: Location | None) -> bool:
+        return location is not None and location.file in self.paths and location.file not in self._libraries
+
+
+def _is_library(path: str) -> bool:
+    path = path.replace("\\", "/")
+    return bool(_TOOLKIT.search(path) or _TEMPLATE_LIBRARY.search(path))
