@@ -68,6 +68,11 @@ class Aliasing:
         arrays = self.arrays(access)
         return self._parameters.get(arrays[0].name) if len(arrays) == 1 and arrays[0].op == "param" else None
 
+    def of_array(self, access: Access) -> str:
+        """For messages: " of `image`", or nothing where no one parameter leads to it."""
+        parameter = self.parameter(access)
+        return f" of {parameter.label}" if parameter is not None and parameter.label.startswith("`") else ""
+
     def _role(self, root: Value) -> Role | None:
         return self._parameters[root.name].role if root.name in self._parameters else None
 

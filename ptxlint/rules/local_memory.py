@@ -1,0 +1,104 @@
+"""A thread's own array stays in local memory instead of registers.
+
+## What it finds
+
+A per-thread array that ptxas leaves on the stack, because it is indexed at run time or reached by a function that is
+not inlined. A struct parameter that is indexed at run time is copied there too.
+
+It is silent on arrays that ptxas promotes to registers, on `printf`'s arguments and on the slow paths of the math
+library. It is a note for a small array outside any loop, for an array that a called function reaches, and, without
+ptxas, for an array that is small enough to be promoted.
+
+## Why it matters
+
+Registers cannot be indexed. Local memory is private to a thread, but it lies in device memory behind the same caches as
+global data: each access is a load or a store, and lanes with different indices touch different sectors.
+
+## Measured cost
+
+On an H100 the CUDA sample takes 1.7 times as long as its fixed twin from DRAM, and 2.5 times in L2. The Numba sample
+takes 5.4 and 8.4 times as long.
+
+## Bad
+
+```cuda
+float patch[64];
+for (int k = 0; k < count; ++k) out[k * n + i] = patch[k];
+```
+
+## Good
+
+```cuda
+float patch[64];
+#pragma unroll
+for (int k = 0; k < 64; ++k)
+    if (k < count) out[k * n + i] = patch[k];
+```
+
+## When to ignore it
+
+When the index truly depends on data and the array is too large for registers or shared memory, like the stack of a tree
+traversal.
+"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ptxlint.analysis.stack import LocalArray, find_local_arrays
+from ptxlint.core.finding import Evidence, Severity
+from ptxlint.ptx.opcodes import Kind
+from ptxlint.rules.rule import WITHOUT_PTXAS, Advice, Diagnosis, Family
+
+if TYPE_CHECKING:
+    from ptxlint.analysis.kernel import Kernel
+
+FAMILY = Family.MEMORY
+
+_LARGEST_PROMOTED = 64
+_LARGEST_CHEAP = 16
+
+_CONSTANT_INDICES = "loop over the whole array with a fixed bound, and test the run-time index or bound inside the loop"
+_UNROLL = Advice(
+    f"make each index a constant: {_CONSTANT_INDICES}; or keep the array in shared memory",
+    cuda=f"{_CONSTANT_INDICES}, under `#pragma unroll`; or keep the array in `__shared__` memory, one column a thread",
+    numba=f"{_CONSTANT_INDICES}, so that it is unrolled; or use `cuda.shared.array`, with one column a thread",
+    opencl=f"{_CONSTANT_INDICES}, under `#pragma unroll`; or keep the array in `__local` memory, one column an item",
+    ptx="hold the elements in registers and choose between them with `selp`, or keep the array in `.shared`",
+)
+_INLINE = Advice(
+    "inline the function that takes the array, or pass its elements by value",
+    cuda="declare the function that takes the array `__forceinline__`, or pass its elements by value",
+)
+_READ_IN_PLACE = Advice(
+    "pass the table in an array, so that it is read in place",
+    cuda="declare the parameter `const __grid_constant__`, so that it is read in place",
+    ptx="index the parameter in place, with `ld.param` through its address",
+)
+
+
+def check(kernel: "Kernel") -> Iterator[Diagnosis]:
+    for array in find_local_arrays(kernel):
+        is_indexed = array.index is not None
+        cause = "it is indexed at run time" if is_indexed else "a function that is not inlined reaches it"
+        what = "a parameter is copied to" if array.is_parameter_copy else "a per-thread array stays in"
+        loads = sum(access.kind is Kind.LOAD for access in array.accesses)
+        counts = f"{loads} load{'s' * (loads != 1)} and {len(array.accesses) - loads} stores"
+        origins = [value.instruction for value in array.index or () if value.instruction is not None]
+        yield Diagnosis(
+            array.cause.instruction,
+            _severity(kernel, array),
+            f"{what} local memory, because {cause}",
+            _INLINE if not is_indexed else _READ_IN_PLACE if array.is_parameter_copy else _UNROLL,
+            label="this index is not a constant" if is_indexed else "reached through a pointer",
+            related=tuple((origin, "the index is computed here") for origin in origins[:1]),
+            evidence=(Evidence("note", f"{array.variable.size} bytes of arrays a thread, with {counts} in the code"),),
+            assumes=(WITHOUT_PTXAS,) if kernel.machine is None else (),
+        )
+
+
+def _severity(kernel: "Kernel", array: LocalArray) -> Severity:
+    size = array.variable.size
+    if array.index is None or (kernel.machine is None and size <= _LARGEST_PROMOTED):
+        return Severity.NOTE
+    is_repeated = any(access.value.block.loop is not None for access in array.accesses)
+    return Severity.WARNING if is_repeated or size > _LARGEST_CHEAP else Severity.NOTE

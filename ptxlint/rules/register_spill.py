@@ -1,0 +1,117 @@
+"""The kernel needs more registers than it may use, so ptxas spills some to local memory.
+
+## What it finds
+
+A kernel for which ptxas reports spill stores, and the launch bound or register limit that causes them. A spill of a few
+registers is a note, since trading those for occupancy is often deliberate.
+
+Without ptxas it finds only the plain case: a loop that carries more values than the kernel's limit allows.
+
+## Why it matters
+
+A spilled value is stored to local memory and loaded again at each use. In a loop that turns arithmetic on registers
+into memory traffic, which usually costs more than the higher occupancy gains.
+
+## Measured cost
+
+On an H100 the CUDA sample, held to 32 registers, takes 5.1 times as long as its unbounded twin from DRAM and 5.5 times
+in L2. The Numba sample takes 4.1 and 4.2 times as long.
+
+## Bad
+
+```cuda
+__global__ void __launch_bounds__(256, 8) power_sums(const float* series, float* sums)
+```
+
+## Good
+
+```cuda
+__global__ void __launch_bounds__(256) power_sums(const float* series, float* sums)
+```
+
+## When to ignore it
+
+When you have timed the kernel with and without the limit, and the limit wins.
+"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ptxlint.analysis.stack import MOST_REGISTERS, carried_registers, register_limit, spill_in_loop
+from ptxlint.core.finding import Evidence, Severity
+from ptxlint.rules.rule import WITHOUT_PTXAS, Advice, Diagnosis, Family
+
+if TYPE_CHECKING:
+    from ptxlint.analysis.kernel import Kernel
+
+FAMILY = Family.MEMORY
+
+_COSTLY_IN_A_LOOP, _COSTLY_ANYWHERE = 32, 128
+"""Bytes of spill stores."""
+
+_FEWER_VALUES = "keep fewer values alive at once: unroll less, shrink the tile that a thread holds, or split the kernel"
+_ADVICE = {
+    "minnctapersm": Advice(
+        "ask for fewer resident blocks on each SM, which leaves each thread more registers",
+        cuda="lower or drop the second argument of `__launch_bounds__`, which leaves each thread more registers",
+        numba="lower or drop the second number of `launch_bounds=`, which leaves each thread more registers",
+        ptx="lower or drop `.minnctapersm`, which leaves each thread more registers",
+    ),
+    "maxntid": Advice(
+        f"use smaller blocks, or {_FEWER_VALUES}",
+        cuda=f"use smaller blocks and lower `__launch_bounds__` to match, or {_FEWER_VALUES}",
+        numba=f"use smaller blocks and lower `launch_bounds=` to match, or {_FEWER_VALUES}",
+        opencl=f"lower `reqd_work_group_size`, or {_FEWER_VALUES}",
+        ptx=f"lower `.maxntid` or `.reqntid`, or {_FEWER_VALUES}",
+    ),
+    "maxnreg": Advice(
+        f"raise the limit on registers, or {_FEWER_VALUES}",
+        cuda=f"raise or drop `__maxnreg__`, or {_FEWER_VALUES}",
+        numba=f"raise or drop `max_registers=`, or {_FEWER_VALUES}",
+        ptx=f"raise or drop `.maxnreg`, or {_FEWER_VALUES}",
+    ),
+    "option": Advice(
+        f"raise any limit on registers that the build sets, or {_FEWER_VALUES}",
+        cuda=f"raise `-maxrregcount` if the build sets it, state the block's size with `__launch_bounds__`, "
+        f"or {_FEWER_VALUES}",
+        numba=f"raise `max_registers=` if it is set, state the block's size with `launch_bounds=`, or {_FEWER_VALUES}",
+    ),
+    "": Advice(_FEWER_VALUES),
+}
+_LIMITS = {
+    "minnctapersm": "the number of resident blocks that it asks for allows {}",
+    "maxntid": "its block size allows {}",
+    "maxnreg": "its declared limit is {}",
+    "": "a thread can have {}",
+}
+
+
+def check(kernel: "Kernel") -> Iterator[Diagnosis]:
+    limit, directive = register_limit(kernel.function)
+    allowed, machine = _LIMITS[directive].format(limit), kernel.machine
+    if machine is None:
+        carried = max(map(carried_registers, kernel.graph.loops), default=0)
+        if carried > limit:
+            yield Diagnosis(
+                None,
+                Severity.WARNING,
+                "the kernel needs more registers than it may use, so some spill to local memory",
+                _ADVICE[directive],
+                evidence=(Evidence("note", f"a loop carries {carried} registers round, and {allowed}"),),
+                assumes=(WITHOUT_PTXAS,),
+            )
+    elif stored := machine.spill_store_bytes:
+        in_loop = spill_in_loop(kernel)
+        is_at_limit = machine.registers >= min(limit, MOST_REGISTERS - 1)
+        used = f"it uses {machine.registers} registers" + f", and {allowed}" * is_at_limit
+        yield Diagnosis(
+            None,
+            Severity.WARNING if stored >= (_COSTLY_IN_A_LOOP if in_loop else _COSTLY_ANYWHERE) else Severity.NOTE,
+            "the kernel needs more registers than it may use, so some spill to local memory",
+            _ADVICE[directive if is_at_limit else "option"],
+            related=((in_loop, "a spill inside a loop"),) if in_loop else (),
+            evidence=(
+                Evidence("note", f"{stored} bytes of spill stores and {machine.spill_load_bytes} of spill loads"),
+                Evidence("note", used),
+            ),
+        )

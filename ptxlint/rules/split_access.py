@@ -1,0 +1,120 @@
+"""An array element moves in several narrow accesses where one wide access would do.
+
+## What it finds
+
+Adjacent loads or stores of the fields of one element, such as a struct of four floats, that would be a single 32-, 64-
+or 128-bit access if the element's type were aligned to its size, or if no store between them could alias them.
+
+It is silent on a stencil's neighbours, on 12-byte elements, on fields that are stored under different conditions, and
+on shared accesses that ptxas merges. In shared memory, and for consecutive bytes or 16-bit numbers, it is a note.
+
+## Why it matters
+
+The compiler may use a wide access only where it knows the address to be a multiple of the width, and a struct is only
+as aligned as its largest field. Each narrow access then asks for every 32-byte sector that the warp's elements lie in,
+and uses a part of each. The L1 cache absorbs most of the repeated loads, but each store goes on to L2.
+
+## Measured cost
+
+On an H100 the CUDA sample (four floats, read and written) takes 3.0 times as long as its aligned twin when its data is
+in L2, and 1.02 times from DRAM. The Numba sample (two floats) asks for twice the sectors, but its fix gains only 2%.
+
+## Bad
+
+```cuda
+struct Pixel { float r, g, b, a; };
+Pixel p = image[i];
+```
+
+## Good
+
+```cuda
+struct alignas(16) Pixel { float r, g, b, a; };
+Pixel p = image[i];
+```
+
+## When to ignore it
+
+When the array may start at an address that is no multiple of the element's size, such as a row of a caller's image or a
+view into a packed file: a wide access would fault there. Also when the kernel only streams from DRAM.
+"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ptxlint.analysis.elements import SplitElement
+from ptxlint.core.finding import Evidence, Severity
+from ptxlint.rules.rule import WITHOUT_PTXAS, Advice, Diagnosis, Family
+
+if TYPE_CHECKING:
+    from ptxlint.analysis.kernel import Kernel
+
+FAMILY = Family.MEMORY
+
+_VECTOR_BASES = {(True, 4): "float", (True, 8): "double", (False, 1): "uchar", (False, 2): "ushort", (False, 4): "int"}
+
+
+def check(kernel: "Kernel") -> Iterator[Diagnosis]:
+    for element in kernel.elements.split:
+        first, obstacle = element.fields[0], element.obstacle
+        count, wide_count = len(element.fields), element.size // element.width
+        is_shared = first.space == "shared"
+        is_minor = is_shared or (first.size < 4 and not element.is_struct)
+        wide = f"{'one' if wide_count == 1 else wide_count} of {8 * element.width} bits"
+        assumes = [f"{stride} is the item size" for stride in sorted(element.assumed)]
+        yield Diagnosis(
+            first.instruction,
+            Severity.NOTE if is_minor else Severity.WARNING,
+            f"each {element.size}-byte element{kernel.aliasing.of_array(first)} takes {count} {first.verb}s of "
+            f"{8 * first.size} bits, where {wide} would do",
+            _advice_on_alignment(element) if obstacle is None else _advice_on_aliasing(element),
+            label=f"{count} narrow {first.verb}s",
+            related=((obstacle.instruction, f"this {obstacle.verb} may alias the element"),) if obstacle else (),
+            evidence=() if is_shared else (_sectors(element),),
+            assumes=(*assumes, *([WITHOUT_PTXAS] if is_shared and kernel.machine is None else [])),
+        )
+
+
+def _sectors(element: SplitElement) -> Evidence:
+    """32 lanes of `size` bytes span `size` sectors of 32 bytes."""
+    size, count = element.size, len(element.fields)
+    each = min(size, 32)
+    text = f"on consecutive elements a warp asks for {count} x {each} sectors, against {size // element.width * each}"
+    return Evidence("sectors", text, tuple(lane * size // 32 for lane in range(32)))
+
+
+def _advice_on_alignment(element: SplitElement) -> Advice:
+    width, first = element.width, element.fields[0]
+    count = width // first.size
+    base = _VECTOR_BASES.get((first.value.opcode.is_float, first.size))
+    vector = f"`{base}{count}`" if base and count <= 4 else f"a struct declared `alignas({width})`"
+    plain = f"move each element as one value of a type that is aligned to {width} bytes"
+    numba = (
+        "keep each field in an array of its own: Numba aligns an element only to its widest field"
+        if width > 8
+        else f"pass the array as `.view(np.uint{8 * width})` and take each element apart with shifts and `.view()`, "
+        "or keep each field in an array of its own"
+    )
+    vectors = f".v{count}.{first.value.opcode.type}" if count <= 4 else f".v{width // 4}.b32"
+    ptx = f"align the elements to {width} bytes and move them with `{first.value.op}.{first.space}{vectors}`"
+    if element.is_struct:
+        cuda = f"declare the element's type `alignas({width})`, and copy the element whole to or from a local variable"
+        opencl = f"declare the element's type `__attribute__((aligned({width})))`, and copy the element whole"
+    else:
+        cuda = f"if the data is aligned to {width} bytes, access it through a pointer to {vector}"
+        opencl = f"if the data is aligned to {width} bytes, access it through a pointer to `{base or 'long'}{count}`"
+    return Advice(plain, cuda=cuda, numba=numba, opencl=opencl, ptx=ptx.replace(".generic", ""))
+
+
+def _advice_on_aliasing(element: SplitElement) -> Advice:
+    aligned = _advice_on_alignment(element)
+    order = "load all of the element into a local variable before storing any field"
+    plain = f"{order}, and align its type to {element.width} bytes"
+    if not element.is_struct:
+        return Advice(*(f"{order}; then {advice}" for advice in aligned))
+    return Advice(
+        plain,
+        cuda=f"{order}, and store the result whole; its type must be `alignas({element.width})`",
+        numba=f"{order}; then {aligned.numba}",
+        ptx=f"issue the loads before the stores; then {aligned.ptx}",
+    )
