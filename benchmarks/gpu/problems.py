@@ -168,8 +168,13 @@ def divergent_warp_sync(setting: Setting) -> Problem:
 def split_access(setting: Setting) -> Problem:
     n = setting.n
     if setting.numba:
-        signal = uniform(2 * n, -1, 1)
-        return Problem({"signal": signal, "louder": unwritten(2 * n), "gain": 3.0}, lambda: {"louder": 3 * signal}, n)
+        window = 8
+        signal = uniform(2 * (n + window - 1), -1, 1)
+        return Problem(
+            {"signal": signal, "sums": unwritten(2 * n)},
+            lambda: {"sums": np.add.reduce([wide(signal[2 * k : 2 * (k + n)]) for k in range(window)])},
+            n,
+        )
     pixels = uniform((n, 4))
     return Problem(
         {"straight": pixels, "blended": unwritten((n, 4)), "n": n},
@@ -233,13 +238,17 @@ def register_spill(setting: Setting) -> Problem:
     )
 
 
-@case("speed", "global sectors")
+@case("speed", "global sectors", "L1")
 def redundant_load(setting: Setting) -> Problem:
-    n = setting.n
-    rgb = uniform((3, n))
-    to_yuv = np.array([[0.299, 0.587, 0.114], [-0.147, -0.289, 0.436], [0.615, -0.515, -0.100]])
-    planes = dict(zip("rgb", rgb, strict=True)) | dict.fromkeys("yuv", unwritten(n))
-    return Problem({**planes, "n": n}, lambda: dict(zip("yuv", to_yuv @ rgb, strict=True)), n)
+    axes, centres = 16, 2 if setting.dram else 32
+    n = setting.n // (axes if setting.dram else 2)
+    point, centre = uniform((axes, n)), uniform((centres, axes), seed=1)
+    return Problem(
+        {"point": point, "centre": centre, "distance": unwritten((centres, n)), "centres": centres, "n": n},
+        lambda: {"distance": np.array([((wide(point) - each[:, None]) ** 2).sum(axis=0) for each in centre])},
+        n,
+        block=256,
+    )
 
 
 @case("math")

@@ -1,12 +1,19 @@
-"""Planar RGB to YUV. Each store might overwrite the inputs, so the compiler loads them again for the next line."""
+"""Squared distances from points to centres. Each store might overwrite the point, so it is loaded for every centre."""
 
 from numba import cuda, float32
 
+AXES = 16
 
-@cuda.jit("void(float32[::1], float32[::1], float32[::1], float32[::1], float32[::1], float32[::1])")
-def to_yuv(r, g, b, y, u, v):
+
+@cuda.jit("void(float32[:, ::1], float32[:, ::1], float32[:, ::1])")
+def distances(point, centre, distance):
     i = cuda.grid(1)
-    if i < r.size:
-        y[i] = float32(0.299) * r[i] + float32(0.587) * g[i] + float32(0.114) * b[i]
-        u[i] = float32(-0.147) * r[i] - float32(0.289) * g[i] + float32(0.436) * b[i]  # expect: redundant-load
-        v[i] = float32(0.615) * r[i] - float32(0.515) * g[i] - float32(0.100) * b[i]  # expect: redundant-load
+    if i >= point.shape[1]:
+        return
+    for c in range(centre.shape[0]):
+        total = float32(0)
+        for axis in range(AXES):
+            own = point[axis, i]  # expect: redundant-load
+            gap = own - centre[c, axis]
+            total += gap * gap
+        distance[c, i] = total

@@ -1,13 +1,21 @@
-"""Planar RGB to YUV. The inputs are read once, before the first store."""
+"""Squared distances from points to centres. The point is read once, before the first store."""
 
 from numba import cuda, float32
 
+AXES = 16
 
-@cuda.jit("void(float32[::1], float32[::1], float32[::1], float32[::1], float32[::1], float32[::1])")
-def to_yuv(r, g, b, y, u, v):
+
+@cuda.jit("void(float32[:, ::1], float32[:, ::1], float32[:, ::1])")
+def distances(point, centre, distance):
     i = cuda.grid(1)
-    if i < r.size:
-        red, green, blue = r[i], g[i], b[i]
-        y[i] = float32(0.299) * red + float32(0.587) * green + float32(0.114) * blue
-        u[i] = float32(-0.147) * red - float32(0.289) * green + float32(0.436) * blue
-        v[i] = float32(0.615) * red - float32(0.515) * green - float32(0.100) * blue
+    if i >= point.shape[1]:
+        return
+    own = cuda.local.array(AXES, float32)
+    for axis in range(AXES):
+        own[axis] = point[axis, i]
+    for c in range(centre.shape[0]):
+        total = float32(0)
+        for axis in range(AXES):
+            gap = own[axis] - centre[c, axis]
+            total += gap * gap
+        distance[c, i] = total

@@ -6,6 +6,7 @@ python -m tests.fuzz.binaries CORPUS_FOLDER -max_total_time=600 -timeout=20 -rss
 One small binary of each kind is written to the folder first. Add real ones to it for more reach.
 """
 
+import mmap
 import sys
 from pathlib import Path
 
@@ -19,7 +20,12 @@ from tests.inputs.binaries import one_of_each
 
 
 def read(data):
+    """A file is mapped and an archive's member is bytes. The two fail differently, so both are tried."""
     list(read_binary(data, "/nonexistent/input", "input", Settings()))
+    if data:
+        with mmap.mmap(-1, len(data)) as mapped:
+            mapped.write(data)
+            list(read_binary(mapped, "/nonexistent/input", "input", Settings()))
 
 
 if __name__ == "__main__":
