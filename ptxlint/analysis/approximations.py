@@ -1,3 +1,5 @@
 from ptxlint.analysis.values import Value
+
+
 def is_step_of_accurate_function(value: Value) -> bool:
     return False

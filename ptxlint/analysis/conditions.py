@@ -115,12 +115,21 @@ class Conditions(Solver[Condition]):
         is_bound = not is_equality and result.origins & Origin.RUN_TIME and threads.is_monotone(difference.offsets)
         if is_divided and not is_bound:
             return Condition(Split.PATTERN, holds, everyone ^ holds, value)
-        if is_equality and not difference.offsets.is_warp_uniform and holds == (0 if value.opcode.comparison == "eq" else everyone):
-            return self._one_sided(Split.BOUNDARY, value, threads.memoised(_first_lanes))
-        if any(side.op == "const" and abs(side.number) < _NARROW_STRIP for side in value.args) and not result.origins & (
-            Origin.PARAMETER | Origin.MEMORY
+        if (
+            is_equality
+            and not difference.offsets.is_warp_uniform
+            and holds == (0 if value.opcode.comparison == "eq" else everyone)
         ):
-            return Condition(Split.BOUNDARY, holds or threads.memoised(_first_lanes), everyone ^ holds or threads.memoised(_first_lanes), value)
+            return self._one_sided(Split.BOUNDARY, value, threads.memoised(_first_lanes))
+        if any(
+            side.op == "const" and abs(side.number) < _NARROW_STRIP for side in value.args
+        ) and not result.origins & (Origin.PARAMETER | Origin.MEMORY):
+            return Condition(
+                Split.BOUNDARY,
+                holds or threads.memoised(_first_lanes),
+                everyone ^ holds or threads.memoised(_first_lanes),
+                value,
+            )
         return Condition(Split.BOUNDARY, everyone, everyone, value)
 
     def _one_sided(self, split: Split, equality: Value, when_equal: int) -> Condition:
@@ -140,7 +149,9 @@ class Conditions(Solver[Condition]):
             return False
         a, b = map(self._samples.of, value.args)
         return any(
-            index.has_known_spread and self._threads.memoised(_tells_lanes_apart, index.offsets) and not other.origins & Origin.LOADED
+            index.has_known_spread
+            and self._threads.memoised(_tells_lanes_apart, index.offsets)
+            and not other.origins & Origin.LOADED
             for index, other in ((a, b), (b, a))
         )
 
@@ -165,7 +176,9 @@ def _tests_for_special_value(value: Value) -> bool:
     return any(abs(side.real(code.bits) or 0) >= _NEARLY_INFINITE.get(code.bits, 1) for side in value.args)
 
 
-def reaching(blocks: Sequence[Block], entering: int, sides: Callable[[Block, int], tuple[int, int]]) -> dict[Block, int]:
+def reaching(
+    blocks: Sequence[Block], entering: int, sides: Callable[[Block, int], tuple[int, int]]
+) -> dict[Block, int]:
     """The threads that reach each of `blocks`, which are the whole graph or one loop, if `entering` reach the first."""
     reach = dict.fromkeys(blocks, 0)
     reach[blocks[0]] = entering

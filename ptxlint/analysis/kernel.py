@@ -7,6 +7,7 @@ from functools import cached_property
 from ptxlint.analysis.accesses import Access, Pointers, find_accesses
 from ptxlint.analysis.addresses import Addresses
 from ptxlint.analysis.aliasing import Aliasing
+from ptxlint.analysis.arms import Arms
 from ptxlint.analysis.budget import Budget
 from ptxlint.analysis.calls import LIBDEVICE, flatten
 from ptxlint.analysis.cfg import build_graph
@@ -56,6 +57,10 @@ class Kernel:
     @cached_property
     def gates(self) -> Gates:
         return Gates(self.graph, self.ssa, self.budget)
+
+    @cached_property
+    def arms(self) -> Arms:
+        return Arms(self)
 
     @cached_property
     def machine(self) -> MachineFunction | None:

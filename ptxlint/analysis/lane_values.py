@@ -131,7 +131,9 @@ class Arithmetic:
         origins |= value.origins
         if value.unknown is None or factor == 0:
             return LaneValue(value.base * factor, offsets, None, ALL_ZERO_BITS, origins & ~Origin.PER_LANE)
-        return self.inexact(value.base * factor, offsets, value.unknown, value.zero_bits + low_zero_bits(factor), origins)
+        return self.inexact(
+            value.base * factor, offsets, value.unknown, value.zero_bits + low_zero_bits(factor), origins
+        )
 
     def read(self, value: LaneValue, reading: Reading) -> LaneValue:
         """As a number of that width and sign. An inexact index is taken not to wrap between one thread and the next."""
@@ -203,7 +205,9 @@ class Arithmetic:
         if a.offsets is b.offsets:
             return self.inexact(a.base, a.offsets, unknown, zero_bits, a.origins | b.origins)
         zero_bits = min(zero_bits, a.offsets.zero_bits, b.offsets.zero_bits)
-        return self.inexact(a.base, self._zero, meet(meet(unknown, a.offsets), b.offsets), zero_bits, a.origins | b.origins)
+        return self.inexact(
+            a.base, self._zero, meet(meet(unknown, a.offsets), b.offsets), zero_bits, a.origins | b.origins
+        )
 
 
 _WIDE = Reading(128, True)

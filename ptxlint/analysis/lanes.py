@@ -113,7 +113,7 @@ class Lanes(Solver[LaneValue]):
             return self.math.unknown(self.threads.by_thread)
         if source.op == "shfl":
             lanes = self.math.exact(range(self.threads.count))
-            return self.math.function_of((lanes, whole)) ._replace(origins=whole.origins & Origin.RUN_TIME)
+            return self.math.function_of((lanes, whole))._replace(origins=whole.origins & Origin.RUN_TIME)
         is_word = source.op == "unpack" and source.opcode.bits == 64 and source.instruction is not None
         if is_word and whole.unknown is None and self._result_count(source) == 2:
             return self.math.apply(_HIGH_WORD, (whole,)) if value.number else whole
@@ -164,7 +164,9 @@ class Lanes(Solver[LaneValue]):
         outcomes = [self.facts[argument] for argument in value.args]
         self._budget.spend(len(gates))
         for gate in gates:
-            outcomes.append(self.math.select(outcomes[gate.if_true], outcomes[gate.if_false], self.facts[gate.condition]))
+            outcomes.append(
+                self.math.select(outcomes[gate.if_true], outcomes[gate.if_false], self.facts[gate.condition])
+            )
         return outcomes[-1]
 
     def _loop_phi(self, value: Value) -> LaneValue:
@@ -180,7 +182,9 @@ class Lanes(Solver[LaneValue]):
             return inside
         leaving = self.math.function_of([self.facts[condition] for condition in self.inputs(value)[1:]])
         unknown = self.threads.meet(inside.unknown, self.math.classes(leaving))
-        origins = inside.origins | leaving.origins & ~Origin.DATA | (Origin.COUNTED if leaving.origins & Origin.DATA else 0)
+        origins = (
+            inside.origins | leaving.origins & ~Origin.DATA | (Origin.COUNTED if leaving.origins & Origin.DATA else 0)
+        )
         return self.math.inexact(inside.base, inside.offsets, unknown, inside.zero_bits, origins)
 
 

@@ -226,7 +226,9 @@ class Library:
             return False
         instructions = [block.branch, *(it for member in region for it in member.instructions)]
         instructions.append(block.condition.instruction if block.condition else None)
-        places = {(it.location.line, it.location.column) for it in instructions if it and it.location and it.location.line}
+        places = {
+            (it.location.line, it.location.column) for it in instructions if it and it.location and it.location.line
+        }
         return len(places) == 1
 
     def _is_local(self, access: Value) -> bool:

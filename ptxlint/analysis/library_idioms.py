@@ -195,4 +195,9 @@ def _is_integer(value: Value) -> bool:
 
 
 def _is_quadrant_bit(value: Value) -> bool:
-    return value.op == "and" and value.args[1].op == "const" and value.args[1].number in (1, 2) and is_quadrant(value.args[0])
+    return (
+        value.op == "and"
+        and value.args[1].op == "const"
+        and value.args[1].number in (1, 2)
+        and is_quadrant(value.args[0])
+    )

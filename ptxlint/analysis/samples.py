@@ -98,7 +98,9 @@ class _LaterIteration(Samples):
         self._previous = previous
         self._loop = loop
         is_same_loop = isinstance(previous, _LaterIteration) and previous._loop is loop
-        self._outside: Samples = previous._outside if is_same_loop and isinstance(previous, _LaterIteration) else previous
+        self._outside: Samples = (
+            previous._outside if is_same_loop and isinstance(previous, _LaterIteration) else previous
+        )
 
     def _is_inherited(self, value: Value) -> bool:
         return value.block not in self._loop or (value.op == "phi" and value.block is self._loop.header)

@@ -7,11 +7,15 @@ block: the first, or each in turn where a counter doubles or halves, as in a tre
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from ptxlint.analysis.attendance import Attendance
+from ptxlint.analysis.banks import Banks
+from ptxlint.analysis.branches import Branches
 from ptxlint.analysis.conditions import Conditions, Split, reaching, truth
 from ptxlint.analysis.graph import Block, Loop
 from ptxlint.analysis.lane_values import Arithmetic
 from ptxlint.analysis.lanes import Lanes
 from ptxlint.analysis.samples import Samples
+from ptxlint.analysis.sectors import Sectors
 from ptxlint.analysis.threads import threads_of
 from ptxlint.analysis.values import Value
 from ptxlint.core.settings import BlockShape
@@ -36,6 +40,10 @@ class Moment:
         """The threads that may run `block`, or an instruction of it that has `guard`."""
         threads = self._reach[block]
         return threads & self.conditions.of(guard).when_true if guard is not None and threads else threads
+
+    def varies(self, value: Value, active: int) -> bool:
+        """Two of these threads, in one warp, may hold different values."""
+        return self.samples.threads.varies_in_a_warp(self.samples.math.classes(self.samples.of(value)), active)
 
     @cached_property
     def _reach(self) -> dict[Block, int]:
@@ -65,6 +73,22 @@ class Warps:
         self.lanes = Lanes(kernel, self.math)
         self.typical = Moment(Samples(kernel, self.math), kernel.graph.blocks, self.threads.all)
         self._moments: dict[Loop, list[Moment]] = {}
+
+    @cached_property
+    def branches(self) -> Branches:
+        return Branches(self)
+
+    @cached_property
+    def attendance(self) -> Attendance:
+        return Attendance(self)
+
+    @cached_property
+    def sectors(self) -> Sectors:
+        return Sectors(self)
+
+    @cached_property
+    def banks(self) -> Banks:
+        return Banks(self)
 
     def possible(self, block: Block, guard: Value | None = None) -> int:
         """No other thread ever runs `block`, or an instruction of it that has `guard`."""

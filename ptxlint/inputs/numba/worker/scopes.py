@@ -9,7 +9,6 @@ Known imprecision: a change made by a call, as in `fill(table)`, is missed unles
 """
 
 from __future__ import annotations
-
 import __future__
 
 import ast

@@ -25,7 +25,7 @@ sys.path[:] = [folder for folder in sys.path if os.path.realpath(folder) != os.p
 if __name__ == "__main__":
     _worker("serve").serve(sys.argv[1])
 else:
-    if "PTXLINT_RECORD" in os.environ and sys.version_info >= (3, 10):  # noqa: UP036
+    if "PTXLINT_RECORD" in os.environ and sys.version_info >= (3, 10):
         _worker("recorder").install(os.environ["PTXLINT_RECORD"])
     # This file hides the environment's own.
     if (hidden := importlib.machinery.PathFinder.find_spec(__name__)) and hidden.loader:

@@ -1,0 +1,201 @@
+"""Which threads stay away from a barrier or a warp-wide instruction, and at which condition they turn off.
+
+A condition counts only where the analysis knows why it differs between threads: an exact pattern, an index against a
+bound, or each thread's own data. One that is merely not known to be uniform does not.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from ptxlint.analysis.collectives import names_whole_warp, shuffle_sources
+from ptxlint.analysis.conditions import Split
+from ptxlint.analysis.graph import Block
+from ptxlint.analysis.lane_values import LaneValue, Origin
+from ptxlint.analysis.threads import FULL_WARP, WARP_SIZE, members
+from ptxlint.analysis.values import Value
+from ptxlint.ptx.model import Instruction
+
+if TYPE_CHECKING:
+    from ptxlint.analysis.warps import Moment, Warps
+
+_GRID_SYNC = "cudaCGSynchronize"
+
+
+class Absence(NamedTuple):
+    sync: Value
+    split: Split
+    test: Value
+    turn: Instruction | None
+    """The branch at which they turn off; None where the instruction itself is guarded."""
+    have_exited: bool
+    """All that the absent threads do is return."""
+    is_loop_exit: bool
+    present: int = 0
+    absent: int = 0
+    """Both are 0 unless `split` is PATTERN."""
+    is_certain: bool = False
+    """The two sets follow from the code and the block's shape alone."""
+    reads_absent_lane: bool = False
+
+
+class _Turn(NamedTuple):
+    block: Block
+    condition: Value
+    comes_if_true: bool
+    elsewhere: Block | None
+    """Where the others go."""
+
+
+class Attendance:
+    def __init__(self, warps: "Warps") -> None:
+        self._warps = warps
+        self._kernel = warps.kernel
+        self._turns_before: dict[Block, list[_Turn]] = {}
+
+    def at_barriers(self) -> Iterator[Absence]:
+        """At most one for each barrier that waits for the whole block or grid: the gravest."""
+        for barrier in self._barriers:
+            if not _has_thread_count(barrier):
+                found = [each for each in self._absences(barrier) if not self._meet_elsewhere(barrier, each)]
+                yield from sorted((absence for _, absence in found), key=_gravity)[-1:]
+
+    def short_counts(self) -> Iterator[tuple[Value, int, int]]:
+        """Named barriers that wait for more threads than can come: each with the two numbers."""
+        warps = self._warps
+        names = {barrier: warps.lanes.of(barrier.args[0]) for barrier in self._barriers if barrier.op != "call"}
+        if not all(name.is_constant for name in names.values()):
+            return
+        for barrier, name in names.items():
+            if _has_thread_count(barrier) and "arrive" not in barrier.opcode.qualifiers:
+                count, coming = warps.lanes.of(barrier.args[1]), 0
+                for other, other_name in names.items():
+                    coming |= warps.possible(other.block, other.guard) if other_name.base == name.base else 0
+                arrivals = WARP_SIZE * sum(map(bool, warps.threads.warps_of(coming)))
+                if count.is_constant and 0 < arrivals < count.base and coming != warps.threads.all:
+                    yield barrier, count.base, arrivals
+
+    def at_warp_syncs(self) -> Iterator[Absence]:
+        for sync in self._warp_syncs:
+            found = []
+            for turn, absence in self._absences(sync):
+                mask = self._warps.lanes.of(sync.args[-1])
+                if self._names_absent_lane(mask, absence) and not self._run_the_same(sync, turn):
+                    found.append(absence._replace(reads_absent_lane=self._reads_absent_lane(absence)))
+            yield from sorted(found, key=_gravity)[-1:]
+
+    @cached_property
+    def _barriers(self) -> list[Value]:
+        barriers = self._kernel.values_of("bar", "barrier")
+        barriers = [each for each in barriers if each.args and each.opcode.qualifiers.isdisjoint(("warp", "cluster"))]
+        return barriers + [call for call in self._kernel.values_of("call") if call.name == _GRID_SYNC]
+
+    @cached_property
+    def _warp_syncs(self) -> list[Value]:
+        return [
+            each
+            for each in self._kernel.values_of("shfl", "vote", "match", "redux", "bar")
+            if each.args and "sync" in each.opcode.qualifiers and (each.op != "bar" or "warp" in each.opcode.qualifiers)
+        ]
+
+    def _absences(self, sync: Value) -> Iterator[tuple[_Turn, Absence]]:
+        turns = self._turns(sync.block)
+        if sync.guard is not None and not self._warps.lanes.of(sync.guard).is_block_uniform:
+            turns = [*turns, _Turn(sync.block, sync.guard, comes_if_true=True, elsewhere=None)]
+        for turn in turns:
+            if (absence := self._absence(sync, turn)) is not None:
+                yield turn, absence
+
+    def _turns(self, target: Block) -> list[_Turn]:
+        if target not in self._turns_before:
+            self._turns_before[target] = list(self._find_turns(target))
+        return self._turns_before[target]
+
+    def _find_turns(self, target: Block) -> Iterator[_Turn]:
+        kernel = self._kernel
+        for block in kernel.gates.all_controllers([target]):
+            if block.condition is None or self._warps.lanes.of(block.condition).is_block_uniform:
+                continue
+            leads = [target in kernel.arms.region(block, successor) for successor in block.successors]
+            if leads[0] != leads[1] and not kernel.arms.is_error_check(block) and not kernel.library.owns_branch(block):
+                yield _Turn(block, block.condition, leads[0], block.successors[leads[0]])
+
+    def _absence(self, sync: Value, turn: _Turn) -> Absence | None:
+        warps, block = self._warps, turn.block
+        first = warps.typical.conditions.of(turn.condition)
+        has_exited = turn.elsewhere is not None and self._kernel.arms.only_returns(turn.elsewhere)
+        is_loop_exit = turn.elsewhere is not None and block.loop is not None and turn.elsewhere not in block.loop
+        branch = block.branch if turn.elsewhere is not None else None
+        absence = Absence(sync, first.split, first.test, branch, has_exited, is_loop_exit and sync.block in block.loop)
+        if first.split in (Split.DATA, Split.SMOOTH, Split.LEADER):
+            return absence if warps.typical.varies(first.test, warps.typical.active(block)) else None
+        for moment in warps.moments(block):
+            known, active = moment.conditions.of(turn.condition), moment.active(block)
+            sides = (active & known.when_true, active & known.when_false)
+            present, absent = sides if turn.comes_if_true else sides[::-1]
+            if known.split is Split.PATTERN and present and absent and not present & absent:
+                is_certain = not moment.samples.of(turn.condition).origins & Origin.RUN_TIME
+                is_certain &= moment.samples.of(turn.condition).unknown is None
+                return absence._replace(
+                    split=Split.PATTERN, test=known.test, present=present, absent=absent, is_certain=is_certain
+                )
+        return absence if first.split is Split.BOUNDARY and self._can_fall_inside(warps.typical, turn) else None
+
+    def _can_fall_inside(self, moment: "Moment", turn: _Turn) -> bool:
+        """The bound may lie between two threads that are both here."""
+        classes = self._warps.math.classes(self._warps.lanes.of(turn.condition))
+        return len({classes.items[thread] for thread in members(moment.active(turn.block))}) > 1
+
+    def _meet_elsewhere(self, barrier: Value, found: tuple[_Turn, Absence]) -> bool:
+        """Whole warps may wait for each other at two different instructions that name one barrier."""
+        turn, absence = found
+        if turn.elsewhere is None or barrier.op == "call" or absence.is_loop_exit:
+            return False
+        must_be_aligned = barrier.op == "bar" or "aligned" in barrier.opcode.qualifiers
+        if must_be_aligned and not self._warps.lanes.of(turn.condition).is_warp_uniform:
+            return False
+        region = self._kernel.arms.region(turn.block, turn.elsewhere)
+        return any(other.block in region for other in self._barriers)
+
+    def _run_the_same(self, sync: Value, turn: _Turn) -> bool:
+        if turn.elsewhere is None:
+            return any(other.guard and other is not sync and other.block is sync.block for other in self._warp_syncs)
+        region = self._kernel.arms.region(turn.block, turn.elsewhere)
+        return any(other.opcode is sync.opcode and other.block in region for other in self._warp_syncs)
+
+    def _names_absent_lane(self, mask: LaneValue, absence: Absence) -> bool:
+        threads = self._warps.threads
+        if absence.split is not Split.PATTERN:
+            test = self._warps.lanes.of(absence.test)
+            active = self._warps.typical.active(absence.sync.block)
+            return names_whole_warp(mask) and threads.varies_in_a_warp(
+                self._warps.math.classes(test), active or threads.all
+            )
+        if mask.unknown is not None:
+            return False
+        absent = threads.warps_of(absence.absent)
+        return any(
+            (mask.base + mask.offsets.items[thread]) & FULL_WARP & absent[thread // WARP_SIZE]
+            for thread in members(absence.present)
+        )
+
+    def _reads_absent_lane(self, absence: Absence) -> bool:
+        shuffle, samples = absence.sync, self._warps.typical.samples
+        if shuffle.op != "shfl":
+            return False
+        sources = shuffle_sources(self._warps.math, shuffle, samples.of(shuffle.args[1]), samples.of(shuffle.args[2]))
+        if sources is None:
+            return False
+        if absence.split is Split.PATTERN:
+            return any(absence.absent >> sources.items[thread] & 1 for thread in members(absence.present))
+        # A tail guard takes away the highest lanes.
+        is_tail = absence.split is Split.BOUNDARY
+        return any(source > thread if is_tail else source != thread for thread, source in enumerate(sources.items))
+
+
+def _has_thread_count(barrier: Value) -> bool:
+    return barrier.op != "call" and len(barrier.args) > 1 + ("red" in barrier.opcode.qualifiers)
+
+
+def _gravity(absence: Absence) -> tuple[bool, bool, bool]:
+    return not absence.have_exited, absence.is_certain, absence.reads_absent_lane

@@ -1,0 +1,173 @@
+"""Which of the user's branches split warps, how often, and what the lanes then wait for.
+
+Left out are the branches that no author should be told of: tail guards, leaders, checks for errors, a library's own
+branches, and the guards and remainders that a compiler puts around a loop.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from ptxlint.analysis.arms import Arm, Fate
+from ptxlint.analysis.causes import loads_behind
+from ptxlint.analysis.conditions import Split
+from ptxlint.analysis.graph import Block
+from ptxlint.analysis.threads import WARP_SIZE
+from ptxlint.analysis.trips import UnevenExit, uneven_exits
+from ptxlint.analysis.values import Value
+from ptxlint.ptx.model import Instruction
+
+if TYPE_CHECKING:
+    from ptxlint.analysis.warps import Warps
+
+LONG_ARM = 12
+"""In PTX instructions. From this length on, the cost of a split shows beside that of the rest of a kernel."""
+_LEAST_SHARE = 0.25
+_MOST_LEADERS, _MOST_LEADERS_OF_TWO_ARMS = 4, 2
+_VARYING = (Split.SMOOTH, Split.TICKET, Split.DATA)
+
+
+class Division(NamedTuple):
+    """How one condition divides the warps that meet it."""
+
+    split: Split
+    test: Value
+    split_warps: int = 0
+    warps: int = 0
+    """Both are summed over the iterations that were followed. They are 0 unless `split` is PATTERN."""
+    when_true: int = 0
+    when_false: int = 0
+    """The lanes of the most evenly split warp."""
+
+    @property
+    def sides(self) -> tuple[int | None, ...]:
+        return tuple(
+            1 if self.when_true >> lane & 1 else 0 if self.when_false >> lane & 1 else None for lane in range(WARP_SIZE)
+        )
+
+
+class DivergentBranch(NamedTuple):
+    block: Block
+    instruction: Instruction
+    division: Division
+    arms: tuple[Arm, Arm]
+    fate: Fate
+    is_chain: bool
+    """It skips the next test of a `&&` or `||`."""
+    is_nested: bool
+    """Data has already split the warp when it gets here."""
+
+    @property
+    def longest(self) -> int:
+        return max(arm.size for arm in self.arms)
+
+    @property
+    def is_two_sided(self) -> bool:
+        return not self.is_chain and min(arm.size for arm in self.arms) > 0
+
+    @property
+    def could_be_select(self) -> bool:
+        """Both arms are short, and running both in every lane would do no harm."""
+        first, second = self.arms
+        if self.fate is not Fate.BRANCH or first.effects + second.effects + first.loops + second.loops:
+            return False
+        if self.is_chain:
+            return self.longest < 3 * LONG_ARM
+        return self.longest < LONG_ARM and first.stores == second.stores
+
+
+class Branches:
+    def __init__(self, warps: "Warps") -> None:
+        self._warps = warps
+        self._kernel = warps.kernel
+
+    @cached_property
+    def uneven_exits(self) -> list[UnevenExit]:
+        return list(uneven_exits(self._warps))
+
+    @cached_property
+    def divergent(self) -> list[DivergentBranch]:
+        """Those that ptxas keeps, but for the exits of loops."""
+        return list(self._find())
+
+    def division(self, block: Block, condition: Value) -> Division:
+        threads = self._warps.threads
+        first = self._warps.typical.conditions.of(condition)
+        if first.split in _VARYING:
+            varies = self._warps.typical.varies(first.test, self._warps.typical.active(block))
+            return Division(first.split if varies else Split.UNIFORM, first.test)
+        pairs: list[tuple[int, int]] = []
+        test = None
+        for moment in self._warps.moments(block) if first.split <= Split.PATTERN else ():
+            known, active = moment.conditions.of(condition), moment.active(block)
+            if known.split is Split.PATTERN:
+                test = known.test
+                sides = (threads.warps_of(active & side) for side in (known.when_true, known.when_false))
+                pairs += [pair for pair in zip(*sides, strict=True) if any(pair)]
+            elif active:
+                pairs += [(lanes, 0) for lanes in threads.warps_of(active) if lanes]
+        if test is None or not pairs:
+            return Division(first.split if test is None else Split.UNIFORM, first.test)
+        evenest = max(pairs, key=lambda pair: min(map(int.bit_count, pair)))
+        return Division(Split.PATTERN, test, sum(map(all, pairs)), len(pairs), *evenest)
+
+    def _find(self) -> Iterator[DivergentBranch]:
+        kernel = self._kernel
+        split_by_data: set[Block] = set()
+        for block in kernel.graph.blocks:
+            if block.condition is None or block.branch is None or (block.loop and block in block.loop.exits):
+                continue
+            division = self.division(block, block.condition)
+            if division.split not in _VARYING and not division.split_warps:
+                continue
+            arms = kernel.arms.of(block)
+            if not any(arm.size for arm in arms) or kernel.library.owns_branch(block):
+                continue
+            if division.split is Split.PATTERN and not _wastes_lanes(division, arms):
+                continue
+            if kernel.arms.is_error_check(block) or self._belongs_to_loop(block, division):
+                continue
+            fate = kernel.arms.fate(block)
+            if fate is Fate.PREDICATED:
+                continue
+            is_nested = not split_by_data.isdisjoint(kernel.gates.controllers(block))
+            if division.split in _VARYING and fate is Fate.BRANCH:
+                split_by_data.add(block)
+            is_chain = kernel.arms.next_link(block) is not None
+            yield DivergentBranch(block, block.branch, division, arms, fate, is_chain, is_nested)
+
+    def _belongs_to_loop(self, block: Block, division: Division) -> bool:
+        """It skips a loop that would not run, or an unrolled loop's remainder."""
+        if division.test.opcode.is_float or not self._kernel.graph.loops:
+            return False
+        if block.branch is not None and _source_line(block.branch) in self._loop_lines:
+            return True
+        if division.split is Split.PATTERN:
+            return False
+        loads = set(loads_behind(self._warps.typical.samples, division.test))
+        return any(block not in each.loop and not loads.isdisjoint(bounds) for each, bounds in self._loop_bounds)
+
+    @cached_property
+    def _loop_lines(self) -> set[tuple[int, int, int] | None]:
+        exits = (block.branch for loop in self._kernel.graph.loops for block in loop.exits)
+        return {_source_line(branch) for branch in exits if branch is not None} - {None}
+
+    @cached_property
+    def _loop_bounds(self) -> list[tuple[UnevenExit, list[Value]]]:
+        return [(each, loads_behind(self._warps.typical.samples, each.test)) for each in self.uneven_exits]
+
+
+def _source_line(instruction: Instruction) -> tuple[int, int, int] | None:
+    place = instruction.location
+    return (place.file, place.line, place.column) if place and place.line else None
+
+
+def _wastes_lanes(division: Division, arms: tuple[Arm, Arm]) -> bool:
+    if division.split_warps < _LEAST_SHARE * division.warps:
+        return False
+    counts = (division.when_true.bit_count(), division.when_false.bit_count())
+    is_equality = division.test.opcode.comparison in ("eq", "ne")
+    if all(arm.size for arm in arms):
+        return min(counts) > (_MOST_LEADERS_OF_TWO_ARMS if is_equality else 1)
+    working, idle = counts if arms[0].size else counts[::-1]
+    return working > (_MOST_LEADERS if is_equality else 1) and idle >= _LEAST_SHARE * (working + idle)

@@ -1,0 +1,181 @@
+"""How many 32-byte sectors a global access asks for, against the fewest that hold its bytes.
+
+Each warp is given the best alignment that it could have, so an offset of a few elements never counts against it.
+"""
+
+from collections import defaultdict
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from ptxlint.analysis.accesses import Access
+from ptxlint.analysis.addresses import Sum
+from ptxlint.analysis.causes import parameters_behind, run_time_factors
+from ptxlint.analysis.footprints import Request, Spread, footprints, lane_step, requests
+from ptxlint.analysis.lane_values import Origin
+from ptxlint.analysis.parameters import Parameter, Role
+from ptxlint.analysis.threads import Threads, Vector
+from ptxlint.analysis.values import Value
+from ptxlint.ptx.opcodes import Kind
+
+if TYPE_CHECKING:
+    from ptxlint.analysis.warps import Warps
+
+SECTOR_BYTES = 32
+CONTIGUOUS_SECTORS = 5
+"""What a warp of adjacent floats may touch."""
+_LEAST_EXCESS = 1.9
+_MOST_NEIGHBOURS = 64
+
+
+class Traffic(NamedTuple):
+    spread: Spread
+    sectors: float = 0
+    ideal: float = 0
+    """Both are averages over requests."""
+    worst: Request = ()
+    """Counted from its lowest address."""
+
+    @property
+    def is_wasteful(self) -> bool:
+        return self.sectors > CONTIGUOUS_SECTORS and self.sectors >= _LEAST_EXCESS * self.ideal
+
+    @property
+    def step(self) -> int:
+        return lane_step(self.worst)
+
+
+class Stride(NamedTuple):
+    """A distance between lanes that is known only at run time."""
+
+    parameter: Parameter | None
+    is_row_length: bool
+    """Something else steps through single elements, as `k` does in `row * ld + k`, so it is not 1."""
+
+
+class Sectors:
+    def __init__(self, warps: "Warps") -> None:
+        self._warps = warps
+        self._kernel = warps.kernel
+
+    def traffic(self, access: Access) -> Traffic:
+        threads = self._warps.threads
+        seen = footprints(self._warps, access)
+        if not seen:
+            return Traffic(Spread.UNKNOWN)
+        spread = seen[0].spread
+        if spread is Spread.GATHER and not self._is_scattered(access, seen[0].active):
+            return Traffic(Spread.UNKNOWN)
+        if spread in (Spread.GATHER, Spread.UNKNOWN):
+            return Traffic(spread)
+        seen = [each for each in seen if each.address.has_known_spread]
+        counts = [threads.memoised(_count, each.address.offsets, each.active, access.size) for each in seen]
+        sectors, ideal, total = (sum(count[column] for count in counts) for column in range(3))
+        traffic = Traffic(spread, sectors / total, ideal / total, max(counts, key=lambda count: count[0])[3])
+        if traffic.is_wasteful and any(each.active != threads.all for each in seen):
+            # Lanes that merely sit out of a contiguous access add no traffic.
+            full = [threads.memoised(_count, each.address.offsets, threads.all, access.size) for each in seen]
+            if sum(count[0] for count in full) < _LEAST_EXCESS * sum(count[1] for count in full):
+                return traffic._replace(ideal=traffic.sectors)
+        return traffic
+
+    def use_with_neighbours(self, access: Access, traffic: Traffic, *, in_block: bool) -> float:
+        """The share of its sectors' bytes that it moves together with the accesses at fixed distances from it."""
+        own = self._kernel.addresses.at(access)
+        distances = {
+            (address.constant - own.constant, other.size)
+            for other, address in self._neighbours[own.terms, access.kind is Kind.LOAD]
+            if not in_block or other.value.block is access.value.block
+        }
+        nearest = sorted(distances, key=lambda each: abs(each[0]))[:_MOST_NEIGHBOURS]
+        return self._warps.threads.memoised(_use, traffic.worst, tuple(nearest))
+
+    def walks_in_a_loop(self, access: Access) -> bool:
+        """Later iterations use the rest of each sector."""
+        addresses = self._kernel.addresses
+        return any(
+            len(atoms) == 1 and addresses.atoms[atoms[0]].value is None and abs(scale) <= SECTOR_BYTES
+            for atoms, scale in addresses.at(access).terms
+        )
+
+    def stride(self, access: Access) -> Stride:
+        kernel = self._kernel
+        factors = run_time_factors(self._warps.typical.samples, access.base)
+        sources = [source for factor in factors for source in parameters_behind(factor)]
+        named = [kernel.parameters[source.name] for source in sources if source.name in kernel.parameters]
+        named = [parameter for parameter in named if parameter.usual_value is None]
+        if any(parameter.role in (Role.STRIDE, Role.EXTENT) for parameter in named):
+            return Stride(named[0], is_row_length=True)
+        return Stride(named[0] if named else None, self._has_unit_index(access))
+
+    def _has_unit_index(self, access: Access) -> bool:
+        addresses, samples = self._kernel.addresses, self._warps.typical.samples
+        own = addresses.at(access)
+
+        def is_index(value: Value | None) -> bool:
+            if value is None or value.op == "special":
+                return value is None or not value.name.startswith("%n")
+            fact = samples.of(value)
+            is_moving = fact.origins & (Origin.ITERATION | Origin.BLOCK_INDEX) or not fact.offsets.is_constant
+            return bool(is_moving) and not fact.origins & (Origin.SCALED | Origin.MEMORY)
+
+        def is_block_width(value: Value | None) -> bool:
+            return value is not None and value.op == "special"
+
+        for atoms, scale in own.terms:
+            values = [addresses.atoms[atom].value for atom in atoms]
+            is_unit = abs(scale) <= 16 * access.size and any(map(is_index, values))
+            if is_unit and all(is_index(value) or is_block_width(value) for value in values):
+                return True
+        return len({address.constant for _, address in self._neighbours[own.terms, access.kind is Kind.LOAD]}) > 4
+
+    def _is_scattered(self, access: Access, active: int) -> bool:
+        """False where the indices lie so close together that a few sectors hold them all."""
+        kernel, samples = self._kernel, self._warps.typical.samples
+        if not self._warps.typical.varies(access.base, active):
+            return False
+        if max(map(int.bit_count, self._warps.threads.warps_of(active))) <= CONTIGUOUS_SECTORS:
+            return False
+        reach = 0
+        for atoms, scale in kernel.addresses.at(access).terms:
+            values = kernel.addresses.values_in([(atoms, scale)])
+            if any(not samples.of(value).has_known_spread for value in values):
+                span = kernel.ranges.integer(values[0], access.value.block)
+                if len(atoms) > 1:
+                    return True
+                reach += abs(scale) * (span.high - span.low)
+        return reach >= 2 * max(access.size, 4) * SECTOR_BYTES
+
+    @cached_property
+    def _neighbours(self) -> dict[object, list[tuple[Access, Sum]]]:
+        groups = defaultdict(list)
+        for access in self._kernel.accesses:
+            if access.space == "global":
+                address = self._kernel.addresses.at(access)
+                groups[address.terms, access.kind is Kind.LOAD].append((access, address))
+        return groups
+
+
+def _count(threads: Threads, offsets: Vector, active: int, size: int) -> tuple[int, int, int, Request]:
+    """Sectors, ideal sectors, requests, and the request with the most sectors."""
+    sectors = ideal = most = 0
+    worst: Request = ()
+    warps = requests(threads, offsets, active)
+    for request in warps:
+        addresses = {address for address in request if address is not None}
+        low = min(addresses)
+        touched = len({(address - low) // SECTOR_BYTES for address in addresses})
+        sectors += touched
+        ideal += -(-len(addresses) * size // SECTOR_BYTES)
+        if touched > most:
+            most, worst = touched, tuple(None if address is None else address - low for address in request)
+    return sectors, ideal, len(warps), worst
+
+
+def _use(threads: Threads, request: Request, neighbours: tuple[tuple[int, int], ...]) -> float:
+    own = {address for address in request if address is not None}
+    first = min(distance for distance, _ in neighbours if distance > -SECTOR_BYTES)
+    sectors = {(address - first) // SECTOR_BYTES for address in own}
+    moved = {
+        address + distance + byte - first for address in own for distance, size in neighbours for byte in range(size)
+    }
+    return sum(byte // SECTOR_BYTES in sectors for byte in moved) / (SECTOR_BYTES * len(sectors))
