@@ -12,7 +12,7 @@ from ptxlint.analysis.arms import Arm, Fate
 from ptxlint.analysis.causes import loads_behind
 from ptxlint.analysis.conditions import Split
 from ptxlint.analysis.graph import Block
-from ptxlint.analysis.threads import WARP_SIZE
+from ptxlint.analysis.threads import sides_of
 from ptxlint.analysis.trips import UnevenExit, uneven_exits
 from ptxlint.analysis.values import Value
 from ptxlint.ptx.model import Instruction
@@ -41,9 +41,17 @@ class Division(NamedTuple):
 
     @property
     def sides(self) -> tuple[int | None, ...]:
-        return tuple(
-            1 if self.when_true >> lane & 1 else 0 if self.when_false >> lane & 1 else None for lane in range(WARP_SIZE)
-        )
+        return sides_of(self.when_true, self.when_false)
+
+    @property
+    def splits_all(self) -> bool:
+        return self.split_warps == self.warps
+
+    @property
+    def is_prefix(self) -> bool:
+        """One side has the lowest lanes and the other the rest, as in the last steps of a tree reduction."""
+        low, high = sorted((self.when_true, self.when_false))
+        return low < high & -high
 
 
 class DivergentBranch(NamedTuple):
@@ -56,6 +64,8 @@ class DivergentBranch(NamedTuple):
     """It skips the next test of a `&&` or `||`."""
     is_nested: bool
     """Data has already split the warp when it gets here."""
+    is_check: bool
+    """It tests an index against its range or a sentinel, which nearly every lane passes."""
 
     @property
     def longest(self) -> int:
@@ -134,7 +144,17 @@ class Branches:
             if division.split in _VARYING and fate is Fate.BRANCH:
                 split_by_data.add(block)
             is_chain = kernel.arms.next_link(block) is not None
-            yield DivergentBranch(block, block.branch, division, arms, fate, is_chain, is_nested)
+            is_check = division.split is Split.DATA and not all(arm.size for arm in arms) and self._is_check(division)
+            yield DivergentBranch(block, block.branch, division, arms, fate, is_chain, is_nested, is_check)
+
+    def _is_check(self, division: Division) -> bool:
+        test, samples = division.test, self._warps.typical.samples
+        if test.op != "setp" or test.opcode.is_float:
+            return False
+        other = min(test.args[:2], key=lambda side: not samples.of(side).is_warp_uniform)
+        if other.op == "const":
+            return other.number == -1 or (other.number == 0 and test.opcode.comparison in ("lt", "ge"))
+        return samples.of(other).is_warp_uniform and test.opcode.comparison not in ("eq", "ne")
 
     def _belongs_to_loop(self, block: Block, division: Division) -> bool:
         """It skips a loop that would not run, or an unrolled loop's remainder."""

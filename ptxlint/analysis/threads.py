@@ -26,6 +26,11 @@ def members(threads: int) -> Iterator[int]:
     return (index for index, digit in enumerate(f"{threads:b}"[::-1]) if digit == "1")
 
 
+def sides_of(when_true: int, when_false: int) -> tuple[int | None, ...]:
+    """For each lane of a warp: 1, 0, or None if it is in neither set."""
+    return tuple(1 if when_true >> lane & 1 else 0 if when_false >> lane & 1 else None for lane in range(WARP_SIZE))
+
+
 class Vector:
     """Compared by identity."""
 

@@ -1,0 +1,123 @@
+"""Lanes of a warp want different words of one shared-memory bank, and take turns.
+
+## What it finds
+
+A shared load, store or atomic that takes at least twice the wavefronts that it needs. Its width is taken from the
+machine code, since ptxas merges adjacent floats. The advice is a padding or a swizzle under which the same model finds
+no conflict in any access to that array.
+
+It is a note where the stride is known only at run time, and where each lane's data is its index.
+
+It is silent on broadcasts, and on padded and swizzled tiles.
+
+## Why it matters
+
+Shared memory has 32 banks, each serving one 4-byte word at a time. A column of a `float[32][32]` tile lies in a single
+bank, so a warp that reads it is served in 32 steps instead of one.
+
+## Measured cost
+
+On an H100 the CUDA sample, a transpose, takes 3.9 times as long as its padded twin when its data is in L2, and 1.8
+times from DRAM. The Numba sample takes 2.2 and 1.8 times as long.
+
+## Bad
+
+```cuda
+__shared__ float tile[32][32];
+float x = tile[threadIdx.x][k];
+```
+
+## Good
+
+```cuda
+__shared__ float tile[32][33];
+float x = tile[threadIdx.x][k];
+```
+
+## When to ignore it
+
+When a two-way conflict runs once beside much other work, or when the padding would cost a resident block.
+"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ptxlint.analysis.accesses import Access
+from ptxlint.analysis.banks import ROW_OF_BANKS, WORD_BYTES, Layout, Wavefronts
+from ptxlint.analysis.causes import cause_of
+from ptxlint.analysis.footprints import Spread, lane_step
+from ptxlint.core.finding import Evidence, Severity
+from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.rules.wording import counted, ptxas_assumptions
+
+if TYPE_CHECKING:
+    from ptxlint.analysis.kernel import Kernel
+
+FAMILY = Family.MEMORY
+
+_CHECKED = "no access to this array conflicts then"
+
+
+def check(kernel: "Kernel") -> Iterator[Diagnosis]:
+    for access in kernel.accesses:
+        served = kernel.warps.banks.wavefronts(access) if access.space == "shared" else None
+        if served is None or not (served.is_conflict or served.spread is Spread.GATHER):
+            continue
+        if served.spread is Spread.FIXED:
+            yield _conflict(kernel, access, served)
+        else:
+            yield _possible_conflict(kernel, access, served)
+
+
+def _conflict(kernel: "Kernel", access: Access, served: Wavefronts) -> Diagnosis:
+    words = tuple(None if address is None else address // WORD_BYTES for address in served.worst)
+    return Diagnosis(
+        access.instruction,
+        Severity.WARNING,
+        f"lanes of this shared {access.verb}{kernel.aliasing.of_array(access)} are {lane_step(served.worst)} bytes "
+        "apart, so several fall in one bank",
+        Advice(_remedy(kernel.warps.banks.remedy(access, served), access.size, served)),
+        label=f"{served.taken / served.ideal:.2g}-way bank conflict",
+        related=cause_of(kernel.warps.typical.samples, access.base),
+        evidence=(Evidence("banks", f"{served.taken:.3g} wavefronts against {served.ideal:.3g}", words),),
+        assumes=ptxas_assumptions(kernel),
+        rests_on_block=True,
+    )
+
+
+def _remedy(layout: Layout | None, item: int, served: Wavefronts) -> str:
+    if layout is None:
+        return "let neighbouring threads take neighbouring elements: no simple padding mends every access to this array"
+    row, padding = layout.row // item, layout.padding // item
+    if not layout.padding:
+        number = "row" if layout.rows_alike == 1 else f"row / {layout.rows_alike}"
+        scale = f" * {layout.unit // item}" if layout.unit > item else ""
+        return f"in rows of {row} elements, keep each at `column ^ ({number} % {layout.columns}{scale})`: {_CHECKED}"
+    if layout.row == ROW_OF_BANKS != lane_step(served.worst):
+        spread = f"i / {row}" + (f" * {padding}" if padding > 1 else "")
+        return f"let neighbouring threads take neighbouring elements, or keep element `i` at `i + {spread}`: {_CHECKED}"
+    return f"pad each row of {row} elements with {counted(padding, 'more element')}, to {row + padding}: {_CHECKED}"
+
+
+def _possible_conflict(kernel: "Kernel", access: Access, served: Wavefronts) -> Diagnosis:
+    subject = f"this shared {access.verb}{kernel.aliasing.of_array(access)}"
+    if served.spread is Spread.GATHER:
+        message = f"each lane's data gives the address of {subject}, so lanes may meet in one bank"
+        advice = "if this is the kernel's hot spot, keep a copy of the table for each bank or each warp"
+        evidence = "32 random words take about 3.5 wavefronts, against 1"
+    else:
+        parameter = kernel.warps.sectors.stride(access).parameter
+        stride = parameter.label if parameter else "a run-time stride"
+        message = f"lanes of {subject} are {stride} apart, and conflict whenever that is even"
+        advice = "round the stride up to an odd number of words, or let neighbouring threads take neighbouring elements"
+        evidence = f"a multiple of 32 words takes {served.taken:.3g} wavefronts against {served.ideal:.3g}"
+    return Diagnosis(
+        access.instruction,
+        Severity.NOTE,
+        message,
+        Advice(advice),
+        label="may conflict",
+        related=cause_of(kernel.warps.typical.samples, access.base),
+        evidence=(Evidence("note", evidence),),
+        rests_on_block=True,
+    )

@@ -1,0 +1,138 @@
+"""A warp's global access touches at least twice the memory sectors that it needs.
+
+## What it finds
+
+A global load, store or atomic whose lanes lie far apart: by a constant stride, by a stride that is a parameter (which
+the finding names), or because each lane loads its own index.
+
+A constant stride is a warning. So is a run-time stride beside an index that steps through single elements, as in
+`row * ld + k`, since `ld` is then no 1. A bare `i * inc` and a gather are notes, and so is an access whose sectors the
+same thread goes on to use up nearby.
+
+It is silent on broadcasts, on permutations and small offsets, on accesses that together use every sector they touch,
+and on what `split-access` explains.
+
+## Why it matters
+
+Global memory moves in sectors of 32 bytes. A warp that reads 32 adjacent floats needs 4 of them; one that reads a
+float from each of 32 rows needs 32, and uses an eighth of what it moves.
+
+## Measured cost
+
+On an H100 the CUDA sample takes 3.0 times as long as its fixed twin from DRAM, and 5.5 times when its data is in L2.
+The Numba sample takes 2.6 times as long in both.
+
+## Bad
+
+```cuda
+for (int k = 0; k < columns; ++k) sum += matrix[row * columns + k];        // one thread a row
+```
+
+## Good
+
+```cuda
+for (int k = lane; k < columns; k += 32) sum += matrix[row * columns + k]; // one warp a row
+```
+
+## When to ignore it
+
+When the access runs once beside much other work, when the array is small enough to stay in L1, or when the stride is 1
+in every launch.
+"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ptxlint.analysis.accesses import Access
+from ptxlint.analysis.causes import cause_of
+from ptxlint.analysis.footprints import Spread
+from ptxlint.analysis.parameters import Role
+from ptxlint.analysis.sectors import SECTOR_BYTES, Stride, Traffic
+from ptxlint.core.finding import Evidence, Severity
+from ptxlint.rules.rule import Advice, Diagnosis, Family
+
+if TYPE_CHECKING:
+    from ptxlint.analysis.kernel import Kernel
+
+FAMILY = Family.MEMORY
+
+_MOSTLY_USED = 0.53
+_LONG_RUN = 16
+"""In elements. A thread that walks this many evicts its own sectors before it has used them."""
+_ADJACENT = "let neighbouring threads take neighbouring elements"
+_FOR_ROWS = Advice(
+    f"{_ADJACENT}: give the fastest-varying index to the x thread index, transpose the array, or share a row in a warp",
+    cuda=f"{_ADJACENT}: give the fastest-varying index to `threadIdx.x`, transpose the array, or share a row in a warp",
+    numba=f"{_ADJACENT}: use `threadIdx.x`, the first result of `cuda.grid`, as the last subscript, or pass the array "
+    "in the other order",
+    opencl=f"{_ADJACENT}: give the fastest-varying index to `get_global_id(0)`, or transpose the array",
+    ptx=f"{_ADJACENT}: give the fastest-varying index to `%tid.x`, or transpose the array",
+)
+_FOR_FIELDS = Advice(f"{_ADJACENT}: keep each field in an array of its own, or step each thread by the block's width")
+_FOR_GATHER = Advice("if the indices are scattered, sort or renumber them so that neighbouring threads use near ones")
+
+
+def check(kernel: "Kernel") -> Iterator[Diagnosis]:
+    for access in kernel.accesses:
+        if access.space != "global":
+            continue
+        traffic = kernel.warps.sectors.traffic(access)
+        if not (traffic.is_wasteful or traffic.spread is Spread.GATHER) or kernel.library.owns(access.value):
+            continue
+        if traffic.spread is Spread.GATHER:
+            yield _gather(kernel, access)
+        elif not kernel.elements.is_split(access) and (severity := _severity(kernel, access, traffic)):
+            yield _strided(kernel, access, traffic, severity)
+
+
+def _severity(kernel: "Kernel", access: Access, traffic: Traffic) -> Severity | None:
+    sectors = kernel.warps.sectors
+    if traffic.spread is Spread.RUN_TIME:
+        return Severity.WARNING if sectors.stride(access).is_row_length else Severity.NOTE
+    if traffic.step >= _LONG_RUN * access.size:
+        return Severity.WARNING
+    if sectors.use_with_neighbours(access, traffic, in_block=True) > _MOSTLY_USED:
+        return None
+    is_used_later = sectors.use_with_neighbours(access, traffic, in_block=False) > _MOSTLY_USED
+    return Severity.NOTE if is_used_later or sectors.walks_in_a_loop(access) else Severity.WARNING
+
+
+def _strided(kernel: "Kernel", access: Access, traffic: Traffic, severity: Severity) -> Diagnosis:
+    stride = kernel.warps.sectors.stride(access) if traffic.spread is Spread.RUN_TIME else None
+    apart = _run_time_distance(stride) if stride else f"{traffic.step} bytes"
+    picture = tuple(None if address is None else address // SECTOR_BYTES for address in traffic.worst)
+    return Diagnosis(
+        access.instruction,
+        severity,
+        f"neighbouring lanes of this {access.verb}{kernel.aliasing.of_array(access)} are {apart} apart",
+        _FOR_ROWS if stride or traffic.step >= _LONG_RUN * access.size else _FOR_FIELDS,
+        label=f"{traffic.sectors:.3g} sectors a warp, where {traffic.ideal:.3g} would do",
+        related=cause_of(kernel.warps.typical.samples, access.base),
+        evidence=(Evidence("sectors", f"{traffic.sectors:.3g} sectors against {traffic.ideal:.3g}", picture),),
+        assumes=(f"{_stride_name(stride)} is not small",) if stride else (),
+        rests_on_block=True,
+    )
+
+
+def _stride_name(stride: Stride) -> str:
+    return stride.parameter.label if stride.parameter else "the run-time stride"
+
+
+def _run_time_distance(stride: Stride) -> str:
+    if stride.parameter is None:
+        return "a run-time stride"
+    kind = "a row" if stride.parameter.role in (Role.STRIDE, Role.EXTENT) else "a stride"
+    return f"{kind} ({stride.parameter.label})"
+
+
+def _gather(kernel: "Kernel", access: Access) -> Diagnosis:
+    return Diagnosis(
+        access.instruction,
+        Severity.NOTE,
+        f"each lane's data gives the address of this {access.verb}{kernel.aliasing.of_array(access)}",
+        _FOR_GATHER,
+        label="up to 32 sectors a warp",
+        related=cause_of(kernel.warps.typical.samples, access.base),
+        evidence=(Evidence("note", f"scattered indices touch up to 32 sectors, against {access.size} for adjacent ones"),),
+        rests_on_block=True,
+    )

@@ -1,0 +1,54 @@
+"""Evidence and phrases that several rules share."""
+
+from typing import TYPE_CHECKING
+
+from ptxlint.analysis.attendance import Absence
+from ptxlint.analysis.branches import Division
+from ptxlint.analysis.conditions import Split
+from ptxlint.analysis.threads import sides_of
+from ptxlint.core.finding import Evidence
+from ptxlint.rules.rule import WITHOUT_PTXAS
+
+if TYPE_CHECKING:
+    from ptxlint.analysis.kernel import Kernel
+
+_BY_WHAT = {
+    Split.DATA: "each lane's own data decides, so lanes split wherever their data differs",
+    Split.SMOOTH: "a floating-point function of the index decides, so only warps at its edge split",
+    Split.TICKET: "the result of each lane's atomic or volatile access decides",
+    Split.LEADER: "one lane of the warp takes one side, and the rest take the other",
+    Split.BOUNDARY: "an index is compared with a bound, which can fall between two threads",
+}
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def who_decides(split: Split) -> Evidence:
+    return Evidence("note", _BY_WHAT[split])
+
+
+def lanes_at_branch(division: Division) -> Evidence:
+    if division.split is not Split.PATTERN:
+        return who_decides(division.split)
+    return Evidence("lanes", f"{division.split_warps} of {counted(division.warps, 'warp')} split", division.sides)
+
+
+def lanes_at_sync(kernel: "Kernel", absence: Absence) -> Evidence:
+    """A warp is drawn only if its own lanes disagree."""
+    threads = kernel.warps.threads
+    split = filter(all, zip(threads.warps_of(absence.present), threads.warps_of(absence.absent), strict=True))
+    text = f"{absence.present.bit_count()} of {(absence.present | absence.absent).bit_count()} threads come"
+    warp = next(split, None)
+    return Evidence("lanes", text, sides_of(*warp)) if warp else Evidence("note", text)
+
+
+def ptxas_assumptions(kernel: "Kernel") -> tuple[str, ...]:
+    return (WITHOUT_PTXAS,) if kernel.machine is None else ()
+
+
+def fast_math_cause(kernel: "Kernel", function: str) -> tuple[Evidence, ...]:
+    """The source may show a plain call, and give no hint that it is approximate."""
+    flag = kernel.fast_math_flag
+    return (Evidence("note", f"`{flag}` turns a plain {function} into this approximation"),) if flag else ()
