@@ -7,6 +7,7 @@ from functools import cached_property
 from ptxlint.analysis.accesses import Access, Pointers, find_accesses
 from ptxlint.analysis.addresses import Addresses
 from ptxlint.analysis.aliasing import Aliasing
+from ptxlint.analysis.approximations import Approximations
 from ptxlint.analysis.arms import Arms
 from ptxlint.analysis.budget import Budget
 from ptxlint.analysis.calls import LIBDEVICE, flatten
@@ -120,6 +121,10 @@ class Kernel:
     @cached_property
     def library(self) -> Library:
         return Library(self)
+
+    @cached_property
+    def approximations(self) -> Approximations:
+        return Approximations(self)
 
     @cached_property
     def pointers(self) -> Pointers:

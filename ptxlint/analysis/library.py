@@ -16,7 +16,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from ptxlint.analysis import library_idioms as idioms
-from ptxlint.analysis.approximations import is_step_of_accurate_function
 from ptxlint.analysis.graph import Block
 from ptxlint.analysis.library_idioms import Tell
 from ptxlint.analysis.parameters import is_numba_name
@@ -63,11 +62,11 @@ class Library:
         """Blocks inside a library's region, with the source line of the call."""
 
     def owns(self, value: Value) -> bool:
-        """False for a routine's straight-line arithmetic, unless that is an `.approx` instruction or a table's load."""
+        """False for a routine's straight-line arithmetic: `approximations` knows its `.approx` steps."""
         instruction = value.instruction
         if instruction is None:
             return False
-        if self._is_in_library_source(instruction) or is_step_of_accurate_function(value):
+        if self.is_in_library_source(instruction):
             return True
         if value.opcode.kind is Kind.LOAD and value.op != "part" and value.args and self._reads_table(value):
             return True
@@ -103,7 +102,7 @@ class Library:
             if (
                 self._is_claimed(block, block.branch)
                 or self._recognise(block, idioms.comparisons(block.condition))
-                or self._is_in_library_source(block.branch)
+                or self.is_in_library_source(block.branch)
             ):
                 owned.add(block)
         return owned
@@ -244,7 +243,7 @@ class Library:
     def _has_tables(self) -> bool:
         return any(map(_TABLES.match, self._kernel.module.variables))
 
-    def _is_in_library_source(self, instruction: Instruction) -> bool:
+    def is_in_library_source(self, instruction: Instruction) -> bool:
         location = instruction.location
         if location is not None and location.line and location.file in self._files:
             return True

@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 
 from ptxlint.analysis.budget import Budget
+from ptxlint.analysis.float_ranges import FloatRanges
 from ptxlint.analysis.graph import Block, Graph
 from ptxlint.analysis.guards import Guards
 from ptxlint.analysis.integer_ranges import IntegerRanges
+from ptxlint.analysis.intervals import Interval
 from ptxlint.analysis.parameters import Parameter
 from ptxlint.analysis.spans import Span
 from ptxlint.analysis.values import Value
@@ -16,6 +18,7 @@ class Ranges:
     def __init__(self, kernel: Function, parameters: Mapping[str, Parameter], graph: Graph, budget: Budget) -> None:
         self.guards = Guards(graph, budget)
         self._integers = IntegerRanges(kernel, parameters, self.guards, budget)
+        self._floats = FloatRanges(self._integers, self.guards, budget)
 
     def integer(self, value: Value, at: Block | None = None, bits: int = 0) -> Span:
         """`value` as a signed integer, under the guards of its own operands and those that dominate `at`.
@@ -25,3 +28,7 @@ class Ranges:
         has no width and is its own number, as is a phi of constants. A predicate is 0 or 1.
         """
         return self._integers.at(value, at, bits)
+
+    def real(self, value: Value, at: Block | None = None, bits: int = 32) -> Interval:
+        """`value` as a float of that width, under the same guards."""
+        return self._floats.at(value, at, bits)

@@ -6,7 +6,9 @@ from ptxlint.analysis.attendance import Absence
 from ptxlint.analysis.branches import Division
 from ptxlint.analysis.conditions import Split
 from ptxlint.analysis.threads import sides_of
+from ptxlint.analysis.values import Value
 from ptxlint.core.finding import Evidence
+from ptxlint.ptx.model import Instruction
 from ptxlint.rules.rule import WITHOUT_PTXAS
 
 if TYPE_CHECKING:
@@ -42,6 +44,10 @@ def lanes_at_sync(kernel: "Kernel", absence: Absence) -> Evidence:
     text = f"{absence.present.bit_count()} of {(absence.present | absence.absent).bit_count()} threads come"
     warp = next(split, None)
     return Evidence("lanes", text, sides_of(*warp)) if warp else Evidence("note", text)
+
+
+def pointing_at(cause: Value | None, text: str) -> tuple[tuple[Instruction, str], ...]:
+    return ((cause.instruction, text),) if cause is not None and cause.instruction is not None else ()
 
 
 def ptxas_assumptions(kernel: "Kernel") -> tuple[str, ...]:

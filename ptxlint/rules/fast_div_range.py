@@ -1,0 +1,81 @@
+"""An approximate division has a divisor that can pass 2^126, where it gives 0.
+
+## What it finds
+
+`__fdividef`, or a plain division in a fast-math build. It is a warning where the code's own constants and types take
+both operands that high, and a note where the divisor is merely unknown.
+
+It is silent on bounded divisors, and where the true quotient would be next to nothing anyway: a small bounded
+numerator, or a divisor that is large only through an exponential, as in a sigmoid.
+
+## Why it matters
+
+The division multiplies by a reciprocal, and the reciprocal of a number between 2^126 (8.5e37) and 2^128 is flushed to
+zero. So `1e38 / 1e38` is 0, not 1.
+
+## Measured cost
+
+On an H100, 24% of the bad samples' results are wrong: 0 where they should be 1. Their twins are right.
+
+## Bad
+
+```cuda
+float fourth = (x * x) * (x * x);
+bound[i] = __fdividef(fourth, 1e32f + fourth);
+```
+
+## Good
+
+```cuda
+x *= 1e-8f;
+float fourth = (x * x) * (x * x);
+bound[i] = __fdividef(fourth, 1.0f + fourth);
+```
+
+## When to ignore it
+
+When the data stays far below 1e37, as most data does.
+"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ptxlint.analysis.float_sources import exponentials_behind
+from ptxlint.core.finding import Evidence, Severity
+from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.rules.wording import fast_math_cause
+
+if TYPE_CHECKING:
+    from ptxlint.analysis.kernel import Kernel
+
+FAMILY = Family.MATH
+FINDS_WRONG_RESULTS = True
+
+_LARGEST_DIVISOR = 2.0**126
+_SMALL_DIVIDEND = 2.0**100
+_SCALE = "scale both operands down first"
+_ADVICE = Advice(
+    f"{_SCALE}, or use an exact division",
+    cuda=f"{_SCALE}, or divide exactly with `__fdiv_rn`",
+    numba=f"{_SCALE}, or compile this kernel without `fastmath`",
+    ptx=f"{_SCALE}, or use `div.full.f32`",
+)
+
+
+def check(kernel: "Kernel") -> Iterator[Diagnosis]:
+    for division in kernel.approximations.of("div"):
+        dividend, divisor = (kernel.ranges.real(operand, division.block) for operand in division.args)
+        if divisor.magnitude <= _LARGEST_DIVISOR or dividend.magnitude <= _SMALL_DIVIDEND:
+            continue
+        is_built_in = divisor.is_bounded and (dividend.is_bounded or divisor.least_magnitude > _LARGEST_DIVISOR)
+        if not exponentials_behind(kernel, division.args[1]):
+            yield Diagnosis(
+                division.instruction,
+                Severity.WARNING if is_built_in else Severity.NOTE,
+                "the divisor of this approximate division can pass 2^126, where the result is 0"
+                if is_built_in
+                else "this approximate division gives 0 if its divisor ever passes 2^126",
+                _ADVICE,
+                label="multiplies by a reciprocal",
+                evidence=(Evidence("range", f"the divisor is {divisor}"), *fast_math_cause(kernel, "division")),
+            )

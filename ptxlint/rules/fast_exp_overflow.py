@@ -1,0 +1,72 @@
+"""An unbounded approximate exponential is on both sides of a quotient, which is NaN once it overflows.
+
+## What it finds
+
+A hand-made tanh or logistic function, or a softmax that subtracts no maximum, built from `__expf` or from a plain
+exponential in a fast-math build. It is a note where each exponent is the negative of unknown data.
+
+It is silent on `1 / (1 + exp(-x))`, on exponents that are bounded or have something subtracted, on Gaussian weights,
+and where a condition replaces the result for large arguments.
+
+## Why it matters
+
+In float32, `exp(x)` is infinite above x = 88.7, and infinity over infinity is NaN, where the true result is close to 1.
+
+## Measured cost
+
+On an H100, with logits up to 100, 12% of the CUDA sample's results are NaN and 14% of the Numba sample's. Their twins
+are right.
+
+## Bad
+
+```cuda
+float a = __expf(yes[i]), b = __expf(no[i]);
+chance[i] = a / (a + b);
+```
+
+## Good
+
+```cuda
+float top = fmaxf(yes[i], no[i]);
+float a = __expf(yes[i] - top), b = __expf(no[i] - top);
+chance[i] = a / (a + b);
+```
+
+## When to ignore it
+
+When the data keeps every exponent below 88. A clamp with `fminf` says so in the code, and ends the finding.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ptxlint.analysis.float_sources import overflows
+from ptxlint.analysis.intervals import Interval
+from ptxlint.core.finding import Evidence, Severity
+from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.rules.wording import fast_math_cause, pointing_at
+
+if TYPE_CHECKING:
+    from ptxlint.analysis.kernel import Kernel
+
+FAMILY = Family.MATH
+FINDS_WRONG_RESULTS = True
+
+_ADVICE = Advice(
+    "subtract the largest exponent from each, or keep the exponential on one side only, as in `1 - 2 / (exp(2 * x) + 1)`"
+)
+
+
+def check(kernel: "Kernel") -> Iterator[Diagnosis]:
+    for overflow in overflows(kernel):
+        exponent = Interval(*(end * math.log(2) for end in overflow.argument))
+        yield Diagnosis(
+            overflow.quotient.instruction,
+            Severity.NOTE if overflow.is_decay else Severity.WARNING,
+            "both sides of this quotient are infinite for a large exponent, and it is then NaN",
+            _ADVICE,
+            label="infinity over infinity",
+            related=pointing_at(overflow.exponential, "this overflows above 88.7"),
+            evidence=(Evidence("range", f"the exponent is {exponent}"), *fast_math_cause(kernel, "exponential")),
+        )

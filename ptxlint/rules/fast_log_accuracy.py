@@ -1,0 +1,73 @@
+"""An approximate logarithm of `1 + x` loses the digits of a small `x`.
+
+## What it finds
+
+`__logf`, or a plain logarithm in a fast-math build, of one plus or minus something. It is a warning where that is
+always below 0.001, and a note where it may be.
+
+It is silent where the sum stays away from 1, and on `1 + n` for an integer, which is exact.
+
+## Why it matters
+
+Near 1 the approximation is off by up to 1e-7 whatever the result, and the sum has already rounded `x` by as much. The
+relative error is 1% at x = 1e-5, and 94% at 1e-7.
+
+## Measured cost
+
+On an H100, 96% of the bad samples' results are wrong: one is 2.10e-6 where it should be 2.00e-6. Their twins are right,
+and take up to 1.35 times as long.
+
+## Bad
+
+```cuda
+rate[i] = __logf(1.0f + growth);
+```
+
+## Good
+
+```cuda
+rate[i] = log1pf(growth);
+```
+
+## When to ignore it
+
+When only the absolute error matters, as when the result is added to something much larger.
+"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ptxlint.analysis.float_sources import distance_from_one
+from ptxlint.core.finding import Evidence, Severity
+from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.rules.wording import fast_math_cause, pointing_at
+
+if TYPE_CHECKING:
+    from ptxlint.analysis.kernel import Kernel
+
+FAMILY = Family.MATH
+FINDS_WRONG_RESULTS = True
+
+_SMALL = 1e-3
+_ADVICE = Advice(
+    "use a `log1p`, which never forms the sum",
+    cuda="call `log1pf(x)`, which never forms the sum",
+    numba="call `math.log1p(x)`, which never forms the sum",
+    opencl="call `log1p(x)`, which never forms the sum",
+)
+
+
+def check(kernel: "Kernel") -> Iterator[Diagnosis]:
+    for logarithm in kernel.approximations.logarithms():
+        added = distance_from_one(kernel, logarithm.args[0], logarithm.block)
+        if added is not None and added.least_magnitude < _SMALL:
+            is_small = added.magnitude <= _SMALL
+            yield Diagnosis(
+                logarithm.instruction,
+                Severity.WARNING if is_small else Severity.NOTE,
+                f"this approximate logarithm of 1 + x loses the digits of x, {'which' if is_small else 'if that'} is small",
+                _ADVICE,
+                label="off by up to 1e-7 near 1",
+                related=pointing_at(logarithm.args[0], "1 is added here"),
+                evidence=(Evidence("range", f"x is {added}"), *fast_math_cause(kernel, "logarithm")),
+            )

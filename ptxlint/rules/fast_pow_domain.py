@@ -1,0 +1,89 @@
+"""An approximate power has a base that may be negative, which gives NaN.
+
+## What it finds
+
+`__powf`, or a plain power in a fast-math build, which is computed as `exp2(y * log2(x))`. It is an error where the base
+is always negative, a warning where the code gives it either sign (a difference, a sine), and a note where nothing is
+known of it.
+
+It is silent on bases that cannot be negative, and on a fractional constant exponent, for which an accurate power gives
+NaN too.
+
+## Why it matters
+
+The logarithm of a negative number is NaN, so `(-1) ** n` and `(x - mean) ** 2` are NaN where an accurate power gives
+the right answer.
+
+## Measured cost
+
+On an H100, half of the bad samples' results are NaN. Their twins, which multiply, are right and no slower.
+
+## Bad
+
+```cuda
+term[i] = __powf(x[i] - mean, 3.0f);
+```
+
+## Good
+
+```cuda
+float deviation = x[i] - mean;
+term[i] = deviation * deviation * deviation;
+```
+
+## When to ignore it
+
+When the data keeps the base positive. `fmaxf(x, 0.0f)` or `fabsf(x)` says so in the code, and ends the finding.
+"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ptxlint.analysis.float_sources import signed_step
+from ptxlint.core.finding import Evidence, Severity
+from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.rules.wording import fast_math_cause, pointing_at
+
+if TYPE_CHECKING:
+    from ptxlint.analysis.kernel import Kernel
+
+FAMILY = Family.MATH
+FINDS_WRONG_RESULTS = True
+
+_FOR_SIGN = Advice(
+    "choose the sign by the exponent's lowest bit",
+    cuda="write the sign as `n & 1 ? -1.0f : 1.0f`",
+    numba="write the sign as `-1 if n & 1 else 1`",
+    opencl="write the sign as `n & 1 ? -1.0f : 1.0f`",
+)
+_FOR_WHOLE_POWER = Advice("write a small whole power as a product, which is right for either sign")
+_FOR_ANY = Advice(
+    "raise the base's absolute value and set the sign yourself, or use an accurate power",
+    cuda="raise `fabsf(x)` and set the sign yourself, or call `powf` in a build without `--use_fast_math`",
+    numba="raise `abs(x)` and set the sign yourself, or compile this kernel without `fastmath`",
+    opencl="use `pow` or `pown` in a build without `-cl-fast-relaxed-math`",
+)
+
+
+def check(kernel: "Kernel") -> Iterator[Diagnosis]:
+    for power in kernel.approximations.powers():
+        base, exponent = kernel.ranges.real(power.base, power.logarithm.block), power.exponent.real(32)
+        is_whole = exponent is not None and exponent.is_integer()
+        if base.low >= 0 or (exponent is not None and not is_whole and base.high >= 0):
+            continue
+        step = None if base.high < 0 else signed_step(kernel, power.base)
+        if base.high < 0:
+            severity, message = Severity.ERROR, "the base of this approximate power is negative, so it is always NaN"
+        elif step is not None:
+            severity, message = Severity.WARNING, "the base of this approximate power has either sign; NaN if negative"
+        else:
+            severity, message = Severity.NOTE, "this approximate power is NaN if its base is ever negative"
+        yield Diagnosis(
+            power.logarithm.instruction,
+            severity,
+            message,
+            _FOR_SIGN if base == (-1, -1) else _FOR_WHOLE_POWER if is_whole else _FOR_ANY,
+            label="computed as exp2(y * log2(x))",
+            related=pointing_at(step, "this may be negative"),
+            evidence=(Evidence("range", f"the base is {base}"), *fast_math_cause(kernel, "power")),
+        )

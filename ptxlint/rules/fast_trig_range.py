@@ -1,0 +1,75 @@
+"""An approximate sine or cosine has a large argument, and loses its digits.
+
+## What it finds
+
+`__sinf` and `__cosf`, or a plain sine or cosine in a fast-math build, of an angle that is always above 4,096 radians (a
+warning), or that grows with an index, an unbounded integer or a running sum (a note).
+
+It is silent on bounded angles, on `2 * pi * i / n`, and on angles that are merely unknown data.
+
+## Why it matters
+
+The hardware does not reduce the angle exactly. Its error grows with the angle: about 7e-6 at 100 radians, 7e-4 at
+10,000, and 0.1 at a million.
+
+## Measured cost
+
+On an H100, 99% of the bad samples' results are wrong: one is 0.098 where it should be -0.049. Their twins are right.
+
+## Bad
+
+```cuda
+wave[i] = __sinf(phase * (6.2831853f / PERIOD));
+```
+
+## Good
+
+```cuda
+wave[i] = __sinf(phase % PERIOD * (6.2831853f / PERIOD));
+```
+
+## When to ignore it
+
+When the launch keeps the angle small, or when the sine is only a source of noise, as in a shader's hash.
+"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ptxlint.analysis.float_sources import growing_step
+from ptxlint.core.finding import Evidence, Severity
+from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.rules.wording import fast_math_cause, pointing_at
+
+if TYPE_CHECKING:
+    from ptxlint.analysis.kernel import Kernel
+
+FAMILY = Family.MATH
+FINDS_WRONG_RESULTS = True
+
+_LARGE = 4096
+_REDUCE = "drop whole turns while the angle is still exact, as an integer or a double"
+_ADVICE = Advice(
+    f"{_REDUCE}, or use an accurate sine",
+    cuda=f"{_REDUCE}, or call `sinpif`, which fast math leaves accurate",
+    numba=f"{_REDUCE}, or compile this kernel without `fastmath`",
+    opencl=f"{_REDUCE}, or call `sinpi`",
+)
+
+
+def check(kernel: "Kernel") -> Iterator[Diagnosis]:
+    for wave in kernel.approximations.of("sin", "cos"):
+        angle = kernel.ranges.real(wave.args[0], wave.block)
+        step = growing_step(kernel, wave.args[0], _LARGE) if angle.magnitude > _LARGE else None
+        is_large = angle.least_magnitude > _LARGE
+        if is_large or step is not None:
+            yield Diagnosis(
+                wave.instruction,
+                Severity.WARNING if is_large else Severity.NOTE,
+                f"the angle of this approximate {'sine' if wave.op == 'sin' else 'cosine'} "
+                + ("is so large that its digits are lost" if is_large else "can grow large, and its error grows with it"),
+                _ADVICE,
+                label="accurate only for small angles",
+                related=pointing_at(step, "the angle grows with this"),
+                evidence=(Evidence("range", f"the angle is {angle}"), *fast_math_cause(kernel, "sine or cosine")),
+            )
