@@ -51,7 +51,7 @@ class Aliasing:
         self._accesses = accesses
         self._stores = [access for access in accesses if access.kind is Kind.STORE and access.space != "param"]
         self._store_orders = [store.value.order for store in self._stores]
-        fences = [value for block in graph.blocks for value in block.values if value.opcode.kind in _FENCES]
+        fences = [value for block in graph.blocks for value in block.values if _is_fence(value)]
         fences += [access.value for access in accesses if not access.is_plain]
         self._fence_orders = sorted(value.order for value in fences)
 
@@ -127,6 +127,10 @@ def is_ordinary(access: Access) -> bool:
     """Plain, and with no cache hint: an author who gives one has chosen that very instruction."""
     code = access.value.opcode
     return access.is_plain and code.qualifiers.isdisjoint(_CACHE_HINTS) and ".L1::" not in code.text
+
+
+def _is_fence(value: Value) -> bool:
+    return value.opcode.kind in _FENCES and value.op == value.opcode.name
 
 
 def _order(access: Access) -> int:

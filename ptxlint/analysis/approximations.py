@@ -52,7 +52,8 @@ class Approximations:
 def _is_exponential_step(value: Value, users: list[Value]) -> bool:
     argument = value.args[0]
     is_scaled = any(user.op in ("mul", "fma") and any(side.op == "shl" for side in user.args) for user in users)
-    seeds_a_double = argument.op == "cvt" and argument.opcode.bits == 64 and all(user.op == "cvt" for user in users)
+    source = argument.args[0].args[0] if argument.op == "mul" and argument.args[0].op == "lg2" else argument
+    seeds_a_double = source.op == "cvt" and source.opcode.bits == 64 and all(user.op == "cvt" for user in users)
     is_expm1 = argument.op == "selp" and {user.op for user in users} == {"add", "fma"}
     is_erf = argument.op == "fma" and argument.args[1] is argument.args[2] and argument.args[1].op == "selp"
     return is_scaled or seeds_a_double or is_expm1 or is_erf

@@ -12,6 +12,7 @@ from ptxlint.analysis.arms import Arm, Fate
 from ptxlint.analysis.causes import loads_behind
 from ptxlint.analysis.conditions import Split
 from ptxlint.analysis.graph import Block
+from ptxlint.analysis.lane_values import Origin
 from ptxlint.analysis.threads import sides_of
 from ptxlint.analysis.trips import UnevenExit, uneven_exits
 from ptxlint.analysis.values import Value
@@ -49,9 +50,9 @@ class Division(NamedTuple):
 
     @property
     def is_prefix(self) -> bool:
-        """One side has the lowest lanes and the other the rest, as in the last steps of a tree reduction."""
+        """A bound parts the lowest lanes from the rest, as in the last steps of a tree reduction."""
         low, high = sorted((self.when_true, self.when_false))
-        return low < high & -high
+        return low < high & -high and self.test.opcode.comparison not in ("eq", "ne")
 
 
 class DivergentBranch(NamedTuple):
@@ -162,7 +163,7 @@ class Branches:
             return False
         if block.branch is not None and _source_line(block.branch) in self._loop_lines:
             return True
-        if division.split is Split.PATTERN:
+        if division.split is Split.PATTERN or self._warps.typical.samples.of(division.test).origins & Origin.COUNTED:
             return False
         loads = set(loads_behind(self._warps.typical.samples, division.test))
         return any(block not in each.loop and not loads.isdisjoint(bounds) for each, bounds in self._loop_bounds)

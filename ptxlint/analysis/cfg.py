@@ -17,6 +17,8 @@ from ptxlint.ptx.opcodes import Kind, opcode
 def build_graph(body: Body, module_name: str, budget: Budget) -> Graph:
     entry, exit_block = _Splitter(body, module_name).split()
     blocks = _with_dominators(entry, budget)
+    if _separate_inner_loops(blocks):
+        blocks = _with_dominators(entry, budget)
     if _simplify_headers(blocks):
         blocks = _with_dominators(entry, budget)
     loops = _find_loops(blocks, budget)
@@ -116,6 +118,23 @@ def _with_dominators(entry: Block, budget: Budget) -> list[Block]:
         block.entered = block.left = parent.left + 1
         parent.left += sizes[block]
     return blocks
+
+
+def _separate_inner_loops(blocks: list[Block]) -> bool:
+    """A `do ... while` that opens another loop's body shares its header. Lanes meet again after it, so it is a loop."""
+    changed = False
+    for header in blocks:
+        latches = [block for block in header.predecessors if header.dominates(block)] if header.predecessors[2:] else []
+        inner = min(latches, key=lambda block: block.index, default=None)
+        if inner is not None and len(latches) > 1 and all(map(inner.dominates, latches)):
+            if not all(len(block.successors) == 1 for block in blocks[header.index : inner.index]):
+                continue
+            outer, changed = Block(), True
+            outer.successors = [header]
+            for source in header.predecessors:
+                if source is not inner:
+                    source.successors = [outer if target is header else target for target in source.successors]
+    return changed
 
 
 def _simplify_headers(blocks: list[Block]) -> bool:

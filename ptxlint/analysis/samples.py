@@ -37,7 +37,12 @@ class Samples(Lanes):
         return self.math.constant(_SAMPLES[seed % len(_SAMPLES)], origins)
 
     def _compute(self, value: Value, operands: list[LaneValue]) -> LaneValue:
-        return operation(value.opcode)(self.math, value.opcode, operands)
+        result = operation(value.opcode)(self.math, value.opcode, operands)
+        if value.op in ("shr", "and", "bfe") and any(argument.op == "vote" for argument in value.args):
+            # A lane's own bit of a ballot is its own data again.
+            vote = next(argument for argument in value.args if argument.op == "vote")
+            return result.tagged(Origin.CHOSEN if self.facts[vote.args[0]].origins & Origin.DATA else 0)
+        return result
 
     def _select(self, value: Value, operands: list[LaneValue]) -> LaneValue:
         if self._is_numba and _steps_a_range(value):

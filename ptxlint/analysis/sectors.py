@@ -3,6 +3,7 @@
 Each warp is given the best alignment that it could have, so an offset of a few elements never counts against it.
 """
 
+from bisect import bisect_right
 from collections import defaultdict
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,6 +11,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from ptxlint.analysis.accesses import Access
 from ptxlint.analysis.addresses import Sum
 from ptxlint.analysis.causes import parameters_behind, run_time_factors
+from ptxlint.analysis.conditions import Split
+from ptxlint.analysis.graph import Block, Loop
 from ptxlint.analysis.footprints import Request, Spread, footprints, lane_step, requests
 from ptxlint.analysis.lane_values import Origin
 from ptxlint.analysis.parameters import Parameter, Role
@@ -79,15 +82,31 @@ class Sectors:
         return traffic
 
     def use_with_neighbours(self, access: Access, traffic: Traffic, *, in_block: bool) -> float:
-        """The share of its sectors' bytes that it moves together with the accesses at fixed distances from it."""
-        own = self._kernel.addresses.at(access)
+        """The share of its sectors' bytes that it moves together with the accesses at fixed distances from it.
+
+        Those count that are in its block, or else those that no loop parts from it.
+        """
+        own, block = self._kernel.addresses.at(access), access.value.block
         distances = {
             (address.constant - own.constant, other.size)
             for other, address in self._neighbours[own.terms, access.kind is Kind.LOAD]
-            if not in_block or other.value.block is access.value.block
+            if other.value.block is block or (not in_block and self._stretch(other.value.block) == self._stretch(block))
         }
         nearest = sorted(distances, key=lambda each: abs(each[0]))[:_MOST_NEIGHBOURS]
         return self._warps.threads.memoised(_use, traffic.worst, tuple(nearest))
+
+    def _stretch(self, block: Block) -> tuple[Loop | None, int]:
+        return block.loop, bisect_right(self._loop_starts, block.index)
+
+    @cached_property
+    def _loop_starts(self) -> list[int]:
+        return sorted(loop.header.index for loop in self._kernel.graph.loops)
+
+    def walks_own_run(self, access: Access) -> bool:
+        """Each lane steps through a run whose length its data decides, as through a row of a sparse matrix."""
+        loop = access.value.block.loop
+        is_uneven = any(each.loop is loop and each.split is Split.DATA for each in self._warps.branches.uneven_exits)
+        return is_uneven and self.walks_in_a_loop(access)
 
     def walks_in_a_loop(self, access: Access) -> bool:
         """Later iterations use the rest of each sector."""

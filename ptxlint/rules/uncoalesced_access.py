@@ -6,8 +6,8 @@ A global load, store or atomic whose lanes lie far apart: by a constant stride, 
 the finding names), or because each lane loads its own index.
 
 A constant stride is a warning. So is a run-time stride beside an index that steps through single elements, as in
-`row * ld + k`, since `ld` is then no 1. A bare `i * inc` and a gather are notes, and so is an access whose sectors the
-same thread goes on to use up nearby.
+`row * ld + k`, since `ld` is then not 1, and so is a walk along each lane's own row of a sparse matrix. A bare
+`i * inc` and other gathers are notes, and so is an access whose sectors the same thread goes on to use up nearby.
 
 It is silent on broadcasts, on permutations and small offsets, on accesses that together use every sector they touch,
 and on what `split-access` explains.
@@ -69,6 +69,7 @@ _FOR_ROWS = Advice(
     ptx=f"{_ADJACENT}: give the fastest-varying index to `%tid.x`, or transpose the array",
 )
 _FOR_FIELDS = Advice(f"{_ADJACENT}: keep each field in an array of its own, or step each thread by the block's width")
+_FOR_RUNS = Advice("if the runs are long, let a warp share each; if they are short, store them interleaved")
 _FOR_GATHER = Advice("if the indices are scattered, sort or renumber them so that neighbouring threads use near ones")
 
 
@@ -126,11 +127,15 @@ def _run_time_distance(stride: Stride) -> str:
 
 
 def _gather(kernel: "Kernel", access: Access) -> Diagnosis:
+    is_run = kernel.warps.sectors.walks_own_run(access)
+    subject = f"this {access.verb}{kernel.aliasing.of_array(access)}"
     return Diagnosis(
         access.instruction,
-        Severity.NOTE,
-        f"each lane's data gives the address of this {access.verb}{kernel.aliasing.of_array(access)}",
-        _FOR_GATHER,
+        Severity.WARNING if is_run else Severity.NOTE,
+        f"each lane walks a run of its own with {subject}, so lanes are a run's length apart"
+        if is_run
+        else f"each lane's data gives the address of {subject}",
+        _FOR_RUNS if is_run else _FOR_GATHER,
         label="up to 32 sectors a warp",
         related=cause_of(kernel.warps.typical.samples, access.base),
         evidence=(Evidence("note", f"scattered indices touch up to 32 sectors, against {access.size} for adjacent ones"),),
