@@ -127,8 +127,6 @@ def _separate_inner_loops(blocks: list[Block]) -> bool:
         latches = [block for block in header.predecessors if header.dominates(block)] if header.predecessors[2:] else []
         inner = min(latches, key=lambda block: block.index, default=None)
         if inner is not None and len(latches) > 1 and all(map(inner.dominates, latches)):
-            if not all(len(block.successors) == 1 for block in blocks[header.index : inner.index]):
-                continue
             outer, changed = Block(), True
             outer.successors = [header]
             for source in header.predecessors:

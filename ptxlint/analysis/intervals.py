@@ -33,7 +33,7 @@ class Interval(NamedTuple):
         if self.low == self.high:
             return f"{self.low:.3g}"
         if self.high == INFINITY:
-            return "anything" if self.low == -INFINITY else f"{self.low + 0:.3g} or more"
+            return "unbounded" if self.low == -INFINITY else f"{self.low + 0:.3g} or more"
         return f"{self.high + 0:.3g} or less" if self.low == -INFINITY else f"{self.low + 0:.3g} to {self.high + 0:.3g}"
 
 

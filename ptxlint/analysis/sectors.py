@@ -12,8 +12,8 @@ from ptxlint.analysis.accesses import Access
 from ptxlint.analysis.addresses import Sum
 from ptxlint.analysis.causes import parameters_behind, run_time_factors
 from ptxlint.analysis.conditions import Split
-from ptxlint.analysis.graph import Block, Loop
 from ptxlint.analysis.footprints import Request, Spread, footprints, lane_step, requests
+from ptxlint.analysis.graph import Block, Loop
 from ptxlint.analysis.lane_values import Origin
 from ptxlint.analysis.parameters import Parameter, Role
 from ptxlint.analysis.threads import Threads, Vector

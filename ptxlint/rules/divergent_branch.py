@@ -109,7 +109,9 @@ def _label(branch: DivergentBranch) -> str:
 def _advice(branch: DivergentBranch) -> Advice:
     if branch.division.split is not Split.PATTERN:
         if branch.is_two_sided:
-            return Advice("move the work that both arms share out of them, or sort the elements so that neighbours agree")
+            return Advice(
+                "move the work that both arms share out of them, or sort the elements so that neighbours agree"
+            )
         return Advice("if few elements pass, gather their indices into a list first and give each to a thread")
     if branch.is_two_sided:
         return Advice("let each thread handle one element of each kind, or give each kind to whole warps")

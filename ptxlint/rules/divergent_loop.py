@@ -59,7 +59,9 @@ FAMILY = Family.BRANCH
 _FOR_DATA = Advice(
     "if the counts are large and differ much, let a whole warp share each item's loop, or sort the items by their count"
 )
-_FOR_INDEX = Advice("give every lane the same number of trips, by pairing a long item with a short one or by sharing each")
+_FOR_INDEX = Advice(
+    "give every lane the same number of trips, by pairing a long item with a short one or by sharing each"
+)
 
 
 def check(kernel: "Kernel") -> Iterator[Diagnosis]:

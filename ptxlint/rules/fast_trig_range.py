@@ -67,7 +67,11 @@ def check(kernel: "Kernel") -> Iterator[Diagnosis]:
                 wave.instruction,
                 Severity.WARNING if is_large else Severity.NOTE,
                 f"the angle of this approximate {'sine' if wave.op == 'sin' else 'cosine'} "
-                + ("is so large that its digits are lost" if is_large else "can grow large, and its error grows with it"),
+                + (
+                    "is so large that its digits are lost"
+                    if is_large
+                    else "can grow large, and its error grows with it"
+                ),
                 _ADVICE,
                 label="accurate only for small angles",
                 related=pointing_at(step, "the angle grows with this"),

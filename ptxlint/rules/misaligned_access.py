@@ -62,7 +62,9 @@ def check(kernel: "Kernel") -> Iterator[Diagnosis]:
             Severity.ERROR if found.is_proven else Severity.WARNING,
             f"this {size}-byte {access.verb}{kernel.aliasing.of_array(access)} is not aligned to {size} bytes, "
             "so the kernel faults",
-            Advice(f"make the offset and each row's length a multiple of {size} bytes, or move the elements one by one"),
+            Advice(
+                f"make the offset and each row's length a multiple of {size} bytes, or move the elements one by one"
+            ),
             label="misaligned",
             related=cause_of(kernel.warps.typical.samples, access.base) if found.lanes else (),
             evidence=(Evidence("note", _proof(found)),),

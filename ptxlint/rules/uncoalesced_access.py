@@ -102,6 +102,10 @@ def _strided(kernel: "Kernel", access: Access, traffic: Traffic, severity: Sever
     stride = kernel.warps.sectors.stride(access) if traffic.spread is Spread.RUN_TIME else None
     apart = _run_time_distance(stride) if stride else f"{traffic.step} bytes"
     picture = tuple(None if address is None else address // SECTOR_BYTES for address in traffic.worst)
+    if stride is not None:
+        # The distances are only a sample's, so the sectors are numbered in order.
+        ranks = sorted({sector for sector in picture if sector is not None})
+        picture = tuple(None if sector is None else ranks.index(sector) for sector in picture)
     return Diagnosis(
         access.instruction,
         severity,
@@ -138,6 +142,8 @@ def _gather(kernel: "Kernel", access: Access) -> Diagnosis:
         _FOR_RUNS if is_run else _FOR_GATHER,
         label="up to 32 sectors a warp",
         related=cause_of(kernel.warps.typical.samples, access.base),
-        evidence=(Evidence("note", f"scattered indices touch up to 32 sectors, against {access.size} for adjacent ones"),),
+        evidence=(
+            Evidence("note", f"scattered indices touch up to 32 sectors, against {access.size} for adjacent ones"),
+        ),
         rests_on_block=True,
     )

@@ -107,6 +107,20 @@ class Backend:
 
         self.dispatcher.__getitem__ = self.dispatcher.configure = self.dispatcher.forall = configure
 
+    def simulate(self, function: FunctionType, configuration: tuple[Any, ...], arguments: Sequence[Any]) -> None:
+        """Runs one launch on the host. Device functions are real dispatchers, which must run as Python meanwhile."""
+        import numpy as np
+
+        fake = self.module("simulator.kernel").FakeCUDAKernel
+        call = self.dispatcher.__call__
+        self.dispatcher.__call__ = lambda device_function, *args: fake(device_function.py_func, device=True)(*args)
+        try:
+            with np.errstate(all="ignore"):
+                plain = [np.asarray(item) if isinstance(item, np.ndarray) else item for item in arguments]
+                fake(function, device=False)[configuration](*plain)
+        finally:
+            self.dispatcher.__call__ = call
+
     def kernel_of(self, function: object) -> Kernel | None:
         return next((kernel for kernel in reversed(self.kernels) if kernel.function is function), None)
 

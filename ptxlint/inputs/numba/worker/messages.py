@@ -43,6 +43,12 @@ class Noted(NamedTuple):
     """The result must not be cached."""
 
 
+class Launched(NamedTuple):
+    name: str
+    how: str
+    """Where it ran, or why it was skipped."""
+
+
 class Read(NamedTuple):
     paths: Sequence[str]
 
@@ -52,9 +58,9 @@ class Finished(NamedTuple):
     """Of the process that served the request; negative for a signal."""
 
 
-Message = Started | Compiled | Failed | Noted | Read | Finished
+Message = Started | Compiled | Failed | Noted | Launched | Read | Finished
 Send = Callable[[Message], None]
-_TYPES = {kind.__name__: kind for kind in (Started, Compiled, Failed, Noted, Read, Finished)}
+_TYPES = {kind.__name__: kind for kind in (Started, Compiled, Failed, Noted, Launched, Read, Finished)}
 
 
 def encode(message: Message) -> bytes:

@@ -1,0 +1,52 @@
+"""One input -> the annotated listing of each of its kernels."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from ptxlint.core.errors import InputError
+from ptxlint.core.listing import Listing, Row
+from ptxlint.core.report import Unchecked
+from ptxlint.core.settings import Settings
+from ptxlint.engine.annotations import Annotation, annotate, resources
+from ptxlint.engine.context import Context
+from ptxlint.engine.outcome import Outcome
+from ptxlint.engine.shapes import shape_text
+from ptxlint.inputs.load import load
+from ptxlint.ptx.model import Function
+
+
+def inspect_path(path: str, settings: Settings) -> Iterator[Listing | Unchecked]:
+    outcome = Outcome(path)
+    for unit in outcome.units(partial(load, path, settings)):
+        try:
+            context = Context(unit, settings)
+        except InputError as error:
+            yield Unchecked(path, str(error))
+            continue
+        for function in context.functions:
+            try:
+                yield _listing(context, function)
+            except InputError as error:
+                yield Unchecked(path, f"kernel `{context.display_name(function)}` was not analysed: {error}")
+    yield from outcome.errors
+
+
+def _listing(context: Context, function: Function) -> Listing:
+    kernel, places = context.kernel(function), context.places
+    shapes = context.shapes(kernel)
+    kernel.launch_with(shapes.choices[0], is_known=shapes.is_known)
+    annotations = {instruction.line: annotation for instruction, annotation in annotate(kernel)}
+    instructions = {instruction.line: instruction for instruction in reversed(kernel.body.instructions)}
+    bodies = [function, *(kernel.module.functions[name] for name in sorted(kernel.callees))]
+    rows = []
+    for number in (number for body in bodies for number in range(body.line, body.end_line + 1)):
+        text = places.ptx_lines[number - 1].strip()
+        if number in instructions:
+            place = places.of(instructions[number], kernel.body)
+            remark, is_costly, lanes = annotations.get(number) or Annotation("")
+            source = None if place.in_ptx else place.frames[0]
+            rows.append(Row(number, "    " + " ".join(text.split()), source, remark, lanes, is_costly))
+        elif text.endswith(":") or text.startswith((".func", ".visible .func", ".weak .func")):
+            rows.append(Row(number, text))
+    block = shape_text(shapes.choices[0]) + ("" if shapes.is_known else " (assumed; --block sets it)")
+    return Listing(context.unit.input, context.display_name(function), block, resources(kernel), rows)

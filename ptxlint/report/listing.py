@@ -1,0 +1,34 @@
+"""The listing behind `inspect`: each source line, the PTX that it became, and what is known of that."""
+
+import os
+
+from ptxlint.core.listing import Listing, Row
+from ptxlint.core.sources import Sources
+from ptxlint.report.style import Style
+
+_CODE_COLUMNS = 52
+
+
+def render_listing(listing: Listing, style: Style) -> str:
+    sources = Sources([os.curdir, os.path.dirname(listing.input) or os.curdir])
+    lines = [
+        style.paint(f"kernel {listing.name}", "strong") + style.plain(f" in {listing.input}"),
+        style.plain(f"  block {listing.block}"),
+        style.plain(f"  {listing.resources}"),
+    ]
+    shown = None
+    for row in listing.rows:
+        if row.source is not None and row.source[:2] != shown:
+            path, number = shown = row.source[:2]
+            text = "".join((sources.lines(path) or ())[number - 1 : number]).strip()
+            lines.append(f"{style.paint(f'{os.path.basename(path)}:{number}', 'gutter')}  {style.code(text, path)}")
+        lines.append(_row(row, style))
+    return "\n".join(line.rstrip() for line in lines) + "\n\n"
+
+
+def _row(row: Row, style: Style) -> str:
+    line = f"{style.paint(f'{row.number:>8} |', 'faint')} {style.code(row.text, 'listing.ptx')}"
+    if not row.remark:
+        return line
+    remark = style.paint(f"{row.remark} {style.lanes(row.lanes)}".rstrip(), "warning" if row.is_costly else "note")
+    return f"{line}{' ' * (_CODE_COLUMNS - len(row.text))}  {remark}"
