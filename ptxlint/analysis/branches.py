@@ -131,6 +131,8 @@ class Branches:
             division = self.division(block, block.condition)
             if division.split not in _VARYING and not division.split_warps:
                 continue
+            if division.split is Split.PATTERN and block in self._warps.edges:
+                continue
             arms = kernel.arms.of(block)
             if not any(arm.size for arm in arms) or kernel.library.owns_branch(block):
                 continue
@@ -163,10 +165,17 @@ class Branches:
             return False
         if block.branch is not None and _source_line(block.branch) in self._loop_lines:
             return True
+        if self._counts_remainder(division.test):
+            return True
         if division.split is Split.PATTERN or self._warps.typical.samples.of(division.test).origins & Origin.COUNTED:
             return False
         loads = set(loads_behind(self._warps.typical.samples, division.test))
         return any(block not in each.loop and not loads.isdisjoint(bounds) for each, bounds in self._loop_bounds)
+
+    def _counts_remainder(self, test: Value) -> bool:
+        """`trips & 3` is tested, and then counted down in a loop that must not be unrolled again."""
+        users = self._kernel.users[test.args[0]] if test.op == "setp" and test.args[0].op == "and" else ()
+        return any(user.is_loop_phi and user.block.forbids_unrolling for user in users)
 
     @cached_property
     def _loop_lines(self) -> set[tuple[int, int, int] | None]:

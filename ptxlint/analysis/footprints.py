@@ -1,6 +1,7 @@
 """Where the lanes of each warp point when they run a memory access, in a typical launch."""
 
 from enum import Enum, auto
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from ptxlint.analysis.accesses import Access
@@ -58,5 +59,5 @@ def requests(threads: Threads, offsets: Vector, active: int) -> list[Request]:
 def lane_step(request: Request) -> int:
     """The commonest distance from one active lane to the next that has another address."""
     addresses = [address for address in request if address is not None]
-    steps = [abs(b - a) for a, b in zip(addresses, addresses[1:], strict=False) if a != b]
+    steps = [abs(b - a) for a, b in pairwise(addresses) if a != b]
     return max(steps, key=steps.count, default=0)

@@ -76,10 +76,10 @@ class Lanes(Solver[LaneValue]):
 
     def _compute(self, value: Value, operands: list[LaneValue]) -> LaneValue:
         result = operation(value.opcode)(self.math, value.opcode, operands)
-        if result.unknown is not None and not result.unknown.is_constant and _tests_sign(value):
-            # Signed division, and Numba's negative indices, hide an index behind a test that only its range decides.
-            if self.kernel.ranges.integer(value.args[0], value.block).low >= 0:
-                return self.math.constant(int(value.opcode.comparison in ("ge", "gt")))
+        # Signed division, and Numba's negative indices, hide an index behind a test that only its range decides.
+        is_sign_test = result.unknown is not None and not result.unknown.is_constant and _tests_sign(value)
+        if is_sign_test and self.kernel.ranges.integer(value.args[0], value.block).low >= 0:
+            return self.math.constant(int(value.opcode.comparison in ("ge", "gt")))
         return result
 
     def _select(self, value: Value, operands: list[LaneValue]) -> LaneValue:

@@ -7,6 +7,7 @@ block: the first, or each in turn where a counter doubles or halves, as in a tre
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from ptxlint.analysis.arms import past_jumps
 from ptxlint.analysis.attendance import Attendance
 from ptxlint.analysis.banks import Banks
 from ptxlint.analysis.branches import Branches
@@ -89,6 +90,22 @@ class Warps:
     @cached_property
     def banks(self) -> Banks:
         return Banks(self)
+
+    @cached_property
+    def edges(self) -> set[Block]:
+        """The blocks that only threads at the edge of the data run: a bounds test's rare side, if it is a minor one."""
+        blocks, found = self.kernel.graph.blocks, set[Block]()
+        half = sum(len(block.instructions) for block in blocks) // 2
+        for block in blocks:
+            if block in found or block.dominator in found:
+                found.add(block)
+            elif block.condition is not None and not (block.loop and block in block.loop.exits):
+                decision = self.typical.samples.of(block.condition)
+                if decision.is_constant and self.typical.conditions.of(block.condition).split is Split.BOUNDARY:
+                    rare = bool(decision.base)
+                    if 0 < self.kernel.arms.of(block)[rare].size < half:
+                        found.add(past_jumps(block.successors[rare]))
+        return found
 
     def possible(self, block: Block, guard: Value | None = None) -> int:
         """No other thread ever runs `block`, or an instruction of it that has `guard`."""

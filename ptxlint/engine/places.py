@@ -57,7 +57,7 @@ class Places:
         return self._place(body.first_location) or self._in_ptx(ptx_line)
 
     def of(self, instruction: Instruction, body: Body) -> Place:
-        """One with no line, or with only a header's because no call sites were written, goes with the code before it."""
+        """One with no line, or only a header's because no call sites were written, goes with the code before it."""
         wants_own = self._is_own(body.first_location)
         place = self._place(instruction.location)
         if place and not (place.is_library and wants_own):

@@ -6,7 +6,8 @@ A shared load, store or atomic that takes at least twice the wavefronts that it 
 machine code, since ptxas merges adjacent floats. The advice is a padding or a swizzle under which the same model finds
 no conflict in any access to that array.
 
-It is a note where the stride is known only at run time, and where each lane's data is its index.
+It is a note where the stride is known only at run time, where each lane's data is its index, and for a two-way
+conflict outside a loop between narrow elements or between rows.
 
 It is silent on broadcasts, and on padded and swizzled tiles.
 
@@ -71,11 +72,14 @@ def check(kernel: "Kernel") -> Iterator[Diagnosis]:
 
 def _conflict(kernel: "Kernel", access: Access, served: Wavefronts) -> Diagnosis:
     words = tuple(None if address is None else address // WORD_BYTES for address in served.worst)
+    step = lane_step(served.worst)
+    how = f"are {step} bytes apart, so several fall" if step > served.width else "want different words"
+    is_two_way_once = served.taken <= 2 * served.ideal and access.value.block.loop is None
+    is_slight = is_two_way_once and (served.width < WORD_BYTES or step <= served.width)
     return Diagnosis(
         access.instruction,
-        Severity.WARNING,
-        f"lanes of this shared {access.verb}{kernel.aliasing.of_array(access)} are {lane_step(served.worst)} bytes "
-        "apart, so several fall in one bank",
+        Severity.NOTE if is_slight else Severity.WARNING,
+        f"lanes of this shared {access.verb}{kernel.aliasing.of_array(access)} {how} in one bank",
         Advice(_remedy(kernel.warps.banks.remedy(access, served), access.size, served)),
         label=f"{served.taken / served.ideal:.2g}-way bank conflict",
         related=cause_of(kernel.warps.typical.samples, access.base),

@@ -5,10 +5,10 @@
 A loop with an exit that ptxas keeps and that the lanes of a warp take at different times: because each lane's data
 decides (a row's length, a search, a test for convergence), or because the count grows with the lane's index.
 
-It is a note where a floating-point function of the index decides, since neighbours then mostly agree, and where the
-loop has so few trips that little is lost.
+It is a note where a floating-point function of the index decides, since neighbours then mostly agree.
 
-It is silent on grid-stride loops, on loops whose exit is a vote, on retries of an atomic, and inside math functions.
+It is silent on grid-stride loops, on loops whose exit is a vote, on retries of an atomic, on padding at the edge of the
+data, and inside math functions.
 
 ## Why it matters
 

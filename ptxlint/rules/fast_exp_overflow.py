@@ -54,7 +54,7 @@ FAMILY = Family.MATH
 FINDS_WRONG_RESULTS = True
 
 _ADVICE = Advice(
-    "subtract the largest exponent from each, or keep the exponential on one side only, as in `1 - 2 / (exp(2 * x) + 1)`"
+    "subtract the largest exponent from each, or keep the exponential on one side, as in `1 - 2 / (exp(2 * x) + 1)`"
 )
 
 

@@ -65,7 +65,7 @@ def check(kernel: "Kernel") -> Iterator[Diagnosis]:
             yield Diagnosis(
                 logarithm.instruction,
                 Severity.WARNING if is_small else Severity.NOTE,
-                f"this approximate logarithm of 1 + x loses the digits of x, {'which' if is_small else 'if that'} is small",
+                f"this approximate logarithm of 1 + x loses the digits of {'x' if is_small else 'any small x'}",
                 _ADVICE,
                 label="off by up to 1e-7 near 1",
                 related=pointing_at(logarithm.args[0], "1 is added here"),

@@ -1,4 +1,4 @@
-"""Chooses the Python that compiles the user's kernels, and tells what is installed in it without importing any of it."""
+"""Chooses the Python that compiles the user's kernels, and tells what is installed in it without importing that."""
 
 import functools
 import glob

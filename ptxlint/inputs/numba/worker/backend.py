@@ -133,10 +133,7 @@ class Backend:
 
     def compile(self, kernel: Kernel, argument_types: Sequence[Any]) -> str:
         options = self._release(kernel.options)
-        if self.package == _MLIR:
-            function = self._jit(kernel.function, **options)
-        else:
-            function = kernel.function
+        function = self._jit(kernel.function, **options) if self.package == _MLIR else kernel.function
         kept = {name: options[name] for name in ("fastmath", "opt", "launch_bounds") if options.get(name) is not None}
         ptx: str = self.cuda.compile_ptx(function, tuple(argument_types), cc=self.capability, lineinfo=True, **kept)[0]
         return ptx

@@ -90,7 +90,7 @@ class Variants:
             else:
                 assert isinstance(first, Exception)
                 source = "the types of its launch or annotations" if guess.is_certain else "the guessed signature"
-                advice = f"if those are not its types, give them with --signature '{self._name}=void(...)' or use `ptxlint run`"
+                advice = f"if that is wrong, give --signature '{self._name}=void(...)' or use `ptxlint run`"
                 raise _failure(first, f"Numba cannot compile it with {source}, {signature}", advice)
         return guess, outcome
 
