@@ -124,9 +124,10 @@ class Attendance:
         warps, block = self._warps, turn.block
         first = warps.typical.conditions.of(turn.condition)
         has_exited = turn.elsewhere is not None and self._kernel.arms.only_returns(turn.elsewhere)
-        is_loop_exit = turn.elsewhere is not None and block.loop is not None and turn.elsewhere not in block.loop
+        loop, elsewhere = block.loop, turn.elsewhere
+        is_loop_exit = loop is not None and elsewhere is not None and elsewhere not in loop and sync.block in loop
         branch = block.branch if turn.elsewhere is not None else None
-        absence = Absence(sync, first.split, first.test, branch, has_exited, is_loop_exit and sync.block in block.loop)
+        absence = Absence(sync, first.split, first.test, branch, has_exited, is_loop_exit)
         if first.split in (Split.DATA, Split.SMOOTH, Split.LEADER):
             return absence if warps.typical.varies(first.test, warps.typical.active(block)) else None
         for moment in warps.moments(block):

@@ -106,7 +106,7 @@ class Banks:
             return Wavefronts(spread, width)
         patterns = [each._replace(start=each.start % ROW_OF_BANKS) for each in self._patterns(access, width)]
         counts = [self._warps.threads.memoised(_count, pattern, None) for pattern in patterns]
-        taken, ideal, total = (sum(count[column] for count in counts) for column in range(3))
+        taken, ideal, total = map(sum, zip(*(count[:3] for count in counts), strict=True))
         worst = max(counts, key=lambda count: count[0] / count[1])[3]
         return Wavefronts(spread, width, taken / total, ideal / total, worst)
 
@@ -144,7 +144,7 @@ class Banks:
 
     @cached_property
     def _offsets_in_block(self) -> dict[object, set[int]]:
-        offsets = defaultdict(set)
+        offsets: dict[object, set[int]] = defaultdict(set)
         for access in self._kernel.accesses:
             if access.space == "shared":
                 offsets[access.value.block, access.base, access.kind].add(access.offset)

@@ -72,7 +72,7 @@ def semantics(code: Opcode) -> Semantics | None:
         "brev": (lambda a: int(f"{a:0{bits}b}"[::-1], 2), (unsigned,)),
         "clz": (lambda a: bits - a.bit_length(), (unsigned,)),
         "cnot": (lambda a: int(a == 0), (own,)),
-        "cvt": (result, (own,)),
+        "cvt": (result.__call__, (own,)),
         "div": (_quotient, (own, own)),
         "mad": (lambda a, b, c: pattern(a * b + c), (pattern,) * 3),
         "max": (max, (own, own)),

@@ -11,7 +11,7 @@ that one of them reads with a plain load, and that a shuffle reads only lanes th
 for sameness, memory is not followed, and the phis of irreducible cycles are unknown.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from ptxlint.analysis.collectives import COMMUTATIVE, butterfly_step, collective
@@ -26,7 +26,7 @@ from ptxlint.ptx.opcodes import Kind
 if TYPE_CHECKING:
     from ptxlint.analysis.kernel import Kernel
 
-_LANE_MASKS = {
+_LANE_MASKS: dict[str, Callable[[int], int]] = {
     "%lanemask_eq": lambda lane: 1 << lane,
     "%lanemask_lt": lambda lane: (1 << lane) - 1,
     "%lanemask_le": lambda lane: (2 << lane) - 1,
@@ -205,5 +205,5 @@ def _index_register(threads: Threads, register: str, axis: int) -> LaneValue:
         width, height, _ = threads.shape
         step = (1, width, width * height)[axis]
         return LaneValue(*threads.split_off_base(thread // step % threads.shape[axis] for thread in numbers))
-    of_lane = _LANE_MASKS.get(register, int)
+    of_lane = _LANE_MASKS.get(register, lambda lane: lane)
     return LaneValue(*threads.split_off_base(of_lane(thread % WARP_SIZE) for thread in numbers))

@@ -213,7 +213,8 @@ class Library:
     def _is_in_power_loop(self, block: Block) -> bool:
         """`math.pow` with an integer exponent, or the test of that exponent's sign which follows it."""
         before = block.dominator
-        loop = block.loop if block.loop is not None and len(block.loop.blocks) <= 6 else before and before.loop
+        loop = block.loop if block.loop is not None and len(block.loop.blocks) <= 6 else None
+        loop = loop or (before.loop if before else None)
         if loop is None or len(loop.blocks) > 6 or not idioms.is_squaring_loop(loop.blocks):
             return False
         lines = {_line(value.instruction) for it in loop.blocks for value in it.values} | {_line(block.branch)}

@@ -72,7 +72,7 @@ class Sectors:
             return Traffic(spread)
         seen = [each for each in seen if each.address.has_known_spread]
         counts = [threads.memoised(_count, each.address.offsets, each.active, access.size) for each in seen]
-        sectors, ideal, total = (sum(count[column] for count in counts) for column in range(3))
+        sectors, ideal, total = map(sum, zip(*(count[:3] for count in counts), strict=True))
         traffic = Traffic(spread, sectors / total, ideal / total, max(counts, key=lambda count: count[0])[3])
         if traffic.is_wasteful and any(each.active != threads.all for each in seen):
             # Lanes that merely sit out of a contiguous access add no traffic.
@@ -166,7 +166,7 @@ class Sectors:
 
     @cached_property
     def _neighbours(self) -> dict[object, list[tuple[Access, Sum]]]:
-        groups = defaultdict(list)
+        groups: dict[object, list[tuple[Access, Sum]]] = defaultdict(list)
         for access in self._kernel.accesses:
             if access.space == "global":
                 address = self._kernel.addresses.at(access)

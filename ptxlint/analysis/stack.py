@@ -26,7 +26,7 @@ class LocalArray(NamedTuple):
     accesses: list[Access]
     cause: Access
     """The access that best shows why the array is not in registers."""
-    index: list[Value] | None
+    index_parts: list[Value] | None
     """What the index of `cause` is made of, besides loop counters. None where a called function reaches the array."""
     is_parameter_copy: bool
     """Nothing but kernel parameters is stored in it."""

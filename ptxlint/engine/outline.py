@@ -94,7 +94,9 @@ def _python_functions(text: str) -> list[Function]:
     except (SyntaxError, ValueError, RecursionError):
         return []
     return [
-        Function(node.name, (node.decorator_list or [node])[0].lineno, node.end_lineno or node.lineno)
+        Function(
+            node.name, (node.decorator_list[0] if node.decorator_list else node).lineno, node.end_lineno or node.lineno
+        )
         for node in ast.walk(tree)
         if isinstance(node, ast.FunctionDef)
     ]

@@ -78,12 +78,12 @@ _READ_IN_PLACE = Advice(
 
 def check(kernel: "Kernel") -> Iterator[Diagnosis]:
     for array in find_local_arrays(kernel):
-        is_indexed = array.index is not None
+        is_indexed = array.index_parts is not None
         cause = "it is indexed at run time" if is_indexed else "a function that is not inlined reaches it"
         what = "a parameter is copied to" if array.is_parameter_copy else "a per-thread array stays in"
         loads = sum(access.kind is Kind.LOAD for access in array.accesses)
         counts = f"{loads} load{'s' * (loads != 1)} and {len(array.accesses) - loads} stores"
-        origins = [value.instruction for value in array.index or () if value.instruction is not None]
+        origins = [value.instruction for value in array.index_parts or () if value.instruction is not None]
         yield Diagnosis(
             array.cause.instruction,
             _severity(kernel, array),
@@ -98,7 +98,7 @@ def check(kernel: "Kernel") -> Iterator[Diagnosis]:
 
 def _severity(kernel: "Kernel", array: LocalArray) -> Severity:
     size = array.variable.size
-    if array.index is None or (kernel.machine is None and size <= _LARGEST_PROMOTED):
+    if array.index_parts is None or (kernel.machine is None and size <= _LARGEST_PROMOTED):
         return Severity.NOTE
     is_repeated = any(access.value.block.loop is not None for access in array.accesses)
     return Severity.WARNING if is_repeated or size > _LARGEST_CHEAP else Severity.NOTE

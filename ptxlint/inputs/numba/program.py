@@ -33,7 +33,8 @@ def record_program(
         lines = [line for file in sorted(Path(folder).iterdir()) for line in file.read_bytes().splitlines()]
     messages = list(filter(None, map(decode, lines)))
     by_file: dict[str, list[Message]] = defaultdict(list)
-    for message in [*_merged(messages), *(each for each in messages if isinstance(each, Failed))]:
+    results: list[Compiled | Failed] = [*_merged(messages), *(each for each in messages if isinstance(each, Failed))]
+    for message in results:
         by_file[shown(message.path)].append(message)
     inputs = {path: list(loaded(path, by_file[path], interpreter.ptxas, settings)) for path in sorted(by_file)}
     inputs.setdefault(name, []).extend(_about_the_program(name, messages, status))

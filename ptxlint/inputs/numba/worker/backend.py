@@ -18,7 +18,8 @@ _MLIR = "numba_cuda_mlir"
 
 
 class Kernel(NamedTuple):
-    function: FunctionType
+    function: Any
+    """A plain Python function."""
     options: dict[str, Any]
     """The keywords of its `cuda.jit`."""
     signatures: list[Any]
@@ -28,7 +29,7 @@ class Kernel(NamedTuple):
 class Backend:
     def __init__(self, package: str) -> None:
         self.package = package
-        self.cuda = importlib.import_module(f"{package}.cuda")
+        self.cuda: Any = importlib.import_module(f"{package}.cuda")
         self._core = f"{_MLIR}.numba_cuda" if package == _MLIR else "numba.cuda"
         self._types = importlib.import_module(f"{package}.types")
         self._jit = self.cuda.jit

@@ -85,7 +85,7 @@ def bind(function: ast.FunctionDef, home: Scope, call: Origin | None) -> dict[st
 
 
 def attribute_assignments(method: Scope, attribute: str) -> Iterator[tuple[Step, Origin]]:
-    """Each `self.attribute = value` of the class of `method`: its own first, then those of `__init__`, then the rest."""
+    """Each `self.attribute = value` of the class of `method`: its own, then those of `__init__`, then the rest."""
     assert method.parent
     others = [node for node in method.parent.node.body if isinstance(node, ast.FunctionDef) and node is not method.node]
     scopes = [method]

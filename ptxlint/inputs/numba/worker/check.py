@@ -13,7 +13,7 @@ from .arguments import Argument, annotated, dtype_named
 from .backend import Backend, Kernel
 from .calls import MAX_CALLS, Origin, calls_of, lineage, scopes_around
 from .failures import Unavailable
-from .functions import definition_of, fingerprint, outer_value, resolve_names
+from .functions import definition_of, fingerprint, first_lines, outer_value, resolve_names
 from .launches import ArgumentReader, Launch, find_launches
 from .messages import Compiled, Failed, Message, Noted
 from .modules import Project, register_extensions
@@ -161,7 +161,7 @@ class FileCheck:
         return self._own_launches + [launch for module in others for launch in find_launches(module, self._tracer)]
 
     def _calls(self, kernel: Kernel, scope: Scope, launches: list[Launch]) -> list[Call]:
-        declared = annotations(kernel.function, lambda node: self._tracer.origins(Origin(node, scope))[0].node)
+        declared = annotated_arguments(kernel.function, lambda node: self._tracer.origins(Origin(node, scope))[0].node)
         calls = []
         for launch in launches:
             passed = [self._reader.read(*argument) for argument in launch.arguments]
@@ -180,7 +180,7 @@ class FileCheck:
         )
 
 
-def annotations(function: FunctionType, expand: Any = lambda node: node) -> tuple[Argument, ...]:
+def annotated_arguments(function: FunctionType, expand: Any = lambda node: node) -> tuple[Argument, ...]:
     """`expand` sees through an alias of a type."""
     definition = definition_of(function)
     if not definition:
@@ -211,8 +211,7 @@ def named_dtypes(source: Source) -> set[str]:
 
 
 def _is_defined_by(function: FunctionType, node: ast.AST) -> bool:
-    lines = [item.lineno for item in [node, *node.decorator_list]] if isinstance(node, ast.FunctionDef) else []
-    return function.__code__.co_firstlineno in lines
+    return isinstance(node, ast.FunctionDef) and function.__code__.co_firstlineno in first_lines(node)
 
 
 def _compile_position(site: Site, scope: Scope, has_signature: bool) -> Position:

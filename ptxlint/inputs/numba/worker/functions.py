@@ -36,7 +36,12 @@ def _definitions(path: str) -> dict[tuple[str, int], ast.FunctionDef]:
     except SyntaxError:
         return {}
     functions = (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
-    return {(node.name, item.lineno): node for node in functions for item in [node, *node.decorator_list]}
+    return {(node.name, line): node for node in functions for line in first_lines(node)}
+
+
+def first_lines(node: ast.FunctionDef) -> list[int]:
+    """The lines at which a code object may say that this function starts."""
+    return [node.lineno, *(decorator.lineno for decorator in node.decorator_list)]
 
 
 def outer_value(function: FunctionType, name: str) -> Any:

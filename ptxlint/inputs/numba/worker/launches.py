@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import math
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .arguments import RNG_STATE, Argument, array, dtype_named, scalar
 from .calls import Origin, scopes_around
@@ -75,7 +75,7 @@ def find_launches(module: Scope, tracer: Tracer) -> list[Launch]:
 
 
 def block_shape(value: object) -> Block | None:
-    sizes = list(value) if isinstance(value, tuple | list) else [value]
+    sizes: list[Any] = list(value) if isinstance(value, tuple | list) else [value]
     if not 0 < len(sizes) <= 3 or not all(isinstance(size, int) and size > 0 for size in sizes):
         return None
     x, y, z, *_ = *sizes, 1, 1
@@ -285,12 +285,10 @@ def _given(call: ast.Call, name: str, position: int | None) -> ast.expr | None:
 
 def _agreed(alternatives: Iterable[Argument]) -> Argument:
     first, *others = alternatives
-    return Argument(
-        *(
-            value if all(other[index] == value for other in others) else Argument()[index]
-            for index, value in enumerate(first)
-        )
-    )  # type: ignore[arg-type]
+    return Argument._make(
+        value if all(other[index] == value for other in others) else Argument()[index]
+        for index, value in enumerate(first)
+    )
 
 
 def _arithmetic(left: Argument, right: Argument, divides: bool) -> Argument:

@@ -19,7 +19,7 @@ import warnings
 from typing import Any
 
 from .backend import Backend, ImportWatcher, Kernel
-from .check import FileCheck, annotations, named_dtypes
+from .check import FileCheck, annotated_arguments, named_dtypes
 from .failures import Unavailable
 from .functions import resolve_names
 from .messages import Failed, Finished, Message, Noted, Read, Send, Started, encode
@@ -153,7 +153,7 @@ def _watch_inputs(files: set[str]) -> set[str]:
         return read(environment, name)
 
     sys.addaudithook(audit)
-    type(os.environ).__getitem__ = watched  # type: ignore[method-assign,assignment]
+    type(os.environ).__getitem__ = watched  # type: ignore[method-assign]
     return variables
 
 
@@ -176,7 +176,7 @@ def _check_function(request: dict[str, Any], backends: list[Backend], send: Send
             send(variants.declared(given))
         if not signatures:
             named = named_dtypes(project.source(path)) if os.path.isfile(path) else set()
-            for result in variants.guessed([Call(annotations(kernel.function))], named):
+            for result in variants.guessed([Call(annotated_arguments(kernel.function))], named):
                 send(result)
     except Unavailable as failure:
         send(Failed(name, path, request["line"], failure.cause, failure.advice, failure.path, failure.line))

@@ -69,7 +69,7 @@ class _Packer(pickle.Pickler):
         names = {chain[0] for chain in chains} & {*function.__globals__, *function.__code__.co_freevars}
         values = {name: outer_value(function, name) for name in sorted(names)}
         # A module of the user's may have been configured since its import.
-        settings = []
+        settings: list[tuple[Any, str, Any]] = []
         for name, *attributes in chains:
             owner = values.get(name)
             for attribute in attributes:

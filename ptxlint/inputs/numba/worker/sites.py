@@ -148,7 +148,7 @@ def _assigned_name(source: Source, call: ast.Call) -> str:
 
 def _wrapper_names(source: Source, made: set[ast.Call]) -> set[str]:
     """Names that stand for `cuda.jit`: a partial application, or a function that applies it to its argument."""
-    names = set()
+    names: set[str] = set()
     for node in source.nodes:
         if not _is_jit(source, node):
             continue

@@ -107,7 +107,7 @@ def globals_set_by(function: ast.FunctionDef | None) -> frozenset[str]:
 
 def sliced_loop(source: Source, loop: Loop, name: str) -> tuple[ast.stmt, set[str]]:
     """`loop` with only the statements that `name` depends on, and the names that those change in place."""
-    needed, changed = {name}, set()
+    needed, changed = {name}, set[str]()
 
     def prune(node: ast.stmt) -> ast.stmt | None:
         if isinstance(node, ast.If | ast.Try | ast.With | Loop):
