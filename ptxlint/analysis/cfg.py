@@ -126,7 +126,10 @@ def _separate_inner_loops(blocks: list[Block]) -> bool:
     for header in blocks:
         latches = [block for block in header.predecessors if header.dominates(block)] if header.predecessors[2:] else []
         inner = min(latches, key=lambda block: block.index, default=None)
-        if inner is not None and len(latches) > 1 and all(map(inner.dominates, latches)):
+        if inner is None or len(latches) < 2 or not all(map(inner.dominates, latches)):
+            continue
+        # After another branch, such as the loop's own test, an early way back is a `continue`.
+        if all(len(block.successors) == 1 for block in blocks[header.index : inner.index]):
             outer, changed = Block(), True
             outer.successors = [header]
             for source in header.predecessors:

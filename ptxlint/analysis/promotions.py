@@ -78,16 +78,21 @@ class _Doubles(Solver[Double]):
         if code.kind in (Kind.LOAD, Kind.ATOMIC) and value.op != "part":
             return Double(is_meant=code.bits == 64 and not self._kernel.library.owns(value))
         known = [self.facts[source] for source in (value, *self.inputs(value)) if source in self.facts]
-        widened = [(not each.steps, each.first.order, each.first) for each in known if each.first]
-        first = min(widened, key=lambda each: each[:2])[2] if widened else None
+        widened = [(not it.steps, not self._has_line(it.first), it.first.order, it.first) for it in known if it.first]
+        first = min(widened, key=lambda each: each[:3])[3] if widened else None
         steps = max((self.facts[source].steps for source in self.inputs(value) if source in self.facts), default=0)
         if first and (code.type == "f64" or value.op == "call") and value.op in _ARITHMETIC | _SUBROUTINES:
-            first = first if steps else value
+            first = first if steps and self._has_line(first) else value
             steps = min(steps + 1, MANY_STEPS) if value.op in _ARITHMETIC else MANY_STEPS
         if first and value.op == "phi":
             steps = max(each.steps for each in known)
         parameter = next((each.parameter for each in known if each.parameter), None)
         return Double(first, steps, parameter, any(each.is_meant for each in known) or self._is_deliberate(value))
+
+    def _has_line(self, value: Value) -> bool:
+        """Numba gives what it moves the line of the kernel's `def`."""
+        place, start = value.instruction and value.instruction.location, self._kernel.body.first_location
+        return bool(place and start and place.line not in (0, start.line))
 
     def _is_deliberate(self, value: Value) -> bool:
         if value.is_loop_phi:

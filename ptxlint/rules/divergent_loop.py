@@ -5,7 +5,8 @@
 A loop with an exit that ptxas keeps and that the lanes of a warp take at different times: because each lane's data
 decides (a row's length, a search, a test for convergence), or because the count grows with the lane's index.
 
-It is a note where a floating-point function of the index decides, since neighbours then mostly agree.
+It is a note where a floating-point function of the index decides, since neighbours then mostly agree, and for a bare
+`return` from the middle of a loop.
 
 It is silent on grid-stride loops, on loops whose exit is a vote, on retries of an atomic, on padding at the edge of the
 data, and inside math functions.
@@ -66,11 +67,13 @@ _FOR_INDEX = Advice(
 
 def check(kernel: "Kernel") -> Iterator[Diagnosis]:
     for way_out in kernel.warps.branches.uneven_exits:
-        if kernel.arms.fate(way_out.block) is not Fate.PREDICATED:
+        if (fate := kernel.arms.fate(way_out.block)) is not Fate.PREDICATED:
+            # Numba's hidden checks for an exception look like this too.
+            is_early_return = fate is Fate.EXIT and len(way_out.loop.exits) > 1
             is_exact = way_out.split is Split.PATTERN
             yield Diagnosis(
                 way_out.block.branch,
-                Severity.NOTE if way_out.split is Split.SMOOTH else Severity.WARNING,
+                Severity.NOTE if way_out.split is Split.SMOOTH or is_early_return else Severity.WARNING,
                 "lanes leave this loop at different times, and each warp waits for its slowest lane",
                 _FOR_INDEX if is_exact else _FOR_DATA,
                 label="each lane has its own trip count",

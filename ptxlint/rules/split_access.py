@@ -57,6 +57,8 @@ _VECTOR_BASES = {(True, 4): "float", (True, 8): "double", (False, 1): "uchar", (
 def check(kernel: "Kernel") -> Iterator[Diagnosis]:
     for element in kernel.elements.split:
         first, obstacle = element.fields[0], element.obstacle
+        if kernel.library.owns(first.value):
+            continue
         count, wide_count = len(element.fields), element.size // element.width
         is_shared = first.space == "shared"
         is_minor = is_shared or (first.size < 4 and not element.is_struct)

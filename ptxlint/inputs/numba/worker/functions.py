@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import ast
 import builtins
+import contextlib
 import dis
 import functools
+import importlib
 import linecache
 from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType
@@ -74,9 +76,17 @@ def resolve_names(function: FunctionType, seen: set[FunctionType]) -> None:
     for name, *attributes in outer_names(function.__code__):
         value = outer_value(function, name)
         for attribute in attributes:
-            value = getattr(value, attribute, None) if isinstance(value, ModuleType) else None
+            value = _member(value, attribute) if isinstance(value, ModuleType) else None
         if (callee := python_function(value)) and callee not in seen:
             resolve_names(callee, seen)
+
+
+def _member(module: ModuleType, name: str) -> Any:
+    """`cuda.random` is there only if some module has imported it, and that module may not have been run."""
+    if not hasattr(module, name) and hasattr(module, "__path__"):
+        with contextlib.suppress(ImportError):
+            importlib.import_module(f"{module.__name__}.{name}")
+    return getattr(module, name, None)
 
 
 def fingerprint(function: FunctionType, depth: int = 0) -> object:

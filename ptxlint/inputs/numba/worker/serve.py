@@ -83,7 +83,7 @@ def _warm_up(backend: Backend) -> None:
     def kernel(values):  # type: ignore[no-untyped-def]
         values[cuda.grid(1)] += 1
 
-    Variants(Kernel(kernel, {}, [], backend), "").declared("void(float32[::1])")  # type: ignore[arg-type]
+    Variants(Kernel(kernel, {}, [], backend), "").declared("void(float32[::1])")
 
 
 def _wait(child: int, alive: int, requests: int) -> int:

@@ -86,7 +86,18 @@ INTEGER = Value(Kind.INTEGER)
 def find_uses(function: FunctionType) -> list[Use]:
     uses = [Use() for _ in range(function.__code__.co_argcount)]
     _Walk(function, [], iter(range(_MAX_CALLS))).call([_view([(use, 0)]) for use in uses], {})
+    for use in uses:
+        _share_dimensions(use, 0)
     return uses
+
+
+def _share_dimensions(use: Use, outer: int) -> None:
+    """`a["x"][i]` is `a[i]["x"]`, so a field's subscripts were counted from the argument's first. Part them here."""
+    if use.fields and not use.ndim and not outer:
+        use.ndim = min(part.ndim for part in use.fields.values())
+    for part in use.fields.values():
+        _share_dimensions(part, max(use.ndim, outer))
+    use.ndim = max(use.ndim - outer, 0)
 
 
 def _view(views: list[tuple[Use, int]]) -> Value:
@@ -290,7 +301,7 @@ class _Walk:
         return self._field(owner, node.attr)
 
     def _field(self, owner: Value, name: str) -> Value:
-        return _view([(use.fields.setdefault(name, Use()), 0) for use, _ in owner.views])
+        return _view([(use.fields.setdefault(name, Use()), depth) for use, depth in owner.views])
 
     def _subscript(self, node: ast.Subscript) -> Value:
         owner = self._value(node.value)
@@ -361,8 +372,9 @@ class _Walk:
         keywords = {item.arg: self._value(item.value) for item in node.keywords if item.arg}
         callee = self._outer(node.func)
         first = arguments[0] if arguments else Value()
-        if name.startswith("xoroshiro128p_") and arguments:
-            for use, _ in first.views:
+        if name.startswith("xoroshiro128p_") and arguments and not python_function(callee):
+            _dimensions(first, 1)
+            for use, _ in _merged([first, *(first.items or ())]).views:
                 use.is_rng_state = True
             _integer(_merged(arguments[1:]))
             return Value(Kind.FLOAT)
