@@ -4,10 +4,11 @@ A condition counts only where the analysis knows why it differs between threads:
 bound, or each thread's own data. One that is merely not known to be uniform does not.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from ptxlint.analysis.causes import leaves_behind
 from ptxlint.analysis.collectives import names_whole_warp, shuffle_sources
 from ptxlint.analysis.conditions import Split
 from ptxlint.analysis.graph import Block
@@ -54,11 +55,12 @@ class Attendance:
         self._turns_before: dict[Block, list[_Turn]] = {}
 
     def at_barriers(self) -> Iterator[Absence]:
-        """At most one for each barrier that waits for the whole block or grid: the gravest."""
-        for barrier in self._barriers:
-            if not _has_thread_count(barrier):
-                found = [each for each in self._absences(barrier) if not self._meet_elsewhere(barrier, each)]
-                yield from sorted((absence for _, absence in found), key=_gravity)[-1:]
+        """At the barriers that wait for the whole block or grid."""
+        return _one_a_cause(
+            [found[1] for found in self._absences(barrier) if not self._meet_elsewhere(barrier, found)]
+            for barrier in self._barriers
+            if not _has_thread_count(barrier)
+        )
 
     def short_counts(self) -> Iterator[tuple[Value, int, int]]:
         """Named barriers that wait for more threads than can come: each with the two numbers."""
@@ -76,13 +78,20 @@ class Attendance:
                     yield barrier, count.base, arrivals
 
     def at_warp_syncs(self) -> Iterator[Absence]:
-        for sync in self._warp_syncs:
-            found = []
-            for turn, absence in self._absences(sync):
-                mask = self._warps.lanes.of(sync.args[-1])
-                if self._names_absent_lane(mask, absence) and not self._run_the_same(sync, turn):
-                    found.append(absence._replace(reads_absent_lane=self._reads_absent_lane(absence)))
-            yield from sorted(found, key=_gravity)[-1:]
+        return _one_a_cause(
+            [
+                absence._replace(reads_absent_lane=self._reads_absent_lane(absence))
+                for turn, absence in self._absences(sync)
+                if self._names_absent_lane(self._warps.lanes.of(sync.args[-1]), absence)
+                and not self._run_the_same(sync, turn)
+            ]
+            for sync in self._warp_syncs
+        )
+
+    def rests_on_guessed_extents(self, absence: Absence) -> bool:
+        """It compares with the size of a 2D or 3D block that is only a usual one. Authors fit such code to their own."""
+        is_guess = absence.split is Split.PATTERN and not self._warps.is_known and self._warps.shape[1] > 1
+        return is_guess and any(leaf.name.startswith("%ntid") for leaf in leaves_behind(absence.test))
 
     @cached_property
     def _barriers(self) -> list[Value]:
@@ -196,6 +205,14 @@ class Attendance:
 
 def _has_thread_count(barrier: Value) -> bool:
     return barrier.op != "call" and len(barrier.args) > 1 + ("red" in barrier.opcode.qualifiers)
+
+
+def _one_a_cause(by_sync: Iterable[list[Absence]]) -> Iterator[Absence]:
+    """The gravest absence at each instruction; and of those that one condition causes, the first that is gravest."""
+    by_cause: dict[object, list[Absence]] = {}
+    for absence in (max(found, key=_gravity) for found in by_sync if found):
+        by_cause.setdefault((absence.test, absence.sync.op == "call"), []).append(absence)
+    return (max(found, key=_gravity) for found in by_cause.values())
 
 
 def _gravity(absence: Absence) -> tuple[bool, bool, bool]:

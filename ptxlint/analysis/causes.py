@@ -53,9 +53,10 @@ def run_time_factors(samples: Lanes, address: Value) -> list[Value]:
     return factors
 
 
-def parameters_behind(value: Value) -> list[Value]:
+def leaves_behind(value: Value) -> list[Value]:
+    """The parameters, special registers and constants that it is computed from, short of any load."""
     found = [value]
     for current in found:
         if len(found) < _MOST_STEPS and current.opcode.kind not in _SOURCES:
             found += [argument for argument in current.args if argument not in found]
-    return [each for each in found if each.op == "param"]
+    return [each for each in found if not each.args]

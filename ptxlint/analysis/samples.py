@@ -23,6 +23,8 @@ VARIABLE_ADDRESS = 1 << 20
 _BLOCK_INDEX, _GRID_EXTENT = 2, 6
 _SAMPLES = tuple(1024 * odd for odd in range(9, 33, 2))
 """Past the sampled block's highest index, yet a product of two fits in 32 bits."""
+LEAST_SAMPLE = 256
+"""What a sample comes to at least, even after it has been divided into tiles."""
 
 
 class Samples(Lanes):

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ptxlint.analysis.accesses import Access
 from ptxlint.analysis.addresses import Sum
-from ptxlint.analysis.causes import parameters_behind, run_time_factors
+from ptxlint.analysis.causes import leaves_behind, run_time_factors
 from ptxlint.analysis.conditions import Split
 from ptxlint.analysis.footprints import Request, Spread, footprints, lane_step, requests
 from ptxlint.analysis.graph import Block, Loop
 from ptxlint.analysis.lane_values import Origin
 from ptxlint.analysis.parameters import Parameter, Role
+from ptxlint.analysis.samples import LEAST_SAMPLE
 from ptxlint.analysis.threads import Threads, Vector
 from ptxlint.analysis.values import Value
 from ptxlint.ptx.opcodes import Kind
@@ -74,6 +75,9 @@ class Sectors:
         counts = [threads.memoised(_count, each.address.offsets, each.active, access.size) for each in seen]
         sectors, ideal, total = map(sum, zip(*(count[:3] for count in counts), strict=True))
         traffic = Traffic(spread, sectors / total, ideal / total, max(counts, key=lambda count: count[0])[3])
+        if 0 < traffic.step < LEAST_SAMPLE:
+            # Most lanes lie a fixed distance apart, though the warp spans several rows.
+            traffic = traffic._replace(spread=Spread.FIXED)
         if traffic.is_wasteful and any(each.active != threads.all for each in seen):
             # Lanes that merely sit out of a contiguous access add no traffic.
             full = [threads.memoised(_count, each.address.offsets, threads.all, access.size) for each in seen]
@@ -119,7 +123,7 @@ class Sectors:
     def stride(self, access: Access) -> Stride:
         kernel = self._kernel
         factors = run_time_factors(self._warps.typical.samples, access.base)
-        sources = [source for factor in factors for source in parameters_behind(factor)]
+        sources = [source for factor in factors for source in leaves_behind(factor)]
         named = [kernel.parameters[source.name] for source in sources if source.name in kernel.parameters]
         named = [parameter for parameter in named if parameter.usual_value is None]
         if any(parameter.role in (Role.STRIDE, Role.EXTENT) for parameter in named):

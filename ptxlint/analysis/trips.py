@@ -59,6 +59,9 @@ def _bare(condition: Value) -> Value:
 def _counted(warps: "Warps", loop: Loop, block: Block, test: Value) -> UnevenExit | None:
     if test.op != "setp" or test.opcode.is_float:
         return None
+    if any(side.name.startswith("%nctaid") for side in test.args):
+        # The sampled grid is tiny, and real ones are not.
+        return None
     first = warps.typical.samples
     trips = _linear_trips(first, loop, test) or _followed_trips(first, loop, block)
     if trips is None:

@@ -12,6 +12,7 @@ def render(report: Report, style: Style) -> str:
     lines = [
         f"{style.paint(position(finding.frame), 'strong')}: "
         f"{style.paint(f'{finding.severity}[{finding.rule}]', finding.severity)}: {style.plain(finding.message)}"
+        + (style.plain(f" (inlined at {position(finding.inlined_at[-1])})") if finding.inlined_at else "")
         for finding in report.findings
     ]
     return "\n".join([*lines, *closing_lines(report, style._replace(width=None), spaced=False)]) + "\n"

@@ -70,6 +70,8 @@ def check(kernel: "Kernel") -> Iterator[Diagnosis]:
             severity, message = Severity.NOTE, "this shuffle may read a lane that has returned"
         else:
             severity = Severity.ERROR if absence.is_certain and kernel.warps.is_known else Severity.WARNING
+            if kernel.warps.attendance.rests_on_guessed_extents(absence):
+                severity = Severity.NOTE
             message = f"the mask of this {_NAMES[absence.sync.op]} names lanes that do not reach it"
         is_exact = absence.split is Split.PATTERN
         yield Diagnosis(

@@ -78,6 +78,8 @@ _READ_IN_PLACE = Advice(
 
 def check(kernel: "Kernel") -> Iterator[Diagnosis]:
     for array in find_local_arrays(kernel):
+        if kernel.library.owns(array.cause.value):
+            continue
         is_indexed = array.index_parts is not None
         cause = "it is indexed at run time" if is_indexed else "a function that is not inlined reaches it"
         what = "a parameter is copied to" if array.is_parameter_copy else "a per-thread array stays in"
