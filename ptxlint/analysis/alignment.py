@@ -28,8 +28,8 @@ class Misalignment(NamedTuple):
 
 
 def misalignments(warps: "Warps") -> Iterator[Misalignment]:
-    for access in warps.kernel.accesses:
-        if access.size > 1 and access.space not in ("param", "local") and _could_be_misaligned(warps, access):
+    for access in (access for space in ("global", "shared", "generic", "const") for access in warps.accesses(space)):
+        if access.size > 1 and _could_be_misaligned(warps, access):
             found = _from_lanes(warps, access) or _from_start(warps, access)
             if found and _is_unconditional(warps, access):
                 yield found

@@ -52,11 +52,14 @@ class Arm(NamedTuple):
 class Arms:
     def __init__(self, kernel: "Kernel") -> None:
         self._kernel = kernel
+        self._arms: dict[Block, tuple[Arm, Arm]] = {}
         self._regions: dict[tuple[Block, Block], set[Block]] = {}
 
     def of(self, block: Block) -> tuple[Arm, Arm]:
         """Where the condition is true, and where it is false."""
-        return self._arm(block, block.successors[0]), self._arm(block, block.successors[1])
+        if block not in self._arms:
+            self._arms[block] = self._arm(block, block.successors[0]), self._arm(block, block.successors[1])
+        return self._arms[block]
 
     def next_link(self, block: Block) -> Block | None:
         """The successor that only tests the next operand of a `&&` or `||`."""

@@ -89,7 +89,7 @@ class Attendance:
         )
 
     def rests_on_guessed_extents(self, absence: Absence) -> bool:
-        """It compares with the size of a 2D or 3D block that is only a usual one. Authors fit such code to their own."""
+        """It compares with the size of a 2D or 3D block that is only a usual one, and not the author's."""
         is_guess = absence.split is Split.PATTERN and not self._warps.is_known and self._warps.shape[1] > 1
         return is_guess and any(leaf.name.startswith("%ntid") for leaf in leaves_behind(absence.test))
 

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from ptxlint.analysis.accesses import Access
-from ptxlint.analysis.footprints import Request, Spread, footprints, lane_step, requests
+from ptxlint.analysis.footprints import Footprint, Request, Spread, footprints, lane_step, requests
 from ptxlint.analysis.samples import VARIABLE_ADDRESS
 from ptxlint.analysis.threads import WARP_SIZE, Threads, Vector
 from ptxlint.ptx.model import Variable
@@ -85,7 +85,7 @@ class Banks:
         """A layout under which no access to the same array conflicts."""
         key = self._kernel.pointers.variable(access.base), lane_step(conflict.worst)
         if key not in self._remedies:
-            patterns = self._patterns_of_variable(key[0]) or self._patterns(access, conflict.width)
+            patterns = self._patterns_of_variable(key[0]) or self._placed(access, conflict.width)
             unit = max(pattern.width for pattern in patterns)
             layouts = _layouts(key[1], max(unit, WORD_BYTES))
             self._remedies[key] = next((each for each in layouts if self._mends(each, patterns)), None)
@@ -104,23 +104,20 @@ class Banks:
             spread = Spread.UNKNOWN
         if spread in (Spread.GATHER, Spread.UNKNOWN):
             return Wavefronts(spread, width)
-        patterns = [each._replace(start=each.start % ROW_OF_BANKS) for each in self._patterns(access, width)]
+        # Moving every lane by whole words moves no two of them into one bank.
+        patterns = _patterns(seen, access, width, period=max(width, WORD_BYTES))
         counts = [self._warps.threads.memoised(_count, pattern, None) for pattern in patterns]
         taken, ideal, total = map(sum, zip(*(count[:3] for count in counts), strict=True))
         worst = max(counts, key=lambda count: count[0] / count[1])[3]
         return Wavefronts(spread, width, taken / total, ideal / total, worst)
 
-    def _patterns(self, access: Access, width: int) -> list[_Pattern]:
-        return [
-            _Pattern((address.base + access.offset - VARIABLE_ADDRESS) // width * width, address.offsets, active, width)
-            for address, active in footprints(self._warps, access)
-            if address.has_known_spread
-        ]
+    def _placed(self, access: Access, width: int) -> list[_Pattern]:
+        return _patterns(footprints(self._warps, access), access, width, period=VARIABLE_ADDRESS)
 
     def _patterns_of_variable(self, variable: Variable | None) -> list[_Pattern]:
         found: dict[_Pattern, None] = {}
         for access in self._by_variable[variable] if variable else ():
-            found |= dict.fromkeys(self._patterns(access, access.size))
+            found |= dict.fromkeys(self._placed(access, access.size))
         return list(found)[:: len(found) // _MOST_PATTERNS + 1]
 
     @cached_property
@@ -149,6 +146,14 @@ class Banks:
             if access.space == "shared":
                 offsets[access.value.block, access.base, access.kind].add(access.offset)
         return offsets
+
+
+def _patterns(seen: list[Footprint], access: Access, width: int, period: int) -> list[_Pattern]:
+    return [
+        _Pattern((address.base + access.offset) % period // width * width, address.offsets, active, width)
+        for address, active in seen
+        if address.has_known_spread
+    ]
 
 
 def _layouts(step: int, unit: int) -> Iterator[Layout]:

@@ -107,9 +107,11 @@ class Branches:
         if first.split in _VARYING:
             varies = self._warps.typical.varies(first.test, self._warps.typical.active(block))
             return Division(first.split if varies else Split.UNIFORM, first.test)
+        if first.split > Split.PATTERN or (first.split < Split.PATTERN and not self._warps.is_followed(block)):
+            return Division(first.split, first.test)
         pairs: list[tuple[int, int]] = []
         test = None
-        for moment in self._warps.moments(block) if first.split <= Split.PATTERN else ():
+        for moment in self._warps.moments(block):
             known, active = moment.conditions.of(condition), moment.active(block)
             if known.split is Split.PATTERN:
                 test = known.test
@@ -128,20 +130,17 @@ class Branches:
         for block in kernel.graph.blocks:
             if block.condition is None or block.branch is None or (block.loop and block in block.loop.exits):
                 continue
+            arms, fate = kernel.arms.of(block), kernel.arms.fate(block)
+            if fate is Fate.PREDICATED or not any(arm.size for arm in arms):
+                continue
             division = self.division(block, block.condition)
             if division.split not in _VARYING and not division.split_warps:
                 continue
-            if division.split is Split.PATTERN and block in self._warps.edges:
+            if division.split is Split.PATTERN and (not _wastes_lanes(division, arms) or self._warps.is_at_edge(block)):
                 continue
-            arms = kernel.arms.of(block)
-            if not any(arm.size for arm in arms) or kernel.library.owns_branch(block):
+            if kernel.library.owns_branch(block) or kernel.arms.is_error_check(block):
                 continue
-            if division.split is Split.PATTERN and not _wastes_lanes(division, arms):
-                continue
-            if kernel.arms.is_error_check(block) or self._belongs_to_loop(block, division):
-                continue
-            fate = kernel.arms.fate(block)
-            if fate is Fate.PREDICATED:
+            if self._belongs_to_loop(block, division):
                 continue
             is_nested = not split_by_data.isdisjoint(kernel.gates.controllers(block))
             if division.split in _VARYING and fate is Fate.BRANCH:

@@ -29,16 +29,17 @@ def loads_behind(lanes: Lanes, value: Value) -> list[Value]:
     return [each for each in varying_slice(lanes, value) if each.opcode.kind in _SOURCES and each.op != "part"]
 
 
-def cause_of(lanes: Lanes, value: Value) -> tuple[tuple[Instruction, str], ...]:
+def cause_of(lanes: Lanes, value: Value) -> Iterator[tuple[Instruction, str]]:
     """A label on the load of each lane's data, or else on what made a pattern of the thread's index."""
     if lanes.of(value).origins & Origin.PER_LANE:
         for load in loads_behind(lanes, value):
             if load.instruction is not None:
-                return ((load.instruction, "each lane loads its own value here"),)
+                yield load.instruction, "each lane loads its own value here"
+                return
     steps = [each for each in varying_slice(lanes, value) if each.instruction is not None and each is not value]
     patterns = [each for each in steps if not lanes.threads.is_monotone(lanes.of(each).offsets)]
-    first = (patterns or steps)[-1].instruction if steps else None
-    return ((first, "differs between lanes from here"),) if first else ()
+    if steps and (first := (patterns or steps)[-1].instruction):
+        yield first, "differs between lanes from here"
 
 
 def run_time_factors(samples: Lanes, address: Value) -> list[Value]:

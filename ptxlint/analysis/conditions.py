@@ -1,10 +1,9 @@
-"""How a predicate divides the threads of a typical block, and which threads therefore reach each block."""
+"""How a predicate divides the threads of a typical block."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
-from ptxlint.analysis.graph import Block
 from ptxlint.analysis.lane_values import LaneValue, Origin
 from ptxlint.analysis.lanes import Lanes
 from ptxlint.analysis.solver import Solver
@@ -174,22 +173,3 @@ def _tests_for_special_value(value: Value) -> bool:
     if code.comparison in ("nan", "num") or value.args[0] is value.args[1]:
         return True
     return any(abs(side.real(code.bits) or 0) >= _NEARLY_INFINITE.get(code.bits, 1) for side in value.args)
-
-
-def reaching(
-    blocks: Sequence[Block], entering: int, sides: Callable[[Block, int], tuple[int, int]]
-) -> dict[Block, int]:
-    """The threads that reach each of `blocks`, which are the whole graph or one loop, if `entering` reach the first."""
-    reach = dict.fromkeys(blocks, 0)
-    reach[blocks[0]] = entering
-    for block in blocks:
-        if block.is_irreducible and block.dominator in reach:
-            reach[block] = reach[block.dominator]
-        active = reach[block]
-        if not active:
-            continue
-        taken = sides(block, active) if block.condition is not None else (active,)
-        for successor, threads in zip(block.successors, taken, strict=False):
-            if successor.index > block.index and successor in reach:
-                reach[successor] |= threads
-    return reach

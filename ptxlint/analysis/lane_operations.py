@@ -114,9 +114,13 @@ def _bitwise(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -> L
 
 def _compare(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -> LaneValue:
     a, b = operands[::-1] if code.comparison in ("gt", "le") else operands
-    if a.unknown is None and b.unknown is None:
-        return _any(math, code, operands)
     reading = Reading(code.bits, code.is_signed)
+    if a.unknown is None and b.unknown is None:
+        (a_low, a_high), (b_low, b_high) = ((it.base + it.offsets.low, it.base + it.offsets.high) for it in (a, b))
+        if (a_high < b_low or b_high < a_low) and reading.holds(min(a_low, b_low), max(a_high, b_high)):
+            # The two do not overlap, so the first thread speaks for all.
+            operands = [math.constant(operand.base, operand.origins) for operand in operands]
+        return _any(math, code, operands)
     difference = math.add(math.read(a, reading), math.scale(math.read(b, reading), -1))
     if code.comparison in ("eq", "ne"):
         return math.function_of((difference,))

@@ -60,6 +60,7 @@ class Sectors:
     def __init__(self, warps: "Warps") -> None:
         self._warps = warps
         self._kernel = warps.kernel
+        self._strides: dict[Value, Stride] = {}
 
     def traffic(self, access: Access) -> Traffic:
         threads = self._warps.threads
@@ -121,6 +122,11 @@ class Sectors:
         )
 
     def stride(self, access: Access) -> Stride:
+        if access.base not in self._strides:
+            self._strides[access.base] = self._stride(access)
+        return self._strides[access.base]
+
+    def _stride(self, access: Access) -> Stride:
         kernel = self._kernel
         factors = run_time_factors(self._warps.typical.samples, access.base)
         sources = [source for factor in factors for source in leaves_behind(factor)]

@@ -45,8 +45,10 @@ def uneven_exits(warps: "Warps") -> Iterator[UnevenExit]:
                 if moment.varies(condition.test, moment.active(block)):
                     found = UnevenExit(loop, block, condition.split, condition.test)
             elif condition.split in (Split.PATTERN, Split.BOUNDARY) and condition.test is _bare(block.condition):
-                found = _counted(warps, loop, block, condition.test) if loop.header not in warps.edges else None
+                found = _counted(warps, loop, block, condition.test)
             else:
+                continue
+            if found and found.split is Split.PATTERN and warps.is_at_edge(loop.header):
                 continue
             if found and not kernel.library.owns_branch(block) and not kernel.arms.is_error_check(block):
                 yield found

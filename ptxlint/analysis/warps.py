@@ -5,21 +5,24 @@ block: the first, or each in turn where a counter doubles or halves, as in a tre
 """
 
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from ptxlint.analysis.arms import past_jumps
+from ptxlint.analysis.accesses import Access
 from ptxlint.analysis.attendance import Attendance
 from ptxlint.analysis.banks import Banks
 from ptxlint.analysis.branches import Branches
-from ptxlint.analysis.conditions import Conditions, Split, reaching, truth
+from ptxlint.analysis.conditions import Conditions, Split, truth
 from ptxlint.analysis.graph import Block, Loop
 from ptxlint.analysis.lane_values import Arithmetic
 from ptxlint.analysis.lanes import Lanes
+from ptxlint.analysis.reach import Reach
 from ptxlint.analysis.samples import Samples
 from ptxlint.analysis.sectors import Sectors
 from ptxlint.analysis.threads import threads_of
 from ptxlint.analysis.values import Value
 from ptxlint.core.settings import BlockShape
+from ptxlint.ptx.model import Instruction
 
 if TYPE_CHECKING:
     from ptxlint.analysis.kernel import Kernel
@@ -34,21 +37,16 @@ class Moment:
     def __init__(self, samples: Samples, blocks: list[Block], entering: int) -> None:
         self.samples = samples
         self.conditions = Conditions(samples)
-        self._blocks = blocks
-        self._entering = entering
+        self._reach = Reach(blocks, entering, self._sides)
 
     def active(self, block: Block, guard: Value | None = None) -> int:
         """The threads that may run `block`, or an instruction of it that has `guard`."""
-        threads = self._reach[block]
+        threads = self._reach.of(block)
         return threads & self.conditions.of(guard).when_true if guard is not None and threads else threads
 
     def varies(self, value: Value, active: int) -> bool:
         """Two of these threads, in one warp, may hold different values."""
         return self.samples.threads.varies_in_a_warp(self.samples.math.classes(self.samples.of(value)), active)
-
-    @cached_property
-    def _reach(self) -> dict[Block, int]:
-        return reaching(self._blocks, self._entering, self._sides)
 
     def _sides(self, block: Block, active: int) -> tuple[int, int]:
         assert block.condition is not None
@@ -73,7 +71,14 @@ class Warps:
         self.math = Arithmetic(self.threads)
         self.lanes = Lanes(kernel, self.math)
         self.typical = Moment(Samples(kernel, self.math), kernel.graph.blocks, self.threads.all)
+        self.focus: set[Instruction | None] | None = None
+        """Set where a shape only has to bear out what another has found, so that the rest need not be worked out."""
+        self._at_edge: dict[Block, bool] = {}
         self._moments: dict[Loop, list[Moment]] = {}
+
+    def accesses(self, space: str) -> list[Access]:
+        found = [access for access in self.kernel.accesses if access.space == space]
+        return found if self.focus is None else [access for access in found if access.instruction in self.focus]
 
     @cached_property
     def branches(self) -> Branches:
@@ -91,25 +96,27 @@ class Warps:
     def banks(self) -> Banks:
         return Banks(self)
 
-    @cached_property
-    def edges(self) -> set[Block]:
-        """The blocks that only threads at the edge of the data run: a bounds test's rare side, if it is a minor one."""
-        blocks, found = self.kernel.graph.blocks, set[Block]()
-        half = sum(len(block.instructions) for block in blocks) // 2
-        for block in blocks:
-            if block in found or block.dominator in found:
-                found.add(block)
-            elif block.condition is not None and not (block.loop and block in block.loop.exits):
-                decision = self.typical.samples.of(block.condition)
-                if decision.is_constant and self.typical.conditions.of(block.condition).split is Split.BOUNDARY:
-                    rare = bool(decision.base)
-                    if 0 < self.kernel.arms.of(block)[rare].size < half:
-                        found.add(past_jumps(block.successors[rare]))
-        return found
+    def is_at_edge(self, block: Block) -> bool:
+        """Only threads at the edge of the data run it: it is on a bounds test's rare side, and that is a minor one."""
+        chain = [block]
+        while chain[-1] not in self._at_edge and (above := chain[-1].dominator) is not None:
+            chain.append(above)
+        for above, below in pairwise(reversed(chain)):
+            self._at_edge[below] = self._at_edge.get(above, False) or self._is_rare_side(above, below)
+        return self._at_edge.get(block, False)
+
+    def _is_rare_side(self, block: Block, side: Block) -> bool:
+        if block.condition is None or side not in block.successors or (block.loop and block in block.loop.exits):
+            return False
+        decision, arms = self.typical.samples.of(block.condition), self.kernel.arms
+        if not decision.is_constant or self.typical.conditions.of(block.condition).split is not Split.BOUNDARY:
+            return False
+        rare = bool(decision.base)
+        return side is block.successors[rare] and 0 < arms.of(block)[rare].size < len(self.kernel.body.instructions) / 2
 
     def possible(self, block: Block, guard: Value | None = None) -> int:
         """No other thread ever runs `block`, or an instruction of it that has `guard`."""
-        threads = self._possible[block]
+        threads = self._possible.of(block)
         return threads if guard is None else self.possible_sides(guard, threads)[0]
 
     def possible_sides(self, condition: Value, active: int) -> tuple[int, int]:
@@ -125,12 +132,12 @@ class Warps:
         return active & holds, active & ~holds
 
     @cached_property
-    def _possible(self) -> dict[Block, int]:
+    def _possible(self) -> Reach:
         def sides(block: Block, active: int) -> tuple[int, int]:
             assert block.condition is not None
             return self.possible_sides(block.condition, active)
 
-        return reaching(self.kernel.graph.blocks, self.threads.all, sides)
+        return Reach(self.kernel.graph.blocks, self.threads.all, sides)
 
     def moments(self, block: Block) -> list[Moment]:
         """Together they stand for all the times that `block` runs."""
@@ -144,6 +151,10 @@ class Warps:
                 moments = [later for moment in moments for later in self._iterations(moment, loop)][:_MOST_MOMENTS]
             self._moments[loop] = moments
         return moments
+
+    def is_followed(self, block: Block) -> bool:
+        """It is seen at other moments than the typical one."""
+        return block.loop is not None and self.moments(block) != [self.typical]
 
     def _iterations(self, first: Moment, loop: Loop) -> list[Moment]:
         moments = [first]

@@ -1,6 +1,8 @@
 """Runs the rules on each kernel of one module. A fault in one rule or kernel costs no other result."""
 
+import gc
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from ptxlint.analysis.kernel import Kernel
@@ -32,13 +34,26 @@ def check_unit(unit: Unit, settings: Settings, shard: tuple[int, int] = (0, 1)) 
     report = Report(notices=context.notices)
     for function in context.functions:
         try:
-            _check_kernel(context, function, rules, report)
+            with _collecting_afterwards():
+                _check_kernel(context, function, rules, report)
         except Exception as error:
             message = f"kernel `{context.display_name(function)}` was not checked: {describe_failure(error)}"
             report.errors.append(Unchecked(unit.input, message))
     if unit.alternatives:
         report.findings = _settled(report.findings, unit, settings)
     return report
+
+
+@contextmanager
+def _collecting_afterwards() -> Iterator[None]:
+    """A kernel's graphs live until its end and then die together, so searching them for garbage earlier is wasted."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _check_kernel(context: Context, function: Function, rules: Sequence[Rule], report: Report) -> None:
@@ -73,6 +88,7 @@ def _diagnoses(kernel: Kernel, rule: Rule, shapes: Shapes) -> list[Diagnosis]:
         if not shapes.is_known and not any(each.rests_on_block for each in found):
             break
         kernel.launch_with(shape, is_known=shapes.is_known)
+        kernel.warps.focus = None if shapes.is_known else {each.at for each in found}
         again = [each for each in rule.check(kernel) if each.rests_on_block]
         found = found + _assuming(again, shape_text(shape)) if shapes.is_known else _borne_out(found, again)
     return found if shapes.is_known else _assuming(found, " or ".join(map(shape_text, shapes.choices)))

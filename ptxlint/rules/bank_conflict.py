@@ -60,8 +60,8 @@ _CHECKED = "no access to this array conflicts then"
 
 
 def check(kernel: "Kernel") -> Iterator[Diagnosis]:
-    for access in kernel.accesses:
-        served = kernel.warps.banks.wavefronts(access) if access.space == "shared" else None
+    for access in kernel.warps.accesses("shared"):
+        served = kernel.warps.banks.wavefronts(access)
         if served is None or not (served.is_conflict or served.spread is Spread.GATHER):
             continue
         if served.spread is Spread.FIXED:

@@ -48,7 +48,8 @@ class Diagnosis(NamedTuple):
     advice: Advice
     label: str = ""
     """A few words to print under the offending code."""
-    related: tuple[tuple[Instruction, str], ...] = ()
+    related: Iterable[tuple[Instruction, str]] = ()
+    """Read once, and only for the copy that is reported."""
     evidence: tuple[Evidence, ...] = ()
     assumes: tuple[str, ...] = ()
     rests_on_block: bool = False

@@ -74,9 +74,7 @@ _FOR_GATHER = Advice("if the indices are scattered, sort or renumber them so tha
 
 
 def check(kernel: "Kernel") -> Iterator[Diagnosis]:
-    for access in kernel.accesses:
-        if access.space != "global":
-            continue
+    for access in kernel.warps.accesses("global"):
         traffic = kernel.warps.sectors.traffic(access)
         if not (traffic.is_wasteful or traffic.spread is Spread.GATHER) or kernel.library.owns(access.value):
             continue
