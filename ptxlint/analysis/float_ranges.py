@@ -2,6 +2,7 @@
 
 Intervals flow forward as in `integer_ranges`, narrowed by guards, and a cycle is widened to zero and then to infinity.
 A few relations are read off the code: `x * x`, `x - floor(x)`, `x - max(x, y)`, and `a - b` under `a > b`.
+The sign of zero is not followed, so the reciprocal of what cannot be negative is taken not to be minus infinity.
 """
 
 import math

@@ -179,7 +179,8 @@ class Arithmetic:
     def select(self, if_true: LaneValue, if_false: LaneValue, condition: LaneValue) -> LaneValue:
         if if_true is self.undefined or if_false is self.undefined:
             return if_false if if_true is self.undefined else if_true
-        if if_true == if_false:
+        # Two unknown numbers may be described alike and yet differ.
+        if if_true is if_false or (if_true == if_false and if_true.unknown is None):
             return if_true
         origins = condition.origins & ~Origin.DATA | (Origin.CHOSEN if condition.origins & Origin.DATA else 0)
         if condition.is_constant:

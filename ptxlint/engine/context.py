@@ -58,9 +58,9 @@ class Context:
 
     def shapes(self, kernel: Kernel) -> Shapes:
         configured = self.settings.block
-        if configured is None and self.settings.kernel_blocks:
+        if self.settings.kernel_blocks:
             blocks = dict(self.settings.kernel_blocks)
-            configured = next((blocks[name] for name in self._names(kernel.function) if name in blocks), None)
+            configured = next((blocks[name] for name in self._names(kernel.function) if name in blocks), configured)
         return choose_shapes(kernel, configured, self.hints(kernel.function).blocks)
 
     def _is_wanted(self, function: Function) -> bool:

@@ -23,7 +23,7 @@ def {}(a):
 """
 LOG_NUMBA_IMPORTS = """\
 import sys
-sys.addaudithook(lambda event, args: event == "import" and args[0] == "numba" and print(file=open({!r}, "a")))
+sys.addaudithook(lambda event, args: event == "import" and args[0] == "numba._version" and print(file=open({!r}, "a")))
 """
 
 

@@ -140,7 +140,7 @@ def test_a_comment_at_one_call_leaves_the_other(directive):
 
 def test_a_comment_in_the_callee_covers_every_call():
     report = check(inlined(body=f"// ptxlint: ignore[{RULE}]"))
-    assert (report.findings, report.suppressed) == ([], 1)
+    assert (report.findings, report.suppressed) == ([], 2)
 
 
 @pytest.mark.parametrize(

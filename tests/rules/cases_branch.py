@@ -1,0 +1,85 @@
+from tests.rules.snippets import (
+    BY_PARAMETER,
+    BY_VOTE,
+    IN_BOUNDS,
+    LEADER,
+    LOAD,
+    LOAD_INTEGER,
+    ODD,
+    ODD_BLOCK,
+    ODD_WARP,
+    POSITIVE,
+    STORE,
+    fires,
+    loop,
+    silent,
+    when,
+    work,
+)
+
+LONG, OTHER = work(16), work(16, "mul.f32 %f1, %f1, %f1")
+DIVIDE, INVERT = "div.rn.f32 %f1, %f1, %x;", "div.rn.f32 %f1, %x, %f1;"
+BUTTERFLY = "".join(f"shfl.sync.bfly.b32 %f2, %f1, {k}, 31, -1; add.f32 %f1, %f1, %f2;\n" for k in (16, 8, 4, 2, 1))
+CHOOSE_BY_LANE = (
+    "ld.global.f32 %f3, [%a]; ld.global.f32 %f4, [%b]; setp.gt.f32 %p3, %f1, %x; selp.f32 %f1, %f3, %f4, %p3;"
+)
+
+
+def around(code):
+    return LOAD + code + STORE
+
+
+CASES = {
+    "divergent-branch": {
+        "parity": fires("warning", around(when(ODD, LONG, OTHER))),
+        "data": fires("warning", around(when(POSITIVE, LONG))),
+        "a choice of two uniform values by data": fires("warning", around(CHOOSE_BY_LANE + when(POSITIVE, LONG))),
+        "a prefix of each warp": fires("note", around(when("setp.lt.u32 %p1, %lane, 8;", LONG))),
+        "an index check": fires("note", around(LOAD_INTEGER + when("setp.lt.u32 %p1, %r2, %n;", LONG))),
+        "tail guard": silent(around(when(IN_BOUNDS, LONG))),
+        "leader": silent(around(when(LEADER, LONG))),
+        "whole warps": silent(around(when(ODD_WARP, LONG, OTHER))),
+        "whole blocks": silent(around(when(ODD_BLOCK, LONG, OTHER))),
+        "parameter": silent(around(when(BY_PARAMETER, LONG, OTHER))),
+        "vote": silent(around(when(BY_VOTE, LONG, OTHER))),
+        "a warp's sum": silent(around(BUTTERFLY + when(POSITIVE, LONG))),
+        "a uniform load": silent(around("ld.global.f32 %f1, [%b];" + when(POSITIVE, LONG))),
+        "NaN": silent(around(when("setp.nan.f32 %p1, %f1, %f1;", LONG))),
+        "predicated": silent(around(when(ODD, work(2), work(2)))),
+        "an assertion": silent(around(when(POSITIVE, LONG + "trap;"))),
+        "rows of whole warps": silent(
+            around(when("mov.u32 %r1, %tid.y; and.b32 %r1, %r1, 1; setp.eq.u32 %p1, %r1, 1;", LONG, OTHER))
+        ),
+        "padding at the edge": silent(around(OTHER * 3 + when("setp.ge.s32 %p1, %i, %n;", when(ODD, LONG, label="M")))),
+    },
+    "missed-predication": {
+        "two divisions in a loop": fires("warning", around(loop(when(POSITIVE, DIVIDE, INVERT))), ptxas="on"),
+        "two divisions once": fires("note", around(when(POSITIVE, DIVIDE, INVERT)), ptxas="on"),
+        "without ptxas": fires("note", around(loop(when(POSITIVE, DIVIDE, INVERT)))),
+        "predicated": silent(around(loop(when(POSITIVE, work(2), work(1, "neg.f32 %f1, %f1")))), ptxas="on"),
+        "uniform": silent(around(loop(when(BY_PARAMETER, DIVIDE, INVERT)))),
+        "long arms": silent(around(when(POSITIVE, LONG, OTHER))),
+        "a store on one side": silent(LOAD + when(POSITIVE, DIVIDE + STORE)),
+        "an atomic": silent(around(when(POSITIVE, DIVIDE + "red.global.add.f32 [%b], %f1;"))),
+    },
+    "divergent-loop": {
+        "a loaded count": fires("warning", around(LOAD_INTEGER + loop(work(4), test="setp.lt.s32 %p9, %r9, %r2;"))),
+        "up to the lane": fires("warning", around(loop(work(4), test="setp.le.s32 %p9, %r9, %lane;"))),
+        "rejection inside a loop": fires(
+            "warning", around(loop(work(3) + "setp.gt.f32 %p1, %f1, %x; @%p1 bra LOOP;" + STORE))
+        ),
+        "grid stride": silent(
+            around(loop(work(4), start="%i", step="mov.u32 %r8, %nctaid.x; mad.lo.s32 %r9, %r8, %r199, %r9;"))
+        ),
+        "warp stride": silent(around(loop(work(4), start="%lane", step="add.s32 %r9, %r9, 32;"))),
+        "uniform": silent(around(loop(work(4)))),
+        "vote": silent(around(loop(work(4), test="setp.gt.f32 %p2, %f1, %x; vote.sync.any.pred %p9, %p2, -1;"))),
+        "retry": silent(loop("atom.global.cas.b32 %r3, [%a], 0, 1;", test="setp.ne.u32 %p9, %r3, 0;")),
+        "continue": silent(
+            around(
+                "mov.u32 %r9, 0; TOP: setp.ge.s32 %p9, %r9, %n; @%p9 bra OUT; add.s32 %r9, %r9, 1;\n"
+                f"{work(2)} {POSITIVE} @%p1 bra TOP; {work(8)} bra TOP; OUT:\n"
+            )
+        ),
+    },
+}

@@ -1,0 +1,135 @@
+from tests.rules.snippets import (
+    LEADER,
+    LOAD,
+    LOAD_INTEGER,
+    ODD,
+    POSITIVE,
+    STORE,
+    address,
+    fires,
+    loop,
+    shared,
+    silent,
+    when,
+)
+
+FLAG = LOAD_INTEGER + "setp.ne.u32 %p1, %r2, 0;\n"
+ROW = "mad.lo.s32 %r3, %i, %m, %r9;"
+ARRAY = ".local .align 4 .b8 depot[512]; mov.u64 %rd5, depot;\n"
+FILL = "".join(f"st.local.f32 [%rd5+{4 * k}], %x;\n" for k in range(128))
+GLOBAL_BYTES = "mul.wide.s32 %rd4, %i, {}; add.s64 %rd4, %a, %rd4;\n"
+
+
+def fields(size, offsets, verb="ld", kind="f32"):
+    """Of element `i`, which has `size` bytes."""
+    pattern = "ld.global.{kind} %f{k}, [%rd4+{at}];\n" if verb == "ld" else "st.global.{kind} [%rd4+{at}], %x;\n"
+    return GLOBAL_BYTES.format(size) + "".join(pattern.format(kind=kind, k=10 + at, at=at) for at in offsets)
+
+
+def read(index="%i", scale=4):
+    return address(4, index=index, scale=scale) + "ld.global.f32 %f1, [%rd4];\n"
+
+
+def read_shared(index="%t", scale=4, kind="f32 %f1"):
+    return shared(4, index, scale) + f"ld.shared.{kind}, [%r4];\n"
+
+
+def hold(count):
+    """So many values at once that they need as many registers."""
+    loads = "".join(f"ld.volatile.global.f32 %f{k}, [%rd1+{4096 * k}];\n" for k in range(count))
+    return address(1) + loads + "".join(f"st.volatile.global.f32 [%rd1+{4096 * k}], %f{k};\n" for k in range(count))
+
+
+def vector(size, offset=0):
+    return GLOBAL_BYTES.format(size) + f"ld.global.v4.f32 {{%f1, %f2, %f3, %f4}}, [%rd4+{offset}];\n"
+
+
+CASES = {
+    "split-access": {
+        "two floats read": fires("warning", fields(8, (0, 4))),
+        "four floats written": fires("warning", fields(16, (0, 4, 8, 12), "st")),
+        "a stencil": silent(fields(4, (0, 4, 8))),
+        "twelve bytes": silent(fields(12, (0, 4, 8))),
+        "one field": silent(fields(8, (4,))),
+        "already wide": silent(vector(16)),
+        "under different conditions": silent(LOAD + fields(8, (0,), "st") + when(POSITIVE, fields(8, (4,), "st"))),
+    },
+    "misaligned-access": {
+        "lanes 12 bytes apart": fires("error", vector(12)),
+        "past an aligned array": fires("error", shared(4, "%t", 8) + "ld.shared.f64 %fd1, [%r4+4];"),
+        "past a pointer": fires("warning", vector(16, 4)),
+        "aligned": silent(vector(16, 32)),
+        "a run-time offset": silent("mad.lo.s32 %r3, %i, 4, %n;" + address(4, index="%r3") + vector(16).split("\n")[1]),
+        "only the aligned lanes": silent(when("and.b32 %r1, %t, 3; setp.eq.u32 %p1, %r1, 0;", vector(4))),
+        "behind a test": silent(when("and.b64 %rd9, %a, 15; setp.eq.u64 %p1, %rd9, 12;", vector(16, 4))),
+    },
+    "uncoalesced-access": {
+        "a constant stride": fires("warning", read(scale=8)),
+        "a row a thread": fires("warning", loop(ROW + read("%r3"))),
+        "a bare increment": fires("note", "mul.lo.s32 %r3, %i, %m;" + read("%r3")),
+        "a gather": fires("note", LOAD_INTEGER + read("%r2")),
+        "a sparse row": fires(
+            "warning",
+            LOAD_INTEGER + "ld.global.u32 %r3, [%rd2+4];" + loop(read("%r9"), "%r2", test="setp.lt.s32 %p9, %r9, %r3;"),
+        ),
+        "adjacent": silent(read()),
+        "a broadcast": silent(read("%n")),
+        "an offset": silent("add.s32 %r3, %i, 3;" + read("%r3")),
+        "a permutation": silent("xor.b32 %r3, %i, 21;" + read("%r3")),
+        "reversed": silent("sub.s32 %r3, %n, %i;" + read("%r3")),
+        "a column a thread": silent(loop("mad.lo.s32 %r3, %r9, %m, %i;" + read("%r3"))),
+        "a leader": silent(when(LEADER, read(scale=4096))),
+        "idle lanes": silent(when(ODD, read())),
+        "every field": silent(fields(12, (0, 4, 8))),
+        "a split element": silent(fields(16, (0, 4, 8, 12))),
+        "a small table": silent(LOAD_INTEGER + "and.b32 %r3, %r2, 15;" + read("%r3")),
+    },
+    "bank-conflict": {
+        "a column": fires("warning", read_shared("%lane", 128)),
+        "every other word": fires("warning", read_shared(scale=8)),
+        "a run-time stride": fires("note", "mul.lo.s32 %r3, %t, %m;" + read_shared("%r3")),
+        "a table": fires("note", LOAD_INTEGER + read_shared("%r2")),
+        "adjacent": silent(read_shared()),
+        "a broadcast": silent(read_shared("%n")),
+        "padded": silent(read_shared("%lane", 132)),
+        "swizzled": silent("xor.b32 %r3, %lane, 5; mad.lo.s32 %r3, %lane, 32, %r3;" + read_shared("%r3")),
+        "adjacent doubles": silent(read_shared(scale=8, kind="f64 %fd1")),
+        "merged floats": silent(read_shared(scale=8) + "ld.shared.f32 %f2, [%r4+4];"),
+        "a leader": silent(when(LEADER, read_shared("%lane", 128))),
+    },
+    "select-store": {
+        "a select": fires("warning", LOAD + FLAG + "selp.f32 %f2, %x, %f1, %p1; st.global.f32 [%rd1], %f2;"),
+        "a branch round the load": fires(
+            "warning",
+            FLAG
+            + address(1)
+            + "mov.f32 %f1, %x;"
+            + when("", "ld.global.f32 %f1, [%rd1];")
+            + "st.global.f32 [%rd1], %f1;",
+        ),
+        "an update": silent(
+            LOAD + FLAG + "add.f32 %f3, %f1, %x; selp.f32 %f2, %f3, %f1, %p1; st.global.f32 [%rd1], %f2;"
+        ),
+        "a maximum": silent(LOAD + "max.f32 %f2, %f1, %x; st.global.f32 [%rd1], %f2;"),
+        "another array": silent(LOAD + FLAG + "selp.f32 %f1, %x, %f1, %p1;" + STORE),
+        "a conditional store": silent(address(1) + FLAG + "@%p1 st.global.f32 [%rd1], %x;"),
+    },
+    "redundant-load": {
+        "after a store": fires("note", LOAD + STORE + "ld.global.f32 %f2, [%rd1];"),
+        "across a barrier": silent(LOAD + STORE + "bar.sync 0; ld.global.f32 %f2, [%rd1];"),
+        "volatile": silent(LOAD + STORE + "ld.volatile.global.f32 %f2, [%rd1];"),
+        "another element": silent(LOAD + STORE + "ld.global.f32 %f2, [%rd1+4];"),
+    },
+    "local-memory": {
+        "a run-time index": fires(
+            "warning", ARRAY + FILL + loop(address(6, "%rd5", "%r9") + "ld.local.f32 %f1, [%rd6];" + STORE), ptxas="on"
+        ),
+        "constant indices": silent(ARRAY + FILL + "ld.local.f32 %f1, [%rd5+8];" + STORE, ptxas="on"),
+        "never used": silent(ARRAY + LOAD + STORE, ptxas="on"),
+    },
+    "register-spill": {
+        "under a cap": fires("warning", hold(100), ptxas="on", directives=".maxnreg 32"),
+        "with no cap": silent(hold(100), ptxas="on"),
+        "within the cap": silent(hold(8), ptxas="on", directives=".maxnreg 32"),
+    },
+}
