@@ -1,0 +1,28 @@
+from pathlib import Path
+
+from tests.engine.project import command, write
+from tests.rules.snippets import IN_BOUNDS, LOAD, ODD, STORE, when, work
+from tests.support import module
+
+SAMPLES = Path(__file__).parents[2] / "samples"
+
+
+def test_accesses_stand_under_their_source_lines_with_their_costs():
+    listing = command("inspect", str(SAMPLES / "bank-conflict/bad.cu.ptx"), "--block", "256").stdout
+    before, _, after = listing.partition("bad.cu:9  flipped[")
+    assert all(text in before for text in ("kernel transpose", "block 256x1x1\n", "4096 bytes of shared memory"))
+    assert "global: stride 4 bytes, sectors 4 (ideal 4)" in before
+    assert "shared: stride 128 bytes, wavefronts 32 (ideal 1)" in after
+
+
+def test_branches_say_how_they_split_and_whether_they_survive():
+    write("k.ptx", module(LOAD + when(IN_BOUNDS, work(1), label="A") + when(ODD, work(40)) + STORE))
+    branches = [line for line in command("inspect", "k.ptx").stdout.splitlines() if " bra " in line]
+    assert branches[0].endswith("branch: bounds guard, predicated")
+    assert "branch: splits 8 of 8 warps" in branches[1]
+
+
+def test_bad_input_is_an_error():
+    write("k.ptx", "hello")
+    done = command("inspect", "k.ptx")
+    assert (done.returncode, "k.ptx:1: this is not PTX" in done.stderr) == (2, True)

@@ -1,0 +1,182 @@
+"""Numba kernels as people keep them, through the real worker."""
+
+import json
+import os
+from textwrap import dedent
+
+import pytest
+
+from tests.engine.project import RULE, check, command, places, write
+
+HEAD = "import math\nimport numpy as np\nfrom numba import cuda\n"
+STRIDED = "def scale(a):\n    a[cuda.grid(1) * 32] = 1\n"
+KERNEL = "@cuda.jit\n" + STRIDED
+HALVE = "def halve(a):\n    i = cuda.grid(1)\n    a[i] = math.sqrt(a[i] * 0.1)\n"
+
+
+def checked(source, **options):
+    write("k.py", HEAD + dedent(source))
+    return check("k.py", **options)
+
+
+def guessed_signature(parameters, body):
+    lines = "".join(f"    {line}\n" for line in ["i = cuda.grid(1)", *body.split("; "), "probe[i * 32] = 1"])
+    report = checked(f"SINGLE = np.float32\n@cuda.jit\ndef k({parameters}, probe):\n{lines}", select=RULE)
+    assert not report.errors
+    text = next(text for text in report.findings[-1].assumes if "signature" in text)
+    return text.partition("void(")[2].rpartition(", ")[0]
+
+
+@pytest.mark.parametrize(
+    ("parameters", "body", "expected"),
+    [
+        ("a, n", "a[i, n] = 0.5", "float32[:, ::1], int64"),
+        ("a", "rows, columns, depth = a.shape; a[0][0][0] = 0.5", "float32[:, :, ::1]"),
+        ("a, where", "a[where[i]] = 0.5", "float32[::1], int32[::1]"),
+        ("bits", "bits[i] >>= 1", "int32[::1]"),
+        ("z, out", "out[i] = z[i].imag", "complex64[::1], float32[::1]"),
+        ("p", "p['x'][i] = p[i]['y'] / 2", "record(y=float32, x=float32)[::1]"),
+        ("s, a", "a[i] = cuda.random.xoroshiro128p_uniform_float32(s, i)", "xoroshiro128p_type[::1], float32[::1]"),
+    ],
+)
+def test_types_are_inferred_from_use(parameters, body, expected):
+    assert guessed_signature(parameters, body) == expected
+
+
+def test_a_finding_that_another_dtype_would_remove_is_a_note_that_says_how_to_settle_it():
+    (finding,) = checked("@cuda.jit\n" + HALVE).findings
+    assert (finding.rule, finding.severity) == ("fp64-promotion", "note")
+    assert "--signature 'halve=void(float32[::1])'" in finding.help
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "severities"),
+    [
+        ("@cuda.jit(fastmath=True)\n" + HALVE, {}, ["warning"]),
+        ("@cuda.jit\n" + HALVE + "halve[1, 64](np.zeros(64, np.float32))", {}, ["warning"]),
+        ("@cuda.jit\n" + HALVE + "halve[1, 64](np.zeros(64))", {}, []),
+        ("@cuda.jit\n" + HALVE.replace("(a)", "(a: 'float64[::1]')"), {}, []),
+        ("@cuda.jit('void(float32[::1])')\n" + HALVE, {"signature": ["halve=void(float64[::1])"]}, []),
+    ],
+    ids=["fastmath", "a float32 launch", "a float64 launch", "an annotation", "the option over the decorator"],
+)
+def test_better_sources_of_types_come_first(source, options, severities):
+    report = checked(source, **options)
+    assert (len(report.kernels), [finding.severity for finding in report.findings]) == (1, severities)
+
+
+def test_a_literal_launch_gives_the_block():
+    (finding,) = checked(KERNEL + "THREADS = 96\nscale[4, THREADS](np.zeros(9))").findings
+    assert "block is 96x1x1" in finding.assumes
+
+
+def test_the_script_is_not_run():
+    report = checked("import absent_package\nopen('written', 'w')\n" + KERNEL + "raise SystemExit(3)")
+    assert (places(report), report.errors, os.path.exists("written")) == ([(RULE, "k.py", 8)], [], False)
+
+
+def test_packages_aliases_factories_and_a_test_for_the_gpu():
+    write("pkg/__init__.py", "")
+    write(
+        "pkg/device.py",
+        HEAD + "if cuda.is_available():\n    @cuda.jit(device=True)\n    def put(a, i):\n        a[i] = 1",
+    )
+    write(
+        "pkg/kernels.py",
+        dedent("""\
+        from numba.cuda import grid, jit as kernel
+        from .device import put
+        def make(stride):
+            @kernel
+            def fill(a):
+                put(a, grid(1) * stride)
+            return fill
+        dense, sparse = make(1), make(32)
+        """),
+    )
+    report = check()
+    assert (places(report), len(report.kernels), report.errors) == ([(RULE, "pkg/device.py", 7)], 2, [])
+    assert [(frame.path, frame.line) for frame in report.findings[0].inlined_at] == [("pkg/kernels.py", 6)]
+
+
+@pytest.mark.parametrize(
+    ("constant", "cause"),
+    [
+        ("__import__('absent_package').N", "needs the module `absent_package`"),
+        ("__import__('sys').exit(3)", "called sys.exit(3)"),
+        ("__import__('os').abort()", "was killed by SIGABRT"),
+        ("'text'", "Numba cannot compile it"),
+    ],
+)
+def test_a_kernel_that_cannot_be_compiled_is_named_and_costs_no_other(constant, cause):
+    report = checked(f"N = {constant}\n@cuda.jit\ndef broken(a):\n    a[0] = N\n{KERNEL}")
+    assert (places(report), report.exit_code) == ([(RULE, "k.py", 10)], 2)
+    (error,) = report.errors
+    assert "k.py:6: kernel `broken` was not checked" in error.message
+    assert cause in error.message
+
+
+def test_a_hang_costs_only_its_own_file():
+    write("a.py", HEAD + KERNEL)
+    assert places(check("a.py")) == [(RULE, "a.py", 6)]
+    write("k.py", HEAD + "N = __import__('time').sleep(600)\n@cuda.jit\ndef slow(a):\n    a[0] = N")
+    (error,) = check("k.py", timeout=1).errors
+    assert "`slow` was not checked: it was not compiled within 1 seconds" in error.message
+    assert places(check("a.py")) == [(RULE, "a.py", 6)]
+
+
+def test_numbas_own_random_numbers_are_not_the_users_fault():
+    body = "    i = cuda.grid(1)\n    a[i] = xoroshiro128p_normal_float32(states, i)"
+    report = checked(
+        f"from numba.cuda.random import xoroshiro128p_normal_float32\n@cuda.jit\ndef k(states, a):\n{body}"
+    )
+    assert (len(report.kernels), report.findings) == (1, [])
+
+
+PROGRAM = f"""{HEAD}
+@cuda.jit(device=True)
+def one():
+    return 1
+@cuda.jit
+def scale(a):
+    a[cuda.grid(1) * 32] = one()
+def test_scale(blocks=1):
+    a = cuda.to_device(np.zeros(2048 * blocks, np.int16))
+    scale[blocks, 64](a)
+    assert a.copy_to_host().sum() == 64 * blocks
+if __name__ == "__main__":
+    test_scale(int(__import__("sys").argv[1]))
+    print("done")
+"""
+
+
+def run(*arguments):
+    write("program.py", PROGRAM)
+    return command("run", *arguments, env={"CUDA_VISIBLE_DEVICES": ""})
+
+
+def test_run_checks_what_was_launched_and_keeps_the_report_apart_from_the_programs_output():
+    done = run("--format", "json", "program.py", "1")
+    (finding,) = json.loads(done.stdout)["findings"]
+    assert (done.returncode, finding["line"], finding["assumes"]) == (1, 10, ["block is 64x1x1"])
+    assert "64 bytes apart" in finding["message"]
+    assert "done" in done.stderr
+
+
+def test_run_takes_a_module_and_says_that_launches_were_simulated():
+    done = run("-m", "pytest", "-q", "-p", "no:cacheprovider", "program.py")
+    assert done.returncode == 1
+    assert "1 passed" in done.stdout
+    assert "launches of `scale` ran on Numba's simulator" in done.stdout
+
+
+def test_run_reports_the_launches_of_a_program_that_fails():
+    done = run("program.py", "1000")
+    assert done.returncode == 2
+    assert all(text in done.stdout for text in (RULE, "were skipped", "program.py exited with status 1"))
+
+
+def test_a_program_that_launches_nothing_is_not_clean():
+    write("idle.py", "")
+    done = command("run", "idle.py")
+    assert (done.returncode, "launched no Numba kernel" in done.stdout) == (2, True)

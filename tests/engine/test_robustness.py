@@ -1,0 +1,103 @@
+"""What must not change a result, and what must not cost one."""
+
+import re
+from pathlib import Path
+from random import Random
+
+import pytest
+
+import ptxlint
+from ptxlint.analysis import budget
+from ptxlint.rules.registry import all_rules
+from tests.engine.project import FAULTY, RULE, bare_ptx, check, places, write
+from tests.fuzz.mutations import internal_errors, mutated
+from tests.rules.snippets import LOAD, STORE, work
+from tests.support import module
+
+SAMPLES = sorted(Path(__file__).parents[2].glob("samples/*/bad.*.ptx"))
+each_sample = pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: f"{path.parent.name}/{path.name}")
+
+
+def said(text):
+    report = ptxlint.check_ptx(text, ptxas="off", min_severity="note")
+    assert not report.errors
+    return [(each.rule, each.severity, each.line, each.message, each.fingerprint) for each in report.findings]
+
+
+def renamed(text, random):
+    names = sorted(set(re.findall(r"%(?:r|rd|rs|f|fd|p)\d+\b|\$L__BB\w+", text)))
+    numbers = random.sample(range(10 * len(names)), len(names))
+    new = {name: f"{name[0]}other{number}" for name, number in zip(names, numbers, strict=True)}
+    return re.sub(r"[%$]\w+", lambda word: new.get(word[0], word[0]), text)
+
+
+def reflowed(text, random):
+    def blank(match):
+        return match[0] + random.choice(["", " ", "\n", "\t\n ", " /* ; } */ "])
+
+    lines = (line.partition("//")[0] for line in text.split("\n"))
+    return "\n".join(line if line.lstrip().startswith(".") else re.sub(r"[,;]", blank, line) for line in lines)
+
+
+@each_sample
+def test_names_and_white_space_change_no_finding(sample):
+    text, random = sample.read_text(), Random(1)
+    assert said(text)
+    assert said(renamed(text, random)) == said(reflowed(text, random)) == said(text)
+
+
+def test_the_order_of_functions_changes_no_finding():
+    texts = [sample.read_text() for sample in SAMPLES if sample.name == "bad.cu.ptx"]
+    kernels = [re.search(r"^\.visible \.entry.*?^}", text, re.DOTALL | re.MULTILINE)[0] for text in texts]
+    kernels = [kernel.replace(".loc\t1 ", f".loc\t{number} ") for number, kernel in enumerate(kernels, 100)]
+    files = "".join(f'.file {100 + number} "{number}.cu"\n' for number in range(len(kernels)))
+    head = ".version 8.0\n.target sm_90\n.address_size 64\n" + files
+    expected = said(head + "\n".join(kernels))
+    Random(1).shuffle(kernels)
+    assert len(expected) >= 15
+    assert said(head + "\n".join(kernels)) == expected
+
+
+@each_sample
+def test_damaged_ptx_is_never_an_internal_error(sample):
+    for seed in range(8):
+        assert internal_errors(mutated(sample.read_text(), Random(seed))) == [], seed
+
+
+def test_a_kernel_that_exhausts_its_budget_is_named_and_costs_no_other(monkeypatch):
+    monkeypatch.setattr(budget, "ANALYSIS_STEPS", 3000)
+    write("long.ptx", module(LOAD + work(3000) + STORE))
+    write("short.ptx", bare_ptx("short"))
+    report = check()
+    assert (report.exit_code, [finding.kernels for finding in report.findings]) == (2, [("short",)])
+    assert "kernel `k` was not checked" in report.errors[0].message
+
+
+def test_a_fault_in_one_rule_costs_no_other(monkeypatch):
+    monkeypatch.setitem(all_rules(), "bank-conflict", all_rules()["bank-conflict"]._replace(check=lambda kernel: 1 / 0))
+    report = ptxlint.check_ptx(bare_ptx("k"), ptxas="off")
+    assert ([finding.rule for finding in report.findings], report.exit_code) == ([RULE], 2)
+    assert re.search("bank-conflict did not check kernel `k`.*ZeroDivisionError.*--version", report.errors[0].message)
+
+
+PYTHON = """\
+from numba import cuda
+@cuda.jit("void(float32[::1])")
+def scale(a):
+    a[cuda.grid(1) * 32] = 1
+"""
+SAVED = {
+    "CRLF": lambda text: text.replace(b"\n", b"\r\n"),
+    "a BOM": lambda text: b"\xef\xbb\xbf" + text,
+    "no final newline": lambda text: text.rstrip(),
+    "a trailing NUL": lambda text: text + b"\0",
+    "a Latin-1 comment": lambda text: text + (b"# caf\xe9\n" if b"numba" in text else b"// caf\xe9\n"),
+}
+
+
+@pytest.mark.parametrize(("name", "source"), [("ké rnel.CU", FAULTY), ("ké rnel.PY", PYTHON)], ids=["cuda", "numba"])
+@pytest.mark.parametrize("saved", SAVED.values(), ids=SAVED)
+def test_source_gives_the_same_finding_however_it_was_saved(name, source, saved):
+    write(f"my döcs/{name}", saved(source.encode()))
+    report = check()
+    assert (places(report), report.errors) == ([(RULE, f"my döcs/{name}", 4)], [])
