@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from ptxlint.analysis.arms import Arm, Fate
+from ptxlint.analysis.arms import Arm, Fate, past_jumps
 from ptxlint.analysis.causes import loads_behind
 from ptxlint.analysis.conditions import Split
 from ptxlint.analysis.graph import Block
@@ -49,6 +49,10 @@ class Division(NamedTuple):
         return self.split_warps == self.warps
 
     @property
+    def is_few(self) -> bool:
+        return min(self.when_true.bit_count(), self.when_false.bit_count()) <= _MOST_LEADERS
+
+    @property
     def is_prefix(self) -> bool:
         """A bound parts the lowest lanes from the rest, as in the last steps of a tree reduction."""
         low, high = sorted((self.when_true, self.when_false))
@@ -66,7 +70,7 @@ class DivergentBranch(NamedTuple):
     is_nested: bool
     """Data has already split the warp when it gets here."""
     is_check: bool
-    """It tests an index against its range or a sentinel, which nearly every lane passes."""
+    """Nearly every lane agrees: it tests an index's range, a sentinel, or a computed float for one exact value."""
 
     @property
     def longest(self) -> int:
@@ -136,24 +140,32 @@ class Branches:
             division = self.division(block, block.condition)
             if division.split not in _VARYING and not division.split_warps:
                 continue
-            if division.split is Split.PATTERN and (not _wastes_lanes(division, arms) or self._warps.is_at_edge(block)):
+            if division.split is Split.PATTERN and not (
+                _wastes_lanes(division, arms) or _is_rim(block, division, arms)
+            ):
+                continue
+            if division.split is Split.PATTERN and self._warps.is_at_edge(block):
                 continue
             if kernel.library.owns_branch(block) or kernel.arms.is_error_check(block):
                 continue
             if self._belongs_to_loop(block, division):
                 continue
             is_nested = not split_by_data.isdisjoint(kernel.gates.controllers(block))
-            if division.split in _VARYING and fate is Fate.BRANCH:
+            is_check = division.split is Split.DATA and self._is_check(division.test, arms)
+            if division.split in _VARYING and fate is Fate.BRANCH and not is_check:
                 split_by_data.add(block)
             is_chain = kernel.arms.next_link(block) is not None
-            is_check = division.split is Split.DATA and not all(arm.size for arm in arms) and self._is_check(division)
             yield DivergentBranch(block, block.branch, division, arms, fate, is_chain, is_nested, is_check)
 
-    def _is_check(self, division: Division) -> bool:
-        test, samples = division.test, self._warps.typical.samples
-        if test.op != "setp" or test.opcode.is_float:
+    def _is_check(self, test: Value, arms: tuple[Arm, Arm]) -> bool:
+        if test.op != "setp":
             return False
-        other = min(test.args[:2], key=lambda side: not samples.of(side).is_warp_uniform)
+        samples = self._warps.typical.samples
+        own, other = sorted(test.args[:2], key=lambda side: samples.of(side).is_warp_uniform)
+        if test.opcode.is_float:
+            return test.opcode.comparison[:2] in ("eq", "ne") and other.op == "const" and own.op not in ("ld", "part")
+        if all(arm.size for arm in arms):
+            return False
         if other.op == "const":
             return other.number == -1 or (other.number == 0 and test.opcode.comparison in ("lt", "ge"))
         return samples.of(other).is_warp_uniform and test.opcode.comparison not in ("eq", "ne")
@@ -189,6 +201,13 @@ class Branches:
 def _source_line(instruction: Instruction) -> tuple[int, int, int] | None:
     place = instruction.location
     return (place.file, place.line, place.column) if place and place.line else None
+
+
+def _is_rim(block: Block, division: Division, arms: tuple[Arm, Arm]) -> bool:
+    """The last test of `x == 0 || x == last` before long work, such as loading a halo. That is no single leader."""
+    sides = zip(block.successors, arms, strict=True)
+    is_shared = any(arm.size >= 2 * LONG_ARM and len(past_jumps(side).predecessors) > 1 for side, arm in sides)
+    return is_shared and division.splits_all and not all(arm.size for arm in arms)
 
 
 def _wastes_lanes(division: Division, arms: tuple[Arm, Arm]) -> bool:

@@ -56,11 +56,13 @@ class Conditions(Solver[Condition]):
         self._threads = samples.threads
 
     def inputs(self, value: Value) -> Sequence[Value]:
-        return value.args if value.op in ("and", "or", "not") else ()
+        return value.args if value.op in ("and", "or") else value.args[:1] if _copies_or_negates(value) else ()
 
     def transfer(self, value: Value) -> Condition:
-        if value.op == "not":
+        if _copies_or_negates(value):
             inner = self.facts[value.args[0]]
+            if value.op == "xor" and not value.args[1].number:
+                return inner
             return Condition(inner.split, inner.when_false, inner.when_true, inner.test)
         if value.op not in ("and", "or"):
             return self._simple(value)
@@ -153,6 +155,10 @@ class Conditions(Solver[Condition]):
             and not other.origins & Origin.LOADED
             for index, other in ((a, b), (b, a))
         )
+
+
+def _copies_or_negates(value: Value) -> bool:
+    return value.op == "not" or (value.op == "xor" and value.args[1].op == "const")
 
 
 def _first_lanes(threads: Threads) -> int:

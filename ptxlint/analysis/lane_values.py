@@ -24,7 +24,7 @@ class Origin:
     ITERATION = 8
     """It changes from one iteration of a loop to the next."""
     SCALED = 16
-    """Something that differs between threads was multiplied by a run-time value."""
+    """Something that differs within a warp was multiplied by a run-time value."""
     # The rest say why the unknown part differs within a warp, and are dropped when it no longer does.
     LOADED = 32
     """Each lane loaded its own."""
@@ -126,7 +126,7 @@ class Arithmetic:
 
     def scale(self, value: LaneValue, factor: int, origins: int = 0) -> LaneValue:
         offsets = self.threads.scaled(value.offsets, factor)
-        if origins & Origin.RUN_TIME and offsets is not self._zero:
+        if origins & Origin.RUN_TIME and not offsets.is_warp_uniform:
             origins |= Origin.SCALED
         origins |= value.origins
         if value.unknown is None or factor == 0:

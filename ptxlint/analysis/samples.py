@@ -23,8 +23,6 @@ VARIABLE_ADDRESS = 1 << 20
 _BLOCK_INDEX, _GRID_EXTENT = 2, 6
 _SAMPLES = tuple(1024 * odd for odd in range(9, 33, 2))
 """Past the sampled block's highest index, yet a product of two fits in 32 bits."""
-LEAST_SAMPLE = 256
-"""What a sample comes to at least, even after it has been divided into tiles."""
 
 
 class Samples(Lanes):
@@ -74,6 +72,13 @@ class Samples(Lanes):
         if loaded.is_block_uniform and code.bits >= 32 and code.vector == 1 and not code.is_float:
             return self._sample(value.order, loaded.origins)
         return loaded
+
+    def _gated_phi(self, value: Value) -> LaneValue:
+        """The samples may skip a loop that real data enters, and that leaves each lane at a count of its own."""
+        result = super()._gated_phi(value)
+        after_loops = (self.facts[argument] for argument in value.args if argument.op == "exit")
+        uneven = (fact for fact in after_loops if fact.origins & Origin.COUNTED)
+        return next(uneven, result) if result.has_known_spread else result
 
     def _loop_phi(self, value: Value) -> LaneValue:
         result = self.facts[value.args[0]].tagged(Origin.ITERATION)

@@ -10,13 +10,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ptxlint.analysis.accesses import Access
 from ptxlint.analysis.addresses import Sum
-from ptxlint.analysis.causes import leaves_behind, run_time_factors
+from ptxlint.analysis.causes import leaves_behind, run_time_factors, varying_slice
 from ptxlint.analysis.conditions import Split
 from ptxlint.analysis.footprints import Request, Spread, footprints, lane_step, requests
 from ptxlint.analysis.graph import Block, Loop
 from ptxlint.analysis.lane_values import Origin
 from ptxlint.analysis.parameters import Parameter, Role
-from ptxlint.analysis.samples import LEAST_SAMPLE
 from ptxlint.analysis.threads import Threads, Vector
 from ptxlint.analysis.values import Value
 from ptxlint.ptx.opcodes import Kind
@@ -76,7 +75,7 @@ class Sectors:
         counts = [threads.memoised(_count, each.address.offsets, each.active, access.size) for each in seen]
         sectors, ideal, total = map(sum, zip(*(count[:3] for count in counts), strict=True))
         traffic = Traffic(spread, sectors / total, ideal / total, max(counts, key=lambda count: count[0])[3])
-        if 0 < traffic.step < LEAST_SAMPLE:
+        if spread is Spread.RUN_TIME and _spans_rows(traffic.worst):
             # Most lanes lie a fixed distance apart, though the warp spans several rows.
             traffic = traffic._replace(spread=Spread.FIXED)
         if traffic.is_wasteful and any(each.active != threads.all for each in seen):
@@ -111,7 +110,9 @@ class Sectors:
         """Each lane steps through a run whose length its data decides, as through a row of a sparse matrix."""
         loop = access.value.block.loop
         is_uneven = any(each.loop is loop and each.split is Split.DATA for each in self._warps.branches.uneven_exits)
-        return is_uneven and self.walks_in_a_loop(access)
+        sources = varying_slice(self._warps.typical.samples, access.base) if is_uneven else ()
+        counters = (value for value in sources if value.is_loop_phi and value.block.loop is loop)
+        return any(counter.args[1].op == "add" and counter in counter.args[1].args for counter in counters)
 
     def walks_in_a_loop(self, access: Access) -> bool:
         """Later iterations use the rest of each sector."""
@@ -182,6 +183,10 @@ class Sectors:
                 address = self._kernel.addresses.at(access)
                 groups[address.terms, access.kind is Kind.LOAD].append((access, address))
         return groups
+
+
+def _spans_rows(request: Request) -> bool:
+    return max(filter(None, request), default=0) > 2 * len(request) * lane_step(request)
 
 
 def _count(threads: Threads, offsets: Vector, active: int, size: int) -> tuple[int, int, int, Request]:

@@ -32,6 +32,8 @@ _ARGUMENTS = {
     )
     for name in names.split()
 }
+_OWN_NAMES = {"const", "special", "symbol", "param", "part", "pack", "unpack", "phi", "undefined", "coordinates"}
+"""No instruction may pass for one of these values."""
 _FEWEST_ARGUMENTS = {"min": 2, "max": 2, "setp": 2, "set": 2, "cvt": 1, "mov": 1, "ld": 1, "ldu": 1, "st": 2}
 _FEWEST_ARGUMENTS |= {"atom": 2, "red": 2, "shfl": 3, "vote": 1, "redux": 2, "match": 2, "lop3": 4, "bfi": 4}
 
@@ -109,7 +111,7 @@ class Ssa:
                 self._read_compound(operand, instruction, args)
         guard = None if instruction.guard is None else self._read_guard(instruction)
         op = code.name
-        if len(args) != _ARGUMENTS.get(op, len(args)) or len(args) < _FEWEST_ARGUMENTS.get(op, 0):
+        if op in _OWN_NAMES or len(args) != _ARGUMENTS.get(op, len(args)) or len(args) < _FEWEST_ARGUMENTS.get(op, 0):
             op, code = "unknown", opcode("malformed")
         elif op == "mov":
             if len(args) == 1 and type(target) is str:

@@ -7,7 +7,7 @@ machine code, since ptxas merges adjacent floats. The advice is a padding or a s
 no conflict in any access to that array.
 
 It is a note where the stride is known only at run time, where each lane's data is its index, and for a two-way
-conflict outside a loop between narrow elements or between rows.
+conflict outside a loop between 8- or 16-bit elements.
 
 It is silent on broadcasts, and on padded and swizzled tiles.
 
@@ -74,8 +74,7 @@ def _conflict(kernel: "Kernel", access: Access, served: Wavefronts) -> Diagnosis
     words = tuple(None if address is None else address // WORD_BYTES for address in served.worst)
     step = lane_step(served.worst)
     how = f"are {step} bytes apart, so several fall" if step > served.width else "want different words"
-    is_two_way_once = served.taken <= 2 * served.ideal and access.value.block.loop is None
-    is_slight = is_two_way_once and (served.width < WORD_BYTES or step <= served.width)
+    is_slight = served.width < WORD_BYTES and served.taken <= 2 * served.ideal and access.value.block.loop is None
     return Diagnosis(
         access.instruction,
         Severity.NOTE if is_slight else Severity.WARNING,

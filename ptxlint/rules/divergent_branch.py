@@ -6,8 +6,8 @@ A branch that ptxas keeps, at which the lanes of a warp part, and whose arms hol
 pattern of their index (`i % 2`, `lane < 16`), which the finding draws, or by their own data.
 
 It is a warning where an arm has 12 or more PTX instructions. It is a note where the arms are shorter, where the idle
-lanes merely return or are the end of a shrinking prefix, where an outer branch has already split the warp, and where
-neighbours mostly agree.
+lanes merely return and the rest run no loop, where only a prefix or a few lanes work, where an outer branch has already
+split the warp, and where neighbours mostly agree, as at a check of an index.
 
 It is silent on tail and bounds guards, on single-lane leaders, on conditions that whole warps share, on whatever ptxas
 predicates, and on the branches inside math functions.
@@ -78,11 +78,14 @@ def check(kernel: "Kernel") -> Iterator[Diagnosis]:
 
 
 def _is_costly(branch: DivergentBranch) -> bool:
-    if branch.longest < LONG_ARM or branch.fate is Fate.EXIT or branch.is_nested:
+    division = branch.division
+    if branch.longest < LONG_ARM or branch.is_nested:
         return False
-    if branch.division.split is Split.PATTERN:
-        return branch.is_two_sided or not branch.division.is_prefix
-    return branch.division.split is Split.DATA and not branch.is_check
+    if branch.fate is Fate.EXIT and not any(arm.loops for arm in branch.arms):
+        return False
+    if division.split is Split.PATTERN:
+        return branch.is_two_sided or not (division.is_prefix or division.is_few)
+    return division.split is Split.DATA and not branch.is_check
 
 
 def _message(branch: DivergentBranch) -> str:

@@ -18,7 +18,7 @@ costs as much as 32 long ones.
 
 ## Measured cost
 
-On an H100, with trip counts up to some thousands, the CUDA sample takes 6.0 times as long as its twin that gives each
+On an H100, with long and uneven trip counts, the CUDA sample takes 6.0 times as long as its twin that gives each
 item to a whole warp, and the Numba sample 4.7 times; the active lanes rise from 6 to 30. With only a few trips an item
 that fix is 25 times slower than the original, so use it only for long loops.
 

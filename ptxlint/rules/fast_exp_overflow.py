@@ -14,7 +14,7 @@ In float32, `exp(x)` is infinite above x = 88.7, and infinity over infinity is N
 
 ## Measured cost
 
-On an H100, with logits up to 100, 12% of the CUDA sample's results are NaN and 14% of the Numba sample's. Their twins
+On an H100, with large logits, 12% of the CUDA sample's results are NaN and 14% of the Numba sample's. Their twins
 are right.
 
 ## Bad

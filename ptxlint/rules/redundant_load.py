@@ -15,8 +15,9 @@ loads the value again, and cannot start that load, or the work that needs it, un
 
 ## Measured cost
 
-Small, which is why this is a note. On an H100 both samples ask for twice the sectors of their fixed twins, but the L1
-cache serves the repeats: they take 2% longer from DRAM and 3% longer in L2.
+On an H100 the samples reload 16 values in every iteration of a loop. The CUDA one takes 2.2 times as long as its twin
+when its data is in L1, and 1.4 times from DRAM; the Numba one 1.7 and 1.3 times. A single reload costs 2% or 3%, since
+the L1 cache serves it, which is why this is a note.
 
 ## Bad
 

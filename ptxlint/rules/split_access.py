@@ -17,7 +17,7 @@ and uses a part of each. The L1 cache absorbs most of the repeated loads, but ea
 ## Measured cost
 
 On an H100 the CUDA sample (four floats, read and written) takes 3.0 times as long as its aligned twin when its data is
-in L2, and 1.02 times from DRAM. The Numba sample (two floats) asks for twice the sectors, but its fix gains only 2%.
+in L2, and 1.02 times from DRAM. The Numba sample (two floats) takes 1.9 and 1.16 times as long.
 
 ## Bad
 

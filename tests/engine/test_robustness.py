@@ -64,6 +64,16 @@ def test_damaged_ptx_is_never_an_internal_error(sample):
         assert internal_errors(mutated(sample.read_text(), Random(seed))) == [], seed
 
 
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "phi.b32 %r1, %t, %n; cvt.rn.f32.u32 %f1, %r1; sin.approx.f32 %f1, %f1;",
+    ],
+)
+def test_what_fuzzing_found(statement):
+    assert internal_errors(module(LOAD + statement + STORE)) == []
+
+
 def test_a_kernel_that_exhausts_its_budget_is_named_and_costs_no_other(monkeypatch):
     monkeypatch.setattr(budget, "ANALYSIS_STEPS", 3000)
     write("long.ptx", module(LOAD + work(3000) + STORE))

@@ -36,6 +36,9 @@ CASES = {
         "a choice of two uniform values by data": fires("warning", around(CHOOSE_BY_LANE + when(POSITIVE, LONG))),
         "a prefix of each warp": fires("note", around(when("setp.lt.u32 %p1, %lane, 8;", LONG))),
         "an index check": fires("note", around(LOAD_INTEGER + when("setp.lt.u32 %p1, %r2, %n;", LONG))),
+        "a computed float against zero": fires(
+            "note", around(work(1) + when("setp.neu.f32 %p1, %f1, 0f00000000;", LONG))
+        ),
         "tail guard": silent(around(when(IN_BOUNDS, LONG))),
         "leader": silent(around(when(LEADER, LONG))),
         "whole warps": silent(around(when(ODD_WARP, LONG, OTHER))),

@@ -81,6 +81,9 @@ CASES = {
         "a leader": silent(when(LEADER, read(scale=4096))),
         "idle lanes": silent(when(ODD, read())),
         "every field": silent(fields(12, (0, 4, 8))),
+        "every field, in rows of whole warps": silent(
+            "mov.u32 %r3, %tid.y; mad.lo.s32 %i, %r3, %m, %t;" + fields(12, (0, 4, 8)), block=(32, 4)
+        ),
         "a split element": silent(fields(16, (0, 4, 8, 12))),
         "a small table": silent(LOAD_INTEGER + "and.b32 %r3, %r2, 15;" + read("%r3")),
     },
