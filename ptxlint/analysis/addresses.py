@@ -136,7 +136,7 @@ class Addresses(Solver[Sum]):
             return Sum((), value.number)
         if op == "param":
             parameter = self._parameters.get(value.name)
-            if parameter is not None and parameter.role is Role.STRIDE and (parameter.usual_value or 0) > 1:
+            if parameter is not None and parameter.role is Role.STRIDE and parameter.item_bytes:
                 return Sum((), parameter.usual_value or 0, frozenset((parameter.label,)))
             return self._atom((value.name, value.number, value.opcode.bits), value, None)
         if not self.inputs(value):

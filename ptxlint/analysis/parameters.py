@@ -1,17 +1,20 @@
 """What each of a kernel's parameters is to its author.
 
 Numba passes an array as several parameters: meminfo, parent, size, itemsize, data, then its shape and its strides. The
-entry's mangled name lists the argument types, so the layout is known from the PTX alone.
+entry's mangled name lists the argument types, so the layout is known from the PTX alone. numba-cuda-mlir passes
+an allocation, the data and an offset in place of the first five, and counts strides in elements.
 """
 
 import re
 from collections.abc import Sequence
 from enum import StrEnum
+from functools import partial
 from typing import NamedTuple
 
 from ptxlint.ptx.model import Function
 
 _NUMBA_NAME = re.compile(r"_ZN.*?B\d+v\d+B(\d+)")
+_MLIR_NAME = re.compile(r"_Z(\d{1,4})(?=.*5ArrayI.+Li\dE1[CFA]\d+(?:mutable|readonly))")
 _ARRAY = re.compile(r"5ArrayI(.+?)Li(\d)E1([CFA])\d+(?:mutable|readonly)\d+(?:un)?alignedE")
 _TUPLE = re.compile(r"8UniTupleI([a-z])Li(\d{1,3})EE")
 _NAMED = re.compile(r"\d{1,4}")
@@ -26,7 +29,6 @@ class Role(StrEnum):
     EXTENT = "extent"
     """An array's size or one number of its shape, which is never negative."""
     STRIDE = "stride"
-    """In bytes."""
     ITEMSIZE = "itemsize"
     HIDDEN = "hidden"
 
@@ -38,11 +40,11 @@ class Parameter(NamedTuple):
     usual_value: int | None = None
     """An array's itemsize, and the stride that is that small in nearly every call."""
     item_bytes: int = 0
-    """For an array's data, where known."""
+    """For an array's data and its unit stride, where known."""
 
 
 def is_numba_name(entry_name: str) -> bool:
-    return _NUMBA_NAME.match(entry_name) is not None
+    return bool(_NUMBA_NAME.match(entry_name) or _MLIR_NAME.match(entry_name))
 
 
 def describe_parameters(kernel: Function, source_names: Sequence[str]) -> dict[str, Parameter]:
@@ -61,15 +63,16 @@ def _label(names: Sequence[str], index: int, attribute: str = "") -> str:
 
 
 def _numba_parameters(entry_name: str, names: Sequence[str]) -> list[Parameter]:
-    prefix = _NUMBA_NAME.match(entry_name)
+    prefix = _NUMBA_NAME.match(entry_name) or _MLIR_NAME.match(entry_name)
     if prefix is None:
         return []
-    types = entry_name[prefix.end() + int(prefix[1][:6]) + len("E") :]
+    is_mlir = prefix.re is _MLIR_NAME
+    types = entry_name[prefix.end() + int(prefix[1][:6]) :].removeprefix("E")
     described: list[Parameter] = []
     index = 0
     while types:
         if array := _ARRAY.match(types):
-            described += _array(names, index, _ITEM_BYTES.get(array[1], 0), int(array[2]), array[3])
+            described += _array(names, index, _ITEM_BYTES.get(array[1], 0), int(array[2]), array[3], is_mlir)
             length = array.end()
         elif uniform_tuple := _TUPLE.match(types):
             described += [Parameter(_label(names, index, f"[{item}]")) for item in range(int(uniform_tuple[2]))]
@@ -82,17 +85,18 @@ def _numba_parameters(entry_name: str, names: Sequence[str]) -> list[Parameter]:
     return described
 
 
-def _array(names: Sequence[str], index: int, item_bytes: int, dimensions: int, layout: str) -> list[Parameter]:
-    unit_axis = 0 if layout == "F" else dimensions - 1
-    usual = item_bytes or 1
+def _array(
+    names: Sequence[str], index: int, item_bytes: int, dimensions: int, layout: str, is_mlir: bool
+) -> list[Parameter]:
+    label = partial(_label, names, index)
+    hidden, data = Parameter(label(), Role.HIDDEN), Parameter(label(), Role.DATA, item_bytes=item_bytes)
+    unit_axis, unit = 0 if layout == "F" else dimensions - 1, 1 if is_mlir else item_bytes or 1
+    sizes = [Parameter(label(".size"), Role.EXTENT), Parameter(label(".itemsize"), Role.ITEMSIZE, unit)]
+    strides = [Parameter(label(f".strides[{axis}]"), Role.STRIDE) for axis in range(dimensions)]
+    if strides:
+        strides[unit_axis] = strides[unit_axis]._replace(usual_value=unit, item_bytes=item_bytes)
     return [
-        *[Parameter(_label(names, index), Role.HIDDEN)] * 2,
-        Parameter(_label(names, index, ".size"), Role.EXTENT),
-        Parameter(_label(names, index, ".itemsize"), Role.ITEMSIZE, usual),
-        Parameter(_label(names, index), Role.DATA, item_bytes=item_bytes),
-        *(Parameter(_label(names, index, f".shape[{axis}]"), Role.EXTENT) for axis in range(dimensions)),
-        *(
-            Parameter(_label(names, index, f".strides[{axis}]"), Role.STRIDE, usual if axis == unit_axis else None)
-            for axis in range(dimensions)
-        ),
+        *([hidden, data, hidden._replace(usual_value=0)] if is_mlir else [hidden, hidden, *sizes, data]),
+        *(Parameter(label(f".shape[{axis}]"), Role.EXTENT) for axis in range(dimensions)),
+        *strides,
     ]

@@ -155,9 +155,9 @@ def _readable(name: str) -> str:
 
 
 def _numba_function_name(name: str) -> str:
-    """The last of the length-prefixed words after `_ZN`."""
-    word, rest = name, name.removeprefix("_ZN")
+    """The last of the length-prefixed words after `_ZN`, or the one word after numba-cuda-mlir's `_Z`."""
+    word, rest = name, name.removeprefix("_Z").removeprefix("N")
     while length := re.match(r"\d{1,4}", rest):
         end = length.end() + int(length[0])
-        word, rest = rest[length.end() : end], rest[end:]
+        word, rest = rest[length.end() : end], rest[end:] if name.startswith("_ZN") else ""
     return word

@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+import venv
 from textwrap import dedent
 
 import pytest
@@ -180,3 +182,14 @@ def test_a_program_that_launches_nothing_is_not_clean():
     write("idle.py", "")
     done = command("run", "idle.py")
     assert (done.returncode, "launched no Numba kernel" in done.stdout) == (2, True)
+
+
+@pytest.mark.system
+def test_the_mlir_back_end_in_the_users_own_python(tmp_path):
+    venv.create(tmp_path / "env", with_pip=True)
+    subprocess.run([tmp_path / "env/bin/pip", "install", "--quiet", "numba-cuda-mlir[cu13]"], check=True)
+    copy = "@cuda.jit\ndef {}(a, out):\n    x, y = cuda.grid(2)\n    out[y, x] = a[{}]\n"
+    write("k.py", "from numba_cuda_mlir import cuda\n" + copy.format("straight", "y, x") + copy.format("flip", "x, y"))
+    report = check("k.py", python=str(tmp_path / "env"), timeout=120)
+    assert (places(report), report.errors) == ([(RULE, "k.py", 9)], [])
+    assert (report.findings[0].severity, "`a.strides[0]`" in report.findings[0].message) == ("warning", True)

@@ -58,7 +58,9 @@ def serve(package: str) -> None:
     # Whatever is wrong here is reported against the file's own import.
     with contextlib.suppress(Exception):
         importlib.import_module(f"{package}.cuda")
-        _warm_up(backends[0])
+        # MLIR starts threads at its first compile, and a fork would wait for them for ever.
+        if package == "numba":
+            _warm_up(backends[0])
     gc.freeze()
     gc.enable()
     for line in requests:
