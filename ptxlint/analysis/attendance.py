@@ -6,6 +6,8 @@ bound, or each thread's own data. One that is merely not known to be uniform doe
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import groupby
+from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 from ptxlint.analysis.causes import leaves_behind
@@ -71,6 +73,7 @@ class Attendance:
         for barrier, name in names.items():
             if _has_thread_count(barrier) and "arrive" not in barrier.opcode.qualifiers:
                 count, coming = warps.lanes.of(barrier.args[1]), 0
+                self._kernel.budget.spend(len(names))
                 for other, other_name in names.items():
                     coming |= warps.possible(other.block, other.guard) if other_name.base == name.base else 0
                 arrivals = WARP_SIZE * sum(map(bool, warps.threads.warps_of(coming)))
@@ -107,10 +110,19 @@ class Attendance:
             if each.args and "sync" in each.opcode.qualifiers and (each.op != "bar" or "warp" in each.opcode.qualifiers)
         ]
 
+    @cached_property
+    def _barrier_blocks(self) -> set[Block]:
+        return {barrier.block for barrier in self._barriers}
+
+    @cached_property
+    def _warp_syncs_in(self) -> dict[Block, list[Value]]:
+        return {block: list(syncs) for block, syncs in groupby(self._warp_syncs, key=attrgetter("block"))}
+
     def _absences(self, sync: Value) -> Iterator[tuple[_Turn, Absence]]:
         turns = self._turns(sync.block)
         if sync.guard is not None and not self._warps.lanes.of(sync.guard).is_block_uniform:
             turns = [*turns, _Turn(sync.block, sync.guard, comes_if_true=True, elsewhere=None)]
+        self._kernel.budget.spend(8 * len(turns))
         for turn in turns:
             if (absence := self._absence(sync, turn)) is not None:
                 yield turn, absence
@@ -165,13 +177,14 @@ class Attendance:
         if must_be_aligned and not self._warps.lanes.of(turn.condition).is_warp_uniform:
             return False
         region = self._kernel.arms.region(turn.block, turn.elsewhere)
-        return any(other.block in region for other in self._barriers)
+        return not self._barrier_blocks.isdisjoint(region)
 
     def _run_the_same(self, sync: Value, turn: _Turn) -> bool:
         if turn.elsewhere is None:
-            return any(other.guard and other is not sync and other.block is sync.block for other in self._warp_syncs)
+            return any(other.guard and other is not sync for other in self._warp_syncs_in[sync.block])
         region = self._kernel.arms.region(turn.block, turn.elsewhere)
-        return any(other.opcode is sync.opcode and other.block in region for other in self._warp_syncs)
+        self._kernel.budget.spend(len(region) // 8)
+        return any(other.opcode is sync.opcode for block in region for other in self._warp_syncs_in.get(block, ()))
 
     def _names_absent_lane(self, mask: LaneValue, absence: Absence) -> bool:
         threads = self._warps.threads

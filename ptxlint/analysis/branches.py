@@ -195,7 +195,7 @@ class Branches:
 
     @cached_property
     def _loop_bounds(self) -> list[tuple[UnevenExit, list[Value]]]:
-        return [(each, loads_behind(self._warps.typical.samples, each.test)) for each in self.uneven_exits]
+        return [(each, list(loads_behind(self._warps.typical.samples, each.test))) for each in self.uneven_exits]
 
 
 def _source_line(instruction: Instruction) -> tuple[int, int, int] | None:

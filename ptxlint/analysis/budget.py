@@ -5,7 +5,7 @@ from ptxlint.core.limits import ANALYSIS_STEPS
 
 
 class Budget:
-    """A step is about a microsecond or two of work: one value evaluated, or one block walked."""
+    """A step is a few microseconds of work: one value evaluated, or one block walked."""
 
     __slots__ = ("_left",)
 

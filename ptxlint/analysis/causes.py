@@ -18,6 +18,7 @@ def varying_slice(lanes: Lanes, value: Value) -> Iterator[Value]:
     seen = {value}
     for current in found:
         yield current
+        lanes.kernel.budget.spend(1)
         if len(found) < _MOST_STEPS and (current.opcode.kind not in _SOURCES or current.op == "part"):
             for source in lanes.inputs(current):
                 if source not in seen and not lanes.of(source).is_block_uniform:
@@ -25,8 +26,8 @@ def varying_slice(lanes: Lanes, value: Value) -> Iterator[Value]:
                     found.append(source)
 
 
-def loads_behind(lanes: Lanes, value: Value) -> list[Value]:
-    return [each for each in varying_slice(lanes, value) if each.opcode.kind in _SOURCES and each.op != "part"]
+def loads_behind(lanes: Lanes, value: Value) -> Iterator[Value]:
+    return (each for each in varying_slice(lanes, value) if each.opcode.kind in _SOURCES and each.op != "part")
 
 
 def cause_of(lanes: Lanes, value: Value) -> Iterator[tuple[Instruction, str]]:

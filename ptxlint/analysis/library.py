@@ -21,7 +21,7 @@ from ptxlint.analysis.library_idioms import Tell
 from ptxlint.analysis.parameters import is_numba_name
 from ptxlint.analysis.values import Value
 from ptxlint.core.language import Language
-from ptxlint.ptx.model import Instruction, Location, Variable
+from ptxlint.ptx.model import Instruction, Location
 from ptxlint.ptx.opcodes import Kind
 
 if TYPE_CHECKING:
@@ -77,20 +77,6 @@ class Library:
     def owns_branch(self, block: Block) -> bool:
         """The conditional branch that ends `block`, which may be a loop's exit."""
         return block in self._branches
-
-    def owns_variable(self, variable: Variable) -> bool:
-        """nvcc puts all of a function's local arrays in one variable. It is the library's if each access to it is."""
-        if variable.space != "local":
-            return _TABLES.match(variable.name) is not None
-        return self._local_owners.get(variable, False)
-
-    @cached_property
-    def _local_owners(self) -> dict[Variable, bool]:
-        owners: dict[Variable, bool] = {}
-        for access in self._kernel.accesses:
-            if access.space == "local" and (variable := self._kernel.pointers.variable(access.base)):
-                owners[variable] = owners.get(variable, True) and self.owns(access.value)
-        return owners
 
     @cached_property
     def _branches(self) -> set[Block]:

@@ -9,8 +9,9 @@ MAX_FUNCTION_STATEMENTS = 500_000
 MAX_NESTING = 200
 """Of braces, of parentheses in a constant, and of loops."""
 
-ANALYSIS_STEPS = 6_000_000
-"""Values evaluated and blocks walked for one kernel. A count, not a time, so that every run gives the same answer."""
+ANALYSIS_STEPS = 2_500_000
+"""Values evaluated and blocks walked for one kernel. A count, not a time, so that every run gives the same answer.
+The most that a kernel of xgboost or CuPy takes is about 240,000."""
 
 MAX_MEMBER_BYTES = 2 << 30
 """One member of a wheel, or one cubin, after decompression. xgboost's library has under 300 MB."""

@@ -22,6 +22,7 @@ from ptxlint.rules.rule import Diagnosis, Family, Rule
 
 _DEBUG_BUILD = "a debug build (-G) is not optimised, so the rules about speed stand down; check a -lineinfo build"
 _MOST_COPIES_NAMED = 4
+_STEPS_A_FINDING = 40
 
 
 def check_unit(unit: Unit, settings: Settings, shard: tuple[int, int] = (0, 1)) -> Report:
@@ -135,6 +136,7 @@ def _is_a_librarys_affair(place: Place, rule: Rule) -> bool:
 
 def _finding(context: Context, kernel: Kernel, rule: Rule, diagnosis: Diagnosis, place: Place) -> Finding:
     places, frame = context.places, place.frames[0]
+    kernel.budget.spend(_STEPS_A_FINDING)
     ptx_line = diagnosis.at.line if diagnosis.at else kernel.function.line
     labels = (Label(places.of(cause, kernel.body).frames[0], text) for cause, text in diagnosis.related)
     return Finding(

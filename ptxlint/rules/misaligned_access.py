@@ -6,7 +6,7 @@ A load, store or atomic for which some thread that runs it provably has a misali
 distance apart, or the address is a wrong distance from the start of a declared array. That is an error.
 
 It is a warning where the address is a wrong distance from a pointer parameter, since that faults only if the pointer
-itself is aligned, as every allocation is.
+itself is aligned, as every allocation is; and where only some threads are at fault and the block's shape is not known.
 
 It is silent on offsets that are known only at run time, and on accesses behind a test of the address.
 
@@ -59,7 +59,7 @@ def check(kernel: "Kernel") -> Iterator[Diagnosis]:
         access, size = found.access, found.access.size
         yield Diagnosis(
             access.instruction,
-            Severity.ERROR if found.is_proven else Severity.WARNING,
+            Severity.ERROR if found.is_proven and (kernel.warps.is_known or not found.lanes) else Severity.WARNING,
             f"this {size}-byte {access.verb}{kernel.aliasing.of_array(access)} is not aligned to {size} bytes, "
             "so the kernel faults",
             Advice(

@@ -55,7 +55,7 @@ CASES = {
         "under different conditions": silent(LOAD + fields(8, (0,), "st") + when(POSITIVE, fields(8, (4,), "st"))),
     },
     "misaligned-access": {
-        "lanes 12 bytes apart": fires("error", vector(12)),
+        "lanes 12 bytes apart": fires("error", vector(12), block=64),
         "past an aligned array": fires("error", shared(4, "%t", 8) + "ld.shared.f64 %fd1, [%r4+4];"),
         "past a pointer": fires("warning", vector(16, 4)),
         "aligned": silent(vector(16, 32)),
