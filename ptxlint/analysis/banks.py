@@ -71,6 +71,7 @@ class Banks:
     def __init__(self, warps: "Warps") -> None:
         self._warps = warps
         self._kernel = warps.kernel
+        self._served: dict[object, Wavefronts | None] = {}
         self._remedies: dict[tuple[Variable | None, int], Layout | None] = {}
 
     def wavefronts(self, access: Access) -> Wavefronts | None:
@@ -96,6 +97,12 @@ class Banks:
         return all(taken < _LEAST_EXCESS * ideal for taken, ideal, _, _ in counts)
 
     def _wavefronts(self, access: Access, width: int) -> Wavefronts | None:
+        key = access.base, access.value.block, access.value.guard, width, access.offset % max(width, WORD_BYTES)
+        if key not in self._served:
+            self._served[key] = self._measure(access, width)
+        return self._served[key]
+
+    def _measure(self, access: Access, width: int) -> Wavefronts | None:
         seen = footprints(self._warps, access)
         if not seen:
             return None

@@ -1,6 +1,7 @@
 """Where the lanes of each warp point when they run a memory access, in a typical launch."""
 
 from enum import Enum, auto
+from functools import lru_cache
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -56,6 +57,7 @@ def requests(threads: Threads, offsets: Vector, active: int) -> list[Request]:
     ]
 
 
+@lru_cache(maxsize=1 << 10)
 def lane_step(request: Request) -> int:
     """The commonest distance from one active lane to the next that has another address."""
     addresses = [address for address in request if address is not None]

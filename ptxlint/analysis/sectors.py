@@ -59,9 +59,16 @@ class Sectors:
     def __init__(self, warps: "Warps") -> None:
         self._warps = warps
         self._kernel = warps.kernel
+        self._traffic: dict[object, Traffic] = {}
         self._strides: dict[Value, Stride] = {}
 
     def traffic(self, access: Access) -> Traffic:
+        key = access.base, access.value.block, access.value.guard, access.size
+        if key not in self._traffic:
+            self._traffic[key] = self._measure(access)
+        return self._traffic[key]
+
+    def _measure(self, access: Access) -> Traffic:
         threads = self._warps.threads
         seen = footprints(self._warps, access)
         if not seen:

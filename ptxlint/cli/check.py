@@ -1,5 +1,6 @@
 """`ptxlint check`."""
 
+import gc
 import os
 from typing import Any
 
@@ -36,6 +37,8 @@ def check(paths: tuple[str, ...], **options: Any) -> None:
 
     configuration = configuration_from(options)
     output = Output(options, configuration.for_folder(), paths)
+    # What has been imported lives until the end, so the collector need not walk it again and again.
+    gc.freeze()
     with progress_line() as progress:
         report = check_paths(paths or [os.curdir], configuration, progress)
     output.deliver(report)

@@ -83,6 +83,8 @@ def _diagnoses(kernel: Kernel, rule: Rule, shapes: Shapes) -> list[Diagnosis]:
     first, *others = shapes.choices
     kernel.launch_with(first, is_known=shapes.is_known)
     found = list(rule.check(kernel))
+    if not found and not (shapes.is_known and others):
+        return []
     if shapes.is_known:
         found = _assuming(found, shape_text(first))
     for shape in others:

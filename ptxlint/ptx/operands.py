@@ -17,6 +17,7 @@ _DEEPEST = 3
 """Brackets in an address in a list is as deep as operands go."""
 
 
+@lru_cache(maxsize=1 << 16)
 def read_operands(text: str) -> tuple[Operand, ...]:
     """Raises ValueError with the text that is no operand."""
     if not text:

@@ -30,7 +30,7 @@ _ITEM = re.compile(
     )""",
     re.VERBOSE | re.ASCII,
 )
-_BRACE = re.compile(rf"[{{}}]|{STRING}")
+_BRACE = re.compile(rf'[^{{}}"]*+(?:([{{}}])|{STRING}|"|\Z)')
 _DIRECTIVE = re.compile(r"\.(\w+)((?:[\s,]++\d\w*+)*+)")
 _BLANK = re.compile(r"\s*")
 
@@ -116,9 +116,9 @@ class _ModuleReader:
     def _closing_brace(self, start: int, what: str) -> int:
         depth = 1
         for brace in _BRACE.finditer(self._text, start):
-            depth += (brace[0] == "{") - (brace[0] == "}")
+            depth += (brace[1] == "{") - (brace[1] == "}")
             if depth == 0:
-                return brace.start()
+                return brace.start(1)
         raise self._error(start, f"no '}}' closes {what}; is the file cut short?")
 
     def _unreadable(self, position: int) -> InputError:
