@@ -164,7 +164,7 @@ def _finding(context: Context, kernel: Kernel, rule: Rule, diagnosis: Diagnosis,
 
 
 def _settled(findings: list[Finding], unit: Unit, settings: Settings) -> list[Finding]:
-    """Lowers to a note each finding that another plausible dtype would remove."""
+    """Lowers to a note each finding that another plausible dtype or size would remove."""
     for alternative in unit.alternatives:
         shown = {finding.rule for finding in findings if finding.severity is not Severity.NOTE}
         if not shown:
@@ -177,8 +177,8 @@ def _settled(findings: list[Finding], unit: Unit, settings: Settings) -> list[Fi
             else replace(
                 finding,
                 severity=Severity.NOTE,
-                needs_signature=True,
-                help=f"{finding.help}. This rests on a guessed dtype: settle it with {unit.settle_with}",
+                needs_signature=(unit.settle_with or "").startswith("--signature"),
+                help=f"{finding.help}. This rests on a guess: settle it with {unit.settle_with}",
             )
             for finding in findings
         ]

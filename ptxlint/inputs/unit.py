@@ -39,9 +39,9 @@ class Unit(NamedTuple):
     ptxas_options: tuple[str, ...] = ()
     """The build's own options that change the machine code, such as `-maxrregcount=40`."""
     alternatives: tuple["Unit", ...] = ()
-    """The same kernel under other plausible dtypes. A finding that one of them lacks becomes a note."""
+    """The same kernel under other plausible dtypes or sizes. A finding that one of them lacks becomes a note."""
     settle_with: str | None = None
-    """The `--signature ...` option that would settle such a note."""
+    """The `--signature ...` option, or else the command, that would settle such a note."""
 
 
 class Problem(NamedTuple):

@@ -154,4 +154,5 @@ def _failure(result: ToolResult) -> PtxasError:
         last_words = "".join(f": {line}" for line in log.strip().splitlines()[-1:])
         return PtxasError(f"ptxas failed with status {result.returncode}{last_words[:_MAX_MESSAGE]}")
     what = f"line {first[1]} of the PTX" if first[1] else "the module"
-    return _RejectedError(f"ptxas rejected {what}: {first[2][:_MAX_MESSAGE]}")
+    cause = re.sub(r" '_Z\w{60,}'", "", first[2])
+    return _RejectedError(f"ptxas rejected {what}: {cause[:_MAX_MESSAGE]}")

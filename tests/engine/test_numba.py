@@ -37,6 +37,7 @@ def guessed_signature(parameters, body):
         ("a, where", "a[where[i]] = 0.5", "float32[::1], int32[::1]"),
         ("bits", "bits[i] >>= 1", "int32[::1]"),
         ("z, out", "out[i] = z[i].imag", "complex64[::1], float32[::1]"),
+        ("z", "cuda.atomic.add(z.real, (i, 0), 0.5)", "complex64[:, ::1]"),
         ("p", "p['x'][i] = p[i]['y'] / 2", "record(y=float32, x=float32)[::1]"),
         ("s, a", "a[i] = cuda.random.xoroshiro128p_uniform_float32(s, i)", "xoroshiro128p_type[::1], float32[::1]"),
     ],
@@ -99,6 +100,27 @@ def test_packages_aliases_factories_and_a_test_for_the_gpu():
     report = check()
     assert (places(report), len(report.kernels), report.errors) == ([(RULE, "pkg/device.py", 7)], 2, [])
     assert [(frame.path, frame.line) for frame in report.findings[0].inlined_at] == [("pkg/kernels.py", 6)]
+
+
+def test_a_device_function_that_numba_would_inline_keeps_its_own_file():
+    write("device.py", HEAD + "@cuda.jit(device=True, inline='always')\ndef put(a, i):\n    a[i * 32] = 1")
+    report = checked("from device import put\n" + "\n" * 9 + "@cuda.jit\ndef k(a):\n    put(a, cuda.grid(1))")
+    assert places(report) == [(RULE, "device.py", 6)]
+
+
+def test_a_kernel_that_closes_over_sizes_from_data_keeps_only_the_findings_that_hold_for_any():
+    report = checked("""
+        def launch(data):
+            rows, width = data.shape
+            @cuda.jit("void(float32[::1], float32[::1])")
+            def fill(a, b):
+                tile = cuda.shared.array(32 * 64, np.float32)
+                tile[cuda.threadIdx.x % 32 * width] = 1
+                a[cuda.grid(1) * 32] = tile[rows]
+    """)
+    assert [(each.rule, each.severity) for each in report.findings] == [("bank-conflict", "note"), (RULE, "warning")]
+    assert "the guessed value 32 for `rows`, `width`" in report.findings[1].assumes
+    assert "`ptxlint run`" in report.findings[0].help
 
 
 @pytest.mark.parametrize(

@@ -71,4 +71,5 @@ def _unit(input: str, kernel: Compiled, ptxas: str | None, *, overloaded: bool) 
         )
 
     settle_with = f"--signature {shlex.quote(f'{kernel.name}={kernel.signature}')}" if kernel.alternatives else None
+    settle_with = "`ptxlint run`" if kernel.has_guessed_values else settle_with
     return unit(kernel.ptx)._replace(alternatives=tuple(map(unit, kernel.alternatives)), settle_with=settle_with)

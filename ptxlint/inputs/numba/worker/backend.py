@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import importlib.util
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib.machinery import ModuleSpec
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
@@ -38,6 +39,8 @@ class Backend:
         self.kernels: list[Kernel] = []
         """Every function that has been given to `cuda.jit` without `device=True`."""
         self.device_functions: list[FunctionType] = []
+        self._inlined: list[dict[str, Any]] = []
+        """The options of the device functions that Numba is asked to inline itself."""
         self._keep_lines()
 
     def module(self, name: str) -> ModuleType:
@@ -51,6 +54,8 @@ class Backend:
             options = dict(targetoptions or {})
             options["lineinfo"] = not options.get("debug")
             construct(dispatcher, py_func, options, *args, **keywords)
+            if options.get("inline") == "always" and self.package != _MLIR:
+                self._inlined.append(dispatcher.targetoptions)
 
         self.dispatcher.__init__ = with_lines
 
@@ -133,6 +138,23 @@ class Backend:
         return settings | {"annotations_as_signatures": False} if self.package == _MLIR else settings
 
     def compile(self, kernel: Kernel, argument_types: Sequence[Any]) -> str:
+        """Numba's own inlining puts a callee's lines in its caller's file, so LLVM inlines if the types allow."""
+        if self._inlined:
+            with contextlib.suppress(Exception), self._inlining_late():
+                return self._compile(kernel, argument_types)
+        return self._compile(kernel, argument_types)
+
+    @contextlib.contextmanager
+    def _inlining_late(self) -> Iterator[None]:
+        for options in self._inlined:
+            options.update(inline="never", forceinline=True)
+        try:
+            yield
+        finally:
+            for options in self._inlined:
+                options.update(inline="always", forceinline=False)
+
+    def _compile(self, kernel: Kernel, argument_types: Sequence[Any]) -> str:
         options = self._release(kernel.options)
         function = self._jit(kernel.function, **options) if self.package == _MLIR else kernel.function
         kept = {name: options[name] for name in ("fastmath", "opt", "launch_bounds") if options.get(name) is not None}

@@ -18,11 +18,16 @@ from .launches import ArgumentReader, Launch, find_launches
 from .messages import Compiled, Failed, Message, Noted
 from .modules import Project, register_extensions
 from .origins import Tracer
-from .scopes import Scope
+from .scopes import Scope, UnknownArgument
 from .sites import Site, reads_thread_position, returns_value
 from .source import END, Definition, Position, Source, end, last_name, parameters, start
 from .usage import find_uses
 from .variants import Call, Variants
+
+
+_Instance = tuple[Kernel, list[Scope], list[str]]
+"""A kernel, the scopes that make it, and what that assumes."""
+_LARGE_SIZE, _SMALL_SIZE = 32, 3
 
 
 class FileCheck:
@@ -44,15 +49,10 @@ class FileCheck:
         instances = self._instances(site, scopes_around(self._module, site.node), failures)
         if failures and not instances:
             instances = self._instances(site, self._scopes_from_neighbours(site), [])
-        for kernel, scopes, assumes in instances:
-            scopes[0].resting = _compile_position(site, scopes[0], bool(kernel.signatures))
-            for result in self._variants(site, kernel, scopes):
-                results.append(
-                    self._failed(site, result)
-                    if isinstance(result, Unavailable)
-                    else result._replace(assumes=[*result.assumes, *assumes])
-                )
-            scopes[0].resting = END
+        if not instances and failures and isinstance(failures[0], UnknownArgument):
+            return [*self._with_stand_ins(site)] or [self._failed(site, failures[0])]
+        for result in self._compile(site, instances):
+            results.append(self._failed(site, result) if isinstance(result, Unavailable) else result)
         if failures and instances:
             results.append(
                 Noted(
@@ -64,11 +64,35 @@ class FileCheck:
             results.append(self._failed(site, failures[0]))
         return results
 
-    def _instances(
-        self, site: Site, scopes: list[Scope], failures: list[Unavailable]
-    ) -> list[tuple[Kernel, list[Scope], list[str]]]:
+    def _compile(self, site: Site, instances: list[_Instance]) -> Iterator[Compiled | Unavailable]:
+        for kernel, scopes, assumes in instances:
+            scopes[0].resting = _compile_position(site, scopes[0], bool(kernel.signatures))
+            for result in self._variants(site, kernel, scopes):
+                yield (
+                    result if isinstance(result, Unavailable) else result._replace(assumes=[*result.assumes, *assumes])
+                )
+            scopes[0].resting = END
+
+    def _with_stand_ins(self, site: Site) -> Iterator[Compiled]:
+        """A kernel that closes over sizes from data is compiled with large ones and with small ones."""
+        scope = scopes_around(self._module, site.node)[0]
+        builds = []
+        for size in (_LARGE_SIZE, _SMALL_SIZE, None):
+            for outer in lineage(scope):
+                outer.stand_in = size
+            results = self._compile(site, self._instances(site, [scope], [])) if size else ()
+            builds.append([result for result in results if isinstance(result, Compiled)])
+        names = sorted({name for outer in lineage(scope) for name in outer.stood_in_for})
+        for outer in lineage(scope):
+            outer.stood_in_for.clear()
+        for large, small in zip(*builds[:2], strict=False):
+            guess = f"the guessed value {_LARGE_SIZE} for {', '.join(f'`{name}`' for name in names)}"
+            alternatives = [*large.alternatives, small.ptx]
+            yield large._replace(assumes=[*large.assumes, guess], alternatives=alternatives, has_guessed_values=True)
+
+    def _instances(self, site: Site, scopes: list[Scope], failures: list[Unavailable]) -> list[_Instance]:
         """The distinct kernels that `site` makes in `scopes`, each with the scopes that make it."""
-        instances: dict[object, tuple[Kernel, list[Scope], list[str]]] = {}
+        instances: dict[object, _Instance] = {}
         for scope in scopes:
             try:
                 kernel, assumes = self._make(site, scope)

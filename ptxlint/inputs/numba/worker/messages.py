@@ -24,7 +24,8 @@ class Compiled(NamedTuple):
     blocks: Sequence[Sequence[int]] = ()
     assumes: Sequence[str] = ()
     alternatives: Sequence[str] = ()
-    """The PTX under other plausible types."""
+    """The PTX under other plausible types or values."""
+    has_guessed_values: bool = False
 
 
 class Failed(NamedTuple):

@@ -61,6 +61,9 @@ class Scope:
         self.steps = list(flatten(source, node.body))
         self.resting = END
         """The position that lookups are made from when no statement of this scope is running."""
+        self.stand_in: int | None = None
+        """What a kernel reads in place of a name that depends on an unknown argument, such as an array's size."""
+        self.stood_in_for: set[str] = set()
         self.parameters = (
             {item.arg for item in ast.walk(node.args) if isinstance(item, ast.arg)}
             if isinstance(node, ast.FunctionDef)
@@ -115,8 +118,14 @@ class Scope:
         hidden = isinstance(self.node, ast.ClassDef) and not self._running
         if not self.parent:
             return self.value(name, position)
-        if not hidden and self.binds(name) and (value := self.value(name, position)) is not MISSING:
-            return value
+        try:
+            if not hidden and self.binds(name) and (value := self.value(name, position)) is not MISSING:
+                return value
+        except UnknownArgument:
+            if self.stand_in is None or self._running:
+                raise
+            self.stood_in_for.add(name)
+            return self.stand_in
         with contextlib.suppress(KeyError):
             return self.parent.namespace[name]
         return MISSING

@@ -31,6 +31,8 @@ from .source import Source, read_text
 from .variants import Call, Variants
 
 _POLL_SECONDS = 0.5
+_DEEPEST_RECURSION = 5000
+"""Numba recurses over a kernel's blocks, and here it starts from deeper in the stack than in a script."""
 
 
 def serve(package: str) -> None:
@@ -40,6 +42,7 @@ def serve(package: str) -> None:
     os.dup2(nowhere, 0)
     os.dup2(nowhere, 1)
     warnings.simplefilter("ignore")
+    sys.setrecursionlimit(_DEEPEST_RECURSION)
 
     def send(message: Message) -> None:
         replies.write(encode(message))

@@ -297,7 +297,8 @@ class _Walk:
             if owner.kind != Kind.COMPLEX and (owner.views or len(owner.sources) == 1):
                 for use in owner.sources:
                     use.needs_complex = True
-            return Value(Kind.FLOAT)
+            # It may be the parts of a whole array, as an atomic takes them.
+            return Value(Kind.FLOAT, owner.views)
         return self._field(owner, node.attr)
 
     def _field(self, owner: Value, name: str) -> Value:
