@@ -19,7 +19,7 @@ from ptxlint.analysis.lanes import Lanes
 from ptxlint.analysis.reach import Reach
 from ptxlint.analysis.samples import Samples
 from ptxlint.analysis.sectors import Sectors
-from ptxlint.analysis.threads import threads_of
+from ptxlint.analysis.threads import WARP_SIZE, threads_of
 from ptxlint.analysis.values import Value
 from ptxlint.core.settings import BlockShape
 from ptxlint.ptx.model import Instruction
@@ -104,6 +104,12 @@ class Warps:
         for above, below in pairwise(reversed(chain)):
             self._at_edge[below] = self._at_edge.get(above, False) or self._is_rare_side(above, below)
         return self._at_edge.get(block, False)
+
+    def is_seldom_run(self, access: Access) -> bool:
+        """Outside any loop, by half a warp of a larger block at most."""
+        block = access.value.block
+        threads = self.typical.active(block, access.value.guard).bit_count()
+        return block.loop is None and threads <= WARP_SIZE // 2 and self.threads.count > WARP_SIZE
 
     def _is_rare_side(self, block: Block, side: Block) -> bool:
         if block.condition is None or side not in block.successors or (block.loop and block in block.loop.exits):

@@ -7,7 +7,7 @@ machine code, since ptxas merges adjacent floats. The advice is a padding or a s
 no conflict in any access to that array.
 
 It is a note where the stride is known only at run time, where each lane's data is its index, and for a two-way
-conflict outside a loop between 8- or 16-bit elements.
+conflict outside a loop between 8- or 16-bit elements, or one that only a padding's gaps cause.
 
 It is silent on broadcasts, and on padded and swizzled tiles.
 
@@ -47,6 +47,7 @@ from ptxlint.analysis.accesses import Access
 from ptxlint.analysis.banks import ROW_OF_BANKS, WORD_BYTES, Layout, Wavefronts
 from ptxlint.analysis.causes import cause_of
 from ptxlint.analysis.footprints import Spread, lane_step
+from ptxlint.analysis.threads import WARP_SIZE
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.rules.rule import Advice, Diagnosis, Family
 from ptxlint.rules.wording import counted, ptxas_assumptions
@@ -74,7 +75,9 @@ def _conflict(kernel: "Kernel", access: Access, served: Wavefronts) -> Diagnosis
     words = tuple(None if address is None else address // WORD_BYTES for address in served.worst)
     step = lane_step(served.worst)
     how = f"are {step} bytes apart, so several fall" if step > served.width else "want different words"
-    is_slight = served.width < WORD_BYTES and served.taken <= 2 * served.ideal and access.value.block.loop is None
+    is_two_way_once = served.taken <= 2 * served.ideal and access.value.block.loop is None
+    is_padded_already = step <= served.width and kernel.warps.shape[0] >= WARP_SIZE
+    is_slight = is_two_way_once and (served.width < WORD_BYTES or is_padded_already)
     return Diagnosis(
         access.instruction,
         Severity.NOTE if is_slight else Severity.WARNING,

@@ -7,7 +7,8 @@ the finding names), or because each lane loads its own index.
 
 A constant stride is a warning. So is a run-time stride beside an index that steps through single elements, as in
 `row * ld + k`, since `ld` is then not 1, and so is a walk along each lane's own row of a sparse matrix. A bare
-`i * inc` and other gathers are notes, and so is an access whose sectors the same thread goes on to use up nearby.
+`i * inc` and other gathers are notes, and so is an access whose sectors the same thread goes on to use up nearby, or
+that only a few threads run, once.
 
 It is silent on broadcasts, on permutations and small offsets, on accesses that together use every sector they touch,
 and on what `split-access` explains.
@@ -81,7 +82,7 @@ def check(kernel: "Kernel") -> Iterator[Diagnosis]:
         if traffic.spread is Spread.GATHER:
             yield _gather(kernel, access)
         elif not kernel.elements.is_split(access) and (severity := _severity(kernel, access, traffic)):
-            yield _strided(kernel, access, traffic, severity)
+            yield _strided(kernel, access, traffic, Severity.NOTE if kernel.warps.is_seldom_run(access) else severity)
 
 
 def _severity(kernel: "Kernel", access: Access, traffic: Traffic) -> Severity | None:

@@ -67,6 +67,7 @@ CASES = {
         "a constant stride": fires("warning", read(scale=8)),
         "a row a thread": fires("warning", loop(ROW + read("%r3"))),
         "a bare increment": fires("note", "mul.lo.s32 %r3, %i, %m;" + read("%r3")),
+        "a few threads, once": fires("note", when("setp.lt.u32 %p1, %t, 12;", read(scale=64))),
         "a gather": fires("note", LOAD_INTEGER + read("%r2")),
         "a sparse row": fires(
             "warning",

@@ -24,7 +24,6 @@ from .source import END, Definition, Position, Source, end, last_name, parameter
 from .usage import find_uses
 from .variants import Call, Variants
 
-
 _Instance = tuple[Kernel, list[Scope], list[str]]
 """A kernel, the scopes that make it, and what that assumes."""
 _LARGE_SIZE, _SMALL_SIZE = 32, 3
