@@ -136,7 +136,7 @@ def _ratio(measured: float, reference: float, unit: str = "s") -> str:
 
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
-@click.option("--cuxray", default=shutil.which("cuxray"), help="The peer to run beside it, from `pip install cuxray`.")
+@click.option("--cuxray", default=shutil.which("cuxray"), help="The peer; it wants cuobjdump and nvdisasm on PATH.")
 @click.option("--row", "rows", type=click.IntRange(1, len(ROWS)), multiple=True, help="Only this group of rows.")
 def main(folder: Path, cuxray: str | None, rows: tuple[int, ...]) -> None:
     # An installed package has its bytecode, and a checkout may not.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ptxlint.analysis.graph import Loop
 from ptxlint.analysis.lane_values import Origin
 from ptxlint.analysis.lanes import Lanes
 from ptxlint.analysis.values import Value
@@ -55,10 +56,14 @@ def run_time_factors(samples: Lanes, address: Value) -> list[Value]:
     return factors
 
 
-def leaves_behind(value: Value) -> list[Value]:
-    """The parameters, special registers and constants that it is computed from, short of any load."""
+def leaves_behind(value: Value, loop: Loop | None = None) -> list[Value]:
+    """The parameters, special registers, constants and phis of `loop` that it is computed from, short of any load."""
+
+    def is_leaf(each: Value) -> bool:
+        return not each.args or (each.is_loop_phi and each.block.loop is loop)
+
     found = [value]
     for current in found:
-        if len(found) < _MOST_STEPS and current.opcode.kind not in _SOURCES:
+        if len(found) < _MOST_STEPS and current.opcode.kind not in _SOURCES and not is_leaf(current):
             found += [argument for argument in current.args if argument not in found]
-    return [each for each in found if not each.args]
+    return list(filter(is_leaf, found))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ptxlint.analysis.accesses import Access
 from ptxlint.analysis.addresses import Sum
-from ptxlint.analysis.causes import leaves_behind, run_time_factors, varying_slice
+from ptxlint.analysis.causes import leaves_behind, run_time_factors
 from ptxlint.analysis.conditions import Split
 from ptxlint.analysis.footprints import Request, Spread, footprints, lane_step, requests
 from ptxlint.analysis.graph import Block, Loop
@@ -117,7 +117,7 @@ class Sectors:
         """Each lane steps through a run whose length its data decides, as through a row of a sparse matrix."""
         loop = access.value.block.loop
         is_uneven = any(each.loop is loop and each.split is Split.DATA for each in self._warps.branches.uneven_exits)
-        sources = varying_slice(self._warps.typical.samples, access.base) if is_uneven else ()
+        sources = leaves_behind(access.base, loop) if is_uneven else ()
         counters = (value for value in sources if value.is_loop_phi and value.block.loop is loop)
         return any(counter.args[1].op == "add" and counter in counter.args[1].args for counter in counters)
 

@@ -73,6 +73,11 @@ CASES = {
             "warning",
             LOAD_INTEGER + "ld.global.u32 %r3, [%rd2+4];" + loop(read("%r9"), "%r2", test="setp.lt.s32 %p9, %r9, %r3;"),
         ),
+        "a walk down a tree": fires(
+            "note",
+            LOAD_INTEGER
+            + loop(address(4, index="%r2") + "ld.global.u32 %r2, [%rd4];", test="setp.ne.s32 %p9, %r2, 0;"),
+        ),
         "adjacent": silent(read()),
         "a broadcast": silent(read("%n")),
         "an offset": silent("add.s32 %r3, %i, 3;" + read("%r3")),
