@@ -119,7 +119,9 @@ class Sectors:
         is_uneven = any(each.loop is loop and each.split is Split.DATA for each in self._warps.branches.uneven_exits)
         sources = leaves_behind(access.base, loop) if is_uneven else ()
         counters = (value for value in sources if value.is_loop_phi and value.block.loop is loop)
-        return any(counter.args[1].op == "add" and counter in counter.args[1].args for counter in counters)
+        # Numba's `range` keeps its next value in a second counter.
+        steps = [counter.args[1] for counter in counters]
+        return bool(steps) and all(step.op == "add" or step.is_loop_phi for step in steps)
 
     def walks_in_a_loop(self, access: Access) -> bool:
         """Later iterations use the rest of each sector."""
