@@ -14,12 +14,17 @@ if TYPE_CHECKING:
     from ptxlint.analysis.kernel import Kernel
 
 
+_FOLDED_EXPONENTS = {"add": 2.0, "neg": -1.0}
+"""The compiler writes `2 * x` as `x + x`."""
+
+
 class Power(NamedTuple):
     """`ex2(exponent * lg2(base))`."""
 
     logarithm: Value
     base: Value
-    exponent: Value
+    exponent: float | None
+    """Where it is a constant."""
 
 
 class Approximations:
@@ -39,9 +44,13 @@ class Approximations:
     def powers(self) -> Iterator[Power]:
         for logarithm in self.of("lg2"):
             for product in self._kernel.users[logarithm]:
-                if product.op == "mul" and any(user.op == "ex2" for user in self._kernel.users[product]):
-                    exponent = product.args[inside(product.args[0]) is logarithm]
-                    yield Power(logarithm, logarithm.args[0], exponent)
+                if not any(user.op == "ex2" for user in self._kernel.users[product]):
+                    continue
+                others = [factor for factor in product.args if inside(factor) is not logarithm]
+                if product.op == "mul" and others:
+                    yield Power(logarithm, logarithm.args[0], others[0].real(32))
+                elif product.op in _FOLDED_EXPONENTS and not others:
+                    yield Power(logarithm, logarithm.args[0], _FOLDED_EXPONENTS[product.op])
 
     def logarithms(self) -> list[Value]:
         """Those that are no part of a power."""

@@ -88,7 +88,8 @@ class DivergentBranch(NamedTuple):
             return False
         if self.is_chain:
             return self.longest < 3 * LONG_ARM
-        return self.longest < LONG_ARM and first.stores == second.stores
+        skips_a_load = not self.is_two_sided and first.loads + second.loads > 0
+        return self.longest < LONG_ARM and first.stores == second.stores and not skips_a_load
 
 
 class Branches:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from ptxlint.analysis.graph import Block
-from ptxlint.analysis.guards import inside
+from ptxlint.analysis.guards import Place, inside
 from ptxlint.analysis.intervals import Interval, add
 from ptxlint.analysis.values import Value
 
@@ -33,8 +33,11 @@ class Overflow(NamedTuple):
     """Each exponent is the negative of unknown data, which is harmless if that data is a distance or an energy."""
 
 
-def signed_step(kernel: "Kernel", value: Value) -> Value | None:
-    """A difference, a sine or a small range around zero, of which `value` is a multiple."""
+def signed_step(kernel: "Kernel", value: Value, *, with_offsets: bool) -> Value | None:
+    """A difference, a sine or a small range around zero, of which `value` is a multiple.
+
+    `with_offsets` also takes `x - 0.5` and a difference of integers, which often only move a positive number.
+    """
 
     def may_be_negative(step: Value) -> bool:
         return kernel.ranges.real(step, step.block, step.opcode.result_bits).low < 0
@@ -42,6 +45,7 @@ def signed_step(kernel: "Kernel", value: Value) -> Value | None:
     for step in _behind(kernel, value, lambda it: it.op in _SCALINGS and may_be_negative(it) and not it.is_loop_phi):
         if step.opcode.result_type in ("f32", "f64") and may_be_negative(step):
             is_difference = step.op == "sub" and all(side.op != "const" for side in step.args)
+            is_difference |= with_offsets and _is_offset(step)
             is_centred = step.op in ("add", "sub", "fma", "sin", "cos") or _is_converted_index(kernel, step)
             if is_difference or (is_centred and kernel.ranges.real(step, step.block).magnitude <= _SMALL):
                 return step
@@ -93,20 +97,20 @@ def overflows(kernel: "Kernel") -> Iterator[Overflow]:
     for quotient, dividend, divisor in _quotients(kernel):
         below = exponentials_behind(kernel, divisor)
         above = exponentials_behind(kernel, dividend) if below else []
-        if not above or _is_screened(kernel, quotient):
+        if not above or _is_screened(kernel, quotient, above[0]):
             continue
         exponents = {each: _Exponent.of(kernel, each) for each in above + below}
         adds_constant = divisor.op in ("add", "fma") and any(side.op == "const" for side in divisor.args)
         is_logistic = adds_constant and above[0] in below and above[0].block.loop is quotient.block.loop
-        if any(each.is_bell or (each.is_shifted and not is_logistic) for each in exponents.values()):
+        if any(each.is_bell or (each.may_be_tame and not is_logistic) for each in exponents.values()):
             continue
         is_decay = not is_logistic and all(each.is_negated for each in exponents.values())
         yield Overflow(quotient, above[0], kernel.ranges.real(above[0].args[0], above[0].block), is_decay)
 
 
 class _Exponent(NamedTuple):
-    is_shifted: bool
-    """Something is subtracted from it, which is taken to be the maximum."""
+    may_be_tame: bool
+    """Something is subtracted from it, which is taken to be the maximum, or one of its terms is a bell's."""
     is_bell: bool
     """It is a square or a length times an unknown number, which is taken to be negative, as in a Gaussian."""
     is_negated: bool
@@ -127,8 +131,8 @@ class _Exponent(NamedTuple):
             for term in terms
         )
         has_unknown_scale = any(step.op == "div" for step in steps) or not all(signs)
-        is_bell = has_unknown_scale and (any(signs) or any(_is_square(term) for term in terms))
-        return _Exponent(is_shifted, is_bell, sum(map(_flips_sign, steps)) % 2 == 1)
+        may_be_tame = is_shifted or (has_unknown_scale and any(map(_is_square, terms)))
+        return _Exponent(may_be_tame, has_unknown_scale and any(signs), sum(map(_flips_sign, steps)) % 2 == 1)
 
 
 def _quotients(kernel: "Kernel") -> Iterator[tuple[Value, Value, Value]]:
@@ -143,8 +147,11 @@ def _quotients(kernel: "Kernel") -> Iterator[tuple[Value, Value, Value]]:
                 yield user, user.args[inside(user.args[0]) is value], divisor
 
 
-def _is_screened(kernel: "Kernel", quotient: Value) -> bool:
-    """A select may replace it where the exponent is large, as in `x > 20 ? x : ...`."""
+def _is_screened(kernel: "Kernel", quotient: Value, exponential: Value) -> bool:
+    """A branch or a select may pass it by where the exponent is large, as in `x > 20 ? x : ...`."""
+    sources = _behind(kernel, exponential, lambda it: it.op in ("ex2", "mul", "add", "neg"))
+    if any(kernel.ranges.guards.on(source, Place(quotient.block)) for source in sources):
+        return True
     following = [quotient]
     for _ in range(3):
         following = [user for value in following for user in kernel.users[value]][:8]
@@ -173,6 +180,12 @@ def _is_from_integer(step: Value) -> bool:
 
 def _is_converted_index(kernel: "Kernel", step: Value) -> bool:
     return _is_from_integer(step) and kernel.ranges.integer(step.args[0], step.block).is_index
+
+
+def _is_offset(step: Value) -> bool:
+    if _is_from_integer(step):
+        return step.args[0].op == "sub"
+    return step.op == "add" and any(map(_flips_sign, step.args))
 
 
 def _is_share_of_a_count(step: Value) -> bool:

@@ -106,6 +106,13 @@ class Sectors:
         nearest = sorted(distances, key=lambda each: abs(each[0]))[:_MOST_NEIGHBOURS]
         return self._warps.threads.memoised(_use, traffic.worst, tuple(nearest))
 
+    def takes_a_pixel(self, access: Access) -> bool:
+        """With its neighbours it takes the first two to four bytes of a row, which are likely all that the row has."""
+        own = self._kernel.addresses.at(access)
+        columns = {address.constant for _, address in self._neighbours[own.terms, access.kind is Kind.LOAD]}
+        is_from_start = access.size == 1 and columns == set(range(len(columns)))
+        return is_from_start and 2 <= len(columns) <= 4 and not self.walks_in_a_loop(access)
+
     def _stretch(self, block: Block) -> tuple[Loop | None, int]:
         return block.loop, bisect_right(self._loop_starts, block.index)
 

@@ -67,11 +67,11 @@ _FOR_ANY = Advice(
 
 def check(kernel: "Kernel") -> Iterator[Diagnosis]:
     for power in kernel.approximations.powers():
-        base, exponent = kernel.ranges.real(power.base, power.logarithm.block), power.exponent.real(32)
+        base, exponent = kernel.ranges.real(power.base, power.logarithm.block), power.exponent
         is_whole = exponent is not None and exponent.is_integer()
         if base.low >= 0 or (exponent is not None and not is_whole and base.high >= 0):
             continue
-        step = None if base.high < 0 else signed_step(kernel, power.base)
+        step = None if base.high < 0 else signed_step(kernel, power.base, with_offsets=is_whole)
         if base.high < 0:
             severity, message = Severity.ERROR, "the base of this approximate power is negative, so it is always NaN"
         elif step is not None:

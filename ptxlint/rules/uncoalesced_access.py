@@ -88,7 +88,8 @@ def check(kernel: "Kernel") -> Iterator[Diagnosis]:
 def _severity(kernel: "Kernel", access: Access, traffic: Traffic) -> Severity | None:
     sectors = kernel.warps.sectors
     if traffic.spread is Spread.RUN_TIME:
-        return Severity.WARNING if sectors.stride(access).is_row_length else Severity.NOTE
+        is_wide = sectors.stride(access).is_row_length and not sectors.takes_a_pixel(access)
+        return Severity.WARNING if is_wide else Severity.NOTE
     if traffic.step >= _LONG_RUN * access.size:
         return Severity.WARNING
     if sectors.use_with_neighbours(access, traffic, in_block=True) > _MOSTLY_USED:

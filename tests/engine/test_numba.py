@@ -68,6 +68,12 @@ def test_better_sources_of_types_come_first(source, options, severities):
     assert (len(report.kernels), [finding.severity for finding in report.findings]) == (1, severities)
 
 
+def test_the_channels_of_a_pixel_are_no_warning():
+    body = "    x, y = cuda.grid(2)\n    grey[y, x] = rgb[y, x, 0] // 4 + rgb[y, x, 1] // 2 + rgb[y, x, 2] // 4"
+    report = checked(f"@cuda.jit('void(uint8[:, :, ::1], uint8[:, ::1])')\ndef k(rgb, grey):\n{body}")
+    assert [finding.severity for finding in report.findings] == ["note"]
+
+
 def test_a_literal_launch_gives_the_block():
     (finding,) = checked(KERNEL + "THREADS = 96\nscale[4, THREADS](np.zeros(9))").findings
     assert "block is 96x1x1" in finding.assumes

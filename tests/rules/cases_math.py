@@ -34,6 +34,9 @@ CASES = {
     "fast-pow-domain": {
         "minus one": fires("error", around(f"mov.f32 %f1, {real(-1)};", power())),
         "a difference": fires("warning", around("sub.f32 %f1, %f1, %x;", power(real(2)))),
+        "a square, written as a sum": fires(
+            "warning", around(apply("add", -0.5), LOGARITHM, "add.f32 %f1, %f1, %f1; ex2.approx.f32 %f1, %f1;")
+        ),
         "a sine": fires("warning", around(SINE, power())),
         "unknown": fires("note", around(power())),
         "clamped": silent(around(apply("max", 1e-6), power())),
@@ -63,6 +66,12 @@ CASES = {
         "logistic": fires("warning", around(EXPONENTIAL, LOGISTIC)),
         "softmax": fires("warning", around(SHARE.format(""))),
         "negated data": fires("note", around(SHARE.format("neg.f32 %f1, %f1; neg.f32 %f5, %f5;"))),
+        "of a cubic": fires(
+            "warning", around("mul.f32 %f3, %f1, %f1; fma.rn.f32 %f1, %f3, %f1, %f1;", EXPONENTIAL, LOGISTIC)
+        ),
+        "divided only where small": silent(
+            around(f"setp.lt.f32 %p1, %f1, {real(20)};", EXPONENTIAL, when("", LOGISTIC))
+        ),
         "sigmoid": silent(around(EXPONENTIAL, apply("add", 1), "rcp.rn.f32 %f1, %f1;")),
         "clamped": silent(around(apply("min", 80), EXPONENTIAL, LOGISTIC)),
         "less a maximum from elsewhere": silent(around(SHARE.format("sub.f32 %f1, %f1, %x; sub.f32 %f5, %f5, %x;"))),
