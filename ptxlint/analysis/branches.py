@@ -191,7 +191,8 @@ class Branches:
 
     @cached_property
     def _loop_lines(self) -> set[tuple[int, int, int] | None]:
-        exits = (block.branch for loop in self._kernel.graph.loops for block in loop.exits)
+        kernel = self._kernel
+        exits = (it.branch for loop in kernel.graph.loops for it in loop.exits if not kernel.library.owns_branch(it))
         return {_source_line(branch) for branch in exits if branch is not None} - {None}
 
     @cached_property

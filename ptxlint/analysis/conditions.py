@@ -11,6 +11,7 @@ from ptxlint.analysis.threads import WARP_SIZE, Threads, Vector
 from ptxlint.analysis.values import Value
 
 _NARROW_STRIP = 32
+_FEW_COLOURS = 4
 _NEARLY_INFINITE = {16: 65504.0, 32: 3.4e38, 64: 1.7e308}
 
 
@@ -116,11 +117,12 @@ class Conditions(Solver[Condition]):
         is_bound = not is_equality and result.origins & Origin.RUN_TIME and threads.is_monotone(difference.offsets)
         if is_divided and not is_bound:
             return Condition(Split.PATTERN, holds, everyone ^ holds, value)
-        if (
-            is_equality
-            and not difference.offsets.is_warp_uniform
-            and holds == (0 if value.opcode.comparison == "eq" else everyone)
-        ):
+        is_never_equal = is_equality and holds == (0 if value.opcode.comparison == "eq" else everyone)
+        if is_never_equal and not difference.offsets.is_warp_uniform:
+            if difference.offsets.high - difference.offsets.low < _FEW_COLOURS and result.origins & Origin.PARAMETER:
+                # As in `(x + y) % 2 == colour`, where the real argument is one of the few values and no sample is.
+                chosen = difference.offsets.highest if value.opcode.comparison == "eq" else ~difference.offsets.highest
+                return Condition(Split.PATTERN, everyone & chosen, everyone & ~chosen, value)
             return self._one_sided(Split.BOUNDARY, value, threads.memoised(_first_lanes))
         if any(
             side.op == "const" and abs(side.number) < _NARROW_STRIP for side in value.args

@@ -61,6 +61,8 @@ def _bare(condition: Value) -> Value:
 def _counted(warps: "Warps", loop: Loop, block: Block, test: Value) -> UnevenExit | None:
     if test.op != "setp" or test.opcode.is_float:
         return None
+    if loop.header.forbids_unrolling and any(it.op == "phi" and _is_remainder(it.args[0]) for it in loop.header.values):
+        return None
     if any(side.name.startswith("%nctaid") for side in test.args):
         # The sampled grid is tiny, and real ones are not.
         return None
@@ -82,6 +84,12 @@ def _counted(warps: "Warps", loop: Loop, block: Block, test: Value) -> UnevenExi
         return None
     worst = max(by_warp, key=lambda warp: len(set(warp)))
     return UnevenExit(loop, block, Split.PATTERN, test, worst, idle_share)
+
+
+def _is_remainder(count: Value) -> bool:
+    """What an unrolled loop leaves over: `trips & 3`, or its negative."""
+    count = count.args[0] if count.op == "neg" else count
+    return count.op == "and" and count.args[1].op == "const"
 
 
 def _linear_trips(first: Samples, loop: Loop, test: Value) -> Sequence[int] | None:

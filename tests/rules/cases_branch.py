@@ -39,6 +39,9 @@ CASES = {
         "a computed float against zero": fires(
             "note", around(work(1) + when("setp.neu.f32 %p1, %f1, 0f00000000;", LONG))
         ),
+        "a colour from a parameter": fires(
+            "warning", around(when("and.b32 %r1, %t, 1; setp.eq.u32 %p1, %r1, %m;", LONG))
+        ),
         "tail guard": silent(around(when(IN_BOUNDS, LONG))),
         "leader": silent(around(when(LEADER, LONG))),
         "whole warps": silent(around(when(ODD_WARP, LONG, OTHER))),
@@ -77,6 +80,12 @@ CASES = {
         "warp stride": silent(around(loop(work(4), start="%lane", step="add.s32 %r9, %r9, 32;"))),
         "uniform": silent(around(loop(work(4)))),
         "vote": silent(around(loop(work(4), test="setp.gt.f32 %p2, %f1, %x; vote.sync.any.pred %p9, %p2, -1;"))),
+        "an unroller's remainder": silent(
+            around(
+                "and.b32 %r3, %i, 3;"
+                + loop('.pragma "nounroll";' + work(4), "%r3", "add.s32 %r9, %r9, -1;", "setp.gt.s32 %p9, %r9, 0;")
+            )
+        ),
         "retry": silent(loop("atom.global.cas.b32 %r3, [%a], 0, 1;", test="setp.ne.u32 %p9, %r3, 0;")),
         "continue": silent(
             around(

@@ -77,6 +77,14 @@ def test_a_finding_names_the_flag_that_made_the_math_approximate(tmp_path):
     assert "`--use_fast_math` turns a plain power" in ptxlint.render(check(source, nvcc_flag=["--use_fast_math"]))
 
 
+def test_a_choice_between_library_functions_is_the_users_branch(tmp_path):
+    source = tmp_path / "k.cu"
+    source.write_text(
+        "__global__ void k(float* a) {\n int i = threadIdx.x;\n a[i] = i % 2 ? sinf(a[i]) : logf(a[i]);\n}"
+    )
+    assert [(rule, line) for rule, _, line in warnings(check(source))] == [("divergent-branch", 3)]
+
+
 def test_accurate_library_functions_raise_no_warning(tmp_path):
     names = """acos acosh asin asinh atan atanh cbrt cos cosh cospi erf erfc erfcinv erfcx erfinv exp exp10 exp2 expm1
         j0 j1 lgamma log log10 log1p log2 normcdf normcdfinv rcbrt rsqrt sin sinh sinpi sqrt tan tanh tgamma y0 y1"""

@@ -7,5 +7,5 @@ itself (relatively), the standard library, and NumPy and Numba once they are kno
     check       one file or function -> messages              backend     numba-cuda and numba-cuda-mlir
     sites       where a file makes kernels                    stand_ins   a device and its memory, on the host
     steps, scopes, modules                                    run only the statements that a name needs
-    origins, launches, annotations, usage, guess              find a signature and a block shape, running nothing
+    origins, launches, arguments, usage, guess                find a signature and a block shape, running nothing
 """
