@@ -127,8 +127,11 @@ class Sectors:
         sources = leaves_behind(access.base, loop) if is_uneven else ()
         counters = (value for value in sources if value.is_loop_phi and value.block.loop is loop)
         # Numba's `range` keeps its next value in a second counter.
-        steps = [counter.args[1] for counter in counters]
+        steps = [counter.args[1] for counter in counters if not self._counts_bits(counter)]
         return bool(steps) and all(step.op == "add" or step.is_loop_phi for step in steps)
+
+    def _counts_bits(self, counter: Value) -> bool:
+        return any(user.op in ("shl", "shr") and user.args[1] is counter for user in self._kernel.users[counter])
 
     def walks_in_a_loop(self, access: Access) -> bool:
         """Later iterations use the rest of each sector."""

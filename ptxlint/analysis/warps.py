@@ -14,7 +14,7 @@ from ptxlint.analysis.banks import Banks
 from ptxlint.analysis.branches import Branches
 from ptxlint.analysis.conditions import Conditions, Split, truth
 from ptxlint.analysis.graph import Block, Loop
-from ptxlint.analysis.lane_values import Arithmetic
+from ptxlint.analysis.lane_values import Arithmetic, Origin
 from ptxlint.analysis.lanes import Lanes
 from ptxlint.analysis.reach import Reach
 from ptxlint.analysis.samples import Samples
@@ -106,10 +106,20 @@ class Warps:
         return self._at_edge.get(block, False)
 
     def is_seldom_run(self, access: Access) -> bool:
-        """Outside any loop, by half a warp of a larger block at most."""
+        """Outside any loop, by half a warp of a larger block at most, or by the lanes below a loaded count."""
         block = access.value.block
-        threads = self.typical.active(block, access.value.guard).bit_count()
-        return block.loop is None and threads <= WARP_SIZE // 2 and self.threads.count > WARP_SIZE
+        if block.loop is not None:
+            return False
+        is_few = self.typical.active(block, access.value.guard).bit_count() <= WARP_SIZE // 2
+        is_counted = any(self._takes_first_lanes(it.condition) for it in self.kernel.gates.controllers(block))
+        return (is_few and self.threads.count > WARP_SIZE) or is_counted
+
+    def _takes_first_lanes(self, test: Value | None) -> bool:
+        if test is None or test.op != "setp" or test.opcode.is_float:
+            return False
+        index, count = sorted(map(self.lanes.of, test.args), key=lambda side: side.is_warp_uniform)
+        is_lane = index.unknown is None and 0 < index.base + index.offsets.high < WARP_SIZE
+        return is_lane and count.is_warp_uniform and bool(count.origins & Origin.MEMORY)
 
     def _is_rare_side(self, block: Block, side: Block) -> bool:
         if block.condition is None or side not in block.successors or (block.loop and block in block.loop.exits):

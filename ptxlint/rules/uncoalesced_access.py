@@ -90,12 +90,12 @@ def _severity(kernel: "Kernel", access: Access, traffic: Traffic) -> Severity | 
     if traffic.spread is Spread.RUN_TIME:
         is_wide = sectors.stride(access).is_row_length and not sectors.takes_a_pixel(access)
         return Severity.WARNING if is_wide else Severity.NOTE
-    if traffic.step >= _LONG_RUN * access.size:
-        return Severity.WARNING
+    is_long_run = traffic.step >= _LONG_RUN * access.size
     if sectors.use_with_neighbours(access, traffic, in_block=True) > _MOSTLY_USED:
-        return None
-    is_used_later = sectors.use_with_neighbours(access, traffic, in_block=False) > _MOSTLY_USED
-    return Severity.NOTE if is_used_later or sectors.walks_in_a_loop(access) else Severity.WARNING
+        return Severity.WARNING if is_long_run else None
+    if sectors.use_with_neighbours(access, traffic, in_block=False) > _MOSTLY_USED:
+        return Severity.NOTE
+    return Severity.NOTE if sectors.walks_in_a_loop(access) and not is_long_run else Severity.WARNING
 
 
 def _strided(kernel: "Kernel", access: Access, traffic: Traffic, severity: Severity) -> Diagnosis:

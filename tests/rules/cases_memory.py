@@ -68,6 +68,9 @@ CASES = {
         "a row a thread": fires("warning", loop(ROW + read("%r3"))),
         "a bare increment": fires("note", "mul.lo.s32 %r3, %i, %m;" + read("%r3")),
         "a few threads, once": fires("note", when("setp.lt.u32 %p1, %t, 12;", read(scale=64))),
+        "the lanes below a loaded count": fires(
+            "note", when("ld.global.u32 %r3, [%b]; setp.lt.u32 %p1, %lane, %r3;", read("%lane", 24))
+        ),
         "a gather": fires("note", LOAD_INTEGER + read("%r2")),
         "a sparse row": fires(
             "warning",
