@@ -103,10 +103,10 @@ def _message(branch: DivergentBranch) -> str:
 
 def _label(branch: DivergentBranch) -> str:
     shorter, longer = sorted(arm.size for arm in branch.arms)
-    looping = " and a loop" if any(arm.loops for arm in branch.arms) else ""
+    looping = ", some in a loop" if any(arm.loops for arm in branch.arms) else ""
     if branch.is_two_sided:
-        return f"{counted(shorter, 'instruction')} on one side, {longer}{looping} on the other"
-    return f"{counted(longer, 'instruction')}{looping} for some lanes"
+        return f"{counted(shorter, 'instruction')} on one side, {longer} on the other{looping}"
+    return f"{counted(longer, 'instruction')} for some lanes{looping}"
 
 
 def _advice(branch: DivergentBranch) -> Advice:
