@@ -105,7 +105,7 @@ class Arms:
     def _estimated_fate(self, block: Block) -> Fate:
         if any(map(self.only_returns, block.successors)):
             return Fate.EXIT
-        if block.loop is not None and block in block.loop.exits:
+        if block.is_loop_exit:
             return Fate.BRANCH
         is_short = all(
             arm.size <= _LONGEST_PREDICATED_ARM + 2 * (arm.loads + arm.stores) and not arm.loops + arm.subroutines

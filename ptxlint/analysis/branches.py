@@ -133,7 +133,7 @@ class Branches:
         kernel = self._kernel
         split_by_data: set[Block] = set()
         for block in kernel.graph.blocks:
-            if block.condition is None or block.branch is None or (block.loop and block in block.loop.exits):
+            if block.condition is None or block.branch is None or block.is_loop_exit:
                 continue
             arms, fate = kernel.arms.of(block), kernel.arms.fate(block)
             if fate is Fate.PREDICATED or not any(arm.size for arm in arms):

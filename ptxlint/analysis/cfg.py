@@ -130,11 +130,8 @@ def _separate_inner_loops(blocks: list[Block]) -> bool:
             continue
         # After another branch, such as the loop's own test, an early way back is a `continue`.
         if all(len(block.successors) == 1 for block in blocks[header.index : inner.index]):
-            outer, changed = Block(), True
-            outer.successors = [header]
-            for source in header.predecessors:
-                if source is not inner:
-                    source.successors = [outer if target is header else target for target in source.successors]
+            _funnel([source for source in header.predecessors if source is not inner], header)
+            changed = True
     return changed
 
 
@@ -147,11 +144,17 @@ def _simplify_headers(blocks: list[Block]) -> bool:
         entries = [block for block in header.predecessors if not header.dominates(block)]
         for sources in (entries, latches):
             if latches and len(sources) > 1:
-                funnel, changed = Block(), True
-                funnel.successors = [header]
-                for source in sources:
-                    source.successors = [funnel if target is header else target for target in source.successors]
+                _funnel(sources, header)
+                changed = True
     return changed
+
+
+def _funnel(sources: list[Block], header: Block) -> None:
+    """Leads the edges from `sources` to `header` through one new block."""
+    funnel = Block()
+    funnel.successors = [header]
+    for source in sources:
+        source.successors = [funnel if target is header else target for target in source.successors]
 
 
 def _find_loops(blocks: list[Block], budget: Budget) -> list[Loop]:

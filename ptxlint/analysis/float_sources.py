@@ -40,7 +40,7 @@ def signed_step(kernel: "Kernel", value: Value, *, with_offsets: bool) -> Value 
     """
 
     def may_be_negative(step: Value) -> bool:
-        return kernel.ranges.real(step, step.block, step.opcode.result_bits).low < 0
+        return _range(kernel, step).low < 0
 
     for step in _behind(kernel, value, lambda it: it.op in _SCALINGS and may_be_negative(it) and not it.is_loop_phi):
         if step.opcode.result_type in ("f32", "f64") and may_be_negative(step):
@@ -56,7 +56,7 @@ def growing_step(kernel: "Kernel", value: Value, limit: float) -> Value | None:
     """An index, an unbounded integer or a running sum, with which `value` can pass `limit`."""
 
     def is_large(step: Value) -> bool:
-        return kernel.ranges.real(step, step.block, step.opcode.result_bits).magnitude > limit
+        return _range(kernel, step).magnitude > limit
 
     steps = list(_behind(kernel, value, lambda it: it.op in _SCALINGS | _SUMS and is_large(it)))
     if any(map(_is_share_of_a_count, steps)):
@@ -85,7 +85,7 @@ def exponentials_behind(kernel: "Kernel", value: Value) -> list[Value]:
     """The user's `ex2`s that may be infinite, and would make `value` so."""
 
     def is_unbounded(step: Value) -> bool:
-        return kernel.ranges.real(step, step.block, step.opcode.result_bits).magnitude >= 2.0**LARGEST_EXPONENT
+        return _range(kernel, step).magnitude >= 2.0**LARGEST_EXPONENT
 
     steps = _behind(kernel, value, lambda it: it.op in _SCALINGS | _SUMS and is_unbounded(it))
     return [it for it in steps if it.op == "ex2" and is_unbounded(it) and kernel.approximations.is_the_users(it)]
@@ -158,6 +158,10 @@ def _is_screened(kernel: "Kernel", quotient: Value, exponential: Value) -> bool:
         if any(user.op == "selp" and user.args[2].opcode.is_float for user in following):
             return True
     return False
+
+
+def _range(kernel: "Kernel", step: Value) -> Interval:
+    return kernel.ranges.real(step, step.block, step.opcode.result_bits)
 
 
 def _behind(kernel: "Kernel", value: Value, passes: Callable[[Value], bool]) -> Iterator[Value]:

@@ -60,6 +60,10 @@ class Block:
     def is_header(self) -> bool:
         return self.loop is not None and self.loop.header is self
 
+    @property
+    def is_loop_exit(self) -> bool:
+        return self.loop is not None and self in self.loop.exits
+
     def __repr__(self) -> str:
         return f"B{self.index}"
 

@@ -122,7 +122,7 @@ class Warps:
         return is_lane and count.is_warp_uniform and bool(count.origins & Origin.MEMORY)
 
     def _is_rare_side(self, block: Block, side: Block) -> bool:
-        if block.condition is None or side not in block.successors or (block.loop and block in block.loop.exits):
+        if block.condition is None or side not in block.successors or block.is_loop_exit:
             return False
         decision, arms = self.typical.samples.of(block.condition), self.kernel.arms
         if not decision.is_constant or self.typical.conditions.of(block.condition).split is not Split.BOUNDARY:

@@ -61,7 +61,7 @@ def _branch(kernel: Kernel, block: Block, condition: Value) -> Annotation:
         split = f"splits {division.split_warps} of {division.warps} warps"
     else:
         split = "uniform in each warp"
-    kind = "loop exit" if block.loop is not None and block in block.loop.exits else "branch"
+    kind = "loop exit" if block.is_loop_exit else "branch"
     owner = "library " if kernel.library.owns_branch(block) else ""
     estimated = " (estimated)" if kernel.machine is None and fate is not Fate.BRANCH else ""
     is_costly = fate is Fate.BRANCH and not owner and (division.split is Split.DATA or division.split_warps > 0)

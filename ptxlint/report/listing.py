@@ -20,7 +20,7 @@ def render_listing(listing: Listing, style: Style) -> str:
     for row in listing.rows:
         if row.source is not None and row.source[:2] != shown:
             path, number = shown = row.source[:2]
-            text = "".join((sources.lines(path) or ())[number - 1 : number]).strip()
+            text = (sources.line(path, number) or "").strip()
             lines.append(f"{style.paint(f'{os.path.basename(path)}:{number}', 'gutter')}  {style.code(text, path)}")
         lines.append(_row(row, style))
     return "\n".join(line.rstrip() for line in lines) + "\n\n"

@@ -47,10 +47,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from ptxlint.analysis.attendance import Absence
-from ptxlint.analysis.conditions import Split
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.rules.rule import Advice, Diagnosis, Family
-from ptxlint.rules.wording import lanes_at_sync, who_decides
+from ptxlint.rules.wording import lanes_at_sync
 
 if TYPE_CHECKING:
     from ptxlint.analysis.kernel import Kernel
@@ -89,7 +88,6 @@ def _absent(kernel: "Kernel", absence: Absence) -> Diagnosis:
         message, advice = f"only some threads of a block reach this {barrier}", _FOR_BRANCH
         if absence.is_loop_exit:
             message, advice = f"threads reach this {barrier} different numbers of times", _FOR_LOOP
-    is_exact = absence.split is Split.PATTERN
     return Diagnosis(
         absence.sync.instruction,
         severity,
@@ -97,6 +95,6 @@ def _absent(kernel: "Kernel", absence: Absence) -> Diagnosis:
         advice,
         label="not reached by every thread",
         related=((absence.turn, "the others turn off here"),) if absence.turn else (),
-        evidence=(lanes_at_sync(kernel, absence) if is_exact else who_decides(absence.split),),
+        evidence=(lanes_at_sync(kernel, absence),),
         rests_on_block=True,
     )

@@ -40,10 +40,9 @@ When every launch makes the condition the same across each warp, as a size that 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from ptxlint.analysis.conditions import Split
 from ptxlint.core.finding import Severity
 from ptxlint.rules.rule import Advice, Diagnosis, Family
-from ptxlint.rules.wording import lanes_at_sync, who_decides
+from ptxlint.rules.wording import lanes_at_sync
 
 if TYPE_CHECKING:
     from ptxlint.analysis.kernel import Kernel
@@ -73,7 +72,6 @@ def check(kernel: "Kernel") -> Iterator[Diagnosis]:
             if kernel.warps.attendance.rests_on_guessed_extents(absence):
                 severity = Severity.NOTE
             message = f"the mask of this {_NAMES[absence.sync.op]} names lanes that do not reach it"
-        is_exact = absence.split is Split.PATTERN
         yield Diagnosis(
             absence.sync.instruction,
             severity,
@@ -81,6 +79,6 @@ def check(kernel: "Kernel") -> Iterator[Diagnosis]:
             _FOR_EXITED if absence.have_exited else _FOR_BRANCH,
             label="not reached by every lane",
             related=((absence.turn, "the others turn off here"),) if absence.turn else (),
-            evidence=(lanes_at_sync(kernel, absence) if is_exact else who_decides(absence.split),),
+            evidence=(lanes_at_sync(kernel, absence),),
             rests_on_block=True,
         )

@@ -47,7 +47,8 @@ from typing import TYPE_CHECKING
 from ptxlint.analysis.stack import LocalArray, find_local_arrays
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.ptx.opcodes import Kind
-from ptxlint.rules.rule import WITHOUT_PTXAS, Advice, Diagnosis, Family
+from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.rules.wording import counted, ptxas_assumptions
 
 if TYPE_CHECKING:
     from ptxlint.analysis.kernel import Kernel
@@ -84,7 +85,7 @@ def check(kernel: "Kernel") -> Iterator[Diagnosis]:
         cause = "it is indexed at run time" if is_indexed else "a function that is not inlined reaches it"
         what = "a parameter is copied to" if array.is_parameter_copy else "a per-thread array stays in"
         loads = sum(access.kind is Kind.LOAD for access in array.accesses)
-        counts = f"{loads} load{'s' * (loads != 1)} and {len(array.accesses) - loads} stores"
+        counts = f"{counted(loads, 'load')} and {len(array.accesses) - loads} stores"
         origins = [value.instruction for value in array.index_parts or () if value.instruction is not None]
         yield Diagnosis(
             array.cause.instruction,
@@ -94,7 +95,7 @@ def check(kernel: "Kernel") -> Iterator[Diagnosis]:
             label="this index is not a constant" if is_indexed else "reached through a pointer",
             related=tuple((origin, "the index is computed here") for origin in origins[:1]),
             evidence=(Evidence("note", f"{array.variable.size} bytes of arrays a thread, with {counts} in the code"),),
-            assumes=(WITHOUT_PTXAS,) if kernel.machine is None else (),
+            assumes=ptxas_assumptions(kernel),
         )
 
 

@@ -44,7 +44,8 @@ from typing import TYPE_CHECKING
 
 from ptxlint.analysis.elements import SplitElement
 from ptxlint.core.finding import Evidence, Severity
-from ptxlint.rules.rule import WITHOUT_PTXAS, Advice, Diagnosis, Family
+from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.rules.wording import ptxas_assumptions
 
 if TYPE_CHECKING:
     from ptxlint.analysis.kernel import Kernel
@@ -73,7 +74,7 @@ def check(kernel: "Kernel") -> Iterator[Diagnosis]:
             label=f"{count} narrow {first.verb}s",
             related=((obstacle.instruction, f"this {obstacle.verb} may alias the element"),) if obstacle else (),
             evidence=() if is_shared else (_sectors(element),),
-            assumes=(*assumes, *([WITHOUT_PTXAS] if is_shared and kernel.machine is None else [])),
+            assumes=(*assumes, *(ptxas_assumptions(kernel) if is_shared else ())),
         )
 
 

@@ -39,6 +39,8 @@ def lanes_at_branch(division: Division) -> Evidence:
 
 def lanes_at_sync(kernel: "Kernel", absence: Absence) -> Evidence:
     """A warp is drawn only if its own lanes disagree."""
+    if absence.split is not Split.PATTERN:
+        return who_decides(absence.split)
     threads = kernel.warps.threads
     split = filter(all, zip(threads.warps_of(absence.present), threads.warps_of(absence.absent), strict=True))
     text = f"{absence.present.bit_count()} of {(absence.present | absence.absent).bit_count()} threads come"

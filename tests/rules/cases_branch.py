@@ -10,6 +10,7 @@ from tests.rules.snippets import (
     ODD_WARP,
     POSITIVE,
     STORE,
+    around,
     fires,
     loop,
     silent,
@@ -23,10 +24,6 @@ BUTTERFLY = "".join(f"shfl.sync.bfly.b32 %f2, %f1, {k}, 31, -1; add.f32 %f1, %f1
 CHOOSE_BY_LANE = (
     "ld.global.f32 %f3, [%a]; ld.global.f32 %f4, [%b]; setp.gt.f32 %p3, %f1, %x; selp.f32 %f1, %f3, %f4, %p3;"
 )
-
-
-def around(code):
-    return LOAD + code + STORE
 
 
 CASES = {

@@ -1,14 +1,10 @@
 import struct
 
-from tests.rules.snippets import LOAD, LOAD_INTEGER, POSITIVE, STORE, address, fires, loop, silent, when
+from tests.rules.snippets import LOAD_INTEGER, POSITIVE, STORE, address, around, fires, loop, silent, when
 
 
 def real(number):
     return f"0f{struct.pack('>f', number).hex()}"
-
-
-def around(*code):
-    return LOAD + "\n".join(code) + STORE
 
 
 def power(exponent="%x"):

@@ -3,12 +3,12 @@ from tests.rules.snippets import (
     BY_VOTE,
     IN_BOUNDS,
     LEADER,
-    LOAD,
     ODD,
     ODD_BLOCK,
     ODD_WARP,
     POSITIVE,
     STORE,
+    around,
     fires,
     loop,
     silent,
@@ -20,10 +20,6 @@ SHUFFLE, BALLOT = "shfl.sync.down.b32 %f1, %f1, 1, 31, -1;", "vote.sync.ballot.b
 HALF_OF_BLOCK, HALF_OF_WARP = "setp.lt.u32 %p1, %t, 128;", "setp.lt.u32 %p1, %lane, 16;"
 RETURN_AT_TAIL = "setp.ge.s32 %p1, %i, %n; @%p1 ret;"
 WAITING = ".func wait() { bar.sync 0; ret; }"
-
-
-def around(code):
-    return LOAD + code + STORE
 
 
 CASES = {

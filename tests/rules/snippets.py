@@ -44,6 +44,10 @@ def shared(number, index, scale=4):
     return f"mov.u32 %r{number}, tile; mad.lo.s32 %r{number}, {index}, {scale}, %r{number};\n"
 
 
+def around(*code):
+    return LOAD + "\n".join(code) + STORE
+
+
 def work(steps, operation="fma.rn.f32 %f1, %f1, %x, %x"):
     return f"{operation};\n" * steps
 
