@@ -23,8 +23,8 @@ def check(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] = "."
     """Checks files and folders, as `ptxlint check` does, but in this one process unless `jobs` is given."""
     import os
 
-    from ptxlint.engine.config import Configuration
-    from ptxlint.engine.run import check_paths
+    from ptxlint.engine.config.files import Configuration
+    from ptxlint.engine.pipeline import check_paths
 
     named = [paths] if isinstance(paths, str | os.PathLike) else paths
     return check_paths([os.fspath(path) for path in named], Configuration(options))
@@ -32,8 +32,8 @@ def check(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] = "."
 
 def check_ptx(text: str | bytes, name: str = "<string>", **options: Any) -> Report:
     """Checks one PTX module. `name` stands for it in the report."""
-    from ptxlint.engine.config import Configuration
-    from ptxlint.engine.run import check_loaded
+    from ptxlint.engine.config.files import Configuration
+    from ptxlint.engine.pipeline import check_loaded
     from ptxlint.inputs.content import decode
     from ptxlint.inputs.unit import Unit
 
@@ -43,8 +43,8 @@ def check_ptx(text: str | bytes, name: str = "<string>", **options: Any) -> Repo
 
 def check_kernel(kernel: Any, signature: Any = None, **options: Any) -> Report:
     """Checks a `@cuda.jit` kernel for a signature, given as a string or as Numba types."""
-    from ptxlint.engine.config import Configuration
-    from ptxlint.engine.run import check_loaded
+    from ptxlint.engine.config.files import Configuration
+    from ptxlint.engine.pipeline import check_loaded
     from ptxlint.inputs.numba.loader import load_kernel
 
     code = getattr(getattr(kernel, "py_func", kernel), "__code__", None)

@@ -33,7 +33,7 @@ def check(paths: tuple[str, ...], **options: Any) -> None:
     """
     from ptxlint.cli.output import Output
     from ptxlint.cli.terminal import progress_line
-    from ptxlint.engine.run import check_paths
+    from ptxlint.engine.pipeline import check_paths
 
     configuration = configuration_from(options)
     output = Output(options, configuration.for_folder(), paths)

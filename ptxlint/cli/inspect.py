@@ -22,7 +22,7 @@ def inspect(path: str, **options: Any) -> None:
     from ptxlint.cli.terminal import print_error, print_output, style_for
     from ptxlint.core.errors import UsageError
     from ptxlint.core.listing import Listing
-    from ptxlint.engine.inspection import inspect_path
+    from ptxlint.engine.check.inspection import inspect_path
     from ptxlint.report.listing import render_listing
 
     if os.path.isdir(path):

@@ -44,7 +44,7 @@ class _Commands(click.Group):
             raise
         except Exception as error:
             from ptxlint.cli.terminal import print_error
-            from ptxlint.engine.outcome import describe_failure
+            from ptxlint.engine.check.outcome import describe_failure
 
             print_error(describe_failure(error))
             sys.exit(2)

@@ -11,7 +11,7 @@ from ptxlint.cli.terminal import print_output, style_for
 @with_options(("Options", COLOR))
 def explain(rule: str, color: str | None) -> None:
     """Show what RULE finds, what that costs, how to mend it and when to ignore it."""
-    from ptxlint.engine.names import UNUSED_SUPPRESSION, UNUSED_SUPPRESSION_MANUAL
+    from ptxlint.engine.config.names import UNUSED_SUPPRESSION, UNUSED_SUPPRESSION_MANUAL
     from ptxlint.report import manual
 
     style = style_for(color)

@@ -17,7 +17,7 @@ from ptxlint.core.finding import Severity
 from ptxlint.core.settings import FORMATS
 
 if TYPE_CHECKING:
-    from ptxlint.engine.config import Configuration
+    from ptxlint.engine.config.files import Configuration
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 Section = tuple[str, Mapping[str, Mapping[str, Any]]]
@@ -27,7 +27,7 @@ OUTPUT_OPTIONS = ("output", "report", "color", "statistics")
 
 
 def complete_rule_names(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
-    from ptxlint.engine.names import known_names
+    from ptxlint.engine.config.names import known_names
 
     earlier, comma, last = typed.rpartition(",")
     return [earlier + comma + name for name in known_names() if name.startswith(last)]
@@ -135,6 +135,6 @@ def with_options(*sections: Section) -> Callable[[_Function], _Function]:
 
 def configuration_from(options: Mapping[str, Any]) -> "Configuration":
     """`.for_folder()` and `.for_file(path)` of the result give Settings."""
-    from ptxlint.engine.config import Configuration
+    from ptxlint.engine.config.files import Configuration
 
     return Configuration({name: value for name, value in options.items() if name not in OUTPUT_OPTIONS}, default_jobs=0)

@@ -29,7 +29,7 @@ def run(program: str, arguments: tuple[str, ...], is_module: bool, skip_launches
     """
     from ptxlint.cli.output import Output
     from ptxlint.core.errors import InputError, UsageError
-    from ptxlint.engine.run import check_loaded
+    from ptxlint.engine.pipeline import check_loaded
     from ptxlint.inputs.numba.program import record_program
 
     if not is_module and not os.path.exists(program):

@@ -24,6 +24,15 @@ class Unchecked(NamedTuple):
     message: str
 
 
+class Skipped(NamedTuple):
+    """Code that this build does not contain, or that ptxlint does not model. The reason names the code."""
+
+    input: str
+    path: str
+    line: int
+    reason: str
+
+
 class Notice(NamedTuple):
     """One line on how an input was checked, such as a fallback that was taken."""
 
@@ -52,3 +61,4 @@ class Report:
     """`--include-libraries` was given, so the findings of library kernels are among `findings`."""
     roots: tuple[str, ...] = ()
     """Absolute folders. A report quotes only source files under these."""
+    skipped: list[Skipped] = field(default_factory=list)

@@ -5,15 +5,15 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from ptxlint.core.language import Language
-from ptxlint.core.settings import BlockShape
+from ptxlint.core.launch import Launch
 
 
 class KernelHints(NamedTuple):
     display_name: str | None = None
     parameter_names: tuple[str, ...] = ()
     """As the source has them: a Numba array is one name, though it is several PTX parameters."""
-    blocks: tuple[BlockShape, ...] = ()
-    """The shapes of recorded or literal launches."""
+    launches: tuple[Launch, ...] = ()
+    """Those that were recorded, or that the source shows."""
     assumes: tuple[str, ...] = ()
     """What every finding in the kernel rests on, such as a guessed signature."""
 
@@ -50,6 +50,14 @@ class Problem(NamedTuple):
     message: str
 
 
+class Skip(NamedTuple):
+    """A kernel that this build does not contain, or of a kind that ptxlint does not model."""
+
+    path: str
+    line: int
+    reason: str
+
+
 class Remark(NamedTuple):
     """One line on how an input was loaded, such as the architecture that it fell back to."""
 
@@ -64,5 +72,5 @@ class Dependency(NamedTuple):
     path: str
 
 
-Loaded = Unit | Problem | Remark | Dependency
+Loaded = Unit | Problem | Skip | Remark | Dependency
 """Loaders yield these one at a time, so that a large library is never all in memory."""

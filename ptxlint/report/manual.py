@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from ptxlint.engine.names import unknown_name
+from ptxlint.engine.config.names import unknown_name
 from ptxlint.report.style import Style
 from ptxlint.rules.registry import all_rules
 from ptxlint.rules.rule import Family, Rule

@@ -2,8 +2,8 @@
 
 import os
 
+from ptxlint.core import paths
 from ptxlint.core.finding import Finding, Frame
-from ptxlint.engine import paths
 
 
 def shown_path(path: str) -> str:

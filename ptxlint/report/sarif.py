@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from ptxlint.core.finding import Finding, Frame, Label
 from ptxlint.core.report import Report
-from ptxlint.engine.names import UNUSED_SUPPRESSION, UNUSED_SUPPRESSION_MANUAL
+from ptxlint.engine.config.names import UNUSED_SUPPRESSION, UNUSED_SUPPRESSION_MANUAL
 from ptxlint.report import summary
 from ptxlint.report.annotation import Annotator
 from ptxlint.report.json import dumps

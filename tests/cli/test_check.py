@@ -173,7 +173,7 @@ def test_a_closed_pipe_ends_quietly_with_the_checks_own_status():
 
 
 def test_a_bug_gives_what_a_report_needs_and_no_traceback(monkeypatch):
-    monkeypatch.setattr("ptxlint.engine.run.finish", lambda *_: 1 / 0)
+    monkeypatch.setattr("ptxlint.engine.pipeline.finish", lambda *_: 1 / 0)
     result = check()
     assert (result.exit_code, "internal error, ZeroDivisionError" in result.stderr) == (2, True)
 

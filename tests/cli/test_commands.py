@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from ptxlint.cli.main import main
-from ptxlint.engine.config import KEYS
+from ptxlint.engine.config.files import KEYS
 from ptxlint.rules.registry import all_rules
 
 DOCS = Path(__file__).parents[2] / "docs"

@@ -11,8 +11,9 @@ import ptxlint
 from ptxlint.core.cache import Cache
 from ptxlint.core.report import Notice
 from ptxlint.core.settings import Settings
-from ptxlint.engine import outcome_cache, run
-from ptxlint.engine.outcome import Outcome
+from ptxlint.engine import pipeline as run
+from ptxlint.engine.check.outcome import Outcome
+from ptxlint.engine.schedule import outcome_cache
 from ptxlint.inputs.unit import Dependency
 from tests.engine.project import COMMAND, FAULTY, RULE, bare_ptx, build, check, let_files_settle, places, script, write
 

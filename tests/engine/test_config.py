@@ -4,7 +4,7 @@ import pytest
 
 from ptxlint.core.errors import UsageError
 from ptxlint.core.finding import Severity
-from ptxlint.engine.config import Configuration
+from ptxlint.engine.config.files import Configuration
 from tests.engine.project import FAULTY, RULE, bare_ptx, build, check, inputs, places, write
 
 

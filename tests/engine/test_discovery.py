@@ -1,8 +1,8 @@
 import os
 import subprocess
 
-from ptxlint.engine.config import Configuration
-from ptxlint.engine.discovery import discover
+from ptxlint.engine.config.files import Configuration
+from ptxlint.engine.discovery.walk import discover
 from tests.engine.project import bare_ptx, check, inputs, write
 
 

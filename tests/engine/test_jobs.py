@@ -6,7 +6,8 @@ import threading
 import pytest
 
 import ptxlint
-from ptxlint.engine import jobs, run
+from ptxlint.engine import pipeline as run
+from ptxlint.engine.schedule import jobs
 from ptxlint.inputs.unit import Problem, Unit
 from tests.engine.project import FAULTY, HEAD, bare_ptx, build, check, command, entry, inputs, write
 

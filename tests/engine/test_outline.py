@@ -1,6 +1,6 @@
 import pytest
 
-from ptxlint.engine.outline import Function, Outline
+from ptxlint.source.outline import Function, Outline
 
 CUDA = """\
 #define OPEN { \\

@@ -14,7 +14,7 @@ from random import Random
 import atheris
 
 with atheris.instrument_imports(include=["ptxlint"]):
-    import ptxlint.engine.check_unit  # noqa: F401
+    import ptxlint.engine.check.unit  # noqa: F401
 
 from tests.fuzz.mutations import internal_errors, mutated
 

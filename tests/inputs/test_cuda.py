@@ -31,7 +31,7 @@ def test_a_file_gives_ptx_with_lines_and_what_its_build_implies(project, wheel_n
     assert (unit.language, unit.fast_math_flag) == (Language.CUDA, "--use_fast_math")
     assert unit.ptxas == os.path.join(os.path.dirname(os.path.realpath(wheel_nvcc)), "ptxas")
     assert unit.ptxas_options == ("-maxrregcount=40",)
-    assert unit.hints["_Z4usedILi3EEvPf"].blocks == ((32, 4, 1),)
+    assert [launch.block for launch in unit.hints["_Z4usedILi3EEvPf"].launches] == [(32, 4, 1)]
     # A factor.h in either of the earlier folders would be found first.
     headers = {str(project / folder / "factor.h") for folder in ("src", "first", "second")}
     assert loading.dependencies >= {wheel_nvcc, *headers}

@@ -7,6 +7,7 @@ from functools import partial
 
 from ptxlint.core.errors import InputError
 from ptxlint.core.language import Language
+from ptxlint.core.launch import Launch
 from ptxlint.core.settings import Settings
 from ptxlint.inputs.c_text import blank_comments, read_source
 from ptxlint.inputs.compiling import compile_in_project, compile_remarks, dependencies
@@ -60,7 +61,11 @@ def load_cuda(path: str, settings: Settings) -> Iterator[Loaded]:
             compiled.text,
             f"{path}.ptx",
             Language.CUDA,
-            hints={entry: KernelHints(blocks=(shapes[name],)) for name in shapes for entry in entries.get(name, ())},
+            hints={
+                entry: KernelHints(launches=(Launch(shapes[name]),))
+                for name in shapes
+                for entry in entries.get(name, ())
+            },
             fast_math_flag=build.fast_math_flag,
             ptxas=sibling_tool(build.nvcc, "ptxas"),
             ptxas_options=build.ptxas_options,

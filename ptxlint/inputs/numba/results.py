@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ptxlint.core.language import Language
+from ptxlint.core.launch import Launch
 from ptxlint.core.settings import Settings
 from ptxlint.inputs.numba.worker.messages import Compiled, Failed, Message, Noted, Read
 from ptxlint.inputs.unit import Dependency, KernelHints, Loaded, Problem, Remark, Unit
@@ -54,7 +55,7 @@ def _unit(input: str, kernel: Compiled, ptxas: str | None, *, overloaded: bool) 
     hints = KernelHints(
         display_name=kernel.name + (kernel.signature.removeprefix("void") if overloaded else ""),
         parameter_names=tuple(kernel.parameters),
-        blocks=tuple((x, y, z) for x, y, z in kernel.blocks),
+        launches=tuple(Launch((x, y, z)) for x, y, z in kernel.blocks),
         assumes=tuple(kernel.assumes),
     )
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from ptxlint.core.errors import UsageError
+from ptxlint.core.paths import ancestors, path_patterns, shown_path
 from ptxlint.core.settings import Settings
-from ptxlint.engine import options
-from ptxlint.engine.names import check_name, unknown_name
-from ptxlint.engine.paths import ancestors, path_patterns, shown_path
+from ptxlint.engine.config import options
+from ptxlint.engine.config.names import check_name, unknown_name
 
 _PLAIN_KEYS = {field.replace("_", "-") for field in options.PARSERS} - {"signatures", "write-baseline"}
 KEYS = _PLAIN_KEYS | {"exclude", "severity", "per-file-ignores", "kernels"}

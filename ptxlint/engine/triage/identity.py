@@ -9,10 +9,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ptxlint.core.finding import Finding, Frame
+from ptxlint.core.paths import relative_to
 from ptxlint.core.report import CheckedKernel
 from ptxlint.core.sources import Sources, suffix
-from ptxlint.engine.outline import Outline
-from ptxlint.engine.paths import relative_to
+from ptxlint.source.outline import Outline
 
 
 class Identity(NamedTuple):

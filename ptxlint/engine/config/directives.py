@@ -4,8 +4,8 @@ import re
 from typing import Literal, NamedTuple
 
 from ptxlint.core.errors import UsageError
-from ptxlint.engine.names import check_name, unknown_name
-from ptxlint.engine.outline import Comment, Outline
+from ptxlint.engine.config.names import check_name, unknown_name
+from ptxlint.source.outline import Comment, Outline
 
 MARKER = "ptxlint:"
 

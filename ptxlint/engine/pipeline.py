@@ -6,15 +6,15 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Se
 from contextlib import closing
 from functools import partial
 
+from ptxlint.core.paths import project_root
 from ptxlint.core.report import Notice, Report
 from ptxlint.core.settings import Settings
 from ptxlint.core.sources import suffix
-from ptxlint.engine.baseline import starting_baseline
-from ptxlint.engine.config import Configuration
-from ptxlint.engine.discovery import discover
-from ptxlint.engine.finish import finish
-from ptxlint.engine.outcome import Outcome, by_place, check_input
-from ptxlint.engine.paths import project_root
+from ptxlint.engine.check.outcome import Outcome, by_place, check_input
+from ptxlint.engine.config.files import Configuration
+from ptxlint.engine.discovery.walk import discover
+from ptxlint.engine.triage.baseline import starting_baseline
+from ptxlint.engine.triage.finish import finish
 from ptxlint.inputs.load import HEADER_SUFFIXES, load
 from ptxlint.inputs.unit import Loaded
 
@@ -59,7 +59,7 @@ def _check_with_headers(
     headers = [path for path in files if suffix(path) in HEADER_SUFFIXES and os.path.isfile(path)]
     if not headers:
         return list(_check_files(files, progress).values())
-    from ptxlint.engine.headers import find_includers, header_outcome
+    from ptxlint.engine.discovery.headers import find_includers, header_outcome
 
     includers = find_includers(headers, files, configuration)
     sources = [source for path in files for source in includers.get(path, [path])]
@@ -76,7 +76,7 @@ def _check_files(files: Mapping[str, Settings], progress: Progress | None) -> di
     outcomes: dict[str, Outcome] = {}
     cache = None
     if any(settings.cache for settings in files.values()):
-        from ptxlint.engine.outcome_cache import OutcomeCache
+        from ptxlint.engine.schedule.outcome_cache import OutcomeCache
 
         cache = OutcomeCache()
         outcomes = {path: known for path, settings in files.items() if (known := cache.get(path, settings))}
@@ -99,7 +99,7 @@ def _check_files(files: Mapping[str, Settings], progress: Progress | None) -> di
 
 def _check_all(files: Mapping[str, Settings], jobs: int) -> Generator[Outcome, None, None]:
     if jobs > 1:
-        from ptxlint.engine.jobs import check_in_parallel
+        from ptxlint.engine.schedule.jobs import check_in_parallel
 
         yield from check_in_parallel(files, jobs)
     else:

@@ -11,7 +11,7 @@ from typing import Any
 from ptxlint.core.errors import UsageError
 from ptxlint.core.finding import Severity
 from ptxlint.core.settings import FORMATS, BlockShape
-from ptxlint.engine.names import check_name, unknown_name
+from ptxlint.engine.config.names import check_name, unknown_name
 
 _MAX_BLOCK_THREADS = 1024
 _PATH_FLAGS = ("-I", "--include-path", "-isystem", "--system-include", "-include", "--pre-include")

@@ -11,8 +11,8 @@ from ptxlint.core.language import Language
 from ptxlint.core.report import Notice
 from ptxlint.core.settings import Settings
 from ptxlint.core.sources import C_SUFFIXES, OPENCL_SUFFIXES, PYTHON_SUFFIXES, Sources, suffix
-from ptxlint.engine.places import Places
-from ptxlint.engine.shapes import Shapes, choose_shapes
+from ptxlint.engine.check.places import Places
+from ptxlint.engine.check.shapes import Shapes, choose_shapes
 from ptxlint.inputs.unit import KernelHints, Unit
 from ptxlint.ptx.model import Function
 from ptxlint.ptx.reader import read_module
@@ -61,7 +61,7 @@ class Context:
         if self.settings.kernel_blocks:
             blocks = dict(self.settings.kernel_blocks)
             configured = next((blocks[name] for name in self._names(kernel.function) if name in blocks), configured)
-        return choose_shapes(kernel, configured, self.hints(kernel.function).blocks)
+        return choose_shapes(kernel, configured, self.hints(kernel.function).launches)
 
     def _is_wanted(self, function: Function) -> bool:
         pattern = self.settings.kernel

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterable, Sequence
 
+from ptxlint.core.paths import relative_to
 from ptxlint.core.settings import Settings
-from ptxlint.engine.outcome import Outcome
-from ptxlint.engine.paths import relative_to
+from ptxlint.engine.check.outcome import Outcome
 from ptxlint.rules.registry import selected_rules
 
 _NEED_PTXAS = frozenset({"register-spill"})

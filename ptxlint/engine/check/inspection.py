@@ -7,10 +7,10 @@ from ptxlint.core.errors import InputError
 from ptxlint.core.listing import Listing, Row
 from ptxlint.core.report import Unchecked
 from ptxlint.core.settings import Settings
-from ptxlint.engine.annotations import Annotation, annotate, resources
-from ptxlint.engine.context import Context
-from ptxlint.engine.outcome import Outcome
-from ptxlint.engine.shapes import shape_text
+from ptxlint.engine.check.annotations import Annotation, annotate, resources
+from ptxlint.engine.check.context import Context
+from ptxlint.engine.check.outcome import Outcome
+from ptxlint.engine.check.shapes import shape_text
 from ptxlint.inputs.load import load
 from ptxlint.ptx.model import Function
 

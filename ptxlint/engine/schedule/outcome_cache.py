@@ -17,8 +17,8 @@ from ptxlint.core.cache import Cache, default_folder
 from ptxlint.core.finding import Evidence, Finding, Frame, Label, Severity
 from ptxlint.core.report import CheckedKernel, Notice
 from ptxlint.core.settings import Settings
-from ptxlint.engine.directives import Directive
-from ptxlint.engine.outcome import Outcome
+from ptxlint.engine.check.outcome import Outcome
+from ptxlint.engine.config.directives import Directive
 from ptxlint.inputs.load import STANDARD_INPUT, toolchain_key
 from ptxlint.toolchain.ptxas import ptxas_key
 

@@ -4,6 +4,7 @@ from math import prod
 from typing import NamedTuple
 
 from ptxlint.analysis.kernel import Kernel
+from ptxlint.core.launch import Launch
 from ptxlint.core.settings import BlockShape
 
 MOST_THREADS = 1024
@@ -21,11 +22,13 @@ class Shapes(NamedTuple):
     """The kernel runs with each of them. If not, they are usual ones, and a finding must hold for all."""
 
 
-def choose_shapes(kernel: Kernel, configured: BlockShape | None, launches: tuple[BlockShape, ...]) -> Shapes:
+def choose_shapes(kernel: Kernel, configured: BlockShape | None, launches: tuple[Launch, ...]) -> Shapes:
     directives = kernel.function.directives
     if required := configured or _as_shape(directives.get("reqntid", ())):
         return Shapes((required,), is_known=True)
-    if launched := tuple(dict.fromkeys(filter(None, map(_as_shape, launches)))):
+    if launched := tuple(
+        dict.fromkeys(filter(None, (_as_shape(tuple(n or 0 for n in each.block)) for each in launches)))
+    ):
         return Shapes(launched[:_MOST_LAUNCHES], is_known=True)
     registers = kernel.ssa.specials
     usual = _USUAL[3 if "%tid.z" in registers else 2 if "%tid.y" in registers else 1]

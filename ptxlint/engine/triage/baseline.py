@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ptxlint.core.settings import Settings
-from ptxlint.engine.baseline_file import Baseline, Entry, read_baseline
-from ptxlint.engine.coverage import Coverage
-from ptxlint.engine.identity import Identity
+from ptxlint.engine.triage.baseline_file import Baseline, Entry, read_baseline
+from ptxlint.engine.triage.coverage import Coverage
+from ptxlint.engine.triage.identity import Identity
 
 
 class Comparison(NamedTuple):

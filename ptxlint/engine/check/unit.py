@@ -11,10 +11,10 @@ from ptxlint.core.finding import Evidence, Finding, Label, Severity
 from ptxlint.core.language import Language
 from ptxlint.core.report import CheckedKernel, Report, Unchecked
 from ptxlint.core.settings import Settings
-from ptxlint.engine.context import Context
-from ptxlint.engine.outcome import describe_failure
-from ptxlint.engine.places import Place
-from ptxlint.engine.shapes import Shapes, shape_text
+from ptxlint.engine.check.context import Context
+from ptxlint.engine.check.outcome import describe_failure
+from ptxlint.engine.check.places import Place
+from ptxlint.engine.check.shapes import Shapes, shape_text
 from ptxlint.inputs.unit import Unit
 from ptxlint.ptx.model import Function
 from ptxlint.rules.registry import selected_rules

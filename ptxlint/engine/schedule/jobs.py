@@ -18,8 +18,8 @@ from typing import Any, NamedTuple
 from ptxlint.core.report import Report, Unchecked
 from ptxlint.core.settings import Settings
 from ptxlint.core.sources import PYTHON_SUFFIXES, suffix
-from ptxlint.engine.outcome import Outcome, check_share, describe_failure
-from ptxlint.engine.workers import Death, Workers
+from ptxlint.engine.check.outcome import Outcome, check_share, describe_failure
+from ptxlint.engine.schedule.workers import Death, Workers
 from ptxlint.inputs.load import STANDARD_INPUT, load
 from ptxlint.inputs.unit import Unit
 
@@ -53,7 +53,7 @@ class _Input:
 def check_in_parallel(files: Mapping[str, Settings], jobs: int) -> Iterator[Outcome]:
     """In the order in which they finish."""
     # Imported once here, and not once in each fork.
-    importlib.import_module("ptxlint.engine.check_unit")
+    importlib.import_module("ptxlint.engine.check.unit")
     with tempfile.TemporaryDirectory(prefix="ptxlint-") as scratch, closing(Workers(scratch)) as workers:
         schedule = _Schedule(files, jobs)
         for path, settings in files.items():

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from ptxlint.core.errors import UsageError
 from ptxlint.core.files import write_atomically
 from ptxlint.core.finding import Severity
-from ptxlint.engine.identity import Identity
-from ptxlint.engine.paths import relative_to, shown_path
+from ptxlint.core.paths import relative_to, shown_path
+from ptxlint.engine.triage.identity import Identity
 
 VERSION = 1
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 
 from ptxlint.core.errors import PtxlintError
 from ptxlint.core.finding import Finding
-from ptxlint.core.report import CheckedKernel, Notice, Report, Unchecked
+from ptxlint.core.report import CheckedKernel, Notice, Report, Skipped, Unchecked
 from ptxlint.core.settings import Settings
 from ptxlint.core.sources import SOURCE_SUFFIXES, Sources, suffix
-from ptxlint.engine.directives import MARKER, Directive, read_directives
-from ptxlint.engine.merge import merge_findings
-from ptxlint.engine.outline import Outline
-from ptxlint.inputs.unit import Dependency, Loaded, Problem, Remark, Unit
+from ptxlint.engine.check.merge import merge_findings
+from ptxlint.engine.config.directives import MARKER, Directive, read_directives
+from ptxlint.inputs.unit import Dependency, Loaded, Problem, Remark, Skip, Unit
+from ptxlint.source.outline import Outline
 
 
 @dataclass
@@ -24,6 +24,7 @@ class Outcome:
     findings: list[Finding] = field(default_factory=list)
     kernels: list[CheckedKernel] = field(default_factory=list)
     errors: list[Unchecked] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
     ptx_directives: list[Directive] = field(default_factory=list)
     compiled_lines: dict[str, set[int]] = field(default_factory=dict)
@@ -41,6 +42,8 @@ class Outcome:
                 match item:
                     case Problem(message):
                         self.errors.append(Unchecked(self.input, message))
+                    case Skip(path, line, reason):
+                        self.skipped.append(Skipped(self.input, os.path.abspath(path), line, reason))
                     case Remark(message, transient):
                         self.notices.append(Notice(self.input, message, transient))
                     case Dependency(path):
@@ -56,6 +59,7 @@ class Outcome:
         self.findings += merge_findings(sorted((found for share in shares for found in share.findings), key=by_place))
         self.kernels += sorted((kernel for share in shares for kernel in share.kernels), key=_kernel_order)
         self.errors += sorted({error for share in shares for error in share.errors})
+        self.skipped += sorted({skipped for share in shares for skipped in share.skipped})
         self.notices += sorted({notice for share in shares for notice in share.notices})
 
     def _survey(self, unit: Unit) -> None:
@@ -90,7 +94,7 @@ def check_input(input: str, load: Callable[[], Iterable[Loaded]], settings: Sett
 
 def check_share(unit: Unit, settings: Settings, shard: tuple[int, int]) -> Report:
     # A run that the cache answers never needs the analysis.
-    from ptxlint.engine.check_unit import check_unit
+    from ptxlint.engine.check.unit import check_unit
 
     try:
         return check_unit(unit, settings, shard)

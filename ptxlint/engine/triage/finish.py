@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ptxlint.core.finding import Finding, Frame, Label
+from ptxlint.core.paths import matches, project_root, shown_path
 from ptxlint.core.report import Notice, Report
 from ptxlint.core.settings import Settings
-from ptxlint.engine.baseline import compare, starting_baseline
-from ptxlint.engine.baseline_file import Baseline, Entry, write_baseline
-from ptxlint.engine.coverage import Coverage
-from ptxlint.engine.identity import Identifier, with_fingerprints
-from ptxlint.engine.merge import merge_findings
-from ptxlint.engine.names import UNUSED_SUPPRESSION, expand
-from ptxlint.engine.outcome import Outcome, by_place
-from ptxlint.engine.paths import matches, project_root, shown_path
-from ptxlint.engine.suppressions import Suppressions
+from ptxlint.engine.check.merge import merge_findings
+from ptxlint.engine.check.outcome import Outcome, by_place
+from ptxlint.engine.config.names import UNUSED_SUPPRESSION, expand
+from ptxlint.engine.triage.baseline import compare, starting_baseline
+from ptxlint.engine.triage.baseline_file import Baseline, Entry, write_baseline
+from ptxlint.engine.triage.coverage import Coverage
+from ptxlint.engine.triage.identity import Identifier, with_fingerprints
+from ptxlint.engine.triage.suppressions import Suppressions
 from ptxlint.rules.registry import all_rules
 
 

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from ptxlint.core.finding import Finding, Frame, Severity
+from ptxlint.core.paths import shown_path
 from ptxlint.core.report import Notice
 from ptxlint.core.sources import suffix
-from ptxlint.engine.coverage import Coverage
-from ptxlint.engine.directives import MARKER, Directive, read_directives
-from ptxlint.engine.names import UNUSED_SUPPRESSION, expand
-from ptxlint.engine.outcome import Outcome, any_sources
-from ptxlint.engine.outline import Outline
-from ptxlint.engine.paths import shown_path
+from ptxlint.engine.check.outcome import Outcome, any_sources
+from ptxlint.engine.config.directives import MARKER, Directive, read_directives
+from ptxlint.engine.config.names import UNUSED_SUPPRESSION, expand
+from ptxlint.engine.triage.coverage import Coverage
+from ptxlint.source.outline import Outline
 
 _NEVER_INCLUDED = (".cu", ".cl")
 

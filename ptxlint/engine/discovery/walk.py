@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ptxlint.core.errors import UsageError
+from ptxlint.core.paths import ancestors, matches, path_patterns, repository_root
 from ptxlint.core.report import Notice, Unchecked
 from ptxlint.core.settings import Settings
 from ptxlint.core.sources import SOURCE_SUFFIXES, suffix
-from ptxlint.engine.config import Configuration
-from ptxlint.engine.paths import ancestors, matches, path_patterns, repository_root
+from ptxlint.engine.config.files import Configuration
 from ptxlint.inputs.load import STANDARD_INPUT, is_lintable
 
 # CMakeFiles holds the .cu and .ptx files with which CMake identifies the compiler.

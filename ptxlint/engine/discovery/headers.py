@@ -8,12 +8,12 @@ import os
 from collections.abc import Mapping, Sequence
 
 from ptxlint.core.errors import InputError
+from ptxlint.core.paths import shown_path
 from ptxlint.core.report import Notice
 from ptxlint.core.settings import Settings
-from ptxlint.engine.config import Configuration
-from ptxlint.engine.discovery import discover
-from ptxlint.engine.outcome import Outcome
-from ptxlint.engine.paths import shown_path
+from ptxlint.engine.check.outcome import Outcome
+from ptxlint.engine.config.files import Configuration
+from ptxlint.engine.discovery.walk import discover
 from ptxlint.inputs.c_text import blank_comments, read_source
 from ptxlint.inputs.cuda.entries import source_name, unused_templates
 from ptxlint.inputs.includers import possible_includers

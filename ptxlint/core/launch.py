@@ -1,0 +1,29 @@
+"""What is known of one launch of a kernel. None always means "not known", never a default."""
+
+from typing import NamedTuple
+
+from ptxlint.core.finding import Frame
+
+Extent = tuple[int | None, int | None, int | None]
+UNKNOWN_EXTENT: Extent = (None, None, None)
+
+
+class Launch(NamedTuple):
+    """An illegal launch is kept as it was written, so that it can be reported."""
+
+    block: Extent = UNKNOWN_EXTENT
+    grid: Extent = UNKNOWN_EXTENT
+    shared_bytes: int | None = None
+    """Of dynamic shared memory."""
+    may_opt_in: bool = True
+    """False only if the program certainly never raises this kernel's limit on dynamic shared memory."""
+    arguments: tuple[int | float | None, ...] = ()
+    """The scalars, by position among the source's parameters: a Numba array or a struct takes one position."""
+    shapes: tuple[tuple[int | None, ...] | None, ...] = ()
+    """The shapes of Numba's arrays, by the same positions."""
+    elements: int | None = None
+    """The count given to Numba's `forall`, which picks the block itself."""
+    is_rounded_up: bool = False
+    """The grid is a size divided by the block's and rounded up, so the last block may have spare threads."""
+    frame: Frame | None = None
+    """The launch's own line, with an absolute path."""

@@ -1,0 +1,1 @@
+"""Shares the work among processes, and remembers it between runs."""

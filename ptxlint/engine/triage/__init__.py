@@ -1,0 +1,1 @@
+"""Decides what is shown: suppressions, the baseline and severities."""

@@ -1,0 +1,1 @@
+"""The user's text: syntax trees, extents and comments."""
