@@ -13,6 +13,7 @@ import sys
 import time
 from typing import Any
 
+import ptxlint
 from ptxlint.core.cache import Cache, default_folder
 from ptxlint.core.finding import Evidence, Finding, Frame, Label, Severity
 from ptxlint.core.report import CheckedKernel, Notice
@@ -86,7 +87,7 @@ def _key(path: str, settings: Settings) -> str:
 @functools.cache
 def _code_version() -> str:
     """From the source itself, since a checkout changes with no change of version number."""
-    package = os.path.dirname(os.path.dirname(__file__))
+    package = os.path.dirname(ptxlint.__file__)
     digest = hashlib.sha256(sys.version.encode())
     for folder, folders, names in os.walk(package):
         folders[:] = sorted(name for name in folders if name != "__pycache__")
