@@ -14,6 +14,9 @@ inputs:
   toolchain:
     description: "What to install: `numba` (Numba, nvcc and ptxas), `cuda` (nvcc and ptxas) or `none`."
     default: numba
+  strict:
+    description: "`true` to fail the job on skipped code too, such as a kernel under a false `#ifdef`."
+    default: "false"
   sarif:
     description: A file to write a SARIF report to, for code scanning.
     default: ""
@@ -47,6 +50,7 @@ runs:
       env:
         PATHS: ${{ inputs.paths }}
         ARGS: ${{ inputs.args }}
+        STRICT: ${{ inputs.strict }}
         SARIF: ${{ inputs.sarif }}
         HTML: ${{ inputs.html }}
       run: |
@@ -61,4 +65,6 @@ runs:
 
         ptxlint = os.path.join(os.environ["RUNNER_TEMP"], "ptxlint", "bin", "ptxlint")
         reports = [f"--report={name.lower()}:{os.environ[name]}" for name in ("SARIF", "HTML") if os.environ[name]]
-        sys.exit(subprocess.call([ptxlint, "check", "--format=github", *reports, *words("ARGS"), "--", *words("PATHS")]))
+        strict = ["--strict"] if os.environ["STRICT"].lower() == "true" else []
+        options = ["--format=github", *reports, *strict, *words("ARGS")]
+        sys.exit(subprocess.call([ptxlint, "check", *options, "--", *words("PATHS")]))

@@ -21,7 +21,8 @@ from ptxlint.cli.options import (
 @click.command(
     cls=SectionedCommand,
     short_help="Check files, folders or binaries.",
-    epilog="Exit status: 0 clean, 1 findings, 2 a usage error or an input that was not checked.",
+    epilog="Exit status: 0 clean, 1 findings, "
+    "2 a usage error, an input that was not checked, or skipped code under --strict.",
 )
 @click.argument("paths", nargs=-1, metavar="[PATH]...", type=click.Path(readable=False, allow_dash=True))
 @with_options(RULES, KERNELS, COMPILING, WORK, REPORT)

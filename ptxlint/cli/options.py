@@ -96,6 +96,7 @@ REPORT: Section = (
         "--fail-on": _value("LEVEL", "Exit 1 from this severity up (warning).", type=_SEVERITY),
         "--exit-zero": _switch("Do not exit 1 for findings."),
         "--allow-unchecked": _switch("Do not exit 2 for inputs that were not checked."),
+        "--strict": _switch("Exit 2 for skipped code too, such as a kernel under a false #ifdef."),
     },
 )
 

@@ -48,10 +48,12 @@ class Output:
         if "github" in formats and (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
             _append_job_summary(report, summary)
         if not _is_told_of_errors(self._reports):
-            from ptxlint.report.summary import message_lines
+            from ptxlint.report.summary import folded, skipped_line
 
-            for unchecked in report.errors:
-                print_error("\n".join(message_lines(unchecked)))
+            for _, lines in folded(report.errors):
+                print_error("\n".join(lines))
+            for skipped in report.skipped if report.strict else ():
+                print_error(f"skipped: {skipped_line(skipped)}")
         sys.exit(status)
 
     def _write(self, report: Report, format: str, path: str, statistics: bool) -> None:

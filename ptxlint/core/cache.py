@@ -1,4 +1,4 @@
-"""A bounded store of JSON values on disk. It may forget anything, and it never fails or returns damaged data.
+"""A bounded store of typed values on disk. It may forget anything, and it never fails or returns damaged data.
 
 Entries are replaced in one step, so runs may share the folder with no lock.
 """
@@ -8,12 +8,15 @@ import hashlib
 import json
 import os
 import re
-from typing import Any
+from typing import TypeVar
+
+import msgspec
 
 from ptxlint.core.files import write_atomically
 
 MAX_CACHE_BYTES = 200 << 20
 
+_Value = TypeVar("_Value")
 _DIGEST_BYTES = 64
 _DISK_BLOCK_BYTES = 4096
 _OWN_FILE = re.compile(r"[0-9a-f]{64}\.entry|\.ptxlint-[0-9a-f]+\.tmp")
@@ -30,7 +33,7 @@ class Cache:
         self._folder = folder
         self._max_bytes = max_bytes
 
-    def get(self, key: str) -> Any:
+    def get(self, key: str, kind: type[_Value]) -> _Value | None:
         """The value stored under `key`, or None."""
         path = self._path(key)
         try:
@@ -42,10 +45,14 @@ class Cache:
             return None
         with contextlib.suppress(OSError):
             os.utime(path)
-        return json.loads(payload)
+        try:
+            return msgspec.convert(json.loads(payload), kind)
+        except msgspec.ValidationError:
+            return None
 
-    def put(self, key: str, value: Any) -> None:
-        payload = json.dumps(value, separators=(",", ":")).encode()
+    def put(self, key: str, value: object) -> None:
+        # msgspec's own JSON refuses the lone surrogates that stand for a file name which is not UTF-8.
+        payload = json.dumps(msgspec.to_builtins(value), separators=(",", ":")).encode()
         with contextlib.suppress(OSError):
             write_atomically(self._path(key), _digest(key, payload) + payload)
 

@@ -31,6 +31,8 @@ class Skipped(NamedTuple):
     path: str
     line: int
     reason: str
+    is_kernel: bool = False
+    """A whole kernel, which another input may check. Otherwise a part of one, such as a call through a pointer."""
 
 
 class Notice(NamedTuple):
@@ -62,3 +64,5 @@ class Report:
     roots: tuple[str, ...] = ()
     """Absolute folders. A report quotes only source files under these."""
     skipped: list[Skipped] = field(default_factory=list)
+    strict: bool = False
+    """`--strict` was given, so skipped code makes the exit status 2."""

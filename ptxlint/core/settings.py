@@ -18,6 +18,7 @@ class Settings:
     fail_on: Severity = Severity.WARNING
     exit_zero: bool = False
     allow_unchecked: bool = False
+    strict: bool = False
     include_libraries: bool = False
     block: BlockShape | None = None
     kernel_blocks: tuple[tuple[str, BlockShape], ...] = ()

@@ -15,6 +15,7 @@ from ptxlint.engine.config.files import Configuration
 from ptxlint.engine.discovery.walk import discover
 from ptxlint.engine.triage.baseline import starting_baseline
 from ptxlint.engine.triage.finish import finish
+from ptxlint.engine.triage.skipped import settle_skipped
 from ptxlint.inputs.load import HEADER_SUFFIXES, load
 from ptxlint.inputs.unit import Loaded
 
@@ -32,7 +33,7 @@ def check_paths(paths: Sequence[str], configuration: Configuration, progress: Pr
     folders = [path for path in paths if os.path.isdir(path)]
     for settings in set(found.files.values()):
         starting_baseline(settings, project_root())
-    outcomes = _check_with_headers(found.files, configuration, progress)
+    outcomes = settle_skipped(_check_with_headers(found.files, configuration, progress))
     groups: dict[Settings, list[Outcome]] = {}
     for outcome in [*outcomes, *(Outcome(error.input, errors=[error]) for error in found.errors)]:
         groups.setdefault(configuration.for_file(outcome.input), []).append(outcome)
@@ -50,7 +51,8 @@ def check_loaded(inputs: Mapping[str, Iterable[Loaded]], settings: Settings) -> 
     Each key is the `input` of the Units under it. An exception from a loader becomes an error for its input.
     """
     starting_baseline(settings, project_root())
-    return finish([check_input(input, items.__iter__, settings) for input, items in inputs.items()], settings)
+    outcomes = [check_input(input, items.__iter__, settings) for input, items in inputs.items()]
+    return finish(settle_skipped(outcomes), settings)
 
 
 def _check_with_headers(
@@ -137,6 +139,8 @@ def _combined(reports: list[Report]) -> Report:
         whole.findings = sorted(whole.findings + other.findings, key=by_place)
         whole.kernels += other.kernels
         whole.errors += other.errors
+        whole.skipped += other.skipped
+        whole.strict |= other.strict
         whole.notices += other.notices
         whole.roots += other.roots
         whole.exit_code = max(whole.exit_code, other.exit_code)

@@ -7,6 +7,8 @@ from ptxlint.report import summary
 from ptxlint.report.paths import position
 from ptxlint.report.style import Style
 
+_MOST_SKIPPED_SHOWN = 10
+
 
 def render(report: Report, style: Style) -> str:
     lines = [
@@ -30,18 +32,22 @@ def render_statistics(report: Report, style: Style) -> str:
 
 
 def closing_lines(report: Report, style: Style, *, spaced: bool) -> Iterator[str]:
-    """What was not checked, the notices and the summary."""
-    for error in report.errors:
-        first, *rest = summary.message_lines(error)
+    """What was not checked or was skipped, the notices and the summary."""
+    for _, (first, *rest) in summary.folded(report.errors):
         if spaced:
             yield f"{style.paint('not checked', 'error')}: {style.plain(first)}"
             yield from (f"{style.paint('   |', 'gutter')} {style.plain(line)}".rstrip() for line in rest)
             yield ""
         else:
             yield f"{style.paint('not checked', 'error')}: {style.plain(' '.join([first, *map(str.strip, rest)]))}"
+    shown = report.skipped[:_MOST_SKIPPED_SHOWN] if spaced and not report.strict else report.skipped
+    label = style.paint("skipped", "error" if report.strict else "note")
+    yield from (f"{label}: {style.plain(summary.skipped_line(skipped))}" for skipped in shown)
+    if rest_count := len(report.skipped) - len(shown):
+        yield f"{label}: {rest_count:,} more (--format concise lists them all)"
     for notice in summary.folded_notices(report):
         yield f"{style.paint('notice', 'note')}: {style.plain(notice)}"
-    if spaced and report.notices:
+    if spaced and (report.notices or report.skipped):
         yield ""
     yield style.paint(summary.headline(report), summary.outcome(report))
     for sentence in summary.footnotes(report):

@@ -24,10 +24,14 @@ def render(report: Report) -> str:
     """GitHub shows ten annotations of each level, so the worst come first and the log ends with the total."""
     annotator = Annotator(report)
     lines = []
-    for error in report.errors:
-        place = {} if error.input == "-" else {"file": annotator.repository.path(error.input)}
-        lines.append(_command("error", {**place, "title": "ptxlint (not checked)"}, summary.message_lines(error)))
+    for input, message in summary.folded(report.errors):
+        place = {} if input == "-" else {"file": annotator.repository.path(input)}
+        lines.append(_command("error", {**place, "title": "ptxlint (not checked)"}, message))
     lines += [_annotation(finding, annotator) for finding in summary.worst_first(report.findings)]
+    for skipped in report.skipped:
+        place = {"file": annotator.repository.path(skipped.path), "line": str(max(skipped.line, 1))}
+        level = "error" if report.strict else "notice"
+        lines.append(_command(level, {**place, "title": "ptxlint (skipped)"}, [printable(skipped.reason)]))
     lines += [_command("notice", {"title": "ptxlint"}, [notice]) for notice in summary.folded_notices(report)]
     return "\n".join([*lines, summary.headline(report), *summary.footnotes(report)]) + "\n"
 
@@ -59,7 +63,7 @@ def job_summary(report: Report) -> str:
     annotator = Annotator(report)
     blocks = ["## ptxlint", f"**{summary.headline(report)}**", *map(_markdown, summary.footnotes(report))]
     if report.errors:
-        messages = [" ".join(summary.message_lines(error)) for error in report.errors]
+        messages = [" ".join(lines) for _, lines in summary.folded(report.errors)]
         blocks += ["### Not checked", *_bullets(messages)]
     if report.findings:
         counts = [[f"{row.findings:,}", row.severity, row.rule] for row in summary.rule_counts(report)]
@@ -69,6 +73,8 @@ def job_summary(report: Report) -> str:
         ]
         blocks += ["### Findings", _table(["Count", "Severity", "Rule"], counts)]
         blocks += [_table(["Severity", "Where", "Rule", "Finding", "Help"], rows), *_rest(len(report.findings))]
+    if report.skipped:
+        blocks += ["### Skipped", *_bullets([summary.skipped_line(skipped) for skipped in report.skipped])]
     if report.notices:
         blocks += ["### Notices", *_bullets(summary.folded_notices(report))]
     return "\n\n".join(blocks) + "\n\n"

@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Any
 
 from ptxlint.core.finding import Finding, Frame, Severity
-from ptxlint.core.report import Report, Unchecked
+from ptxlint.core.report import Report, Skipped
 from ptxlint.report import summary
 from ptxlint.report.annotation import Annotator
 from ptxlint.report.json import dumps
@@ -16,8 +16,9 @@ _SEVERITIES = {Severity.ERROR: "critical", Severity.WARNING: "major", Severity.N
 
 def render(report: Report) -> str:
     annotator = Annotator(report)
-    entries = [_unchecked(error, annotator) for error in report.errors]
+    entries = [_unchecked(input, lines, annotator) for input, lines in summary.folded(report.errors)]
     entries += [_finding(finding, annotator) for finding in report.findings]
+    entries += [_skipped(skipped, report.strict, annotator) for skipped in report.skipped]
     # GitLab keeps one entry of each fingerprint.
     seen: Counter[str] = Counter()
     for entry in entries:
@@ -43,13 +44,24 @@ def _finding(finding: Finding, annotator: Annotator) -> dict[str, Any]:
     }
 
 
-def _unchecked(error: Unchecked, annotator: Annotator) -> dict[str, Any]:
-    location = _location(Frame(error.input, 1), annotator)
+def _unchecked(input: str, lines: list[str], annotator: Annotator) -> dict[str, Any]:
+    location = _location(Frame(input, 1), annotator)
     return {
-        "description": f"Not checked: {' '.join(summary.message_lines(error))}",
+        "description": f"Not checked: {' '.join(lines)}",
         "check_name": "unchecked",
         "fingerprint": hashlib.sha256(f"unchecked {location['path']}".encode()).hexdigest()[:32],
         "severity": "blocker",
+        "location": location,
+    }
+
+
+def _skipped(skipped: Skipped, is_strict: bool, annotator: Annotator) -> dict[str, Any]:
+    location, reason = _location(Frame(skipped.path, skipped.line), annotator), printable(skipped.reason)
+    return {
+        "description": f"Skipped: {reason}",
+        "check_name": "skipped",
+        "fingerprint": hashlib.sha256(f"skipped {location['path']} {reason}".encode()).hexdigest()[:32],
+        "severity": "blocker" if is_strict else "info",
         "location": location,
     }
 

@@ -17,12 +17,14 @@ def render(report: Report) -> str:
         "findings": [_finding(finding) for finding in report.findings],
         "kernels": [_kernel(kernel) for kernel in report.kernels],
         "errors": _errors(report),
+        "skipped": _skipped(report),
         "notices": [{"input": notice.input, "message": notice.message} for notice in report.notices],
         "counts": {
             "files": report.files,
             "kernels": len(report.kernels),
             **{f"{severity}s": severities[severity] for severity in summary.WORST_FIRST},
             "unchecked": len(report.errors),
+            "skipped": len(report.skipped),
             "suppressed": report.suppressed,
             "baselined": report.baselined,
             "stale_baseline_entries": report.stale_baseline_entries,
@@ -37,7 +39,7 @@ def render(report: Report) -> str:
 
 def render_statistics(report: Report) -> str:
     statistics = [row._asdict() for row in summary.rule_counts(report)]
-    return dumps({"version": 1, "statistics": statistics, "errors": _errors(report)})
+    return dumps({"version": 1, "statistics": statistics, "errors": _errors(report), "skipped": _skipped(report)})
 
 
 def dumps(document: object) -> str:
@@ -47,6 +49,13 @@ def dumps(document: object) -> str:
 
 def _errors(report: Report) -> list[dict[str, str]]:
     return [{"input": error.input, "message": error.message} for error in report.errors]
+
+
+def _skipped(report: Report) -> list[dict[str, Any]]:
+    return [
+        {"input": skipped.input, "path": shown_path(skipped.path), "line": skipped.line, "reason": skipped.reason}
+        for skipped in report.skipped
+    ]
 
 
 def _place(frame: Frame) -> dict[str, Any]:

@@ -60,12 +60,18 @@ def _invocation(report: Report, annotator: Annotator) -> Json:
     notifications: list[Json] = [
         {
             "level": "error",
-            "message": {"text": _literal("Not checked: " + "\n".join(summary.message_lines(error)))},
-            "locations": [
-                {"physicalLocation": {"artifactLocation": _artifact(annotator.repository.path(error.input))}}
-            ],
+            "message": {"text": _literal("Not checked: " + "\n".join(lines))},
+            "locations": [{"physicalLocation": {"artifactLocation": _artifact(annotator.repository.path(input))}}],
         }
-        for error in report.errors
+        for input, lines in summary.folded(report.errors)
+    ]
+    notifications += [
+        {
+            "level": "error" if report.strict else "note",
+            "message": {"text": _literal(f"Skipped: {printable(skipped.reason)}")},
+            "locations": [_location(Frame(skipped.path, skipped.line), annotator)],
+        }
+        for skipped in report.skipped
     ]
     notifications += [{"level": "note", "message": {"text": _literal(line)}} for line in summary.folded_notices(report)]
     if (total := len(report.findings)) > _MOST_RESULTS:

@@ -1,12 +1,13 @@
 """What every format says of a run as a whole: what was found, what was left out, and what was not checked."""
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from ptxlint.core.finding import Finding, Severity
-from ptxlint.core.report import Notice, Report, Unchecked
+from ptxlint.core.finding import Finding, Frame, Severity
+from ptxlint.core.report import Notice, Report, Skipped, Unchecked
 from ptxlint.report.names import counted, listed
-from ptxlint.report.paths import shown_path
+from ptxlint.report.paths import position, shown_path
 from ptxlint.report.style import printable
 
 WORST_FIRST = tuple(reversed(Severity))
@@ -19,19 +20,23 @@ class RuleCount(NamedTuple):
 
 
 def headline(report: Report) -> str:
-    """One sentence. It never reads as a pass when something was not checked."""
+    """It never reads as a pass when something was not checked, and never leaves out that code was skipped."""
     counts = Counter(finding.severity for finding in report.findings)
     found = listed([counted(counts[severity], severity) for severity in WORST_FIRST if counts[severity]])
     kernels = counted(len(report.kernels), "kernel")
     files = f" ({counted(report.files, 'file')})" if report.files else ""
-    if not report.errors:
+    skipped = f"code was skipped in {counted(len(report.skipped), 'place')}" if report.skipped else ""
+    if not is_incomplete(report):
+        end = f"; {skipped}." if skipped else "."
         if found:
-            return f"Found {found} in {kernels}{files}."
+            return f"Found {found} in {kernels}{files}{end}"
         if not report.kernels:
-            return f"No kernels found{files}."
-        return f"No findings{' to show' if not_shown(report) else ''} in {kernels}{files}."
+            return f"No kernels {'checked' if skipped else 'found'}{files}{end}"
+        is_all_shown = not not_shown(report) and not hidden_library_kernels(report)
+        return f"No findings{'' if is_all_shown else ' to show'} in {kernels}{files}{end}"
     inputs = len({error.input for error in report.errors})
-    missed = f"{counted(inputs, 'input')} could not be checked{' in full' if _partly_checked(report) else ''}"
+    failed = f"{counted(inputs, 'input')} could not be checked{' in full' if _partly_checked(report) else ''}"
+    missed = ", and ".join(filter(None, [failed if inputs else "", skipped]))
     if found:
         return f"Incomplete: {missed}. Found {found} in the {kernels} checked."
     if report.kernels:
@@ -39,12 +44,17 @@ def headline(report: Report) -> str:
     return f"Incomplete: {missed}."
 
 
+def is_incomplete(report: Report) -> bool:
+    return bool(report.errors or (report.strict and report.skipped))
+
+
 def outcome(report: Report) -> str:
     """The worst that happened: a severity, or "good"."""
-    if report.errors:
+    if is_incomplete(report):
         return Severity.ERROR
     present = {finding.severity for finding in report.findings}
-    return next((severity for severity in WORST_FIRST if severity in present), "good" if report.kernels else "note")
+    otherwise = "good" if report.kernels and not report.skipped else "note"
+    return next((severity for severity in WORST_FIRST if severity in present), otherwise)
 
 
 def hidden_library_kernels(report: Report) -> int:
@@ -52,14 +62,12 @@ def hidden_library_kernels(report: Report) -> int:
 
 
 def not_shown(report: Report) -> list[str]:
-    libraries = hidden_library_kernels(report)
     parts = (
-        (report.below_severity, f"{report.below_severity:,} of lower severity (--min-severity note)"),
-        (report.suppressed, f"{report.suppressed:,} suppressed"),
-        (report.baselined, f"{report.baselined:,} in the baseline"),
-        (libraries, f"any in {counted(libraries, 'library kernel')} (--include-libraries)"),
+        (report.below_severity, "of lower severity (--min-severity note)"),
+        (report.suppressed, "suppressed"),
+        (report.baselined, "in the baseline"),
     )
-    return [text for count, text in parts if count]
+    return [f"{count:,} {text}" for count, text in parts if count]
 
 
 def footnotes(report: Report) -> list[str]:
@@ -67,6 +75,10 @@ def footnotes(report: Report) -> list[str]:
     sentences = []
     if hidden := not_shown(report):
         sentences.append(f"Findings not shown: {', '.join(hidden)}.")
+    if count := hidden_library_kernels(report):
+        sentences.append(
+            f"{counted(count, 'library kernel was', 'library kernels were')} not checked (--include-libraries)."
+        )
     if count := report.needing_signature:
         sentences.append(f"A --signature would settle {counted(count, 'note')} resting on a guessed Numba type.")
     if count := report.stale_baseline_entries:
@@ -92,22 +104,34 @@ def message_lines(entry: Unchecked | Notice) -> list[str]:
         message = name + message.removeprefix(printable(entry.input))
     elif name and not message.startswith(f"{name}:"):
         message = f"{name}: {message}"
+    return _printable_lines(message)
+
+
+def _printable_lines(message: str) -> list[str]:
     return [printable(line.rstrip().expandtabs(4)) for line in message.split("\n")]
 
 
-def folded_notices(report: Report) -> list[str]:
-    """One line for each message, however many inputs it concerns."""
+def folded(entries: Iterable[Unchecked] | Iterable[Notice]) -> list[tuple[str, list[str]]]:
+    """Each message once, however many inputs it concerns: the first of them, and the message in printable lines."""
     inputs: dict[str, dict[str, None]] = {}
-    for notice in report.notices:
-        inputs.setdefault(notice.message, {})[notice.input] = None
-    lines = []
+    for entry in entries:
+        inputs.setdefault(entry.message.removeprefix(f"{entry.input}: "), {})[entry.input] = None
+    messages = []
     for message, (first, *others) in inputs.items():
         if others:
             more = input_name(others[0]) if len(others) == 1 else counted(len(others), "other input")
-            lines.append(printable(f"{input_name(first)} and {more}: {message}"))
+            messages.append((first, _printable_lines(f"{printable(f'{input_name(first)} and {more}')}: {message}")))
         else:
-            lines.append(" ".join(message_lines(Notice(first, message))))
-    return lines
+            messages.append((first, message_lines(Notice(first, message))))
+    return messages
+
+
+def folded_notices(report: Report) -> list[str]:
+    return [" ".join(lines) for _, lines in folded(report.notices)]
+
+
+def skipped_line(skipped: Skipped) -> str:
+    return printable(f"{position(Frame(skipped.path, skipped.line))}: {skipped.reason}")
 
 
 def rule_counts(report: Report) -> list[RuleCount]:

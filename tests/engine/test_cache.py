@@ -225,16 +225,16 @@ def test_a_kill_in_mid_write_leaves_the_old_entry_and_litter_that_ages_out():
     assert (
         in_child("os.replace = lambda *_: os.kill(os.getpid(), signal.SIGKILL)\ncache.put('key', 'new')").wait() == -9
     )
-    assert (len(os.listdir("store")), Cache("store").get("key")) == (2, "old")
+    assert (len(os.listdir("store")), Cache("store").get("key", object)) == (2, "old")
     Cache("store", max_bytes=4096).trim()
-    assert (len(os.listdir("store")), Cache("store").get("key")) == (1, "old")
+    assert (len(os.listdir("store")), Cache("store").get("key", object)) == (1, "old")
 
 
 def test_a_full_disk_leaves_the_old_entry_and_no_litter():
     Cache("store").put("key", "old")
     code = "import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))\ncache.put('key', 'new' * 9999)"
     assert in_child(code).wait() == 0
-    assert (len(os.listdir("store")), Cache("store").get("key")) == (1, "old")
+    assert (len(os.listdir("store")), Cache("store").get("key", object)) == (1, "old")
 
 
 def test_concurrent_runs_only_ever_see_whole_entries():
@@ -253,7 +253,7 @@ def test_the_least_recently_used_entries_go_and_other_files_stay():
     for key in "abc":
         cache.put(key, key * 10_000)
         let_files_settle()
-    cache.get("a")
+    cache.get("a", object)
     cache.trim()
-    assert [cache.get(key) is not None for key in "abc"] == [True, False, True]
+    assert [cache.get(key, object) is not None for key in "abc"] == [True, False, True]
     assert os.path.exists("store/notes.txt")

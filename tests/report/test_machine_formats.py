@@ -136,7 +136,9 @@ def test_github_limits_are_kept():
     finding = branch_finding(message="%" * 9000)
     [(_, _, message)] = annotations(render(report_of(finding), "github"))
     assert message == "%" * 4093 + "..."
-    markdown = job_summary(report_of(*[finding] * 5000, errors=[BROKEN] * 5000))
+    markdown = job_summary(
+        report_of(*[finding] * 5000, errors=[BROKEN._replace(message=f"fault {n}") for n in range(5000)])
+    )
     assert len(markdown.encode()) < 1 << 20
     assert markdown.count("The log has 4,900 more.") == 2
 

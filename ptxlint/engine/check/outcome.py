@@ -43,7 +43,7 @@ class Outcome:
                     case Problem(message):
                         self.errors.append(Unchecked(self.input, message))
                     case Skip(path, line, reason):
-                        self.skipped.append(Skipped(self.input, os.path.abspath(path), line, reason))
+                        self.skipped.append(Skipped(self.input, os.path.abspath(path), line, reason, is_kernel=True))
                     case Remark(message, transient):
                         self.notices.append(Notice(self.input, message, transient))
                     case Dependency(path):

@@ -138,6 +138,7 @@ PARSERS: Mapping[str, Parser] = {
     "fail_on": severity,
     "exit_zero": _switch,
     "allow_unchecked": _switch,
+    "strict": _switch,
     "include_libraries": _switch,
     "block": block,
     "arch": _arch,

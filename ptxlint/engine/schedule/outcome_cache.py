@@ -11,25 +11,28 @@ import os
 import stat
 import sys
 import time
-from typing import Any
+from pathlib import Path
+from typing import NamedTuple
 
-import ptxlint
 from ptxlint.core.cache import Cache, default_folder
-from ptxlint.core.finding import Evidence, Finding, Frame, Label, Severity
-from ptxlint.core.report import CheckedKernel, Notice
 from ptxlint.core.settings import Settings
 from ptxlint.engine.check.outcome import Outcome
-from ptxlint.engine.config.directives import Directive
 from ptxlint.inputs.load import STANDARD_INPUT, toolchain_key
 from ptxlint.toolchain.ptxas import ptxas_key
 
 # These act only after the cache. Every other setting is in the key, and so is any that is added later.
 _REPORTING_SETTINGS = frozenset(
     {"min_severity", "fail_on", "exit_zero", "allow_unchecked", "jobs", "format", "baseline", "write_baseline"}
-    | {"severities", "exclude", "path_ignores"}
+    | {"severities", "exclude", "path_ignores", "strict"}
 )
 _CLOCK_TICK_NS = 20_000_000
 _COARSE_CLOCK_TICK_NS = 2_000_000_000
+
+
+class _Entry(NamedTuple):
+    files: dict[str, tuple[str, str]]
+    """The status and the digest of each file that the check read."""
+    outcome: Outcome
 
 
 class OutcomeCache:
@@ -44,14 +47,14 @@ class OutcomeCache:
         if not settings.cache or path == STANDARD_INPUT or not os.path.isfile(path):
             return None
         key = self._keys[path] = _key(path, settings)
-        entry = self._store.get(key)
+        entry = self._store.get(key, _Entry)
         if entry is None:
             return None
-        for file, (status, digest) in entry["files"].items():
+        for file, (status, digest) in entry.files.items():
             now = _status(file)[0]
             if now != status and self._digest(file, now) != digest:
                 return None
-        return _decode(path, entry["outcome"], set(entry["files"]))
+        return entry.outcome
 
     def put(self, outcome: Outcome) -> None:
         """A failure is never kept: its cause, such as a missing package or a busy machine, leaves no trace to watch."""
@@ -65,7 +68,7 @@ class OutcomeCache:
             tick = _CLOCK_TICK_NS if changed_ns % 10**9 else _COARSE_CLOCK_TICK_NS
             if changed_ns + tick > self._started_ns or _status(file)[0] != status:
                 return
-        self._store.put(self._keys[outcome.input], {"files": files, "outcome": _encode(outcome)})
+        self._store.put(self._keys[outcome.input], _Entry(files, outcome))
         self._has_grown = True
 
     def trim(self) -> None:
@@ -87,7 +90,7 @@ def _key(path: str, settings: Settings) -> str:
 @functools.cache
 def _code_version() -> str:
     """From the source itself, since a checkout changes with no change of version number."""
-    package = os.path.dirname(ptxlint.__file__)
+    package = Path(__file__).parents[2]
     digest = hashlib.sha256(sys.version.encode())
     for folder, folders, names in os.walk(package):
         folders[:] = sorted(name for name in folders if name != "__pycache__")
@@ -120,40 +123,3 @@ def _content_digest(file: str) -> str:
         return "absent"
     except OSError:
         return "unreadable"
-
-
-def _encode(outcome: Outcome) -> dict[str, Any]:
-    names = [field.name for field in dataclasses.fields(Finding)]
-    return {
-        "findings": [{name: getattr(finding, name) for name in names} for finding in outcome.findings],
-        "kernels": outcome.kernels,
-        "notices": outcome.notices,
-        "ptx_directives": outcome.ptx_directives,
-        "compiled_lines": {path: sorted(lines) for path, lines in outcome.compiled_lines.items()},
-    }
-
-
-def _decode(input: str, data: dict[str, Any], dependencies: set[str]) -> Outcome:
-    kernels = [CheckedKernel(*_tuples(kernel)) for kernel in data["kernels"]]
-    return Outcome(
-        input,
-        findings=[_decode_finding(finding) for finding in data["findings"]],
-        kernels=[kernel._replace(frame=kernel.frame and Frame(*kernel.frame)) for kernel in kernels],
-        notices=[Notice(*notice) for notice in data["notices"]],
-        ptx_directives=[Directive(*directive) for directive in data["ptx_directives"]],
-        compiled_lines={path: set(lines) for path, lines in data["compiled_lines"].items()},
-        dependencies=dependencies,
-    )
-
-
-def _decode_finding(data: dict[str, Any]) -> Finding:
-    fields = {name: _tuples(value) for name, value in data.items()}
-    fields["severity"] = Severity(fields["severity"])
-    fields["inlined_at"] = tuple(Frame(*frame) for frame in fields["inlined_at"])
-    fields["related"] = tuple(Label(Frame(*frame), text) for frame, text in fields["related"])
-    fields["evidence"] = tuple(Evidence(*evidence) for evidence in fields["evidence"])
-    return Finding(**fields)
-
-
-def _tuples(value: Any) -> Any:
-    return tuple(map(_tuples, value)) if isinstance(value, list) else value

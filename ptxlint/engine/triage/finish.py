@@ -26,6 +26,13 @@ def finish(outcomes: Sequence[Outcome], settings: Settings, folders: Sequence[st
         kernels=[kernel for outcome in outcomes for kernel in outcome.kernels],
         errors=list(dict.fromkeys(error for outcome in outcomes for error in outcome.errors)),
         notices=list(dict.fromkeys(notice for outcome in outcomes for notice in outcome.notices)),
+        skipped=[
+            skipped
+            for outcome in outcomes
+            for skipped in outcome.skipped
+            if not matches(settings.exclude, settings.config_folder, skipped.path.replace("\0", ""))
+        ],
+        strict=settings.strict,
         files=len(outcomes),
         libraries_shown=settings.include_libraries,
         roots=_roots(outcomes, folders),
@@ -49,7 +56,7 @@ def finish(outcomes: Sequence[Outcome], settings: Settings, folders: Sequence[st
             report.baselined += 1
         else:
             report.findings.append(finding)
-    if report.errors and not settings.allow_unchecked:
+    if (report.errors and not settings.allow_unchecked) or (report.skipped and settings.strict):
         report.exit_code = 2
     _show_paths(report)
     return report
@@ -144,6 +151,7 @@ def _show_paths(report: Report) -> None:
         return frame._replace(path=shown[frame.path])
 
     report.kernels = [kernel._replace(frame=kernel.frame and show(kernel.frame)) for kernel in report.kernels]
+    report.skipped = [skipped._replace(path=show(Frame(skipped.path, 0)).path) for skipped in report.skipped]
     report.findings = [
         replace(
             finding,

@@ -18,7 +18,8 @@ from ptxlint.report.html.data import page_data
 def render(report: Report) -> str:
     style = _asset("page.css")
     script = "\n".join(_asset(name) for name in ("dom.js", "pictures.js", "card.js", "page.js"))
-    unchecked = ["\n".join(summary.message_lines(error)) for error in report.errors]
+    unchecked = ["\n".join(lines) for _, lines in summary.folded(report.errors)]
+    skipped = [summary.skipped_line(skipped) for skipped in report.skipped]
     return Template(_asset("page.html")).substitute(
         policy=f"default-src 'none'; img-src data:; style-src {_digest(style)}; script-src {_digest(script)}",
         style=style,
@@ -29,6 +30,7 @@ def render(report: Report) -> str:
         headline=escape(summary.headline(report)),
         footnotes=escape(" ".join(summary.footnotes(report))),
         unchecked=_panel("unchecked", "Not checked", unchecked, expanded=True),
+        skipped=_panel("skipped", "Skipped", skipped, expanded=report.strict or not report.findings),
         notices=_panel("notices", "Notices", summary.folded_notices(report), expanded=False),
     )
 
