@@ -225,23 +225,23 @@ def test_a_kill_in_mid_write_leaves_the_old_entry_and_litter_that_ages_out():
     assert (
         in_child("os.replace = lambda *_: os.kill(os.getpid(), signal.SIGKILL)\ncache.put('key', 'new')").wait() == -9
     )
-    assert (len(os.listdir("store")), Cache("store").get("key", object)) == (2, "old")
+    assert (len(os.listdir("store")), Cache("store").get("key", str)) == (2, "old")
     Cache("store", max_bytes=4096).trim()
-    assert (len(os.listdir("store")), Cache("store").get("key", object)) == (1, "old")
+    assert (len(os.listdir("store")), Cache("store").get("key", str)) == (1, "old")
 
 
 def test_a_full_disk_leaves_the_old_entry_and_no_litter():
     Cache("store").put("key", "old")
     code = "import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))\ncache.put('key', 'new' * 9999)"
     assert in_child(code).wait() == 0
-    assert (len(os.listdir("store")), Cache("store").get("key", object)) == (1, "old")
+    assert (len(os.listdir("store")), Cache("store").get("key", str)) == (1, "old")
 
 
 def test_concurrent_runs_only_ever_see_whole_entries():
     Cache("store").put("key", "a" * 50_000)
     code = (
         "for _ in range(100):\n cache.put('key', {!r} * 50_000)\n cache.trim()\n"
-        " assert cache.get('key') in [letter * 50_000 for letter in 'abc']"
+        " assert cache.get('key', str) in [letter * 50_000 for letter in 'abc']"
     )
     children = [in_child(code.format(letter)) for letter in "abc"]
     assert [child.wait() for child in children] == [0, 0, 0]
@@ -253,7 +253,7 @@ def test_the_least_recently_used_entries_go_and_other_files_stay():
     for key in "abc":
         cache.put(key, key * 10_000)
         let_files_settle()
-    cache.get("a", object)
+    cache.get("a", str)
     cache.trim()
-    assert [cache.get(key, object) is not None for key in "abc"] == [True, False, True]
+    assert [cache.get(key, str) is not None for key in "abc"] == [True, False, True]
     assert os.path.exists("store/notes.txt")
