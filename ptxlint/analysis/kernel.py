@@ -21,8 +21,8 @@ from ptxlint.analysis.ranges import Ranges
 from ptxlint.analysis.ssa import Ssa
 from ptxlint.analysis.values import Value
 from ptxlint.analysis.warps import Warps
+from ptxlint.core.block import BlockShape
 from ptxlint.core.language import Language
-from ptxlint.core.settings import BlockShape
 from ptxlint.ptx.model import Function, Module, Variable
 from ptxlint.toolchain.machine import MachineFunction
 

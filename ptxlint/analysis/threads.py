@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import Any, TypeVar
 
 from ptxlint.analysis.budget import Budget
-from ptxlint.core.settings import BlockShape
+from ptxlint.core.block import BlockShape
 
 WARP_SIZE = 32
 FULL_WARP = (1 << WARP_SIZE) - 1

@@ -21,7 +21,7 @@ from ptxlint.analysis.samples import Samples
 from ptxlint.analysis.sectors import Sectors
 from ptxlint.analysis.threads import WARP_SIZE, threads_of
 from ptxlint.analysis.values import Value
-from ptxlint.core.settings import BlockShape
+from ptxlint.core.block import BlockShape
 from ptxlint.ptx.model import Instruction
 
 if TYPE_CHECKING:

@@ -1,8 +1,11 @@
-"""A finding is data: a place, labelled places that tell its cause, and evidence."""
+"""A finding is data: a place, labelled places that explain it, evidence, a cost and a cause."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Literal, NamedTuple
+
+from ptxlint.core.remedy import Remedy
 
 
 class Severity(StrEnum):
@@ -25,6 +28,8 @@ class Frame(NamedTuple):
     path: str
     line: int
     column: int = 0
+    cell: int = 0
+    """Set only in a finished report, for a place in a notebook: then `line` counts from the start of this cell."""
 
 
 class Label(NamedTuple):
@@ -34,16 +39,60 @@ class Label(NamedTuple):
     text: str
 
 
+class ThreadAccess(NamedTuple):
+    """One side of a race."""
+
+    thread: str
+    """Such as "thread 33", "thread (1, 2)" or "thread 0 of block 1"."""
+    action: Literal["reads", "writes", "updates"]
+    frame: Frame | None = None
+
+
+class Race(NamedTuple):
+    """Two threads touch the same memory, and nothing orders them. `first` comes first in the program."""
+
+    first: ThreadAccess
+    second: ThreadAccess
+    memory: str
+    """Such as "tile[33]"."""
+    missing: str = ""
+    """What would order them, in the user's language, such as "__syncthreads()". Empty if no barrier can."""
+
+
 class Evidence(NamedTuple):
     """One line of proof. `lanes` is empty or describes one warp, with None for an idle lane.
 
-    For `lanes`, an entry is the side that the lane takes (1 or 0). For `sectors` it is the 32-byte sector that the lane
-    touches, counted from the warp's lowest. For `banks` it is the lane's first 4-byte word, whose bank is `word % 32`.
+    For `lanes`, an entry is 1 for a lane that runs the code in question (enters the `if`, stays in the loop, reaches
+    the barrier) and 0 for one that does not, whichever way the PTX tests. For `sectors` it is the 32-byte sector that
+    the lane touches, counted from the warp's lowest. For `banks` it is the lane's first 4-byte word, whose bank is
+    `word % 32`.
     """
 
-    kind: Literal["lanes", "sectors", "banks", "range", "note"]
+    kind: Literal["lanes", "sectors", "banks", "race", "range", "note"]
     text: str
     lanes: tuple[int | None, ...] = ()
+    width: int = 0
+    """For `banks`: the bytes that each lane accesses. Past 4, a lane takes several banks and a warp several phases."""
+    stride: str = ""
+    """For `sectors`: the run-time distance between them, such as "`n` elements". `lanes` then only numbers them."""
+    sides: tuple[str, str] = ("take it", "skip it")
+    """For `lanes`: what the lanes marked 1 do, and what those marked 0 do."""
+    race: Race | None = None
+
+
+class Origin(NamedTuple):
+    """The decision in the source that a finding follows from. Findings with equal ones share a cause."""
+
+    frame: Frame
+    key: str
+    """What is decided there, such as "axes" or "pitch of tile". Two origins are equal if line and key are."""
+    message: str
+    help: str
+    label: str = ""
+    """A few words to print under the deciding code."""
+    remedy: Remedy | None = None
+    inlined_at: tuple[Frame, ...] = ()
+    """The calls that lead to `frame`, innermost first. A cause in an excluded header moves out along them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +123,38 @@ class Finding:
     """There is no source position, so `path` and `line` point into the PTX."""
     needs_signature: bool = False
     """Lowered to a note because it rests on a guessed Numba dtype."""
+    origin: Origin | None = None
+    """None where the finding is its own cause."""
+    cost: float | None = None
+    """The share of its kernel's work that this site wastes, from 0 to 1. None for a bug, or where it is not known."""
+    brief: str = ""
+    """The site in a list of sites, such as "16 sectors a warp, where 4 would do". `label` serves if this is empty."""
+    cause: str = ""
+    """The `id` of its cause in the report."""
+    cell: int = 0
 
     @property
     def frame(self) -> Frame:
-        return Frame(self.path, self.line, self.column)
+        return Frame(self.path, self.line, self.column, self.cell)
+
+    def with_frames(self, change: Callable[[Frame], Frame]) -> "Finding":
+        """A copy with `change` applied to every position that it holds."""
+
+        def in_evidence(evidence: Evidence) -> Evidence:
+            if race := evidence.race:
+                first, second = (
+                    one._replace(frame=one.frame and change(one.frame)) for one in (race.first, race.second)
+                )
+                return evidence._replace(race=race._replace(first=first, second=second))
+            return evidence
+
+        origin = self.origin
+        return replace(
+            self,
+            **change(self.frame)._asdict(),
+            inlined_at=tuple(map(change, self.inlined_at)),
+            related=tuple(Label(change(label.frame), label.text) for label in self.related),
+            evidence=tuple(map(in_evidence, self.evidence)),
+            origin=origin
+            and origin._replace(frame=change(origin.frame), inlined_at=tuple(map(change, origin.inlined_at))),
+        )

@@ -28,6 +28,8 @@ def project_root() -> str:
 
 def relative_to(path: str, folder: str) -> str | None:
     """`path` from an absolute `folder`, with forward slashes, or None where it lies outside."""
+    if "\0" in path:
+        return None
     for resolve in (os.path.abspath, os.path.realpath):
         inner, outer = resolve(path), resolve(folder)
         prefix = os.path.join(outer, "")
@@ -38,6 +40,8 @@ def relative_to(path: str, folder: str) -> str | None:
 
 def shown_path(path: str) -> str:
     """Relative to the working folder for a file in it or in its repository, and otherwise unchanged."""
+    if not os.path.isabs(path) or "\0" in path:
+        return path
     here = os.getcwd()
     if (inside := relative_to(path, here)) is not None:
         return inside

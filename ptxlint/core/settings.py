@@ -1,12 +1,22 @@
 """The options of one run, after flags and configuration are merged."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from ptxlint.core.block import BlockShape
 from ptxlint.core.finding import Severity
 
-BlockShape = tuple[int, int, int]
 FORMATS = ("text", "concise", "json", "github", "sarif", "gitlab", "html")
+
+
+class StatedLaunch(NamedTuple):
+    """What `[kernels.NAME]` says of a kernel's launch. None means that it does not say."""
+
+    block: BlockShape | None = None
+    grid: tuple[int, int, int] | None = None
+    shared_bytes: int | None = None
+    arguments: tuple[tuple[str, int | float], ...] = ()
+    """(the parameter's name in the source, its value)."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,8 +31,8 @@ class Settings:
     strict: bool = False
     include_libraries: bool = False
     block: BlockShape | None = None
-    kernel_blocks: tuple[tuple[str, BlockShape], ...] = ()
-    """(kernel name, shape) from the configuration. A name is the entry's, or the readable one without its arguments."""
+    kernel_launches: tuple[tuple[str, StatedLaunch], ...] = ()
+    """By kernel name: the entry's, or the readable one without its arguments."""
     arch: str | None = None
     kernel: str | None = None
     """A regular expression, searched for in the entry name and the readable name."""

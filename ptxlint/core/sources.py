@@ -3,13 +3,19 @@
 import os
 from collections.abc import Iterable
 
+from ptxlint.core.finding import Frame
+from ptxlint.core.notebook import Notebook
+
 C_SUFFIXES = frozenset(
     (".cu", ".cuh", ".c", ".cc", ".cpp", ".cxx", ".c++", ".h", ".hh", ".hpp", ".hxx", ".h++", ".hip")
 ) | frozenset((".inc", ".inl", ".ipp", ".tcc", ".tpp"))
 OPENCL_SUFFIXES = frozenset((".cl", ".clh", ".clcpp"))
 PYTHON_SUFFIXES = frozenset((".py", ".pyw"))
 FORTRAN_SUFFIXES = frozenset((".cuf", ".f", ".for", ".f90", ".f95", ".f03", ".f08"))
-SOURCE_SUFFIXES = C_SUFFIXES | OPENCL_SUFFIXES | PYTHON_SUFFIXES | FORTRAN_SUFFIXES | {".ptx", ".jl", ".rs"}
+NOTEBOOK_SUFFIX = ".ipynb"
+SOURCE_SUFFIXES = (
+    C_SUFFIXES | OPENCL_SUFFIXES | PYTHON_SUFFIXES | FORTRAN_SUFFIXES | {NOTEBOOK_SUFFIX, ".ptx", ".jl", ".rs"}
+)
 
 
 def suffix(path: str) -> str:
@@ -22,13 +28,17 @@ class Sources:
     def __init__(self, roots: Iterable[str]) -> None:
         self._roots = tuple(os.path.join(os.path.realpath(root), "") for root in roots)
         self._files: dict[str, list[str] | None] = {}
+        self._notebooks: dict[str, Notebook] = {}
 
     def lines(self, path: str) -> list[str] | None:
-        """The file's lines without their endings; None if it is absent, unreadable or not ours to read."""
+        """The file's lines without their endings; None if it is absent, unreadable or not ours to read.
+
+        A notebook gives the lines of its code cells, joined.
+        """
         if path not in self._files:
             try:
                 self._files[path] = self._read(path)
-            except (OSError, ValueError):  # ValueError: a NUL in the path
+            except (OSError, ValueError):  # ValueError: a NUL in the path, or a damaged notebook
                 self._files[path] = None
         return self._files[path]
 
@@ -37,6 +47,13 @@ class Sources:
         lines = self.lines(path)
         return lines[number - 1] if lines and 1 <= number <= len(lines) else None
 
+    def line_at(self, frame: Frame) -> str | None:
+        notebook = self.notebook(frame.path) if frame.cell else None
+        return self.line(frame.path, notebook.joined_line(frame.cell, frame.line) if notebook else frame.line)
+
+    def notebook(self, path: str) -> Notebook | None:
+        return self._notebooks.get(path) if suffix(path) == NOTEBOOK_SUFFIX and self.lines(path) else None
+
     def _read(self, path: str) -> list[str] | None:
         real = os.path.realpath(path)
         if suffix(real) not in SOURCE_SUFFIXES or not real.startswith(self._roots):
@@ -44,5 +61,8 @@ class Sources:
         if not os.path.isfile(real):  # Opening a named pipe would block.
             return None
         with open(real, encoding="utf-8-sig", errors="replace") as file:
+            if suffix(real) == NOTEBOOK_SUFFIX:
+                self._notebooks[path] = Notebook(file.read())
+                return self._notebooks[path].lines
             # Not splitlines(): compilers do not end a line at a form feed.
             return [line.rstrip("\n\0") for line in file]

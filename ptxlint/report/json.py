@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from typing import Any
 
-from ptxlint.core.finding import Finding, Frame
+from ptxlint.core.finding import Evidence, Finding, Frame
 from ptxlint.core.report import CheckedKernel, Report
 from ptxlint.report import summary
 from ptxlint.report.paths import shown_path
@@ -77,11 +77,29 @@ def _finding(finding: Finding) -> dict[str, Any]:
         "fingerprint": finding.fingerprint,
         "label": finding.label,
         "related": [{**_place(label.frame), "message": label.text} for label in finding.related],
-        "evidence": [evidence._asdict() for evidence in finding.evidence],
+        "evidence": [_evidence(evidence) for evidence in finding.evidence],
         "opcode": finding.opcode,
         "in_ptx": finding.in_ptx,
         "needs_signature": finding.needs_signature,
     }
+
+
+def _evidence(evidence: Evidence) -> dict[str, Any]:
+    """The keys after `lanes` stand only where they apply."""
+    record: dict[str, Any] = {"kind": evidence.kind, "text": evidence.text, "lanes": evidence.lanes}
+    if evidence.kind == "lanes":
+        record["sides"] = evidence.sides
+    if evidence.width:
+        record["width"] = evidence.width
+    if evidence.stride:
+        record["stride"] = evidence.stride
+    if race := evidence.race:
+        accesses = [
+            {"thread": access.thread, "action": access.action, **(_place(access.frame) if access.frame else {})}
+            for access in (race.first, race.second)
+        ]
+        record["race"] = {"accesses": accesses, "memory": race.memory, "missing": race.missing}
+    return record
 
 
 def _kernel(kernel: CheckedKernel) -> dict[str, Any]:

@@ -7,9 +7,8 @@ from ptxlint.core.finding import Finding, Frame
 
 
 def shown_path(path: str) -> str:
-    """Relative to the working folder when it is in the project, and otherwise as it was given."""
-    relative = paths.shown_path(path) if os.path.isabs(path) and "\0" not in path else path
-    # A CI runner obeys a line of the log that starts with two colons.
+    """As `paths.shown_path`, but safe at the start of a line: a CI runner obeys one that starts with two colons."""
+    relative = paths.shown_path(path)
     return os.path.join(".", relative) if relative.lstrip().startswith("::") else relative
 
 
@@ -29,7 +28,7 @@ class Repository:
         self.root = paths.repository_root(here) or (workspace if paths.relative_to(here, workspace) else here)
 
     def _inside(self, path: str) -> str | None:
-        return None if "\0" in path else paths.relative_to(path, self.root)
+        return paths.relative_to(path, self.root)
 
     def path(self, path: str) -> str:
         """Relative to the root, with forward slashes; absolute when it is outside."""

@@ -10,7 +10,7 @@ import pytest
 import ptxlint
 from ptxlint.core.cache import Cache
 from ptxlint.core.report import Notice
-from ptxlint.core.settings import Settings
+from ptxlint.core.settings import Settings, StatedLaunch
 from ptxlint.engine import pipeline as run
 from ptxlint.engine.check.outcome import Outcome
 from ptxlint.engine.schedule import outcome_cache
@@ -98,7 +98,7 @@ DECIDING = {
     "ignore": ("math",),
     "include_libraries": True,
     "block": (64, 1, 1),
-    "kernel_blocks": (("k", (64, 1, 1)),),
+    "kernel_launches": (("k", StatedLaunch((64, 1, 1))),),
     "arch": "sm_86",
     "kernel": "k",
     "signatures": (("k", "void(int32)"),),

@@ -4,6 +4,7 @@ import pytest
 
 from ptxlint.core.errors import UsageError
 from ptxlint.core.finding import Severity
+from ptxlint.core.settings import StatedLaunch
 from ptxlint.engine.config.files import Configuration
 from tests.engine.project import FAULTY, RULE, bare_ptx, build, check, inputs, places, write
 
@@ -56,8 +57,34 @@ def test_every_key_reaches_the_settings_with_paths_from_the_file(monkeypatch):
     assert (got.timeout, got.jobs, got.format, got.baseline) == (20, 3, "concise", f"{root}/ci/baseline.json")
     assert (got.exclude, got.config_folder) == (("vendor/",), root)
     assert (got.severities, got.path_ignores) == ((("math", Severity.ERROR),), (("tests/*", ("branch",)),))
-    assert got.kernel_blocks == (("relax", (128, 1, 1)),)
+    assert got.kernel_launches == (("relax", StatedLaunch((128, 1, 1))),)
     assert got.signatures == (("relax", "void(float32[::1])"), ("relax", "void(float64[::1])"))
+
+
+def test_a_kernels_launch_can_be_stated():
+    write(
+        "ptxlint.toml",
+        "[kernels.k]\nblock = 64\ngrid = [100, 2]\nshared-bytes = 0\narguments = {stride = 1, p = 0.5, on = true}\n",
+    )
+    stated = StatedLaunch((64, 1, 1), (100, 2, 1), 0, (("stride", 1), ("p", 0.5), ("on", 1)))
+    assert settings().kernel_launches == (("k", stated),)
+    assert settings(block=32).kernel_launches == (("k", stated._replace(block=None)),)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("grid = 0", "k: grid: 0 is not a grid shape"),
+        ("block = [1, 1, 128]", "128 threads along z, and CUDA allows 64"),
+        ("shared-bytes = '4k'", "k: shared-bytes: expected a number of bytes"),
+        ("shared_bytes = 4", "did you mean `shared-bytes`"),
+        ("arguments = {n = 'many'}", "k: arguments: n: expected a number"),
+    ],
+)
+def test_a_faulty_launch_is_named(line, message):
+    write("ptxlint.toml", f"[kernels.k]\n{line}\n")
+    with pytest.raises(ValueError, match=message):
+        settings()
 
 
 def test_flags_win_and_lists_add_up():
@@ -68,7 +95,7 @@ def test_flags_win_and_lists_add_up():
     )
     got = settings(arch="86", ignore="sync", nvcc_flag=["-DB"], block="32x4", signature="k=void(int64)")
     assert (got.arch, got.ignore, got.nvcc_flags) == ("sm_86", ("math", "sync"), ("-DA", "-DB"))
-    assert (got.block, got.kernel_blocks) == ((32, 4, 1), ())
+    assert (got.block, got.kernel_launches) == ((32, 4, 1), (("k", StatedLaunch()),))
     assert got.signatures == (("m", "void(int8)"), ("k", "void(int64)"))
     assert settings(select="fp64-promotion").ignore == ()
 

@@ -63,7 +63,14 @@ def test_json_keeps_its_promised_keys():
             "fingerprint": "0123456789abcdef",
             "label": finding.label,
             "related": [{"path": "relax.cu", "line": 6, "column": 15, "message": "differs between lanes from here"}],
-            "evidence": [{"kind": "lanes", "text": "8 of 8 warps, block 256", "lanes": [1, 0] * 16}],
+            "evidence": [
+                {
+                    "kind": "lanes",
+                    "text": "8 of 8 warps, block 256",
+                    "lanes": [1, 0] * 16,
+                    "sides": ["take it", "skip it"],
+                }
+            ],
             "opcode": "",
             "in_ptx": False,
             "needs_signature": False,

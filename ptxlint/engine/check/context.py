@@ -58,8 +58,8 @@ class Context:
 
     def shapes(self, kernel: Kernel) -> Shapes:
         configured = self.settings.block
-        if self.settings.kernel_blocks:
-            blocks = dict(self.settings.kernel_blocks)
+        if self.settings.kernel_launches:
+            blocks = {name: stated.block for name, stated in self.settings.kernel_launches if stated.block}
             configured = next((blocks[name] for name in self._names(kernel.function) if name in blocks), configured)
         return choose_shapes(kernel, configured, self.hints(kernel.function).launches)
 

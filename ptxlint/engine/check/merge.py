@@ -18,9 +18,10 @@ def merge_findings(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def _cause(finding: Finding) -> Hashable:
+    origin = finding.origin and (finding.origin.frame[:2], finding.origin.key)
     if finding.in_ptx and finding.kernels and (template := _TEMPLATE_NAME.match(finding.kernels[0])):
         return finding.rule, finding.path, template[0], finding.message
-    return finding.rule, finding.path, finding.line, tuple(frame[:2] for frame in finding.inlined_at)
+    return finding.rule, finding.path, finding.line, tuple(frame[:2] for frame in finding.inlined_at), origin
 
 
 def _merged(copies: list[Finding]) -> Finding:

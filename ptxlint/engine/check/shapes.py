@@ -4,8 +4,8 @@ from math import prod
 from typing import NamedTuple
 
 from ptxlint.analysis.kernel import Kernel
+from ptxlint.core.block import BlockShape
 from ptxlint.core.launch import Launch
-from ptxlint.core.settings import BlockShape
 
 MOST_THREADS = 1024
 _MOST_LAUNCHES = 4

@@ -8,7 +8,7 @@ from typing import Any
 
 from ptxlint.core.errors import UsageError
 from ptxlint.core.paths import ancestors, path_patterns, shown_path
-from ptxlint.core.settings import Settings
+from ptxlint.core.settings import Settings, StatedLaunch
 from ptxlint.engine.config import options
 from ptxlint.engine.config.names import check_name, unknown_name
 
@@ -67,7 +67,7 @@ class Configuration:
         given = flags.get("signatures", ())
         flags["signatures"] = tuple(pair for pair in base.signatures if pair[0] not in dict(given)) + given
         if "block" in flags:
-            flags["kernel_blocks"] = ()
+            flags["kernel_launches"] = tuple((name, one._replace(block=None)) for name, one in base.kernel_launches)
         return replace(base, **flags)
 
 
@@ -120,18 +120,26 @@ def _parse_key(key: str, value: Any, folder: str) -> dict[str, Any]:
     if key == "per-file-ignores":
         path_patterns(tuple(value))
         return {"path_ignores": tuple((pattern, options.rule_names(names, folder)) for pattern, names in entries)}
-    blocks = []
+    return _parse_kernels(options.table(value), folder)
+
+
+def _parse_kernels(kernels: Mapping[str, Any], folder: str) -> dict[str, Any]:
+    launches = []
     signatures: list[tuple[str, str]] = []
-    for kernel, known in entries:
+    for kernel, known in kernels.items():
+        stated = {}
         with _within(kernel):
-            for name, given in options.table(known).items():
-                if name == "block":
-                    blocks.append((kernel, options.block(given, folder)))
-                elif name == "signature":
+            for key, given in options.table(known).items():
+                if key == "signature":
                     signatures += [(kernel, signature) for signature in options.texts(given, folder)]
+                elif key in options.LAUNCH_PARSERS:
+                    with _within(key):
+                        stated[key.replace("-", "_")] = options.LAUNCH_PARSERS[key](given, folder)
                 else:
-                    raise unknown_name("key", name, ("block", "signature"))
-    return {"kernel_blocks": tuple(blocks), "signatures": tuple(signatures)}
+                    raise unknown_name("key", key, (*options.LAUNCH_PARSERS, "signature"))
+        if stated:
+            launches.append((kernel, StatedLaunch(**stated)))
+    return {"kernel_launches": tuple(launches), "signatures": tuple(signatures)}
 
 
 @contextmanager

@@ -8,12 +8,12 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from ptxlint.core.block import BlockShape, block_fault, padded
 from ptxlint.core.errors import UsageError
 from ptxlint.core.finding import Severity
-from ptxlint.core.settings import FORMATS, BlockShape
+from ptxlint.core.settings import FORMATS
 from ptxlint.engine.config.names import check_name, unknown_name
 
-_MAX_BLOCK_THREADS = 1024
 _PATH_FLAGS = ("-I", "--include-path", "-isystem", "--system-include", "-include", "--pre-include")
 
 Parser = Callable[[Any, str], Any]
@@ -45,13 +45,30 @@ def severity(value: Any, folder: str) -> Severity:
 
 
 def block(value: Any, folder: str) -> BlockShape:
+    shape = _sizes(value, "block")
+    if fault := block_fault(shape):
+        raise UsageError(fault)
+    return shape
+
+
+def _sizes(value: Any, kind: str) -> tuple[int, int, int]:
     sizes = [str(size) for size in value] if isinstance(value, list | tuple) else re.split("[,x]", str(value))
-    if not 1 <= len(sizes) <= 3 or not all(re.fullmatch(r"\s*[1-9][0-9]{0,8}\s*", size) for size in sizes):
-        raise UsageError(f"{value!r} is not a block shape; give one to three positive sizes, such as 256 or 16,16")
-    x, y, z = [*map(int, sizes), 1, 1][:3]
-    if x * y * z > _MAX_BLOCK_THREADS:
-        raise UsageError(f"a block of {x}x{y}x{z} has {x * y * z} threads, and CUDA allows {_MAX_BLOCK_THREADS}")
-    return x, y, z
+    if not 1 <= len(sizes) <= 3 or not all(re.fullmatch(r"\s*[1-9][0-9]{0,9}\s*", size) for size in sizes):
+        raise UsageError(f"{value!r} is not a {kind} shape; give one to three positive sizes, such as 256 or 16,16")
+    return padded([int(size) for size in sizes])
+
+
+def _byte_count(value: Any, folder: str) -> int:
+    if type(value) is not int or value < 0:
+        raise UsageError(f"expected a number of bytes, not {value!r}")
+    return value
+
+
+def _arguments(value: Any, folder: str) -> tuple[tuple[str, int | float], ...]:
+    for name, given in table(value).items():
+        if not isinstance(given, int | float):
+            raise UsageError(f"{name}: expected a number, true or false, not {given!r}")
+    return tuple((name, int(given) if isinstance(given, bool) else given) for name, given in value.items())
 
 
 def _choice(kind: str, choices: tuple[str, ...]) -> Parser:
@@ -157,6 +174,14 @@ PARSERS: Mapping[str, Parser] = {
     "write_baseline": _path,
 }
 """By the name of the field in Settings."""
+
+LAUNCH_PARSERS: Mapping[str, Parser] = {
+    "block": block,
+    "grid": lambda value, _: _sizes(value, "grid"),
+    "shared-bytes": _byte_count,
+    "arguments": _arguments,
+}
+"""By the key in `[kernels.NAME]`, which is the name of the field in StatedLaunch."""
 
 _FLAG_NAMES = {"signature": "signatures", "nvcc_flag": "nvcc_flags", "no_cache": "cache"}
 

@@ -6,7 +6,7 @@ import operator
 import re
 from collections.abc import Callable, Collection
 
-from ptxlint.core.settings import BlockShape
+from ptxlint.core.block import BlockShape
 from ptxlint.inputs.c_text import split_arguments
 
 _LAUNCH = re.compile(r"\b(\w+)\s*+(?:<[^;{}]{0,200}?>\s*)??<<<([^;]{1,400}?)>>>")

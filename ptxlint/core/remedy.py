@@ -1,0 +1,85 @@
+"""The change that removes a cause, as data. Each applies at the cause's own position in the source."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Axis = Literal["x", "y", "z"]
+
+
+class _Remedy(Struct, frozen=True, tag=True, tag_field="kind"):
+    """The tag lets the cache decode a union of these."""
+
+
+class SwapAxes(_Remedy, frozen=True):
+    """Exchange two axes in the kernel's thread and block indices, and in every launch of it."""
+
+    first: Axis = "x"
+    second: Axis = "y"
+
+
+class PadArray(_Remedy, frozen=True):
+    """Lengthen the rows of a shared array."""
+
+    array: str
+    row_length: int
+    padding: int
+    """Both count elements."""
+
+
+class TransposeArray(_Remedy, frozen=True):
+    """Store an array with its axes reversed: `order="F"`, or one array a field in place of an array of structs."""
+
+    array: str
+
+
+class AddBarrier(_Remedy, frozen=True):
+    """Insert a barrier before the statement."""
+
+    scope: Literal["block", "warp"] = "block"
+
+
+class AlignStruct(_Remedy, frozen=True):
+    alignment: int
+    """In bytes."""
+
+
+class AddRestrict(_Remedy, frozen=True):
+    parameters: tuple[str, ...]
+
+
+class UseAccurateCall(_Remedy, frozen=True):
+    """Call the accurate function in place of an intrinsic, as `powf` for `__powf`."""
+
+    function: Literal["pow", "exp", "log", "sin", "cos", "tan", "divide"]
+
+
+class SelectSign(_Remedy, frozen=True):
+    """Compute `pow(-1, n)` with a select on the parity of `n`."""
+
+
+class UseFloat32(_Remedy, frozen=True):
+    """Give the expression's double literals and integer operands the type float32."""
+
+
+class StoreUnderIf(_Remedy, frozen=True):
+    """Turn `a[i] = c ? x : a[i]` into `if (c) a[i] = x`."""
+
+
+class WidenIndex(_Remedy, frozen=True):
+    """Convert an operand to 64 bits before the multiplication."""
+
+
+Remedy = (
+    SwapAxes
+    | PadArray
+    | TransposeArray
+    | AddBarrier
+    | AlignStruct
+    | AddRestrict
+    | UseAccurateCall
+    | SelectSign
+    | UseFloat32
+    | StoreUnderIf
+    | WidenIndex
+)
