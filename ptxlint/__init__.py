@@ -45,7 +45,7 @@ def check_kernel(kernel: Any, signature: Any = None, **options: Any) -> Report:
     """Checks a `@cuda.jit` kernel for a signature, given as a string or as Numba types."""
     from ptxlint.engine.config.files import Configuration
     from ptxlint.engine.pipeline import check_loaded
-    from ptxlint.inputs.numba.loader import load_kernel
+    from ptxlint.inputs.python.numba.loader import load_kernel
 
     code = getattr(getattr(kernel, "py_func", kernel), "__code__", None)
     if code is None:

@@ -30,7 +30,7 @@ def run(program: str, arguments: tuple[str, ...], is_module: bool, skip_launches
     from ptxlint.cli.output import Output
     from ptxlint.core.errors import InputError, UsageError
     from ptxlint.engine.pipeline import check_loaded
-    from ptxlint.inputs.numba.program import record_program
+    from ptxlint.inputs.python.numba.program import record_program
 
     if not is_module and not os.path.exists(program):
         raise UsageError(f"{program}: there is no such script; for a module, write `ptxlint run -m {program}`")

@@ -31,7 +31,7 @@ def load(path: str, settings: Settings) -> Iterator[Loaded]:
 def is_lintable(path: str) -> bool:
     """Whether a folder walk takes this file."""
     if suffix_of(path) == ".py":
-        from ptxlint.inputs.numba.loader import defines_kernels
+        from ptxlint.inputs.python.loader import defines_kernels
 
         return defines_kernels(path)
     return suffix_of(path) in (".ptx", ".cu", ".cl")
@@ -41,7 +41,7 @@ def toolchain_key(path: str, settings: Settings) -> str:
     """What decides the PTX of `path`, besides the settings, its content and its Dependencies. Starts no compiler."""
     suffix = suffix_of(path)
     if suffix == ".py":
-        from ptxlint.inputs.numba.loader import python_key
+        from ptxlint.inputs.python.worker.interpreter import python_key
 
         return python_key(settings)
     if suffix in CUDA_SUFFIXES:
@@ -67,7 +67,7 @@ def _load(path: str, settings: Settings) -> Iterator[Loaded]:
     with open(path, "rb") as stream:
         suffix = suffix_of(path)
         if suffix == ".py":
-            from ptxlint.inputs.numba.loader import load_python
+            from ptxlint.inputs.python.loader import load_python
 
             yield from load_python(path, settings)
         elif suffix in CUDA_SUFFIXES or suffix == ".cl":

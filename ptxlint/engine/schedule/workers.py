@@ -11,7 +11,7 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any, NamedTuple
 
-from ptxlint.inputs.numba.process import stop_workers as stop_numba_workers
+from ptxlint.inputs.python.worker.process import stop_workers as stop_numba_workers
 
 _SECONDS_TO_STOP = 5
 

@@ -1,0 +1,46 @@
+"""Turns what went wrong into a cause, a place and advice."""
+
+from __future__ import annotations
+
+import re
+
+
+class Unavailable(Exception):
+    """Something that a kernel needs cannot be had."""
+
+    def __init__(self, cause: str, advice: str, path: str = "", line: int = 0) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.advice = advice
+        self.path = path
+        self.line = line
+
+
+class StatementFailed(Unavailable):
+    """The user's statement at `path` and `line` raised `error`. A front end may know better what that means."""
+
+    def __init__(self, error: BaseException, path: str, line: int) -> None:
+        self.error = error
+        advice = "if the program gets past that when it runs, use `ptxlint run` on it"
+        if isinstance(error, ModuleNotFoundError) and error.name:
+            cause, advice = f"it needs the module `{error.name}`, which is not installed", install_advice("install it")
+        elif isinstance(error, SyntaxError) and error.filename:
+            cause, advice = f"invalid Python: {error.msg}", "fix that line"
+            path, line = error.filename, error.lineno or 0
+        elif isinstance(error, SystemExit):
+            cause = f"a statement that it needs called sys.exit({error.code!r})"
+        else:
+            cause = f"a statement that it needs raised {type(error).__name__}: {first_line(str(error))}"
+        super().__init__(cause, advice, path, line)
+
+
+def install_advice(command: str) -> str:
+    return (
+        f"{command}, or name a Python that has it with --python "
+        "(under pre-commit, list it in the hook's additional_dependencies, or put --python in its args)"
+    )
+
+
+def first_line(text: str) -> str:
+    """The first line of an error's text, without the addresses that differ from run to run."""
+    return re.sub(r" at 0x[0-9a-f]+", "", text.strip().partition("\n")[0]).rstrip(".:")[:400]

@@ -1,0 +1,338 @@
+"""Gives the value of a name by running only the statements that it needs.
+
+Nothing is run in order. A statement is executed in an empty namespace, and each name that it then misses is looked up
+here, which runs the last statement before it that binds that name, and those that change the value in place. So what
+runs is exactly what is read, and a rebound name has the value that it had at the reader's position. A function is
+treated as a module is, with its parameters taken from a call: a kernel factory is never called, only drawn on.
+
+Known imprecision: a change made by a call, as in `fill(table)`, is missed unless the callee declares the name `global`.
+"""
+
+from __future__ import annotations
+import __future__
+
+import ast
+import builtins
+import contextlib
+import copy
+import importlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from .failures import StatementFailed, Unavailable
+from .source import END, Definition, Position, Source, end, last_name, parameters, start
+from .steps import Guard, Loop, Step, called_function, flatten, sliced_loop
+
+MISSING: Any = object()
+
+
+class Origin(NamedTuple):
+    """An expression or definition, and the scope that gives its names their meaning."""
+
+    node: ast.AST
+    scope: Scope
+
+
+class Namespace(dict[str, Any]):
+    def __init__(self, lookup: Callable[[str], Any]) -> None:
+        self._lookup = lookup
+
+    def __missing__(self, name: str) -> Any:
+        if (value := self._lookup(name)) is MISSING:
+            raise KeyError(name)
+        return value
+
+
+class Scope:
+    """A module, a class body, or one call of a function."""
+
+    def __init__(
+        self,
+        source: Source,
+        node: ast.Module | Definition,
+        make_instance: Callable[[Scope], Any],
+        parent: Scope | None = None,
+        arguments: dict[str, Origin] | None = None,
+    ) -> None:
+        self.source = source
+        self.node = node
+        self._make_instance = make_instance
+        """Gives what stands for `self` in a method's scope."""
+        self.parent = parent
+        self.module: Scope = parent.module if parent else self
+        self.arguments = arguments or {}
+        self.instance_name = next(
+            (name for name, item in self.arguments.items() if parent and item.node is parent.node), None
+        )
+        """`self`, in a method. Its attributes are looked up one by one, as `Instance` does."""
+        self.steps = list(flatten(source, node.body))
+        self.resting = END
+        """The position that lookups are made from when no statement of this scope is running."""
+        self.stand_in: int | None = None
+        """What a kernel reads in place of a name that depends on an unknown argument, such as an array's size."""
+        self.stood_in_for: set[str] = set()
+        self.parameters = (
+            {item.arg for item in ast.walk(node.args) if isinstance(item, ast.arg)}
+            if isinstance(node, ast.FunctionDef)
+            else set()
+        )
+
+        self.namespace = Namespace(self.lookup)
+        # A class body reads its globals as a plain dict, but it does honour `__missing__` on the builtins.
+        fallback = Namespace(self.lookup)
+        self._writers: dict[str, list[Step]] = defaultdict(list)
+        for step in self.steps:
+            for name in step.binds | (step.mutates - {self.instance_name}):
+                self._writers[name].append(step)
+        fallback.update({name: value for name, value in vars(builtins).items() if name not in self._writers})
+        if parent:
+            self.namespace.update({key: parent.namespace[key] for key in ("__name__", "__package__", "__file__")})
+        self.namespace["__builtins__"] = fallback
+
+        self._running: list[tuple[ast.stmt | ast.expr, dict[str, Any]]] = []
+        self._results: dict[object, Any] = {}
+        self._children: dict[tuple[ast.AST, Origin | None], Scope] = {}
+
+    def child(self, node: Definition, call: Origin | None = None) -> Scope:
+        """The scope of a definition in this one, with its parameters bound by `call` and by their defaults."""
+        if (node, call) not in self._children:
+            arguments = bind(node, self, call) if isinstance(node, ast.FunctionDef) else {}
+            self._children[node, call] = Scope(self.source, node, self._make_instance, self, arguments)
+        return self._children[node, call]
+
+    def writers(self, name: str, position: Position) -> list[Step]:
+        """The steps before `position` that may bind or change `name`, in order."""
+        steps = self._writers.get(name, [])
+        if "*" in self._writers and not name.startswith("_"):
+            steps = sorted([*steps, *self._writers["*"]], key=lambda step: start(step.node))
+        return [
+            step
+            for step in steps
+            if end(step.node) <= position and not any(guard.excludes(position) for guard in step.guards)
+        ]
+
+    def has_run(self, step: Step) -> bool:
+        return step.node in self._results
+
+    def binds(self, name: str) -> bool:
+        return name in self.parameters or any(name in step.binds for step in self._writers.get(name, ()))
+
+    def lookup(self, name: str) -> Any:
+        """The value of `name` for code that is running now, or MISSING."""
+        position = self.resting
+        if self._running:
+            node, bound = self._running[-1]
+            if name in bound:
+                return bound[name]
+            position = start(node)
+        hidden = isinstance(self.node, ast.ClassDef) and not self._running
+        if not self.parent:
+            return self.value(name, position)
+        try:
+            if not hidden and self.binds(name) and (value := self.value(name, position)) is not MISSING:
+                return value
+        except UnknownArgument:
+            if self.stand_in is None or self._running:
+                raise
+            self.stood_in_for.add(name)
+            return self.stand_in
+        with contextlib.suppress(KeyError):
+            return self.parent.namespace[name]
+        return MISSING
+
+    def value(self, name: str, position: Position = END) -> Any:
+        """What this scope itself has bound to `name` at `position`, or MISSING."""
+        running = {node for node, _ in self._running}
+        writers = [step for step in self.writers(name, position) if running.isdisjoint([step.node, *step.loops])]
+        binders = [step for step in self._writers.get(name, ()) if name in step.binds]
+        # With one binder there is no choice to make, so its conditions need not be run.
+        certain = len(binders) == 1 and name not in self.parameters and not hasattr(builtins, name)
+        value, changes, failure = MISSING, [], None
+        for step in reversed(writers):
+            loop = step.finished_loop(position)
+            try:
+                if "*" in step.binds:
+                    value = self._starred(step, name) if self.reaches(step, name, position) else MISSING
+                elif (certain and name in step.binds) or self.reaches(step, name, position):
+                    if loop:
+                        value = self._run_loop(loop, name)
+                    elif name in step.binds:
+                        value = self._bound_by(step, name)
+                    else:
+                        changes.append(step)
+            except Unavailable as error:
+                if "*" not in step.binds and not any(isinstance(guard.node, ast.Try) for guard in step.guards):
+                    raise
+                failure = failure or error
+            if value is not MISSING:
+                break
+        if value is MISSING and name in self.parameters:
+            value = self._once(name, lambda: self._argument(name))
+        if value is MISSING and not hasattr(builtins, name):
+            if failure:
+                raise failure
+            # The kernel may be meant for a machine, or a `__main__`, on which a condition turns out otherwise.
+            forced = next((step for step in binders if step.node not in running), None)
+            value = self._bound_by(forced, name) if forced else MISSING
+        for step in reversed(changes):
+            self.run(step.node)
+        return value
+
+    def run(self, node: ast.stmt) -> dict[str, Any]:
+        """Executes a statement of this scope once, and gives the names that it bound."""
+        bound: dict[str, Any] = self._once(node, lambda: self._execute(node, {}))
+        return bound
+
+    def evaluate(self, node: ast.expr) -> Any:
+        def compute() -> Any:
+            with self._at(node, {}):
+                return eval(compile(ast.Expression(node), self.source.path, "eval"), self.namespace)
+
+        return self._once(node, compute)
+
+    def _execute(self, node: ast.stmt, bound: dict[str, Any]) -> dict[str, Any]:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            self.module._prepare_import(start(node) if self.module is self else END)
+        with self._at(node, bound):
+            # Annotations are left unevaluated: `x: torch.Tensor` is no reason to import torch.
+            flags = __future__.annotations.compiler_flag
+            exec(compile(ast.Module([node], []), self.source.path, "exec", flags), self.namespace, bound)
+        return bound
+
+    @contextlib.contextmanager
+    def _at(self, node: ast.stmt | ast.expr, bound: dict[str, Any]) -> Iterator[None]:
+        self._running.append((node, bound))
+        try:
+            yield
+        except Unavailable:
+            raise
+        except (Exception, SystemExit) as error:
+            raise StatementFailed(error, self.source.path, node.lineno) from None
+        finally:
+            self._running.pop()
+
+    def _once(self, key: object, compute: Callable[[], Any]) -> Any:
+        if key not in self._results:
+            try:
+                self._results[key] = compute()
+            except Unavailable as error:
+                self._results[key] = error
+        if isinstance(result := self._results[key], Unavailable):
+            raise result
+        return result
+
+    def _prepare_import(self, position: Position) -> None:
+        """Runs the earlier changes to `sys.path`, which an import depends on without naming them."""
+        if self._results.get("preparing"):
+            return
+        self._results["preparing"] = True
+        try:
+            for step in self.steps:
+                names = (self.source.imports.get(name) for name in step.mutates)
+                if end(step.node) <= position and any(name in ("sys", "sys.path") for name in names):
+                    with contextlib.suppress(Unavailable):
+                        if all(step.node is not node for node, _ in self._running):
+                            self.run(step.node)
+        finally:
+            self._results["preparing"] = False
+
+    def _bound_by(self, step: Step, name: str) -> Any:
+        node = step.node
+        if isinstance(node, ast.Expr) and (function := called_function(self.source, node)):
+            with self._at(node, {}):
+                return self.module.child(function, Origin(node.value, self)).value(name)
+        if isinstance(node, ast.Import):
+            # `import a.b` and `import a.c` both bind `a`, and each adds to it.
+            for other in self._writers[name]:
+                if isinstance(other.node, ast.Import) and other is not step and not other.node.names[0].asname:
+                    with contextlib.suppress(Unavailable):
+                        self.run(other.node)
+        return self.run(node).get(name, MISSING)
+
+    def _starred(self, step: Step, name: str) -> Any:
+        node = step.node
+        assert isinstance(node, ast.ImportFrom)
+
+        def load() -> Any:
+            self._prepare_import(start(node))
+            with self._at(node, {}):
+                return importlib.import_module("." * node.level + (node.module or ""), self.namespace["__package__"])
+
+        module = self._once(node, load)
+        with self._at(node, {}):
+            return getattr(module, name, MISSING) if name in getattr(module, "__all__", [name]) else MISSING
+
+    def _run_loop(self, loop: Loop, name: str) -> Any:
+        def compute() -> Any:
+            node, changed = sliced_loop(self.source, loop, name)
+            with self._at(loop, {}):
+                # Each name gets its own run of the loop, so each run changes its own copies.
+                values = {other: self.lookup(other) for other in changed}
+                bound = {key: copy.copy(value) for key, value in values.items() if hasattr(type(value), "copy")}
+                return self._execute(node, bound).get(name, MISSING)
+
+        return self._once((loop, name), compute)
+
+    def reaches(self, step: Step, name: str, position: Position) -> bool:
+        loop = step.finished_loop(position)
+        outer = [guard for guard in step.guards if not loop or start(guard.node) < start(loop)]
+        return all(guard.holds(position) or self._taken(guard, step, name) for guard in outer)
+
+    def _taken(self, guard: Guard, step: Step, name: str) -> bool:
+        node = guard.node
+        if isinstance(node, ast.If):
+            return bool(self.evaluate(node.test)) == (guard.branch is node.body)
+        tried = [other for other in self.steps if any(item.branch is node.body for item in other.guards)]
+        imports = [other for other in tried if isinstance(other.node, ast.Import | ast.ImportFrom)]
+        own = [other for other in tried if name in other.binds]
+        # An import stands or falls alone. Anything else, such as `HAVE_CUPY = True`, reports on the imports.
+        deciding = own if own and own[-1] in imports else imports + own
+        try:
+            for other in deciding:
+                if "*" not in other.binds and all(other.node is not active for active, _ in self._running):
+                    self.run(other.node)
+        except Unavailable:
+            return guard.branch is not node.orelse and (guard.branch is not node.body or step in imports)
+        return guard.branch is node.body or guard.branch is node.orelse
+
+    def _argument(self, name: str) -> Any:
+        assert isinstance(self.node, ast.FunctionDef)
+        if name not in self.arguments:
+            raise UnknownArgument(self.source.path, self.node.lineno, self.node.name, name)
+        node, scope = self.arguments[name]
+        return scope.evaluate(node) if isinstance(node, ast.expr) else self._make_instance(self)
+
+
+def lineage(scope: Scope | None) -> Iterator[Scope]:
+    while scope:
+        yield scope
+        scope = scope.parent
+
+
+def bind(function: ast.FunctionDef, home: Scope, call: Origin | None) -> dict[str, Origin]:
+    """Where each parameter comes from, as far as `call` and the defaults tell. `self` comes from its class."""
+    names = [item.arg for item in parameters(function)]
+    defaults = [
+        *zip(reversed(names), reversed(function.args.defaults), strict=False),
+        *zip((item.arg for item in function.args.kwonlyargs), function.args.kw_defaults, strict=True),
+    ]
+    arguments = {}
+    if isinstance(home.node, ast.ClassDef) and names and "staticmethod" not in map(last_name, function.decorator_list):
+        arguments[names.pop(0)] = Origin(home.node, home)
+    if call and isinstance(call.node, ast.Call):
+        if any(isinstance(item, ast.Starred) for item in call.node.args):
+            return arguments
+        arguments |= {name: Origin(item, call.scope) for name, item in zip(names, call.node.args, strict=False)}
+        arguments |= {item.arg: Origin(item.value, call.scope) for item in call.node.keywords if item.arg}
+    return {name: Origin(default, home) for name, default in defaults if default} | arguments
+
+
+class UnknownArgument(Unavailable):
+    def __init__(self, path: str, line: int, function: str, parameter: str) -> None:
+        super().__init__(
+            f"it depends on the argument `{parameter}` of `{function}`, and no call gives that a known value",
+            f"call `{function}` with constants, give `{parameter}` a default, or use `ptxlint run`",
+            path,
+            line,
+        )

@@ -1,0 +1,67 @@
+"""The table of Python front ends. A file may hold kernels of several."""
+
+import re
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from ptxlint.core.errors import InputError
+from ptxlint.core.settings import Settings
+from ptxlint.inputs.python import census
+from ptxlint.inputs.python.evaluate.source import Source, read_text
+from ptxlint.inputs.python.numba import sites as numba_sites
+from ptxlint.inputs.python.numba.loader import load_numba
+from ptxlint.inputs.unit import Loaded, Problem
+
+
+class FrontEnd(NamedTuple):
+    clue: str
+    """A regular expression that the text of any file with such kernels has. It spares parsing the others."""
+    find: Callable[[Source], Sequence[Any]]
+    """The places where a file makes such kernels, from its syntax alone."""
+    load: Callable[[Source, Sequence[Any], Settings], Iterable[Loaded]]
+    """Accounts for each of those places with a Unit, a Problem or a Skip."""
+
+
+FRONT_ENDS = (
+    FrontEnd(numba_sites.CLUE, numba_sites.find_sites, load_numba),
+    FrontEnd(census.CLUE, census.find_unsupported, census.skip),
+)
+_SURE_SIGN = re.compile(r"\b(cuda\.jit|triton\.jit|(wp|warp)\.kernel|__global__)\b")
+
+
+def defines_kernels(path: str) -> bool:
+    """True too of a broken file that seems to, so that a folder's check does not pass over it."""
+    text = ""
+    try:
+        text = read_text(path)
+        if not (likely := [front_end for front_end in FRONT_ENDS if re.search(front_end.clue, text)]):
+            return False
+        source = parse(path, text)
+        return any(front_end.find(source) for front_end in likely)
+    except InputError:
+        return bool(_SURE_SIGN.search(text))
+    except OSError:
+        return True
+
+
+def load_python(path: str, settings: Settings) -> Iterator[Loaded]:
+    source = parse(path, read_text(path))
+    for front_end in FRONT_ENDS:
+        if sites := front_end.find(source):
+            try:
+                yield from front_end.load(source, sites, settings)
+            except InputError as error:
+                yield Problem(str(error))
+
+
+def parse(path: str, text: str) -> Source:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return Source(path, text)
+    except SyntaxError as error:
+        cause = f"{path}:{error.lineno or 1}: not valid Python {sys.version_info[0]}.{sys.version_info[1]}: {error.msg}"
+        raise InputError(f"{cause}; fix it, or install ptxlint in the Python that the file is written for") from None
+    except (ValueError, RecursionError, MemoryError) as error:
+        raise InputError(f"{path}: not valid Python: {error}") from None

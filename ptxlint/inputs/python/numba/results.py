@@ -1,0 +1,49 @@
+"""Turns the worker's messages into what the engine takes."""
+
+import re
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from ptxlint.core.language import Language
+from ptxlint.core.launch import Launch
+from ptxlint.core.settings import Settings
+from ptxlint.inputs.python.numba.messages import Compiled
+from ptxlint.inputs.python.worker.client import common_results
+from ptxlint.inputs.python.worker.messages import Message
+from ptxlint.inputs.unit import KernelHints, Loaded, Unit
+
+_ENTRY = re.compile(r"\.entry\s+([\w$]+)")
+
+
+def loaded(input: str, messages: Sequence[Message], ptxas: str | None, settings: Settings) -> Iterator[Loaded]:
+    compiled = [message for message in messages if isinstance(message, Compiled)]
+    signatures = Counter(name for name, _ in {(message.name, message.signature) for message in compiled})
+    for kernel in compiled:
+        yield _unit(input, kernel, ptxas, overloaded=signatures[kernel.name] > 1)
+    yield from common_results(input, messages, settings)
+
+
+def _unit(input: str, kernel: Compiled, ptxas: str | None, *, overloaded: bool) -> Unit:
+    hints = KernelHints(
+        display_name=kernel.name + (kernel.signature.removeprefix("void") if overloaded else ""),
+        parameter_names=tuple(kernel.parameters),
+        launches=tuple(Launch((x, y, z)) for x, y, z in kernel.blocks),
+        assumes=tuple(kernel.assumes),
+    )
+
+    def unit(text: str) -> Unit:
+        return Unit(
+            input,
+            text,
+            name=f"{input}[{kernel.name}].ptx",
+            language=Language.NUMBA,
+            hints=dict.fromkeys(_ENTRY.findall(text), hints),
+            fast_math_flag="fastmath=True" if kernel.fastmath else None,
+            ptxas=ptxas,
+            ptxas_options=(f"-maxrregcount={kernel.max_registers}",) if kernel.max_registers else (),
+        )
+
+    settle_with = f"--signature {shlex.quote(f'{kernel.name}={kernel.signature}')}" if kernel.alternatives else None
+    settle_with = "`ptxlint run`" if kernel.has_guessed_values else settle_with
+    return unit(kernel.ptx)._replace(alternatives=tuple(map(unit, kernel.alternatives)), settle_with=settle_with)

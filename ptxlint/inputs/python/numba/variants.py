@@ -1,0 +1,153 @@
+"""Compiles one kernel: under the signatures that it was given, or else under the best that can be found."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from ..evaluate.failures import Unavailable
+from ..signature.arguments import Argument
+from ..signature.functions import outer_value
+from ..signature.guess import Guess
+from ..signature.launches import Block
+from ..signature.usage import Use, find_uses
+from .backend import Kernel
+from .failures import error_places, first_cause
+from .messages import Compiled
+
+_MAX_ATTEMPTS = 40
+_MAX_GUESSED_VARIANTS = 4
+
+
+class Call(NamedTuple):
+    """What a launch, with the kernel's annotations, tells."""
+
+    arguments: tuple[Argument, ...]
+    blocks: tuple[Block, ...] = ()
+
+
+class Variants:
+    def __init__(self, kernel: Kernel, name: str, lookup: Callable[[str], Any] | None = None) -> None:
+        self._kernel = kernel
+        self._name = name
+        self._lookup = lookup or (lambda name: outer_value(kernel.function, name))
+        code = kernel.function.__code__
+        self._parameters = code.co_varnames[: code.co_argcount]
+
+    def declared(self, signature: Any, blocks: Sequence[Block] = ()) -> Compiled:
+        try:
+            types = self._kernel.backend.argument_types(signature, self._lookup)
+        except Exception as error:
+            advice = "write it as Numba does, such as 'void(float32[::1], int32)'"
+            raise Unavailable(f"its signature `{signature}` is not valid: {first_cause(error)}", advice) from None
+        text = f"void({', '.join(map(_spelled, types))})"
+        if len(types) != len(self._parameters) and not self._kernel.function.__code__.co_flags & 4:
+            cause = f"its signature {text} has {len(types)} types for {len(self._parameters)} parameters"
+            raise Unavailable(cause, f"give one each for {', '.join(self._parameters)}")
+        try:
+            return self._compiled(text, self._kernel.backend.compile(self._kernel, types), blocks)
+        except Exception as error:
+            raise _failure(error, f"Numba cannot compile it as {text}", "fix the kernel or its signature") from None
+
+    def guessed(self, calls: Sequence[Call], named: set[str]) -> Iterator[Compiled]:
+        """One variant for each distinct call. `named` holds the dtypes that the kernel's module names."""
+        uses = find_uses(self._kernel.function)
+        for call in _distinct(calls)[:_MAX_GUESSED_VARIANTS]:
+            yield self._guessed(call, uses, named)
+
+    def _guessed(self, call: Call, uses: list[Use], named: set[str]) -> Compiled:
+        widths = {_float_bits(argument.dtype) for argument in call.arguments if argument.is_array} - {None}
+        settled = ("float32" in named or bool(self._kernel.options.get("fastmath"))) and widths != {64}
+        bits = 32 if settled or 32 in widths or not (widths or "float64" in named) else 64
+        guess, ptx = self._search(Guess(call.arguments, uses), bits)
+        signature = guess.signature(bits)
+        result = self._compiled(signature, ptx, call.blocks)
+        if guess.is_certain:
+            return result
+        other_bits = 32 if settled or bits == 64 else 64
+        alternatives = []
+        for other in dict.fromkeys([guess.signature(other_bits, contrary=True), guess.signature(other_bits)]):
+            if other != signature and isinstance(attempt := self._attempt(other), str):
+                alternatives.append(attempt)
+                break
+        assumes = [f"the guessed signature {signature}", *result.assumes]
+        return result._replace(assumes=assumes, alternatives=alternatives)
+
+    def _search(self, guess: Guess, bits: int) -> tuple[Guess, str]:
+        """Takes a revision whenever it gets Numba to a new error, until one compiles."""
+        signature = guess.signature(bits)
+        outcome = first = self._attempt(signature)
+        tried, passed = {signature}, set()
+        while not isinstance(outcome, str):
+            places = error_places(outcome)
+            passed.add(tuple(places))
+            for revision in guess.revisions(places):
+                if (text := revision.signature(bits)) not in tried and len(tried) < _MAX_ATTEMPTS:
+                    tried.add(text)
+                    outcome = self._attempt(text)
+                    if isinstance(outcome, str) or tuple(error_places(outcome)) not in passed:
+                        guess = revision
+                        break
+            else:
+                assert isinstance(first, Exception)
+                source = "the types of its launch or annotations" if guess.is_certain else "the guessed signature"
+                advice = f"if that is wrong, give --signature '{self._name}=void(...)' or use `ptxlint run`"
+                raise _failure(first, f"Numba cannot compile it with {source}, {signature}", advice)
+        return guess, outcome
+
+    def _attempt(self, signature: str) -> str | Exception:
+        backend = self._kernel.backend
+        try:
+            return backend.compile(self._kernel, backend.argument_types(signature, self._lookup))
+        except Exception as error:
+            return error
+
+    def _compiled(self, signature: str, ptx: str, blocks: Sequence[Block]) -> Compiled:
+        options = self._kernel.options
+        return Compiled(
+            name=self._name,
+            path=self._kernel.function.__code__.co_filename,
+            signature=signature,
+            ptx=ptx,
+            parameters=self._parameters,
+            fastmath=bool(options.get("fastmath")),
+            max_registers=options.get("max_registers"),
+            blocks=sorted(set(blocks)),
+            assumes=["it is built without debug=True"] if options.get("debug") else [],
+        )
+
+
+def _spelled(numba_type: Any) -> str:
+    if hasattr(numba_type, "ndim") and hasattr(numba_type, "layout"):
+        return str(Argument(_spelled(numba_type.dtype), numba_type.ndim, numba_type.layout))
+    return "record" if hasattr(numba_type, "fields") else "boolean" if str(numba_type) == "bool" else str(numba_type)
+
+
+def _float_bits(dtype: str | None) -> int | None:
+    return {"float32": 32, "complex64": 32, "float64": 64, "complex128": 64}.get(dtype or "")
+
+
+def _failure(error: Exception, what: str, advice: str) -> Unavailable:
+    if isinstance(error, Unavailable):
+        return error
+    return Unavailable(f"{what}: {first_cause(error)}", advice, *next(iter(error_places(error)), ("", 0)))
+
+
+def _distinct(calls: Sequence[Call]) -> list[Call]:
+    """A call of which less is known is taken for a better known one that it agrees with."""
+
+    def knowledge(call: Call) -> int:
+        return sum((item.dtype is not None) + (item.ndim is not None) for item in call.arguments)
+
+    def agrees(vague: Argument, known: Argument) -> bool:
+        return vague.dtype in (None, known.dtype) and (vague.ndim is None or vague[1:] == known[1:])
+
+    kept: list[Call] = []
+    for call in sorted(calls, key=knowledge, reverse=True):
+        for index, known in enumerate(kept):
+            if all(map(agrees, call.arguments, known.arguments)):
+                kept[index] = Call(known.arguments, known.blocks + call.blocks)
+                break
+        else:
+            kept.append(call)
+    return kept

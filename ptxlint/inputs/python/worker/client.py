@@ -1,0 +1,87 @@
+"""Asks the worker for the kernels of one file, and turns its common messages into what the engine takes."""
+
+import os
+import re
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Protocol
+
+from ptxlint.core.paths import shown_path
+from ptxlint.core.settings import Settings
+from ptxlint.inputs.python.worker.messages import Failed, Message, Noted, Read, Skipped, Started
+from ptxlint.inputs.python.worker.process import Job, Reply, ask
+from ptxlint.inputs.unit import Dependency, Loaded, Problem, Remark, Skip
+
+DEFAULT_ARCH = "sm_90"
+
+
+class Site(Protocol):
+    """A place where a file makes a kernel."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def line(self) -> int: ...
+
+
+def request_for(path: str, settings: Settings) -> dict[str, object]:
+    return {"path": os.path.abspath(path), "folder": os.getcwd(), "arch": settings.arch or DEFAULT_ARCH}
+
+
+def ask_for_sites(
+    python: str, job: Job, path: str, sites: Sequence[Site], settings: Settings, extra: Mapping[str, object]
+) -> Iterator[Message]:
+    """After a crash, the rest of the file is taken up again from the next site. `extra` is added to the request."""
+    deadline = time.monotonic() + settings.timeout
+    first = 0
+    while first < len(sites):
+        reply = ask(python, job, {**request_for(path, settings), **extra, "first": first}, deadline)
+        yield from reply.messages
+        if not reply.crash and not reply.timed_out:
+            return
+        started = [message.site for message in reply.messages if isinstance(message, Started)]
+        culprit = started[-1] if started else first
+        first = culprit + 1 if started and reply.crash else len(sites)
+        for site in sites[culprit:first]:
+            cause, advice = interruption(reply, settings)
+            if started and site is not sites[culprit]:
+                cause = f"the file's time ran out at `{sites[culprit].name}`"
+            yield Failed(site.name, os.path.abspath(path), site.line, cause, advice)
+
+
+def interruption(reply: Reply, settings: Settings) -> tuple[str, str]:
+    if reply.timed_out:
+        return (
+            f"it was not compiled within {settings.timeout:g} seconds",
+            "raise --timeout, or look for a constant that never finishes",
+        )
+    return (
+        f"the Python that was compiling it {reply.crash}",
+        "see whether it compiles without ptxlint, and if so report this as a bug",
+    )
+
+
+def common_results(input: str, messages: Iterable[Message], settings: Settings) -> list[Loaded]:
+    """All but the front end's own messages, each once."""
+    results: list[Loaded] = []
+    for message in messages:
+        match message:
+            case Failed() if re.search(settings.kernel or "", message.name):
+                results.append(Problem(_described(input, message)))
+            case Skipped(path, line, reason):
+                results.append(Skip(path, line, reason))
+            case Noted(text, transient):
+                results.append(Remark(text, transient))
+            case Read(paths):
+                results += map(Dependency, paths)
+    return list({(type(result), result): result for result in results}.values())
+
+
+def _described(input: str, failure: Failed) -> str:
+    def place(path: str, line: int) -> str:
+        return f"{input if path == os.path.abspath(input) else shown_path(path)}:{line}"
+
+    own = place(failure.path, failure.line)
+    other = place(failure.cause_path, failure.cause_line) if failure.cause_path else own
+    cause = failure.cause if other == own else f"{failure.cause} (at {other})"
+    return f"{own}: kernel `{failure.name}` was not checked: {cause}; {failure.advice}"

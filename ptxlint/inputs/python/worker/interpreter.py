@@ -1,0 +1,81 @@
+"""Chooses the Python that compiles the user's kernels, and tells what is installed in it without importing that."""
+
+import functools
+import glob
+import hashlib
+import os
+import sys
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ptxlint.core.errors import InputError
+from ptxlint.core.settings import Settings
+from ptxlint.toolchain.find import find_tool, tool_key
+
+STARTUP_FOLDER = os.path.join(os.path.dirname(__file__), "startup")
+_PROBE = "import json, sys; print(json.dumps([sys.version_info[:2], sys.prefix, sys.path[1:]]))"
+_OLDEST = [3, 10]
+_KEYED_VARIABLES = ("NUMBA_", "CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX", "PYTHONPATH")
+
+
+class Interpreter(NamedTuple):
+    path: str
+    prefix: str
+    search: tuple[str, ...]
+    """Its `sys.path`."""
+
+    @property
+    def ptxas(self) -> str | None:
+        """The one beside its Numba: an older ptxas rejects the PTX of a newer NVVM."""
+        wheels = (os.path.join(root, "nvidia", name) for name in ("cu13", "cuda_nvcc") for root in self.search)
+        tools = (find_tool("ptxas", os.path.join(home, "bin", "ptxas")) for home in (*wheels, self.prefix))
+        return next(filter(None, tools), None)
+
+
+def choose_interpreter(settings: Settings, packages: Sequence[str] = ()) -> Interpreter:
+    """`--python`, else the active environment if it has one of `packages` (or none is needed), else ptxlint's own."""
+    if settings.python:
+        inside = os.path.join(os.path.expanduser(settings.python), "bin", "python")
+        if path := find_tool("python", settings.python) or find_tool("python", inside):
+            return _probe(path)
+        raise InputError(f"--python {settings.python}: there is no such program; name a Python or its environment")
+    active = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
+    if active and os.path.realpath(active) != os.path.realpath(sys.prefix):
+        folder = os.path.join(glob.escape(active), "lib", "python*", "site-packages")
+        is_equipped = not packages or any(glob.glob(os.path.join(folder, name)) for name in packages)
+        if is_equipped and (path := find_tool("python", os.path.join(active, "bin", "python"))):
+            return _probe(path)
+    return own_interpreter()
+
+
+def own_interpreter() -> Interpreter:
+    return Interpreter(sys.executable, sys.prefix, tuple(sys.path))
+
+
+@functools.cache
+def _probe(path: str) -> Interpreter:
+    import json
+
+    from ptxlint.toolchain.process import run_tool
+
+    try:
+        version, prefix, search = json.loads(run_tool([path, "-c", _PROBE], timeout=60).stdout.splitlines()[-1])
+    except (IndexError, TypeError, ValueError):
+        raise InputError(f"{path} is not a working Python; name one with --python") from None
+    if version < _OLDEST:
+        raise InputError(f"{path} is Python {version[0]}.{version[1]}; name one of 3.10 or later with --python")
+    return Interpreter(path, prefix, tuple(search))
+
+
+def python_key(settings: Settings) -> str:
+    """Changes with each Python that a front end may choose, with their packages, and with what compilers read."""
+    try:
+        interpreters = [choose_interpreter(settings), own_interpreter()]
+    except InputError:
+        interpreters = [own_interpreter()]
+    search = dict.fromkeys(folder for interpreter in interpreters for folder in interpreter.search)
+    folders = [folder for folder in search if folder.endswith("-packages") and os.path.isdir(folder)]
+    packages = [sorted(name for name in os.listdir(folder) if name != "__pycache__") for folder in folders]
+    variables = sorted(item for item in os.environ.items() if item[0].startswith(_KEYED_VARIABLES))
+    state = ([(each.path, tool_key(each.path)) for each in interpreters], packages, variables)
+    return hashlib.sha256(ascii(state).encode()).hexdigest()

@@ -1,0 +1,64 @@
+"""What the worker tells ptxlint: one JSON object a line, with its class's name under `type`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+
+class Started(NamedTuple):
+    """Work on the file's n-th site has begun, so a crash or a hang is that kernel's."""
+
+    site: int
+
+
+class Failed(NamedTuple):
+    name: str
+    path: str
+    line: int
+    cause: str
+    advice: str
+    cause_path: str = ""
+    cause_line: int = 0
+
+
+class Noted(NamedTuple):
+    text: str
+    transient: bool = False
+    """The result must not be cached."""
+
+
+class Read(NamedTuple):
+    paths: Sequence[str]
+
+
+class Finished(NamedTuple):
+    status: int
+    """Of the process that served the request; negative for a signal."""
+
+
+class Skipped(NamedTuple):
+    path: str
+    line: int
+    reason: str
+
+
+Message = NamedTuple
+"""One of the classes above, or a front end's own. Its fields are what JSON can hold."""
+Send = Callable[[Message], None]
+_KINDS = (Started, Failed, Noted, Skipped, Read, Finished)
+
+
+def encode(message: Message) -> bytes:
+    # The first newline ends whatever a killed process left half written.
+    return f"\n{json.dumps({'type': type(message).__name__, **message._asdict()})}\n".encode()
+
+
+def decode(line: bytes, own_kinds: Sequence[type] = ()) -> Message | None:
+    try:
+        fields = json.loads(line)
+    except ValueError:
+        return None
+    kinds: dict[str, Callable[..., Message]] = {kind.__name__: kind for kind in (*_KINDS, *own_kinds)}
+    return kinds[fields.pop("type")](**fields)

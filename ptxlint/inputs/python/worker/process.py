@@ -1,0 +1,140 @@
+"""Keeps one worker a Python and job for the life of this process, and replaces one that dies or hangs."""
+
+import atexit
+import contextlib
+import json
+import os
+import select
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from ptxlint.core.errors import InputError
+from ptxlint.inputs.python.worker.interpreter import STARTUP_FOLDER
+from ptxlint.inputs.python.worker.messages import Finished, Message, decode
+
+_ENVIRONMENT = {
+    # The answer must not depend on the machine's GPU, nor on the order of a set.
+    "CUDA_VISIBLE_DEVICES": "",
+    "PYTHONHASHSEED": "0",
+    # A process with threads cannot be forked safely.
+    "OPENBLAS_NUM_THREADS": "1",
+    "MPLBACKEND": "agg",
+}
+_DROPPED_VARIABLES = ("NUMBA_DISABLE_JIT", "NUMBA_DISABLE_CUDA", "PTXLINT_RECORD")
+
+
+class Job(NamedTuple):
+    module: str
+    """Under `inputs/python`, such as `numba.job`. Its `start(*arguments)` gives the function that serves a request."""
+    arguments: tuple[str, ...] = ()
+    kinds: Sequence[type] = ()
+    """The classes of its own messages."""
+
+
+class Reply(NamedTuple):
+    messages: list[Message]
+    crash: str = ""
+    """How the worker died, if it did."""
+    timed_out: bool = False
+
+
+class _Worker:
+    def __init__(self, python: str, job: Job, environment: Mapping[str, str]) -> None:
+        self.environment = environment
+        self._kinds = job.kinds
+        self._errors = tempfile.TemporaryFile("a+b")  # noqa: SIM115
+        self._process = subprocess.Popen(
+            [python, os.path.join(STARTUP_FOLDER, "sitecustomize.py"), job.module, *job.arguments],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._errors,
+            env=environment,
+            bufsize=0,
+            start_new_session=True,
+        )
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def ask(self, request: Mapping[str, object], deadline: float) -> Reply:
+        self._errors.truncate(0)
+        messages: list[Message] = []
+        try:
+            lines = self._exchange(json.dumps(request).encode() + b"\n", deadline)
+            for message in filter(None, (decode(line, self._kinds) for line in lines)):
+                if isinstance(message, Finished):
+                    return Reply(messages, self._describe(message.status) if message.status else "")
+                messages.append(message)
+        except TimeoutError:
+            self.stop()
+            return Reply(messages, timed_out=True)
+        return Reply(messages, self._describe(self._process.wait()))
+
+    def _exchange(self, request: bytes, deadline: float) -> Iterator[bytes]:
+        assert self._process.stdin and self._process.stdout
+        sink, source = self._process.stdin.fileno(), self._process.stdout.fileno()
+        pending = b""
+        while True:
+            wait = max(deadline - time.monotonic(), 0)
+            readable, writable, _ = select.select([source], [sink] if request else [], [], wait)
+            if readable:
+                if not (chunk := os.read(source, 1 << 20)):
+                    return
+                *lines, pending = (pending + chunk).split(b"\n")
+                yield from lines
+            elif writable:
+                try:
+                    request = request[os.write(sink, request[: select.PIPE_BUF]) :]
+                except BrokenPipeError:
+                    return
+            else:
+                raise TimeoutError
+
+    def _describe(self, status: int) -> str:
+        self._errors.seek(0)
+        said = self._errors.read().decode(errors="replace").strip().rpartition("\n")[2][:300]
+        how = f"was killed by {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
+        return f"{how} ({said})" if said else how
+
+    def stop(self) -> None:
+        """Kills the worker's whole group, which holds its fork and whatever the user's code started."""
+        if not self._errors.closed:
+            with self._process, self._errors, contextlib.suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+
+
+_workers: dict[tuple[int, str, Job], _Worker] = {}
+_lock = threading.Lock()
+
+
+def ask(python: str, job: Job, request: Mapping[str, object], deadline: float) -> Reply:
+    if sys.platform == "win32":
+        raise InputError("checking kernels in Python needs fork(), which Windows lacks; run ptxlint under WSL")
+    environment = {name: value for name, value in os.environ.items() if name not in _DROPPED_VARIABLES} | _ENVIRONMENT
+    environment.pop("PYTEST_CURRENT_TEST", None)
+    # A forked child of this process must not share its parent's worker.
+    key = (os.getpid(), python, job)
+    with _lock:
+        worker = _workers.get(key)
+        if worker and not (worker.is_alive and worker.environment == environment):
+            worker.stop()
+            worker = None
+        worker = _workers[key] = worker or _Worker(python, job, environment)
+        try:
+            return worker.ask(request, deadline)
+        except BaseException:
+            worker.stop()
+            raise
+
+
+@atexit.register
+def stop_workers() -> None:
+    for key in [key for key in _workers if key[0] == os.getpid()]:
+        _workers.pop(key).stop()
