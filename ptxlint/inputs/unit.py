@@ -42,6 +42,8 @@ class Unit(NamedTuple):
     """The same kernel under other plausible dtypes or sizes. A finding that one of them lacks becomes a note."""
     settle_with: str | None = None
     """The `--signature ...` option, or else the command, that would settle such a note."""
+    needs_signature: bool = False
+    """A signature is enough to settle it."""
 
 
 class Problem(NamedTuple):

@@ -177,7 +177,7 @@ def _settled(findings: list[Finding], unit: Unit, settings: Settings) -> list[Fi
             else replace(
                 finding,
                 severity=Severity.NOTE,
-                needs_signature=(unit.settle_with or "").startswith("--signature"),
+                needs_signature=unit.needs_signature,
                 help=f"{finding.help}. This rests on a guess: settle it with {unit.settle_with}",
             )
             for finding in findings

@@ -3,9 +3,9 @@
 from textwrap import dedent
 
 import pytest
-from ptxlint.inputs.python.evaluate.dump import dump
 
 from ptxlint.inputs.python.evaluate.calls import scopes_around
+from ptxlint.inputs.python.evaluate.dump import dump
 from ptxlint.inputs.python.evaluate.failures import Unavailable
 from ptxlint.inputs.python.evaluate.origins import Tracer
 from ptxlint.inputs.python.evaluate.scopes import Origin, UnknownArgument

@@ -44,6 +44,11 @@ def _unit(input: str, kernel: Compiled, ptxas: str | None, *, overloaded: bool) 
             ptxas_options=(f"-maxrregcount={kernel.max_registers}",) if kernel.max_registers else (),
         )
 
-    settle_with = f"--signature {shlex.quote(f'{kernel.name}={kernel.signature}')}" if kernel.alternatives else None
-    settle_with = "`ptxlint run`" if kernel.has_guessed_values else settle_with
-    return unit(kernel.ptx)._replace(alternatives=tuple(map(unit, kernel.alternatives)), settle_with=settle_with)
+    if not kernel.alternatives:
+        return unit(kernel.ptx)
+    option = f"--signature {shlex.quote(f'{kernel.name}={kernel.signature}')}"
+    return unit(kernel.ptx)._replace(
+        alternatives=tuple(map(unit, kernel.alternatives)),
+        settle_with="`ptxlint run`" if kernel.has_guessed_values else option,
+        needs_signature=not kernel.has_guessed_values,
+    )
