@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ptxlint.core.finding import Finding, Frame, Label
 from ptxlint.core.sources import Sources
-from ptxlint.report.spans import span
+from ptxlint.source.spans import span
 
 PTX = "module.ptx"
 """Stands for the path of any PTX, whose real name need not tell its language."""

@@ -1,6 +1,6 @@
 import pytest
 
-from ptxlint.report.spans import span
+from ptxlint.source.spans import span
 
 
 @pytest.mark.parametrize(
