@@ -67,7 +67,7 @@ def _check_with_headers(
     sources = [source for path in files for source in includers.get(path, [path])]
     outcomes = _check_files({source: configuration.for_file(source) for source in sources}, progress)
     for header in headers:
-        if outcome := header_outcome(header, [outcomes[source] for source in includers[header]], files[header]):
+        if outcome := header_outcome(header, [outcomes[source] for source in includers[header]]):
             outcomes[header] = outcome
     outcomes |= _check_files({header: files[header] for header in headers if header not in outcomes}, progress)
     return list(outcomes.values())

@@ -1,6 +1,5 @@
 """Tells what a file holds from its first bytes: GCC's `.o` files are PTX text, and executables have no suffix."""
 
-import os
 import re
 from enum import Enum, auto
 
@@ -42,10 +41,6 @@ def kind_of(head: bytes) -> Kind | None:
 def entry_names(ptx: str) -> list[str]:
     """The kernels that a module defines, without parsing it."""
     return re.findall(r"\.entry(?<!\.extern\s\.entry)\s+([\w$%]+)", ptx)
-
-
-def suffix_of(path: str) -> str:
-    return os.path.splitext(path)[1].lower()
 
 
 def decode(data: bytes) -> str:

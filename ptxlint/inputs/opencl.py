@@ -2,14 +2,16 @@
 
 import os
 from collections.abc import Iterator
+from functools import partial
 
 from ptxlint.core.language import Language
 from ptxlint.core.settings import Settings
-from ptxlint.inputs.compiling import compile_in_project, compile_remarks, dependencies
+from ptxlint.inputs.c.compiling import compile_in_project, compile_remarks, dependencies
+from ptxlint.inputs.c.flags import include_folders, read_options
+from ptxlint.inputs.c.included import load_source
 from ptxlint.inputs.content import entry_names
-from ptxlint.inputs.cuda.flags import include_folders, read_options
-from ptxlint.inputs.unit import Loaded, Unit
-from ptxlint.toolchain.clang import compile_opencl
+from ptxlint.inputs.unit import FrontEnd, Loaded, Unit
+from ptxlint.toolchain.clang import clang_key, compile_opencl
 from ptxlint.toolchain.compiler_output import CompileError
 from ptxlint.toolchain.options import DEFAULT_ARCH
 
@@ -40,3 +42,6 @@ def _advise(error: CompileError) -> str:
     if error.missing_header:
         return "give its folder with --nvcc-flag=-I/its/folder"
     return "fix that, or give the host program's build options (-D, -I, -cl-...) with --nvcc-flag"
+
+
+FRONT_END = FrontEnd(partial(load_source, load_opencl), lambda path, settings: clang_key(), lambda path, settings: True)

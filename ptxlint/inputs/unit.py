@@ -1,11 +1,14 @@
 """What a loader hands to the engine: PTX modules, and what their origin tells of them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
 from ptxlint.core.language import Language
 from ptxlint.core.launch import Launch
+from ptxlint.core.settings import Settings
+
+STANDARD_INPUT = "-"
 
 
 class KernelHints(NamedTuple):
@@ -76,3 +79,15 @@ class Dependency(NamedTuple):
 
 Loaded = Unit | Problem | Skip | Remark | Dependency
 """Loaders yield these one at a time, so that a large library is never all in memory."""
+
+Load = Callable[[str, Settings], Iterable[Loaded]]
+
+
+class FrontEnd(NamedTuple):
+    """One kind of input. `load.py` has the table of them."""
+
+    load: Load
+    key: Callable[[str, Settings], str]
+    """What decides the PTX of a path, besides the settings, its content and its Dependencies. Starts no compiler."""
+    is_lintable: Callable[[str, Settings], bool]
+    """Whether a folder walk takes the file."""

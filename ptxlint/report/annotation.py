@@ -7,8 +7,8 @@ from ptxlint.core.report import Report
 from ptxlint.core.sources import Sources
 from ptxlint.report.names import KernelNames
 from ptxlint.report.paths import Repository
-from ptxlint.source.spans import span
 from ptxlint.report.style import Style, printable
+from ptxlint.source.spans import span
 
 
 class Region(NamedTuple):

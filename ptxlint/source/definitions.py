@@ -10,6 +10,8 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
+_DEFAULT_IN_BRACES = re.compile(r"=\s*\{[^{};]*\}(?=\s*[,)])")
+
 
 class Definition(NamedTuple):
     name: str
@@ -23,7 +25,7 @@ class Definition(NamedTuple):
 def definitions(code_lines: Sequence[str]) -> Iterator[Definition]:
     """The outermost braces that follow a parameter list or `.entry`."""
     lines = _one_configuration(code_lines)
-    code = "\n".join(lines)
+    code = _DEFAULT_IN_BRACES.sub(lambda default: default[0].replace("{", "(").replace("}", ")"), "\n".join(lines))
     line_starts = [0, *accumulate(len(line) + 1 for line in lines)]
     name, head, first, depth, statement = "", "", 0, 0, 0
     for mark in re.finditer("[{};]", code):

@@ -102,10 +102,7 @@ class Outline:
     @cached_property
     def _functions(self) -> list[Function]:
         if self._is_python:
-            return [
-                Function(node.name, min([node.lineno, *(each.lineno for each in node.decorator_list)]), node.end_lineno or node.lineno)
-                for node in python_functions(self._text)
-            ]
+            return list(map(_python_function, python_functions(self._text)))
         if self._suffix in FORTRAN_SUFFIXES:
             return _fortran_functions(self.code_lines)
         return [Function(each.name, each.first, each.last) for each in definitions(self.code_lines)]
@@ -118,6 +115,11 @@ def python_functions(text: str) -> list[ast.FunctionDef]:
     except (SyntaxError, ValueError, RecursionError):
         return []
     return [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
+
+
+def _python_function(node: ast.FunctionDef) -> Function:
+    first = node.decorator_list[0] if node.decorator_list else node
+    return Function(node.name, first.lineno, node.end_lineno or node.lineno)
 
 
 def _fortran_functions(lines: list[str]) -> list[Function]:

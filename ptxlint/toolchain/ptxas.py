@@ -28,9 +28,11 @@ class PtxasError(PtxlintError):
 class PtxasMissing(PtxasError):
     """There is no ptxas to ask."""
 
+    advice = INSTALL_CUDA
 
-class _RejectedError(PtxasError):
-    """ptxas ended in good order, with an error."""
+
+class PtxasRejected(PtxasError):
+    """ptxas ended in good order with an error, as it would again."""
 
 
 class Assembly(NamedTuple):
@@ -95,7 +97,7 @@ def make_cubin(
             if asked and not asked.runs(module.target):
                 try:
                     return _run_until_accepted(module, asked, tool, options, folder, timeout)
-                except _RejectedError:
+                except PtxasRejected:
                     asked = None  # The module uses features that this architecture lacks.
             return _run_until_accepted(module, asked or module.target, tool, options, folder, timeout)
     except ToolError as error:
@@ -155,4 +157,4 @@ def _failure(result: ToolResult) -> PtxasError:
         return PtxasError(f"ptxas failed with status {result.returncode}{last_words[:_MAX_MESSAGE]}")
     what = f"line {first[1]} of the PTX" if first[1] else "the module"
     cause = re.sub(r" '_Z\w{60,}'", "", first[2])
-    return _RejectedError(f"ptxas rejected {what}: {cause[:_MAX_MESSAGE]}")
+    return PtxasRejected(f"ptxas rejected {what}: {cause[:_MAX_MESSAGE]}")

@@ -3,7 +3,7 @@
 from ptxlint.core.settings import Settings
 from ptxlint.inputs.content import entry_names
 from ptxlint.inputs.load import load
-from ptxlint.inputs.unit import Dependency, Problem, Remark, Unit
+from ptxlint.inputs.unit import Dependency, Problem, Remark, Skip, Unit
 
 
 class Loading:
@@ -12,6 +12,7 @@ class Loading:
         self.units = [each for each in loaded if isinstance(each, Unit)]
         self.problems = [each.message for each in loaded if isinstance(each, Problem)]
         self.remarks = [each.message for each in loaded if isinstance(each, Remark)]
+        self.skips = [each for each in loaded if isinstance(each, Skip)]
         self.dependencies = {each.path for each in loaded if isinstance(each, Dependency)}
         self.kernels = sorted({name for unit in self.units for name in entry_names(unit.text)})
 

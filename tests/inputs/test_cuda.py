@@ -35,8 +35,7 @@ def test_a_file_gives_ptx_with_lines_and_what_its_build_implies(project, wheel_n
     # A factor.h in either of the earlier folders would be found first.
     headers = {str(project / folder / "factor.h") for folder in ("src", "first", "second")}
     assert loading.dependencies >= {wheel_nvcc, *headers}
-    (remark,) = loading.remarks
-    assert remark.startswith("the kernel template unused (line 3) is never instantiated")
+    assert [skip.line for skip in loading.skips] == [4]
 
 
 def test_a_file_as_people_save_it(project):
@@ -133,14 +132,14 @@ def test_a_header_is_checked_through_its_includers(project):
     write(project, files)
     loading = Loading("include/kernels.cuh")
     assert (loading.unit.input, loading.kernels) == ("include/kernels.cuh", ["_Z4usedILi1EEvPf"])
-    assert loading.remarks[-1].startswith("the kernel template unused (line 2) is never instantiated by the files")
+    assert [skip.line for skip in loading.skips] == [3]
 
 
 def test_a_header_that_nothing_includes_is_compiled_if_it_has_a_kernel(project):
     write(project, {"k.cuh": KERNEL, "device.h": "__device__ int f();\n", "host.h": "// __global__\nint f();\n"})
     assert Loading("k.cuh").kernels == ["scale"]
     assert "device functions are not checked" in Loading("device.h").remarks[0]
-    assert vars(Loading("host.h")) == {"units": [], "problems": [], "remarks": [], "dependencies": set(), "kernels": []}
+    assert not any(vars(Loading("host.h")).values())
 
 
 def test_a_new_includer_changes_the_key_of_a_header(project):

@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from ptxlint.inputs import load as load_module
+from ptxlint.core.settings import Settings
+from ptxlint.inputs import ptx
 from ptxlint.inputs.load import is_lintable
 from tests.inputs import binaries
 from tests.inputs.loading import Loading, write
@@ -64,10 +65,10 @@ def test_other_files_are_refused(project, content):
 
 
 def test_text_past_the_size_limit_is_refused(project, monkeypatch):
-    monkeypatch.setattr(load_module, "MAX_PTX_BYTES", 1 << 20)
+    monkeypatch.setattr(ptx, "MAX_PTX_BYTES", 1 << 20)
     assert "limit of 1 MB" in Loading(write(project, {"k.ptx": CLEAN + b" " * (1 << 20)})).problem
 
 
 def test_a_walk_takes_sources_and_ptx_but_no_header_or_binary():
     names = ["a.ptx", "b.CU", "c.cl", "d.cuh", "e.cpp", "f.so", "g.whl", "ptx"]
-    assert [name for name in names if is_lintable(name)] == ["a.ptx", "b.CU", "c.cl"]
+    assert [name for name in names if is_lintable(name, Settings())] == ["a.ptx", "b.CU", "c.cl"]

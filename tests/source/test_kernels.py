@@ -7,7 +7,11 @@ from ptxlint.source.kernels import parameter_names
     ("source", "line", "names"),
     [
         ("__global__ void k(const float* __restrict__ in, float *out, unsigned int n) {}", 1, "in out n"),
-        ("template <class T, int N>\n__global__ void\nk(Pair<T, N> p, // a, b\n  T& /* x, */ r = {1, 2})\n{}", 1, "p r"),
+        (
+            "template <class T, int N>\n__global__ void\nk(Pair<T, N> p, // a, b\n  T& /* x, */ r = {1, 2})\n{}",
+            1,
+            "p r",
+        ),
         ('extern "C" __global__ __launch_bounds__(256, 2) void k(int ld) {\n  int i = f(ld);\n}', 2, "ld"),
         ("__global__ void BOUNDS(128) k(float (*rows)[8], int sizes[2][3]) {}", 1, "rows sizes"),
         ("template <> __global__ void k<float>(float const* const a) {}", 1, "a"),

@@ -10,12 +10,13 @@ from ptxlint.core.errors import InputError
 from ptxlint.core.language import Language
 from ptxlint.core.report import Notice
 from ptxlint.core.settings import Settings
-from ptxlint.core.sources import C_SUFFIXES, OPENCL_SUFFIXES, PYTHON_SUFFIXES, Sources, suffix
+from ptxlint.core.sources import C_SUFFIXES, OPENCL_SUFFIXES, Sources, suffix
 from ptxlint.engine.check.places import Places
 from ptxlint.engine.check.shapes import Shapes, choose_shapes
 from ptxlint.inputs.unit import KernelHints, Unit
 from ptxlint.ptx.model import Function
 from ptxlint.ptx.reader import read_module
+from ptxlint.source.kernels import parameter_names
 from ptxlint.toolchain.machine import MachineCode, MachineFunction
 
 _ESTIMATED = "so which branches survive, and what stays in registers, is estimated"
@@ -90,9 +91,7 @@ class Context:
         lines = self._sources.lines(path) if path else None
         if not lines:
             return ()
-        from ptxlint.inputs.parameter_names import parameter_names, python_parameter_names
-
-        return (python_parameter_names if suffix(path) in PYTHON_SUFFIXES else parameter_names)(lines, line)
+        return parameter_names("\n".join(lines), suffix(path), line)
 
     def _machine_function(self, function: Function, callees: set[str]) -> MachineFunction | None:
         code = self._machine_code
@@ -120,7 +119,7 @@ class Context:
         if settings.ptxas == "off":
             self.notice(f"ptxas is off, {_ESTIMATED}")
             return None
-        from ptxlint.toolchain.ptxas import PtxasError, PtxasMissing, assemble
+        from ptxlint.toolchain.ptxas import PtxasError, PtxasMissing, PtxasRejected, assemble
 
         is_whole = len(self.functions) == len(self.module.kernels)
         try:
@@ -135,9 +134,9 @@ class Context:
         except PtxasMissing as error:
             if settings.ptxas == "on":
                 return InputError(f"--ptxas is on, but {error}")
-            self.notice(f"there is no ptxas, {_ESTIMATED}; {str(error).partition(': ')[2]}")
+            self.notice(f"there is no ptxas, {_ESTIMATED}; {error.advice}")
         except PtxasError as error:
-            self.notice(f"{error}, {_ESTIMATED}", transient="rejected" not in str(error))
+            self.notice(f"{error}, {_ESTIMATED}", transient=not isinstance(error, PtxasRejected))
         return None
 
 

@@ -14,9 +14,7 @@ from ptxlint.core.settings import Settings
 from ptxlint.engine.check.outcome import Outcome
 from ptxlint.engine.config.files import Configuration
 from ptxlint.engine.discovery.walk import discover
-from ptxlint.inputs.c_text import blank_comments, read_source
-from ptxlint.inputs.cuda.entries import source_name, unused_templates
-from ptxlint.inputs.includers import possible_includers
+from ptxlint.inputs.c.includers import possible_includers
 
 
 def find_includers(
@@ -36,7 +34,7 @@ def find_includers(
     return includers
 
 
-def header_outcome(header: str, includers: Sequence[Outcome], settings: Settings) -> Outcome | None:
+def header_outcome(header: str, includers: Sequence[Outcome]) -> Outcome | None:
     """What is left to say of a header once they are checked. None if the compiler found that none includes it."""
     if failed := [outcome.input for outcome in includers if outcome.errors]:
         return Outcome(header, notices=[Notice(header, f"not checked in full, since {failed[0]} was not", True)])
@@ -44,10 +42,4 @@ def header_outcome(header: str, includers: Sequence[Outcome], settings: Settings
     read = (path for outcome in includers for path in outcome.dependencies if os.path.basename(path) == name)
     if real not in map(os.path.realpath, read):
         return None
-    compiled = {source_name(kernel.name) for outcome in includers for kernel in outcome.kernels}
-    remarks = (
-        ()
-        if settings.kernel
-        else unused_templates(blank_comments(read_source(header)), compiled, "by the files that include it")
-    )
-    return Outcome(header, notices=[Notice(header, remark.message) for remark in remarks])
+    return Outcome(header)

@@ -11,7 +11,8 @@ from ptxlint.core.report import Notice, Unchecked
 from ptxlint.core.settings import Settings
 from ptxlint.core.sources import SOURCE_SUFFIXES, suffix
 from ptxlint.engine.config.files import Configuration
-from ptxlint.inputs.load import STANDARD_INPUT, is_lintable
+from ptxlint.inputs.load import is_lintable
+from ptxlint.inputs.unit import STANDARD_INPUT
 
 # CMakeFiles holds the .cu and .ptx files with which CMake identifies the compiler.
 _SKIPPED_FOLDERS = frozenset(
@@ -76,7 +77,7 @@ def _walk(top: str, configuration: Configuration, errors: list[Unchecked]) -> li
             if is_folder:
                 if entry.name not in _SKIPPED_FOLDERS and not _is_environment(path):
                     pending.append((path, ignore_files))
-            elif (os.path.isfile(path) or not os.path.exists(path)) and is_lintable(path):
+            elif (os.path.isfile(path) or not os.path.exists(path)) and is_lintable(path, configuration.for_file(path)):
                 files.append(path.removeprefix(os.curdir + os.sep))
     return sorted(files, key=lambda file: (os.path.islink(file), file))
 

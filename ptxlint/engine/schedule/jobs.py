@@ -20,8 +20,8 @@ from ptxlint.core.settings import Settings
 from ptxlint.core.sources import PYTHON_SUFFIXES, suffix
 from ptxlint.engine.check.outcome import Outcome, check_share, describe_failure
 from ptxlint.engine.schedule.workers import Death, Workers
-from ptxlint.inputs.load import STANDARD_INPUT, load
-from ptxlint.inputs.unit import Unit
+from ptxlint.inputs.load import load
+from ptxlint.inputs.unit import STANDARD_INPUT, Unit
 
 _MIN_SHARD_BYTES = 32 << 10
 _NUMBA_WORKER = 0

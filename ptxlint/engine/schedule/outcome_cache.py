@@ -17,7 +17,8 @@ from typing import NamedTuple
 from ptxlint.core.cache import Cache, default_folder
 from ptxlint.core.settings import Settings
 from ptxlint.engine.check.outcome import Outcome
-from ptxlint.inputs.load import STANDARD_INPUT, toolchain_key
+from ptxlint.inputs.load import toolchain_key
+from ptxlint.inputs.unit import STANDARD_INPUT
 from ptxlint.toolchain.ptxas import ptxas_key
 
 # These act only after the cache. Every other setting is in the key, and so is any that is added later.

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from ptxlint.core.errors import InputError
 from ptxlint.core.settings import Settings
-from ptxlint.inputs.cuda import flags
-from ptxlint.inputs.cuda.database import Command, cuda_commands
-from ptxlint.inputs.project import shown_path
+from ptxlint.inputs.c import flags
+from ptxlint.inputs.c.database import Command, cuda_commands
+from ptxlint.inputs.c.project import shown_path
 from ptxlint.toolchain.find import INSTALL_CUDA, find_tool
 from ptxlint.toolchain.nvcc import nvcc_key
 from ptxlint.toolchain.options import DEFAULT_ARCH, arch_distance

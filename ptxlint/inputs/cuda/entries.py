@@ -3,9 +3,11 @@
 import re
 from collections.abc import Collection, Iterator
 
-from ptxlint.inputs.c_text import kernel_declarations
 from ptxlint.inputs.content import entry_names
-from ptxlint.inputs.unit import Remark
+from ptxlint.inputs.unit import Skip
+from ptxlint.source.kernels import kernel_definitions
+from ptxlint.source.outline import Outline
+from ptxlint.source.syntax import read_source
 
 _NESTED_START = re.compile(r"_Z(N?)")
 _COMPONENT = re.compile(r"L?(\d{1,4})")
@@ -19,15 +21,10 @@ def entries_by_name(ptx: str) -> dict[str, list[str]]:
     return entries
 
 
-def unused_templates(source: str, compiled_names: Collection[str], where: str) -> Iterator[Remark]:
-    """A template that nothing instantiates makes no code, and so cannot be checked. `source` is blanked."""
-    for kernel in kernel_declarations(source):
-        if kernel.is_template and kernel.has_body and kernel.name not in compiled_names:
-            line = source.count("\n", 0, kernel.start) + 1
-            yield Remark(
-                f"the kernel template {kernel.name} (line {line}) is never instantiated {where}, so it is not checked; "
-                f"launch it, or add `template __global__ void {kernel.name}<...>(...);`"
-            )
+def unused_templates(path: str, compiled_names: Collection[str]) -> Iterator[Skip]:
+    for kernel in kernel_definitions(Outline(read_source(path), ".cu").code_lines):
+        if kernel.is_template and kernel.name not in compiled_names:
+            yield Skip(path, kernel.line, f"the kernel template `{kernel.name}` is never instantiated")
 
 
 def source_name(entry: str) -> str:

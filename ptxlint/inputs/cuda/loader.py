@@ -9,12 +9,15 @@ from ptxlint.core.errors import InputError
 from ptxlint.core.language import Language
 from ptxlint.core.launch import Launch
 from ptxlint.core.settings import Settings
+from ptxlint.core.sources import suffix
+from ptxlint.inputs.c.compiling import compile_in_project, compile_remarks, dependencies
+from ptxlint.inputs.c.included import load_source
+from ptxlint.inputs.c.project import project_folders
 from ptxlint.inputs.c_text import blank_comments, read_source
-from ptxlint.inputs.compiling import compile_in_project, compile_remarks, dependencies
-from ptxlint.inputs.cuda.build import Build, plan_build
+from ptxlint.inputs.cuda.build import Build, build_key, plan_build
 from ptxlint.inputs.cuda.entries import entries_by_name, unused_templates
 from ptxlint.inputs.cuda.launches import launch_shapes
-from ptxlint.inputs.unit import Dependency, KernelHints, Loaded, Remark, Unit
+from ptxlint.inputs.unit import Dependency, FrontEnd, KernelHints, Loaded, Remark, Unit
 from ptxlint.toolchain.compiler_output import CompileError
 from ptxlint.toolchain.find import sibling_tool
 from ptxlint.toolchain.nvcc import compile_cuda
@@ -53,7 +56,9 @@ def load_cuda(path: str, settings: Settings) -> Iterator[Loaded]:
 
     code = blank_comments(read_source(path))
     entries = entries_by_name(compiled.text)
-    yield from unused_templates(code, entries, "in this file")
+    for file in compiled.files:
+        if file.startswith(project_folders(path)[-1]):
+            yield from unused_templates(file, entries)
     if entries:
         shapes = launch_shapes(code, re.findall(r"(?:-D|--define-macro)[ =]?(\w+)", " ".join(build.flags)))
         yield Unit(
@@ -89,3 +94,6 @@ def _advise(build: Build, error: CompileError) -> str:
     if build.has_database:
         return "fix that, or add what it needs with --nvcc-flag"
     return f"fix that, or give the build's flags with --nvcc-flag, or {_MAKE_DATABASE}"
+
+
+FRONT_END = FrontEnd(partial(load_source, load_cuda), build_key, lambda path, settings: suffix(path) == ".cu")

@@ -12,7 +12,8 @@ from ptxlint.inputs.python import census
 from ptxlint.inputs.python.evaluate.source import Source, read_text
 from ptxlint.inputs.python.numba import sites as numba_sites
 from ptxlint.inputs.python.numba.loader import load_numba
-from ptxlint.inputs.unit import Loaded, Problem
+from ptxlint.inputs.python.worker.interpreter import python_key
+from ptxlint.inputs.unit import FrontEnd, Loaded, Problem
 
 
 class FrontEnd(NamedTuple):
@@ -65,3 +66,6 @@ def parse(path: str, text: str) -> Source:
         raise InputError(f"{cause}; fix it, or install ptxlint in the Python that the file is written for") from None
     except (ValueError, RecursionError, MemoryError) as error:
         raise InputError(f"{path}: not valid Python: {error}") from None
+
+
+FRONT_END = FrontEnd(load_python, lambda _, settings: python_key(settings), lambda path, _: defines_kernels(path))

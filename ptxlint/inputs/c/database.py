@@ -9,9 +9,9 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from ptxlint.core.errors import InputError
-from ptxlint.inputs.content import suffix_of
-from ptxlint.inputs.cuda.flags import split_command
-from ptxlint.inputs.project import is_shared, project_folders, shown_path
+from ptxlint.core.sources import suffix
+from ptxlint.inputs.c.flags import split_command
+from ptxlint.inputs.c.project import is_shared, project_folders, shown_path
 from ptxlint.toolchain.find import tool_key
 
 _NAME = "compile_commands.json"
@@ -66,7 +66,7 @@ def _read(database: str, _version: str) -> dict[str, Command]:
         command = _command(database, entry)
         if command is None:
             raise InputError(f"{name}: entry {number} needs a `directory`, a `file`, and a `command`; {advice}")
-        if suffix_of(command.file) == ".cu" or _CUDA_LANGUAGE.search(str(command.command)):
+        if suffix(command.file) == ".cu" or _CUDA_LANGUAGE.search(str(command.command)):
             commands.setdefault(os.path.realpath(command.file), command)
     return commands
 

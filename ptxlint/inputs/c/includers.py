@@ -5,10 +5,10 @@ import os
 import re
 
 from ptxlint.core.settings import Settings
-from ptxlint.inputs.c_text import read_source
-from ptxlint.inputs.content import suffix_of
-from ptxlint.inputs.cuda.database import cuda_commands
-from ptxlint.inputs.project import project_files
+from ptxlint.core.sources import suffix
+from ptxlint.inputs.c.database import cuda_commands
+from ptxlint.inputs.c.project import project_files
+from ptxlint.source.syntax import read_source
 from ptxlint.toolchain.find import tool_key
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)', re.MULTILINE)
@@ -18,7 +18,7 @@ def possible_includers(path: str, settings: Settings) -> list[str]:
     """The source files from which a chain of #include lines may lead to the header, whatever the include path."""
     files = list(project_files(path))
     built = [command.file for command in cuda_commands(path, settings.compile_commands).values()]
-    sources = {os.path.realpath(each): each for each in files if suffix_of(each) in (".cu", ".cl")}
+    sources = {os.path.realpath(each): each for each in files if suffix(each) in (".cu", ".cl")}
     if built:
         # What the build leaves out often does not compile, so it is used only if nothing else has the header.
         in_build = _reaching(path, [each for each in built if os.path.isfile(each)], files)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 
 from ptxlint.core.errors import InputError
-from ptxlint.inputs.project import find_include_folder, project_files, shown_path
+from ptxlint.inputs.c.project import find_include_folder, project_files, shown_path
 from ptxlint.inputs.unit import Dependency, Remark
 from ptxlint.toolchain.compiler_output import Compiled, CompileError
 from ptxlint.toolchain.nvcc import is_safe_for_nvcc

@@ -1,0 +1,44 @@
+"""A named header of CUDA C++ or OpenCL C."""
+
+from collections.abc import Iterator
+
+from ptxlint.core.errors import InputError
+from ptxlint.core.settings import Settings
+from ptxlint.core.sources import suffix
+from ptxlint.inputs.c.included import load_includers
+from ptxlint.inputs.c.includers import possible_includers
+from ptxlint.inputs.cuda.build import build_key
+from ptxlint.inputs.cuda.loader import load_cuda
+from ptxlint.inputs.opencl import load_opencl
+from ptxlint.inputs.unit import FrontEnd, Loaded, Remark
+from ptxlint.source.outline import Outline
+from ptxlint.source.syntax import read_source
+from ptxlint.toolchain.clang import clang_key
+
+
+def _load(path: str, settings: Settings) -> Iterator[Loaded]:
+    is_included = yield from load_includers(_compile, path, possible_includers(path, settings), settings)
+    if is_included:
+        return
+    code = "\n".join(Outline(read_source(path), ".h").code_lines)
+    if "__global__" in code:
+        yield Remark("no CUDA file in the project includes it, so it is compiled by itself")
+        yield from load_cuda(path, settings)
+    elif "__device__" in code:
+        yield Remark("no CUDA file in the project includes it, so its device functions are not checked")
+
+
+def _key(path: str, settings: Settings) -> str:
+    """Changes when a file begins to include the header, which no Dependency of an earlier run could tell."""
+    try:
+        sources = [path, *possible_includers(path, settings)]
+    except InputError as error:
+        return str(error)
+    return repr([(each, clang_key() if suffix(each) == ".cl" else build_key(each, settings)) for each in sources])
+
+
+def _compile(path: str, settings: Settings) -> Iterator[Loaded]:
+    return load_opencl(path, settings) if suffix(path) == ".cl" else load_cuda(path, settings)
+
+
+FRONT_END = FrontEnd(_load, _key, is_lintable=lambda path, settings: False)
