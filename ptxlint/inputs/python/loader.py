@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 from ptxlint.core.errors import InputError
 from ptxlint.core.settings import Settings
+from ptxlint.inputs import unit
 from ptxlint.inputs.python import census
 from ptxlint.inputs.python.evaluate.source import Source, read_text
 from ptxlint.inputs.python.numba import sites as numba_sites
 from ptxlint.inputs.python.numba.loader import load_numba
 from ptxlint.inputs.python.worker.interpreter import python_key
-from ptxlint.inputs.unit import FrontEnd, Loaded, Problem
+from ptxlint.inputs.unit import Loaded, Problem
 
 
 class FrontEnd(NamedTuple):
@@ -68,4 +69,4 @@ def parse(path: str, text: str) -> Source:
         raise InputError(f"{path}: not valid Python: {error}") from None
 
 
-FRONT_END = FrontEnd(load_python, lambda _, settings: python_key(settings), lambda path, _: defines_kernels(path))
+FRONT_END = unit.FrontEnd(load_python, lambda _, settings: python_key(settings), lambda path, _: defines_kernels(path))
