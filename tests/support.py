@@ -7,7 +7,10 @@ A body may use the registers declared in `module`, and these, which are already 
 """
 
 import ptxlint
-from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.facts import Provenance
+from ptxlint.analysis.ir.inline import inline_calls
+from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.core.launch import Launch
 from ptxlint.ptx.reader import read_module
 
 HEAD = ".version 8.0\n.target sm_90\n.address_size 64\n"
@@ -30,11 +33,13 @@ def module(body, before="", directives=""):
     return f"{HEAD}{before}\n.visible .entry k({parameters}) {directives}\n{{\n{PROLOGUE}{body}\nret;\n}}\n"
 
 
-def kernel(body, block=(256, 1, 1), **parts):
+def kernel(body, **parts):
     read = read_module(module(body, **parts), "k.ptx")
-    made = Kernel(read, read.kernels[0])
-    made.launch_with(block, is_known=True)
-    return made
+    return Kernel(inline_calls(read, read.kernels[0]), Provenance())
+
+
+def launched(body, block=(256, 1, 1), launch=None, **parts):
+    return Launched(kernel(body, **parts), launch or Launch(block), block)
 
 
 def findings(body, rule=None, before="", directives="", **options):

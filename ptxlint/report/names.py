@@ -2,26 +2,16 @@
 
 from ptxlint.core.finding import Finding
 from ptxlint.core.report import Report
+from ptxlint.ptx.names import instance_name, without_final_group
 
 _LONGEST_NAME = 60
 
 
 def short_name(display_name: str) -> str:
     """`void ns::scale<float>(float*, int)` gives `ns::scale<float>`. Long template arguments become `<...>`."""
-    name = display_name.replace("(anonymous namespace)::", "").removeprefix("void ")
-    name = _without_final_group(name, "(", ")")
-    if len(name) > _LONGEST_NAME and (template := _without_final_group(name, "<", ">")) != name:
+    name = instance_name(display_name)
+    if len(name) > _LONGEST_NAME and (template := without_final_group(name, "<", ">")) != name:
         return f"{template}<...>"
-    return name
-
-
-def _without_final_group(name: str, opening: str, closing: str) -> str:
-    if name.endswith(closing):
-        depth = 0
-        for index in range(len(name) - 1, 0, -1):
-            depth += (name[index] == closing) - (name[index] == opening)
-            if depth == 0:
-                return name[:index]
     return name
 
 

@@ -41,53 +41,51 @@ When a two-way conflict runs once beside much other work, or when the padding wo
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from ptxlint.analysis.accesses import Access
-from ptxlint.analysis.banks import ROW_OF_BANKS, WORD_BYTES, Layout, Wavefronts
-from ptxlint.analysis.causes import cause_of
-from ptxlint.analysis.footprints import Spread, lane_step
-from ptxlint.analysis.threads import WARP_SIZE
+from ptxlint.analysis.cost.banks import ROW_OF_BANKS, WORD_BYTES, Banks, Layout, Wavefronts
+from ptxlint.analysis.cost.footprints import Spread, lane_step
+from ptxlint.analysis.cost.sectors import Sectors
+from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.threads.vectors import WARP_SIZE
+from ptxlint.analysis.typical.causes import cause_of
+from ptxlint.analysis.typical.warps import Warps
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.rules.rule import Advice, Diagnosis, Family
 from ptxlint.rules.wording import counted, ptxas_assumptions
-
-if TYPE_CHECKING:
-    from ptxlint.analysis.kernel import Kernel
 
 FAMILY = Family.MEMORY
 
 _CHECKED = "no access to this array conflicts then"
 
 
-def check(kernel: "Kernel") -> Iterator[Diagnosis]:
-    for access in kernel.warps.accesses("shared"):
-        served = kernel.warps.banks.wavefronts(access)
+def check_launch(launched: Launched) -> Iterator[Diagnosis]:
+    for access in launched.once(Warps).accesses("shared"):
+        served = launched.once(Banks).wavefronts(access)
         if served is None or not (served.is_conflict or served.spread is Spread.GATHER):
             continue
         if served.spread is Spread.FIXED:
-            yield _conflict(kernel, access, served)
+            yield _conflict(launched, access, served)
         else:
-            yield _possible_conflict(kernel, access, served)
+            yield _possible_conflict(launched, access, served)
 
 
-def _conflict(kernel: "Kernel", access: Access, served: Wavefronts) -> Diagnosis:
+def _conflict(launched: Launched, access: Access, served: Wavefronts) -> Diagnosis:
     words = tuple(None if address is None else address // WORD_BYTES for address in served.worst)
     step = lane_step(served.worst)
     how = f"are {step} bytes apart, so several fall" if step > served.width else "want different words"
     is_two_way_once = served.taken <= 2 * served.ideal and access.value.block.loop is None
-    is_padded_already = step <= served.width and kernel.warps.shape[0] >= WARP_SIZE
+    is_padded_already = step <= served.width and launched.shape[0] >= WARP_SIZE
     is_slight = is_two_way_once and (served.width < WORD_BYTES or is_padded_already)
     return Diagnosis(
         access.instruction,
         Severity.NOTE if is_slight else Severity.WARNING,
-        f"lanes of this shared {access.verb}{kernel.aliasing.of_array(access)} {how} in one bank",
-        Advice(_remedy(kernel.warps.banks.remedy(access, served), access.size, served)),
+        f"lanes of this shared {access.verb}{launched.kernel.aliasing.of_array(access)} {how} in one bank",
+        Advice(_remedy(launched.once(Banks).remedy(access, served), access.size, served)),
         label=f"{served.taken / served.ideal:.2g}-way bank conflict",
-        related=cause_of(kernel.warps.typical.samples, access.base),
+        related=cause_of(launched.once(Warps).typical.samples, access.base),
         evidence=(Evidence("banks", f"{served.taken:.3g} wavefronts against {served.ideal:.3g}", words),),
-        assumes=ptxas_assumptions(kernel),
-        rests_on_block=True,
+        assumes=ptxas_assumptions(launched.kernel),
     )
 
 
@@ -105,14 +103,14 @@ def _remedy(layout: Layout | None, item: int, served: Wavefronts) -> str:
     return f"pad each row of {row} elements with {counted(padding, 'more element')}, to {row + padding}: {_CHECKED}"
 
 
-def _possible_conflict(kernel: "Kernel", access: Access, served: Wavefronts) -> Diagnosis:
-    subject = f"this shared {access.verb}{kernel.aliasing.of_array(access)}"
+def _possible_conflict(launched: Launched, access: Access, served: Wavefronts) -> Diagnosis:
+    subject = f"this shared {access.verb}{launched.kernel.aliasing.of_array(access)}"
     if served.spread is Spread.GATHER:
         message = f"each lane's data gives the address of {subject}, so lanes may meet in one bank"
         advice = "if this is the kernel's hot spot, keep a copy of the table for each bank or each warp"
         evidence = "32 random words take about 3.5 wavefronts, against 1"
     else:
-        parameter = kernel.warps.sectors.stride(access).parameter
+        parameter = launched.once(Sectors).stride(access).parameter
         stride = parameter.label if parameter else "a run-time stride"
         message = f"lanes of {subject} are {stride} apart, and conflict whenever that is even"
         advice = "round the stride up to an odd number of words, or let neighbouring threads take neighbouring elements"
@@ -123,7 +121,6 @@ def _possible_conflict(kernel: "Kernel", access: Access, served: Wavefronts) -> 
         message,
         Advice(advice),
         label="may conflict",
-        related=cause_of(kernel.warps.typical.samples, access.base),
+        related=cause_of(launched.once(Warps).typical.samples, access.base),
         evidence=(Evidence("note", evidence),),
-        rests_on_block=True,
     )

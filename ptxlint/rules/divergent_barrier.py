@@ -44,15 +44,12 @@ When every launch makes the condition the same across each block, as a size that
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from ptxlint.analysis.attendance import Absence
+from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.safety.barriers import Absence, Attendance
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.rules.rule import Advice, Diagnosis, Family
 from ptxlint.rules.wording import lanes_at_sync
-
-if TYPE_CHECKING:
-    from ptxlint.analysis.kernel import Kernel
 
 FAMILY = Family.SYNC
 FINDS_WRONG_RESULTS = True
@@ -62,29 +59,28 @@ _FOR_LOOP = Advice("let every thread make the same number of trips, and put only
 _FOR_RETURN = Advice("if these threads have a share of the block's work, keep them and guard only their own accesses")
 
 
-def check(kernel: "Kernel") -> Iterator[Diagnosis]:
-    attendance = kernel.warps.attendance
+def check_launch(launched: Launched) -> Iterator[Diagnosis]:
+    attendance = launched.once(Attendance)
     for absence in attendance.at_barriers():
-        yield _absent(kernel, absence)
+        yield _absent(launched, absence)
     for barrier, count, arrivals in attendance.short_counts():
         yield Diagnosis(
             barrier.instruction,
-            Severity.ERROR if kernel.warps.is_known else Severity.WARNING,
+            Severity.ERROR if launched.is_known else Severity.WARNING,
             f"this barrier waits for {count} threads, but at most {arrivals} reach it",
             Advice("make the barrier's count the number of threads that arrive at it"),
             label="never completes",
             evidence=(Evidence("note", f"{arrivals} threads are in the warps that name this barrier"),),
-            rests_on_block=True,
         )
 
 
-def _absent(kernel: "Kernel", absence: Absence) -> Diagnosis:
+def _absent(launched: Launched, absence: Absence) -> Diagnosis:
     is_grid = absence.sync.op == "call"
     barrier = "grid sync" if is_grid else "barrier"
     if absence.have_exited and not is_grid:
         severity, message, advice = Severity.NOTE, "some threads return before this barrier", _FOR_RETURN
     else:
-        severity = Severity.ERROR if absence.is_certain and kernel.warps.is_known else Severity.WARNING
+        severity = Severity.ERROR if absence.is_certain and launched.is_known else Severity.WARNING
         message, advice = f"only some threads of a block reach this {barrier}", _FOR_BRANCH
         if absence.is_loop_exit:
             message, advice = f"threads reach this {barrier} different numbers of times", _FOR_LOOP
@@ -95,6 +91,5 @@ def _absent(kernel: "Kernel", absence: Absence) -> Diagnosis:
         advice,
         label="not reached by every thread",
         related=((absence.turn, "the others turn off here"),) if absence.turn else (),
-        evidence=(lanes_at_sync(kernel, absence),),
-        rests_on_block=True,
+        evidence=(lanes_at_sync(launched, absence),),
     )

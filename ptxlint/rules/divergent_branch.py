@@ -43,26 +43,24 @@ the branch skips more work than the idle lanes cost. Do not replace it by arithm
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from ptxlint.analysis.arms import Fate
-from ptxlint.analysis.branches import LONG_ARM, DivergentBranch
-from ptxlint.analysis.causes import cause_of
-from ptxlint.analysis.conditions import Split
+from ptxlint.analysis.cost.branches import LONG_ARM, Branches, DivergentBranch
+from ptxlint.analysis.ir.arms import Lowering
+from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.typical.causes import cause_of
+from ptxlint.analysis.typical.conditions import Split
+from ptxlint.analysis.typical.warps import Warps
 from ptxlint.core.finding import Severity
 from ptxlint.rules.rule import Advice, Diagnosis, Family
 from ptxlint.rules.wording import counted, lanes_at_branch, ptxas_assumptions
-
-if TYPE_CHECKING:
-    from ptxlint.analysis.kernel import Kernel
 
 FAMILY = Family.BRANCH
 
 _EVEN_LANES = 0x55555555
 
 
-def check(kernel: "Kernel") -> Iterator[Diagnosis]:
-    for branch in kernel.warps.branches.divergent:
+def check_launch(launched: Launched) -> Iterator[Diagnosis]:
+    for branch in launched.once(Branches).divergent:
         if not branch.could_be_select:
             yield Diagnosis(
                 branch.instruction,
@@ -70,10 +68,9 @@ def check(kernel: "Kernel") -> Iterator[Diagnosis]:
                 _message(branch),
                 _advice(branch),
                 label=_label(branch),
-                related=cause_of(kernel.warps.typical.samples, branch.division.test),
+                related=cause_of(launched.once(Warps).typical.samples, branch.division.test),
                 evidence=(lanes_at_branch(branch.division),),
-                assumes=ptxas_assumptions(kernel),
-                rests_on_block=True,
+                assumes=ptxas_assumptions(launched.kernel),
             )
 
 
@@ -81,7 +78,7 @@ def _is_costly(branch: DivergentBranch) -> bool:
     division = branch.division
     if branch.longest < LONG_ARM or branch.is_nested:
         return False
-    if branch.fate is Fate.EXIT and not any(arm.loops for arm in branch.arms):
+    if branch.lowering is Lowering.EXIT and not any(arm.loops for arm in branch.arms):
         return False
     if division.split is Split.PATTERN:
         return branch.is_two_sided or not (division.is_prefix or division.is_few)

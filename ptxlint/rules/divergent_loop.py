@@ -42,18 +42,17 @@ When the trip counts of neighbouring threads are nearly equal, or are all small.
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from ptxlint.analysis.arms import Fate
-from ptxlint.analysis.causes import cause_of
-from ptxlint.analysis.conditions import Split
-from ptxlint.analysis.trips import UnevenExit
+from ptxlint.analysis.cost.branches import Branches
+from ptxlint.analysis.cost.trips import UnevenExit
+from ptxlint.analysis.ir.arms import Lowering
+from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.typical.causes import cause_of
+from ptxlint.analysis.typical.conditions import Split
+from ptxlint.analysis.typical.warps import Warps
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.rules.rule import Advice, Diagnosis, Family
 from ptxlint.rules.wording import ptxas_assumptions, who_decides
-
-if TYPE_CHECKING:
-    from ptxlint.analysis.kernel import Kernel
 
 FAMILY = Family.BRANCH
 
@@ -65,11 +64,13 @@ _FOR_INDEX = Advice(
 )
 
 
-def check(kernel: "Kernel") -> Iterator[Diagnosis]:
-    for way_out in kernel.warps.branches.uneven_exits:
-        if (fate := kernel.arms.fate(way_out.block)) is not Fate.PREDICATED:
+def check_launch(launched: Launched) -> Iterator[Diagnosis]:
+    for way_out in launched.once(Branches).uneven_exits:
+        if (
+            lowering := launched.kernel.arms.lowering(way_out.block, launched.kernel.machine)
+        ) is not Lowering.PREDICATED:
             # Numba's hidden checks for an exception look like this too.
-            is_early_return = fate is Fate.EXIT and len(way_out.loop.exits) > 1
+            is_early_return = lowering is Lowering.EXIT and len(way_out.loop.exits) > 1
             is_exact = way_out.split is Split.PATTERN
             yield Diagnosis(
                 way_out.block.branch,
@@ -77,10 +78,9 @@ def check(kernel: "Kernel") -> Iterator[Diagnosis]:
                 "lanes leave this loop at different times, and each warp waits for its slowest lane",
                 _FOR_INDEX if is_exact else _FOR_DATA,
                 label="each lane has its own trip count",
-                related=cause_of(kernel.warps.typical.samples, way_out.test),
+                related=cause_of(launched.once(Warps).typical.samples, way_out.test),
                 evidence=(_trips(way_out) if is_exact else who_decides(way_out.split),),
-                assumes=ptxas_assumptions(kernel),
-                rests_on_block=True,
+                assumes=ptxas_assumptions(launched.kernel),
             )
 
 

@@ -38,14 +38,12 @@ When every launch makes the condition the same across each warp, as a size that 
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.safety.barriers import Attendance
 from ptxlint.core.finding import Severity
 from ptxlint.rules.rule import Advice, Diagnosis, Family
 from ptxlint.rules.wording import lanes_at_sync
-
-if TYPE_CHECKING:
-    from ptxlint.analysis.kernel import Kernel
 
 FAMILY = Family.SYNC
 FINDS_WRONG_RESULTS = True
@@ -61,15 +59,15 @@ _FOR_BRANCH = Advice(
 _FOR_EXITED = Advice("keep those lanes until after the shuffle, holding a neutral value such as 0")
 
 
-def check(kernel: "Kernel") -> Iterator[Diagnosis]:
-    for absence in kernel.warps.attendance.at_warp_syncs():
+def check_launch(launched: Launched) -> Iterator[Diagnosis]:
+    for absence in launched.once(Attendance).at_warp_syncs():
         if absence.have_exited and not absence.reads_absent_lane:
             continue
         if absence.have_exited:
             severity, message = Severity.NOTE, "this shuffle may read a lane that has returned"
         else:
-            severity = Severity.ERROR if absence.is_certain and kernel.warps.is_known else Severity.WARNING
-            if kernel.warps.attendance.rests_on_guessed_extents(absence):
+            severity = Severity.ERROR if absence.is_certain and launched.is_known else Severity.WARNING
+            if launched.once(Attendance).rests_on_guessed_extents(absence):
                 severity = Severity.NOTE
             message = f"the mask of this {_NAMES[absence.sync.op]} names lanes that do not reach it"
         yield Diagnosis(
@@ -79,6 +77,5 @@ def check(kernel: "Kernel") -> Iterator[Diagnosis]:
             _FOR_EXITED if absence.have_exited else _FOR_BRANCH,
             label="not reached by every lane",
             related=((absence.turn, "the others turn off here"),) if absence.turn else (),
-            evidence=(lanes_at_sync(kernel, absence),),
-            rests_on_block=True,
+            evidence=(lanes_at_sync(launched, absence),),
         )

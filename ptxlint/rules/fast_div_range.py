@@ -38,15 +38,12 @@ When the data stays far below 1e37, as most data does.
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from ptxlint.analysis.float_sources import exponentials_behind
+from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.patterns.float_sources import exponentials_behind
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.rules.rule import Advice, Diagnosis, Family
 from ptxlint.rules.wording import fast_math_cause
-
-if TYPE_CHECKING:
-    from ptxlint.analysis.kernel import Kernel
 
 FAMILY = Family.MATH
 FINDS_WRONG_RESULTS = True
@@ -62,7 +59,7 @@ _ADVICE = Advice(
 )
 
 
-def check(kernel: "Kernel") -> Iterator[Diagnosis]:
+def check(kernel: Kernel) -> Iterator[Diagnosis]:
     for division in kernel.approximations.of("div"):
         dividend, divisor = (kernel.ranges.real(operand, division.block) for operand in division.args)
         if divisor.magnitude <= _LARGEST_DIVISOR or dividend.magnitude <= _SMALL_DIVIDEND:

@@ -39,16 +39,13 @@ When the data keeps every exponent below 88. A clamp with `fminf` says so in the
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from ptxlint.analysis.float_sources import overflows
-from ptxlint.analysis.intervals import Interval
+from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.patterns.float_sources import overflows
+from ptxlint.analysis.ranges.intervals import Interval
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.rules.rule import Advice, Diagnosis, Family
 from ptxlint.rules.wording import fast_math_cause, pointing_at
-
-if TYPE_CHECKING:
-    from ptxlint.analysis.kernel import Kernel
 
 FAMILY = Family.MATH
 FINDS_WRONG_RESULTS = True
@@ -58,7 +55,7 @@ _ADVICE = Advice(
 )
 
 
-def check(kernel: "Kernel") -> Iterator[Diagnosis]:
+def check(kernel: Kernel) -> Iterator[Diagnosis]:
     for overflow in overflows(kernel):
         exponent = Interval(*(end * math.log(2) for end in overflow.argument))
         yield Diagnosis(

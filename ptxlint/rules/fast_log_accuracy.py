@@ -35,15 +35,12 @@ When only the absolute error matters, as when the result is added to something m
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from ptxlint.analysis.float_sources import distance_from_one
+from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.patterns.float_sources import distance_from_one
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.rules.rule import Advice, Diagnosis, Family
 from ptxlint.rules.wording import fast_math_cause, pointing_at
-
-if TYPE_CHECKING:
-    from ptxlint.analysis.kernel import Kernel
 
 FAMILY = Family.MATH
 FINDS_WRONG_RESULTS = True
@@ -57,7 +54,7 @@ _ADVICE = Advice(
 )
 
 
-def check(kernel: "Kernel") -> Iterator[Diagnosis]:
+def check(kernel: Kernel) -> Iterator[Diagnosis]:
     for logarithm in kernel.approximations.logarithms():
         added = distance_from_one(kernel, logarithm.args[0], logarithm.block)
         if added is not None and added.least_magnitude < _SMALL:

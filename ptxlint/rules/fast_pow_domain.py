@@ -37,15 +37,12 @@ When the data keeps the base positive. `fmaxf(x, 0.0f)` or `fabsf(x)` says so in
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from ptxlint.analysis.float_sources import signed_step
+from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.patterns.float_sources import signed_step
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.rules.rule import Advice, Diagnosis, Family
 from ptxlint.rules.wording import fast_math_cause, pointing_at
-
-if TYPE_CHECKING:
-    from ptxlint.analysis.kernel import Kernel
 
 FAMILY = Family.MATH
 FINDS_WRONG_RESULTS = True
@@ -65,7 +62,7 @@ _FOR_ANY = Advice(
 )
 
 
-def check(kernel: "Kernel") -> Iterator[Diagnosis]:
+def check(kernel: Kernel) -> Iterator[Diagnosis]:
     for power in kernel.approximations.powers():
         base, exponent = kernel.ranges.real(power.base, power.logarithm.block), power.exponent
         is_whole = exponent is not None and exponent.is_integer()

@@ -34,15 +34,12 @@ When the launch keeps the angle small, or when the sine is only a source of nois
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from ptxlint.analysis.float_sources import growing_step
+from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.patterns.float_sources import growing_step
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.rules.rule import Advice, Diagnosis, Family
 from ptxlint.rules.wording import fast_math_cause, pointing_at
-
-if TYPE_CHECKING:
-    from ptxlint.analysis.kernel import Kernel
 
 FAMILY = Family.MATH
 FINDS_WRONG_RESULTS = True
@@ -57,7 +54,7 @@ _ADVICE = Advice(
 )
 
 
-def check(kernel: "Kernel") -> Iterator[Diagnosis]:
+def check(kernel: Kernel) -> Iterator[Diagnosis]:
     for wave in kernel.approximations.of("sin", "cos"):
         angle = kernel.ranges.real(wave.args[0], wave.block)
         step = growing_step(kernel, wave.args[0], _LARGE) if angle.magnitude > _LARGE else None

@@ -32,13 +32,10 @@ When zero does as well as the constant.
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from ptxlint.analysis.kernel import Kernel
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.rules.rule import Advice, Diagnosis, Family
-
-if TYPE_CHECKING:
-    from ptxlint.analysis.kernel import Kernel
 
 FAMILY = Family.MATH
 FINDS_WRONG_RESULTS = True
@@ -53,7 +50,7 @@ _ADVICE = Advice(
 )
 
 
-def check(kernel: "Kernel") -> Iterator[Diagnosis]:
+def check(kernel: Kernel) -> Iterator[Diagnosis]:
     flag = kernel.fast_math_flag
     cause = (Evidence("note", f"`{flag}` makes float32 instructions flush"),) if flag else ()
     for value in kernel.values_of("add", "sub", "mul", "fma", "div", "min", "max", "setp"):

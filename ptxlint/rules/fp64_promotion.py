@@ -37,15 +37,12 @@ When you want the extra digits, as in a long sum or a difference of nearly equal
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from ptxlint.analysis.promotions import find_promotions
+from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.patterns.promotions import find_promotions
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.rules.rule import Advice, Diagnosis, Family
 from ptxlint.rules.wording import pointing_at
-
-if TYPE_CHECKING:
-    from ptxlint.analysis.kernel import Kernel
 
 FAMILY = Family.MATH
 
@@ -58,7 +55,7 @@ _FOR_LITERALS = Advice(
 )
 
 
-def check(kernel: "Kernel") -> Iterator[Diagnosis]:
+def check(kernel: Kernel) -> Iterator[Diagnosis]:
     for promotion in find_promotions(kernel):
         first = promotion.first
         parameter = kernel.parameters.get(promotion.parameter.name) if promotion.parameter else None

@@ -42,16 +42,13 @@ traversal.
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from ptxlint.analysis.stack import LocalArray, find_local_arrays
+from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.patterns.stack import LocalArray, find_local_arrays
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.ptx.opcodes import Kind
 from ptxlint.rules.rule import Advice, Diagnosis, Family
 from ptxlint.rules.wording import counted, ptxas_assumptions
-
-if TYPE_CHECKING:
-    from ptxlint.analysis.kernel import Kernel
 
 FAMILY = Family.MEMORY
 
@@ -77,7 +74,7 @@ _READ_IN_PLACE = Advice(
 )
 
 
-def check(kernel: "Kernel") -> Iterator[Diagnosis]:
+def check(kernel: Kernel) -> Iterator[Diagnosis]:
     for array in find_local_arrays(kernel):
         if kernel.library.owns(array.cause.value):
             continue
@@ -99,7 +96,7 @@ def check(kernel: "Kernel") -> Iterator[Diagnosis]:
         )
 
 
-def _severity(kernel: "Kernel", array: LocalArray) -> Severity:
+def _severity(kernel: Kernel, array: LocalArray) -> Severity:
     size = array.variable.size
     if array.index_parts is None or (kernel.machine is None and size <= _LARGEST_PROMOTED):
         return Severity.NOTE

@@ -39,37 +39,34 @@ When it is a warning and the caller offsets the pointer to make up for it.
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from ptxlint.analysis.alignment import Misalignment, misalignments
-from ptxlint.analysis.causes import cause_of
+from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.safety.alignment import Misalignment, misalignments
+from ptxlint.analysis.typical.causes import cause_of
+from ptxlint.analysis.typical.warps import Warps
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.rules.rule import Advice, Diagnosis, Family
 from ptxlint.rules.wording import counted
-
-if TYPE_CHECKING:
-    from ptxlint.analysis.kernel import Kernel
 
 FAMILY = Family.MEMORY
 FINDS_WRONG_RESULTS = True
 
 
-def check(kernel: "Kernel") -> Iterator[Diagnosis]:
-    for found in misalignments(kernel.warps):
+def check_launch(launched: Launched) -> Iterator[Diagnosis]:
+    for found in misalignments(launched.once(Warps)):
         access, size = found.access, found.access.size
         yield Diagnosis(
             access.instruction,
-            Severity.ERROR if found.is_proven and (kernel.warps.is_known or not found.lanes) else Severity.WARNING,
-            f"this {size}-byte {access.verb}{kernel.aliasing.of_array(access)} is not aligned to {size} bytes, "
-            "so the kernel faults",
+            Severity.ERROR if found.is_proven and (launched.is_known or not found.lanes) else Severity.WARNING,
+            f"this {size}-byte {access.verb}{launched.kernel.aliasing.of_array(access)} is not aligned to "
+            f"{size} bytes, so the kernel faults",
             Advice(
                 f"make the offset and each row's length a multiple of {size} bytes, or move the elements one by one"
             ),
             label="misaligned",
-            related=cause_of(kernel.warps.typical.samples, access.base) if found.lanes else (),
+            related=cause_of(launched.once(Warps).typical.samples, access.base) if found.lanes else (),
             evidence=(Evidence("note", _proof(found)),),
             assumes=() if found.is_proven else (f"the array starts at a multiple of {size} bytes",),
-            rests_on_block=True,
         )
 
 

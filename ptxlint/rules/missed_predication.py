@@ -41,17 +41,15 @@ round a store for `a[i] = c ? x : a[i]`: see `select-store`.
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from ptxlint.analysis.branches import LONG_ARM, DivergentBranch
-from ptxlint.analysis.causes import cause_of
-from ptxlint.analysis.conditions import Split
+from ptxlint.analysis.cost.branches import LONG_ARM, Branches, DivergentBranch
+from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.typical.causes import cause_of
+from ptxlint.analysis.typical.conditions import Split
+from ptxlint.analysis.typical.warps import Warps
 from ptxlint.core.finding import Severity
 from ptxlint.rules.rule import Advice, Diagnosis, Family
 from ptxlint.rules.wording import counted, lanes_at_branch, ptxas_assumptions
-
-if TYPE_CHECKING:
-    from ptxlint.analysis.kernel import Kernel
 
 FAMILY = Family.BRANCH
 
@@ -66,22 +64,21 @@ _FOR_CHAIN = Advice(
 _SELECTS = Advice("a select", cuda="`c ? a : b`", numba="`cuda.selp(c, a, b)`", opencl="`c ? a : b`", ptx="`selp`")
 
 
-def check(kernel: "Kernel") -> Iterator[Diagnosis]:
-    for branch in kernel.warps.branches.divergent:
+def check_launch(launched: Launched) -> Iterator[Diagnosis]:
+    for branch in launched.once(Branches).divergent:
         if branch.could_be_select:
             size = sum(arm.size for arm in branch.arms)
             yield Diagnosis(
                 branch.instruction,
-                Severity.WARNING if _is_costly(branch, size) and kernel.machine is not None else Severity.NOTE,
+                Severity.WARNING if _is_costly(branch, size) and launched.kernel.machine is not None else Severity.NOTE,
                 "each operand of this condition is a branch of its own, at which lanes part"
                 if branch.is_chain
                 else "lanes part at a branch that a select could replace",
                 _FOR_CHAIN if branch.is_chain else _advice(branch),
                 label="stays a branch" if branch.is_chain else f"a branch round {counted(size, 'instruction')}",
-                related=cause_of(kernel.warps.typical.samples, branch.division.test),
+                related=cause_of(launched.once(Warps).typical.samples, branch.division.test),
                 evidence=(lanes_at_branch(branch.division),),
-                assumes=ptxas_assumptions(kernel),
-                rests_on_block=True,
+                assumes=ptxas_assumptions(launched.kernel),
             )
 
 

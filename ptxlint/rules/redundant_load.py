@@ -41,19 +41,16 @@ kernel spill registers.
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from ptxlint.analysis.reloads import find_reloads
+from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.patterns.reloads import find_reloads
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.rules.rule import Advice, Diagnosis, Family
-
-if TYPE_CHECKING:
-    from ptxlint.analysis.kernel import Kernel
 
 FAMILY = Family.MEMORY
 
 
-def check(kernel: "Kernel") -> Iterator[Diagnosis]:
+def check(kernel: Kernel) -> Iterator[Diagnosis]:
     for load, earlier, store in find_reloads(kernel):
         read, written = kernel.aliasing.of_array(load), kernel.aliasing.of_array(store)
         again = "again" if earlier else "in every iteration"

@@ -35,14 +35,11 @@ When you have timed the kernel with and without the limit, and the limit wins.
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from ptxlint.analysis.stack import MOST_REGISTERS, carried_registers, register_limit, spill_in_loop
+from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.patterns.stack import MOST_REGISTERS, carried_registers, register_limit, spill_in_loop
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.rules.rule import WITHOUT_PTXAS, Advice, Diagnosis, Family
-
-if TYPE_CHECKING:
-    from ptxlint.analysis.kernel import Kernel
 
 FAMILY = Family.MEMORY
 
@@ -86,7 +83,7 @@ _LIMITS = {
 }
 
 
-def check(kernel: "Kernel") -> Iterator[Diagnosis]:
+def check(kernel: Kernel) -> Iterator[Diagnosis]:
     limit, directive = register_limit(kernel.function)
     allowed, machine = _LIMITS[directive].format(limit), kernel.machine
     if machine is None:

@@ -1,11 +1,17 @@
-"""Finds the rules: each module of this package that has a `FAMILY`."""
+"""Finds the rules: each module of this package that has a `FAMILY`.
 
+They are read and not imported, so that a run which the cache answers never loads the analysis.
+"""
+
+import ast
+import re
 from collections.abc import Collection
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 
 from ptxlint.rules.rule import Family, Rule
+
+_HEAD = re.compile(r'(?s)(""".*?""")\n.*?^FAMILY = Family\.(\w+)\n(FINDS_WRONG_RESULTS = True)?', re.MULTILINE)
 
 
 @cache
@@ -13,13 +19,9 @@ def all_rules() -> dict[str, Rule]:
     """By name, in the order of their families."""
     rules = []
     for path in sorted(Path(__file__).parent.glob("[!_]*.py")):
-        module = import_module(f"{__package__}.{path.stem}")
-        if hasattr(module, "FAMILY"):
-            summary, _, manual = (module.__doc__ or "").partition("\n")
-            correctness = getattr(module, "FINDS_WRONG_RESULTS", False)
-            rules.append(
-                Rule(path.stem.replace("_", "-"), module.FAMILY, summary, manual.strip(), module.check, correctness)
-            )
+        if head := _HEAD.match(path.read_text(encoding="utf-8")):
+            summary, _, manual = ast.literal_eval(head[1]).partition("\n")
+            rules.append(Rule(path.stem.replace("_", "-"), Family[head[2]], summary, manual.strip(), bool(head[3])))
     return {rule.name: rule for family in Family for rule in rules if rule.family is family}
 
 

@@ -1,19 +1,17 @@
 """What a rule is, and what it reports.
 
 A rule is a module of this package. Its file name gives its name, and its docstring its summary and manual. It defines
-`FAMILY` and `check(kernel)`, and `FINDS_WRONG_RESULTS = True` if it is not about speed.
+`FAMILY`, and on the next line `FINDS_WRONG_RESULTS = True` if it is not about speed. Then it has `check(kernel)`, or
+`check_launch(launched)` if its answer depends on the launch.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from enum import StrEnum
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.core.language import Language
 from ptxlint.ptx.model import Instruction
-
-if TYPE_CHECKING:
-    from ptxlint.analysis.kernel import Kernel
 
 WITHOUT_PTXAS = "ptxas was not consulted, so the machine code is estimated"
 
@@ -52,8 +50,6 @@ class Diagnosis(NamedTuple):
     """Read once, and only for the copy that is reported."""
     evidence: tuple[Evidence, ...] = ()
     assumes: tuple[str, ...] = ()
-    rests_on_block: bool = False
-    """It came from `kernel.warps`. If the block's shape is not known, it must hold for each usual shape."""
 
 
 class Rule(NamedTuple):
@@ -63,6 +59,9 @@ class Rule(NamedTuple):
     """The first line of the rule's docstring."""
     manual: str
     """The rest of it, in Markdown: `##` sections, paragraphs, lists and fenced code."""
-    check: Callable[["Kernel"], Iterable[Diagnosis]]
     finds_wrong_results: bool = False
-    """The other rules stand down on a debug build."""
+    """The other rules are skipped on a debug build."""
+
+    @property
+    def module_name(self) -> str:
+        return f"{__package__}.{self.name.replace('-', '_')}"

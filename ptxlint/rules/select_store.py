@@ -37,14 +37,11 @@ of a vector can then beat a conditional store for each component. Also in code t
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from ptxlint.analysis.write_backs import find_write_backs
+from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.patterns.write_backs import find_write_backs
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.rules.rule import Advice, Diagnosis, Family
-
-if TYPE_CHECKING:
-    from ptxlint.analysis.kernel import Kernel
 
 FAMILY = Family.MEMORY
 
@@ -57,7 +54,7 @@ _ADVICE = Advice(
 )
 
 
-def check(kernel: "Kernel") -> Iterator[Diagnosis]:
+def check(kernel: Kernel) -> Iterator[Diagnosis]:
     for store, load, is_load_needed in find_write_backs(kernel):
         moved = f"writes {store.size} bytes" if is_load_needed else f"reads {load.size} bytes and writes {store.size}"
         yield Diagnosis(

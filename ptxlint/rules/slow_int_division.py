@@ -36,14 +36,11 @@ When the kernel waits for memory anyway, as most that split a flat index once fo
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from ptxlint.analysis.divisions import find_divisions
+from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.patterns.divisions import find_divisions
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.rules.rule import Advice, Diagnosis, Family
-
-if TYPE_CHECKING:
-    from ptxlint.analysis.kernel import Kernel
 
 FAMILY = Family.MATH
 
@@ -60,7 +57,7 @@ _ONCE = Advice(
 )
 
 
-def check(kernel: "Kernel") -> Iterator[Diagnosis]:
+def check(kernel: Kernel) -> Iterator[Diagnosis]:
     for division, divisor, in_computing_loop in find_divisions(kernel):
         is_in_loop = division.block.loop is not None
         parameter = kernel.parameters.get(divisor.name) if divisor.op == "param" else None

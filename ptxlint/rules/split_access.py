@@ -40,23 +40,20 @@ view into a packed file: a wide access would fault there. Also when the kernel o
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from ptxlint.analysis.elements import SplitElement
+from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.patterns.elements import Elements, SplitElement
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.rules.rule import Advice, Diagnosis, Family
 from ptxlint.rules.wording import ptxas_assumptions
-
-if TYPE_CHECKING:
-    from ptxlint.analysis.kernel import Kernel
 
 FAMILY = Family.MEMORY
 
 _VECTOR_BASES = {(True, 4): "float", (True, 8): "double", (False, 1): "uchar", (False, 2): "ushort", (False, 4): "int"}
 
 
-def check(kernel: "Kernel") -> Iterator[Diagnosis]:
-    for element in kernel.elements.split:
+def check(kernel: Kernel) -> Iterator[Diagnosis]:
+    for element in kernel.once(Elements).split:
         first, obstacle = element.fields[0], element.obstacle
         if kernel.library.owns(first.value):
             continue

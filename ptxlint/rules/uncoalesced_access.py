@@ -42,18 +42,17 @@ in every launch.
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from ptxlint.analysis.accesses import Access
-from ptxlint.analysis.causes import cause_of
-from ptxlint.analysis.footprints import Spread
-from ptxlint.analysis.parameters import Role
-from ptxlint.analysis.sectors import SECTOR_BYTES, Stride, Traffic
+from ptxlint.analysis.cost.footprints import Spread
+from ptxlint.analysis.cost.sectors import SECTOR_BYTES, Sectors, Stride, Traffic
+from ptxlint.analysis.ir.parameters import Role
+from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.patterns.elements import Elements
+from ptxlint.analysis.typical.causes import cause_of
+from ptxlint.analysis.typical.warps import Warps
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.rules.rule import Advice, Diagnosis, Family
-
-if TYPE_CHECKING:
-    from ptxlint.analysis.kernel import Kernel
 
 FAMILY = Family.MEMORY
 
@@ -74,19 +73,21 @@ _FOR_RUNS = Advice("if the runs are long, let a warp share each; if they are sho
 _FOR_GATHER = Advice("if the indices are scattered, sort or renumber them so that neighbouring threads use near ones")
 
 
-def check(kernel: "Kernel") -> Iterator[Diagnosis]:
-    for access in kernel.warps.accesses("global"):
-        traffic = kernel.warps.sectors.traffic(access)
-        if not (traffic.is_wasteful or traffic.spread is Spread.GATHER) or kernel.library.owns(access.value):
+def check_launch(launched: Launched) -> Iterator[Diagnosis]:
+    for access in launched.once(Warps).accesses("global"):
+        traffic = launched.once(Sectors).traffic(access)
+        if not (traffic.is_wasteful or traffic.spread is Spread.GATHER) or launched.kernel.library.owns(access.value):
             continue
         if traffic.spread is Spread.GATHER:
-            yield _gather(kernel, access)
-        elif not kernel.elements.is_split(access) and (severity := _severity(kernel, access, traffic)):
-            yield _strided(kernel, access, traffic, Severity.NOTE if kernel.warps.is_seldom_run(access) else severity)
+            yield _gather(launched, access)
+        elif not launched.kernel.once(Elements).is_split(access) and (severity := _severity(launched, access, traffic)):
+            yield _strided(
+                launched, access, traffic, Severity.NOTE if launched.once(Warps).is_seldom_run(access) else severity
+            )
 
 
-def _severity(kernel: "Kernel", access: Access, traffic: Traffic) -> Severity | None:
-    sectors = kernel.warps.sectors
+def _severity(launched: Launched, access: Access, traffic: Traffic) -> Severity | None:
+    sectors = launched.once(Sectors)
     if traffic.spread is Spread.RUN_TIME:
         is_wide = sectors.stride(access).is_row_length and not sectors.takes_a_pixel(access)
         return Severity.WARNING if is_wide else Severity.NOTE
@@ -98,8 +99,8 @@ def _severity(kernel: "Kernel", access: Access, traffic: Traffic) -> Severity | 
     return Severity.NOTE if sectors.walks_in_a_loop(access) and not is_long_run else Severity.WARNING
 
 
-def _strided(kernel: "Kernel", access: Access, traffic: Traffic, severity: Severity) -> Diagnosis:
-    stride = kernel.warps.sectors.stride(access) if traffic.spread is Spread.RUN_TIME else None
+def _strided(launched: Launched, access: Access, traffic: Traffic, severity: Severity) -> Diagnosis:
+    stride = launched.once(Sectors).stride(access) if traffic.spread is Spread.RUN_TIME else None
     apart = _run_time_distance(stride) if stride else f"{traffic.step} bytes"
     picture = tuple(None if address is None else address // SECTOR_BYTES for address in traffic.worst)
     if stride is not None:
@@ -109,13 +110,12 @@ def _strided(kernel: "Kernel", access: Access, traffic: Traffic, severity: Sever
     return Diagnosis(
         access.instruction,
         severity,
-        f"neighbouring lanes of this {access.verb}{kernel.aliasing.of_array(access)} are {apart} apart",
+        f"neighbouring lanes of this {access.verb}{launched.kernel.aliasing.of_array(access)} are {apart} apart",
         _FOR_ROWS if stride or traffic.step >= _LONG_RUN * access.size else _FOR_FIELDS,
         label=f"{traffic.sectors:.3g} sectors a warp, where {traffic.ideal:.3g} would do",
-        related=cause_of(kernel.warps.typical.samples, access.base),
+        related=cause_of(launched.once(Warps).typical.samples, access.base),
         evidence=(Evidence("sectors", f"{traffic.sectors:.3g} sectors against {traffic.ideal:.3g}", picture),),
         assumes=(f"{_stride_name(stride)} is not small",) if stride else (),
-        rests_on_block=True,
     )
 
 
@@ -130,9 +130,9 @@ def _run_time_distance(stride: Stride) -> str:
     return f"{kind} ({stride.parameter.label})"
 
 
-def _gather(kernel: "Kernel", access: Access) -> Diagnosis:
-    is_run = kernel.warps.sectors.walks_own_run(access)
-    subject = f"this {access.verb}{kernel.aliasing.of_array(access)}"
+def _gather(launched: Launched, access: Access) -> Diagnosis:
+    is_run = launched.once(Sectors).walks_own_run(access)
+    subject = f"this {access.verb}{launched.kernel.aliasing.of_array(access)}"
     return Diagnosis(
         access.instruction,
         Severity.WARNING if is_run else Severity.NOTE,
@@ -141,9 +141,8 @@ def _gather(kernel: "Kernel", access: Access) -> Diagnosis:
         else f"each lane's data gives the address of {subject}",
         _FOR_RUNS if is_run else _FOR_GATHER,
         label="up to 32 sectors a warp",
-        related=cause_of(kernel.warps.typical.samples, access.base),
+        related=cause_of(launched.once(Warps).typical.samples, access.base),
         evidence=(
             Evidence("note", f"scattered indices touch up to 32 sectors, against {access.size} for adjacent ones"),
         ),
-        rests_on_block=True,
     )

@@ -1,18 +1,15 @@
 """Evidence and phrases that several rules share."""
 
-from typing import TYPE_CHECKING
-
-from ptxlint.analysis.attendance import Absence
-from ptxlint.analysis.branches import Division
-from ptxlint.analysis.conditions import Split
-from ptxlint.analysis.threads import sides_of
-from ptxlint.analysis.values import Value
+from ptxlint.analysis.cost.branches import Division
+from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.safety.barriers import Absence
+from ptxlint.analysis.threads.vectors import sides_of
+from ptxlint.analysis.typical.conditions import Split
+from ptxlint.analysis.typical.warps import Warps
 from ptxlint.core.finding import Evidence
 from ptxlint.ptx.model import Instruction
 from ptxlint.rules.rule import WITHOUT_PTXAS
-
-if TYPE_CHECKING:
-    from ptxlint.analysis.kernel import Kernel
 
 _BY_WHAT = {
     Split.DATA: "each lane's own data decides, so lanes split wherever their data differs",
@@ -37,11 +34,11 @@ def lanes_at_branch(division: Division) -> Evidence:
     return Evidence("lanes", f"{division.split_warps} of {counted(division.warps, 'warp')} split", division.sides)
 
 
-def lanes_at_sync(kernel: "Kernel", absence: Absence) -> Evidence:
+def lanes_at_sync(launched: Launched, absence: Absence) -> Evidence:
     """A warp is drawn only if its own lanes disagree."""
     if absence.split is not Split.PATTERN:
         return who_decides(absence.split)
-    threads = kernel.warps.threads
+    threads = launched.once(Warps).threads
     split = filter(all, zip(threads.warps_of(absence.present), threads.warps_of(absence.absent), strict=True))
     text = f"{absence.present.bit_count()} of {(absence.present | absence.absent).bit_count()} threads come"
     warp = next(split, None)
@@ -52,11 +49,11 @@ def pointing_at(cause: Value | None, text: str) -> tuple[tuple[Instruction, str]
     return ((cause.instruction, text),) if cause is not None and cause.instruction is not None else ()
 
 
-def ptxas_assumptions(kernel: "Kernel") -> tuple[str, ...]:
+def ptxas_assumptions(kernel: Kernel) -> tuple[str, ...]:
     return (WITHOUT_PTXAS,) if kernel.machine is None else ()
 
 
-def fast_math_cause(kernel: "Kernel", function: str) -> tuple[Evidence, ...]:
+def fast_math_cause(kernel: Kernel, function: str) -> tuple[Evidence, ...]:
     """The source may show a plain call, and give no hint that it is approximate."""
     flag = kernel.fast_math_flag
     return (Evidence("note", f"`{flag}` turns a plain {function} into this approximation"),) if flag else ()

@@ -2,9 +2,11 @@
 
 import pytest
 
-from ptxlint.analysis.footprints import Spread
+from ptxlint.analysis.cost.footprints import Spread
+from ptxlint.analysis.cost.sectors import Sectors
+from ptxlint.analysis.typical.warps import Warps
 from tests.rules.snippets import BY_PARAMETER, LOAD, LOAD_INTEGER, ODD, ODD_WARP, POSITIVE, address, loop, when
-from tests.support import kernel, severities
+from tests.support import kernel, launched, severities
 
 ASK = "st.global.u32 [%c], %r5;"
 BUTTERFLY = [f"shfl.sync.bfly.b32 %r6, %r5, {k}, 31, -1; add.s32 %r5, %r5, %r6;" for k in (16, 8, 4, 2, 1)]
@@ -13,13 +15,13 @@ UNEVEN = LOAD_INTEGER + loop("", test="setp.lt.s32 %p9, %r9, %r2;")
 
 
 def asked(body, **parts):
-    made = kernel(body + ASK, **parts)
-    return made, made.values_of("st")[-1].args[1]
+    made = launched(body + ASK, **parts)
+    return made, made.kernel.values_of("st")[-1].args[1]
 
 
 def scope(body, **parts):
     made, value = asked(body, **parts)
-    fact = made.warps.lanes.of(value)
+    fact = made.facts.lanes.of(value)
     return "block" if fact.is_block_uniform else "warp" if fact.is_warp_uniform else "lane"
 
 
@@ -69,7 +71,7 @@ def test_a_call_carries_its_arguments_in_and_its_result_out(argument, expected):
 
 def test_lanes_are_exact_through_swizzles():
     made, value = asked("shr.u32 %r1, %t, 3; and.b32 %r1, %r1, 3; xor.b32 %r5, %lane, %r1;")
-    fact = made.warps.lanes.of(value)
+    fact = made.facts.lanes.of(value)
     assert [fact.base + offset for offset in fact.offsets.items[:32]] == [k ^ k >> 3 for k in range(32)]
 
 
@@ -77,12 +79,12 @@ def test_only_its_range_removes_the_wrap_of_a_negative_index():
     wrapped = "shr.s32 %r1, {0}, 31; and.b32 %r1, %r1, %n; add.s32 %r5, {0}, %r1;"
     for index, is_exact in (("%i", True), ("%r3", False)):
         made, value = asked("sub.s32 %r3, %i, %m;" + wrapped.format(index))
-        assert made.warps.lanes.of(value).has_known_spread == is_exact
+        assert made.facts.lanes.of(value).has_known_spread == is_exact
 
 
 def spread(body):
-    made = kernel(body + address(4, index="%r5") + "ld.global.f32 %f2, [%rd4];")
-    return made.warps.sectors.traffic(made.accesses[-1]).spread
+    made = launched(body + address(4, index="%r5") + "ld.global.f32 %f2, [%rd4];")
+    return made.once(Sectors).traffic(made.kernel.accesses[-1]).spread
 
 
 def test_a_counter_after_an_uneven_loop_is_no_gather():
@@ -100,15 +102,15 @@ def test_a_generic_access_takes_the_space_of_its_pointer():
 
 def test_floats_may_live_in_untyped_registers():
     made, value = asked("ld.global.b32 %r1, [%a]; abs.f32 %r1, %r1; add.f32 %r5, %r1, 0f3F800000;")
-    assert str(made.ranges.real(value)) == "1 or more"
+    assert str(made.kernel.ranges.real(value)) == "1 or more"
 
 
 def test_a_tree_is_followed_step_by_step():
     step = "shl.b32 %r1, %r9, 1; mul.lo.s32 %r2, %r1, %t;"
     add = "mov.u32 %r3, tile; mad.lo.s32 %r3, %r2, 4, %r3; ld.shared.f32 %f1, [%r3];"
     tree = loop(step + when("setp.lt.u32 %p1, %r2, 256;", add), "1", "mov.u32 %r9, %r1;", "setp.lt.u32 %p9, %r9, 256;")
-    made = kernel(tree, before=".shared .align 4 .b8 tile[1024];")
-    assert len(made.warps.moments(made.accesses[0].value.block)) == 8
+    made = launched(tree, before=".shared .align 4 .b8 tile[1024];")
+    assert len(made.once(Warps).moments(made.kernel.accesses[0].value.block)) == 8
 
 
 @pytest.mark.parametrize(

@@ -7,12 +7,11 @@ from random import Random
 import pytest
 
 import ptxlint
-from ptxlint.analysis import budget
-from ptxlint.rules.registry import all_rules
+from ptxlint.analysis.ir import budget
 from tests.engine.project import FAULTY, RULE, bare_ptx, check, places, write
 from tests.fuzz.mutations import internal_errors, mutated
 from tests.rules.snippets import LOAD, STORE, work
-from tests.support import module
+from tests.support import launched, module
 
 SAMPLES = sorted(Path(__file__).parents[2].glob("samples/*/bad.*.ptx"))
 each_sample = pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: f"{path.parent.name}/{path.name}")
@@ -83,8 +82,27 @@ def test_a_kernel_that_exhausts_its_budget_is_named_and_costs_no_other(monkeypat
     assert "kernel `k` was not checked" in report.errors[0].message
 
 
+def test_an_overrun_in_one_analysis_keeps_the_other_findings(monkeypatch):
+    def spend_it_all(kernel):
+        kernel.budgets["stores"].spend(budget.ANALYSIS_STEPS + 1)
+
+    monkeypatch.setattr("ptxlint.rules.select_store.find_write_backs", spend_it_all)
+    report = ptxlint.check_ptx(bare_ptx("k"), ptxas="off")
+    assert ([finding.rule for finding in report.findings], report.exit_code) == ([RULE], 2)
+    assert report.errors[0].message.startswith("select-store did not check kernel `k`: the analysis of its stores")
+
+
+def test_the_steps_spent_do_not_depend_on_earlier_kernels():
+    def steps_left():
+        made = launched(LOAD + STORE, block=(48, 1, 1))
+        made.facts.lanes.of(made.kernel.accesses[0].base)
+        return {subject: each._left for subject, each in made.kernel.budgets.items()}
+
+    assert steps_left() == steps_left()
+
+
 def test_a_fault_in_one_rule_costs_no_other(monkeypatch):
-    monkeypatch.setitem(all_rules(), "bank-conflict", all_rules()["bank-conflict"]._replace(check=lambda kernel: 1 / 0))
+    monkeypatch.setattr("ptxlint.rules.bank_conflict.check_launch", lambda launched: 1 / 0)
     report = ptxlint.check_ptx(bare_ptx("k"), ptxas="off")
     assert ([finding.rule for finding in report.findings], report.exit_code) == ([RULE], 2)
     assert re.search("bank-conflict did not check kernel `k`.*ZeroDivisionError.*--version", report.errors[0].message)

@@ -66,8 +66,8 @@ def test_a_bad_sample_is_found_through_the_real_compiler(source):
 def test_other_builds_of_the_good_samples_raise_no_warning(flag):
     report = check([source for source in GOOD if source.suffix == ".cu"], nvcc_flag=[flag], jobs=2)
     assert warnings(report) == []
-    assert ("stand down" in ptxlint.render(report)) == (flag == "-G")
-    assert ptxlint.render(report).count("stand down") <= 1
+    assert ("are skipped" in ptxlint.render(report)) == (flag == "-G")
+    assert ptxlint.render(report).count("are skipped") <= 1
 
 
 def test_a_finding_names_the_flag_that_made_the_math_approximate(tmp_path):

@@ -5,7 +5,10 @@ import operator
 import struct
 from collections import Counter, defaultdict
 
-from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.facts import Provenance
+from ptxlint.analysis.ir.inline import inline_calls
+from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.core.launch import Launch
 from ptxlint.ptx.reader import read_module
 from tests.soundness.interpreter import run
 
@@ -22,8 +25,8 @@ _EXACT = {
 def judge(case):
     """Raises AssertionError at the first false claim. Counts the claims that could have been false, by kind."""
     module = read_module(case.text, "generated.ptx")
-    kernel = Kernel(module, module.kernels[0])
-    kernel.launch_with(case.block, is_known=True)
+    kernel = Kernel(inline_calls(module, module.kernels[0]), Provenance())
+    facts = Launched(kernel, Launch(case.block), case.block).facts
     by_line = defaultdict(list)
     for value in kernel.ssa.values:
         if value.instruction is not None and value.op == value.instruction.opcode.name:
@@ -34,7 +37,7 @@ def judge(case):
             if step.function == "kernel" and len(found := by_line[step.statement.line]) == 1:
                 if _overflows_an_index(kernel, found[0], step):
                     break
-                _judge_step(kernel, found[0], step, tested)
+                _judge_step(kernel, facts, found[0], step, tested)
     return tested
 
 
@@ -52,15 +55,15 @@ def _signed(number, bits):
     return (number + 2 ** (bits - 1)) % 2**bits - 2 ** (bits - 1)
 
 
-def _judge_step(kernel, value, step, tested):
+def _judge_step(kernel, facts, value, step, tested):
     where = f"line {step.statement.line}: {step.statement.opcode} {', '.join(step.statement.operands)}"
-    possible = kernel.warps.possible(value.block)
+    possible = facts.possible(value.block)
     assert all(possible >> thread & 1 for thread in step.threads), f"{where}: a thread came that was ruled out"
-    tested["absent threads"] += possible != kernel.warps.threads.all
+    tested["absent threads"] += possible != facts.threads.all
     for held, numbers, kind in _observations(value, step):
         seen = {thread: number for thread, number in zip(step.threads, numbers, strict=True) if number is not None}
         bits = 1 if kind == "pred" else int(kind[1:])
-        _judge_lanes(kernel.warps.lanes.of(held), seen, bits, f"{where}: {held}", tested)
+        _judge_lanes(facts.lanes.of(held), seen, bits, f"{where}: {held}", tested)
         if kind[0] == "f":
             _judge_real(kernel.ranges.real(held, value.block, bits), seen, bits, f"{where}: {held}", tested)
         elif kind[0] in "su":

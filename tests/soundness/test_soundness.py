@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from ptxlint.analysis.lane_values import Arithmetic
+from ptxlint.analysis.threads.lane_values import Arithmetic
 from tests.soundness.claims import judge
 from tests.soundness.generator import generate
 

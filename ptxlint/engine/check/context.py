@@ -2,19 +2,21 @@
 
 import os
 import re
-from functools import cached_property
+from functools import cached_property, partial
 
-from ptxlint.analysis.kernel import Kernel
-from ptxlint.analysis.parameters import is_numba_name
+from ptxlint.analysis.facts import Provenance
+from ptxlint.analysis.ir.inline import inline_calls
+from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.core.errors import InputError
 from ptxlint.core.language import Language
 from ptxlint.core.report import Notice
 from ptxlint.core.settings import Settings
 from ptxlint.core.sources import C_SUFFIXES, OPENCL_SUFFIXES, Sources, suffix
 from ptxlint.engine.check.places import Places
-from ptxlint.engine.check.shapes import Shapes, choose_shapes
+from ptxlint.engine.check.shapes import choose_launches
 from ptxlint.inputs.unit import KernelHints, Unit
 from ptxlint.ptx.model import Function
+from ptxlint.ptx.names import aliases, is_mangled, is_numba_name, readable_name
 from ptxlint.ptx.reader import read_module
 from ptxlint.source.kernels import parameter_names
 from ptxlint.toolchain.machine import MachineCode, MachineFunction
@@ -32,7 +34,6 @@ class Context:
         self.places = Places(unit, self.module)
         self.notices: list[Notice] = []
         self._sources = Sources([os.curdir, os.path.dirname(unit.input) or os.curdir])
-        self._display_names: dict[str, str] = {}
         wanted = sorted(filter(self._is_wanted, self.module.kernels), key=lambda each: each.line - each.end_line)
         self.functions = sorted(wanted[shard[0] :: shard[1]], key=lambda each: each.line)
 
@@ -43,44 +44,38 @@ class Context:
         return self.unit.hints.get(function.name) or KernelHints()
 
     def display_name(self, function: Function) -> str:
-        if function.name not in self._display_names:
-            self._display_names[function.name] = self.hints(function).display_name or _readable(function.name)
-        return self._display_names[function.name]
+        return self.hints(function).display_name or readable_name(function.name)
 
     def kernel(self, function: Function) -> Kernel:
-        kernel = Kernel(self.module, function)
-        start = kernel.body.first_location
+        inlined = inline_calls(self.module, function)
+        start = inlined.body.first_location
         path = self.places.paths.get(start.file, "") if start else ""
-        kernel.language = self.unit.language or self._language(function, path)
-        kernel.fast_math_flag = self.unit.fast_math_flag
-        kernel.ask_ptxas = lambda: self._machine_function(function, kernel.callees)
-        kernel.find_parameter_names = lambda: self._parameter_names(function, path, start.line if start else 0)
-        return kernel
+        provenance = Provenance(
+            self.unit.language or self._language(function, path),
+            self.unit.fast_math_flag,
+            partial(self._parameter_names, function, path, start.line if start else 0),
+            partial(self._machine_function, function, inlined.callees),
+        )
+        return Kernel(inlined, provenance)
 
-    def shapes(self, kernel: Kernel) -> Shapes:
-        configured = self.settings.block
+    def judged_launches(self, kernel: Kernel) -> list[list[Launched]]:
+        configured, function = self.settings.block, kernel.function
         if self.settings.kernel_launches:
             blocks = {name: stated.block for name, stated in self.settings.kernel_launches if stated.block}
-            configured = next((blocks[name] for name in self._names(kernel.function) if name in blocks), configured)
-        return choose_shapes(kernel, configured, self.hints(kernel.function).launches)
+            names = [function.name, *aliases(self.display_name(function))]
+            configured = next((blocks[name] for name in names if name in blocks), configured)
+        return choose_launches(kernel, configured, self.hints(function).launches)
 
     def _is_wanted(self, function: Function) -> bool:
         pattern = self.settings.kernel
         return not pattern or any(re.search(pattern, name) for name in (function.name, self.display_name(function)))
-
-    def _names(self, function: Function) -> list[str]:
-        """From the most particular to the barest: `ns::scale<float>`, `ns::scale`, `scale`."""
-        called = self.display_name(function).removeprefix("void ").replace("(anonymous namespace)::", "")
-        instance = called.partition("(")[0]
-        template = instance.partition("<")[0]
-        return [function.name, instance, template, template.rpartition("::")[2]]
 
     def _language(self, function: Function, path: str) -> Language:
         if is_numba_name(function.name):
             return Language.NUMBA
         if suffix(path) in OPENCL_SUFFIXES:
             return Language.OPENCL
-        if suffix(path) in C_SUFFIXES or (not path and function.name.startswith("_Z")):
+        if suffix(path) in C_SUFFIXES or (not path and is_mangled(function.name)):
             return Language.CUDA
         is_generated = "Generated by" in self.unit.text[:_BANNER_BYTES] or self.unit.name != self.unit.input != "-"
         return Language.OTHER if is_generated or suffix(path) not in ("", ".ptx") else Language.PTX
@@ -138,25 +133,3 @@ class Context:
         except PtxasError as error:
             self.notice(f"{error}, {_ESTIMATED}", transient=not isinstance(error, PtxasRejected))
         return None
-
-
-def _readable(name: str) -> str:
-    if not name.startswith("_Z"):
-        return name
-    if is_numba_name(name):
-        return _numba_function_name(name)
-    import pycxxfilt
-
-    try:
-        return pycxxfilt.demangle(name) or name
-    except ValueError:
-        return name
-
-
-def _numba_function_name(name: str) -> str:
-    """The last of the length-prefixed words after `_ZN`, or the one word after numba-cuda-mlir's `_Z`."""
-    word, rest = name, name.removeprefix("_Z").removeprefix("N")
-    while length := re.match(r"\d{1,4}", rest):
-        end = length.end() + int(length[0])
-        word, rest = rest[length.end() : end], rest[end:] if name.startswith("_ZN") else ""
-    return word

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
+from ptxlint.core.block import shape_text
 from ptxlint.core.errors import InputError
 from ptxlint.core.listing import Listing, Row
 from ptxlint.core.report import Unchecked
@@ -10,7 +11,6 @@ from ptxlint.core.settings import Settings
 from ptxlint.engine.check.annotations import Annotation, annotate, resources
 from ptxlint.engine.check.context import Context
 from ptxlint.engine.check.outcome import Outcome
-from ptxlint.engine.check.shapes import shape_text
 from ptxlint.inputs.load import load
 from ptxlint.ptx.model import Function
 
@@ -33,9 +33,8 @@ def inspect_path(path: str, settings: Settings) -> Iterator[Listing | Unchecked]
 
 def _listing(context: Context, function: Function) -> Listing:
     kernel, places = context.kernel(function), context.places
-    shapes = context.shapes(kernel)
-    kernel.launch_with(shapes.choices[0], is_known=shapes.is_known)
-    annotations = {instruction.line: annotation for instruction, annotation in annotate(kernel)}
+    launched = context.judged_launches(kernel)[0][0]
+    annotations = {instruction.line: annotation for instruction, annotation in annotate(launched)}
     instructions = {instruction.line: instruction for instruction in reversed(kernel.body.instructions)}
     bodies = [function, *(kernel.module.functions[name] for name in sorted(kernel.callees))]
     rows = []
@@ -48,5 +47,5 @@ def _listing(context: Context, function: Function) -> Listing:
             rows.append(Row(number, "    " + " ".join(text.split()), source, remark, lanes, is_costly))
         elif text.endswith(":") or text.startswith((".func", ".visible .func", ".weak .func")):
             rows.append(Row(number, text))
-    block = shape_text(shapes.choices[0]) + ("" if shapes.is_known else " (assumed; --block sets it)")
+    block = shape_text(launched.shape) + ("" if launched.is_known else " (assumed; --block sets it)")
     return Listing(context.unit.input, context.display_name(function), block, resources(kernel), rows)

@@ -1,12 +1,10 @@
 """One cause gives one finding: unrolled copies, template instances and the same code for two targets are merged."""
 
-import re
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
 
 from ptxlint.core.finding import Finding
-
-_TEMPLATE_NAME = re.compile(r"_Z.*?\w(?=I(?:L[a-z]|[a-z]+E|[NP\d]))")
+from ptxlint.ptx.names import template_prefix
 
 
 def merge_findings(findings: Iterable[Finding]) -> list[Finding]:
@@ -19,8 +17,8 @@ def merge_findings(findings: Iterable[Finding]) -> list[Finding]:
 
 def _cause(finding: Finding) -> Hashable:
     origin = finding.origin and (finding.origin.frame[:2], finding.origin.key)
-    if finding.in_ptx and finding.kernels and (template := _TEMPLATE_NAME.match(finding.kernels[0])):
-        return finding.rule, finding.path, template[0], finding.message
+    if finding.in_ptx and finding.kernels and (template := template_prefix(finding.kernels[0])):
+        return finding.rule, finding.path, template, finding.message
     return finding.rule, finding.path, finding.line, tuple(frame[:2] for frame in finding.inlined_at), origin
 
 

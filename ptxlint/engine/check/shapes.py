@@ -1,13 +1,11 @@
-"""Chooses the block shapes that a kernel is judged under."""
+"""Chooses the launches that a kernel is judged under."""
 
 from math import prod
-from typing import NamedTuple
 
-from ptxlint.analysis.kernel import Kernel
-from ptxlint.core.block import BlockShape
+from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.core.block import BlockShape, legal_block
 from ptxlint.core.launch import Launch
 
-MOST_THREADS = 1024
 _MOST_LAUNCHES = 4
 _USUAL: dict[int, tuple[BlockShape, ...]] = {
     1: ((256, 1, 1), (128, 1, 1)),
@@ -16,34 +14,21 @@ _USUAL: dict[int, tuple[BlockShape, ...]] = {
 }
 
 
-class Shapes(NamedTuple):
-    choices: tuple[BlockShape, ...]
-    is_known: bool
-    """The kernel runs with each of them. If not, they are usual ones, and a finding must hold for all."""
-
-
-def choose_shapes(kernel: Kernel, configured: BlockShape | None, launches: tuple[Launch, ...]) -> Shapes:
+def choose_launches(
+    kernel: Kernel, configured: BlockShape | None, launches: tuple[Launch, ...]
+) -> list[list[Launched]]:
+    """One list for each launch. It has several members where the block is a guess: a finding must hold for all."""
     directives = kernel.function.directives
-    if required := configured or _as_shape(directives.get("reqntid", ())):
-        return Shapes((required,), is_known=True)
-    if launched := tuple(
-        dict.fromkeys(filter(None, (_as_shape(tuple(n or 0 for n in each.block)) for each in launches)))
-    ):
-        return Shapes(launched[:_MOST_LAUNCHES], is_known=True)
+    if required := configured or legal_block(directives.get("reqntid", ())):
+        return [[Launched(kernel, Launch(required), required)]]
+    shapes = (legal_block(each.block) for each in launches)
+    if launched := list(dict.fromkeys(filter(None, shapes))):
+        return [[Launched(kernel, Launch(shape), shape)] for shape in launched[:_MOST_LAUNCHES]]
     registers = kernel.ssa.specials
     usual = _USUAL[3 if "%tid.z" in registers else 2 if "%tid.y" in registers else 1]
-    if bound := _as_shape(directives.get("maxntid", ())):
+    if bound := legal_block(directives.get("maxntid", ())):
         usual = tuple(shape for shape in usual if prod(shape) <= prod(bound)) or (_fitted(bound, usual[0]),)
-    return Shapes(usual, is_known=False)
-
-
-def shape_text(shape: BlockShape) -> str:
-    return "x".join(map(str, shape))
-
-
-def _as_shape(numbers: tuple[int, ...]) -> BlockShape | None:
-    x, y, z = (*numbers, 1, 1, 1)[:3]
-    return (x, y, z) if numbers and min(x, y, z) > 0 and x * y * z <= MOST_THREADS else None
+    return [[Launched(kernel, Launch(), shape) for shape in usual]]
 
 
 def _fitted(bound: BlockShape, usual: BlockShape) -> BlockShape:

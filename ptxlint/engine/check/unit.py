@@ -5,24 +5,37 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
+from ptxlint.analysis.ir.inline import Unfollowed
 from ptxlint.analysis.kernel import Kernel
-from ptxlint.core.errors import InputError
+from ptxlint.analysis.library.calls import unfollowed_calls
+from ptxlint.core.errors import InputError, LimitError
 from ptxlint.core.finding import Evidence, Finding, Label, Severity
 from ptxlint.core.language import Language
-from ptxlint.core.report import CheckedKernel, Report, Unchecked
+from ptxlint.core.limits import MAX_CALL_DEPTH, MAX_INLINED_STATEMENTS
+from ptxlint.core.paths import shown_path
+from ptxlint.core.report import CheckedKernel, Report, Skipped, Unchecked
 from ptxlint.core.settings import Settings
 from ptxlint.engine.check.context import Context
+from ptxlint.engine.check.diagnose import diagnose
 from ptxlint.engine.check.outcome import describe_failure
 from ptxlint.engine.check.places import Place
-from ptxlint.engine.check.shapes import Shapes, shape_text
 from ptxlint.inputs.unit import Unit
 from ptxlint.ptx.model import Function
+from ptxlint.ptx.names import instance_name, readable_name
 from ptxlint.rules.registry import selected_rules
 from ptxlint.rules.rule import Diagnosis, Family, Rule
 
-_DEBUG_BUILD = "a debug build (-G) is not optimised, so the rules about speed stand down; check a -lineinfo build"
+_DEBUG_BUILD = "a debug build (-G) is not optimised, so the rules about speed are skipped; check a -lineinfo build"
 _MOST_COPIES_NAMED = 4
-_STEPS_A_FINDING = 40
+_UNFOLLOWED = {
+    Unfollowed.INDIRECT: "goes through a pointer, so the function that it reaches is not checked",
+    Unfollowed.EXTERNAL: "goes to `{}` in another module, which is not checked with it",
+    Unfollowed.RECURSIVE: "to `{}` is recursive, and only the outermost call is checked",
+}
+_PAST_LIMIT = (
+    f"its call to `{{}}` is past ptxlint's limit of {MAX_CALL_DEPTH} nested calls and {MAX_INLINED_STATEMENTS:,} "
+    "inlined statements"
+)
 
 
 def check_unit(unit: Unit, settings: Settings, shard: tuple[int, int] = (0, 1)) -> Report:
@@ -62,53 +75,43 @@ def _check_kernel(context: Context, function: Function, rules: Sequence[Rule], r
     is_library = places.is_library_kernel(kernel.body)
     findings: list[Finding] = []
     if not is_library or context.settings.include_libraries:
-        shapes = context.shapes(kernel)
+        # This builds the graph, so a kernel that has none fails once, and not once for each rule.
+        _account_for_calls(context, kernel, report)
+        launches = context.judged_launches(kernel)
+        failures: dict[str, list[str]] = {}
         for rule in rules:
+            diagnoses: list[Diagnosis] = []
             try:
-                findings += _findings(context, kernel, rule, _diagnoses(kernel, rule, shapes))
+                diagnoses.extend(diagnose(rule, kernel, launches))
+            except LimitError as error:
+                failures.setdefault(str(error), []).append(rule.name)
             except (InputError, MemoryError):
                 raise
             except Exception as error:
-                message = f"{rule.name} did not check kernel `{name}`: {describe_failure(error)}"
-                report.errors.append(Unchecked(context.unit.input, message))
-        if kernel.unfollowed_calls:
-            context.notice(f"calls that were not followed, so their code is unchecked: {kernel.unfollowed_calls}")
+                failures.setdefault(describe_failure(error), []).append(rule.name)
+            findings += _findings(context, kernel, rule, diagnoses)
+        for cause, names in failures.items():
+            report.errors.append(
+                Unchecked(context.unit.input, f"{', '.join(names)} did not check kernel `{name}`: {cause}")
+            )
     start = places.of_kernel(kernel.body, function.line).frames[0]
     report.kernels.append(CheckedKernel(context.unit.input, function.name, name, is_library, start))
     report.findings += findings
 
 
-def _diagnoses(kernel: Kernel, rule: Rule, shapes: Shapes) -> list[Diagnosis]:
-    """Under each known shape; or under the first usual one, keeping what the others bear out."""
-    first, *others = shapes.choices
-    kernel.launch_with(first, is_known=shapes.is_known)
-    found = list(rule.check(kernel))
-    if not found and not (shapes.is_known and others):
-        return []
-    if shapes.is_known:
-        found = _assuming(found, shape_text(first))
-    for shape in others:
-        if not shapes.is_known and not any(each.rests_on_block for each in found):
-            break
-        kernel.launch_with(shape, is_known=shapes.is_known)
-        kernel.warps.focus = None if shapes.is_known else {each.at for each in found}
-        again = [each for each in rule.check(kernel) if each.rests_on_block]
-        found = found + _assuming(again, shape_text(shape)) if shapes.is_known else _borne_out(found, again)
-    return found if shapes.is_known else _assuming(found, " or ".join(map(shape_text, shapes.choices)))
-
-
-def _assuming(found: list[Diagnosis], shapes: str) -> list[Diagnosis]:
-    assumption = f"block is {shapes}"
-    return [each._replace(assumes=(assumption, *each.assumes)) if each.rests_on_block else each for each in found]
-
-
-def _borne_out(found: list[Diagnosis], again: list[Diagnosis]) -> list[Diagnosis]:
-    others = {each.at: each for each in again}
-    return [
-        min(each, others[each.at], key=lambda one: one.severity.rank) if each.rests_on_block else each
-        for each in found
-        if not each.rests_on_block or each.at in others
-    ]
+def _account_for_calls(context: Context, kernel: Kernel, report: Report) -> None:
+    name, input = context.display_name(kernel.function), context.unit.input
+    for call, why in unfollowed_calls(kernel):
+        place = context.places.of(call, kernel.body)
+        frame, callee = place.frames[0], readable_name(str(call.operands[1]))
+        if why is Unfollowed.PAST_LIMIT:
+            where = f"{shown_path(frame.path)}:{frame.line}"
+            report.errors.append(
+                Unchecked(input, f"{where}: kernel `{name}` was checked only in part: {_PAST_LIMIT.format(callee)}")
+            )
+        elif not place.inlined_from:
+            reason = f"a call in kernel `{instance_name(name)}` {_UNFOLLOWED[why].format(callee)}"
+            report.skipped.append(Skipped(input, frame.path, frame.line, reason))
 
 
 def _findings(context: Context, kernel: Kernel, rule: Rule, diagnoses: list[Diagnosis]) -> Iterator[Finding]:
@@ -138,7 +141,6 @@ def _is_a_librarys_affair(place: Place, rule: Rule) -> bool:
 
 def _finding(context: Context, kernel: Kernel, rule: Rule, diagnosis: Diagnosis, place: Place) -> Finding:
     places, frame = context.places, place.frames[0]
-    kernel.budget.spend(_STEPS_A_FINDING)
     ptx_line = diagnosis.at.line if diagnosis.at else kernel.function.line
     labels = (Label(places.of(cause, kernel.body).frames[0], text) for cause, text in diagnosis.related)
     return Finding(

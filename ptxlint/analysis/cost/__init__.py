@@ -1,0 +1,1 @@
+"""Estimates: what branches and accesses waste."""

@@ -1,0 +1,66 @@
+"""What holds of a kernel in every launch. Nothing here, or in the folders that it imports, is a guess."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from ptxlint.analysis.ir.code import Code
+from ptxlint.analysis.ir.inline import Inlined
+from ptxlint.analysis.ir.parameters import Parameter, describe_parameters
+from ptxlint.analysis.memory.accesses import Access, find_accesses
+from ptxlint.analysis.memory.affine import Addresses
+from ptxlint.analysis.memory.aliasing import Aliasing
+from ptxlint.analysis.memory.pointers import Pointers
+from ptxlint.analysis.ranges.queries import Ranges
+from ptxlint.core.language import Language
+from ptxlint.toolchain.machine import MachineFunction
+
+
+class Provenance(NamedTuple):
+    """What is known of a kernel from outside its PTX. The functions are costly, and each is called at most once."""
+
+    language: Language = Language.PTX
+    fast_math_flag: str | None = None
+    """The option that asked for approximate math, where the input says."""
+    find_parameter_names: Callable[[], Sequence[str]] = tuple
+    ask_ptxas: Callable[[], MachineFunction | None] = lambda: None
+
+
+class Facts(Code):
+    def __init__(self, inlined: Inlined, provenance: Provenance) -> None:
+        super().__init__(inlined)
+        self.language = provenance.language
+        self.fast_math_flag = provenance.fast_math_flag
+        self._provenance = provenance
+
+    @cached_property
+    def machine(self) -> MachineFunction | None:
+        """What ptxas made of the kernel; None if ptxas cannot be asked."""
+        return self._provenance.ask_ptxas()
+
+    @cached_property
+    def parameters(self) -> dict[str, Parameter]:
+        """By the `name` of a `param` value."""
+        return describe_parameters(self.function, self._provenance.find_parameter_names())
+
+    @cached_property
+    def ranges(self) -> Ranges:
+        return Ranges(self.function, self.parameters, self.graph, self.budgets["ranges"])
+
+    @cached_property
+    def pointers(self) -> Pointers:
+        return Pointers(self.variables, self.budgets["pointers"])
+
+    @cached_property
+    def accesses(self) -> list[Access]:
+        """In order."""
+        return find_accesses(self.values_of("ld", "ldu", "st", "atom", "red"), self.pointers)
+
+    @cached_property
+    def addresses(self) -> Addresses:
+        return Addresses(self.parameters, self.ranges, self.budgets["addresses"])
+
+    @cached_property
+    def aliasing(self) -> Aliasing:
+        budget = self.budgets["aliasing"]
+        return Aliasing(self.graph, self.accesses, self.addresses, self.pointers, self.parameters, budget)

@@ -1,0 +1,74 @@
+"""The values of SSA form. Most are named for the instruction that computes them: `add`, `ld`, `setp`.
+
+The others:
+
+    const      `number` is its bit pattern, for floats too: `real()` decodes it. A negative literal stays negative.
+    special    a register such as `%tid.x`, in `name`
+    symbol     the address of the variable `name`
+    param      a kernel parameter: `name`, and `number` bytes into it. `opcode` is that of the load.
+    part       result `number` of `args[0]`, which has several: a vector load, an unpacking, the predicate of a `shfl`
+    pack       `mov d, {a, b}`; `unpack` is the reverse, and its results are parts
+    phi        one argument for each of the block's predecessors. At a loop's header: the first value, then the next.
+    exit       `args[0]` as each thread last computed it in `loop`, for a use after that loop
+    undefined  a register that nothing has written on this path
+    unknown    anything, and perhaps different in each thread
+
+Copies are propagated. A guarded write is a `selp` of the new value, the old one and the guard. A `setp` that also
+combines a predicate is split into a plain `setp` and an `and`, `or` or `xor`. A memory operand gives the first
+argument, and its constant is in `number`; a store's or an atomic's data follow. A `call` has the callee in `name`.
+"""
+
+import struct
+
+from ptxlint.analysis.ir.graph import Block, Loop
+from ptxlint.ptx.model import Instruction
+from ptxlint.ptx.opcodes import Opcode, opcode
+
+NO_OPCODE = opcode("none")
+
+
+class Value:
+    __slots__ = ("args", "block", "guard", "instruction", "loop", "name", "number", "op", "opcode", "order")
+
+    def __init__(
+        self,
+        op: str,
+        args: list["Value"],
+        block: Block,
+        order: int = -1,
+        code: Opcode = NO_OPCODE,
+        instruction: Instruction | None = None,
+    ) -> None:
+        self.op = op
+        self.args = args
+        self.block = block
+        self.order = order
+        """A value comes after its arguments, unless it is the phi of a cycle."""
+        self.opcode = code
+        self.instruction = instruction
+        self.guard: Value | None = None
+        """The predicate that must hold for its instruction to run."""
+        self.loop: Loop | None = None
+        self.name = ""
+        self.number = 0
+
+    @property
+    def is_loop_phi(self) -> bool:
+        return self.op == "phi" and self.block.is_header
+
+    def real(self, bits: int) -> float | None:
+        """A constant, read as a float of 16, 32 or 64 bits."""
+        if self.op != "const" or bits not in _FLOAT_FORMATS:
+            return None
+        pattern = (self.number & ((1 << bits) - 1)).to_bytes(bits // 8)
+        return float(struct.unpack(_FLOAT_FORMATS[bits], pattern)[0])
+
+    def __repr__(self) -> str:
+        if self.op == "const":
+            return str(self.number)
+        if self.op in ("special", "symbol", "param"):
+            return self.name + (f"+{self.number}" if self.number else "")
+        return f"{self.op}@{self.instruction.line}" if self.instruction else f"{self.op}@{self.block}"
+
+
+_FLOAT_FORMATS = {16: ">e", 32: ">f", 64: ">d"}

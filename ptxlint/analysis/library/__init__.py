@@ -1,0 +1,1 @@
+"""Which code is a math library's or the compiler's, and not the user's."""

@@ -1,0 +1,1 @@
+"""Facts: accesses, their addresses, and which may overlap."""

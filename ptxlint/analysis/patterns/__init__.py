@@ -1,0 +1,1 @@
+"""Detectors that each serve one rule."""

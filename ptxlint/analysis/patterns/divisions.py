@@ -1,0 +1,64 @@
+"""Integer divisions by a run-time value that the user wrote.
+
+The compiler writes some too: to count the trips of a loop that it unrolls, or of a Numba `range` with a step.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ptxlint.analysis.ir.graph import Loop
+from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.library.idioms import is_division_bypass, unconverted
+from ptxlint.ptx.opcodes import Kind
+
+_MOST_VISITED = 64
+
+
+class SlowDivision(NamedTuple):
+    value: Value
+    divisor: Value
+    in_computing_loop: bool
+    """Its loop writes no memory and waits for no other thread, so there is little to hide behind."""
+
+
+def find_divisions(kernel: Kernel) -> Iterator[SlowDivision]:
+    divisions = [it for it in kernel.values_of("div", "rem") if not it.opcode.is_float and len(it.args) == 2]
+    divisions = [it for it in divisions if unconverted(it.args[1]).op != "const"]
+    counting = {_operands(division) for division in divisions if _counts_trips(kernel, division)}
+    is_computing: dict[Loop, bool] = {}
+    for division in divisions:
+        loop = division.block.loop
+        if (loop is None and division.opcode.bits < 64) or _operands(division) in counting or _is_fast_path(division):
+            continue
+        if division.instruction is not None and not kernel.library.is_in_library_source(division.instruction):
+            if loop is not None and loop not in is_computing:
+                is_computing[loop] = _only_computes(kernel, loop)
+            yield SlowDivision(division, unconverted(division.args[1]), loop is not None and is_computing[loop])
+
+
+def _operands(division: Value) -> tuple[Value, ...]:
+    return tuple(map(unconverted, division.args))
+
+
+def _is_fast_path(division: Value) -> bool:
+    before = division.block.dominator
+    return division.opcode.bits == 32 and before is not None and is_division_bypass(before)
+
+
+def _counts_trips(kernel: Kernel, division: Value) -> bool:
+    """All that it leads to is conditions, and one of them ends a later loop."""
+    found = [division]
+    for value in found:
+        if value.opcode.kind is not Kind.PURE and value.op != "phi":
+            return False
+        if len(found) < _MOST_VISITED and not (value.op == "setp" and value.block.loop is not division.block.loop):
+            found += [user for user in kernel.users[value] if user not in found]
+    kernel.budgets["divisions"].spend(len(found))
+    return any(value.op == "setp" and (loop := value.block.loop) and division.block not in loop for value in found)
+
+
+def _only_computes(kernel: Kernel, loop: Loop) -> bool:
+    kinds = [instruction.opcode.kind for block in loop.blocks for instruction in block.instructions]
+    kernel.budgets["divisions"].spend(len(kinds) // 8)
+    return set(kinds) <= {Kind.PURE, Kind.LOAD}

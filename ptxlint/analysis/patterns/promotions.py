@@ -1,0 +1,103 @@
+"""Float32 data that is widened to double, computed on, and narrowed again."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ptxlint.analysis.ir.solver import Solver
+from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.ranges.floats import whole_rounding
+from ptxlint.analysis.ranges.guards import inside
+from ptxlint.core.language import Language
+from ptxlint.ptx.opcodes import Kind
+
+_ARITHMETIC = frozenset(("add", "sub", "mul", "fma", "mad"))
+_SUBROUTINES = frozenset(("div", "rcp", "sqrt", "rsqrt", "call"))
+MANY_STEPS = 3
+
+
+class Double(NamedTuple):
+    """What went into a double."""
+
+    first: Value | None = None
+    """The earliest arithmetic on widened data, or else the widening itself."""
+    steps: int = 0
+    """The longest chain of that arithmetic, counted as far as MANY_STEPS, which a division or a root reaches alone."""
+    parameter: Value | None = None
+    is_meant: bool = False
+    """It holds doubles from memory, or reduces a range, or sums in a variable that was declared double."""
+
+
+class Promotion(NamedTuple):
+    narrowing: Value
+    first: Value
+    steps: int
+    parameter: Value | None
+
+
+def find_promotions(kernel: Kernel) -> Iterator[Promotion]:
+    conversions = kernel.values_of("cvt")
+    if not any(map(_is_widening, conversions)):
+        return
+    doubles = _Doubles(kernel)
+    stores = [it for it in kernel.accesses if it.kind is not Kind.LOAD and it.value.opcode.bits == 64]
+    kept = {doubles.of(data).first for store in stores if store.space != "local" for data in store.value.args[1:]}
+    for narrowing in conversions:
+        if narrowing.opcode.type == "f64" and narrowing.opcode.result_type == "f32":
+            first, steps, parameter, is_meant = doubles.of(narrowing.args[0])
+            if first and steps and not is_meant and first not in kept and not kernel.library.owns(narrowing):
+                yield Promotion(narrowing, first, steps, parameter)
+
+
+def _is_widening(value: Value) -> bool:
+    return value.op == "cvt" and value.opcode.type == "f32" and value.opcode.result_type == "f64"
+
+
+class _Doubles(Solver[Double]):
+    def __init__(self, kernel: Kernel) -> None:
+        super().__init__(kernel.budgets["doubles"])
+        self._kernel = kernel
+
+    def inputs(self, value: Value) -> Sequence[Value]:
+        code = value.opcode
+        if value.op in ("selp", "shfl"):
+            return value.args[: 2 if value.op == "selp" else 1]
+        if value.op in ("phi", "exit", "part", "pack", "unpack", "call") or code.type == "f64":
+            return value.args if code.kind is not Kind.LOAD or value.op == "part" else ()
+        # Library functions work on the two halves of a double.
+        return value.args if value.op in ("and", "or", "xor", "add") and not code.is_float else ()
+
+    def transfer(self, value: Value) -> Double:
+        code = value.opcode
+        if _is_widening(value):
+            return Double(value)
+        if value.op == "param":
+            return Double(parameter=value if code.bits == 64 else None)
+        if code.kind in (Kind.LOAD, Kind.ATOMIC) and value.op != "part":
+            return Double(is_meant=code.bits == 64 and not self._kernel.library.owns(value))
+        known = [self.facts[source] for source in (value, *self.inputs(value)) if source in self.facts]
+        widened = [(not it.steps, not self._has_line(it.first), it.first.order, it.first) for it in known if it.first]
+        first = min(widened, key=lambda each: each[:3])[3] if widened else None
+        steps = max((self.facts[source].steps for source in self.inputs(value) if source in self.facts), default=0)
+        if first and (code.type == "f64" or value.op == "call") and value.op in _ARITHMETIC | _SUBROUTINES:
+            first = first if steps and self._has_line(first) else value
+            steps = min(steps + 1, MANY_STEPS) if value.op in _ARITHMETIC else MANY_STEPS
+        if first and value.op == "phi":
+            steps = max(each.steps for each in known)
+        parameter = next((each.parameter for each in known if each.parameter), None)
+        return Double(first, steps, parameter, any(each.is_meant for each in known) or self._is_deliberate(value))
+
+    def _has_line(self, value: Value) -> bool:
+        """Numba gives what it moves the line of the kernel's `def`."""
+        place, start = value.instruction and value.instruction.location, self._kernel.body.first_location
+        return bool(place and start and place.line not in (0, start.line))
+
+    def _is_deliberate(self, value: Value) -> bool:
+        if value.is_loop_phi:
+            # In Python, `total = 0.0` is a double by accident.
+            return self._kernel.language is not Language.NUMBA and value.args[1].opcode.result_type == "f64"
+        if value.op not in ("sub", "fma") or value.opcode.type != "f64":
+            return False
+        terms = [inside(term) for term in value.args]
+        terms += [inside(factor) for term in terms if term.op in ("mul", "neg") for factor in term.args]
+        return any(map(whole_rounding, terms))

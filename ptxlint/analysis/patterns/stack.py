@@ -1,0 +1,111 @@
+"""What a thread keeps in local memory: the user's arrays, and the values for which there is no register.
+
+nvcc and Numba put all of a function's arrays in one variable, so two arrays of one function count as one here.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from math import prod
+from typing import NamedTuple
+
+from ptxlint.analysis.ir.graph import Loop
+from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.memory.accesses import Access
+from ptxlint.ptx.model import Function, Instruction, Variable
+from ptxlint.ptx.opcodes import Kind
+
+MOST_REGISTERS = 255
+_REGISTERS_OF_AN_SM, _THREADS_OF_AN_SM, _REGISTER_GRANULE = 65536, 2048, 8
+
+
+class LocalArray(NamedTuple):
+    variable: Variable
+    accesses: list[Access]
+    cause: Access
+    """The access that best shows why the array is not in registers."""
+    index_parts: list[Value] | None
+    """What the index of `cause` is made of, besides loop counters. None where a called function reaches the array."""
+    is_parameter_copy: bool
+    """Nothing but kernel parameters is stored in it."""
+
+
+def find_local_arrays(kernel: Kernel) -> Iterator[LocalArray]:
+    """Those that ptxas leaves in memory; without ptxas, those that are indexed at run time."""
+    machine = kernel.machine
+    if machine is not None and not machine.stack_bytes:
+        return
+    by_variable: dict[Variable, list[Access]] = defaultdict(list)
+    for access in kernel.accesses:
+        variable = kernel.pointers.variable(access.base) if access.space == "local" else None
+        if variable is not None and not kernel.library.owns(access.value):
+            by_variable[variable].append(access)
+    for variable, accesses in by_variable.items():
+        kept = [access for access in accesses if machine is None or _is_in_machine_code(kernel, access)]
+        if not any(access.kind is Kind.LOAD for access in kept):
+            continue  # The arguments of printf.
+        stored = [data for access in accesses if access.kind is Kind.STORE for data in access.value.args[1:]]
+        is_copy = bool(stored) and all(data.op == "param" for data in stored)
+        if indexed := [(access, index) for access in kept if (index := _index(kernel, access)) is not None]:
+            yield LocalArray(variable, kept, *max(indexed, key=_blame), is_copy)
+        elif machine is not None and (called := [a for a in kept if _is_in_callee(kernel.function, variable, a)]):
+            yield LocalArray(variable, kept, called[0], None, is_copy)
+
+
+def _is_in_machine_code(kernel: Kernel, access: Access) -> bool:
+    """A called function reaches its caller's array by a generic access."""
+    machine, line = kernel.machine, access.instruction.line
+    return machine is not None and (line in machine.local_lines or line in machine.global_widths)
+
+
+def _is_in_callee(kernel: Function, variable: Variable, access: Access) -> bool:
+    own_lines = range(kernel.line, kernel.end_line + 1)
+    return variable.line in own_lines and access.instruction.line not in own_lines
+
+
+def _index(kernel: Kernel, access: Access) -> list[Value] | None:
+    """None where the offset is a constant."""
+    terms = kernel.addresses.at(access).terms
+    values = [value for value in kernel.addresses.values_in(terms) if value.op != "symbol"]
+    return values if values or len(terms) > 1 else None
+
+
+def _blame(indexed: tuple[Access, list[Value]]) -> tuple[bool, bool, int, bool]:
+    """A loop that merely clears the array would be unrolled if nothing else kept the array in memory."""
+    access, index = indexed
+    location, loop = access.instruction.location, access.value.block.loop
+    is_clearing = access.kind is Kind.STORE and all(data.op == "const" for data in access.value.args[1:])
+    return location is not None and location.line > 0, not is_clearing, bool(index), loop is not None
+
+
+def register_limit(kernel: Function) -> tuple[int, str]:
+    """The registers that the kernel's directives leave a thread, and which directive decides; "" for none."""
+    limits = [(MOST_REGISTERS, "")]
+    limits += [(count, "maxnreg") for count in kernel.directives.get("maxnreg", ())]
+    if shape := kernel.directives.get("maxntid") or kernel.directives.get("reqntid"):
+        blocks = prod(kernel.directives.get("minnctapersm", ()))
+        threads = -(-prod(shape) // 32) * 32 * blocks
+        if 0 < threads <= _THREADS_OF_AN_SM:
+            count = _REGISTERS_OF_AN_SM // threads // _REGISTER_GRANULE * _REGISTER_GRANULE
+            limits.append((count, "minnctapersm" if blocks > 1 else "maxntid"))
+    return min(limits)
+
+
+def spill_in_loop(kernel: Kernel) -> Instruction | None:
+    """An instruction of the most deeply nested loop in which ptxas spills or refills a register."""
+    lines = kernel.machine.local_lines if kernel.machine else frozenset()
+    lines -= {access.instruction.line for access in kernel.accesses if access.space == "local"}
+    spills = (
+        (block.loop.depth, instruction)
+        for block in kernel.graph.blocks
+        if block.loop is not None
+        for instruction in block.instructions
+        if instruction.line in lines
+    )
+    return max(spills, key=lambda spill: spill[0], default=(0, None))[1]
+
+
+def carried_registers(loop: Loop) -> int:
+    """Those that hold what one iteration hands to the next: a floor under what the loop needs."""
+    widths = [value.args[-1].opcode.result_bits for value in loop.header.values if value.op == "phi"]
+    return sum(2 if bits == 64 else 1 for bits in widths if bits != 1)

@@ -1,0 +1,157 @@
+"""Which stores write back, on one side of a condition, the very bytes that were there.
+
+    old = ld [a + i]        The stored data is followed back, byte range by byte range, through selects, joins, packing
+    new = selp x, old, p    and conversions that lose nothing. The load may also be of a selected address, of which the
+    st [a + i], new         store's own is one.
+
+It is an update, and no write-back, if the old value also feeds another side or a condition.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.memory.affine import arms_of
+from ptxlint.analysis.memory.aliasing import Overlap, is_ordinary
+from ptxlint.ptx.opcodes import Kind
+
+_MOST_SIDES = 48
+_MOST_INPUTS = 400
+_CHANGES_NUMBERS = frozenset(("rni", "rzi", "rmi", "rpi", "sat", "relu"))
+
+
+class WriteBack(NamedTuple):
+    store: Access
+    load: Access
+    is_load_needed: bool
+    """The old value has another use, so a condition would save only the store."""
+
+
+class _Sources:
+    """What one store's data is chosen from."""
+
+    def __init__(self) -> None:
+        self.old: list[Access] = []
+        self.new: list[Value] = []
+        self.choices: list[Value] = []
+        self.carriers: set[Value] = set()
+        """The values between the loads and the store."""
+
+
+def find_write_backs(kernel: Kernel) -> Iterator[WriteBack]:
+    loads = {access.value: access for access in kernel.accesses if access.kind is Kind.LOAD}
+    finder = _Finder(kernel, loads)
+    for store in kernel.accesses:
+        is_plain_store = store.kind is Kind.STORE and store.space in ("global", "shared") and store.is_plain
+        if is_plain_store and (write_back := finder.write_back(store)):
+            yield write_back
+
+
+class _Finder:
+    def __init__(self, kernel: Kernel, loads: dict[Value, Access]) -> None:
+        self._kernel = kernel
+        self._loads = loads
+
+    def write_back(self, store: Access) -> WriteBack | None:
+        """Each field of a vector must be able to keep its old value, or the store is needed anyway."""
+        sources, size = _Sources(), store.value.opcode.bits // 8
+        fields = store.value.args[1 : 1 + store.value.opcode.vector]
+        pending = [(field, index * size, size) for index, field in enumerate(fields)]
+        while pending:
+            value, offset, size = pending.pop()
+            if value.op == "pack" and size >= len(value.args) > 1:
+                sources.carriers.add(value)
+                size //= len(value.args)
+                pending += [(part, offset + index * size, size) for index, part in enumerate(value.args)]
+            elif not self._may_keep(store, value, offset, size, sources):
+                return None
+        if not sources.choices or self._is_update(store, sources):
+            return None
+        users, own = self._kernel.users, sources.carriers | {store.value}
+        is_needed = any(user not in own for value in sources.carriers for user in users[value] if user.op != "part")
+        return WriteBack(store, sources.old[0], is_needed)
+
+    def _may_keep(self, store: Access, field: Value, offset: int, size: int, sources: _Sources) -> bool:
+        known = len(sources.old)
+        pending: list[tuple[Value, tuple[Value, ...]]] = [(field, ())]
+        for _ in range(_MOST_SIDES):
+            if not pending:
+                return len(sources.old) > known
+            value, path = pending.pop()
+            self._kernel.budgets["stores"].spend(1)
+            if arms := arms_of(value):
+                sources.choices.append(value)
+                pending += [(arm, (*path, value)) for arm in dict.fromkeys(arms)]
+            elif _loses_nothing(value, size):
+                pending.append((value.args[0], (*path, value)))
+            elif carriers := self._old_value(store, value, offset, size, sources):
+                sources.carriers.update(path, carriers)
+            else:
+                sources.new.append(value)
+        return False
+
+    def _old_value(self, store: Access, value: Value, offset: int, size: int, sources: _Sources) -> list[Value]:
+        """The values that bring it from memory, if it is what lay `offset` bytes into the store's place."""
+        carriers = [value]
+        while value.op in ("part", "unpack"):
+            if value.op == "part":
+                offset -= value.number * (size if value.args[0].op == "unpack" else value.opcode.bits // 8)
+            value = value.args[0]
+            carriers.append(value)
+        load = self._loads.get(value)
+        if load is None or load.size < size or load.space != store.space or not is_ordinary(load):
+            return []
+        kernel = self._kernel
+        if kernel.aliasing.overlap(load, store) is Overlap.IF_ARRAYS_DO:
+            return []
+        wanted, address = kernel.addresses.at(store).shifted(offset), kernel.addresses.at(load)
+        if not address.equals(wanted):
+            chosen = (choice for choice, arms in kernel.addresses.choices(address) if any(map(wanted.equals, arms)))
+            if (choice := next(chosen, None)) is None:
+                return []
+            sources.choices.append(choice)
+        between = kernel.aliasing.stores_between(load, store)
+        overlaps = (kernel.aliasing.overlap(store, other) for other in between or () if other is not store)
+        if between is None or not {Overlap.NEVER, Overlap.IF_ARRAYS_DO}.issuperset(overlaps):
+            return []
+        sources.old.append(load)
+        return carriers
+
+    def _is_update(self, store: Access, sources: _Sources) -> bool:
+        """In doubt it is, if anything else uses the old value."""
+        pending = sources.new + [test for choice in sources.choices for test in self._conditions(choice)]
+        seen = set(pending)
+        while pending and len(seen) < _MOST_INPUTS:
+            value = pending.pop()
+            self._kernel.budgets["stores"].spend(1)
+            load = self._loads.get(value)
+            if load is not None and (load in sources.old or self._reads_same_element(load, store)):
+                return True
+            inputs = [source for source in (*value.args, *self._conditions(value)) if source not in seen]
+            seen.update(inputs)
+            pending += inputs
+        return bool(pending) and any(len(self._kernel.users[value]) > 1 for value in sources.carriers)
+
+    def _reads_same_element(self, load: Access, store: Access) -> bool:
+        return self._kernel.aliasing.overlap(load, store) is Overlap.EXACTLY
+
+    def _conditions(self, value: Value) -> list[Value]:
+        if value.op != "phi":
+            return value.args[2:] if arms_of(value) else []
+        gates = self._kernel.gates.of(value.block) if arms_of(value) else None
+        return [gate.condition for gate in gates or ()]
+
+
+def _loses_nothing(value: Value, size: int) -> bool:
+    """A conversion between integers, or between floats, that keeps `size` bytes as they are."""
+    code = value.opcode
+    return (
+        value.op == "cvt"
+        and len(value.args) == 1
+        and code.is_float == code.result_type.startswith(("f", "bf"))
+        and min(code.bits, code.result_bits) >= 8 * size
+        and code.bits != code.result_bits
+        and code.qualifiers.isdisjoint(_CHANGES_NUMBERS)
+    )

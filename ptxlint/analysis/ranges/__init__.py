@@ -1,0 +1,1 @@
+"""Facts: the numbers that a value can be."""

@@ -1,0 +1,163 @@
+"""What each pure instruction does to lane values."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+
+from ptxlint.analysis.threads.lane_values import Arithmetic, LaneValue, Origin
+from ptxlint.analysis.threads.semantics import Reading, Semantics, is_plain_integer, semantics
+from ptxlint.ptx.opcodes import Opcode
+
+Operation = Callable[[Arithmetic, Opcode, Sequence[LaneValue]], LaneValue]
+
+
+@cache
+def operation(code: Opcode) -> Operation:
+    if code.name == "cvta":
+        return _address_conversion
+    if not is_plain_integer(code) or "hi" in code.qualifiers:
+        return _any
+    return _OPERATIONS.get(code.name, _any)
+
+
+def _any(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -> LaneValue:
+    meaning = semantics(code)
+    if meaning is not None:
+        for operand in operands:
+            if operand.unknown is not None:
+                return math.function_of(operands)
+        return math.apply(meaning, operands) if len(operands) <= len(meaning.readings) else math.function_of(operands)
+    is_smooth = code.name == "cvt" and not operands[0].offsets.is_warp_uniform
+    return math.function_of(operands, origins=Origin.SMOOTH if is_smooth else 0)
+
+
+def _address_conversion(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -> LaneValue:
+    """Each space is a window at a round address, so distances and alignment are kept."""
+    return operands[0]
+
+
+def _add(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -> LaneValue:
+    return math.add(operands[0], operands[1])
+
+
+def _subtract(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -> LaneValue:
+    return math.add(operands[0], math.scale(operands[1], -1))
+
+
+def _negate(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -> LaneValue:
+    return math.scale(operands[0], -1)
+
+
+def _complement(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -> LaneValue:
+    if code.bits == 1 and operands[0].unknown is not None:
+        return math.function_of(operands)
+    return math.add(math.scale(operands[0], -1), math.constant(1 if code.bits == 1 else -1))
+
+
+def _multiply(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -> LaneValue:
+    reading = Reading(code.bits, code.is_signed or "wide" not in code.qualifiers)
+    a, b = math.read(operands[0], reading), math.read(operands[1], reading)
+    if a.is_constant or b.is_constant:
+        product = math.scale(b, a.base, a.origins) if a.is_constant else math.scale(a, b.base, b.origins)
+    elif a.unknown is None and b.unknown is None:
+        product = math.apply(_PRODUCT, (a, b))
+    else:
+        product = math.function_of((a, b), a.known_zero_bits + b.known_zero_bits)
+    return math.add(product, operands[2]) if len(operands) > 2 else product
+
+
+def _shift_left(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -> LaneValue:
+    value, count = operands
+    if count.is_constant and 0 <= count.base < code.bits:
+        return math.scale(math.read(value, Reading(code.bits, True)), 1 << count.base, count.origins)
+    if value.unknown is None and count.unknown is None:
+        return _any(math, code, operands)
+    return math.function_of(operands, value.known_zero_bits)
+
+
+def _shift_right(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -> LaneValue:
+    value, count = operands
+    if value.unknown is None or not count.is_constant or not 0 <= count.base < code.bits:
+        return _any(math, code, operands)
+    return math.shift_right(math.read(value, Reading(code.bits, code.is_signed)), count.base).tagged(count.origins)
+
+
+def _convert(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -> LaneValue:
+    value = math.read(operands[0], Reading(code.bits, code.is_signed))
+    if value.unknown is not None and code.result_bits < 32 and not value.offsets.is_constant:
+        # Narrow integers wrap in earnest.
+        return math.function_of((value,), min(value.known_zero_bits, code.result_bits))
+    return math.read(value, Reading(code.result_bits, code.result_type.startswith("s")))
+
+
+def _bitwise(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -> LaneValue:
+    value, bits = operands if operands[1].unknown is None else operands[::-1]
+    if value.unknown is None:
+        return _any(math, code, operands)
+    if code.bits == 1:
+        if bits.unknown is not None or code.name == "xor":
+            return math.function_of(operands)
+        decided = math.constant(int(code.name == "or"))
+        return math.select(value, decided, bits) if code.name == "and" else math.select(decided, value, bits)
+    if bits.unknown is None:
+        bits = math.read(bits, Reading(code.bits, True))
+        low, high = bits.base + bits.offsets.low, bits.base + bits.offsets.high
+        above = low >> value.zero_bits
+        if above == high >> value.zero_bits and above in (0, -1) and not (above and code.name == "xor"):
+            # The known operand is all zeros, or all ones, over the bits that the unknown part can touch.
+            known = math.apply(_BITWISE[code.name], (math.low_part(value), bits))
+            if (code.name == "and") == (above == 0):
+                return known
+            return math.inexact(*known[:2], value.unknown, value.zero_bits, value.origins | bits.origins)
+    combine = max if code.name == "and" else min
+    return math.function_of(operands, combine(value.known_zero_bits, bits.known_zero_bits))
+
+
+def _compare(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -> LaneValue:
+    a, b = operands[::-1] if code.comparison in ("gt", "le") else operands
+    reading = Reading(code.bits, code.is_signed)
+    if a.unknown is None and b.unknown is None:
+        (a_low, a_high), (b_low, b_high) = ((it.base + it.offsets.low, it.base + it.offsets.high) for it in (a, b))
+        if (a_high < b_low or b_high < a_low) and reading.holds(min(a_low, b_low), max(a_high, b_high)):
+            # The two do not overlap, so the first thread speaks for all.
+            operands = [math.constant(operand.base, operand.origins) for operand in operands]
+        return _any(math, code, operands)
+    difference = math.add(math.read(a, reading), math.scale(math.read(b, reading), -1))
+    if code.comparison in ("eq", "ne"):
+        return math.function_of((difference,))
+    # Only the sign of the difference matters, and the known low bits cannot change it.
+    return math.function_of((math.shift_right(difference, difference.zero_bits),))
+
+
+def _divide(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -> LaneValue:
+    value, divisor = operands
+    is_power_of_two = divisor.is_constant and divisor.base > 0 and divisor.base.bit_count() == 1
+    if value.unknown is None or code.is_signed or not is_power_of_two or divisor.base >> code.bits:
+        return _any(math, code, operands)
+    count = divisor.base.bit_length() - 1
+    if code.name == "div":
+        return math.shift_right(math.read(value, Reading(code.bits, False)), count)
+    if count > value.zero_bits:
+        return math.function_of(operands)
+    return math.apply(_BITWISE["and"], (math.low_part(value), math.constant(divisor.base - 1)))
+
+
+_WIDE = (Reading(128, True),) * 2
+_PRODUCT = Semantics(int.__mul__, _WIDE)
+_BITWISE = {name: Semantics(getattr(int, f"__{name}__"), _WIDE) for name in ("and", "or", "xor")}
+_OPERATIONS: dict[str, Operation] = {
+    "add": _add,
+    "and": _bitwise,
+    "cvt": _convert,
+    "div": _divide,
+    "mad": _multiply,
+    "mul": _multiply,
+    "neg": _negate,
+    "not": _complement,
+    "or": _bitwise,
+    "rem": _divide,
+    "setp": _compare,
+    "shl": _shift_left,
+    "shr": _shift_right,
+    "sub": _subtract,
+    "xor": _bitwise,
+}

@@ -1,0 +1,105 @@
+"""What shuffles, votes and reductions do to lane values. Every lane that a shuffle reads is taken to be present."""
+
+from collections.abc import Mapping
+
+from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.threads.lane_values import Arithmetic, LaneValue, Origin
+from ptxlint.analysis.threads.vectors import FULL_WARP, WARP_SIZE, Threads, Vector
+
+COMMUTATIVE = frozenset(("add", "and", "max", "min", "mul", "or", "xor"))
+_MODES = ("up", "down", "bfly", "idx")
+
+
+def collective(math: Arithmetic, value: Value, operands: list[LaneValue]) -> LaneValue:
+    threads = math.threads
+    carried = 0
+    for operand in operands:
+        carried |= operand.origins & Origin.RUN_TIME
+    if value.op == "shfl":
+        return _shuffle(math, value, operands)
+    if value.op == "activemask":
+        return math.unknown(threads.by_warp, Origin.MEMORY)
+    if value.op in ("vote", "redux") or (value.op == "match" and "all" in value.opcode.qualifiers):
+        # Lanes that name the same peers get the same answer.
+        peers = math.classes(operands[-1]) if "sync" in value.opcode.qualifiers else threads.zero
+        return math.unknown(threads.meet(threads.by_warp, peers), carried | Origin.MEMORY)
+    return math.unknown(threads.by_thread, carried | Origin.MEMORY)
+
+
+def shuffle_sources(math: Arithmetic, shuffle: Value, lane: LaneValue, clamp: LaneValue) -> Vector | None:
+    """The thread that each thread reads, where that is exact."""
+    if not clamp.is_constant or (lane.unknown is not None and lane.zero_bits < 5):
+        return None
+    mode = next((mode for mode in _MODES if mode in shuffle.opcode.qualifiers), "idx")
+    return math.threads.memoised(_sources, mode, lane.base, lane.offsets, clamp.base)
+
+
+def _shuffle(math: Arithmetic, value: Value, operands: list[LaneValue]) -> LaneValue:
+    threads = math.threads
+    data, lane, clamp = operands[:3]
+    origins = data.origins | (lane.origins | clamp.origins) & ~Origin.PER_LANE
+    if "bfly" in value.opcode.qualifiers:
+        origins |= Origin.EXCHANGED
+    sources = shuffle_sources(math, value, lane, clamp)
+    if sources is not None:
+        base, offsets = threads.memoised(_gathered, data.offsets, sources)
+        if data.unknown is None:
+            return LaneValue(data.base + base, offsets).tagged(origins)
+        unknown = threads.memoised(_gathered_classes, data.unknown, sources)
+        return math.inexact(data.base + base, offsets, unknown, data.zero_bits, origins)
+    if data.is_warp_uniform:
+        return data
+    if "idx" in value.opcode.qualifiers and clamp.is_constant and clamp.base & 31 == 31:
+        segments = threads.memoised(_segments, clamp.base >> 8 & 31)
+        return math.unknown(threads.meet(segments, math.classes(lane)), origins | Origin.MEMORY | Origin.EXCHANGED)
+    return math.unknown(threads.by_thread, origins | Origin.EXCHANGED)
+
+
+def butterfly_step(math: Arithmetic, value: Value, facts: Mapping[Value, LaneValue]) -> LaneValue | None:
+    """`x op shfl.bfly(x)` is equal in the two lanes that exchanged, so five such steps make a warp uniform."""
+    own, shuffle = value.args[::-1] if value.args[0].op == "shfl" else value.args
+    if shuffle.op != "shfl" or shuffle.args[0] is not own or "bfly" not in shuffle.opcode.qualifiers:
+        return None
+    data, lane, clamp = (facts.get(argument) for argument in shuffle.args[:3])
+    sources = shuffle_sources(math, shuffle, lane, clamp) if lane and clamp else None
+    if data is None or data.unknown is None or sources is None:
+        return None
+    origins = data.origins | (Origin.EXCHANGED if shuffle.args[1].op != "const" else 0)
+    return math.unknown(math.threads.memoised(_paired_classes, math.classes(data), sources), origins)
+
+
+def names_whole_warp(mask: LaneValue) -> bool:
+    return mask.is_constant and mask.base & FULL_WARP == FULL_WARP
+
+
+def _sources(threads: Threads, mode: str, base: int, offsets: Vector, clamp: int) -> Vector:
+    segment_mask = clamp >> 8 & 31
+    sources = []
+    for thread, offset in enumerate(offsets.items):
+        lane, amount = thread % WARP_SIZE, (base + offset) & 31
+        first = lane & segment_mask
+        limit = first | (clamp & 31 & ~segment_mask)
+        if mode == "idx":
+            source = first | (amount & ~segment_mask)
+        else:
+            source = {"up": lane - amount, "down": lane + amount, "bfly": lane ^ amount}[mode]
+        is_valid = source >= limit if mode == "up" else source <= limit
+        sources.append(thread - lane + source if is_valid and thread - lane + source < threads.count else thread)
+    return threads.vector(sources)
+
+
+def _gathered(threads: Threads, vector: Vector, sources: Vector) -> tuple[int, Vector]:
+    return threads.split_off_base(vector.items[source] for source in sources.items)
+
+
+def _gathered_classes(threads: Threads, classes: Vector, sources: Vector) -> Vector:
+    return threads.partition(classes.items[source] for source in sources.items)
+
+
+def _paired_classes(threads: Threads, classes: Vector, sources: Vector) -> Vector:
+    pairs = zip(classes.items, sources.items, strict=True)
+    return threads.partition(frozenset((own, classes.items[source])) for own, source in pairs)
+
+
+def _segments(threads: Threads, segment_mask: int) -> Vector:
+    return threads.partition((thread // WARP_SIZE, thread & segment_mask) for thread in range(threads.count))

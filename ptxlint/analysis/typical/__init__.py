@@ -1,0 +1,1 @@
+"""Estimates: the values of one typical launch."""

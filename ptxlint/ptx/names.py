@@ -1,0 +1,103 @@
+"""What a mangled entry name says: the kernel's own name, its C++ signature, or Numba's argument types."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+_NUMBA = re.compile(r"_ZN.*?B\d+v\d+B(\d+)")
+_NUMBA_MLIR = re.compile(r"_Z(\d{1,4})(?=.*5ArrayI.+Li\dE1[CFA]\d+(?:mutable|readonly))")
+_START = re.compile(r"_Z(N?)")
+_COMPONENT = re.compile(r"L?(\d{1,4})")
+_TEMPLATE = re.compile(r"_Z.*?\w(?=I(?:L[a-z]|[a-z]+E|[NP\d]))")
+
+
+class NumbaTypes(NamedTuple):
+    mangled: str
+    is_mlir: bool
+
+
+def is_mangled(entry: str) -> bool:
+    return entry.startswith("_Z")
+
+
+def numba_types(entry: str) -> NumbaTypes | None:
+    """None for a name that Numba did not make."""
+    prefix = _NUMBA.match(entry) or _NUMBA_MLIR.match(entry)
+    if prefix is None:
+        return None
+    return NumbaTypes(entry[prefix.end() + int(prefix[1][:6]) :].removeprefix("E"), prefix.re is _NUMBA_MLIR)
+
+
+def is_numba_name(entry: str) -> bool:
+    return numba_types(entry) is not None
+
+
+def source_name(entry: str) -> str:
+    """The name without modules, namespaces or template arguments: the last of its length-prefixed words."""
+    start = _START.search(entry)
+    if start is None:
+        return entry
+    name, position = entry, start.end()
+    while component := _COMPONENT.match(entry, position):
+        position = component.end() + int(component[1])
+        name = entry[component.end() : position]
+        if not start[1]:
+            break
+    return name
+
+
+@lru_cache(maxsize=1 << 10)
+def readable_name(entry: str) -> str:
+    """`void ns::scale<float>(float*, int)` for C++, and the function's name for Numba."""
+    if not is_mangled(entry):
+        return entry
+    if is_numba_name(entry):
+        return source_name(entry)
+    import pycxxfilt
+
+    try:
+        return pycxxfilt.demangle(entry) or entry
+    except ValueError:
+        return entry
+
+
+def instance_name(readable: str) -> str:
+    """`ns::scale<float>`, from a readable name."""
+    return without_final_group(readable.replace("(anonymous namespace)::", "").removeprefix("void "), "(", ")")
+
+
+def aliases(readable: str) -> list[str]:
+    """What a user may call the kernel, the most particular first: `ns::scale<float>`, `ns::scale`, `scale`."""
+    instance = instance_name(readable)
+    template = instance.partition("<")[0]
+    return [instance, template, template.rpartition("::")[2]]
+
+
+def parameter_types(entry: str) -> list[str]:
+    """As C++ spells them; none where the name does not say."""
+    readable = readable_name(entry)
+    listed = readable[len(without_final_group(readable, "(", ")")) + 1 : -1]
+    types, depth = [""], 0
+    for character in listed:
+        depth += (character in "<(") - (character in ">)")
+        if character == "," and not depth:
+            types.append("")
+        else:
+            types[-1] += character
+    return [each.strip() for each in types if each]
+
+
+def template_prefix(entry: str) -> str | None:
+    """The part of the name that all instances of one template share."""
+    match = _TEMPLATE.match(entry)
+    return match[0] if match else None
+
+
+def without_final_group(name: str, opening: str, closing: str) -> str:
+    if name.endswith(closing):
+        depth = 0
+        for index in range(len(name) - 1, 0, -1):
+            depth += (name[index] == closing) - (name[index] == opening)
+            if depth == 0:
+                return name[:index]
+    return name
