@@ -18,7 +18,9 @@ from ptxlint.rules.rule import Family, Rule
 _PROSE_WIDTH = 100
 _FAMILY_SUBJECTS = {
     Family.BRANCH: "lanes of a warp that take different paths",
-    Family.SYNC: "barriers and warp operations that only some threads reach",
+    Family.SYNC: "races, and barriers and warp operations that only some threads reach",
+    Family.SAFETY: "accesses outside an array, or to memory that nothing wrote",
+    Family.LAUNCH: "launches that fail, or that leave the GPU idle",
     Family.MEMORY: "how global, shared and local memory are accessed",
     Family.MATH: "approximate and slow arithmetic",
 }

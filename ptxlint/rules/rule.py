@@ -2,15 +2,16 @@
 
 A rule is a module of this package. Its file name gives its name, and its docstring its summary and manual. It defines
 `FAMILY`, and on the next line `FINDS_WRONG_RESULTS = True` if it is not about speed. Then it has `check(kernel)`, or
-`check_launch(launched)` if its answer depends on the launch.
+`check_launch(launched)` if its answer depends on the launch. Either may also yield `Unmodelled`.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.finding import Evidence, Frame, Severity
 from ptxlint.core.language import Language
+from ptxlint.core.remedy import Remedy
 from ptxlint.ptx.model import Instruction
 
 WITHOUT_PTXAS = "ptxas was not consulted, so the machine code is estimated"
@@ -19,6 +20,8 @@ WITHOUT_PTXAS = "ptxas was not consulted, so the machine code is estimated"
 class Family(StrEnum):
     BRANCH = "branch"
     SYNC = "sync"
+    SAFETY = "safety"
+    LAUNCH = "launch"
     MEMORY = "memory"
     MATH = "math"
 
@@ -36,6 +39,42 @@ class Advice(NamedTuple):
         return getattr(self, language.value, "") or self.plain
 
 
+Position = Instruction | Frame | None
+"""A frame is for what has no instruction, such as a launch. None is the kernel as a whole."""
+
+
+class Decision(NamedTuple):
+    """The cause of a diagnosis: the one thing to change. Diagnoses with the same line and key share a cause."""
+
+    at: Position
+    key: str
+    message: str
+    advice: Advice
+    label: str = ""
+    remedy: Remedy | None = None
+
+
+class RaceSide(NamedTuple):
+    thread: str
+    action: Literal["reads", "writes", "updates"]
+    at: Instruction
+
+
+class RaceWitness(NamedTuple):
+    sides: tuple[RaceSide, RaceSide]
+    memory: str
+    missing: Advice
+    describe: Callable[[int, int], str]
+    """Words it, given the source lines of the two sides."""
+
+
+class Unmodelled(NamedTuple):
+    """Code that a rule could not judge. It is reported as skipped, once for each kernel and reason."""
+
+    at: Instruction | None
+    reason: str
+
+
 class Diagnosis(NamedTuple):
     """A finding in terms of instructions. The engine places it in the user's source and merges its copies."""
 
@@ -46,10 +85,14 @@ class Diagnosis(NamedTuple):
     advice: Advice
     label: str = ""
     """A few words to print under the offending code."""
-    related: Iterable[tuple[Instruction, str]] = ()
+    related: Iterable[tuple[Position, str]] = ()
     """Read once, and only for the copy that is reported."""
     evidence: tuple[Evidence, ...] = ()
     assumes: tuple[str, ...] = ()
+    cost: float | None = None
+    """The share of the kernel's work that this instruction wastes. None for a bug."""
+    cause: Decision | None = None
+    race: RaceWitness | None = None
 
 
 class Rule(NamedTuple):

@@ -9,24 +9,22 @@ from ptxlint.analysis.ir.inline import Unfollowed
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.library.calls import unfollowed_calls
 from ptxlint.core.errors import InputError, LimitError
-from ptxlint.core.finding import Evidence, Finding, Label, Severity
-from ptxlint.core.language import Language
+from ptxlint.core.finding import Finding, Severity
 from ptxlint.core.limits import MAX_CALL_DEPTH, MAX_INLINED_STATEMENTS
 from ptxlint.core.paths import shown_path
 from ptxlint.core.report import CheckedKernel, Report, Skipped, Unchecked
 from ptxlint.core.settings import Settings
 from ptxlint.engine.check.context import Context
 from ptxlint.engine.check.diagnose import diagnose
+from ptxlint.engine.check.findings import Findings
 from ptxlint.engine.check.outcome import describe_failure
-from ptxlint.engine.check.places import Place
 from ptxlint.inputs.unit import Unit
-from ptxlint.ptx.model import Function
+from ptxlint.ptx.model import Function, Instruction
 from ptxlint.ptx.names import instance_name, readable_name
 from ptxlint.rules.registry import selected_rules
-from ptxlint.rules.rule import Diagnosis, Family, Rule
+from ptxlint.rules.rule import Diagnosis, Rule, Unmodelled
 
 _DEBUG_BUILD = "a debug build (-G) is not optimised, so the rules about speed are skipped; check a -lineinfo build"
-_MOST_COPIES_NAMED = 4
 _UNFOLLOWED = {
     Unfollowed.INDIRECT: "goes through a pointer, so the function that it reaches is not checked",
     Unfollowed.EXTERNAL: "goes to `{}` in another module, which is not checked with it",
@@ -79,17 +77,24 @@ def _check_kernel(context: Context, function: Function, rules: Sequence[Rule], r
         _account_for_calls(context, kernel, report)
         launches = context.judged_launches(kernel)
         failures: dict[str, list[str]] = {}
+        placed, unmodelled = Findings(context, kernel), dict[str, Instruction | None]()
         for rule in rules:
-            diagnoses: list[Diagnosis] = []
+            said: list[Diagnosis | Unmodelled] = []
             try:
-                diagnoses.extend(diagnose(rule, kernel, launches))
+                said.extend(diagnose(rule, kernel, launches))
             except LimitError as error:
                 failures.setdefault(str(error), []).append(rule.name)
             except (InputError, MemoryError):
                 raise
             except Exception as error:
                 failures.setdefault(describe_failure(error), []).append(rule.name)
-            findings += _findings(context, kernel, rule, diagnoses)
+            findings += placed.of(rule, [each for each in said if isinstance(each, Diagnosis)])
+            unmodelled |= {each.reason: each.at for each in reversed(said) if isinstance(each, Unmodelled)}
+        for reason, at in unmodelled.items():
+            path, line, *_ = placed.place(at).frames[0]
+            report.skipped.append(
+                Skipped(context.unit.input, path, line, f"in kernel `{instance_name(name)}`, {reason}")
+            )
         for cause, names in failures.items():
             report.errors.append(
                 Unchecked(context.unit.input, f"{', '.join(names)} did not check kernel `{name}`: {cause}")
@@ -112,57 +117,6 @@ def _account_for_calls(context: Context, kernel: Kernel, report: Report) -> None
         elif not place.inlined_from:
             reason = f"a call in kernel `{instance_name(name)}` {_UNFOLLOWED[why].format(callee)}"
             report.skipped.append(Skipped(input, frame.path, frame.line, reason))
-
-
-def _findings(context: Context, kernel: Kernel, rule: Rule, diagnoses: list[Diagnosis]) -> Iterator[Finding]:
-    places, body = context.places, kernel.body
-    copies: dict[object, list[tuple[Diagnosis, Place]]] = {}
-    for diagnosis in sorted(diagnoses, key=lambda each: (-each.severity.rank, each.at.line if each.at else 0)):
-        place = places.of(diagnosis.at, body) if diagnosis.at else places.of_kernel(body, kernel.function.line)
-        if context.settings.include_libraries or not _is_a_librarys_affair(place, rule):
-            # With no source lines, the copies that a compiler made are known only by reading alike.
-            is_anonymous = place.in_ptx and kernel.language is not Language.PTX
-            key = diagnosis.message if is_anonymous else tuple(frame[:2] for frame in place.frames)
-            copies.setdefault(key, []).append((diagnosis, place))
-    for (diagnosis, place), *others in copies.values():
-        if place.in_ptx and (lines := sorted({other.frames[0].line for _, other in others} - {place.frames[0].line})):
-            listed = ", ".join(map(str, lines[:_MOST_COPIES_NAMED])) + (", ..." if lines[_MOST_COPIES_NAMED:] else "")
-            alike = Evidence("note", f"the same on {len(lines)} more {'lines' if lines[1:] else 'line'}: {listed}")
-            diagnosis = diagnosis._replace(evidence=(*diagnosis.evidence, alike))
-        yield _finding(context, kernel, rule, diagnosis, place)
-
-
-def _is_a_librarys_affair(place: Place, rule: Rule) -> bool:
-    """How a library branches, or how CUB and Thrust move their data, is not for their caller to mend."""
-    if place.is_library or (place.inlined_from and rule.family is Family.BRANCH):
-        return True
-    return place.in_template_library and not rule.finds_wrong_results
-
-
-def _finding(context: Context, kernel: Kernel, rule: Rule, diagnosis: Diagnosis, place: Place) -> Finding:
-    places, frame = context.places, place.frames[0]
-    ptx_line = diagnosis.at.line if diagnosis.at else kernel.function.line
-    labels = (Label(places.of(cause, kernel.body).frames[0], text) for cause, text in diagnosis.related)
-    return Finding(
-        rule=rule.name,
-        severity=diagnosis.severity,
-        message=diagnosis.message,
-        help=diagnosis.advice.worded_for(kernel.language),
-        input=context.unit.input,
-        kernels=(kernel.function.name,),
-        path=frame.path,
-        line=frame.line,
-        column=frame.column,
-        inlined_at=place.frames[1:],
-        ptx_line=ptx_line,
-        assumes=(*diagnosis.assumes, *context.hints(kernel.function).assumes),
-        label=diagnosis.label,
-        related=tuple(dict.fromkeys(label for label in labels if label.frame[:2] != frame[:2])),
-        evidence=diagnosis.evidence,
-        opcode=diagnosis.at.opcode.text if diagnosis.at else "",
-        ptx_excerpt=places.excerpt(ptx_line),
-        in_ptx=place.in_ptx,
-    )
 
 
 def _settled(findings: list[Finding], unit: Unit, settings: Settings) -> list[Finding]:

@@ -1,0 +1,1 @@
+"""Runs one block on the CPU. What it yields is a witness or an estimate, never a fact."""

@@ -1,0 +1,96 @@
+"""Places a rule's diagnoses in the user's source, and makes one finding of the copies that a compiler made."""
+
+from collections.abc import Iterable, Iterator
+
+from ptxlint.analysis.kernel import Kernel
+from ptxlint.core.finding import Evidence, Finding, Frame, Label, Origin, Race, ThreadAccess
+from ptxlint.core.language import Language
+from ptxlint.engine.check.context import Context
+from ptxlint.engine.check.places import Place
+from ptxlint.rules.rule import Decision, Diagnosis, Family, Position, Rule
+
+_MOST_COPIES_NAMED = 4
+
+
+class Findings:
+    def __init__(self, context: Context, kernel: Kernel) -> None:
+        self._context = context
+        self._kernel = kernel
+
+    def of(self, rule: Rule, diagnoses: Iterable[Diagnosis]) -> Iterator[Finding]:
+        copies: dict[object, list[tuple[Diagnosis, Place]]] = {}
+        for diagnosis in sorted(diagnoses, key=_worst_first):
+            place = self.place(diagnosis.at)
+            if self._context.settings.include_libraries or not _is_a_librarys_affair(place, rule):
+                # With no source lines, the copies that a compiler made are known only by reading alike.
+                is_anonymous = place.in_ptx and self._kernel.language is not Language.PTX
+                key = diagnosis.message if is_anonymous else tuple(frame[:2] for frame in place.frames)
+                copies.setdefault((key, diagnosis.cause and diagnosis.cause.key), []).append((diagnosis, place))
+        for group in copies.values():
+            (diagnosis, place), *others = group
+            lines = sorted({other.frames[0].line for _, other in others} - {place.frames[0].line})
+            if place.in_ptx and lines:
+                diagnosis = diagnosis._replace(evidence=(*diagnosis.evidence, _also_on(lines)))
+            costs = {each.at: each.cost for each, _ in reversed(group) if each.cost is not None}
+            yield self._finding(rule, diagnosis._replace(cost=min(sum(costs.values()), 1) if costs else None), place)
+
+    def place(self, at: Position) -> Place:
+        places, kernel = self._context.places, self._kernel
+        if isinstance(at, Frame):
+            return Place((at,))
+        return places.of(at, kernel.body) if at else places.of_kernel(kernel.body, kernel.function.line)
+
+    def _finding(self, rule: Rule, diagnosis: Diagnosis, place: Place) -> Finding:
+        context, kernel, frame, at = self._context, self._kernel, place.frames[0], diagnosis.at
+        ptx_line = at.line if at else kernel.function.line
+        labels = (Label(self.place(where).frames[0], text) for where, text in diagnosis.related)
+        return Finding(
+            rule=rule.name,
+            severity=diagnosis.severity,
+            message=diagnosis.message,
+            help=diagnosis.advice.worded_for(kernel.language),
+            input=context.unit.input,
+            kernels=(kernel.function.name,),
+            path=frame.path,
+            line=frame.line,
+            column=frame.column,
+            inlined_at=place.frames[1:],
+            ptx_line=ptx_line,
+            assumes=(*diagnosis.assumes, *context.hints(kernel.function).assumes),
+            label=diagnosis.label,
+            related=tuple(dict.fromkeys(label for label in labels if label.frame[:2] != frame[:2])),
+            evidence=(*self._race(diagnosis), *diagnosis.evidence),
+            opcode=at.opcode.text if at else "",
+            ptx_excerpt=context.places.excerpt(ptx_line),
+            in_ptx=place.in_ptx,
+            origin=diagnosis.cause and self._origin(diagnosis.cause),
+            cost=diagnosis.cost,
+        )
+
+    def _origin(self, cause: Decision) -> Origin:
+        frame, *calls = self.place(cause.at).frames
+        advice = cause.advice.worded_for(self._kernel.language)
+        return Origin(frame, cause.key, cause.message, advice, cause.label, cause.remedy, tuple(calls))
+
+    def _race(self, diagnosis: Diagnosis) -> Iterator[Evidence]:
+        if (witness := diagnosis.race) is not None:
+            sides = [ThreadAccess(it.thread, it.action, self.place(it.at).frames[0]) for it in witness.sides]
+            lines = [side.frame.line if side.frame else 0 for side in sides]
+            missing = witness.missing.worded_for(self._kernel.language)
+            yield Evidence("race", witness.describe(*lines), race=Race(sides[0], sides[1], witness.memory, missing))
+
+
+def _worst_first(diagnosis: Diagnosis) -> tuple[int, int]:
+    return -diagnosis.severity.rank, diagnosis.at.line if diagnosis.at else 0
+
+
+def _also_on(lines: list[int]) -> Evidence:
+    listed = ", ".join(map(str, lines[:_MOST_COPIES_NAMED])) + (", ..." if lines[_MOST_COPIES_NAMED:] else "")
+    return Evidence("note", f"the same on {len(lines)} more {'lines' if lines[1:] else 'line'}: {listed}")
+
+
+def _is_a_librarys_affair(place: Place, rule: Rule) -> bool:
+    """How a library branches, or how CUB and Thrust move their data, is not for their caller to fix."""
+    if place.is_library or (place.inlined_from and rule.family is Family.BRANCH):
+        return True
+    return place.in_template_library and not rule.finds_wrong_results
