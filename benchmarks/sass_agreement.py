@@ -3,7 +3,7 @@
     python benchmarks/sass_agreement.py [--arch sm_NN ...] FILE.ptx ...
 
 An instruction agrees if both give it the same PTX line, effect and width, or both give it no effect. Run this before
-adding an architecture to `sass.ARCHITECTURES`. It needs nvdisasm, which the `cuda` extra installs.
+adding an architecture to `sass.ARCHITECTURES`. It needs nvdisasm, which the `test` extra installs.
 """
 
 import re
