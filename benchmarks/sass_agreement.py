@@ -102,6 +102,8 @@ def _classify(guard: str | None, mnemonic: str, operands: str) -> tuple[Effect |
     name, *modifiers = mnemonic.split(".")
     if guard == "!PT":
         return None, 0, ""
+    if name in ("VOTE", "VOTEU"):
+        return Effect.VOTE, 0, "VOTE"
     if name in _ACCESSES:
         bits = next((match[1] for text in modifiers if (match := re.fullmatch(r"[US]?(\d+)", text))), "32")
         return _ACCESSES[name], int(bits) // 8, f"{name}.{bits}"

@@ -25,6 +25,8 @@ class MachineFunction(NamedTuple):
     """The same for global and generic loads and stores."""
     local_lines: frozenset[int]
     """Lines with a local-memory load or store, spills included."""
+    vote_lines: frozenset[int] = frozenset()
+    """Lines with a vote. On an atomic's line it means that ptxas combines the lanes that share an address."""
 
 
 class MachineCode(NamedTuple):

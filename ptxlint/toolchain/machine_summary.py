@@ -52,4 +52,5 @@ def _describe(function: FunctionCode, log: str) -> MachineFunction:
         shared_widths=widths[Effect.SHARED],
         global_widths=widths[Effect.GLOBAL],
         local_lines=frozenset(widths[Effect.LOCAL]),
+        vote_lines=frozenset(widths[Effect.VOTE]),
     )

@@ -1,4 +1,4 @@
-"""Decodes the few machine instructions that rules ask about: conditional jumps, and memory accesses with their widths.
+"""Decodes the few machine instructions that rules ask about: conditional jumps, votes, and accesses with their widths.
 
 NVIDIA does not publish the encoding. The fields below were read off nvdisasm's listings and are the same on every
 architecture in `ARCHITECTURES`; `benchmarks/sass_agreement.py` compares the two, instruction by instruction.
@@ -24,6 +24,8 @@ class Effect(Enum):
     SHARED = "shared"
     GLOBAL = "global"
     LOCAL = "local"
+    VOTE = "vote"
+    """It counts a warp's active lanes, as ptxas does to make one atomic of theirs."""
 
 
 _ALWAYS, _NEVER = 0x7, 0xF  # The predicates PT and !PT.
@@ -38,6 +40,7 @@ _JUMPS = {
     0x150: Effect.EXIT,  # RET
 }
 _TABLE_JUMPS = (0x149, 0x158)  # BRX and BRXU choose a target, so they are conditional with no predicate.
+_VOTES = (0x006, 0x086)  # VOTE and VOTEU
 
 _PLAIN_WIDTHS = (1, 1, 2, 2, 4, 8, 16, 16)  # U8, S8, U16, S16, 32, 64, 128, U.128
 _ATOMIC_WIDTHS = (4, 4, 8, 8, 16, 16, 16, 16)  # U32, S32, U64, S64, 128
@@ -64,7 +67,9 @@ def decode(code: bytes) -> Iterator[tuple[int, Effect, int]]:
         operation, guard = low & 0x1FF, low >> 12 & 0xF
         if guard == _NEVER:  # ptxas pads asynchronous copies with `@!PT LDS`.
             continue
-        if operation in _ACCESSES:
+        if operation in _VOTES:
+            yield index, Effect.VOTE, 0
+        elif operation in _ACCESSES:
             effect, widths = _ACCESSES[operation]
             yield index, effect, widths[high >> 9 & 7]
         elif operation in _JUMPS:

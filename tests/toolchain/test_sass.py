@@ -13,7 +13,7 @@ ENCODINGS = Path(__file__).with_name("encodings.ptx").read_text()
 ACCESSES = {
     f"{name}.{bits}" for name in ["LD", "ST", "LDG", "STG", "LDS", "STS", "LDL", "STL"] for bits in (8, 16, 32, 64, 128)
 }
-EVERYWHERE = ACCESSES | {"ATOMS.32", "ATOMS.64", "@P BRA", "@P BREAK", "@P EXIT", "BRX"}
+EVERYWHERE = ACCESSES | {"ATOMS.32", "ATOMS.64", "@P BRA", "@P BREAK", "@P EXIT", "BRX", "VOTE"}
 
 WIDEST = """
 .version 8.8

@@ -102,6 +102,7 @@ class Context:
                 shared_widths={**callee.shared_widths, **own.shared_widths},
                 global_widths={**callee.global_widths, **own.global_widths},
                 local_lines=own.local_lines | callee.local_lines,
+                vote_lines=own.vote_lines | callee.vote_lines,
             )
         return own
 
