@@ -13,17 +13,19 @@ from ptxlint.analysis.memory.aliasing import Aliasing
 from ptxlint.analysis.memory.pointers import Pointers
 from ptxlint.analysis.ranges.queries import Ranges
 from ptxlint.core.language import Language
+from ptxlint.ptx.model import Location
 from ptxlint.toolchain.machine import MachineFunction
 
 
 class Provenance(NamedTuple):
-    """What is known of a kernel from outside its PTX. The functions are costly, and each is called at most once."""
+    """What is known of a kernel from outside its PTX. The functions are costly, and are called only on demand."""
 
     language: Language = Language.PTX
     fast_math_flag: str | None = None
     """The option that asked for approximate math, where the input says."""
     find_parameter_names: Callable[[], Sequence[str]] = tuple
     ask_ptxas: Callable[[], MachineFunction | None] = lambda: None
+    source_line: Callable[[Location], str | None] = lambda _: None
 
 
 class Facts(Code):
@@ -31,6 +33,7 @@ class Facts(Code):
         super().__init__(inlined)
         self.language = provenance.language
         self.fast_math_flag = provenance.fast_math_flag
+        self.source_line = provenance.source_line
         self._provenance = provenance
 
     @cached_property

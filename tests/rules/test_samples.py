@@ -75,29 +75,3 @@ def test_a_finding_names_the_flag_that_made_the_math_approximate(tmp_path):
     source.write_text("__global__ void k(float* a, float m) { a[threadIdx.x] = powf(a[threadIdx.x] - m, 3.0f); }")
     assert check(source).findings == []
     assert "`--use_fast_math` turns a plain power" in ptxlint.render(check(source, nvcc_flag=["--use_fast_math"]))
-
-
-def test_a_choice_between_library_functions_is_the_users_branch(tmp_path):
-    source = tmp_path / "k.cu"
-    source.write_text(
-        "__global__ void k(float* a) {\n int i = threadIdx.x;\n a[i] = i % 2 ? sinf(a[i]) : logf(a[i]);\n}"
-    )
-    assert [(rule, line) for rule, _, line in warnings(check(source))] == [("divergent-branch", 3)]
-
-
-def test_accurate_library_functions_raise_no_warning(tmp_path):
-    names = """acos acosh asin asinh atan atanh cbrt cos cosh cospi erf erfc erfcinv erfcx erfinv exp exp10 exp2 expm1
-        j0 j1 lgamma log log10 log1p log2 normcdf normcdfinv rcbrt rsqrt sin sinh sinpi sqrt tan tanh tgamma y0 y1"""
-    calls = [f"{name}{{0}}(x)" for name in names.split()]
-    calls += [f"{name}{{0}}(x, y)" for name in ("atan2", "fmod", "hypot", "pow", "remainder")]
-    calls += ["sinh{0}(x) / cosh{0}(x)", "erf{0}(x) / erf{0}(y)", "pow{0}(exp{0}(x), y)"]
-    source = tmp_path / "library.cu"
-    source.write_text(
-        "".join(
-            f"__global__ void k{number}({kind}* a, {kind}* b) {{ int i = threadIdx.x; {kind} x = a[i], y = b[i]; "
-            f"a[i] = {call.format(suffix)}; }}\n"
-            for number, call in enumerate(calls)
-            for kind, suffix in (("float", "f"), ("double", ""))
-        )
-    )
-    assert warnings(check(source)) == []

@@ -1,4 +1,4 @@
-"""The shapes and constants that give away inlined libdevice and the compilers' own lowering, for `library`."""
+"""The shapes and constants that give away inlined libdevice and the compilers' own lowering, for `ownership`."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -10,13 +10,14 @@ from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.ranges.guards import inside
 
 _MOST_VISITED = 24
+_HORNER_STEPS = 2
 
 
-class Tell(IntEnum):
+class Hint(IntEnum):
     """How strongly one comparison suggests a library."""
 
     NOTHING = 0
-    HINT = 1
+    WEAK = 1
     """Of a sign bit, a quadrant or wholeness. Users test these too, but seldom to skip a few instructions."""
     SPECIAL_VALUE = 2
     """For NaN or infinity."""
@@ -92,27 +93,54 @@ def _describe(test: Value) -> str:
     return f"x {relation} {'y' if number is None else format(number, '.6g')}"
 
 
-def tell(test: Value) -> Tell:
+def library_hint(test: Value) -> Hint:
     code = test.opcode
     subject, other = map(inside, test.args[::-1] if test.args[0].op == "const" else test.args)
     if code.is_float:
         if code.comparison in ("nan", "num") or math.isinf(other.real(code.bits) or 0):
-            return Tell.SPECIAL_VALUE
+            return Hint.SPECIAL_VALUE
         if _describe(test) in _THRESHOLDS or (code.bits == 32 and _is_half_of_double(_without_abs(subject))):
-            return Tell.PROOF
+            return Hint.PROOF
         rounds = subject.op == "cvt" and inside(subject.args[0]) is other
-        return Tell.HINT if rounds or (other.op == "cvt" and inside(other.args[0]) is subject) else Tell.NOTHING
+        return Hint.WEAK if rounds or (other.op == "cvt" and inside(other.args[0]) is subject) else Hint.NOTHING
     if other.op == "const" and other.number in _EXPONENT_MASKS - {0x800000, 0x7FFFFF, 0xFFFFF}:
-        return Tell.PROOF
+        return Hint.PROOF
     if code.comparison in ("eq", "ne") and _is_quadrant_bit(subject):
-        return Tell.HINT
+        return Hint.WEAK
     is_sign_test = other.op == "const" and other.number in (0, -1) and code.comparison not in ("eq", "ne")
     sources = _reached([subject], _only_moves_bits)
     if any(map(_is_half_of_double, sources)):
-        return Tell.HINT if is_sign_test else Tell.PROOF
+        return Hint.WEAK if is_sign_test else Hint.PROOF
     if any(source.opcode.result_type in ("f32", "f64") and source.op != "part" for source in sources):
-        return Tell.PROOF if other.op == "const" and other.number in _EXPONENT_MASKS else Tell.HINT
-    return Tell.NOTHING
+        return Hint.PROOF if other.op == "const" and other.number in _EXPONENT_MASKS else Hint.WEAK
+    return Hint.NOTHING
+
+
+def tests_magnitude(test: Value) -> bool:
+    """True if it compares a float's absolute value, or its bits as an integer, with a constant."""
+    subject, other = map(inside, test.args[::-1] if test.args[0].op == "const" else test.args)
+    if other.op != "const":
+        return False
+    return (
+        subject.op == "abs"
+        if test.opcode.is_float
+        else subject.opcode.result_type in ("f32", "f64") and subject.op != "part"
+    )
+
+
+def tests_sign(test: Value) -> bool:
+    return test.opcode.is_float and test.args[1].real(test.opcode.bits) == 0
+
+
+def ends_polynomial(value: Value) -> bool:
+    """True for the second or a later step of Horner's rule with constant coefficients."""
+    steps = [value]
+    for _ in range(_HORNER_STEPS):
+        steps = [step for step in steps if step.op == "fma" and step.args[2].op == "const"]
+        if not steps:
+            return False
+        steps = [factor for step in steps for factor in step.args[:2]]
+    return True
 
 
 def is_quadrant(value: Value) -> bool:

@@ -3,6 +3,8 @@
 nvcc and Numba inline libdevice under the user's own line, and much PTX has no lines at all. So a branch is a library's:
 
 - if its line is in one of the toolkit's math headers or Numba's lowering, or it lies in an un-inlined math function;
+- if its source line calls a math function and has no conditional or loop of its own. This holds for every toolkit.
+  The tests below serve where the source is not at hand, or the line has both;
 - if its comparison gives it away (`idioms`), alone or beside a coefficient of the routine that it opens;
 - if it lies in the *region* of such a branch: the blocks up to its post-dominator.
 
@@ -12,6 +14,7 @@ does it claim what has another source line. In doubt the code is the library's, 
 
 import re
 from bisect import bisect_right
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -19,7 +22,7 @@ from ptxlint.analysis.facts import Facts
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.library import idioms
-from ptxlint.analysis.library.idioms import Tell
+from ptxlint.analysis.library.idioms import Hint
 from ptxlint.core.language import Language
 from ptxlint.ptx.model import Instruction, Location
 from ptxlint.ptx.names import is_numba_name
@@ -34,6 +37,11 @@ _MATH_NAMES = (
     r"|r?hypot|erfc?(?:inv|x)?|normcdf(?:inv)?|[lt]gamma|[jy][01n]|fmod|remainder|remquo|frexp|ldexp|modf|nextafter)f?"
 )
 _FUNCTIONS = re.compile(rf"__(?:internal|nv|cuda|clc)_|_Z\d+__clc_|{_MATH_NAMES}$|_Z\d+{_MATH_NAMES}(?:[fdi]|P|Dv)\w*$")
+_MATH_CALL = re.compile(
+    rf"\b(?:{_MATH_NAMES}|arc\w+|gamma|scalbl?nf?|r?norm[34]df?|cyl_bessel_i[01]f?|l{{0,2}}roundf?)\s*\("
+)
+_CONDITIONAL = re.compile(r"\b(?:if|else|for|while|do|switch|case|and|or)\b|[?:](?<!::)(?!:)|&&|\|\|")
+_COMMENT = re.compile(r"(?:// |# ).*")
 _TABLES = re.compile(
     r"__cudart_|precalc_xorwow|mrg32k3aM[12]|__cr_lgamma_table"
     r"|(?:PIBITS|ATAN_JBY256|CBRT(?:_\w+)?|(?:SINH|COSH)+|LN|(?:POW)?LOG(?:E|2|10|_INV|_F_INV)?|EXP)_TBL|TWO_TO_JBY64"
@@ -42,13 +50,15 @@ _HARMLESS = frozenset(("madc", "addc", "subc"))
 _MOST_BLOCKS = 400
 _FEW_VALUES, _DIVISION_VALUES = 24, 80
 _BLOCKS_BEFORE = 6
+_POLYNOMIAL = "a polynomial"
 
 
 class _Summary(NamedTuple):
     has_effect: bool
     loads: bool
     marks: dict[int | str, set[int]]
-    """Its constants and callees, with the source lines that use each."""
+    """Its constants and callees, and `_POLYNOMIAL` if it evaluates one, with the source lines that use each."""
+    lines: set[int]
 
 
 class Library:
@@ -96,22 +106,44 @@ class Library:
 
     def _recognise(self, block: Block, tests: list[Value]) -> bool:
         """Whether the branch is a library's by its own look. If so it claims its region, where that is safe."""
-        tell = max(map(idioms.tell, tests), default=Tell.NOTHING)
-        if tell is Tell.PROOF or idioms.is_division_bypass(block):
+        if self._is_inside_math_call(block, tests):
+            self._claim(block, self._region(block))
+            return True
+        hint = max(map(idioms.library_hint, tests), default=Hint.NOTHING)
+        if hint is Hint.PROOF or idioms.is_division_bypass(block):
             self._claim(block, self._region(block))
             return True
         if self._is_numba and (self._guards_division(block, tests) or self._is_in_power_loop(block)):
             self._claim(block, self._region(block, _DIVISION_VALUES))
             return True
-        if self._opens_routine(block, tests, tell) or self._is_one_opencl_call(block):
+        if (
+            self._opens_routine(block, tests, hint)
+            or self._picks_approximation(block, tests)
+            or self._is_one_opencl_call(block)
+        ):
             self._claim(block, self._region(block))
             return True
-        if tell is Tell.NOTHING:
+        if hint is Hint.NOTHING:
             return False
-        small = self._region(block, _FEW_VALUES * (2 if tell is Tell.SPECIAL_VALUE else 1))
+        small = self._region(block, _FEW_VALUES * (2 if hint is Hint.SPECIAL_VALUE else 1))
         if small is not None and not any(_is_approximate(value) for it in small for value in it.values):
             self._claim(block, small)
-        return small is not None or (tell is Tell.SPECIAL_VALUE and self._region(block) is not None)
+        return small is not None or (hint is Hint.SPECIAL_VALUE and self._region(block) is not None)
+
+    def _is_inside_math_call(self, block: Block, tests: list[Value]) -> bool:
+        line = _line(block.branch)
+        if not (line and block.branch and block.branch.location):
+            return False
+        code = _COMMENT.sub("", self._kernel.source_line(block.branch.location) or "")
+        if not _MATH_CALL.search(code) or _CONDITIONAL.search(code):
+            return False
+        return all(_line(test.instruction) in (0, line) for test in tests) and self._is_one_line_of_arithmetic(block)
+
+    def _is_one_line_of_arithmetic(self, block: Block) -> bool:
+        region = self._region(block)
+        return region is not None and not any(
+            summary.loads or summary.lines - {_line(block.branch)} for summary in map(self._summary, region)
+        )
 
     def _claim(self, block: Block, region: list[Block] | None) -> None:
         self._claimed.update(dict.fromkeys(region or (), _line(block.branch)))
@@ -149,6 +181,8 @@ class Library:
                 for argument in value.args:
                     if argument.op == "const":
                         marks.setdefault(idioms.unsigned_pattern(argument), set()).add(_line(value.instruction))
+                if idioms.ends_polynomial(value):
+                    marks.setdefault(_POLYNOMIAL, set()).add(_line(value.instruction))
                 if kind is Kind.PURE or value.op in ("phi", "selp", "part") or value.op in _HARMLESS:
                     continue
                 if value.op == "call" and _FUNCTIONS.match(value.name):
@@ -157,18 +191,46 @@ class Library:
                     loads = loads or not (self._is_local(value) or self._reads_table(value))
                 else:
                     has_effect = has_effect or kind is not Kind.STORE or not self._is_local(value)
-            self._summaries[block] = _Summary(has_effect, loads, marks)
+            lines = {_line(instruction) for instruction in block.instructions} - {0}
+            self._summaries[block] = _Summary(has_effect, loads, marks, lines)
         return self._summaries[block]
 
-    def _opens_routine(self, block: Block, tests: list[Value], tell: Tell) -> bool:
+    def _opens_routine(self, block: Block, tests: list[Value], hint: Hint) -> bool:
         spelt = [idioms.spellings(test, block) for test in tests]
         marks = [
             mark
             for routine in idioms.ROUTINES
-            if tell is not Tell.NOTHING or (spelt and not any(ways.isdisjoint(routine.tests) for ways in spelt))
+            if hint is not Hint.NOTHING or (spelt and not any(ways.isdisjoint(routine.tests) for ways in spelt))
             for mark in routine.marks
         ]
-        region = self._region(block) if marks else None
+        return bool(marks) and self._has_mark_near(block, marks)
+
+    def _picks_approximation(self, block: Block, tests: list[Value]) -> bool:
+        """Routines split their domain by the argument's size, and approximate each piece."""
+        if not tests or not all(
+            idioms.tests_magnitude(test) or self._tests_sign_of_argument(test, block) for test in tests
+        ):
+            return False
+        if not self._is_one_line_of_arithmetic(block):
+            return False
+        if not _line(block.branch):
+            return any(_POLYNOMIAL in self._summary(member).marks for member in self._region(block) or ())
+        return self._has_mark_near(block, [_POLYNOMIAL])
+
+    def _tests_sign_of_argument(self, test: Value, block: Block) -> bool:
+        """A routine that has worked on `|x|` finishes by the sign of `x`."""
+        line = _line(block.branch)
+        return (
+            bool(line)
+            and idioms.tests_sign(test)
+            and any(
+                user.op == "abs" and user.block.dominates(block) and _line(user.instruction) == line
+                for user in self._kernel.users[test.args[0]]
+            )
+        )
+
+    def _has_mark_near(self, block: Block, marks: Sequence[int | str]) -> bool:
+        region = self._region(block)
         if region is None or block.post_dominator is None:
             return False
         near = [*self._kernel.graph.blocks[max(block.index - _BLOCKS_BEFORE, 0) : block.index + 1], *region]

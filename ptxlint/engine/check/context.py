@@ -55,6 +55,7 @@ class Context:
             self.unit.fast_math_flag,
             partial(self._parameter_names, function, path, start.line if start else 0),
             partial(self._machine_function, function, inlined.callees),
+            lambda location: self._sources.line(self.places.paths.get(location.file, ""), location.line),
         )
         return Kernel(inlined, provenance)
 
