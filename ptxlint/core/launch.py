@@ -1,11 +1,44 @@
 """What is known of one launch of a kernel. None always means "not known", never a default."""
 
+from enum import StrEnum
+from math import prod
 from typing import NamedTuple
 
 from ptxlint.core.finding import Frame
 
 Extent = tuple[int | None, int | None, int | None]
 UNKNOWN_EXTENT: Extent = (None, None, None)
+
+
+class Part(StrEnum):
+    """Numba passes an array as several parameters."""
+
+    SCALAR = "scalar"
+    DATA = "data"
+    SIZE = "size"
+    ITEMSIZE = "itemsize"
+    SHAPE = "shape"
+    STRIDE = "stride"
+    """In bytes."""
+    ITEM_STRIDE = "item-stride"
+    """In elements."""
+    OFFSET = "offset"
+    HIDDEN = "hidden"
+
+
+class Slot(NamedTuple):
+    """What one parameter of the PTX holds."""
+
+    argument: int
+    """The position among the source's parameters."""
+    part: Part
+    axis: int = 0
+    item_bytes: int = 0
+    """Of an array's elements, where known."""
+    layout: str = ""
+    """Of an array: C, F, or A for any strides."""
+    member: str = ""
+    """The way into a tuple or a complex number: `[0]`, `.real`."""
 
 
 class Launch(NamedTuple):
@@ -27,3 +60,24 @@ class Launch(NamedTuple):
     """The grid is a size divided by the block's and rounded up, so the last block may have spare threads."""
     frame: Frame | None = None
     """The launch's own line, with an absolute path."""
+
+    def value_of(self, slot: Slot) -> int | float | None:
+        """What this launch passes in one parameter of the PTX."""
+        if slot.part is Part.ITEMSIZE:
+            return slot.item_bytes or None
+        if slot.member or slot.argument >= len(self.arguments if slot.part is Part.SCALAR else self.shapes):
+            return None
+        if slot.part is Part.SCALAR:
+            return self.arguments[slot.argument]
+        shape = self.shapes[slot.argument]
+        if shape is None:
+            return None
+        inner = {"C": shape[slot.axis + 1 :], "F": shape[: slot.axis]}.get(slot.layout, (None,))
+        factors = {
+            Part.SHAPE: shape[slot.axis : slot.axis + 1],
+            Part.SIZE: shape,
+            Part.STRIDE: (*inner, slot.item_bytes or None),
+            Part.ITEM_STRIDE: inner,
+        }.get(slot.part, (None,))
+        known = [factor for factor in factors if factor is not None]
+        return prod(known) if len(known) == len(factors) else None

@@ -5,7 +5,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from ptxlint.core.language import Language
-from ptxlint.core.launch import Launch
+from ptxlint.core.launch import Launch, Slot
 from ptxlint.core.settings import Settings
 
 STANDARD_INPUT = "-"
@@ -19,6 +19,8 @@ class KernelHints(NamedTuple):
     """Those that were recorded, or that the source shows."""
     assumes: tuple[str, ...] = ()
     """What every finding in the kernel rests on, such as a guessed signature."""
+    slots: tuple[Slot, ...] = ()
+    """What each parameter of the PTX is in the source, where the two are not one to one."""
 
 
 class Unit(NamedTuple):

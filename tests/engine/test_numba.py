@@ -8,6 +8,10 @@ from textwrap import dedent
 
 import pytest
 
+from ptxlint.core.settings import Settings
+from ptxlint.inputs.load import load
+from ptxlint.inputs.python.numba.program import record_program
+from ptxlint.inputs.unit import Unit
 from tests.engine.project import RULE, check, command, places, write
 
 HEAD = "import math\nimport numpy as np\nfrom numba import cuda\n"
@@ -221,3 +225,34 @@ def test_the_mlir_back_end_in_the_users_own_python(tmp_path):
     report = check("k.py", python=str(tmp_path / "env"), timeout=120)
     assert (places(report), report.errors) == ([(RULE, "k.py", 9)], [])
     assert (report.findings[0].severity, "`a.strides[0]`" in report.findings[0].message) == ("warning", True)
+
+
+def launched(kernels):
+    (unit,) = [each for each in kernels if isinstance(each, Unit)]
+    ((entry, hints),) = unit.hints.items()
+    assert len(hints.slots) == unit.text.count(f"{entry}_param_", 0, unit.text.index("{", unit.text.index(".entry")))
+    return hints
+
+
+LAUNCH = """
+@cuda.jit
+def fill(a, value):
+    a[0, 0] = value
+fill[(3, 2), 32](np.zeros((4, 6), np.float32), 7)
+"""
+
+
+def test_the_source_and_a_run_give_the_same_launch():
+    write("k.py", HEAD + LAUNCH)
+    recorded = record_program("k.py", ["k.py"], Settings(), skip_launches=True, output=None)["k.py"]
+    for hints in (launched(load("k.py", Settings())), launched(recorded)):
+        (launch,) = hints.launches
+        assert (launch.block, launch.grid, launch.shared_bytes, launch.frame.line) == ((32, 1, 1), (3, 2, 1), 0, 8)
+        assert list(map(launch.value_of, hints.slots)) == [None, None, 24, 4, None, 4, 6, 24, 4, 7]
+
+
+def test_a_launch_in_a_neighbouring_file_gives_types_and_sizes():
+    write("k.py", HEAD + KERNEL)
+    write("main.py", "import numpy as np\nfrom k import scale\nscale.forall(50)(np.zeros(50, np.int16))")
+    hints = launched(load("k.py", Settings()))
+    assert (hints.assumes, [(each.elements, each.shapes) for each in hints.launches]) == ((), [(50, ((50,),))])

@@ -13,7 +13,12 @@ def opened(project, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(sys, "meta_path", list(sys.meta_path))
 
+    def forget():
+        for name in [name for name, module in sys.modules.items() if isinstance(module, LazyModule)]:
+            del sys.modules[name]
+
     def open_text(text):
+        forget()
         path = project / "k.py"
         path.write_text(dedent(text))
         made = Project(str(path), Source(str(path), dedent(text)))
@@ -21,5 +26,4 @@ def opened(project, monkeypatch):
         return made, made.open(str(path))
 
     yield open_text
-    for name in [name for name, module in sys.modules.items() if isinstance(module, LazyModule)]:
-        del sys.modules[name]
+    forget()

@@ -65,8 +65,11 @@ class Project:
 
     def __init__(self, path: str, source: Source | None = None, registrars: re.Pattern[str] | None = None) -> None:
         """`registrars` matches the dotted names of decorators and functions that work by side effect."""
+        self.path = path
         self._registrars = registrars
+        self._texts: dict[str, str] | None = None
         self.dependencies: set[str] = set()
+        self._scopes: dict[str, Scope | None] = {}
         self._sources = {path: source} if source else {}
         folder = Path(path).parent
         levels = [node.level for node in source.nodes if isinstance(node, ast.ImportFrom)] if source else []
@@ -118,6 +121,11 @@ class Project:
 
     def scope_of(self, name: str) -> Scope | None:
         """The scope of the module `name` if it is the user's. Nothing is run to find out."""
+        if name not in self._scopes:
+            self._scopes[name] = self._find_scope(name) if name else None
+        return self._scopes[name]
+
+    def _find_scope(self, name: str) -> Scope | None:
         top = name.partition(".")[0]
         module = sys.modules.get(top)
         try:
@@ -129,15 +137,19 @@ class Project:
             pass
         return None
 
-    def neighbours(self, word: str) -> list[Scope]:
-        """The modules of the same package, or else of the same folder, that hold `word`."""
-        paths = sorted(self.package.rglob("*.py") if self.package else self.root.glob("*.py"))
-        self.dependencies.update(str(path.parent) for path in paths)
+    def neighbours(self, pattern: str) -> list[Scope]:
+        """The modules of the same package, or else of the same folder, whose text matches `pattern`."""
+        if self._texts is None:
+            paths = sorted(self.package.rglob("*.py") if self.package else self.root.glob("*.py"))
+            self.dependencies.update(str(each) for path in paths for each in (path, path.parent))
+            self._texts = {}
+            for path in map(str, paths):
+                with contextlib.suppress(OSError):
+                    self._texts[path] = read_text(path)
         scopes = []
-        for path in map(str, paths):
-            self.dependencies.add(path)
-            with contextlib.suppress(OSError, SyntaxError, ValueError):
-                if word in read_text(path):
+        for path, text in self._texts.items():
+            if re.search(pattern, text):
+                with contextlib.suppress(OSError, SyntaxError, ValueError):
                     scopes.append(self.open(path))
         return scopes
 

@@ -17,13 +17,15 @@ from .steps import Step
 
 _MAX_DEPTH = 30
 _MAX_ALTERNATIVES = 8
-_OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
+OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
     ast.FloorDiv: operator.floordiv,
     ast.Mod: operator.mod,
+    ast.BitAnd: operator.and_,
+    ast.BitOr: operator.or_,
     ast.RShift: operator.rshift,
     ast.LShift: lambda value, bits: value << min(bits, 64),
     ast.Pow: lambda value, exponent: value ** min(exponent, 64),
@@ -61,8 +63,8 @@ class Tracer:
                 return [value]
             case ast.Tuple(operands) | ast.List(operands):
                 combine = lambda *items: items  # noqa: E731
-            case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
-                combine, operands = _OPERATORS[type(op)], [left, right]
+            case ast.BinOp(left, op, right) if type(op) in OPERATORS:
+                combine, operands = OPERATORS[type(op)], [left, right]
             case ast.Subscript(owner, index):
                 combine, operands = operator.getitem, [owner, index]
             case ast.Call(ast.Name(name), operands) if name in _FUNCTIONS:

@@ -53,7 +53,7 @@ class Scope:
         node: ast.Module | Definition,
         make_instance: Callable[[Scope], Any],
         parent: Scope | None = None,
-        arguments: dict[str, Origin] | None = None,
+        call: Origin | None = None,
     ) -> None:
         self.source = source
         self.node = node
@@ -61,7 +61,8 @@ class Scope:
         """Gives what stands for `self` in a method's scope."""
         self.parent = parent
         self.module: Scope = parent.module if parent else self
-        self.arguments = arguments or {}
+        self.call = call
+        self.arguments = bind(node, parent, call) if parent and isinstance(node, ast.FunctionDef) else {}
         self.instance_name = next(
             (name for name, item in self.arguments.items() if parent and item.node is parent.node), None
         )
@@ -97,8 +98,7 @@ class Scope:
     def child(self, node: Definition, call: Origin | None = None) -> Scope:
         """The scope of a definition in this one, with its parameters bound by `call` and by their defaults."""
         if (node, call) not in self._children:
-            arguments = bind(node, self, call) if isinstance(node, ast.FunctionDef) else {}
-            self._children[node, call] = Scope(self.source, node, self._make_instance, self, arguments)
+            self._children[node, call] = Scope(self.source, node, self._make_instance, self, call)
         return self._children[node, call]
 
     def writers(self, name: str, position: Position) -> list[Step]:

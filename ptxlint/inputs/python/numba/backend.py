@@ -31,6 +31,7 @@ class Kernel(NamedTuple):
 class Backend:
     def __init__(self, package: str) -> None:
         self.package = package
+        self.is_mlir = package == _MLIR
         self.cuda: Any = importlib.import_module(f"{package}.cuda")
         self._core = f"{_MLIR}.numba_cuda" if package == _MLIR else "numba.cuda"
         self._types = importlib.import_module(f"{package}.types")
@@ -55,7 +56,7 @@ class Backend:
             options = dict(targetoptions or {})
             options["lineinfo"] = not options.get("debug")
             construct(dispatcher, py_func, options, *args, **keywords)
-            if options.get("inline") == "always" and self.package != _MLIR:
+            if options.get("inline") == "always" and not self.is_mlir:
                 self._inlined.append(dispatcher.targetoptions)
 
         self.dispatcher.__init__ = with_lines
@@ -105,7 +106,7 @@ class Backend:
             return decorate(func_or_sig) if has_function else decorate
 
         self.cuda.jit = jit
-        if self.package != _MLIR:
+        if not self.is_mlir:
             vars(self.module("decorators"))["jit"] = jit
 
     def ignore_launches(self) -> None:
@@ -136,7 +137,7 @@ class Backend:
         settings = options | {"debug": False, "cache": False, "lineinfo": True}
         if options.get("debug"):
             settings["opt"] = True
-        return settings | {"annotations_as_signatures": False} if self.package == _MLIR else settings
+        return settings | {"annotations_as_signatures": False} if self.is_mlir else settings
 
     def compile(self, kernel: Kernel, argument_types: Sequence[Any]) -> str:
         """Numba's own inlining puts a callee's lines in its caller's file, so LLVM inlines if the types allow."""
@@ -157,7 +158,7 @@ class Backend:
 
     def _compile(self, kernel: Kernel, argument_types: Sequence[Any]) -> str:
         options = self._release(kernel.options)
-        function = self._jit(kernel.function, **options) if self.package == _MLIR else kernel.function
+        function = self._jit(kernel.function, **options) if self.is_mlir else kernel.function
         kept = {name: options[name] for name in ("fastmath", "opt", "launch_bounds") if options.get(name) is not None}
         ptx: str = self.cuda.compile_ptx(function, tuple(argument_types), cc=self.capability, lineinfo=True, **kept)[0]
         return ptx
@@ -175,11 +176,7 @@ class Backend:
     def type_named(self, name: str, lookup: Callable[[str], Any]) -> Any:
         import numpy as np
 
-        support = (
-            self.module("np.numpy_support")
-            if self.package == _MLIR
-            else importlib.import_module("numba.np.numpy_support")
-        )
+        support = self.module("np.numpy_support") if self.is_mlir else importlib.import_module("numba.np.numpy_support")
 
         def record(**fields: Any) -> Any:
             parts = ((key, *(value if isinstance(value, tuple) else (value, ()))) for key, value in fields.items())

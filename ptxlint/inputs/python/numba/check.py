@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import ast
 import copy
+import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from types import FunctionType
 from typing import Any
 
@@ -17,10 +17,10 @@ from ..evaluate.scopes import Origin, Scope, UnknownArgument, lineage
 from ..evaluate.source import END, Definition, Position, Source, end, last_name, parameters, start
 from ..signature.arguments import Argument, annotated, dtype_named
 from ..signature.functions import definition_of, fingerprint, first_lines, outer_value, resolve_names
-from ..signature.launches import Launch, find_launches
+from ..signature.launches import LaunchSite, find_launches, passed_arguments, read_launch
 from ..signature.reader import ArgumentReader
 from ..signature.usage import find_uses
-from ..worker.messages import Failed, Message, Noted
+from ..worker.messages import Failed, Message, Noted, SeenLaunch
 from .backend import Backend, Kernel
 from .failures import failed
 from .messages import Compiled
@@ -29,6 +29,9 @@ from .variants import Call, Variants
 
 _Instance = tuple[Kernel, list[Scope], list[str]]
 """A kernel, the scopes that make it, and what that assumes."""
+_Launches = dict[tuple[Argument, ...], list[SeenLaunch]]
+"""By what is known of the types that they pass."""
+_OPT_IN = r"(?i)max_?dynamic_?shared"
 _LARGE_SIZE, _SMALL_SIZE = 32, 3
 
 
@@ -43,6 +46,7 @@ class FileCheck:
         self._signatures = signatures
         self._tracer = Tracer(project)
         self._reader = ArgumentReader(self._tracer)
+        self._launch_sites: dict[Scope, list[LaunchSite]] = {}
 
     def site(self, site: Site) -> list[Message]:
         self._project.run_registrations(self._module)
@@ -116,7 +120,7 @@ class FileCheck:
             return []
         scopes = [
             self._module.child(factory, Origin(call, caller))
-            for module in self._project.neighbours(factory.name)
+            for module in self._project.neighbours(rf"\b{factory.name}\(")
             for call in calls_of(factory, self._module, module)
             for caller in scopes_around(module, call)
             if Origin(factory, self._module) in self._tracer.origins(Origin(call.func, caller))
@@ -157,16 +161,14 @@ class FileCheck:
             node, scope = self._reader.records.get(name, (None, scopes[0]))
             return scope.evaluate(node) if isinstance(node, ast.expr) else outer_value(kernel.function, name)
 
-        itself = {origin for scope in scopes for origin in self._tracer.origins(Origin(site.node, scope))}
-        launches = [launch for launch in self._launches(scopes) if not itself.isdisjoint(launch.kernels)]
-        blocks = [block for launch in launches for block in launch.blocks]
+        launches = self._launches(site, scopes)
         owners = [owner.name for owner in self._source.enclosing(site.node)][::-1]
         names = (site.name, kernel.function.__name__, ".".join([*owners, site.name]))
         variants = Variants(kernel, site.name, lookup)
         given = [signature for name, signature in self._signatures if name in names] or kernel.signatures
         for signature in given:
             try:
-                yield variants.declared(signature, blocks)
+                yield variants.declared(signature, [each for seen in launches.values() for each in seen])
             except Unavailable as failure:
                 yield failure
         if not given:
@@ -175,29 +177,44 @@ class FileCheck:
             except Unavailable as failure:
                 yield failure
 
-    @cached_property
-    def _own_launches(self) -> list[Launch]:
-        return find_launches(self._module, self._tracer)
-
-    def _launches(self, scopes: list[Scope]) -> list[Launch]:
-        callers = (
-            origin.scope.module for scope in scopes for outer in lineage(scope) for origin in outer.arguments.values()
+    def _launches(self, site: Site, scopes: list[Scope]) -> _Launches:
+        """Those in the file and in the callers of its factory; failing that, those in the files around it."""
+        itself = {origin for scope in scopes for origin in self._tracer.origins(Origin(site.node, scope))}
+        callers = (outer.call.scope.module for scope in scopes for outer in lineage(scope) if outer.call)
+        launches = self._launches_in([self._module, *callers], itself)
+        return launches or self._launches_in(
+            self._project.neighbours(rf"\b{re.escape(site.name)}(\[|\.forall)"), itself
         )
-        others = [module for module in dict.fromkeys(callers) if module is not self._module]
-        return self._own_launches + [launch for module in others for launch in find_launches(module, self._tracer)]
 
-    def _calls(self, kernel: Kernel, scope: Scope, launches: list[Launch]) -> list[Call]:
+    def _launches_in(self, modules: list[Scope], kernels: set[Origin]) -> _Launches:
+        launches: _Launches = {}
+        for module in dict.fromkeys(modules):
+            if module not in self._launch_sites:
+                self._launch_sites[module] = find_launches(module, self._tracer)
+            for launch in self._launch_sites[module]:
+                if not kernels.isdisjoint(launch.kernels):
+                    passed = passed_arguments(launch, self._tracer) or ()
+                    types = tuple(self._reader.read(*argument) for argument in passed)
+                    launches.setdefault(types, []).extend(map(self._with_opt_in, read_launch(launch, self._project)))
+        return launches
+
+    def _with_opt_in(self, launch: SeenLaunch) -> SeenLaunch:
+        """numba-cuda has no option for more dynamic shared memory, so a program has to ask the driver by name."""
+        if launch.shared_bytes and not any(backend.is_mlir for backend in self._backends):
+            return launch._replace(may_opt_in=bool(self._project.neighbours(_OPT_IN)))
+        return launch
+
+    def _calls(self, kernel: Kernel, scope: Scope, launches: _Launches) -> list[Call]:
         declared = annotated_arguments(kernel.function, lambda node: self._tracer.origins(Origin(node, scope))[0].node)
         calls = []
-        for launch in launches:
-            passed = [self._reader.read(*argument) for argument in launch.arguments]
+        for passed, seen in launches.items():
             if len(passed) != len(declared):
-                passed = [Argument()] * len(declared)
+                passed = (Argument(),) * len(declared)
             arguments = (
                 first if first.is_complete else second.completed_by(first)
                 for first, second in zip(declared, passed, strict=True)
             )
-            calls.append(Call(tuple(arguments), tuple(launch.blocks)))
+            calls.append(Call(tuple(arguments), tuple(seen)))
         return calls or [Call(declared)]
 
     def _failed(self, site: Site, failure: Unavailable) -> Failed:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..worker.messages import SeenLaunch
+
 
 class Compiled(NamedTuple):
     name: str
@@ -14,7 +16,9 @@ class Compiled(NamedTuple):
     parameters: Sequence[str]
     fastmath: bool
     max_registers: int | None
-    blocks: Sequence[Sequence[int]] = ()
+    slots: Sequence[tuple[int, str, int, int, str, str]]
+    """The fields of a `core.launch.Slot` for each parameter of the PTX."""
+    launches: Sequence[SeenLaunch] = ()
     assumes: Sequence[str] = ()
     alternatives: Sequence[str] = ()
     """The PTX under other plausible types or values."""

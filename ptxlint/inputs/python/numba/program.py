@@ -45,12 +45,12 @@ def record_program(
 
 
 def _merged(messages: list[Message]) -> list[Compiled]:
-    """One for each distinct kernel, with the block shapes of every process that launched it."""
+    """One for each distinct kernel, with the launches of every process that launched it."""
     kernels: dict[str, Compiled] = {}
     for kernel in (message for message in messages if isinstance(message, Compiled)):
         key = _COMPILE_COUNTER.sub("", kernel.ptx)
-        blocks = [*kernel.blocks, *kernels.get(key, kernel).blocks]
-        kernels[key] = kernel._replace(blocks=sorted(set(map(tuple, blocks))))
+        launches = {*kernel.launches, *kernels.get(key, kernel).launches}
+        kernels[key] = kernel._replace(launches=sorted(launches, key=repr))
     return sorted(kernels.values(), key=lambda kernel: (kernel.name, kernel.signature))
 
 

@@ -8,23 +8,24 @@ from __future__ import annotations
 
 import json
 import math
+import numbers
+import operator
 import os
+import sys
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..evaluate.failures import Unavailable
-from ..worker.messages import Message, encode
+from ..worker.messages import Message, SeenLaunch, encode
 from .backend import Backend, ImportWatcher, Kernel
 from .failures import failed, first_cause
 from .messages import Compiled, Launched
 
-if TYPE_CHECKING:
-    from ..signature.launches import Block
-
 MOST_SIMULATED_THREADS = 1 << 14
 """The simulator starts a Python thread for each."""
-_MOST_BLOCK_SHAPES = 8
+_MOST_LAUNCHES = 16
 _FORALL_BLOCK = 256
+"""For the simulator only. On a GPU the driver picks the block."""
 
 
 def install(request: str) -> None:
@@ -39,7 +40,7 @@ class _Recorder:
         self._folder = folder
         self._arch = arch
         self._skip = skip
-        self._compiled: dict[object, list[Compiled]] = {}
+        self._compiled: dict[object, list[tuple[Sequence[Any], Compiled]]] = {}
         self._said: set[object] = set()
 
     def prepare(self, backend: Backend) -> None:
@@ -50,13 +51,30 @@ class _Recorder:
         backend.watch_jit(defer=not has_gpu)
         configure = backend.dispatcher.configure
 
-        def configured(dispatcher: Any, grid: Any, block: Any, *more: Any, **named: Any) -> Callable[..., Any]:
-            real = configure(dispatcher, grid, block, *more, **named) if has_gpu else None
+        def configured(
+            dispatcher: Any, grid: Any, block: Any, stream: Any = 0, sharedmem: Any = 0
+        ) -> Callable[..., Any]:
+            seen = SeenLaunch(block=_shape(block), grid=_shape(grid), shared_bytes=operator.index(sharedmem))
+            return launcher(dispatcher, seen, grid, block, stream, sharedmem)
+
+        def for_all(
+            dispatcher: Any, ntasks: Any, tpb: Any = 0, stream: Any = 0, sharedmem: Any = 0
+        ) -> Callable[..., Any]:
+            from ..signature import launches
+
+            seen = launches.for_all(*map(operator.index, (ntasks, tpb, sharedmem)))
+            block = tpb or _FORALL_BLOCK
+            return (
+                launcher(dispatcher, seen, -(-ntasks // block), block, stream, sharedmem) if ntasks else lambda *_: None
+            )
+
+        def launcher(dispatcher: Any, seen: SeenLaunch, grid: Any, block: Any, *more: Any) -> Callable[..., Any]:
+            real = configure(dispatcher, grid, block, *more) if has_gpu else None
 
             def launch(*arguments: Any) -> Any:
                 function = dispatcher.py_func
                 kernel = backend.kernel_of(function) or Kernel(function, dispatcher.targetoptions, [], backend)
-                self._record(kernel, dispatcher, arguments, _shape(block))
+                self._record(kernel, dispatcher, arguments, seen)
                 how = "ran on the GPU" if real else self._simulate(kernel, (grid, block, *more), arguments)
                 self._say_once(Launched(function.__name__, how))
                 return real(*arguments) if real else None
@@ -67,11 +85,10 @@ class _Recorder:
         backend.dispatcher.__getitem__ = lambda dispatcher, shape: configured(dispatcher, *shape)
         if not has_gpu:
             backend.dispatcher.specialize = lambda dispatcher, *_: dispatcher
-            backend.dispatcher.forall = lambda dispatcher, ntasks, tpb=0, **_: configured(
-                dispatcher, -(-ntasks // (tpb or _FORALL_BLOCK)), tpb or _FORALL_BLOCK
-            )
+            backend.dispatcher.forall = for_all
 
-    def _record(self, kernel: Kernel, dispatcher: Any, arguments: Sequence[Any], block: Block) -> None:
+    def _record(self, kernel: Kernel, dispatcher: Any, arguments: Sequence[Any], launch: SeenLaunch) -> None:
+        from .abi import as_passed
         from .variants import Variants
 
         code, name = kernel.function.__code__, kernel.function.__name__
@@ -80,16 +97,25 @@ class _Recorder:
             key = kernel.function, str(signatures)
             if key not in self._compiled:
                 self._compiled[key] = []
-                self._compiled[key] = [Variants(kernel, name).declared(signature) for signature in signatures]
+                variants = Variants(kernel, name)
+                self._compiled[key] = [(variants.types(each), variants.declared(each)) for each in signatures]
         except Exception as error:
             failure = error if isinstance(error, Unavailable) else Unavailable(first_cause(error), "fix its arguments")
             place = code.co_filename, code.co_firstlineno
             self._say_once(failed(name, *place, failure))
             return
-        for index, compiled in enumerate(self._compiled[key]):
-            if block not in compiled.blocks and len(compiled.blocks) < _MOST_BLOCK_SHAPES:
-                self._compiled[key][index] = compiled._replace(blocks=[*compiled.blocks, block])
-                self._say(self._compiled[key][index])
+        launch = _with_arguments(_placed(launch), arguments)
+        for index, (types, compiled) in enumerate(self._compiled[key]):
+            passed = as_passed(launch, types)
+            # Launches that differ only in their scalars, as in a time loop, must not crowd out another block.
+            has_room = len(compiled.launches) < _MOST_LAUNCHES // 2 or (
+                len(compiled.launches) < _MOST_LAUNCHES
+                and all(each.block != passed.block for each in compiled.launches)
+            )
+            if has_room and passed not in compiled.launches:
+                compiled = compiled._replace(launches=[*compiled.launches, passed])
+                self._compiled[key][index] = types, compiled
+                self._say(compiled)
 
     def _simulate(self, kernel: Kernel, configuration: tuple[Any, ...], arguments: Sequence[Any]) -> str:
         if self._skip:
@@ -114,6 +140,25 @@ class _Recorder:
             stream.write(encode(message))
 
 
-def _shape(given: Any) -> Block:
+def _placed(launch: SeenLaunch) -> SeenLaunch:
+    """At the innermost caller that is neither this module nor Numba."""
+    frame = sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith((__name__, "numba.", "numba_cuda")):
+        frame = frame.f_back
+    return launch._replace(path=os.path.abspath(frame.f_code.co_filename), line=frame.f_lineno)
+
+
+def _with_arguments(launch: SeenLaunch, arguments: Sequence[Any]) -> SeenLaunch:
+    shapes = [tuple(map(int, each.shape)) if getattr(each, "ndim", 0) else None for each in arguments]
+    return launch._replace(arguments=tuple(map(_number, arguments)), shapes=tuple(shapes))
+
+
+def _number(argument: Any) -> float | None:
+    if isinstance(argument, numbers.Integral):
+        return int(argument)
+    return float(argument) if isinstance(argument, numbers.Real) else None
+
+
+def _shape(given: Any) -> tuple[int, int, int]:
     x, y, z = (*map(int, given if isinstance(given, tuple | list) else [given]), 1, 1)[:3]
     return x, y, z

@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ptxlint.core.language import Language
-from ptxlint.core.launch import Launch
+from ptxlint.core.launch import Part, Slot
 from ptxlint.core.settings import Settings
 from ptxlint.inputs.python.numba.messages import Compiled
-from ptxlint.inputs.python.worker.client import common_results
+from ptxlint.inputs.python.worker.client import as_launch, common_results
 from ptxlint.inputs.python.worker.messages import Message
 from ptxlint.inputs.unit import KernelHints, Loaded, Unit
 
@@ -28,7 +28,8 @@ def _unit(input: str, kernel: Compiled, ptxas: str | None, *, overloaded: bool) 
     hints = KernelHints(
         display_name=kernel.name + (kernel.signature.removeprefix("void") if overloaded else ""),
         parameter_names=tuple(kernel.parameters),
-        launches=tuple(Launch((x, y, z)) for x, y, z in kernel.blocks),
+        launches=tuple(map(as_launch, kernel.launches)),
+        slots=tuple(Slot(slot[0], Part(slot[1]), *slot[2:]) for slot in kernel.slots),
         assumes=tuple(kernel.assumes),
     )
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from ..evaluate.source import Definition, Source, keyword, last_name, root_name, start
-from ..signature.launch_syntax import launch_parts
+from ..signature.launch_syntax import configured_kernel
 
 CLUE = r"cuda|\w\[[^\n]*,[^\n]*\]\("
 """The word, or the shape of a launch, for a file that takes its decorator from another."""
@@ -31,7 +31,7 @@ def find_sites(source: Source) -> list[Site]:
     made = {call: body for call in source.calls if (body := _jitted_argument(source, call))}
     wrappers = _wrapper_names(source, set(made))
     functions = {node.name: node for node in source.nodes if isinstance(node, ast.FunctionDef)}
-    launched = {last_name(kernel) for kernel, _ in map(launch_parts, source.calls) if kernel}
+    launched = {last_name(kernel) for call in source.calls if (kernel := configured_kernel(call.func))}
     sites = []
     for node in source.nodes:
         if isinstance(node, ast.FunctionDef) and (kind := _kind(source, node, wrappers, launched)):

@@ -9,8 +9,9 @@ from ..evaluate.failures import Unavailable
 from ..signature.arguments import Argument
 from ..signature.functions import outer_value
 from ..signature.guess import Guess
-from ..signature.launches import Block
 from ..signature.usage import Use, find_uses
+from ..worker.messages import SeenLaunch
+from .abi import as_passed, is_array, slots
 from .backend import Kernel
 from .failures import error_places, first_cause
 from .messages import Compiled
@@ -23,7 +24,7 @@ class Call(NamedTuple):
     """What a launch, with the kernel's annotations, tells."""
 
     arguments: tuple[Argument, ...]
-    blocks: tuple[Block, ...] = ()
+    launches: tuple[SeenLaunch, ...] = ()
 
 
 class Variants:
@@ -34,18 +35,21 @@ class Variants:
         code = kernel.function.__code__
         self._parameters = code.co_varnames[: code.co_argcount]
 
-    def declared(self, signature: Any, blocks: Sequence[Block] = ()) -> Compiled:
+    def types(self, signature: Any) -> tuple[Any, ...]:
         try:
-            types = self._kernel.backend.argument_types(signature, self._lookup)
+            return self._kernel.backend.argument_types(signature, self._lookup)
         except Exception as error:
             advice = "write it as Numba does, such as 'void(float32[::1], int32)'"
             raise Unavailable(f"its signature `{signature}` is not valid: {first_cause(error)}", advice) from None
+
+    def declared(self, signature: Any, launches: Sequence[SeenLaunch] = ()) -> Compiled:
+        types = self.types(signature)
         text = f"void({', '.join(map(_spelled, types))})"
         if len(types) != len(self._parameters) and not self._kernel.function.__code__.co_flags & 4:
             cause = f"its signature {text} has {len(types)} types for {len(self._parameters)} parameters"
             raise Unavailable(cause, f"give one each for {', '.join(self._parameters)}")
         try:
-            return self._compiled(text, self._kernel.backend.compile(self._kernel, types), blocks)
+            return self._compiled(text, types, self._kernel.backend.compile(self._kernel, types), launches)
         except Exception as error:
             raise _failure(error, f"Numba cannot compile it as {text}", "fix the kernel or its signature") from None
 
@@ -61,7 +65,7 @@ class Variants:
         bits = 32 if settled or 32 in widths or not (widths or "float64" in named) else 64
         guess, ptx = self._search(Guess(call.arguments, uses), bits)
         signature = guess.signature(bits)
-        result = self._compiled(signature, ptx, call.blocks)
+        result = self._compiled(signature, self.types(signature), ptx, call.launches)
         if guess.is_certain:
             return result
         other_bits = 32 if settled or bits == 64 else 64
@@ -102,7 +106,7 @@ class Variants:
         except Exception as error:
             return error
 
-    def _compiled(self, signature: str, ptx: str, blocks: Sequence[Block]) -> Compiled:
+    def _compiled(self, signature: str, types: Sequence[Any], ptx: str, launches: Sequence[SeenLaunch]) -> Compiled:
         options = self._kernel.options
         return Compiled(
             name=self._name,
@@ -112,13 +116,14 @@ class Variants:
             parameters=self._parameters,
             fastmath=bool(options.get("fastmath")),
             max_registers=options.get("max_registers"),
-            blocks=sorted(set(blocks)),
+            slots=slots(types, self._kernel.backend.is_mlir),
+            launches=list(dict.fromkeys(as_passed(launch, types) for launch in launches)),
             assumes=["it is built without debug=True"] if options.get("debug") else [],
         )
 
 
 def _spelled(numba_type: Any) -> str:
-    if hasattr(numba_type, "ndim") and hasattr(numba_type, "layout"):
+    if is_array(numba_type):
         return str(Argument(_spelled(numba_type.dtype), numba_type.ndim, numba_type.layout))
     return "record" if hasattr(numba_type, "fields") else "boolean" if str(numba_type) == "bool" else str(numba_type)
 
@@ -146,7 +151,7 @@ def _distinct(calls: Sequence[Call]) -> list[Call]:
     for call in sorted(calls, key=knowledge, reverse=True):
         for index, known in enumerate(kept):
             if all(map(agrees, call.arguments, known.arguments)):
-                kept[index] = Call(known.arguments, known.blocks + call.blocks)
+                kept[index] = Call(known.arguments, known.launches + call.launches)
                 break
         else:
             kept.append(call)

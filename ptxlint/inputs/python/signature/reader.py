@@ -9,28 +9,9 @@ from ..evaluate.origins import Tracer
 from ..evaluate.scopes import Origin, Scope
 from ..evaluate.source import keyword, last_name
 from .arguments import RNG_STATE, Argument, array, dtype_named, scalar
+from .libraries import ARRAY_LIBRARIES, CONVERTING, KEEPING_METHODS, RANDOM, SHAPED
 
 _MAX_DEPTH = 20
-_ARRAY_LIBRARIES = ("numpy", "cupy", "torch", "numba", "numba_cuda_mlir")
-_SHAPED = {"zeros", "ones", "empty", "device_array", "pinned_array", "managed_array", "mapped_array"}
-_CONVERTING = {
-    "to_device",
-    "as_cuda_array",
-    "from_numpy",
-    "array",
-    "asarray",
-    "copy",
-    "sort",
-    "ascontiguousarray",
-    "asfortranarray",
-}
-_KEEPING_METHODS = {"copy", "copy_to_host", "get", "cuda", "contiguous", "detach", "clone"}
-# The position of the shape, and the dtype.
-_RANDOM = {
-    **dict.fromkeys(("random", "random_sample", "standard_normal"), (0, "float64")),
-    **dict.fromkeys(("uniform", "normal"), (2, "float64")),
-    **dict.fromkeys(("randint", "integers"), (2, "int64")),
-}
 
 
 class ArgumentReader:
@@ -81,7 +62,7 @@ class ArgumentReader:
             return scalar("int64")
         if dotted in ("int", "float", "bool"):
             return scalar(dtype_named(dotted))
-        if library in _ARRAY_LIBRARIES or dotted.endswith(f"cuda.{name}"):
+        if library in ARRAY_LIBRARIES or dotted.endswith(f"cuda.{name}"):
             return self._library_result(call, scope, name, dotted)
         return (
             self._method_result(call, call.func.value, scope, name)
@@ -96,7 +77,7 @@ class ArgumentReader:
         if dtype := dtype_named(name):
             # Of a scalar it is a scalar, and it is seldom applied to anything else.
             return array(dtype, first.ndim, first.layout) if first.is_array else Argument(dtype, first.ndim)
-        if name in _SHAPED:
+        if name in SHAPED:
             return array(
                 self._dtype(call, scope, None if is_torch else 1, usual),
                 self._rank(call, scope, is_torch),
@@ -110,7 +91,7 @@ class ArgumentReader:
         if name.endswith("_like"):
             dtype = self._dtype(call, scope, None if "array" in name else 2 if name == "full_like" else 1, first.dtype)
             return array(dtype, None if keyword(call, "shape") else first.ndim, first.layout)
-        if name in _CONVERTING:
+        if name in CONVERTING:
             if call.args and isinstance(call.args[0], ast.List):
                 first = self._literal(call.args[0], scope)
             layout = {"ascontiguousarray": "C", "asfortranarray": "F"}.get(name, first.layout)
@@ -140,7 +121,7 @@ class ArgumentReader:
             return array(owner.dtype, self._rank(call, scope, True))
         if name in ("ravel", "flatten"):
             return array(owner.dtype, 1)
-        if name in _KEEPING_METHODS and owner.is_array:
+        if name in KEEPING_METHODS and owner.is_array:
             return array(
                 owner.dtype,
                 owner.ndim,
@@ -152,9 +133,9 @@ class ArgumentReader:
         return self._random(call, scope, name) if makers <= {"default_rng", "RandomState"} else Argument()
 
     def _random(self, call: ast.Call, scope: Scope, name: str) -> Argument:
-        if name not in _RANDOM:
+        if name not in RANDOM:
             return Argument()
-        position, dtype = _RANDOM[name]
+        position, dtype = RANDOM[name]
         shape = _given(call, "size", position)
         return array(self._dtype(call, scope, None, dtype), self._length(shape, scope)) if shape else Argument()
 
@@ -191,7 +172,7 @@ class ArgumentReader:
         dotted = scope.source.dotted(node)
         if dotted in ("torch.float", "torch.int"):
             return f"{last_name(node)}32"
-        is_type = dotted in ("int", "float", "bool", "complex") or dotted.partition(".")[0] in _ARRAY_LIBRARIES
+        is_type = dotted in ("int", "float", "bool", "complex") or dotted.partition(".")[0] in ARRAY_LIBRARIES
         return dtype_named(dotted.rpartition(".")[2]) if is_type else None
 
     def _order(self, call: ast.Call, scope: Scope, default: str) -> str:

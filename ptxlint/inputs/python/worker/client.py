@@ -6,9 +6,11 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Protocol
 
+from ptxlint.core.finding import Frame
+from ptxlint.core.launch import Launch
 from ptxlint.core.paths import shown_path
 from ptxlint.core.settings import Settings
-from ptxlint.inputs.python.worker.messages import Failed, Message, Noted, Read, Skipped, Started
+from ptxlint.inputs.python.worker.messages import Failed, Message, Noted, Read, SeenLaunch, Skipped, Started
 from ptxlint.inputs.python.worker.process import Job, Reply, ask
 from ptxlint.inputs.unit import Dependency, Loaded, Problem, Remark, Skip
 
@@ -75,6 +77,13 @@ def common_results(input: str, messages: Iterable[Message], settings: Settings) 
             case Read(paths):
                 results += map(Dependency, paths)
     return list({(type(result), result): result for result in results}.values())
+
+
+def as_launch(seen: SeenLaunch) -> Launch:
+    """`seen` may have come through JSON as a plain tuple."""
+    fields = SeenLaunch(*seen)._asdict()
+    frame = Frame(fields.pop("path"), fields.pop("line"), fields.pop("column"))
+    return Launch(**fields, frame=frame if frame.path else None)
 
 
 def _described(input: str, failure: Failed) -> str:

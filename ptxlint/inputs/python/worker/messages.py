@@ -4,7 +4,25 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+Sizes = tuple[int | None, int | None, int | None]
+
+
+class SeenLaunch(NamedTuple):
+    """A part of a message. The fields are those of `core.launch.Launch`, with its frame first."""
+
+    path: str = ""
+    line: int = 0
+    column: int = 0
+    block: Sizes = (None, None, None)
+    grid: Sizes = (None, None, None)
+    shared_bytes: int | None = None
+    may_opt_in: bool = True
+    arguments: tuple[int | float | None, ...] = ()
+    shapes: tuple[tuple[int | None, ...] | None, ...] = ()
+    elements: int | None = None
+    is_rounded_up: bool = False
 
 
 class Started(NamedTuple):
@@ -61,4 +79,8 @@ def decode(line: bytes, own_kinds: Sequence[type] = ()) -> Message | None:
     except ValueError:
         return None
     kinds: dict[str, Callable[..., Message]] = {kind.__name__: kind for kind in (*_KINDS, *own_kinds)}
-    return kinds[fields.pop("type")](**fields)
+    return kinds[fields.pop("type")](**{name: _frozen(value) for name, value in fields.items()})
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value

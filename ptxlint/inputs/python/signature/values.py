@@ -1,0 +1,185 @@
+"""The values that `facts` works with: Python's own numbers, strings, None, tuples and dicts, and the classes here."""
+
+from __future__ import annotations
+
+import ast
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..evaluate.origins import OPERATORS
+from ..evaluate.scopes import Origin
+
+Value = Any
+_COMPARISONS: dict[type, Callable[[Any, Any], bool]] = {
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.In: lambda item, items: item in items,
+    ast.NotIn: lambda item, items: item not in items,
+}
+
+
+@dataclass(frozen=True)
+class Unknown:
+    key: object
+    """Two unknowns with equal keys are the same value."""
+    inputs: frozenset[object] = field(default=frozenset(), compare=False)
+    """The keys of the unknowns that it was computed from. Tests that share one may be correlated."""
+    is_number: bool = field(default=False, compare=False)
+    is_sequence: bool = field(default=True, compare=False)
+    """False if it is certainly no tuple or list."""
+    divisor: Value = field(default=None, compare=False)
+    """It is some size divided by this and rounded up."""
+    name: str = field(default="", compare=False)
+    """The dotted name of a builtin or of something in a library."""
+
+
+class RoundedUp(int):
+    """A size divided by `divisor` and rounded up, where that leaves some over."""
+
+    divisor: int
+
+
+@dataclass(frozen=True)
+class Array:
+    shape: tuple[Value, ...]
+
+
+@dataclass(frozen=True)
+class Defined:
+    """A module, class or function of the user's."""
+
+    origin: Origin
+    receiver: Constructed | None = None
+    """The instance that a method is bound to."""
+
+
+@dataclass(frozen=True)
+class Constructed:
+    """An instance of a class of the user's."""
+
+    of: Origin
+    call: Origin | None
+
+
+def unknown(key: object, parts: Iterable[Value] = (), *, is_number: bool = False) -> Unknown:
+    inputs = frozenset().union(*map(inputs_of, parts)) or frozenset([key])
+    return Unknown(key, inputs, is_number, is_sequence=not is_number)
+
+
+def library(name: str) -> Unknown:
+    return Unknown(name, frozenset([name]), name=name)
+
+
+def inputs_of(value: Value) -> frozenset[object]:
+    if isinstance(value, Unknown):
+        return value.inputs
+    parts = value.shape if isinstance(value, Array) else value if isinstance(value, tuple) else ()
+    return frozenset().union(*map(inputs_of, parts))
+
+
+def is_constant(value: Value) -> bool:
+    if isinstance(value, tuple):
+        return all(map(is_constant, value))
+    return value is None or isinstance(value, int | float | complex | str)
+
+
+def is_number(value: Value) -> bool:
+    return value.is_number if isinstance(value, Unknown) else isinstance(value, int | float | complex)
+
+
+def integer(value: Value) -> int | None:
+    return int(value) if isinstance(value, int) else None
+
+
+def key_of(value: Value) -> object:
+    return tuple(map(key_of, value)) if isinstance(value, tuple) else id(value) if isinstance(value, dict) else value
+
+
+def arithmetic(op: type, left: Value, right: Value) -> Value:
+    """For operands that are not arrays."""
+    if op is ast.Add and isinstance(left, tuple) and isinstance(right, tuple):
+        return left + right
+    if op is ast.Mult and isinstance(left, tuple) and isinstance(right, int) and right <= 8:
+        return left * right
+    if op in OPERATORS and isinstance(left, int | float) and isinstance(right, int | float):
+        try:
+            if op not in (ast.Pow, ast.LShift) or right <= 64:
+                return OPERATORS[op](left, right)
+        except (ArithmeticError, TypeError, ValueError):
+            pass
+    result = unknown((op, key_of(left), key_of(right)), (left, right), is_number=is_number(left) and is_number(right))
+    is_sequence = op is ast.Mult or (op is ast.Add and not is_number(left) and not is_number(right))
+    return Unknown(result.key, result.inputs, result.is_number, is_sequence and not result.is_number)
+
+
+def product(sizes: Sequence[Value]) -> Value:
+    result = sizes[0] if sizes else 1
+    for size in sizes[1:]:
+        result = arithmetic(ast.Mult, result, size)
+    return result
+
+
+def compare(op: type, left: Value, right: Value) -> Value:
+    if op in (ast.Is, ast.IsNot) and (left is None or right is None):
+        if not isinstance(left, Unknown) and not isinstance(right, Unknown):
+            return (left is right) == (op is ast.Is)
+    elif op in _COMPARISONS and is_constant(left) and is_constant(right):
+        try:
+            return _COMPARISONS[op](left, right)
+        except TypeError:
+            pass
+    return unknown((op, key_of(left), key_of(right)), (left, right))
+
+
+def rounded_up(quotient: Value, size: Value, divisor: Value) -> Value:
+    """Marks `quotient` as `size / divisor` rounded up, unless that is known to fit exactly."""
+    if isinstance(quotient, Unknown):
+        return Unknown(quotient.key, quotient.inputs, quotient.is_number, is_sequence=False, divisor=divisor)
+    if not isinstance(quotient, int) or not isinstance(divisor, int) or quotient * divisor == size:
+        return quotient
+    marked = RoundedUp(quotient)
+    marked.divisor = divisor
+    return marked
+
+
+def with_rounding(node: ast.expr, result: Value, value_of: Callable[[ast.expr], Value]) -> Value:
+    """`result`, which is the value of `node`, marked if `node` is one of the ways to divide and round up."""
+    match node:
+        case ast.UnaryOp(ast.USub(), ast.BinOp(ast.UnaryOp(ast.USub(), size), ast.FloorDiv(), divisor)):
+            return rounded_up(result, value_of(size), value_of(divisor))
+        case ast.BinOp(ast.BinOp(size, ast.FloorDiv(), divisor), ast.Add(), ast.Constant(1)) | ast.BinOp(
+            ast.Constant(1), ast.Add(), ast.BinOp(size, ast.FloorDiv(), divisor)
+        ):
+            match size:
+                case ast.BinOp(whole, ast.Sub(), ast.Constant(1)):
+                    size = whole
+            return rounded_up(result, value_of(size), value_of(divisor))
+        case ast.Call(ast.Name("ceil") | ast.Attribute(_, "ceil"), [ast.BinOp(size, ast.Div(), divisor)]):
+            return rounded_up(result, value_of(size), value_of(divisor))
+        case ast.BinOp(total, ast.FloorDiv(), divisor) | ast.Call(
+            ast.Name("int"), [ast.BinOp(total, ast.Div(), divisor)]
+        ):
+            terms = [(sign, value_of(term)) for sign, term in _terms(total, 1)]
+            step = value_of(divisor)
+            for index, (sign, term) in enumerate(terms):
+                if sign == 1 and _is_one_less(terms[:index] + terms[index + 1 :], step):
+                    return rounded_up(result, term, step)
+    return result
+
+
+def _terms(node: ast.expr, sign: int) -> list[tuple[int, ast.expr]]:
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub):
+        return _terms(node.left, sign) + _terms(node.right, sign if isinstance(node.op, ast.Add) else -sign)
+    return [(sign, node)]
+
+
+def _is_one_less(terms: list[tuple[int, Value]], divisor: Value) -> bool:
+    if isinstance(divisor, int) and all(isinstance(value, int) for _, value in terms):
+        return bool(terms) and sum(sign * value for sign, value in terms) == divisor - 1
+    return terms in ([(1, divisor), (-1, 1)], [(-1, 1), (1, divisor)])
