@@ -1,16 +1,19 @@
 """What holds of a kernel in every launch. Nothing here, or in the folders that it imports, is a guess."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple
 
 from ptxlint.analysis.ir.code import Code
 from ptxlint.analysis.ir.inline import Inlined
 from ptxlint.analysis.ir.parameters import Parameter, describe_parameters
+from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.memory.accesses import Access, find_accesses
 from ptxlint.analysis.memory.affine import Addresses
 from ptxlint.analysis.memory.aliasing import Aliasing
 from ptxlint.analysis.memory.pointers import Pointers
+from ptxlint.analysis.ranges.counters import Counters
 from ptxlint.analysis.ranges.queries import Ranges
 from ptxlint.core.language import Language
 from ptxlint.ptx.model import Location
@@ -57,7 +60,16 @@ class Facts(Code):
     @cached_property
     def accesses(self) -> list[Access]:
         """In order."""
-        return find_accesses(self.values_of("ld", "ldu", "st", "atom", "red"), self.pointers)
+        return find_accesses(self.ssa.values, self.pointers)
+
+    @cached_property
+    def accesses_of(self) -> Mapping[Value, Sequence[Access]]:
+        """For each instruction that has any. An asynchronous copy has two: its load, then its store."""
+        return {value: list(accesses) for value, accesses in groupby(self.accesses, lambda access: access.value)}
+
+    @cached_property
+    def counters(self) -> Counters:
+        return self.ranges.counters
 
     @cached_property
     def addresses(self) -> Addresses:

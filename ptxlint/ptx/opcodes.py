@@ -1,8 +1,10 @@
 """The one opcode table, and what an opcode's qualifiers say."""
 
 import re
+from collections.abc import Callable
 from enum import Enum, auto
 from functools import lru_cache
+from typing import Literal, NamedTuple, get_args
 
 
 class Kind(Enum):
@@ -12,33 +14,134 @@ class Kind(Enum):
     STORE = auto()
     ATOMIC = auto()
     COLLECTIVE = auto()
-    """Its result depends on other lanes of the warp."""
+    """The result depends on other lanes of the warp."""
     BARRIER = auto()
     CONTROL = auto()
     CALL = auto()
     EFFECT = auto()
-    """It writes no register, and may read or write any memory."""
+    """No register is written. Analyses that do not read `Opcode.effects` assume that any memory may change."""
     OPAQUE = auto()
-    """Its result is unknown, and it may read or write any memory. Opcodes that the table lacks are of this kind."""
+    """Like an effect, but with a result, which is unknown. Opcodes that the table lacks are of this kind."""
 
 
-_NAMES = {
-    Kind.PURE: """abs add and bfe bfi bfind bmsk brev clmad clz cnot copysign cos createpolicy cvt cvta div dp2a dp4a
-        ex2 fma fns getctarank isspacep istypep lg2 lop3 mad mad24 mapa max min mov mul mul24 neg not or popc prmt rcp
-        rem rsqrt sad selp set setp shf shl shr sin slct sqrt sub suq szext tanh testp txq xor tex tld4 vabsdiff
-        vabsdiff2 vabsdiff4 vadd vadd2 vadd4 vavrg2 vavrg4 vmad vmax vmax2 vmax4 vmin vmin2 vmin4 vset vset2 vset4 vshl
-        vshr vsub vsub2 vsub4""",
-    Kind.LOAD: "ld ldu",
-    Kind.STORE: "st",
-    Kind.ATOMIC: "atom red",
-    Kind.COLLECTIVE: "activemask elect match movmatrix redux shfl vote mma",
-    Kind.BARRIER: "bar barrier",
-    Kind.CONTROL: "bra brx exit ret trap",
-    Kind.CALL: "call",
-    Kind.EFFECT: """applypriority brkpt cp discard fence griddepcontrol membar nanosleep pmevent prefetch prefetchu
-        setmaxnreg stackrestore stmatrix sured sust tensormap""",
+class Form(Enum):
+    """How an instruction's address operand leads to the bytes that a lane touches."""
+
+    SCALAR = auto()
+    """Each lane moves data between its own address and its own registers."""
+    COPY = auto()
+    """`cp.async`: each lane moves data between its own two addresses. An operand gives the size."""
+    ROWS = auto()
+    """`ldmatrix` and `stmatrix`: each of the first 8, 16 or 32 lanes names one row."""
+    TILE = auto()
+    """`wmma`: the warp names a tile by its start and its stride."""
+
+
+class Effect(NamedTuple):
+    """What an instruction does at one of its addresses."""
+
+    address: int
+    """Counts the instruction's address operands from 0."""
+    kind: Kind
+    """LOAD, STORE or ATOMIC."""
+    space: str | None
+    """None for a generic address."""
+    size: int
+    """The bytes that one lane moves at once; 0 for a copy."""
+    form: Form = Form.SCALAR
+    is_async: bool = False
+    """The bytes move some time later, and only a wait says that they have."""
+
+
+# The names are types, so that mypy rejects a comparison with a mistyped one.
+# fmt: off
+_Unary = Literal[
+    "abs", "bfind", "brev", "clz", "cnot", "cos", "cvta", "ex2", "lg2", "neg", "not", "popc", "rcp", "rsqrt", "sin",
+    "sqrt", "tanh", "testp",
+]
+_Binary = Literal["add", "and", "copysign", "div", "mul", "mul24", "or", "rem", "shl", "shr", "sub", "xor"]
+_Ternary = Literal["bfe", "fma", "mad", "mad24", "prmt", "selp", "shf", "slct"]
+_OneOrMore = Literal["cvt", "mapa", "mov"]
+_TwoOrMore = Literal["max", "min", "set", "setp"]
+_FourOrMore = Literal["bfi", "lop3"]
+_OtherPure = Literal[
+    "bmsk", "clmad", "createpolicy", "dp2a", "dp4a", "fns", "getctarank", "isspacep", "istypep", "sad", "suq", "szext",
+    "tex", "tld4", "txq", "vabsdiff", "vabsdiff2", "vabsdiff4", "vadd", "vadd2", "vadd4", "vavrg2", "vavrg4", "vmad",
+    "vmax", "vmax2", "vmax4", "vmin", "vmin2", "vmin4", "vset", "vset2", "vset4", "vshl", "vshr", "vsub", "vsub2",
+    "vsub4",
+]
+_Load = Literal["ld", "ldu"]
+_Store = Literal["st"]
+_Atomic = Literal["atom", "red"]
+_Shuffle = Literal["shfl"]
+_Vote = Literal["vote"]
+_Reduction = Literal["match", "redux"]
+_OtherCollective = Literal["activemask", "elect", "mma", "movmatrix"]
+_Barrier = Literal["bar", "barrier"]
+_Control = Literal["bra", "brx", "exit", "ret", "trap"]
+_Call = Literal["call"]
+_Effect = Literal[
+    "applypriority", "brkpt", "cp", "discard", "fence", "griddepcontrol", "membar", "nanosleep", "pmevent", "prefetch",
+    "prefetchu", "setmaxnreg", "stackrestore", "stmatrix", "sured", "sust", "tensormap",
+]
+_Opaque = Literal[
+    "addc", "alloca", "clusterlaunchcontrol", "ldmatrix", "madc", "mbarrier", "multimem", "stacksave", "subc", "suld",
+    "tcgen05", "wgmma", "wmma", "unlisted",
+]
+Name = Literal[
+    _Unary, _Binary, _Ternary, _OneOrMore, _TwoOrMore, _FourOrMore, _OtherPure, _Load, _Store, _Atomic, _Shuffle, _Vote,
+    _Reduction, _OtherCollective, _Barrier, _Control, _Call, _Effect, _Opaque,
+]
+# fmt: on
+
+
+class _Row(NamedTuple):
+    name: Name
+    kind: Kind
+    arity: range
+
+
+_ANY = 1 << 16
+_TABLE = {
+    name: _Row(name, kind, range(fewest, most + 1))
+    for names, kind, fewest, most in (
+        (_Unary, Kind.PURE, 1, 1),
+        (_Binary, Kind.PURE, 2, 2),
+        (_Ternary, Kind.PURE, 3, 3),
+        (_OneOrMore, Kind.PURE, 1, _ANY),
+        (_TwoOrMore, Kind.PURE, 2, _ANY),
+        (_FourOrMore, Kind.PURE, 4, _ANY),
+        (_OtherPure, Kind.PURE, 0, _ANY),
+        (_Load, Kind.LOAD, 1, _ANY),
+        (_Store, Kind.STORE, 2, _ANY),
+        (_Atomic, Kind.ATOMIC, 2, _ANY),
+        (_Shuffle, Kind.COLLECTIVE, 3, _ANY),
+        (_Vote, Kind.COLLECTIVE, 1, _ANY),
+        (_Reduction, Kind.COLLECTIVE, 2, _ANY),
+        (_OtherCollective, Kind.COLLECTIVE, 0, _ANY),
+        (_Barrier, Kind.BARRIER, 0, _ANY),
+        (_Control, Kind.CONTROL, 0, _ANY),
+        (_Call, Kind.CALL, 0, _ANY),
+        (_Effect, Kind.EFFECT, 0, _ANY),
+        (_Opaque, Kind.OPAQUE, 0, _ANY),
+    )
+    for name in get_args(names)
 }
-_KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}
+
+
+class Omission(Enum):
+    """An effect on memory, or on the order of accesses, that `Opcode.effects` leaves out. The value words it."""
+
+    BULK_COPY = "bulk copies (TMA)"
+    WARPGROUP_MATRIX = "`wgmma`"
+    TENSOR_MEMORY = "`tcgen05`"
+    MBARRIER = "`mbarrier`"
+    CLUSTER = "the shared memory of other blocks in a cluster"
+    MULTIMEM = "`multimem`"
+    MATRIX_LAYOUT = "a matrix load or store of this shape and type"
+    UNKNOWN = "an instruction that ptxlint does not know"
+
+
 _TYPE = re.compile(r"pred|(?:[bsuf]|bf|tf)(\d+)(?:x(\d))?|u?e\dm\d(?:x\d)?")
 _SPACES = ("global", "shared", "local", "const", "param")
 _COMPARISONS = frozenset("eq ne lt le gt ge lo ls hi hs equ neu ltu leu gtu geu num nan".split())  # noqa: SIM905
@@ -59,8 +162,10 @@ class Opcode:
     """An instruction's name and qualifiers. `opcode()` shares one object between all its uses."""
 
     __slots__ = (
+        "arity",
         "bits",
         "comparison",
+        "effects",
         "is_float",
         "is_signed",
         "kind",
@@ -71,15 +176,19 @@ class Opcode:
         "space",
         "text",
         "type",
+        "unmodelled",
         "vector",
         "writes",
     )
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self.name, *qualifiers = text.split(".")
+        name, *qualifiers = text.split(".")
+        row = _TABLE.get(name) or _TABLE["unlisted"]
+        self.name, self.kind = row.name, row.kind
+        self.arity = row.arity
+        """How many sources it may have, counting each item of a vector."""
         self.qualifiers = frozenset(qualifiers)
-        self.kind = _KINDS.get(self.name, Kind.OPAQUE)
         types = [qualifier for qualifier in qualifiers if _TYPE.fullmatch(qualifier)] or [""]
         self.type = types[-1]
         """Of the operands. For `cvt` and `set` it is the source's."""
@@ -94,7 +203,9 @@ class Opcode:
         comparison = next((q for q in qualifiers if q in _COMPARISONS), "") if self.name in ("setp", "set") else ""
         self.comparison = _UNSIGNED_SPELLINGS.get(comparison, comparison)
         self.writes = self._writes()
-        """Its first operand is a destination, unless that is an address."""
+        """Whether the first operand is a destination, unless that is an address."""
+        self.effects = _EFFECTS[self.name](self, spaces) if self.name in _EFFECTS else ()
+        self.unmodelled = _unmodelled(self)
 
     def _result_type(self, first_type: str) -> str:
         if self.name in ("setp", "testp", "isspacep"):
@@ -114,6 +225,54 @@ class Opcode:
 
     def __repr__(self) -> str:
         return self.text
+
+
+def _scalar(code: Opcode, _spaces: list[str]) -> tuple[Effect, ...]:
+    if code.bits < 8:
+        return ()
+    return (Effect(0, code.kind, code.space, code.vector * code.bits // 8, is_async="async" in code.qualifiers),)
+
+
+def _copy(code: Opcode, spaces: list[str]) -> tuple[Effect, ...]:
+    if code.qualifiers.isdisjoint(("ca", "cg")) or len(spaces) != 2:
+        return ()
+    return Effect(1, Kind.LOAD, spaces[1], 0, Form.COPY, True), Effect(0, Kind.STORE, spaces[0], 0, Form.COPY, True)
+
+
+def _rows(code: Opcode, _spaces: list[str]) -> tuple[Effect, ...]:
+    if "m8n8" not in code.qualifiers:
+        return ()
+    return (Effect(0, Kind.LOAD if code.name == "ldmatrix" else Kind.STORE, "shared", 16, Form.ROWS),)
+
+
+_EFFECTS: dict[Name, Callable[[Opcode, list[str]], tuple[Effect, ...]]] = {
+    **dict.fromkeys(get_args(Literal[_Load, _Store, _Atomic]), _scalar),
+    "cp": _copy,
+    "ldmatrix": _rows,
+    "stmatrix": _rows,
+}
+_UNMODELLED: dict[Name, Omission] = {
+    "mbarrier": Omission.MBARRIER,
+    "multimem": Omission.MULTIMEM,
+    "tcgen05": Omission.TENSOR_MEMORY,
+    "wgmma": Omission.WARPGROUP_MATRIX,
+    "mapa": Omission.CLUSTER,
+    "unlisted": Omission.UNKNOWN,
+}
+
+
+def _unmodelled(code: Opcode) -> Omission | None:
+    if code.name in _UNMODELLED:
+        return _UNMODELLED[code.name]
+    if "bulk" in code.qualifiers:
+        return None if "prefetch" in code.qualifiers else Omission.BULK_COPY
+    if code.name == "cp" and "mbarrier" in code.qualifiers:
+        return Omission.MBARRIER
+    if code.effects:
+        is_remote = "shared::cluster" in code.qualifiers or (code.name != "cp" and "async" in code.qualifiers)
+        return Omission.CLUSTER if is_remote else None
+    moves_matrix = code.name in ("ldmatrix", "stmatrix") or (code.name == "wmma" and "mma" not in code.qualifiers)
+    return Omission.MATRIX_LAYOUT if moves_matrix else None
 
 
 @lru_cache(maxsize=1 << 14)

@@ -11,7 +11,7 @@ from ptxlint.analysis.ir.control_dependence import Gates
 from ptxlint.analysis.ir.graph import Graph
 from ptxlint.analysis.ir.inline import Inlined
 from ptxlint.analysis.ir.ssa import Ssa
-from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.ir.values import Op, Value
 from ptxlint.ptx.model import Variable
 
 
@@ -42,13 +42,13 @@ class Code:
     def arms(self) -> Arms:
         return Arms(self.graph, self.gates, self.budgets["branches' arms"])
 
-    def values_of(self, *ops: str) -> list[Value]:
+    def values_of(self, *ops: Op) -> list[Value]:
         """The values with one of these `op`s, in order."""
         found = [value for op in ops for value in self._by_op.get(op, ())]
         return sorted(found, key=lambda value: value.order) if len(ops) > 1 else found
 
     @cached_property
-    def _by_op(self) -> dict[str, list[Value]]:
+    def _by_op(self) -> dict[Op, list[Value]]:
         by_op = defaultdict(list)
         for value in self.ssa.values:
             by_op[value.op].append(value)

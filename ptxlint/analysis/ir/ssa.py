@@ -12,7 +12,7 @@ from collections.abc import Collection
 
 from ptxlint.analysis.ir.budget import Budget
 from ptxlint.analysis.ir.graph import Block, Graph, Loop
-from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.ir.values import Op, Value
 from ptxlint.ptx.model import Address, Displaced, Group, Instruction, Negated, Operand, Pair, Real
 from ptxlint.ptx.opcodes import Opcode, opcode
 
@@ -23,19 +23,7 @@ _SPECIAL = re.compile(
 _BLOCK_SPAN = 1 << 24
 """Values are ordered by block, then by their place in it."""
 _NOT, _SELECT, _ADD = opcode("not.pred"), opcode("selp"), opcode("add.s64")
-_ARGUMENTS = {
-    name: count
-    for count, names in (
-        (1, "abs brev clz cnot cos cvta ex2 lg2 neg not popc rcp rsqrt sin sqrt tanh testp bfind"),
-        (2, "add and copysign div mul mul24 or rem shl shr sub xor"),
-        (3, "bfe fma mad mad24 selp slct prmt shf"),
-    )
-    for name in names.split()
-}
-_OWN_NAMES = {"const", "special", "symbol", "param", "part", "pack", "unpack", "phi", "undefined", "coordinates"}
-"""No instruction may pass for one of these values."""
-_FEWEST_ARGUMENTS = {"min": 2, "max": 2, "setp": 2, "set": 2, "cvt": 1, "mov": 1, "ld": 1, "ldu": 1, "st": 2}
-_FEWEST_ARGUMENTS |= {"atom": 2, "red": 2, "shfl": 3, "vote": 1, "redux": 2, "match": 2, "lop3": 4, "bfi": 4}
+_COMBINATIONS: tuple[Op, ...] = ("and", "or", "xor")
 
 
 class Ssa:
@@ -98,20 +86,20 @@ class Ssa:
         code, operands = instruction.opcode, instruction.operands
         target = operands[0] if code.writes and operands and type(operands[0]) is not Address else None
         args: list[Value] = []
-        offset = 0
+        addresses: tuple[tuple[int, int], ...] = ()
         for operand in operands if target is None else operands[1:]:
             if type(operand) is str:
                 args.append(self._read(operand))
             elif type(operand) is int:
                 args.append(self._constants.get(operand) or self._constant(operand))
             elif type(operand) is Address and not operand.coordinates:
+                addresses += ((len(args), operand.offset),)
                 args.append(self._read(operand.base) if operand.base else self._constant(0))
-                offset = operand.offset
             else:
                 self._read_compound(operand, instruction, args)
         guard = None if instruction.guard is None else self._read_guard(instruction)
-        op = code.name
-        if op in _OWN_NAMES or len(args) != _ARGUMENTS.get(op, len(args)) or len(args) < _FEWEST_ARGUMENTS.get(op, 0):
+        op: Op = code.name
+        if len(args) not in code.arity:
             op, code = "unknown", opcode("malformed")
         elif op == "mov":
             if len(args) == 1 and type(target) is str:
@@ -120,9 +108,9 @@ class Ssa:
         elif op == "setp" and (len(args) > 2 or type(target) is Pair):
             return self._combined_comparison(instruction, args, guard)
         elif op == "ld" and code.space == "param" and args[0].op == "symbol" and args[0].name in self._parameters:
-            return self._load_parameter(instruction, args[0].name, offset, guard)
+            return self._load_parameter(instruction, args[0].name, addresses[0][1] if addresses else 0, guard)
         value = self._emit(op, args, code, instruction)
-        value.number, value.guard = offset, guard
+        value.addresses, value.guard = addresses, guard
         if op == "call":
             value.name = str(operands[1])
         if type(target) is str:
@@ -132,12 +120,12 @@ class Ssa:
         return None
 
     @staticmethod
-    def _move(args: list[Value], target: Operand | None) -> str:
+    def _move(args: list[Value], target: Operand | None) -> Op:
         if type(target) is not Group:
             return "pack"
         return "unpack" if len(args) == 1 else "unknown"
 
-    def _emit(self, op: str, args: list[Value], code: Opcode, instruction: Instruction) -> Value:
+    def _emit(self, op: Op, args: list[Value], code: Opcode, instruction: Instruction) -> Value:
         self._order += 1
         value = Value(op, args, self._block, self._order, code, instruction)
         self._block.values.append(value)
@@ -145,7 +133,7 @@ class Ssa:
 
     def _combined_comparison(self, instruction: Instruction, args: list[Value], guard: Value | None) -> None:
         code, target = instruction.opcode, instruction.operands[0]
-        combination = next((name for name in ("and", "or", "xor") if name in code.qualifiers), None)
+        combination = next((name for name in _COMBINATIONS if name in code.qualifiers), None)
         comparison = self._emit("setp", args[:2], code, instruction)
         results = [(target.first if isinstance(target, Pair) else target, comparison)]
         if isinstance(target, Pair):

@@ -14,25 +14,42 @@ The others:
     unknown    anything, and perhaps different in each thread
 
 Copies are propagated. A guarded write is a `selp` of the new value, the old one and the guard. A `setp` that also
-combines a predicate is split into a plain `setp` and an `and`, `or` or `xor`. A memory operand gives the first
-argument, and its constant is in `number`; a store's or an atomic's data follow. A `call` has the callee in `name`.
+combines a predicate is split into a plain `setp` and an `and`, `or` or `xor`. The arguments are the instruction's
+sources in order, with vectors flattened. An address gives its register, and `addresses` has its constant offset. A
+`call` has the callee in `name`.
 """
 
 import struct
+from typing import Literal
 
 from ptxlint.analysis.ir.graph import Block, Loop
 from ptxlint.ptx.model import Instruction
-from ptxlint.ptx.opcodes import Opcode, opcode
+from ptxlint.ptx.opcodes import Name, Opcode, opcode
 
+Op = Literal[
+    Name, "const", "special", "symbol", "param", "part", "pack", "unpack", "phi", "undefined", "unknown", "coordinates"
+]
 NO_OPCODE = opcode("none")
 
 
 class Value:
-    __slots__ = ("args", "block", "guard", "instruction", "loop", "name", "number", "op", "opcode", "order")
+    __slots__ = (
+        "addresses",
+        "args",
+        "block",
+        "guard",
+        "instruction",
+        "loop",
+        "name",
+        "number",
+        "op",
+        "opcode",
+        "order",
+    )
 
     def __init__(
         self,
-        op: str,
+        op: Op,
         args: list["Value"],
         block: Block,
         order: int = -1,
@@ -51,6 +68,8 @@ class Value:
         self.loop: Loop | None = None
         self.name = ""
         self.number = 0
+        self.addresses: tuple[tuple[int, int], ...] = ()
+        """For each address operand, the index of its register among the arguments and its offset."""
 
     @property
     def is_loop_phi(self) -> bool:
@@ -69,6 +88,13 @@ class Value:
         if self.op in ("special", "symbol", "param"):
             return self.name + (f"+{self.number}" if self.number else "")
         return f"{self.op}@{self.instruction.line}" if self.instruction else f"{self.op}@{self.block}"
+
+
+def inside(value: Value) -> Value:
+    """`value` without its `exit`s."""
+    while value.op == "exit":
+        value = value.args[0]
+    return value
 
 
 _FLOAT_FORMATS = {16: ">e", 32: ">f", 64: ">d"}

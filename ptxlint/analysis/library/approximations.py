@@ -8,9 +8,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ptxlint.analysis.facts import Facts
-from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.ir.values import Op, Value, inside
 from ptxlint.analysis.library.ownership import Library
-from ptxlint.analysis.ranges.guards import inside
 
 _FOLDED_EXPONENTS = {"add": 2.0, "neg": -1.0}
 """The compiler writes `2 * x` as `x + x`."""
@@ -30,7 +29,7 @@ class Approximations:
         self._library = library
         self._kernel = kernel
 
-    def of(self, *ops: str) -> list[Value]:
+    def of(self, *ops: Op) -> list[Value]:
         return [value for value in self._kernel.values_of(*ops) if self.is_the_users(value)]
 
     def is_the_users(self, value: Value) -> bool:

@@ -6,8 +6,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from ptxlint.analysis.ir.graph import Block
-from ptxlint.analysis.ir.values import Value
-from ptxlint.analysis.ranges.guards import inside
+from ptxlint.analysis.ir.values import Value, inside
 
 _MOST_VISITED = 24
 _HORNER_STEPS = 2

@@ -1,4 +1,4 @@
-"""A kernel's loads, stores and atomics, and the address space that each really uses.
+"""A kernel's accesses to memory, as the opcode table gives them, and the address space that each really uses.
 
 Numba, OpenCL and `-G` builds use generic `ld` and `st`, so the space comes from where the pointer came from.
 """
@@ -9,14 +9,13 @@ from typing import NamedTuple
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.memory.pointers import Pointers
 from ptxlint.ptx.model import Instruction
-from ptxlint.ptx.opcodes import Kind
+from ptxlint.ptx.opcodes import Effect, Form, Kind
 
-_MEMORY_KINDS = (Kind.LOAD, Kind.STORE, Kind.ATOMIC)
 _ORDERED = frozenset(("volatile", "relaxed", "acquire", "release", "mmio"))
 
 
 class Access(NamedTuple):
-    """Its address is `base + offset`."""
+    """What one instruction does at one address, which is `base + offset`."""
 
     value: Value
     instruction: Instruction
@@ -26,7 +25,18 @@ class Access(NamedTuple):
     base: Value
     offset: int
     size: int
-    """The bytes that one lane moves."""
+    """The bytes that one lane moves at once."""
+    form: Form = Form.SCALAR
+    is_async: bool = False
+    extent: Value | None = None
+    """A tile's stride, or what says how much of its source a copy reads. None where the instruction has neither."""
+
+    @property
+    def data(self) -> Sequence[Value]:
+        """What a scalar store or an atomic is given to write."""
+        if self.kind is Kind.LOAD or self.form is not Form.SCALAR:
+            return ()
+        return self.value.args[1 : 1 + self.value.opcode.vector + ("cas" in self.value.opcode.qualifiers)]
 
     @property
     def is_plain(self) -> bool:
@@ -39,12 +49,27 @@ class Access(NamedTuple):
 
 
 def find_accesses(values: Sequence[Value], pointers: Pointers) -> list[Access]:
-    accesses = []
-    for value in values:
-        code = value.opcode
-        if code.kind in _MEMORY_KINDS and value.op != "part" and value.instruction is not None and code.bits >= 8:
-            base = value.args[0]
-            space = code.space or pointers.space(base)
-            size = code.vector * code.bits // 8
-            accesses.append(Access(value, value.instruction, code.kind, space, base, value.number, size))
-    return accesses
+    return [
+        access
+        for value in values
+        if value.addresses
+        for effect in value.opcode.effects
+        if (access := _access(value, effect, pointers))
+    ]
+
+
+def _access(value: Value, effect: Effect, pointers: Pointers) -> Access | None:
+    """None where the instruction lacks an operand that its opcode needs."""
+    if value.instruction is None or effect.address >= len(value.addresses):
+        return None
+    position, offset = value.addresses[effect.address]
+    base, size, extent = value.args[position], effect.size, None
+    if effect.form is Form.COPY:
+        sizes = value.args[2 : len(value.args) - ("L2::cache_hint" in value.opcode.qualifiers)]
+        if not sizes or sizes[0].op != "const" or sizes[0].number not in (4, 8, 16):
+            return None
+        size, extent = sizes[0].number, sizes[1] if sizes[1:] and effect.kind is Kind.LOAD else None
+    space = effect.space or pointers.space(base)
+    return Access(
+        value, value.instruction, effect.kind, space, base, offset, size, effect.form, effect.is_async, extent
+    )

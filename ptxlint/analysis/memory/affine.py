@@ -229,10 +229,11 @@ class Addresses(Solver[Sum]):
         if atom not in self._inductions:
             self._inductions[atom] = None
             phi, loop = self.atoms[atom]
-            if phi is not None and loop is not None and phi.is_loop_phi and len(phi.args) == 2:
-                step = self.of(phi.args[1]).plus(self.of(phi), -1)
+            counter = self._ranges.counters.linear(phi) if phi is not None else None
+            if counter is not None and loop is not None and counter.is_exact:
+                step = self.of(counter.next).plus(self.of(counter.phi), -1)
                 if self.is_invariant(step, loop):
-                    self._inductions[atom] = self.of(phi.args[0]).plus(step.times(self._atom(loop, None, loop)))
+                    self._inductions[atom] = self.of(counter.first).plus(step.times(self._atom(loop, None, loop)))
         return self._inductions[atom]
 
 

@@ -18,7 +18,7 @@ from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.memory.affine import Addresses
 from ptxlint.analysis.memory.pointers import Pointers
-from ptxlint.ptx.opcodes import Kind
+from ptxlint.ptx.opcodes import Form, Kind
 
 _FENCES = (Kind.BARRIER, Kind.CALL, Kind.EFFECT, Kind.OPAQUE)
 _MOST_BETWEEN = 64
@@ -125,8 +125,10 @@ class Aliasing:
 
 
 def is_ordinary(access: Access) -> bool:
-    """Plain, and with no cache hint: an author who gives one has chosen that very instruction."""
+    """True of a plain scalar access with no cache hint. An author who gives one has chosen that very instruction."""
     code = access.value.opcode
+    if access.form is not Form.SCALAR or access.is_async:
+        return False
     return access.is_plain and code.qualifiers.isdisjoint(_CACHE_HINTS) and ".L1::" not in code.text
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ptxlint.analysis.ir.graph import Loop
 from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.library.idioms import is_division_bypass, unconverted
 from ptxlint.ptx.opcodes import Kind
@@ -47,15 +48,20 @@ def _is_fast_path(division: Value) -> bool:
 
 
 def _counts_trips(kernel: Kernel, division: Value) -> bool:
-    """All that it leads to is conditions, and one of them ends a later loop."""
-    found = [division]
-    for value in found:
-        if value.opcode.kind is not Kind.PURE and value.op != "phi":
-            return False
-        if len(found) < _MOST_VISITED and not (value.op == "setp" and value.block.loop is not division.block.loop):
-            found += [user for user in kernel.users[value] if user not in found]
+    """True if the division leads to nothing but conditions, and one of them ends a later loop."""
+
+    def users(value: Value) -> list[Value]:
+        is_later_test = value.op == "setp" and value.block.loop is not division.block.loop
+        return kernel.users[value] if _is_arithmetic(value) and not is_later_test else []
+
+    found = list(walk([division], users, _MOST_VISITED))
     kernel.budgets["divisions"].spend(len(found))
-    return any(value.op == "setp" and (loop := value.block.loop) and division.block not in loop for value in found)
+    ends_loop = (value.op == "setp" and (loop := value.block.loop) and division.block not in loop for value in found)
+    return all(map(_is_arithmetic, found)) and any(ends_loop)
+
+
+def _is_arithmetic(value: Value) -> bool:
+    return value.opcode.kind is Kind.PURE or value.op == "phi"
 
 
 def _only_computes(kernel: Kernel, loop: Loop) -> bool:

@@ -19,6 +19,7 @@ from typing import NamedTuple
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.solver import Solver
 from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.memory.affine import Sum, Term, lowest_bit
@@ -162,18 +163,23 @@ class Elements:
 
     def _scaling(self, address: Value) -> tuple[Value, int] | None:
         """The last multiplication of the lane's own index, and its constant factor."""
-        pending = [address]
-        for _ in range(_MOST_ADDRESS_STEPS):
-            if not pending:
-                break
-            value = pending.pop()
+
+        def is_scaling(value: Value) -> bool:
+            args = value.args
+            return value.op in ("mul", "mad", "shl") and args[1].op == "const" and self._own_to_lane.of(args[0])
+
+        def addends(value: Value) -> Iterator[Value]:
             op, args = value.op, value.args
-            if op in ("mul", "mad", "shl") and args[1].op == "const" and self._own_to_lane.of(args[0]):
-                return value, 1 << (args[1].number & 63) if op == "shl" else args[1].number
             if op in ("add", "sub", "cvta", "mad") or value.is_loop_phi:
-                sources = args[:1] if op == "phi" else args[2:] if op == "mad" else args
-                pending += filter(self._own_to_lane.of, sources)
-        return None
+                yield from filter(
+                    self._own_to_lane.of, args[:1] if op == "phi" else args[2:] if op == "mad" else args[::-1]
+                )
+
+        scaling = next(filter(is_scaling, walk([address], addends, _MOST_ADDRESS_STEPS)), None)
+        if scaling is None:
+            return None
+        number = scaling.args[1].number
+        return scaling, 1 << (number & 63) if scaling.op == "shl" else number
 
     @cached_property
     def _points_to_numbers(self) -> bool | None:

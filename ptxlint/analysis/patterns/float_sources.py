@@ -3,21 +3,22 @@
 A range says what is possible, and unknown data may be anything. These say what the code itself makes likely.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from ptxlint.analysis.ir.graph import Block
-from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.ir.values import Op, Value, inside
+from ptxlint.analysis.ir.walk import data_of, walk
 from ptxlint.analysis.kernel import Kernel
-from ptxlint.analysis.ranges.guards import Place, inside
+from ptxlint.analysis.ranges.guards import Place
 from ptxlint.analysis.ranges.intervals import Interval, add
 
 LARGEST_EXPONENT = 128
 """`ex2` of this is infinite in float32."""
 _MOST_VISITED = 96
 _SMALL = 1 << 16
-_SCALINGS = frozenset(("mul", "div", "neg", "cvt", "selp", "phi"))
-_SUMS = frozenset(("add", "sub", "fma", "mad", "abs", "max", "sqrt", "shfl"))
+_SCALINGS: frozenset[Op] = frozenset(("mul", "div", "neg", "cvt", "selp", "phi"))
+_SUMS: frozenset[Op] = frozenset(("add", "sub", "fma", "mad", "abs", "max", "sqrt", "shfl"))
 
 
 class Overflow(NamedTuple):
@@ -163,17 +164,15 @@ def _range(kernel: Kernel, step: Value) -> Interval:
 
 
 def _behind(kernel: Kernel, value: Value, passes: Callable[[Value], bool]) -> Iterator[Value]:
-    """Nearest first. A divisor is not followed."""
-    found = [inside(value)]
-    for step in found:
-        yield step
-        if len(found) < _MOST_VISITED and not _is_from_integer(step) and passes(step):
-            kernel.budgets["floats"].spend(2)
-            found += [each for each in dict.fromkeys(map(inside, _operands(step))) if each not in found]
+    """The floats that `value` is computed from, nearest first. A divisor is not followed."""
 
+    def operands(step: Value) -> Iterable[Value]:
+        if _is_from_integer(step) or not passes(step):
+            return ()
+        kernel.budgets["floats"].spend(2)
+        return map(inside, step.args[:1] if step.op in ("div", "shfl") else data_of(step))
 
-def _operands(step: Value) -> Sequence[Value]:
-    return step.args[: {"selp": 2, "div": 1, "shfl": 1}.get(step.op, _MOST_VISITED)]
+    return walk([inside(value)], operands, _MOST_VISITED)
 
 
 def _is_from_integer(step: Value) -> bool:

@@ -4,15 +4,14 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ptxlint.analysis.ir.solver import Solver
-from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.ir.values import Op, Value, inside
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.ranges.floats import whole_rounding
-from ptxlint.analysis.ranges.guards import inside
 from ptxlint.core.language import Language
 from ptxlint.ptx.opcodes import Kind
 
-_ARITHMETIC = frozenset(("add", "sub", "mul", "fma", "mad"))
-_SUBROUTINES = frozenset(("div", "rcp", "sqrt", "rsqrt", "call"))
+_ARITHMETIC: frozenset[Op] = frozenset(("add", "sub", "mul", "fma", "mad"))
+_SUBROUTINES: frozenset[Op] = frozenset(("div", "rcp", "sqrt", "rsqrt", "call"))
 MANY_STEPS = 3
 
 
@@ -41,7 +40,7 @@ def find_promotions(kernel: Kernel) -> Iterator[Promotion]:
         return
     doubles = _Doubles(kernel)
     stores = [it for it in kernel.accesses if it.kind is not Kind.LOAD and it.value.opcode.bits == 64]
-    kept = {doubles.of(data).first for store in stores if store.space != "local" for data in store.value.args[1:]}
+    kept = {doubles.of(data).first for store in stores if store.space != "local" for data in store.data}
     for narrowing in conversions:
         if narrowing.opcode.type == "f64" and narrowing.opcode.result_type == "f32":
             first, steps, parameter, is_meant = doubles.of(narrowing.args[0])

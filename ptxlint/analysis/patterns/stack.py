@@ -44,7 +44,7 @@ def find_local_arrays(kernel: Kernel) -> Iterator[LocalArray]:
         kept = [access for access in accesses if machine is None or _is_in_machine_code(kernel, access)]
         if not any(access.kind is Kind.LOAD for access in kept):
             continue  # The arguments of printf.
-        stored = [data for access in accesses if access.kind is Kind.STORE for data in access.value.args[1:]]
+        stored = [data for access in accesses if access.kind is Kind.STORE for data in access.data]
         is_copy = bool(stored) and all(data.op == "param" for data in stored)
         if indexed := [(access, index) for access in kept if (index := _index(kernel, access)) is not None]:
             yield LocalArray(variable, kept, *max(indexed, key=_blame), is_copy)
@@ -74,7 +74,7 @@ def _blame(indexed: tuple[Access, list[Value]]) -> tuple[bool, bool, int, bool]:
     """A loop that merely clears the array would be unrolled if nothing else kept the array in memory."""
     access, index = indexed
     location, loop = access.instruction.location, access.value.block.loop
-    is_clearing = access.kind is Kind.STORE and all(data.op == "const" for data in access.value.args[1:])
+    is_clearing = access.kind is Kind.STORE and all(data.op == "const" for data in access.data)
     return location is not None and location.line > 0, not is_clearing, bool(index), loop is not None
 
 

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.memory.affine import arms_of
@@ -45,7 +46,7 @@ def find_write_backs(kernel: Kernel) -> Iterator[WriteBack]:
     finder = _Finder(kernel, loads)
     for store in kernel.accesses:
         is_plain_store = store.kind is Kind.STORE and store.space in ("global", "shared") and store.is_plain
-        if is_plain_store and (write_back := finder.write_back(store)):
+        if is_plain_store and store.data and not store.is_async and (write_back := finder.write_back(store)):
             yield write_back
 
 
@@ -57,8 +58,7 @@ class _Finder:
     def write_back(self, store: Access) -> WriteBack | None:
         """Each field of a vector must be able to keep its old value, or the store is needed anyway."""
         sources, size = _Sources(), store.value.opcode.bits // 8
-        fields = store.value.args[1 : 1 + store.value.opcode.vector]
-        pending = [(field, index * size, size) for index, field in enumerate(fields)]
+        pending = [(field, index * size, size) for index, field in enumerate(store.data)]
         while pending:
             value, offset, size = pending.pop()
             if value.op == "pack" and size >= len(value.args) > 1:
@@ -120,19 +120,16 @@ class _Finder:
         return carriers
 
     def _is_update(self, store: Access, sources: _Sources) -> bool:
-        """In doubt it is, if anything else uses the old value."""
-        pending = sources.new + [test for choice in sources.choices for test in self._conditions(choice)]
-        seen = set(pending)
-        while pending and len(seen) < _MOST_INPUTS:
-            value = pending.pop()
+        """True if the old value feeds another side or a condition. In doubt, true if anything else uses it."""
+        starts = sources.new + [test for choice in sources.choices for test in self._conditions(choice)]
+        visited = 0
+        for value in walk(starts, lambda it: (*it.args, *self._conditions(it)), _MOST_INPUTS):
             self._kernel.budgets["stores"].spend(1)
+            visited += 1
             load = self._loads.get(value)
             if load is not None and (load in sources.old or self._reads_same_element(load, store)):
                 return True
-            inputs = [source for source in (*value.args, *self._conditions(value)) if source not in seen]
-            seen.update(inputs)
-            pending += inputs
-        return bool(pending) and any(len(self._kernel.users[value]) > 1 for value in sources.carriers)
+        return visited >= _MOST_INPUTS and any(len(self._kernel.users[value]) > 1 for value in sources.carriers)
 
     def _reads_same_element(self, load: Access, store: Access) -> bool:
         return self._kernel.aliasing.overlap(load, store) is Overlap.EXACTLY

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from ptxlint.analysis.ir.budget import Budget
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.solver import Solver
-from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.ir.values import Value, inside
 from ptxlint.analysis.ranges import intervals
-from ptxlint.analysis.ranges.guards import Guards, Place, Relation, inside
+from ptxlint.analysis.ranges.guards import Guards, Place, Relation
 from ptxlint.analysis.ranges.integers import IntegerRanges
 from ptxlint.analysis.ranges.intervals import ANYTHING, INFINITY, NOT_NEGATIVE, NOT_POSITIVE, Interval
 from ptxlint.analysis.ranges.spans import unsigned

@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 from ptxlint.analysis.ir.budget import Budget
 from ptxlint.analysis.ir.graph import Block, Graph
-from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.ir.predicates import implied_terms
+from ptxlint.analysis.ir.values import Value, inside
 
 _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
 _OPPOSITE = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt", "eq": "ne", "ne": "eq"}
-_MOST_TERMS = 16
 _OUTERMOST, _NEAREST = 4, 8
 
 
@@ -34,13 +34,6 @@ class Place(NamedTuple):
 
     block: Block | None
     given: Sequence[Relation] = ()
-
-
-def inside(value: Value) -> Value:
-    """`value` without its `exit`s."""
-    while value.op == "exit":
-        value = value.args[0]
-    return value
 
 
 class Guards:
@@ -81,28 +74,12 @@ class Guards:
 
     def implied(self, condition: Value, holds: bool) -> list[Relation]:
         """Each comparison is given from both its sides."""
-        if (condition, holds) in self._implied:
-            return self._implied[condition, holds]
-        found = self._implied[condition, holds] = []
-        terms = [(condition, holds)]
-        for term, truth in terms:
-            term = inside(term)
-            if term.op == "setp":
-                found += _relations(term, truth)
-            elif len(terms) < _MOST_TERMS:
-                terms += _operands_known(term, truth)
-        self._budget.spend(2 * len(terms))
-        return found
-
-
-def _operands_known(term: Value, truth: bool) -> list[tuple[Value, bool]]:
-    if term.op == "not":
-        return [(term.args[0], not truth)]
-    if term.op == ("and" if truth else "or"):
-        return [(operand, truth) for operand in term.args]
-    if term.op == "xor" and term.args[1].op == "const":
-        return [(term.args[0], truth != bool(term.args[1].number))]
-    return []
+        if (condition, holds) not in self._implied:
+            terms = implied_terms(condition, holds)
+            self._budget.spend(2 * len(terms))
+            tests = (term for term in terms if term.test.op == "setp")
+            self._implied[condition, holds] = [relation for term in tests for relation in _relations(*term)]
+        return self._implied[condition, holds]
 
 
 def _relations(test: Value, truth: bool) -> list[Relation]:

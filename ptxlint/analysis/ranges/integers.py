@@ -10,7 +10,7 @@ It also assumes that no divisor is zero, and that no unwritten register is read.
 Imprecise: it keeps no relation between two values (`n - i` where `i < n`), and follows nothing through memory.
 """
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache
 from math import prod
@@ -19,9 +19,10 @@ from ptxlint.analysis.ir.budget import Budget
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.parameters import Parameter, Role
 from ptxlint.analysis.ir.solver import Solver
-from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.ir.values import Op, Value, inside
 from ptxlint.analysis.ranges import spans
-from ptxlint.analysis.ranges.guards import Guards, Place, Relation, inside
+from ptxlint.analysis.ranges.counters import Counters
+from ptxlint.analysis.ranges.guards import Guards, Place, Relation
 from ptxlint.analysis.ranges.spans import Span, anything
 from ptxlint.core.block import MAX_BLOCK_SHAPE, MAX_BLOCK_THREADS
 from ptxlint.ptx.model import Function
@@ -33,12 +34,15 @@ _GUARDED_WIDENINGS = 3
 
 
 class IntegerRanges(Solver[Span]):
-    def __init__(self, kernel: Function, parameters: Mapping[str, Parameter], guards: Guards, budget: Budget) -> None:
+    def __init__(
+        self, kernel: Function, parameters: Mapping[str, Parameter], guards: Guards, counters: Counters, budget: Budget
+    ) -> None:
         super().__init__(budget)
         self._specials = _special_registers(kernel)
         self._parameters = parameters
         self._guards = guards
-        self._widenings: Counter[Value] = Counter()
+        self._counters = counters
+        self._widenings: dict[Value, int] = defaultdict(int)
 
     def at(self, value: Value, block: Block | None, bits: int = 0) -> Span:
         span = self.of(value)
@@ -124,9 +128,10 @@ class IntegerRanges(Solver[Span]):
 
     def _counted(self, phi: Value, bits: int) -> Span | None:
         """A counter that steps from one constant until it equals another."""
-        if not phi.block.is_header or phi.args[0].op != "const" or _stepped(phi.args[1]) is not phi:
+        counter = self._counters.linear(phi)
+        if counter is None or not counter.is_exact or counter.first.op != "const" or counter.step.terms:
             return None
-        first, step = (spans.wrapped(it.number, it.number, bits).low for it in (phi.args[0], phi.args[1].args[1]))
+        first, step = (spans.wrapped(it, it, bits).low for it in (counter.first.number, counter.step.constant))
         latch = self._guards.edge(phi.block.predecessors[1], phi.block)
         for relation in self._relations(phi.args[1], bits, latch):
             if relation.comparison == "ne" and relation.other.op == "const" and step:
@@ -200,7 +205,7 @@ def _fitted(span: Span, bits: int, value: Value) -> Span:
 
 
 @cache
-def _operand_widths(op: str, code: Opcode, count: int) -> tuple[int, ...]:
+def _operand_widths(op: Op, code: Opcode, count: int) -> tuple[int, ...]:
     """Empty for an operation that is not modelled."""
     is_integer = code.bits and all(name[:1] in "sup" or name[1:].isdigit() for name in (code.type, code.result_type))
     if op not in spans.OPERATIONS or not is_integer or code.is_float or code.result_type[0] == "f":

@@ -6,6 +6,7 @@ from ptxlint.analysis.ir.budget import Budget
 from ptxlint.analysis.ir.graph import Block, Graph
 from ptxlint.analysis.ir.parameters import Parameter
 from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.ranges.counters import Counters
 from ptxlint.analysis.ranges.floats import FloatRanges
 from ptxlint.analysis.ranges.guards import Guards
 from ptxlint.analysis.ranges.integers import IntegerRanges
@@ -17,7 +18,8 @@ from ptxlint.ptx.model import Function
 class Ranges:
     def __init__(self, kernel: Function, parameters: Mapping[str, Parameter], graph: Graph, budget: Budget) -> None:
         self.guards = Guards(graph, budget)
-        self._integers = IntegerRanges(kernel, parameters, self.guards, budget)
+        self.counters = Counters(budget)
+        self._integers = IntegerRanges(kernel, parameters, self.guards, self.counters, budget)
         self._floats = FloatRanges(self._integers, self.guards, budget)
 
     def integer(self, value: Value, at: Block | None = None, bits: int = 0) -> Span:

@@ -1,0 +1,32 @@
+"""The one bounded walk over values, towards their arguments or their users."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from ptxlint.analysis.ir.values import Value, inside
+
+
+def walk(starts: Iterable[Value], following: Callable[[Value], Iterable[Value]], limit: int) -> Iterator[Value]:
+    """`starts` and what `following` leads to from them, each once, nearest first.
+
+    Once `limit` values are found, they are still yielded but no longer followed. So a walk that yields fewer than
+    `limit` values was complete.
+    """
+    found = list(dict.fromkeys(starts))
+    seen = set(found)
+    for value in found:
+        yield value
+        if len(found) < limit:
+            for neighbour in following(value):
+                if neighbour not in seen:
+                    seen.add(neighbour)
+                    found.append(neighbour)
+
+
+def behind(start: Value, passes: Callable[[Value], bool], limit: int) -> Iterator[Value]:
+    """`start` and what it is computed from, through the values that `passes` accepts. No `exit` is among them."""
+    return walk([inside(start)], lambda value: map(inside, data_of(value)) if passes(value) else (), limit)
+
+
+def data_of(value: Value) -> Sequence[Value]:
+    """The arguments of `value`, less a select's condition."""
+    return value.args[:2] if value.op in ("selp", "slct") else value.args
