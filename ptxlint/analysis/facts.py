@@ -73,7 +73,7 @@ class Facts(Code):
 
     @cached_property
     def addresses(self) -> Addresses:
-        return Addresses(self.parameters, self.ranges, self.budgets["addresses"])
+        return Addresses(self.parameters, self.ranges, self.pointers, self.budgets["addresses"])
 
     @cached_property
     def aliasing(self) -> Aliasing:

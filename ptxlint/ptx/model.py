@@ -102,6 +102,11 @@ class Variable(NamedTuple):
     is_pointer: bool = False
     """A parameter with `.ptr`."""
 
+    @property
+    def is_dynamic_shared(self) -> bool:
+        """True of an `extern __shared__` array. All of a kernel's start at one address."""
+        return self.space == "shared" and not self.size
+
 
 @dataclass(slots=True)
 class Body:

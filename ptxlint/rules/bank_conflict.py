@@ -52,7 +52,7 @@ from ptxlint.analysis.typical.causes import cause_of
 from ptxlint.analysis.typical.warps import Warps
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.rules.rule import Advice, Diagnosis, Family
-from ptxlint.rules.wording import counted, ptxas_assumptions
+from ptxlint.rules.wording import counted, of_array, parameter_text, ptxas_assumptions
 
 FAMILY = Family.MEMORY
 
@@ -80,7 +80,7 @@ def _conflict(launched: Launched, access: Access, served: Wavefronts) -> Diagnos
     return Diagnosis(
         access.instruction,
         Severity.NOTE if is_slight else Severity.WARNING,
-        f"lanes of this shared {access.verb}{launched.kernel.aliasing.of_array(access)} {how} in one bank",
+        f"lanes of this shared {access.verb}{of_array(launched.kernel, access)} {how} in one bank",
         Advice(_remedy(launched.once(Banks).remedy(access, served), access.size, served)),
         label=f"{served.taken / served.ideal:.2g}-way bank conflict",
         related=cause_of(launched.once(Warps).typical.samples, access.base),
@@ -104,14 +104,14 @@ def _remedy(layout: Layout | None, item: int, served: Wavefronts) -> str:
 
 
 def _possible_conflict(launched: Launched, access: Access, served: Wavefronts) -> Diagnosis:
-    subject = f"this shared {access.verb}{launched.kernel.aliasing.of_array(access)}"
+    subject = f"this shared {access.verb}{of_array(launched.kernel, access)}"
     if served.spread is Spread.GATHER:
         message = f"each lane's data gives the address of {subject}, so lanes may meet in one bank"
         advice = "if this is the kernel's hot spot, keep a copy of the table for each bank or each warp"
         evidence = "32 random words take about 3.5 wavefronts, against 1"
     else:
         parameter = launched.once(Sectors).stride(access).parameter
-        stride = parameter.label if parameter else "a run-time stride"
+        stride = parameter_text(parameter) if parameter else "a run-time stride"
         message = f"lanes of {subject} are {stride} apart, and conflict whenever that is even"
         advice = "round the stride up to an odd number of words, or let neighbouring threads take neighbouring elements"
         evidence = f"a multiple of 32 words takes {served.taken:.3g} wavefronts against {served.ideal:.3g}"

@@ -42,7 +42,7 @@ from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.patterns.promotions import find_promotions
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.rules.rule import Advice, Diagnosis, Family
-from ptxlint.rules.wording import pointing_at
+from ptxlint.rules.wording import parameter_text, pointing_at
 
 FAMILY = Family.MATH
 
@@ -61,7 +61,7 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
         parameter = kernel.parameters.get(promotion.parameter.name) if promotion.parameter else None
         advice = _FOR_LITERALS
         if parameter is not None:
-            advice = Advice(*(text and f"pass {parameter.label} as a float32; {text}" for text in advice))
+            advice = Advice(*(text and f"pass {parameter_text(parameter)} as a float32; {text}" for text in advice))
         yield Diagnosis(
             first.instruction,
             Severity.WARNING if first.block.loop is not None or promotion.steps > 1 else Severity.NOTE,

@@ -82,7 +82,7 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
         cause = "it is indexed at run time" if is_indexed else "a function that is not inlined reaches it"
         what = "a parameter is copied to" if array.is_parameter_copy else "a per-thread array stays in"
         loads = sum(access.kind is Kind.LOAD for access in array.accesses)
-        counts = f"{counted(loads, 'load')} and {len(array.accesses) - loads} stores"
+        counts = f"{counted(loads, 'load')} and {counted(len(array.accesses) - loads, 'store')}"
         origins = [value.instruction for value in array.index_parts or () if value.instruction is not None]
         yield Diagnosis(
             array.cause.instruction,

@@ -46,7 +46,7 @@ from ptxlint.analysis.typical.causes import cause_of
 from ptxlint.analysis.typical.warps import Warps
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.rules.rule import Advice, Diagnosis, Family
-from ptxlint.rules.wording import counted
+from ptxlint.rules.wording import counted, of_array
 
 FAMILY = Family.MEMORY
 FINDS_WRONG_RESULTS = True
@@ -58,7 +58,7 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
         yield Diagnosis(
             access.instruction,
             Severity.ERROR if found.is_proven and (launched.is_known or not found.lanes) else Severity.WARNING,
-            f"this {size}-byte {access.verb}{launched.kernel.aliasing.of_array(access)} is not aligned to "
+            f"this {size}-byte {access.verb}{of_array(launched.kernel, access)} is not aligned to "
             f"{size} bytes, so the kernel faults",
             Advice(
                 f"make the offset and each row's length a multiple of {size} bytes, or move the elements one by one"

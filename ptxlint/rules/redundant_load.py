@@ -46,13 +46,14 @@ from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.patterns.reloads import find_reloads
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.rules.wording import of_array
 
 FAMILY = Family.MEMORY
 
 
 def check(kernel: Kernel) -> Iterator[Diagnosis]:
     for load, earlier, store in find_reloads(kernel):
-        read, written = kernel.aliasing.of_array(load), kernel.aliasing.of_array(store)
+        read, written = of_array(kernel, load), of_array(kernel, store)
         again = "again" if earlier else "in every iteration"
         once = f"read the value into a local variable before the {'store' if earlier else 'loop'}"
         related = [(earlier.instruction, "it was loaded here")] if earlier else []

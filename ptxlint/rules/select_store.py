@@ -42,6 +42,7 @@ from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.patterns.write_backs import find_write_backs
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.rules.wording import of_array
 
 FAMILY = Family.MEMORY
 
@@ -60,7 +61,7 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
         yield Diagnosis(
             store.instruction,
             Severity.NOTE if is_load_needed or store.space == "shared" else Severity.WARNING,
-            f"on one side of a condition, an element{kernel.aliasing.of_array(store)} is written back unchanged",
+            f"on one side of a condition, an element{of_array(kernel, store)} is written back unchanged",
             _ADVICE,
             label="stores in every thread",
             related=((load.instruction, "the old value is loaded here"),),

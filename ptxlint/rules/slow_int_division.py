@@ -41,6 +41,7 @@ from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.patterns.divisions import find_divisions
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.rules.wording import parameter_text
 
 FAMILY = Family.MATH
 
@@ -64,7 +65,8 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
         yield Diagnosis(
             division.instruction,
             Severity.WARNING if in_computing_loop else Severity.NOTE,
-            f"a {division.opcode.bits}-bit integer division by {parameter.label if parameter else 'a run-time value'}"
+            f"a {division.opcode.bits}-bit integer division by "
+            f"{parameter_text(parameter) if parameter else 'a run-time value'}"
             + (" runs in every iteration" if is_in_loop else " is a long subroutine"),
             _IN_LOOP if is_in_loop else _ONCE,
             label="no instruction does this",

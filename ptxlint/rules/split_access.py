@@ -45,7 +45,7 @@ from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.patterns.elements import Elements, SplitElement
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.rules.rule import Advice, Diagnosis, Family
-from ptxlint.rules.wording import ptxas_assumptions
+from ptxlint.rules.wording import of_array, parameter_text, ptxas_assumptions
 
 FAMILY = Family.MEMORY
 
@@ -61,11 +61,11 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
         is_shared = first.space == "shared"
         is_minor = is_shared or (first.size < 4 and not element.is_struct)
         wide = f"{'one' if wide_count == 1 else wide_count} of {8 * element.width} bits"
-        assumes = [f"{stride} is the item size" for stride in sorted(element.assumed)]
+        assumes = [f"{stride} is the item size" for stride in sorted(map(parameter_text, element.assumed))]
         yield Diagnosis(
             first.instruction,
             Severity.NOTE if is_minor else Severity.WARNING,
-            f"each {element.size}-byte element{kernel.aliasing.of_array(first)} takes {count} {first.verb}s of "
+            f"each {element.size}-byte element{of_array(kernel, first)} takes {count} {first.verb}s of "
             f"{8 * first.size} bits, where {wide} would do",
             _advice_on_alignment(element) if obstacle is None else _advice_on_aliasing(element),
             label=f"{count} narrow {first.verb}s",

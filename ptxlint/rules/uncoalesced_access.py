@@ -53,6 +53,7 @@ from ptxlint.analysis.typical.causes import cause_of
 from ptxlint.analysis.typical.warps import Warps
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.rules.wording import of_array, parameter_text
 
 FAMILY = Family.MEMORY
 
@@ -110,7 +111,7 @@ def _strided(launched: Launched, access: Access, traffic: Traffic, severity: Sev
     return Diagnosis(
         access.instruction,
         severity,
-        f"neighbouring lanes of this {access.verb}{launched.kernel.aliasing.of_array(access)} are {apart} apart",
+        f"neighbouring lanes of this {access.verb}{of_array(launched.kernel, access)} are {apart} apart",
         _FOR_ROWS if stride or traffic.step >= _LONG_RUN * access.size else _FOR_FIELDS,
         label=f"{traffic.sectors:.3g} sectors a warp, where {traffic.ideal:.3g} would do",
         related=cause_of(launched.once(Warps).typical.samples, access.base),
@@ -120,19 +121,19 @@ def _strided(launched: Launched, access: Access, traffic: Traffic, severity: Sev
 
 
 def _stride_name(stride: Stride) -> str:
-    return stride.parameter.label if stride.parameter else "the run-time stride"
+    return parameter_text(stride.parameter) if stride.parameter else "the run-time stride"
 
 
 def _run_time_distance(stride: Stride) -> str:
     if stride.parameter is None:
         return "a run-time stride"
     kind = "a row" if stride.parameter.role in (Role.STRIDE, Role.EXTENT) else "a stride"
-    return f"{kind} ({stride.parameter.label})"
+    return f"{kind} ({parameter_text(stride.parameter)})"
 
 
 def _gather(launched: Launched, access: Access) -> Diagnosis:
     is_run = launched.once(Sectors).walks_own_run(access)
-    subject = f"this {access.verb}{launched.kernel.aliasing.of_array(access)}"
+    subject = f"this {access.verb}{of_array(launched.kernel, access)}"
     return Diagnosis(
         access.instruction,
         Severity.WARNING if is_run else Severity.NOTE,

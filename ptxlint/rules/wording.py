@@ -1,8 +1,10 @@
 """Evidence and phrases that several rules share."""
 
 from ptxlint.analysis.cost.branches import Division
+from ptxlint.analysis.ir.parameters import Parameter, Role
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.safety.barriers import Absence
 from ptxlint.analysis.threads.vectors import sides_of
 from ptxlint.analysis.typical.conditions import Split
@@ -22,6 +24,28 @@ _BY_WHAT = {
 
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def parameter_text(parameter: Parameter) -> str:
+    """`` `ld` ``, `` `a.shape[1]` `` or `parameter 3`."""
+    if parameter.role is Role.EXTENT:
+        part = ".size" if parameter.axis is None else f".shape[{parameter.axis}]"
+    elif parameter.role is Role.STRIDE:
+        part = f".strides[{parameter.axis}]"
+    elif parameter.role is Role.ITEMSIZE:
+        part = ".itemsize"
+    else:
+        part = "" if parameter.item is None else f"[{parameter.item}]"
+    if parameter.name is not None:
+        return f"`{parameter.name}{part}`"
+    numbered = f"parameter {parameter.position + 1}"
+    return f"`{part.removeprefix('.')}` of {numbered}" if part else numbered
+
+
+def of_array(kernel: Kernel, access: Access) -> str:
+    """The words " of `image`", or nothing unless one named parameter leads to the access."""
+    parameter = kernel.aliasing.parameter(access)
+    return f" of {parameter_text(parameter)}" if parameter is not None and parameter.name is not None else ""
 
 
 def who_decides(split: Split) -> Evidence:

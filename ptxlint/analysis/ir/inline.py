@@ -16,6 +16,8 @@ from ptxlint.ptx.opcodes import Kind, opcode
 from ptxlint.ptx.operands import renamed, renamed_guard
 
 LIBDEVICE = ("__internal_", "__nv_", "__cuda_")
+_STATIC_SPACES = ("shared", "global", "const")
+"""A function has one copy of such a variable, however often it is called."""
 
 
 class Unfollowed(Enum):
@@ -54,6 +56,7 @@ class _Inliner:
         self._body_of = cache(lambda name: module.functions[name].read_body())
         self._room = MAX_INLINED_STATEMENTS
         self._calls = 0
+        self._first_suffixes: dict[str, str] = {}
 
     def emit(
         self, body: Body, stack: tuple[str, ...], rename: Callable[[str], str], site: Location | None, end: str | None
@@ -137,12 +140,15 @@ class _Inliner:
         self._calls += 1
         self.inlined.add(callee.name)
         suffix = f"@{self._calls}"
+        static_suffix = self._first_suffixes.setdefault(callee.name, suffix)
         formals = zip(callee.parameters + callee.results, arguments + results, strict=True)
         slots = {formal.name: actual for formal, actual in formals if formal.space == "param" and type(actual) is str}
 
         def rename(name: str) -> str:
             if name in module.variables or name in module.functions:
                 return name
+            if name in body.variables and body.variables[name].space in _STATIC_SPACES:
+                return name + static_suffix
             return slots.get(name) or name + suffix
 
         if call.guard is not None:

@@ -33,9 +33,15 @@ class Role(StrEnum):
 
 
 class Parameter(NamedTuple):
-    label: str
-    """For messages: `` `ld` ``, `` `a.shape[1]` `` or `parameter 3`."""
+    position: int
+    """Among the source's parameters, from 0. All that Numba passes for one array, tuple or complex number share one."""
+    name: str | None = None
+    """That of the source's parameter, where it is known."""
     role: Role = Role.SCALAR
+    axis: int | None = None
+    """Of an extent or a stride. None for an array's size."""
+    item: int | None = None
+    """The index in a tuple."""
     usual_value: int | None = None
     """An array's itemsize, and the stride that is that small in nearly every call."""
     item_bytes: int = 0
@@ -44,53 +50,49 @@ class Parameter(NamedTuple):
 
 def describe_parameters(kernel: Function, source_names: Sequence[str]) -> dict[str, Parameter]:
     """By PTX name. `source_names` may be empty."""
-    described = _numba_parameters(kernel.name, source_names)
+    described = _numba_parameters(kernel.name)
     if len(described) != len(kernel.parameters):
-        names = source_names if len(source_names) == len(kernel.parameters) else ()
-        described = [Parameter(_label(names, index)) for index in range(len(kernel.parameters))]
-    return {variable.name: parameter for variable, parameter in zip(kernel.parameters, described, strict=True)}
+        described = [Parameter(position) for position in range(len(kernel.parameters))]
+        source_names = source_names if len(source_names) == len(described) else ()
+    names = dict(enumerate(source_names))
+    return {
+        variable.name: parameter._replace(name=names.get(parameter.position))
+        for variable, parameter in zip(kernel.parameters, described, strict=True)
+    }
 
 
-def _label(names: Sequence[str], index: int, attribute: str = "") -> str:
-    if index < len(names):
-        return f"`{names[index]}{attribute}`"
-    return f"`{attribute[1:]}` of parameter {index + 1}" if attribute else f"parameter {index + 1}"
-
-
-def _numba_parameters(entry_name: str, names: Sequence[str]) -> list[Parameter]:
+def _numba_parameters(entry_name: str) -> list[Parameter]:
     found = numba_types(entry_name)
     if found is None:
         return []
     types, is_mlir = found
     described: list[Parameter] = []
-    index = 0
+    position = 0
     while types:
         if array := _ARRAY.match(types):
-            described += _array(names, index, _ITEM_BYTES.get(array[1], 0), int(array[2]), array[3], is_mlir)
+            described += _array(position, _ITEM_BYTES.get(array[1], 0), int(array[2]), array[3], is_mlir)
             length = array.end()
         elif uniform_tuple := _TUPLE.match(types):
-            described += [Parameter(_label(names, index, f"[{item}]")) for item in range(int(uniform_tuple[2]))]
+            described += [Parameter(position, item=item) for item in range(int(uniform_tuple[2]))]
             length = uniform_tuple.end()
         else:
             named = _NAMED.match(types)
             length = named.end() + int(named[0]) if named else 2 if types[0] == "D" else 1
-            described += [Parameter(_label(names, index))] * (2 if "complex" in types[:length] else 1)
-        types, index = types[length:], index + 1
+            described += [Parameter(position)] * (2 if "complex" in types[:length] else 1)
+        types, position = types[length:], position + 1
     return described
 
 
-def _array(
-    names: Sequence[str], index: int, item_bytes: int, dimensions: int, layout: str, is_mlir: bool
-) -> list[Parameter]:
-    label = partial(_label, names, index)
-    hidden, data = Parameter(label(), Role.HIDDEN), Parameter(label(), Role.DATA, item_bytes=item_bytes)
+def _array(position: int, item_bytes: int, dimensions: int, layout: str, is_mlir: bool) -> list[Parameter]:
+    part = partial(Parameter, position, None)
+    hidden, data = part(Role.HIDDEN), part(Role.DATA, item_bytes=item_bytes)
     unit_axis, unit = 0 if layout == "F" else dimensions - 1, 1 if is_mlir else item_bytes or 1
-    sizes = [Parameter(label(".size"), Role.EXTENT), Parameter(label(".itemsize"), Role.ITEMSIZE, unit)]
-    strides = [Parameter(label(f".strides[{axis}]"), Role.STRIDE) for axis in range(dimensions)]
+    sizes = [part(Role.EXTENT), part(Role.ITEMSIZE, usual_value=unit)]
+    strides = [part(Role.STRIDE, axis) for axis in range(dimensions)]
     if strides:
         strides[unit_axis] = strides[unit_axis]._replace(usual_value=unit, item_bytes=item_bytes)
     return [
         *([hidden, data, hidden._replace(usual_value=0)] if is_mlir else [hidden, hidden, *sizes, data]),
-        *(Parameter(label(f".shape[{axis}]"), Role.EXTENT) for axis in range(dimensions)),
+        *(part(Role.EXTENT, axis) for axis in range(dimensions)),
         *strides,
     ]

@@ -39,6 +39,12 @@ class Access(NamedTuple):
         return self.value.args[1 : 1 + self.value.opcode.vector + ("cas" in self.value.opcode.qualifiers)]
 
     @property
+    def rows(self) -> int:
+        """How many lanes of a warp give an address: 8 for each matrix of an `ldmatrix` or `stmatrix`, else all 32."""
+        qualifiers = self.value.opcode.qualifiers
+        return 32 if self.form is not Form.ROWS or "x4" in qualifiers else 16 if "x2" in qualifiers else 8
+
+    @property
     def is_plain(self) -> bool:
         """Neither atomic nor volatile, so the compiler may merge, reorder or drop it."""
         return self.kind is not Kind.ATOMIC and self.value.opcode.qualifiers.isdisjoint(_ORDERED)

@@ -19,6 +19,7 @@ from ptxlint.analysis.ir.parameters import Parameter, Role
 from ptxlint.analysis.ir.solver import Solver
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.memory.pointers import Pointers
 from ptxlint.analysis.ranges.queries import Ranges
 from ptxlint.ptx.opcodes import Kind
 
@@ -33,8 +34,8 @@ _MOST_INDUCTIONS = 8
 class Sum(NamedTuple):
     terms: tuple[Term, ...] = ()
     constant: int = 0
-    assumed: frozenset[str] = frozenset()
-    """The labels of the strides that were taken to be the item size."""
+    assumed: frozenset[Parameter] = frozenset()
+    """The strides that were taken to be the item size."""
 
     @property
     def divisor(self) -> int:
@@ -91,11 +92,12 @@ class Atom(NamedTuple):
 
 
 class Addresses(Solver[Sum]):
-    def __init__(self, parameters: Mapping[str, Parameter], ranges: Ranges, budget: Budget) -> None:
+    def __init__(self, parameters: Mapping[str, Parameter], ranges: Ranges, pointers: Pointers, budget: Budget) -> None:
         super().__init__(budget)
         self.atoms: list[Atom] = []
         self._parameters = parameters
         self._ranges = ranges
+        self._pointers = pointers
         self._numbered: dict[object, Sum] = {}
         self._inductions: dict[int, Sum | None] = {}
         self._expanded: dict[Value, Sum] = {}
@@ -137,8 +139,10 @@ class Addresses(Solver[Sum]):
         if op == "param":
             parameter = self._parameters.get(value.name)
             if parameter is not None and parameter.role is Role.STRIDE and parameter.item_bytes:
-                return Sum((), parameter.usual_value or 0, frozenset((parameter.label,)))
+                return Sum((), parameter.usual_value or 0, frozenset((parameter,)))
             return self._atom((value.name, value.number, value.opcode.bits), value, None)
+        if op == "symbol":
+            return self._atom(self._pointers.identity(value), value, None)
         if not self.inputs(value):
             return self._atom(value, value, value.block.loop if value.loop is None else value.loop.parent)
         args = [self._operand(value, argument) for argument in value.args]

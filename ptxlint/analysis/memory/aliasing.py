@@ -1,7 +1,8 @@
 """Whether two accesses may touch the same bytes, and what may touch memory between them.
 
 Addresses with the same terms are compared exactly. Otherwise only the pointers that they came from tell: distinct
-variables never overlap, and distinct pointers overlap only if the caller passes overlapping arrays.
+variables never overlap (but all `extern __shared__` arrays are one), and distinct pointers overlap only if the caller
+passes overlapping arrays.
 
 "Between" is by position in the kernel, so it may include a side branch that rejoins later. Where many effects lie
 between two accesses, or control flow is irreducible, the answer is that nothing is known.
@@ -57,7 +58,7 @@ class Aliasing:
         self._fence_orders = sorted(value.order for value in fences)
 
     def arrays(self, access: Access) -> tuple[Value, ...]:
-        """The variables and pointers that it may be an offset from, in a fixed order."""
+        """The variables and pointers that the access may be an offset from, in a fixed order."""
         if access.base not in self._arrays:
             roots = sorted(self._pointers.of(access.base), key=lambda root: (root.order, root.name, root.number))
             certain = [root for root in roots if root.op == "symbol" or self._role(root) is Role.DATA]
@@ -65,14 +66,9 @@ class Aliasing:
         return self._arrays[access.base]
 
     def parameter(self, access: Access) -> Parameter | None:
-        """The one pointer parameter that it goes through."""
+        """The one pointer parameter that the access goes through."""
         arrays = self.arrays(access)
         return self._parameters.get(arrays[0].name) if len(arrays) == 1 and arrays[0].op == "param" else None
-
-    def of_array(self, access: Access) -> str:
-        """For messages: " of `image`", or nothing where no one parameter leads to it."""
-        parameter = self.parameter(access)
-        return f" of {parameter.label}" if parameter is not None and parameter.label.startswith("`") else ""
 
     def _role(self, root: Value) -> Role | None:
         return self._parameters[root.name].role if root.name in self._parameters else None
@@ -81,7 +77,8 @@ class Aliasing:
         if first.space != second.space and "generic" not in (first.space, second.space):
             return Overlap.NEVER
         ours, theirs = self.arrays(first), self.arrays(second)
-        if ours and theirs and set(map(_identity, ours)).isdisjoint(map(_identity, theirs)):
+        identity = self._pointers.identity
+        if ours and theirs and set(map(identity, ours)).isdisjoint(map(identity, theirs)):
             are_variables = all(root.op == "symbol" for root in ours + theirs)
             return Overlap.NEVER if are_variables else Overlap.IF_ARRAYS_DO
         here, there = self._addresses.at(first), self._addresses.at(second)
@@ -96,7 +93,7 @@ class Aliasing:
         return bisect_left(self._fence_orders, access.value.order)
 
     def accesses_between(self, first: Access, second: Access) -> Sequence[Access]:
-        """The first few of them."""
+        """The first few accesses that lie between the two."""
         start, end = (bisect_left(self._accesses, access.value.order, key=_order) for access in (first, second))
         return self._accesses[start + 1 : min(end, start + _MOST_BETWEEN)]
 
@@ -138,11 +135,6 @@ def _is_fence(value: Value) -> bool:
 
 def _order(access: Access) -> int:
     return access.value.order
-
-
-def _identity(root: Value) -> object:
-    """A parameter is one pointer, whichever types it is loaded as."""
-    return (root.name, root.number) if root.op == "param" else root
 
 
 def _extent(loop: Loop) -> tuple[int, int]:

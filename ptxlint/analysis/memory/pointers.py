@@ -1,6 +1,6 @@
 """Which variable or pointer an address is an offset from, and so which address space it lies in."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
 from ptxlint.analysis.ir.budget import Budget
 from ptxlint.analysis.ir.solver import Solver
@@ -8,6 +8,7 @@ from ptxlint.analysis.ir.values import Value
 from ptxlint.ptx.model import Variable
 
 _MOST_ROOTS = 6
+_DYNAMIC_SHARED = object()
 
 
 class Pointers(Solver[frozenset[Value]]):
@@ -41,6 +42,13 @@ class Pointers(Solver[frozenset[Value]]):
                 return self.facts[value]
             found.append(self.facts[value])
         return found[0] if len(found) == 1 else frozenset().union(*found)
+
+    def identity(self, root: Value) -> Hashable:
+        """Equal for two roots that are one address, such as a parameter that is loaded as two types."""
+        if root.op == "param":
+            return root.name, root.number
+        variable = self._variables.get(root.name) if root.op == "symbol" else None
+        return _DYNAMIC_SHARED if variable is not None and variable.is_dynamic_shared else root
 
     def variable(self, address: Value) -> Variable | None:
         """The one declared variable that `address` lies in."""

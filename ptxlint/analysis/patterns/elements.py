@@ -17,6 +17,7 @@ from math import gcd
 from typing import NamedTuple
 
 from ptxlint.analysis.ir.graph import Block
+from ptxlint.analysis.ir.parameters import Parameter
 from ptxlint.analysis.ir.solver import Solver
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.ir.walk import walk
@@ -43,7 +44,7 @@ class SplitElement(NamedTuple):
     """Else it is, or may be, consecutive numbers of a plain array."""
     obstacle: Access | None
     """An access between the fields that may alias them, which keeps them apart whatever their alignment."""
-    assumed: frozenset[str]
+    assumed: frozenset[Parameter]
 
 
 class OwnToLane(Solver[bool]):

@@ -1,6 +1,6 @@
 """The least and greatest number that a float can be, if it is no NaN.
 
-Intervals flow forward as in `integer_ranges`, narrowed by guards, and a cycle is widened to zero and then to infinity.
+Intervals flow forward as in `integers`, narrowed by guards, and a cycle is widened to zero and then to infinity.
 A few relations are read off the code: `x * x`, `x - floor(x)`, `x - max(x, y)`, and `a - b` under `a > b`.
 The sign of zero is not followed, so the reciprocal of what cannot be negative is taken not to be minus infinity.
 """
@@ -69,7 +69,7 @@ class FloatRanges(Solver[Interval]):
             count = 2 if op == "selp" else 1
         elif op != "phi":
             is_known = (op, count) in intervals.OPERATIONS or (op, count) in _OWN_OPERATIONS
-            if not is_known or code.type not in ("f32", "f64"):
+            if not is_known or code.type not in ("f32", "f64") or _changes_signs(value):
                 return []
         if op == "shfl":
             return [(value.args[0], Place(None))]
@@ -90,6 +90,8 @@ class FloatRanges(Solver[Interval]):
         left, right = map(inside, value.args)
         if (mode := whole_rounding(right)) and inside(right.args[0]) is left:
             return _FRACTIONS[mode]
+        if _changes_signs(left) or _changes_signs(right):
+            return ANYTHING
         if right.op in ("max", "min") and left in map(inside, right.args):
             return NOT_POSITIVE if right.op == "max" else NOT_NEGATIVE
         if left.op in ("max", "min") and right in map(inside, left.args):
@@ -142,6 +144,11 @@ class FloatRanges(Solver[Interval]):
 
 
 _OWN_OPERATIONS = frozenset((("mul", 2), ("fma", 3), ("mad", 3), ("cvt", 1)))
+
+
+def _changes_signs(value: Value) -> bool:
+    """`min.abs` and `max.xorsign.abs` compare magnitudes."""
+    return "abs" in value.opcode.qualifiers
 
 
 def _is_power_of_two(value: Value) -> bool:

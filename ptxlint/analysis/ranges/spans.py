@@ -1,4 +1,4 @@
-"""Interval arithmetic on PTX's wrapping integers, for `integer_ranges`."""
+"""Interval arithmetic on PTX's wrapping integers, for `integers`."""
 
 from collections.abc import Callable, Sequence
 from functools import cache

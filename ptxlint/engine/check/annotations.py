@@ -14,6 +14,7 @@ from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.typical.conditions import Split
 from ptxlint.ptx.model import Instruction
+from ptxlint.rules.wording import parameter_text
 
 _SPLITS = {
     Split.UNIFORM: "uniform",
@@ -98,5 +99,5 @@ def _shared(launched: Launched, access: Access) -> Annotation:
 def _stride(launched: Launched, access: Access, spread: Spread, step: int) -> str:
     if spread is Spread.RUN_TIME and step:
         parameter = launched.once(Sectors).stride(access).parameter
-        return f"stride {parameter.label}" if parameter else "run-time stride"
+        return f"stride {parameter_text(parameter)}" if parameter else "run-time stride"
     return f"stride {step} bytes" if step else "one address"
