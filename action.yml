@@ -14,6 +14,9 @@ inputs:
   toolchain:
     description: "What to install: `numba` (Numba, nvcc and ptxas), `cuda` (nvcc and ptxas) or `none`."
     default: numba
+  python:
+    description: The Python whose packages the kernels import, such as `.venv/bin/python`. By default the active one.
+    default: ""
   strict:
     description: "`true` to fail the job on skipped code too, such as a kernel under a false `#ifdef`."
     default: "false"
@@ -32,7 +35,9 @@ runs:
   steps:
     - name: Install ptxlint
       shell: bash
+      working-directory: ${{ inputs.working-directory }}
       env:
+        JOB_PYTHON: ${{ inputs.python }}
         TOOLCHAIN: ${{ inputs.toolchain }}
       run: |
         case "$TOOLCHAIN" in
@@ -41,8 +46,16 @@ runs:
           *) echo "::error title=ptxlint::toolchain must be numba, cuda or none"; exit 2 ;;
         esac
         # The kernels can import what the job has installed, and the job's own packages stay as they are.
-        python -m venv --system-site-packages "$RUNNER_TEMP/ptxlint"
-        "$RUNNER_TEMP/ptxlint/bin/python" -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH$extra"
+        # --system-site-packages would not do: it passes over a virtual environment, to the Python beneath it.
+        job="${JOB_PYTHON:-${VIRTUAL_ENV:+$VIRTUAL_ENV/bin/}python}"
+        own="$RUNNER_TEMP/ptxlint/bin/python"
+        "$job" -m venv "$RUNNER_TEMP/ptxlint"
+        "$job" - > "$("$own" -c 'import site; print(site.getsitepackages()[0])')/job-packages.pth" <<'EOF'
+        import site
+        for folder in [site.getusersitepackages()] * bool(site.ENABLE_USER_SITE) + site.getsitepackages():
+            print(f"import site; site.addsitedir({folder!a})")
+        EOF
+        "$own" -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH$extra"
 
     - name: Check the kernels
       shell: python

@@ -54,11 +54,15 @@ def check_kernel(kernel: Any, signature: Any = None, **options: Any) -> Report:
     return check_loaded({code.co_filename: load_kernel(kernel, signature, settings)}, settings)
 
 
-def render(report: Report, format: str = "text", *, color: bool = False, statistics: bool = False) -> str:
+def render(
+    report: Report, format: str = "text", *, color: bool = False, statistics: bool = False, all_sites: bool = False
+) -> str:
     """The report as `ptxlint check --format FORMAT` prints it."""
+    from dataclasses import replace
+
     from ptxlint.report.render import render
 
-    return render(report, format, color=color, statistics=statistics)
+    return render(replace(report, all_sites=True) if all_sites else report, format, color=color, statistics=statistics)
 
 
 def __getattr__(name: str) -> type[Report]:

@@ -91,6 +91,7 @@ REPORT: Section = (
         "--format": _value("FORMAT", f"{', '.join(FORMATS)}.", type=click.Choice(FORMATS)),
         "--output -o": _value("FILE", "Write the report to FILE.", type=_FILE),
         "--report": _value("FORMAT:FILE", "Write another report too. Repeatable.", multiple=True),
+        "--all-sites": _switch("Show every cause in full, with all its sites."),
         "--statistics": _switch("Count the findings of each rule."),
         **COLOR,
         "--fail-on": _value("LEVEL", "Exit 1 from this severity up (warning).", type=_SEVERITY),

@@ -31,6 +31,17 @@ class Frame(NamedTuple):
     cell: int = 0
     """Set only in a finished report, for a place in a notebook: then `line` counts from the start of this cell."""
 
+    @property
+    def file(self) -> "Frame":
+        """The file, or the notebook's cell, with no line."""
+        return Frame(self.path, 0, 0, self.cell)
+
+    @property
+    def position(self) -> str:
+        """`path:line:column`, or `path:cell 3:line:column`, without the parts that are unknown."""
+        numbers = (self.cell and f"cell {self.cell}", self.line, self.line and self.column)
+        return ":".join([self.path, *(str(number) for number in numbers if number)])
+
 
 class Label(NamedTuple):
     """A place that explains a finding, such as where a value began to differ between lanes."""
@@ -129,6 +140,8 @@ class Finding:
     """The share of its kernel's work that this site wastes, from 0 to 1. None for a bug, or where it is not known."""
     brief: str = ""
     """The site in a list of sites, such as "16 sectors a warp, where 4 would do". `label` serves if this is empty."""
+    inlined_from: tuple[Frame, ...] = ()
+    """The frames in vendored or excluded files that the finding was moved out of, innermost first."""
     cause: str = ""
     """The `id` of its cause in the report."""
     cell: int = 0
@@ -136,6 +149,10 @@ class Finding:
     @property
     def frame(self) -> Frame:
         return Frame(self.path, self.line, self.column, self.cell)
+
+    @property
+    def call_lines(self) -> tuple[tuple[str, int], ...]:
+        return tuple(frame[:2] for frame in self.inlined_at)
 
     def with_frames(self, change: Callable[[Frame], Frame]) -> "Finding":
         """A copy with `change` applied to every position that it holds."""
@@ -153,6 +170,7 @@ class Finding:
             self,
             **change(self.frame)._asdict(),
             inlined_at=tuple(map(change, self.inlined_at)),
+            inlined_from=tuple(map(change, self.inlined_from)),
             related=tuple(Label(change(label.frame), label.text) for label in self.related),
             evidence=tuple(map(in_evidence, self.evidence)),
             origin=origin

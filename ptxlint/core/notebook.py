@@ -12,6 +12,9 @@ import msgspec
 
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[\[\]{}]')
 _CELL_DEPTH = 3
+_CUDA_CELL = re.compile(r"%%(?:cu(?:da\w*)?\b|(?:write)?file\b.*\.(?:cuh?|h|hpp)\b)", re.IGNORECASE)
+_CELL_MAGIC = re.compile(r"\s*%%")
+_MAGIC = re.compile(r"%|!(?!=)")
 
 
 class _StoredCell(msgspec.Struct):
@@ -29,6 +32,17 @@ class Cell(NamedTuple):
     first_line: int
     """In the joined text."""
     lines: list[str]
+
+    @property
+    def suffix(self) -> str:
+        """That of a file in the cell's language."""
+        return ".cu" if _CUDA_CELL.match("\n".join(self.lines).lstrip()) else ".py"
+
+    @property
+    def code(self) -> list[str]:
+        """The lines without IPython's magics and shell commands."""
+        magic = _CELL_MAGIC if self.suffix == ".cu" else _MAGIC
+        return ["" if magic.match(line) else line for line in self.lines]
 
 
 class Notebook:
@@ -55,10 +69,6 @@ class Notebook:
             return 0, line
         cell = self.cells[index - 1]
         return cell.number, line - cell.first_line + 1
-
-    def joined_line(self, cell: int, line: int) -> int:
-        """The inverse of `in_cell`; 0 if there is no such code cell."""
-        return next((each.first_line + line - 1 for each in self.cells if each.number == cell), 0)
 
     def file_line(self, cell: int, line: int) -> int:
         """The line of the .ipynb file that holds a line of a cell, which is where a pull request shows it."""

@@ -1,9 +1,11 @@
 """The result of a check."""
 
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import NamedTuple
 
-from ptxlint.core.finding import Finding, Frame
+from ptxlint.core.finding import Finding, Frame, Severity
+from ptxlint.core.remedy import Remedy
 
 
 class CheckedKernel(NamedTuple):
@@ -33,6 +35,18 @@ class Skipped(NamedTuple):
     reason: str
     is_kernel: bool = False
     """A whole kernel, which another input may check. Otherwise a part of one, such as a call through a pointer."""
+    cell: int = 0
+
+    @property
+    def frame(self) -> Frame:
+        return Frame(self.path, self.line, 0, self.cell)
+
+
+class Shortfall(StrEnum):
+    """Why a check may have missed findings that another machine or build would give."""
+
+    NO_PTXAS = "no-ptxas"
+    DEBUG_BUILD = "debug-build"
 
 
 class Notice(NamedTuple):
@@ -42,6 +56,46 @@ class Notice(NamedTuple):
     message: str
     transient: bool = False
     """A tool failed and may not fail again, so the result is neither cached nor taken as complete."""
+    shortfall: Shortfall | None = None
+
+
+class Edit(NamedTuple):
+    """Replaces the text from `start` up to `end`, each a line and a column counted from 1."""
+
+    path: str
+    start: tuple[int, int]
+    end: tuple[int, int]
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    """One thing to change, at the line that decides it. Its rule and severity are those of its worst site."""
+
+    id: str
+    rule: str
+    severity: Severity
+    message: str
+    help: str
+    path: str
+    line: int
+    column: int
+    cell: int
+    cost: float | None
+    """The share of a kernel's work that the sites waste together. None for a bug, or where it is not known."""
+    sites: tuple[Finding, ...]
+    """The worst first."""
+    label: str = ""
+    remedy: Remedy | None = None
+    edits: tuple[Edit, ...] = ()
+
+    @property
+    def frame(self) -> Frame:
+        return Frame(self.path, self.line, self.column, self.cell)
+
+    @property
+    def kernels(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for site in self.sites for name in site.kernels))
 
 
 @dataclass(slots=True)
@@ -66,3 +120,9 @@ class Report:
     skipped: list[Skipped] = field(default_factory=list)
     strict: bool = False
     """`--strict` was given, so skipped code makes the exit status 2."""
+    causes: list[Cause] = field(default_factory=list)
+    """`findings` grouped by what to change, in the order to fix them."""
+    all_sites: bool = False
+    """`--all-sites` was given, so no list of causes or sites is shortened."""
+    newer_sources: set[str] = field(default_factory=set)
+    """Files that have findings, and that were edited after their PTX was built."""

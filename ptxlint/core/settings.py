@@ -49,6 +49,7 @@ class Settings:
     """0 means as many as suit the machine and the work."""
     cache: bool = True
     format: str = "text"
+    all_sites: bool = False
     baseline: str | None = None
     write_baseline: str | None = None
     severities: tuple[tuple[str, Severity], ...] = ()

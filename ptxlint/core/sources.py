@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 
 from ptxlint.core.finding import Frame
-from ptxlint.core.notebook import Notebook
+from ptxlint.core.notebook import Cell, Notebook
 
 C_SUFFIXES = frozenset(
     (".cu", ".cuh", ".c", ".cc", ".cpp", ".cxx", ".c++", ".h", ".hh", ".hpp", ".hxx", ".h++", ".hip")
@@ -12,6 +12,7 @@ C_SUFFIXES = frozenset(
 OPENCL_SUFFIXES = frozenset((".cl", ".clh", ".clcpp"))
 PYTHON_SUFFIXES = frozenset((".py", ".pyw"))
 FORTRAN_SUFFIXES = frozenset((".cuf", ".f", ".for", ".f90", ".f95", ".f03", ".f08"))
+NEVER_INCLUDED_SUFFIXES = frozenset((".cu", ".cl"))
 NOTEBOOK_SUFFIX = ".ipynb"
 SOURCE_SUFFIXES = (
     C_SUFFIXES | OPENCL_SUFFIXES | PYTHON_SUFFIXES | FORTRAN_SUFFIXES | {NOTEBOOK_SUFFIX, ".ptx", ".jl", ".rs"}
@@ -47,9 +48,23 @@ class Sources:
         lines = self.lines(path)
         return lines[number - 1] if lines and 1 <= number <= len(lines) else None
 
+    def lines_at(self, frame: Frame) -> list[str]:
+        """The lines that a report's frame counts in: those of its file, or of its cell."""
+        cell = self._cell(frame)
+        return cell.lines if cell else self.lines(frame.path) or []
+
     def line_at(self, frame: Frame) -> str | None:
-        notebook = self.notebook(frame.path) if frame.cell else None
-        return self.line(frame.path, notebook.joined_line(frame.cell, frame.line) if notebook else frame.line)
+        lines = self.lines_at(frame)
+        return lines[frame.line - 1] if 1 <= frame.line <= len(lines) else None
+
+    def language_at(self, frame: Frame) -> str:
+        """A file name whose suffix tells the language of a report's frame."""
+        cell = self._cell(frame)
+        return f"cell{cell.suffix}" if cell else frame.path
+
+    def _cell(self, frame: Frame) -> Cell | None:
+        notebook = self.notebook(frame.path)
+        return next((cell for cell in notebook.cells if cell.number == frame.cell), None) if notebook else None
 
     def notebook(self, path: str) -> Notebook | None:
         return self._notebooks.get(path) if suffix(path) == NOTEBOOK_SUFFIX and self.lines(path) else None

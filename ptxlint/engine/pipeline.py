@@ -14,6 +14,7 @@ from ptxlint.engine.check.outcome import Outcome, by_place, check_input
 from ptxlint.engine.config.files import Configuration
 from ptxlint.engine.discovery.walk import discover
 from ptxlint.engine.triage.baseline import starting_baseline
+from ptxlint.engine.triage.causes import with_causes
 from ptxlint.engine.triage.finish import finish
 from ptxlint.engine.triage.skipped import settle_skipped
 from ptxlint.inputs.load import HEADER_SUFFIXES, load
@@ -42,7 +43,7 @@ def check_paths(paths: Sequence[str], configuration: Configuration, progress: Pr
     report.notices += found.notices
     if not report.errors:
         report.notices += _unmatched_names(report, configuration.flag_settings)
-    return report
+    return with_causes(report)
 
 
 def check_loaded(inputs: Mapping[str, Iterable[Loaded]], settings: Settings) -> Report:
@@ -52,7 +53,7 @@ def check_loaded(inputs: Mapping[str, Iterable[Loaded]], settings: Settings) -> 
     """
     starting_baseline(settings, project_root())
     outcomes = [check_input(input, items.__iter__, settings) for input, items in inputs.items()]
-    return finish(settle_skipped(outcomes), settings)
+    return with_causes(finish(settle_skipped(outcomes), settings))
 
 
 def _check_with_headers(
@@ -141,6 +142,8 @@ def _combined(reports: list[Report]) -> Report:
         whole.errors += other.errors
         whole.skipped += other.skipped
         whole.strict |= other.strict
+        whole.all_sites |= other.all_sites
+        whole.newer_sources |= other.newer_sources
         whole.notices += other.notices
         whole.roots += other.roots
         whole.exit_code = max(whole.exit_code, other.exit_code)

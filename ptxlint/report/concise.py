@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from ptxlint.core.report import Report
+from ptxlint.core.finding import Finding
+from ptxlint.core.report import Cause, Report
 from ptxlint.report import summary
 from ptxlint.report.paths import position
 from ptxlint.report.style import Style
@@ -11,13 +12,21 @@ _MOST_SKIPPED_SHOWN = 10
 
 
 def render(report: Report, style: Style) -> str:
-    lines = [
-        f"{style.paint(position(finding.frame), 'strong')}: "
-        f"{style.paint(f'{finding.severity}[{finding.rule}]', finding.severity)}: {style.plain(finding.message)}"
-        + (style.plain(f" (inlined at {position(finding.inlined_at[-1])})") if finding.inlined_at else "")
-        for finding in report.findings
-    ]
+    lines = [one_line(finding, _elsewhere(finding), style) for finding in report.findings]
     return "\n".join([*lines, *closing_lines(report, style._replace(width=None), spaced=False)]) + "\n"
+
+
+def one_line(item: Finding | Cause, remark: str, style: Style) -> str:
+    title = style.paint(f"{item.severity}[{item.rule}]", item.severity)
+    line = f"{style.paint(position(item.frame), 'strong')}: {title}: {style.plain(item.message)}"
+    return f"{line} {style.paint(f'({remark})', 'faint')}" if remark else line
+
+
+def _elsewhere(finding: Finding) -> str:
+    places = [f"inlined at {position(finding.inlined_at[-1])}"] if finding.inlined_at else []
+    if (origin := finding.origin) and (origin.frame.file, origin.frame.line) != (finding.frame.file, finding.line):
+        places.append(f"caused at {position(origin.frame)}")
+    return ", ".join(places)
 
 
 def render_statistics(report: Report, style: Style) -> str:
@@ -40,11 +49,13 @@ def closing_lines(report: Report, style: Style, *, spaced: bool) -> Iterator[str
             yield ""
         else:
             yield f"{style.paint('not checked', 'error')}: {style.plain(' '.join([first, *map(str.strip, rest)]))}"
-    shown = report.skipped[:_MOST_SKIPPED_SHOWN] if spaced and not report.strict else report.skipped
+    shown = (
+        report.skipped[:_MOST_SKIPPED_SHOWN] if spaced and not (report.strict or report.all_sites) else report.skipped
+    )
     label = style.paint("skipped", "error" if report.strict else "note")
     yield from (f"{label}: {style.plain(summary.skipped_line(skipped))}" for skipped in shown)
     if rest_count := len(report.skipped) - len(shown):
-        yield f"{label}: {rest_count:,} more (--format concise lists them all)"
+        yield f"{label}: {rest_count:,} more (--all-sites)"
     for notice in summary.folded_notices(report):
         yield f"{style.paint('notice', 'note')}: {style.plain(notice)}"
     if spaced and (report.notices or report.skipped):

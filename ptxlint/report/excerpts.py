@@ -29,13 +29,13 @@ class Excerpts:
         """A context is how many lines to show on each side of the offending one."""
         self._finding, self._sources = finding, sources
         self._ptx_text = dict(finding.ptx_excerpt)
-        self._files: dict[str, dict[int, Line]] = {}
+        self._files: dict[Frame, dict[int, Line]] = {}
         self._ptx: dict[int, Line] = {}
         self.has_source = not finding.in_ptx and self._mark(finding.frame, finding.label, finding.severity)
         if self.has_source:
             for number in range(finding.line - source_context, finding.line + source_context + 1):
-                if (text := sources.line(finding.path, number)) is not None:
-                    self._files[finding.path].setdefault(number, Line(number, text, []))
+                if (text := sources.line_at(finding.frame._replace(line=number))) is not None:
+                    self._files[finding.frame.file].setdefault(number, Line(number, text, []))
         ptx_line = finding.line if finding.in_ptx else finding.ptx_line
         if self._mark_ptx(ptx_line, "" if self.has_source else finding.label, finding.severity):
             for number, text in finding.ptx_excerpt:
@@ -47,9 +47,9 @@ class Excerpts:
         """The causes whose lines cannot be shown."""
 
     @property
-    def files(self) -> dict[str, list[Line]]:
-        """By path. The offending file is first."""
-        return {path: sorted(lines.values()) for path, lines in self._files.items()}
+    def files(self) -> dict[Frame, list[Line]]:
+        """By file or cell. The offending file is first."""
+        return {file: sorted(lines.values()) for file, lines in self._files.items()}
 
     @property
     def ptx(self) -> list[Line]:
@@ -58,11 +58,11 @@ class Excerpts:
     def _mark(self, frame: Frame, label: str, role: str) -> bool:
         if self._finding.in_ptx and frame.path == self._finding.path:
             return self._mark_ptx(frame.line, label, role)
-        text = self._sources.line(frame.path, frame.line)
+        text = self._sources.line_at(frame)
         if not text or text.isspace():
             return False
-        line = self._files.setdefault(frame.path, {}).setdefault(frame.line, Line(frame.line, text, []))
-        line.marks.append(Mark(*span(text, frame.column, frame.path), label, role))
+        line = self._files.setdefault(frame.file, {}).setdefault(frame.line, Line(frame.line, text, []))
+        line.marks.append(Mark(*span(text, frame.column, self._sources.language_at(frame)), label, role))
         return True
 
     def _mark_ptx(self, number: int, label: str, role: str) -> bool:

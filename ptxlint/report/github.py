@@ -2,10 +2,12 @@
 
 import re
 
-from ptxlint.core.finding import Finding, Severity
-from ptxlint.core.report import Report
+from ptxlint.core.finding import Severity
+from ptxlint.core.report import Cause, Report
+from ptxlint.engine.triage.causes import with_causes
 from ptxlint.report import summary
 from ptxlint.report.annotation import Annotator
+from ptxlint.report.causes import as_finding, short_cost
 from ptxlint.report.names import counted
 from ptxlint.report.style import printable
 
@@ -27,25 +29,26 @@ def render(report: Report) -> str:
     for input, message in summary.folded(report.errors):
         place = {} if input == "-" else {"file": annotator.repository.path(input)}
         lines.append(_command("error", {**place, "title": "ptxlint (not checked)"}, message))
-    lines += [_annotation(finding, annotator) for finding in summary.worst_first(report.findings)]
+    lines += [_annotation(cause, annotator) for cause in report.causes]
     for skipped in report.skipped:
-        place = {"file": annotator.repository.path(skipped.path), "line": str(max(skipped.line, 1))}
+        region = annotator.region(skipped.frame)
+        place = {"file": region.path, "line": str(region.line)}
         level = "error" if report.strict else "notice"
         lines.append(_command(level, {**place, "title": "ptxlint (skipped)"}, [printable(skipped.reason)]))
     lines += [_command("notice", {"title": "ptxlint"}, [notice]) for notice in summary.folded_notices(report)]
     return "\n".join([*lines, summary.headline(report), *summary.footnotes(report)]) + "\n"
 
 
-def _annotation(finding: Finding, annotator: Annotator) -> str:
-    region = annotator.region(annotator.repository.anchor(finding))
+def _annotation(cause: Cause, annotator: Annotator) -> str:
+    region = annotator.region(annotator.repository.anchor(as_finding(cause)))
     properties = {
         "file": region.path,
         "line": str(region.line),
         "col": str(region.start_column),
         "endColumn": str(region.end_column),
-        "title": f"ptxlint ({finding.rule})",
+        "title": f"ptxlint ({cause.rule})",
     }
-    return _command(_LEVELS[finding.severity], properties, [printable(finding.message), *annotator.details(finding)])
+    return _command(_LEVELS[cause.severity], properties, [printable(cause.message), *annotator.cause_details(cause)])
 
 
 def _command(level: str, properties: dict[str, str], lines: list[str]) -> str:
@@ -60,6 +63,7 @@ def _cut(text: str, longest: int) -> str:
 
 def job_summary(report: Report) -> str:
     """Markdown to append to the file that GITHUB_STEP_SUMMARY names."""
+    report = with_causes(report)
     annotator = Annotator(report)
     blocks = ["## ptxlint", f"**{summary.headline(report)}**", *map(_markdown, summary.footnotes(report))]
     if report.errors:
@@ -68,11 +72,11 @@ def job_summary(report: Report) -> str:
     if report.findings:
         counts = [[f"{row.findings:,}", row.severity, row.rule] for row in summary.rule_counts(report)]
         rows = [
-            [finding.severity, annotator.position(finding.frame), finding.rule, finding.message, finding.help]
-            for finding in summary.worst_first(report.findings)[:_MOST_SUMMARY_ROWS]
+            [cause.severity, annotator.position(cause.frame), cause.rule, cause.message, short_cost(cause), cause.help]
+            for cause in report.causes[:_MOST_SUMMARY_ROWS]
         ]
         blocks += ["### Findings", _table(["Count", "Severity", "Rule"], counts)]
-        blocks += [_table(["Severity", "Where", "Rule", "Finding", "Help"], rows), *_rest(len(report.findings))]
+        blocks += [_table(["Severity", "Where", "Rule", "Cause", "Cost", "Help"], rows), *_rest(len(report.causes))]
     if report.skipped:
         blocks += ["### Skipped", *_bullets([summary.skipped_line(skipped) for skipped in report.skipped])]
     if report.notices:

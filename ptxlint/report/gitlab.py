@@ -4,10 +4,11 @@ import hashlib
 from collections import Counter
 from typing import Any
 
-from ptxlint.core.finding import Finding, Frame, Severity
-from ptxlint.core.report import Report, Skipped
+from ptxlint.core.finding import Frame, Severity
+from ptxlint.core.report import Cause, Report, Skipped
 from ptxlint.report import summary
 from ptxlint.report.annotation import Annotator
+from ptxlint.report.causes import as_finding, is_at_its_site, short_cost
 from ptxlint.report.json import dumps
 from ptxlint.report.style import printable
 
@@ -17,7 +18,7 @@ _SEVERITIES = {Severity.ERROR: "critical", Severity.WARNING: "major", Severity.N
 def render(report: Report) -> str:
     annotator = Annotator(report)
     entries = [_unchecked(input, lines, annotator) for input, lines in summary.folded(report.errors)]
-    entries += [_finding(finding, annotator) for finding in report.findings]
+    entries += [_cause(cause, annotator) for cause in report.causes]
     entries += [_skipped(skipped, report.strict, annotator) for skipped in report.skipped]
     # GitLab keeps one entry of each fingerprint.
     seen: Counter[str] = Counter()
@@ -29,18 +30,21 @@ def render(report: Report) -> str:
     return dumps(entries)
 
 
-def _finding(finding: Finding, annotator: Annotator) -> dict[str, Any]:
+def _cause(cause: Cause, annotator: Annotator) -> dict[str, Any]:
+    finding = as_finding(cause)
     # The merge request shows the description and nothing else.
-    causes = "".join(f" ({annotator.position(label.frame)}: {label.text})" for label in finding.related)
-    advice = f". Help: {finding.help}" if finding.help else ""
+    remarks = [*(f"{annotator.position(label.frame)}: {label.text}" for label in finding.related), short_cost(cause)]
+    advice = f". Help: {cause.help}" if cause.help else ""
+    sites = [] if is_at_its_site(cause) else [annotator.repository.anchor(site) for site in cause.sites]
+    others = dict.fromkeys([*(label.frame for label in finding.related), *sites])
     return {
-        "description": printable(finding.message + causes + advice),
-        "check_name": finding.rule,
-        "fingerprint": finding.fingerprint,
-        "severity": _SEVERITIES[finding.severity],
+        "description": printable(cause.message + "".join(f" ({remark})" for remark in remarks if remark) + advice),
+        "check_name": cause.rule,
+        "fingerprint": cause.id,
+        "severity": _SEVERITIES[cause.severity],
         "location": _location(annotator.repository.anchor(finding), annotator),
-        "other_locations": [_location(label.frame, annotator) for label in finding.related],
-        "content": {"body": "\n".join(annotator.details(finding))},
+        "other_locations": [_location(frame, annotator) for frame in others],
+        "content": {"body": "\n".join(annotator.cause_details(cause))},
     }
 
 
@@ -56,7 +60,7 @@ def _unchecked(input: str, lines: list[str], annotator: Annotator) -> dict[str, 
 
 
 def _skipped(skipped: Skipped, is_strict: bool, annotator: Annotator) -> dict[str, Any]:
-    location, reason = _location(Frame(skipped.path, skipped.line), annotator), printable(skipped.reason)
+    location, reason = _location(skipped.frame, annotator), printable(skipped.reason)
     return {
         "description": f"Skipped: {reason}",
         "check_name": "skipped",
@@ -69,4 +73,4 @@ def _skipped(skipped: Skipped, is_strict: bool, annotator: Annotator) -> dict[st
 def _location(frame: Frame, annotator: Annotator) -> dict[str, Any]:
     # A lone surrogate would make GitLab's JSON parser refuse the whole report.
     path = annotator.repository.path(frame.path).encode(errors="backslashreplace").decode()
-    return {"path": path, "lines": {"begin": max(frame.line, 1)}}
+    return {"path": path, "lines": {"begin": annotator.region(frame).line}}

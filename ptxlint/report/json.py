@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Any
 
 from ptxlint.core.finding import Evidence, Finding, Frame
-from ptxlint.core.report import CheckedKernel, Report
+from ptxlint.core.report import Cause, CheckedKernel, Report
 from ptxlint.report import summary
 from ptxlint.report.paths import shown_path
 
@@ -15,6 +15,7 @@ def render(report: Report) -> str:
     document = {
         "version": 1,
         "findings": [_finding(finding) for finding in report.findings],
+        "causes": [_cause(cause) for cause in report.causes],
         "kernels": [_kernel(kernel) for kernel in report.kernels],
         "errors": _errors(report),
         "skipped": _skipped(report),
@@ -23,6 +24,7 @@ def render(report: Report) -> str:
             "files": report.files,
             "kernels": len(report.kernels),
             **{f"{severity}s": severities[severity] for severity in summary.WORST_FIRST},
+            "causes": len(report.causes),
             "unchecked": len(report.errors),
             "skipped": len(report.skipped),
             "suppressed": report.suppressed,
@@ -54,12 +56,34 @@ def _errors(report: Report) -> list[dict[str, str]]:
 def _skipped(report: Report) -> list[dict[str, Any]]:
     return [
         {"input": skipped.input, "path": shown_path(skipped.path), "line": skipped.line, "reason": skipped.reason}
+        | _cell(skipped.frame)
         for skipped in report.skipped
     ]
 
 
 def _place(frame: Frame) -> dict[str, Any]:
-    return {"path": shown_path(frame.path), "line": frame.line, "column": frame.column}
+    return {"path": shown_path(frame.path), "line": frame.line, "column": frame.column, **_cell(frame)}
+
+
+def _cell(frame: Frame) -> dict[str, int]:
+    return {"cell": frame.cell} if frame.cell else {}
+
+
+def _cause(cause: Cause) -> dict[str, Any]:
+    return {
+        "id": cause.id,
+        "rule": cause.rule,
+        "severity": cause.severity,
+        "message": cause.message,
+        "help": cause.help,
+        **_place(cause.frame),
+        "cost": _rounded(cause.cost),
+        "edits": [{**edit._asdict(), "path": shown_path(edit.path)} for edit in cause.edits],
+    }
+
+
+def _rounded(cost: float | None) -> float | None:
+    return None if cost is None else round(cost, 4)
 
 
 def _finding(finding: Finding) -> dict[str, Any]:
@@ -72,6 +96,7 @@ def _finding(finding: Finding) -> dict[str, Any]:
         "kernels": finding.kernels,
         **_place(finding.frame),
         "inlined_at": [_place(frame) for frame in finding.inlined_at],
+        "inlined_from": [_place(frame) for frame in finding.inlined_from],
         "ptx_line": finding.ptx_line,
         "assumes": finding.assumes,
         "fingerprint": finding.fingerprint,
@@ -81,6 +106,8 @@ def _finding(finding: Finding) -> dict[str, Any]:
         "opcode": finding.opcode,
         "in_ptx": finding.in_ptx,
         "needs_signature": finding.needs_signature,
+        "cause": finding.cause,
+        "cost": _rounded(finding.cost),
     }
 
 

@@ -13,9 +13,7 @@ def shown_path(path: str) -> str:
 
 
 def position(frame: Frame) -> str:
-    """`path:line:column`, without the parts that are unknown."""
-    numbers = (frame.line, frame.column) if frame.line else ()
-    return ":".join([shown_path(frame.path), *(str(number) for number in numbers if number)])
+    return frame._replace(path=shown_path(frame.path)).position
 
 
 class Repository:

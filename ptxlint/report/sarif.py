@@ -29,7 +29,7 @@ def render(report: Report) -> str:
     rules = [_descriptor(rule.name, rule.summary, rule.manual, [rule.family]) for rule in all_rules().values()]
     rules.append(_descriptor(UNUSED_SUPPRESSION, "A suppression comment hides nothing.", UNUSED_SUPPRESSION_MANUAL, []))
     indices = {rule["id"]: index for index, rule in enumerate(rules)}
-    findings = summary.worst_first(report.findings)[:_MOST_RESULTS]
+    findings = [site for cause in report.causes for site in cause.sites][:_MOST_RESULTS]
     driver = {
         "name": "ptxlint",
         "version": importlib.metadata.version("ptxlint"),
@@ -69,7 +69,7 @@ def _invocation(report: Report, annotator: Annotator) -> Json:
         {
             "level": "error" if report.strict else "note",
             "message": {"text": _literal(f"Skipped: {printable(skipped.reason)}")},
-            "locations": [_location(Frame(skipped.path, skipped.line), annotator)],
+            "locations": [_location(skipped.frame, annotator)],
         }
         for skipped in report.skipped
     ]
@@ -85,11 +85,16 @@ def _invocation(report: Report, annotator: Annotator) -> Json:
 
 
 def _result(finding: Finding, rule_index: int, annotator: Annotator) -> Json:
-    related = [*finding.related, *(Label(frame, "inlined at this call") for frame in finding.inlined_at)]
-    lines = [_literal(line) for line in [printable(finding.message), *annotator.details(finding)]]
-    if finding.related:
+    origin = finding.origin
+    causes = [*([Label(origin.frame, origin.message)] if origin else []), *finding.related]
+    related = [*causes, *(Label(frame, "inlined at this call") for frame in finding.inlined_at)]
+    lines = [
+        _literal(line)
+        for line in [printable(finding.message), *annotator.details(finding, [origin.message] if origin else [])]
+    ]
+    if causes:
         # Code scanning shows a related location only where the message links to it.
-        links = (_link(annotator.position(label.frame), number) for number, label in enumerate(finding.related, 1))
+        links = (_link(annotator.position(label.frame), number) for number, label in enumerate(causes, 1))
         lines.append(f"cause: {', '.join(links)}")
     return {
         "ruleId": finding.rule,
@@ -102,7 +107,7 @@ def _result(finding: Finding, rule_index: int, annotator: Annotator) -> Json:
             for number, label in enumerate(related, 1)
         ],
         "partialFingerprints": {"ptxlint/v1": finding.fingerprint},
-        "properties": {"kernels": [printable(name) for name in finding.kernels]},
+        "properties": {"kernels": [printable(name) for name in finding.kernels], "cause": finding.cause},
     }
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ptxlint.core.finding import Finding, Frame, Severity
+from ptxlint.core.finding import Severity
 from ptxlint.core.report import Notice, Report, Skipped, Unchecked
 from ptxlint.report.names import counted, listed
 from ptxlint.report.paths import position, shown_path
@@ -21,8 +21,10 @@ class RuleCount(NamedTuple):
 
 def headline(report: Report) -> str:
     """It never reads as a pass when something was not checked, and never leaves out that code was skipped."""
-    counts = Counter(finding.severity for finding in report.findings)
+    counts = Counter(cause.severity for cause in report.causes)
     found = listed([counted(counts[severity], severity) for severity in WORST_FIRST if counts[severity]])
+    if len(report.findings) > len(report.causes):
+        found += f" at {counted(len(report.findings), 'site')}"
     kernels = counted(len(report.kernels), "kernel")
     files = f" ({counted(report.files, 'file')})" if report.files else ""
     skipped = f"code was skipped in {counted(len(report.skipped), 'place')}" if report.skipped else ""
@@ -131,7 +133,7 @@ def folded_notices(report: Report) -> list[str]:
 
 
 def skipped_line(skipped: Skipped) -> str:
-    return printable(f"{position(Frame(skipped.path, skipped.line))}: {skipped.reason}")
+    return printable(f"{position(skipped.frame)}: {skipped.reason}")
 
 
 def rule_counts(report: Report) -> list[RuleCount]:
@@ -139,10 +141,6 @@ def rule_counts(report: Report) -> list[RuleCount]:
     counts = Counter((finding.rule, finding.severity) for finding in report.findings)
     rows = [RuleCount(rule, severity, count) for (rule, severity), count in counts.items()]
     return sorted(rows, key=lambda row: (-row.findings, -row.severity.rank, row.rule))
-
-
-def worst_first(findings: list[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda finding: -finding.severity.rank)
 
 
 def _partly_checked(report: Report) -> bool:

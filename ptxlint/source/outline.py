@@ -75,7 +75,7 @@ class Outline:
 
     def function_at(self, line: int) -> Function | None:
         """The innermost."""
-        around = (function for function in self._functions if function.first <= line <= function.last)
+        around = (function for function in self.functions if function.first <= line <= function.last)
         return max(around, key=lambda function: function.first, default=None)
 
     @cached_property
@@ -100,7 +100,7 @@ class Outline:
         return [_Piece(*match.span(), bool(match["comment"])) for match in matches]
 
     @cached_property
-    def _functions(self) -> list[Function]:
+    def functions(self) -> list[Function]:
         if self._is_python:
             return list(map(_python_function, python_functions(self._text)))
         if self._suffix in FORTRAN_SUFFIXES:

@@ -15,12 +15,11 @@ CELLS = [
 DOCUMENT = {"metadata": {"cells": [{}], "kernelspec": {"tool": {}}}, "cells": CELLS}
 
 
-def test_joined_lines_and_cells_convert_both_ways():
+def test_joined_lines_are_counted_by_cell():
     notebook = Notebook(json.dumps(DOCUMENT))
     assert notebook.lines == ["a = 1", "b = 2", "", "c = 3", "d = 4", ""]
     places = [notebook.in_cell(line) for line in (1, 2, 4, 5)]
     assert places == [(2, 1), (2, 2), (4, 1), (4, 2)]
-    assert [notebook.joined_line(*place) for place in places] == [1, 2, 4, 5]
 
 
 @pytest.mark.parametrize("indent", [None, 1])

@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import venv
 from pathlib import Path
 
 import pytest
@@ -86,8 +87,12 @@ def test_the_action_installs_ptxlint_and_annotates_a_fault(action, project, faul
     install, check = action["runs"]["steps"]
 
     assert run_step(install, inputs | {"toolchain": "numba]; touch ran"}, temporary).returncode == 2
-    installed = run_step(install, inputs, temporary)
+    job = temporary / "the job's venv"
+    venv.create(job)
+    (next(job.glob("lib/*/site-packages")) / "only_in_the_job.py").touch()
+    installed = run_step(install, inputs | {"python": str(job / "bin" / "python")}, temporary)
     assert installed.returncode == 0, installed.stderr
+    subprocess.run([temporary / "ptxlint" / "bin" / "python", "-c", "import only_in_the_job"], check=True)
     checked = run_step(check, inputs, temporary)
 
     assert checked.returncode == 1, checked.stdout + checked.stderr

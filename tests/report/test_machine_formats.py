@@ -1,5 +1,6 @@
 """`json`, `github`, `sarif` and `gitlab`."""
 
+import dataclasses
 import json
 import re
 import subprocess
@@ -58,6 +59,9 @@ def test_json_keeps_its_promised_keys():
             "line": 9,
             "column": 5,
             "inlined_at": [{"path": "relax.cu", "line": 21, "column": 3}],
+            "inlined_from": [],
+            "cause": "0123456789abcdef",
+            "cost": None,
             "ptx_line": 40,
             "assumes": ["block is 256x1x1"],
             "fingerprint": "0123456789abcdef",
@@ -128,7 +132,9 @@ def test_a_finding_is_pinned_to_a_file_of_the_repository_if_it_can_be(changes, e
 
 
 def test_github_puts_the_worst_first_and_ends_with_the_total():
-    report = report_of(*(branch_finding(severity=severity) for severity in Severity), errors=[BROKEN])
+    report = report_of(
+        *(branch_finding(severity=severity, line=7 + severity.rank) for severity in Severity), errors=[BROKEN]
+    )
     text = render(report, "github")
     unchecked, *found = annotations(text)
     assert unchecked == ("error", {"file": "broken.cu", "title": "ptxlint (not checked)"}, BROKEN.message)
@@ -144,7 +150,10 @@ def test_github_limits_are_kept():
     [(_, _, message)] = annotations(render(report_of(finding), "github"))
     assert message == "%" * 4093 + "..."
     markdown = job_summary(
-        report_of(*[finding] * 5000, errors=[BROKEN._replace(message=f"fault {n}") for n in range(5000)])
+        report_of(
+            *(dataclasses.replace(finding, line=n) for n in range(1, 5001)),
+            errors=[BROKEN._replace(message=f"fault {n}") for n in range(5000)],
+        )
     )
     assert len(markdown.encode()) < 1 << 20
     assert markdown.count("The log has 4,900 more.") == 2
@@ -201,14 +210,14 @@ def test_sarif_is_valid_under_its_schema(tmp_path):
 
 
 def test_gitlab_keeps_every_entry_apart():
-    findings = [branch_finding(severity=severity) for severity in Severity]
+    findings = [branch_finding(severity=severity, line=7 + severity.rank) for severity in Severity]
     entries = parsed(report_of(*findings, errors=[BROKEN, BROKEN._replace(message="another kernel")]), "gitlab")
     assert [(entry["check_name"], entry["severity"]) for entry in entries] == [
         ("unchecked", "blocker"),
         ("unchecked", "blocker"),
-        ("divergent-branch", "info"),
-        ("divergent-branch", "major"),
         ("divergent-branch", "critical"),
+        ("divergent-branch", "major"),
+        ("divergent-branch", "info"),
     ]
     assert len({entry["fingerprint"] for entry in entries}) == 5
     assert "relax.cu:6: differs between lanes from here" in entries[2]["description"]

@@ -101,7 +101,7 @@ def test_the_underline_stays_under_its_code(before, options):
 def test_ascii_fallback():
     text = text_of(branch_finding("größe.cu", evidence=(Evidence("lanes", "", (1, 0, None, None)),)), unicode=False)
     assert text.isascii()
-    assert "= lanes: #.__   (_ is idle)" in text
+    assert "= lanes: #.__   (# take it, _ is idle)" in text
 
 
 def test_a_narrow_terminal_loses_no_word():
@@ -227,7 +227,7 @@ def test_statistics():
     assert render(report, "text", statistics=True) == (
         "12  warning  divergent-branch\n"
         " 1  error    misaligned-access\n"
-        "Found 1 error and 12 warnings in 1 kernel (1 file).\n"
+        "Found 1 error and 1 warning at 13 sites in 1 kernel (1 file).\n"
     )
 
 

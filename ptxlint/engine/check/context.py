@@ -9,7 +9,7 @@ from ptxlint.analysis.ir.inline import inline_calls
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.core.errors import InputError
 from ptxlint.core.language import Language
-from ptxlint.core.report import Notice
+from ptxlint.core.report import Notice, Shortfall
 from ptxlint.core.settings import Settings
 from ptxlint.core.sources import C_SUFFIXES, OPENCL_SUFFIXES, Sources, suffix
 from ptxlint.engine.check.places import Places
@@ -37,8 +37,8 @@ class Context:
         wanted = sorted(filter(self._is_wanted, self.module.kernels), key=lambda each: each.line - each.end_line)
         self.functions = sorted(wanted[shard[0] :: shard[1]], key=lambda each: each.line)
 
-    def notice(self, message: str, *, transient: bool = False) -> None:
-        self.notices.append(Notice(self.unit.input, message, transient))
+    def notice(self, message: str, *, transient: bool = False, shortfall: Shortfall | None = None) -> None:
+        self.notices.append(Notice(self.unit.input, message, transient, shortfall))
 
     def hints(self, function: Function) -> KernelHints:
         return self.unit.hints.get(function.name) or KernelHints()
@@ -114,7 +114,7 @@ class Context:
         if self.module.is_debug:
             return None
         if settings.ptxas == "off":
-            self.notice(f"ptxas is off, {_ESTIMATED}")
+            self.notice(f"ptxas is off, {_ESTIMATED}", shortfall=Shortfall.NO_PTXAS)
             return None
         from ptxlint.toolchain.ptxas import PtxasError, PtxasMissing, PtxasRejected, assemble
 
@@ -131,7 +131,9 @@ class Context:
         except PtxasMissing as error:
             if settings.ptxas == "on":
                 return InputError(f"--ptxas is on, but {error}")
-            self.notice(f"there is no ptxas, {_ESTIMATED}; {error.advice}")
+            self.notice(f"there is no ptxas, {_ESTIMATED}; {error.advice}", shortfall=Shortfall.NO_PTXAS)
         except PtxasError as error:
-            self.notice(f"{error}, {_ESTIMATED}", transient=not isinstance(error, PtxasRejected))
+            self.notice(
+                f"{error}, {_ESTIMATED}", transient=not isinstance(error, PtxasRejected), shortfall=Shortfall.NO_PTXAS
+            )
         return None

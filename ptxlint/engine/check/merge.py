@@ -1,4 +1,4 @@
-"""One cause gives one finding: unrolled copies, template instances and the same code for two targets are merged."""
+"""One site gives one finding: unrolled copies, template instances and the same code for two targets are merged."""
 
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
@@ -8,22 +8,22 @@ from ptxlint.ptx.names import template_prefix
 
 
 def merge_findings(findings: Iterable[Finding]) -> list[Finding]:
-    """The first of the most severe speaks for its copies. Each call site of a device function is a cause of its own."""
+    """The costliest of the most severe speaks for its copies. Each call of a device function is a site of its own."""
     groups: dict[Hashable, list[Finding]] = {}
     for finding in findings:
-        groups.setdefault(_cause(finding), []).append(finding)
+        groups.setdefault(_site(finding), []).append(finding)
     return [_merged(group) for group in groups.values()]
 
 
-def _cause(finding: Finding) -> Hashable:
+def _site(finding: Finding) -> Hashable:
     origin = finding.origin and (finding.origin.frame[:2], finding.origin.key)
     if finding.in_ptx and finding.kernels and (template := template_prefix(finding.kernels[0])):
         return finding.rule, finding.path, template, finding.message
-    return finding.rule, finding.path, finding.line, tuple(frame[:2] for frame in finding.inlined_at), origin
+    return finding.rule, finding.path, finding.line, finding.call_lines, origin
 
 
 def _merged(copies: list[Finding]) -> Finding:
-    worst = max(copies, key=lambda finding: finding.severity.rank)
+    worst = max(copies, key=lambda finding: (finding.severity.rank, finding.cost or 0))
     if len(copies) == 1:
         return worst
     as_severe = [finding for finding in copies if finding.severity is worst.severity]

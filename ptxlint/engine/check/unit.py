@@ -12,7 +12,7 @@ from ptxlint.core.errors import InputError, LimitError
 from ptxlint.core.finding import Finding, Severity
 from ptxlint.core.limits import MAX_CALL_DEPTH, MAX_INLINED_STATEMENTS
 from ptxlint.core.paths import shown_path
-from ptxlint.core.report import CheckedKernel, Report, Skipped, Unchecked
+from ptxlint.core.report import CheckedKernel, Report, Shortfall, Skipped, Unchecked
 from ptxlint.core.settings import Settings
 from ptxlint.engine.check.context import Context
 from ptxlint.engine.check.diagnose import diagnose
@@ -42,7 +42,7 @@ def check_unit(unit: Unit, settings: Settings, shard: tuple[int, int] = (0, 1)) 
     rules = selected_rules(settings.select, settings.ignore)
     if context.module.is_debug and context.functions and not all(rule.finds_wrong_results for rule in rules):
         rules = [rule for rule in rules if rule.finds_wrong_results]
-        context.notice(_DEBUG_BUILD)
+        context.notice(_DEBUG_BUILD, shortfall=Shortfall.DEBUG_BUILD)
     report = Report(notices=context.notices)
     for function in context.functions:
         try:

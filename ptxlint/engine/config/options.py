@@ -170,6 +170,7 @@ PARSERS: Mapping[str, Parser] = {
     "jobs": _jobs,
     "cache": _switch,
     "format": _choice("format", FORMATS),
+    "all_sites": _switch,
     "baseline": _path,
     "write_baseline": _path,
 }

@@ -17,13 +17,14 @@ from typing import Any, NamedTuple
 
 from ptxlint.core.report import Report, Unchecked
 from ptxlint.core.settings import Settings
-from ptxlint.core.sources import PYTHON_SUFFIXES, suffix
+from ptxlint.core.sources import NOTEBOOK_SUFFIX, PYTHON_SUFFIXES, suffix
 from ptxlint.engine.check.outcome import Outcome, check_share, describe_failure
 from ptxlint.engine.schedule.workers import Death, Workers
 from ptxlint.inputs.load import load
 from ptxlint.inputs.unit import STANDARD_INPUT, Unit
 
 _MIN_SHARD_BYTES = 32 << 10
+_NUMBA_SUFFIXES = PYTHON_SUFFIXES | {NOTEBOOK_SUFFIX}
 _NUMBA_WORKER = 0
 """Importing Numba takes seconds and compiling a kernel far less, so one worker loads every Python file."""
 
@@ -85,8 +86,8 @@ class _Schedule:
 
     def take(self, worker: int) -> _Task | None:
         """Loads come first while few checks wait, so that the largest modules are known early."""
-        python = (task for task in self.loads if suffix(task.path) in PYTHON_SUFFIXES)
-        others = (task for task in self.loads if suffix(task.path) not in PYTHON_SUFFIXES)
+        python = (task for task in self.loads if suffix(task.path) in _NUMBA_SUFFIXES)
+        others = (task for task in self.loads if suffix(task.path) not in _NUMBA_SUFFIXES)
         task = next(python, None) if worker == _NUMBA_WORKER else None
         if task is None and len(self._checks) < 4 * self._jobs:
             task = next(others, None)

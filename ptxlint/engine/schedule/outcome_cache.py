@@ -24,7 +24,7 @@ from ptxlint.toolchain.ptxas import ptxas_key
 # These act only after the cache. Every other setting is in the key, and so is any that is added later.
 _REPORTING_SETTINGS = frozenset(
     {"min_severity", "fail_on", "exit_zero", "allow_unchecked", "jobs", "format", "baseline", "write_baseline"}
-    | {"severities", "exclude", "path_ignores", "strict"}
+    | {"severities", "exclude", "path_ignores", "strict", "all_sites"}
 )
 _CLOCK_TICK_NS = 20_000_000
 _COARSE_CLOCK_TICK_NS = 2_000_000_000

@@ -20,6 +20,10 @@ class Entry(NamedTuple):
     inputs: tuple[str, ...]
     """The files whose check gave the finding."""
     library: bool = False
+    kernels: tuple[str, ...] | None = None
+    """The kernels that have the finding. None in an early entry: the first release did not record them."""
+    estimated: bool = False
+    """It was found without ptxas."""
 
 
 class Baseline(NamedTuple):
@@ -63,7 +67,7 @@ def write_baseline(path: str, baseline: Baseline) -> None:
     folder = os.path.dirname(os.path.abspath(path))
     is_inside = relative_to(folder, baseline.root) is not None
     root = os.path.relpath(os.path.realpath(baseline.root), os.path.realpath(folder)) if is_inside else None
-    records = ",".join(f"\n    {json.dumps(_record(entry))}" for entry in sorted(baseline.entries))
+    records = ",".join(f"\n    {json.dumps(_record(entry))}" for entry in sorted(baseline.entries, key=_order))
     text = (
         f'{{\n  "ptxlint-baseline": {VERSION},\n  "root": {json.dumps(root and root.replace(os.sep, "/"))},\n'
         f'  "entries": [{records}\n  ]\n}}\n'
@@ -74,22 +78,40 @@ def write_baseline(path: str, baseline: Baseline) -> None:
         raise UsageError(f"cannot write the baseline {shown_path(path)}: {error.strerror}") from None
 
 
+def _order(entry: Entry) -> tuple[object, ...]:
+    return entry._replace(kernels=entry.kernels or ())
+
+
 def _record(entry: Entry) -> dict[str, Any]:
     record: dict[str, Any] = {**entry.identity._asdict(), "severity": entry.severity, "context": entry.context}
+    if entry.kernels is not None:
+        record["kernels"] = entry.kernels
     if entry.inputs != (entry.identity.path,):
         record["inputs"] = entry.inputs
     if entry.library:
         record["library"] = True
+    if entry.estimated:
+        record["estimated"] = True
     return record
 
 
 def _entry(record: Any) -> Entry:
     identity = Identity(*(record[name] for name in Identity._fields))
-    inputs = record.get("inputs", [identity.path])
-    texts = [*identity, record["context"], *inputs]
-    if not isinstance(inputs, list) or not all(isinstance(text, str) and "\0" not in text for text in texts):
+    inputs, kernels = record.get("inputs", [identity.path]), record.get("kernels", [])
+    texts = [*identity, record["context"], *inputs, *kernels]
+    if not isinstance(inputs, list) or not isinstance(kernels, list):
         raise TypeError
-    return Entry(identity, record["context"], Severity(record["severity"]), tuple(inputs), bool(record.get("library")))
+    if not all(isinstance(text, str) and "\0" not in text for text in texts):
+        raise TypeError
+    return Entry(
+        identity,
+        record["context"],
+        Severity(record["severity"]),
+        tuple(inputs),
+        bool(record.get("library")),
+        tuple(kernels) if "kernels" in record else None,
+        bool(record.get("estimated")),
+    )
 
 
 def _damaged(name: str, cause: str) -> UsageError:

@@ -1,49 +1,49 @@
 """Outcomes to a report. All filtering happens here, once, and all that it hides is counted."""
 
 import os
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
-from ptxlint.core.finding import Finding, Frame, Label
-from ptxlint.core.paths import matches, project_root, shown_path
-from ptxlint.core.report import Notice, Report
+from ptxlint.core.finding import Finding, Frame
+from ptxlint.core.paths import project_root, shown_path
+from ptxlint.core.report import Notice, Report, Skipped
 from ptxlint.core.settings import Settings
 from ptxlint.engine.check.merge import merge_findings
-from ptxlint.engine.check.outcome import Outcome, by_place
-from ptxlint.engine.config.names import UNUSED_SUPPRESSION, expand
-from ptxlint.engine.triage.baseline import compare, starting_baseline
-from ptxlint.engine.triage.baseline_file import Baseline, Entry, write_baseline
+from ptxlint.engine.check.outcome import Outcome, any_sources, by_place
+from ptxlint.engine.config.names import UNUSED_SUPPRESSION
+from ptxlint.engine.triage.baseline import Comparison, starting_baseline
+from ptxlint.engine.triage.causes import cause_key, group_by_cause
 from ptxlint.engine.triage.coverage import Coverage
 from ptxlint.engine.triage.identity import Identifier, with_fingerprints
+from ptxlint.engine.triage.outdated import newer_sources
 from ptxlint.engine.triage.suppressions import Suppressions
+from ptxlint.engine.triage.vendored import VendoredCode
 from ptxlint.rules.registry import all_rules
 
 
 def finish(outcomes: Sequence[Outcome], settings: Settings, folders: Sequence[str] = ()) -> Report:
     """`folders` are those that were walked. Raises UsageError for a baseline that cannot be read or written."""
+    vendored = VendoredCode(settings)
     report = Report(
         kernels=[kernel for outcome in outcomes for kernel in outcome.kernels],
         errors=list(dict.fromkeys(error for outcome in outcomes for error in outcome.errors)),
         notices=list(dict.fromkeys(notice for outcome in outcomes for notice in outcome.notices)),
-        skipped=[
-            skipped
-            for outcome in outcomes
-            for skipped in outcome.skipped
-            if not matches(settings.exclude, settings.config_folder, skipped.path.replace("\0", ""))
-        ],
+        skipped=[one for outcome in outcomes for one in outcome.skipped if not vendored.is_excluded(one.path)],
         strict=settings.strict,
+        all_sites=settings.all_sites,
         files=len(outcomes),
         libraries_shown=settings.include_libraries,
         roots=_roots(outcomes, folders),
     )
     coverage = Coverage(outcomes, folders, settings)
-    unmerged, unused = _unsuppressed(outcomes, report, coverage, settings)
+    unmerged, unused = _unsuppressed(outcomes, report, coverage, vendored, settings)
     findings = sorted([*merge_findings(unmerged), *unused], key=by_place)
     findings = list(with_fingerprints(findings, Identifier(project_root(), report.roots, report.kernels)))
     known: set[Finding] = set()
     if baseline := starting_baseline(settings, project_root()):
-        known = _apply_baseline(baseline, findings, unmerged, report, coverage, settings)
+        recorded = [finding for finding in findings if finding.rule != UNUSED_SUPPRESSION]
+        known = Comparison(baseline, report, coverage, settings).apply(recorded, unmerged)
     for found in findings:
         finding = _with_configured_severity(found, settings)
         fails = found not in known and finding.severity.rank >= settings.fail_on.rank
@@ -58,7 +58,12 @@ def finish(outcomes: Sequence[Outcome], settings: Settings, folders: Sequence[st
             report.findings.append(finding)
     if (report.errors and not settings.allow_unchecked) or (report.skipped and settings.strict):
         report.exit_code = 2
-    _show_paths(report)
+    _show_places(report)
+    for input, path in newer_sources(report.findings):
+        report.newer_sources.add(path)
+        report.notices.append(
+            Notice(input, f"{path} is newer than its PTX, so its lines may have moved; build it again")
+        )
     return report
 
 
@@ -68,27 +73,29 @@ def _roots(outcomes: Sequence[Outcome], folders: Sequence[str]) -> tuple[str, ..
 
 
 def _unsuppressed(
-    outcomes: Sequence[Outcome], report: Report, coverage: Coverage, settings: Settings
+    outcomes: Sequence[Outcome], report: Report, coverage: Coverage, vendored: VendoredCode, settings: Settings
 ) -> tuple[list[Finding], list[Finding]]:
     """The findings that stand, not yet merged across inputs, and the notes on unused suppressions."""
+    starts = {(kernel.input, kernel.name): kernel.frame for kernel in report.kernels}
+    placed = [
+        (
+            vendored.moved_out(found, starts.get((found.input, found.kernels[0])) if found.kernels else None),
+            outcome.input,
+        )
+        for outcome in outcomes
+        for found in outcome.findings
+    ]
+    every = [finding for finding, _ in placed]
+    causes = group_by_cause(every)
     suppressions = Suppressions(outcomes)
-    applied = (suppressions.apply(found, outcome.input) for outcome in outcomes for found in outcome.findings)
-    kept = [finding for finding in applied if finding and not _is_ignored_by_path(finding, settings)]
-    every = [finding for outcome in outcomes for finding in outcome.findings]
+
+    applied = (suppressions.apply(finding, input, causes[cause_key(finding)][0].rule) for finding, input in placed)
+    kept = [finding for finding in applied if finding and not vendored.is_ignored(finding)]
     if len(kept) != len(every):
         report.suppressed = len(merge_findings(every)) - len(merge_findings(kept))
     report.notices += suppressions.notices
     unused = [] if UNUSED_SUPPRESSION in settings.ignore else suppressions.unused(coverage)
-    return kept, [note for note in unused if not _is_ignored_by_path(note, settings)]
-
-
-def _is_ignored_by_path(finding: Finding, settings: Settings) -> bool:
-    """By the file that it is in, or the file that was checked. Excluding a header hides what is found in it."""
-    folder, path = settings.config_folder, finding.path.replace("\0", "")
-    return matches(settings.exclude, folder, path) or any(
-        finding.rule in expand(names) and any(matches((pattern,), folder, file) for file in (path, finding.input))
-        for pattern, names in settings.path_ignores
-    )
+    return kept, [note for note in unused if not vendored.is_ignored(note)]
 
 
 def _with_configured_severity(finding: Finding, settings: Settings) -> Finding:
@@ -101,63 +108,21 @@ def _with_configured_severity(finding: Finding, settings: Settings) -> Finding:
     return replace(finding, severity=severity) if severity else finding
 
 
-def _apply_baseline(
-    baseline: Baseline,
-    findings: list[Finding],
-    unmerged: list[Finding],
-    report: Report,
-    coverage: Coverage,
-    settings: Settings,
-) -> set[Finding]:
-    """The findings that the baseline excuses, which is all of them when it is being written."""
-    identifier = Identifier(baseline.root, report.roots, report.kernels)
-    inputs = defaultdict(set)
-    for finding in unmerged:
-        inputs[finding.rule, finding.path, finding.line].add(finding.input)
-    own_kernels = {kernel.name for kernel in report.kernels if not kernel.library}
-    findings = [finding for finding in findings if finding.rule != UNUSED_SUPPRESSION]
-    entries = [
-        Entry(
-            identifier.identity(finding),
-            identifier.context(finding),
-            finding.severity,
-            tuple(sorted(map(identifier.path, inputs[finding.rule, finding.path, finding.line] | {finding.input}))),
-            library=own_kernels.isdisjoint(finding.kernels),
-        )
-        for finding in findings
-    ]
-    comparison = compare(baseline, entries, coverage, settings)
-    if settings.write_baseline is None:
-        report.stale_baseline_entries = comparison.stale
-        return {findings[index] for index in comparison.known}
-    write_baseline(settings.write_baseline, comparison.updated)
-    total = len(comparison.updated.entries)
-    message = f"wrote {total} {'entry' if total == 1 else 'entries'}"
-    if kept := total - len(entries):
-        message += f", {kept} of them kept from code that this run did not check"
-    report.notices.append(Notice(shown_path(settings.write_baseline), message))
-    return set(findings)
-
-
-def _show_paths(report: Report) -> None:
-    """An input keeps the spelling that the user gave it wherever it is not in the project."""
+def _show_places(report: Report) -> None:
+    """Makes paths relative, and counts a notebook's lines by cell. An input outside the project keeps its spelling."""
     as_named = {os.path.abspath(kernel.input): kernel.input for kernel in report.kernels}
-    shown: dict[str, str] = {}
+    shown = cache(shown_path)
+    notebook_at = cache(lambda path: None if "\0" in path else any_sources(path).notebook(path))
 
     def show(frame: Frame) -> Frame:
-        if frame.path not in shown:
-            path = shown_path(frame.path) if os.path.isabs(frame.path) and "\0" not in frame.path else frame.path
-            shown[frame.path] = as_named.get(path, path)
-        return frame._replace(path=shown[frame.path])
+        notebook = notebook_at(frame.path)
+        cell, line = notebook.in_cell(frame.line) if notebook else (0, frame.line)
+        return Frame(as_named.get(shown(frame.path), shown(frame.path)), line, frame.column, cell)
+
+    def show_skipped(skipped: Skipped) -> Skipped:
+        path, line, _, cell = show(skipped.frame)
+        return skipped._replace(path=path, line=line, cell=cell)
 
     report.kernels = [kernel._replace(frame=kernel.frame and show(kernel.frame)) for kernel in report.kernels]
-    report.skipped = [skipped._replace(path=show(Frame(skipped.path, 0)).path) for skipped in report.skipped]
-    report.findings = [
-        replace(
-            finding,
-            path=show(finding.frame).path,
-            inlined_at=tuple(map(show, finding.inlined_at)),
-            related=tuple(Label(show(label.frame), label.text) for label in finding.related),
-        )
-        for finding in report.findings
-    ]
+    report.skipped = list(map(show_skipped, report.skipped))
+    report.findings = [finding.with_frames(show) for finding in report.findings]

@@ -7,9 +7,9 @@ from dataclasses import replace
 from functools import cache
 
 from ptxlint.core.report import Skipped
-from ptxlint.core.sources import suffix
 from ptxlint.engine.check.outcome import Outcome, any_sources
-from ptxlint.source.outline import Outline
+from ptxlint.source.outline import Function
+from ptxlint.source.regions import region_at, regions
 
 
 def settle_skipped(outcomes: Sequence[Outcome]) -> list[Outcome]:
@@ -21,15 +21,17 @@ def settle_skipped(outcomes: Sequence[Outcome]) -> list[Outcome]:
         if kernel.frame and "\0" not in kernel.frame.path:
             checked[os.path.realpath(kernel.frame.path)].add((kernel.input, kernel.frame.line))
 
-    @cache
-    def outline(path: str) -> Outline:
-        return Outline("\n".join(any_sources(path).lines(path) or ()), suffix(path))
+    regions_of = cache(lambda path: regions(path, any_sources(path)))
+
+    def function_at(path: str, line: int) -> Function | None:
+        region = region_at(regions_of(path), line)
+        return region.outline.function_at(line) if region else None
 
     def is_checked_elsewhere(skipped: Skipped, path: str) -> bool:
         lines = {line for input, line in checked[path] if input != skipped.input}
         # A declaration may take several lines, and the compiler's position need not be the first of them.
-        function = outline(path).function_at(skipped.line) if lines else None
-        return skipped.line in lines or bool(function and function in map(outline(path).function_at, lines))
+        function = function_at(path, skipped.line) if lines else None
+        return skipped.line in lines or bool(function and any(function == function_at(path, line) for line in lines))
 
     listed_by: dict[tuple[str, int], str] = {}
 

@@ -8,14 +8,12 @@ from dataclasses import dataclass, field, replace
 from ptxlint.core.finding import Finding, Frame, Severity
 from ptxlint.core.paths import shown_path
 from ptxlint.core.report import Notice
-from ptxlint.core.sources import suffix
+from ptxlint.core.sources import NEVER_INCLUDED_SUFFIXES, Sources, suffix
 from ptxlint.engine.check.outcome import Outcome, any_sources
 from ptxlint.engine.config.directives import MARKER, Directive, read_directives
 from ptxlint.engine.config.names import UNUSED_SUPPRESSION, expand
 from ptxlint.engine.triage.coverage import Coverage
-from ptxlint.source.outline import Outline
-
-_NEVER_INCLUDED = (".cu", ".cl")
+from ptxlint.source.regions import Region, region_at, regions
 
 
 @dataclass
@@ -24,8 +22,8 @@ class _File:
     input: str
     """The first input that led here."""
     directives: list[Directive]
-    outline: Outline | None = None
-    """None for the PTX itself."""
+    regions: list[Region] = field(default_factory=list)
+    """Empty for the PTX itself."""
     used: set[Directive] = field(default_factory=set)
     compiled_lines: set[int] = field(default_factory=set)
     kernel_lines: set[int] = field(default_factory=set)
@@ -45,12 +43,19 @@ class Suppressions:
                     self._kernel_frames[outcome.input, kernel.name] = kernel.frame
                     self._source(kernel.frame.path, outcome.input).kernel_lines.add(kernel.frame.line)
 
-    def apply(self, finding: Finding, input: str) -> Finding | None:
-        """The finding for the kernels in which it is not suppressed; None if there are none."""
+    def apply(self, finding: Finding, input: str, cause_rule: str) -> Finding | None:
+        """The finding for the kernels in which it is not suppressed; None if there are none.
+
+        `cause_rule` is the rule that its cause is reported under. Naming that on the cause's line covers every site.
+        """
         ptx = self._ptx[input]
-        frames = () if finding.in_ptx else (finding.frame, *finding.inlined_at)
+        frames = () if finding.in_ptx else (*finding.inlined_from, finding.frame, *finding.inlined_at)
         # Every comment that applies counts as used, so no search here stops at the first.
         everywhere = [self._use(self._source(frame.path, input), finding.rule, frame.line) for frame in frames]
+        if origin := finding.origin:
+            for frame in (origin.frame, *origin.inlined_at):
+                file = ptx if finding.in_ptx else self._source(frame.path, input)
+                everywhere += [self._use(file, rule, frame.line, ("line",)) for rule in (finding.rule, cause_rule)]
         everywhere.append(self._use(ptx, finding.rule, finding.ptx_line, ("line", "file")))
         kernels = tuple(name for name in finding.kernels if not self._in_kernel(finding, input, name))
         if any(everywhere) or (finding.kernels and not kernels):
@@ -63,7 +68,7 @@ class Suppressions:
             for directive in file.directives:
                 if (
                     directive not in file.used
-                    and expand([directive.name]) <= coverage.rules
+                    and expand([directive.name]) <= coverage.rules(file.input)
                     and not any(other.first <= directive.first <= other.last for other in excused)
                     and _was_checked(directive, file, coverage)
                 ):
@@ -94,12 +99,20 @@ class Suppressions:
         real = real_path(path)
         if real not in self._sources:
             file = self._sources[real] = _File(path, input, [])
-            text = "" if suffix(path) == ".ptx" else "\n".join(any_sources(real).lines(real) or ())
-            if MARKER in text:
-                file.outline = Outline(text, suffix(path))
-                file.directives, faults = read_directives(file.outline, is_ptx=False)
-                self.notices += [Notice(input, f"{shown_path(path)}:{line}: {fault}") for line, fault in faults]
+            sources = any_sources(real)
+            if suffix(path) != ".ptx" and any(MARKER in line for line in sources.lines(real) or ()):
+                file.regions = regions(real, sources)
+            for region in file.regions:
+                directives, faults = read_directives(region.outline, is_ptx=False)
+                file.directives += directives
+                self.notices += [Notice(input, f"{_position(path, line, sources)}: {fault}") for line, fault in faults]
         return self._sources[real]
+
+
+def _position(path: str, line: int, sources: Sources) -> str:
+    notebook = sources.notebook(real_path(path))
+    cell, line = notebook.in_cell(line) if notebook else (0, line)
+    return Frame(shown_path(path), line, 0, cell).position
 
 
 def real_path(path: str) -> str:
@@ -108,17 +121,18 @@ def real_path(path: str) -> str:
 
 def _was_checked(directive: Directive, file: _File, coverage: Coverage) -> bool:
     """Whether all the code that the directive could apply to was compiled and checked, in every use of it."""
-    if file.outline is None:
+    region = region_at(file.regions, directive.line)
+    if region is None:
         return coverage.checked(file.input)
-    function = None if directive.scope == "file" else file.outline.function_at(directive.first)
+    function = None if directive.scope == "file" else region.outline.function_at(directive.first)
     first, last = (function.first, function.last) if function else (0, max(file.compiled_lines, default=0))
     if not any(first <= line <= last for line in file.compiled_lines):
         return False
     if directive.scope == "line" and directive.first not in file.compiled_lines:
-        body = "\n".join(file.outline.code(line) for line in range(first, last + 1))
+        body = "\n".join(region.outline.code(line) for line in range(first, last + 1))
         if re.search(r"^# ?if|\bif constexpr\b", body, re.MULTILINE):
             return False
-    if suffix(file.path) in _NEVER_INCLUDED:
+    if suffix(file.path) in NEVER_INCLUDED_SUFFIXES:
         return coverage.checked(file.input)
     is_kernel = any(first <= line <= last for line in file.kernel_lines)
     return (is_kernel and coverage.checked(file.path)) or coverage.checked_around(file.path)
@@ -136,7 +150,7 @@ def _unused_note(directive: Directive, file: _File) -> Finding:
         path=file.path,
         line=directive.line,
         column=directive.column,
-        ptx_line=0 if file.outline else directive.line,
+        ptx_line=0 if file.regions else directive.line,
         opcode=directive.name,
-        in_ptx=file.outline is None,
+        in_ptx=not file.regions,
     )

@@ -6,12 +6,13 @@ from ptxlint.core.finding import Finding
 from ptxlint.core.report import Report
 from ptxlint.core.sources import Sources
 from ptxlint.report import manual
+from ptxlint.report.causes import as_finding
 from ptxlint.report.excerpts import PTX, Excerpts
 from ptxlint.report.html.code import CodeTable
 from ptxlint.report.names import short_name
 from ptxlint.report.paths import position, shown_path
 from ptxlint.report.style import printable
-from ptxlint.report.summary import input_name, worst_first
+from ptxlint.report.summary import input_name
 from ptxlint.rules.registry import all_rules
 
 _SOURCE_CONTEXT_LINES = 3
@@ -24,7 +25,7 @@ def page_data(report: Report) -> Json:
     sources = Sources(report.roots)
     code = CodeTable(sources)
     kernels = _KernelTable(report)
-    findings = [_finding(finding, sources, code, kernels) for finding in worst_first(report.findings)]
+    findings = [_finding(finding, sources, code, kernels) for finding in map(as_finding, report.causes)]
     found = {finding.rule for finding in report.findings}
     manuals = {
         name: {"summary": rule.summary, "blocks": [_block(block, code) for block in manual.blocks(rule.manual)]}
@@ -74,7 +75,7 @@ def _finding(finding: Finding, sources: Sources, code: CodeTable, kernels: _Kern
         "place": printable(position(finding.frame)),
         "kernels": [kernels.index(finding.input, name) for name in finding.kernels],
         "sources": [
-            {"title": printable(shown_path(path)), "lines": code.excerpt(lines, path)}
+            {"title": printable(shown_path(path.path)), "lines": code.excerpt(lines, path.path)}
             for path, lines in excerpts.files.items()
         ],
         "ptx": code.excerpt(excerpts.ptx, PTX),

@@ -1,0 +1,199 @@
+"""Pairs findings with the baseline entries that excuse them.
+
+The surest pairs are made first, so that of two identical lines it is the new one that is left over: the same line, then
+for an old entry another place that the finding names, then the same code after a move, reformatting or renaming.
+"""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from ptxlint.core.finding import Finding
+from ptxlint.core.sources import NEVER_INCLUDED_SUFFIXES, suffix
+from ptxlint.engine.triage.baseline_file import Entry
+from ptxlint.engine.triage.identity import Identifier, Identity
+from ptxlint.engine.triage.relocate import FunctionCode
+from ptxlint.source.outline import Function
+from ptxlint.source.regions import Region
+
+
+class Current(NamedTuple):
+    """A finding of this run."""
+
+    finding: Finding
+    entry: Entry
+    """As it would be written."""
+    kernel_path: str
+    """The file that defines its kernel."""
+
+
+class Pair(NamedTuple):
+    entry: Entry
+    is_same_context: bool = False
+
+
+class Matcher:
+    def __init__(self, entries: Sequence[Entry], identifier: Identifier, is_settled: Callable[[str], bool]) -> None:
+        """`is_settled` tells of an entry's input whether it was checked or is gone."""
+        self._identifier, self._is_settled = identifier, is_settled
+        self._entries = entries
+        self._unused = dict(enumerate(entries))
+        self._kernels: dict[Identity, set[str]] = defaultdict(set)
+        for entry in entries:
+            self._kernels[entry.identity.key()].update(entry.kernels or ())
+        self._code: dict[tuple[Region, Function], FunctionCode] = {}
+        self._pairs: dict[int, Pair] = {}
+
+    def pair(self, current: Sequence[Current]) -> tuple[dict[int, Pair], list[Entry]]:
+        """The entry of each finding that has one, by the finding's index, and the entries that are left over."""
+        self._pair_same_lines(current, lambda one: [(one.entry.identity, one.entry.context)], self._unused)
+        early = {number: entry for number, entry in self._unused.items() if entry.kernels is None}
+        if early:
+            self._pair_same_lines(current, self._other_places, early)
+        self._share_lines(current)
+        self._pair_changed_code(current)
+        return self._pairs, list(self._unused.values())
+
+    def has_code(self, entry: Entry) -> bool:
+        """Whether the entry's code still stands in its function. True also where there is no source to tell."""
+        path, name, _, code = entry.identity
+        if not name or not self._identifier.regions(self._absolute(path)):
+            return True
+        return any(self._function_code(*found).find(code) for found in self._functions_named(path, name))
+
+    def _pair_same_lines(
+        self,
+        current: Sequence[Current],
+        places: Callable[[Current], list[tuple[Identity, str]]],
+        entries: dict[int, Entry],
+    ) -> None:
+        by_identity = defaultdict(list)
+        for number, entry in entries.items():
+            by_identity[entry.identity.key()].append(number)
+        candidates = []
+        for index, one in enumerate(current):
+            for identity, context in () if index in self._pairs else places(one):
+                for number in by_identity.get(identity.key(), ()):
+                    entry = entries[number]
+                    candidates.append((entry.context != context, entry.severity != one.entry.severity, index, number))
+        for is_other_context, _, index, number in sorted(candidates):
+            self._try(index, current[index], number, not is_other_context)
+
+    def _other_places(self, one: Current) -> list[tuple[Identity, str]]:
+        """Where an earlier release may have put the finding: in a header, at a call, or at its cause."""
+        return [(self._identifier.identity(moved), self._identifier.context(moved)) for moved in _moved(one.finding)]
+
+    def _share_lines(self, current: Sequence[Current]) -> None:
+        """Early releases made one finding of all the faults that a rule found on a line."""
+        early = {
+            _line(current[index].finding): pair for index, pair in self._pairs.items() if pair.entry.kernels is None
+        }
+        for index, one in enumerate(current):
+            if index not in self._pairs and (pair := early.get(_line(one.finding))):
+                self._pairs[index] = pair
+
+    def _pair_changed_code(self, current: Sequence[Current]) -> None:
+        waiting = defaultdict(list)
+        for number, entry in self._unused.items():
+            waiting[entry.identity.rule, entry.identity.function].append(number)
+        spans: dict[tuple[int, Hashable], list[tuple[int, bool]]] = defaultdict(list)
+        for index, one in enumerate(current) if waiting else ():
+            for finding in () if index in self._pairs else (one.finding, *_moved(one.finding)):
+                identity = self._identifier.identity(finding)
+                for number in waiting.get((identity.rule, identity.function), ()):
+                    entry = self._entries[number]
+                    if (finding is one.finding or entry.kernels is None) and self._may_stand_in(entry, identity.path):
+                        is_same_context = entry.context == self._identifier.context(finding)
+                        for span in self._spans(entry, finding, identity):
+                            spans[number, (finding.path, identity.function, span, finding.call_lines)].append(
+                                (index, is_same_context)
+                            )
+        # A line that a formatter has split may give several findings, so an entry excuses one on each of its lines.
+        for (number, _), found in sorted(spans.items(), key=lambda item: not any(same for _, same in item[1])):
+            lines: set[int] = set()
+            for index, is_same_context in found:
+                line = current[index].finding.line
+                if not lines:
+                    if self._try(index, current[index], number, is_same_context):
+                        lines.add(line)
+                elif index not in self._pairs and (line not in lines or self._entries[number].kernels is None):
+                    self._pairs[index] = Pair(self._entries[number])
+                    lines.add(line)
+
+    def _spans(self, entry: Entry, finding: Finding, identity: Identity) -> list[range]:
+        """Each occurrence of the entry's code that holds the finding."""
+        region = None if finding.in_ptx else self._identifier.region(finding.frame)
+        function = region and region.outline.function_at(finding.line)
+        is_same_line = entry.identity.key().code == identity.key().code
+        if region and function:
+            code = self._function_code(region, function)
+            extent = code.extent(finding.line, finding.column)
+            spans = [
+                span for span in code.find(entry.identity.code) if span.start < extent.stop and extent.start < span.stop
+            ]
+            if spans:
+                return spans
+        return [range(-finding.line, 0)] if is_same_line else []
+
+    def _may_stand_in(self, entry: Entry, path: str) -> bool:
+        """An entry follows its function to another file only if the function has left the old one."""
+        old, name = entry.identity[:2]
+        if old == path:
+            return True
+        if self._identifier.regions(self._absolute(old)):
+            return bool(name) and not any(self._functions_named(old, name))
+        return not os.path.lexists(self._absolute(old)) and all(map(self._is_settled, entry.inputs))
+
+    def _try(self, index: int, one: Current, number: int, is_same_context: bool) -> bool:
+        entry = self._unused.get(number)
+        if index in self._pairs or entry is None or not self._has_same_caller(entry, one, is_same_context):
+            return False
+        self._pairs[index] = Pair(self._unused.pop(number), is_same_context)
+        return True
+
+    def _has_same_caller(self, entry: Entry, one: Current, is_same_context: bool) -> bool:
+        """A fault in a device function is a new one for each kernel and file that calls it."""
+        finding = one.finding
+        if entry.kernels is not None and not self._kernels[entry.identity.key()].issuperset(one.entry.kernels or ()):
+            return False
+        is_in_kernel = finding.in_ptx or (finding.path == one.kernel_path and not finding.inlined_from)
+        if is_in_kernel or entry.library or not set(entry.inputs).isdisjoint(one.entry.inputs):
+            return True
+        is_shared_kernel = suffix(one.kernel_path) not in NEVER_INCLUDED_SUFFIXES and not _is_same_file(
+            one.kernel_path, finding.input
+        )
+        is_same_call = entry.kernels is not None or is_same_context
+        return is_same_call and (is_shared_kernel or all(map(self._is_settled, entry.inputs)))
+
+    def _functions_named(self, path: str, name: str) -> Iterator[tuple[Region, Function]]:
+        for region in self._identifier.regions(self._absolute(path)):
+            yield from ((region, function) for function in region.outline.functions if function.name == name)
+
+    def _function_code(self, region: Region, function: Function) -> FunctionCode:
+        if (region, function) not in self._code:
+            self._code[region, function] = FunctionCode(region, function)
+        return self._code[region, function]
+
+    def _absolute(self, path: str) -> str:
+        return os.path.join(self._identifier.root, path)
+
+
+def _moved(finding: Finding) -> Iterator[Finding]:
+    """The finding at each other place that it names."""
+    chain = (*finding.inlined_from, finding.frame, *finding.inlined_at)
+    places = [chain[depth:] for depth in range(len(chain)) if depth != len(finding.inlined_from)]
+    places += [(label.frame,) for label in finding.related]
+    if finding.origin:
+        places.append((finding.origin.frame, *finding.origin.inlined_at))
+    for frame, *calls in () if finding.in_ptx else places:
+        yield replace(finding, **frame._asdict(), inlined_at=tuple(calls))
+
+
+def _line(finding: Finding) -> Hashable:
+    return finding.rule, finding.path, finding.line, finding.call_lines
+
+
+def _is_same_file(first: str, second: str) -> bool:
+    return os.path.abspath(first) == os.path.abspath(second)
