@@ -14,6 +14,7 @@ from ptxlint.cli.options import (
     WORK,
     SectionedCommand,
     configuration_from,
+    limit_numpy_threads,
     with_options,
 )
 
@@ -36,6 +37,7 @@ def check(paths: tuple[str, ...], **options: Any) -> None:
     from ptxlint.cli.terminal import progress_line
     from ptxlint.engine.pipeline import check_paths
 
+    limit_numpy_threads()
     configuration = configuration_from(options)
     output = Output(options, configuration.for_folder(), paths)
     # What has been imported lives until the end, so the collector need not walk it again and again.

@@ -6,7 +6,15 @@ from typing import Any
 
 import click
 
-from ptxlint.cli.options import COLOR, COMPILING, KERNELS, SectionedCommand, configuration_from, with_options
+from ptxlint.cli.options import (
+    COLOR,
+    COMPILING,
+    KERNELS,
+    SectionedCommand,
+    configuration_from,
+    limit_numpy_threads,
+    with_options,
+)
 
 
 @click.command(cls=SectionedCommand, short_help="Show what is known of each branch and access.")
@@ -27,6 +35,7 @@ def inspect(path: str, **options: Any) -> None:
 
     if os.path.isdir(path):
         raise UsageError(f"{path} is a folder; `inspect` takes one file")
+    limit_numpy_threads()
     style, status, is_empty = style_for(options["color"]), 0, True
     for item in inspect_path(path, configuration_from(options).for_file(path)):
         is_empty = False

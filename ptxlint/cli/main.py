@@ -1,6 +1,7 @@
 """The `ptxlint` command: finds its subcommands, and turns every way of ending into an exit status."""
 
 import importlib
+import os
 import signal
 import sys
 from typing import Any
@@ -32,6 +33,7 @@ class _Commands(click.Group):
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
+        _replace_closed_streams()
         # Ending by an exception lets every compiler be stopped and every temporary file be removed.
         for name in ("SIGTERM", "SIGHUP"):
             if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
@@ -44,10 +46,17 @@ class _Commands(click.Group):
             raise
         except Exception as error:
             from ptxlint.cli.terminal import print_error
-            from ptxlint.engine.check.outcome import describe_failure
+            from ptxlint.core.errors import describe_failure
 
             print_error(describe_failure(error))
             sys.exit(2)
+
+
+def _replace_closed_streams() -> None:
+    """Python gives None for a closed stream. These stand-ins fail as the closed one would, with an OSError."""
+    sys.stdin = sys.stdin or os.fdopen(os.open(os.devnull, os.O_WRONLY))
+    sys.stdout = sys.stdout or os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+    sys.stderr = sys.stderr or os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
 
 
 def _print_version(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:

@@ -10,7 +10,7 @@ from ptxlint.cli.terminal import print_output, style_for
 @click.argument("rule", shell_complete=complete_rule_names)
 @with_options(("Options", COLOR))
 def explain(rule: str, color: str | None) -> None:
-    """Show what RULE finds, what that costs, how to mend it and when to ignore it."""
+    """Show what RULE finds, what that costs, how to fix it and when to ignore it."""
     from ptxlint.engine.config.names import UNUSED_SUPPRESSION, UNUSED_SUPPRESSION_MANUAL
     from ptxlint.report import manual
 

@@ -8,6 +8,7 @@ def command(**options):
     output.deliver(check_loaded({name: items}, settings))
 """
 
+import os
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -133,6 +134,11 @@ def with_options(*sections: Section) -> Callable[[_Function], _Function]:
         return function
 
     return decorate
+
+
+def limit_numpy_threads() -> None:
+    """The analysis does no linear algebra, and OpenBLAS would start a thread for each core when NumPy loads."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 def configuration_from(options: Mapping[str, Any]) -> "Configuration":

@@ -26,7 +26,7 @@ def quote(lines: list[Line], path: str, gutter: int, style: Style) -> Iterator[s
 
 
 def _fit(line: Line, dedent: int, room: int, style: Style) -> tuple[str, list[Mark]]:
-    """The line as it will be shown, cut to a window round its first mark, and its marks in terminal cells."""
+    """The line as it will be shown, cut to a window around its first mark, and its marks in terminal cells."""
     cells: list[str] = []
     offsets = [0]
     for character in line.text.rstrip():

@@ -183,3 +183,12 @@ def test_a_small_check_imports_nothing_heavy():
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
     assert "click" in imported
     assert not imported & {"numba", "multiprocessing", "elftools", "zstandard", "pygments", "pathspec", "tomllib"}
+
+
+@pytest.mark.parametrize(("arguments", "status"), [("k.ptx >&-", 2), ("- <&-", 2), ("k.ptx -o out >&- 2>&- <&-", 1)])
+def test_a_closed_stream_is_no_internal_error(arguments, status):
+    write("k.ptx", bare_ptx("k"))
+    script = f'"$@" check --ptxas off {arguments}'
+    result = subprocess.run(["sh", "-c", script, "sh", *COMMAND], capture_output=True, text=True)
+    assert result.returncode == status
+    assert ("Bad file descriptor" in result.stdout + result.stderr) == (status == 2)

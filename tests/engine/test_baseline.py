@@ -89,7 +89,7 @@ def test_of_two_identical_lines_the_new_one_is_reported(anchor, line):
     assert len({finding.fingerprint for finding in check().findings}) == 2
 
 
-def test_mending_one_fault_excuses_no_other():
+def test_fixing_one_fault_excuses_no_other():
     build("k.cuh", FAULTY)
     record()
     build("k.cuh", SOUND + FAULTY.replace("scale", "copy"))
@@ -111,10 +111,10 @@ def test_a_configured_severity_does_not_undo_the_baseline():
 
 
 def test_stale_entries_are_counted_then_dropped():
-    build("mended.cuh", FAULTY)
+    build("fixed.cuh", FAULTY)
     deleted = build("deleted.cuh", FAULTY)
     record()
-    build("mended.cuh", SOUND)
+    build("fixed.cuh", SOUND)
     os.remove(deleted)
     assert counts(compare()) == (0, 0, 2, 0)
     record()

@@ -86,7 +86,7 @@ def test_json_keeps_its_promised_keys():
     assert document["errors"] == [{"input": "broken.cu", "message": BROKEN.message}]
     assert document["notices"] == [{"input": "relax.cu", "message": "no ptxas"}]
     counts = {key: count for key, count in document["counts"].items() if count}
-    assert counts == {"files": 1, "kernels": 1, "warnings": 1, "unchecked": 1, "suppressed": 3}
+    assert counts == {"files": 1, "kernels": 1, "warnings": 1, "causes": 1, "unchecked": 1, "suppressed": 3}
 
 
 def test_every_json_key_is_in_the_docs():

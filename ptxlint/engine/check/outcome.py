@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from ptxlint.core.errors import PtxlintError
+from ptxlint.core.errors import describe_failure
 from ptxlint.core.finding import Finding
 from ptxlint.core.report import CheckedKernel, Notice, Report, Skipped, Unchecked
 from ptxlint.core.settings import Settings
@@ -100,22 +100,6 @@ def check_share(unit: Unit, settings: Settings, shard: tuple[int, int]) -> Repor
         return check_unit(unit, settings, shard)
     except Exception as error:
         return Report(errors=[Unchecked(unit.input, describe_failure(error))])
-
-
-def describe_failure(error: Exception) -> str:
-    if isinstance(error, PtxlintError):
-        return str(error)
-    if isinstance(error, MemoryError):
-        return "ran out of memory; check fewer kernels at once with --kernel, or lower --jobs"
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    import traceback
-
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    return (
-        f"internal error, {type(error).__name__}: {error} (in {place.name}, {os.path.basename(place.filename)}:"
-        f"{place.lineno}); this is a bug in ptxlint: please report it with this input and `ptxlint --version`"
-    )
 
 
 def by_place(finding: Finding) -> tuple[object, ...]:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from ptxlint.analysis.ir.inline import Unfollowed
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.library.calls import unfollowed_calls
-from ptxlint.core.errors import InputError, LimitError
+from ptxlint.core.errors import InputError, LimitError, describe_failure
 from ptxlint.core.finding import Finding, Severity
 from ptxlint.core.limits import MAX_CALL_DEPTH, MAX_INLINED_STATEMENTS
 from ptxlint.core.paths import shown_path
@@ -17,7 +17,6 @@ from ptxlint.core.settings import Settings
 from ptxlint.engine.check.context import Context
 from ptxlint.engine.check.diagnose import diagnose
 from ptxlint.engine.check.findings import Findings
-from ptxlint.engine.check.outcome import describe_failure
 from ptxlint.inputs.unit import Unit
 from ptxlint.ptx.model import Function, Instruction
 from ptxlint.ptx.names import instance_name, readable_name

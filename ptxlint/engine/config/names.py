@@ -10,7 +10,7 @@ UNUSED_SUPPRESSION = "unused-suppression"
 """The one finding that the engine makes itself. It is ignored, suppressed and given a severity as a rule is."""
 
 UNUSED_SUPPRESSION_MANUAL = (
-    "A `ptxlint: ignore` comment suppresses nothing: the fault was mended, or the code moved away from the comment. "
+    "A `ptxlint: ignore` comment suppresses nothing: the fault was fixed, or the code moved away from the comment. "
     "Remove the comment, or it will hide the next fault there. It is reported only where its rule ran and all the "
     "code that it covers was checked."
 )

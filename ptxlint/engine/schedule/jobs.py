@@ -15,10 +15,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
+from ptxlint.core.errors import describe_failure
 from ptxlint.core.report import Report, Unchecked
 from ptxlint.core.settings import Settings
 from ptxlint.core.sources import NOTEBOOK_SUFFIX, PYTHON_SUFFIXES, suffix
-from ptxlint.engine.check.outcome import Outcome, check_share, describe_failure
+from ptxlint.engine.check.outcome import Outcome, check_share
 from ptxlint.engine.schedule.workers import Death, Workers
 from ptxlint.inputs.load import load
 from ptxlint.inputs.unit import STANDARD_INPUT, Unit
