@@ -12,11 +12,13 @@ from ptxlint.core.settings import Settings
 from ptxlint.core.sources import suffix
 from ptxlint.engine.check.outcome import Outcome, by_place, check_input
 from ptxlint.engine.config.files import Configuration
+from ptxlint.engine.discovery.census import uncompiled_kernels
 from ptxlint.engine.discovery.walk import discover
 from ptxlint.engine.triage.baseline import starting_baseline
 from ptxlint.engine.triage.causes import with_causes
 from ptxlint.engine.triage.finish import finish
 from ptxlint.engine.triage.skipped import settle_skipped
+from ptxlint.inputs.c.project import scanning_once
 from ptxlint.inputs.load import HEADER_SUFFIXES, load
 from ptxlint.inputs.unit import Loaded
 
@@ -28,13 +30,15 @@ _SMALL_PTX_BYTES = 64 << 10
 _COUNTS = ("files", "suppressed", "baselined", "stale_baseline_entries", "below_severity", "needing_signature")
 
 
+@scanning_once()
 def check_paths(paths: Sequence[str], configuration: Configuration, progress: Progress | None = None) -> Report:
     """Raises UsageError before anything is checked, except where a baseline cannot be written."""
     found = discover(paths, configuration)
     folders = [path for path in paths if os.path.isdir(path)]
     for settings in set(found.files.values()):
         starting_baseline(settings, project_root())
-    outcomes = settle_skipped(_check_with_headers(found.files, configuration, progress))
+    outcomes = _check_with_headers(found.files, configuration, progress)
+    outcomes = settle_skipped([*outcomes, *uncompiled_kernels(found.other_c_files, outcomes, configuration)])
     groups: dict[Settings, list[Outcome]] = {}
     for outcome in [*outcomes, *(Outcome(error.input, errors=[error]) for error in found.errors)]:
         groups.setdefault(configuration.for_file(outcome.input), []).append(outcome)

@@ -6,8 +6,9 @@ from functools import partial
 
 from ptxlint.core.language import Language
 from ptxlint.core.settings import Settings
-from ptxlint.inputs.c.compiling import compile_in_project, compile_remarks, dependencies
-from ptxlint.inputs.c.flags import include_folders, read_options
+from ptxlint.inputs.c.census import skipped_in_build
+from ptxlint.inputs.c.compiling import arch_remarks, compile_in_project
+from ptxlint.inputs.c.flags import PREPROCESSOR_OPTIONS, read_options
 from ptxlint.inputs.c.included import load_source
 from ptxlint.inputs.content import entry_names
 from ptxlint.inputs.unit import FrontEnd, Loaded, Unit
@@ -21,21 +22,30 @@ _FAST_MATH = ("-cl-fast-relaxed-math", "-cl-unsafe-math-optimizations", "-cl-den
 def load_opencl(path: str, settings: Settings) -> Iterator[Loaded]:
     """The options that a host program gives to clBuildProgram come from --nvcc-flag."""
     source, arch = os.path.abspath(path), settings.arch or DEFAULT_ARCH
-    options = list(read_options(settings.nvcc_flags, os.getcwd()))
+    options = list(read_options(settings.nvcc_flags, os.getcwd(), is_nvcc=False))
     flags = []
     for name, value, _ in options:
         if name.startswith("-cl-"):
             flags.append(name)
-        elif name in ("-D", "-U", "-I", "-isystem", "-include"):
+        elif name in PREPROCESSOR_OPTIONS:
             flags += [name, value or ""]
-    compiled, guessed = compile_in_project(
-        path, lambda includes: compile_opencl(source, [*flags, *includes], arch, settings.timeout), _advise
+    compilation = compile_in_project(
+        path, flags, lambda used: compile_opencl(source, used, arch, settings.timeout), _advise
     )
-    yield from dependencies(compiled, source, [*include_folders(options), *guessed])
-    yield from compile_remarks("clang", arch, compiled, guessed)
-    if entry_names(compiled.text):
-        fast_math = next((flag for flag in _FAST_MATH if flag in flags), None)
-        yield Unit(path, compiled.text, f"{path}.ptx", Language.OPENCL, folder=os.sep, fast_math_flag=fast_math)
+    text = compilation.compiled.text
+    yield from compilation.notes
+    yield from arch_remarks("clang", arch, compilation.compiled.arch)
+    yield from skipped_in_build(text, source, compilation.own_texts, None)
+    if entry_names(text):
+        yield Unit(
+            path,
+            text,
+            f"{path}.ptx",
+            Language.OPENCL,
+            folder=os.sep,
+            fast_math_flag=next((flag for flag in _FAST_MATH if flag in flags), None),
+            library_folders=compilation.library_folders,
+        )
 
 
 def _advise(error: CompileError) -> str:

@@ -21,6 +21,8 @@ class KernelHints(NamedTuple):
     """What every finding in the kernel rests on, such as a guessed signature."""
     slots: tuple[Slot, ...] = ()
     """What each parameter of the PTX is in the source, where the two are not one to one."""
+    has_open_launch: bool = False
+    """A block shape is missing that the Unit's `find_launches` may settle."""
 
 
 class Unit(NamedTuple):
@@ -49,6 +51,10 @@ class Unit(NamedTuple):
     """The `--signature ...` option, or else the command, that would settle such a note."""
     needs_signature: bool = False
     """A signature is enough to settle it."""
+    library_folders: tuple[str, ...] = ()
+    """Where the toolchain found headers or modules that are not the user's."""
+    find_launches: Callable[[], Mapping[str, tuple[Launch, ...]]] | None = None
+    """A slow way to better launches, by entry name, for the kernels whose hints have `has_open_launch`. It pickles."""
 
 
 class Problem(NamedTuple):

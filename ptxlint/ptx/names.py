@@ -76,15 +76,13 @@ def aliases(readable: str) -> list[str]:
 def parameter_types(entry: str) -> list[str]:
     """As C++ spells them; none where the name does not say."""
     readable = readable_name(entry)
-    listed = readable[len(without_final_group(readable, "(", ")")) + 1 : -1]
-    types, depth = [""], 0
-    for character in listed:
-        depth += (character in "<(") - (character in ">)")
-        if character == "," and not depth:
-            types.append("")
-        else:
-            types[-1] += character
-    return [each.strip() for each in types if each]
+    return _items(readable[len(without_final_group(readable, "(", ")")) + 1 : -1])
+
+
+def template_arguments(entry: str) -> list[str]:
+    """As C++ spells them: `float`, `3u`, `true`."""
+    instance = instance_name(readable_name(entry))
+    return _items(instance[len(without_final_group(instance, "<", ">")) + 1 : -1])
 
 
 def template_prefix(entry: str) -> str | None:
@@ -101,3 +99,14 @@ def without_final_group(name: str, opening: str, closing: str) -> str:
             if depth == 0:
                 return name[:index]
     return name
+
+
+def _items(listed: str) -> list[str]:
+    items, depth = [""], 0
+    for character in listed:
+        depth += (character in "<(") - (character in ">)")
+        if character == "," and not depth:
+            items.append("")
+        else:
+            items[-1] += character
+    return [each.strip() for each in items if each]

@@ -12,6 +12,8 @@ from ptxlint.ptx.model import Body, Function, Module, Variable
 from ptxlint.ptx.operands import NAME
 
 _IGNORED = re.compile(rf'{STRING}|//[^\n]*+|/\*.*?(?:\*/|\Z)|#[ \t]*+(?:line[ \t]++)?\d[^\n]*+|"[^\n]*+', re.DOTALL)
+# Early nvcc wrote no semicolon after a prototype, which then ends at the next item.
+_ITEM_WORD = r"(?:visible|extern|weak|common|entry|func|global|const|shared|local|tex|file|section|alias)\b"
 _ITEM = re.compile(
     rf"""\s*+(?:
         \.version\s++(?P<version>\d++\.\d++)
@@ -24,7 +26,8 @@ _ITEM = re.compile(
       | (?P<function>(?:\.(?:visible|extern|weak)\s*+)*+\.(?P<kind>entry|func)\b
             (?:\s*+\.attribute\s*+\((?:[^()]|\([^()]*+\))*+\))?
             \s*+(?:\((?P<results>[^()]*+)\))?\s*+(?P<name>{NAME})\s*+(?:\((?P<parameters>[^()]*+)\))?
-            (?P<directives>(?:\s*+\.pragma(?:\s*+,?\s*+{STRING})++\s*+;|[^;{{}}()".]++|\.)*+)(?P<opening>[;{{]))
+            (?P<directives>(?:\s*+\.pragma(?:\s*+,?\s*+{STRING})++\s*+;|[^;{{}}()".]++|\.(?!{_ITEM_WORD}))*+)
+            (?P<opening>[;{{]|(?=\.{_ITEM_WORD})|\Z))
       | (?P<variable>\.(?!entry|func)[^;]++);
       | (?P<end>\Z)
     )""",

@@ -10,11 +10,13 @@ from ptxlint.toolchain.compiler_output import (
     CompileError,
     environment_key,
     read_dependencies,
+    read_output,
+    split_search_path,
 )
 from ptxlint.toolchain.find import find_clang, tool_key
 from ptxlint.toolchain.opencl_builtins import builtins_header
 from ptxlint.toolchain.options import arch_distance
-from ptxlint.toolchain.process import ToolError, run_tool
+from ptxlint.toolchain.process import ToolError, ToolResult, run_tool
 
 _INSTALL = "on Debian or Ubuntu, `apt install clang-19 libclc-19`"
 _LIBCLC = "nvptx64--nvidiacl.bc"
@@ -34,11 +36,11 @@ def compile_opencl(source: str, flags: Sequence[str], arch: str, timeout: float)
     if libclc is None:
         raise ToolError(f"OpenCL C needs libclc, and its {_LIBCLC} was not found; {_INSTALL}")
 
-    def run(*arguments: str) -> str:
+    def run(*arguments: str) -> ToolResult:
         result = run_tool([clang, *_TARGET, "-w", "-S", *arguments], timeout=timeout, env={"TMPDIR": scratch})
         if result.returncode:
-            raise CompileError(result)
-        return result.stdout
+            raise CompileError(result._replace(stderr=split_search_path(result.stderr)[1]))
+        return result
 
     arch = _nearest_arch(clang, arch, timeout)
     with tempfile.TemporaryDirectory(prefix="ptxlint-") as scratch:
@@ -59,13 +61,12 @@ def compile_opencl(source: str, flags: Sequence[str], arch: str, timeout: float)
             *flags,
         ]
         library = ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", libclc]
-        run(*options, *front_end, *library, "-emit-llvm", "-MD", "-MF", makefile, "-o", ir, source)
-        text = run(*options, "-Xclang", "-disable-llvm-passes", "-o", "-", ir)
+        first = run(*options, *front_end, *library, "-Wp,-v", "-emit-llvm", "-MD", "-MF", makefile, "-o", ir, source)
+        text = run(*options, "-Xclang", "-disable-llvm-passes", "-o", "-", ir).stdout
         # clang can put one of these unused labels in the middle of a call, which ptxas rejects.
         text = re.sub(r"^\$L__tmp\d+:\n", "", text, flags=re.MULTILINE)
-        with open(ir, encoding="utf-8", errors="replace") as file:
-            text = _with_required_sizes(text, file.read())
-        return Compiled(text, arch, [path for path in read_dependencies(makefile) if not path.startswith(scratch)])
+        files = [path for path in read_dependencies(makefile) if not path.startswith(scratch)]
+        return Compiled(_with_required_sizes(text, read_output(ir)), arch, files, split_search_path(first.stderr)[0])
 
 
 def clang_key() -> str:

@@ -17,7 +17,18 @@ _ERROR = re.compile(
     re.MULTILINE,
 )
 _MISSING_HEADER = re.compile(r"(.+): No such file or directory|'(.+)' file not found.*")
+_SEARCH_LIST = re.compile(
+    r'^ignoring .* directory ".*\n|^#include "\.\.\." search(?s:.*?)End of search list\.\n', re.MULTILINE
+)
 _LONGEST_CAUSE = 300
+
+
+class SearchPath(NamedTuple):
+    """Where the preprocessor looked for headers."""
+
+    folders: tuple[str, ...]
+    absent: tuple[str, ...]
+    """Those that it would search if they existed."""
 
 
 class Compiled(NamedTuple):
@@ -26,6 +37,8 @@ class Compiled(NamedTuple):
     """What it was compiled for, which may be the nearest to what was asked."""
     files: list[str]
     """Absolute paths of all that the compiler read."""
+    search_path: SearchPath
+    preprocessed: str = ""
 
 
 class CompileError(InputError):
@@ -49,6 +62,21 @@ def read_dependencies(makefile: str) -> list[str]:
         prerequisites = os.fsdecode(file.read()).replace("\\\n", " ").partition(": ")[2]
     words = re.findall(r"(?:\\[ #]|[^ \t\n])+", prerequisites)
     return list(dict.fromkeys(os.path.abspath(re.sub(r"\\([ #])|\$(\$)", r"\1\2", word)) for word in words))
+
+
+def read_output(path: str) -> str:
+    with open(path, encoding="utf-8", errors="replace") as file:
+        return file.read()
+
+
+def split_search_path(messages: str) -> tuple[SearchPath, str]:
+    """What the preprocessor's `-v` lists, and the other messages."""
+    listings = "".join(_SEARCH_LIST.findall(messages))
+    folders, absent = (
+        tuple(dict.fromkeys(map(os.path.abspath, re.findall(pattern, listings, re.MULTILINE))))
+        for pattern in (r"^ (\S.*)", r'^ignoring nonexistent directory "(.*)"')
+    )
+    return SearchPath(folders, absent), _SEARCH_LIST.sub("", messages)
 
 
 def environment_key(*names: str) -> str:

@@ -1,8 +1,15 @@
-"""CUDA C++ to PTX with line information."""
+"""CUDA C++ to PTX with line information.
 
+nvcc pastes its arguments into shell commands, and splits them at commas. So free text (macros and paths) goes to the
+host's preprocessor in a response file, which nvcc never opens, and any other flag must be harmless to a shell.
+"""
+
+import contextlib
+import glob
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from ptxlint.toolchain.compiler_output import (
     HEADER_VARIABLES,
@@ -10,46 +17,127 @@ from ptxlint.toolchain.compiler_output import (
     CompileError,
     environment_key,
     read_dependencies,
+    read_output,
+    split_search_path,
 )
 from ptxlint.toolchain.find import find_tool, tool_key
-from ptxlint.toolchain.options import arch_distance
-from ptxlint.toolchain.process import ToolError, run_tool
+from ptxlint.toolchain.options import DEFAULT_ARCH, arch_distance
+from ptxlint.toolchain.process import ToolError, ToolResult, run_tool
 
 # Without it, the name of an anonymous namespace can hold nvcc's process id. Older releases lack the option.
 _SAME_NAMES_EVERY_RUN = "--frandom-seed=1"
 _SHELL_SYNTAX = re.compile(r'[$`"\n]' if os.sep == "\\" else r'[$`"\n\\]')
+_PLAIN_FLAG = re.compile(r"[\w.,:=+/@%\[\] -]*" if os.sep == "/" else r"[\w.,:=+/@\[\]\\() -]*")
+_FOR_THE_PREPROCESSOR = re.compile(r"(?:(-[IDU])|(-isystem|-idirafter)=)(.*)", re.DOTALL)
+_WITH_SPECIAL_INSTRUCTIONS = ("sm_90a", "sm_100a", "sm_120a")
 
 
-def compile_cuda(nvcc: str, source: str, flags: Sequence[str], arch: str, timeout: float) -> Compiled:
-    """Compiles for `arch`, or for the nearest that this nvcc knows. `source` is absolute."""
+class NvccCommand(NamedTuple):
+    nvcc: str
+    source: str
+    """An absolute path."""
+    flags: tuple[str, ...]
+    """A macro or a path is one word, with no list in it: `-DA=1,2`, `-I/a`, `-isystem=/b`, `-include=c.h`."""
+    arch: str
+    timeout: float
+
+
+class Scratch:
+    """A temporary folder, in which nvcc and its tools are run."""
+
+    def __init__(self, folder: str, command: NvccCommand) -> None:
+        self._folder = folder
+        self._command = command
+
+    def path(self, name: str) -> str:
+        return os.path.join(self._folder, name)
+
+    def write(self, name: str, text: str) -> str:
+        with open(self.path(name), "wb") as file:
+            file.write(os.fsencode(text))
+        return self.path(name)
+
+    def run(self, words: list[str], **variables: str) -> ToolResult:
+        # With TMPDIR, what a killed nvcc leaves behind goes with this folder.
+        variables |= {"TMPDIR": self._folder, "LC_ALL": "C"}
+        result = run_tool(words, timeout=self._command.timeout, env=variables)
+        return result._replace(
+            stderr=result.stderr.replace(self._folder + os.sep, "") if result.returncode else result.stderr
+        )
+
+    def nvcc_words(self, *for_the_preprocessor: str) -> list[str]:
+        """The command, but for its architecture and what it is to make."""
+        nvcc, source, flags, _, _ = self._command
+        words, host = [nvcc, "-w"], list(for_the_preprocessor)
+        for flag in flags:
+            if option := _FOR_THE_PREPROCESSOR.fullmatch(flag):
+                host += [option[1] or option[2], option[3]]
+            elif flag.startswith("-include="):
+                words.append(f'-include="{self._including(flag.partition("=")[2], f"forced{len(words)}.h")}"')
+            elif _PLAIN_FLAG.fullmatch(flag):
+                words.append(flag)
+            else:
+                raise ToolError(f"the flag `{flag}` is refused, since nvcc would hand it to a shell; remove it")
+        quoted = ("'" + re.sub(r"(['\\])", r"\\\1", word) + "'\n" for word in host)
+        words += ["-Xcompiler", f'"@{self.write("host.rsp", "".join(quoted))}"']
+        is_plain = not _SHELL_SYNTAX.search(source + os.path.realpath(source))
+        return [*words, "-x", "cu", source if is_plain else self._including(source, "source.cu")]
+
+    def _including(self, path: str, name: str) -> str:
+        """A file with a harmless name that includes `path`."""
+        if '"' in path or "\n" in path:
+            raise ToolError("nvcc cannot compile a file whose path has a double quote or a newline; rename it")
+        return self.write(name, f'#include "{path}"\n')
+
+
+@contextlib.contextmanager
+def scratch_for(command: NvccCommand) -> Iterator[Scratch]:
     import tempfile
 
-    with tempfile.TemporaryDirectory(prefix="ptxlint-") as scratch:
-        output, makefile = os.path.join(scratch, "out.ptx"), os.path.join(scratch, "out.d")
-        command = [nvcc, "-ptx", "-lineinfo", "-w", _SAME_NAMES_EVERY_RUN, *flags, "-MD", "-MF", makefile, "-o", output]
-        command += ["-x", "cu", source if is_safe_for_nvcc(source) else _including_stub(source, scratch)]
-        has_fallen_back = False
+    with tempfile.TemporaryDirectory(prefix="ptxlint-") as folder:
+        yield Scratch(folder, command)
+
+
+def compile_cuda(command: NvccCommand) -> Compiled:
+    """Compiles for the command's architecture, or for the nearest that this nvcc knows and the code allows."""
+    with scratch_for(command) as scratch:
+        output, makefile, arch = scratch.path("out.ptx"), scratch.path("out.d"), command.arch
+        words = [*scratch.nvcc_words("-Wp,-v"), "-ptx", "-lineinfo", _SAME_NAMES_EVERY_RUN, "-o", output]
+        words += ["-MD", "-MF", makefile, "--keep", "--keep-dir", scratch.path("")]
+        special = [each for each in _WITH_SPECIAL_INSTRUCTIONS if arch in (DEFAULT_ARCH, each[:-1])]
+        has_fallen_back, first_failure = False, None
         while True:
-            # With TMPDIR, what a killed nvcc leaves behind goes with the scratch folder.
-            result = run_tool([*command, f"-arch={arch}"], timeout=timeout, env={"TMPDIR": scratch, "LC_ALL": "C"})
+            result = scratch.run([*words, f"-arch={arch}"])
+            search_path, messages = split_search_path(result.stderr)
             if result.returncode == 0:
                 break
-            if "frandom-seed" in result.stderr and _SAME_NAMES_EVERY_RUN in command:
-                command.remove(_SAME_NAMES_EVERY_RUN)
-            elif re.search("Unsupported gpu arch|option 'gpu-arch", result.stderr) and not has_fallen_back:
-                arch, has_fallen_back = _nearest_arch(nvcc, arch, timeout), True
+            failure = CompileError(result._replace(stderr=messages))
+            if "frandom-seed" in messages and _SAME_NAMES_EVERY_RUN in words:
+                words.remove(_SAME_NAMES_EVERY_RUN)
+            elif "not supported on .target" in messages and special:
+                arch, first_failure = special.pop(0), first_failure or failure
+            elif re.search("Unsupported gpu arch|option 'gpu-arch", messages) and not (
+                has_fallen_back or first_failure
+            ):
+                arch, has_fallen_back = _nearest_arch(command), True
+            elif "for option 'std'" in messages and (
+                newer := [w for w in words if re.fullmatch(r"-std=c\+\+2[3-9]", w)]
+            ):
+                words = ["-std=c++20" if word in newer else word for word in words]
             else:
-                raise CompileError(result._replace(stderr=result.stderr.replace(scratch + os.sep, "")))
+                raise first_failure or failure
         if not (os.path.isfile(output) and os.path.isfile(makefile)):
-            raise ToolError(f"{nvcc} wrote no PTX; check --nvcc and --nvcc-flag")
-        with open(output, encoding="utf-8", errors="replace") as file:
-            text = file.read()
-        return Compiled(text, arch, [path for path in read_dependencies(makefile) if not path.startswith(scratch)])
+            raise ToolError(f"{command.nvcc} wrote no PTX; check --nvcc and --nvcc-flag")
+        files = [path for path in read_dependencies(makefile) if not path.startswith(scratch.path(""))]
+        preprocessed = "".join(map(read_output, glob.glob(glob.escape(scratch.path("")) + "*.cpp1.ii")))
+        return Compiled(read_output(output), arch, files, search_path, preprocessed)
 
 
-def is_safe_for_nvcc(path: str) -> bool:
-    """nvcc pastes paths into shell commands, where a file named `$(x).cu` would run `x`."""
-    return not _SHELL_SYNTAX.search(path + os.path.realpath(path))
+def preprocess_for_host(command: NvccCommand) -> str:
+    """The code as the host compiler sees it, or "" if it is refused."""
+    with scratch_for(command) as scratch:
+        result = scratch.run([*scratch.nvcc_words("-U__CUDA_ARCH__"), "-E", f"-arch={command.arch}"])
+    return "" if result.returncode else result.stdout
 
 
 def nvcc_key(nvcc: str | None) -> str:
@@ -58,16 +146,6 @@ def nvcc_key(nvcc: str | None) -> str:
     return f"{tool_key(nvcc)} {tool_key(find_tool('gcc', os.environ.get('NVCC_CCBIN', 'gcc')))} {variables}"
 
 
-def _including_stub(source: str, scratch: str) -> str:
-    """A file with a harmless name that includes `source`."""
-    if '"' in source or "\n" in source:
-        raise ToolError("nvcc cannot compile a file whose path has a double quote or a newline; rename it")
-    stub = os.path.join(scratch, "source.cu")
-    with open(stub, "wb") as file:
-        file.write(os.fsencode(f'#include "{source}"\n'))
-    return stub
-
-
-def _nearest_arch(nvcc: str, arch: str, timeout: float) -> str:
-    known = run_tool([nvcc, "--list-gpu-code"], timeout=timeout).stdout.split()
-    return min(known, key=lambda each: arch_distance(each, arch), default=arch)
+def _nearest_arch(command: NvccCommand) -> str:
+    known = run_tool([command.nvcc, "--list-gpu-code"], timeout=command.timeout).stdout.split()
+    return min(known, key=lambda each: arch_distance(each, command.arch), default=command.arch)

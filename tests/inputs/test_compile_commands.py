@@ -37,6 +37,8 @@ def plan(**settings):
         ("-DA -D B=1 --define-macro=C=2 -UD", "-DA -DB=1 -DC=2 -UD"),
         ("-std=c++20 --expt-relaxed-constexpr", "-std=c++20 --expt-relaxed-constexpr"),
         ("-use_fast_math --ftz=true -prec-div false", "-use_fast_math -ftz=true -prec-div=false"),
+        ("-I/a,/b -DA=1,B -DL=1,2 '-DM=x\\,y' '-DF(a,b)=a'", "-I/a -I/b -DA=1 -DB -DL=1,2 -DM=x,y -DF(a,b)=a"),
+        ("-Xcompiler -I/a,-DA=1.5 -Xcompiler '-isystem /b -ffast-math'", "-I/a -DA=1.5 -isystem=/b"),
         ("-dc -maxrregcount 40", "-rdc=true -maxrregcount=40"),
         ("-Xcompiler=-fPIC,-fopenmp -Xcompiler '-Wall -mavx2'", "-Xcompiler=-fopenmp -Xcompiler=-mavx2"),
         ("-c k.cu -o k.o -MD -MF k.d -Werror all-warnings --keep -ffast-math -Xcudafe -DNOT -ccbin /gone/g++", ""),
@@ -48,10 +50,12 @@ def test_only_what_decides_device_code_is_kept(project, database, written, kept)
 
 
 def test_a_clang_command_is_translated(database):
-    database("clang++ -x cuda --cuda-gpu-arch=sm_80 -std=gnu++17 -ffast-math -DA")
+    database("clang++ -x cuda --cuda-gpu-arch=sm_80 -std=gnu++2a -ffast-math -DA=x,y -I/a,b")
     build = plan()
-    assert (build.arch, build.fast_math_flag, build.nvcc) == ("sm_80", "-ffast-math", find_tool("nvcc"))
-    assert build.flags[:3] == ("-std=c++17", "--use_fast_math", "-DA")
+    assert (build.arch, build.fast_math_flag, build.nvcc) == ("sm_80", None, find_tool("nvcc"))
+    assert build.flags[:3] == ("-std=c++20", "-DA=x,y", "-I/a,b")
+    database("clang++ -x cuda -fgpu-flush-denormals-to-zero")
+    assert (plan().flags[0], plan().fast_math_flag) == ("-ftz=true", "-fgpu-flush-denormals-to-zero")
 
 
 def test_response_files_are_expanded(project, database):

@@ -84,7 +84,9 @@ def register_limit(kernel: Function) -> tuple[int, str]:
     limits += [(count, "maxnreg") for count in kernel.directives.get("maxnreg", ())]
     if shape := kernel.directives.get("maxntid") or kernel.directives.get("reqntid"):
         blocks = prod(kernel.directives.get("minnctapersm", ()))
-        threads = -(-prod(shape) // 32) * 32 * blocks
+        # Each of an SM's four schedulers has a quarter of the registers, and the fullest one decides.
+        warps = -(-prod(shape) // 32) * blocks
+        threads = -(-warps // 4) * 4 * 32
         if 0 < threads <= _THREADS_OF_AN_SM:
             count = _REGISTERS_OF_AN_SM // threads // _REGISTER_GRANULE * _REGISTER_GRANULE
             limits.append((count, "minnctapersm" if blocks > 1 else "maxntid"))

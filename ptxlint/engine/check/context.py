@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from functools import cached_property, partial
 
 from ptxlint.analysis.facts import Provenance
@@ -10,6 +11,7 @@ from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.core.errors import InputError
 from ptxlint.core.language import Language
 from ptxlint.core.report import Notice, Shortfall
+from ptxlint.core.launch import Launch
 from ptxlint.core.settings import Settings
 from ptxlint.core.sources import C_SUFFIXES, OPENCL_SUFFIXES, Sources, suffix
 from ptxlint.engine.check.places import Places
@@ -65,7 +67,16 @@ class Context:
             blocks = {name: stated.block for name, stated in self.settings.kernel_launches if stated.block}
             names = [function.name, *aliases(self.display_name(function))]
             configured = next((blocks[name] for name in names if name in blocks), configured)
-        return choose_launches(kernel, configured, self.hints(function).launches)
+        return choose_launches(kernel, configured, self.launches(function))
+
+    def launches(self, function: Function) -> tuple[Launch, ...]:
+        """The best that are known. Where the hints have `has_open_launch`, this may compile the host code, once."""
+        hints = self.hints(function)
+        return self._found_launches.get(function.name, hints.launches) if hints.has_open_launch else hints.launches
+
+    @cached_property
+    def _found_launches(self) -> Mapping[str, tuple[Launch, ...]]:
+        return self.unit.find_launches() if self.unit.find_launches else {}
 
     def _is_wanted(self, function: Function) -> bool:
         pattern = self.settings.kernel
@@ -120,7 +131,7 @@ class Context:
 
         is_whole = len(self.functions) == len(self.module.kernels)
         try:
-            return assemble(
+            code = assemble(
                 unit.text,
                 arch=settings.arch,
                 ptxas=unit.ptxas,
@@ -128,6 +139,11 @@ class Context:
                 entries=None if is_whole else tuple(function.name for function in self.functions),
                 timeout=settings.timeout,
             )
+            if settings.arch and code.arch.rstrip("af") != settings.arch.rstrip("af"):
+                self.notice(
+                    f"ptxas cannot assemble it for {settings.arch}, so registers and spills are those of {code.arch}"
+                )
+            return code
         except PtxasMissing as error:
             if settings.ptxas == "on":
                 return InputError(f"--ptxas is on, but {error}")

@@ -8,18 +8,9 @@ from typing import NamedTuple
 from ptxlint.core.finding import Frame
 from ptxlint.inputs.unit import Unit
 from ptxlint.ptx.model import Body, Instruction, Location, Module
+from ptxlint.toolchain.libraries import Libraries
 
-_TEMPLATE_LIBRARY = re.compile(
-    r"/(?:cub/(?:agent|block|detail|device|grid|iterator|thread|warp|util_\w+\.cuh)|thrust|cooperative_groups)\b"
-)
-_TOOLKIT = re.compile(
-    r"""/include/(?:cccl|crt|cuda|c\+\+|nv)/ | /targets/[\w-]+/include/ | /lib/clang/ | ^/usr/(?:include|lib)/
-    | /(?:cuda(?:-[\d.]+)?|cuda_\w+|cu\d\d|CUDA/v[\d.]+)/include/(?:cu(?:da|Complex|rand)\w*|mma|math_\w+)\.h
-    | -packages/(?:numba\w*|llvmlite|nvidia|triton/language|warp/native|cupy/_core/include)/
-    | /(?:sm_\d\d_\w+|device_(?:atomic_|double_)?functions|(?:math|vector)_functions|cuda_(?:fp\d+|bf16))\.h(?:pp)?$
-    | /(?:cmath|cstdlib|algorithm|<string>|<unknown>|__nv_nvrtc_builtin_header\.h)$""",
-    re.VERBOSE,
-)
+_TEMPLATE_LIBRARY = re.compile(r"/(?:cub/|thrust/|cooperative_groups\b)")
 _EXCERPT_RADIUS = 3
 _LONGEST_EXCERPT_LINE = 160
 
@@ -29,7 +20,7 @@ class Place(NamedTuple):
     """Innermost first. They are the user's, unless `is_library`."""
     is_library: bool = False
     inlined_from: str = ""
-    """The library file that the instruction itself comes from, if any."""
+    """The library file that the instruction itself comes from, if any, from its library's folder on."""
     in_ptx: bool = False
 
     @property
@@ -41,8 +32,9 @@ class Places:
     def __init__(self, unit: Unit, module: Module) -> None:
         self._unit = unit
         self.paths = {number: os.path.abspath(os.path.join(unit.folder, name)) for number, name in module.files.items()}
-        own = os.path.abspath(unit.input)
-        self._libraries = {number for number, path in self.paths.items() if path != own and _is_library(path)}
+        libraries = Libraries(unit.input, unit.library_folders)
+        names = ((number, libraries.name_in_library(path)) for number, path in self.paths.items())
+        self._libraries = {number: name for number, name in names if name}
         self._indexed: tuple[Body, dict[Instruction, int]] | None = None
 
     def is_library_kernel(self, body: Body) -> bool:
@@ -90,7 +82,7 @@ class Places:
             return None
         own = [frame for frame in chain if self._is_own(frame)]
         frames = tuple(Frame(self.paths[frame.file], frame.line, frame.column) for frame in own or chain[:1])
-        return Place(frames, not own, "" if self._is_own(chain[0]) else self.paths[chain[0].file])
+        return Place(frames, not own, self._libraries.get(chain[0].file, ""))
 
     def _in_ptx(self, line: int) -> Place:
         name = self._unit.name
@@ -101,8 +93,3 @@ class Places:
 
     def _is_own(self, location: Location | None) -> bool:
         return location is not None and location.file in self.paths and location.file not in self._libraries
-
-
-def _is_library(path: str) -> bool:
-    path = path.replace("\\", "/")
-    return bool(_TOOLKIT.search(path) or _TEMPLATE_LIBRARY.search(path))

@@ -9,7 +9,7 @@ from ptxlint.core.errors import UsageError
 from ptxlint.core.paths import ancestors, matches, path_patterns, repository_root
 from ptxlint.core.report import Notice, Unchecked
 from ptxlint.core.settings import Settings
-from ptxlint.core.sources import SOURCE_SUFFIXES, suffix
+from ptxlint.core.sources import C_SUFFIXES, OPENCL_SUFFIXES, SOURCE_SUFFIXES, suffix
 from ptxlint.engine.config.files import Configuration
 from ptxlint.inputs.load import is_lintable
 from ptxlint.inputs.unit import STANDARD_INPUT
@@ -27,6 +27,8 @@ _IgnoreFile = tuple[str, tuple[str, ...]]
 @dataclass
 class Discovery:
     files: dict[str, Settings] = field(default_factory=dict)
+    other_c_files: list[str] = field(default_factory=list)
+    """The C and C++ files that a walk passed, which are checked only where one of `files` includes them."""
     errors: list[Unchecked] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
 
@@ -39,7 +41,7 @@ def discover(paths: Iterable[str], configuration: Configuration) -> Discovery:
         if path != STANDARD_INPUT and _is_excluded(path, configuration):
             found.notices.append(Notice(path, "not checked: the configuration excludes it"))
             continue
-        for file in _walk(path, configuration, found.errors) if is_folder else [path]:
+        for file in _walk(path, configuration, found) if is_folder else [path]:
             by_real_path.setdefault(os.path.realpath(file), file)
     found.files = {file: configuration.for_file(file) for file in by_real_path.values()}
     return found
@@ -54,7 +56,7 @@ def _is_excluded(path: str, configuration: Configuration) -> bool:
     return own is not here and matches(own.exclude, own.config_folder, path)
 
 
-def _walk(top: str, configuration: Configuration, errors: list[Unchecked]) -> list[str]:
+def _walk(top: str, configuration: Configuration, found: Discovery) -> list[str]:
     """Links to folders are not followed, as git does not follow them, so no loop can form."""
     files = []
     pending = [(top, _ignore_files_above(os.path.abspath(top)))]
@@ -64,7 +66,9 @@ def _walk(top: str, configuration: Configuration, errors: list[Unchecked]) -> li
             with os.scandir(folder) as listing:
                 entries = sorted(listing, key=lambda entry: entry.name)
         except OSError as error:
-            errors.append(Unchecked(folder, f"cannot list this folder: {error.strerror}; mend that, or exclude it"))
+            found.errors.append(
+                Unchecked(folder, f"cannot list this folder: {error.strerror}; fix that, or exclude it")
+            )
             continue
         ignore_files = ignore_files + _read_ignore_file(os.path.abspath(folder), ".gitignore")
         for entry in entries:
@@ -79,6 +83,8 @@ def _walk(top: str, configuration: Configuration, errors: list[Unchecked]) -> li
                     pending.append((path, ignore_files))
             elif (os.path.isfile(path) or not os.path.exists(path)) and is_lintable(path, configuration.for_file(path)):
                 files.append(path.removeprefix(os.curdir + os.sep))
+            elif suffix(path) in C_SUFFIXES | OPENCL_SUFFIXES:
+                found.other_c_files.append(path.removeprefix(os.curdir + os.sep))
     return sorted(files, key=lambda file: (os.path.islink(file), file))
 
 

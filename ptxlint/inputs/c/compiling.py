@@ -1,66 +1,105 @@
-"""What compiling CUDA C++ and OpenCL C share: finding a project's headers, wording a failure, listing dependencies."""
+"""What compiling CUDA C++ and OpenCL C share: finding missing headers, wording a failure, and what was read."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 from ptxlint.core.errors import InputError
-from ptxlint.inputs.c.project import find_include_folder, project_files, shown_path
+from ptxlint.core.paths import relative_to, shown_path
+from ptxlint.inputs.c.dependencies import dependencies
+from ptxlint.inputs.c.flags import include_folders, read_options
+from ptxlint.inputs.c.project import project_folders, scan_project
 from ptxlint.inputs.unit import Dependency, Remark
-from ptxlint.toolchain.compiler_output import Compiled, CompileError
-from ptxlint.toolchain.nvcc import is_safe_for_nvcc
+from ptxlint.source.syntax import read_source
+from ptxlint.toolchain.compiler_output import HEADER_VARIABLES, Compiled, CompileError
+from ptxlint.toolchain.libraries import Libraries
 from ptxlint.toolchain.process import ToolError, ToolTimeoutError
 
-_MAX_GUESSED_FOLDERS = 12
+_MAX_ATTEMPTS = 24
 
 
 class SourceError(InputError):
     """The compiler ran, and rejected the code."""
 
+    def __init__(self, message: str, missing_header: str | None) -> None:
+        super().__init__(message)
+        self.missing_header = missing_header
+
+
+class Compilation(NamedTuple):
+    compiled: Compiled
+    flags: tuple[str, ...]
+    """With those that were added for missing headers."""
+    library_folders: tuple[str, ...]
+    """Those that the compiler searches by itself, and the system folders of the build that are outside the project."""
+    own_texts: dict[str, str]
+    """The user's files among those that were read."""
+    notes: list[Dependency | Remark]
+
 
 def compile_in_project(
-    path: str, compile_with: Callable[[list[str]], Compiled], advise: Callable[[CompileError], str]
-) -> tuple[Compiled, list[str]]:
-    """Compiles, adding `-I` flags for the missing headers that the project has. Returns the added folders too."""
-    folders: list[str] = []
-    files: list[str] = []
+    path: str,
+    flags: Sequence[str],
+    compile_with: Callable[[tuple[str, ...]], Compiled],
+    advise: Callable[[CompileError], str],
+    installed_flags: Callable[[str], Sequence[str]] = lambda header: (),
+) -> Compilation:
+    """Compiles, adding flags for each missing header that an installed package has, or else the project."""
+    root = project_folders(path)[-1]
+    installed: list[str] = []
+    guessed: list[str] = []
     while True:
+        all_flags = (*installed, *flags, *(f"-I{folder}" for folder in guessed))
         try:
-            return compile_with([f"-I{folder}" for folder in folders]), folders
+            compiled = compile_with(all_flags)
+            break
         except CompileError as error:
-            folder = None
-            if error.missing_header and error.path and len(folders) < _MAX_GUESSED_FOLDERS:
-                files = files or list(project_files(path))
-                folder = find_include_folder(error.missing_header, os.path.abspath(error.path), files)
-            if folder is None or folder in folders or not is_safe_for_nvcc(folder):
-                raise SourceError(f"{_describe(path, error)}; {advise(error)}") from None
-            folders.append(folder)
+            header = error.missing_header if len(installed) + len(guessed) < _MAX_ATTEMPTS else None
+            if header and (more := [each for each in installed_flags(header) if each not in installed]):
+                installed += more
+                continue
+            includer = os.path.abspath(error.path or path)
+            folder = scan_project(root).include_folder(header, includer) if header else None
+            if folder is None or folder in guessed:
+                raise SourceError(f"{_describe(path, error)}; {advise(error)}", error.missing_header) from None
+            guessed.append(folder)
         except ToolTimeoutError as error:
             raise InputError(f"{path}: {error}; if it needs longer, raise `timeout` in the configuration") from None
         except ToolError as error:
             raise InputError(f"{path}: {error}") from None
 
-
-def compile_remarks(compiler: str, wanted_arch: str, compiled: Compiled, guessed: Sequence[str]) -> Iterator[Remark]:
-    if compiled.arch != wanted_arch:
-        yield Remark(f"this {compiler} does not support {wanted_arch}, so the code is compiled for {compiled.arch}")
+    own_folders = _own_folders(all_flags[len(installed) :], root)
+    library_folders = tuple(each for each in compiled.search_path.folders if each not in own_folders)
+    libraries = Libraries(path, library_folders)
+    own_texts = {file: read_source(file) for file in compiled.files if libraries.is_own(file) and os.path.isfile(file)}
+    notes: list[Dependency | Remark] = [*dependencies(compiled, own_texts, [*own_folders, *_named_folders(all_flags)])]
     if guessed:
-        yield Remark(
-            f"missing headers were found in the project, with {' '.join(f'-I{shown_path(f)}' for f in guessed)}"
-        )
+        added = " ".join(f"-I{shown_path(folder)}" for folder in guessed)
+        notes.append(Remark(f"missing headers were found in the project, with {added}"))
+        # A namesake that appears anywhere in the project may change the guess.
+        notes += map(Dependency, scan_project(root).folders)
+    return Compilation(compiled, all_flags, library_folders, own_texts, notes)
 
 
-def dependencies(compiled: Compiled, source: str, include_folders: Sequence[str]) -> Iterator[Dependency]:
-    """The files that were read, and the places where a new header would hide one that was found on the include path."""
-    yield from map(Dependency, compiled.files)
-    searched = [os.path.dirname(source), *include_folders]
-    hiding = {
-        os.path.join(earlier, file.removeprefix(folder + os.sep))
-        for index, folder in enumerate(searched)
-        for file in compiled.files
-        if file.startswith(folder + os.sep)
-        for earlier in searched[:index]
-    }
-    yield from map(Dependency, sorted(hiding - set(compiled.files)))
+def arch_remarks(compiler: str, wanted: str, used: str) -> Iterator[Remark]:
+    if used.endswith("a") and not wanted.endswith("a"):
+        yield Remark(f"the code has instructions that {wanted} lacks, so it is compiled for {used}")
+    elif used != wanted:
+        yield Remark(f"this {compiler} does not support {wanted}, so the code is compiled for {used}")
+
+
+def _named_folders(flags: Sequence[str]) -> list[str]:
+    return include_folders(read_options(flags, os.getcwd(), is_nvcc=False))
+
+
+def _own_folders(flags: Sequence[str], root: str) -> list[str]:
+    """Bazel, for one, names a project's own folders with -isystem."""
+    options = list(read_options(flags, os.getcwd(), is_nvcc=False))
+    listed = (each for name in HEADER_VARIABLES if os.environ.get(name) for each in os.environ[name].split(os.pathsep))
+    return [
+        *include_folders(each for each in options if each.name != "-isystem" or relative_to(each.value or "", root)),
+        *map(os.path.abspath, listed),
+    ]
 
 
 def _describe(path: str, error: CompileError) -> str:

@@ -5,13 +5,14 @@ import glob
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from ptxlint.core.errors import InputError
+from ptxlint.core.paths import shown_path
 from ptxlint.core.sources import suffix
 from ptxlint.inputs.c.flags import split_command
-from ptxlint.inputs.c.project import is_shared, project_folders, shown_path
+from ptxlint.inputs.c.project import is_shared, project_folders, scanned_once
 from ptxlint.toolchain.find import tool_key
 
 _NAME = "compile_commands.json"
@@ -30,23 +31,27 @@ class Command(NamedTuple):
 
 
 def cuda_commands(path: str, explicit: str | None) -> Mapping[str, Command]:
-    """How each CUDA file near `path` is built, by its real path. Where databases overlap, the nearest wins."""
+    """How each CUDA file near `path` is built, by its real path."""
+    return read_databases(databases_for(path, explicit))
+
+
+def databases_for(path: str, explicit: str | None) -> tuple[str, ...]:
+    """The nearest first."""
     if explicit:
-        databases = [os.path.abspath(os.path.join(explicit, _NAME) if os.path.isdir(explicit) else explicit)]
-    else:
-        databases = list(_databases_near(path))
-    commands: dict[str, Command] = {}
-    for database in reversed(databases):
-        commands.update(_read(database, tool_key(database)))
-    return commands
+        return (os.path.abspath(os.path.join(explicit, _NAME) if os.path.isdir(explicit) else explicit),)
+    return tuple(database for folder in project_folders(path) for database in _databases_in(folder))
 
 
-def _databases_near(path: str) -> Iterator[str]:
-    for folder in project_folders(path):
-        if not is_shared(folder):
-            for pattern in _BUILD_FOLDERS:
-                found = sorted(glob.glob(os.path.join(glob.escape(folder), pattern, _NAME)))
-                yield from filter(os.path.isfile, found)
+@scanned_once
+def read_databases(databases: tuple[str, ...]) -> Mapping[str, Command]:
+    """Where they overlap, the first wins."""
+    return {path: command for each in reversed(databases) for path, command in _read(each, tool_key(each)).items()}
+
+
+@scanned_once
+def _databases_in(folder: str) -> list[str]:
+    patterns = () if is_shared(folder) else (os.path.join(glob.escape(folder), each, _NAME) for each in _BUILD_FOLDERS)
+    return [path for pattern in patterns for path in sorted(glob.glob(pattern)) if os.path.isfile(path)]
 
 
 @functools.lru_cache(maxsize=16)

@@ -42,19 +42,23 @@ _SPELLINGS = {
 }
 _CANONICAL = {spelling: name for name, others in _SPELLINGS.items() for spelling in (name, *others)}
 _FOLDERS = ("-iquote", "-I", "-isystem")
+PREPROCESSOR_OPTIONS = (*_FOLDERS, "-include", "-D", "-U")
+_CLANG_FLUSHES = ("-fgpu-flush-denormals-to-zero", "-fcuda-flush-denormals-to-zero")
 _KEPT_AS_THEY_ARE = re.compile(
     r"-(?:rdc|ftz|prec-div|prec-sqrt|fmad|default-stream|jtd|static-global-template-stub|maxrregcount)"
     r"|--?(?:use_fast_math|restrict|extra-device-vectorization|allow-unsupported-compiler)"
     r"|--?(?:expt-relaxed-constexpr|(?:expt-)?extended-lambda)"
 )
 _TRANSLATED = {
-    "-dc": "-rdc=true",
-    "--device-c": "-rdc=true",
-    "-fgpu-rdc": "-rdc=true",
-    "-ffast-math": "--use_fast_math",
+    **dict.fromkeys(("-dc", "--device-c", "-fgpu-rdc"), "-rdc=true"),
+    **dict.fromkeys(_CLANG_FLUSHES, "-ftz=true"),
 }
+_STANDARDS = {"98": "03", "0x": "11", "1y": "14", "1z": "17", "2a": "20", "2b": "23", "2c": "26"}
 # Host options that define macros which headers test, such as _OPENMP and __AVX2__.
-_HOST_MACROS = re.compile(r"-fopenmp|-pthread|-m(?:arch=|cpu=|avx|sse|ssse|fma|f16c|bmi)[\w.+-]*|-[DU]\w+(?:=\w*)?")
+_HOST_MACROS = re.compile(r"-fopenmp|-pthread|-m(?:arch=|cpu=|avx|sse|ssse|fma|f16c|bmi)[\w.+-]*")
+# nvcc splits at a comma that is neither quoted nor escaped. One that no macro's name follows can only be text.
+_LIST_ITEM = re.compile(r'(?:"(?:\\.|[^"\\])*"|\\,|[^,])+')
+_MACRO_ITEM = re.compile(r'(?:"(?:\\.|[^"\\])*"|\([^()]*\)|\\,|,(?![A-Za-z_]\w*(?:[=,]|$))|[^,])+')
 _MAX_RESPONSE_DEPTH = 8
 
 
@@ -66,8 +70,8 @@ class Option(NamedTuple):
     """As it was written."""
 
 
-def read_options(words: Iterable[str], folder: str, depth: int = 0) -> Iterator[Option]:
-    """Pairs options with their values, and expands response files. Relative paths start from `folder`."""
+def read_options(words: Iterable[str], folder: str, *, is_nvcc: bool, depth: int = 0) -> Iterator[Option]:
+    """Pairs options with their values, and expands response files and nvcc's lists. Paths start from `folder`."""
     remaining = iter(words)
     for word in remaining:
         name, equals, value = word.partition("=")
@@ -82,29 +86,43 @@ def read_options(words: Iterable[str], folder: str, depth: int = 0) -> Iterator[
             option = Option(word, None, (word,))
         if option.name == "-optf":
             for path in (option.value or "").split(","):
-                yield from read_options(_response_file(os.path.join(folder, path), depth), folder, depth + 1)
-        elif option.value and option.name in (*_FOLDERS, "-include"):
-            yield option._replace(value=_absolute(option.value, folder, is_file=option.name == "-include"))
+                inner = _response_file(os.path.join(folder, path), depth)
+                yield from read_options(inner, folder, is_nvcc=is_nvcc, depth=depth + 1)
+        elif option.name == "-Xcompiler":
+            inner = [word for item in _items(_LIST_ITEM, option.value) for word in split_command(item, "-Xcompiler")]
+            for host in read_options(inner, folder, is_nvcc=False, depth=depth):
+                if host.name in PREPROCESSOR_OPTIONS:
+                    yield host
+                else:
+                    yield from (Option("-Xcompiler", word, (f"-Xcompiler={word}",)) for word in host.words)
+        elif option.name in ("-D", "-U"):
+            values = _items(_MACRO_ITEM, option.value) if is_nvcc else [option.value or ""]
+            yield from (option._replace(value=value) for value in values if value)
+        elif option.name in PREPROCESSOR_OPTIONS:
+            paths = [each.strip('"') for each in _items(_LIST_ITEM, option.value)] if is_nvcc else [option.value or ""]
+            is_file = option.name == "-include"
+            yield from (option._replace(value=_absolute(path, folder, is_file=is_file)) for path in paths if path)
         else:
             yield option
 
 
-def device_flags(options: Iterable[Option], *, is_nvcc: bool) -> Iterator[str]:
-    """The options of a build that bear on device code, in nvcc's words. Outputs, warnings and -G are left out."""
+def device_flags(options: Iterable[Option]) -> Iterator[str]:
+    """The options of a build that bear on device code, in nvcc's words. Outputs, warnings and -G are left out.
+
+    So is `-ffast-math`: nvcc gives it to the host only, and clang's does not pick the intrinsics that nvcc's own does.
+    """
     for name, value, _ in options:
         if name in ("-I", "-iquote", "-D", "-U"):
             yield f"{'-I' if name == '-iquote' else name}{value}"
         elif name in ("-isystem", "-include") or (name == "-ccbin" and _exists(value or "")):
             yield f"{name}={value}"
-        elif name == "-std":
-            yield f"-std={(value or '').replace('gnu', 'c')}"
-        elif name == "-Xcompiler":
-            yield from (f"{name}={each}" for each in _split_list(value) if _HOST_MACROS.fullmatch(each))
-        elif _HOST_MACROS.fullmatch(name):
-            yield f"-Xcompiler={name}"
+        elif name == "-std" and (year := re.fullmatch(r"(?:c|gnu)\+\+(\w\w)", value or "")):
+            yield f"-std=c++{_STANDARDS.get(year[1], year[1])}"
+        elif _HOST_MACROS.fullmatch(host := (value or "") if name == "-Xcompiler" else name):
+            yield f"-Xcompiler={host}"
         elif _KEPT_AS_THEY_ARE.fullmatch(name):
             yield name if value is None else f"{name}={value}"
-        elif name in _TRANSLATED and not (is_nvcc and name == "-ffast-math"):  # nvcc gives that to the host only.
+        elif name in _TRANSLATED:
             yield _TRANSLATED[name]
 
 
@@ -124,6 +142,7 @@ def fast_math_flag(options: Iterable[Option]) -> str | None:
     """The option that asks for approximate math, as it was written."""
     by_meaning = {(option.name.lstrip("-"), option.value): " ".join(option.words) for option in options}
     meanings = [("use_fast_math", None), ("prec-div", "false"), ("ftz", "true")]
+    meanings += [(flag.lstrip("-"), None) for flag in _CLANG_FLUSHES]
     return next((by_meaning[meaning] for meaning in meanings if meaning in by_meaning), None)
 
 
@@ -164,6 +183,10 @@ def _absolute(path: str, folder: str, *, is_file: bool) -> str:
 
 def _exists(compiler: str) -> bool:
     return os.path.isdir(compiler) or find_tool(compiler, compiler) is not None
+
+
+def _items(pattern: re.Pattern[str], value: str | None) -> list[str]:
+    return [item.replace("\\,", ",") for item in pattern.findall(value or "")]
 
 
 def _split_list(value: str | None) -> list[str]:

@@ -4,10 +4,10 @@ import os
 from collections.abc import Generator, Iterator
 
 from ptxlint.core.errors import InputError
+from ptxlint.core.paths import shown_path
 from ptxlint.core.settings import Settings
 from ptxlint.inputs.c.compiling import SourceError
 from ptxlint.inputs.c.includers import possible_includers
-from ptxlint.inputs.c.project import shown_path
 from ptxlint.inputs.unit import Dependency, Load, Loaded, Problem, Remark, Skip, Unit
 
 

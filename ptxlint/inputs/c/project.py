@@ -1,14 +1,63 @@
 """The source tree that a file belongs to: where to look for its build, its headers and the files that include it."""
 
+import contextlib
+import functools
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
+from contextvars import ContextVar
+from typing import Any, NamedTuple, ParamSpec, TypeVar, cast
 
 _VERSION_CONTROL = (".git", ".hg")
 _BUILD_FILES = ("CMakeLists.txt", "meson.build", "Makefile", "setup.py", "pyproject.toml", "compile_commands.json")
 _ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
-_SKIPPED_FOLDERS = (".", "CMakeFiles", "node_modules")
+_SKIPPED_FOLDERS = (".", "CMakeFiles", "node_modules", "__pycache__")
 _MAX_FOLDERS = 20_000
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+_answers: ContextVar[dict[Hashable, Any] | None] = ContextVar("answers", default=None)
+
+
+class Project(NamedTuple):
+    folders: list[str]
+    files: dict[str, list[str]]
+    """By their last part, in a fixed order."""
+
+    def files_ending_with(self, name: str) -> list[str]:
+        return [path for path in self.files.get(os.path.basename(name), ()) if path.endswith(os.sep + name)]
+
+    def include_folder(self, header: str, includer: str) -> str | None:
+        """The folder under which `header` names a file: the one nearest to `includer`, unless two are as near."""
+        name = os.path.normpath(header)
+        folders = [path.removesuffix(os.sep + name) for path in self.files_ending_with(name)]
+        nearness = [len(os.path.commonpath([folder, includer])) for folder in folders]
+        return folders[nearness.index(max(nearness))] if folders and nearness.count(max(nearness)) == 1 else None
+
+
+@contextlib.contextmanager
+def scanning_once() -> Iterator[None]:
+    """Within this, each project is scanned once for all of its files, and a change to it may go unseen."""
+    token = _answers.set({})
+    try:
+        yield
+    finally:
+        _answers.reset(token)
+
+
+def scanned_once(scan: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Remembers a function's results until the end of `scanning_once`."""
+
+    @functools.wraps(scan)
+    def remembered(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        answers, key = _answers.get(), (scan, args, *kwargs.items())
+        if answers is None:
+            return scan(*args, **kwargs)
+        if key not in answers:
+            answers[key] = scan(*args, **kwargs)
+        return cast(_Result, answers[key])
+
+    return remembered
 
 
 def project_folders(path: str) -> list[str]:
@@ -24,29 +73,20 @@ def project_folders(path: str) -> list[str]:
     return folders[: max(roots, default=0) + 1]
 
 
-def project_files(path: str) -> Iterator[str]:
-    """The files of the project that holds `path`, in a fixed order, without its virtual environments."""
-    root = project_folders(path)[-1]
+@scanned_once
+def scan_project(root: str) -> Project:
+    """Its virtual environments are left out."""
+    project = Project([], {})
     for _, (folder, subfolders, names) in zip(range(_MAX_FOLDERS), os.walk(root), strict=False):
         if folder != root and any(marker in names or marker in subfolders for marker in _ENVIRONMENT_MARKERS):
             subfolders.clear()
             continue
         entered = sorted(name for name in subfolders if not name.startswith(_SKIPPED_FOLDERS))
         subfolders[:] = [] if is_shared(folder) else entered
-        yield from (os.path.join(folder, name) for name in sorted(names))
-
-
-def find_include_folder(header: str, includer: str, files: list[str]) -> str | None:
-    """The folder under which `header` names one of `files`: the one nearest to `includer`, unless two are as near."""
-    ending = os.sep + os.path.normpath(header)
-    folders = [path.removesuffix(ending) for path in files if path.endswith(ending)]
-    nearness = [len(os.path.commonpath([folder, includer])) for folder in folders]
-    return folders[nearness.index(max(nearness))] if folders and nearness.count(max(nearness)) == 1 else None
-
-
-def shown_path(path: str) -> str:
-    """For a message: relative to the working folder, where it is inside it."""
-    return "." if path == os.getcwd() else path.removeprefix(os.getcwd() + os.sep)
+        project.folders.append(folder)
+        for name in sorted(names):
+            project.files.setdefault(name, []).append(os.path.join(folder, name))
+    return project
 
 
 def is_shared(folder: str) -> bool:

@@ -1,13 +1,15 @@
 """Decides how one CUDA file is compiled: by which nvcc, for which architecture and with which flags."""
 
 import os
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from ptxlint.core.errors import InputError
+from ptxlint.core.paths import ancestors, shown_path
 from ptxlint.core.settings import Settings
 from ptxlint.inputs.c import flags
-from ptxlint.inputs.c.database import Command, cuda_commands
-from ptxlint.inputs.c.project import shown_path
+from ptxlint.inputs.c.database import Command, databases_for, read_databases
+from ptxlint.inputs.c.project import scanned_once
 from ptxlint.toolchain.find import INSTALL_CUDA, find_tool
 from ptxlint.toolchain.nvcc import nvcc_key
 from ptxlint.toolchain.options import DEFAULT_ARCH, arch_distance
@@ -21,7 +23,6 @@ class Build(NamedTuple):
     nvcc: str
     arch: str
     flags: tuple[str, ...]
-    include_folders: tuple[str, ...]
     fast_math_flag: str | None
     ptxas_options: tuple[str, ...]
     remarks: tuple[str, ...]
@@ -33,28 +34,26 @@ def plan_build(path: str, settings: Settings) -> Build:
     command = _command_for(path, settings, remarks)
     words = command.words() if command else []
     compiler = next((word for word in words if os.path.basename(word).removesuffix(".exe") == "nvcc"), None)
-    built = list(flags.read_options(words, command.folder)) if command else []
-    asked = list(flags.read_options(settings.nvcc_flags, os.getcwd()))
+    # Wrappers, such as Kokkos's nvcc_wrapper, take the host compiler's spellings.
+    built = list(flags.read_options(words, command.folder, is_nvcc=compiler is not None)) if command else []
+    asked = list(flags.read_options(settings.nvcc_flags, os.getcwd(), is_nvcc=True))
     if any(option.name in ("-G", "--device-debug") for option in built):
         remarks.append("the build's -G is left out, so that the optimised code is checked")
 
     # nvcc takes the first folder that has a header, and the last value of any other option.
     own = [option for option in asked if option.name not in _ARCH_OPTIONS and not option.name.startswith("-cl-")]
-    from_build = flags.device_flags(built, is_nvcc=compiler is not None)
     kept = (
-        *(word for option in own if option.name == "-I" for word in option.words),
-        *from_build,
+        *(word for option in own if option.name == "-I" for word in _as_asked(option)),
+        *flags.device_flags(built),
         *(() if compiler else _PERMISSIVE),
-        *(word for option in own if option.name != "-I" for word in option.words),
+        *(word for option in own if option.name != "-I" for word in _as_asked(option)),
     )
     targets = flags.architectures(asked) or flags.architectures(built) or [DEFAULT_ARCH]
-    is_clang_fast = not compiler and any(option.name == "-ffast-math" for option in built)
     return Build(
         nvcc=_choose_nvcc(settings, compiler, command, remarks),
         arch=settings.arch or min(targets, key=lambda each: arch_distance(each, DEFAULT_ARCH)),
         flags=kept,
-        include_folders=tuple(flags.include_folders(asked + built)),
-        fast_math_flag="-ffast-math" if is_clang_fast else flags.fast_math_flag(built + asked),
+        fast_math_flag=flags.fast_math_flag(built + asked),
         ptxas_options=flags.ptxas_options(built + asked),
         remarks=tuple(remarks),
         has_database=command is not None,
@@ -70,16 +69,27 @@ def build_key(path: str, settings: Settings) -> str:
     return f"{build} {nvcc_key(build.nvcc)}"
 
 
+def _as_asked(option: flags.Option) -> Iterable[str]:
+    """A flag that the user gave is kept even if it is not known to bear on device code."""
+    is_respelt = option.name in (*flags.PREPROCESSOR_OPTIONS, "-std")
+    return (is_respelt and list(flags.device_flags([option]))) or option.words
+
+
 def _command_for(path: str, settings: Settings, remarks: list[str]) -> Command | None:
-    commands = cuda_commands(path, settings.compile_commands)
-    real = os.path.realpath(path)
-    if real in commands:
-        return commands[real]
-    if not commands:
-        return None
-    nearest = commands[max(commands, key=lambda other: len(os.path.commonpath([other, real])))]
-    remarks.append(f"not in {shown_path(nearest.database)}, so it takes the flags of {shown_path(nearest.file)}")
+    databases, real = databases_for(path, settings.compile_commands), os.path.realpath(path)
+    if command := read_databases(databases).get(real):
+        return command
+    by_folder = _first_command_under(databases)
+    nearest = next((by_folder[folder] for folder in ancestors(real) if folder in by_folder), None)
+    if nearest:
+        remarks.append(f"not in {shown_path(nearest.database)}, so it takes the flags of {shown_path(nearest.file)}")
     return nearest
+
+
+@scanned_once
+def _first_command_under(databases: tuple[str, ...]) -> dict[str, Command]:
+    commands = reversed(list(read_databases(databases).items()))
+    return {folder: command for path, command in commands for folder in ancestors(os.path.dirname(path))}
 
 
 def _choose_nvcc(settings: Settings, compiler: str | None, command: Command | None, remarks: list[str]) -> str:

@@ -7,21 +7,22 @@ from functools import partial
 
 from ptxlint.core.errors import InputError
 from ptxlint.core.language import Language
-from ptxlint.core.launch import Launch
 from ptxlint.core.settings import Settings
 from ptxlint.core.sources import suffix
-from ptxlint.inputs.c.compiling import compile_in_project, compile_remarks, dependencies
+from ptxlint.inputs.c.census import is_hip, skipped_in_build, skipped_whole
+from ptxlint.inputs.c.compiling import Compilation, SourceError, arch_remarks, compile_in_project
+from ptxlint.inputs.c.database import cuda_commands
 from ptxlint.inputs.c.included import load_source
-from ptxlint.inputs.c.project import project_folders
-from ptxlint.inputs.c_text import blank_comments, read_source
+from ptxlint.inputs.content import entry_names
 from ptxlint.inputs.cuda.build import Build, build_key, plan_build
-from ptxlint.inputs.cuda.entries import entries_by_name, unused_templates
-from ptxlint.inputs.cuda.launches import launch_shapes
 from ptxlint.inputs.unit import Dependency, FrontEnd, KernelHints, Loaded, Remark, Unit
+from ptxlint.source.syntax import read_source
 from ptxlint.toolchain.compiler_output import CompileError
 from ptxlint.toolchain.find import sibling_tool
-from ptxlint.toolchain.nvcc import compile_cuda
+from ptxlint.toolchain.nvcc import NvccCommand, compile_cuda, preprocess_for_host
+from ptxlint.toolchain.preprocessed import OwnCode, own_code
 
+_LAUNCH = re.compile(r"<<\s*<|\bcudaLaunch")
 # The headers of a full toolkit that NVIDIA's nvcc wheel lacks, and the wheel that has each.
 _LIBRARY_WHEELS = {
     "cublas": "nvidia-cublas",
@@ -46,35 +47,59 @@ def load_cuda(path: str, settings: Settings) -> Iterator[Loaded]:
         raise InputError(f"{path}: {error}") from None
     yield Dependency(build.nvcc)
     yield from map(Remark, build.remarks)
-    compiled, guessed = compile_in_project(
-        path,
-        lambda includes: compile_cuda(build.nvcc, source, [*build.flags, *includes], build.arch, settings.timeout),
-        partial(_advise, build),
-    )
-    yield from dependencies(compiled, source, [*build.include_folders, *guessed])
-    yield from compile_remarks("nvcc", build.arch, compiled, guessed)
-
-    code = blank_comments(read_source(path))
-    entries = entries_by_name(compiled.text)
-    for file in compiled.files:
-        if file.startswith(project_folders(path)[-1]):
-            yield from unused_templates(file, entries)
-    if entries:
-        shapes = launch_shapes(code, re.findall(r"(?:-D|--define-macro)[ =]?(\w+)", " ".join(build.flags)))
-        yield Unit(
+    command = NvccCommand(build.nvcc, source, build.flags, build.arch, settings.timeout)
+    try:
+        compilation = compile_in_project(
+            path, build.flags, lambda flags: compile_cuda(command._replace(flags=flags)), partial(_advise, build)
+        )
+    except SourceError as error:
+        if not (error.missing_header or "").startswith("hip/") or not is_hip(path, read_source(path)):
+            raise
+        yield from skipped_whole(source, read_source(path), "is HIP, which ptxlint does not check")
+        return
+    compiled = compilation.compiled
+    yield from compilation.notes
+    yield from arch_remarks("nvcc", build.arch, compiled.arch)
+    code = own_code(compiled.preprocessed, compilation.own_texts.__contains__)
+    yield from skipped_in_build(compiled.text, source, compilation.own_texts, code)
+    if entry_names(compiled.text):
+        unit = Unit(
             path,
             compiled.text,
             f"{path}.ptx",
             Language.CUDA,
-            hints={
-                entry: KernelHints(launches=(Launch(shapes[name]),))
-                for name in shapes
-                for entry in entries.get(name, ())
-            },
             fast_math_flag=build.fast_math_flag,
             ptxas=sibling_tool(build.nvcc, "ptxas"),
             ptxas_options=build.ptxas_options,
+            library_folders=compilation.library_folders,
         )
+        yield _with_launches(unit, command._replace(flags=compilation.flags, arch=compiled.arch), compilation, code)
+
+
+def _with_launches(unit: Unit, command: NvccCommand, compilation: Compilation, code: OwnCode) -> Unit:
+    texts, preprocessed = compilation.own_texts, compilation.compiled.preprocessed
+    if not any(map(_LAUNCH.search, [code.text, *texts.values()])):
+        return unit
+    from ptxlint.inputs.cuda.launches.entries import read_launches
+    from ptxlint.inputs.cuda.launches.host_compiler import HostCompiler
+
+    if any("__CUDA_ARCH__" in text for text in texts.values()):
+        preprocessed = preprocess_for_host(command)
+        code = own_code(preprocessed, texts.__contains__)
+    kernels, is_whole_program = read_launches(code, preprocessed, entry_names(unit.text), command.source)
+    hints = {
+        entry: KernelHints(launches=each.launches, has_open_launch=each.is_open) for entry, each in kernels.items()
+    }
+    open_kernels = {entry: each.launches for entry, each in kernels.items() if each.is_open}
+    return unit._replace(hints=hints, find_launches=HostCompiler(command, is_whole_program, open_kernels))
+
+
+def _is_lintable(path: str, settings: Settings) -> bool:
+    """Some projects keep CUDA in C++ files, and build them with `-x cu`."""
+    try:
+        return suffix(path) == ".cu" or os.path.realpath(path) in cuda_commands(path, settings.compile_commands)
+    except InputError:
+        return False  # Any .cu file reports the database's fault.
 
 
 def _advise(build: Build, error: CompileError) -> str:
@@ -96,4 +121,4 @@ def _advise(build: Build, error: CompileError) -> str:
     return f"fix that, or give the build's flags with --nvcc-flag, or {_MAKE_DATABASE}"
 
 
-FRONT_END = FrontEnd(partial(load_source, load_cuda), build_key, lambda path, settings: suffix(path) == ".cu")
+FRONT_END = FrontEnd(partial(load_source, load_cuda), build_key, _is_lintable)

@@ -1,0 +1,200 @@
+"""Runs the host functions that lead to a launch, from `main` and from wherever else they may be called."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from ptxlint.inputs.cuda.launches import values
+from ptxlint.inputs.cuda.launches.expressions import Machine
+from ptxlint.inputs.cuda.launches.program import Declared, Program, has_word
+from ptxlint.inputs.cuda.launches.statements import FunctionRun
+from ptxlint.inputs.cuda.launches.uses import Uses
+from ptxlint.inputs.cuda.launches.values import DIM3, OTHER, RUN_TIME, UNKNOWN, FunctionName, Number, Type, Value
+from ptxlint.source.syntax import operands
+
+_MAX_STEPS = 200_000
+_MAX_DEPTH = 12
+_LONGEST_HELPER = 800
+"""Bytes of a function that launches nothing, and is run for its result alone."""
+_ONLY_ASKS = re.compile(r"cudaOccupancy\w+|cudaFuncGet\w+|cudaFuncSet(?:Cache|SharedMem)Config")
+
+
+class OverBudgetError(Exception):
+    """The host code takes too many steps to run."""
+
+
+class Site(NamedTuple):
+    """One launch, as it was met with one set of values."""
+
+    kernel: FunctionName
+    grid: Value
+    block: Value
+    shared_bytes: Value
+    arguments: tuple[Value, ...]
+    rows: tuple[int, int]
+    """Its first and last line in the program's text, from 0."""
+
+
+class Interpreter(Machine):
+    def __init__(self, program: Program, declarations: str) -> None:
+        self.program = program
+        self.uses = Uses(program.tree, declarations)
+        self.sites: list[Site] = []
+        self.configured: set[str] = set()
+        """The kernels whose limit on shared memory may be raised."""
+        self._mentions: dict[int, str] = {}
+        self._followed: set[int] = set()
+        self._handed_over: set[str] = set()
+        self._results: dict[object, Value | None] = {}
+        self._meanings: dict[Declared, Value | Type] = {}
+        self._entered: set[Declared] = set()
+        self._stack: list[Declared] = []
+        self._steps = 0
+
+    @property
+    def escaped(self) -> set[str]:
+        """The functions and kernels that may be called or launched in ways that were not followed."""
+        return {name for offset, name in self._mentions.items() if offset not in self._followed} | self._handed_over
+
+    def run(self) -> None:
+        program = self.program
+        launchers = [each for each in reversed(program.functions) if each in program.launchers]
+        names = {each.base_name for each in launchers} | {name.rpartition("::")[2] for name in program.kernel_names}
+        for each in program.all:
+            if each.parameters is None and names.intersection(re.findall(r"\w+", program.tree.text(each.declarator))):
+                self._initial_value(each)
+        has_main = "main" in program.declared
+        pending = dict.fromkeys(launchers)
+        for function in launchers:
+            is_public = not (has_main or function.is_internal or function.templates)
+            if function.name == "main" or function.is_member or is_public:
+                del pending[function]
+                self._run(function, (), None)
+        while root := next(filter(self._may_have_unseen_callers, pending), None):
+            del pending[root]
+            self._run(root, (), None)
+
+    def step(self) -> None:
+        self._steps += 1
+        if self._steps > _MAX_STEPS:
+            raise OverBudgetError
+
+    def mention(self, function: FunctionName) -> None:
+        self._mentions[function.mention] = function.name
+
+    def meaning(self, declarations: list[Declared]) -> Value | Type:
+        declared = declarations[-1]
+        if declared not in self._meanings:
+            self._meanings[declared] = UNKNOWN  # It may be defined in terms of itself.
+            self._meanings[declared] = UNKNOWN if declared.templates else self._meaning(declared)
+        return self._meanings[declared]
+
+    def launch(self, at: Node, kernel: Value, configuration: Sequence[Value], arguments: Sequence[Value]) -> None:
+        if isinstance(kernel, FunctionName):
+            self._followed.add(kernel.mention)
+            grid, block, shared_bytes = [*configuration, Number(0, values.INT), UNKNOWN, UNKNOWN][:3]
+            if at.has_error or len(configuration) < 2:
+                grid = block = shared_bytes = UNKNOWN
+                arguments = ()
+            shape = values.convert(grid, DIM3), values.convert(block, DIM3), values.convert(shared_bytes, values.SIZE)
+            self.sites.append(Site(kernel, *shape, tuple(arguments), (at.start_point.row, at.end_point.row)))
+
+    def call(self, at: Node, callee: Value | str, arguments: Sequence[Value]) -> Value | None:
+        functions = [each for each in arguments if isinstance(each, FunctionName)]
+        if isinstance(callee, str):
+            return self._call_library(at, re.sub(r"^::|\s*<.*", "", callee, flags=re.DOTALL), arguments)
+        if isinstance(callee, FunctionName):
+            overloads = [
+                each for each in self.program.declared[callee.name] if each.body and _takes(each, len(arguments))
+            ]
+            is_method = any(each.is_member and not has_word(each.node, "static") for each in overloads)
+            if (
+                len(overloads) == 1
+                and not is_method
+                and overloads[0] not in self._stack
+                and len(self._stack) < _MAX_DEPTH
+            ):
+                self._followed.add(callee.mention)
+                (function,) = overloads
+                if functions or function in self.program.launchers or len(function.node.text or b"") < _LONGEST_HELPER:
+                    return self._run(function, callee.template_arguments, arguments)
+            else:
+                functions.append(callee)
+        self._handed_over.update(each.name for each in functions)
+        return values.unknown(*arguments)
+
+    def _call_library(self, at: Node, name: str, arguments: Sequence[Value]) -> Value:
+        functions = [each for each in arguments if isinstance(each, FunctionName)]
+        if name in ("cudaLaunchKernel", "cudaLaunchCooperativeKernel") and len(arguments) >= 3:
+            self.launch(at, arguments[0], [*arguments[1:3], *arguments[4:5]], ())
+        elif name in ("cudaLaunchKernelEx", "cudaLaunchKernelExC") and len(arguments) >= 2:
+            configuration = [values.member(arguments[0], each) for each in ("gridDim", "blockDim", "dynamicSmemBytes")]
+            self.launch(at, arguments[1], configuration, () if name.endswith("C") else arguments[2:])
+        elif name.endswith("SetAttribute") and re.match("cu(?:da)?(?:Func|Kernel)", name):
+            self._followed.update(each.mention for each in functions)
+            if "Carveout" not in self.program.tree.text(at):
+                self.configured |= {each.name for each in functions} or self.program.kernel_names
+        elif _ONLY_ASKS.fullmatch(name):
+            self._followed.update(each.mention for each in functions)
+        else:
+            self._handed_over.update(each.name for each in functions)
+        return values.library_call(name, arguments)
+
+    def _run(
+        self, function: Declared, template_arguments: Sequence[Value | Type], arguments: Sequence[Value] | None
+    ) -> Value | None:
+        key = (function, tuple(template_arguments), None if arguments is None else tuple(arguments))
+        if key not in self._results:
+            self._entered.add(function)
+            self._stack.append(function)
+            self._results[key] = FunctionRun(self, function).run(template_arguments, arguments)
+            self._stack.pop()
+        return self._results[key]
+
+    def _may_have_unseen_callers(self, function: Declared) -> bool:
+        if function.name in self.escaped:
+            return True
+        # One that a function names and has not called, with all the values that it was run on, is dead code.
+        name = function.base_name.encode()
+        return function not in self._entered and not any(name in self.program.words[each] for each in self._entered)
+
+    def _meaning(self, declared: Declared) -> Value | Type:
+        node, evaluator = declared.node, FunctionRun(self, declared)
+        match node.type:
+            case "type_definition" | "alias_declaration":
+                return evaluator.type_of(node.child_by_field_name("type"), declared.declarator)
+            case "enum_specifier":
+                return values.ENUM if node.child_by_field_name("base") is None else OTHER
+            case "enumerator":
+                earlier = operands(node.parent)[: operands(node.parent).index(node) + 1]
+                count = next((n for n, each in enumerate(reversed(earlier)) if each.child_by_field_name("value")), None)
+                if count is None:
+                    return Number(len(earlier) - 1, values.ENUM)
+                start = evaluator.evaluate(earlier[-1 - count].child_by_field_name("value"))
+                return values.binary("+", start, Number(count, values.INT))
+            case "declaration" | "field_declaration":
+                is_constant = has_word(node, "const") or has_word(node, "constexpr")
+                if declared.is_member:
+                    return self._initial_value(declared) if is_constant and has_word(node, "static") else UNKNOWN
+                is_private = has_word(node, "static") or self.program.is_whole
+                if is_constant or (is_private and not self.uses.changes(declared.base_name, self.program.tree.root)):
+                    return RUN_TIME if has_word(node, "volatile") else self._initial_value(declared)
+                return RUN_TIME
+        return OTHER
+
+    def _initial_value(self, variable: Declared) -> Value:
+        node, declarator, evaluator = variable.node, variable.declarator, FunctionRun(self, variable)
+        initialiser = node.child_by_field_name("default_value") or (
+            declarator and declarator.child_by_field_name("value")
+        )
+        if initialiser is None or node.has_error or len(node.children_by_field_name("default_value")) > 1:
+            return UNKNOWN
+        return evaluator.initial_value(evaluator.type_of(node.child_by_field_name("type"), declarator), initialiser)
+
+
+def _takes(function: Declared, count: int) -> bool:
+    """Defaults may stand in another declaration, so fewer arguments than parameters always fit."""
+    parameters = function.parameters or []
+    return count <= len(parameters) or any("variadic" in each.type for each in parameters)

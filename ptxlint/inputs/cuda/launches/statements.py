@@ -1,0 +1,282 @@
+"""One run of one host function, on constants.
+
+A branch whose condition is known takes one arm, so a launch that cannot happen is not met. A loop's body runs once,
+with all that the loop writes unknown. The same holds after a label, and in a lambda, for all that the function writes.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import reduce
+
+from tree_sitter import Node
+
+from ptxlint.inputs.cuda.launches import values
+from ptxlint.inputs.cuda.launches.expressions import Expressions, Machine, State, Variable, joined
+from ptxlint.inputs.cuda.launches.program import Declared, declarator_layers, has_word
+from ptxlint.inputs.cuda.launches.uses import Use
+from ptxlint.inputs.cuda.launches.values import AUTO, OTHER, RUN_TIME, UNKNOWN, Number, Type, Value, known
+from ptxlint.source.syntax import declared_name, descendants, operands
+
+_LOOPS = ("for_statement", "for_range_loop", "while_statement", "do_statement")
+_NESTING = ("compound_statement", "if_statement", "switch_statement", "try_statement", "labeled_statement", *_LOOPS)
+
+
+class FunctionRun(Expressions):
+    def __init__(self, machine: Machine, function: Declared) -> None:
+        super().__init__(machine, function.scope, in_class=function.is_member)
+        self._function = function
+        self._results: list[Value] = []
+        self._breaks: list[State | None] = []
+
+    def run(self, template_arguments: Sequence[Value | Type], arguments: Sequence[Value] | None) -> Value | None:
+        """The result, or None if the function never returns. With no `arguments`, the caller is not known."""
+        function, parameters = self._function, self._function.parameters or []
+        self._bind_template(template_arguments, parameters, arguments or ())
+        for position, parameter in enumerate(parameters):
+            if arguments is None:
+                value: Value = RUN_TIME
+            elif position < len(arguments):
+                value = arguments[position]
+            else:
+                value = self.evaluate(parameter.child_by_field_name("default_value"))
+            self._declare_parameter(parameter, value)
+        self._execute(function.body)
+        if self.state is not None:
+            self._results.append(UNKNOWN)
+        if not self._results:
+            return None
+        is_plain = len(list(declarator_layers(function.declarator))) == 1
+        type = self.type_of(function.node.child_by_field_name("type")) if is_plain else OTHER
+        return values.convert(reduce(values.join, self._results), type)
+
+    def run_deferred(self, node: Node) -> None:
+        if self.state is None:
+            return
+        if node.type == "compound_statement":
+            self._execute(node)
+            return
+        state, results, breaks = dict(self.state), list(self._results), list(self._breaks)
+        self._forget_writes(self._function.node)
+        with self._block():
+            head = [each for each in operands(node) if each != node.child_by_field_name("body")]
+            # Its parameters, and the captures that make a new variable, hide what is outside.
+            for each in (each for part in head for each in descendants(part, {"identifier", "type_identifier"})):
+                is_captured = each.parent and each.parent.type == "lambda_capture_specifier"
+                is_specifier = each.parent and each == each.parent.child_by_field_name("type")
+                if not (is_captured or is_specifier):
+                    self.names[-1][self.text(each)] = UNKNOWN
+            self._execute(node.child_by_field_name("body"))
+        self.state, self._results, self._breaks = state, results, breaks
+
+    def _bind_template(self, given: Sequence[Value | Type], parameters: list[Node], arguments: Sequence[Value]) -> None:
+        deduced = {
+            self.text(parameter.child_by_field_name("type")): argument.type
+            for parameter, argument in zip(parameters, arguments, strict=False)
+            if not isinstance(argument, values.FunctionName)
+        }
+        written = {self.text(each.child_by_field_name("type")) for each in parameters}
+        for template in self._function.templates:
+            is_own = template == self._function.templates[-1] and not self._function.is_member
+            for position, parameter in enumerate(operands(template)):
+                is_type = "type_parameter" in parameter.type or "template_template" in parameter.type
+                name = declared_name(parameter.child_by_field_name("declarator")) or parameter.child_by_field_name(
+                    "name"
+                )
+                text = self.text(name or next(iter(operands(parameter)[-1:]), None))
+                meaning: Value | Type = OTHER if is_type else UNKNOWN
+                if is_own and "variadic" not in parameter.type:
+                    if position < len(given):
+                        meaning = given[position]
+                    elif text in written:
+                        meaning = deduced.get(text) or OTHER
+                if not is_type and not isinstance(meaning, Type):
+                    meaning = values.convert(meaning, self.type_of(parameter.child_by_field_name("type")))
+                self.names[-1][text] = meaning
+
+    def _declare_parameter(self, parameter: Node, value: Value) -> None:
+        declarator = parameter.child_by_field_name("declarator")
+        type = self.type_of(parameter.child_by_field_name("type"), declarator)
+        self._declare(parameter, declarator, type, UNKNOWN if "variadic" in parameter.type else value)
+
+    def _declare(self, declaration: Node, declarator: Node | None, type: Type, value: Value) -> None:
+        name = declared_name(declarator)
+        if declarator is None or name is None:
+            return
+        layers = [each.type for each in declarator_layers(declarator)]
+        if "structured_binding_declarator" in layers or declarator.type == "structured_binding_declarator":
+            self.names[-1] |= {self.text(each): UNKNOWN for each in descendants(declarator, {"identifier"})}
+            return
+        is_constant = type != values.POINTER and (has_word(declaration, "const") or has_word(declaration, "constexpr"))
+        changes = () if is_constant else self.machine.uses.changes(self.text(name), self._function.node)
+        is_shared = "reference_declarator" in layers or has_word(declaration, "static")
+        is_tracked = not any(is_shared or use is Use.ESCAPE for _, use in changes)
+        if not is_tracked or has_word(declaration, "volatile"):
+            value = Number(None, value.type if isinstance(value, Number) else None, is_run_time=True)
+        value = values.convert(value, type)
+        if type is AUTO and not isinstance(value, values.FunctionName):
+            type = value.type or OTHER
+        variable = self.names[-1][self.text(name)] = Variable(self.text(name), type, is_tracked)
+        if self.state is not None:
+            self.state[variable] = value
+
+    def _execute(self, node: Node | None) -> None:
+        if node is None:
+            return
+        field = node.child_by_field_name
+        if node.has_error and node.type not in _NESTING and node.type not in ("case_statement", "else_clause"):
+            self._give_up_on(node)
+        match node.type:
+            case "declaration":
+                for declarator in node.children_by_field_name("declarator"):
+                    type = self.type_of(field("type"), declarator)
+                    initialiser = field("value") or (declarator and declarator.child_by_field_name("value"))
+                    self._declare(node, declarator, type, self.initial_value(type, initialiser))
+                self._hide_declared_in(field("type"))
+            case "type_definition":
+                for declarator in node.children_by_field_name("declarator"):
+                    self.names[-1][self.text(declared_name(declarator))] = self.type_of(field("type"), declarator)
+            case "alias_declaration":
+                self.names[-1][self.text(field("name"))] = self.type_of(field("type"))
+            case "enum_specifier" | "struct_specifier" | "class_specifier":
+                self._hide_declared_in(node)
+            case "labeled_statement":
+                self.state = {} if self.state is None else self.state
+                self._forget_writes(self._function.node)
+                self._execute(operands(node)[-1])
+            case "compound_statement" | "else_clause" | "init_statement" | "attributed_statement":
+                with self._block(is_new=node.type == "compound_statement"):
+                    for statement in operands(node):
+                        self._execute(statement)
+            case _ if self.state is None:
+                pass
+            case "if_statement":
+                with self._block():
+                    self.choose(
+                        self._condition(field("condition")),
+                        lambda: self._arm(field("consequence")),
+                        lambda: self._arm(field("alternative")),
+                    )
+            case "switch_statement":
+                with self._block():
+                    self._switch(self._condition(field("condition")), operands(field("body")))
+            case kind if kind in _LOOPS:
+                with self._block():
+                    self._loop(node)
+            case "try_statement":
+                self._forget_writes(node)
+                arms = [
+                    each.child_by_field_name("body") if each.type == "catch_clause" else each for each in operands(node)
+                ]
+                self._each_from_here(arms)
+            case "return_statement":
+                value = self.evaluate(next(iter(operands(node)), None))
+                self._results += [value] * (self.state is not None)
+                self.state = None
+            case "break_statement" | "continue_statement" | "goto_statement" | "throw_statement":
+                self._breaks += [self.state] * (node.type == "break_statement")
+                self.state = None
+            case _:
+                self.evaluate(node)
+
+    def _arm(self, node: Node | None) -> Value:
+        with self._block():
+            self._execute(node)
+        return UNKNOWN
+
+    def _condition(self, clause: Node | None) -> Value:
+        if clause is None or clause.type != "condition_clause":
+            return self.evaluate(clause)
+        self._execute(clause.child_by_field_name("initializer"))
+        test = clause.child_by_field_name("value")
+        if test is not None and test.type == "declaration":
+            self._execute(test)
+            return UNKNOWN
+        return self.evaluate(test)
+
+    def _loop(self, node: Node) -> None:
+        field = node.child_by_field_name
+        self._execute(field("initializer"))
+        if node.type == "for_range_loop":
+            self.evaluate(field("right"))
+            self._declare(node, field("declarator"), OTHER, RUN_TIME)
+        is_once = node.type == "do_statement" and self.text(field("condition")).strip("() ") in ("0", "false")
+        if is_once and "continue" not in self.text(node):
+            with self._breakable():
+                self._execute(field("body"))
+            return
+        if node.type != "do_statement" and known(self._condition(field("condition"))) == 0:
+            return
+        self._forget_writes(node)
+        if self.state is not None:
+            after = dict(self.state)
+            with self._breakable():
+                self._arm(field("body"))
+            self.state = dict(after)
+            self.evaluate(field("update") or field("condition"))
+            self.state = after
+
+    def _switch(self, selector: Value, cases: list[Node]) -> None:
+        entry, self.state = self.state, None
+        tests: list[int | float | None] = []
+        for case in cases:
+            self.state = entry
+            label = case.child_by_field_name("value")
+            tests.append(known(values.binary("==", selector, self.evaluate(label))) if label else 0)
+        self.state = None
+        with self._breakable():
+            for case, test in zip(cases, tests, strict=True):
+                label = case.child_by_field_name("value")
+                if entry is not None and (test != 0 if label else 1 not in tests):
+                    self.state = joined(dict(entry), self.state)
+                for statement in operands(case) if case.type == "case_statement" else [case]:
+                    if statement != label:
+                        self._execute(statement)
+            has_default = any(each.child_by_field_name("value") is None for each in cases)
+            if 1 not in tests and not has_default:
+                self.state = joined(entry, self.state)
+
+    def _each_from_here(self, arms: list[Node | None]) -> None:
+        before, after = self.state, None
+        for arm in arms:
+            self.state = dict(before or {})
+            self._arm(arm)
+            after = joined(after, self.state)
+        self.state = after
+
+    def _forget_writes(self, within: Node) -> None:
+        start, end = within.byte_range
+        for variable, value in (self.state or {}).items():
+            changes = self.machine.uses.changes(variable.name, self._function.node) if value != RUN_TIME else ()
+            if self.state and any(start <= offset < end and use is Use.WRITE for offset, use in changes):
+                self.state[variable] = (
+                    values.join(value, RUN_TIME) if not isinstance(value, values.Record) else RUN_TIME
+                )
+
+    def _give_up_on(self, node: Node) -> None:
+        """Code that the grammar cannot parse may declare or change any name in it."""
+        for name in re.findall(r"[A-Za-z_]\w*", self.text(node)):
+            variable = self.local(name)
+            if isinstance(variable, Variable) and self.state and self.machine.uses.changes(name, self._function.node):
+                self.state[variable] = UNKNOWN
+
+    def _hide_declared_in(self, specifier: Node | None) -> None:
+        """A local enumeration or class is not followed, but its names hide those outside."""
+        if specifier is not None and specifier.child_by_field_name("body"):
+            for each in descendants(specifier, {"enumerator", specifier.type}):
+                self.names[-1][self.text(each.child_by_field_name("name"))] = UNKNOWN
+
+    @contextmanager
+    def _block(self, *, is_new: bool = True) -> Iterator[None]:
+        self.names += [{}] * is_new
+        yield
+        if is_new:
+            for each in self.names.pop().values():
+                if isinstance(each, Variable) and self.state:
+                    self.state.pop(each, None)
+
+    @contextmanager
+    def _breakable(self) -> Iterator[None]:
+        outer, self._breaks = self._breaks, []
+        yield
+        self.state, self._breaks = reduce(joined, self._breaks, self.state), outer

@@ -1,0 +1,316 @@
+"""The values of host code that bear on a launch, and C++'s arithmetic on them. Types are those of LP64."""
+
+import math
+import operator
+import re
+import struct
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
+
+
+class Type(NamedTuple):
+    name: str
+    """As a demangled name spells it; "" where that is not known."""
+    size: int | None
+    kind: Literal["signed", "unsigned", "bool", "float", "record", "auto", "other"]
+
+
+@dataclass(frozen=True, slots=True)
+class Number:
+    value: int | float | None = None
+    type: Type | None = None
+    is_run_time: bool = False
+    """Of an unknown value: it varies, or comes from outside the file, so no compiler knows it either."""
+    terms: tuple[int | float | None, ...] = field(default=(), compare=False)
+    """Of a sum."""
+    divisor: int | float | None = field(default=None, compare=False)
+    """Of a quotient that may leave a remainder."""
+    rounded_up_by: int | float | None = None
+    """The divisor of a quotient that was then rounded up."""
+
+
+class Record(NamedTuple):
+    """A `dim3` or a `cudaLaunchConfig_t`."""
+
+    type: Type
+    fields: tuple[tuple[str, "Value"], ...]
+
+
+class FunctionName(NamedTuple):
+    name: str
+    """With its namespaces."""
+    template_arguments: tuple["Value | Type", ...]
+    mention: int
+    """The offset at which it was written."""
+
+
+Value = Number | Record | FunctionName
+
+UNKNOWN, RUN_TIME = Number(), Number(is_run_time=True)
+BOOL, INT, UNSIGNED = Type("bool", 1, "bool"), Type("int", 4, "signed"), Type("unsigned int", 4, "unsigned")
+LONG, SIZE = Type("long", 8, "signed"), Type("unsigned long", 8, "unsigned")
+FLOAT, DOUBLE = Type("float", 4, "float"), Type("double", 8, "float")
+DIM3, LAUNCH_CONFIG = Type("dim3", 12, "record"), Type("cudaLaunchConfig_t", None, "record")
+AUTO, ENUM, POINTER, OTHER = (
+    Type("", None, "auto"),
+    Type("", 4, "signed"),
+    Type("", 8, "other"),
+    Type("", None, "other"),
+)
+
+_SOME_NUMBER = Type("", 0, "other")
+"""Of arithmetic on a value of no known type."""
+
+_SIZES = {"char": 1, "short": 2, "int": 4, "long": 8, "long long": 8}
+_TYPES = {
+    each.name: each
+    for each in (
+        *(Type(name, size, "signed") for name, size in _SIZES.items() if name != "char"),
+        *(Type(f"unsigned {name}", size, "unsigned") for name, size in _SIZES.items()),
+        *(Type(name, 2, "other") for name in ("__half", "__nv_bfloat16")),
+        *(
+            Type(f"{name}{count}", size * count, "other")
+            for name, size in {"uchar": 1, "char": 1, "int": 4, "uint": 4, "float": 4, "double": 8}.items()
+            for count in (2, 3, 4)
+        ),
+        *(BOOL, FLOAT, DOUBLE, DIM3, LAUNCH_CONFIG, Type("signed char", 1, "signed"), Type("char", 1, "other")),
+    )
+}
+_SYNONYMS = {
+    **dict.fromkeys(("unsigned", "uint", "uint32_t"), "unsigned int"),
+    **dict.fromkeys(("size_t", "ulong", "uint64_t"), "unsigned long"),
+    **dict.fromkeys(("ptrdiff_t", "ssize_t", "int64_t"), "long"),
+    "signed": "int",
+    "int32_t": "int",
+    "int16_t": "short",
+    "int8_t": "signed char",
+    "half": "__half",
+    "uint16_t": "unsigned short",
+    "ushort": "unsigned short",
+    "uint8_t": "unsigned char",
+}
+_FIELDS = {
+    DIM3: {"x": UNSIGNED, "y": UNSIGNED, "z": UNSIGNED},
+    LAUNCH_CONFIG: {"gridDim": DIM3, "blockDim": DIM3, "dynamicSmemBytes": SIZE},
+}
+_COMPARISONS = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+}
+_ARITHMETIC = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "&": operator.and_,
+    "|": operator.or_,
+    "^": operator.xor,
+}
+_MATH: dict[str, Callable[..., Any]] = {"ceil": math.ceil, "floor": math.floor, "sqrt": math.sqrt}
+_INTEGER = re.compile(r"(-?)(0x[\da-f]+|0b[01]+|\d+)([ul]*)")
+_MOST_TERMS = 8
+
+
+def builtin_type(spelling: str) -> Type | None:
+    words = spelling.removeprefix("std::").split()
+    if len(words) > 1 and ("long" in words or "short" in words):
+        words = sorted((word for word in words if word not in ("int", "signed")), key=lambda word: word != "unsigned")
+    name = " ".join(words)
+    return AUTO if name == "auto" else _TYPES.get(_SYNONYMS.get(name, name))
+
+
+def literal(text: str) -> Number:
+    text = text.replace("'", "").lower()
+    try:
+        if not (match := _INTEGER.fullmatch(text)):
+            return _number(float(text.removesuffix("f")), FLOAT if text.endswith("f") else DOUBLE)
+        sign, digits, suffix = match.groups()
+        value = int(digits, 8 if digits.isdigit() and digits[0] == "0" else 0)
+    except ValueError:
+        return UNKNOWN
+    is_unsigned = "u" in suffix or (digits[0] == "0" and value.bit_length() in (32, 64) and "l" not in suffix)
+    is_long = "l" in suffix or value.bit_length() > 31 + is_unsigned
+    return _number(
+        -value if sign else value, (SIZE if is_long else UNSIGNED) if is_unsigned else LONG if is_long else INT
+    )
+
+
+def unknown(*causes: Value) -> Number:
+    return RUN_TIME if any(isinstance(each, Number) and each.is_run_time for each in causes) else UNKNOWN
+
+
+def known(value: Value) -> int | float | None:
+    return value.value if isinstance(value, Number) else None
+
+
+def convert(value: Value, to: Type) -> Value:
+    if isinstance(value, FunctionName) or to is AUTO:
+        return value
+    if isinstance(value, Record):
+        return value if value.type == to else UNKNOWN
+    if to == DIM3 and value.type is not None:
+        return construct(DIM3, [value])
+    if to.kind in ("record", "other"):
+        return unknown(value)
+    if value.value is None:
+        return replace(value, type=to)
+    if isinstance(value.value, float) and to.kind != "float" and not _fits(int(value.value), to):
+        return UNKNOWN
+    return replace(value, value=_number(value.value, to).value, type=to)
+
+
+def construct(type: Type, arguments: Sequence[Value]) -> Value:
+    """`type{arguments}`."""
+    if len(arguments) == 1:
+        (only,) = arguments
+        if type == LAUNCH_CONFIG and known(only) == 0:
+            return construct(type, [])
+        # One value of no known type may itself be a dim3.
+        if not (type == DIM3 and isinstance(only, Number) and only.type):
+            return convert(only, type)
+    if type not in _FIELDS:
+        return UNKNOWN
+    defaults = [Number(1, INT)] * 3 if type == DIM3 else [construct(DIM3, []), construct(DIM3, []), Number(0, INT)]
+    given = [*arguments, *defaults[len(arguments) :]]
+    return Record(
+        type, tuple((name, convert(each, to)) for (name, to), each in zip(_FIELDS[type].items(), given, strict=False))
+    )
+
+
+def member(value: Value, name: str) -> Value:
+    return dict(value.fields).get(name, UNKNOWN) if isinstance(value, Record) else unknown(value)
+
+
+def with_member(record: Value, type: Type, path: Sequence[str], value: Value) -> Value:
+    """`record`, of that type, after `value` is assigned to the member that `path` names."""
+    if not path:
+        return convert(value, type)
+    type = record.type if isinstance(record, Record) else type
+    if type not in _FIELDS:
+        return unknown(record)
+    fields = {name: member(record, name) for name in _FIELDS[type]}
+    if path[0] in fields:
+        fields[path[0]] = with_member(fields[path[0]], _FIELDS[type][path[0]], path[1:], value)
+    return Record(type, tuple(fields.items()))
+
+
+def join(one: Value, other: Value) -> Value:
+    """What holds of a value that may be either."""
+    if one == other:
+        return one
+    if isinstance(one, Record) and isinstance(other, Record) and one.type == other.type:
+        return Record(one.type, tuple((name, join(value, member(other, name))) for name, value in one.fields))
+    is_one_type = isinstance(one, Number) and isinstance(other, Number) and one.type == other.type
+    return Number(None, one.type if isinstance(one, Number) and is_one_type else None, is_run_time=True)
+
+
+def binary(symbol: str, left: Value, right: Value) -> Value:
+    if not (isinstance(left, Number) and isinstance(right, Number)):
+        return UNKNOWN
+    type = _promoted(left.type) if symbol in ("<<", ">>") else common_type(left.type, right.type)
+    result = replace(unknown(left, right), type=BOOL if symbol in _COMPARISONS else type or _SOME_NUMBER)
+    if type and left.value is not None and right.value is not None:
+        a, b = (_number(each, type).value for each in (left.value, right.value))
+        result = _computed(symbol, a, b, type)
+    if symbol in ("+", "-"):
+        signed = [each if symbol == "+" or each is None else -each for each in right.terms or (right.value,)]
+        is_plus_one = symbol == "+" and (right.value == 1 or (right.type == BOOL and right.value is None))
+        terms = (*(left.terms or (left.value,)), *signed)[:_MOST_TERMS]
+        return replace(result, terms=terms, rounded_up_by=left.divisor if is_plus_one else None)
+    if symbol == "/" and (divisor := right.value):
+        is_float = any(each and each.kind == "float" for each in (left.type, right.type))
+        # `(n + d - 1) / d` and `(n - 1) / d + 1` leave no thread spare if n is a multiple of d.
+        is_exact = left.value is not None and left.value % divisor == (0 if is_float else divisor - 1)
+        if not is_exact and not is_float and (divisor in left.terms or divisor - 1 in left.terms):
+            return replace(result, rounded_up_by=divisor)
+        return (
+            result
+            if is_exact
+            else replace(result, type=DOUBLE if is_float and not type else result.type, divisor=divisor)
+        )
+    return result
+
+
+def unary(symbol: str, value: Value) -> Value:
+    if symbol == "!":
+        return binary("==", value, Number(0, INT))
+    if symbol == "~":
+        return binary("^", value, Number(-1, INT))
+    return binary("*", value, Number(-1 if symbol == "-" else 1, INT)) if symbol in "+-" else UNKNOWN
+
+
+def library_call(name: str, arguments: Sequence[Value]) -> Value:
+    """Of a function of the C or C++ library, or of one that is not known."""
+    match name.removeprefix("::").removeprefix("cuda::").removeprefix("std::"), arguments:
+        case ("min" | "max") as which, [Number() as left, Number() as right]:
+            type = common_type(left.type, right.type)
+            is_left = known(binary("<" if which == "min" else ">", left, right))
+            if type is None or is_left is None:
+                return replace(unknown(left, right), type=type or _SOME_NUMBER)
+            return convert(left if is_left else right, type)
+        case "ceil_div", [Number() as left, Number() as right]:
+            return binary("/", binary("-", binary("+", left, right), Number(1, INT)), right)
+        case function, [Number() as number] if function.removesuffix("f") in _MATH:
+            type = FLOAT if function.endswith("f") or number.type == FLOAT else DOUBLE
+            is_rounded = function.startswith("ceil") and number.type in (FLOAT, DOUBLE)
+            result = replace(unknown(number), type=type)
+            if number.value is not None and 0 <= number.value <= 1 << 24:
+                result = _number(_MATH[function.removesuffix("f")](number.value), type)
+            return replace(result, rounded_up_by=number.divisor if is_rounded else None)
+        case function, _ if re.fullmatch(r"ato[ilf]l?|(?:str|s)to[ilu]\w*|getenv|rand", function):
+            return Number(None, INT if function in ("atoi", "stoi") else None, is_run_time=True)
+    return unknown(*arguments)
+
+
+def common_type(left: Type | None, right: Type | None) -> Type | None:
+    """By the usual arithmetic conversions."""
+    left, right = _promoted(left), _promoted(right)
+    if left is None or right is None:
+        return None
+    return max(left, right, key=lambda type: (type.kind == "float", type.size, type.kind == "unsigned"))
+
+
+def _promoted(type: Type | None) -> Type | None:
+    if type is None or type is _SOME_NUMBER:
+        return None
+    return INT if (type.size or 0) < 4 or type is ENUM else type
+
+
+def _computed(symbol: str, left: Any, right: Any, type: Type) -> Number:
+    if symbol in _COMPARISONS:
+        return Number(int(_COMPARISONS[symbol](left, right)), BOOL)
+    if type.kind == "float":
+        if symbol == "/" and right:
+            return _number(left / right, type)
+        return _number(_ARITHMETIC[symbol](left, right), type) if symbol in ("+", "-", "*") else UNKNOWN
+    if symbol in ("/", "%") and right:
+        quotient = abs(left) // abs(right) * (-1 if (left < 0) != (right < 0) else 1)
+        value = quotient if symbol == "/" else left - quotient * right
+    elif symbol in ("<<", ">>") and 0 <= right < 8 * (type.size or 0):
+        value = left << right if symbol == "<<" else left >> right
+    elif symbol in _ARITHMETIC:
+        value = _ARITHMETIC[symbol](left, right)
+    else:
+        return UNKNOWN
+    # Signed overflow is undefined.
+    return _number(value, type) if type.kind == "unsigned" or _fits(value, type) else UNKNOWN
+
+
+def _fits(value: int, type: Type) -> bool:
+    return _number(value, type).value == value
+
+
+def _number(value: int | float | None, type: Type) -> Number:
+    if value is None or not abs(value) < (3e38 if type == FLOAT else math.inf):
+        return UNKNOWN
+    if type.kind == "float":
+        return Number(struct.unpack("f", struct.pack("f", value))[0] if type == FLOAT else float(value), type)
+    if type.kind == "bool":
+        return Number(int(bool(value)), type)
+    span = 1 << 8 * (type.size or 0)
+    least = -span // 2 if type.kind == "signed" else 0
+    return Number((int(value) - least) % span + least, type)
