@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-_LINE_MARKER = re.compile(r'\n#(?:line)? (\d+) "((?:[^"\\\n]|\\.)*)".*')
+_LINE_MARKER = re.compile(r'\n#(?:line)? (\d+) "(.*)".*')
 _DIRECTIVE = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 _SPACES = re.compile(r"__attribute__\(\((global|device|host|shared|constant|managed)\)\)")
 

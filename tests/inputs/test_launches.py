@@ -60,6 +60,7 @@ def in_main(body):
         ("template <class K> void go(K f, dim3 t) { f<<<1, t>>>(0, 0); }", "go(k, 96);", [96]),
         ("template <class T> T twice(T n) { return 2 * n; }", "k<<<1, twice(48)>>>(0, 0);", [96]),
         ("void go(int n = 96) { k<<<1, n>>>(0, 0); }", "go();", [96]),
+        ("void k(int n) { k<<<1, n>>>(0, 0); }", "k(96);", [96]),
         # A launch that cannot happen is no fact.
         ("", "int n = 2048; if (n <= 1024) k<<<1, n>>>(0, 0); else k<<<2, n / 2>>>(0, 0);", [1024]),
         ("", "int n = 2048; if (n > 1024) exit(1); k<<<1, n>>>(0, 0);", []),

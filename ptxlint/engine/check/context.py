@@ -10,8 +10,8 @@ from ptxlint.analysis.ir.inline import inline_calls
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.core.errors import InputError
 from ptxlint.core.language import Language
-from ptxlint.core.report import Notice, Shortfall
 from ptxlint.core.launch import Launch
+from ptxlint.core.report import Notice, Shortfall
 from ptxlint.core.settings import Settings
 from ptxlint.core.sources import C_SUFFIXES, OPENCL_SUFFIXES, Sources, suffix
 from ptxlint.engine.check.places import Places

@@ -106,9 +106,7 @@ class Interpreter(Machine):
         if isinstance(callee, str):
             return self._call_library(at, re.sub(r"^::|\s*<.*", "", callee, flags=re.DOTALL), arguments)
         if isinstance(callee, FunctionName):
-            overloads = [
-                each for each in self.program.declared[callee.name] if each.body and _takes(each, len(arguments))
-            ]
+            overloads = [each for each in self.program.declared[callee.name] if _can_be_called(each, len(arguments))]
             is_method = any(each.is_member and not has_word(each.node, "static") for each in overloads)
             if (
                 len(overloads) == 1
@@ -194,7 +192,8 @@ class Interpreter(Machine):
         return evaluator.initial_value(evaluator.type_of(node.child_by_field_name("type"), declarator), initialiser)
 
 
-def _takes(function: Declared, count: int) -> bool:
+def _can_be_called(function: Declared, count: int) -> bool:
     """Defaults may stand in another declaration, so fewer arguments than parameters always fit."""
     parameters = function.parameters or []
-    return count <= len(parameters) or any("variadic" in each.type for each in parameters)
+    fits = count <= len(parameters) or any("variadic" in each.type for each in parameters)
+    return fits and function.body is not None and not function.is_kernel

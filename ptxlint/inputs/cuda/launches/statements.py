@@ -15,7 +15,7 @@ from ptxlint.inputs.cuda.launches import values
 from ptxlint.inputs.cuda.launches.expressions import Expressions, Machine, State, Variable, joined
 from ptxlint.inputs.cuda.launches.program import Declared, declarator_layers, has_word
 from ptxlint.inputs.cuda.launches.uses import Use
-from ptxlint.inputs.cuda.launches.values import AUTO, OTHER, RUN_TIME, UNKNOWN, Number, Type, Value, known
+from ptxlint.inputs.cuda.launches.values import AUTO, OTHER, RUN_TIME, UNKNOWN, Type, Value, known
 from ptxlint.source.syntax import declared_name, descendants, operands
 
 _LOOPS = ("for_statement", "for_range_loop", "while_statement", "do_statement")
@@ -112,7 +112,7 @@ class FunctionRun(Expressions):
         is_shared = "reference_declarator" in layers or has_word(declaration, "static")
         is_tracked = not any(is_shared or use is Use.ESCAPE for _, use in changes)
         if not is_tracked or has_word(declaration, "volatile"):
-            value = Number(None, value.type if isinstance(value, Number) else None, is_run_time=True)
+            value = values.varying(value)
         value = values.convert(value, type)
         if type is AUTO and not isinstance(value, values.FunctionName):
             type = value.type or OTHER
@@ -249,9 +249,7 @@ class FunctionRun(Expressions):
         for variable, value in (self.state or {}).items():
             changes = self.machine.uses.changes(variable.name, self._function.node) if value != RUN_TIME else ()
             if self.state and any(start <= offset < end and use is Use.WRITE for offset, use in changes):
-                self.state[variable] = (
-                    values.join(value, RUN_TIME) if not isinstance(value, values.Record) else RUN_TIME
-                )
+                self.state[variable] = values.varying(value)
 
     def _give_up_on(self, node: Node) -> None:
         """Code that the grammar cannot parse may declare or change any name in it."""

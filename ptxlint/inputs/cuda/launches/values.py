@@ -143,6 +143,11 @@ def unknown(*causes: Value) -> Number:
     return RUN_TIME if any(isinstance(each, Number) and each.is_run_time for each in causes) else UNKNOWN
 
 
+def varying(value: Value) -> Number:
+    """A run-time value of the same type."""
+    return Number(None, value.type if isinstance(value, Number) else None, is_run_time=True)
+
+
 def known(value: Value) -> int | float | None:
     return value.value if isinstance(value, Number) else None
 
