@@ -1,12 +1,13 @@
 """The shapes and constants that give away inlined libdevice and the compilers' own lowering, for `ownership`."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from enum import IntEnum
 from typing import NamedTuple
 
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.values import Value, inside
+from ptxlint.analysis.ir.walk import behind
 
 _MOST_VISITED = 24
 _HORNER_STEPS = 2
@@ -63,12 +64,6 @@ _EXPONENT_MASKS = frozenset((0x7F800000, 0x7F7FFFFF, 0x800000, 0x7FFFFF, 0x7FF00
 _BIT_OPERATIONS = frozenset(("and", "or", "xor", "shl", "shr", "bfe", "add", "sub", "phi", "selp"))
 
 
-def comparisons(condition: Value) -> list[Value]:
-    """The `setp`s that a predicate combines."""
-    terms = _reached([condition], lambda it: it.opcode.type == "pred" or (it.op == "phi" and not it.is_loop_phi))
-    return [term for term in terms if term.op == "setp"]
-
-
 def spellings(test: Value, block: Block) -> set[str]:
     """The ways in which a `Routine` may name a comparison that `block` branches on."""
     found = {_describe(test)}
@@ -107,7 +102,7 @@ def library_hint(test: Value) -> Hint:
     if code.comparison in ("eq", "ne") and _is_quadrant_bit(subject):
         return Hint.WEAK
     is_sign_test = other.op == "const" and other.number in (0, -1) and code.comparison not in ("eq", "ne")
-    sources = _reached([subject], _only_moves_bits)
+    sources = list(behind(subject, _only_moves_bits, _MOST_VISITED))
     if any(map(_is_half_of_double, sources)):
         return Hint.WEAK if is_sign_test else Hint.PROOF
     if any(source.opcode.result_type in ("f32", "f64") and source.op != "part" for source in sources):
@@ -144,7 +139,9 @@ def ends_polynomial(value: Value) -> bool:
 
 def is_quadrant(value: Value) -> bool:
     """The number of quarter turns that a sine's argument was reduced by."""
-    sources = _reached([value], lambda it: it.op in ("add", "phi", "selp", "cvt") and "rni" not in it.opcode.qualifiers)
+    sources = behind(
+        value, lambda it: it.op in ("add", "phi", "selp", "cvt") and "rni" not in it.opcode.qualifiers, _MOST_VISITED
+    )
     return any(source.op == "cvt" and "rni" in source.opcode.qualifiers for source in sources)
 
 
@@ -188,19 +185,6 @@ def is_squaring_loop(blocks: Iterable[Block]) -> bool:
 def unsigned_pattern(constant: Value) -> int:
     number = constant.number
     return number & (0x7FFFFFFF if -1 << 31 <= number < 1 << 32 else 0x7FFFFFFFFFFFFFFF)
-
-
-def _reached(starts: list[Value], passes: Callable[[Value], bool]) -> list[Value]:
-    """The nearest values behind `starts`, through those that `passes` accepts."""
-    found = dict.fromkeys(map(inside, starts))
-    queue = list(found)
-    for value in queue:
-        if len(queue) < _MOST_VISITED and passes(value):
-            for argument in map(inside, value.args[:2] if value.op == "selp" else value.args[:8]):
-                if argument not in found:
-                    found[argument] = None
-                    queue.append(argument)
-    return queue
 
 
 def _only_moves_bits(value: Value) -> bool:

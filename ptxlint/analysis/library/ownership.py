@@ -20,6 +20,7 @@ from typing import NamedTuple
 
 from ptxlint.analysis.facts import Facts
 from ptxlint.analysis.ir.graph import Block
+from ptxlint.analysis.ir.predicates import comparisons
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.library import idioms
 from ptxlint.analysis.library.idioms import Hint
@@ -95,7 +96,7 @@ class Library:
             self._kernel.budgets["math-library code"].spend(10)
             if (
                 self._is_claimed(block, block.branch)
-                or self._recognise(block, idioms.comparisons(block.condition))
+                or self._recognise(block, comparisons(block.condition))
                 or self.is_in_library_source(block.branch)
             ):
                 owned.add(block)
