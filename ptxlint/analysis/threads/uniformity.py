@@ -11,7 +11,7 @@ that one of them reads with a plain load, and that a shuffle reads only lanes th
 for sameness, memory is not followed, and the phis of irreducible cycles are unknown.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from ptxlint.analysis.ir.code import Code
 from ptxlint.analysis.ir.solver import Solver
@@ -22,16 +22,9 @@ from ptxlint.analysis.threads.lane_operations import operation
 from ptxlint.analysis.threads.lane_values import Arithmetic, LaneValue, Origin
 from ptxlint.analysis.threads.semantics import Reading, Semantics
 from ptxlint.analysis.threads.shuffles import COMMUTATIVE, butterfly_step, collective
-from ptxlint.analysis.threads.vectors import FULL_WARP, WARP_SIZE, Threads, low_zero_bits
+from ptxlint.analysis.threads.vectors import LANE_MASKS, WARP_SIZE, Threads, low_zero_bits
 from ptxlint.ptx.opcodes import Kind
 
-_LANE_MASKS: dict[str, Callable[[int], int]] = {
-    "%lanemask_eq": lambda lane: 1 << lane,
-    "%lanemask_lt": lambda lane: (1 << lane) - 1,
-    "%lanemask_le": lambda lane: (2 << lane) - 1,
-    "%lanemask_ge": lambda lane: FULL_WARP & -(1 << lane),
-    "%lanemask_gt": lambda lane: FULL_WARP & -(2 << lane),
-}
 _AXES = {"x": 0, "y": 1, "z": 2}
 _CONCURRENT = frozenset(("volatile", "relaxed", "acquire", "mmio"))
 _PACK_WORDS = Semantics(lambda low, high: high << 32 | low, (Reading(32, False), Reading(32, True)))
@@ -149,7 +142,7 @@ class Lanes(Solver[LaneValue]):
 
     def _special(self, name: str) -> LaneValue:
         register, _, axis = name.partition(".")
-        if (register == "%tid" and axis in _AXES) or register == "%laneid" or register in _LANE_MASKS:
+        if (register == "%tid" and axis in _AXES) or register == "%laneid" or register in LANE_MASKS:
             return self.threads.memoised(_index_register, register, _AXES.get(axis, 0))
         if register == "%ntid" and axis in _AXES:
             return self.math.constant(self.threads.shape[_AXES[axis]])
@@ -206,5 +199,5 @@ def _index_register(threads: Threads, register: str, axis: int) -> LaneValue:
         width, height, _ = threads.shape
         step = (1, width, width * height)[axis]
         return LaneValue(*threads.split_off_base(thread // step % threads.shape[axis] for thread in numbers))
-    of_lane = _LANE_MASKS.get(register, lambda lane: lane)
+    of_lane = LANE_MASKS.get(register, lambda lane: lane)
     return LaneValue(*threads.split_off_base(of_lane(thread % WARP_SIZE) for thread in numbers))

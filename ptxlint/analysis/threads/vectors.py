@@ -14,6 +14,13 @@ from ptxlint.core.block import BlockShape
 WARP_SIZE = 32
 FULL_WARP = (1 << WARP_SIZE) - 1
 ALL_ZERO_BITS = 64
+LANE_MASKS: dict[str, Callable[[int], int]] = {
+    "%lanemask_eq": lambda lane: 1 << lane,
+    "%lanemask_lt": lambda lane: (1 << lane) - 1,
+    "%lanemask_le": lambda lane: (2 << lane) - 1,
+    "%lanemask_ge": lambda lane: FULL_WARP & -(1 << lane),
+    "%lanemask_gt": lambda lane: FULL_WARP & -(2 << lane),
+}
 Result = TypeVar("Result")
 
 
