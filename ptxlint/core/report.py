@@ -124,5 +124,7 @@ class Report:
     """`findings` grouped by what to change, in the order to fix them."""
     all_sites: bool = False
     """`--all-sites` was given, so no list of causes or sites is shortened."""
+    rules: tuple[str, ...] = ()
+    """Those that were selected."""
     newer_sources: set[str] = field(default_factory=set)
     """Files that have findings, and that were edited after their PTX was built."""

@@ -148,6 +148,7 @@ def _combined(reports: list[Report]) -> Report:
         whole.strict |= other.strict
         whole.all_sites |= other.all_sites
         whole.newer_sources |= other.newer_sources
+        whole.rules = tuple(dict.fromkeys(whole.rules + other.rules))
         whole.notices += other.notices
         whole.roots += other.roots
         whole.exit_code = max(whole.exit_code, other.exit_code)

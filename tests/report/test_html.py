@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.finding import Evidence, Origin, Race, Severity, ThreadAccess
 from ptxlint.core.report import CheckedKernel, Unchecked
 from ptxlint.report.render import render
 from ptxlint.report.style import printable
@@ -53,8 +53,8 @@ def texts(page, selector):
 
 def mixed_report():
     findings = [
-        branch_finding(kernels=("noisy",), severity=Severity.NOTE),
-        branch_finding(kernels=("noisy",), severity=Severity.NOTE, rule="bank-conflict"),
+        branch_finding(kernels=("noisy",), severity=Severity.NOTE, line=7),
+        branch_finding("src/other.cu", kernels=("noisy",), severity=Severity.NOTE, rule="bank-conflict"),
         branch_finding(kernels=("noisy", "slow")),
         branch_finding(kernels=("wrong",), severity=Severity.ERROR, rule="misaligned-access", message="off by two"),
     ]
@@ -62,10 +62,28 @@ def mixed_report():
     return report_of(*findings, kernels=[CheckedKernel("relax.cu", name, f"{name}(int)") for name in names])
 
 
-def test_kernels_and_findings_are_ranked(show):
+def long_report(causes, sites=1):
+    """Cause N has the message `number N.`, and the sites `N-0`, `N-1` and so on."""
+    frame = branch_finding().frame._replace(line=4)
+    findings = [
+        branch_finding(
+            source=None,
+            kernels=(f"k{number % 1000}",),
+            origin=Origin(frame, str(number), f"number {number}.", "swap them"),
+            fingerprint=f"{number}-{site}",
+            cost=0.5 / sites / (number + 1),
+        )
+        for number in range(causes)
+        for site in range(sites)
+    ]
+    return report_of(*findings)
+
+
+def test_kernels_files_and_causes_are_ranked(show):
     page = show(mixed_report())
     assert texts(page, "#kernels .name") == ["wrong", "noisy", "slow"]
     assert texts(page, "#kernels .count") == ["1", "3", "1"]
+    assert texts(page, "#files .name") == ["relax.cu", "src/other.cu"]
     assert texts(page, ".badge") == ["error", "warning", "note", "note"]
 
 
@@ -74,15 +92,98 @@ def test_filters_combine_and_clear(show):
     page.click("#severity-note")
     assert texts(page, ".card .rule") == ["divergent-branch", "bank-conflict"]
     page.click("#rule-divergent-branch")
-    assert page.text_content("#status") == "1 of 4 findings"
+    assert page.text_content("#status") == "1 of 4 causes"
     page.keyboard.press("Space")
-    assert page.text_content("#status") == "2 of 4 findings"
+    assert page.text_content("#status") == "2 of 4 causes"
+    page.click("#files .choice:has-text('other')")
+    assert texts(page, ".card .rule") == ["bank-conflict"]
     page.click("#clear")
     page.click("#kernels .choice:has-text('slow')")
     assert texts(page, ".badge") == ["warning"]
     page.click("#clear")
     page.fill("#search", "TWO off")
     assert texts(page, ".card .rule") == ["misaligned-access"]
+
+
+def test_filters_and_search_survive_reload_and_back(show):
+    page = show(mixed_report())
+    page.click("#severity-note")
+    page.locator("#search").press_sequentially("other c")
+    page.reload()
+    assert (page.input_value("#search"), page.text_content("#status")) == ("other c", "1 of 4 causes")
+    for status in ("2 of 4 causes", "4 causes"):
+        page.go_back()
+        page.wait_for_selector(f"#status:text-is('{status}')")
+    assert page.input_value("#search") == ""
+
+
+def test_the_readers_place_survives_reload_and_back(show):
+    page = show(long_report(80))
+    page.locator("#more").dispatch_event("click")
+    page.click("#cause-40-0 > summary")
+    page.wait_for_selector("#cause-40-0 .body")
+    top = page.locator("#cause-40-0").bounding_box()["y"]
+
+    def is_in_place():
+        page.wait_for_selector("#cause-40-0[open]")
+        return page.locator("#cause-40-0").bounding_box()["y"] == pytest.approx(top, abs=2)
+
+    page.reload()
+    assert is_in_place()
+    page.locator("#kernel-3").dispatch_event("click")
+    page.go_back()
+    assert is_in_place()
+
+
+def test_a_link_opens_a_site_far_down_the_list(show):
+    page = show(long_report(60, sites=12))
+    assert page.get_attribute("#site-0-0 a", "href") == "#at=site-0-0"
+    page.goto(f"{page.url}#at=site-50-11")
+    for _ in ("arriving", "reloaded"):
+        page.wait_for_selector("#site-50-11 .source")
+        assert 0 <= page.locator("#site-50-11").bounding_box()["y"] < 400
+        page.reload()
+
+
+@pytest.mark.parametrize("address", ["at=nothing", "kernel=99&file=%&severity=", "kernel=__proto__"])
+def test_a_stale_address_leaves_a_working_page(show, address):
+    page = show(mixed_report())
+    page.goto(f"{page.url}#{address}")
+    page.reload()
+    assert page.text_content("#status").endswith("4 causes")
+
+
+def test_a_folded_cause_shows_its_cost(show):
+    page = show(long_report(20, sites=2))
+    assert page.locator(".card[open]").count() == 1
+    assert page.inner_text("#cause-1-0 .size").split("\n") == ["25% wasted", "2 sites"]
+
+
+def test_printing_shows_everything_and_then_restores_the_page(show):
+    page = show(long_report(30, sites=9))
+    page.emulate_media(media="print")
+    page.wait_for_selector("#site-29-8 .source")
+    assert page.locator("main details:not([open])").count() == 0
+    page.emulate_media(media="screen")
+    page.wait_for_selector("#site-29-8", state="detached")
+    assert page.locator(".card[open]").count() == 1
+
+
+def test_the_first_cause_is_a_few_tabs_away(show):
+    page = show(long_report(80))
+    for _ in range(5):
+        page.keyboard.press("Tab")
+    assert page.evaluate("document.activeElement.parentElement.id") == "cause-0-0"
+
+
+def test_a_clean_report_says_what_was_checked(show):
+    page = show(report_of(rules=("bank-conflict",)))
+    assert page.inner_text("#checked ul").split("\n") == ["relax.cu: relax", "Rules: bank-conflict"]
+
+
+def test_a_source_that_is_newer_than_its_ptx_says_so(show):
+    finding = branch_finding()
+    assert "newer than its PTX" in show(report_of(finding, newer_sources={finding.path})).inner_text(".source")
 
 
 def test_source_stands_beside_ptx(show):
@@ -122,8 +223,29 @@ def test_pictures_draw_the_evidence(show):
     assert texts(page, ".banks .bank.cool title") == ["bank 5: 1 word"]
 
 
+def test_a_wide_access_shows_every_word_of_its_worst_phase(show):
+    words = (*range(0, 32, 2), *(lane * 4 for lane in range(16)))
+    page = show(report_of(branch_finding(evidence=(Evidence("banks", "", words, width=8),))))
+    assert texts(page, ".bank.hot text") == [str(bank) for bank in range(32) if bank % 4 < 2]
+    assert texts(page, ".later text") == [str(lane) for lane in range(16)]
+
+
+def test_sectors_a_run_time_stride_apart_are_drawn_apart_and_unnumbered(show):
+    page = show(report_of(branch_finding(evidence=(Evidence("sectors", "", tuple(range(32)), stride="`n` floats"),))))
+    assert (page.locator(".sectors .skipped").count(), set(texts(page, ".sector text"))) == (31, {""})
+    assert "they lie n floats apart" in page.inner_text("figcaption")
+
+
+def test_a_race_has_two_threads_and_the_missing_barrier(show):
+    race = Race(ThreadAccess("thread 33", "writes"), ThreadAccess("thread 1", "reads"), "s[33]", "__syncthreads()")
+    page = show(report_of(branch_finding(evidence=(Evidence("race", "", race=race),))))
+    steps = ["thread 33", "thread 1", "writes s[33]", "no __syncthreads() here", "reads s[33]"]
+    assert texts(page, ".timeline > div") == steps
+
+
 def test_every_rules_manual_opens(show):
     page = show(report_of(*(branch_finding(rule=name, evidence=()) for name in all_rules())))
+    page.click("#fold")
     for name in all_rules():
         page.get_by_role("button", name=f"About {name}", exact=True).dispatch_event("click")
         assert page.inner_text("dialog h2") == name
@@ -159,17 +281,20 @@ def test_both_themes(show, scheme, is_light):
     assert (is_bright("backgroundColor"), is_bright("color")) == (is_light, not is_light)
 
 
-def test_a_phone_does_not_scroll_sideways(show):
-    page = show(mixed_report())
+def test_a_phone_shows_the_whole_warp_the_mark_and_the_files_name(show):
+    source = " " * 40 + "x = y; " * 20 + "if (c) z;"
+    page = show(report_of(branch_finding("folder/" * 20 + "k.cu", source, line=1, column=181, related=())))
     page.set_viewport_size({"width": 380, "height": 700})
+    page.wait_for_selector("svg.compact")
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
+    for selector in (".lanes .cell", ".source .under-warning", ".place .file"):
+        box = page.locator(selector).last.bounding_box()
+        assert 0 < box["x"] < box["x"] + box["width"] < 380
 
 
-def test_five_thousand_findings_load_a_batch_at_a_time(show):
-    branch_finding()
-    findings = [branch_finding(source=None, kernels=(f"k{i % 1000}",), message=f"number {i}.") for i in range(5000)]
-    page = show(report_of(*findings))
-    assert page.text_content("#status") == "5,000 findings"
+def test_five_thousand_causes_load_a_batch_at_a_time(show):
+    page = show(long_report(5000))
+    assert page.text_content("#status") == "5,000 causes"
     assert page.locator(".card").count() == 25
     assert page.locator("*").count() < 15_000
     page.evaluate("scrollTo(0, document.body.scrollHeight)")

@@ -19,7 +19,7 @@ from ptxlint.engine.triage.identity import Identifier, with_fingerprints
 from ptxlint.engine.triage.outdated import newer_sources
 from ptxlint.engine.triage.suppressions import Suppressions
 from ptxlint.engine.triage.vendored import VendoredCode
-from ptxlint.rules.registry import all_rules
+from ptxlint.rules.registry import all_rules, selected_rules
 
 
 def finish(outcomes: Sequence[Outcome], settings: Settings, folders: Sequence[str] = ()) -> Report:
@@ -32,6 +32,7 @@ def finish(outcomes: Sequence[Outcome], settings: Settings, folders: Sequence[st
         skipped=[one for outcome in outcomes for one in outcome.skipped if not vendored.is_excluded(one.path)],
         strict=settings.strict,
         all_sites=settings.all_sites,
+        rules=tuple(rule.name for rule in selected_rules(settings.select, settings.ignore)),
         files=len(outcomes),
         libraries_shown=settings.include_libraries,
         roots=_roots(outcomes, folders),

@@ -13,11 +13,13 @@ from string import Template
 from ptxlint.core.report import Report
 from ptxlint.report import summary
 from ptxlint.report.html.data import page_data
+from ptxlint.report.names import counted, short_name
+from ptxlint.report.style import printable
 
 
 def render(report: Report) -> str:
     style = _asset("page.css")
-    script = "\n".join(_asset(name) for name in ("dom.js", "pictures.js", "card.js", "page.js"))
+    script = "\n".join(_asset(name) for name in ("dom.js", "pictures.js", "card.js", "filters.js", "page.js"))
     unchecked = ["\n".join(lines) for _, lines in summary.folded(report.errors)]
     skipped = [summary.skipped_line(skipped) for skipped in report.skipped]
     return Template(_asset("page.html")).substitute(
@@ -31,8 +33,25 @@ def render(report: Report) -> str:
         footnotes=escape(" ".join(summary.footnotes(report))),
         unchecked=_panel("unchecked", "Not checked", unchecked, expanded=True),
         skipped=_panel("skipped", "Skipped", skipped, expanded=report.strict or not report.findings),
+        checked=_panel(
+            "checked",
+            "Checked",
+            _checked(report),
+            expanded=not report.findings,
+            count=counted(len(report.kernels) - summary.hidden_library_kernels(report), "kernel"),
+        ),
         notices=_panel("notices", "Notices", summary.folded_notices(report), expanded=False),
     )
+
+
+def _checked(report: Report) -> list[str]:
+    """Each input with its kernels, and the rules that ran."""
+    kernels: dict[str, dict[str, None]] = {}
+    for kernel in report.kernels:
+        if report.libraries_shown or not kernel.library:
+            kernels.setdefault(kernel.input, {})[short_name(kernel.display_name)] = None
+    lines = [printable(f"{summary.input_name(input)}: {', '.join(names)}") for input, names in kernels.items()]
+    return [*lines, f"Rules: {', '.join(report.rules)}"] if lines and report.rules else lines
 
 
 def _asset(name: str) -> str:
@@ -43,11 +62,12 @@ def _digest(text: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
 
-def _panel(name: str, title: str, messages: list[str], *, expanded: bool) -> str:
+def _panel(name: str, title: str, messages: list[str], *, expanded: bool, count: str = "") -> str:
     if not messages:
         return ""
+    count = count or f"{len(messages):,}"
     items = "".join(f"<li>{escape(message)}</li>" for message in messages)
     return (
         f'<details id="{name}" class="panel"{" open" if expanded else ""}>'
-        f'<summary>{title} <span class="count">{len(messages):,}</span></summary><ul>{items}</ul></details>'
+        f'<summary>{title} <span class="count">{count}</span></summary><ul>{items}</ul></details>'
     )

@@ -3,6 +3,7 @@
 import itertools
 from typing import Any
 
+from ptxlint.core.finding import Frame
 from ptxlint.core.sources import Sources, suffix
 from ptxlint.report.excerpts import Line
 from ptxlint.report.highlight import Token, tokens, tokens_by_line
@@ -14,7 +15,7 @@ _LONGEST_LINE = 240
 class CodeTable:
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
-        self._files: dict[str, list[list[Token]]] = {}
+        self._files: dict[Frame, list[list[Token]]] = {}
         self._indices: dict[tuple[Token, ...], int] = {}
 
     @property
@@ -22,27 +23,28 @@ class CodeTable:
         """Each is a line in pieces: (CSS classes, text)."""
         return list(self._indices)
 
-    def excerpt(self, lines: list[Line], path: str) -> list[list[Any]]:
-        """For each line its number, its row, and for each mark its role, its label and the text before it."""
-        return [self._line(line, self._tokens(line, path)) for line in lines]
+    def excerpt(self, lines: list[Line], file: Frame) -> list[list[Any]]:
+        """For each line its number, its row, and for each mark its role, its label and its column on the page."""
+        indent = min((len(line.text) - len(line.text.lstrip()) for line in lines if line.text.strip()), default=0)
+        return [self._line(line, self._tokens(line, file), indent) for line in lines]
 
     def example(self, text: str, path: str) -> list[int]:
         return [self._index(pieces) for pieces in tokens_by_line(text.split("\n"), path)]
 
-    def _tokens(self, line: Line, path: str) -> list[Token]:
-        if suffix(path) == ".ptx":
-            return tokens(line.text, path)
+    def _tokens(self, line: Line, file: Frame) -> list[Token]:
+        if suffix(file.path) == ".ptx":
+            return tokens(line.text, file.path)
         # From the top of the file: a line may lie inside a comment or a docstring.
-        if path not in self._files:
-            self._files[path] = tokens_by_line(self._sources.lines(path) or [], path)
-        return self._files[path][line.number - 1]
+        if file not in self._files:
+            self._files[file] = tokens_by_line(self._sources.lines_at(file), self._sources.language_at(file))
+        return self._files[file][line.number - 1]
 
-    def _line(self, line: Line, whole: list[Token]) -> list[Any]:
-        left = 0
+    def _line(self, line: Line, whole: list[Token], indent: int) -> list[Any]:
+        left = indent
         if line.marks and line.marks[0].end > _LONGEST_LINE:
-            left = max(line.marks[0].start - _LONGEST_LINE // 8, 0)
+            left = max(line.marks[0].start - _LONGEST_LINE // 8, indent)
         right = min(left + _LONGEST_LINE, len(line.text))
-        head = "…" if left else ""
+        head = "…" if left > indent else ""
         pieces = [("comment", head)] if head else []
         cuts = {left, right, *(edge for mark in line.marks for edge in (mark.start, mark.end))}
         offset = 0
@@ -57,7 +59,7 @@ class CodeTable:
         if right < len(line.text):
             pieces.append(("comment", "…"))
         marks = [
-            (mark.role, printable(mark.text), _shown(head + line.text[left : min(mark.start, right)]))
+            (mark.role, printable(mark.text), len((head + line.text[left : min(mark.start, right)]).expandtabs(4)))
             for mark in line.marks
         ]
         return [line.number, self._index(pieces), *marks]

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from ptxlint.core.finding import Finding
-from ptxlint.core.report import Report
+from ptxlint.core.finding import Evidence, Finding, Frame
+from ptxlint.core.report import Cause, Report
 from ptxlint.core.sources import Sources
 from ptxlint.report import manual
-from ptxlint.report.causes import as_finding
+from ptxlint.report.causes import as_finding, cost_line, is_at_its_site, percentage, site_of
+from ptxlint.report.evidence import caption, words_a_lane, worst_phase
 from ptxlint.report.excerpts import PTX, Excerpts
 from ptxlint.report.html.code import CodeTable
 from ptxlint.report.names import short_name
@@ -22,17 +23,15 @@ Json = dict[str, Any]
 
 
 def page_data(report: Report) -> Json:
-    sources = Sources(report.roots)
-    code = CodeTable(sources)
-    kernels = _KernelTable(report)
-    findings = [_finding(finding, sources, code, kernels) for finding in map(as_finding, report.causes)]
+    page = _Page(report)
+    causes = [page.cause(cause) for cause in report.causes]
     found = {finding.rule for finding in report.findings}
     manuals = {
-        name: {"summary": rule.summary, "blocks": [_block(block, code) for block in manual.blocks(rule.manual)]}
+        name: {"summary": rule.summary, "blocks": [_block(block, page.code) for block in manual.blocks(rule.manual)]}
         for name, rule in all_rules().items()
         if name in found
     }
-    return {"findings": findings, "kernels": kernels.rows, "manuals": manuals, "code": code.rows}
+    return {"causes": causes, "kernels": page.kernels.rows, "manuals": manuals, "code": page.code.rows}
 
 
 class _KernelTable:
@@ -57,35 +56,112 @@ class _KernelTable:
         return self._indices[path, name]
 
 
-def _finding(finding: Finding, sources: Sources, code: CodeTable, kernels: _KernelTable) -> Json:
-    excerpts = Excerpts(finding, sources, source_context=_SOURCE_CONTEXT_LINES, ptx_context=_PTX_CONTEXT_LINES)
-    facts = [("cause", f"{position(label.frame)}: {label.text}") for label in excerpts.unquoted]
-    if finding.label and not excerpts.has_source and not excerpts.ptx:
-        facts.insert(0, ("note", finding.label))
-    if finding.inlined_at:
-        facts.append(("inlined at", ", then ".join(position(frame) for frame in finding.inlined_at)))
-    facts += [(evidence.kind, evidence.text) for evidence in finding.evidence if not evidence.lanes]
-    if finding.assumes:
-        facts.append(("assumes", "; ".join(finding.assumes)))
-    return {
-        "rule": printable(finding.rule),
-        "severity": finding.severity,
-        "message": printable(finding.message),
-        "help": printable(finding.help),
-        "place": printable(position(finding.frame)),
-        "kernels": [kernels.index(finding.input, name) for name in finding.kernels],
-        "sources": [
-            {"title": printable(shown_path(path.path)), "lines": code.excerpt(lines, path.path)}
-            for path, lines in excerpts.files.items()
-        ],
-        "ptx": code.excerpt(excerpts.ptx, PTX),
-        "pictures": [
-            {"kind": evidence.kind, "text": printable(evidence.text), "lanes": evidence.lanes}
-            for evidence in finding.evidence
-            if evidence.lanes
-        ],
-        "facts": [(kind, printable(text)) for kind, text in facts],
-    }
+class _Page:
+    def __init__(self, report: Report) -> None:
+        self._sources = Sources(report.roots)
+        self._newer_sources = report.newer_sources
+        self.code = CodeTable(self._sources)
+        self.kernels = _KernelTable(report)
+
+    def cause(self, cause: Cause) -> Json:
+        """A cause that stands at its one site shows that site's detail. Any other shows its line, then its sites."""
+        finding, has_sites, cost = as_finding(cause), not is_at_its_site(cause), cost_line(cause)
+        detail = self._detail(finding)
+        if has_sites:
+            detail |= {"pictures": [], "facts": [], "ptx": [] if detail["sources"] else detail["ptx"]}
+        if cost and cause.cost is not None:
+            detail["facts"].insert(0, cost)
+        kernels = (self.kernels.index(site.input, name) for site in cause.sites for name in site.kernels)
+        paths = (cause.path, *(site.path for site in cause.sites))
+        return {
+            "id": printable(cause.id),
+            "rule": printable(cause.rule),
+            "severity": cause.severity,
+            "message": printable(cause.message),
+            "help": printable(cause.help),
+            "place": _place(cause.frame),
+            "cost": _cost(cause.cost),
+            "rules": list(dict.fromkeys(printable(site.rule) for site in cause.sites)),
+            "kernels": list(dict.fromkeys(kernels)),
+            "files": list(dict.fromkeys(printable(shown_path(path)) for path in paths)),
+            "detail": detail,
+            "sites": [self._site(site, cause) for site in cause.sites] if has_sites else [],
+        }
+
+    def _site(self, finding: Finding, cause: Cause) -> Json:
+        site = site_of(finding, self._sources)
+        return {
+            "id": printable(finding.fingerprint),
+            "rule": printable(finding.rule),
+            "severity": finding.severity,
+            "message": printable(finding.message),
+            "place": _place(site.frame),
+            "nearby": f"line {site.frame.line}" if site.frame.file == cause.frame.file else _place(site.frame),
+            "code": printable(site.code),
+            "brief": printable(site.brief),
+            "cost": _cost(finding.cost),
+            "detail": self._detail(finding),
+        }
+
+    def _detail(self, finding: Finding) -> Json:
+        sources = self._sources
+        excerpts = Excerpts(finding, sources, source_context=_SOURCE_CONTEXT_LINES, ptx_context=_PTX_CONTEXT_LINES)
+        facts = [("see", f"{position(label.frame)}: {label.text}") for label in excerpts.unquoted]
+        if finding.label and not excerpts.has_source and not excerpts.ptx:
+            facts.insert(0, ("note", finding.label))
+        if finding.inlined_from:
+            facts.append(("inlined from", position(finding.inlined_from[0])))
+        if finding.inlined_at:
+            facts.append(("inlined at", ", then ".join(position(frame) for frame in finding.inlined_at)))
+        facts += [(evidence.kind, caption(evidence)) for evidence in finding.evidence if not _is_drawn(evidence)]
+        if finding.assumes:
+            facts.append(("assumes", "; ".join(finding.assumes)))
+        return {
+            "sources": [
+                {
+                    "title": _place(file),
+                    "isNewer": file.path in self._newer_sources,
+                    "lines": self.code.excerpt(lines, file),
+                }
+                for file, lines in excerpts.files.items()
+            ],
+            "ptx": self.code.excerpt(excerpts.ptx, Frame(PTX, 0)),
+            "pictures": [self._picture(evidence) for evidence in finding.evidence if _is_drawn(evidence)],
+            "facts": [(kind, printable(text)) for kind, text in facts],
+        }
+
+    def _picture(self, evidence: Evidence) -> Json:
+        picture: Json = {"kind": evidence.kind, "text": printable(caption(evidence)), "lanes": evidence.lanes}
+        if race := evidence.race:
+            accesses = [
+                {
+                    "thread": printable(access.thread),
+                    "action": access.action,
+                    "place": _place(access.frame._replace(column=0)) if access.frame else "",
+                }
+                for access in (race.first, race.second)
+            ]
+            return picture | {
+                "accesses": accesses,
+                "memory": printable(race.memory),
+                "missing": printable(race.missing),
+            }
+        if evidence.kind == "banks":
+            phase = worst_phase(evidence)
+            return picture | {"words": words_a_lane(evidence), "phase": (phase.start, phase.stop)}
+        return picture | {"sides": list(map(printable, evidence.sides)), "isStrided": bool(evidence.stride)}
+
+
+def _is_drawn(evidence: Evidence) -> bool:
+    return evidence.race is not None or any(lane is not None for lane in evidence.lanes)
+
+
+def _place(frame: Frame) -> str:
+    return printable(position(frame))
+
+
+def _cost(share: float | None) -> Json | None:
+    return None if share is None else {"share": round(share, 3), "text": percentage(share)}
 
 
 def _block(block: manual.Block, code: CodeTable) -> Json:

@@ -2,6 +2,9 @@
 
 const data = JSON.parse(document.getElementById("data").textContent);
 
+const byId = (id) => document.getElementById(id);
+const phone = matchMedia("screen and (max-width: 760px)");
+
 function html(tag, className, ...children) {
   const element = document.createElement(tag);
   if (className) element.className = className;
@@ -23,6 +26,13 @@ function button(className, onclick, ...children) {
 /** Text in which `backticks` mark code. */
 function prose(text) {
   return text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? html("code", "", part) : part));
+}
+
+/** A path that gives up its folders first, so that the file's name stays in view. */
+function path(className, text) {
+  const cut = text.lastIndexOf("/");
+  const parts = [html("span", "folder", text.slice(0, Math.max(cut, 0))), html("span", "file", text.slice(Math.max(cut, 0)))];
+  return Object.assign(html("span", `path ${className}`, ...parts), { title: text });
 }
 
 function number(count) {

@@ -1,141 +1,148 @@
-// The filters and the list. Only a batch of findings is on the page at first; scrolling adds more.
+// The list of causes. Only a batch is on the page at first; scrolling adds more, and printing adds all.
+// The reader's place, which is what is unfolded and how far they have scrolled, lives in the history's entry.
 
-const SEVERITIES = ["error", "warning", "note"];
-const FINDINGS_PER_BATCH = 25;
-const KERNELS_PER_BATCH = 30;
+const CAUSES_PER_BATCH = 25;
+const MOST_CAUSES_UNFOLDED = 10;
+const SAVE_DELAY_MS = 100;
 
-const byId = (id) => document.getElementById(id);
-const chosen = { severity: new Set(), rule: new Set(), kernel: new Set() };
-const valuesOf = {
-  severity: (finding) => [finding.severity],
-  rule: (finding) => [finding.rule],
-  kernel: (finding) => finding.kernels,
-};
-let words = [];
 let matching = [];
-let expanded = true;
-let kernelLimit = KERNELS_PER_BATCH;
+let place = {};
+let isPrinting = false;
+let saveTimer;
 
-/** `except` names a filter to leave out, so that its own choices show what each of them would add. */
-function select(except) {
-  const facets = Object.keys(chosen).filter((facet) => facet !== except && chosen[facet].size);
-  return data.findings.filter(
-    (finding) =>
-      facets.every((facet) => valuesOf[facet](finding).some((value) => chosen[facet].has(value))) &&
-      words.every((word) => finding.searchText.includes(word)),
-  );
+const view = {
+  isOpen: (key, atFirst) => isPrinting || (place.open[key] ?? (key.startsWith("cause-") ? place.allOpen : null) ?? atFirst),
+  setOpen(key, isOpen) {
+    if (isPrinting) return;
+    place.open[key] = isOpen;
+    savePlace();
+    showFoldButton();
+  },
+  linkTo(key) {
+    const next = address();
+    next.set("at", key);
+    return `#${next}`;
+  },
+  follow: () => savePlace(),
+};
+
+function savePlace() {
+  clearTimeout(saveTimer);
+  if (isPrinting) return;
+  const top = [...byId("findings").children].find((element) => element.getBoundingClientRect().bottom > 0);
+  Object.assign(place, { top: scrollY ? top?.id : null, offset: top?.getBoundingClientRect().top, shown: byId("findings").childElementCount });
+  history.replaceState(place, "");
 }
 
-/** For each value of a facet, its findings counted by severity. */
-function tally(facet, findings) {
-  const counts = new Map([...chosen[facet]].map((value) => [value, [0, 0, 0]]));
-  for (const finding of findings) {
-    for (const value of valuesOf[facet](finding)) {
-      if (!counts.has(value)) counts.set(value, [0, 0, 0]);
-      counts.get(value)[SEVERITIES.indexOf(finding.severity)]++;
-    }
-  }
-  return counts;
-}
-
-const sum = (counts) => counts[0] + counts[1] + counts[2];
-const worstFirst = (counts) => [...counts].sort(([, a], [, b]) => b[0] - a[0] || b[1] - a[1] || b[2] - a[2]);
-
-function choice(facet, value, counts, ...children) {
-  const toggle = () => {
-    if (!chosen[facet].delete(value)) chosen[facet].add(value);
-    update();
-    byId(element.id)?.focus({ preventScroll: true });
-  };
-  const element = button(sum(counts) ? "choice" : "choice none", toggle, ...children, html("span", "count", number(sum(counts))));
-  element.id = `${facet}-${value}`;
-  element.setAttribute("aria-pressed", chosen[facet].has(value));
-  return element;
-}
-
-/** Severities and rules keep their places while their counts change. */
-function showFixedFacet(facet, container, values, label) {
-  const counts = tally(facet, select(facet));
-  byId(container).replaceChildren(...values.map((value) => choice(facet, value, counts.get(value) ?? [0, 0, 0], ...label(value))));
-}
-
-function bar(counts, most) {
-  const segments = SEVERITIES.flatMap((severity, index) => {
-    const segment = html("span", severity);
-    segment.style.width = `${(100 * counts[index]) / most}%`;
-    return counts[index] ? [segment] : [];
-  });
-  return html("span", "bar", ...segments);
-}
-
-function showKernels() {
-  const ranked = worstFirst(tally("kernel", select("kernel")));
-  const shown = ranked.filter(([index], rank) => rank < kernelLimit || chosen.kernel.has(index));
-  const most = Math.max(1, ...shown.map(([, counts]) => sum(counts)));
-  const rows = shown.map(([index, counts]) => {
-    const { name, fullName, input } = data.kernels[index];
-    const row = choice("kernel", index, counts, html("span", "name", name), html("span", "input", input), bar(counts, most));
-    row.title = `${fullName}\n${input}`;
-    return row;
-  });
-  if (shown.length < ranked.length) {
-    const showMore = () => {
-      kernelLimit *= 3;
-      showKernels();
-    };
-    rows.push(button("link", showMore, `${number(ranked.length - shown.length)} more`));
-  }
-  byId("kernels").replaceChildren(...rows);
-}
-
-function showMoreFindings() {
+function showCauses(count) {
   const list = byId("findings");
-  const batch = matching.slice(list.childElementCount, list.childElementCount + FINDINGS_PER_BATCH);
-  list.append(...batch.map((finding) => card(finding, expanded)));
+  const isShort = matching.length <= MOST_CAUSES_UNFOLDED;
+  for (const cause of matching.slice(list.childElementCount, count)) list.append(card(cause, isShort || cause === matching[0], view));
   byId("more").hidden = list.childElementCount >= matching.length;
 }
 
-function update() {
-  matching = select();
-  const isFiltered = words.length || Object.values(chosen).some((values) => values.size);
-  const total = counted(data.findings.length, "finding");
-  byId("status").textContent = isFiltered ? `${number(matching.length)} of ${total}` : total;
-  byId("clear").hidden = !isFiltered;
-  byId("fold").textContent = expanded ? "Collapse all" : "Expand all";
-  showFixedFacet("severity", "severities", severities, (severity) => [html("span", `name dot ${severity}`, severity)]);
-  showFixedFacet("rule", "rules", rules, (rule) => [html("span", "name", rule)]);
-  showKernels();
+const showMoreCauses = () => showCauses(byId("findings").childElementCount + CAUSES_PER_BATCH);
+const isAnyFolded = () => [...byId("findings").children].some((element) => !element.open);
+
+function showFoldButton() {
+  byId("fold").textContent = isAnyFolded() ? "Expand all" : "Collapse all";
+}
+
+function showList() {
   byId("findings").replaceChildren();
-  showMoreFindings();
+  showCauses(isPrinting ? matching.length : Math.max(place.shown ?? 0, CAUSES_PER_BATCH));
+  showFoldButton();
+}
+
+function returnToPlace() {
+  const top = place.top && byId(place.top);
+  if (top) scrollBy(0, top.getBoundingClientRect().top - place.offset);
+  else if (place.top === null) scrollTo(0, 0);
+}
+
+/** Builds the page from the address and the history's entry. */
+function show() {
+  clearTimeout(saveTimer);
+  matching = select();
+  place = history.state ?? { open: {} };
+  const linked = address().get("at");
+  const rank = matching.findIndex((cause) => linked === `cause-${cause.id}` || cause.sites.some((site) => linked === `site-${site.id}`));
+  const isArriving = !history.state && rank >= 0;
+  if (isArriving) place = { open: { [`cause-${matching[rank].id}`]: true, [linked]: true }, shown: rank + CAUSES_PER_BATCH };
+  const total = counted(data.causes.length, "cause");
+  byId("status").textContent = isFiltered() ? `${number(matching.length)} of ${total}` : total;
+  byId("clear").hidden = !isFiltered();
+  byId("search").value = address().get("search") ?? "";
+  showFilters(go);
+  showList();
+  if (rank >= 0) byId(linked)?.classList.add("linked");
+  if (isArriving) {
+    byId(linked).scrollIntoView();
+    byId(linked).firstChild.focus({ preventScroll: true });
+  } else returnToPlace();
+}
+
+/** Shows other filters. Each is a step for Back, but for the further letters of one search. */
+function go(next, isSameStep) {
+  savePlace();
+  next.delete("at");
+  history[isSameStep ? "replaceState" : "pushState"]({ open: place.open, allOpen: place.allOpen }, "", `#${next}`);
+  show();
   if (byId("toolbar").getBoundingClientRect().top < 0) byId("toolbar").scrollIntoView();
 }
 
-for (const finding of data.findings) {
-  const kernels = finding.kernels.map((index) => `${data.kernels[index].fullName} ${data.kernels[index].input}`);
-  finding.searchText = [finding.rule, finding.place, finding.message, ...kernels].join(" ").toLowerCase();
+let panelsOpenedForPrint = [];
+function setPrinting(isOn) {
+  if (isOn === isPrinting) return;
+  isPrinting = isOn;
+  if (isOn) panelsOpenedForPrint = [...document.querySelectorAll(".panel:not([open])")];
+  for (const panel of panelsOpenedForPrint) panel.open = isOn;
+  if (!data.causes.length) return;
+  showList();
+  if (!isOn) returnToPlace();
 }
-const severities = [...tally("severity", data.findings).keys()];
-const rules = worstFirst(tally("rule", data.findings)).map(([rule]) => rule);
+
+addEventListener("beforeprint", () => setPrinting(true));
+addEventListener("afterprint", () => setPrinting(false));
+matchMedia("print").onchange = ({ matches }) => setPrinting(matches);
 
 byId("search").oninput = ({ target }) => {
-  words = target.value.toLowerCase().split(/\s+/).filter(Boolean);
-  update();
+  const next = address();
+  const isSameStep = next.has("search") && target.value !== "";
+  if (target.value) next.set("search", target.value);
+  else next.delete("search");
+  go(next, isSameStep);
 };
 byId("clear").onclick = () => {
-  Object.values(chosen).forEach((values) => values.clear());
-  byId("search").value = "";
-  words = [];
-  update();
+  go(new URLSearchParams());
+  byId("search").focus();
+};
+byId("to-filters").onclick = () => {
+  byId("facets").open = true;
+  byId("severities").firstChild.focus();
 };
 byId("fold").onclick = () => {
-  expanded = !expanded;
-  update();
+  Object.assign(place, { open: {}, allOpen: isAnyFolded() });
+  showList();
+  savePlace();
 };
-byId("more").onclick = showMoreFindings;
+byId("more").onclick = showMoreCauses;
 
-if (data.findings.length) {
+if (data.causes.length) {
+  history.scrollRestoration = "manual";
   byId("filters").hidden = byId("toolbar").hidden = false;
-  update();
-  const nearTheEnd = (entries) => entries.at(-1).isIntersecting && showMoreFindings();
+  byId("facets").open = !phone.matches;
+  show();
+  addEventListener("popstate", show);
+  addEventListener("beforeunload", savePlace);
+  addEventListener("scroll", () => {
+    clearTimeout(saveTimer);
+    saveTimer = setTimeout(savePlace, SAVE_DELAY_MS);
+  });
+  phone.onchange = () => {
+    byId("facets").open = !phone.matches;
+    showList();
+  };
+  const nearTheEnd = (entries) => entries.at(-1).isIntersecting && showMoreCauses();
   new IntersectionObserver(nearTheEnd, { rootMargin: "600px" }).observe(byId("more"));
 }
