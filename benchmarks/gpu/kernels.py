@@ -11,8 +11,9 @@ import cupy
 import numpy as np
 from numpy.typing import NDArray
 
-from samples.regenerate import ARCH, ptx_path
+from samples.regenerate import ARCH, SAMPLES, ptx_path
 
+WORK = SAMPLES.parent / "build" / "gpu"
 Array = NDArray[Any]
 Arguments = Mapping[str, Array | int | float]
 """By parameter name. A kernel takes the ones that it names, so one set serves its CUDA and Numba versions."""

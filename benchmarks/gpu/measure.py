@@ -18,13 +18,12 @@ import cupy
 import numpy as np
 
 from benchmarks.gpu import tables
-from benchmarks.gpu.kernels import Array, Kernel, assemble, describe_machine
+from benchmarks.gpu.kernels import WORK, Array, Kernel, assemble, describe_machine
 from benchmarks.gpu.problems import CASES, Problem, Setting
 from benchmarks.gpu.profiler import Executed, profile
 from samples.regenerate import SAMPLES, ptx_path
 
 MODULE = "benchmarks.gpu.measure"
-WORK = SAMPLES.parent / "build" / "gpu"
 VARIANTS = ("bad", "good")
 ROUNDS, LAUNCHES, WARM_UP = 3, 21, 10
 HANG_SECONDS = 15

@@ -6,6 +6,8 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import Literal, NamedTuple, get_args
 
+from ptxlint.ptx.tiles import MATRIX_ROW_BYTES, Tile, tile_of
+
 
 class Kind(Enum):
     PURE = auto()
@@ -51,6 +53,7 @@ class Effect(NamedTuple):
     form: Form = Form.SCALAR
     is_async: bool = False
     """The bytes move some time later, and only a wait says that they have."""
+    tile: Tile | None = None
 
 
 # The names are types, so that mypy rejects a comparison with a mistyped one.
@@ -242,7 +245,15 @@ def _copy(code: Opcode, spaces: list[str]) -> tuple[Effect, ...]:
 def _rows(code: Opcode, _spaces: list[str]) -> tuple[Effect, ...]:
     if "m8n8" not in code.qualifiers:
         return ()
-    return (Effect(0, Kind.LOAD if code.name == "ldmatrix" else Kind.STORE, "shared", 16, Form.ROWS),)
+    return (Effect(0, Kind.LOAD if code.name == "ldmatrix" else Kind.STORE, "shared", MATRIX_ROW_BYTES, Form.ROWS),)
+
+
+def _tile(code: Opcode, _spaces: list[str]) -> tuple[Effect, ...]:
+    tile = tile_of(code.qualifiers, code.type, code.space)
+    if tile is None:
+        return ()
+    kind = Kind.STORE if "store" in code.qualifiers else Kind.LOAD
+    return (Effect(0, kind, code.space, tile.access_bytes, Form.TILE, tile=tile),)
 
 
 _EFFECTS: dict[Name, Callable[[Opcode, list[str]], tuple[Effect, ...]]] = {
@@ -250,6 +261,7 @@ _EFFECTS: dict[Name, Callable[[Opcode, list[str]], tuple[Effect, ...]]] = {
     "cp": _copy,
     "ldmatrix": _rows,
     "stmatrix": _rows,
+    "wmma": _tile,
 }
 _UNMODELLED: dict[Name, Omission] = {
     "mbarrier": Omission.MBARRIER,

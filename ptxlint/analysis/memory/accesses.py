@@ -10,6 +10,7 @@ from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.memory.pointers import Pointers
 from ptxlint.ptx.model import Instruction
 from ptxlint.ptx.opcodes import Effect, Form, Kind
+from ptxlint.ptx.tiles import Tile
 
 _ORDERED = frozenset(("volatile", "relaxed", "acquire", "release", "mmio"))
 
@@ -30,6 +31,7 @@ class Access(NamedTuple):
     is_async: bool = False
     extent: Value | None = None
     """A tile's stride, or what says how much of its source a copy reads. None where the instruction has neither."""
+    tile: Tile | None = None
 
     @property
     def data(self) -> Sequence[Value]:
@@ -51,6 +53,8 @@ class Access(NamedTuple):
 
     @property
     def verb(self) -> str:
+        if self.form is Form.COPY:
+            return "copy"
         return {Kind.LOAD: "load", Kind.STORE: "store"}.get(self.kind, "atomic")
 
 
@@ -75,7 +79,20 @@ def _access(value: Value, effect: Effect, pointers: Pointers) -> Access | None:
         if not sizes or sizes[0].op != "const" or sizes[0].number not in (4, 8, 16):
             return None
         size, extent = sizes[0].number, sizes[1] if sizes[1:] and effect.kind is Kind.LOAD else None
+    elif effect.form is Form.TILE:
+        has_stride = len(value.instruction.operands) > 2
+        extent = value.args[-1] if has_stride else None
     space = effect.space or pointers.space(base)
     return Access(
-        value, value.instruction, effect.kind, space, base, offset, size, effect.form, effect.is_async, extent
+        value,
+        value.instruction,
+        effect.kind,
+        space,
+        base,
+        offset,
+        size,
+        effect.form,
+        effect.is_async,
+        extent,
+        effect.tile,
     )
