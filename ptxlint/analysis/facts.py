@@ -16,6 +16,7 @@ from ptxlint.analysis.memory.pointers import Pointers
 from ptxlint.analysis.ranges.counters import Counters
 from ptxlint.analysis.ranges.queries import Ranges
 from ptxlint.core.language import Language
+from ptxlint.core.launch import Slot
 from ptxlint.ptx.model import Location
 from ptxlint.toolchain.machine import MachineFunction
 
@@ -29,6 +30,7 @@ class Provenance(NamedTuple):
     find_parameter_names: Callable[[], Sequence[str]] = tuple
     ask_ptxas: Callable[[], MachineFunction | None] = lambda: None
     source_line: Callable[[Location], str | None] = lambda _: None
+    slots: Sequence[Slot] = ()
 
 
 class Facts(Code):
@@ -47,7 +49,8 @@ class Facts(Code):
     @cached_property
     def parameters(self) -> dict[str, Parameter]:
         """By the `name` of a `param` value."""
-        return describe_parameters(self.function, self._provenance.find_parameter_names())
+        provenance = self._provenance
+        return describe_parameters(self.function, provenance.find_parameter_names(), provenance.slots)
 
     @cached_property
     def ranges(self) -> Ranges:

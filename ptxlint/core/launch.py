@@ -1,7 +1,6 @@
 """What is known of one launch of a kernel. None always means "not known", never a default."""
 
 from enum import StrEnum
-from math import prod
 from typing import NamedTuple
 
 from ptxlint.core.finding import Frame
@@ -60,24 +59,3 @@ class Launch(NamedTuple):
     """The grid is a size divided by the block's and rounded up, so the last block may have spare threads."""
     frame: Frame | None = None
     """The launch's own line, with an absolute path."""
-
-    def value_of(self, slot: Slot) -> int | float | None:
-        """What this launch passes in one parameter of the PTX."""
-        if slot.part is Part.ITEMSIZE:
-            return slot.item_bytes or None
-        if slot.member or slot.argument >= len(self.arguments if slot.part is Part.SCALAR else self.shapes):
-            return None
-        if slot.part is Part.SCALAR:
-            return self.arguments[slot.argument]
-        shape = self.shapes[slot.argument]
-        if shape is None:
-            return None
-        inner = {"C": shape[slot.axis + 1 :], "F": shape[: slot.axis]}.get(slot.layout, (None,))
-        factors = {
-            Part.SHAPE: shape[slot.axis : slot.axis + 1],
-            Part.SIZE: shape,
-            Part.STRIDE: (*inner, slot.item_bytes or None),
-            Part.ITEM_STRIDE: inner,
-        }.get(slot.part, (None,))
-        known = [factor for factor in factors if factor is not None]
-        return prod(known) if len(known) == len(factors) else None

@@ -35,7 +35,8 @@ def parameter_text(parameter: Parameter) -> str:
     elif parameter.role is Role.ITEMSIZE:
         part = ".itemsize"
     else:
-        part = "" if parameter.item is None else f"[{parameter.item}]"
+        part = ""
+    part = parameter.member + part
     if parameter.name is not None:
         return f"`{parameter.name}{part}`"
     numbered = f"parameter {parameter.position + 1}"

@@ -248,7 +248,7 @@ def test_the_source_and_a_run_give_the_same_launch():
     for hints in (launched(load("k.py", Settings())), launched(recorded)):
         (launch,) = hints.launches
         assert (launch.block, launch.grid, launch.shared_bytes, launch.frame.line) == ((32, 1, 1), (3, 2, 1), 0, 8)
-        assert list(map(launch.value_of, hints.slots)) == [None, None, 24, 4, None, 4, 6, 24, 4, 7]
+        assert (launch.shapes, launch.arguments) == (((4, 6), None), (None, 7))
 
 
 def test_a_launch_in_a_neighbouring_file_gives_types_and_sizes():

@@ -103,27 +103,27 @@ class Arguments:
             number = self._made_up(seed) if code.bits > 8 else 1
         return uniform(int(number)), taint
 
-    def shape(self, position: int) -> list[tuple[int, int]]:
+    def shape(self, position: int, member: str = "") -> list[tuple[int, int]]:
         """The extents of a Numba array, each with its taint. Arrays of unknown shape are all alike."""
-        shapes, rank = self._inputs.launch.shapes, len(self._strides(position))
-        known = shapes[position] if position < len(shapes) else None
+        shapes, rank = self._inputs.launch.shapes, len(self._strides(position, member))
+        known = shapes[position] if position < len(shapes) and not member else None
         extents = known if known is not None and len(known) == rank else [None] * rank
         return [(self._made_up(0), PARAMETER) if extent is None else (extent, 0) for extent in extents]
 
-    def _strides(self, position: int) -> list[Parameter]:
-        return [each for each in self._parameters.values() if each.position == position and each.role is Role.STRIDE]
+    def _strides(self, position: int, member: str) -> list[Parameter]:
+        strides = (each for each in self._parameters.values() if each.role is Role.STRIDE)
+        return [each for each in strides if (each.position, each.member) == (position, member)]
 
     def _number(self, parameter: Parameter) -> tuple[int | float | None, int]:
         position, arguments = parameter.position, self._inputs.launch.arguments
         if parameter.usual_value is not None:
             return parameter.usual_value, 0
         if parameter.role not in (Role.EXTENT, Role.STRIDE):
-            is_alone = sum(each.position == position for each in self._parameters.values()) == 1
-            known = arguments[position] if position < len(arguments) and is_alone else None
+            known = arguments[position] if position < len(arguments) and not parameter.member else None
             return known, PARAMETER if known is None else 0
-        extents, unit, axis = self.shape(position), 1, parameter.axis
+        extents, unit, axis = self.shape(position, parameter.member), 1, parameter.axis
         if parameter.role is Role.STRIDE and axis is not None:
-            strides = self._strides(position)
+            strides = self._strides(position, parameter.member)
             unit = max(each.usual_value or 1 for each in strides)
             extents = extents[:axis] if strides[0].usual_value else extents[axis + 1 :]
         elif axis is not None:

@@ -1,16 +1,17 @@
 """What each of a kernel's parameters is to its author.
 
-Numba passes an array as several parameters: meminfo, parent, size, itemsize, data, then its shape and its strides. The
-entry's mangled name lists the argument types, so the layout is known from the PTX alone. numba-cuda-mlir passes
-an allocation, the data and an offset in place of the first five, and counts strides in elements.
+Numba passes an array as several parameters: meminfo, parent, size, itemsize, data, then its shape and its strides.
+numba-cuda-mlir passes an allocation, the data and an offset in place of the first five, and counts strides in elements.
+The front end says which is which. For bare PTX, the argument types in the entry's mangled name do.
 """
 
 import re
 from collections.abc import Sequence
 from enum import StrEnum
-from functools import partial
+from itertools import product
 from typing import NamedTuple
 
+from ptxlint.core.launch import Part, Slot
 from ptxlint.ptx.model import Function
 from ptxlint.ptx.names import numba_types
 
@@ -19,6 +20,8 @@ _TUPLE = re.compile(r"8UniTupleI([a-z])Li(\d{1,3})EE")
 _NAMED = re.compile(r"\d{1,4}")
 _ITEM_BYTES = {"b": 1, "a": 1, "h": 1, "s": 2, "t": 2, "Dh": 2, "i": 4, "j": 4, "f": 4, "x": 8, "y": 8, "d": 8}
 _ITEM_BYTES |= {"9complex64": 8, "10complex128": 16, "7float16": 2, "8bfloat16": 2, "4bool": 1}
+_HEAD = Part.HIDDEN, Part.HIDDEN, Part.SIZE, Part.ITEMSIZE, Part.DATA
+_MLIR_HEAD = Part.HIDDEN, Part.DATA, Part.OFFSET
 
 
 class Role(StrEnum):
@@ -40,59 +43,75 @@ class Parameter(NamedTuple):
     role: Role = Role.SCALAR
     axis: int | None = None
     """Of an extent or a stride. None for an array's size."""
-    item: int | None = None
-    """The index in a tuple."""
+    member: str = ""
+    """The way into a tuple or a complex number: `[0]`, `.real`."""
     usual_value: int | None = None
     """An array's itemsize, and the stride that is that small in nearly every call."""
     item_bytes: int = 0
     """For an array's data and its unit stride, where known."""
 
 
-def describe_parameters(kernel: Function, source_names: Sequence[str]) -> dict[str, Parameter]:
-    """By PTX name. `source_names` may be empty."""
-    described = _numba_parameters(kernel.name)
-    if len(described) != len(kernel.parameters):
-        described = [Parameter(position) for position in range(len(kernel.parameters))]
-        source_names = source_names if len(source_names) == len(described) else ()
+_ROLES = {
+    Part.SCALAR: Role.SCALAR,
+    Part.DATA: Role.DATA,
+    Part.SIZE: Role.EXTENT,
+    Part.SHAPE: Role.EXTENT,
+    Part.ITEMSIZE: Role.ITEMSIZE,
+    Part.STRIDE: Role.STRIDE,
+    Part.ITEM_STRIDE: Role.STRIDE,
+    Part.OFFSET: Role.HIDDEN,
+    Part.HIDDEN: Role.HIDDEN,
+}
+
+
+def describe_parameters(kernel: Function, source_names: Sequence[str], slots: Sequence[Slot]) -> dict[str, Parameter]:
+    """By PTX name. `source_names` and `slots` may be empty."""
+    count = len(kernel.parameters)
+    if len(slots) != count:
+        slots = _slots_in_name(kernel.name)
+    if len(slots) != count:
+        slots = [Slot(position, Part.SCALAR) for position in range(count)]
+        source_names = source_names if len(source_names) == count else ()
     names = dict(enumerate(source_names))
+    last_axes = {(slot.argument, slot.member): slot.axis for slot in slots}
     return {
-        variable.name: parameter._replace(name=names.get(parameter.position))
-        for variable, parameter in zip(kernel.parameters, described, strict=True)
+        variable.name: _parameter(slot, names.get(slot.argument), last_axes[slot.argument, slot.member])
+        for variable, slot in zip(kernel.parameters, slots, strict=True)
     }
 
 
-def _numba_parameters(entry_name: str) -> list[Parameter]:
+def _parameter(slot: Slot, name: str | None, last_axis: int) -> Parameter:
+    role = _ROLES[slot.part]
+    axis = slot.axis if role is Role.STRIDE or slot.part is Part.SHAPE else None
+    is_unit_stride = role is Role.STRIDE and axis == (0 if slot.layout == "F" else last_axis)
+    usual_value = 0 if slot.part is Part.OFFSET else None
+    if is_unit_stride or role is Role.ITEMSIZE:
+        usual_value = 1 if slot.part is Part.ITEM_STRIDE else slot.item_bytes or 1
+    item_bytes = slot.item_bytes if is_unit_stride or role is Role.DATA else 0
+    return Parameter(slot.argument, name, role, axis, slot.member, usual_value, item_bytes)
+
+
+def _slots_in_name(entry_name: str) -> list[Slot]:
     found = numba_types(entry_name)
     if found is None:
         return []
     types, is_mlir = found
-    described: list[Parameter] = []
+    slots: list[Slot] = []
     position = 0
     while types:
         if array := _ARRAY.match(types):
-            described += _array(position, _ITEM_BYTES.get(array[1], 0), int(array[2]), array[3], is_mlir)
+            item_bytes, axes = _ITEM_BYTES.get(array[1], 0), range(int(array[2]))
+            parts = [(part, 0) for part in (_MLIR_HEAD if is_mlir else _HEAD)]
+            parts += product((Part.SHAPE, Part.ITEM_STRIDE if is_mlir else Part.STRIDE), axes)
+            slots += [Slot(position, part, axis, item_bytes, array[3]) for part, axis in parts]
             length = array.end()
         elif uniform_tuple := _TUPLE.match(types):
-            described += [Parameter(position, item=item) for item in range(int(uniform_tuple[2]))]
+            slots += [Slot(position, Part.SCALAR, member=f"[{item}]") for item in range(int(uniform_tuple[2]))]
             length = uniform_tuple.end()
         else:
             named = _NAMED.match(types)
             length = named.end() + int(named[0]) if named else 2 if types[0] == "D" else 1
-            described += [Parameter(position)] * (2 if "complex" in types[:length] else 1)
+            members = (".real", ".imag") if "complex" in types[:length] else ("",)
+            slots += [Slot(position, Part.SCALAR, member=member) for member in members]
         types, position = types[length:], position + 1
-    return described
-
-
-def _array(position: int, item_bytes: int, dimensions: int, layout: str, is_mlir: bool) -> list[Parameter]:
-    part = partial(Parameter, position, None)
-    hidden, data = part(Role.HIDDEN), part(Role.DATA, item_bytes=item_bytes)
-    unit_axis, unit = 0 if layout == "F" else dimensions - 1, 1 if is_mlir else item_bytes or 1
-    sizes = [part(Role.EXTENT), part(Role.ITEMSIZE, usual_value=unit)]
-    strides = [part(Role.STRIDE, axis) for axis in range(dimensions)]
-    if strides:
-        strides[unit_axis] = strides[unit_axis]._replace(usual_value=unit, item_bytes=item_bytes)
-    return [
-        *([hidden, data, hidden._replace(usual_value=0)] if is_mlir else [hidden, hidden, *sizes, data]),
-        *(part(Role.EXTENT, axis) for axis in range(dimensions)),
-        *strides,
-    ]
+    return slots

@@ -58,6 +58,7 @@ class Context:
             partial(self._parameter_names, function, path, start.line if start else 0),
             partial(self._machine_function, function, inlined.callees),
             lambda location: self._sources.line(self.places.paths.get(location.file, ""), location.line),
+            slots=self.hints(function).slots,
         )
         return Kernel(inlined, provenance)
 

@@ -8,7 +8,6 @@ from textwrap import indent
 import numpy as np
 import pytest
 
-from ptxlint.core.launch import Launch, Part, Slot
 from ptxlint.inputs.python.evaluate.origins import Tracer
 from ptxlint.inputs.python.signature.launches import find_launches, read_launch
 
@@ -146,12 +145,6 @@ def test_an_array_that_may_have_changed_its_shape(launches, change, shape):
 def test_arrays_of_one_shape_that_swap_places_keep_it(launches):
     (launch,) = launches("a, b = np.zeros(8), np.ones(8)\nfor i in steps():\n    k[1, 1](a, i)\n    a, b = b, a")
     assert (launch.shapes, launch.arguments) == (((8,), None), (None, None))
-
-
-def test_a_launch_gives_the_value_of_each_ptx_parameter():
-    launch = Launch(arguments=(None, 7), shapes=((3, 5), None))
-    slots = [Slot(0, part, 0, 4, layout) for part in (Part.SIZE, Part.SHAPE, Part.STRIDE) for layout in "CFA"]
-    assert list(map(launch.value_of, [*slots, Slot(1, Part.SCALAR)])) == [15, 15, 15, 3, 3, 3, 20, 4, None, 7]
 
 
 def random_block(rng, depth, in_loop=False, in_function=False):
