@@ -1,17 +1,20 @@
-"""Only some threads of a block reach a barrier that waits for all of them.
+"""Only some threads reach a barrier that waits for all of them.
 
 ## What it finds
 
-A block barrier or a grid sync under a condition that differs between threads, or in a loop that threads leave at
-different times, also through calls that were not inlined. A named barrier that waits for more threads than can come is
-found too.
+- A block barrier, cluster sync or grid sync under a condition that differs between threads, or in a loop that threads
+  leave or `continue` at different times. Calls that were not inlined are followed.
+- A `__syncthreads()` in each arm of a branch that splits the block, which the ISA forbids, and arms that wait at
+  barriers of different names.
+- A grid or cluster sync that only some blocks reach.
+- A named barrier whose count is more than the threads that can come, or that only part of a warp reaches.
 
-It is an error where the code and a known block shape alone decide who stays away. It is a warning where data or a
-run-time bound decides. Where the absent threads have merely returned it is a note, since a block barrier does not wait
-for them; a grid sync does.
+It is an error where the code and the known launch alone decide who is missing, and a warning where data, an atomic or a
+run-time bound decides. Where the missing threads only return it is a note, since a block barrier does not wait for
+threads that have exited. A grid sync does.
 
-It is silent on conditions that the whole block shares, on named barriers whose counts match, and on whole warps that
-wait for the same barrier at different instructions.
+It is silent on conditions that the whole block shares, on named barriers whose counts match, on threads that meet at
+two `barrier.sync` instructions without `.aligned`, and where it cannot tell why a condition would differ.
 
 ## Why it matters
 
@@ -20,7 +23,7 @@ shared memory that is not yet written, or hangs.
 
 ## Measured cost
 
-On an H100, 88% of the CUDA sample's results are wrong, and all of the Numba sample's. Their twins are right.
+On an H100, 88% of the CUDA sample's results are wrong, and all of the Numba sample's. The fixed versions are right.
 
 ## Bad
 
@@ -46,50 +49,74 @@ When every launch makes the condition the same across each block, as a size that
 from collections.abc import Iterator
 
 from ptxlint.analysis.kernel import Launched
-from ptxlint.analysis.safety.barriers import Absence, Attendance
-from ptxlint.core.finding import Evidence, Severity
+from ptxlint.analysis.safety.barriers import Barriers, Divergence, Fault, Scope, Shortfall
+from ptxlint.core.finding import Evidence
 from ptxlint.rules.rule import Advice, Diagnosis, Family
-from ptxlint.rules.wording import lanes_at_sync
+from ptxlint.rules.sync_wording import severity_of, where_threads_part, who_comes
+from ptxlint.rules.wording import pointing_at
 
 FAMILY = Family.SYNC
 FINDS_WRONG_RESULTS = True
 
-_FOR_BRANCH = Advice("keep the work under the condition, and move the barrier out of it")
-_FOR_LOOP = Advice("let every thread make the same number of trips, and put only the work under its own bound")
-_FOR_RETURN = Advice("if these threads have a share of the block's work, keep them and guard only their own accesses")
+_WORDS = {
+    Fault.RETURNED: (
+        "some threads return before this {}",
+        "if these threads have a share of the work, keep them, and put only their own accesses under the condition",
+    ),
+    Fault.SKIPPED: (
+        "only some threads of a block reach this {}",
+        "keep the work under the condition, and move the {} out of it",
+    ),
+    Fault.UNEVEN_LOOP: (
+        "threads reach this {} different numbers of times",
+        "let every thread make the same number of iterations, and put only the work under its own bound",
+    ),
+    Fault.BOTH_ARMS: (
+        "each arm of a branch that splits the block has a {} of its own",
+        "end the branch before the {}, so that all threads run the same one, and branch again after it",
+    ),
+    Fault.OTHER_BARRIER: (
+        "some threads wait at this {} while the others wait at a different one",
+        "let all threads wait at one barrier, or give each named barrier the count of the threads that use it",
+    ),
+    Fault.SOME_BLOCKS: (
+        "only some blocks reach this {}",
+        "keep the work under the condition, and let every block run the {} the same number of times",
+    ),
+}
+_KEEP_THREADS = "keep all threads until the last grid sync, and put only their accesses under the condition"
 
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
-    attendance = launched.once(Attendance)
-    for absence in attendance.at_barriers():
-        yield _absent(launched, absence)
-    for barrier, count, arrivals in attendance.short_counts():
-        yield Diagnosis(
-            barrier.instruction,
-            Severity.ERROR if launched.is_known else Severity.WARNING,
-            f"this barrier waits for {count} threads, but at most {arrivals} reach it",
-            Advice("make the barrier's count the number of threads that arrive at it"),
-            label="never completes",
-            evidence=(Evidence("note", f"{arrivals} threads are in the warps that name this barrier"),),
-        )
+    barriers = Barriers(launched)
+    yield from (_divergence(launched, each) for each in barriers.divergences())
+    yield from (_shortfall(launched, each) for each in barriers.shortfalls())
 
 
-def _absent(launched: Launched, absence: Absence) -> Diagnosis:
-    is_grid = absence.sync.op == "call"
-    barrier = "grid sync" if is_grid else "barrier"
-    if absence.have_exited and not is_grid:
-        severity, message, advice = Severity.NOTE, "some threads return before this barrier", _FOR_RETURN
-    else:
-        severity = Severity.ERROR if absence.is_certain and launched.is_known else Severity.WARNING
-        message, advice = f"only some threads of a block reach this {barrier}", _FOR_BRANCH
-        if absence.is_loop_exit:
-            message, advice = f"threads reach this {barrier} different numbers of times", _FOR_LOOP
+def _divergence(launched: Launched, found: Divergence) -> Diagnosis:
+    barrier, fault, certainty, fork, split, other = found
+    message, advice = (text.format(barrier.scope.value) for text in _WORDS[fault])
+    related = where_threads_part(split) if split else [(fork.branch, "the other blocks branch away here")]
     return Diagnosis(
-        absence.sync.instruction,
-        severity,
+        barrier.value.instruction,
+        severity_of(certainty, launched),
         message,
-        advice,
-        label="not reached by every thread",
-        related=((absence.turn, "the others turn off here"),) if absence.turn else (),
-        evidence=(lanes_at_sync(launched, absence),),
+        Advice(_KEEP_THREADS if (fault, barrier.scope) == (Fault.RETURNED, Scope.GRID) else advice),
+        label="not reached by every thread" if split else "not reached by every block",
+        related=[
+            *(it for it in related if it[0]),
+            *pointing_at(other.value if other else None, "the others wait here"),
+        ],
+        evidence=(who_comes(launched, split) if split else Evidence("note", "the block's index decides"),),
+    )
+
+
+def _shortfall(launched: Launched, found: Shortfall) -> Diagnosis:
+    return Diagnosis(
+        found.barrier.value.instruction,
+        severity_of(found.certainty, launched),
+        f"this barrier waits for {found.expected} threads, but at most {found.arriving} reach it",
+        Advice("make the barrier's count the number of threads that arrive at it"),
+        label="never completes",
+        evidence=(Evidence("note", f"{found.arriving} threads are in the warps that name this barrier"),),
     )

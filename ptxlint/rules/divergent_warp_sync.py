@@ -1,14 +1,19 @@
-"""The mask of a shuffle, vote or warp sync names lanes that do not reach it.
+"""A shuffle, vote, warp sync or matrix instruction counts on lanes that do not take part.
 
 ## What it finds
 
-A `shfl`, `vote`, `match`, `redux` or `bar.warp` whose mask includes a lane that takes another path. It is an error
-where the code and a known block shape alone decide who stays away, and a warning where data or a bound decides.
+- A `shfl`, `vote`, `match`, `redux`, `elect` or `bar.warp` whose mask names a lane that takes another path, or a lane
+  that gives another mask.
+- A lane that is missing from its own mask, as when a width is passed as the mask.
+- A shuffle that reads a lane which is absent or outside the mask, where that value is then stored. A mask from a ballot
+  or `activemask` does not make such a read defined.
+- An `mma`, `wmma`, `ldmatrix` or `stmatrix` that only part of a warp reaches.
 
-Lanes that have exited are not waited for, so they are reported only where a shuffle reads one of them, as a note.
+A missing lane is an error where the code and the known launch alone decide who is missing, and a warning where data or
+a bound decides. Lanes that a tail guard removes are not waited for, so a shuffle that may read one is a note.
 
-It is silent on conditions that whole warps share, on masks from `activemask` or a ballot, and where the other path
-runs the same instruction.
+It is silent on conditions that whole warps or the mask's lanes share, where the other path runs the same operation with
+the same mask, and on a reduction whose idle lanes read outside the mask and drop the result.
 
 ## Why it matters
 
@@ -17,7 +22,7 @@ comes, and a shuffle that reads an absent lane gets whatever happens to be there
 
 ## Measured cost
 
-On an H100, 97% of the bad samples' results are wrong. Their twins are right.
+On an H100, 97% of the bad samples' results are wrong. The fixed versions are right.
 
 ## Bad
 
@@ -39,43 +44,75 @@ When every launch makes the condition the same across each warp, as a size that 
 
 from collections.abc import Iterator
 
+from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Launched
-from ptxlint.analysis.safety.barriers import Attendance
-from ptxlint.core.finding import Severity
+from ptxlint.analysis.safety.splits import Certainty
+from ptxlint.analysis.safety.warp_syncs import Fault, WarpFault, warp_faults
+from ptxlint.analysis.threads.vectors import WARP_SIZE
+from ptxlint.core.finding import Evidence
 from ptxlint.rules.rule import Advice, Diagnosis, Family
-from ptxlint.rules.wording import lanes_at_sync
+from ptxlint.rules.sync_wording import severity_of, where_threads_part, who_comes
+from ptxlint.rules.wording import pointing_at
 
 FAMILY = Family.SYNC
 FINDS_WRONG_RESULTS = True
 
-_NAMES = {"shfl": "shuffle", "vote": "vote", "match": "match", "redux": "warp reduction", "bar": "warp sync"}
-_ALL_LANES = "let all lanes run it and put only its use under the condition"
-_FOR_BRANCH = Advice(
-    f"{_ALL_LANES}, or take the mask from a ballot before the branch",
-    cuda=f"{_ALL_LANES}, or take the mask from `__ballot_sync` before the branch",
-    numba=f"{_ALL_LANES}, or take the mask from `cuda.ballot_sync` before the branch",
-    ptx=f"{_ALL_LANES}, or take the mask from `vote.sync.ballot` before the branch",
+_NAMES = {"shfl": "shuffle", "vote": "vote", "redux": "warp reduction", "bar": "warp sync"}
+_ALL_LANES = "let all lanes run it, and put only its use under the condition"
+# A narrower mask is no fix for a shuffle: it would read the same absent lanes, and no longer say so.
+_FOR_SHUFFLE = Advice(f"{_ALL_LANES}; a lane with no value of its own can give a neutral one, such as 0")
+_FOR_OTHERS = Advice(
+    f"{_ALL_LANES}, or take the mask from a ballot of the condition before the branch",
+    cuda=f"{_ALL_LANES}, or take the mask from a `__ballot_sync` of the condition before the branch",
+    numba=f"{_ALL_LANES}, or take the mask from a `cuda.ballot_sync` of the condition before the branch",
+    ptx=f"{_ALL_LANES}, or take the mask from a `vote.sync.ballot` of the condition before the branch",
 )
-_FOR_EXITED = Advice("keep those lanes until after the shuffle, holding a neutral value such as 0")
+_WORDS = {
+    Fault.NAMES_ABSENT_LANE: ("the mask of this {} names lanes that do not reach it", "not reached by every lane"),
+    Fault.OMITS_OWN_LANE: ("lanes run this {} that are not in its mask", "the mask leaves out lanes that are here"),
+    Fault.MASKS_DIFFER: ("lanes that wait for each other at this {} give different masks", "the masks do not match"),
+    Fault.READS_ABSENT_LANE: ("this {} reads a lane that does not take part", "gives an undefined value"),
+    Fault.PART_OF_WARP: ("only part of a warp reaches this {}", "needs all 32 lanes"),
+}
+_ADVICE = {
+    Fault.OMITS_OWN_LANE: Advice("give each lane that takes part a bit in the mask: `0xffffffff` for the whole warp"),
+    Fault.MASKS_DIFFER: Advice("give all the lanes that take part the same mask, which names just those lanes"),
+    Fault.PART_OF_WARP: Advice(
+        "let whole warps run it: make the condition the same across each warp, and pad the data"
+    ),
+}
 
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
-    for absence in launched.once(Attendance).at_warp_syncs():
-        if absence.have_exited and not absence.reads_absent_lane:
-            continue
-        if absence.have_exited:
-            severity, message = Severity.NOTE, "this shuffle may read a lane that has returned"
-        else:
-            severity = Severity.ERROR if absence.is_certain and launched.is_known else Severity.WARNING
-            if launched.once(Attendance).rests_on_guessed_extents(absence):
-                severity = Severity.NOTE
-            message = f"the mask of this {_NAMES[absence.sync.op]} names lanes that do not reach it"
+    for found in warp_faults(launched):
+        sync, split = found.sync, found.split
+        message, label = _WORDS[found.fault]
+        if found.certainty is Certainty.POSSIBLE:
+            message = message.replace("reads", "may read")
+        partner = "the value is stored here" if found.fault is Fault.READS_ABSENT_LANE else "the others wait here"
         yield Diagnosis(
-            absence.sync.instruction,
-            severity,
-            message,
-            _FOR_EXITED if absence.have_exited else _FOR_BRANCH,
-            label="not reached by every lane",
-            related=((absence.turn, "the others turn off here"),) if absence.turn else (),
-            evidence=(lanes_at_sync(launched, absence),),
+            sync.instruction,
+            severity_of(found.certainty, launched),
+            message.format(_name(sync)),
+            _ADVICE.get(found.fault, _FOR_SHUFFLE if sync.op == "shfl" else _FOR_OTHERS),
+            label=label,
+            related=[*where_threads_part(split), *pointing_at(found.partner, partner)],
+            evidence=(*([who_comes(launched, split)] if split else []), *_witness(launched, found)),
         )
+
+
+def _name(sync: Value) -> str:
+    return _NAMES.get(sync.op) or f"`{sync.opcode.text.partition('.')[0]}`"
+
+
+def _witness(launched: Launched, found: WarpFault) -> Iterator[Evidence]:
+    lane, other = found.thread % WARP_SIZE, found.other % WARP_SIZE
+    mask = "" if found.mask is None else f" with the mask {found.mask:#010x}"
+    if found.fault is Fault.OMITS_OWN_LANE:
+        yield Evidence("note", f"lane {lane} runs it{mask}")
+    elif found.fault is Fault.MASKS_DIFFER:
+        yield Evidence("note", f"lane {lane} waits{mask} for lane {other}, which gives another")
+    elif found.fault is Fault.READS_ABSENT_LANE:
+        yield Evidence("note", f"lane {lane} reads lane {other}{mask}")
+    elif found.split is None:
+        yield Evidence("note", f"the block has {launched.facts.threads.count} threads, so its last warp has {other}")

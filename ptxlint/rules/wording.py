@@ -3,12 +3,9 @@
 from ptxlint.analysis.cost.branches import Division
 from ptxlint.analysis.ir.parameters import Parameter, Role
 from ptxlint.analysis.ir.values import Value
-from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.memory.accesses import Access
-from ptxlint.analysis.safety.barriers import Absence
-from ptxlint.analysis.threads.vectors import sides_of
 from ptxlint.analysis.typical.conditions import Split
-from ptxlint.analysis.typical.warps import Warps
 from ptxlint.core.finding import Evidence
 from ptxlint.ptx.model import Instruction
 from ptxlint.rules.rule import WITHOUT_PTXAS
@@ -57,17 +54,6 @@ def lanes_at_branch(division: Division) -> Evidence:
     if division.split is not Split.PATTERN:
         return who_decides(division.split)
     return Evidence("lanes", f"{division.split_warps} of {counted(division.warps, 'warp')} split", division.sides)
-
-
-def lanes_at_sync(launched: Launched, absence: Absence) -> Evidence:
-    """A warp is drawn only if its own lanes disagree."""
-    if absence.split is not Split.PATTERN:
-        return who_decides(absence.split)
-    threads = launched.once(Warps).threads
-    split = filter(all, zip(threads.warps_of(absence.present), threads.warps_of(absence.absent), strict=True))
-    text = f"{absence.present.bit_count()} of {(absence.present | absence.absent).bit_count()} threads come"
-    warp = next(split, None)
-    return Evidence("lanes", text, sides_of(*warp)) if warp else Evidence("note", text)
 
 
 def pointing_at(cause: Value | None, text: str) -> tuple[tuple[Instruction, str], ...]:

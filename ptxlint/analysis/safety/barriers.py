@@ -1,231 +1,254 @@
-"""Which threads stay away from a barrier or a warp-wide instruction, and at which condition they turn off.
+"""Barriers of a block, a cluster or the grid that wait for threads which do not come.
 
-A condition counts only where the analysis knows why it differs between threads: an exact pattern, an index against a
-bound, or each thread's own data. One that is merely not known to be uniform does not.
+What the ISA says, and this relies on:
+
+- `bar` is `barrier.aligned`: the threads must run the very same instruction. Without `.aligned`, from sm_70 on, they
+  may meet at different instructions that name one barrier. With a thread count, so may whole warps.
+- A barrier for the whole block or cluster does not wait for threads that have exited. A grid sync is no instruction
+  but a count of blocks in memory, so it waits for ever for a block that has exited.
+- A warp arrives as a whole, once all its lanes that have not exited are there, and counts as 32 threads.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from enum import Enum, auto
 from functools import cached_property
-from itertools import groupby
-from operator import attrgetter
+from math import prod
 from typing import NamedTuple
 
-from ptxlint.analysis.ir.graph import Block
+from ptxlint.analysis.ir.predicates import comparisons
 from ptxlint.analysis.ir.values import Value
-from ptxlint.analysis.kernel import Launched
-from ptxlint.analysis.threads.lane_values import LaneValue, Origin
-from ptxlint.analysis.threads.shuffles import names_whole_warp, shuffle_sources
-from ptxlint.analysis.threads.vectors import FULL_WARP, WARP_SIZE, members
-from ptxlint.analysis.typical.causes import leaves_behind
-from ptxlint.analysis.typical.conditions import Split
-from ptxlint.analysis.typical.warps import Moment, Warps
-from ptxlint.ptx.model import Instruction
+from ptxlint.analysis.ir.walk import behind
+from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.safety.splits import Certainty, Fork, Split, Splits
+from ptxlint.analysis.threads.variation import Reason
+from ptxlint.analysis.threads.vectors import WARP_SIZE, members
+from ptxlint.ptx.opcodes import Kind
 
-_GRID_SYNC = "cudaCGSynchronize"
-
-
-class Absence(NamedTuple):
-    sync: Value
-    split: Split
-    test: Value
-    turn: Instruction | None
-    """The branch at which they turn off; None where the instruction itself is guarded."""
-    have_exited: bool
-    """All that the absent threads do is return."""
-    is_loop_exit: bool
-    present: int = 0
-    absent: int = 0
-    """Both are 0 unless `split` is PATTERN."""
-    is_certain: bool = False
-    """The two sets follow from the code and the block's shape alone."""
-    reads_absent_lane: bool = False
+_GRID_SYNC_CALL = "cudaCGSynchronize"
+_GRID_WORKSPACE = ("%envreg1", "%envreg2")
+"""The driver passes the address of the grid sync's counter in these."""
+_LONGEST_SLICE = 40
 
 
-class _Turn(NamedTuple):
-    block: Block
-    condition: Value
-    comes_if_true: bool
-    elsewhere: Block | None
-    """Where the others go."""
+class Scope(Enum):
+    BLOCK = "barrier"
+    CLUSTER = "cluster sync"
+    GRID = "grid sync"
 
 
-class Attendance:
-    def __init__(self, launched: Launched) -> None:
-        self._warps = launched.once(Warps)
-        self._kernel = launched.kernel
-        self._turns_before: dict[Block, list[_Turn]] = {}
+class Barrier(NamedTuple):
+    value: Value
+    scope: Scope = Scope.BLOCK
+    name: Value | None = None
+    thread_count: Value | None = None
+    is_aligned: bool = False
 
-    def at_barriers(self) -> Iterator[Absence]:
-        """At the barriers that wait for the whole block or grid."""
-        return _one_a_cause(
-            [found[1] for found in self._absences(barrier) if not self._meet_elsewhere(barrier, found)]
-            for barrier in self._barriers
-            if not _has_thread_count(barrier)
-        )
 
-    def short_counts(self) -> Iterator[tuple[Value, int, int]]:
-        """Named barriers that wait for more threads than can come: each with the two numbers."""
-        warps = self._warps
-        names = {barrier: warps.lanes.of(barrier.args[0]) for barrier in self._barriers if barrier.op != "call"}
-        if not all(name.is_constant for name in names.values()):
-            return
-        for barrier, name in names.items():
-            if _has_thread_count(barrier) and "arrive" not in barrier.opcode.qualifiers:
-                count, coming = warps.lanes.of(barrier.args[1]), 0
-                self._kernel.budgets["barriers"].spend(len(names))
-                for other, other_name in names.items():
-                    coming |= warps.possible(other.block, other.guard) if other_name.base == name.base else 0
-                arrivals = WARP_SIZE * sum(map(bool, warps.threads.warps_of(coming)))
-                if count.is_constant and 0 < arrivals < count.base and coming != warps.threads.all:
-                    yield barrier, count.base, arrivals
+class Fault(Enum):
+    RETURNED = auto()
+    SKIPPED = auto()
+    UNEVEN_LOOP = auto()
+    BOTH_ARMS = auto()
+    OTHER_BARRIER = auto()
+    """The other arm waits at a barrier of another name or scope."""
+    SOME_BLOCKS = auto()
 
-    def at_warp_syncs(self) -> Iterator[Absence]:
-        return _one_a_cause(
-            [
-                absence._replace(reads_absent_lane=self._reads_absent_lane(absence))
-                for turn, absence in self._absences(sync)
-                if self._names_absent_lane(self._warps.lanes.of(sync.args[-1]), absence)
-                and not self._run_the_same(sync, turn)
+
+class Divergence(NamedTuple):
+    barrier: Barrier
+    fault: Fault
+    certainty: Certainty
+    fork: Fork
+    split: Split | None = None
+    """None where whole blocks branch away."""
+    other: Barrier | None = None
+    """Where the others wait."""
+
+
+class Shortfall(NamedTuple):
+    """A barrier that waits for `expected` threads, of which `arriving` can come."""
+
+    barrier: Barrier
+    certainty: Certainty
+    expected: int
+    arriving: int
+
+
+def find_barriers(kernel: Kernel) -> list[Barrier]:
+    """In order. Cooperative groups' grid sync is known by its atomic, and stands at the block barrier before that."""
+    barriers = [Barrier(call, Scope.GRID) for call in kernel.values_of("call") if call.name == _GRID_SYNC_CALL]
+    for value in kernel.values_of("bar", "barrier"):
+        qualifiers, operands = value.opcode.qualifiers, value.args[: -1 if "red" in value.opcode.qualifiers else None]
+        is_aligned = value.op == "bar" or "aligned" in qualifiers or converges_in_step(kernel)
+        if "cluster" in qualifiers:
+            barriers.append(Barrier(value, Scope.CLUSTER, is_aligned=is_aligned))
+        elif operands and "warp" not in qualifiers:
+            barriers.append(Barrier(value, Scope.BLOCK, operands[0], operands[1] if operands[1:] else None, is_aligned))
+    barriers.sort(key=lambda barrier: barrier.value.order)
+    for atomic in kernel.values_of("atom", "red") if _GRID_WORKSPACE[0] in kernel.ssa.specials else ():
+        slice_ = behind(atomic.args[0], lambda value: value.opcode.kind is Kind.PURE, _LONGEST_SLICE)
+        if any(value.name in _GRID_WORKSPACE for value in slice_):
+            before = [
+                index
+                for index, (value, *_) in enumerate(barriers)
+                if value.order < atomic.order and value.block.dominates(atomic.block)
             ]
-            for sync in self._warp_syncs
-        )
+            for index in before[-1:]:
+                barriers[index] = barriers[index]._replace(scope=Scope.GRID)
+    return barriers
 
-    def rests_on_guessed_extents(self, absence: Absence) -> bool:
-        """It compares with the size of a 2D or 3D block that is only a usual one, and not the author's."""
-        is_guess = absence.split is Split.PATTERN and not self._warps.is_known and self._warps.shape[1] > 1
-        return is_guess and any(leaf.name.startswith("%ntid") for leaf in leaves_behind(absence.test))
 
-    @cached_property
-    def _barriers(self) -> list[Value]:
-        barriers = self._kernel.values_of("bar", "barrier")
-        barriers = [each for each in barriers if each.args and each.opcode.qualifiers.isdisjoint(("warp", "cluster"))]
-        return barriers + [call for call in self._kernel.values_of("call") if call.name == _GRID_SYNC]
+def converges_in_step(kernel: Kernel) -> bool:
+    """Before sm_70, lanes cannot wait for each other at different instructions."""
+    return any(target[:4] in ("sm_3", "sm_5", "sm_6") for target in kernel.module.targets)
 
-    @cached_property
-    def _warp_syncs(self) -> list[Value]:
-        return [
-            each
-            for each in self._kernel.values_of("shfl", "vote", "match", "redux", "bar")
-            if each.args and "sync" in each.opcode.qualifiers and (each.op != "bar" or "warp" in each.opcode.qualifiers)
-        ]
+
+class Barriers:
+    def __init__(self, launched: Launched) -> None:
+        self._launched = launched
+        self._kernel = launched.kernel
+        self._barriers = launched.kernel.once(find_barriers)
 
     @cached_property
-    def _barrier_blocks(self) -> set[Block]:
-        return {barrier.block for barrier in self._barriers}
+    def _splits(self) -> Splits:
+        return self._launched.once(Splits)
 
-    @cached_property
-    def _warp_syncs_in(self) -> dict[Block, list[Value]]:
-        return {block: list(syncs) for block, syncs in groupby(self._warp_syncs, key=attrgetter("block"))}
+    def divergences(self) -> list[Divergence]:
+        """The surest at each barrier; and of those that one condition causes, the first that is surest."""
+        by_condition: dict[Value, Divergence] = {}
+        for barrier in self._barriers:
+            found = [*self._within_block(barrier), *self._between_blocks(barrier)]
+            if found and (worst := max(found, key=_rank)):
+                condition = worst.fork.condition
+                by_condition[condition] = max(by_condition.get(condition, worst), worst, key=_rank)
+        return list(by_condition.values())
 
-    def _absences(self, sync: Value) -> Iterator[tuple[_Turn, Absence]]:
-        turns = self._turns(sync.block)
-        if sync.guard is not None and not self._warps.lanes.of(sync.guard).is_block_uniform:
-            turns = [*turns, _Turn(sync.block, sync.guard, comes_if_true=True, elsewhere=None)]
-        self._kernel.budgets["barriers"].spend(8 * len(turns))
-        for turn in turns:
-            if (absence := self._absence(sync, turn)) is not None:
-                yield turn, absence
+    def shortfalls(self) -> Iterator[Shortfall]:
+        named = [barrier for barrier in self._barriers if barrier.name is not None]
+        if all(barrier.thread_count is None and barrier.name and barrier.name.op == "const" for barrier in named):
+            return
+        users = {barrier: self._threads_by_name(barrier) for barrier in named}
+        if any(each is None for each in users.values()):
+            return
+        coming: dict[int, int] = {}
+        for each in users.values():
+            for name, threads in (each or {}).items():
+                coming[name] = coming.get(name, 0) | threads
+        for barrier, each in users.items():
+            # With no count and one name, the threads that are missing have branched away, which is a divergence.
+            if (
+                each
+                and (barrier.thread_count is not None or len(each) > 1)
+                and "arrive" not in barrier.value.opcode.qualifiers
+            ):
+                yield from [found for name in each if (found := self._shortfall(barrier, coming[name]))][:1]
 
-    def _turns(self, target: Block) -> list[_Turn]:
-        if target not in self._turns_before:
-            self._turns_before[target] = list(self._find_turns(target))
-        return self._turns_before[target]
+    def _threads_by_name(self, barrier: Barrier) -> dict[int, int] | None:
+        """The threads that may run `barrier`, by the name that each gives. None if a name is not known."""
+        assert barrier.name is not None
+        facts, found = self._splits.facts, dict[int, int]()
+        name, threads = facts.lanes.of(barrier.name), facts.possible(barrier.value.block, barrier.value.guard)
+        if name.unknown is not None:
+            return None
+        if name.is_constant:
+            return {name.base: threads} if threads else {}
+        for thread in members(threads):
+            own = name.base + name.offsets.items[thread]
+            found[own] = found.get(own, 0) | 1 << thread
+        return found
 
-    def _find_turns(self, target: Block) -> Iterator[_Turn]:
-        kernel = self._kernel
-        for block in kernel.gates.all_controllers([target]):
-            if block.condition is None or self._warps.lanes.of(block.condition).is_block_uniform:
+    def _shortfall(self, barrier: Barrier, coming: int) -> Shortfall | None:
+        facts, value = self._splits.facts, barrier.value
+        threads = facts.threads
+        count = facts.lanes.of(barrier.thread_count) if barrier.thread_count else facts.math.constant(threads.count)
+        arriving = WARP_SIZE * sum(map(bool, threads.warps_of(coming)))
+        if not count.is_constant or arriving >= count.base:
+            return None
+        if not self._launched.is_known and barrier.thread_count is not None:
+            # A larger block than the guess would bring more threads, unless only the first ones come.
+            bound = prod(self._kernel.function.directives.get("maxntid", (count.base,)))
+            if bound >= count.base and (coming & coming + 1 or coming == threads.all):
+                return None
+        certainty = max(self._splits.presence(value.block, value.guard, facts), Certainty.LIKELY)
+        return Shortfall(barrier, certainty, count.base, arriving)
+
+    def _within_block(self, barrier: Barrier) -> Iterator[Divergence]:
+        for split in self._splits.before(barrier.value):
+            fork, splits_warp = split.fork, split.divides_a_warp
+            if barrier.thread_count is not None and not splits_warp:
                 continue
-            leads = [target in kernel.arms.region(block, successor) for successor in block.successors]
-            if leads[0] != leads[1] and not kernel.arms.is_error_check(block) and not kernel.library.owns_branch(block):
-                yield _Turn(block, block.condition, leads[0], block.successors[leads[0]])
+            certainty = split.certainty
+            others = [] if fork.leaves_loop else self._instead(barrier, split)
+            if same := next((other for other in others if self._is_same(barrier, other)), None):
+                may_differ = not splits_warp and (barrier.thread_count is not None or barrier.scope is Scope.CLUSTER)
+                if barrier.is_aligned and not may_differ and not _are_copies(barrier.value, same.value):
+                    certainty = certainty if splits_warp else Certainty.LIKELY
+                    yield Divergence(barrier, Fault.BOTH_ARMS, certainty, fork, split, same)
+            elif others:
+                yield Divergence(barrier, Fault.OTHER_BARRIER, certainty, fork, split, others[0])
+            elif fork.others_return and not _is_uneven_by_data(split):
+                certainty = Certainty.LIKELY if barrier.scope is Scope.GRID else Certainty.POSSIBLE
+                yield Divergence(barrier, Fault.RETURNED, certainty, fork, split)
+            else:
+                fault = Fault.UNEVEN_LOOP if fork.leaves_loop else Fault.SKIPPED
+                yield Divergence(barrier, fault, certainty, fork, split)
 
-    def _absence(self, sync: Value, turn: _Turn) -> Absence | None:
-        warps, block = self._warps, turn.block
-        first = warps.typical.conditions.of(turn.condition)
-        has_exited = turn.elsewhere is not None and self._kernel.arms.only_returns(turn.elsewhere)
-        loop, elsewhere = block.loop, turn.elsewhere
-        is_loop_exit = loop is not None and elsewhere is not None and elsewhere not in loop and sync.block in loop
-        branch = block.branch if turn.elsewhere is not None else None
-        absence = Absence(sync, first.split, first.test, branch, has_exited, is_loop_exit)
-        if first.split in (Split.DATA, Split.SMOOTH, Split.LEADER):
-            return absence if warps.typical.varies(first.test, warps.typical.active(block)) else None
-        for moment in warps.moments(block):
-            known, active = moment.conditions.of(turn.condition), moment.active(block)
-            sides = (active & known.when_true, active & known.when_false)
-            present, absent = sides if turn.comes_if_true else sides[::-1]
-            if known.split is Split.PATTERN and present and absent and not present & absent:
-                is_certain = not moment.samples.of(turn.condition).origins & Origin.RUN_TIME
-                is_certain &= moment.samples.of(turn.condition).unknown is None
-                return absence._replace(
-                    split=Split.PATTERN, test=known.test, present=present, absent=absent, is_certain=is_certain
+    def _instead(self, barrier: Barrier, split: Split) -> list[Barrier]:
+        """The barriers that the absent threads may run in its place."""
+        self._kernel.budgets["barriers"].spend(len(self._barriers) // 8)
+        return [other for other in self._barriers if self._splits.stands_in(other.value, barrier.value, split)]
+
+    def _is_same(self, barrier: Barrier, other: Barrier) -> bool:
+        if barrier.name is None or other.name is None:
+            return barrier.scope is other.scope
+        names = [self._splits.facts.lanes.of(name) for name in (barrier.name, other.name)]
+        return not all(name.is_constant for name in names) or names[0].base == names[1].base
+
+    def _between_blocks(self, barrier: Barrier) -> Iterator[Divergence]:
+        if barrier.scope is Scope.BLOCK:
+            return
+        splits, value = self._splits, barrier.value
+        for fork in splits.forks(value, splits.controllers(value.block)):
+            is_replaced = any(it.scope is barrier.scope and it.value.block in fork.detour for it in self._barriers)
+            if not fork.is_decisive or (is_replaced and not fork.leaves_loop):
+                continue
+            if splits.facts.possible(value.block) and self._parts_blocks(fork.condition, barrier.scope):
+                is_harmless = fork.others_return and barrier.scope is Scope.CLUSTER
+                yield Divergence(
+                    barrier, Fault.SOME_BLOCKS, Certainty.POSSIBLE if is_harmless else Certainty.LIKELY, fork
                 )
-        return absence if first.split is Split.BOUNDARY and self._can_fall_inside(warps.typical, turn) else None
 
-    def _can_fall_inside(self, moment: Moment, turn: _Turn) -> bool:
-        """The bound may lie between two threads that are both here."""
-        classes = self._warps.math.classes(self._warps.lanes.of(turn.condition))
-        return len({classes.items[thread] for thread in members(moment.active(turn.block))}) > 1
-
-    def _meet_elsewhere(self, barrier: Value, found: tuple[_Turn, Absence]) -> bool:
-        """Whole warps may wait for each other at two different instructions that name one barrier."""
-        turn, absence = found
-        if turn.elsewhere is None or barrier.op == "call" or absence.is_loop_exit:
+    def _parts_blocks(self, condition: Value, scope: Scope) -> bool:
+        """Whether it tells apart the blocks that wait for each other, though the threads of each block agree."""
+        splits = self._splits
+        if splits.facts.is_exact(condition) or not splits.facts.lanes.of(condition).is_block_uniform:
             return False
-        must_be_aligned = barrier.op == "bar" or "aligned" in barrier.opcode.qualifiers
-        if must_be_aligned and not self._warps.lanes.of(turn.condition).is_warp_uniform:
-            return False
-        region = self._kernel.arms.region(turn.block, turn.elsewhere)
-        return not self._barrier_blocks.isdisjoint(region)
-
-    def _run_the_same(self, sync: Value, turn: _Turn) -> bool:
-        if turn.elsewhere is None:
-            return any(other.guard and other is not sync for other in self._warp_syncs_in[sync.block])
-        region = self._kernel.arms.region(turn.block, turn.elsewhere)
-        self._kernel.budgets["barriers"].spend(len(region) // 8)
-        return any(other.opcode is sync.opcode for block in region for other in self._warp_syncs_in.get(block, ()))
-
-    def _names_absent_lane(self, mask: LaneValue, absence: Absence) -> bool:
-        threads = self._warps.threads
-        if absence.split is not Split.PATTERN:
-            test = self._warps.lanes.of(absence.test)
-            active = self._warps.typical.active(absence.sync.block)
-            return names_whole_warp(mask) and threads.varies_in_a_warp(
-                self._warps.math.classes(test), active or threads.all
-            )
-        if mask.unknown is not None:
-            return False
-        absent = threads.warps_of(absence.absent)
-        return any(
-            (mask.base + mask.offsets.items[thread]) & FULL_WARP & absent[thread // WARP_SIZE]
-            for thread in members(absence.present)
-        )
-
-    def _reads_absent_lane(self, absence: Absence) -> bool:
-        shuffle, samples = absence.sync, self._warps.typical.samples
-        if shuffle.op != "shfl":
-            return False
-        sources = shuffle_sources(self._warps.math, shuffle, samples.of(shuffle.args[1]), samples.of(shuffle.args[2]))
-        if sources is None:
-            return False
-        if absence.split is Split.PATTERN:
-            return any(absence.absent >> sources.items[thread] & 1 for thread in members(absence.present))
-        # A tail guard takes away the highest lanes.
-        is_tail = absence.split is Split.BOUNDARY
-        return any(source > thread if is_tail else source != thread for thread, source in enumerate(sources.items))
+        registers = set() if splits.is_same_in_grid(condition) else splits.variations.block_registers(condition)
+        if scope is Scope.GRID or not registers:
+            grid = dict(zip(("%ctaid.x", "%ctaid.y", "%ctaid.z"), self._launched.launch.grid, strict=True))
+            return any(grid.get(register) != 1 for register in registers)
+        # A bound on the block's index may well fall between two clusters; a test for one index or for parity does not.
+        extents = self._kernel.function.directives.get("reqnctapercluster", ())
+        within = {f"%ctaid.{axis}" for axis, extent in zip("xyz", extents, strict=False) if extent > 1}
+        tested = [test.args[0] for test in comparisons(condition) if test.opcode.comparison in ("eq", "ne")]
+        tested = [it.args[0] if it.op == "and" and it.args[1].number == 1 else it for it in tested]
+        return any(name.startswith("%cluster_cta") for name in registers) or any(it.name in within for it in tested)
 
 
-def _has_thread_count(barrier: Value) -> bool:
-    return barrier.op != "call" and len(barrier.args) > 1 + ("red" in barrier.opcode.qualifiers)
+def _is_uneven_by_data(split: Split) -> bool:
+    """Unlike a tail guard, this sends threads away that had begun to work with the others."""
+    return split.fork.leaves_loop and split.variation is not None and split.variation.reason is not Reason.INDEX
 
 
-def _one_a_cause(by_sync: Iterable[list[Absence]]) -> Iterator[Absence]:
-    """The gravest absence at each instruction; and of those that one condition causes, the first that is gravest."""
-    by_cause: dict[object, list[Absence]] = {}
-    for absence in (max(found, key=_gravity) for found in by_sync if found):
-        by_cause.setdefault((absence.test, absence.sync.op == "call"), []).append(absence)
-    return (max(found, key=_gravity) for found in by_cause.values())
+def _are_copies(first: Value, second: Value) -> bool:
+    """Whether the compiler made both of one statement."""
+    places = [
+        [(frame.file, frame.line, frame.column) for frame in value.instruction.location.chain()]
+        for value in (first, second)
+        if value.instruction and value.instruction.location and value.instruction.location.column
+    ]
+    return len(places) == 2 and places[0] == places[1]
 
 
-def _gravity(absence: Absence) -> tuple[bool, bool, bool]:
-    return not absence.have_exited, absence.is_certain, absence.reads_absent_lane
+def _rank(divergence: Divergence) -> tuple[Certainty, bool]:
+    return divergence.certainty, divergence.barrier.scope is Scope.GRID

@@ -11,7 +11,7 @@ that one of them reads with a plain load, and that a shuffle reads only lanes th
 for sameness, memory is not followed, and the phis of irreducible cycles are unknown.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ptxlint.analysis.ir.code import Code
 from ptxlint.analysis.ir.solver import Solver
@@ -32,19 +32,27 @@ _HIGH_WORD = Semantics(lambda number: number >> 32, (Reading(64, True),))
 
 
 class Lanes(Solver[LaneValue]):
-    def __init__(self, code: Code, pointers: Pointers, ranges: Ranges, math: Arithmetic) -> None:
+    def __init__(
+        self,
+        code: Code,
+        pointers: Pointers,
+        ranges: Ranges,
+        math: Arithmetic,
+        known: Callable[[Value], int | None] | None = None,
+    ) -> None:
         super().__init__(math.threads.budget)
-        self._code = code
-        self._pointers = pointers
-        self._ranges = ranges
+        self.code = code
+        self.pointers = pointers
+        self.ranges = ranges
+        self._known = known
         self.math = math
         self.threads = math.threads
 
     def inputs(self, value: Value) -> Sequence[Value]:
         if value.op == "phi" and not value.block.is_header:
-            return value.args + [gate.condition for gate in self._code.gates.of(value.block) or ()]
+            return value.args + [gate.condition for gate in self.code.gates.of(value.block) or ()]
         if value.loop is not None:
-            return value.args + self._code.gates.leaving(value.loop)
+            return value.args + self.code.gates.leaving(value.loop)
         return value.args if value.opcode.kind is not Kind.ATOMIC else ()
 
     def transfer(self, value: Value) -> LaneValue:
@@ -62,6 +70,8 @@ class Lanes(Solver[LaneValue]):
             return self._loop_phi(value) if value.block.is_header else self._gated_phi(value)
         if op == "exit":
             return self._after_loop(value)
+        if op in ("special", "param") and self._known and (number := self._known(value)) is not None:
+            return self.math.constant(number)
         if op in ("special", "param", "symbol"):
             return self._special(value.name) if op == "special" else self._given(value)
         if op == "undefined":
@@ -72,7 +82,7 @@ class Lanes(Solver[LaneValue]):
         result = operation(value.opcode)(self.math, value.opcode, operands)
         # Signed division, and Numba's negative indices, hide an index behind a test that only its range decides.
         is_sign_test = result.unknown is not None and not result.unknown.is_constant and _tests_sign(value)
-        if is_sign_test and self._ranges.integer(value.args[0], value.block).low >= 0:
+        if is_sign_test and self.ranges.integer(value.args[0], value.block).low >= 0:
             return self.math.constant(int(value.opcode.comparison in ("ge", "gt")))
         return result
 
@@ -121,11 +131,11 @@ class Lanes(Solver[LaneValue]):
 
     def _load(self, value: Value, address: LaneValue) -> LaneValue:
         code, threads = value.opcode, self.threads
-        space = code.space or self._pointers.space(value.args[0])
+        space = code.space or self.pointers.space(value.args[0])
         origins = Origin.MEMORY | address.origins & (Origin.BLOCK_INDEX | Origin.EXCHANGED)
         if space == "shared":
             origins |= Origin.BLOCK_INDEX
-        elif space in ("local", "generic") or (space == "param" and not self._pointers.variable(value.args[0])):
+        elif space in ("local", "generic") or (space == "param" and not self.pointers.variable(value.args[0])):
             # One address there means another location to each thread.
             return self.math.unknown(threads.by_thread, origins)
         classes = self.math.classes(address)
@@ -138,7 +148,7 @@ class Lanes(Solver[LaneValue]):
         """A parameter, or a variable's address."""
         if value.op == "param":
             return self.math.unknown(self.threads.by_block, Origin.PARAMETER)
-        return self.math.unknown(self.threads.by_block, 0, low_zero_bits(self._code.variables[value.name].alignment))
+        return self.math.unknown(self.threads.by_block, 0, low_zero_bits(self.code.variables[value.name].alignment))
 
     def _special(self, name: str) -> LaneValue:
         register, _, axis = name.partition(".")
@@ -152,7 +162,7 @@ class Lanes(Solver[LaneValue]):
         return self.math.unknown(self.threads.by_block, Origin.BLOCK_INDEX if is_of_block else Origin.PARAMETER)
 
     def _gated_phi(self, value: Value) -> LaneValue:
-        gates = self._code.gates.of(value.block)
+        gates = self.code.gates.of(value.block)
         if gates is None:
             return self.math.unknown(self.threads.by_thread)
         outcomes = [self.facts[argument] for argument in value.args]

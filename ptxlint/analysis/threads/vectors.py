@@ -109,6 +109,12 @@ class Threads:
             return partition
         return self.memoised(_meet, partition, vector)
 
+    def merge(self, a: Vector, b: Vector) -> Vector:
+        """The finest partition in which each class of `a`, and each of `b`, lies within one class."""
+        if a is b or b is self.by_thread:
+            return a
+        return b if a is self.by_thread else self.memoised(_merge, a, b)
+
     def partition(self, keys: Iterable[Hashable]) -> Vector:
         classes: dict[Hashable, int] = {}
         return self.vector([classes.setdefault(key, len(classes)) for key in keys])
@@ -116,6 +122,10 @@ class Threads:
     def warps_of(self, threads: int) -> list[int]:
         """Each warp's lanes."""
         return [threads >> start & FULL_WARP for start in self.warp_starts]
+
+    def whole_warps(self, threads: int) -> int:
+        """All the lanes of each warp that has one of `threads`."""
+        return sum(FULL_WARP << start for start in self.warp_starts if threads >> start & FULL_WARP)
 
     def is_monotone(self, vector: Vector) -> bool:
         """Along each row of the block, as an index is and its remainder is not."""
@@ -137,6 +147,20 @@ def _scaled(threads: Threads, vector: Vector, factor: int) -> Vector:
 
 def _meet(threads: Threads, a: Vector, b: Vector) -> Vector:
     return threads.partition(zip(a.items, b.items, strict=True))
+
+
+def _merge(threads: Threads, a: Vector, b: Vector) -> Vector:
+    parents: dict[int, int] = {}
+
+    def root(number: int) -> int:
+        while parents.setdefault(number, number) != number:
+            parents[number] = number = parents[parents[number]]
+        return number
+
+    firsts: dict[int, int] = {}
+    for own, other in zip(a.items, b.items, strict=True):
+        parents[root(own)] = root(firsts.setdefault(other, own))
+    return threads.partition(map(root, a.items))
 
 
 def _is_monotone(threads: Threads, vector: Vector) -> bool:

@@ -1,0 +1,49 @@
+"""The facts of one launch: those of its block's shape, with the sizes and arguments that are known put in."""
+
+from collections.abc import Callable
+
+from ptxlint.analysis.dryrun.inputs import Arguments, interior_block
+from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.threads.block import BlockFacts
+from ptxlint.core.launch import Extent
+
+_AXES = ("x", "y", "z")
+
+
+def known_numbers(launched: Launched, block_index: Extent | None = None) -> Callable[[Value], int | None]:
+    """Gives the number in an integer parameter or a register of the grid, where the launch states it."""
+    launch, parameters = launched.launch, launched.kernel.parameters
+    arguments = Arguments(parameters, interior_block(launch, launched.shape))
+    index = block_index or [0 if extent == 1 else None for extent in launch.grid]
+    registers = {f"%nctaid.{axis}": extent for axis, extent in zip(_AXES, launch.grid, strict=True)}
+    registers |= {f"%ctaid.{axis}": number for axis, number in zip(_AXES, index, strict=True)}
+
+    def number_in(value: Value) -> int | None:
+        if value.op != "param":
+            return registers.get(value.name)
+        if value.opcode.is_float or value.name not in parameters or parameters[value.name].usual_value is not None:
+            return None
+        vector, taint = arguments.of(value, is_pointer=False)
+        return None if taint else int(vector[0])
+
+    return number_in
+
+
+def launch_facts(launched: Launched) -> BlockFacts:
+    launch = launched.launch
+    is_bare = not any(launch.grid) and all(each is None for each in (*launch.arguments, *launch.shapes))
+    return launched.facts if is_bare else _facts(launched, None)
+
+
+def corner_facts(launched: Launched) -> list[BlockFacts]:
+    """Of the grid's first block and of its last. An index along an axis of unknown extent stays unknown."""
+    grid = launched.launch.grid
+    x, y, z = (extent and extent - 1 for extent in grid)
+    i, j, k = (extent and 0 for extent in grid)
+    return [_facts(launched, (i, j, k)), _facts(launched, (x, y, z))] if x or y or z else []
+
+
+def _facts(launched: Launched, block_index: Extent | None) -> BlockFacts:
+    kernel = launched.kernel
+    return BlockFacts(kernel, kernel.pointers, kernel.ranges, launched.shape, known_numbers(launched, block_index))

@@ -1,0 +1,229 @@
+"""The branches at which some threads of a block head for an instruction while others branch away.
+
+Every branch that decides on the instruction is asked, whatever its arms hold. It counts if the facts give the two sets
+of threads, over the whole kernel or in some iteration, or if `variation` names a reason why threads differ there.
+Threads that go on to trap are not missed, since the launch ends with them.
+"""
+
+from collections.abc import Collection, Iterator
+from enum import IntEnum
+from functools import cached_property
+from typing import NamedTuple
+
+from ptxlint.analysis.ir.graph import Block
+from ptxlint.analysis.ir.predicates import comparisons
+from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.safety.known_values import corner_facts, launch_facts
+from ptxlint.analysis.threads.block import ThreadFacts
+from ptxlint.analysis.threads.iterations import Iterations, is_certain
+from ptxlint.analysis.threads.variation import Reason, Variation, Variations
+from ptxlint.analysis.threads.vectors import members
+from ptxlint.ptx.model import Instruction
+from ptxlint.ptx.opcodes import Kind
+
+
+class Certainty(IntEnum):
+    POSSIBLE = 0
+    LIKELY = 1
+    PROVEN = 2
+    """In every launch with this block, from the code and the launch's known values alone."""
+
+
+class Fork(NamedTuple):
+    """A condition on which a thread runs an instruction or does not."""
+
+    block: Block
+    condition: Value
+    comes_if: bool
+    branch: Instruction | None = None
+    """None where the instruction itself is guarded."""
+    detour: Collection[Block] = ()
+    """What the others run until the two sides meet again."""
+    others_return: bool = False
+    """The others leave the kernel, and at most store or print on their way."""
+    leaves_loop: bool = False
+    is_decisive: bool = True
+    """False if a later condition, which the whole block shares, may bring the others to the instruction after all."""
+
+
+class Split(NamedTuple):
+    fork: Fork
+    facts: ThreadFacts
+    """Of the iteration in which the threads part."""
+    present: int
+    absent: int
+    variation: Variation | None = None
+    """None where the two sets are exact. Otherwise they hold all who may take each side, and overlap."""
+    is_proven: bool = False
+    divides_a_warp: bool = False
+
+    @property
+    def certainty(self) -> Certainty:
+        return Certainty.PROVEN if self.is_proven else Certainty.LIKELY
+
+    def missed_by(self) -> Iterator[tuple[int, int]]:
+        """Groups of threads that come together, each with the threads that may then be missing."""
+        if self.variation is None:
+            yield self.present, self.absent
+            return
+        classes, alike = self.variation.classes.items, dict[int, int]()
+        for thread in members(self.present | self.absent):
+            alike[classes[thread]] = alike.get(classes[thread], 0) | 1 << thread
+        for group in alike.values():
+            if group & self.present and self.absent & ~group:
+                yield group & self.present, self.absent & ~group
+
+
+class Splits:
+    def __init__(self, launched: Launched) -> None:
+        self.kernel = launched.kernel
+        self.facts = launched.once(launch_facts)
+        self._launched = launched
+        self.iterations = Iterations(self.facts)
+        self.variations = Variations(self.facts.lanes)
+        self._budget = self.kernel.budgets["barriers"]
+        self._controllers: dict[Block, list[Block]] = {}
+        self._splits: dict[tuple[Block, Value | None], list[Split]] = {}
+
+    def before(self, value: Value) -> list[Split]:
+        """Outer branches first. A branch in a loop gives a split for each iteration in which threads part there."""
+        key = value.block, value.guard
+        if key not in self._splits:
+            varying = [block for block in self.controllers(value.block) if not self._is_uniform(block.condition)]
+            forks = self.forks(value, varying) if varying or not self._is_uniform(value.guard) else ()
+            self._splits[key] = [_with_warps(split) for fork in forks for split in self._at(fork, value)]
+        self._budget.spend(len(self._splits[key]))
+        return self._splits[key]
+
+    def controllers(self, block: Block) -> list[Block]:
+        if block not in self._controllers:
+            self._controllers[block] = self.kernel.gates.all_controllers([block])
+        return self._controllers[block]
+
+    def forks(self, value: Value, branches: list[Block]) -> Iterator[Fork]:
+        """Those of `branches` that turn threads away from `value`, and then its own guard."""
+        for block in branches:
+            if fork := self._fork(block, value.block) or self._fork_before_shared_test(block, value.block):
+                yield fork
+        if value.guard is not None:
+            yield Fork(value.block, value.guard, comes_if=True)
+
+    def stands_in(self, other: Value, value: Value, split: Split) -> bool:
+        """Whether the threads that `split` turns away from `value` may run `other` in its place."""
+        if other is value:
+            return False
+        if other.block in split.fork.detour:
+            return True
+        if split.variation is not None:
+            return other.block is value.block and other.guard not in (None, value.guard) and split.fork.branch is None
+        # As in `if (c) f(); if (!c) g();`.
+        coming = split.facts.possible(other.block, other.guard)
+        return other.block.loop is value.block.loop and bool(coming & split.absent) and not coming & split.present
+
+    def presence(
+        self, block: Block, guard: Value | None, facts: ThreadFacts, given: Collection[Block] = ()
+    ) -> Certainty:
+        """How sure it is that each thread which `facts` allow runs `block`, once it has passed the branches `given`."""
+        earlier = (each for each in self.controllers(block) if each.index < block.index and each not in given)
+        conditions = [each for each in (guard, *(branch.condition for branch in earlier)) if each is not None]
+        self._budget.spend(len(conditions))
+        open_ones = [condition for condition in conditions if not facts.is_exact(condition)]
+        if not open_ones and is_certain(facts):
+            return Certainty.PROVEN
+        return Certainty.LIKELY if all(map(self._can_admit_all, open_ones)) else Certainty.POSSIBLE
+
+    def is_same_in_grid(self, condition: Value) -> bool:
+        """Whether it is a bound on the index that the launch's first and last block both lie on one side of."""
+        tests = comparisons(condition)
+        if not tests or any(it.opcode.comparison in ("eq", "ne") and not self.facts.is_exact(it) for it in tests):
+            return False
+        outcomes = {facts.possible_sides(condition, facts.threads.all) for facts in self._launched.once(corner_facts)}
+        return len(outcomes) == 1 and not all(outcomes.pop())
+
+    def _can_admit_all(self, condition: Value) -> bool:
+        """Whether whole warps pass or fail it together, or it is a tail guard, which the inner blocks pass."""
+        if self.facts.lanes.of(condition).is_warp_uniform:
+            return True
+        tests = [test for test in comparisons(condition) if not self.facts.lanes.of(test).is_warp_uniform]
+        return bool(tests) and all(map(self._is_tail_guard, tests))
+
+    def _is_tail_guard(self, test: Value) -> bool:
+        is_bound = test.opcode.comparison not in ("eq", "ne") and self.variations.of(test).reason is Reason.INDEX
+        return is_bound and bool(self.variations.block_registers(test))
+
+    def _is_uniform(self, condition: Value | None) -> bool:
+        return condition is None or self.facts.lanes.of(condition).is_block_uniform
+
+    def _fork(self, block: Block, target: Block) -> Fork | None:
+        regions = [self.kernel.arms.region(block, successor) for successor in block.successors]
+        comes_if = target in regions[0]
+        if block.condition is None or comes_if == (target in regions[1]):
+            return None
+        away, detour, loop = block.successors[comes_if], regions[comes_if], block.loop
+        arms, join = self.kernel.arms, block.post_dominator
+        others_return = arms.only_returns(away) or (
+            join is not None and arms.only_returns(join) and self._busy_blocks.isdisjoint(detour)
+        )
+        leaves_loop = loop is not None and away not in loop and target in loop
+        return Fork(block, block.condition, comes_if, block.branch, detour, others_return, leaves_loop)
+
+    def _fork_before_shared_test(self, block: Block, target: Block) -> Fork | None:
+        """The first branch of `tid < 32 || flag`: one side always comes, and the other comes or not as a whole."""
+        regions = [self.kernel.arms.region(block, successor) for successor in block.successors]
+        tests = [[each for each in self.controllers(target) if each in region] for region in regions]
+        later = tests[0] or tests[1]
+        if block.condition is None or all(tests) or not all(self._is_uniform(each.condition) for each in later):
+            return None
+        for fork in filter(None, (self._fork(each, target) for each in later)):
+            if self.facts.possible_along(fork.block, fork.block.successors[fork.comes_if]):
+                comes_if = not tests[0]
+                return fork._replace(
+                    block=block, condition=block.condition, comes_if=comes_if, branch=block.branch, is_decisive=False
+                )
+        return None
+
+    @cached_property
+    def _busy_blocks(self) -> set[Block]:
+        """The blocks that do more than compute, print, and store outside shared memory."""
+        busy = {it.value.block for it in self.kernel.accesses if it.kind is Kind.LOAD or it.space == "shared"}
+        return busy | {
+            value.block
+            for value in self.kernel.ssa.values
+            if value.opcode.kind in (Kind.BARRIER, Kind.COLLECTIVE, Kind.OPAQUE) and value.op == value.opcode.name
+        }
+
+    def _at(self, fork: Fork, value: Value) -> Iterator[Split]:
+        ever = self.facts.possible(value.block, value.guard)
+        if not ever or self._is_uniform(fork.condition):
+            return
+        unrolling, is_settled = self.iterations.of(fork.block, [fork.condition]), True
+        for facts in unrolling.facts:
+            comes, leaves = self._sides(fork, facts)
+            present, absent = comes & ever, leaves & ~comes
+            if present and absent:
+                is_proven = fork.is_decisive and self._is_proven(fork, value, facts)
+                yield Split(fork, facts, present, absent, is_proven=is_proven)
+            is_settled &= not comes & leaves
+        if not (is_settled and unrolling.is_complete) and (split := self._by_reason(fork, ever)):
+            yield split
+
+    def _sides(self, fork: Fork, facts: ThreadFacts) -> tuple[int, int]:
+        sides = facts.possible_sides(fork.condition, facts.possible(fork.block))
+        return sides if fork.comes_if else sides[::-1]
+
+    def _is_proven(self, fork: Fork, value: Value, facts: ThreadFacts) -> bool:
+        places = (fork.block, None), (value.block, value.guard)
+        return facts.is_exact(fork.condition) and all(self.presence(*it, facts) is Certainty.PROVEN for it in places)
+
+    def _by_reason(self, fork: Fork, ever: int) -> Split | None:
+        comes, leaves = self._sides(fork, self.facts)
+        variation = self.variations.of(fork.condition)
+        split = Split(fork, self.facts, comes & ever, leaves, variation)
+        is_real = variation.is_explained and any(split.missed_by()) and not self.is_same_in_grid(fork.condition)
+        return split if is_real else None
+
+
+def _with_warps(split: Split) -> Split:
+    threads = split.facts.threads
+    return split._replace(divides_a_warp=any(threads.whole_warps(group) & gone for group, gone in split.missed_by()))

@@ -1,0 +1,45 @@
+"""Severities, evidence and labels that the rules about barriers and warp-wide instructions share."""
+
+from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.safety.splits import Certainty, Split
+from ptxlint.analysis.threads.iterations import Iteration
+from ptxlint.analysis.threads.variation import Reason
+from ptxlint.analysis.threads.vectors import members, sides_of
+from ptxlint.core.block import thread_text
+from ptxlint.core.finding import Evidence, Severity
+from ptxlint.ptx.model import Instruction
+from ptxlint.rules.wording import pointing_at
+
+_REASONS = {
+    Reason.INDEX: "the thread's index is tested against a run-time value, which can fall between two threads",
+    Reason.DATA: "threads load different data, and that data decides",
+    Reason.ATOMIC: "each thread gets its own result from an atomic, and that result decides",
+}
+
+
+def severity_of(certainty: Certainty, launched: Launched) -> Severity:
+    if certainty is Certainty.POSSIBLE:
+        return Severity.NOTE
+    return Severity.ERROR if certainty is Certainty.PROVEN and launched.is_known else Severity.WARNING
+
+
+def who_comes(launched: Launched, split: Split) -> Evidence:
+    """A warp is drawn only if its own lanes disagree."""
+    if split.variation is not None:
+        return Evidence("note", _REASONS[split.variation.reason])
+    present, absent, threads = split.present, split.absent, split.facts.threads
+    when = f" in iteration {split.facts.number + 1}" if isinstance(split.facts, Iteration) else ""
+    missing = thread_text(next(members(absent)), launched.shape)
+    text = f"{present.bit_count()} of {(present | absent).bit_count()} threads come{when}, and {missing} does not"
+    warp = next(filter(all, zip(threads.warps_of(present), threads.warps_of(absent), strict=True)), None)
+    return Evidence("lanes", text, sides_of(*warp), sides=("reach it", "miss it")) if warp else Evidence("note", text)
+
+
+def where_threads_part(split: Split | None) -> list[tuple[Instruction, str]]:
+    if split is None:
+        return []
+    labels = [(split.fork.branch, "the others branch away here")] if split.fork.branch else []
+    return [
+        *labels,
+        *pointing_at(split.variation.source if split.variation else None, "threads get different values here"),
+    ]

@@ -1,0 +1,55 @@
+"""What the two rules about synchronisation make of a launch's values, and what they tell the user."""
+
+import pytest
+
+from ptxlint.core.launch import Launch
+from ptxlint.rules import divergent_barrier
+from tests.rules.cases_sync import BARRIER, CASES, GRID_SYNC, RETURN_AT_TAIL, strided
+from tests.rules.snippets import BY_PARAMETER, IN_BOUNDS, ODD_WARP, SHARED, around, when
+from tests.support import findings, launched
+
+
+def launch_with(n, m=None, blocks=4):
+    return Launch((256, 1, 1), (blocks, 1, 1), arguments=(None, None, None, n, m))
+
+
+@pytest.mark.parametrize(
+    ("code", "launch", "expected"),
+    [
+        (when(IN_BOUNDS, BARRIER), launch_with(1000), ["warning"]),
+        (when(IN_BOUNDS, BARRIER), launch_with(1024), []),
+        (when(IN_BOUNDS, BARRIER), launch_with(5000), []),
+        (when(IN_BOUNDS, BARRIER), launch_with(200, blocks=1), ["error"]),
+        (strided(BARRIER, "%n"), launch_with(600), ["error"]),
+        (strided(BARRIER, "%n"), launch_with(512), []),
+        (when(BY_PARAMETER, when(ODD_WARP, BARRIER), label="M"), launch_with(2, 1), ["error"]),
+        (when(BY_PARAMETER, when(ODD_WARP, BARRIER), label="M"), launch_with(1, 2), []),
+        (RETURN_AT_TAIL + GRID_SYNC, launch_with(1024), []),
+        (RETURN_AT_TAIL + GRID_SYNC, launch_with(768), ["warning"]),
+    ],
+    ids=lambda argument: "",
+)
+def test_the_launchs_arguments_prove_or_refute_a_finding(code, launch, expected):
+    found = divergent_barrier.check_launch(launched(around(code), launch=launch))
+    assert [each.severity for each in found] == expected
+
+
+def only(rule, name):
+    case = CASES[rule][name]
+    (finding,) = findings(case.body, rule, **{"before": SHARED, **case.options})
+    return finding
+
+
+def test_a_barrier_in_a_loop_names_the_iteration_and_a_missing_thread():
+    evidence = only("divergent-barrier", "a tree reduction").evidence[0]
+    assert evidence.text == "128 of 256 threads come in iteration 2, and thread 128 does not"
+
+
+def test_a_ballot_is_advised_for_a_vote_but_not_for_a_shuffle():
+    assert "ballot" in only("divergent-warp-sync", "by data").help
+    assert "ballot" not in only("divergent-warp-sync", "half a warp").help
+
+
+def test_a_read_outside_the_mask_names_both_lanes():
+    evidence = only("divergent-warp-sync", "reads outside a ballot").evidence[-1]
+    assert evidence.text == "lane 15 reads lane 16 with the mask 0x0000ffff"
