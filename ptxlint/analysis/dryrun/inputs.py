@@ -89,7 +89,7 @@ class Arguments:
         self._inputs = inputs
         self._numbers = {name: number for number, name in enumerate(parameters)}
 
-    def of(self, value: Value, *, is_pointer: bool) -> Register:
+    def of(self, value: Value, *, is_pointer: bool, plausible: int | None = None) -> Register:
         code, parameter = value.opcode, self._parameters.get(value.name)
         seed = self._numbers.get(value.name, 0) + value.number // 4
         if is_pointer:
@@ -100,7 +100,7 @@ class Arguments:
             real = np.array([0.75 + seed / 8 if number is None else number], np.float64)
             return (writer(kind)(real), taint) if is_real_type(kind) else (uniform(0), UNKNOWN)
         if number is None:
-            number = self._made_up(seed) if code.bits > 8 else 1
+            number = plausible or (self._made_up(seed) if code.bits > 8 else 1)
         return uniform(int(number)), taint
 
     def shape(self, position: int, member: str = "") -> list[tuple[int, int]]:

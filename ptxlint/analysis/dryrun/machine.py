@@ -13,6 +13,7 @@ from ptxlint.analysis.dryrun.inputs import Arguments, Inputs, Register, lane_cou
 from ptxlint.analysis.dryrun.matrices import pieces
 from ptxlint.analysis.dryrun.memory import LOCAL_WINDOW, SHARED_WINDOW, OnChip, made_up_data, scrambled, space_of
 from ptxlint.analysis.dryrun.operations import Array, is_integer_type, is_real_type, operation, uniform, writer
+from ptxlint.analysis.dryrun.plausible import plausible_value
 from ptxlint.analysis.dryrun.program import Program, sync_operands
 from ptxlint.analysis.dryrun.taint import (
     ATOMIC,
@@ -99,7 +100,8 @@ class Machine:
         elif op == "special":
             register = special_register(value.name, self._inputs)
         elif op == "param":
-            register = self._arguments.of(value, is_pointer=value in self._program.pointers)
+            plausible = plausible_value(self._program.kernel, value)
+            register = self._arguments.of(value, is_pointer=value in self._program.pointers, plausible=plausible)
         elif op == "symbol":
             register = uniform(self._program.layout.placed[value.name].address), 0
         elif op == "undefined":

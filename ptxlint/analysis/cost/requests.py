@@ -1,0 +1,76 @@
+"""What the memory system makes of one warp's request. Each function takes a row of 32 lanes for each of many warps.
+
+Global memory moves in sectors of 32 bytes. Shared memory has 32 banks of 4-byte words: lanes that want different words
+of one bank take turns, called wavefronts, and lanes that want the same word share it. A 64-bit access is served half a
+warp at a time, and a 128-bit one a quarter.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ptxlint.analysis.dryrun.trace import Mask, Vector
+from ptxlint.analysis.threads.vectors import WARP_SIZE
+
+SECTOR_BYTES = 32
+WORD_BYTES = 4
+ROW_OF_BANKS = 32 * WORD_BYTES
+_IDLE = np.iinfo(np.int64).max
+
+
+class Request(NamedTuple):
+    """One warp's, of one execution."""
+
+    warp: int
+    addresses: Vector
+    active: Mask
+
+    @property
+    def step(self) -> int:
+        """The commonest distance from one active lane to the next that has another address."""
+        steps = [step for step in self._steps if step]
+        return max(steps, key=steps.count, default=0)
+
+    @property
+    def is_regular(self) -> bool:
+        """Most lanes lie the same distance from their neighbour."""
+        steps = self._steps
+        return 2 * max(map(steps.count, steps), default=0) > len(steps)
+
+    @property
+    def _steps(self) -> list[int]:
+        steps: list[int] = np.abs(np.diff(self.addresses[self.active])).tolist()
+        return steps
+
+    def lanes(self, numbers: Vector) -> tuple[int | None, ...]:
+        """`numbers`, with None for each idle lane."""
+        return tuple(number if is_on else None for number, is_on in zip(numbers.tolist(), self.active, strict=True))
+
+
+def count(space: str, addresses: Vector, active: Mask, width: int) -> tuple[Vector, Vector]:
+    """For each warp: its sectors or wavefronts, and the fewest that could serve as many bytes."""
+    addresses, active = addresses.reshape(-1, WARP_SIZE), active.reshape(-1, WARP_SIZE)
+    return (_sectors if space == "global" else _wavefronts)(addresses, active, width)
+
+
+def _sectors(addresses: Vector, active: Mask, width: int) -> tuple[Vector, Vector]:
+    ordered = np.sort(np.where(active, addresses, _IDLE))
+    is_used = ordered != _IDLE
+    elements, sectors = (np.count_nonzero(_is_new(it) & is_used, axis=1) for it in (ordered, ordered >> 5))
+    return sectors, np.minimum(-(-elements * width // SECTOR_BYTES), sectors)
+
+
+def _wavefronts(addresses: Vector, active: Mask, width: int) -> tuple[Vector, Vector]:
+    cell_bytes = min(max(width, WORD_BYTES), 16)
+    lanes_at_once = ROW_OF_BANKS // cell_bytes
+    cells = np.sort(np.where(active, addresses >> cell_bytes.bit_length() - 1, _IDLE).reshape(-1, lanes_at_once))
+    banks = (cells & lanes_at_once - 1) + np.arange(0, cells.size, lanes_at_once)[:, None]
+    words = np.bincount(banks[_is_new(cells) & (cells != _IDLE)], minlength=cells.size)
+    turns = words.reshape(len(addresses), -1, lanes_at_once).max(axis=2)
+    return turns.sum(axis=1), np.count_nonzero(turns, axis=1)
+
+
+def _is_new(ordered: Vector) -> Mask:
+    is_new = np.ones(ordered.shape, np.bool_)
+    np.not_equal(ordered[:, 1:], ordered[:, :-1], out=is_new[:, 1:])
+    return is_new

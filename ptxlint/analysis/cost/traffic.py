@@ -1,0 +1,138 @@
+"""The sectors and wavefronts of each global and shared access, summed over the dry run.
+
+All accesses are counted together, a few large arrays at a time, and unrolled copies of an access are counted once.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from ptxlint.analysis.cost.frequency import Frequency
+from ptxlint.analysis.cost.requests import SECTOR_BYTES, WORD_BYTES, Request, count
+from ptxlint.analysis.dryrun.run import dry_run
+from ptxlint.analysis.dryrun.trace import Mask, Touch, Vector
+from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.threads.vectors import WARP_SIZE
+
+LEAST_EXCESS = 1.9
+"""The multiple of its ideal from which an access is faulty."""
+_CONTIGUOUS_SECTORS = 5
+"""What a warp of adjacent floats may touch."""
+_LANES_AT_ONCE = 1 << 16
+
+Change = Callable[[Vector, Mask], tuple[Vector, Mask]]
+"""Tries a remedy: it takes and gives addresses and masks, with a row for each execution."""
+
+
+@dataclass(eq=False)
+class Site:
+    """One access, with its executions."""
+
+    access: Access
+    space: str
+    width: int
+    """The bytes that a lane moves at once."""
+    touches: list[Touch] = field(default_factory=list)
+    weights: list[float] = field(default_factory=list)
+    taint: int = 0
+
+
+class Count(NamedTuple):
+    """Sums over all executions of a site."""
+
+    space: str
+    requests: float
+    taken: float
+    ideal: float
+    worst: Touch
+
+    @property
+    def excess(self) -> float:
+        return self.taken - self.ideal
+
+    @property
+    def is_wasteful(self) -> bool:
+        is_long = self.space != "global" or self.taken > _CONTIGUOUS_SECTORS * self.requests
+        return is_long and self.taken >= LEAST_EXCESS * self.ideal > 0
+
+    @property
+    def per_request(self) -> tuple[str, str]:
+        """`taken` and `ideal`, for a message."""
+        return f"{self.taken / self.requests:.3g}", f"{self.ideal / self.requests:.3g}"
+
+
+class Traffic:
+    def __init__(self, launched: Launched) -> None:
+        frequency = launched.once(Frequency)
+        sites: dict[tuple[Access, str], Site] = {}
+        for touch in launched.once(dry_run).events:
+            if (
+                isinstance(touch, Touch)
+                and touch.space in ("global", "shared")
+                and not frequency.is_at_edge(touch.visit)
+            ):
+                key = touch.access, touch.space
+                site = sites.get(key) or sites.setdefault(key, Site(*key, touch.access.size))
+                site.touches.append(touch)
+                site.weights.append(frequency.weight(touch.visit))
+                site.taint |= touch.taint
+        self.counts = measure(sorted(sites.values(), key=lambda site: site.access.value.order))
+        """In the order of the code, and with the widths that the PTX has."""
+
+    def in_space(self, space: str) -> list[Site]:
+        return [site for site in self.counts if site.space == space]
+
+
+def measure(sites: Sequence[Site], change: Change | None = None, *, moves_bytes: bool = False) -> dict[Site, Count]:
+    """`moves_bytes` says that `change` depends on the addresses themselves, and not only on their distances."""
+    patterns: dict[tuple[str, int], dict[object, tuple[Touch, int]]] = defaultdict(dict)
+    keys: list[list[object]] = []
+    for site in sites:
+        # Moving every lane by whole sectors or words changes no count.
+        period = SECTOR_BYTES if site.space == "global" else max(site.width, WORD_BYTES)
+        offset = site.access.offset if moves_bytes else site.access.offset % period
+        keys.append([(id(touch.bases), id(touch.mask), offset) for touch in site.touches])
+        patterns[site.space, site.width].update(zip(keys[-1], ((touch, offset) for touch in site.touches), strict=True))
+    totals = {
+        kind: dict(zip(alike, _totals(*kind, list(alike.values()), change), strict=True))
+        for kind, alike in patterns.items()
+    }
+    counts = {}
+    for site, own in zip(sites, keys, strict=True):
+        rows = [totals[site.space, site.width][key] for key in own]
+        requests = taken = ideal = 0.0
+        worst, most = site.touches[0], 0.0
+        for touch, weight, row in zip(site.touches, site.weights, rows, strict=True):
+            requests, taken, ideal = requests + weight * row[0], taken + weight * row[1], ideal + weight * row[2]
+            if row[1] - row[2] > most:
+                worst, most = touch, row[1] - row[2]
+        counts[site] = Count(site.space, requests, taken, ideal, worst)
+    return counts
+
+
+def worst_request(site: Site, touch: Touch) -> Request:
+    addresses, active = (touch.bases + site.access.offset).reshape(-1, WARP_SIZE), touch.mask.reshape(-1, WARP_SIZE)
+    taken, ideal = count(site.space, addresses, active, site.width)
+    warp = int(np.argmax(2 * taken - ideal))
+    return Request(warp, addresses[warp], active[warp])
+
+
+def excess_of(counts: Iterable[Count]) -> float:
+    return sum(each.excess for each in counts if each.is_wasteful)
+
+
+def _totals(space: str, width: int, patterns: list[tuple[Touch, int]], change: Change | None) -> Iterator[list[int]]:
+    """Requests, sectors or wavefronts, and their ideal, for each pattern."""
+    at_once = max(_LANES_AT_ONCE // patterns[0][0].mask.size, 1)
+    for start in range(0, len(patterns), at_once):
+        part = patterns[start : start + at_once]
+        addresses = np.array([touch.bases for touch, _ in part]) + np.array([[offset] for _, offset in part])
+        active = np.array([touch.mask for touch, _ in part])
+        if change:
+            addresses, active = change(addresses, active)
+        taken, ideal = count(space, addresses, active, width)
+        yield from np.stack([taken > 0, taken, ideal]).reshape(3, len(part), -1).sum(axis=2).T.tolist()
