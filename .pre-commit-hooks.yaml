@@ -13,7 +13,7 @@
   entry: ptxlint check
   language: python
   additional_dependencies: [".[cuda]"]
-  files: (?i)\.(cu|cuh)$
+  files: (?i)\.(cu|cuh|h|hh|hpp|hxx|inl)$
   require_serial: true
 
 - id: ptxlint-numba

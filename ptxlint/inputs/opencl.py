@@ -44,7 +44,7 @@ def load_opencl(path: str, settings: Settings) -> Iterator[Loaded]:
             Language.OPENCL,
             folder=os.sep,
             fast_math_flag=next((flag for flag in _FAST_MATH if flag in flags), None),
-            library_folders=compilation.library_folders,
+            library_folders=compilation.libraries.system_folders,
         )
 
 

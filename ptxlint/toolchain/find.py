@@ -1,8 +1,12 @@
 """Finds NVIDIA's tools and clang by looking at the file system alone: no process is started to find one."""
 
+import functools
 import os
+import re
 import sys
 from collections.abc import Iterator
+
+from ptxlint.toolchain.process import ToolError, run_tool
 
 INSTALL_CUDA = (
     "install ptxlint with its `cuda` extra (pip install '/path/to/ptxlint[cuda]'), or set CUDA_HOME to a CUDA toolkit"
@@ -55,17 +59,19 @@ def describe_toolchain() -> list[str]:
     return [f"{name} {_version(path)} ({path})" if path else f"{name} not found" for name, path in tools.items()]
 
 
-def _version(path: str) -> str:
-    import re
-
-    from ptxlint.toolchain.process import ToolError, run_tool
-
+@functools.cache
+def tool_release(path: str) -> tuple[int, ...]:
+    """The numbers of its version, or none if it does not say. This runs it."""
     try:
         banner = run_tool([path, "--version"], timeout=20).stdout
     except ToolError:
-        banner = ""
-    match = re.search(r"(?:, V|version )(\d+(?:\.\d+)+)", banner)
-    return match[1] if match else "of unknown version"
+        return ()
+    match = re.search(r"(?:, V|version |release )(\d+(?:\.\d+)+)(?![\d.]*, V)", banner)
+    return tuple(map(int, match[1].split("."))) if match else ()
+
+
+def _version(path: str) -> str:
+    return ".".join(map(str, tool_release(path))) or "of unknown version"
 
 
 def _programs_in(folders: list[str], name: str) -> Iterator[str]:

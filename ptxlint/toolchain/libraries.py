@@ -41,7 +41,7 @@ class Libraries:
     def __init__(self, own: str, system_folders: Iterable[str] = ()) -> None:
         """`own` is the file that is being checked, which is never a library's."""
         self._own = os.path.abspath(own)
-        self._system_folders = frozenset(system_folders)
+        self.system_folders = tuple(system_folders)
         self._roots: dict[str, str | None] = {}
 
     def name_in_library(self, path: str) -> str | None:
@@ -62,7 +62,7 @@ class Libraries:
 
     def _is_root(self, folder: str) -> bool:
         parent, name = os.path.split(folder)
-        if folder in self._system_folders:
+        if folder in self.system_folders:
             return True
         if os.path.basename(parent) in _PACKAGE_FOLDERS and _COMPILER_PACKAGES.fullmatch(name):
             return True

@@ -4,13 +4,12 @@ ptxas runs once. The runs that it refuses at the module's head (a newer `.versio
 unresolved function) end before any code is made, and are tried again with the cause removed.
 """
 
-import functools
 import os
 import re
 from typing import NamedTuple
 
 from ptxlint.core.errors import PtxlintError
-from ptxlint.toolchain.find import INSTALL_CUDA, find_tool, tool_candidates, tool_key
+from ptxlint.toolchain.find import INSTALL_CUDA, find_tool, tool_candidates, tool_key, tool_release
 from ptxlint.toolchain.machine import MachineCode
 from ptxlint.toolchain.machine_summary import describe_functions
 from ptxlint.toolchain.process import ToolError, ToolResult, run_tool
@@ -138,13 +137,7 @@ def _run_until_accepted(
 
 
 def _newest_ptxas(current: str) -> str:
-    return max((current, *tool_candidates("ptxas")), key=_release)
-
-
-@functools.cache
-def _release(tool: str) -> tuple[int, ...]:
-    match = re.search(r"release (\d+)\.(\d+)", run_tool([tool, "--version"], timeout=20).stdout)
-    return tuple(map(int, match.groups())) if match else ()
+    return max((current, *tool_candidates("ptxas")), key=tool_release)
 
 
 def _failure(result: ToolResult) -> PtxasError:

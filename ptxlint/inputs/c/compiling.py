@@ -30,8 +30,8 @@ class Compilation(NamedTuple):
     compiled: Compiled
     flags: tuple[str, ...]
     """With those that were added for missing headers."""
-    library_folders: tuple[str, ...]
-    """Those that the compiler searches by itself, and the system folders of the build that are outside the project."""
+    libraries: Libraries
+    """Its system folders are those that the compiler searches by itself, and the build's outside the project."""
     own_texts: dict[str, str]
     """The user's files among those that were read."""
     notes: list[Dependency | Remark]
@@ -78,7 +78,7 @@ def compile_in_project(
         notes.append(Remark(f"missing headers were found in the project, with {added}"))
         # A namesake that appears anywhere in the project may change the guess.
         notes += map(Dependency, scan_project(root).folders)
-    return Compilation(compiled, all_flags, library_folders, own_texts, notes)
+    return Compilation(compiled, all_flags, libraries, own_texts, notes)
 
 
 def arch_remarks(compiler: str, wanted: str, used: str) -> Iterator[Remark]:

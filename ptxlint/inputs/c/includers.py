@@ -18,7 +18,7 @@ class _IncludeGraph:
     def __init__(self, root: str, sources: list[str]) -> None:
         self._sources = frozenset(sources)
         self._included_by: dict[str, set[str]] = {}
-        self._unresolved: dict[str, set[str]] = {}
+        self.unresolved: dict[str, set[str]] = {}
         project = scan_project(root)
         pending, seen = list(sources), set(sources)
         while pending:
@@ -28,7 +28,7 @@ class _IncludeGraph:
                 ending = os.path.normpath(name).replace(".." + os.sep, "")
                 targets = [beside] if os.path.isfile(beside) else project.files_ending_with(ending)
                 if not targets:
-                    self._unresolved.setdefault(os.sep + ending, set()).add(file)
+                    self.unresolved.setdefault(os.sep + ending, set()).add(file)
                 for target in targets:
                     self._included_by.setdefault(os.path.realpath(target), set()).add(file)
                     if target not in seen:
@@ -39,7 +39,7 @@ class _IncludeGraph:
         # The header may lie in a folder that the scan leaves out.
         path = os.path.abspath(header)
         endings = (path[index:] for index, character in enumerate(path) if character == os.sep)
-        reached = {file for ending in endings for file in self._unresolved.get(ending, ())}
+        reached = {file for ending in endings for file in self.unresolved.get(ending, ())}
         pending = [header, *reached]
         while pending:
             includers = self._included_by.get(os.path.realpath(pending.pop()), set()) - reached
@@ -54,6 +54,11 @@ def possible_includers(path: str, settings: Settings) -> list[str]:
     # What the build leaves out often does not compile, so it is used only if nothing else has the header.
     in_build = _graph_of_build(root, databases_for(path, settings.compile_commands)).sources_reaching(path)
     return in_build or _graph_of_project(root).sources_reaching(path)
+
+
+def headers_outside_project(path: str) -> list[str]:
+    """What any source file of the project that holds `path` may include, and the project does not have."""
+    return [name.removeprefix(os.sep) for name in _graph_of_project(project_folders(path)[-1]).unresolved]
 
 
 @scanned_once

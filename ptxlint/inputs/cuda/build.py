@@ -9,7 +9,8 @@ from ptxlint.core.paths import ancestors, shown_path
 from ptxlint.core.settings import Settings
 from ptxlint.inputs.c import flags
 from ptxlint.inputs.c.database import Command, databases_for, read_databases
-from ptxlint.inputs.c.project import scanned_once
+from ptxlint.inputs.c.project import project_folders, scanned_once
+from ptxlint.inputs.cuda.library_headers import environments
 from ptxlint.toolchain.find import INSTALL_CUDA, find_tool
 from ptxlint.toolchain.nvcc import nvcc_key
 from ptxlint.toolchain.options import DEFAULT_ARCH, arch_distance
@@ -66,7 +67,16 @@ def build_key(path: str, settings: Settings) -> str:
         build = plan_build(path, settings)
     except InputError as error:
         return str(error)
-    return f"{build} {nvcc_key(build.nvcc)}"
+    return f"{build} {nvcc_key(build.nvcc)} {_installed_headers(project_folders(path)[-1], settings.python)}"
+
+
+@scanned_once
+def _installed_headers(root: str, python: str | None) -> list[str]:
+    """Where a missing header would be found, in the order of the search."""
+    packages = environments(root, python)[1]
+    return [
+        path for each in packages for name in ("nvidia", "torch") if os.path.isdir(path := os.path.join(each, name))
+    ]
 
 
 def _as_asked(option: flags.Option) -> Iterable[str]:

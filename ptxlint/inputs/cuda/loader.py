@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from ptxlint.core.errors import InputError
@@ -15,6 +16,7 @@ from ptxlint.inputs.c.database import cuda_commands
 from ptxlint.inputs.c.included import load_source
 from ptxlint.inputs.content import entry_names
 from ptxlint.inputs.cuda.build import Build, build_key, plan_build
+from ptxlint.inputs.cuda.library_headers import install_advice, installed_flags
 from ptxlint.inputs.unit import Dependency, FrontEnd, KernelHints, Loaded, Remark, Unit
 from ptxlint.source.syntax import read_source
 from ptxlint.toolchain.compiler_output import CompileError
@@ -23,24 +25,19 @@ from ptxlint.toolchain.nvcc import NvccCommand, compile_cuda, preprocess_for_hos
 from ptxlint.toolchain.preprocessed import OwnCode, own_code
 
 _LAUNCH = re.compile(r"<<\s*<|\bcudaLaunch")
-# The headers of a full toolkit that NVIDIA's nvcc wheel lacks, and the wheel that has each.
-_LIBRARY_WHEELS = {
-    "cublas": "nvidia-cublas",
-    "cuda_profiler_api": "nvidia-cuda-profiler-api",
-    "cufft": "nvidia-cufft",
-    "curand": "nvidia-curand",
-    "cusolver": "nvidia-cusolver",
-    "cusparse": "nvidia-cusparse",
-    "npp": "nvidia-npp",
-    "nvml": "nvidia-nvml-dev",
-    "nvrtc": "nvidia-cuda-nvrtc",
-    "nvtx3": "nvidia-nvtx",
-}
 _MAKE_DATABASE = "write a compile_commands.json (cmake -B build -DCMAKE_EXPORT_COMPILE_COMMANDS=ON, or bear -- make)"
 
 
 def load_cuda(path: str, settings: Settings) -> Iterator[Loaded]:
-    source = os.path.abspath(path)
+    return load_generated(path, os.path.abspath(path), (), settings)
+
+
+def load_generated(path: str, source: str, flags: Sequence[str], settings: Settings) -> Iterator[Loaded]:
+    """Compiles the file `source`, with more of nvcc's `flags`, as a part of the input `path` and of its project.
+
+    For CUDA in a string, `source` is a scratch file whose `#line` directives name `path`. Raises InputError.
+    """
+    settings = replace(settings, nvcc_flags=(*flags, *settings.nvcc_flags))
     try:
         build = plan_build(path, settings)
     except InputError as error:
@@ -50,7 +47,11 @@ def load_cuda(path: str, settings: Settings) -> Iterator[Loaded]:
     command = NvccCommand(build.nvcc, source, build.flags, build.arch, settings.timeout)
     try:
         compilation = compile_in_project(
-            path, build.flags, lambda flags: compile_cuda(command._replace(flags=flags)), partial(_advise, build)
+            path,
+            build.flags,
+            lambda flags: compile_cuda(command._replace(flags=flags)),
+            partial(_advise, path, settings, build),
+            partial(installed_flags, path, settings),
         )
     except SourceError as error:
         if not (error.missing_header or "").startswith("hip/") or not is_hip(path, read_source(path)):
@@ -58,10 +59,12 @@ def load_cuda(path: str, settings: Settings) -> Iterator[Loaded]:
         yield from skipped_whole(source, read_source(path), "is HIP, which ptxlint does not check")
         return
     compiled = compilation.compiled
-    yield from compilation.notes
+    scratch = None if source == os.path.abspath(path) else source
+    yield from (each for each in compilation.notes if not (scratch and each == Dependency(scratch)))
     yield from arch_remarks("nvcc", build.arch, compiled.arch)
-    code = own_code(compiled.preprocessed, compilation.own_texts.__contains__)
-    yield from skipped_in_build(compiled.text, source, compilation.own_texts, code)
+    code = own_code(compiled.preprocessed, compilation.libraries.is_own)
+    texts = {file: text for file, text in compilation.own_texts.items() if file != scratch}
+    yield from skipped_in_build(compiled.text, source, texts, code)
     if entry_names(compiled.text):
         unit = Unit(
             path,
@@ -71,7 +74,7 @@ def load_cuda(path: str, settings: Settings) -> Iterator[Loaded]:
             fast_math_flag=build.fast_math_flag,
             ptxas=sibling_tool(build.nvcc, "ptxas"),
             ptxas_options=build.ptxas_options,
-            library_folders=compilation.library_folders,
+            library_folders=compilation.libraries.system_folders,
         )
         yield _with_launches(unit, command._replace(flags=compilation.flags, arch=compiled.arch), compilation, code)
 
@@ -85,8 +88,8 @@ def _with_launches(unit: Unit, command: NvccCommand, compilation: Compilation, c
 
     if any("__CUDA_ARCH__" in text for text in texts.values()):
         preprocessed = preprocess_for_host(command)
-        code = own_code(preprocessed, texts.__contains__)
-    kernels, is_whole_program = read_launches(code, preprocessed, entry_names(unit.text), command.source)
+        code = own_code(preprocessed, compilation.libraries.is_own)
+    kernels, is_whole_program = read_launches(code, preprocessed, entry_names(unit.text), os.path.abspath(unit.input))
     hints = {
         entry: KernelHints(launches=each.launches, has_open_launch=each.is_open) for entry, each in kernels.items()
     }
@@ -102,12 +105,10 @@ def _is_lintable(path: str, settings: Settings) -> bool:
         return False  # Any .cu file reports the database's fault.
 
 
-def _advise(build: Build, error: CompileError) -> str:
+def _advise(path: str, settings: Settings, build: Build, error: CompileError) -> str:
     if header := error.missing_header:
-        if wheel := next((wheel for start, wheel in _LIBRARY_WHEELS.items() if header.startswith(start)), None):
-            return f"use a full CUDA toolkit (--nvcc), or NVIDIA's nvcc wheel with `pip install {wheel}` beside it"
-        if header.startswith(("torch/", "ATen/", "c10/")):
-            return "give each folder of torch.utils.cpp_extension.include_paths(), and Python's, with --nvcc-flag=-I..."
+        if install := install_advice(path, settings, build.nvcc, header):
+            return install
         advice = "give its folder with --nvcc-flag=-I/its/folder"
         if build.has_database:
             return f"if the build generates it, build first; otherwise {advice}"
