@@ -2,8 +2,9 @@
 
 ## What it finds
 
-A load, store or atomic for which some thread that runs it provably has a misaligned address: two lanes are a wrong
-distance apart, or the address is a wrong distance from the start of a declared array. That is an error.
+A load, store, atomic, asynchronous copy or matrix access for which some thread provably has a misaligned address: two
+lanes are a wrong distance apart, the address is a wrong distance from the start of a declared array, or the stride of a
+`wmma` tile is a wrong constant. That is an error.
 
 It is a warning where the address is a wrong distance from a pointer parameter, since that faults only if the pointer
 itself is aligned, as every allocation is; and where only some threads are at fault and the block's shape is not known.
@@ -13,11 +14,13 @@ It is silent on offsets that are known only at run time, and on accesses behind 
 ## Why it matters
 
 The hardware moves 2, 4, 8 or 16 bytes only at a multiple of that size. Anything else ends the kernel with
-`cudaErrorMisalignedAddress`, and every later call in that process fails too.
+`cudaErrorMisalignedAddress`, and every later call in that process fails too. Each row of an `ldmatrix`, or of a `wmma`
+tile of 16-bit factors in shared memory, is such a 16-byte access, so the usual padding of one element breaks it. For
+other `wmma` tiles ptxas rounds a wrong stride down, and the kernel moves the wrong elements with no fault.
 
 ## Measured cost
 
-On an H100 the bad sample ends with `cudaErrorMisalignedAddress`. Its twin runs and is right.
+On an H100 the bad sample ends with `cudaErrorMisalignedAddress`. The fixed version runs and is right.
 
 ## Bad
 
@@ -40,12 +43,11 @@ When it is a warning and the caller offsets the pointer to make up for it.
 
 from collections.abc import Iterator
 
-from ptxlint.analysis.kernel import Launched
-from ptxlint.analysis.safety.alignment import Misalignment, misalignments
-from ptxlint.analysis.typical.causes import cause_of
-from ptxlint.analysis.typical.warps import Warps
+from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.safety.alignment import Misalignment, Proof, misalignments
 from ptxlint.core.finding import Evidence, Severity
-from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.ptx.opcodes import Form
+from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
 from ptxlint.rules.wording import counted, of_array
 
 FAMILY = Family.MEMORY
@@ -53,25 +55,53 @@ FINDS_WRONG_RESULTS = True
 
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
-    for found in misalignments(launched.once(Warps)):
-        access, size = found.access, found.access.size
+    kernel = launched.kernel
+    causes: dict[object, Decision] = {}
+    for found in misalignments(launched):
+        access, rests_on_pointer = found.access, found.proof is Proof.FROM_POINTER
+        message, advice, cause = _message(kernel, found), _advice(found), None
+        if found.pitch and (arrays := kernel.aliasing.arrays(access)):
+            first = Decision(access.instruction, f"pitch {found.pitch}", message, advice, "misaligned")
+            cause = causes.setdefault((arrays, found.pitch, access.size), first)
         yield Diagnosis(
             access.instruction,
-            Severity.ERROR if found.is_proven and (launched.is_known or not found.lanes) else Severity.WARNING,
-            f"this {size}-byte {access.verb}{of_array(launched.kernel, access)} is not aligned to "
-            f"{size} bytes, so the kernel faults",
-            Advice(
-                f"make the offset and each row's length a multiple of {size} bytes, or move the elements one by one"
-            ),
+            Severity.WARNING if rests_on_pointer or (found.threads and not launched.is_known) else Severity.ERROR,
+            message,
+            advice,
             label="misaligned",
-            related=cause_of(launched.once(Warps).typical.samples, access.base) if found.lanes else (),
             evidence=(Evidence("note", _proof(found)),),
-            assumes=() if found.is_proven else (f"the array starts at a multiple of {size} bytes",),
+            assumes=(f"the array starts at a multiple of {access.size} bytes",) if rests_on_pointer else (),
+            cause=cause,
         )
+
+
+def _message(kernel: Kernel, found: Misalignment) -> str:
+    access = found.access
+    aligned, array = f"aligned to {access.size} bytes", of_array(kernel, access)
+    if access.form in (Form.ROWS, Form.TILE):
+        is_rounded = found.proof is Proof.STRIDE and access.tile is not None and not access.tile.uses_ldmatrix
+        outcome = "it moves the wrong elements" if is_rounded else "the kernel faults"
+        return f"the rows of this matrix {access.verb}{array} are not {aligned}, so {outcome}"
+    side = "" if access.form is not Form.COPY else f"the {'destination' if access.space == 'shared' else 'source'} of "
+    return f"{side}this {access.size}-byte {access.verb}{array} is not {aligned}, so the kernel faults"
+
+
+def _advice(found: Misalignment) -> Advice:
+    access, size = found.access, found.access.size
+    otherwise = ", or move the elements one by one" if access.form is Form.SCALAR else ""
+    if found.pitch is None:
+        return Advice(f"make the offset and each row's length a multiple of {size} bytes{otherwise}")
+    padded = -(-found.pitch // size) * size
+    if access.tile is not None:
+        element = access.tile.element_bytes
+        return Advice(f"make each row, and the stride, {padded // element} elements long, not {found.pitch // element}")
+    return Advice(f"make each row or element {padded} bytes long, not {found.pitch}{otherwise}")
 
 
 def _proof(found: Misalignment) -> str:
     past = f"{counted(found.remainder, 'byte')} past a multiple of {found.access.size}"
-    if len(found.lanes) == 2:
-        return f"the distance from thread {found.lanes[0]}'s address to thread {found.lanes[1]}'s is {past}"
-    return f"the address is {past} in {f'thread {found.lanes[0]}' if found.lanes else 'every thread'}"
+    if found.proof is Proof.STRIDE:
+        return f"the stride is {found.pitch} bytes, which is {past}"
+    if found.proof is Proof.TWO_THREADS:
+        return f"the distance from thread {found.threads[0]}'s address to thread {found.threads[1]}'s is {past}"
+    return f"the address is {past} in {f'thread {found.threads[0]}' if found.threads else 'every thread'}"

@@ -40,6 +40,7 @@ CASES = {
         "a sum of squares": silent(around("mul.f32 %f3, %x, %x; fma.rn.f32 %f1, %f1, %f1, %f3;", power())),
         "guarded": silent(around(when(POSITIVE, power()))),
         "a guarded difference": silent(around(when("setp.gt.f32 %p1, %f1, %x;", "sub.f32 %f1, %f1, %x;" + power()))),
+        "a product of signs": silent(around(UNIT, "neg.f32 %f1, %f1;", apply("min.xorsign.abs", -5), power(real(0.5)))),
         "a gamma curve": silent(around(power(real(2.2)))),
     },
     "fast-trig-range": {

@@ -44,6 +44,18 @@ def vector(size, offset=0):
     return GLOBAL_BYTES.format(size) + f"ld.global.v4.f32 {{%f1, %f2, %f3, %f4}}, [%rd4+{offset}];\n"
 
 
+def tile_load(stride, matrix="a", element="f16", count=8):
+    fragment = ", ".join(f"%r{20 + k}" for k in range(count))
+    opcode = f"wmma.load.{matrix}.sync.aligned.row.m16n16k16.shared.{element}"
+    return f"mov.u32 %r4, tile; {opcode} {{{fragment}}}, [%r4], {stride};\n"
+
+
+def copy(pitch, source=16, rest=""):
+    return shared(4, "%t", pitch) + GLOBAL_BYTES.format(source) + f"cp.async.cg.shared.global [%r4], [%rd4], 16{rest};"
+
+
+ONE_MATRIX = "ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%r20}, [%r4];"
+
 CASES = {
     "split-access": {
         "two floats read": fires("warning", fields(8, (0, 4))),
@@ -58,6 +70,24 @@ CASES = {
         "lanes 12 bytes apart": fires("error", vector(12), block=64),
         "past an aligned array": fires("error", shared(4, "%t", 8) + "ld.shared.f64 %fd1, [%r4+4];"),
         "past a pointer": fires("warning", vector(16, 4)),
+        "a stride of 65 halves": fires("error", tile_load(65)),
+        "an odd stride of a float accumulator": fires("error", tile_load(17, "c", "f32")),
+        "a copy to padded rows": fires("error", copy(132), block=64),
+        "a copy from packed rows": fires("error", copy(16, 12), block=64),
+        "matrix rows 24 bytes apart": fires("error", shared(4, "%t", 24) + ONE_MATRIX, block=64),
+        "in a counted loop": fires("error", loop(vector(12), test="setp.ne.s32 %p9, %r9, %n;"), block=64),
+        "a stride of 72 halves": silent(tile_load(72)),
+        "a run-time stride": silent(tile_load("%n")),
+        "an even stride of a float accumulator": silent(tile_load(18, "c", "f32")),
+        "an aligned copy": silent(copy(144), block=64),
+        "a source that may be skipped": silent(copy(16, 12, ", %n"), block=64),
+        "lanes that name no row": silent(
+            "shr.u32 %r3, %lane, 3; mad.lo.s32 %r3, %lane, 16, %r3;" + shared(4, "%r3", 1) + ONE_MATRIX, block=64
+        ),
+        "the offset of a second address": silent(
+            shared(4, "%t", 16) + "st.async.weak.shared::cluster.v4.b32 [%r4], {%t, %t, %t, %t}, [tile+8];", block=64
+        ),
+        "lanes that their data picks": silent(LOAD + when(POSITIVE, vector(4)), block=64),
         "aligned": silent(vector(16, 32)),
         "a run-time offset": silent("mad.lo.s32 %r3, %i, 4, %n;" + address(4, index="%r3") + vector(16).split("\n")[1]),
         "only the aligned lanes": silent(when("and.b32 %r1, %t, 3; setp.eq.u32 %p1, %r1, 0;", vector(4))),

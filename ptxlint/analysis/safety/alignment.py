@@ -1,56 +1,114 @@
-"""Accesses whose address is not a multiple of their size.
+"""Accesses whose address is not a multiple of their size. All that is used here holds in every launch.
 
-There are three proofs. Two lanes may be a wrong distance apart. The address may be known down to its low bits, from a
-variable's declared alignment. Or it is a wrong distance from a pointer, which is taken to be aligned as allocations
-are. Code that tests an address, or anything else that the analysis cannot follow, before the access is left alone.
+There are four proofs. A tile's stride is a wrong constant. Two lanes are a wrong distance apart. The address is known
+down to its low bits, from a variable's declared alignment. Or it is a wrong distance from a pointer, which is taken to
+be aligned as allocations are.
+
+An access is left alone if anything but bounds and exact patterns decides who runs it, since that may be a test of the
+address.
 """
 
 from collections.abc import Iterator
+from enum import Enum, auto
 from typing import NamedTuple
 
+from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.ir.walk import behind
+from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
-from ptxlint.analysis.threads.lane_values import LaneValue
-from ptxlint.analysis.threads.vectors import Threads, Vector, members
-from ptxlint.analysis.typical.conditions import Split
-from ptxlint.analysis.typical.warps import Warps
+from ptxlint.analysis.memory.affine import Term
+from ptxlint.analysis.threads.block import BlockFacts
+from ptxlint.analysis.threads.lane_values import Origin
+from ptxlint.analysis.threads.vectors import WARP_SIZE, Threads, Vector, members
+from ptxlint.ptx.opcodes import Form
+
+_MOST_TERMS = 32
+
+
+class Proof(Enum):
+    STRIDE = auto()
+    TWO_THREADS = auto()
+    LOW_BITS = auto()
+    FROM_POINTER = auto()
+    """This one rests on the alignment of the array's start."""
 
 
 class Misalignment(NamedTuple):
     access: Access
+    proof: Proof
     remainder: int
-    """Of one lane's address, or of the distance between two lanes."""
-    lanes: tuple[int, ...] = ()
+    """Of the stride, of the distance between two threads, or of an address."""
+    threads: tuple[int, ...] = ()
     """The one or two threads that show it; none if it is so in every thread."""
-    is_proven: bool = True
-    """False where it rests on the alignment of the array's start."""
+    pitch: int | None = None
+    """The bytes from one row or element to the next, where that is the one wrong step of the address."""
 
 
-def misalignments(warps: Warps) -> Iterator[Misalignment]:
-    for access in (access for space in ("global", "shared", "generic", "const") for access in warps.accesses(space)):
-        if access.size > 1 and _could_be_misaligned(warps, access):
-            found = _from_lanes(warps, access) or _from_start(warps, access)
-            if found and _is_unconditional(warps, access):
-                yield found
+def misalignments(launched: Launched) -> Iterator[Misalignment]:
+    kernel = launched.kernel
+    for access in kernel.accesses:
+        if access.size == 1 or access.space in ("local", "param") or _may_skip_its_source(access):
+            continue
+        found = _from_stride(kernel, access)
+        if found is None and not _is_plainly_aligned(kernel, access):
+            found = _from_threads(launched.facts, access) or _from_pointer(kernel, access)
+            found = found and found._replace(pitch=_wrong_pitch(kernel, access))
+        if found and _is_unconditional(launched, access):
+            yield found
 
 
-def _could_be_misaligned(warps: Warps, access: Access) -> bool:
-    """A quick filter: what holds in every launch holds in the typical one."""
-    address = warps.typical.samples.of(access.base)
-    return bool((address.base + access.offset) % access.size) or 1 << address.offsets.zero_bits < access.size
+def _may_skip_its_source(access: Access) -> bool:
+    extent = access.extent
+    return access.form is Form.COPY and extent is not None and not (extent.op == "const" and extent.number > 1)
 
 
-def _from_lanes(warps: Warps, access: Access) -> Misalignment | None:
-    address: LaneValue = warps.lanes.of(access.base)
-    active = warps.possible(access.value.block, access.value.guard)
+def _uneven_terms(kernel: Kernel, access: Access) -> list[Term]:
+    return [term for term in kernel.addresses.at(access).terms if term[1] % access.size]
+
+
+def _is_start(kernel: Kernel, term: Term) -> bool:
+    """True of a pointer or a variable's address."""
+    values = kernel.addresses.values_in((term,))
+    return term[1] == 1 and len(term[0]) == len(values) == 1 and values[0].op in ("param", "symbol")
+
+
+def _is_plainly_aligned(kernel: Kernel, access: Access) -> bool:
+    """A quick filter: true if the address is aligned whenever its array is."""
+    is_even = kernel.addresses.at(access).constant % access.size == 0
+    return is_even and all(_is_start(kernel, term) for term in _uneven_terms(kernel, access))
+
+
+def _wrong_pitch(kernel: Kernel, access: Access) -> int | None:
+    scales = {abs(term[1]) for term in _uneven_terms(kernel, access) if not _is_start(kernel, term)}
+    return scales.pop() if len(scales) == 1 and min(scales) > access.size else None
+
+
+def _from_stride(kernel: Kernel, access: Access) -> Misalignment | None:
+    if access.tile is None or access.extent is None:
+        return None
+    stride = kernel.ranges.integer(access.extent, access.value.block)
+    pitch = stride.low * access.tile.element_bytes
+    is_wrong = stride.is_constant and pitch % access.size
+    return Misalignment(access, Proof.STRIDE, pitch % access.size, pitch=pitch) if is_wrong else None
+
+
+def _addressing_threads(facts: BlockFacts, access: Access) -> int:
+    lanes = (1 << access.rows) - 1
+    in_each_warp = sum(lanes << start for start in range(0, facts.threads.count, WARP_SIZE))
+    return facts.possible(access.value.block, access.value.guard) & in_each_warp
+
+
+def _from_threads(facts: BlockFacts, access: Access) -> Misalignment | None:
+    address, active = facts.lanes.of(access.base), _addressing_threads(facts, access)
     if 1 << address.zero_bits >= access.size:
         start = address.base + access.offset
         wrong = [thread for thread in members(active) if (start + address.offsets.items[thread]) % access.size]
         if not wrong:
             return None
         remainder = (start + address.offsets.items[wrong[0]]) % access.size
-        return Misalignment(access, remainder, () if len(wrong) == active.bit_count() else (wrong[0],))
-    pair = warps.threads.memoised(_wrong_pair, address.offsets, address.unknown, active, access.size)
-    return Misalignment(access, *pair) if pair else None
+        return Misalignment(access, Proof.LOW_BITS, remainder, () if len(wrong) == active.bit_count() else (wrong[0],))
+    pair = facts.threads.memoised(_wrong_pair, address.offsets, address.unknown, active, access.size)
+    return Misalignment(access, Proof.TWO_THREADS, *pair) if pair else None
 
 
 def _wrong_pair(
@@ -64,25 +122,30 @@ def _wrong_pair(
     return None
 
 
-def _from_start(warps: Warps, access: Access) -> Misalignment | None:
-    kernel = warps.kernel
-    address = kernel.addresses.at(access)
-    odd_terms = [term for term in address.terms if term[1] % access.size]
-    if address.assumed or not address.constant % access.size or len(odd_terms) != 1 or odd_terms[0][1] != 1:
+def _from_pointer(kernel: Kernel, access: Access) -> Misalignment | None:
+    address, terms = kernel.addresses.at(access), _uneven_terms(kernel, access)
+    if address.assumed or not address.constant % access.size or len(terms) != 1 or not _is_start(kernel, terms[0]):
         return None
-    starts = kernel.addresses.values_in(odd_terms)
-    if len(starts) != 1 or starts[0].op not in ("param", "symbol"):
-        return None
-    return Misalignment(access, address.constant % access.size, is_proven=False)
+    return Misalignment(access, Proof.FROM_POINTER, address.constant % access.size)
 
 
-def _is_unconditional(warps: Warps, access: Access) -> bool:
-    """Nothing but bounds and exact patterns decide who runs it."""
-    blocks = warps.kernel.gates.all_controllers([access.value.block])
-    for condition in (access.value.guard, *(block.condition for block in blocks)):
-        if condition is not None and warps.lanes.of(condition).unknown is not None:
-            known = warps.typical.conditions.of(condition)
-            is_bound = known.test.op == "setp" and known.test.opcode.comparison not in ("eq", "ne")
-            if not is_bound or known.split not in (Split.UNIFORM, Split.BOUNDARY):
-                return False
-    return bool(warps.possible(access.value.block, access.value.guard))
+def _is_unconditional(launched: Launched, access: Access) -> bool:
+    """A branch that comes after the access decides only whether it runs again, so it does not count."""
+    block, facts = access.value.block, launched.facts
+    deciders = [each for each in launched.kernel.gates.all_controllers([block]) if not block.dominates(each)]
+    conditions = [access.value.guard, *(each.condition for each in deciders)]
+    are_bounds = all(_is_bound_or_exact(facts, condition) for condition in conditions if condition is not None)
+    return are_bounds and bool(_addressing_threads(facts, access))
+
+
+def _is_bound_or_exact(facts: BlockFacts, condition: Value) -> bool:
+    def combines(value: Value) -> bool:
+        return value.op in ("and", "or", "not")
+
+    def is_plain(test: Value) -> bool:
+        known = facts.lanes.of(test)
+        is_ordering = test.op == "setp" and test.opcode.comparison[:2] in ("lt", "le", "gt", "ge")
+        return known.unknown is None or (is_ordering and not known.origins & Origin.PER_LANE)
+
+    terms = list(behind(condition, combines, _MOST_TERMS))
+    return len(terms) < _MOST_TERMS and all(combines(term) or is_plain(term) for term in terms)
