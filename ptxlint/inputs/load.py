@@ -16,6 +16,7 @@ _MODULES = {
     **dict.fromkeys(HEADER_SUFFIXES, "ptxlint.inputs.headers"),
     ".cl": "ptxlint.inputs.opencl",
     ".py": "ptxlint.inputs.python.loader",
+    ".ipynb": "ptxlint.inputs.python.notebooks.loader",
 }
 _BY_CONTENT = "ptxlint.inputs.ptx"
 

@@ -27,12 +27,13 @@ class Build(NamedTuple):
     fast_math_flag: str | None
     ptxas_options: tuple[str, ...]
     remarks: tuple[str, ...]
-    has_database: bool
+    needs_database: bool
+    """A compilation database could give flags that are now missing."""
 
 
-def plan_build(path: str, settings: Settings) -> Build:
+def plan_build(path: str, settings: Settings, *, is_embedded: bool = False) -> Build:
     remarks: list[str] = []
-    command = _command_for(path, settings, remarks)
+    command = None if is_embedded else _command_for(path, settings, remarks)
     words = command.words() if command else []
     compiler = next((word for word in words if os.path.basename(word).removesuffix(".exe") == "nvcc"), None)
     # Wrappers, such as Kokkos's nvcc_wrapper, take the host compiler's spellings.
@@ -57,7 +58,7 @@ def plan_build(path: str, settings: Settings) -> Build:
         fast_math_flag=flags.fast_math_flag(built + asked),
         ptxas_options=flags.ptxas_options(built + asked),
         remarks=tuple(remarks),
-        has_database=command is not None,
+        needs_database=command is None and not is_embedded,
     )
 
 

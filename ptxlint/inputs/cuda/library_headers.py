@@ -47,7 +47,12 @@ _TORCH_MACROS = (
     "-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE",
     "--expt-relaxed-constexpr",
 )
-_IN_PACKAGES = {"pybind11/": "pybind11/include", "numpy/": "numpy/*core/include", "cupy/": "cupy/_core/include"}
+_IN_PACKAGES = {
+    "pybind11/": "pybind11/include",
+    "numpy/": "numpy/*core/include",
+    "cupy/": "cupy/_core/include",
+    "pycuda-": "pycuda/cuda",
+}
 
 
 def installed_flags(path: str, settings: Settings, header: str) -> list[str]:

@@ -35,11 +35,11 @@ def load_cuda(path: str, settings: Settings) -> Iterator[Loaded]:
 def load_generated(path: str, source: str, flags: Sequence[str], settings: Settings) -> Iterator[Loaded]:
     """Compiles the file `source`, with more of nvcc's `flags`, as a part of the input `path` and of its project.
 
-    For CUDA in a string, `source` is a scratch file whose `#line` directives name `path`. Raises InputError.
+    For CUDA in a string, `source` is a scratch file. Raises InputError.
     """
     settings = replace(settings, nvcc_flags=(*flags, *settings.nvcc_flags))
     try:
-        build = plan_build(path, settings)
+        build = plan_build(path, settings, is_embedded=source != os.path.abspath(path))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     yield Dependency(build.nvcc)
@@ -59,12 +59,10 @@ def load_generated(path: str, source: str, flags: Sequence[str], settings: Setti
         yield from skipped_whole(source, read_source(path), "is HIP, which ptxlint does not check")
         return
     compiled = compilation.compiled
-    scratch = None if source == os.path.abspath(path) else source
-    yield from (each for each in compilation.notes if not (scratch and each == Dependency(scratch)))
+    yield from compilation.notes
     yield from arch_remarks("nvcc", build.arch, compiled.arch)
     code = own_code(compiled.preprocessed, compilation.libraries.is_own)
-    texts = {file: text for file, text in compilation.own_texts.items() if file != scratch}
-    yield from skipped_in_build(compiled.text, source, texts, code)
+    yield from skipped_in_build(compiled.text, source, compilation.own_texts, code)
     if entry_names(compiled.text):
         unit = Unit(
             path,
@@ -110,14 +108,14 @@ def _advise(path: str, settings: Settings, build: Build, error: CompileError) ->
         if install := install_advice(path, settings, build.nvcc, header):
             return install
         advice = "give its folder with --nvcc-flag=-I/its/folder"
-        if build.has_database:
+        if not build.needs_database:
             return f"if the build generates it, build first; otherwise {advice}"
         return f"{advice}, or {_MAKE_DATABASE}"
     if error.path is None and re.search(r"^(?:gcc|g\+\+): No such file|cc1plus|host compiler", str(error)):
         return "nvcc needs a C++ compiler: install g++, or name one with --nvcc-flag=-ccbin=PATH"
     if error.path is None:
         return "check --nvcc and --nvcc-flag"
-    if build.has_database:
+    if not build.needs_database:
         return "fix that, or add what it needs with --nvcc-flag"
     return f"fix that, or give the build's flags with --nvcc-flag, or {_MAKE_DATABASE}"
 

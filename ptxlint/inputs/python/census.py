@@ -1,7 +1,6 @@
 """Finds the kernels of kinds that no front end compiles, so that they are named and not passed over."""
 
 import ast
-import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ from ptxlint.core.settings import Settings
 from ptxlint.inputs.python.evaluate.source import Source, last_name
 from ptxlint.inputs.unit import Skip
 
-CLUE = r"__global__|triton|warp|cupy|cuda|cutlass|taichi|hip"
+CLUE = r"triton|warp|cupy|cuda|cutlass|taichi|hip"
 _DECORATORS = {
     "triton.jit": "Triton",
     "warp.kernel": "Warp",
@@ -21,7 +20,6 @@ _DECORATORS = {
     "numba.hip.jit": "HIP",
 }
 _CONSTRUCTORS = {
-    "ElementwiseKernel": ("cupy", "pycuda"),
     "ReductionKernel": ("cupy", "pycuda"),
     "InclusiveScanKernel": ("pycuda",),
     "ExclusiveScanKernel": ("pycuda",),
@@ -34,7 +32,7 @@ class Unsupported(NamedTuple):
 
 
 def find_unsupported(source: Source) -> list[Unsupported]:
-    return sorted([*_decorated(source), *_constructed(source), *_in_strings(source)])
+    return sorted([*_decorated(source), *_constructed(source)])
 
 
 def skip(source: Source, kernels: Sequence[Unsupported], settings: Settings) -> Iterator[Skip]:
@@ -54,13 +52,3 @@ def _constructed(source: Source) -> Iterator[Unsupported]:
         library, name = source.dotted(call.func).partition(".")[0], last_name(call.func)
         if library in _CONSTRUCTORS.get(name, ()):
             yield Unsupported(call.lineno, f"the kernel of {library}'s {name} is not supported")
-
-
-def _in_strings(source: Source) -> Iterator[Unsupported]:
-    for node in source.nodes:
-        # A string that is a statement by itself is documentation.
-        if isinstance(node, ast.Constant) and not isinstance(source.parents[node], ast.Expr):
-            text = node.value.decode("latin-1") if isinstance(node.value, bytes) else str(node.value)
-            for match in re.finditer(r"\b__global__\s", text):
-                line = min(node.lineno + text.count("\n", 0, match.start()), node.end_lineno or node.lineno)
-                yield Unsupported(line, "a CUDA C++ kernel in a Python string is not supported")

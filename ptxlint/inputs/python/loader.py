@@ -13,8 +13,12 @@ from ptxlint.inputs.python import census
 from ptxlint.inputs.python.evaluate.source import Source, read_text
 from ptxlint.inputs.python.numba import sites as numba_sites
 from ptxlint.inputs.python.numba.loader import load_numba
+from ptxlint.inputs.python.strings import sites as string_sites
+from ptxlint.inputs.python.strings.loader import load_strings
 from ptxlint.inputs.python.worker.interpreter import python_key
 from ptxlint.inputs.unit import Loaded, Problem
+from ptxlint.toolchain.find import find_tool
+from ptxlint.toolchain.nvcc import nvcc_key
 
 
 class FrontEnd(NamedTuple):
@@ -28,28 +32,36 @@ class FrontEnd(NamedTuple):
 
 FRONT_ENDS = (
     FrontEnd(numba_sites.CLUE, numba_sites.find_sites, load_numba),
+    FrontEnd(string_sites.CLUE, string_sites.find_sites, load_strings),
     FrontEnd(census.CLUE, census.find_unsupported, census.skip),
 )
-_SURE_SIGN = re.compile(r"\b(cuda\.jit|triton\.jit|(wp|warp)\.kernel|__global__)\b")
+SURE_SIGN = re.compile(r"\b(cuda\.jit|triton\.jit|(wp|warp)\.kernel|__global__)\b")
 
 
 def defines_kernels(path: str) -> bool:
-    """True too of a broken file that seems to, so that a folder's check does not pass over it."""
-    text = ""
     try:
-        text = read_text(path)
-        if not (likely := [front_end for front_end in FRONT_ENDS if re.search(front_end.clue, text)]):
-            return False
-        source = parse(path, text)
-        return any(front_end.find(source) for front_end in likely)
-    except InputError:
-        return bool(_SURE_SIGN.search(text))
+        return has_kernels(path, read_text(path))
     except OSError:
         return True
 
 
+def has_kernels(path: str, text: str) -> bool:
+    """True too of a broken file that seems to, so that a folder's check does not pass over it."""
+    if not (likely := [front_end for front_end in FRONT_ENDS if re.search(front_end.clue, text)]):
+        return False
+    try:
+        source = parse(path, text)
+    except InputError:
+        return bool(SURE_SIGN.search(text))
+    return any(front_end.find(source) for front_end in likely)
+
+
 def load_python(path: str, settings: Settings) -> Iterator[Loaded]:
-    source = parse(path, read_text(path))
+    return load_text(path, read_text(path), settings)
+
+
+def load_text(path: str, text: str, settings: Settings) -> Iterator[Loaded]:
+    source = parse(path, text)
     for front_end in FRONT_ENDS:
         if sites := front_end.find(source):
             try:
@@ -69,4 +81,8 @@ def parse(path: str, text: str) -> Source:
         raise InputError(f"{path}: not valid Python: {error}") from None
 
 
-FRONT_END = unit.FrontEnd(load_python, lambda _, settings: python_key(settings), lambda path, _: defines_kernels(path))
+def _key(path: str, settings: Settings) -> str:
+    return f"{python_key(settings)} {nvcc_key(find_tool('nvcc', settings.nvcc))}"
+
+
+FRONT_END = unit.FrontEnd(load_python, _key, lambda path, _: defines_kernels(path))

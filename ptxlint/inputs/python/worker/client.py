@@ -8,8 +8,10 @@ from typing import Protocol
 
 from ptxlint.core.finding import Frame
 from ptxlint.core.launch import Launch
+from ptxlint.core.notebook import read_notebook
 from ptxlint.core.paths import shown_path
 from ptxlint.core.settings import Settings
+from ptxlint.core.sources import NOTEBOOK_SUFFIX, suffix
 from ptxlint.inputs.python.worker.messages import Failed, Message, Noted, Read, SeenLaunch, Skipped, Started
 from ptxlint.inputs.python.worker.process import Job, Reply, ask
 from ptxlint.inputs.unit import Dependency, Loaded, Problem, Remark, Skip
@@ -27,7 +29,12 @@ class Site(Protocol):
 
 
 def request_for(path: str, settings: Settings) -> dict[str, object]:
-    return {"path": os.path.abspath(path), "folder": os.getcwd(), "arch": settings.arch or DEFAULT_ARCH}
+    request: dict[str, object] = {
+        "path": os.path.abspath(path),
+        "folder": os.getcwd(),
+        "arch": settings.arch or DEFAULT_ARCH,
+    }
+    return request | {"text": read_notebook(path).python} if suffix(path) == NOTEBOOK_SUFFIX else request
 
 
 def ask_for_sites(

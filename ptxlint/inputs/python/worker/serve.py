@@ -95,7 +95,7 @@ class FileRequest:
         self._first: int = request["first"]
         self._send = send
         path = request["path"]
-        self.source = Source(path, read_text(path))
+        self.source = Source(path, request["text"] if "text" in request else read_text(path))
         self.project = Project(path, self.source, registrars)
         self.project.install()
         self._variables = watch_inputs(self.project.dependencies, ignored_variables)

@@ -1,0 +1,6 @@
+"""CUDA C++ in Python strings: CuPy, PyCUDA and torch's `load_inline`. None of them is imported.
+
+sites    the calls that compile a string, and the strings that hold a kernel
+job      in the worker: works out each site's text, options and launches, with `guesses`, `wrappers` and `launches`
+loader   in ptxlint: completes the text (`dialects`), compiles it, and ties its lines to Python's (`lines`)
+"""

@@ -1,0 +1,88 @@
+"""Makes of a string what its library would compile, in a form that nvcc accepts."""
+
+import re
+from collections.abc import Iterator
+
+from ptxlint.inputs.python.strings.messages import GENERATED, Code, generated
+from ptxlint.inputs.python.strings.sites import Dialect
+from ptxlint.source.definitions import definitions
+from ptxlint.source.outline import Outline
+
+PACKAGES = {"cupy/": "cupy-cuda13x", "pycuda-": "pycuda"}
+"""By how the names of their headers start."""
+_TORCH_HEADERS = "#include <torch/types.h>\n#include <cuda.h>\n#include <cuda_runtime.h>"
+_HOST_HEADER = re.compile(
+    r'^[ \t]*#[ \t]*include[ \t]*[<"](?:torch|ATen|c10|pybind11)/.*|^using namespace (?:torch|at)\b.*', re.MULTILINE
+)
+_DEVICE_HEADERS = "\n".join(
+    f"#include <{name}>" for name in ("algorithm", "cfloat", "cmath", "cstdint", "limits", "cuda_fp16.h", "cuda_bf16.h")
+)
+_DEVICE_FUNCTION = re.compile(r"\b__(?:global|device)__\b")
+# NVRTC has no standard headers, so programs declare these themselves.
+_OWN_INTEGER = re.compile(
+    r"\btypedef\s[\w\s]+?\b(u?int(?:8|16|32|64|ptr)_t|s?size_t|ptrdiff_t|ulong)\s*;|\busing\s+(u?int\d+_t|s?size_t)\s*="
+)
+# CUDA 12 removed texture references, for which a texture object stands in.
+_TEXTURE_REFERENCES = """
+template <typename T, int Dimensions = 1, int Mode = 0> struct TextureReference { cudaTextureObject_t object; };
+template <typename T, int Mode> struct Texel { typedef T type; };
+template <typename T> struct Texel<T, 1> { typedef float type; };
+template <> struct Texel<uchar4, 1> { typedef float4 type; };
+"""
+_FETCH = """
+template <typename T, int D, int M, typename... At> __device__ auto NAME(TextureReference<T, D, M>& from, At... at) {
+  return NAME<typename Texel<T, M>::type>(from.object, at...);
+}
+"""
+_FETCHES = ("tex1Dfetch", "tex1D", "tex2D", "tex3D", "tex1DLayered", "tex2DLayered")
+
+
+def options_for(dialect: Dialect, code: Code) -> list[str]:
+    """CuPy always flushes subnormal numbers to zero."""
+    return [*code.options, *(["-ftz=true"] if dialect == "cupy" else [])]
+
+
+def forms(text: str, dialect: Dialect, code: Code) -> Iterator[str]:
+    """The whole program, and then what to try if nvcc rejects that."""
+    before, after = "", ""
+    if re.search(r"^\s*texture\s*<", text, re.MULTILINE):
+        before += generated(_TEXTURE_REFERENCES + "".join(_FETCH.replace("NAME", name) for name in _FETCHES))
+        before += generated("#define texture __constant__ TextureReference")
+    if dialect in ("cupy", "plain"):
+        names = {typedef or alias for typedef, alias in _OWN_INTEGER.findall(text)}
+        before += generated("\n".join(f"#define {name} own_{name}" for name in sorted(names)))
+    if code.is_extern_c:
+        before, after = before + generated('extern "C" {'), generated("}")
+    after += generated(
+        "\n".join(f"void* instance_{index} = (void*){name.lstrip('&')};" for index, name in enumerate(code.instances))
+    )
+    yield f"{generated(_TORCH_HEADERS) if dialect == 'torch' else ''}{before}{text}\n{after}"
+    if dialect == "torch" or _HOST_HEADER.search(text):
+        yield f"{generated(_DEVICE_HEADERS)}{before}{_without_host_code(text)}\n{after}"
+    elif dialect in ("cupy", "plain") and (marked := _on_device_by_default(text)) != text:
+        yield f"{before}{marked}\n{after}"
+
+
+def _without_host_code(text: str) -> str:
+    """Kernels seldom use torch's types, so they can be checked where its headers are missing."""
+    lines = _HOST_HEADER.sub("", text).split("\n")
+    code = Outline("\n".join(lines), ".cu").code_lines
+    for function in definitions(code):
+        if not _DEVICE_FUNCTION.search(function.head) and not re.search(
+            r"\bconstexpr\b|\b[A-Z_]{6,}\s+\w+\s+\w+\s*\(", function.head
+        ):
+            lines[function.first - 1 : function.last] = [""] * (function.last - function.first + 1)
+    return re.sub(r"^[^\n;{}#]*\b(?:torch|at)::[^;{}]*\)\s*;", "", "\n".join(lines), flags=re.MULTILINE)
+
+
+def _on_device_by_default(text: str) -> str:
+    """CuPy has NVRTC take a function that names no execution space for a device function. nvcc has no such option."""
+    lines = text.split("\n")
+    for function in definitions(Outline(text, ".cu").code_lines):
+        if not _DEVICE_FUNCTION.search(function.head):
+            name = re.compile(rf"\b(?={re.escape(function.name)}\s*\()")
+            for index in range(function.first - 1, function.last):
+                if name.search(lines[index]) and GENERATED not in lines[index]:
+                    lines[index] = name.sub("__device__ ", lines[index], count=1)
+                    break
+    return "\n".join(lines)

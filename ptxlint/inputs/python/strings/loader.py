@@ -1,0 +1,176 @@
+"""The strings of a Python file -> one Unit for each text that they give."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+
+from ptxlint.core.errors import InputError
+from ptxlint.core.settings import Settings
+from ptxlint.inputs.c.compiling import SourceError
+from ptxlint.inputs.content import entry_names
+from ptxlint.inputs.cuda.embedded import Text, load_embedded
+from ptxlint.inputs.python.evaluate.failures import install_advice
+from ptxlint.inputs.python.evaluate.source import Source
+from ptxlint.inputs.python.strings import dialects
+from ptxlint.inputs.python.strings.lines import Lines, one_statement_a_line
+from ptxlint.inputs.python.strings.messages import Code
+from ptxlint.inputs.python.strings.sites import Site
+from ptxlint.inputs.python.worker.client import as_launch, ask_for_sites, common_results
+from ptxlint.inputs.python.worker.interpreter import choose_interpreter
+from ptxlint.inputs.python.worker.messages import Failed, Message, Read
+from ptxlint.inputs.python.worker.process import Job
+from ptxlint.inputs.unit import KernelHints, Loaded, Problem, Remark, Skip, Unit
+from ptxlint.ptx.names import instance_name, readable_name, source_name
+from ptxlint.source.kernels import kernel_definitions, parameter_names
+from ptxlint.source.outline import Outline
+
+_JOB = Job("strings.job", (), (Code,))
+_KERNEL = re.compile(r"\b__global__\b")
+
+
+def load_strings(source: Source, sites: Sequence[Site], settings: Settings) -> Iterator[Loaded]:
+    interpreter = choose_interpreter(settings)
+    messages = list(ask_for_sites(interpreter.path, _JOB, source.path, sites, settings, {}))
+    strings = _Strings(source, messages, settings)
+    codes = [message for message in messages if isinstance(message, Code)]
+    for code in _merged([each for each in codes if sites[each.site].is_call]):
+        yield from strings.load(sites[code.site], code)
+    for index, site in enumerate(sites):
+        if not site.is_call:
+            yield from strings.load_unused(site, [each for each in codes if each.site == index])
+    yield from common_results(source.path, messages, settings)
+
+
+def _merged(codes: Sequence[Code]) -> list[Code]:
+    """A program often makes several RawKernels of one string."""
+    merged: dict[object, Code] = {}
+    for code in codes:
+        key = (*code.texts, *code.options, *code.instances, code.is_extern_c)
+        first = merged.get(key)
+        merged[key] = first._replace(launches=[*first.launches, *code.launches]) if first else code
+    return list(merged.values())
+
+
+class _Strings:
+    def __init__(self, source: Source, messages: Sequence[Message], settings: Settings) -> None:
+        self._source = source
+        self._path = os.path.abspath(source.path)
+        self._settings = settings
+        read = (path for message in messages if isinstance(message, Read) for path in message.paths)
+        self._lines = Lines(source, self._path, read)
+        self._reached: set[int] = set()
+        """The lines of this file that a compiled text came from."""
+
+    def load(self, site: Site, code: Code) -> list[Loaded]:
+        try:
+            return self._compiled(site, code)
+        except SourceError as error:
+            if code.failure and not error.missing_header:
+                return common_results(self._source.path, [Failed(*code.failure)], self._settings)
+            cause = self._explained(error)
+        except InputError as error:
+            cause = str(error).removeprefix(f"{self._source.path}: ")
+        names = ", ".join(f"`{name}`" for name in _kernel_names(code.texts[0]) or [site.name])
+        noun, verb = ("kernels", "were") if "," in names else ("kernel", "was")
+        return [Problem(f"{self._source.path}:{site.line}: {noun} {names} {verb} not checked: {cause}")]
+
+    def load_unused(self, site: Site, codes: Sequence[Code]) -> list[Loaded]:
+        """A string that no call in this file was seen to compile is checked by itself, if it is a whole program."""
+        written = self._source.text.split("\n")[site.line - 1 : site.node.end_lineno]
+        lines = [number for number, line in enumerate(written, site.line) if _KERNEL.search(line)] or [site.line]
+        if not self._reached.isdisjoint(
+            range(site.line, site.line + len(written)) if len(lines) == 1 and len(written) < 3 else lines
+        ):
+            return []
+        cause = "its text cannot be worked out"
+        for code in codes[:1]:
+            try:
+                results = self._compiled(site, code)
+                if any(isinstance(each, Unit | Skip) for each in results):
+                    return results
+                cause = "it defines no kernel by itself"
+            except SourceError as error:
+                cause = f"by itself it does not compile ({str(error).rpartition('; ')[0] or error})"
+            except InputError as error:
+                return [Problem(str(error))]
+        return [
+            Skip(self._path, line, f"no call in this file was seen to compile this string's kernel, and {cause}")
+            for line in lines
+        ]
+
+    def _compiled(self, site: Site, code: Code) -> list[Loaded]:
+        builds, errors = [], []
+        for text in code.texts:
+            try:
+                builds.append(self._first_form(site, code, one_statement_a_line(text)))
+            except SourceError as error:
+                errors.append(error)
+                if error.missing_header:
+                    break
+            if len(builds) == 2:
+                break
+        if len(builds) < min(2, len(code.texts)) and not (builds and site.compiler.is_elementwise):
+            raise errors[0]
+        others = tuple(each for results in builds[1:] for each in results if isinstance(each, Unit))
+        return [self._described(each, site, code, others) if isinstance(each, Unit) else each for each in builds[0]]
+
+    def _first_form(self, site: Site, code: Code, text: str) -> list[Loaded]:
+        dialect, errors = site.compiler.dialect, []
+        options = dialects.options_for(dialect, code)
+        for form in dialects.forms(text, dialect, code):
+            lines = self._lines.align(form, site.line)
+            self._reached.update(line for path, line, _ in lines if path == self._path)
+            try:
+                results = load_embedded(self._source.path, {"string.cu": Text(form, lines)}, options, self._settings)
+            except SourceError as error:
+                errors.append(error)
+                continue
+            if errors and errors[0].missing_header:
+                if any(isinstance(each, Skip) for each in results):
+                    break  # The host code would have instantiated the templates.
+                results.append(
+                    Remark(
+                        f"{errors[0].missing_header} was not found, so the host code and its launches are left out",
+                        transient=True,
+                    )
+                )
+            return [_with_parameter_names(each, form) if isinstance(each, Unit) else each for each in results]
+        raise errors[0]
+
+    def _described(self, unit: Unit, site: Site, code: Code, alternatives: tuple[Unit, ...]) -> Unit:
+        hints = dict(unit.hints)
+        for entry, each in hints.items():
+            names = (entry, instance_name(readable_name(entry)).replace(" ", ""))
+            seen = tuple(as_launch(launch) for name, launch in code.launches if name.replace(" ", "") in names)
+            assumes = (f"guessed values, since {code.guessed}",) if code.guessed else ()
+            hints[entry] = each._replace(launches=(*(() if code.guessed else each.launches), *seen), assumes=assumes)
+        return unit._replace(
+            name=f"{unit.input}[{site.name}].ptx",
+            hints=hints,
+            alternatives=alternatives,
+            settle_with="a call in this file that gives the real values",
+        )
+
+    @staticmethod
+    def _explained(error: SourceError) -> str:
+        for prefix, package in dialects.PACKAGES.items():
+            if (error.missing_header or "").startswith(prefix):
+                return f"the header {error.missing_header} was not found; {install_advice(f'pip install {package}')}"
+        return str(error) if error.missing_header else f"it does not compile: {error}"
+
+
+def _kernel_names(text: str) -> list[str]:
+    return [each.name for each in kernel_definitions(Outline(text, ".cu").code_lines)]
+
+
+def _with_parameter_names(unit: Unit, text: str) -> Unit:
+    """Every entry gets hints. The engine would look for the names in the Python around the string."""
+    lines = {each.name: each.line for each in kernel_definitions(Outline(text, ".cu").code_lines)}
+    return unit._replace(
+        hints={
+            entry: unit.hints.get(entry, KernelHints())._replace(
+                parameter_names=parameter_names(text, ".cu", lines.get(source_name(entry), 0))
+            )
+            for entry in entry_names(unit.text)
+        }
+    )

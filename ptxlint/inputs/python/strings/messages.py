@@ -1,0 +1,31 @@
+"""What the worker tells ptxlint of a string."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..worker.messages import Failed, SeenLaunch
+
+GENERATED = "/* generated */"
+"""Ends each line that is not the user's."""
+
+
+class Code(NamedTuple):
+    site: int
+    texts: Sequence[str]
+    """One, unless it rests on guesses. Then the first two that compile are used."""
+    options: Sequence[str] = ()
+    instances: Sequence[str] = ()
+    """Of kernel templates, such as `scale<float>`."""
+    is_extern_c: bool = False
+    launches: Sequence[tuple[str, SeenLaunch]] = ()
+    """Each with its kernel's name."""
+    guessed: str = ""
+    """What the texts assume."""
+    failure: Failed | None = None
+    """Why the text had to be guessed, to be reported if no guess compiles."""
+
+
+def generated(text: str) -> str:
+    return "".join(f"{line} {GENERATED}\n" for line in text.strip().splitlines())
