@@ -77,6 +77,8 @@ def in_python(body):
             in_c("for (int i = 0;;) f(i);\nfor (int i = t;;)\n@a[i * 32] = 1;"),
             in_c("for (int i = 0;;) f(i);\nfor (int j = t;;)\n@a[j * 32] = 1;"),
         ),
+        (in_c("x = f(\n@a[t * 32],\n1);"), in_c("@x = f(a[t * 32], 1);")),
+        (in_c("for (;;)\n@a[t * 32] = 1;"), in_c("@for (;;) a[t * 32] = 1;")),
         (in_python("i = t\n@a[i, 0] = 1."), in_python("row = t\n@a[row, 0] = 1.0")),
         (in_python("@x = a[t, 0] + b[t, 0]"), in_python("x = (\n    @a[t, 0]\n    + @b[t, 0]\n)")),
         (in_python("x = 1 + \\\n    @a[t, 0]"), in_python("@x = 1 + a[t, 0]")),
@@ -136,6 +138,23 @@ def test_on_a_partial_run_one_files_entry_does_not_excuse_another_caller(record,
     record({"old.cu": text}, adjust=through_a_helper)
     assert run({"old.cu": text}, adjust=through_a_helper).findings == []
     assert len(run({"new.cu": text}, adjust=through_a_helper, kernel=kernel).findings) == 1
+
+
+def test_two_calls_may_be_split_over_lines_but_a_third_statement_is_new(record, run):
+    def calls(report):
+        through_a_helper(report)
+        report.findings = [replace(one, origin=None) for one in report.findings]
+
+    record(in_c("x = @put(a) + put(b);"), adjust=calls)
+    assert run(in_c("x = @put(a)\n+ @put(b);"), adjust=calls).findings == []
+    assert len(run(in_c("x = @put(a) + put(b);\n@put(c);"), adjust=calls).findings) == 1
+
+
+def test_a_caller_may_be_renamed_and_its_locals_too(record, run):
+    [text] = in_c("int i = t;\n@put(a, i * 32);").values()
+    record({"old.cu": text}, adjust=through_a_helper)
+    os.remove("old.cu.ptx")
+    assert run({"new.cu": text.replace("i ", "cell ")}, adjust=through_a_helper).findings == []
 
 
 def test_a_new_kernel_that_calls_an_old_helper_is_reported(run):

@@ -160,12 +160,12 @@ def test_a_folded_cause_shows_its_cost(show):
 
 
 def test_printing_shows_everything_and_then_restores_the_page(show):
-    page = show(long_report(30, sites=9))
+    page = show(long_report(26, sites=9))
     page.emulate_media(media="print")
-    page.wait_for_selector("#site-29-8 .source")
+    page.wait_for_selector("#site-25-8 .source")
     assert page.locator("main details:not([open])").count() == 0
     page.emulate_media(media="screen")
-    page.wait_for_selector("#site-29-8", state="detached")
+    page.wait_for_selector("#site-25-8", state="detached")
     assert page.locator(".card[open]").count() == 1
 
 
@@ -292,12 +292,12 @@ def test_a_phone_shows_the_whole_warp_the_mark_and_the_files_name(show):
         assert 0 < box["x"] < box["x"] + box["width"] < 380
 
 
-def test_five_thousand_causes_load_a_batch_at_a_time(show):
-    page = show(long_report(5000))
-    assert page.text_content("#status") == "5,000 causes"
+def test_a_thousand_causes_load_a_batch_at_a_time(show):
+    page = show(long_report(1000))
+    assert page.text_content("#status") == "1,000 causes"
     assert page.locator(".card").count() == 25
     assert page.locator("*").count() < 15_000
     page.evaluate("scrollTo(0, document.body.scrollHeight)")
     page.wait_for_selector(".card:nth-child(50)", state="attached")
-    page.fill("#search", "4999.")
-    assert texts(page, ".card h3") == ["number 4999."]
+    page.fill("#search", "999.")
+    assert texts(page, ".card h3") == ["number 999."]

@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ptxlint.core.finding import Finding
+from ptxlint.core.finding import Finding, Frame
 from ptxlint.core.sources import NEVER_INCLUDED_SUFFIXES, suffix
 from ptxlint.engine.triage.baseline_file import Entry
 from ptxlint.engine.triage.identity import Identifier, Identity
@@ -54,6 +54,7 @@ class Matcher:
             self._pair_same_lines(current, self._other_places, early)
         self._share_lines(current)
         self._pair_changed_code(current)
+        self._share_calls(current)
         return self._pairs, list(self._unused.values())
 
     def has_code(self, entry: Entry) -> bool:
@@ -122,6 +123,27 @@ class Matcher:
                     self._pairs[index] = Pair(self._entries[number])
                     lines.add(line)
 
+    def _share_calls(self, current: Sequence[Current]) -> None:
+        """Two calls on a line give one finding, and become two when a formatter breaks the line between them."""
+
+        def key(one: Current) -> Hashable:
+            innermost, *calls = _chain(one.finding)
+            return one.entry.identity.rule, one.entry.kernels, innermost[:2], tuple(map(self._statement, calls))
+
+        is_inlined = [bool(one.finding.inlined_at or one.finding.inlined_from) for one in current]
+        waiting = [index for index in range(len(current)) if is_inlined[index] and index not in self._pairs]
+        changed = (index for index, pair in self._pairs.items() if is_inlined[index] and not pair.is_same_context)
+        shared = {key(current[index]): self._pairs[index] for index in changed} if waiting else {}
+        for index in waiting if shared else ():
+            if pair := shared.get(key(current[index])):
+                self._pairs[index] = pair
+
+    def _statement(self, frame: Frame) -> Hashable:
+        region = self._identifier.region(frame)
+        function = region and region.outline.function_at(frame.line)
+        tokens = self._function_code(region, function).statement_at(*frame[1:3]) if region and function else None
+        return (frame.path, function, tokens) if tokens else frame
+
     def _spans(self, entry: Entry, finding: Finding, identity: Identity) -> list[range]:
         """Each occurrence of the entry's code that holds the finding."""
         region = None if finding.in_ptx else self._identifier.region(finding.frame)
@@ -164,6 +186,8 @@ class Matcher:
         is_shared_kernel = suffix(one.kernel_path) not in NEVER_INCLUDED_SUFFIXES and not _is_same_file(
             one.kernel_path, finding.input
         )
+        if entry.kernels is None and not all(os.path.lexists(self._absolute(input)) for input in entry.inputs):
+            return True  # An input was renamed, and an early entry has nothing else to tell its callers by.
         is_same_call = entry.kernels is not None or is_same_context
         return is_same_call and (is_shared_kernel or all(map(self._is_settled, entry.inputs)))
 
@@ -182,13 +206,17 @@ class Matcher:
 
 def _moved(finding: Finding) -> Iterator[Finding]:
     """The finding at each other place that it names."""
-    chain = (*finding.inlined_from, finding.frame, *finding.inlined_at)
+    chain = _chain(finding)
     places = [chain[depth:] for depth in range(len(chain)) if depth != len(finding.inlined_from)]
     places += [(label.frame,) for label in finding.related]
     if finding.origin:
         places.append((finding.origin.frame, *finding.origin.inlined_at))
     for frame, *calls in () if finding.in_ptx else places:
         yield replace(finding, **frame._asdict(), inlined_at=tuple(calls))
+
+
+def _chain(finding: Finding) -> tuple[Frame, ...]:
+    return (*finding.inlined_from, finding.frame, *finding.inlined_at)
 
 
 def _line(finding: Finding) -> Hashable:

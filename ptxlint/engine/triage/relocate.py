@@ -7,6 +7,7 @@ everywhere in the old line, the new name is a local, and the old one is no longe
 import ast
 import re
 import warnings
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -24,6 +25,7 @@ class _Token(NamedTuple):
     text: str
     line: int
     end_column: int
+    ends_statement: bool
 
 
 class FunctionCode:
@@ -46,19 +48,33 @@ class FunctionCode:
         return self._found[old_line]
 
     def extent(self, line: int, column: int) -> range:
-        """The tokens that a compiler's position may mean. Numba gives no column, and any line of the statement."""
+        """The tokens that a compiler's position may mean.
+
+        nvcc points at the start of an expression or a statement. Numba gives no column, and any line of the statement.
+        """
         on_line = [index for index, token in enumerate(self._tokens) if token.line == line]
         if not on_line:
             return range(0)
         first, last = on_line[0], on_line[-1]
         if self._is_python:
-            while first and self._tokens[first - 1].text not in (_END_OF_STATEMENT, ":"):
-                first -= 1
-            while last + 1 < len(self._tokens) and self._tokens[last].text not in (_END_OF_STATEMENT, ":"):
-                last += 1
-        elif column:
-            first = last = next((index for index in on_line if self._tokens[index].end_column >= column), last)
-        return range(first, last + 1)
+            return range(self._statement(first).start, self._statement(last).stop)
+        if not column:
+            return range(first, last + 1)
+        first = next((index for index in on_line if self._tokens[index].end_column >= column), last)
+        return range(first, min(self._statement(first).stop, last + 1))
+
+    def statement_at(self, line: int, column: int) -> range:
+        extent = self.extent(line, column)
+        return self._statement(extent.start) if extent else extent
+
+    def _statement(self, index: int) -> range:
+        after = bisect_right(self._starts, index)
+        return range(self._starts[after - 1], self._starts[after] if after < len(self._starts) else len(self._tokens))
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        """The first token of each statement."""
+        return [0, *(index + 1 for index, token in enumerate(self._tokens) if token.ends_statement)]
 
     def _matches(self, wanted: list[str], start: int) -> bool:
         renamed: dict[str, str] = {}
@@ -85,16 +101,17 @@ class FunctionCode:
 def _tokens(lines: Sequence[str], first_line: int, is_python: bool) -> Iterator[_Token]:
     """Python's statements end with a semicolon here, as C's do."""
     cosmetic = ("(", ")", ",", "\\") if is_python else ("{", "}", "\\")
+    opening, closing, ends = ("([{", ")]}", ";:") if is_python else ("([", ")]", ";")
     depth = 0
     for number, line in enumerate(lines, first_line):
         text = ""
         for match in _TOKEN.finditer(line):
             text = f"{float(match['number'])}{match['suffix'].lower()}" if match["number"] else match[0]
-            depth += (text in "([{") - (text in ")]}")
+            depth += (text in opening) - (text in closing)
             if text not in cosmetic:
-                yield _Token(text, number, match.end())
+                yield _Token(text, number, match.end(), depth == 0 and text in ends)
         if is_python and depth == 0 and text not in ("", ":", "\\", _END_OF_STATEMENT):
-            yield _Token(_END_OF_STATEMENT, number, len(line))
+            yield _Token(_END_OF_STATEMENT, number, len(line), True)
 
 
 def _is_python_statement(line: str) -> bool:

@@ -1,11 +1,12 @@
 """Highlighted lines for the page. Each distinct line is stored once, and excerpts refer to it by index."""
 
+import functools
 import itertools
 from typing import Any
 
 from ptxlint.core.finding import Frame
 from ptxlint.core.sources import Sources, suffix
-from ptxlint.report.excerpts import Line
+from ptxlint.report.excerpts import PTX, Line
 from ptxlint.report.highlight import Token, tokens, tokens_by_line
 from ptxlint.report.style import printable
 
@@ -16,6 +17,7 @@ class CodeTable:
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
         self._files: dict[Frame, list[list[Token]]] = {}
+        self._ptx_tokens = functools.cache(lambda text: tokens(text, PTX))
         self._indices: dict[tuple[Token, ...], int] = {}
 
     @property
@@ -33,7 +35,7 @@ class CodeTable:
 
     def _tokens(self, line: Line, file: Frame) -> list[Token]:
         if suffix(file.path) == ".ptx":
-            return tokens(line.text, file.path)
+            return self._ptx_tokens(line.text)
         # From the top of the file: a line may lie inside a comment or a docstring.
         if file not in self._files:
             self._files[file] = tokens_by_line(self._sources.lines_at(file), self._sources.language_at(file))
