@@ -37,8 +37,9 @@ When you have timed the kernel with and without the limit, and the limit wins.
 from collections.abc import Iterator
 
 from ptxlint.analysis.kernel import Kernel
-from ptxlint.analysis.patterns.stack import MOST_REGISTERS, carried_registers, register_limit, spill_in_loop
+from ptxlint.analysis.patterns.stack import carried_registers, register_limit, spill_in_loop
 from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.gpu import MAX_THREAD_REGISTERS
 from ptxlint.rules.rule import WITHOUT_PTXAS, Advice, Diagnosis, Family
 
 FAMILY = Family.MEMORY
@@ -99,7 +100,7 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
             )
     elif stored := machine.spill_store_bytes:
         in_loop = spill_in_loop(kernel)
-        is_at_limit = machine.registers >= min(limit, MOST_REGISTERS - 1)
+        is_at_limit = machine.registers >= min(limit, MAX_THREAD_REGISTERS - 1)
         used = f"it uses {machine.registers} registers" + f", and {allowed}" * is_at_limit
         yield Diagnosis(
             None,

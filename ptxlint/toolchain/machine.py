@@ -27,6 +27,9 @@ class MachineFunction(NamedTuple):
     """Lines with a local-memory load or store, spills included."""
     vote_lines: frozenset[int] = frozenset()
     """Lines with a vote. On an atomic's line it means that ptxas combines the lanes that share an address."""
+    barriers: int = 1
+    """How many of a block's named barriers it takes. An older ptxas does not say."""
+    arch: str = ""
 
 
 class MachineCode(NamedTuple):

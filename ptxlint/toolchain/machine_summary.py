@@ -52,5 +52,6 @@ def _describe(function: FunctionCode, log: str) -> MachineFunction:
         shared_widths=widths[Effect.SHARED],
         global_widths=widths[Effect.GLOBAL],
         local_lines=frozenset(widths[Effect.LOCAL]),
+        barriers=max(map(int, re.findall(r"used (\d+) barriers", log)), default=1),
         vote_lines=frozenset(widths[Effect.VOTE]),
     )

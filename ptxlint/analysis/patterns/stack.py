@@ -12,11 +12,9 @@ from ptxlint.analysis.ir.graph import Loop
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.memory.accesses import Access
+from ptxlint.core.gpu import MAX_SM_WARPS, MAX_THREAD_REGISTERS, registers_that_fit, warp_count
 from ptxlint.ptx.model import Function, Instruction, Variable
 from ptxlint.ptx.opcodes import Kind
-
-MOST_REGISTERS = 255
-_REGISTERS_OF_AN_SM, _THREADS_OF_AN_SM, _REGISTER_GRANULE = 65536, 2048, 8
 
 
 class LocalArray(NamedTuple):
@@ -80,16 +78,13 @@ def _blame(indexed: tuple[Access, list[Value]]) -> tuple[bool, bool, int, bool]:
 
 def register_limit(kernel: Function) -> tuple[int, str]:
     """The registers that the kernel's directives leave a thread, and which directive decides; "" for none."""
-    limits = [(MOST_REGISTERS, "")]
+    limits = [(MAX_THREAD_REGISTERS, "")]
     limits += [(count, "maxnreg") for count in kernel.directives.get("maxnreg", ())]
     if shape := kernel.directives.get("maxntid") or kernel.directives.get("reqntid"):
         blocks = prod(kernel.directives.get("minnctapersm", ()))
-        # Each of an SM's four schedulers has a quarter of the registers, and the fullest one decides.
-        warps = -(-prod(shape) // 32) * blocks
-        threads = -(-warps // 4) * 4 * 32
-        if 0 < threads <= _THREADS_OF_AN_SM:
-            count = _REGISTERS_OF_AN_SM // threads // _REGISTER_GRANULE * _REGISTER_GRANULE
-            limits.append((count, "minnctapersm" if blocks > 1 else "maxntid"))
+        warps = warp_count(prod(shape)) * blocks
+        if 0 < warps <= MAX_SM_WARPS:
+            limits.append((registers_that_fit(warps), "minnctapersm" if blocks > 1 else "maxntid"))
     return min(limits)
 
 

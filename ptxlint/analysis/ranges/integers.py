@@ -25,10 +25,10 @@ from ptxlint.analysis.ranges.counters import Counters
 from ptxlint.analysis.ranges.guards import Guards, Place, Relation
 from ptxlint.analysis.ranges.spans import Span, anything
 from ptxlint.core.block import MAX_BLOCK_SHAPE, MAX_BLOCK_THREADS
+from ptxlint.core.gpu import MAX_GRID
 from ptxlint.ptx.model import Function
 from ptxlint.ptx.opcodes import Kind, Opcode
 
-_MOST_BLOCKS = (1 << 31) - 1, 65535, 65535
 _UNMODELLED = frozenset(("sat", "relu", "pack"))
 _GUARDED_WIDENINGS = 3
 
@@ -227,5 +227,5 @@ def _special_registers(kernel: Function) -> dict[str, Span]:
         if required:
             fewest = most = required[index] if index < len(required) else 1
         limits[f"%tid.{axis}"], limits[f"%ntid.{axis}"] = (0, most - 1), (fewest, most)
-        limits[f"%ctaid.{axis}"], limits[f"%nctaid.{axis}"] = (0, _MOST_BLOCKS[index] - 1), (1, _MOST_BLOCKS[index])
+        limits[f"%ctaid.{axis}"], limits[f"%nctaid.{axis}"] = (0, MAX_GRID[index] - 1), (1, MAX_GRID[index])
     return {name: Span(low, high, 32, True) for name, (low, high) in limits.items()}

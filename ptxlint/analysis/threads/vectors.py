@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 from ptxlint.analysis.ir.budget import Budget
 from ptxlint.core.block import BlockShape
+from ptxlint.core.gpu import WARP_SIZE as WARP_SIZE
 
-WARP_SIZE = 32
 FULL_WARP = (1 << WARP_SIZE) - 1
 ALL_ZERO_BITS = 64
 LANE_MASKS: dict[str, Callable[[int], int]] = {
