@@ -61,6 +61,12 @@ def readable_name(entry: str) -> str:
         return entry
 
 
+def variable_name(symbol: str) -> str:
+    """`tile`, for a variable that is mangled with its function or its namespace, or that clang calls `k_$_tile`."""
+    # The optimiser may split a small array into one variable for each element: `tile_$_0`.
+    return re.split(r"::|_\$_", readable_name(re.sub(r"_\$_\d+$", "", symbol)))[-1]
+
+
 def instance_name(readable: str) -> str:
     """`ns::scale<float>`, from a readable name."""
     return without_final_group(readable.replace("(anonymous namespace)::", "").removeprefix("void "), "(", ")")

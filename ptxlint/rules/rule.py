@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from ptxlint.core.finding import Evidence, Frame, Severity
 from ptxlint.core.language import Language
 from ptxlint.core.remedy import Remedy
-from ptxlint.ptx.model import Instruction
+from ptxlint.ptx.model import Instruction, Location
 
 WITHOUT_PTXAS = "ptxas was not consulted, so the machine code is estimated"
 
@@ -39,8 +39,8 @@ class Advice(NamedTuple):
         return getattr(self, language.value, "") or self.plain
 
 
-Position = Instruction | Frame | None
-"""A frame is for what has no instruction, such as a launch. None is the kernel as a whole."""
+Position = Instruction | Location | Frame | None
+"""A location or a frame is for what has no instruction, such as a launch. None is the kernel as a whole."""
 
 
 class Decision(NamedTuple):

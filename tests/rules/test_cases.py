@@ -3,11 +3,11 @@
 import pytest
 
 from ptxlint.rules.registry import all_rules
-from tests.rules import cases_branch, cases_math, cases_memory, cases_sync
+from tests.rules import cases_branch, cases_math, cases_memory, cases_safety, cases_sync
 from tests.rules.snippets import SHARED, each_case, verdict
 from tests.support import findings
 
-CASES = cases_branch.CASES | cases_sync.CASES | cases_memory.CASES | cases_math.CASES
+CASES = cases_branch.CASES | cases_sync.CASES | cases_memory.CASES | cases_math.CASES | cases_safety.CASES
 
 
 @each_case(CASES)

@@ -110,6 +110,10 @@ class Arguments:
         extents = known if known is not None and len(known) == rank else [None] * rank
         return [(self._made_up(0), PARAMETER) if extent is None else (extent, 0) for extent in extents]
 
+    def is_column_major(self, position: int, member: str = "") -> bool:
+        strides = self._strides(position, member)
+        return len(strides) > 1 and strides[0].usual_value is not None
+
     def _strides(self, position: int, member: str) -> list[Parameter]:
         strides = (each for each in self._parameters.values() if each.role is Role.STRIDE)
         return [each for each in strides if (each.position, each.member) == (position, member)]

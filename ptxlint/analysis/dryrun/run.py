@@ -26,7 +26,7 @@ from ptxlint.analysis.dryrun.program import Program
 from ptxlint.analysis.dryrun.taint import ATOMIC, BOUND, DATA, LANE_DATA, PARAMETER, UNKNOWN, as_choice
 from ptxlint.analysis.dryrun.trace import Branch, Gap, LoopRun, Mask, Round, Trace, Visit
 from ptxlint.analysis.ir.graph import Block, Loop
-from ptxlint.analysis.ir.predicates import comparisons
+from ptxlint.analysis.ir.predicates import comparisons, implied_terms
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel, Launched
 
@@ -143,9 +143,10 @@ class _Run:
             conditions = {**conditions, block: taint | conditions.get(block, 0)}
         masks = [mask & taken, mask > taken]
         is_by_data = bool(taint & (LANE_DATA | ATOMIC) or (taint & DATA and decision.size > 1 and _is_bound(condition)))
-        mays = (
-            [visit.may] * 2 if is_by_data else masks[:] if visit.may is mask else [visit.may & taken, visit.may > taken]
-        )
+        if is_by_data:
+            mays = [self._possible(visit.may, condition, holds)[0] for holds in (True, False)]
+        else:
+            mays = masks[:] if visit.may is mask else [visit.may & taken, visit.may > taken]
         counts = [int(np.count_nonzero(side)) for side in masks]
         loop, cut = block.loop, 0
         if loop is not None and (outward := [side not in loop for side in block.successors]).count(True) == 1:
@@ -162,9 +163,34 @@ class _Run:
                 may = narrowed if visit.may is mask and not is_by_data else mays[side]
                 self._follow(visit, target, _Flow(narrowed, may, conditions, {}, visit.detour), cut)
             elif taint and self._is_worth_a_detour(block, target):
-                self._detours += 1
-                doubts = conditions if is_by_data or decision.size == 1 else {**conditions, block: taint | UNKNOWN}
-                self._follow(visit, target, _Flow(mask, visit.may, doubts, {}, self._detours))
+                self._detour(visit, condition, side, conditions, is_by_data=is_by_data)
+
+    def _possible(self, threads: Mask, condition: Value, holds: bool) -> tuple[Mask, bool]:
+        """Those of `threads` for which other inputs could make the condition so, and whether that is too many."""
+        is_doubtful = False
+        for test, wanted in implied_terms(condition, holds):
+            decision, taint = self._machine.read(test)
+            if taint & (LANE_DATA | ATOMIC) or (taint and decision.size == 1) or (taint & DATA and _is_bound(test)):
+                continue
+            narrowed = threads & (decision.astype(np.bool_) == wanted)
+            if narrowed.any() or not taint:
+                threads = narrowed
+            else:
+                is_doubtful = True
+        return threads, is_doubtful
+
+    def _detour(
+        self, visit: Visit, condition: Value, side: int, conditions: dict[Block, int], *, is_by_data: bool
+    ) -> None:
+        block, trace = visit.block, self._trace
+        mask, is_doubtful = self._possible(visit.mask, condition, holds=not side)
+        if mask.any():
+            self._detours += 1
+            if is_by_data and (not visit.detour or visit.detour in trace.data_detours):
+                trace.data_detours.add(self._detours)
+            conditions = {**conditions, block: conditions[block] | UNKNOWN} if is_doubtful else conditions
+            may = self._possible(visit.may, condition, holds=not side)[0]
+            self._follow(visit, block.successors[side], _Flow(mask, may | mask, conditions, {}, self._detours))
 
     def _is_worth_a_detour(self, block: Block, target: Block) -> bool:
         if target in self._visited or target in self._waiting or target is block.post_dominator:

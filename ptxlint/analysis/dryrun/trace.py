@@ -134,6 +134,8 @@ class Trace:
     visits: list[Visit] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     loops: list[LoopRun] = field(default_factory=list)
+    data_detours: set[int] = field(default_factory=set)
+    """The detours that each lane's own data could take while the other threads go on as they did."""
     is_complete: bool = True
     """False if the budget left a loop only one round, or threads were dropped in a cycle that has several entries."""
     values: dict[Value, tuple[Vector, int]] = field(default_factory=dict)

@@ -7,15 +7,15 @@ from functools import cached_property, partial
 
 from ptxlint.analysis.facts import Provenance
 from ptxlint.analysis.ir.inline import inline_calls
-from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.kernel import Kernel
 from ptxlint.core.errors import InputError
 from ptxlint.core.language import Language
 from ptxlint.core.launch import Launch
 from ptxlint.core.report import Notice, Shortfall
-from ptxlint.core.settings import Settings
+from ptxlint.core.settings import Settings, StatedLaunch
 from ptxlint.core.sources import C_SUFFIXES, OPENCL_SUFFIXES, Sources, suffix
+from ptxlint.engine.check.launches import Launches, merge_launches, unknown_arguments
 from ptxlint.engine.check.places import Places
-from ptxlint.engine.check.shapes import choose_launches
 from ptxlint.inputs.unit import KernelHints, Unit
 from ptxlint.ptx.model import Function
 from ptxlint.ptx.names import aliases, is_mangled, is_numba_name, readable_name
@@ -62,13 +62,16 @@ class Context:
         )
         return Kernel(inlined, provenance)
 
-    def judged_launches(self, kernel: Kernel) -> list[list[Launched]]:
-        configured, function = self.settings.block, kernel.function
-        if self.settings.kernel_launches:
-            blocks = {name: stated.block for name, stated in self.settings.kernel_launches if stated.block}
-            names = [function.name, *aliases(self.display_name(function))]
-            configured = next((blocks[name] for name in names if name in blocks), configured)
-        return choose_launches(kernel, configured, self.launches(function))
+    def judged_launches(self, kernel: Kernel) -> Launches:
+        function, settings = kernel.function, self.settings
+        by_name = dict(settings.kernel_launches)
+        names = [function.name, *aliases(self.display_name(function))] if by_name else []
+        stated = next((by_name[name] for name in names if name in by_name), StatedLaunch())
+        for name in unknown_arguments(kernel, stated):
+            self.notice(
+                f"the configuration gives `{name}` a value, but kernel `{names[1]}` has no such scalar parameter"
+            )
+        return merge_launches(kernel, self.launches(function), stated._replace(block=stated.block or settings.block))
 
     def launches(self, function: Function) -> tuple[Launch, ...]:
         """The best that are known. Where the hints have `has_open_launch`, this may compile the host code, once."""

@@ -1,31 +1,65 @@
 """Runs one rule on one kernel, under each launch that the rule needs."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from importlib import import_module
 
 from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.safety.shapes import Guesses
 from ptxlint.core.block import shape_text
-from ptxlint.rules.rule import Diagnosis, Rule, Unmodelled
+from ptxlint.core.finding import Evidence, Severity
+from ptxlint.engine.check.launches import Launches
+from ptxlint.rules.rule import Diagnosis, Family, Rule, Unmodelled
 
 Said = Diagnosis | Unmodelled
+_Check = Callable[[Launched], Iterable[Said]]
+_STATE_THE_BLOCK = "state the block with `--block`, or under `[kernels.NAME]` in the configuration"
 
 
-def diagnose(rule: Rule, kernel: Kernel, launches: Sequence[Sequence[Launched]]) -> Iterable[Said]:
+def diagnose(rule: Rule, kernel: Kernel, launches: Launches) -> Iterator[Said]:
     module = import_module(rule.module_name)
     if hasattr(module, "check"):
         yield from module.check(kernel)
-    if hasattr(module, "check_launch"):
-        for guesses in launches:
-            yield from _under_each_guess(module.check_launch, guesses)
+    if hasattr(module, "check_launch") and rule.family is Family.LAUNCH:
+        for guesses in launches.every:
+            yield from module.check_launch(guesses.first)
+    elif hasattr(module, "check_launch"):
+        for guesses in launches.judged:
+            yield from _under_each_guess(rule, module.check_launch, guesses)
 
 
-def _under_each_guess(check: Callable[[Launched], Iterable[Said]], guesses: Sequence[Launched]) -> list[Said]:
-    """What the first guess finds and the others bear out, at the least severity that any gives it."""
-    said = list(check(guesses[0]))
-    found = [each for each in said if isinstance(each, Diagnosis)]
-    for guess in guesses[1:]:
-        again = {each.at: each for each in check(guess) if isinstance(each, Diagnosis)} if found else {}
+def _under_each_guess(rule: Rule, check: _Check, guesses: Guesses) -> Iterator[Said]:
+    """What the first guess finds and the others confirm, at the least severity that any gives it."""
+    found = []
+    for said in check(guesses.first):
+        if isinstance(said, Unmodelled):
+            yield said
+        else:
+            found.append(said)
+    if not found:
+        return
+    for other in guesses.others:
+        again = _by_instruction(check, other) if found else {}
         found = [min(each, again[each.at], key=lambda one: one.severity.rank) for each in found if each.at in again]
-    assumption = f"block is {' or '.join(shape_text(guess.shape) for guess in guesses)}"
-    found = [each._replace(assumes=(assumption, *each.assumes)) for each in found]
-    return [*found, *(each for each in said if isinstance(each, Unmodelled))]
+    if rule.finds_wrong_results and not guesses.first.is_known:
+        found = _doubted(check, guesses, found)
+    shapes = " or ".join(shape_text(each.shape) for each in (guesses.first, *guesses.others))
+    yield from (each._replace(assumes=(f"block is {shapes}", *each.assumes)) for each in found)
+
+
+def _doubted(check: _Check, guesses: Guesses, found: list[Diagnosis]) -> list[Diagnosis]:
+    removers: dict[object, Launched] = {}
+    for doubt in guesses.doubts if any(each.severity is not Severity.NOTE for each in found) else ():
+        again = _by_instruction(check, doubt)
+        removers = {each.at: doubt for each in found if each.at not in again} | removers
+    doubted = []
+    for each in found:
+        remover = removers.get(each.at)
+        text = f"a block of {shape_text(remover.shape)} has no such fault" if remover else "the block is a guess"
+        evidence = (*each.evidence, Evidence("note", f"{text}: {_STATE_THE_BLOCK}"))
+        doubted.append(each._replace(severity=Severity.NOTE if remover else each.severity, evidence=evidence))
+    return doubted
+
+
+def _by_instruction(check: _Check, launched: Launched) -> dict[object, Diagnosis]:
+    diagnoses = (each for each in check(launched) if isinstance(each, Diagnosis))
+    return {each.at: each for each in sorted(diagnoses, key=lambda each: each.severity.rank)}

@@ -7,6 +7,7 @@ from ptxlint.core.finding import Evidence, Finding, Frame, Label, Origin, Race, 
 from ptxlint.core.language import Language
 from ptxlint.engine.check.context import Context
 from ptxlint.engine.check.places import Place
+from ptxlint.ptx.model import Location
 from ptxlint.rules.rule import Decision, Diagnosis, Family, Position, Rule
 
 _MOST_COPIES_NAMED = 4
@@ -38,6 +39,8 @@ class Findings:
         places, kernel = self._context.places, self._kernel
         if isinstance(at, Frame):
             return Place((at,))
+        if isinstance(at, Location):
+            return places.of_location(at) or self.place(None)
         return places.of(at, kernel.body) if at else places.of_kernel(kernel.body, kernel.function.line)
 
     def _finding(self, rule: Rule, diagnosis: Diagnosis, place: Place) -> Finding:

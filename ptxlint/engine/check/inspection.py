@@ -33,7 +33,7 @@ def inspect_path(path: str, settings: Settings) -> Iterator[Listing | Unchecked]
 
 def _listing(context: Context, function: Function) -> Listing:
     kernel, places = context.kernel(function), context.places
-    launched = context.judged_launches(kernel)[0][0]
+    launched = context.judged_launches(kernel).judged[0].first
     annotations = {instruction.line: annotation for instruction, annotation in annotate(launched)}
     instructions = {instruction.line: instruction for instruction in reversed(kernel.body.instructions)}
     bodies = [function, *(kernel.module.functions[name] for name in sorted(kernel.callees))]

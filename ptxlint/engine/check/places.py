@@ -48,6 +48,9 @@ class Places:
     def of_kernel(self, body: Body, ptx_line: int) -> Place:
         return self._place(body.first_location) or self._in_ptx(ptx_line)
 
+    def of_location(self, location: Location) -> Place | None:
+        return self._place(location)
+
     def of(self, instruction: Instruction, body: Body) -> Place:
         """One with no line, or only a header's because no call sites were written, goes with the code before it."""
         wants_own = self._is_own(body.first_location)

@@ -1,0 +1,191 @@
+"""The pairs of accesses to shared memory that nothing orders, in one run.
+
+Two threads conflict if they touch one cell in one phase and one of them writes, unless both are atomic, or they are
+lanes of a warp that synchronises in between. A copy in flight conflicts with its own thread too. Stores of one value
+do not conflict with each other, nor with the later loads of a warp that made one of them.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from ptxlint.analysis.dryrun.operations import Array
+from ptxlint.analysis.dryrun.trace import Placed, Touch, Trace
+from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.safety.phases import Phase, phases
+from ptxlint.analysis.safety.shared_cells import SharedCells
+from ptxlint.analysis.threads.vectors import WARP_SIZE
+from ptxlint.ptx.opcodes import Form, Kind
+
+_NOBODY, _IN_FLIGHT = -1, -2
+_MOST_WRITES_PAIRED = 96
+
+
+class Side(NamedTuple):
+    touch: Touch
+    event: int
+    thread: int
+
+
+class Conflict(NamedTuple):
+    first: Side
+    second: Side
+    array: Placed | None
+    address: int
+    is_in_flight: bool
+    """The first is a copy that no wait has covered when the second runs."""
+    phase: int
+
+    @property
+    def is_within_a_warp(self) -> bool:
+        return self.first.thread // WARP_SIZE == self.second.thread // WARP_SIZE
+
+
+class Conflicts:
+    def __init__(self, kernel: Kernel, trace: Trace) -> None:
+        self.trace = trace
+        self.found: dict[tuple[Access, Access], Conflict] = {}
+        self.needs_data = False
+        """Several threads store to one cell, and this run does not say what."""
+        self._shared = shared = SharedCells(kernel, trace)
+        self._companions: list[set[Access]] = []
+        for number, phase in enumerate(phases(kernel, trace, shared) if shared.touches else ()):
+            rows = np.array(phase.rows, np.int64)
+            self._companions.append({shared.touches[row].access for row in phase.rows})
+            if not shared.reads[rows].all() and not shared.atomics[rows].all():
+                self._search(phase, number, rows)
+
+    def met(self, first: Access, second: Access) -> bool:
+        """The two ran in one phase."""
+        return any(first in phase and second in phase for phase in self._companions)
+
+    def _search(self, phase: Phase, number: int, rows: Array) -> None:
+        shared = self._shared
+        cells = shared.cells[rows] * phase.threads
+        index, threads = np.nonzero(self._contested(phase, rows, cells)[cells])
+        if not index.size:
+            return
+        distinct, numbered = np.unique(cells[index, threads], return_inverse=True)
+        records = _Records(shared, phase, rows[index], threads, numbered)
+        self.needs_data |= records.has_several_writers and not self.trace.inputs.with_data
+        for write, record, writer, is_in_flight in records.pairs():
+            row = int(records.rows[record])
+            one, other = self._side(write, writer), self._side(row, int(threads[record]))
+            first, second = (one, other) if one.event <= other.event else (other, one)
+            address = shared.address(int(distinct[numbered[record]]))
+            conflict = Conflict(first, second, shared.arrays[write], address, is_in_flight, number)
+            known = self.found.setdefault((first.touch.access, second.touch.access), conflict)
+            if known.is_within_a_warp and not conflict.is_within_a_warp:
+                self.found[first.touch.access, second.touch.access] = conflict
+
+    def _side(self, row: int, thread: int) -> Side:
+        return Side(self._shared.touches[row], int(self._shared.events[row]), thread)
+
+    def _contested(self, phase: Phase, rows: Array, cells: Array) -> Array:
+        """A quick filter: the written cells that two warps touch, or two lanes between warp syncs."""
+        shared, threads = self._shared, np.arange(cells.shape[1])
+        contested = np.zeros(shared.count, np.bool_)
+
+        def compare(part: slice, owners: Array) -> None:
+            own, owner = cells[part], np.full(shared.count, _NOBODY, np.int16)
+            owner[own[~shared.reads[rows[part]]]] = owners
+            if phase.landings:
+                owner[shared.cells[list(phase.landings)]] = _IN_FLIGHT
+            owner[0] = _NOBODY
+            held = owner[own]
+            contested[own[(held != _NOBODY) & (held != owners)]] = True
+
+        syncs = [at for at, mask in phase.warp_syncs if not (phase.threads > mask).any()]
+        ends = np.unique([0, *np.searchsorted(shared.events[rows], syncs), len(rows)])
+        if len(ends) > 2:
+            compare(slice(None), threads // WARP_SIZE)
+        for start, end in pairwise(ends):
+            compare(slice(start, end), threads)
+        return contested
+
+
+class _Records:
+    """One for each touch of a contested cell by one thread, in the order of their rows."""
+
+    def __init__(self, shared: SharedCells, phase: Phase, rows: Array, threads: Array, cells: Array) -> None:
+        self.rows = rows
+        self._shared = shared
+        self._phase = phase
+        self._threads = threads
+        self._cells = cells
+        self._count = int(cells.max()) + 1
+        self._events = shared.events[rows]
+        self._writes = ~shared.reads[rows]
+        self._sync_events = np.array([at for at, _ in phase.warp_syncs], np.int64)
+        self._syncs_passed = np.cumsum([np.zeros_like(phase.threads), *(mask for _, mask in phase.warp_syncs)], axis=0)
+        stores = self._writes & ~shared.atomics[rows]
+        has_several = self._differ(threads, stores)
+        self.has_several_writers = bool(has_several.any())
+        self._is_harmless = self._harmless(has_several) if self.has_several_writers else np.zeros_like(stores)
+
+    def pairs(self) -> Iterator[tuple[int, int, int, bool]]:
+        """A writing row, a record that conflicts with it, the writer, and whether the write is still in flight."""
+        shared, threads, cells, events = self._shared, self._threads, self._cells, self._events
+        for write in np.unique(self.rows[self._writes])[:_MOST_WRITES_PAIRED].tolist():
+            own = self.rows == write
+            last, first = np.full((2, self._count), _NOBODY)
+            last[cells[own]], first[cells[own][::-1]] = threads[own], threads[own][::-1]
+            writers = np.where(last[cells] // WARP_SIZE == threads // WARP_SIZE, first[cells], last[cells])
+            writers = np.where(writers == threads, last[cells], writers)
+            issue, touch = int(shared.events[write]), shared.touches[write]
+            landing = self._phase.landings.get(write, issue)
+            in_flight = (issue < events) & (events < landing)
+            hits = (writers != _NOBODY) & ((writers != threads) | in_flight) & ~self._is_harmless
+            if shared.atomics[write]:
+                hits &= ~shared.atomics[self.rows]
+            elif touch.access.form is not Form.SCALAR:
+                # What it writes is not known, and may be what the other thread writes.
+                hits &= ~self._writes
+            found = np.flatnonzero(hits)
+            is_near = writers[found] // WARP_SIZE == threads[found] // WARP_SIZE
+            is_open = ~is_near | in_flight[found] | ~self._are_ordered(found, writers[found], issue, landing)
+            found = found[is_open][np.argsort(is_near[is_open], kind="stable")]
+            for record in found[np.unique(self.rows[found], return_index=True)[1]].tolist():
+                other = shared.touches[self.rows[record]].access
+                is_near = writers[record] // WARP_SIZE == threads[record] // WARP_SIZE
+                is_collective = not {touch.access.form, other.form}.isdisjoint((Form.ROWS, Form.TILE))
+                is_unknown_store = (
+                    other.kind is Kind.STORE and other.form is not Form.SCALAR and not shared.atomics[write]
+                )
+                if not is_unknown_store and (in_flight[record] or not (is_near and is_collective)):
+                    yield write, record, int(writers[record]), bool(in_flight[record])
+
+    def _are_ordered(self, records: Array, writers: Array, issue: int, landing: int) -> Array:
+        """If the two threads are lanes of one warp."""
+        events, threads, passed = self._events[records], self._threads[records], self._syncs_passed
+        own = np.searchsorted(self._sync_events, events)
+        other = np.searchsorted(self._sync_events, np.where(events < issue, issue, landing))
+        result: Array = (passed[own, threads] != passed[other, threads]) | (
+            passed[own, writers] != passed[other, writers]
+        )
+        return result if self._phase.unsure is None else result | self._phase.unsure[threads]
+
+    def _differ(self, values: Array, among: Array) -> Array:
+        """For each cell, whether two of these records have different values."""
+        cells, some = self._cells[among], np.zeros(self._count, np.int64)
+        some[cells] = values[among]
+        return np.bincount(cells[some[cells] != values[among]], minlength=self._count) > 0
+
+    def _harmless(self, has_several_writers: Array) -> Array:
+        shared, cells = self._shared, self._cells
+        values = -1 - np.arange(cells.size)
+        for row in np.unique(self.rows[self._writes]).tolist():
+            touch, own = shared.touches[row], self.rows == row
+            if touch.data and not shared.atomics[row]:
+                field, skipped = divmod(shared.parts[row], touch.access.value.opcode.bits // 8)
+                stored = touch.data[field][self._threads[own]] >> 8 * skipped
+                values[own] = stored & (1 << 8 * shared.width) - 1 if shared.width < 8 else stored
+        is_one_value = (has_several_writers & ~self._differ(values, self._writes))[cells]
+        places = cells * WARP_SIZE + self._threads // WARP_SIZE
+        first_write = np.full(self._count * WARP_SIZE, self._events.max() + 1)
+        first_write[places[self._writes][::-1]] = self._events[self._writes][::-1]
+        result: Array = is_one_value & (first_write[places] <= self._events)
+        return result

@@ -1,0 +1,174 @@
+"""Updates of global memory, by a plain load and a plain store, that several threads or blocks make to one address.
+
+The update is found in the code, and who shares its address in the dry run: of one block, and of its neighbours. A
+kernel that fences, locks or synchronises its grid has some protocol, and its blocks are not compared.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ptxlint.analysis.dryrun.operations import Array
+from ptxlint.analysis.dryrun.taint import ATOMIC, BLOCK, BOUND, DATA, LANE_DATA, LOADED, PARAMETER, UNKNOWN
+from ptxlint.analysis.dryrun.trace import Touch, Trace
+from ptxlint.analysis.ir.values import Op, Value
+from ptxlint.analysis.ir.walk import behind, walk
+from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.safety.protocols import is_awaited
+from ptxlint.analysis.safety.scenarios import Scenarios
+from ptxlint.ptx.opcodes import Form, Kind
+
+_MOST_STEPS = 64
+_ACCUMULATING: frozenset[Op] = frozenset(("add", "sub", "mul", "div", "fma", "mad", "xor", "neg", "shl", "shr", "call"))
+_MOST_TOUCHES = 4
+
+
+class Update(NamedTuple):
+    load: Access
+    store: Access
+    accumulates: bool
+    """Doing it twice differs from doing it once, which is not so of a maximum or a flag."""
+
+
+class Sharers(NamedTuple):
+    threads: tuple[int, int]
+    blocks: tuple[tuple[int, int, int], tuple[int, int, int]]
+    taint: int
+
+
+class GlobalRace(NamedTuple):
+    update: Update
+    sharers: Sharers | None
+    """None where each thread's own data gives the address."""
+    is_certain: bool = False
+
+
+def updates(kernel: Kernel) -> list[Update]:
+    plain = [it for it in kernel.accesses if it.space == "global" and it.is_plain and it.form is Form.SCALAR]
+    stores = [access for access in plain if access.kind is Kind.STORE]
+    written = {kernel.aliasing.arrays(store) for store in stores}
+    loads = defaultdict(list)
+    for load in plain:
+        if load.kind is Kind.LOAD and kernel.aliasing.arrays(load) in written:
+            loads[kernel.addresses.at(load)[:2], load.size].append(load)
+    read = {kernel.aliasing.arrays(same[0]) for same in loads.values()}
+    found: list[Update] = []
+    for store in (store for store in stores if kernel.aliasing.arrays(store) in read):
+        earlier = [
+            it
+            for it in loads.get((kernel.addresses.at(store)[:2], store.size), ())
+            if it.value.order < store.value.order
+        ]
+        found += filter(None, (_update(kernel, load, store) for load in earlier[-1:]))
+    return found
+
+
+def _update(kernel: Kernel, load: Access, store: Access) -> Update | None:
+    def computes(value: Value) -> bool:
+        return value.op == "part" or value.opcode.kind not in (Kind.LOAD, Kind.ATOMIC)
+
+    def sources(starts: list[Value]) -> set[Value]:
+        return set(walk(starts, lambda it: it.args if computes(it) else (), _MOST_STEPS))
+
+    data = {each for start in store.data for each in behind(start, computes, _MOST_STEPS)}
+    if load.value in data:
+        following = walk([load.value], lambda it: (user for user in kernel.users[it] if user in data), _MOST_STEPS)
+        return Update(load, store, any(value.op in _ACCUMULATING for value in following))
+    conditions = [block.condition for block in kernel.gates.controllers(store.value.block) if block.condition]
+    return Update(load, store, False) if load.value in sources([*conditions, *store.data]) else None
+
+
+def global_races(launched: Launched) -> Iterator[GlobalRace]:
+    kernel = launched.kernel
+    if not kernel.once(updates) or any(is_awaited(kernel, access) for access in kernel.accesses):
+        return
+    scenarios = launched.once(Scenarios)
+    for update in kernel.once(updates):
+        touches = scenarios.of(_stores, scenarios.interior).get(update.store)
+        if not touches or kernel.library.owns(update.store.value):
+            continue
+        if touches[0].taint & LANE_DATA:
+            if update.accumulates and touches[0].taint & LOADED:
+                yield GlobalRace(update, None)
+        elif not update.accumulates and all(launched.facts.lanes.of(it).is_block_uniform for it in update.store.data):
+            continue
+        elif race := _race(scenarios, update):
+            yield race
+
+
+def _race(scenarios: Scenarios, update: Update) -> GlobalRace | None:
+    for find in (_in_one_block, _in_two_blocks):
+        sharers = find(scenarios, scenarios.interior, update.store)
+        if sharers is None:
+            continue
+        others = scenarios.other_sizes() if sharers.taint & BOUND else []
+        others += [scenarios.with_small_data(scenarios.interior)] if sharers.taint & DATA else []
+        others = [trace for trace in others if _runs(scenarios, trace, update.store, find is _in_two_blocks)]
+        if all(find(scenarios, trace, update.store) for trace in others):
+            is_certain = update.accumulates and scenarios.is_certain(sharers.taint | BLOCK * (find is _in_two_blocks))
+            return GlobalRace(update, sharers, is_certain)
+    return None
+
+
+def _stores(_kernel: Kernel, trace: Trace) -> dict[Access, list[Touch]]:
+    found = defaultdict(list)
+    for touch in trace.events:
+        if type(touch) is Touch and touch.space == "global" and touch.access.kind is Kind.STORE:
+            is_possible = not touch.visit.detour or touch.visit.detour in trace.data_detours
+            if is_possible and not (touch.taint | touch.control) & (UNKNOWN | ATOMIC):
+                found[touch.access].append(touch)
+    return found
+
+
+def _runs(scenarios: Scenarios, trace: Trace, store: Access, in_a_neighbour: bool) -> bool:
+    traces = _neighbours(scenarios, trace) if in_a_neighbour else [trace]
+    return any(
+        touch.may.sum() > (not in_a_neighbour) for it in traces for touch in scenarios.of(_stores, it).get(store, ())
+    )
+
+
+def _taint(touch: Touch) -> int:
+    """A made-up size in an address needs the same second look as one in a condition."""
+    return touch.taint & (PARAMETER | DATA) | touch.control | BOUND * bool(touch.taint & PARAMETER)
+
+
+def _in_one_block(scenarios: Scenarios, trace: Trace, store: Access) -> Sharers | None:
+    for touch in scenarios.of(_stores, trace).get(store, [])[:_MOST_TOUCHES]:
+        threads = np.flatnonzero(touch.may)
+        threads = threads[np.argsort(touch.bases[threads], kind="stable")]
+        addresses = touch.bases[threads]
+        same = np.flatnonzero(addresses[1:] == addresses[:-1])
+        if same.size:
+            block = trace.inputs.block_index
+            return Sharers((int(threads[same[0]]), int(threads[same[0] + 1])), (block, block), _taint(touch))
+    return None
+
+
+def _in_two_blocks(scenarios: Scenarios, trace: Trace, store: Access) -> Sharers | None:
+    kernel = scenarios.kernel
+    own = scenarios.of(_stores, trace).get(store, [])[:1]
+    if not own or own[0].taint & DATA or kernel.values_of("membar", "fence") or kernel.unfollowed:
+        return None
+    for neighbour in _neighbours(scenarios, trace):
+        for touch in scenarios.of(_stores, neighbour).get(store, [])[:1]:
+            _, ours, theirs = np.intersect1d(_addresses(own[0]), _addresses(touch), return_indices=True)
+            if ours.size and not (touch.control & BLOCK and touch.control & DATA):
+                threads = int(np.flatnonzero(own[0].may)[ours[0]]), int(np.flatnonzero(touch.may)[theirs[0]])
+                return Sharers(threads, (trace.inputs.block_index, neighbour.inputs.block_index), _taint(touch))
+    return None
+
+
+def _addresses(touch: Touch) -> Array:
+    return touch.bases[touch.may]
+
+
+def _neighbours(scenarios: Scenarios, trace: Trace) -> Iterator[Trace]:
+    """The next block along each axis that the launch has, or that the kernel reads."""
+    inputs = trace.inputs
+    for axis, (extent, name) in enumerate(zip(inputs.launch.grid, "xyz", strict=True)):
+        if extent != 1 and (extent or f"%ctaid.{name}" in scenarios.kernel.ssa.specials):
+            x, y, z = (index + (each == axis) for each, index in enumerate(inputs.block_index))
+            yield scenarios.run(inputs._replace(block_index=(x, y, z)))

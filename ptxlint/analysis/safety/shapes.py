@@ -1,0 +1,158 @@
+"""Guesses at a block's shape where the launch does not give it, by what the kernel itself shows.
+
+An axis that the launch gives is kept, and one that the kernel never reads is 1. For the rest the usual shapes are
+tried, less those under which the kernel leaves its shared arrays or reads parts of them that it never wrote.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from math import isqrt, prod
+
+from ptxlint.analysis.dryrun.taint import BOUND, DATA, PARAMETER
+from ptxlint.analysis.dryrun.trace import Touch
+from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.safety.bounds import strays
+from ptxlint.analysis.safety.protocols import uses_shared_memory
+from ptxlint.analysis.safety.scenarios import Scenarios
+from ptxlint.analysis.safety.uninitialized import unwritten_reads
+from ptxlint.analysis.threads.vectors import WARP_SIZE
+from ptxlint.core.block import MAX_BLOCK_THREADS, BlockShape, legal_block
+from ptxlint.core.launch import Launch
+
+_Choices = dict[int, list[tuple[int, ...]]]
+"""By the number of open axes."""
+_USUAL: _Choices = {0: [()], 1: [(256,), (128,)], 2: [(32, 8), (16, 16)], 3: [(32, 4, 2), (8, 8, 8)]}
+_UNUSUAL: _Choices = {
+    0: [],
+    1: [(64,), (32,), (16,)],
+    2: [(32, 4), (16, 8), (8, 8), (128, 2)],
+    3: [(8, 8, 4), (4, 4, 4)],
+}
+_MOST_SUGGESTED = 3
+
+
+class Guesses:
+    """The shapes under which one launch is judged: its own, if it has one."""
+
+    def __init__(self, kernel: Kernel, launch: Launch) -> None:
+        self._kernel = kernel
+        self.launch = launch
+        self._launched: dict[BlockShape, Launched] = {}
+        specials = kernel.ssa.specials
+        is_read = [f"%tid.{axis}" in specials for axis in "xyz"]
+        is_read[0] |= any(name.startswith(("%lane", "%warpid")) for name in specials)
+        is_read[0] |= not is_read[1] and bool(
+            kernel.values_of("shfl", "vote", "wmma", "mma", "elect", "bar", "barrier")
+        )
+        known = launch.block if legal_block([extent or 1 for extent in launch.block]) else (None, None, None)
+        self._known = [extent or (None if is_read[axis] else 1) for axis, extent in enumerate(known)]
+        self._bound = legal_block(kernel.function.directives.get("maxntid", ()))
+
+    @cached_property
+    def first(self) -> Launched:
+        """The likeliest."""
+        if len(self._candidates) == 1 or not self._kernel.once(uses_shared_memory):
+            return self._under(self._candidates[0])
+        shapes = map(self._under, self._candidates)
+        return next((it for it in shapes if not it.once(_misfit)), None) or min(
+            map(self._under, self._candidates), key=lambda it: it.once(_misfit)
+        )
+
+    @cached_property
+    def others(self) -> list[Launched]:
+        """Shapes as likely as the first, so that a finding must hold under them too."""
+        usual = (self._under(shape) for shape in self._usual if shape != self.first.shape)
+        return [each for each in usual if self._fits_as_well(each)] if self.first.shape in self._usual else []
+
+    @cached_property
+    def doubts(self) -> list[Launched]:
+        """Less likely shapes. A fault that one of them removes is only a note."""
+        if self._expects_several_warps:
+            shapes = [shape for shape in self._suggested if prod(shape) > WARP_SIZE]
+        else:
+            shapes = [*self._suggested, *self._filled([(WARP_SIZE,)])]
+        tried = {each.shape for each in (self.first, *self.others)}
+        return [
+            it for shape in dict.fromkeys(shapes) if shape not in tried and self._fits_as_well(it := self._under(shape))
+        ]
+
+    def _under(self, shape: BlockShape) -> Launched:
+        if shape not in self._launched:
+            self._launched[shape] = Launched(self._kernel, self.launch, shape)
+        return self._launched[shape]
+
+    def _fits_as_well(self, launched: Launched) -> bool:
+        return not self._kernel.once(uses_shared_memory) or launched.once(_misfit) <= self.first.once(_misfit)
+
+    @cached_property
+    def _candidates(self) -> list[BlockShape]:
+        return list(dict.fromkeys([*self._usual, *self._suggested, *self._filled(_UNUSUAL[self._known.count(None)])]))
+
+    @cached_property
+    def _usual(self) -> list[BlockShape]:
+        rank, given = self._known.count(None), prod(filter(None, self._known))
+        # The axes that are known take their part of the usual size.
+        choices = [
+            (max(first // given, 1), *rest) if given > 1 else (first, *rest)
+            for first, *rest in filter(None, _USUAL[rank])
+        ]
+        if rank and self._known[0] is None and given > 1:
+            choices.insert(0, (WARP_SIZE, *choices[0][1:]))
+        most = prod(self._bound) // given if self._bound else MAX_BLOCK_THREADS // given
+        fitted = (WARP_SIZE, most // WARP_SIZE, 1) if rank > 1 and most % WARP_SIZE == 0 else (max(most, 1), 1, 1)
+        exact = self._bound if self._bound and self._bound[1:] != (1, 1) else fitted
+        return (
+            self._filled(choices or [()])[:2]
+            or self._filled([exact], bounded=False)
+            or self._filled([(1, 1, 1)], bounded=False)
+        )
+
+    @cached_property
+    def _suggested(self) -> list[BlockShape]:
+        """A thread for each element of a shared array, less any padding or halo."""
+        kernel, rank = self._kernel, self._known.count(None)
+        arrays = {(kernel.pointers.variable(it.base), it.size) for it in kernel.accesses if it.space == "shared"}
+        counts = sorted(
+            {array.size // size for array, size in arrays if array and array.size >= 8 * size}, reverse=True
+        )
+        if rank == 1:
+            sizes = [(size,) for count in counts for size in (count, _power_of_two_below(count))]
+            return self._filled(sizes)[:_MOST_SUGGESTED]
+        sides = [side for count in counts for side in (_power_of_two_below(isqrt(count)), isqrt(count))]
+        return self._filled([(side, side) for side in sides])[:_MOST_SUGGESTED] if rank == 2 else []
+
+    @property
+    def _expects_several_warps(self) -> bool:
+        kernel = self._kernel
+        has_barrier = any("warp" not in it.opcode.qualifiers for it in kernel.values_of("bar", "barrier"))
+        takes_warp_index = any(it.args[1].op == "const" and it.args[1].number == 5 for it in kernel.values_of("shr"))
+        return has_barrier or takes_warp_index or self._known.count(None) != 1
+
+    def _filled(self, choices: Sequence[tuple[int, ...]], *, bounded: bool = True) -> list[BlockShape]:
+        """Each choice gives the open axes in order. Shapes that CUDA or the kernel's bound refuses are left out."""
+
+        def shapes() -> Iterator[BlockShape | None]:
+            for choice in choices:
+                extents = iter(choice)
+                yield legal_block([extent or next(extents, 1) for extent in self._known])
+
+        is_open = bounded and None in self._known and self._bound
+        most = prod(self._bound) if is_open and self._bound else MAX_BLOCK_THREADS
+        return [shape for shape in dict.fromkeys(shapes()) if shape and prod(shape) <= most]
+
+
+def _power_of_two_below(number: int) -> int:
+    return 1 << number.bit_length() - 1
+
+
+def _misfit(launched: Launched) -> int:
+    """2 if the block leaves a shared array whatever its parameters are, 1 if it uses none or reads one unwritten."""
+    scenarios = launched.once(Scenarios)
+    for stray in scenarios.of(strays, scenarios.interior):
+        touch = stray.touch
+        is_by_parameter = touch.taint & PARAMETER or (touch.control & BOUND and touch.visit.round.number)
+        if touch.space == "shared" and not is_by_parameter and not touch.control & DATA:
+            return 2
+    reads = scenarios.of(unwritten_reads, scenarios.interior).values()
+    is_used = any(type(touch) is Touch and touch.space == "shared" for touch in scenarios.interior.events)
+    return int(not is_used or any(not read.touch.taint & PARAMETER for read in reads))

@@ -1,0 +1,172 @@
+"""Which conflicts in shared memory are races that the code has, and not effects of what the dry run made up.
+
+A conflict that a made-up size bears on is looked for again at other sizes. Those count at which the block keeps within
+its arrays and reads nothing unwritten, if there are any. One that loaded data bears on must also show with small data,
+which keeps every index within its own slice of an array.
+"""
+
+from collections.abc import Iterator
+from enum import Enum, auto
+from typing import NamedTuple
+
+from ptxlint.analysis.dryrun.taint import ATOMIC, BOUND, DATA, LANE_DATA, PARAMETER, UNKNOWN
+from ptxlint.analysis.dryrun.trace import Branch, Touch, Trace
+from ptxlint.analysis.ir.graph import Block
+from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.safety.bounds import strays
+from ptxlint.analysis.safety.conflicts import Conflict, Conflicts
+from ptxlint.analysis.safety.protocols import unmodelled_protocols, uses_shared_memory
+from ptxlint.analysis.safety.scenarios import Scenarios
+from ptxlint.analysis.safety.uninitialized import unwritten_reads
+from ptxlint.ptx.model import Instruction
+from ptxlint.ptx.opcodes import Kind
+
+_MONOTONE = frozenset(("min", "max", "or", "and"))
+
+
+class Support(Enum):
+    CERTAIN = auto()
+    """Nothing was made up."""
+    LIKELY = auto()
+    """It survives changing what was."""
+    ONE_SIZE = auto()
+    """It shows at some made-up sizes only."""
+    BY_DATA = auto()
+    """Data picks the threads or the address, and may never pick two alike."""
+
+
+class SharedRace(NamedTuple):
+    conflict: Conflict
+    trace: Trace
+    support: Support
+    barrier_before: Instruction | None = None
+    """Where one barrier ends this race and others. None where no place that all threads reach lies between the two."""
+
+
+def shared_races(launched: Launched) -> list[SharedRace]:
+    if not launched.kernel.once(uses_shared_memory) or launched.once(unmodelled_protocols):
+        return []
+    races = sorted(_Judge(launched.once(Scenarios)).races(), key=lambda race: race.conflict.second.event)
+    return list(_with_barriers(launched, races))
+
+
+def misfit(scenarios: Scenarios, trace: Trace) -> tuple[bool, bool]:
+    """Whether the run leaves a shared array, and whether it reads unwritten shared memory."""
+    leaves = any(stray.touch.space == "shared" for stray in scenarios.of(strays, trace))
+    return leaves, leaves or bool(scenarios.of(unwritten_reads, trace))
+
+
+class _Judge:
+    def __init__(self, scenarios: Scenarios) -> None:
+        self._scenarios = scenarios
+
+    def races(self) -> Iterator[SharedRace]:
+        scenarios, first = self._scenarios, self._conflicts(self._scenarios.interior)
+        touches = [it for it in scenarios.interior.events if type(it) is Touch and it.space == "shared"]
+        is_hidden = any(it.taint & PARAMETER or (it.visit.detour and it.control & PARAMETER) for it in touches)
+        runs = [first]
+        if is_hidden or any(map(_rests_on_sizes, first.found.values())):
+            traces = [scenarios.interior, *scenarios.other_sizes()]
+            best = min(misfit(scenarios, trace) for trace in traces)
+            runs = [self._conflicts(trace) for trace in traces if misfit(scenarios, trace) == best]
+        seen = set()
+        for run in (first, *runs):
+            for pair, conflict in run.found.items():
+                if pair not in seen and (run in runs or not _rests_on_sizes(conflict)):
+                    seen.add(pair)
+                    if support := self._support(pair, conflict, run, runs):
+                        yield SharedRace(conflict, run.trace, support)
+
+    def _conflicts(self, trace: Trace) -> Conflicts:
+        scenarios = self._scenarios
+        conflicts = scenarios.of(Conflicts, trace)
+        return scenarios.of(Conflicts, scenarios.with_data(trace)) if conflicts.needs_data else conflicts
+
+    def _support(
+        self, pair: tuple[Access, Access], conflict: Conflict, run: Conflicts, runs: list[Conflicts]
+    ) -> Support | None:
+        first, second = conflict.first.touch, conflict.second.touch
+        addresses, controls = first.taint | second.taint, first.control | second.control
+        kinds = {access.kind for access in pair}
+        if Kind.LOAD in kinds and any("cas" in access.value.opcode.qualifiers for access in pair):
+            return None
+        if first.taint & LANE_DATA and second.taint & LANE_DATA:
+            is_update = pair[0][4:6] == pair[1][4:6] and kinds == {Kind.LOAD, Kind.STORE} and pair[0].kind is Kind.LOAD
+            return Support.BY_DATA if is_update else None
+        if addresses & ATOMIC and Kind.LOAD not in kinds:
+            return None
+        is_off_path = first.visit.detour not in (0, *run.trace.data_detours)
+        if is_off_path and addresses & (PARAMETER | DATA):
+            return None
+        if (addresses | controls) & DATA:
+            small = self._conflicts(self._scenarios.with_small_data(run.trace))
+            if pair not in small.found and (addresses & DATA or small.met(*pair)):
+                return None
+        support = Support.LIKELY
+        if _rests_on_sizes(conflict) or run.trace.inputs.size is not None:
+            shown = sum(pair in each.found for each in runs)
+            against = sum(pair not in each.found and each.met(*pair) for each in runs)
+            if against >= shown:
+                return None
+            support = Support.LIKELY if shown > 1 and not against else Support.ONE_SIZE
+        if _is_picked_by_data(conflict, kinds):
+            return Support.BY_DATA
+        between = run.trace.events[conflict.first.event : conflict.second.event]
+        for event in between:
+            controls |= event.taint if type(event) is Branch else 0
+        is_certain = self._scenarios.is_certain(addresses | controls) and not first.visit.detour
+        return Support.CERTAIN if is_certain else support
+
+
+def _rests_on_sizes(conflict: Conflict) -> bool:
+    return any(side.touch.taint & PARAMETER or side.touch.control & BOUND for side in (conflict.first, conflict.second))
+
+
+def _is_picked_by_data(conflict: Conflict, kinds: set[Kind]) -> bool:
+    first, second = conflict.first.touch, conflict.second.touch
+    if kinds == {Kind.STORE}:
+        is_both_picked = first.control & (LANE_DATA | ATOMIC) and second.control & (LANE_DATA | ATOMIC)
+        return bool(is_both_picked or ((first.data_taint | second.data_taint) & UNKNOWN and first is second))
+    if first.visit.detour and first.visit.detour == second.visit.detour and first.control & LANE_DATA:
+        return True
+    # `if (x > top) atomicMax(&top, x)` reads only to save the atomic.
+    is_monotone = not _MONOTONE.isdisjoint(second.access.value.opcode.qualifiers)
+    return kinds == {Kind.LOAD, Kind.ATOMIC} and is_monotone and bool(second.control & DATA)
+
+
+def _with_barriers(launched: Launched, races: list[SharedRace]) -> Iterator[SharedRace]:
+    """One barrier, placed as late as it can be, serves every race whose first access comes before it."""
+    barriers: dict[tuple[Trace, int], tuple[int, Instruction | None]] = {}
+    for race in races:
+        first, second, key = race.conflict.first, race.conflict.second, (race.trace, race.conflict.phase)
+        if first.event == second.event or race.conflict.is_in_flight or race.support is Support.BY_DATA:
+            yield race
+            continue
+        if key not in barriers or barriers[key][0] <= first.event or barriers[key][1] is None:
+            barriers[key] = second.event, _place_for_barrier(launched, race.conflict)
+        yield race._replace(barrier_before=barriers[key][1])
+
+
+def _place_for_barrier(launched: Launched, conflict: Conflict) -> Instruction | None:
+    kernel, first, second = launched.kernel, conflict.first.touch.visit, conflict.second.touch.visit
+
+    def splitting(block: Block) -> list[Block]:
+        return [
+            branch
+            for branch in kernel.gates.all_controllers([block])
+            if branch.condition is not None
+            and not launched.facts.lanes.of(branch.condition).is_block_uniform
+            and not (branch.dominates(first.block) and any(map(kernel.arms.only_returns, branch.successors)))
+        ]
+
+    branches, shared = splitting(second.block), set(splitting(first.block))
+    is_next_round = first.round is not second.round and second.block.index <= first.block.index
+    own = [
+        it
+        for it in branches
+        if it not in shared or (is_next_round and it.loop is second.block.loop and not it.is_loop_exit)
+    ]
+    if len(own) < len(branches) and not conflict.is_within_a_warp:
+        return None
+    return own[0].branch if own else conflict.second.touch.access.instruction

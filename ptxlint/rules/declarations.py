@@ -1,0 +1,47 @@
+"""Finds the line that declares a shared array. PTX has no line for a variable, and Numba's has no name either."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.memory.accesses import Access
+from ptxlint.core.language import Language
+from ptxlint.ptx.model import Location, Variable
+
+_IN_PYTHON = re.compile(r"^\s*(\w+)\s*=\s*[\w.]*shared\.array\(")
+_C_DECLARATION = re.compile(r"^[^/(]*\b(?:__shared__|__local|local)\b")
+_C_ARRAY = re.compile(r"(\w+)\s*\[")
+_MOST_LINES_ABOVE = 400
+_MOST_USES = 16
+
+
+class Declaration(NamedTuple):
+    name: str
+    at: Location
+
+
+def shared_declaration(kernel: Kernel, variable: Variable, uses: Sequence[Access]) -> Declaration | None:
+    """`uses` are accesses to `variable`, in order. None where the source is missing, or does not tell."""
+    places = [access.instruction.location for access in uses if access.instruction.location]
+    above = (found for frame in (places[0].chain() if places else ()) for found in _declared_above(kernel, frame))
+    if kernel.language is not Language.NUMBA:
+        return next(
+            (it for it in above if re.search(rf"(?:^|{len(it.name)}|\$_|\.){it.name}(?:_\d+)?$", variable.name)), None
+        )
+    lines = [" ".join(kernel.source_line(frame) or "" for frame in place.chain()) for place in places[:_MOST_USES]]
+    nearest = {each.name: each for each in reversed(list(above))}
+    mentions = {name: sum(bool(re.search(rf"\b{name}\b", line)) for line in lines) for name in nearest}
+    likeliest = [name for name, count in mentions.items() if count == max(mentions.values()) > 0]
+    return nearest[likeliest[0]] if len(likeliest) == 1 else None
+
+
+def _declared_above(kernel: Kernel, frame: Location) -> Iterator[Declaration]:
+    for number in range(frame.line, max(frame.line - _MOST_LINES_ABOVE, 0), -1):
+        line = kernel.source_line(Location(frame.file, number, 0)) or ""
+        if kernel.language is Language.NUMBA:
+            names = _IN_PYTHON.finditer(line)
+        else:
+            names = _C_ARRAY.finditer(line if _C_DECLARATION.match(line) else "")
+        for name in names:
+            yield Declaration(name[1], Location(frame.file, number, name.start(1) + 1, frame.inlined_at))

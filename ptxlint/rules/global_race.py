@@ -1,0 +1,104 @@
+"""Several threads or blocks update one global address with a plain load and a plain store.
+
+## What it finds
+
+A store of something computed from, or chosen by, a load of the same address, such as `sum[c] += x` or
+`if (x > *top) *top = x`, where a run of one block and of its neighbours shows two threads at that address.
+
+It is an error where the launch is known and nothing was made up. It is a warning where the race survives a change of
+what was made up. `a[index[i]] += x` is a note, since the indices may all differ.
+
+It is silent where every thread stores one value, in a last block that an atomic picks, and under a lock. Blocks are not
+compared in a kernel that has a fence or a grid sync.
+
+## Why it matters
+
+Both threads load the old value before either stores, so one update is lost. With a whole warp at one address, 31 of
+32 are.
+
+## Measured cost
+
+See [Costs](../costs.md).
+
+## Bad
+
+```cuda
+for (int r = blockIdx.x; r < rows; r += gridDim.x) sum[c] += data[r * columns + c];
+```
+
+## Good
+
+```cuda
+float own = 0;
+for (int r = blockIdx.x; r < rows; r += gridDim.x) own += data[r * columns + c];
+atomicAdd(&sum[c], own);
+```
+
+## When to ignore it
+
+When the kernel is only ever launched with one block or one thread, or when lost updates are part of the method.
+"""
+
+from collections.abc import Iterator
+
+from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.safety.global_races import GlobalRace, global_races
+from ptxlint.analysis.safety.scenarios import Scenarios
+from ptxlint.core.finding import Evidence, Severity
+from ptxlint.rules.rule import Advice, Diagnosis, Family, RaceSide, RaceWitness
+from ptxlint.rules.witnesses import assumed_values, block_name, thread_name
+from ptxlint.rules.wording import of_array
+
+FAMILY = Family.SYNC
+FINDS_WRONG_RESULTS = True
+
+_OR_ONE = "or give each element to one thread"
+_ADVICE = Advice(
+    f"update it with an atomic, {_OR_ONE}",
+    cuda=f"update it with an atomic such as `atomicAdd`, {_OR_ONE}",
+    numba=f"update it with an atomic such as `cuda.atomic.add`, {_OR_ONE}",
+    opencl=f"update it with an atomic such as `atomic_add`, {_OR_ONE}",
+    ptx=f"update it with `atom` or `red`, {_OR_ONE}",
+)
+
+
+def check_launch(launched: Launched) -> Iterator[Diagnosis]:
+    for race in global_races(launched):
+        store = race.update.store
+        element = f"one element{of_array(launched.kernel, store)}"
+        if race.sharers is None:
+            message = f"threads whose indices are equal update {element} with no atomic, and lose updates"
+            evidence = (Evidence("note", "each thread's own data gives the address"),)
+            yield Diagnosis(store.instruction, Severity.NOTE, message, _ADVICE, "not atomic", evidence=evidence)
+        else:
+            yield _shown(launched, race, element)
+
+
+def _shown(launched: Launched, race: GlobalRace, element: str) -> Diagnosis:
+    (load, store, _), sharers, kernel = race.update, race.sharers, launched.kernel
+    assert sharers is not None
+    is_across_blocks = sharers.blocks[0] != sharers.blocks[1]
+    reader, writer = (
+        thread_name(thread, launched.shape) + f" of {block_name(block, kernel)}" * is_across_blocks
+        for thread, block in zip(sharers.threads, sharers.blocks, strict=True)
+    )
+    assumes = assumed_values(kernel, launched.once(Scenarios).interior, sharers.taint)
+    if is_across_blocks and not all(launched.launch.grid):
+        assumes = tuple(dict.fromkeys((*assumes, "the grid has several blocks")))
+    return Diagnosis(
+        store.instruction,
+        Severity.ERROR if race.is_certain else Severity.WARNING,
+        f"several {'blocks' if is_across_blocks else 'threads'} update {element} with no atomic, so updates are lost",
+        _ADVICE,
+        label="not atomic",
+        related=((load.instruction, "the old value is loaded here"),),
+        assumes=assumes,
+        race=RaceWitness(
+            (RaceSide(reader, "reads", load.instruction), RaceSide(writer, "writes", store.instruction)),
+            element.replace("`", ""),
+            Advice(""),
+            lambda first, second: (
+                f"{writer} writes on line {second} what {reader} has read on line {first}, and will overwrite"
+            ),
+        ),
+    )

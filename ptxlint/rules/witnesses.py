@@ -1,0 +1,110 @@
+"""Words for what a dry run showed: a thread, an element of an array, and the values that were made up."""
+
+from math import prod
+from typing import NamedTuple
+
+from ptxlint.analysis.dryrun.taint import BLOCK, DATA, PARAMETER
+from ptxlint.analysis.dryrun.trace import Trace
+from ptxlint.analysis.ir.parameters import Role
+from ptxlint.analysis.kernel import Kernel
+from ptxlint.core.block import BlockShape
+from ptxlint.core.language import Language
+from ptxlint.ptx.model import Location, Variable
+from ptxlint.ptx.names import variable_name
+from ptxlint.rules.declarations import shared_declaration
+from ptxlint.rules.wording import counted, parameter_text
+from ptxlint.source.extents import declared_extents
+
+_MOST_NAMED = 3
+_MOST_LINES = 2000
+
+
+class ArrayName(NamedTuple):
+    """An on-chip array as its author knows it."""
+
+    name: str | None
+    space: str
+    extents: tuple[int, ...]
+    """Empty where the declaration does not tell."""
+    item_bytes: int
+    is_python: bool = False
+    declaration: Location | None = None
+    is_scalar: bool = False
+
+    def __str__(self) -> str:
+        return (
+            f"`{self.name}`"
+            if self.name
+            else {"const": "a constant array", "local": "its local arrays"}.get(self.space, f"a {self.space} array")
+        )
+
+    def element(self, offset: int) -> str:
+        """`` `tile[3][0]` ``, or else ``element 96 of `tile` ``."""
+        number = offset // self.item_bytes
+        if self.is_scalar and not offset:
+            return str(self)
+        if not self.extents or not self.name:
+            return f"element {number} of {self}"
+        index = [number // prod(self.extents[axis + 1 :]) for axis in range(len(self.extents))]
+        texts = [
+            str(at % extent if axis else at) for axis, (at, extent) in enumerate(zip(index, self.extents, strict=True))
+        ]
+        return f"`{self.name}[{(', ' if self.is_python else '][').join(texts)}]`"
+
+    def capacity(self, size: int) -> str:
+        return (
+            " x ".join(map(str, self.extents)) + " elements"
+            if self.extents[1:]
+            else counted(size // self.item_bytes, "element")
+        )
+
+
+def array_name(kernel: Kernel, variable: Variable, access_bytes: int) -> ArrayName:
+    is_python = kernel.language is Language.NUMBA
+    uses = [access for access in kernel.accesses if kernel.pointers.variable(access.base) == variable]
+    declaration = shared_declaration(kernel, variable, uses) if variable.space == "shared" else None
+    if declaration is None:
+        name = None if is_python or variable.space == "local" else variable_name(variable.name)
+        return ArrayName(name, variable.space, (), access_bytes, is_scalar=variable.size == access_bytes)
+    name, at = declaration
+    numbers = range(max(at.line - _MOST_LINES, 1), at.line + 1)
+    first, *inner = declared_extents(name, [kernel.source_line(Location(at.file, it, 0)) or "" for it in numbers]) or [
+        None
+    ]
+    known = [extent for extent in inner if extent]
+    item_bytes = variable.size // (first * prod(known)) if first and len(known) == len(inner) else access_bytes
+    if len(known) < len(inner) or not item_bytes or variable.size % (item_bytes * prod(known)):
+        return ArrayName(name, variable.space, (), access_bytes, is_python, at)
+    return ArrayName(
+        name, variable.space, (variable.size // item_bytes // prod(known), *known), item_bytes, is_python, at
+    )
+
+
+def thread_name(thread: int, shape: BlockShape) -> str:
+    index = [thread // prod(shape[:axis]) % shape[axis] for axis in range(3)]
+    return f"thread {coordinates(index, 3 if shape[2] > 1 else 2 if shape[1] > 1 else 1)}"
+
+
+def block_name(index: tuple[int, int, int], kernel: Kernel) -> str:
+    rank = max((axis + 1 for axis in range(3) if f"%ctaid.{'xyz'[axis]}" in kernel.ssa.specials), default=1)
+    return f"block {coordinates(list(index), rank)}"
+
+
+def coordinates(index: list[int], rank: int) -> str:
+    return str(index[0]) if rank == 1 else f"({', '.join(map(str, index[:rank]))})"
+
+
+def assumed_values(kernel: Kernel, trace: Trace, taint: int) -> tuple[str, ...]:
+    """What was made up, of the kinds in `taint`."""
+    assumed = []
+    if taint & PARAMETER:
+        values = [
+            f"{parameter_text(parameter)} is {int(vector[0])}"
+            for value, (vector, own) in trace.values.items()
+            if value.op == "param" and own & PARAMETER and not value.opcode.is_float and not value.number
+            if (parameter := kernel.parameters.get(value.name)) and parameter.role in (Role.SCALAR, Role.EXTENT)
+        ]
+        assumed += [*values[:_MOST_NAMED], *["the other sizes are alike"] * bool(values[_MOST_NAMED:])]
+    if taint & BLOCK and any(trace.inputs.block_index) and not all(trace.inputs.launch.grid) and not assumed:
+        assumed.append("the grid has several blocks")
+    return (*dict.fromkeys(assumed), *["the data leads there"] * bool(taint & DATA))

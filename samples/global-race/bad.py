@@ -1,0 +1,13 @@
+"""Adds each row's scores to one total for each column. Every block does so, with no atomic."""
+
+from numba import cuda
+
+
+@cuda.jit("void(float32[:, ::1], float32[::1])")
+def column_sums(scores, total):
+    row, column = cuda.blockIdx.x, cuda.threadIdx.x
+    total[column] += scores[row, column]  # expect: global-race
+
+
+def launch(scores, total):
+    column_sums[scores.shape[0], 256](scores, total)
