@@ -64,7 +64,12 @@ def test_the_list_has_every_rule_and_a_family_has_its_own():
         return re.findall(r"^  (\S+)", text, re.MULTILINE)
 
     assert names(manual.rules_list(Style())) == list(all_rules())
-    assert names(manual.explain("sync", Style())) == ["divergent-barrier", "divergent-warp-sync"]
+    assert names(manual.explain("sync", Style())) == [
+        "divergent-barrier",
+        "divergent-warp-sync",
+        "global-race",
+        "shared-race",
+    ]
 
 
 def test_writing_the_pages_removes_only_stale_generated_ones(tmp_path):

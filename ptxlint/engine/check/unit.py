@@ -24,6 +24,7 @@ from ptxlint.rules.registry import selected_rules
 from ptxlint.rules.rule import Diagnosis, Rule, Unmodelled
 
 _DEBUG_BUILD = "a debug build (-G) is not optimised, so the rules about speed are skipped; check a -lineinfo build"
+_REST_ON_SIZES = frozenset(("out-of-bounds", "uninitialized-shared", "shared-race", "launch-limit"))
 _UNFOLLOWED = {
     Unfollowed.INDIRECT: "goes through a pointer, so the function that it reaches is not checked",
     Unfollowed.EXTERNAL: "goes to `{}` in another module, which is not checked with it",
@@ -120,21 +121,27 @@ def _account_for_calls(context: Context, kernel: Kernel, report: Report) -> None
 
 def _settled(findings: list[Finding], unit: Unit, settings: Settings) -> list[Finding]:
     """Lowers to a note each finding that another plausible dtype or size would remove."""
+    if not unit.needs_signature:
+        # Sizes were made up, and an array may be too small for every one of them.
+        findings = [_guessed(each, unit) if each.rule in _REST_ON_SIZES else each for each in findings]
     for alternative in unit.alternatives:
         shown = {finding.rule for finding in findings if finding.severity is not Severity.NOTE}
         if not shown:
             break
         others = check_unit(alternative, replace(settings, select=tuple(shown), ignore=(), kernel=None)).findings
         kept = {(other.rule, other.path, other.line) for other in others if other.severity is not Severity.NOTE}
-        findings = [
-            finding
-            if finding.severity is Severity.NOTE or (finding.rule, finding.path, finding.line) in kept
-            else replace(
-                finding,
-                severity=Severity.NOTE,
-                needs_signature=unit.needs_signature,
-                help=f"{finding.help}. This rests on a guess: settle it with {unit.settle_with}",
-            )
-            for finding in findings
-        ]
+        findings = [each if (each.rule, each.path, each.line) in kept else _guessed(each, unit) for each in findings]
     return findings
+
+
+def _guessed(finding: Finding, unit: Unit) -> Finding:
+    if finding.severity is Severity.NOTE:
+        return finding
+    remark, origin = f". This rests on a guess: settle it with {unit.settle_with}", finding.origin
+    return replace(
+        finding,
+        severity=Severity.NOTE,
+        needs_signature=unit.needs_signature,
+        help=finding.help + remark,
+        origin=origin and origin._replace(help=origin.help + remark),
+    )
