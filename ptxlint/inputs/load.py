@@ -13,7 +13,7 @@ HEADER_SUFFIXES = frozenset({".cuh", ".h", ".hpp", ".hh", ".hxx", ".inl", ".inc"
 # Each module has a FRONT_END, and is imported only when a file needs it.
 _MODULES = {
     **dict.fromkeys((".cu", ".cpp", ".cc", ".cxx"), "ptxlint.inputs.cuda.loader"),
-    **dict.fromkeys(HEADER_SUFFIXES, "ptxlint.inputs.headers"),
+    **dict.fromkeys((*HEADER_SUFFIXES, ".hip"), "ptxlint.inputs.headers"),
     ".cl": "ptxlint.inputs.opencl",
     ".py": "ptxlint.inputs.python.loader",
     ".ipynb": "ptxlint.inputs.python.notebooks.loader",

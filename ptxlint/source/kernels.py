@@ -10,7 +10,7 @@ from ptxlint.source.definitions import definitions
 from ptxlint.source.outline import Outline, python_functions
 from ptxlint.source.syntax import SyntaxTree, declared_name, descendants, operands
 
-KERNEL_MARK = re.compile(r"\b(?:__global__|__kernel|kernel(?=\s+(?:void|__attribute__)\b))\b")
+KERNEL_MARK = re.compile(r"__global__\b|__kernel\b|kernel(?<!\wkernel)(?=\s+(?:void|__attribute__)\b)")
 
 _PARENTHESES = r"\((?:[^()]|\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\))*\)"
 # The last list of the head: `__launch_bounds__(256)`, or a macro for it, comes before the name.

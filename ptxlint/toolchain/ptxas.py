@@ -87,6 +87,9 @@ def make_cubin(
     except ValueError as error:
         raise PtxasError(f"ptxas cannot assemble the module: {error}") from None
     asked = find_architecture(arch) if arch else None
+    if asked and asked.number < min(ARCHITECTURES):
+        # An SM of sm_75 holds half the threads of an older one, so ptxas would ignore launch bounds that cause spills.
+        asked = Architecture(80)
 
     try:
         with tempfile.TemporaryDirectory(prefix="ptxlint-") as folder:

@@ -116,3 +116,15 @@ def test_a_team_that_follows_the_docs_sees_only_the_fault_that_it_adds(checkout)
     (result,) = json.loads(Path("ptxlint.sarif").read_text())["runs"][0]["results"]
     location = result["locations"][0]["physicalLocation"]
     assert (location["artifactLocation"]["uri"], location["region"]["startLine"]) == ("app/k.py", 9)
+
+
+def test_a_missing_library_header_is_fixed_by_what_the_hook_says(checkout):
+    add_hooks(checkout)
+    write("put.h", "#include <curand_kernel.h>\n" + HEADER.replace("i * 32", "i"))
+    write("k.cu", CUDA.replace("put.cuh", "put.h"))
+    (advice,) = re.findall(r"`(additional_dependencies: .*?)`", commit().stdout)
+    hooks = Path(".pre-commit-config.yaml")
+    hooks.write_text(hooks.read_text().replace("ptxlint-cuda\n", f"ptxlint-cuda\n        {advice}\n"))
+    assert (done := commit()).returncode == 0, done.stdout
+    write("put.h", "#include <curand_kernel.h>\n" + HEADER)
+    assert "put.h:3" in commit().stdout

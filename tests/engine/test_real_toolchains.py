@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from ptxlint.toolchain.find import find_tool, tool_candidates
-from tests.engine.project import RULE, check, command, let_files_settle, places, script, write
+from tests.engine.project import RULE, bare_ptx, check, command, let_files_settle, places, script, write
 
 HEADER = "__device__ inline void put(float* a, int i) {\n    a[i * STRIDE] = 1;\n}\n"
 SOURCE = '#include "put.cuh"\n__global__ void fill(float* a) { put(a, threadIdx.x); }\n'
@@ -109,3 +109,18 @@ def test_a_users_own_test_can_assert_that_a_kernel_is_clean():
     )
     output = subprocess.check_output([sys.executable, "own.py"], text=True)
     assert output.startswith("own.py:6") and RULE in output
+
+
+def test_an_architecture_that_ptxas_lacks_is_said_to_give_way():
+    write("k.ptx", bare_ptx("k").replace("sm_80", "sm_70"))
+    (notice,) = check("k.ptx", ptxas="on", arch="sm_70").notices
+    assert notice.message == "ptxas cannot assemble it for sm_70, so registers and spills are those of sm_80"
+
+
+def test_files_that_do_not_compile_share_one_scan_of_the_project(monkeypatch):
+    for number in range(5):
+        write(f"broken{number}.cu", "")
+    walks, walk = [], os.walk
+    monkeypatch.setattr(os, "walk", lambda top: walks.append(top) or walk(top))
+    report = check(nvcc=script("bin/nvcc", "exit 1"), jobs=1)
+    assert (len(report.errors), len(walks)) == (5, 1)

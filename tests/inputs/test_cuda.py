@@ -179,3 +179,26 @@ target_compile_options(demo PRIVATE --use_fast_math -Werror all-warnings)
     assert ".target sm_86\n" in loading.unit.text
     assert "mul.ftz.f32" in loading.unit.text
     assert "0f40C00000" in loading.unit.text
+
+
+def test_the_text_of_a_flag_stays_text(project):
+    text = "$(touch ran) `touch ran` a,b 'c' \\\\"
+    folder = "$(touch ran),x"
+    arguments = ["clang++", "-x", "cuda", f'-DTEXT="{text}"', f"-I{folder}", "-include", f"{folder}/forced.h", "k.cu"]
+    files = {
+        "k.cu": f'#include <a.h>\nstatic_assert(sizeof TEXT == {len(text)} && A && FORCED, "");\n' + KERNEL,
+        f"{folder}/a.h": "#define A 1\n",
+        f"{folder}/forced.h": "#define FORCED 1\n",
+        "compile_commands.json": json.dumps([{"directory": ".", "file": "k.cu", "arguments": arguments}]),
+    }
+    assert Loading(write(project, files)).kernels == ["scale"]
+    for flag in ("-maxrregcount=$(touch ran)", "-Xcompiler=;touch", "-ccbin=g++;touch ran"):
+        assert "would hand it to a shell" in Loading("k.cu", nvcc_flags=(flag,)).problem
+    assert not (project / "ran").exists()
+
+
+def test_wgmma_and_a_newer_standard_give_way_to_what_works(project):
+    write(project, {"k.cu": '__global__ void k() { asm volatile("wgmma.fence.sync.aligned;"); }'})
+    loading = Loading("k.cu", nvcc_flags=("-std=gnu++2b",))
+    assert ".target sm_90a" in loading.unit.text
+    assert loading.remarks == ["the code has instructions that sm_90 lacks, so it is compiled for sm_90a"]

@@ -107,3 +107,13 @@ def test_bad_input_names_its_line_and_cause(text, message):
 def test_deep_nesting_is_refused():
     with pytest.raises(LimitError, match="nest"):
         body_of("{" * 500 + "}" * 500)
+
+
+@pytest.mark.parametrize("after", [".visible .func f (.param .u32 a)\n{ ret; }", ".global .u32 g;", ""])
+def test_a_prototype_needs_no_semicolon(after):
+    text = f".version 2.3\n.target sm_20\n.entry k .maxntid 64 {{ ret; }}\n.visible .func f (.param .u32 a)\n{after}"
+    module = read_module(text, "k.ptx")
+    assert (list(module.functions), list(module.variables)) == (
+        ["k", "f"][: 1 + ("ret" in after)],
+        ["g"] * ("g;" in after),
+    )

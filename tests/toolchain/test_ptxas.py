@@ -6,6 +6,8 @@ import tempfile
 
 import pytest
 
+from ptxlint.analysis.patterns.stack import register_limit
+from ptxlint.ptx.reader import read_module
 from ptxlint.toolchain import ptxas as ptxas_module
 from ptxlint.toolchain.find import find_tool
 from ptxlint.toolchain.machine_summary import describe_functions
@@ -137,7 +139,7 @@ def test_an_instruction_over_several_lines_is_on_the_line_of_its_opcode():
         ("sm_90", "sm_80", "sm_80"),
         ("sm_90a", "sm_100", "sm_100"),
         ("sm_100f", "sm_103", "sm_103"),
-        ("sm_52", "sm_60", "sm_75"),
+        ("sm_52", "sm_60", "sm_80"),
     ],
 )
 def test_architecture(target, asked, made):
@@ -294,3 +296,14 @@ def test_the_key_changes_with_the_tool(tmp_path):
     assert ptxas_key(tool) == before != ptxas_key()
     stand_in(tmp_path, "echo upgraded")
     assert ptxas_key(tool) != before
+
+
+@pytest.mark.parametrize(
+    ("bounds", "limit"), [(".maxntid 288", 168), (".maxntid 96 .minnctapersm 7", 80), (".maxntid 1024", 64)]
+)
+def test_the_register_limit_is_the_one_that_ptxas_keeps_to(bounds, limit):
+    loads = "".join(f"ld.volatile.global.u32 %r{n}, [%rd+{4 * n}];" for n in range(200))
+    text = f""".version 8.0 .target sm_80 .address_size 64 .entry k(.param .u64 p) {bounds}
+        {{ .reg .b32 %r<200>; .reg .b64 %rd; ld.param.u64 %rd, [p]; {loads}
+        {"".join(f"st.volatile.global.u32 [%rd], %r{n};" for n in range(200))} ret; }}"""
+    assert register_limit(read_module(text, "k.ptx").kernels[0])[0] == assemble(text).functions["k"].registers == limit

@@ -11,7 +11,9 @@ from ptxlint.core.sources import C_SUFFIXES, OPENCL_SUFFIXES, suffix
 from ptxlint.engine.check.outcome import Outcome
 from ptxlint.engine.config.files import Configuration
 from ptxlint.inputs.unit import Loaded
+from ptxlint.source.kernels import KERNEL_MARK
 from ptxlint.source.syntax import read_source
+from ptxlint.toolchain.libraries import Libraries
 
 _COMPILED_ALONE = (".cpp", ".cc", ".cxx")
 
@@ -35,9 +37,9 @@ def uncompiled_kernels(
 
 def _skips(path: str, failed: set[str], settings: Settings) -> Iterator[Loaded]:
     text = read_source(path)
-    if "__global__" not in text and "kernel void" not in text:
+    if not KERNEL_MARK.search(text) or not Libraries(os.curdir).is_own(os.path.abspath(path)):
         return
-    from ptxlint.inputs.c.census import is_hip, skipped_whole
+    from ptxlint.inputs.c.census import HIP, is_hip, skipped_whole
     from ptxlint.inputs.c.includers import possible_includers
 
     try:
@@ -45,7 +47,7 @@ def _skips(path: str, failed: set[str], settings: Settings) -> Iterator[Loaded]:
     except InputError:
         includers = []
     if is_hip(path, text):
-        reason = "is HIP, which ptxlint does not check"
+        reason = HIP
     elif broken := [each for each in includers if os.path.realpath(each) in failed]:
         reason = f"is included by {shown_path(broken[0])}, which was not checked"
     elif includers:

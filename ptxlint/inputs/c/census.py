@@ -14,8 +14,10 @@ from ptxlint.toolchain.preprocessed import OwnCode
 _ENTRY_START = re.compile(r"\.entry\s+([\w$%]+)(?:(?:[^.]++|\.(?!loc\s|entry\s|func\s))*+\.loc\s+(\d+)\s+(\d+))?")
 _FILE = re.compile(r'\.file\s+(\d+)\s+"([^"\n]*)"')
 _MACRO = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)((?:.*\\\n)*.*)", re.MULTILINE)
-_KERNEL_WITH_BODY = re.compile(rf"{KERNEL_MARK.pattern}[^;{{]*\([^;{{]*\{{")
+_KERNEL_WITH_BODY = re.compile(rf"(?:{KERNEL_MARK.pattern})[^;{{]*\([^;{{]*\{{")
 _HIP = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]hip/hip_runtime', re.MULTILINE)
+
+HIP = "is HIP, which ptxlint does not check"
 
 _Kernel = tuple[str, KernelDefinition]
 """With its file."""
@@ -28,16 +30,18 @@ def skipped_in_build(ptx: str, source: str, own_texts: Mapping[str, str], code: 
     active = list(_active_kernels(code)) if code else []
     starts = _entry_starts(ptx)
     places = {place for _, place in starts}
-    covered = {place for kernel in written + active for place in _lines(kernel)}
+    covered = {place for kernel in written for place in _lines(kernel)}
     # A `#line` directive moves an entry away from its definition, and leaves only its name.
     moved = {name for name, place in starts if place not in covered}
     names_at = set(starts)
     for kernel in active:
         path, definition = kernel
-        is_compiled = definition.name in moved or any((definition.name, place) in names_at for place in _lines(kernel))
+        is_compiled = any((definition.name, place) in names_at for place in _lines(kernel))
         if definition.is_template and not is_compiled:
             advice = f"launch it, or add `template __global__ void {definition.name}<...>(...);`"
             yield Skip(path, definition.line, f"kernel template `{definition.name}` is never instantiated; {advice}")
+        elif not is_compiled:
+            yield Skip(path, definition.line, f"kernel `{definition.name}` is unused, and the compiler left it out")
     kept = places | {(path, definition.line) for path, definition in active}
     for kernel in written:
         path, definition = kernel
@@ -105,6 +109,6 @@ def _kernel_macros(outline: Outline) -> Iterator[tuple[int, str]]:
 
 def _in_strings(path: str, outline: Outline) -> Iterator[Skip]:
     for line, text in outline.literals("void"):
-        for kernel in re.finditer(rf"{KERNEL_MARK.pattern}[^;{{]*?\bvoid\s+(\w+)\s*\(", text):
+        for kernel in re.finditer(rf"(?:{KERNEL_MARK.pattern})[^;{{]*?\bvoid\s+(\w+)\s*\(", text):
             reason = f"kernel `{kernel[1]}` is in a string, which is compiled at run time"
             yield Skip(path, line + text.count("\n", 0, kernel.start()), reason)

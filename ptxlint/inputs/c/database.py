@@ -17,7 +17,7 @@ from ptxlint.toolchain.find import tool_key
 
 _NAME = "compile_commands.json"
 _BUILD_FOLDERS = ("", "build", "build*", "_build", "cmake-build*", "out", "build/*", "out/build/*")
-_CUDA_LANGUAGE = re.compile(r"nvcc|-x\W{0,4}cu")
+_AS_CUDA = re.compile(r"nvcc_wrapper|(?<![\w/])-x\W{0,4}cu(?:da)?\b")
 
 
 class Command(NamedTuple):
@@ -25,6 +25,11 @@ class Command(NamedTuple):
     folder: str
     file: str
     command: str | list[str]
+
+    @property
+    def is_cuda(self) -> bool:
+        """nvcc hands a `.cpp` file to the host compiler, unless it is told otherwise."""
+        return suffix(self.file) == ".cu" or _AS_CUDA.search(str(self.command)) is not None
 
     def words(self) -> list[str]:
         return split_command(self.command, shown_path(self.database)) if isinstance(self.command, str) else self.command
@@ -71,7 +76,7 @@ def _read(database: str, _version: str) -> dict[str, Command]:
         command = _command(database, entry)
         if command is None:
             raise InputError(f"{name}: entry {number} needs a `directory`, a `file`, and a `command`; {advice}")
-        if suffix(command.file) == ".cu" or _CUDA_LANGUAGE.search(str(command.command)):
+        if command.is_cuda or "nvcc" in str(command.command):
             commands.setdefault(os.path.realpath(command.file), command)
     return commands
 

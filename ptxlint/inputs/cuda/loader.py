@@ -10,7 +10,7 @@ from ptxlint.core.errors import InputError
 from ptxlint.core.language import Language
 from ptxlint.core.settings import Settings
 from ptxlint.core.sources import suffix
-from ptxlint.inputs.c.census import is_hip, skipped_in_build, skipped_whole
+from ptxlint.inputs.c.census import HIP, is_hip, skipped_in_build, skipped_whole
 from ptxlint.inputs.c.compiling import Compilation, SourceError, arch_remarks, compile_in_project
 from ptxlint.inputs.c.database import cuda_commands
 from ptxlint.inputs.c.included import load_source
@@ -56,7 +56,7 @@ def load_generated(path: str, source: str, flags: Sequence[str], settings: Setti
     except SourceError as error:
         if not (error.missing_header or "").startswith("hip/") or not is_hip(path, read_source(path)):
             raise
-        yield from skipped_whole(source, read_source(path), "is HIP, which ptxlint does not check")
+        yield from skipped_whole(source, read_source(path), HIP)
         return
     compiled = compilation.compiled
     yield from compilation.notes
@@ -97,10 +97,13 @@ def _with_launches(unit: Unit, command: NvccCommand, compilation: Compilation, c
 
 def _is_lintable(path: str, settings: Settings) -> bool:
     """Some projects keep CUDA in C++ files, and build them with `-x cu`."""
+    if suffix(path) == ".cu":
+        return True
     try:
-        return suffix(path) == ".cu" or os.path.realpath(path) in cuda_commands(path, settings.compile_commands)
+        command = cuda_commands(path, settings.compile_commands).get(os.path.realpath(path))
     except InputError:
         return False  # Any .cu file reports the database's fault.
+    return command is not None and command.is_cuda
 
 
 def _advise(path: str, settings: Settings, build: Build, error: CompileError) -> str:
