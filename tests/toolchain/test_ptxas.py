@@ -299,7 +299,8 @@ def test_the_key_changes_with_the_tool(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("bounds", "limit"), [(".maxntid 288", 168), (".maxntid 96 .minnctapersm 7", 80), (".maxntid 1024", 64)]
+    ("bounds", "limit"),
+    [(".maxntid 288 .minnctapersm 1", 168), (".maxntid 96 .minnctapersm 7", 80), (".maxntid 1024", 64)],
 )
 def test_the_register_limit_is_the_one_that_ptxas_keeps_to(bounds, limit):
     loads = "".join(f"ld.volatile.global.u32 %r{n}, [%rd+{4 * n}];" for n in range(200))
