@@ -2,14 +2,15 @@
 
 ## What it finds
 
-A shared load, store or atomic that takes at least twice the wavefronts that it needs. Its width is taken from the
-machine code, since ptxas merges adjacent floats. The advice is a padding or a swizzle under which the same model finds
-no conflict in any access to that array.
+A shared load, store, atomic, asynchronous copy or matrix load that takes at least twice the wavefronts that it needs.
+Its width is taken from the machine code, since ptxas merges adjacent floats.
 
-It is a note where the stride is known only at run time, where each lane's data is its index, and for a two-way
-conflict outside a loop between 8- or 16-bit elements, or one that only a padding's gaps cause.
+The conflicts of one array share a cause, at its declaration. The advice is a padding or a swizzle under which the dry
+run finds no conflict in any access to that array, and which keeps the widest of them aligned. Where swapped thread axes
+are the cause, it says so instead.
 
-It is silent on broadcasts, and on padded and swizzled tiles.
+A cause is a warning if it wastes a fiftieth of its kernel's work or more. It is a note where the stride is known only
+at run time, and where each lane's data is its index. It is silent on broadcasts, and on padded and swizzled tiles.
 
 ## Why it matters
 
@@ -18,7 +19,7 @@ bank, so a warp that reads it is served in 32 steps instead of one.
 
 ## Measured cost
 
-On an H100 the CUDA sample, a transpose, takes 3.9 times as long as its padded twin when its data is in L2, and 1.8
+On an H100 the CUDA sample, a transpose, takes 3.9 times as long as its padded version when its data is in L2, and 1.8
 times from DRAM. The Numba sample takes 2.2 and 1.8 times as long.
 
 ## Bad
@@ -37,90 +38,134 @@ float x = tile[threadIdx.x][k];
 
 ## When to ignore it
 
-When a two-way conflict runs once beside much other work, or when the padding would cost a resident block.
+When the kernel waits for DRAM anyway, or when the padding would cost a resident block.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 
-from ptxlint.analysis.cost.banks import ROW_OF_BANKS, WORD_BYTES, Banks, Layout, Wavefronts
-from ptxlint.analysis.cost.footprints import Spread, lane_step
+from ptxlint.analysis.cost.banks import Banks, Conflict, Layout, Tile
+from ptxlint.analysis.cost.requests import WORD_BYTES
 from ptxlint.analysis.cost.sectors import Sectors
+from ptxlint.analysis.dryrun.taint import PER_LANE
 from ptxlint.analysis.kernel import Launched
-from ptxlint.analysis.memory.accesses import Access
-from ptxlint.analysis.threads.vectors import WARP_SIZE
-from ptxlint.analysis.typical.causes import cause_of
-from ptxlint.analysis.typical.warps import Warps
 from ptxlint.core.finding import Evidence, Severity
-from ptxlint.rules.rule import Advice, Diagnosis, Family
-from ptxlint.rules.wording import counted, of_array, parameter_text, ptxas_assumptions
+from ptxlint.core.remedy import PadArray
+from ptxlint.rules.causes import differs_from, swapped_axes
+from ptxlint.rules.declarations import shared_declaration
+from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
+from ptxlint.rules.wording import parameter_text, ptxas_assumptions
 
 FAMILY = Family.MEMORY
 
-_CHECKED = "no access to this array conflicts then"
+_COSTLY = 0.02
+_CHECKED = "no access to it conflicts then"
+_ADJACENT = "let neighbouring threads take neighbouring elements"
 
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
-    for access in launched.once(Warps).accesses("shared"):
-        served = launched.once(Banks).wavefronts(access)
-        if served is None or not (served.is_conflict or served.spread is Spread.GATHER):
-            continue
-        if served.spread is Spread.FIXED:
-            yield _conflict(launched, access, served)
+    banks = launched.once(Banks)
+    groups: dict[int, list[Conflict]] = defaultdict(list)
+    for conflict in banks.conflicts:
+        if not conflict.is_certain:
+            yield _possible_conflict(launched, conflict)
+        elif axes := swapped_axes(launched, conflict.site):
+            yield _conflict(launched, conflict, *axes)
         else:
-            yield _possible_conflict(launched, access, served)
+            groups[id(banks.tile(conflict.site))].append(conflict)
+    for group in groups.values():
+        cause, cost = _cause(launched, max(group, key=lambda each: each.cost)), sum(each.cost for each in group)
+        yield from (_conflict(launched, conflict, cause, cost) for conflict in group)
 
 
-def _conflict(launched: Launched, access: Access, served: Wavefronts) -> Diagnosis:
-    words = tuple(None if address is None else address // WORD_BYTES for address in served.worst)
-    step = lane_step(served.worst)
-    how = f"are {step} bytes apart, so several fall" if step > served.width else "want different words"
-    is_two_way_once = served.taken <= 2 * served.ideal and access.value.block.loop is None
-    is_padded_already = step <= served.width and launched.shape[0] >= WARP_SIZE
-    is_slight = is_two_way_once and (served.width < WORD_BYTES or is_padded_already)
+def _conflict(launched: Launched, conflict: Conflict, cause: Decision, cost_of_cause: float) -> Diagnosis:
+    access, request, count = conflict.site.access, conflict.request, conflict.count_
+    how = (
+        f"are {request.step} bytes apart, so several fall" if request.step > conflict.width else "want different words"
+    )
+    words = request.lanes((request.addresses - launched.once(Banks).tile(conflict.site).base) // WORD_BYTES)
     return Diagnosis(
         access.instruction,
-        Severity.NOTE if is_slight else Severity.WARNING,
-        f"lanes of this shared {access.verb}{of_array(launched.kernel, access)} {how} in one bank",
-        Advice(_remedy(launched.once(Banks).remedy(access, served), access.size, served)),
-        label=f"{served.taken / served.ideal:.2g}-way bank conflict",
-        related=cause_of(launched.once(Warps).typical.samples, access.base),
-        evidence=(Evidence("banks", f"{served.taken:.3g} wavefronts against {served.ideal:.3g}", words),),
+        Severity.WARNING if cost_of_cause >= _COSTLY and not conflict.needs_many_lanes else Severity.NOTE,
+        f"lanes of this shared {access.verb} {how} in one bank",
+        cause.advice,
+        label=f"{count.taken / count.ideal:.2g}-way bank conflict",
+        related=differs_from(launched, access.base, access.instruction),
+        evidence=(Evidence("banks", "{} wavefronts against {}".format(*count.per_request), words, conflict.width),),
         assumes=ptxas_assumptions(launched.kernel),
+        cost=conflict.cost,
+        cause=cause,
     )
 
 
-def _remedy(layout: Layout | None, item: int, served: Wavefronts) -> str:
-    if layout is None:
-        return "let neighbouring threads take neighbouring elements: no simple padding mends every access to this array"
+def _cause(launched: Launched, worst: Conflict) -> Decision:
+    tile, layout = launched.once(Banks).tile(worst.site), launched.once(Banks).remedy(worst)
+    declared = tile.variable and shared_declaration(launched.kernel, tile.variable, [it.access for it in tile.sites])
+    subject = f"`{declared.name}`" if declared else "this shared array"
+    is_part = tile.variable is None or not tile.variable.size
+    if tile.variable is not None and is_part:
+        subject = f"the part of {subject if declared else 'dynamic shared memory'} that starts at byte {tile.offset}"
+        subject = subject if tile.is_offset_exact else "this part of the dynamic shared memory"
+    # The rows of a dynamic buffer are laid out where it is indexed, and not where it is declared.
+    at = declared.at if declared and not is_part else worst.site.access.instruction
+    key = f"pitch of {declared.name if declared else ''}" + (f" at {tile.offset}" if is_part else "")
+    if layout is None or layout.is_flat:
+        message = f"the lanes of a warp meet in the banks of {subject}"
+        return Decision(worst.site.access.instruction, key, message, Advice(_flat_advice(tile, layout)), "conflicts")
+    item, unit = _unit(tile)
     row, padding = layout.row // item, layout.padding // item
-    if not layout.padding:
+    if padding:
+        advice = f"pad each row of {subject} from {row} to {row + padding} {unit}"
+        advice += ", and enlarge the launch's shared size to match" if is_part else ""
+    else:
         number = "row" if layout.rows_alike == 1 else f"row / {layout.rows_alike}"
         scale = f" * {layout.unit // item}" if layout.unit > item else ""
-        return f"in rows of {row} elements, keep each at `column ^ ({number} % {layout.columns}{scale})`: {_CHECKED}"
-    if layout.row == ROW_OF_BANKS != lane_step(served.worst):
-        spread = f"i / {row}" + (f" * {padding}" if padding > 1 else "")
-        return f"let neighbouring threads take neighbouring elements, or keep element `i` at `i + {spread}`: {_CHECKED}"
-    return f"pad each row of {row} elements with {counted(padding, 'more element')}, to {row + padding}: {_CHECKED}"
+        advice = f"counting in {unit}, keep each column at `column ^ ({number} % {layout.columns}{scale})`"
+    return Decision(
+        at,
+        key,
+        f"the rows of {subject} are {layout.row} bytes long, which puts several lanes of a warp in one bank",
+        Advice(f"{advice}: {_CHECKED}"),
+        f"rows of {row} {unit}",
+        PadArray(declared.name, row, padding) if declared and padding and unit == "elements" and not is_part else None,
+    )
 
 
-def _possible_conflict(launched: Launched, access: Access, served: Wavefronts) -> Diagnosis:
-    subject = f"this shared {access.verb}{of_array(launched.kernel, access)}"
-    if served.spread is Spread.GATHER:
+def _unit(tile: Tile) -> tuple[int, str]:
+    """The size of an element is known only if every access moves one number of one size."""
+    sizes = {site.width if site.access.value.opcode.bits == 8 * site.width else 0 for site in tile.sites}
+    return (sizes.pop(), "elements") if len(sizes) == 1 and 0 not in sizes else (1, "bytes")
+
+
+def _flat_advice(tile: Tile, layout: Layout | None) -> str:
+    if layout is None:
+        return f"{_ADJACENT}: no simple padding clears every access to this array"
+    item, unit = _unit(tile)
+    row, padding = layout.row // item, layout.padding // item
+    spread = f"i / {row}" + (f" * {padding}" if padding > 1 else "")
+    return f"{_ADJACENT}, or keep {unit[:-1]} `i` at `i + {spread}`: {_CHECKED}"
+
+
+def _possible_conflict(launched: Launched, conflict: Conflict) -> Diagnosis:
+    access = conflict.site.access
+    subject, counts = f"this shared {access.verb}", "{} wavefronts against {}".format(*conflict.count_.per_request)
+    if conflict.site.taint & PER_LANE:
         message = f"each lane's data gives the address of {subject}, so lanes may meet in one bank"
         advice = "if this is the kernel's hot spot, keep a copy of the table for each bank or each warp"
-        evidence = "32 random words take about 3.5 wavefronts, against 1"
+        evidence = f"random data takes {counts}"
     else:
-        parameter = launched.once(Sectors).stride(access).parameter
+        parameter = next(iter(launched.once(Sectors).stride_parameters(conflict.path)), None)
         stride = parameter_text(parameter) if parameter else "a run-time stride"
         message = f"lanes of {subject} are {stride} apart, and conflict whenever that is even"
-        advice = "round the stride up to an odd number of words, or let neighbouring threads take neighbouring elements"
-        evidence = f"a multiple of 32 words takes {served.taken:.3g} wavefronts against {served.ideal:.3g}"
+        advice = f"round the stride up to an odd number of words, or {_ADJACENT}"
+        evidence = f"a multiple of 32 words takes {counts}"
     return Diagnosis(
         access.instruction,
         Severity.NOTE,
         message,
         Advice(advice),
         label="may conflict",
-        related=cause_of(launched.once(Warps).typical.samples, access.base),
+        related=differs_from(launched, access.base, access.instruction),
         evidence=(Evidence("note", evidence),),
+        cost=conflict.cost,
     )

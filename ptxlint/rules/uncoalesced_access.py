@@ -2,16 +2,17 @@
 
 ## What it finds
 
-A global load, store or atomic whose lanes lie far apart: by a constant stride, by a stride that is a parameter (which
-the finding names), or because each lane loads its own index.
+A global load, store, atomic or asynchronous copy whose lanes lie far apart: by a constant stride, by a stride that is a
+parameter (which the finding names), or because each lane loads its own index.
 
-A constant stride is a warning. So is a run-time stride beside an index that steps through single elements, as in
-`row * ld + k`, since `ld` is then not 1, and so is a walk along each lane's own row of a sparse matrix. A bare
-`i * inc` and other gathers are notes, and so is an access whose sectors the same thread goes on to use up nearby, or
-that only a few threads run, once.
+Accesses that one change would fix share a cause: swapped thread axes, a row for each thread, or the fields of a struct.
+A cause is a warning if it wastes a twentieth of its kernel's work or more, and holds for any data. That covers a
+constant stride, a run-time stride beside an index that steps through single elements (in `row * ld + k`, `ld` is not
+1), and a loop over each thread's own row of a sparse matrix.
 
-It is silent on broadcasts, on permutations and small offsets, on accesses that together use every sector they touch,
-and on what `split-access` explains.
+The rest are notes: cold code, a bare `i * inc`, gathers, the rows of a narrow block, and records of up to 32 bytes
+of which a thread uses all. It is silent on broadcasts, on permutations and small offsets, and on what `split-access`
+explains.
 
 ## Why it matters
 
@@ -20,7 +21,7 @@ float from each of 32 rows needs 32, and uses an eighth of what it moves.
 
 ## Measured cost
 
-On an H100 the CUDA sample takes 3.0 times as long as its fixed twin from DRAM, and 5.5 times when its data is in L2.
+On an H100 the CUDA sample takes 3.0 times as long as its fixed version from DRAM, and 5.5 times when its data is in L2.
 The Numba sample takes 2.6 times as long in both.
 
 ## Bad
@@ -37,113 +38,178 @@ for (int k = lane; k < columns; k += 32) sum += matrix[row * columns + k]; // on
 
 ## When to ignore it
 
-When the access runs once beside much other work, when the array is small enough to stay in L1, or when the stride is 1
-in every launch.
+When the array is small enough to stay in L1, or when the rows have only a few elements in every launch.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 
-from ptxlint.analysis.cost.footprints import Spread
-from ptxlint.analysis.cost.sectors import SECTOR_BYTES, Sectors, Stride, Traffic
-from ptxlint.analysis.ir.parameters import Role
+from ptxlint.analysis.cost.axes import best_swap
+from ptxlint.analysis.cost.paths import Paths
+from ptxlint.analysis.cost.requests import SECTOR_BYTES
+from ptxlint.analysis.cost.sectors import Pattern, Sectors, Uncoalesced
+from ptxlint.analysis.ir.parameters import Parameter, Role
 from ptxlint.analysis.kernel import Launched
-from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.patterns.elements import Elements
-from ptxlint.analysis.typical.causes import cause_of
-from ptxlint.analysis.typical.warps import Warps
 from ptxlint.core.finding import Evidence, Severity
-from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.core.language import Language
+from ptxlint.core.remedy import TransposeArray
+from ptxlint.ptx.model import Instruction
+from ptxlint.rules.causes import differs_from, listed, swapped_axes
+from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
 from ptxlint.rules.wording import of_array, parameter_text
 
 FAMILY = Family.MEMORY
 
-_MOSTLY_USED = 0.53
-_LONG_RUN = 16
-"""In elements. A thread that walks this many evicts its own sectors before it has used them."""
+_COSTLY = 0.05
+_LARGEST_SPLIT_ELEMENT = 64
 _ADJACENT = "let neighbouring threads take neighbouring elements"
-_FOR_ROWS = Advice(
-    f"{_ADJACENT}: give the fastest-varying index to the x thread index, transpose the array, or share a row in a warp",
-    cuda=f"{_ADJACENT}: give the fastest-varying index to `threadIdx.x`, transpose the array, or share a row in a warp",
-    numba=f"{_ADJACENT}: use `threadIdx.x`, the first result of `cuda.grid`, as the last subscript, or pass the array "
-    "in the other order",
-    opencl=f"{_ADJACENT}: give the fastest-varying index to `get_global_id(0)`, or transpose the array",
-    ptx=f"{_ADJACENT}: give the fastest-varying index to `%tid.x`, or transpose the array",
-)
-_FOR_FIELDS = Advice(f"{_ADJACENT}: keep each field in an array of its own, or step each thread by the block's width")
-_FOR_RUNS = Advice("if the runs are long, let a warp share each; if they are short, store them interleaved")
-_FOR_GATHER = Advice("if the indices are scattered, sort or renumber them so that neighbouring threads use near ones")
+_SHARE_A_ROW = "give each row to a warp, whose lanes step along it together"
+_CAUSES = {
+    Pattern.ROWS: ("each thread takes its own row{}, so the lanes of a warp are a row apart", ""),
+    Pattern.SHORT_ROWS: (
+        "each thread takes a short row{} of its own, one element at a time",
+        "if this is hot, move each row as one vector, or keep each column in an array of its own",
+    ),
+    Pattern.FIELDS: (
+        "each thread uses a part of its own record{}, and the rest of each sector is wasted",
+        f"keep each field in an array of its own, or {_ADJACENT}",
+    ),
+    Pattern.INCREMENT: ("the thread's index{} is multiplied by a run-time stride", f"unless that is 1, {_ADJACENT}"),
+    Pattern.NARROW: (
+        "a warp covers several short stretches{}, and uses a part of each sector",
+        "make the block wider in x, and start each row at a multiple of 32 bytes",
+    ),
+    Pattern.SCATTERED: (
+        "the index{} scatters neighbouring threads",
+        f"{_ADJACENT}, and reorder them in shared memory",
+    ),
+    Pattern.SPARSE_ROWS: (
+        "each thread loops over its own row{}, whose start it loads",
+        f"if the rows are long, {_SHARE_A_ROW}; if they are short, store them interleaved",
+    ),
+    Pattern.GATHER: (
+        "each lane's data gives the index{}",
+        "if the indices are scattered, sort or renumber them so that neighbouring threads use near ones",
+    ),
+}
+"""The message, with room for the arrays' names, and the advice."""
 
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
-    for access in launched.once(Warps).accesses("global"):
-        traffic = launched.once(Sectors).traffic(access)
-        if not (traffic.is_wasteful or traffic.spread is Spread.GATHER) or launched.kernel.library.owns(access.value):
+    groups: dict[object, list[Uncoalesced]] = defaultdict(list)
+    for found in launched.once(Sectors).uncoalesced:
+        if found.request.step <= _LARGEST_SPLIT_ELEMENT and launched.kernel.once(Elements).is_split(found.site.access):
             continue
-        if traffic.spread is Spread.GATHER:
-            yield _gather(launched, access)
-        elif not launched.kernel.once(Elements).is_split(access) and (severity := _severity(launched, access, traffic)):
-            yield _strided(
-                launched, access, traffic, Severity.NOTE if launched.once(Warps).is_seldom_run(access) else severity
+        if axes := swapped_axes(launched, found.site):
+            yield _diagnosis(launched, found, axes[0], axes[1] >= _COSTLY)
+        else:
+            groups[found.pattern, found.is_certain, None if found.pattern is Pattern.ROWS else _decider(found)].append(
+                found
             )
+    for group in groups.values():
+        cause, is_costly = _cause(launched, group), sum(each.cost for each in group) >= _COSTLY
+        yield from (_diagnosis(launched, found, cause, is_costly and found.is_certain) for found in group)
 
 
-def _severity(launched: Launched, access: Access, traffic: Traffic) -> Severity | None:
-    sectors = launched.once(Sectors)
-    if traffic.spread is Spread.RUN_TIME:
-        is_wide = sectors.stride(access).is_row_length and not sectors.takes_a_pixel(access)
-        return Severity.WARNING if is_wide else Severity.NOTE
-    is_long_run = traffic.step >= _LONG_RUN * access.size
-    if sectors.use_with_neighbours(access, traffic, in_block=True) > _MOSTLY_USED:
-        return Severity.WARNING if is_long_run else None
-    if sectors.use_with_neighbours(access, traffic, in_block=False) > _MOSTLY_USED:
-        return Severity.NOTE
-    return Severity.NOTE if sectors.walks_in_a_loop(access) and not is_long_run else Severity.WARNING
+def _decider(found: Uncoalesced) -> object:
+    """The place of the load or the multiplication that parts the lanes. Unrolled copies share it."""
+    at = _deciding_instruction(found)
+    return (at.location.file, at.location.line) if at.location else None
 
 
-def _strided(launched: Launched, access: Access, traffic: Traffic, severity: Severity) -> Diagnosis:
-    stride = launched.once(Sectors).stride(access) if traffic.spread is Spread.RUN_TIME else None
-    apart = _run_time_distance(stride) if stride else f"{traffic.step} bytes"
-    picture = tuple(None if address is None else address // SECTOR_BYTES for address in traffic.worst)
-    if stride is not None:
-        # The distances are only a sample's, so the sectors are numbered in order.
-        ranks = sorted({sector for sector in picture if sector is not None})
-        picture = tuple(None if sector is None else ranks.index(sector) for sector in picture)
-    return Diagnosis(
-        access.instruction,
-        severity,
-        f"neighbouring lanes of this {access.verb}{of_array(launched.kernel, access)} are {apart} apart",
-        _FOR_ROWS if stride or traffic.step >= _LONG_RUN * access.size else _FOR_FIELDS,
-        label=f"{traffic.sectors:.3g} sectors a warp, where {traffic.ideal:.3g} would do",
-        related=cause_of(launched.once(Warps).typical.samples, access.base),
-        evidence=(Evidence("sectors", f"{traffic.sectors:.3g} sectors against {traffic.ideal:.3g}", picture),),
-        assumes=(f"{_stride_name(stride)} is not small",) if stride else (),
+def _deciding_instruction(found: Uncoalesced) -> Instruction:
+    is_by_data = found.pattern in (Pattern.GATHER, Pattern.SPARSE_ROWS)
+    values = [found.path.load] if is_by_data else [each.product for each in found.path.scalings]
+    placed = (it.instruction for it in values if it and it.instruction and it.instruction.location)
+    return next((it for it in placed if it.location and it.location.line), found.site.access.instruction)
+
+
+def _cause(launched: Launched, group: list[Uncoalesced]) -> Decision:
+    first, kernel = group[0], launched.kernel
+    at = _deciding_instruction(first)
+    if len({_decider(each) for each in group}) > 1:
+        at = launched.once(Paths).start(first.path, first.site.access.instruction) or at
+    costliest_first = sorted(group, key=lambda each: -each.cost)
+    arrays = {it: each for each in costliest_first if (it := kernel.aliasing.parameter(each.site.access)) and it.name}
+    names = [parameter_text(array) for array in arrays]
+    message, advice = _CAUSES[first.pattern]
+    message = message.format(f" of {listed(names)}" if names else "")
+    key = first.pattern.name.lower()
+    if first.pattern is not Pattern.ROWS:
+        return Decision(at, key, message, Advice(advice), "parts neighbouring lanes")
+    swap = launched.once(best_swap)
+    if swap is not None and first.site in swap.cleared:
+        advice = "pass the data through a tile in shared memory, so that every access runs along rows"
+        return Decision(at, key, message, Advice(advice), "parts neighbouring lanes")
+    if any(launched.once(Sectors).is_coalesced_elsewhere(each.site.access) for each in group):
+        return Decision(at, key, message, Advice(_SHARE_A_ROW), "parts neighbouring lanes")
+    if kernel.language is Language.NUMBA and arrays:
+        advice = _reordering(launched, arrays)
+    else:
+        advice = f"store {listed(names, 8) or 'the array'} transposed, with the thread's index varying fastest"
+    remedy = TransposeArray(first_name) if len(arrays) == 1 and (first_name := next(iter(arrays)).name) else None
+    return Decision(at, key, message, Advice(f"{advice}, or {_SHARE_A_ROW}"), "parts neighbouring lanes", remedy)
+
+
+def _reordering(launched: Launched, arrays: dict[Parameter, Uncoalesced]) -> str:
+    """The other order helps only if the thread's index is the subscript that varies slowest."""
+    by_order: dict[str, list[str]] = defaultdict(list)
+    for array, found in arrays.items():
+        own = [it for it in launched.kernel.parameters.values() if it.position == array.position]
+        strides = [it for it in own if it.role is Role.STRIDE]
+        scaled_by = launched.once(Sectors).stride_parameters(found.path)
+        is_slowest = len(strides) > 1 and (
+            sum(it.role is Role.EXTENT and it.position == array.position for it in scaled_by) >= len(strides) - 1
+            or strides[-1 if strides[0].usual_value else 0] in scaled_by
+        )
+        by_order["" if not is_slowest else "C" if strides[0].usual_value else "F"].append(parameter_text(array))
+    return ", and ".join(
+        f'allocate {listed(names, 8)} with `order="{order}"` (in any signature too)'
+        if order
+        else f"lay out {listed(names, 8)} so that the thread's index varies fastest"
+        for order, names in by_order.items()
     )
 
 
-def _stride_name(stride: Stride) -> str:
-    return parameter_text(stride.parameter) if stride.parameter else "the run-time stride"
-
-
-def _run_time_distance(stride: Stride) -> str:
-    if stride.parameter is None:
-        return "a run-time stride"
-    kind = "a row" if stride.parameter.role in (Role.STRIDE, Role.EXTENT) else "a stride"
-    return f"{kind} ({parameter_text(stride.parameter)})"
-
-
-def _gather(launched: Launched, access: Access) -> Diagnosis:
-    is_run = launched.once(Sectors).walks_own_run(access)
+def _diagnosis(launched: Launched, found: Uncoalesced, cause: Decision, is_warning: bool) -> Diagnosis:
+    access, request = found.site.access, found.request
     subject = f"this {access.verb}{of_array(launched.kernel, access)}"
+    taken, ideal = found.count_.per_request
+    label, assumes = f"{taken} sectors a warp, where {ideal} would do", tuple[str, ...]()
+    sectors = request.addresses // SECTOR_BYTES
+    evidence = Evidence(
+        "sectors", f"{taken} sectors against {ideal}", request.lanes(sectors - sectors[request.active].min())
+    )
+    if found.pattern in (Pattern.GATHER, Pattern.SPARSE_ROWS):
+        message, label = f"each lane's data gives the address of {subject}", "up to 32 sectors a warp"
+        evidence = Evidence(
+            "note", f"scattered indices touch up to 32 sectors, against {access.size} for adjacent ones"
+        )
+    elif found.pattern is Pattern.NARROW:
+        message = f"the lanes of {subject} lie in several short stretches"
+    elif found.pattern is Pattern.SCATTERED:
+        message = f"neighbouring lanes of {subject} are scattered"
+    elif found.path.run_time_factor is None:
+        message = f"neighbouring lanes of {subject} are {request.step} bytes apart"
+    else:
+        parameter = next(iter(launched.once(Sectors).stride_parameters(found.path)), None)
+        name = parameter_text(parameter) if parameter else "a run-time stride"
+        kind = "a row" if parameter and parameter.role in (Role.STRIDE, Role.EXTENT) else "a stride"
+        message = f"neighbouring lanes of {subject} are {f'{kind} ({name})' if parameter else name} apart"
+        assumes = (f"{name if parameter else 'the run-time stride'} is not small",)
+        ranks = sorted(set(sectors[request.active].tolist()))
+        lanes = tuple(None if sector is None else ranks.index(sector) for sector in request.lanes(sectors))
+        evidence = evidence._replace(lanes=lanes, stride=f"{kind} ({name})" if parameter else name)
     return Diagnosis(
         access.instruction,
-        Severity.WARNING if is_run else Severity.NOTE,
-        f"each lane walks a run of its own with {subject}, so lanes are a run's length apart"
-        if is_run
-        else f"each lane's data gives the address of {subject}",
-        _FOR_RUNS if is_run else _FOR_GATHER,
-        label="up to 32 sectors a warp",
-        related=cause_of(launched.once(Warps).typical.samples, access.base),
-        evidence=(
-            Evidence("note", f"scattered indices touch up to 32 sectors, against {access.size} for adjacent ones"),
-        ),
+        Severity.WARNING if is_warning else Severity.NOTE,
+        message,
+        cause.advice,
+        label=label,
+        related=differs_from(launched, access.base, access.instruction),
+        evidence=(evidence,),
+        assumes=assumes,
+        cost=found.cost,
+        cause=cause,
     )

@@ -1,22 +1,12 @@
 """Evidence and phrases that several rules share."""
 
-from ptxlint.analysis.cost.branches import Division
 from ptxlint.analysis.ir.parameters import Parameter, Role
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.memory.accesses import Access
-from ptxlint.analysis.typical.conditions import Split
 from ptxlint.core.finding import Evidence
 from ptxlint.ptx.model import Instruction
 from ptxlint.rules.rule import WITHOUT_PTXAS
-
-_BY_WHAT = {
-    Split.DATA: "each lane's own data decides, so lanes split wherever their data differs",
-    Split.SMOOTH: "a floating-point function of the index decides, so only warps at its edge split",
-    Split.TICKET: "the result of each lane's atomic or volatile access decides",
-    Split.LEADER: "one lane of the warp takes one side, and the rest take the other",
-    Split.BOUNDARY: "an index is compared with a bound, which can fall between two threads",
-}
 
 
 def counted(number: int, noun: str) -> str:
@@ -44,16 +34,6 @@ def of_array(kernel: Kernel, access: Access) -> str:
     """The words " of `image`", or nothing unless one named parameter leads to the access."""
     parameter = kernel.aliasing.parameter(access)
     return f" of {parameter_text(parameter)}" if parameter is not None and parameter.name is not None else ""
-
-
-def who_decides(split: Split) -> Evidence:
-    return Evidence("note", _BY_WHAT[split])
-
-
-def lanes_at_branch(division: Division) -> Evidence:
-    if division.split is not Split.PATTERN:
-        return who_decides(division.split)
-    return Evidence("lanes", f"{division.split_warps} of {counted(division.warps, 'warp')} split", division.sides)
 
 
 def pointing_at(cause: Value | None, text: str) -> tuple[tuple[Instruction, str], ...]:

@@ -2,10 +2,7 @@
 
 import pytest
 
-from ptxlint.analysis.cost.footprints import Spread
-from ptxlint.analysis.cost.sectors import Sectors
-from ptxlint.analysis.typical.warps import Warps
-from tests.rules.snippets import BY_PARAMETER, LOAD, LOAD_INTEGER, ODD, ODD_WARP, POSITIVE, address, loop, when
+from tests.rules.snippets import BY_PARAMETER, LOAD, LOAD_INTEGER, ODD, ODD_WARP, POSITIVE, loop, when
 from tests.support import kernel, launched, severities
 
 ASK = "st.global.u32 [%c], %r5;"
@@ -82,19 +79,6 @@ def test_only_its_range_removes_the_wrap_of_a_negative_index():
         assert made.facts.lanes.of(value).has_known_spread == is_exact
 
 
-def spread(body):
-    made = launched(body + address(4, index="%r5") + "ld.global.f32 %f2, [%rd4];")
-    return made.once(Sectors).traffic(made.kernel.accesses[-1]).spread
-
-
-def test_a_counter_after_an_uneven_loop_is_no_gather():
-    assert spread(UNEVEN + "mov.u32 %r5, %r9;") is Spread.UNKNOWN
-
-
-def test_a_multiplied_counter_after_a_uniform_loop_is_a_run_time_stride():
-    assert spread(loop("") + "mul.lo.s32 %r5, %r9, %i;") is Spread.RUN_TIME
-
-
 def test_a_generic_access_takes_the_space_of_its_pointer():
     body = "mov.u64 %rd1, tile; cvta.shared.u64 %rd1, %rd1; ld.f32 %f1, [%rd1]; st.f32 [%rd197], %f1;"
     assert [access.space for access in kernel(body, before=".shared .b8 tile[64];").accesses] == ["shared", "global"]
@@ -103,14 +87,6 @@ def test_a_generic_access_takes_the_space_of_its_pointer():
 def test_floats_may_live_in_untyped_registers():
     made, value = asked("ld.global.b32 %r1, [%a]; abs.f32 %r1, %r1; add.f32 %r5, %r1, 0f3F800000;")
     assert str(made.kernel.ranges.real(value)) == "1 or more"
-
-
-def test_a_tree_is_followed_step_by_step():
-    step = "shl.b32 %r1, %r9, 1; mul.lo.s32 %r2, %r1, %t;"
-    add = "mov.u32 %r3, tile; mad.lo.s32 %r3, %r2, 4, %r3; ld.shared.f32 %f1, [%r3];"
-    tree = loop(step + when("setp.lt.u32 %p1, %r2, 256;", add), "1", "mov.u32 %r9, %r1;", "setp.lt.u32 %p9, %r9, 256;")
-    made = launched(tree, before=".shared .align 4 .b8 tile[1024];")
-    assert len(made.once(Warps).moments(made.kernel.accesses[0].value.block)) == 8
 
 
 @pytest.mark.parametrize(

@@ -18,8 +18,8 @@ def test_accesses_stand_under_their_source_lines_with_their_costs():
 def test_branches_say_how_they_split_and_whether_they_survive():
     write("k.ptx", module(LOAD + when(IN_BOUNDS, work(1), label="A") + when(ODD, work(40)) + STORE))
     branches = [line for line in command("inspect", "k.ptx").stdout.splitlines() if " bra " in line]
-    assert branches[0].endswith("branch: bounds guard, predicated")
-    assert "branch: splits 8 of 8 warps" in branches[1]
+    assert branches[0].endswith("branch: no warp splits, predicated")
+    assert "branch: splits 100% of warps" in branches[1]
 
 
 def test_bad_input_is_an_error():

@@ -29,8 +29,9 @@ CHOOSE_BY_LANE = (
 CASES = {
     "divergent-branch": {
         "parity": fires("warning", around(when(ODD, LONG, OTHER))),
-        "data": fires("warning", around(when(POSITIVE, LONG))),
-        "a choice of two uniform values by data": fires("warning", around(CHOOSE_BY_LANE + when(POSITIVE, LONG))),
+        "one arm by data": fires("note", around(when(POSITIVE, LONG))),
+        "two arms by data": fires("warning", around(when(POSITIVE, LONG, OTHER))),
+        "a choice of two uniform values by data": fires("note", around(CHOOSE_BY_LANE + when(POSITIVE, LONG))),
         "a prefix of each warp": fires("note", around(when("setp.lt.u32 %p1, %lane, 8;", LONG))),
         "an index check": fires("note", around(LOAD_INTEGER + when("setp.lt.u32 %p1, %r2, %n;", LONG))),
         "a computed float against zero": fires(
@@ -66,10 +67,10 @@ CASES = {
         "an atomic": silent(around(when(POSITIVE, DIVIDE + "red.global.add.f32 [%b], %f1;"))),
     },
     "divergent-loop": {
-        "a loaded count": fires("warning", around(LOAD_INTEGER + loop(work(4), test="setp.lt.s32 %p9, %r9, %r2;"))),
+        "a loaded count": fires("note", around(LOAD_INTEGER + loop(work(4), test="setp.lt.s32 %p9, %r9, %r2;"))),
         "up to the lane": fires("warning", around(loop(work(4), test="setp.le.s32 %p9, %r9, %lane;"))),
         "rejection inside a loop": fires(
-            "warning", around(loop(work(3) + "setp.gt.f32 %p1, %f1, %x; @%p1 bra LOOP;" + STORE))
+            "note", around(loop(work(3) + "setp.gt.f32 %p1, %f1, %x; @%p1 bra LOOP;" + STORE))
         ),
         "grid stride": silent(
             around(loop(work(4), start="%i", step="mov.u32 %r8, %nctaid.x; mad.lo.s32 %r9, %r8, %r199, %r9;"))

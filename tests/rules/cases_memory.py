@@ -11,12 +11,14 @@ from tests.rules.snippets import (
     shared,
     silent,
     when,
+    work,
 )
 
 FLAG = LOAD_INTEGER + "setp.ne.u32 %p1, %r2, 0;\n"
 ROW = "mad.lo.s32 %r3, %i, %m, %r9;"
 ARRAY = ".local .align 4 .b8 depot[512]; mov.u64 %rd5, depot;\n"
 FILL = "".join(f"st.local.f32 [%rd5+{4 * k}], %x;\n" for k in range(128))
+PER_WARP = "shr.u32 %r3, %i, 5;" + address(4, index="%r3")
 GLOBAL_BYTES = "mul.wide.s32 %rd4, %i, {}; add.s64 %rd4, %a, %rd4;\n"
 
 
@@ -98,9 +100,6 @@ CASES = {
         "a row a thread": fires("warning", loop(ROW + read("%r3"))),
         "a bare increment": fires("note", "mul.lo.s32 %r3, %i, %m;" + read("%r3")),
         "a few threads, once": fires("note", when("setp.lt.u32 %p1, %t, 12;", read(scale=64))),
-        "the lanes below a loaded count": fires(
-            "note", when("ld.global.u32 %r3, [%b]; setp.lt.u32 %p1, %lane, %r3;", read("%lane", 24))
-        ),
         "a gather": fires("note", LOAD_INTEGER + read("%r2")),
         "a sparse row": fires(
             "warning",
@@ -119,9 +118,9 @@ CASES = {
         "a column a thread": silent(loop("mad.lo.s32 %r3, %r9, %m, %i;" + read("%r3"))),
         "a leader": silent(when(LEADER, read(scale=4096))),
         "idle lanes": silent(when(ODD, read())),
-        "every field": silent(fields(12, (0, 4, 8))),
-        "every field, in rows of whole warps": silent(
-            "mov.u32 %r3, %tid.y; mad.lo.s32 %i, %r3, %m, %t;" + fields(12, (0, 4, 8)), block=(32, 4)
+        "every field": fires("note note note", fields(12, (0, 4, 8))),
+        "every field, in rows of whole warps": fires(
+            "note note note", "mov.u32 %r3, %tid.y; mad.lo.s32 %i, %r3, %m, %t;" + fields(12, (0, 4, 8)), block=(32, 4)
         ),
         "a split element": silent(fields(16, (0, 4, 8, 12))),
         "a small table": silent(LOAD_INTEGER + "and.b32 %r3, %r2, 15;" + read("%r3")),
@@ -138,6 +137,20 @@ CASES = {
         "adjacent doubles": silent(read_shared(scale=8, kind="f64 %fd1")),
         "merged floats": silent(read_shared(scale=8) + "ld.shared.f32 %f2, [%r4+4];"),
         "a leader": silent(when(LEADER, read_shared("%lane", 128))),
+    },
+    "atomic-contention": {
+        "a float": fires("warning", LOAD + "red.global.add.f32 [%b], %f1;", ptxas="on"),
+        "a float in shared memory": fires("warning", LOAD + "red.shared.add.f32 [tile], %f1;", ptxas="on"),
+        "a counter for each warp": fires("warning", PER_WARP + "red.global.add.u32 [%rd4], %t;", ptxas="on"),
+        "where data decides": fires("note", LOAD + when(POSITIVE, "red.global.add.f32 [%b], %f1;")),
+        "after long work": fires("note", LOAD + loop(work(64)) + "red.global.add.f32 [%b], %f1;"),
+        "an integer that ptxas combines": silent(LOAD_INTEGER + "red.global.add.u32 [%c], %r2;", ptxas="on"),
+        "an integer, without ptxas": silent(LOAD_INTEGER + "red.global.max.s32 [%c], %r2;"),
+        "a count in shared memory": silent("red.shared.add.u32 [tile], 1;", ptxas="on"),
+        "one lane of each warp": silent(LOAD + when(LEADER, "red.global.add.f32 [%b], %f1;")),
+        "an address for each lane": silent(LOAD + "red.global.add.f32 [%rd1], %f1;"),
+        "a histogram": silent(LOAD_INTEGER + address(4, index="%r2") + "red.global.add.f32 [%rd4], %x;"),
+        "a lock": silent("atom.global.exch.b32 %r3, [%b], 1;"),
     },
     "select-store": {
         "a select": fires("warning", LOAD + FLAG + "selp.f32 %f2, %x, %f1, %p1; st.global.f32 [%rd1], %f2;"),

@@ -1,26 +1,29 @@
-"""How many wavefronts a shared access takes, and which layout of its array would take the fewest.
+"""Which shared accesses take far more wavefronts than they need, and which layout of their array would not."""
 
-Shared memory has 32 banks of 4-byte words. Lanes that want different words of one bank take turns, and lanes that want
-the same word share it. A 64-bit access is served half a warp at a time, and a 128-bit one a quarter.
-"""
-
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
-from ptxlint.analysis.cost.footprints import Footprint, Request, Spread, footprints, lane_step, requests
+import numpy as np
+
+from ptxlint.analysis.cost.paths import Path, Paths
+from ptxlint.analysis.cost.requests import ROW_OF_BANKS, WORD_BYTES, Request, count
+from ptxlint.analysis.cost.traffic import LEAST_EXCESS, Count, Site, Traffic, measure, worst_request
+from ptxlint.analysis.cost.work import Work
+from ptxlint.analysis.dryrun.run import dry_run
+from ptxlint.analysis.dryrun.taint import ATOMIC, MADE_UP, PER_LANE, SCALED, UNKNOWN
+from ptxlint.analysis.dryrun.trace import Vector
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.memory.accesses import Access
-from ptxlint.analysis.threads.vectors import WARP_SIZE, Threads, Vector
-from ptxlint.analysis.typical.samples import VARIABLE_ADDRESS
-from ptxlint.analysis.typical.warps import Warps
 from ptxlint.ptx.model import Variable
+from ptxlint.ptx.opcodes import Form, Kind
 
-BANKS, WORD_BYTES = 32, 4
-ROW_OF_BANKS = BANKS * WORD_BYTES
-_LEAST_EXCESS = 1.9
-_MOST_PATTERNS = 48
+_MOST_TRIALS = 6
+_MATRIX_ROW_ALIGNMENT = 16
+_DEEP_CONFLICT = 4
+_SHORTEST_ROW = 16
 
 
 class Layout(NamedTuple):
@@ -29,11 +32,13 @@ class Layout(NamedTuple):
     row: int
     padding: int = 0
     unit: int = 0
+    is_flat: bool = False
+    """The array has no such rows. They are only stretches of it that fill the banks once."""
 
-    def moved(self, address: int) -> int:
-        number, column = divmod(address, self.row)
+    def moved(self, offsets: Vector) -> Vector:
+        number, column = offsets // self.row, offsets % self.row
         if self.padding:
-            return address + number * self.padding
+            return offsets + number * self.padding
         return number * self.row + (column ^ number // self.rows_alike % self.columns * self.unit)
 
     @property
@@ -45,97 +50,108 @@ class Layout(NamedTuple):
         return min(self.row, ROW_OF_BANKS) // self.unit
 
 
-class Wavefronts(NamedTuple):
-    spread: Spread
-    width: int
-    """The bytes that a lane moves at once."""
-    taken: float = 0
-    ideal: float = 0
-    """Both are averages over requests."""
-    worst: Request = ()
+class Tile(NamedTuple):
+    """A shared array, or one of the arrays that a kernel carves out of its dynamic buffer."""
+
+    variable: Variable | None
+    base: int
+    """The variable's address."""
+    offset: int
+    sites: tuple[Site, ...]
 
     @property
-    def is_conflict(self) -> bool:
-        return self.taken >= _LEAST_EXCESS * self.ideal > 0
+    def address(self) -> int:
+        return self.base + self.offset
+
+    @property
+    def is_offset_exact(self) -> bool:
+        return not any(site.taint & MADE_UP for site in self.sites)
 
 
-class _Pattern(NamedTuple):
-    start: int
-    offsets: Vector
-    active: int
+class Conflict(NamedTuple):
+    site: Site
+    """As the PTX has it."""
     width: int
+    """As the machine code has it."""
+    count_: Count
+    request: Request
+    path: Path
+    cost: float
+
+    @property
+    def is_certain(self) -> bool:
+        """Neither data nor a run-time stride decides it."""
+        return not (self.site.taint & (PER_LANE | SCALED | UNKNOWN) or self.path.has_made_up_mask)
+
+    @property
+    def needs_many_lanes(self) -> bool:
+        """Data picks the lanes that take part, and fewer of them would not conflict."""
+        return bool(self.site.control & PER_LANE) and self.count_.taken < _DEEP_CONFLICT * self.count_.ideal
 
 
 class Banks:
     def __init__(self, launched: Launched) -> None:
-        self._warps = launched.once(Warps)
+        self._launched = launched
         self._kernel = launched.kernel
-        self._served: dict[object, Wavefronts | None] = {}
-        self._remedies: dict[tuple[Variable | None, int], Layout | None] = {}
-
-    def wavefronts(self, access: Access) -> Wavefronts | None:
-        """None where ptxas merged it into another access, or no thread runs it."""
-        as_written = self._wavefronts(access, access.size)
-        if as_written is None or not (as_written.is_conflict or as_written.spread is Spread.GATHER):
-            return as_written
-        width = self._width(access)
-        return self._wavefronts(access, width) if width else None
-
-    def remedy(self, access: Access, conflict: Wavefronts) -> Layout | None:
-        """A layout under which no access to the same array conflicts."""
-        key = self._kernel.pointers.variable(access.base), lane_step(conflict.worst)
-        if key not in self._remedies:
-            patterns = self._patterns_of_variable(key[0]) or self._placed(access, conflict.width)
-            unit = max(pattern.width for pattern in patterns)
-            layouts = _layouts(key[1], max(unit, WORD_BYTES))
-            self._remedies[key] = next((each for each in layouts if self._mends(each, patterns)), None)
-        return self._remedies[key]
-
-    def _mends(self, layout: Layout, patterns: list[_Pattern]) -> bool:
-        counts = (self._warps.threads.memoised(_count, pattern, layout) for pattern in patterns)
-        return all(taken < _LEAST_EXCESS * ideal for taken, ideal, _, _ in counts)
-
-    def _wavefronts(self, access: Access, width: int) -> Wavefronts | None:
-        key = access.base, access.value.block, access.value.guard, width, access.offset % max(width, WORD_BYTES)
-        if key not in self._served:
-            self._served[key] = self._measure(access, width)
-        return self._served[key]
-
-    def _measure(self, access: Access, width: int) -> Wavefronts | None:
-        seen = footprints(self._warps, access)
-        if not seen:
-            return None
-        spread = seen[0].spread
-        if spread is Spread.GATHER and not self._warps.typical.varies(access.base, seen[0].active):
-            spread = Spread.UNKNOWN
-        if spread in (Spread.GATHER, Spread.UNKNOWN):
-            return Wavefronts(spread, width)
-        # Moving every lane by whole words moves no two of them into one bank.
-        patterns = _patterns(seen, access, width, period=max(width, WORD_BYTES))
-        counts = [self._warps.threads.memoised(_count, pattern, None) for pattern in patterns]
-        taken, ideal, total = map(sum, zip(*(count[:3] for count in counts), strict=True))
-        worst = max(counts, key=lambda count: count[0] / count[1])[3]
-        return Wavefronts(spread, width, taken / total, ideal / total, worst)
-
-    def _placed(self, access: Access, width: int) -> list[_Pattern]:
-        return _patterns(footprints(self._warps, access), access, width, period=VARIABLE_ADDRESS)
-
-    def _patterns_of_variable(self, variable: Variable | None) -> list[_Pattern]:
-        found: dict[_Pattern, None] = {}
-        for access in self._by_variable[variable] if variable else ():
-            found |= dict.fromkeys(self._placed(access, access.size))
-        return list(found)[:: len(found) // _MOST_PATTERNS + 1]
+        self._traffic = launched.once(Traffic)
 
     @cached_property
-    def _by_variable(self) -> dict[Variable | None, list[Access]]:
-        groups = defaultdict(list)
-        for access in self._kernel.accesses:
-            if access.space == "shared":
-                groups[self._kernel.pointers.variable(access.base)].append(access)
-        return groups
+    def conflicts(self) -> list[Conflict]:
+        return list(self._find())
+
+    def tile(self, site: Site) -> Tile:
+        return self._tiles[site]
+
+    def as_merged(self, sites: list[Site]) -> dict[Site, tuple[Site, Count]]:
+        """Each with the width that the machine code gives it, and its count then. Those merged away are left out."""
+        merged = {site: replace(site, width=width) for site in sites if (width := self._width(site.access))}
+        counts = measure(list(merged.values()))
+        return {site: (wide, counts[wide]) for site, wide in merged.items()}
+
+    def remedy(self, conflict: Conflict) -> Layout | None:
+        """A layout under which no access to the same tile conflicts, but for those that data decides."""
+        tile = self.tile(conflict.site)
+        sites = [site for site in tile.sites if not site.taint & PER_LANE]
+        offsets, active = conflict.request.addresses - tile.address, conflict.request.active
+        trials = 0
+        for layout in self._layouts(conflict, max(WORD_BYTES, *map(_alignment, tile.sites))):
+            taken, ideal = count("shared", layout.moved(offsets), active, conflict.site.width)
+            if taken[0] < LEAST_EXCESS * ideal[0] and (trials := trials + 1) <= _MOST_TRIALS:
+                after = measure(sites, lambda at, on, it=layout: (it.moved(at - tile.address), on), moves_bytes=True)  # type: ignore[misc]
+                if not any(each.is_wasteful for each in after.values()):
+                    return layout
+        return None
+
+    def _layouts(self, conflict: Conflict, unit: int) -> Iterator[Layout]:
+        """The simplest first. Lanes that are less than half the banks apart are taken to walk a flat array."""
+        step, terms = conflict.request.step, self._kernel.addresses.at(conflict.site.access).terms
+        scales = sorted({abs(scale) for _, scale in terms if abs(scale) > max(step, _SHORTEST_ROW - 1)})
+        rows = [step] if step >= ROW_OF_BANKS // 2 else scales if step <= conflict.width else []
+        for row in (row for row in rows if row % unit == 0):
+            yield from (
+                Layout(row, padding) for padding in range(unit, ROW_OF_BANKS + 1, unit)[: 4 if row == step else None]
+            )
+            if row.bit_count() == 1:
+                yield Layout(row, unit=unit)
+        yield from (Layout(ROW_OF_BANKS, unit * times, is_flat=True) for times in (1, 2, 4))
+
+    def _find(self) -> Iterator[Conflict]:
+        suspects = [it for it in self._traffic.in_space("shared") if self._traffic.counts[it].is_wasteful]
+        for site, (wide, counted) in self.as_merged(suspects).items():
+            if counted.is_wasteful and not site.taint & ATOMIC:
+                request = worst_request(wide, counted.worst)
+                if not site.taint & UNKNOWN or site.taint & PER_LANE or request.is_regular:
+                    path = self._launched.once(Paths).to(site.access.base)
+                    cost = self._launched.once(Work).share_of_traffic(counted.excess)
+                    yield Conflict(site, wide.width, counted, request, path, cost)
 
     def _width(self, access: Access) -> int:
-        """ptxas merges adjacent floats where it can prove their alignment. The estimate is that it always can."""
+        """ptxas merges adjacent words where it can prove their alignment, and 0 is for the later ones of those.
+
+        The estimate is that it always can.
+        """
+        if access.form is not Form.SCALAR or access.kind is Kind.ATOMIC:
+            return access.size
         if (machine := self._kernel.machine) is not None:
             return machine.shared_widths.get(access.instruction.line, 0)
         beside = self._offsets_in_block[access.value.block, access.base, access.kind]
@@ -148,47 +164,41 @@ class Banks:
     @cached_property
     def _offsets_in_block(self) -> dict[object, set[int]]:
         offsets: dict[object, set[int]] = defaultdict(set)
-        for access in self._kernel.accesses:
-            if access.space == "shared":
-                offsets[access.value.block, access.base, access.kind].add(access.offset)
+        for access in (site.access for site in self._traffic.in_space("shared")):
+            offsets[access.value.block, access.base, access.kind].add(access.offset)
         return offsets
 
-
-def _patterns(seen: list[Footprint], access: Access, width: int, period: int) -> list[_Pattern]:
-    return [
-        _Pattern((address.base + access.offset) % period // width * width, address.offsets, active, width)
-        for address, active in seen
-        if address.has_known_spread
-    ]
-
-
-def _layouts(step: int, unit: int) -> Iterator[Layout]:
-    """The simplest first. Lanes that are less than half the banks apart are taken to walk a flat array."""
-    is_row = step >= ROW_OF_BANKS // 2 and step % unit == 0
-    if is_row:
-        yield from (Layout(step, padding=unit * count) for count in (1, 2, 4))
-    if is_row and step.bit_count() == 1:
-        yield Layout(step, unit=unit)
-    yield from (Layout(ROW_OF_BANKS, padding=unit * count) for count in (1, 2, 4))
+    @cached_property
+    def _tiles(self) -> dict[Site, Tile]:
+        by_variable: dict[Variable | None, list[Site]] = defaultdict(list)
+        for site in self._traffic.in_space("shared"):
+            by_variable[self._kernel.pointers.variable(site.access.base)].append(site)
+        placed, tiles = self._launched.once(dry_run).variables, dict[Site, Tile]()
+        for variable, sites in by_variable.items():
+            start = placed[variable.name].address if variable and variable.name in placed else 0
+            parts = [(start, sites)] if variable and variable.size else _overlapping(sites)
+            for address, own in parts:
+                tiles |= dict.fromkeys(own, Tile(variable, start, address - start, tuple(own)))
+        return tiles
 
 
-def _count(threads: Threads, pattern: _Pattern, layout: Layout | None) -> tuple[int, int, int, Request]:
-    """Wavefronts, ideal wavefronts, requests, and the request with the most wavefronts."""
-    lanes_at_once = WARP_SIZE * WORD_BYTES // max(pattern.width, WORD_BYTES)
-    cell = max(pattern.width, WORD_BYTES)
-    taken = ideal = most = 0
-    worst: Request = ()
-    warps = requests(threads, pattern.offsets, pattern.active)
-    for offsets in warps:
-        request = [None if offset is None else pattern.start + offset for offset in offsets]
-        if layout is not None:
-            request = [None if address is None else layout.moved(address) for address in request]
-        turns = 0
-        for first in range(0, len(request), lanes_at_once):
-            cells = {address // cell for address in request[first : first + lanes_at_once] if address is not None}
-            turns += max(Counter(each % lanes_at_once for each in cells).values(), default=0)
-            ideal += bool(cells)
-        taken += turns
-        if turns > most:
-            most, worst = turns, tuple(request)
-    return taken, ideal, len(warps), worst
+def _alignment(site: Site) -> int:
+    """What the distance between rows must be a multiple of."""
+    return _MATRIX_ROW_ALIGNMENT if site.access.form in (Form.ROWS, Form.TILE) else site.width
+
+
+def _overlapping(sites: list[Site]) -> list[tuple[int, list[Site]]]:
+    """The sites whose ranges of addresses overlap, each group with its lowest address."""
+    parts: list[tuple[int, list[Site]]] = []
+    end = 0
+    for (low, high), site in sorted(((_extent(site), site) for site in sites), key=lambda each: each[0]):
+        if not parts or low >= end:
+            parts.append((low, []))
+        parts[-1][1].append(site)
+        end = max(end, high)
+    return parts
+
+
+def _extent(site: Site) -> tuple[int, int]:
+    used = np.concatenate([touch.bases[touch.mask] for touch in site.touches]) + site.access.offset
+    return int(used.min()), int(used.max()) + site.width

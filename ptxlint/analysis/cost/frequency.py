@@ -8,9 +8,11 @@ from collections import defaultdict
 import numpy as np
 
 from ptxlint.analysis.dryrun.run import dry_run
-from ptxlint.analysis.dryrun.taint import BLOCK, PER_LANE
+from ptxlint.analysis.dryrun.taint import BLOCK, PARAMETER, PER_LANE
 from ptxlint.analysis.dryrun.trace import Branch, Mask, Visit
 from ptxlint.analysis.ir.graph import Block
+from ptxlint.analysis.ir.predicates import comparisons
+from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.threads.vectors import WARP_SIZE
 
@@ -39,7 +41,7 @@ class Frequency:
 
     def is_at_edge(self, visit: Visit) -> bool:
         """Only threads at the edge of the data run it, so the dry run's mask says nothing of its lanes."""
-        return self._chances[visit.detour] <= _AT_AN_EDGE and visit.detour in self._at_edge
+        return visit.detour in self._at_edge
 
     def _chances_of_detours(self) -> dict[int, float]:
         chances: dict[int, float] = {0: 1}
@@ -62,9 +64,22 @@ class Frequency:
         block = branch.visit.block
         if branch.taint & PER_LANE:
             return _BY_RARE_DATA
+        tests = comparisons(block.condition) if block.condition else []
+        positions = [(test, it) for test in tests for it in test.args if self._is_position(it)]
+        if not positions:
+            return _BY_A_FLAG
+        if all(test.opcode.comparison in ("eq", "ne") and self._trace.values[it][0].size > 1 for test, it in positions):
+            return _AT_AN_EDGE
+        if any(self._trace.values[it][1] & PARAMETER for _, it in positions):
+            # A made-up offset has moved the thread, so where it seems to be means nothing.
+            return _BY_A_FLAG
         arm = self._kernel.arms.of(block)[block.successors.index(side)]
-        is_main_work = arm.size >= len(self._kernel.body.instructions) / 2
-        return _AT_AN_EDGE if branch.taint & BLOCK and not is_main_work else _BY_A_FLAG
+        return _BY_A_FLAG if arm.size >= len(self._kernel.body.instructions) / 2 else _AT_AN_EDGE
+
+    def _is_position(self, value: Value) -> bool:
+        """It depends on the index of the thread or of the block."""
+        known = self._trace.values.get(value)
+        return known is not None and (known[0].size > 1 or bool(known[1] & BLOCK))
 
 
 def _active_warps(mask: Mask) -> int:

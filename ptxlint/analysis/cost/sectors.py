@@ -1,237 +1,245 @@
-"""How many 32-byte sectors a global access asks for, against the fewest that hold its bytes.
+"""Which global accesses ask for far more sectors than hold their bytes, and why."""
 
-Each warp is given the best alignment that it could have, so an offset of a few elements never counts against it.
-"""
-
-from bisect import bisect_right
+from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Iterator
+from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
-from ptxlint.analysis.cost.branches import Branches
-from ptxlint.analysis.cost.footprints import Request, Spread, footprints, lane_step, requests
-from ptxlint.analysis.ir.graph import Block, Loop
+import numpy as np
+
+from ptxlint.analysis.cost.paths import Path, Paths
+from ptxlint.analysis.cost.requests import SECTOR_BYTES, Request
+from ptxlint.analysis.cost.traffic import Count, Site, Traffic, measure, worst_request
+from ptxlint.analysis.cost.work import Work
+from ptxlint.analysis.dryrun.run import dry_run
+from ptxlint.analysis.dryrun.taint import ATOMIC, BLOCK, DATA, LANE_DATA, LOADED, MADE_UP, SCALED, SMOOTH, UNKNOWN
+from ptxlint.analysis.dryrun.trace import Mask
 from ptxlint.analysis.ir.parameters import Parameter, Role
 from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.ir.walk import behind
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.memory.accesses import Access
-from ptxlint.analysis.memory.affine import Sum
-from ptxlint.analysis.threads.lane_values import Origin
-from ptxlint.analysis.threads.vectors import Threads, Vector
-from ptxlint.analysis.typical.causes import leaves_behind, run_time_factors
-from ptxlint.analysis.typical.conditions import Split
-from ptxlint.analysis.typical.warps import Warps
-from ptxlint.ptx.opcodes import Kind
+from ptxlint.analysis.threads.vectors import WARP_SIZE
+from ptxlint.ptx.opcodes import Form, Kind
 
-SECTOR_BYTES = 32
-CONTIGUOUS_SECTORS = 5
-"""What a warp of adjacent floats may touch."""
-_LEAST_EXCESS = 1.9
-_MOST_NEIGHBOURS = 64
+_MOST_COLUMNS = 8
+_MOST_NEAR_ELEMENTS = 16
+_MOST_BEHIND_A_STRIDE = 32
 
 
-class Traffic(NamedTuple):
-    spread: Spread
-    sectors: float = 0
-    ideal: float = 0
-    """Both are averages over requests."""
-    worst: Request = ()
-    """Counted from its lowest address."""
+class Pattern(Enum):
+    ROWS = auto()
+    """Each thread has a row of its own, which is long or is not all used."""
+    SHORT_ROWS = auto()
+    """Each thread uses all of a short row or record, in several accesses."""
+    FIELDS = auto()
+    """Lanes lie a short, constant distance apart, and what lies between them is not used."""
+    INCREMENT = auto()
+    """Lanes lie a run-time distance apart, which may well be one element."""
+    NARROW = auto()
+    """Neighbouring lanes are adjacent, but a warp spans several short stretches."""
+    SCATTERED = auto()
+    """The thread's index gives the address, with no regular step."""
+    SPARSE_ROWS = auto()
+    """Each thread steps through a row whose start it has loaded."""
+    GATHER = auto()
+
+
+class Uncoalesced(NamedTuple):
+    site: Site
+    count_: Count
+    request: Request
+    pattern: Pattern
+    path: Path
+    cost: float
 
     @property
-    def is_wasteful(self) -> bool:
-        return self.sectors > CONTIGUOUS_SECTORS and self.sectors >= _LEAST_EXCESS * self.ideal
-
-    @property
-    def step(self) -> int:
-        return lane_step(self.worst)
-
-
-class Stride(NamedTuple):
-    """A distance between lanes that is known only at run time."""
-
-    parameter: Parameter | None
-    is_row_length: bool
-    """Something else steps through single elements, as `k` does in `row * ld + k`, so it is not 1."""
+    def is_certain(self) -> bool:
+        """It holds whatever the data and the arguments are, unless a row has one element."""
+        if self.pattern is Pattern.SCATTERED:
+            return not self.site.taint & (MADE_UP | SMOOTH)
+        is_by_mask = self.path.has_made_up_mask and self.path.run_time_factor is None
+        return self.pattern in (Pattern.ROWS, Pattern.FIELDS, Pattern.SPARSE_ROWS) and not is_by_mask
 
 
 class Sectors:
     def __init__(self, launched: Launched) -> None:
         self._launched = launched
-        self._warps = launched.once(Warps)
         self._kernel = launched.kernel
-        self._traffic: dict[object, Traffic] = {}
-        self._strides: dict[Value, Stride] = {}
+        self._values = launched.once(dry_run).values
+        self._traffic = launched.once(Traffic)
+        self._touched: dict[object, list[tuple[int, int]]] = {}
+        self._requests: dict[object, Request] = {}
 
-    def traffic(self, access: Access) -> Traffic:
-        key = access.base, access.value.block, access.value.guard, access.size
-        if key not in self._traffic:
-            self._traffic[key] = self._measure(access)
-        return self._traffic[key]
+    @cached_property
+    def uncoalesced(self) -> list[Uncoalesced]:
+        return list(self._find())
 
-    def _measure(self, access: Access) -> Traffic:
-        threads = self._warps.threads
-        seen = footprints(self._warps, access)
-        if not seen:
-            return Traffic(Spread.UNKNOWN)
-        spread = seen[0].spread
-        if spread is Spread.GATHER and not self._is_scattered(access, seen[0].active):
-            return Traffic(Spread.UNKNOWN)
-        if spread in (Spread.GATHER, Spread.UNKNOWN):
-            return Traffic(spread)
-        seen = [each for each in seen if each.address.has_known_spread]
-        counts = [threads.memoised(_count, each.address.offsets, each.active, access.size) for each in seen]
-        sectors, ideal, total = map(sum, zip(*(count[:3] for count in counts), strict=True))
-        traffic = Traffic(spread, sectors / total, ideal / total, max(counts, key=lambda count: count[0])[3])
-        if spread is Spread.RUN_TIME and _spans_rows(traffic.worst):
-            # Most lanes lie a fixed distance apart, though the warp spans several rows.
-            traffic = traffic._replace(spread=Spread.FIXED)
-        if traffic.is_wasteful and any(each.active != threads.all for each in seen):
-            # Lanes that merely sit out of a contiguous access add no traffic.
-            full = [threads.memoised(_count, each.address.offsets, threads.all, access.size) for each in seen]
-            if sum(count[0] for count in full) < _LEAST_EXCESS * sum(count[1] for count in full):
-                return traffic._replace(ideal=traffic.sectors)
-        return traffic
+    def stride_parameters(self, path: Path) -> list[Parameter]:
+        """Those by which the lanes' index is multiplied, in the order of the multiplications."""
+        factors = (scaling.factor for scaling in path.scalings)
+        values = (it for factor in factors for it in behind(factor, _is_arithmetic, _MOST_BEHIND_A_STRIDE))
+        parameters = (self._kernel.parameters.get(value.name) for value in values if value.op == "param")
+        return list(dict.fromkeys(it for it in parameters if it is not None and it.usual_value is None))
 
-    def use_with_neighbours(self, access: Access, traffic: Traffic, *, in_block: bool) -> float:
-        """The share of its sectors' bytes that it moves together with the accesses at fixed distances from it.
+    def is_coalesced_elsewhere(self, access: Access) -> bool:
+        """Another access to the same array has adjacent lanes, and would lose by a transposed layout."""
+        return self._kernel.aliasing.arrays(access) in self._coalesced_arrays
 
-        Those count that are in its block, or else those that no loop parts from it.
-        """
-        own, block = self._kernel.addresses.at(access), access.value.block
-        distances = {
-            (address.constant - own.constant, other.size)
-            for other, address in self._neighbours[own.terms, access.kind is Kind.LOAD]
-            if other.value.block is block or (not in_block and self._stretch(other.value.block) == self._stretch(block))
-        }
-        nearest = sorted(distances, key=lambda each: abs(each[0]))[:_MOST_NEIGHBOURS]
-        return self._warps.threads.memoised(_use, traffic.worst, tuple(nearest))
+    @cached_property
+    def _coalesced_arrays(self) -> set[tuple[Value, ...]]:
+        counts = self._traffic.counts.items()
+        good = (
+            site for site, it in counts if site.space == "global" and not it.is_wasteful and it.taken > 2 * it.requests
+        )
+        return {self._kernel.aliasing.arrays(site.access) for site in good}
 
-    def takes_a_pixel(self, access: Access) -> bool:
-        """With its neighbours it takes the first two to four bytes of a row, which are likely all that the row has."""
-        own = self._kernel.addresses.at(access)
-        columns = {address.constant for _, address in self._neighbours[own.terms, access.kind is Kind.LOAD]}
-        is_from_start = access.size == 1 and columns == set(range(len(columns)))
-        return is_from_start and 2 <= len(columns) <= 4 and not self.walks_in_a_loop(access)
+    def _find(self) -> Iterator[Uncoalesced]:
+        counts = self._traffic.counts
+        sites = (site for site in self._traffic.in_space("global") if site.access.form is not Form.TILE)
+        suspects = [site for site in sites if counts[site].is_wasteful]
+        # Lanes that merely sit out of a contiguous access add no traffic.
+        with_all_lanes = measure(suspects, lambda addresses, active: (addresses, _whole_warps(active)))
+        for site in suspects:
+            if not with_all_lanes[site].is_wasteful or site.taint & ATOMIC or self._is_merged(site.access):
+                continue
+            count, request = counts[site], self._request(site)
+            if site.taint & UNKNOWN and not site.taint & LANE_DATA and not request.is_regular:
+                continue
+            if not self._kernel.library.owns(site.access.value):
+                path = self._launched.once(Paths).to(site.access.base)
+                cost = self._launched.once(Work).share_of_traffic(count.excess)
+                yield Uncoalesced(site, count, request, self._pattern(site, request, path), path, cost)
 
-    def _stretch(self, block: Block) -> tuple[Loop | None, int]:
-        return block.loop, bisect_right(self._loop_starts, block.index)
+    def _request(self, site: Site) -> Request:
+        worst = self._traffic.counts[site].worst
+        key = id(worst.bases), id(worst.mask), site.width, site.access.offset % SECTOR_BYTES
+        if key not in self._requests:
+            request = worst_request(site, worst)
+            self._requests[key] = request._replace(addresses=request.addresses - site.access.offset)
+        return self._requests[key]._replace(addresses=self._requests[key].addresses + site.access.offset)
+
+    def _is_merged(self, access: Access) -> bool:
+        """It repeats an earlier load, and ptxas dropped it."""
+        if access.kind is not Kind.LOAD or access.form is not Form.SCALAR:
+            return False
+        if self._first_at[self._kernel.addresses.at(access)] is access:
+            return False
+        machine = self._kernel.machine
+        return machine is not None and access.instruction.line not in machine.global_widths
+
+    @cached_property
+    def _first_at(self) -> dict[object, Access]:
+        loads = (it.access for it in reversed(self._traffic.in_space("global")) if it.access.kind is Kind.LOAD)
+        return {self._kernel.addresses.at(access): access for access in loads}
+
+    def _pattern(self, site: Site, request: Request, path: Path) -> Pattern:
+        if site.taint & LANE_DATA:
+            is_apart = self._traffic.counts[site].taken > 2 * self._traffic.counts[site].ideal
+            is_own_row = site.taint & LOADED and is_apart and request.step > site.width and self._walks(site)
+            return Pattern.SPARSE_ROWS if is_own_row else Pattern.GATHER
+        if request.step <= site.width:
+            return Pattern.NARROW
+        if site.taint & SMOOTH or not (request.is_regular or path.scalings[1:] or path.run_time_factor):
+            return Pattern.SCATTERED
+        if path.run_time_factor is not None:
+            return self._run_time_pattern(site, path)
+        is_used_up = self._walks(site) or self._uses_what_lies_between(site, request)
+        if request.step > SECTOR_BYTES:
+            return Pattern.ROWS if is_used_up or len(path.scalings) > 1 else Pattern.FIELDS
+        return Pattern.SHORT_ROWS if is_used_up else Pattern.FIELDS
+
+    def _run_time_pattern(self, site: Site, path: Path) -> Pattern:
+        access, addresses = site.access, self._kernel.addresses
+        columns = self._columns[addresses.at(access).terms]
+        has_unit_index = self._has_unit_index(access)
+        if not has_unit_index and 1 < len(columns) <= _MOST_COLUMNS and max(columns) < len(columns) * access.size:
+            # `xyz[i, 0]`, `xyz[i, 1]` and `xyz[i, 2]` are likely all that a row has.
+            return Pattern.SHORT_ROWS
+        is_an_arrays_own = any(it.role in (Role.STRIDE, Role.EXTENT) for it in self.stride_parameters(path))
+        is_row = has_unit_index or is_an_arrays_own or len(columns) > _MOST_COLUMNS
+        return Pattern.ROWS if is_row else Pattern.INCREMENT
+
+    @cached_property
+    def _columns(self) -> dict[object, set[int]]:
+        """The constants of the addresses that have the same terms."""
+        columns: dict[object, set[int]] = defaultdict(set)
+        for site in self._traffic.in_space("global"):
+            address = self._kernel.addresses.at(site.access)
+            columns[address.terms].add(address.constant)
+        return columns
+
+    def _has_unit_index(self, access: Access) -> bool:
+        """Something else steps through single elements, as `k` does in `row * ld + k`, so the stride is not 1."""
+        addresses = self._kernel.addresses
+        for atoms, scale in addresses.at(access).terms:
+            values = [addresses.atoms[atom].value for atom in atoms]
+            indices = [value for value in values if value is None or not value.name.startswith("%ntid")]
+            if abs(scale) <= _MOST_NEAR_ELEMENTS * access.size and len(indices) == 1 and self._is_index(indices[0]):
+                return True
+        return False
+
+    def _is_index(self, value: Value | None) -> bool:
+        """None stands for the count of a loop's iterations."""
+        if value is None or value.op == "special":
+            return value is None or not value.name.startswith("%n")
+        if value not in self._values:
+            return False
+        vector, taint = self._values[value]
+        is_moving = vector.size > 1 or taint & BLOCK or value.block.loop is not None
+        return bool(is_moving) and not taint & (SCALED | DATA)
+
+    def _walks(self, site: Site) -> bool:
+        """From one iteration of a loop to the next, the address moves on by a few elements."""
+        addresses = self._kernel.addresses
+        for atoms, scale in addresses.at(site.access).terms:
+            value = addresses.atoms[atoms[0]].value
+            counter = self._kernel.counters.linear(value) if value is not None and value.is_loop_phi else None
+            step = 1 if value is None else counter.step.constant if counter and not counter.step.terms else 0
+            if len(atoms) == 1 and 0 < abs(scale * step) <= _MOST_NEAR_ELEMENTS * site.width:
+                return True
+        return False
+
+    def _uses_what_lies_between(self, site: Site, request: Request) -> bool:
+        """One thread moves over half of the bytes from its own address to its neighbour's, or to the sector's end."""
+        lane = int(request.active.argmax())
+        touched = self._touched_by(site, request.warp * WARP_SIZE + lane)
+        address, reach = int(request.addresses[lane]), min(request.step, SECTOR_BYTES)
+        near = touched[bisect_left(touched, (address - reach + site.width,)) : bisect_left(touched, (address + reach,))]
+        return 2 * len({start + byte for start, size in near for byte in range(size)}) > reach
+
+    def _touched_by(self, site: Site, thread: int) -> list[tuple[int, int]]:
+        """The addresses and widths of what a thread moves in the same direction and stretch of code, in order."""
+        key = self._stretch(site), thread
+        if key not in self._touched:
+            alike = self._by_stretch[key[0]]
+            found = {(int(touch.bases[thread]) + it.access.offset, it.width) for it in alike for touch in it.touches}
+            self._touched[key] = sorted(found)
+        return self._touched[key]
+
+    def _stretch(self, site: Site) -> object:
+        """Sectors stay in L1 from one access to the next, but are not counted on to outlast a loop."""
+        block = site.access.value.block
+        return site.access.kind is Kind.LOAD, block.loop, bisect_left(self._loop_starts, block.index + 1)
 
     @cached_property
     def _loop_starts(self) -> list[int]:
-        return sorted(loop.header.index for loop in self._kernel.graph.loops)
-
-    def walks_own_run(self, access: Access) -> bool:
-        """Each lane steps through a run whose length its data decides, as through a row of a sparse matrix."""
-        loop = access.value.block.loop
-        is_uneven = any(
-            each.loop is loop and each.split is Split.DATA for each in self._launched.once(Branches).uneven_exits
-        )
-        sources = leaves_behind(access.base, loop) if is_uneven else ()
-        counters = (value for value in sources if value.is_loop_phi and value.block.loop is loop)
-        # Numba's `range` keeps its next value in a second counter.
-        steps = [counter.args[1] for counter in counters if not self._counts_bits(counter)]
-        return bool(steps) and all(step.op == "add" or step.is_loop_phi for step in steps)
-
-    def _counts_bits(self, counter: Value) -> bool:
-        return any(user.op in ("shl", "shr") and user.args[1] is counter for user in self._kernel.users[counter])
-
-    def walks_in_a_loop(self, access: Access) -> bool:
-        """Later iterations use the rest of each sector."""
-        addresses = self._kernel.addresses
-        return any(
-            len(atoms) == 1 and addresses.atoms[atoms[0]].value is None and abs(scale) <= SECTOR_BYTES
-            for atoms, scale in addresses.at(access).terms
-        )
-
-    def stride(self, access: Access) -> Stride:
-        if access.base not in self._strides:
-            self._strides[access.base] = self._stride(access)
-        return self._strides[access.base]
-
-    def _stride(self, access: Access) -> Stride:
-        kernel = self._kernel
-        factors = run_time_factors(self._warps.typical.samples, access.base)
-        sources = [source for factor in factors for source in leaves_behind(factor)]
-        named = [kernel.parameters[source.name] for source in sources if source.name in kernel.parameters]
-        named = [parameter for parameter in named if parameter.usual_value is None]
-        if any(parameter.role in (Role.STRIDE, Role.EXTENT) for parameter in named):
-            return Stride(named[0], is_row_length=True)
-        return Stride(named[0] if named else None, self._has_unit_index(access))
-
-    def _has_unit_index(self, access: Access) -> bool:
-        addresses, samples = self._kernel.addresses, self._warps.typical.samples
-        own = addresses.at(access)
-
-        def is_index(value: Value | None) -> bool:
-            if value is None or value.op == "special":
-                return value is None or not value.name.startswith("%n")
-            fact = samples.of(value)
-            is_moving = fact.origins & (Origin.ITERATION | Origin.BLOCK_INDEX) or not fact.offsets.is_constant
-            return bool(is_moving) and not fact.origins & (Origin.SCALED | Origin.MEMORY)
-
-        def is_block_width(value: Value | None) -> bool:
-            return value is not None and value.op == "special"
-
-        for atoms, scale in own.terms:
-            values = [addresses.atoms[atom].value for atom in atoms]
-            is_unit = abs(scale) <= 16 * access.size and any(map(is_index, values))
-            if is_unit and all(is_index(value) or is_block_width(value) for value in values):
-                return True
-        return len({address.constant for _, address in self._neighbours[own.terms, access.kind is Kind.LOAD]}) > 4
-
-    def _is_scattered(self, access: Access, active: int) -> bool:
-        """False where the indices lie so close together that a few sectors hold them all."""
-        kernel, samples = self._kernel, self._warps.typical.samples
-        if not self._warps.typical.varies(access.base, active):
-            return False
-        if max(map(int.bit_count, self._warps.threads.warps_of(active))) <= CONTIGUOUS_SECTORS:
-            return False
-        reach = 0
-        for atoms, scale in kernel.addresses.at(access).terms:
-            values = kernel.addresses.values_in([(atoms, scale)])
-            if any(not samples.of(value).has_known_spread for value in values):
-                span = kernel.ranges.integer(values[0], access.value.block)
-                if len(atoms) > 1:
-                    return True
-                reach += abs(scale) * (span.high - span.low)
-        return reach >= 2 * max(access.size, 4) * SECTOR_BYTES
+        loops = (it for it in self._kernel.graph.loops if not all(map(self._kernel.library.owns_branch, it.exits)))
+        return sorted(loop.header.index for loop in loops)
 
     @cached_property
-    def _neighbours(self) -> dict[object, list[tuple[Access, Sum]]]:
-        groups: dict[object, list[tuple[Access, Sum]]] = defaultdict(list)
-        for access in self._kernel.accesses:
-            if access.space == "global":
-                address = self._kernel.addresses.at(access)
-                groups[address.terms, access.kind is Kind.LOAD].append((access, address))
-        return groups
+    def _by_stretch(self) -> dict[object, list[Site]]:
+        sites = defaultdict(list)
+        for site in self._traffic.in_space("global"):
+            sites[self._stretch(site)].append(site)
+        return sites
 
 
-def _spans_rows(request: Request) -> bool:
-    return max(filter(None, request), default=0) > 2 * len(request) * lane_step(request)
+def _is_arithmetic(value: Value) -> bool:
+    return value.opcode.kind is Kind.PURE or value.op == "phi"
 
 
-def _count(threads: Threads, offsets: Vector, active: int, size: int) -> tuple[int, int, int, Request]:
-    """Sectors, ideal sectors, requests, and the request with the most sectors."""
-    sectors = ideal = most = 0
-    worst: Request = ()
-    warps = requests(threads, offsets, active)
-    for request in warps:
-        addresses = {address for address in request if address is not None}
-        low = min(addresses)
-        touched = len({(address - low) // SECTOR_BYTES for address in addresses})
-        sectors += touched
-        ideal += -(-len(addresses) * size // SECTOR_BYTES)
-        if touched > most:
-            most, worst = touched, tuple(None if address is None else address - low for address in request)
-    return sectors, ideal, len(warps), worst
-
-
-def _use(threads: Threads, request: Request, neighbours: tuple[tuple[int, int], ...]) -> float:
-    own = {address for address in request if address is not None}
-    first = min(distance for distance, _ in neighbours if distance > -SECTOR_BYTES)
-    sectors = {(address - first) // SECTOR_BYTES for address in own}
-    moved = {
-        address + distance + byte - first for address in own for distance, size in neighbours for byte in range(size)
-    }
-    return sum(byte // SECTOR_BYTES in sectors for byte in moved) / (SECTOR_BYTES * len(sectors))
+def _whole_warps(active: Mask) -> Mask:
+    return np.repeat(active.reshape(-1, WARP_SIZE).any(axis=1), WARP_SIZE).reshape(active.shape)

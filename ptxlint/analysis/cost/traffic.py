@@ -5,15 +5,17 @@ All accesses are counted together, a few large arrays at a time, and unrolled co
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ptxlint.analysis.cost.frequency import Frequency
 from ptxlint.analysis.cost.requests import SECTOR_BYTES, WORD_BYTES, Request, count
+from ptxlint.analysis.dryrun.memory import made_up_data
 from ptxlint.analysis.dryrun.run import dry_run
-from ptxlint.analysis.dryrun.trace import Mask, Touch, Vector
+from ptxlint.analysis.dryrun.taint import CHOSEN, LANE_DATA, LOADED, PER_LANE
+from ptxlint.analysis.dryrun.trace import Mask, Touch, Vector, varies_in_a_warp
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.threads.vectors import WARP_SIZE
@@ -22,6 +24,7 @@ LEAST_EXCESS = 1.9
 """The multiple of its ideal from which an access is faulty."""
 _CONTIGUOUS_SECTORS = 5
 """What a warp of adjacent floats may touch."""
+_LEAST_EXCESS_BY_DATA, _CHOSEN_SECTORS = 1.5, 2
 _LANES_AT_ONCE = 1 << 16
 
 Change = Callable[[Vector, Mask], tuple[Vector, Mask]]
@@ -39,12 +42,15 @@ class Site:
     touches: list[Touch] = field(default_factory=list)
     weights: list[float] = field(default_factory=list)
     taint: int = 0
+    """Of its addresses."""
+    control: int = 0
+    """The taint of the conditions that lead to it."""
 
 
 class Count(NamedTuple):
     """Sums over all executions of a site."""
 
-    space: str
+    site: Site
     requests: float
     taken: float
     ideal: float
@@ -56,8 +62,12 @@ class Count(NamedTuple):
 
     @property
     def is_wasteful(self) -> bool:
-        is_long = self.space != "global" or self.taken > _CONTIGUOUS_SECTORS * self.requests
-        return is_long and self.taken >= LEAST_EXCESS * self.ideal > 0
+        """An index that data gives has lower marks, since a few rounds of made-up data spread it only a little."""
+        taint = self.site.taint
+        if self.site.space == "shared":
+            return self.taken >= (_LEAST_EXCESS_BY_DATA if taint & LANE_DATA else LEAST_EXCESS) * self.ideal > 0
+        fewest = _CHOSEN_SECTORS if taint & CHOSEN else _CONTIGUOUS_SECTORS
+        return self.taken > fewest * self.requests and self.taken >= LEAST_EXCESS * self.ideal
 
     @property
     def per_request(self) -> tuple[str, str]:
@@ -77,9 +87,15 @@ class Traffic:
             ):
                 key = touch.access, touch.space
                 site = sites.get(key) or sites.setdefault(key, Site(*key, touch.access.size))
-                site.touches.append(touch)
-                site.weights.append(frequency.weight(touch.visit))
+                weight = frequency.weight(touch.visit)
+                if touch.may is not touch.mask and touch.control & PER_LANE:
+                    # Real data may let in every lane. The made-up data only says how much the access counts.
+                    weight *= int(np.count_nonzero(touch.mask)) / max(int(np.count_nonzero(touch.may)), 1)
+                    touch = replace(touch, mask=touch.may)
+                site.touches.append(_scattered(touch) if touch.taint & LOADED else touch)
+                site.weights.append(weight)
                 site.taint |= touch.taint
+                site.control |= touch.control
         self.counts = measure(sorted(sites.values(), key=lambda site: site.access.value.order))
         """In the order of the code, and with the widths that the PTX has."""
 
@@ -110,7 +126,7 @@ def measure(sites: Sequence[Site], change: Change | None = None, *, moves_bytes:
             requests, taken, ideal = requests + weight * row[0], taken + weight * row[1], ideal + weight * row[2]
             if row[1] - row[2] > most:
                 worst, most = touch, row[1] - row[2]
-        counts[site] = Count(site.space, requests, taken, ideal, worst)
+        counts[site] = Count(site, requests, taken, ideal, worst)
     return counts
 
 
@@ -123,6 +139,14 @@ def worst_request(site: Site, touch: Touch) -> Request:
 
 def excess_of(counts: Iterable[Count]) -> float:
     return sum(each.excess for each in counts if each.is_wasteful)
+
+
+def _scattered(touch: Touch) -> Touch:
+    """Made-up data and arguments can give every lane the same index, as `node >> 32` does. Real data does not."""
+    if touch.bases[0] != touch.bases[1] or varies_in_a_warp(touch.bases):
+        return touch
+    indices = made_up_data(np.arange(touch.bases.size), "u32")
+    return replace(touch, bases=touch.bases + indices * touch.access.size)
 
 
 def _totals(space: str, width: int, patterns: list[tuple[Touch, int]], change: Change | None) -> Iterator[list[int]]:

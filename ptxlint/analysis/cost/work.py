@@ -15,6 +15,8 @@ from ptxlint.ptx.model import Instruction
 
 MEMORY_SLOTS = 4
 """For one sector or wavefront."""
+_LEAST_FOR_A_WARP = 128
+"""A warp that does next to nothing still has to start, and to wait for one load."""
 _SLOTS = {"mov": 0, "cvta": 0, "div": 12, "rem": 12, "sqrt": 8, "rcp": 8}
 """ptxas removes most copies, and expands an exact division or root to a sequence."""
 
@@ -26,7 +28,7 @@ class Work:
         """How many times the warps of one block of threads run a block of code, together."""
         self._issued = [self.runs(block) * _slots(block) for block in self._blocks]
         memory = MEMORY_SLOTS * sum(count.taken for count in launched.once(Traffic).counts.values())
-        self.total = max(sum(self._issued) + memory, 1)
+        self.total = max(sum(self._issued) + memory, _LEAST_FOR_A_WARP * self.runs(self._blocks[0]))
 
     def share(self, slots: float) -> float:
         return min(slots / self.total, 1)

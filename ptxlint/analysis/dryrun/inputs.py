@@ -97,7 +97,7 @@ class Arguments:
         number, taint = self._number(parameter) if parameter and not value.number else (None, PARAMETER)
         if code.is_float or isinstance(number, float):
             kind = code.type if code.is_float else f"f{code.bits}"
-            real = np.array([0.75 + seed / 8 if number is None else number], np.float64)
+            real = np.array([0.25 + seed % 16 / 16 if number is None else number], np.float64)
             return (writer(kind)(real), taint) if is_real_type(kind) else (uniform(0), UNKNOWN)
         if number is None:
             number = plausible or (self._made_up(seed) if code.bits > 8 else 1)

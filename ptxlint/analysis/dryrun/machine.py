@@ -12,7 +12,15 @@ from ptxlint.analysis.dryrun.collectives import collective
 from ptxlint.analysis.dryrun.inputs import Arguments, Inputs, Register, lane_count, special_register
 from ptxlint.analysis.dryrun.matrices import pieces
 from ptxlint.analysis.dryrun.memory import LOCAL_WINDOW, SHARED_WINDOW, OnChip, made_up_data, scrambled, space_of
-from ptxlint.analysis.dryrun.operations import Array, is_integer_type, is_real_type, operation, uniform, writer
+from ptxlint.analysis.dryrun.operations import (
+    Array,
+    Function,
+    is_integer_type,
+    is_real_type,
+    operation,
+    uniform,
+    writer,
+)
 from ptxlint.analysis.dryrun.plausible import plausible_value
 from ptxlint.analysis.dryrun.program import Program, sync_operands
 from ptxlint.analysis.dryrun.taint import (
@@ -34,12 +42,14 @@ from ptxlint.analysis.dryrun.taint import (
 from ptxlint.analysis.dryrun.trace import Mask, Sync, Touch, Trace, Visit, varies_in_a_warp
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.threads.vectors import WARP_SIZE
 from ptxlint.ptx.model import Group
 from ptxlint.ptx.opcodes import Form, Kind
 
 _PRODUCTS = frozenset(("mul", "mad", "shl", "mul24", "mad24"))
 _REFINED = _PRODUCTS | {"setp", "set", "testp"}
 _ZERO = uniform(0)
+_UNWRAPPED: dict[int, Function] = {2: np.multiply, 3: lambda a, b, c: a * b + c}
 
 
 class Machine:
@@ -82,6 +92,8 @@ class Machine:
                 taint = self._refined(value, operands, taint)
             elif op == "cvt" and not code.is_float and is_real_type(code.result_type) and not taint & LANE_DATA:
                 taint |= SMOOTH * varies_in_a_warp(operands[0])
+            if taint & SCALED and code.result_bits > code.bits == 32 and _has_overflowed(value, operands[0]):
+                function = np.positive if op == "cvt" else _UNWRAPPED[len(operands)]
             values[value] = function(*operands), taint
 
     def smear(self, access: Access, taint: int) -> None:
@@ -307,3 +319,11 @@ class Machine:
 def _extended(numbers: Array, load: Value) -> Array:
     code = load.opcode
     return writer(code.type if is_integer_type(code.type) else f"u{min(code.bits, 64)}")(numbers)
+
+
+def _has_overflowed(widening: Value, index: Array) -> bool:
+    """A product of several made-up sizes has left too few bits to keep a warp's lanes apart. Real sizes would not."""
+    if index.size == 1 or widening.opcode.is_float or is_real_type(widening.opcode.result_type):
+        return False
+    lanes = set(index[:WARP_SIZE].tolist())
+    return len({lane & 0xFFFFFFFF for lane in lanes}) < len(lanes)

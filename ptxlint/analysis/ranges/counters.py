@@ -265,7 +265,7 @@ def _most_left_over(loop: Loop, linear: dict[Value, Counter]) -> int | None:
     tests = [block.condition for block in loop.exits if block.condition is not None and block.condition.op == "setp"]
     for counter in counters:
         for test in tests:
-            if test.opcode.comparison not in ("eq", "ne") or counter.next not in test.args:
+            if test.opcode.comparison not in ("eq", "ne", "gt") or counter.next not in test.args:
                 continue
             end = test.args[test.args[0] is counter.next]
             for count, zero in ((counter.first, end), (end, counter.first)):

@@ -1,33 +1,33 @@
-"""Says in a few words what the analysis knows of each branch and each access of a kernel."""
+"""Says in a few words what the dry run saw at each branch and each access of a kernel, and what that costs."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ptxlint.analysis.cost.atomics import contended_atomics
 from ptxlint.analysis.cost.banks import Banks
-from ptxlint.analysis.cost.branches import Branches
-from ptxlint.analysis.cost.footprints import Spread, lane_step
+from ptxlint.analysis.cost.branches import divergent_branches
+from ptxlint.analysis.cost.paths import Paths
 from ptxlint.analysis.cost.sectors import Sectors
+from ptxlint.analysis.cost.splits import Decider, divisions
+from ptxlint.analysis.cost.traffic import Site, Traffic, worst_request
+from ptxlint.analysis.cost.trips import uneven_loops
+from ptxlint.analysis.cost.work import Work
+from ptxlint.analysis.dryrun.taint import ATOMIC, LANE_DATA, UNKNOWN
 from ptxlint.analysis.ir.arms import Lowering
 from ptxlint.analysis.ir.graph import Block
-from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel, Launched
-from ptxlint.analysis.memory.accesses import Access
-from ptxlint.analysis.typical.conditions import Split
 from ptxlint.ptx.model import Instruction
 from ptxlint.rules.wording import parameter_text
 
-_SPLITS = {
-    Split.UNIFORM: "uniform",
-    Split.SPECIAL: "tests for NaN or infinity",
-    Split.BOUNDARY: "bounds guard",
-    Split.UNKNOWN: "may diverge",
-    Split.SMOOTH: "diverges at the edge of a region",
-    Split.TICKET: "diverges by an atomic's result",
-    Split.DATA: "diverges by data",
-    Split.LEADER: "one leader lane",
+_DECIDERS = {
+    Decider.NOTHING: "no warp splits",
+    Decider.SPECIAL: "tests for NaN or infinity",
+    Decider.UNKNOWN: "may diverge",
+    Decider.SMOOTH: "diverges at the edge of a region",
+    Decider.ATOMIC: "diverges by an atomic's result",
+    Decider.DATA: "diverges by data",
 }
 _LOWERINGS = {Lowering.PREDICATED: ", predicated", Lowering.EXIT: ", predicated exit", Lowering.BRANCH: ""}
-_SPREADS = {Spread.GATHER: "gather by each lane's data", Spread.UNKNOWN: "stride unknown"}
 
 
 class Annotation(NamedTuple):
@@ -36,16 +36,30 @@ class Annotation(NamedTuple):
     lanes: tuple[int | None, ...] = ()
 
 
-def annotate(launched: Launched) -> Iterator[tuple[Instruction, Annotation]]:
+def annotate(launched: Launched) -> dict[Instruction, Annotation]:
+    costs: dict[Instruction, float] = {}
+    for instruction, cost in _costs(launched):
+        costs[instruction] = costs.get(instruction, 0) + cost
+    found: dict[Instruction, Annotation] = {}
+    for instruction, annotation in _remarks(launched):
+        # An asynchronous copy has two accesses.
+        remarks = [found[instruction].remark] if instruction in found else []
+        found[instruction] = annotation._replace(remark="; ".join([*remarks, annotation.remark]))
+    for instruction in costs.keys() & found.keys():
+        remark = f"{found[instruction].remark}, wastes {_percent(costs[instruction])}"
+        found[instruction] = found[instruction]._replace(remark=remark, is_costly=True)
+    return found
+
+
+def block_counts(launched: Launched) -> Iterator[tuple[Instruction, str]]:
+    """The first instruction of each block of code, with how often the block runs."""
+    work, warps = launched.once(Work), launched.once(Work).runs(launched.kernel.graph.blocks[0])
     for block in launched.kernel.graph.blocks:
-        if block.branch is not None and block.condition is not None:
-            yield block.branch, _branch(launched, block, block.condition)
-    for access in launched.kernel.accesses:
-        if access.space in ("global", "shared"):
-            yield access.instruction, (_global if access.space == "global" else _shared)(launched, access)
-        elif access.space == "local" and (machine := launched.kernel.machine) is not None:
-            is_kept = access.instruction.line in machine.local_lines
-            yield access.instruction, Annotation("local memory" if is_kept else "kept in registers", is_kept)
+        if first := next(iter(block.instructions), block.branch):
+            runs = work.runs(block) / warps
+            share = f"{_percent(work.share_of_block(block))} of the work in its instructions"
+            times = "once" if runs == 1 else f"{runs:,.0f} times" if runs >= 10 else f"{runs:.2g} times"
+            yield first, f"runs {times} a warp, {share}" if runs else "was not run"
 
 
 def resources(kernel: Kernel) -> str:
@@ -57,47 +71,65 @@ def resources(kernel: Kernel) -> str:
     return f"{machine.registers} registers, {memory}"
 
 
-def _branch(launched: Launched, block: Block, condition: Value) -> Annotation:
-    division, lowering = (
-        launched.once(Branches).division(block, condition),
-        launched.kernel.arms.lowering(block, launched.kernel.machine),
-    )
-    if division.split is not Split.PATTERN:
-        split = _SPLITS[division.split]
-    elif division.split_warps:
-        split = f"splits {division.split_warps} of {division.warps} warps"
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.01 else "under 1%"
+
+
+def _costs(launched: Launched) -> Iterator[tuple[Instruction, float]]:
+    yield from ((branch.instruction, branch.cost) for branch in launched.once(divergent_branches).values())
+    for loop in launched.once(uneven_loops):
+        yield from ((block.branch, loop.cost / len(loop.exits)) for block in loop.exits if block.branch)
+    for faults in (launched.once(Sectors).uncoalesced, launched.once(Banks).conflicts, contended_atomics(launched)):
+        yield from ((each.site.access.instruction, each.cost) for each in faults)
+
+
+def _remarks(launched: Launched) -> Iterator[tuple[Instruction, Annotation]]:
+    kernel = launched.kernel
+    for block in kernel.graph.blocks:
+        if block.branch is not None and block.condition is not None:
+            yield block.branch, _branch(launched, block)
+    merged = launched.once(Banks).as_merged(launched.once(Traffic).in_space("shared"))
+    for site, count in launched.once(Traffic).counts.items():
+        if site.space == "shared" and site not in merged:
+            yield site.access.instruction, Annotation("shared: merged into a wider access")
+            continue
+        unit = "sectors" if site.space == "global" else "wavefronts"
+        taken, ideal = (merged[site][1] if site in merged else count).per_request
+        counts = "" if site.taint & (UNKNOWN | ATOMIC) else f", {unit} {taken} (ideal {ideal})"
+        yield site.access.instruction, Annotation(f"{site.space}: {_stride(launched, site)}{counts}")
+    for access in kernel.accesses:
+        if access.space == "local" and kernel.machine is not None:
+            is_kept = access.instruction.line in kernel.machine.local_lines
+            yield access.instruction, Annotation("local memory" if is_kept else "kept in registers", is_kept)
+
+
+def _branch(launched: Launched, block: Block) -> Annotation:
+    kernel, division = launched.kernel, launched.once(divisions).get(block)
+    lowering, lanes = kernel.arms.lowering(block, kernel.machine), tuple[int | None, ...]()
+    if division is None:
+        split = "not reached by a typical block"
+    elif division.decider is Decider.INDEX:
+        branch = launched.once(divergent_branches).get(block)
+        side = branch.body if branch else int(block.loop is None or block.successors[1] in block.loop)
+        split, lanes = f"splits {division.share:.0%} of warps", division.lanes(side)
     else:
-        split = "uniform in each warp"
+        split = _DECIDERS[division.decider]
     kind = "loop exit" if block.is_loop_exit else "branch"
-    owner = "library " if launched.kernel.library.owns_branch(block) else ""
-    estimated = " (estimated)" if launched.kernel.machine is None and lowering is not Lowering.BRANCH else ""
-    is_costly = lowering is Lowering.BRANCH and not owner and (division.split is Split.DATA or division.split_warps > 0)
-    lanes = division.sides if division.split_warps else ()
-    return Annotation(f"{owner}{kind}: {split}{_LOWERINGS[lowering]}{estimated}", is_costly, lanes)
+    owner = "library " if kernel.library.owns_branch(block) else ""
+    estimated = " (estimated)" if kernel.machine is None and lowering is not Lowering.BRANCH else ""
+    return Annotation(f"{owner}{kind}: {split}{_LOWERINGS[lowering]}{estimated}", lanes=lanes)
 
 
-def _global(launched: Launched, access: Access) -> Annotation:
-    traffic = launched.once(Sectors).traffic(access)
-    if traffic.spread in _SPREADS:
-        return Annotation(f"global: {_SPREADS[traffic.spread]}")
-    stride = _stride(launched, access, traffic.spread, traffic.step)
-    return Annotation(
-        f"global: {stride}, sectors {traffic.sectors:.3g} (ideal {traffic.ideal:.3g})", traffic.is_wasteful
-    )
-
-
-def _shared(launched: Launched, access: Access) -> Annotation:
-    served = launched.once(Banks).wavefronts(access)
-    if served is None:
-        return Annotation("shared: merged into a wider access, or never run")
-    if served.spread in _SPREADS:
-        return Annotation(f"shared: {_SPREADS[served.spread]}")
-    stride = _stride(launched, access, served.spread, lane_step(served.worst))
-    return Annotation(f"shared: {stride}, wavefronts {served.taken:.3g} (ideal {served.ideal:.3g})", served.is_conflict)
-
-
-def _stride(launched: Launched, access: Access, spread: Spread, step: int) -> str:
-    if spread is Spread.RUN_TIME and step:
-        parameter = launched.once(Sectors).stride(access).parameter
-        return f"stride {parameter_text(parameter)}" if parameter else "run-time stride"
-    return f"stride {step} bytes" if step else "one address"
+def _stride(launched: Launched, site: Site) -> str:
+    if site.taint & LANE_DATA:
+        return "gather by each lane's data"
+    request = worst_request(site, launched.once(Traffic).counts[site].worst)
+    if not request.step:
+        return "one address"
+    if not request.is_regular and site.taint & (UNKNOWN | ATOMIC):
+        return "stride unknown"
+    path = launched.once(Paths).to(site.access.base)
+    if path.run_time_factor is not None:
+        parameters = launched.once(Sectors).stride_parameters(path)
+        return f"stride {parameter_text(parameters[0])}" if parameters else "run-time stride"
+    return f"stride {request.step} bytes" if request.is_regular else "no regular stride"

@@ -8,7 +8,7 @@ from ptxlint.core.errors import InputError
 from ptxlint.core.listing import Listing, Row
 from ptxlint.core.report import Unchecked
 from ptxlint.core.settings import Settings
-from ptxlint.engine.check.annotations import Annotation, annotate, resources
+from ptxlint.engine.check.annotations import Annotation, annotate, block_counts, resources
 from ptxlint.engine.check.context import Context
 from ptxlint.engine.check.outcome import Outcome
 from ptxlint.inputs.load import load
@@ -34,7 +34,8 @@ def inspect_path(path: str, settings: Settings) -> Iterator[Listing | Unchecked]
 def _listing(context: Context, function: Function) -> Listing:
     kernel, places = context.kernel(function), context.places
     launched = context.judged_launches(kernel).judged[0].first
-    annotations = {instruction.line: annotation for instruction, annotation in annotate(launched)}
+    annotations = {instruction.line: annotation for instruction, annotation in annotate(launched).items()}
+    counts = {instruction.line: text for instruction, text in block_counts(launched)}
     instructions = {instruction.line: instruction for instruction in reversed(kernel.body.instructions)}
     bodies = [function, *(kernel.module.functions[name] for name in sorted(kernel.callees))]
     rows = []
@@ -44,6 +45,8 @@ def _listing(context: Context, function: Function) -> Listing:
             place = places.of(instructions[number], kernel.body)
             remark, is_costly, lanes = annotations.get(number) or Annotation("")
             source = None if place.in_ptx else place.frames[0]
+            if number in counts:
+                rows.append(Row(number, f"    // {counts[number]}", source))
             rows.append(Row(number, "    " + " ".join(text.split()), source, remark, lanes, is_costly))
         elif text.endswith(":") or text.startswith((".func", ".visible .func", ".weak .func")):
             rows.append(Row(number, text))

@@ -1,0 +1,48 @@
+"""Whether exchanging the x axis of a block with another one would remove most of a kernel's wasted traffic.
+
+The exchange gives the same threads the same addresses, and only groups them into other warps. So it is tried by
+reordering the lanes of the dry run.
+"""
+
+from math import prod
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ptxlint.analysis.cost.traffic import Site, Traffic, excess_of, measure
+from ptxlint.analysis.cost.work import Work
+from ptxlint.analysis.dryrun.inputs import lane_count
+from ptxlint.analysis.dryrun.taint import PER_LANE
+from ptxlint.analysis.kernel import Launched
+
+_MOST_LEFT = 0.45
+
+
+class Swap(NamedTuple):
+    axis: Literal["y", "z"]
+    cleared: list[Site]
+    """The accesses that are wasteful now, and would not be. They are in the order of the code."""
+    left: list[Site]
+    """Those that would be wasteful afterwards."""
+    cost: float
+    pays: bool
+    """False where it would only move the waste to other accesses, as in a transpose."""
+
+
+def best_swap(launched: Launched) -> Swap | None:
+    """None if no exchange clears any access."""
+    before = {site: count for site, count in launched.once(Traffic).counts.items() if not site.taint & PER_LANE}
+    best, least = None, float("inf")
+    axes: tuple[Literal["y", "z"], ...] = ("y", "z")
+    for number, axis in enumerate(axes, 1):
+        if launched.shape[number] == 1 or not excess_of(before.values()):
+            continue
+        threads = np.arange(prod(launched.shape)).reshape(launched.shape[::-1]).swapaxes(2, 2 - number).ravel()
+        order = np.append(threads, np.arange(threads.size, lane_count(launched.shape)))
+        after = measure(list(before), lambda addresses, active, order=order: (addresses[:, order], active[:, order]))  # type: ignore[misc]
+        cleared = [site for site, count in before.items() if count.is_wasteful and not after[site].is_wasteful]
+        if cleared and (excess := excess_of(after.values())) < least:
+            cost = launched.once(Work).share_of_traffic(sum(before[site].excess for site in cleared))
+            left = [site for site, count in after.items() if count.is_wasteful]
+            best, least = Swap(axis, cleared, left, cost, excess <= _MOST_LEFT * excess_of(before.values())), excess
+    return best

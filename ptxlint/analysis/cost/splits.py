@@ -1,0 +1,130 @@
+"""How each conditional branch divides the warps that meet it, summed over the dry run."""
+
+from collections import defaultdict
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+
+from ptxlint.analysis.cost.frequency import Frequency
+from ptxlint.analysis.dryrun.run import dry_run
+from ptxlint.analysis.dryrun.taint import ATOMIC, LANE_DATA, SMOOTH, UNKNOWN
+from ptxlint.analysis.dryrun.trace import Branch, Mask
+from ptxlint.analysis.ir.graph import Block
+from ptxlint.analysis.ir.predicates import comparisons
+from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.threads.vectors import WARP_SIZE
+
+_NEARLY_INFINITE = {16: 65504.0, 32: 3.4e38, 64: 1.7e308}
+_MOST_SAMPLED = 64
+_LEAST_SHARE = 0.25
+_LEAST_MINORITY = 0.1
+
+
+class Decider(Enum):
+    """What makes the lanes of a warp disagree."""
+
+    NOTHING = auto()
+    INDEX = auto()
+    """The thread's index, so the dry run shows the lanes."""
+    SMOOTH = auto()
+    """A floating-point function of the index, on which neighbours mostly agree."""
+    DATA = auto()
+    ATOMIC = auto()
+    SPECIAL = auto()
+    """A test for NaN or infinity, which takes its usual side."""
+    UNKNOWN = auto()
+
+
+class Division(NamedTuple):
+    decider: Decider
+    share: float = 0
+    """Of the warps that meet the branch, those that split in the dry run."""
+    idle: tuple[float, float] = (0, 0)
+    """For each side: the share of lanes that wait while a warp runs it."""
+    taken: Mask | None = None
+    active: Mask | None = None
+    """Both are of the most evenly split warp."""
+
+    @property
+    def is_by_data(self) -> bool:
+        return self.decider in (Decider.SMOOTH, Decider.DATA, Decider.ATOMIC)
+
+    @property
+    def is_common(self) -> bool:
+        """Many warps split. By data, many lanes go each way too, which tells a choice from a check."""
+        return self.share >= _LEAST_SHARE and (not self.is_by_data or min(self.idle) >= _LEAST_MINORITY)
+
+    def lanes(self, side: int) -> tuple[int | None, ...]:
+        """1 for each lane that goes to the successor `side`, 0 for the rest, and None for those that are not there."""
+        if self.taken is None or self.active is None:
+            return ()
+        return tuple(
+            int(it != side) if is_on else None for it, is_on in zip(self.taken.tolist(), self.active, strict=True)
+        )
+
+
+def divisions(launched: Launched) -> dict[Block, Division]:
+    """A branch that only threads at the edge of the data reach is left out."""
+    frequency, trace = launched.once(Frequency), launched.once(dry_run)
+    events: dict[Block, list[Branch]] = defaultdict(list)
+    for event in trace.events:
+        if isinstance(event, Branch) and not frequency.is_at_edge(event.visit):
+            events[event.visit.block].append(event)
+    found = {}
+    for block, own in events.items():
+        taint = 0
+        for event in own:
+            taint |= event.taint
+        decider = _decider(taint)
+        if decider is not Decider.INDEX and decider is not Decider.UNKNOWN and block.condition is not None:
+            tests = (
+                [it for it in comparisons(block.condition) if _decider(trace.values[it][1]) is decider]
+                if block.condition.op != "testp"
+                else [block.condition]
+            )
+            decider = Decider.SPECIAL if tests and all(map(_tests_for_special_value, tests)) else decider
+        found[block] = _divide(own[:: len(own) // _MOST_SAMPLED + 1], decider, frequency)
+    return found
+
+
+def _decider(taint: int) -> Decider:
+    if taint & ATOMIC:
+        return Decider.ATOMIC
+    if taint & LANE_DATA:
+        return Decider.DATA
+    return Decider.UNKNOWN if taint & UNKNOWN else Decider.SMOOTH if taint & SMOOTH else Decider.INDEX
+
+
+def _divide(events: list[Branch], decider: Decider, frequency: Frequency) -> Division:
+    if decider in (Decider.SPECIAL, Decider.UNKNOWN):
+        return Division(decider)
+    if decider is Decider.INDEX and all(it.taken.all() or not it.taken.any() for it in events):
+        return Division(Decider.NOTHING)
+    if decider is not Decider.INDEX and events[0].visit.may.reshape(-1, WARP_SIZE).sum(axis=1).max() < 2:
+        return Division(Decider.NOTHING)
+    active = np.array([event.mask for event in events]).reshape(-1, WARP_SIZE)
+    taken = np.array([event.taken for event in events]).reshape(-1, WARP_SIZE)
+    weights = np.repeat([frequency.weight(event.visit) for event in events], len(active) // len(events))
+    lanes, first = active.sum(axis=1), (active & taken).sum(axis=1)
+    fewer = np.minimum(first, lanes - first)
+    if not fewer.any():
+        return Division(Decider.NOTHING if decider is Decider.INDEX else decider)
+    idle = [
+        weights @ ((lanes - side) * (side > 0)) / (weights @ (lanes * (side > 0))) for side in (first, lanes - first)
+    ]
+    evenest = int(fewer.argmax())
+    share = weights @ (fewer > 0) / (weights @ (lanes > 0))
+    return Division(decider, float(share), (float(idle[0]), float(idle[1])), taken[evenest], active[evenest])
+
+
+def _tests_for_special_value(test: Value) -> bool:
+    code = test.opcode
+    if test.op == "testp":
+        return True
+    if not code.is_float:
+        return False
+    if code.comparison in ("nan", "num") or test.args[0] is test.args[1]:
+        return True
+    return any(abs(side.real(code.bits) or 0) >= _NEARLY_INFINITE.get(code.bits, 1) for side in test.args)

@@ -1,1 +1,0 @@
-"""Estimates: the values of one typical launch."""

@@ -1,0 +1,133 @@
+"""The messages, advice and causes of the three rules about branches. A branch's cause may be another rule's finding."""
+
+import re
+from typing import NamedTuple
+
+from ptxlint.analysis.cost.branches import DivergentBranch, divergent_branches
+from ptxlint.analysis.cost.splits import Decider
+from ptxlint.analysis.cost.trips import UnevenLoop, uneven_loops
+from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.core.finding import Evidence
+from ptxlint.rules.causes import source_text
+from ptxlint.rules.rule import Advice, Decision
+from ptxlint.rules.wording import counted
+
+_BY_WHAT = {
+    Decider.DATA: "each lane's own data decides, so lanes split wherever their data differs",
+    Decider.SMOOTH: "a floating-point function of the index decides, so only warps at its edge split",
+    Decider.ATOMIC: "the result of each lane's atomic or volatile access decides",
+}
+_JOIN = "if every operand is safe to evaluate, join them with"
+_FOR_CHAIN = Advice(
+    "if every operand is safe to evaluate, compute them all and branch once",
+    cuda=f"{_JOIN} `&` and `|` in place of `&&` and `||`",
+    numba=f"{_JOIN} `&` and `|` in place of `and` and `or`, each comparison in brackets",
+    opencl=f"{_JOIN} `&` and `|` in place of `&&` and `||`",
+    ptx=f"{_JOIN} `and.pred` and `or.pred`, and branch once",
+)
+_SELECTS = Advice("a select", cuda="`c ? a : b`", numba="`cuda.selp(c, a, b)`", opencl="`c ? a : b`", ptx="`selp`")
+_SHORT_CIRCUIT = re.compile(r"&&|\|\||\b(?:and|or)\b")
+_SELECT = re.compile(r"\?|\bselp\(")
+
+
+class Words(NamedTuple):
+    message: str
+    advice: Advice
+    label: str
+
+
+def who_decides(decider: Decider) -> Evidence:
+    return Evidence("note", _BY_WHAT[decider])
+
+
+def lanes_at_branch(branch: DivergentBranch) -> Evidence:
+    division = branch.division
+    if division.is_by_data:
+        return who_decides(division.decider)
+    text = "every warp splits" if division.share == 1 else f"{division.share:.0%} of warps split"
+    sides = ("run the first arm", "run the second") if branch.is_two_sided else ("run it", "wait")
+    return Evidence("lanes", text, division.lanes(branch.body), sides=sides)
+
+
+def is_written_as_select(kernel: Kernel, branch: DivergentBranch) -> bool:
+    return bool(_SELECT.search(source_text(kernel, branch.instruction) or ""))
+
+
+def branch_cause(launched: Launched, branch: DivergentBranch) -> Decision:
+    """The outermost condition that splits the warp."""
+    branches = launched.once(divergent_branches)
+    if branch.outer is not None and branch.outer not in branches:
+        return loop_cause(next(loop for loop in launched.once(uneven_loops) if branch.outer in loop.exits))
+    root = branches[branch.outer or branch.block]
+    return Decision(root.instruction, "condition", *branch_words(launched.kernel, root))
+
+
+def loop_cause(loop: UnevenLoop) -> Decision:
+    advice = (
+        "give every lane the same number of trips, by pairing a long item with a short one or by sharing each"
+        if loop.decider is Decider.INDEX
+        else "if the counts are large and differ much, let a warp share each item's loop, or sort the items by count"
+    )
+    message = "lanes leave this loop at different times, and each warp waits for its slowest lane"
+    return Decision(loop.exits[0].branch, "trips", message, Advice(advice), "each lane has its own trip count")
+
+
+def branch_words(kernel: Kernel, branch: DivergentBranch) -> Words:
+    if branch.could_be_select:
+        return _for_short_arms(kernel, branch)
+    looping = ", some in a loop" if any(arm.loops for arm in branch.arms) else ""
+    if branch.is_two_sided:
+        label = f"{counted(branch.shortest, 'instruction')} on one side, {branch.longest} on the other{looping}"
+        return Words(*_for_two_arms(branch), label)
+    return Words(*_for_one_arm(branch), f"{counted(branch.longest, 'instruction')} for some lanes{looping}")
+
+
+def _for_two_arms(branch: DivergentBranch) -> tuple[str, Advice]:
+    if branch.division.is_by_data:
+        return "lanes take different paths by their data, and a warp that splits runs both", Advice(
+            "move the work that both arms share out of them, or sort the elements so that neighbours agree"
+        )
+    who = "even and odd lanes" if branch.division.lanes(0) in ((0, 1) * 16, (1, 0) * 16) else "lanes"
+    return (
+        f"{who} take different paths, so {'every' if branch.division.share == 1 else 'a split'} warp runs both",
+        Advice("let each thread handle one element of each kind, or give each kind to whole warps"),
+    )
+
+
+def _for_one_arm(branch: DivergentBranch) -> tuple[str, Advice]:
+    if branch.division.is_by_data:
+        return "only some lanes run this code, by their data, while the rest of their warp waits", Advice(
+            "if few elements pass, gather their indices into a list first and give each to a thread"
+        )
+    message = "only some lanes of a warp run this code, while the rest wait"
+    if branch.has_leader or branch.is_bound:
+        return message, Advice("if this is hot, share the work among all the lanes of a warp")
+    return message, Advice("give the work to consecutive threads, so that whole warps either work or skip it")
+
+
+def _for_short_arms(kernel: Kernel, branch: DivergentBranch) -> Words:
+    link = kernel.arms.next_link(branch.block)
+    if link is not None:
+        lines = [source_text(kernel, it) for it in (branch.instruction, link.branch)]
+        if None in lines or any(_SHORT_CIRCUIT.search(line or "") for line in lines):
+            return Words(
+                "each operand of this condition is a branch of its own, at which lanes part",
+                _FOR_CHAIN,
+                "stays a branch",
+            )
+    label = f"a branch around {counted(branch.longest + branch.shortest, 'instruction')}"
+    is_select = is_written_as_select(kernel, branch)
+    message = (
+        "this choice stays a branch, at which lanes part"
+        if is_select
+        else "lanes part at a branch that a select could replace"
+    )
+    if all(arm.subroutines for arm in branch.arms):
+        advice = Advice("choose the operands first, then divide or take the root once")
+    elif is_select:
+        advice = Advice("compute every operand and condition of the choice beforehand, each into a variable of its own")
+    else:
+        advice = Advice(
+            *(f"compute both values before the condition, and choose one with {select}" for select in _SELECTS)
+        )
+    return Words(message, advice, label)

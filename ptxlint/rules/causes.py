@@ -1,0 +1,83 @@
+"""The causes and labels that several rules about speed share."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from ptxlint.analysis.cost.axes import Swap, best_swap
+from ptxlint.analysis.cost.paths import Paths
+from ptxlint.analysis.cost.traffic import Site
+from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.core.remedy import SwapAxes
+from ptxlint.ptx.model import Instruction
+from ptxlint.rules.rule import Advice, Decision
+from ptxlint.rules.wording import counted
+
+_GRID = re.compile(r"\s*(\w+(?:\s*,\s*\w+){1,2})\s*=\s*([\w.]*grid\(\d\))")
+_ASSIGNED = re.compile(r"(\w+)\s*=[^=,;]*(?:threadIdx\.x|get_(?:global|local)_id\(0\))")
+
+
+def source_text(kernel: Kernel, instruction: Instruction | None) -> str | None:
+    """The line that `instruction` comes from, without its comment."""
+    line = kernel.source_line(instruction.location) if instruction and instruction.location else None
+    return line and re.split("#" if kernel.language.value == "numba" else "//", line)[0]
+
+
+def differs_from(launched: Launched, value: Value, site: Instruction) -> Iterator[tuple[Instruction, str]]:
+    """A label where `value` begins to differ between lanes."""
+    paths = launched.once(Paths)
+    path = paths.to(value)
+    if path.load is not None and path.load.instruction is not None:
+        yield path.load.instruction, "each lane loads its own value here"
+    elif path.values[0].op == "special" and (start := paths.start(path, site)):
+        yield start, "differs between lanes from here"
+
+
+def swapped_axes(launched: Launched, site: Site) -> tuple[Decision, float] | None:
+    """The cause of `site` and its cost, if exchanging two axes of the block clears it and most other waste."""
+    swap = launched.once(best_swap)
+    if swap is None or not swap.pays or site not in swap.cleared:
+        return None
+    return launched.once(_axes_decision), swap.cost
+
+
+def listed(names: Sequence[str], most: int = 4) -> str:
+    if len(names) > most:
+        return f"{', '.join(names[: most - 1])} and {len(names) - most + 1} more"
+    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+
+
+def _axes_decision(launched: Launched) -> Decision:
+    swap, paths = launched.once(best_swap), launched.once(Paths)
+    assert swap is not None
+    accesses = (site.access for site in swap.cleared)
+    at = next(filter(None, (paths.start(paths.to(it.base), it.instruction) for it in accesses)), None)
+    line = source_text(launched.kernel, at) or ""
+    grid, assigned = _GRID.match(line), _ASSIGNED.search(line)
+    names = re.split(r"\s*,\s*", grid[1]) if grid else [assigned[1]] if assigned else []
+    other = "xyz".index(swap.axis)
+    if names:
+        message = f"`{names[0]}` takes the x thread index, so the lanes of a warp run down the columns"
+    else:
+        message = "the x thread index selects the row, so the lanes of a warp run down the columns"
+    rewrite = ""
+    if grid and other < len(names):
+        names[0], names[other] = names[other], names[0]
+        rewrite = f"write `{', '.join(names)} = {grid[2]}`, "
+    sizes = f"the x and {swap.axis} sizes of the block and the grid{_what_remains(swap)}"
+    indices = f"swap `.x` with `.{swap.axis}` in `threadIdx`, `blockIdx` and `blockDim`, and swap {sizes}"
+    advice = Advice(
+        f"swap the x and {swap.axis} thread and block indices, and {sizes}",
+        cuda=indices,
+        numba=f"{rewrite}swap any `.x` with `.{swap.axis}`, and swap {sizes}" if rewrite else indices,
+        opencl=f"swap dimensions 0 and {other} in `get_global_id` and its like, and swap {sizes}",
+    )
+    return Decision(at, "axes", message, advice, "differs between neighbouring lanes", SwapAxes("x", swap.axis))
+
+
+def _what_remains(swap: Swap) -> str:
+    lines = {place.line if (place := site.access.instruction.location) else 0 for site in swap.left}
+    if not lines:
+        return ""
+    where = f"{'lines' if len(lines) > 1 else 'line'} {listed([str(line) for line in sorted(lines)])}"
+    return f"; {counted(len(swap.left), 'access') if 0 in lines else where} will still be strided"
