@@ -30,6 +30,8 @@ class Outcome:
     compiled_lines: dict[str, set[int]] = field(default_factory=dict)
     """For each source file with a suppression comment, the lines that gave code."""
     dependencies: set[str] = field(default_factory=set)
+    is_census_only: bool = False
+    """The file was read for its kernels' names and never compiled."""
 
     @property
     def is_complete(self) -> bool:

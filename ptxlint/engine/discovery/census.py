@@ -29,7 +29,7 @@ def uncompiled_kernels(
     for path in paths:
         if os.path.realpath(path) not in accounted and os.path.isfile(path):
             accounted.add(os.path.realpath(path))
-            outcome = Outcome(path)
+            outcome = Outcome(path, is_census_only=True)
             list(outcome.units(partial(_skips, path, failed, configuration.for_file(path))))
             if outcome.skipped or outcome.errors:
                 yield outcome

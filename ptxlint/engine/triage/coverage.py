@@ -19,7 +19,8 @@ class Coverage:
         self._folders = tuple(folders)
         self._is_filtered = settings.kernel is not None
         self._all_complete = all(outcome.is_complete for outcome in outcomes)
-        self._complete = {os.path.realpath(outcome.input) for outcome in outcomes if outcome.is_complete}
+        compiled = (outcome for outcome in outcomes if outcome.is_complete and not outcome.is_census_only)
+        self._complete = {os.path.realpath(outcome.input) for outcome in compiled}
         self._selected = {rule.name for rule in selected_rules(settings.select, settings.ignore)}
         self._everywhere = {Shortfall.NO_PTXAS} if settings.ptxas == "off" else set()
         self._shortfalls = {
