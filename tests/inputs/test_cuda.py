@@ -202,3 +202,16 @@ def test_wgmma_and_a_newer_standard_give_way_to_what_works(project):
     loading = Loading("k.cu", nvcc_flags=("-std=gnu++2b",))
     assert ".target sm_90a" in loading.unit.text
     assert loading.remarks == ["the code has instructions that sm_90 lacks, so it is compiled for sm_90a"]
+
+
+def test_host_code_for_an_older_cuda_does_not_hide_the_kernels(project, wheel_nvcc):
+    host = """int run(cudaDeviceProp p, float* a) {
+    cudaMemPrefetchAsync(a, 4, 0); cudaMemAdvise(a, 4, cudaMemAdviseSetReadMostly, cudaCpuDeviceId);
+    scale<<<1, p.clockRate>>>(a); cudaThreadSynchronize();
+    return p.memoryClockRate + p.deviceOverlap + p.computeMode + p.kernelExecTimeoutEnabled + p.maxTexture1DLinear
+        + p.singleToDoublePrecisionPerfRatio + p.cooperativeMultiDeviceLaunch;
+}"""
+    loading = Loading(write(project, {"k.cu": KERNEL + host}), nvcc=wheel_nvcc)
+    assert (loading.kernels, "stand-ins" in loading.remarks[0]) == (["scale"], True)
+    write(project, {"k.cu": "texture<float, 1> image;"})
+    assert "an nvcc of CUDA 11" in Loading("k.cu").problem

@@ -42,9 +42,9 @@ def compile_in_project(
     flags: Sequence[str],
     compile_with: Callable[[tuple[str, ...]], Compiled],
     advise: Callable[[CompileError], str],
-    installed_flags: Callable[[str], Sequence[str]] = lambda header: (),
+    remedy: Callable[[CompileError], Sequence[str]] = lambda error: (),
 ) -> Compilation:
-    """Compiles, adding flags for each missing header that an installed package has, or else the project."""
+    """Compiles, adding the flags that `remedy` gives for each error, or the folder of a header that the project has."""
     root = project_folders(path)[-1]
     installed: list[str] = []
     guessed: list[str] = []
@@ -55,7 +55,7 @@ def compile_in_project(
             break
         except CompileError as error:
             header = error.missing_header if len(installed) + len(guessed) < _MAX_ATTEMPTS else None
-            if header and (more := [each for each in installed_flags(header) if each not in installed]):
+            if more := [each for each in remedy(error) if each not in installed]:
                 installed += more
                 continue
             includer = os.path.abspath(error.path or path)

@@ -25,6 +25,11 @@ from ptxlint.toolchain.nvcc import NvccCommand, compile_cuda, preprocess_for_hos
 from ptxlint.toolchain.preprocessed import OwnCode, own_code
 
 _LAUNCH = re.compile(r"<<\s*<|\bcudaLaunch")
+_REMOVED_IN_CUDA_13 = re.compile(r'"cudaDeviceProp" has no member|"cudaThread\w+" is undefined|to "cudaMemLocation"')
+_STAND_INS = (
+    f"-idirafter={os.path.join(os.path.dirname(__file__), 'include')}",
+    "-include=ptxlint_removed_in_cuda_13.h",
+)
 _MAKE_DATABASE = "write a compile_commands.json (cmake -B build -DCMAKE_EXPORT_COMPILE_COMMANDS=ON, or bear -- make)"
 
 
@@ -51,7 +56,7 @@ def load_generated(path: str, source: str, flags: Sequence[str], settings: Setti
             build.flags,
             lambda flags: compile_cuda(command._replace(flags=flags)),
             partial(_advise, path, settings, build),
-            partial(installed_flags, path, settings),
+            partial(_remedy, path, settings),
         )
     except SourceError as error:
         if not (error.missing_header or "").startswith("hip/") or not is_hip(path, read_source(path)):
@@ -60,6 +65,8 @@ def load_generated(path: str, source: str, flags: Sequence[str], settings: Setti
         return
     compiled = compilation.compiled
     yield from compilation.notes
+    if _STAND_INS[-1] in compilation.flags:
+        yield Remark("the host code uses what CUDA 13 removed, so it is compiled with stand-ins for that")
     yield from arch_remarks("nvcc", build.arch, compiled.arch)
     code = own_code(compiled.preprocessed, compilation.libraries.is_own)
     yield from skipped_in_build(compiled.text, source, compilation.own_texts, code)
@@ -106,6 +113,12 @@ def _is_lintable(path: str, settings: Settings) -> bool:
     return command is not None and command.is_cuda
 
 
+def _remedy(path: str, settings: Settings, error: CompileError) -> Sequence[str]:
+    if error.missing_header:
+        return installed_flags(path, settings, error.missing_header)
+    return _STAND_INS if _REMOVED_IN_CUDA_13.search(str(error)) else ()
+
+
 def _advise(path: str, settings: Settings, build: Build, error: CompileError) -> str:
     if header := error.missing_header:
         if install := install_advice(path, settings, build.nvcc, header):
@@ -114,6 +127,8 @@ def _advise(path: str, settings: Settings, build: Build, error: CompileError) ->
         if not build.needs_database:
             return f"if the build generates it, build first; otherwise {advice}"
         return f"{advice}, or {_MAKE_DATABASE}"
+    if str(error) == "texture is not a template":
+        return "CUDA 12 removed texture references, so name an nvcc of CUDA 11 with --nvcc"
     if error.path is None and re.search(r"^(?:gcc|g\+\+): No such file|cc1plus|host compiler", str(error)):
         return "nvcc needs a C++ compiler: install g++, or name one with --nvcc-flag=-ccbin=PATH"
     if error.path is None:
