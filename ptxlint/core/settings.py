@@ -38,6 +38,8 @@ class Settings:
     """A regular expression, searched for in the entry name and the readable name."""
     signatures: tuple[tuple[str, str], ...] = ()
     """(kernel name, Numba signature)."""
+    factories: tuple[tuple[str, str], ...] = ()
+    """(the name of a Python function or class that makes kernels, its arguments as a JSON object)."""
     nvcc_flags: tuple[str, ...] = ()
     nvcc: str | None = None
     python: str | None = None

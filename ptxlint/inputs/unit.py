@@ -71,6 +71,13 @@ class Skip(NamedTuple):
     reason: str
 
 
+class Reached(NamedTuple):
+    """A function whose code is part of a checked kernel. It cancels a Skip of that line from any input."""
+
+    path: str
+    line: int
+
+
 class Remark(NamedTuple):
     """One line on how an input was loaded, such as the architecture that it fell back to."""
 
@@ -85,7 +92,7 @@ class Dependency(NamedTuple):
     path: str
 
 
-Loaded = Unit | Problem | Skip | Remark | Dependency
+Loaded = Unit | Problem | Skip | Reached | Remark | Dependency
 """Loaders yield these one at a time, so that a large library is never all in memory."""
 
 Load = Callable[[str, Settings], Iterable[Loaded]]

@@ -129,7 +129,7 @@ def test_a_kernel_that_closes_over_sizes_from_data_keeps_only_the_findings_that_
                 a[cuda.grid(1) * 32] = tile[rows]
     """)
     assert [(each.rule, each.severity) for each in report.findings] == [("bank-conflict", "note"), (RULE, "warning")]
-    assert "the guessed value 32 for `rows`, `width`" in report.findings[1].assumes
+    assert "the guessed value 32 for `width`" in report.findings[1].assumes
     assert "`ptxlint run`" in report.findings[0].help
 
 
@@ -139,6 +139,7 @@ def test_a_kernel_that_closes_over_sizes_from_data_keeps_only_the_findings_that_
         ("__import__('absent_package').N", "needs the module `absent_package`"),
         ("__import__('sys').exit(3)", "called sys.exit(3)"),
         ("__import__('os').abort()", "was killed by SIGABRT"),
+        ("__import__('os')._exit(0)", "exited with status 0 and no answer"),
         ("'text'", "Numba cannot compile it"),
     ],
 )

@@ -12,7 +12,7 @@ from ptxlint.core.settings import Settings
 from ptxlint.core.sources import SOURCE_SUFFIXES, Sources, suffix
 from ptxlint.engine.check.merge import merge_findings
 from ptxlint.engine.config.directives import MARKER, Directive, read_directives
-from ptxlint.inputs.unit import Dependency, Loaded, Problem, Remark, Skip, Unit
+from ptxlint.inputs.unit import Dependency, Loaded, Problem, Reached, Remark, Skip, Unit
 from ptxlint.source.outline import Outline
 
 
@@ -25,6 +25,8 @@ class Outcome:
     kernels: list[CheckedKernel] = field(default_factory=list)
     errors: list[Unchecked] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
+    reached: set[tuple[str, int]] = field(default_factory=set)
+    """The functions, by file and line, that a loader found in the kernels."""
     notices: list[Notice] = field(default_factory=list)
     ptx_directives: list[Directive] = field(default_factory=list)
     compiled_lines: dict[str, set[int]] = field(default_factory=dict)
@@ -46,6 +48,8 @@ class Outcome:
                         self.errors.append(Unchecked(self.input, message))
                     case Skip(path, line, reason):
                         self.skipped.append(Skipped(self.input, os.path.abspath(path), line, reason, is_kernel=True))
+                    case Reached(path, line):
+                        self.reached.add((os.path.realpath(path), line))
                     case Remark(message, transient):
                         self.notices.append(Notice(self.input, message, transient))
                     case Dependency(path):

@@ -13,7 +13,7 @@ from ptxlint.engine.config import options
 from ptxlint.engine.config.names import check_name, unknown_name
 
 _PLAIN_KEYS = {field.replace("_", "-") for field in options.PARSERS} - {"signatures", "write-baseline"}
-KEYS = _PLAIN_KEYS | {"exclude", "severity", "per-file-ignores", "kernels"}
+KEYS = _PLAIN_KEYS | {"exclude", "severity", "per-file-ignores", "kernels", "factories"}
 
 
 class Configuration:
@@ -120,7 +120,30 @@ def _parse_key(key: str, value: Any, folder: str) -> dict[str, Any]:
     if key == "per-file-ignores":
         path_patterns(tuple(value))
         return {"path_ignores": tuple((pattern, options.rule_names(names, folder)) for pattern, names in entries)}
+    if key == "factories":
+        return {"factories": tuple((name, _factory_arguments(name, known)) for name, known in entries)}
     return _parse_kernels(options.table(value), folder)
+
+
+def _factory_arguments(name: str, known: Any) -> str:
+    import ast
+    import json
+
+    def checked(table: dict[str, Any]) -> dict[str, Any]:
+        if list(table) == ["python"]:
+            try:
+                ast.parse(str(table["python"]).strip(), mode="eval")
+            except (SyntaxError, ValueError):
+                raise UsageError(f"{table['python']!r} is not a Python expression") from None
+            return {"python": str(table["python"])}
+        return table
+
+    with _within(name):
+        for key in options.table(known).keys() - {"arguments"}:
+            raise unknown_name("key", key, ["arguments"])
+        with _within("arguments"):
+            text = json.dumps(options.table(known.get("arguments", {})), default=str)
+            return json.dumps(json.loads(text, object_hook=checked))
 
 
 def _parse_kernels(kernels: Mapping[str, Any], folder: str) -> dict[str, Any]:

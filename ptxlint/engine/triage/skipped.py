@@ -33,11 +33,12 @@ def settle_skipped(outcomes: Sequence[Outcome]) -> list[Outcome]:
         function = function_at(path, skipped.line) if lines else None
         return skipped.line in lines or bool(function and any(function == function_at(path, line) for line in lines))
 
+    reached = {place for outcome in outcomes for place in outcome.reached}
     listed_by: dict[tuple[str, int], str] = {}
 
     def is_listed(skipped: Skipped) -> bool:
         path = os.path.realpath(skipped.path.replace("\0", ""))
-        if skipped.is_kernel and is_checked_elsewhere(skipped, path):
+        if skipped.is_kernel and ((path, skipped.line) in reached or is_checked_elsewhere(skipped, path)):
             return False
         return listed_by.setdefault((path, skipped.line), skipped.input) == skipped.input
 

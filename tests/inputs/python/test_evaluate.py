@@ -78,7 +78,7 @@ def test_a_failure_names_its_statement(opened):
 
 
 def test_an_argument_that_no_call_gives_is_unknown(opened):
-    with pytest.raises(UnknownArgument, match="`n` of `make`"):
+    with pytest.raises(UnknownArgument, match="the argument `n` of `make`"):
         values(opened("def make(n):\n    probe(n)")[1])
 
 
@@ -95,3 +95,69 @@ def test_the_tracer_gives_every_constant_or_none_and_runs_nothing(opened, text, 
     opened_project, module = opened(text)
     assert Tracer(opened_project).constants(*probes(module)) == expected
     assert "*" not in dump(module)
+
+
+READ = "    def f(self):\n        probe(self.n)\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "class A:\n    def g(self):\n        return 2\nclass B(A):\n    n = property(lambda self: self.g())\n"
+            + READ,
+            [2],
+        ),
+        ("class A:\n    def __init__(self, m, n):\n        self.m, self.n = m, n\n" + READ + "A(1, 2)", [2]),
+        ("class A:\n    def __init__(self, n):\n        self.n = n\n" + READ + "A(1).f()\nb = A(2)\nb.f()", [1, 2]),
+        ("class A:\n" + READ + "class B(A):\n    n = 3", [3]),
+        (
+            "class A:\n    def __init__(self, n):\n        self.n = n\n"
+            "class B(A):\n    def __init__(self, m):\n        super().__init__(2 * m)\n" + READ + "B(4)",
+            [8],
+        ),
+        (
+            "class A:\n    def g(self):\n        return 2\n"
+            "class B(A):\n    def g(self):\n        return super().g() + 1\n    def f(self):\n        probe(self.g())",
+            [3],
+        ),
+        ("import dataclasses as d\n@d.dataclass\nclass A:\n    m: int\n    n: int\n" + READ + "A(1, 5).f()", [5]),
+        ("import dataclasses as d\n@d.dataclass\nclass A:\n    n: int = d.field(default=6)\n" + READ, [6]),
+        (
+            "class A:\n    def __init__(self):\n        self.n = None\n    def g(self):\n        self.n = 7\n" + READ,
+            [7],
+        ),
+        ("class A:\n    def f(self):\n        probe(getattr(self, 'n', 9))", [9]),
+    ],
+    ids=[
+        "inherited",
+        "tuple",
+        "receivers",
+        "subclass",
+        "super-init",
+        "super",
+        "field",
+        "default",
+        "placeholder",
+        "absent",
+    ],
+)
+def test_attributes_of_self(opened, text, expected):
+    assert values(opened(text)[1]) == expected
+
+
+def test_stated_arguments_go_before_a_calls(opened):
+    project, module = opened(
+        "BASE = 5\ndef make(n, plan, size):\n    probe((n, plan.x, plan['y'], size))\nmake(1, *more)"
+    )
+    project.factories = {
+        "ma*": {"n": 3, "size": {"python": "BASE * 2"}},
+        "make": {"n": 2, "plan": {"x": "a", "y": [1]}},
+    }
+    assert values(module) == [(2, "a", (1,), 10)]
+
+
+def test_each_pass_of_a_loop_is_a_scope(opened):
+    _, module = opened("for n in (1, 2):\n    for m in range(n):\n        k = 10 * n\n        probe(k + m)")
+    ((node, scope),) = probes(module)
+    assert [each.evaluate(node) for each in scope.passes(node)] == [10, 20, 21]

@@ -47,3 +47,11 @@ def calls_of(definition: Definition, home: Scope, module: Scope) -> list[ast.Cal
         and isinstance(call.func, form)
         and definition not in module.source.enclosing(call)
     ]
+
+
+def uncalled_scope(module: Scope, node: ast.AST) -> Scope:
+    """The scope that `node` runs in, with no call behind it."""
+    scope = module
+    for owner in reversed(list(module.source.enclosing(node))):
+        scope = scope.child(owner)
+    return scope

@@ -10,7 +10,7 @@ import os
 import re
 import sys
 import sysconfig
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import module_from_spec
 from pathlib import Path
@@ -19,15 +19,17 @@ from typing import Any
 
 from .failures import Unavailable
 from .instances import Instance
+from .origins import Tracer
 from .scopes import MISSING, Scope
 from .source import Source, read_text
+from .stated import Factories, stated_value
 
 _PROJECT_MARKERS = (".git", "pyproject.toml", "setup.py", "setup.cfg")
-_STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
+STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 
 
 def is_installed(path: str) -> bool:
-    return path.startswith(_STANDARD_LIBRARY) or not {"site-packages", "dist-packages"}.isdisjoint(path.split(os.sep))
+    return path.startswith(STANDARD_LIBRARY) or not {"site-packages", "dist-packages"}.isdisjoint(path.split(os.sep))
 
 
 class LazyModule(ModuleType):
@@ -66,6 +68,14 @@ class Project:
     def __init__(self, path: str, source: Source | None = None, registrars: re.Pattern[str] | None = None) -> None:
         """`registrars` matches the dotted names of decorators and functions that work by side effect."""
         self.path = path
+        self.tracer = Tracer(self)
+        self.running = 0
+        self.placeholder: Callable[[Scope, str, Unavailable], Any] | None = None
+        self.factories: Factories = {}
+        self.substitutes: dict[str, Callable[[], ModuleType]] = {}
+        """What the user's code gets for a module that is not installed. Installed packages do not see these."""
+        self.imported: set[str] = set()
+        """The packages that the evaluated code has imported itself."""
         self._registrars = registrars
         self._texts: dict[str, str] | None = None
         self.dependencies: set[str] = set()
@@ -83,6 +93,9 @@ class Project:
         above = [self.root, *self.root.parents]
         marked = (item for item in above if any((item / marker).exists() for marker in _PROJECT_MARKERS))
         top = next(marked, here if here in above else self.root)
+        self.dependencies.update(
+            str(item / marker) for item in above[: above.index(top)] for marker in _PROJECT_MARKERS
+        )
         self._folders = list(dict.fromkeys(map(str, [folder, *above[: above.index(top) + 1], top / "src", here])))
 
     def install(self) -> None:
@@ -107,6 +120,26 @@ class Project:
         scope: Scope = module.__scope__
         return scope
 
+    @property
+    def sources(self) -> Iterable[Source]:
+        return self._sources.values()
+
+    def instance(self, method: Scope) -> Instance:
+        return Instance(method, self.tracer.origins)
+
+    def stated(self, scope: Scope, name: str) -> Any:
+        return stated_value(self.factories, scope, name)
+
+    def import_module(self, name: str, *arguments: Any, **keywords: Any) -> Any:
+        self.imported.add(name.partition(".")[0])
+        self._depend_on_candidates(name.partition(".")[0], self._folders)
+        try:
+            return __import__(name, *arguments, **keywords)
+        except ModuleNotFoundError as error:
+            if error.name != name or name not in self.substitutes:
+                raise
+            return self.substitutes[name]()
+
     def run_registrations(self, scope: Scope) -> None:
         """Runs a module's uses of the registrars, once. No name leads to these statements."""
         if not self._registrars or scope.namespace.setdefault("__registered__", False):
@@ -128,6 +161,7 @@ class Project:
     def _find_scope(self, name: str) -> Scope | None:
         top = name.partition(".")[0]
         module = sys.modules.get(top)
+        self._depend_on_candidates(top, self._folders)
         try:
             spec = module.__spec__ if module else PathFinder.find_spec(top)
             if spec and self._owns(spec.origin or next(iter(spec.submodule_search_locations or ()), "")):
@@ -163,15 +197,10 @@ class Project:
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, path)
+        self._depend_on_candidates(name.rpartition(".")[2], filter(self._owns, path or sys.path))
         if spec and isinstance(spec.loader, SourceFileLoader) and self._owns(spec.loader.path):
             spec.loader = self  # type: ignore[assignment]
             return spec
-        if not spec and name not in sys.stdlib_module_names:
-            # Their absence decided the result: `try: import local_settings`.
-            stems = (os.path.join(folder, name.rpartition(".")[2]) for folder in path or [str(self.root)])
-            self.dependencies.update(
-                f"{stem}{tail}.py" for stem in stems if self._owns(stem) for tail in ("", "/__init__")
-            )
         return None
 
     def create_module(self, spec: ModuleSpec) -> ModuleType:
@@ -179,9 +208,15 @@ class Project:
 
     def exec_module(self, module: ModuleType) -> None:
         source = self.source(str(module.__file__))
-        scope = Scope(source, source.tree, Instance)
+        scope = Scope(source, source.tree, self)
         scope.namespace.update({key: value for key, value in vars(module).items() if key.startswith("__")})
         vars(module).update(__scope__=scope, __project__=self, __submodules__={})
+
+    def _depend_on_candidates(self, name: str, folders: Iterable[str]) -> None:
+        """A module that appears in one of the user's folders may hide another, or let a failed import succeed."""
+        if name and name not in sys.stdlib_module_names:
+            stems = (os.path.join(folder, name) for folder in folders)
+            self.dependencies.update(f"{stem}{tail}.py" for stem in stems for tail in ("", "/__init__"))
 
     def _is_package(self, folder: Path) -> bool:
         self.dependencies.add(str(folder / "__init__.py"))

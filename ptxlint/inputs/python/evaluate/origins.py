@@ -7,10 +7,17 @@ import importlib.util
 import operator
 from collections.abc import Callable
 from itertools import islice, product
-from typing import Any
+from typing import Any, Protocol
 
-from .instances import attribute_assignments
-from .modules import Project
+from .classes import (
+    Construction,
+    assignments,
+    bodies_of,
+    constructed_by,
+    construction_of,
+    field_argument,
+    is_placeholder,
+)
 from .scopes import Origin, Scope, lineage
 from .source import END, Position, start
 from .steps import Step
@@ -33,8 +40,12 @@ OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
 _FUNCTIONS: dict[str, Callable[..., Any]] = {"int": int, "min": min, "max": max, "tuple": tuple}
 
 
+class Modules(Protocol):
+    def scope_of(self, name: str) -> Scope | None: ...
+
+
 class Tracer:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Modules) -> None:
         self._project = project
         self._known: dict[Origin, list[Origin]] = {}
 
@@ -49,6 +60,10 @@ class Tracer:
                 found = list(dict.fromkeys(item for near in nearer for item in self.origins(near, depth + 1)))
                 self._known[origin] = found if len(found) <= _MAX_ALTERNATIVES else [origin]
         return self._known[origin]
+
+    def bindings(self, scope: Scope, name: str) -> list[Origin]:
+        """What `scope` may have bound to `name` at its end, as `origins` gives it."""
+        return [item for origin in self._definitions(scope, name, END, 0) for item in self.origins(origin)]
 
     def constants(self, origin: Origin, depth: int = 0) -> list[Any]:
         """Every number, string or tuple that `origin` may be; nothing unless all are known."""
@@ -106,14 +121,35 @@ class Tracer:
         if isinstance(node, ast.Module):
             found = self._definitions(scope, name, END, depth)
             return found or self._module(f"{scope.namespace['__name__']}.{name}")
-        if not isinstance(node, ast.ClassDef):
+
+        def follow(origin: Origin) -> list[Origin]:
+            return self.origins(origin, depth)
+
+        method, made = None, constructed_by(owner, follow)
+        if isinstance(node, ast.ClassDef):
+            body = scope if scope.node is node else scope.child(node)
+            method = next((outer for outer in lineage(user) if outer.parent is body), None)
+            made = construction_of(method, follow) if method else Construction(bodies_of(body, follow), None)
+        if not made:
             return []
-        body = scope if scope.node is node else scope.child(node)
-        method = next((outer for outer in lineage(user) if outer.parent is body), None)
-        values = [value for _, value in attribute_assignments(method, name)] if method else []
-        # `self.x = None` holds the place of what another method sets.
-        values = [value for value in values if getattr(value.node, "value", ...) is not None]
-        return values or self._definitions(body, name, END, depth)
+        setters = assignments(made, name, method) if method or made.call else ()
+        values = [self._part(step, home, target, depth) for step, home, target in setters if not is_placeholder(step)]
+        if values:
+            return _all_of(values)
+        if argument := field_argument(made, name):
+            return [argument]
+        return next((self._definitions(body, name, END, depth) for body in made.bodies if body.binds(name)), [])
+
+    def _part(self, step: Step, scope: Scope, target: ast.expr, depth: int) -> list[Origin]:
+        """What the assignment `step` gives to one of its targets."""
+        assert isinstance(step.node, ast.Assign | ast.AnnAssign) and step.node.value
+        siblings = getattr(scope.source.parents.get(target), "elts", None)
+        if not siblings:
+            return [Origin(step.node.value, scope)]
+        is_flat = scope.source.parents[scope.source.parents[target]] is step.node
+        if not is_flat or any(isinstance(each, ast.Starred) for each in siblings):
+            return []
+        return _all_of([_element(item, siblings.index(target)) for item in self._of(step.node.value, scope, depth)])
 
     def _definitions(self, scope: Scope, name: str, position: Position, depth: int) -> list[Origin]:
         found: list[Origin] = []

@@ -18,13 +18,15 @@ import copy
 import importlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple, Protocol
 
 from .failures import StatementFailed, Unavailable
 from .source import END, Definition, Position, Source, end, last_name, parameters, start
-from .steps import Guard, Loop, Step, called_function, flatten, sliced_loop
+from .steps import Guard, Loop, Step, called_function, flatten, names_in, sliced_loop, spans
 
 MISSING: Any = object()
+_MOST_PASSES = 32
 
 
 class Origin(NamedTuple):
@@ -35,13 +37,31 @@ class Origin(NamedTuple):
 
 
 class Namespace(dict[str, Any]):
-    def __init__(self, lookup: Callable[[str], Any]) -> None:
-        self._lookup = lookup
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
 
     def __missing__(self, name: str) -> Any:
-        if (value := self._lookup(name)) is MISSING:
+        if (value := self.scope.lookup(name)) is MISSING:
             raise KeyError(name)
         return value
+
+
+class Host(Protocol):
+    """What the scopes of one project share."""
+
+    running: int
+    """How many statements are being executed."""
+    placeholder: Callable[[Scope, str, Unavailable], Any] | None
+    """Gives a compiler something to read in place of a function's variable that cannot be evaluated."""
+
+    def instance(self, method: Scope) -> Any:
+        """What stands for `self`."""
+
+    def stated(self, scope: Scope, name: str) -> Any:
+        """The argument that the configuration gives, or MISSING."""
+
+    def import_module(self, name: str, *arguments: Any, **keywords: Any) -> Any:
+        """`__import__`."""
 
 
 class Scope:
@@ -51,14 +71,16 @@ class Scope:
         self,
         source: Source,
         node: ast.Module | Definition,
-        make_instance: Callable[[Scope], Any],
+        host: Host,
         parent: Scope | None = None,
         call: Origin | None = None,
+        original: Scope | None = None,
     ) -> None:
         self.source = source
         self.node = node
-        self._make_instance = make_instance
-        """Gives what stands for `self` in a method's scope."""
+        self._host = host
+        self.original: Scope = original or self
+        """The scope that this is one pass of, if `passes` made it."""
         self.parent = parent
         self.module: Scope = parent.module if parent else self
         self.call = call
@@ -67,21 +89,18 @@ class Scope:
             (name for name, item in self.arguments.items() if parent and item.node is parent.node), None
         )
         """`self`, in a method. Its attributes are looked up one by one, as `Instance` does."""
-        self.steps = list(flatten(source, node.body))
+        self.steps: list[Step] = original.steps if original else list(flatten(source, node.body))
         self.resting = END
         """The position that lookups are made from when no statement of this scope is running."""
-        self.stand_in: int | None = None
-        """What a kernel reads in place of a name that depends on an unknown argument, such as an array's size."""
-        self.stood_in_for: set[str] = set()
         self.parameters = (
             {item.arg for item in ast.walk(node.args) if isinstance(item, ast.arg)}
             if isinstance(node, ast.FunctionDef)
             else set()
         )
 
-        self.namespace = Namespace(self.lookup)
+        self.namespace = Namespace(self)
         # A class body reads its globals as a plain dict, but it does honour `__missing__` on the builtins.
-        fallback = Namespace(self.lookup)
+        fallback = Namespace(self)
         self._writers: dict[str, list[Step]] = defaultdict(list)
         for step in self.steps:
             for name in step.binds | (step.mutates - {self.instance_name}):
@@ -89,6 +108,7 @@ class Scope:
         fallback.update({name: value for name, value in vars(builtins).items() if name not in self._writers})
         if parent:
             self.namespace.update({key: parent.namespace[key] for key in ("__name__", "__package__", "__file__")})
+        fallback["__import__"] = host.import_module
         self.namespace["__builtins__"] = fallback
 
         self._running: list[tuple[ast.stmt | ast.expr, dict[str, Any]]] = []
@@ -98,7 +118,7 @@ class Scope:
     def child(self, node: Definition, call: Origin | None = None) -> Scope:
         """The scope of a definition in this one, with its parameters bound by `call` and by their defaults."""
         if (node, call) not in self._children:
-            self._children[node, call] = Scope(self.source, node, self._make_instance, self, call)
+            self._children[node, call] = Scope(self.source, node, self._host, self, call)
         return self._children[node, call]
 
     def writers(self, name: str, position: Position) -> list[Step]:
@@ -111,6 +131,53 @@ class Scope:
             for step in steps
             if end(step.node) <= position and not any(guard.excludes(position) for guard in step.guards)
         ]
+
+    def passes(self, node: ast.stmt | ast.expr) -> list[Scope]:
+        """A copy of this scope for each pass of the `for` loops around `node` whose variables it may read."""
+        scopes = [self]
+        for head in self.steps:
+            loop = head.loops[-1] if head.loops else None
+            if isinstance(loop, ast.For) and isinstance(head.node, ast.Assign) and head.node.targets == [loop.target]:
+                bound = {
+                    name for step in self.steps if loop in step.loops and step.node is not node for name in step.binds
+                }
+                if spans(loop.body, start(node)) and bound & names_in(node):
+                    with contextlib.suppress(Unavailable):
+                        scopes = [each for scope in scopes for each in scope._passes(loop, head.node)][:_MOST_PASSES]
+        return scopes or [self]
+
+    def _passes(self, loop: ast.For, head: ast.Assign) -> Iterator[Scope]:
+        items = self.evaluate(loop.iter)
+        with self._at(head, {}):
+            items = list(islice(items, _MOST_PASSES))
+        for item in items:
+            scope = Scope(self.source, self.node, self._host, self.parent, self.call, self.original)
+            scope.namespace.update({key: value for key, value in self.namespace.items() if key != "__builtins__"})
+            scope._results = {
+                key: value
+                for key, value in self._results.items()
+                if isinstance(key, ast.stmt) and not spans([loop], start(key))
+            }
+            assignment = ast.copy_location(ast.Assign(head.targets, ast.Name("<item>", ast.Load())), head)
+            scope._results[head] = scope._execute(ast.fix_missing_locations(assignment), {"<item>": item})
+            yield scope
+
+    def bypasses(self, node: ast.stmt | ast.expr) -> bool:
+        """True if the arguments of this call of a function keep it from reaching `node`."""
+        guards = next((step.guards for step in self.steps if spans([step.node], start(node))), ())
+        for guard in guards if isinstance(self.node, ast.FunctionDef) else ():
+            with contextlib.suppress(Unavailable):
+                if isinstance(guard.node, ast.If) and bool(self.evaluate(guard.node.test)) != (
+                    guard.branch is guard.node.body
+                ):
+                    return True
+        return False
+
+    def stated(self, name: str) -> Any:
+        return self._once(("stated", name), lambda: self._host.stated(self, name))
+
+    def is_running(self, step: Step) -> bool:
+        return any(node is step.node for node, _ in self._running)
 
     def has_run(self, step: Step) -> bool:
         return step.node in self._results
@@ -132,11 +199,11 @@ class Scope:
         try:
             if not hidden and self.binds(name) and (value := self.value(name, position)) is not MISSING:
                 return value
-        except UnknownArgument:
-            if self.stand_in is None or self._running:
+        except Unavailable as failure:
+            # A statement's result is kept, so none may be computed from a placeholder.
+            if not self._host.placeholder or self._host.running:
                 raise
-            self.stood_in_for.add(name)
-            return self.stand_in
+            return self._host.placeholder(self, name, failure)
         with contextlib.suppress(KeyError):
             return self.parent.namespace[name]
         return MISSING
@@ -203,6 +270,7 @@ class Scope:
     @contextlib.contextmanager
     def _at(self, node: ast.stmt | ast.expr, bound: dict[str, Any]) -> Iterator[None]:
         self._running.append((node, bound))
+        self._host.running += 1
         try:
             yield
         except Unavailable:
@@ -211,6 +279,7 @@ class Scope:
             raise StatementFailed(error, self.source.path, node.lineno) from None
         finally:
             self._running.pop()
+            self._host.running -= 1
 
     def _once(self, key: object, compute: Callable[[], Any]) -> Any:
         if key not in self._results:
@@ -298,10 +367,12 @@ class Scope:
 
     def _argument(self, name: str) -> Any:
         assert isinstance(self.node, ast.FunctionDef)
+        if (value := self.stated(name)) is not MISSING:
+            return value
         if name not in self.arguments:
-            raise UnknownArgument(self.source.path, self.node.lineno, self.node.name, name)
+            raise UnknownArgument(self, name, f"the argument `{name}`")
         node, scope = self.arguments[name]
-        return scope.evaluate(node) if isinstance(node, ast.expr) else self._make_instance(self)
+        return scope.evaluate(node) if isinstance(node, ast.expr) else self._host.instance(self)
 
 
 def lineage(scope: Scope | None) -> Iterator[Scope]:
@@ -321,18 +392,31 @@ def bind(function: ast.FunctionDef, home: Scope, call: Origin | None) -> dict[st
     if isinstance(home.node, ast.ClassDef) and names and "staticmethod" not in map(last_name, function.decorator_list):
         arguments[names.pop(0)] = Origin(home.node, home)
     if call and isinstance(call.node, ast.Call):
+        callee = call.node.func
+        # `Base.__init__(self, n)` passes the instance itself.
+        passes_self = (
+            isinstance(callee, ast.Attribute) and callee.attr == "__init__" and not isinstance(callee.value, ast.Call)
+        )
         if any(isinstance(item, ast.Starred) for item in call.node.args):
             return arguments
-        arguments |= {name: Origin(item, call.scope) for name, item in zip(names, call.node.args, strict=False)}
+        arguments |= {
+            name: Origin(item, call.scope) for name, item in zip(names, call.node.args[passes_self:], strict=False)
+        }
         arguments |= {item.arg: Origin(item.value, call.scope) for item in call.node.keywords if item.arg}
     return {name: Origin(default, home) for name, default in defaults if default} | arguments
 
 
 class UnknownArgument(Unavailable):
-    def __init__(self, path: str, line: int, function: str, parameter: str) -> None:
+    def __init__(self, scope: Scope, name: str, what: str) -> None:
+        """`scope` is the function or class that the configuration can give `name` to."""
+        assert not isinstance(scope.node, ast.Module)
+        factory = scope.node.name
+        if factory == "__init__" and scope.parent:
+            factory = getattr(scope.parent.node, "name", factory)
         super().__init__(
-            f"it depends on the argument `{parameter}` of `{function}`, and no call gives that a known value",
-            f"call `{function}` with constants, give `{parameter}` a default, or use `ptxlint run`",
-            path,
-            line,
+            f"it depends on {what} of `{factory}`, whose value is not known",
+            f"give `arguments = {{{name} = ...}}` under [factories.{factory}] in the configuration, "
+            "or use `ptxlint run`",
+            scope.source.path,
+            scope.node.lineno,
         )

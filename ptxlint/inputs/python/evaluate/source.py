@@ -85,10 +85,21 @@ class Source:
                     names.setdefault(name, f"{names[other]}.{attribute}")
         return names
 
+    @cached_property
+    def _top_imports(self) -> dict[str, list[tuple[Position, str]]]:
+        """The `from` imports that always run, so that a later one replaces an earlier."""
+        found: dict[str, list[tuple[Position, str]]] = {}
+        for node in self.tree.body:
+            for alias in node.names if isinstance(node, ast.ImportFrom) else ():
+                origin = f"{getattr(node, 'module', None) or ''}.{alias.name}"
+                found.setdefault(alias.asname or alias.name, []).append((start(node), origin))
+        return {name: origins for name, origins in found.items() if len(origins) > 1}
+
     def dotted(self, node: ast.AST) -> str:
         """`numba.cuda.jit` for `nb.cuda.jit`; empty for what is not a dotted name."""
         if isinstance(node, ast.Name):
-            return self.imports.get(node.id, node.id)
+            earlier = [origin for position, origin in self._top_imports.get(node.id, ()) if position < start(node)]
+            return earlier[-1] if earlier else self.imports.get(node.id, node.id)
         if isinstance(node, ast.Attribute) and (owner := self.dotted(node.value)):
             return f"{owner}.{node.attr}"
         return ""

@@ -45,7 +45,7 @@ class Step:
     loops: tuple[Loop, ...]
 
     def finished_loop(self, position: Position) -> Loop | None:
-        """The outermost loop round this step that is over at `position`."""
+        """The outermost loop around this step that is over at `position`."""
         return next((loop for loop in self.loops if not spans([loop], position)), None)
 
 
@@ -121,11 +121,11 @@ def sliced_loop(source: Source, loop: Loop, name: str) -> tuple[ast.stmt, set[st
             if not kept:
                 return None
             heads = [child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.stmt)]
-            needed.update(*map(_read, heads))
+            needed.update(*map(names_in, heads))
             return pruned
         mutated = _mutated(source, node)
         if isinstance(node, ast.Break | ast.Continue) or needed & (_bound(node) | mutated):
-            needed.update(_read(node))
+            needed.update(names_in(node))
             changed.update(mutated)
             return node
         return None
@@ -137,7 +137,7 @@ def sliced_loop(source: Source, loop: Loop, name: str) -> tuple[ast.stmt, set[st
             return result, changed
 
 
-def _read(node: ast.AST) -> set[str]:
+def names_in(node: ast.AST) -> set[str]:
     return {item.id for item in ast.walk(node) if isinstance(item, ast.Name)}
 
 
@@ -164,6 +164,8 @@ def _mutated(source: Source, node: ast.stmt) -> frozenset[str]:
         case ast.Expr(ast.Call(ast.Attribute(_, method) as callee)) if method in _MUTATING_METHODS:
             if root_name(callee) not in source.imports or source.dotted(callee).startswith(_PROCESS_STATE):
                 targets = [callee]
+        case ast.Expr(ast.Call(ast.Name("exec"), [_, *namespaces])):
+            return frozenset(item.id for item in namespaces if isinstance(item, ast.Name))
         case ast.Assign():
             targets = [part for item in node.targets for part in getattr(item, "elts", [item])]
         case ast.AugAssign() | ast.AnnAssign():

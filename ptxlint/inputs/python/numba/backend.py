@@ -26,6 +26,7 @@ class Kernel(NamedTuple):
     """The keywords of its `cuda.jit`."""
     signatures: list[Any]
     backend: Backend
+    is_device: bool = False
 
 
 class Backend:
@@ -38,9 +39,11 @@ class Backend:
         self._jit = self.cuda.jit
         self.dispatcher: type[Any] = type(self._jit(lambda: None))
         self.capability = (9, 0)
-        self.kernels: list[Kernel] = []
-        """Every function that has been given to `cuda.jit` without `device=True`."""
-        self.device_functions: list[FunctionType] = []
+        self.jitted: dict[Any, Kernel] = {}
+        """What `cuda.jit` was given, by the dispatcher that it returned."""
+        self._dispatchers: list[Any] = []
+        self._has_lines = True
+        self._prototypes: dict[str, int] = {}
         self._inlined: list[dict[str, Any]] = []
         """The options of the device functions that Numba is asked to inline itself."""
         self._keep_lines()
@@ -54,8 +57,9 @@ class Backend:
 
         def with_lines(dispatcher: Any, py_func: Any, targetoptions: Any = None, *args: Any, **keywords: Any) -> None:
             options = dict(targetoptions or {})
-            options["lineinfo"] = not options.get("debug")
+            options["lineinfo"] = self._has_lines and not options.get("debug")
             construct(dispatcher, py_func, options, *args, **keywords)
+            self._dispatchers.append(dispatcher)
             if options.get("inline") == "always" and not self.is_mlir:
                 self._inlined.append(dispatcher.targetoptions)
 
@@ -94,14 +98,13 @@ class Backend:
 
             def decorate(function: Any) -> Any:
                 function = getattr(function, "py_func", function)
-                if device:
-                    self.device_functions.append(function)
-                else:
-                    self.kernels.append(Kernel(function, options, signatures, self))
                 settings = self._release(options) if defer else options
                 if signatures and (device or not defer):
-                    return self._jit(func_or_sig, device=device, **settings)(function)
-                return self._jit(function, device=device, **settings)
+                    dispatcher = self._jit(func_or_sig, device=device, **settings)(function)
+                else:
+                    dispatcher = self._jit(function, device=device, **settings)
+                self.jitted[dispatcher] = Kernel(function, options, signatures, self, bool(device))
+                return dispatcher
 
             return decorate(func_or_sig) if has_function else decorate
 
@@ -130,7 +133,7 @@ class Backend:
             self.dispatcher.__call__ = call
 
     def kernel_of(self, function: object) -> Kernel | None:
-        return next((kernel for kernel in reversed(self.kernels) if kernel.function is function), None)
+        return next((kernel for kernel in reversed(self.jitted.values()) if kernel.function is function), None)
 
     def _release(self, options: dict[str, Any]) -> dict[str, Any]:
         """A debug build is unoptimised, so it says nothing of speed; and a cache would write beside the user's code."""
@@ -140,6 +143,60 @@ class Backend:
         return settings | {"annotations_as_signatures": False} if self.is_mlir else settings
 
     def compile(self, kernel: Kernel, argument_types: Sequence[Any]) -> str:
+        """NVVM rejects some valid code only when it has line information, so that is then left out."""
+        try:
+            return self._compile_inlining_late(kernel, argument_types)
+        except Exception as error:
+            if "nvvm" not in f"{type(error).__module__}.{type(error).__name__}".lower():
+                raise
+        self._set_lines(False)
+        try:
+            return self._compile(kernel, argument_types)
+        finally:
+            self._set_lines(True)
+
+    def _set_lines(self, wanted: bool) -> None:
+        self._has_lines = wanted
+        self.forget_device_functions()
+        for dispatcher in self._dispatchers:
+            dispatcher.targetoptions["lineinfo"] = wanted and not dispatcher.targetoptions.get("debug")
+
+    def forget_device_functions(self) -> None:
+        """Has each compiled again when it is next called, with the options and the globals that it has by then."""
+        for dispatcher in self._dispatchers:
+            if getattr(dispatcher, "_can_compile", False) and not self.is_mlir:
+                dispatcher.overloads.clear()
+
+    def external_function(self, name: str, result: str, items: int) -> Any:
+        """A device function with no body, which takes anything and returns `result`, or a tuple of `items` of them."""
+        ir = importlib.import_module("llvmlite.ir")
+
+        returned = getattr(self._types, result)
+        returned = self._types.UniTuple(returned, items) if items else returned
+
+        def scalars(builder: Any, value: Any) -> Iterator[Any]:
+            if isinstance(value.type, ir.Aggregate):
+                for index in range(len(value.type.elements)):
+                    yield from scalars(builder, builder.extract_value(value, index))
+            else:
+                yield builder.zext(value, ir.IntType(32)) if value.type == ir.IntType(1) else value
+
+        def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            values = list(scalars(builder, arguments[0]))
+            prototype = ir.FunctionType(context.get_value_type(returned), [value.type for value in values])
+            # Each prototype needs a symbol of its own, and all of them demangle to `name`.
+            overload = self._prototypes.setdefault(str(prototype), len(self._prototypes) + 1)
+            symbol = f"_Z{len(name)}{name}{'i' * overload}"
+            return builder.call(
+                builder.module.globals.get(symbol) or ir.Function(builder.module, prototype, symbol), values
+            )
+
+        def declare(typing_context: Any, *arguments: Any) -> Any:
+            return returned(self._types.StarArgTuple.from_types(arguments)), lower
+
+        return self.module("extending").intrinsic(declare)
+
+    def _compile_inlining_late(self, kernel: Kernel, argument_types: Sequence[Any]) -> str:
         """Numba's own inlining puts a callee's lines in its caller's file, so LLVM inlines if the types allow."""
         if self._inlined:
             with contextlib.suppress(Exception), self._inlining_late():
@@ -160,7 +217,9 @@ class Backend:
         options = self._release(kernel.options)
         function = self._jit(kernel.function, **options) if self.is_mlir else kernel.function
         kept = {name: options[name] for name in ("fastmath", "opt", "launch_bounds") if options.get(name) is not None}
-        ptx: str = self.cuda.compile_ptx(function, tuple(argument_types), cc=self.capability, lineinfo=True, **kept)[0]
+        ptx: str = self.cuda.compile_ptx(
+            function, tuple(argument_types), cc=self.capability, lineinfo=self._has_lines, **kept
+        )[0]
         return ptx
 
     def argument_types(self, signature: Any, lookup: Callable[[str], Any]) -> tuple[Any, ...]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 
-from ..evaluate.failures import StatementFailed, Unavailable, first_line, install_advice
+from ..evaluate.failures import StatementFailed, Unavailable, first_line
 from ..worker.messages import Failed
 
 BACKEND_PACKAGES = {"numba": "numba-cuda", "numba_cuda_mlir": "numba-cuda-mlir"}
@@ -16,10 +16,7 @@ _NOT_A_CAUSE = ("Failed in ", "During:", "Internal error at", "Enable logging")
 def failed(name: str, path: str, line: int, failure: Unavailable) -> Failed:
     cause, advice = failure.cause, failure.advice
     error = failure.error if isinstance(failure, StatementFailed) else None
-    if isinstance(error, ModuleNotFoundError):
-        if package := BACKEND_PACKAGES.get((error.name or "").partition(".")[0]):
-            advice = install_advice(f"pip install '{package}[cu13]'")
-    elif error and type(error).__module__.partition(".")[0] in BACKEND_PACKAGES:
+    if error and type(error).__module__.partition(".")[0] in BACKEND_PACKAGES:
         cause = f"a statement that it needs raised {type(error).__name__}: {first_cause(error)}"
     return Failed(name, path, line, cause, advice, failure.path, failure.line)
 

@@ -4,25 +4,31 @@ from __future__ import annotations
 
 import base64
 import contextlib
-import functools
 import importlib
 import os
+import platform
 import re
+from types import ModuleType
 from typing import Any
 
 from ..evaluate.failures import Unavailable
 from ..evaluate.modules import Project
+from ..signature.arguments import named_dtypes
 from ..signature.functions import resolve_names
 from ..worker.messages import Noted, Send
 from ..worker.serve import FileRequest, Handler, Request
 from .backend import SIMULATOR_VARIABLE, Backend, ImportWatcher, Kernel
-from .check import FileCheck, annotated_arguments, named_dtypes
-from .failures import failed
+from .check import FileCheck
+from .failures import BACKEND_PACKAGES, failed, first_cause
+from .launching import annotated_arguments
+from .messages import Broken
 from .shipping import unpack
 from .sites import find_sites
 from .variants import Call, Variants
 
 _EXTENSION_API = re.compile(r"numba\w*\.(\w+\.)*(extending|cudaimpl|cudadecl|imputils)\.(?!intrinsic|register_jitable)")
+_TOOLCHAIN = (*BACKEND_PACKAGES.values(), "numba", "numpy", "llvmlite", "cuda-core", "cuda-bindings", "nvidia-nvvm")
+_COMPILERS = (*BACKEND_PACKAGES, "numba_cuda", "llvmlite", "cuda")
 
 
 def start(package: str) -> Handler:
@@ -36,13 +42,16 @@ def start(package: str) -> Handler:
 
     ImportWatcher(prepare)
     _keep_simulator_off()
-    # Whatever is wrong here is reported against the file's own import.
-    with contextlib.suppress(Exception):
-        importlib.import_module(f"{package}.cuda")
-        # MLIR starts threads at its first compile, and a fork would wait for them for ever.
-        if package == "numba":
-            _warm_up(backends[0])
-    return functools.partial(_handle, backends)
+    # MLIR starts threads at its first compile, and a fork would wait for them for ever.
+    broken = _warm_up(package, backends, compiles=package == "numba")
+
+    def handle(request: Request, send: Send) -> None:
+        if failure := broken or (package != "numba" and _warm_up(package, backends, compiles=True)):
+            send(failure)
+        else:
+            _handle(backends, request, send)
+
+    return handle
 
 
 def _keep_simulator_off() -> None:
@@ -56,14 +65,29 @@ def _keep_simulator_off() -> None:
     type(os.environ).__setitem__ = filtered  # type: ignore[method-assign]
 
 
-def _warm_up(backend: Backend) -> None:
+def _warm_up(package: str, backends: list[Backend], *, compiles: bool) -> Broken | None:
     """The first compile loads Numba's tables and NVVM, which no fork should do again."""
-    cuda = backend.cuda
+    try:
+        cuda = importlib.import_module(f"{package}.cuda")
 
-    def kernel(values):  # type: ignore[no-untyped-def]
-        values[cuda.grid(1)] += 1
+        def kernel(values):  # type: ignore[no-untyped-def]
+            values[cuda.grid(1)] += 1
 
-    Variants(Kernel(kernel, {}, [], backend), "").declared("void(float32[::1])")
+        if compiles:
+            backends[0].compile(
+                Kernel(kernel, {}, [], backends[0]), backends[0].argument_types("float32[::1]", lambda _: None)
+            )
+    except Exception as error:
+        from importlib import metadata
+
+        versions = {}
+        for name in _TOOLCHAIN:
+            with contextlib.suppress(metadata.PackageNotFoundError):
+                versions[name] = f"{name} {metadata.version(name)}"
+        missing = BACKEND_PACKAGES[package] if BACKEND_PACKAGES[package] not in versions else ""
+        cause = f"{type(error).__name__}: {first_cause(error)}"
+        return Broken(cause, platform.python_version(), list(versions.values()), missing)
+    return None
 
 
 def _handle(backends: list[Backend], request: Request, send: Send) -> None:
@@ -73,9 +97,16 @@ def _handle(backends: list[Backend], request: Request, send: Send) -> None:
     if "function" in request:
         _check_function(request, backends, send)
         return
-    file = FileRequest(request, send, _EXTENSION_API, ignored_variables=[SIMULATOR_VARIABLE])
-    check = FileCheck(file.project, request["path"], backends, request["signatures"])
-    file.answer([site for site in find_sites(file.source) if site.kind != "ufunc"], check.site)
+    file = FileRequest(request, send, _EXTENSION_API, ignored_variables=[SIMULATOR_VARIABLE], compilers=_COMPILERS)
+    file.project.substitutes["cupy"] = _host_cupy
+    check = FileCheck(file.project, backends, request["signatures"])
+    file.answer([site for site in find_sites(file.source) if site.may_be_kernel], check.site)
+
+
+def _host_cupy() -> ModuleType:
+    from .stand_ins import HostCuPy
+
+    return HostCuPy("cupy")
 
 
 def _check_function(request: Request, backends: list[Backend], send: Send) -> None:

@@ -9,9 +9,9 @@ from ptxlint.core.errors import InputError, UsageError
 from ptxlint.core.paths import shown_path
 from ptxlint.core.settings import Settings
 from ptxlint.inputs.python.evaluate.source import Source
-from ptxlint.inputs.python.numba.messages import KINDS
+from ptxlint.inputs.python.numba.messages import KINDS, UNCALLED
 from ptxlint.inputs.python.numba.results import loaded
-from ptxlint.inputs.python.numba.sites import Site
+from ptxlint.inputs.python.numba.sites import Kind, Site
 from ptxlint.inputs.python.worker.client import ask_for_sites, interruption, request_for
 from ptxlint.inputs.python.worker.interpreter import choose_interpreter, own_interpreter
 from ptxlint.inputs.python.worker.messages import Failed
@@ -23,16 +23,18 @@ PACKAGES = ("numba_cuda", "numba_cuda_mlir")
 
 
 def load_numba(source: Source, sites: Sequence[Site], settings: Settings) -> Iterator[Loaded]:
-    for site in sites:
-        if site.kind == "ufunc":
-            yield Skip(source.path, site.line, f"`{site.name}` is a ufunc or reduction, whose kernel Numba writes")
-    if kernels := [site for site in sites if site.kind != "ufunc"]:
+    if kernels := [site for site in sites if site.may_be_kernel]:
         interpreter = choose_interpreter(settings, PACKAGES)
         uses_mlir = any(origin.startswith("numba_cuda_mlir") for origin in source.imports.values())
         job = _job("numba_cuda_mlir" if uses_mlir else "numba")
-        extra = {"signatures": settings.signatures}
+        extra = {"signatures": settings.signatures, "search": interpreter.borrowed}
         messages = list(ask_for_sites(interpreter.path, job, source.path, kernels, settings, extra))
-        yield from loaded(source.path, messages, interpreter.ptxas, settings)
+        yield from loaded(source.path, messages, interpreter, settings)
+    for site in sites:
+        if site.kind is Kind.DEVICE:
+            yield Skip(source.path, site.line, UNCALLED.format(site.name))
+        elif site.kind is Kind.REDUCTION:
+            yield Skip(source.path, site.line, f"`{site.name}` is a `cuda.reduce` function, whose kernels Numba writes")
 
 
 def _job(package: str) -> Job:
@@ -68,4 +70,4 @@ def load_kernel(kernel: object, signature: object, settings: Settings) -> Iterat
     messages = reply.messages
     if reply.crash or reply.timed_out:
         messages.append(Failed(name, path, line, *interruption(reply, settings)))
-    return loaded(shown_path(path), messages, interpreter.ptxas, settings)
+    return loaded(shown_path(path), messages, interpreter, settings)

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from ..worker.messages import SeenLaunch
 
+UNCALLED = "no checked kernel calls the device function `{}`"
+
 
 class Compiled(NamedTuple):
     name: str
@@ -23,6 +25,20 @@ class Compiled(NamedTuple):
     alternatives: Sequence[str] = ()
     """The PTX under other plausible types or values."""
     has_guessed_values: bool = False
+    functions: Sequence[tuple[str, int]] = ()
+    """Where the kernel and each function that it calls are defined."""
+
+
+class Broken(NamedTuple):
+    """The toolchain cannot compile even an empty kernel."""
+
+    cause: str
+    python: str
+    """Its version."""
+    versions: Sequence[str]
+    """Of the packages that take part."""
+    missing: str = ""
+    """The package to install, if that is the cause."""
 
 
 class Launched(NamedTuple):
@@ -31,4 +47,4 @@ class Launched(NamedTuple):
     """Where it ran, or why it was skipped."""
 
 
-KINDS = (Compiled, Launched)
+KINDS = (Compiled, Broken, Launched)

@@ -39,7 +39,7 @@ def record_program(
     results: list[Compiled | Failed] = [*_merged(messages), *(each for each in messages if isinstance(each, Failed))]
     for message in results:
         by_file[shown_path(message.path)].append(message)
-    inputs = {path: list(loaded(path, by_file[path], interpreter.ptxas, settings)) for path in sorted(by_file)}
+    inputs = {path: list(loaded(path, by_file[path], interpreter, settings)) for path in sorted(by_file)}
     inputs.setdefault(name, []).extend(_about_the_program(name, messages, status))
     return inputs
 

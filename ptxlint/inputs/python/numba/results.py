@@ -8,20 +8,38 @@ from collections.abc import Iterator, Sequence
 from ptxlint.core.language import Language
 from ptxlint.core.launch import Part, Slot
 from ptxlint.core.settings import Settings
-from ptxlint.inputs.python.numba.messages import Compiled
+from ptxlint.inputs.python.evaluate.failures import install_advice
+from ptxlint.inputs.python.numba.messages import Broken, Compiled
 from ptxlint.inputs.python.worker.client import as_launch, common_results
+from ptxlint.inputs.python.worker.interpreter import Interpreter
 from ptxlint.inputs.python.worker.messages import Message
-from ptxlint.inputs.unit import KernelHints, Loaded, Unit
+from ptxlint.inputs.unit import KernelHints, Loaded, Problem, Reached, Remark, Unit
 
 _ENTRY = re.compile(r"\.entry\s+([\w$]+)")
 
 
-def loaded(input: str, messages: Sequence[Message], ptxas: str | None, settings: Settings) -> Iterator[Loaded]:
+def loaded(input: str, messages: Sequence[Message], interpreter: Interpreter, settings: Settings) -> Iterator[Loaded]:
     compiled = [message for message in messages if isinstance(message, Compiled)]
     signatures = Counter(name for name, _ in {(message.name, message.signature) for message in compiled})
     for kernel in compiled:
-        yield _unit(input, kernel, ptxas, overloaded=signatures[kernel.name] > 1)
+        yield _unit(input, kernel, interpreter.ptxas, overloaded=signatures[kernel.name] > 1)
+        yield from (Reached(*place) for place in kernel.functions)
+    for name in dict.fromkeys(kernel.name for kernel in compiled if ".loc" not in kernel.ptx.replace(".local", "")):
+        yield Remark(f"NVVM compiles `{name}` only without line information, so its findings are placed in the PTX")
+    yield from (Problem(_toolchain_failure(each, interpreter)) for each in messages if isinstance(each, Broken))
     yield from common_results(input, messages, settings)
+
+
+def _toolchain_failure(broken: Broken, interpreter: Interpreter) -> str:
+    """It names no input, so that the report says it once."""
+    python = f"{interpreter.path} (Python {broken.python}{''.join(f', {each}' for each in broken.versions)})"
+    if broken.missing:
+        advice = install_advice(f"pip install '{broken.missing}[cu13]'")
+        return f"no Numba kernel was checked: {python} does not have {broken.missing}; {advice}"
+    return (
+        f"no Numba kernel was checked: {python} cannot compile even an empty one ({broken.cause}); "
+        "install versions that work together, as ptxlint's `numba` extra does, or name another Python with --python"
+    )
 
 
 def _unit(input: str, kernel: Compiled, ptxas: str | None, *, overloaded: bool) -> Unit:

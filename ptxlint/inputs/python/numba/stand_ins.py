@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -79,6 +79,17 @@ class DeviceArray(np.ndarray[Any, Any]):
 
     def is_f_contiguous(self) -> bool:
         return self.flags.f_contiguous
+
+
+class HostCuPy(ModuleType):
+    """CuPy's dtypes are NumPy's own, and its functions give the same constants."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        if not hasattr(np, name):
+            raise ModuleNotFoundError("No module named 'cupy'", name="cupy")
+        return getattr(np, name)
 
 
 def _nothing(*_: object, **__: object) -> None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ..evaluate.failures import Unavailable
 from ..signature.arguments import Argument
-from ..signature.functions import outer_value
+from ..signature.functions import outer_value, parameter_names
 from ..signature.guess import Guess
 from ..signature.usage import Use, find_uses
 from ..worker.messages import SeenLaunch
@@ -32,26 +32,31 @@ class Variants:
         self._kernel = kernel
         self._name = name
         self._lookup = lookup or (lambda name: outer_value(kernel.function, name))
-        code = kernel.function.__code__
-        self._parameters = code.co_varnames[: code.co_argcount]
+        self._parameters = parameter_names(kernel.function)
 
     def types(self, signature: Any) -> tuple[Any, ...]:
         try:
-            return self._kernel.backend.argument_types(signature, self._lookup)
+            types = self._kernel.backend.argument_types(signature, self._lookup)
         except Exception as error:
             advice = "write it as Numba does, such as 'void(float32[::1], int32)'"
             raise Unavailable(f"its signature `{signature}` is not valid: {first_cause(error)}", advice) from None
+        named = self._kernel.function.__code__.co_argcount
+        if len(self._parameters) > named and not (len(types) == named + 1 and hasattr(types[-1], "types")):
+            return (*types[:named], self._kernel.backend.type_named("Tuple", self._lookup)(types[named:]))
+        return types
 
     def declared(self, signature: Any, launches: Sequence[SeenLaunch] = ()) -> Compiled:
         types = self.types(signature)
         text = f"void({', '.join(map(_spelled, types))})"
-        if len(types) != len(self._parameters) and not self._kernel.function.__code__.co_flags & 4:
+        if len(types) != len(self._parameters):
             cause = f"its signature {text} has {len(types)} types for {len(self._parameters)} parameters"
             raise Unavailable(cause, f"give one each for {', '.join(self._parameters)}")
         try:
             return self._compiled(text, types, self._kernel.backend.compile(self._kernel, types), launches)
         except Exception as error:
-            raise _failure(error, f"Numba cannot compile it as {text}", "fix the kernel or its signature") from None
+            raise _failure(
+                error, f"Numba cannot compile it as {text}", "see whether it compiles without ptxlint"
+            ) from None
 
     def guessed(self, calls: Sequence[Call], named: set[str]) -> Iterator[Compiled]:
         """One variant for each distinct call. `named` holds the dtypes that the kernel's module names."""
@@ -125,6 +130,8 @@ class Variants:
 def _spelled(numba_type: Any) -> str:
     if is_array(numba_type):
         return str(Argument(_spelled(numba_type.dtype), numba_type.ndim, numba_type.layout))
+    if hasattr(numba_type, "types"):
+        return f"Tuple([{', '.join(map(_spelled, numba_type.types))}])"
     return "record" if hasattr(numba_type, "fields") else "boolean" if str(numba_type) == "bool" else str(numba_type)
 
 
@@ -142,9 +149,11 @@ def _distinct(calls: Sequence[Call]) -> list[Call]:
     """A call of which less is known is taken for a better known one that it agrees with."""
 
     def knowledge(call: Call) -> int:
-        return sum((item.dtype is not None) + (item.ndim is not None) for item in call.arguments)
+        return sum((item.dtype is not None) + (item.ndim is not None) + 2 * bool(item.items) for item in call.arguments)
 
     def agrees(vague: Argument, known: Argument) -> bool:
+        if vague.items is not None:
+            return len(vague.items) == len(known.items or ()) and all(map(agrees, vague.items, known.items or ()))
         return vague.dtype in (None, known.dtype) and (vague.ndim is None or vague[1:] == known[1:])
 
     kept: list[Call] = []

@@ -6,7 +6,7 @@ import ast
 import re
 from typing import NamedTuple
 
-from ..evaluate.source import last_name
+from ..evaluate.source import Source, last_name
 
 RNG_STATE = "xoroshiro128p_type"
 _NUMBERS = re.compile(r"u?int(8|16|32|64)|float(16|32|64)|complex(64|128)")
@@ -32,12 +32,25 @@ class Argument(NamedTuple):
     layout: str = "C"
     is_array: bool = False
     """True of an array even where `ndim` is unknown."""
+    items: tuple[Argument, ...] | None = None
+    """Those of a tuple."""
 
     @property
     def is_complete(self) -> bool:
+        if self.items is not None:
+            return all(item.is_complete for item in self.items)
         return self.dtype is not None and self.ndim is not None
 
     def completed_by(self, other: Argument) -> Argument:
+        if self.items is not None:
+            # A tuple that is only subscripted looks like an array of its items.
+            each = Argument(other.dtype, None if other.ndim is None else max(other.ndim - 1, 0))
+            others = other.items if other.items and len(other.items) == len(self.items) else [each] * len(self.items)
+            return Argument(items=tuple(map(Argument.completed_by, self.items, others)))
+        if other.items is not None:
+            if self == Argument():
+                return other
+            other = Argument(other.items[0].dtype if other.items else "float32", 1)
         ndim = other.ndim if self.ndim is None else self.ndim
         is_array = self.is_array or (self.ndim is None and other.is_array)
         return Argument(
@@ -45,6 +58,8 @@ class Argument(NamedTuple):
         )
 
     def __str__(self) -> str:
+        if self.items is not None:
+            return f"Tuple([{', '.join(map(str, self.items))}])"
         axes = [":"] * (self.ndim or 0)
         if axes and self.layout != "A":
             axes[-1 if self.layout == "C" else 0] = "::1"
@@ -88,3 +103,19 @@ def annotated(node: ast.AST) -> Argument:
         # It is written of float32 and float64 alike.
         return scalar(None)
     return scalar(dtype) if len(name) > 1 and (dtype := dtype_named(name)) else Argument()
+
+
+def named_dtypes(source: Source) -> set[str]:
+    """The dtypes that the code of a module names; comments and docstrings do not count."""
+    words = set()
+    for node in source.nodes:
+        if isinstance(node, ast.alias):
+            words.add(node.name)
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+            if not isinstance(source.parents[node], ast.Expr):
+                words.update("".join(letter if letter.isalnum() else " " for letter in node.value).split())
+        elif len(name := last_name(node)) > 3 or source.dotted(node).startswith(("numba.", "numpy.")):
+            # `f4` is as likely a variable.
+            words.add(name)
+    names = {dtype_named(word) for word in words if word[-1:].isdigit()}
+    return {{"complex64": "float32", "complex128": "float64"}.get(name, name) for name in names if name}

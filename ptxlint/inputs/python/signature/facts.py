@@ -20,9 +20,11 @@ import importlib.util
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
+from ..evaluate.failures import Unavailable
 from ..evaluate.modules import Project
-from ..evaluate.scopes import Origin, Scope, lineage
+from ..evaluate.scopes import MISSING, Origin, Scope, lineage
 from ..evaluate.source import END, Position, end, last_name, start
+from ..evaluate.stated import Table
 from ..evaluate.steps import Step, spans
 from . import libraries
 from .control import changes_in, conditions, leaves, may_be_bypassed
@@ -75,8 +77,11 @@ class Facts:
     def __init__(self, project: Project, choices: dict[object, object], may_split: bool) -> None:
         self._project = project
         self._choices = dict(choices)
+        self._splits = set(choices)
         self._may_split = may_split
         self._follows_choices = True
+        self.has_split = False
+        """The values so far are those of one case among several."""
         self._steps = self._depth = self._constants_read = 0
         self._assumed: dict[object, Value] = {}
         """The variables of running comprehensions, and the values on entry of the loops being checked."""
@@ -220,6 +225,8 @@ class Facts:
             if owner.name:
                 return library(f"{owner.name}.{name}")
             return unknown((owner.key, name), [owner], is_number=name in ("size", "ndim"))
+        if isinstance(owner, Table):
+            return owner.get(name, NotImplemented)
         if isinstance(owner, Constructed):
             return self._field(owner, name, user)
         if not isinstance(owner, Defined) or changes_in(user.source).stores[name]:
@@ -307,6 +314,7 @@ class Facts:
         if not self._follows_choices:
             return None
         if value in self._choices:
+            self.has_split |= value in self._splits
             return bool(self._choices[value])
         is_free = all(value.inputs.isdisjoint(key.inputs) for key in self._choices if isinstance(key, Unknown))
         if assuming is not None:
@@ -453,6 +461,7 @@ class Facts:
         items = self.value(loop.iter, scope)
         if isinstance(items, tuple) and items and self._follows_choices:
             if (loop, scope) in self._choices:
+                self.has_split = True
                 return _item(items, self._choices[loop, scope])
             if self._may_split:
                 raise _Split((loop, scope), range(len(items)))
@@ -466,6 +475,8 @@ class Facts:
     def _argument(self, scope: Scope, name: str) -> Value:
         function, call = scope.node, scope.call
         assert isinstance(function, ast.FunctionDef) and scope.parent
+        if (stated := _stated(scope, name)) is not MISSING:
+            return stated
         receiver = None
         if call and isinstance(call.node, ast.Call):
             # Calls are matched to functions by name alone.
@@ -482,6 +493,14 @@ class Facts:
         if name not in scope.arguments or not (call or self.trusts_defaults):
             return NotImplemented
         return self.value(*scope.arguments[name])
+
+
+def _stated(scope: Scope, name: str) -> Value:
+    try:
+        value = scope.stated(name)
+    except Unavailable:
+        return NotImplemented
+    return value if value is MISSING or is_constant(value) or isinstance(value, Table) else NotImplemented
 
 
 def _item(owner: Value, key: Value) -> Value:

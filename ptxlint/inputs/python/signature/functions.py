@@ -8,6 +8,7 @@ import contextlib
 import dis
 import functools
 import importlib
+import inspect
 import linecache
 from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType
@@ -39,6 +40,20 @@ def _definitions(path: str) -> dict[tuple[str, int], ast.FunctionDef]:
         return {}
     functions = (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
     return {(node.name, line): node for node in functions for line in first_lines(node)}
+
+
+def place_of(function: FunctionType) -> tuple[str, int]:
+    """The file and line of its `def`."""
+    definition = definition_of(function)
+    return function.__code__.co_filename, definition.lineno if definition else function.__code__.co_firstlineno
+
+
+def parameter_names(function: FunctionType) -> tuple[str, ...]:
+    """The positional ones, with `*rest` last."""
+    code = function.__code__
+    has_rest = bool(code.co_flags & inspect.CO_VARARGS)
+    rest = code.co_argcount + code.co_kwonlyargcount
+    return code.co_varnames[: code.co_argcount] + code.co_varnames[rest : rest + has_rest]
 
 
 def first_lines(node: ast.FunctionDef) -> list[int]:

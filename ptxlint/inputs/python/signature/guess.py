@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 from .arguments import RNG_STATE, Argument
@@ -26,6 +27,9 @@ class Guess:
     ) -> None:
         self._known = known
         self._uses = uses
+        for argument, use in zip(known, uses, strict=True):
+            if use.items is not None and argument.items is not None:
+                use.items += [Use() for _ in argument.items[len(use.items) :]]
         self._choices = choices or _choose(known, uses)
 
     @property
@@ -34,15 +38,18 @@ class Guess:
 
     def signature(self, bits: int, *, contrary: bool = False) -> str:
         """With floats of `bits`. `contrary` decides each doubt the other way, and parts the fields of a record."""
-        arguments = [
-            known.completed_by(Argument(self._dtype(use, bits, contrary), self._choices[use].ndim))
-            for known, use in zip(self._known, self._uses, strict=True)
-        ]
+
+        def guessed(use: Use) -> Argument:
+            if use.items is not None:
+                return Argument(items=tuple(map(guessed, use.items)))
+            return Argument(self._dtype(use, bits, contrary), self._choices[use].ndim)
+
+        arguments = [known.completed_by(guessed(use)) for known, use in zip(self._known, self._uses, strict=True)]
         return f"void({', '.join(map(str, arguments))})"
 
     def revisions(self, places: Sequence[tuple[str, int]]) -> Iterator[Guess]:
         """Guesses that differ in the arguments which reach the lines of an error, the likeliest first."""
-        free = {use: known for known, top in zip(self._known, self._uses, strict=True) for use in _with_fields(top)}
+        free = _paired(self._known, self._uses)
         suspects: list[Use] = []
         for place in places:
             suspects += [use for use in free if place in use.lines and use not in suspects]
@@ -81,15 +88,19 @@ class Guess:
         )
 
 
-def _with_fields(use: Use) -> Iterator[Use]:
-    yield use
-    for part in use.fields.values():
-        yield from _with_fields(part)
+def _paired(known: Sequence[Argument], uses: Sequence[Use]) -> dict[Use, Argument]:
+    """What is known of each argument, of each field of one, and of each item of a tuple."""
+    pairs = {}
+    for argument, use in zip_longest(known[: len(uses)], uses, fillvalue=Argument()):
+        assert isinstance(use, Use)
+        pairs[use] = argument
+        pairs |= _paired([], list(use.fields.values())) | _paired(argument.items or [], use.items or [])
+    return pairs
 
 
 def _choose(known: Sequence[Argument], uses: Sequence[Use]) -> dict[Use, Choice]:
-    everything = [use for top in uses for use in _with_fields(top)]
-    dtypes = {use: argument.dtype for argument, use in zip(known, uses, strict=True) if argument.dtype}
+    everything = _paired(known, uses)
+    dtypes = {use: argument.dtype for use, argument in everything.items() if argument.dtype}
     integers = {use for use in everything if "int" in dtypes.get(use, "int" * (use.needs_integer or use.seems_integer))}
     complexes = {use for use in everything if "complex" in dtypes.get(use, "complex" * use.needs_complex)}
 

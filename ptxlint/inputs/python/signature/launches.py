@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..evaluate.calls import scopes_around
@@ -30,6 +30,14 @@ class LaunchSite(NamedTuple):
     """None where a configured kernel is handed out, to be launched elsewhere."""
     is_sole: bool
     """The call has no other kernel or configuration, with which its arguments might vary."""
+
+
+class Constant(NamedTuple):
+    """An integer that a kernel was compiled with."""
+
+    use: Origin | None
+    """Where the kernel reads it, if that can be followed."""
+    value: int
 
 
 def find_launches(module: Scope, tracer: Tracer) -> list[LaunchSite]:
@@ -78,9 +86,21 @@ def passed_arguments(site: LaunchSite, tracer: Tracer) -> list[Origin] | None:
     return arguments
 
 
-def read_launch(site: LaunchSite, project: Project) -> list[SeenLaunch]:
-    """One for each case in which the launch is reached."""
-    cases = in_each_case(project, lambda facts: _read(site, facts), may_split=site.is_sole)
+def read_launch(site: LaunchSite, project: Project, constants: Sequence[Constant] = ()) -> list[SeenLaunch]:
+    """One for each case in which the launch is reached, and is of the kernel that has these `constants`."""
+
+    def read(facts: Facts) -> SeenLaunch | None:
+        launch = _read(site, facts)
+        has_split = facts.has_split
+        for use, compiled_with in constants if launch else ():
+            value = integer(facts.value(*use)) if use else None
+            if value is None and has_split and launch:
+                launch = SeenLaunch(launch.path, launch.line, launch.column)
+            elif value not in (None, compiled_with):
+                return None
+        return launch
+
+    cases = in_each_case(project, read, may_split=site.is_sole)
     return list(dict.fromkeys(filter(None, cases)))
 
 

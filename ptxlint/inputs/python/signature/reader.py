@@ -35,6 +35,8 @@ class ArgumentReader:
         match node:
             case ast.Constant(bool() | int() | float() | complex() as value):
                 return scalar(dtype_named(type(value).__name__))
+            case ast.Tuple(items) if items and not any(isinstance(item, ast.Starred) for item in items):
+                return Argument(items=tuple(self.read(item, scope) for item in items))
             case ast.UnaryOp(ast.USub(), operand):
                 return self.read(operand, scope)
             case ast.BinOp(left, op, right):
@@ -226,6 +228,6 @@ def _arithmetic(left: Argument, right: Argument, divides: bool) -> Argument:
         )
     if left.ndim == right.ndim == 0 and {left.dtype, right.dtype} <= {"int64", "float64"}:
         return scalar("float64" if divides or left.dtype != right.dtype else left.dtype)
-    if left == right and not (divides and "int" in (left.dtype or "")):
+    if left == right and left.items is None and not (divides and "int" in (left.dtype or "")):
         return left
     return array(None, None) if left.is_array or right.is_array else Argument()

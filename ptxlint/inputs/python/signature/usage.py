@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from ..evaluate.source import keyword, last_name, parameters
 from .arguments import dtype_named
-from .functions import definition_of, outer_value, python_function
+from .functions import definition_of, outer_value, parameter_names, python_function
 
 _MAX_CALL_DEPTH = 8
 _MAX_CALLS = 400
@@ -39,7 +39,7 @@ class Kind(IntEnum):
 
 @dataclass(eq=False)
 class Use:
-    """What was seen of one argument, or of one field of its records."""
+    """What was seen of one argument, of one field of its records, or of one item of a tuple."""
 
     ndim: int = 0
     needs_integer: bool = False
@@ -51,6 +51,8 @@ class Use:
     is_computed_on: bool = False
     largest_index: int = 0
     fields: dict[str, Use] = field(default_factory=dict)
+    items: list[Use] | None = None
+    """Those that were seen, if it is a tuple."""
     stored: list[Value] = field(default_factory=list)
     compared: list[Value] = field(default_factory=list)
     lines: set[tuple[str, int]] = field(default_factory=set)
@@ -85,7 +87,10 @@ INTEGER = Value(Kind.INTEGER)
 
 def find_uses(function: FunctionType) -> list[Use]:
     uses = [Use() for _ in range(function.__code__.co_argcount)]
-    _Walk(function, [], iter(range(_MAX_CALLS))).call([_view([(use, 0)]) for use in uses], {})
+    rest = [Use(items=[]) for _ in parameter_names(function)[len(uses) :]]
+    walk = _Walk(function, [], iter(range(_MAX_CALLS)))
+    walk.call([_view([(use, 0)]) for use in uses], {}, *(_view([(use, 0)]) for use in rest))
+    uses += rest
     for use in uses:
         _share_dimensions(use, 0)
     return uses
@@ -95,6 +100,8 @@ def _share_dimensions(use: Use, outer: int) -> None:
     """`a["x"][i]` is `a[i]["x"]`, so a field's subscripts were counted from the argument's first. Part them here."""
     if use.fields and not use.ndim and not outer:
         use.ndim = min(part.ndim for part in use.fields.values())
+    for item in use.items or ():
+        _share_dimensions(item, 0)
     for part in use.fields.values():
         _share_dimensions(part, max(use.ndim, outer))
     use.ndim = max(use.ndim - outer, 0)
@@ -103,6 +110,20 @@ def _share_dimensions(use: Use, outer: int) -> None:
 def _view(views: list[tuple[Use, int]]) -> Value:
     uses = frozenset(use for use, _ in views)
     return Value(Kind.NONE, frozenset(views), uses, uses)
+
+
+def _whole_argument(value: Value) -> Use | None:
+    (use, depth), *others = value.views or [(None, 1)]
+    return None if depth or others else use
+
+
+def _tuple_items(value: Value, count: int) -> tuple[Value, ...] | None:
+    """Those of an argument that is a tuple, which is now known to have `count` or more."""
+    use = _whole_argument(value)
+    if not use or use.items is None:
+        return value.items
+    use.items += [Use() for _ in range(count - len(use.items))]
+    return tuple(_view([(item, 0)]) for item in use.items)
 
 
 def _constant(value: object) -> Value:
@@ -150,10 +171,17 @@ class _Walk:
         self._names: dict[str, Value] = {}
         self._result = Value()
 
-    def call(self, arguments: list[Value], keywords: dict[str, Value]) -> Value:
+    def call(self, arguments: list[Value], keywords: dict[str, Value], rest: Value | None = None) -> Value:
+        """`rest` is a `*rest` of unknown length that follows the arguments."""
         definition = definition_of(self._function)
         if definition and next(self._budget, None) is not None:
-            self._names = dict(zip((item.arg for item in parameters(definition)), arguments, strict=False)) | keywords
+            names = [item.arg for item in parameters(definition) if item.arg not in keywords]
+            missing = len(names) - len(definition.args.defaults) - len(arguments)
+            if rest and missing > 0:
+                arguments, rest = [*arguments, *(_tuple_items(rest, missing) or ())], None
+            self._names = dict(zip(names, arguments, strict=False)) | keywords
+            if definition.args.vararg:
+                self._names[definition.args.vararg.arg] = rest or Value(items=tuple(arguments[len(names) :]))
             self._block(definition.body)
         return self._result
 
@@ -214,7 +242,10 @@ class _Walk:
             case ast.Tuple(parts) | ast.List(parts):
                 if isinstance(written, ast.Attribute) and written.attr in ("shape", "strides"):
                     _dimensions(self._value(written.value), len(parts))
-                items = value.items if len(value.items or ()) == len(parts) else None
+                if (use := _whole_argument(value)) and use.items is None and not use.ndim and not use.fields:
+                    use.items = []
+                items = _tuple_items(value, len(parts))
+                items = items if len(items or ()) == len(parts) else None
                 for part, item in zip(parts, items or [self._iterated(value)] * len(parts), strict=True):
                     self._assign(part, item, None)
             case _:
@@ -225,8 +256,8 @@ class _Walk:
             use.stored.append(value)
 
     def _iterated(self, value: Value) -> Value:
-        if value.items:
-            return _merged(list(value.items))
+        if items := _tuple_items(value, 1):
+            return _merged(list(items))
         return self._indexed(value, 1, 1) if value.views else value
 
     def _indexed(self, value: Value, axes: int, consumed: int) -> Value:
@@ -312,8 +343,8 @@ class _Walk:
         if isinstance(key, int):
             if isinstance(node.value, ast.Attribute) and node.value.attr in ("shape", "strides"):
                 _dimensions(self._value(node.value.value), key + 1)
-            if owner.items and key < len(owner.items):
-                return owner.items[key]
+            if (items := _tuple_items(owner, key + 1)) and key < len(items):
+                return items[key]
             for use, _ in owner.views:
                 use.largest_index = max(use.largest_index, key)
         return self._element(owner, node.slice)
@@ -328,7 +359,8 @@ class _Walk:
             elif not (isinstance(part, ast.Constant) and part.value in (None, ...)):
                 count = len(_integer(self._value(part)).items or [part])
                 axes, consumed = axes + count, consumed + count
-        return _merged(list(owner.items)) if owner.items else self._indexed(owner, axes, consumed)
+        items = _tuple_items(owner, 1)
+        return _merged(list(items)) if items else self._indexed(owner, axes, consumed)
 
     def _binary(self, left: Value, op: ast.operator, right: Value) -> Value:
         result = _computed([left, right])
@@ -369,7 +401,14 @@ class _Walk:
 
     def _call(self, node: ast.Call) -> Value:
         name = last_name(node.func)
-        arguments = list(map(self._value, node.args))
+        arguments, rest = list[Value](), None
+        for item in node.args:
+            if not isinstance(item, ast.Starred):
+                arguments.append(self._value(item))
+            elif (spread := self._value(item.value)).items is not None:
+                arguments += spread.items
+            elif use := _whole_argument(spread):
+                use.items, rest = use.items or [], spread
         keywords = {item.arg: self._value(item.value) for item in node.keywords if item.arg}
         callee = self._outer(node.func)
         first = arguments[0] if arguments else Value()
@@ -383,7 +422,7 @@ class _Walk:
             callers = [*self._callers, self._function]
             if function in callers or len(callers) > _MAX_CALL_DEPTH:
                 return Value()
-            return _Walk(function, callers, self._budget).call(arguments, keywords)
+            return _Walk(function, callers, self._budget).call(arguments, keywords, rest)
         if isinstance(node.func, ast.Attribute):
             if last_name(node.func.value) == "atomic" and arguments:
                 return self._atomic(name, node, arguments)

@@ -33,6 +33,7 @@ def request_for(path: str, settings: Settings) -> dict[str, object]:
         "path": os.path.abspath(path),
         "folder": os.getcwd(),
         "arch": settings.arch or DEFAULT_ARCH,
+        "factories": settings.factories,
     }
     return request | {"text": read_notebook(path).python} if suffix(path) == NOTEBOOK_SUFFIX else request
 

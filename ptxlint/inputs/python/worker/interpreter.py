@@ -23,6 +23,8 @@ class Interpreter(NamedTuple):
     prefix: str
     search: tuple[str, ...]
     """Its `sys.path`."""
+    borrowed: tuple[str, ...] = ()
+    """The packages of an active environment that lacks the compiler, for what else a kernel's module imports."""
 
     @property
     def ptxas(self) -> str | None:
@@ -45,6 +47,8 @@ def choose_interpreter(settings: Settings, packages: Sequence[str] = ()) -> Inte
         is_equipped = not packages or any(glob.glob(os.path.join(folder, name)) for name in packages)
         if is_equipped and (path := find_tool("python", os.path.join(active, "bin", "python"))):
             return _probe(path)
+        same_version = os.path.join(active, "lib", "python{}.{}".format(*sys.version_info), "site-packages")
+        return own_interpreter()._replace(borrowed=(same_version,) if os.path.isdir(same_version) else ())
     return own_interpreter()
 
 
@@ -75,7 +79,17 @@ def python_key(settings: Settings) -> str:
         interpreters = [own_interpreter()]
     search = dict.fromkeys(folder for interpreter in interpreters for folder in interpreter.search)
     folders = [folder for folder in search if folder.endswith("-packages") and os.path.isdir(folder)]
-    packages = [sorted(name for name in os.listdir(folder) if name != "__pycache__") for folder in folders]
+    packages = list(map(_installed, folders))
     variables = sorted(item for item in os.environ.items() if item[0].startswith(_KEYED_VARIABLES))
     state = ([(each.path, tool_key(each.path)) for each in interpreters], packages, variables)
     return hashlib.sha256(ascii(state).encode()).hexdigest()
+
+
+def _installed(folder: str) -> list[tuple[str, int]]:
+    """With the times of the installer's records, which tell a package from a rebuild of the same version."""
+    with os.scandir(folder) as entries:
+        named = [entry for entry in entries if entry.name != "__pycache__"]
+        is_record = (".dist-info", ".egg-info", ".pth")
+        return sorted(
+            (each.name, each.stat(follow_symlinks=False).st_mtime_ns * each.name.endswith(is_record)) for each in named
+        )

@@ -51,6 +51,12 @@ class Read(NamedTuple):
     paths: Sequence[str]
 
 
+class Answered(NamedTuple):
+    """The request was served to its end, which an exit status of 0 does not show."""
+
+    path: str
+
+
 class Finished(NamedTuple):
     status: int
     """Of the process that served the request; negative for a signal."""
@@ -65,7 +71,7 @@ class Skipped(NamedTuple):
 Message = NamedTuple
 """One of the classes above, or a front end's own. Its fields are what JSON can hold."""
 Send = Callable[[Message], None]
-_KINDS = (Started, Failed, Noted, Skipped, Read, Finished)
+_KINDS = (Started, Failed, Noted, Skipped, Read, Answered, Finished)
 
 
 def encode(message: Message) -> bytes:

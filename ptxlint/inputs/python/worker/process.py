@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from ptxlint.core.errors import InputError
 from ptxlint.inputs.python.worker.interpreter import STARTUP_FOLDER
-from ptxlint.inputs.python.worker.messages import Finished, Message, decode
+from ptxlint.inputs.python.worker.messages import Answered, Finished, Message, decode
 
 _ENVIRONMENT = {
     # The answer must not depend on the machine's GPU, nor on the order of a set.
@@ -66,11 +66,13 @@ class _Worker:
     def ask(self, request: Mapping[str, object], deadline: float) -> Reply:
         self._errors.truncate(0)
         messages: list[Message] = []
+        is_answered = False
         try:
             lines = self._exchange(json.dumps(request).encode() + b"\n", deadline)
             for message in filter(None, (decode(line, self._kinds) for line in lines)):
                 if isinstance(message, Finished):
-                    return Reply(messages, self._describe(message.status) if message.status else "")
+                    return Reply(messages, "" if is_answered else self._describe(message.status))
+                is_answered |= isinstance(message, Answered)
                 messages.append(message)
         except TimeoutError:
             self.stop()
@@ -100,7 +102,11 @@ class _Worker:
     def _describe(self, status: int) -> str:
         self._errors.seek(0)
         said = self._errors.read().decode(errors="replace").strip().rpartition("\n")[2][:300]
-        how = f"was killed by {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
+        how = (
+            f"was killed by {signal.Signals(-status).name}"
+            if status < 0
+            else f"exited with status {status} and no answer"
+        )
         return f"{how} ({said})" if said else how
 
     def stop(self) -> None:

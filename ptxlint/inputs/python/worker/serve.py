@@ -17,15 +17,14 @@ import warnings
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, TypeVar
 
-from ..evaluate.modules import Project, is_installed
+from ..evaluate.modules import Project
 from ..evaluate.source import Source, read_text
-from ..evaluate.watch import watch_inputs
-from .messages import Finished, Message, Noted, Read, Send, Started, encode
+from ..evaluate.watch import Watch
+from .messages import Answered, Finished, Message, Noted, Read, Send, Started, encode
 
 Request = dict[str, Any]
 Handler = Callable[[Request, Send], None]
 _Site = TypeVar("_Site")
-_OWN_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _POLL_SECONDS = 0.5
 _DEEPEST_RECURSION = 5000
 """A compiler recurses over a kernel's blocks, and here it starts from deeper in the stack than in a script."""
@@ -55,6 +54,7 @@ def serve(start: Callable[[], Handler]) -> None:
             try:
                 _enter(request := json.loads(line))
                 handle(request, send)
+                send(Answered(request["path"]))
             except BaseException:
                 traceback.print_exc()
                 os._exit(1)
@@ -91,14 +91,17 @@ class FileRequest:
         send: Send,
         registrars: re.Pattern[str] | None = None,
         ignored_variables: Collection[str] = (),
+        compilers: Collection[str] = (),
     ) -> None:
+        """`compilers` are the packages whose own reading of files and variables is not the user's."""
         self._first: int = request["first"]
         self._send = send
         path = request["path"]
         self.source = Source(path, request["text"] if "text" in request else read_text(path))
         self.project = Project(path, self.source, registrars)
         self.project.install()
-        self._variables = watch_inputs(self.project.dependencies, ignored_variables)
+        self.project.factories = {name: json.loads(arguments) for name, arguments in request["factories"]}
+        self._watch = Watch(self.project, compilers, ignored_variables)
         self.module = self.project.open(path)
 
     def answer(self, sites: Sequence[_Site], check: Callable[[_Site], Iterable[Message]]) -> None:
@@ -107,11 +110,6 @@ class FileRequest:
             self._send(Started(index))
             for message in check(sites[index]):
                 self._send(message)
-        files = (vars(module).get("__file__") for module in list(sys.modules.values()) if hasattr(module, "__dict__"))
-        imported = {file for file in files if isinstance(file, str) and not is_installed(file)}
-        self._send(
-            Read(sorted(file for file in self.project.dependencies | imported if not file.startswith(_OWN_FOLDER)))
-        )
-        if self._variables:
-            names = ", ".join(sorted(self._variables))
-            self._send(Noted(f"its kernels depend on the environment ({names})", transient=True))
+        self._send(Read(self._watch.files()))
+        if unwatchable := self._watch.unwatchable():
+            self._send(Noted(f"not cached, since its kernels depend on {', '.join(unwatchable)}", transient=True))

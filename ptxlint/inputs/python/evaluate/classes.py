@@ -1,0 +1,127 @@
+"""Follows an instance to its class, its bases, its constructor's call and the statements that set its attributes."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from .calls import scopes_around, scopes_of
+from .scopes import Origin, Scope
+from .source import last_name
+from .steps import Step
+
+Follow = Callable[[Origin], list[Origin]]
+"""`Tracer.origins`."""
+
+
+class Construction(NamedTuple):
+    bodies: list[Scope]
+    """Of the class and of those of its bases that are the user's, in the order in which attributes are looked up."""
+    call: Origin | None
+
+
+def constructed_by(call: Origin, follow: Follow) -> Construction | None:
+    if isinstance(call.node, ast.Call):
+        callee = follow(Origin(call.node.func, call.scope))[0]
+        if isinstance(callee.node, ast.ClassDef):
+            return Construction(bodies_of(callee.scope.child(callee.node), follow), call)
+    return None
+
+
+def bodies_of(body: Scope, follow: Follow, derived: tuple[Scope, ...] = ()) -> list[Scope]:
+    assert isinstance(body.node, ast.ClassDef) and body.parent
+    found = [body]
+    for base in body.node.bases:
+        node, home = follow(Origin(base, body.parent))[0]
+        if isinstance(node, ast.ClassDef) and home.child(node) not in (body, *derived):
+            found += bodies_of(home.child(node), follow, (body, *derived))
+    # A base that several classes share comes after all of them.
+    return list(dict.fromkeys(reversed(found)))[::-1]
+
+
+def construction_of(method: Scope, follow: Follow) -> Construction:
+    """Of the instance that `method` runs on: the receiver of its call, or else the first that the file makes."""
+    body = method.parent
+    assert body
+    if method.call and isinstance(method.call.node, ast.Call):
+        callee, caller = method.call.node.func, method.call.scope
+        receiver = getattr(callee, "value", callee)
+        if caller.instance_name and last_name(getattr(receiver, "func", receiver)) in (caller.instance_name, "super"):
+            made = [construction_of(caller, follow)]
+        else:
+            calls = [method.call, *follow(Origin(receiver, caller))]
+            made = [each for call in calls if (each := constructed_by(call, follow))]
+        if known := next((each for each in made if body in each.bodies), None):
+            return known
+    module = method.module
+    family = [body, *subclasses(body, follow)]
+    names = {getattr(each.node, "name", "") for each in family}
+    for call in module.source.calls:
+        if last_name(call.func) in names and all(owner is not body.node for owner in module.source.enclosing(call)):
+            known = constructed_by(Origin(call, scopes_around(module, call, 1)[0]), follow)
+            if known and body in known.bodies:
+                return known
+    return Construction(bodies_of(body, follow), None)
+
+
+def subclasses(body: Scope, follow: Follow) -> list[Scope]:
+    """Those that are defined beside it."""
+    home = body.parent
+    assert home
+    others = [home.child(step.node) for step in home.steps if isinstance(step.node, ast.ClassDef)]
+    return [other for other in others if other is not body and body in bodies_of(other, follow)]
+
+
+def assignments(made: Construction, attribute: str, method: Scope | None) -> Iterator[tuple[Step, Scope, ast.expr]]:
+    """Each statement that sets `self.attribute`, with its scope and target: in `method`, in `__init__`, elsewhere."""
+    scopes = [*filter(None, [method]), *_constructors(made)]
+    seen = {scope.node for scope in scopes}
+    for body in made.bodies:
+        for node in body.node.body:
+            if isinstance(node, ast.FunctionDef) and node not in seen and attribute in map(last_name, ast.walk(node)):
+                scopes.append(next(scopes_of(body.module, node, 1)))
+    for scope in dict.fromkeys(scopes):
+        for step in reversed(scope.steps):
+            if isinstance(step.node, ast.Assign | ast.AnnAssign) and step.node.value:
+                for part in ast.walk(step.node):
+                    match part:
+                        case ast.Attribute(ast.Name(owner), name, ast.Store()):
+                            if (owner, name) == (scope.instance_name, attribute):
+                                yield step, scope, part
+
+
+def is_placeholder(step: Step) -> bool:
+    """`self.x = None` holds the place of what another method sets."""
+    return getattr(getattr(step.node, "value", None), "value", ...) is None
+
+
+def _constructors(made: Construction) -> Iterator[Scope]:
+    call = made.call
+    for body in made.bodies:
+        for node in body.node.body:
+            if isinstance(node, ast.FunctionDef) and node.name == "__init__":
+                scope = body.child(node, call)
+                yield scope
+                calls = (each for each in ast.walk(node) if isinstance(each, ast.Call))
+                call = next((Origin(each, scope) for each in calls if last_name(each.func) == "__init__"), None)
+
+
+def field_argument(made: Construction, name: str) -> Origin | None:
+    """What the constructor's call passes for a field of a dataclass or a NamedTuple."""
+    if not made.call or not isinstance(made.call.node, ast.Call) or name not in (fields := field_names(made)):
+        return None
+    call = made.call.node
+    given = {item.arg: item.value for item in call.keywords}
+    if not any(isinstance(item, ast.Starred) for item in call.args):
+        given.update(zip(fields, call.args, strict=False))
+    return Origin(given[name], made.call.scope) if name in given else None
+
+
+def field_names(made: Construction) -> list[str]:
+    if any(body.binds("__init__") for body in made.bodies):
+        return []
+    annotated = (node for body in reversed(made.bodies) for node in body.node.body if isinstance(node, ast.AnnAssign))
+    return list(
+        dict.fromkeys(last_name(node.target) for node in annotated if "ClassVar" not in ast.unparse(node.annotation))
+    )

@@ -1,0 +1,117 @@
+"""Finds the launches of one kernel, and what they and its annotations tell of its arguments."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Callable, Iterator, Sequence
+from types import FunctionType, ModuleType
+
+from ..evaluate.modules import Project
+from ..evaluate.scopes import Namespace, Origin, Scope, lineage
+from ..signature.arguments import Argument, annotated
+from ..signature.functions import definition_of, outer_names, outer_value, parameter_names
+from ..signature.launches import Constant, LaunchSite, find_launches, passed_arguments, read_launch
+from ..signature.reader import ArgumentReader
+from ..signature.usage import find_uses
+from ..worker.messages import SeenLaunch
+from .backend import Kernel
+from .sites import Site
+from .variants import Call
+
+_OPT_IN = r"(?i)max_?dynamic_?shared"
+
+
+class Launches:
+    def __init__(self, project: Project, module: Scope) -> None:
+        self._project = project
+        self._module = module
+        self._tracer = project.tracer
+        self._sites: dict[Scope, list[LaunchSite]] = {}
+        self.reader = ArgumentReader(self._tracer)
+
+    def calls(self, site: Site, kernel: Kernel, scopes: list[Scope], functions: Sequence[FunctionType]) -> list[Call]:
+        """`scopes` make the kernel, and `functions` are it and all that it calls."""
+        declared = annotated_arguments(
+            kernel.function, lambda node: self._tracer.origins(Origin(node, scopes[0]))[0].node
+        )
+        constants = [constant for function in functions for constant in _constants(function)]
+        calls = []
+        for launch in self._find(site, scopes):
+            passed = self._types(launch, kernel.function)
+            arguments = (
+                first if first.is_complete else second.completed_by(first)
+                for first, second in zip(declared, passed, strict=True)
+            )
+            seen = read_launch(launch, self._project, constants)
+            calls.append(Call(tuple(arguments), tuple(self._with_opt_in(each, kernel) for each in seen)))
+        return calls or [Call(declared)]
+
+    def _find(self, site: Site, scopes: list[Scope]) -> list[LaunchSite]:
+        """Those in the file and in the callers of its factory; failing that, those in the files around it."""
+        itself = {origin for scope in scopes for origin in self._tracer.origins(Origin(site.node, scope.original))}
+        callers = (outer.call.scope.module for scope in scopes for outer in lineage(scope) if outer.call)
+        return self._among([self._module, *callers], itself) or self._among(
+            self._project.neighbours(rf"\b{re.escape(site.name)}(\[|\.forall)"), itself
+        )
+
+    def _among(self, modules: list[Scope], kernels: set[Origin]) -> list[LaunchSite]:
+        for module in modules:
+            if module not in self._sites:
+                self._sites[module] = find_launches(module, self._tracer)
+        launches = (launch for module in dict.fromkeys(modules) for launch in self._sites[module])
+        return [launch for launch in launches if not kernels.isdisjoint(launch.kernels)]
+
+    def _types(self, launch: LaunchSite, function: FunctionType) -> list[Argument]:
+        origins = passed_arguments(launch, self._tracer)
+        passed = [self.reader.read(*origin) for origin in origins or ()]
+        named, count = function.__code__.co_argcount, len(parameter_names(function))
+        if count > named and origins is not None:
+            passed[named:] = [Argument(items=tuple(passed[named:]))]
+        return passed if len(passed) == count else [Argument()] * count
+
+    def _with_opt_in(self, launch: SeenLaunch, kernel: Kernel) -> SeenLaunch:
+        """numba-cuda has no option for more dynamic shared memory, so a program has to ask the driver by name."""
+        if launch.shared_bytes and not kernel.backend.is_mlir:
+            return launch._replace(may_opt_in=bool(self._project.neighbours(_OPT_IN)))
+        return launch
+
+
+def _constants(function: FunctionType) -> Iterator[Constant]:
+    """The integers from outside that `function` is compiled with."""
+    definition, namespace = definition_of(function), function.__globals__
+    for name, *attributes in {tuple(chain) for chain in outer_names(function.__code__)}:
+        value = outer_value(function, name)
+        for attribute in attributes:
+            value = getattr(value, attribute, None) if isinstance(value, ModuleType) else None
+        if hasattr(type(value), "__index__") and not hasattr(value, "__len__"):
+            origin = None
+            if definition and isinstance(namespace, Namespace) and name not in function.__code__.co_freevars:
+                origin = _first_use(namespace.scope.original, definition.lineno, ".".join([name, *attributes]))
+            yield Constant(origin, int(value))
+
+
+def _first_use(scope: Scope, line: int, text: str) -> Origin | None:
+    for step in scope.steps:
+        if isinstance(step.node, ast.FunctionDef) and step.node.lineno == line:
+            nodes = (node for statement in step.node.body for node in ast.walk(statement))
+            uses = (node for node in nodes if isinstance(node, ast.Name | ast.Attribute) and ast.unparse(node) == text)
+            return next((Origin(use, scope.child(step.node)) for use in uses), None)
+    return None
+
+
+def annotated_arguments(
+    function: FunctionType, expand: Callable[[ast.AST], ast.AST] = lambda node: node
+) -> tuple[Argument, ...]:
+    """`expand` sees through an alias of a type."""
+    definition, count = definition_of(function), len(parameter_names(function))
+    parameters = [*definition.args.posonlyargs, *definition.args.args] if definition else []
+    written = [annotated(expand(item.annotation)) if item.annotation else Argument() for item in parameters]
+    written = (written + [Argument()] * count)[:count]
+    if all(item == Argument() for item in written):
+        return tuple(written)
+    # Numba ignores annotations, so `x: float` is often written of an array of floats.
+    return tuple(
+        Argument() if item.ndim == 0 and (use.ndim or use.fields) else item
+        for item, use in zip(written, find_uses(function), strict=True)
+    )
