@@ -9,6 +9,7 @@ from textwrap import dedent
 
 import pytest
 
+import ptxlint
 from ptxlint.core.errors import UsageError
 from ptxlint.core.settings import Settings
 from ptxlint.inputs.load import load
@@ -191,9 +192,11 @@ def test_a_broken_toolchain_is_reported_once_and_blames_no_kernel(environment):
     write(environment / "numba_cuda-0.1.dist-info/METADATA", "Name: numba-cuda\nVersion: 0.1\n")
     for name in ("a.py", "b.py"):
         write(name, f"{HEAD}S = 1\n{KERNEL}")
-    (error,) = check(python=str(environment.parents[2])).errors
+    report = check(python=str(environment.parents[2]))
+    said = ptxlint.render(report, "concise")
+    assert (report.exit_code, said.count("no Numba kernel was checked")) == (2, 1)
     version = "Python {}.{}.{}".format(*sys.version_info)
-    assert all(text in error.message for text in (version, "numba-cuda 0.1", "even an empty one", "no row_stack"))
+    assert all(text in said for text in (version, "numba-cuda 0.1", "even an empty one", "no row_stack"))
 
 
 def test_an_environment_with_numba_for_the_cpu_lends_only_its_other_packages(environment, monkeypatch):
