@@ -21,4 +21,5 @@ class Listing(NamedTuple):
     name: str
     block: str
     resources: str
+    occupancy: str
     rows: list[Row]

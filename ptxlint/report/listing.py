@@ -15,6 +15,7 @@ def render_listing(listing: Listing, style: Style) -> str:
         style.paint(f"kernel {listing.name}", "strong") + style.plain(f" in {listing.input}"),
         style.plain(f"  block {listing.block}"),
         style.plain(f"  {listing.resources}"),
+        *([style.plain(f"  {listing.occupancy}")] if listing.occupancy else []),
     ]
     shown = None
     for row in listing.rows:

@@ -25,6 +25,7 @@ _FOR_CHAIN = Advice(
     opencl=f"{_JOIN} `&` and `|` in place of `&&` and `||`",
     ptx=f"{_JOIN} `and.pred` and `or.pred`, and branch once",
 )
+_FOR_NESTED = Advice("if every test is safe to evaluate, compute them all first and branch once")
 _SELECTS = Advice("a select", cuda="`c ? a : b`", numba="`cuda.selp(c, a, b)`", opencl="`c ? a : b`", ptx="`selp`")
 _SHORT_CIRCUIT = re.compile(r"&&|\|\||\b(?:and|or)\b")
 _SELECT = re.compile(r"\?|\bselp\(")
@@ -114,6 +115,10 @@ def _for_short_arms(kernel: Kernel, branch: DivergentBranch) -> Words:
                 "each operand of this condition is a branch of its own, at which lanes part",
                 _FOR_CHAIN,
                 "stays a branch",
+            )
+        if not is_written_as_select(kernel, branch):
+            return Words(
+                "each of these tests is a branch of its own, at which lanes part", _FOR_NESTED, "stays a branch"
             )
     label = f"a branch around {counted(branch.longest + branch.shortest, 'instruction')}"
     is_select = is_written_as_select(kernel, branch)

@@ -41,6 +41,7 @@ for (int k = lane; k < columns; k += 32) sum += matrix[row * columns + k]; // on
 When the array is small enough to stay in L1, or when the rows have only a few elements in every launch.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -55,7 +56,7 @@ from ptxlint.core.finding import Evidence, Severity
 from ptxlint.core.language import Language
 from ptxlint.core.remedy import TransposeArray
 from ptxlint.ptx.model import Instruction
-from ptxlint.rules.causes import differs_from, listed, swapped_axes
+from ptxlint.rules.causes import differs_from, listed, source_text, swapped_axes
 from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
 from ptxlint.rules.wording import of_array, parameter_text
 
@@ -63,6 +64,7 @@ FAMILY = Family.MEMORY
 
 _COSTLY = 0.05
 _LARGEST_SPLIT_ELEMENT = 64
+_COMPUTES_INDEX = re.compile(r"\s*(?!for\b|if\b|while\b)[^=]*=.*(?:\*|<<)")
 _ADJACENT = "let neighbouring threads take neighbouring elements"
 _SHARE_A_ROW = "give each row to a warp, whose lanes step along it together"
 _CAUSES = {
@@ -114,8 +116,7 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
 
 def _decider(found: Uncoalesced) -> object:
     """The place of the load or the multiplication that parts the lanes. Unrolled copies share it."""
-    at = _deciding_instruction(found)
-    return (at.location.file, at.location.line) if at.location else None
+    return _line(_deciding_instruction(found))
 
 
 def _deciding_instruction(found: Uncoalesced) -> Instruction:
@@ -125,11 +126,26 @@ def _deciding_instruction(found: Uncoalesced) -> Instruction:
     return next((it for it in placed if it.location and it.location.line), found.site.access.instruction)
 
 
+def _place_of_cause(launched: Launched, group: list[Uncoalesced]) -> Instruction:
+    """The line that computes the index, or the one line that uses it, or else the line that reads the thread's."""
+    first, site = group[0], group[0].site.access.instruction
+    deciding = _deciding_instruction(first)
+    # A compiler gives what it hoists the line of the `for` or the `if` that it lands beside.
+    is_own_line = first.path.load is not None or _COMPUTES_INDEX.match(source_text(launched.kernel, deciding) or "")
+    if is_own_line and len({_decider(each) for each in group}) == 1:
+        return deciding
+    if len({_line(each.site.access.instruction) for each in group}) == 1:
+        return site
+    return launched.once(Paths).start(first.path, site) or site
+
+
+def _line(instruction: Instruction) -> tuple[int, int] | None:
+    return (instruction.location.file, instruction.location.line) if instruction.location else None
+
+
 def _cause(launched: Launched, group: list[Uncoalesced]) -> Decision:
     first, kernel = group[0], launched.kernel
-    at = _deciding_instruction(first)
-    if len({_decider(each) for each in group}) > 1:
-        at = launched.once(Paths).start(first.path, first.site.access.instruction) or at
+    at = _place_of_cause(launched, group)
     costliest_first = sorted(group, key=lambda each: -each.cost)
     arrays = {it: each for each in costliest_first if (it := kernel.aliasing.parameter(each.site.access)) and it.name}
     names = [parameter_text(array) for array in arrays]
@@ -197,7 +213,10 @@ def _diagnosis(launched: Launched, found: Uncoalesced, cause: Decision, is_warni
         name = parameter_text(parameter) if parameter else "a run-time stride"
         kind = "a row" if parameter and parameter.role in (Role.STRIDE, Role.EXTENT) else "a stride"
         message = f"neighbouring lanes of {subject} are {f'{kind} ({name})' if parameter else name} apart"
-        assumes = (f"{name if parameter else 'the run-time stride'} is not small",)
+        if found.pattern is Pattern.SHORT_ROWS:
+            label = f"up to {label}"
+        else:
+            assumes = (f"{name if parameter else 'the run-time stride'} is not small",)
         ranks = sorted(set(sectors[request.active].tolist()))
         lanes = tuple(None if sector is None else ranks.index(sector) for sector in request.lanes(sectors))
         evidence = evidence._replace(lanes=lanes, stride=f"{kind} ({name})" if parameter else name)

@@ -71,7 +71,7 @@ class DivergentBranch(NamedTuple):
         if self.lowering is not Lowering.BRANCH or first.effects + second.effects + first.loops + second.loops:
             return False
         if self.is_chain:
-            return self.longest < 3 * LONG_ARM
+            return self.division.is_by_data and self.longest < 3 * LONG_ARM
         skips_a_load = not self.is_two_sided and first.loads + second.loads > 0
         return self.longest < LONG_ARM and first.stores == second.stores and not skips_a_load
 

@@ -60,8 +60,7 @@ class Uncoalesced(NamedTuple):
         """It holds whatever the data and the arguments are, unless a row has one element."""
         if self.pattern is Pattern.SCATTERED:
             return not self.site.taint & (MADE_UP | SMOOTH)
-        is_by_mask = self.path.has_made_up_mask and self.path.run_time_factor is None
-        return self.pattern in (Pattern.ROWS, Pattern.FIELDS, Pattern.SPARSE_ROWS) and not is_by_mask
+        return self.pattern in (Pattern.ROWS, Pattern.FIELDS, Pattern.SPARSE_ROWS)
 
 
 class Sectors:
@@ -142,7 +141,7 @@ class Sectors:
             return Pattern.SPARSE_ROWS if is_own_row else Pattern.GATHER
         if request.step <= site.width:
             return Pattern.NARROW
-        if site.taint & SMOOTH or not (request.is_regular or path.scalings[1:] or path.run_time_factor):
+        if site.taint & SMOOTH or not (request.is_regular or path.run_time_factor):
             return Pattern.SCATTERED
         if path.run_time_factor is not None:
             return self._run_time_pattern(site, path)

@@ -42,7 +42,9 @@ from ptxlint.analysis.dryrun.taint import (
 from ptxlint.analysis.dryrun.trace import Mask, Sync, Touch, Trace, Visit, varies_in_a_warp
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.ranges.counters import is_range_select
 from ptxlint.analysis.threads.vectors import WARP_SIZE
+from ptxlint.core.language import Language
 from ptxlint.ptx.model import Group
 from ptxlint.ptx.opcodes import Form, Kind
 
@@ -156,6 +158,8 @@ class Machine:
 
     def _select(self, value: Value) -> Register:
         (yes, yes_taint), (no, no_taint), (condition, taint) = map(self.read, value.args)
+        if taint & PER_LANE and self._program.kernel.language is Language.NUMBA and is_range_select(value):
+            return yes, yes_taint
         chosen = np.count_nonzero(condition)
         if chosen in (0, condition.size) and not taint & PER_LANE:
             return (yes, yes_taint | as_choice(taint)) if chosen else (no, no_taint | as_choice(taint))

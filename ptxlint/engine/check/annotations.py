@@ -6,18 +6,21 @@ from typing import NamedTuple
 from ptxlint.analysis.cost.atomics import contended_atomics
 from ptxlint.analysis.cost.banks import Banks
 from ptxlint.analysis.cost.branches import divergent_branches
+from ptxlint.analysis.cost.occupancy import occupancy_of
 from ptxlint.analysis.cost.paths import Paths
 from ptxlint.analysis.cost.sectors import Sectors
 from ptxlint.analysis.cost.splits import Decider, divisions
 from ptxlint.analysis.cost.traffic import Site, Traffic, worst_request
 from ptxlint.analysis.cost.trips import uneven_loops
 from ptxlint.analysis.cost.work import Work
+from ptxlint.analysis.dryrun.run import dry_run
 from ptxlint.analysis.dryrun.taint import ATOMIC, LANE_DATA, UNKNOWN
 from ptxlint.analysis.ir.arms import Lowering
 from ptxlint.analysis.ir.graph import Block
-from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.kernel import Launched
 from ptxlint.ptx.model import Instruction
-from ptxlint.rules.wording import parameter_text
+from ptxlint.rules.causes import listed
+from ptxlint.rules.wording import counted, parameter_text
 
 _DECIDERS = {
     Decider.NOTHING: "no warp splits",
@@ -62,13 +65,24 @@ def block_counts(launched: Launched) -> Iterator[tuple[Instruction, str]]:
             yield first, f"runs {times} a warp, {share}" if runs else "was not run"
 
 
-def resources(kernel: Kernel) -> str:
-    machine = kernel.machine
+def resources(launched: Launched) -> str:
+    machine = launched.kernel.machine
     if machine is None:
         return "registers, stack, spills and shared memory are not known without ptxas"
     spills = f"{machine.spill_store_bytes} bytes of spill stores and {machine.spill_load_bytes} of spill loads"
     memory = f"{machine.stack_bytes} bytes of stack, {spills}, {machine.shared_bytes} bytes of shared memory"
     return f"{machine.registers} registers, {memory}"
+
+
+def occupancy(launched: Launched) -> str:
+    """Empty without ptxas, and on an architecture whose limits are not known."""
+    found, machine = occupancy_of(launched), launched.kernel.machine
+    if found is None or machine is None:
+        return ""
+    resident = f"{counted(found.blocks, 'block')} and {found.warps} of {found.most_warps} warps on an {machine.arch} SM"
+    has_dynamic = any(it.variable.is_dynamic_shared for it in launched.once(dry_run).variables.values())
+    doubt = ", not counting dynamic shared memory" if has_dynamic and launched.launch.shared_bytes is None else ""
+    return f"occupancy {found.warps / found.most_warps:.0%}: {resident}, limited by {listed(found.limits)}{doubt}"
 
 
 def _percent(share: float) -> str:
@@ -111,7 +125,7 @@ def _branch(launched: Launched, block: Block) -> Annotation:
     elif division.decider is Decider.INDEX:
         branch = launched.once(divergent_branches).get(block)
         side = branch.body if branch else int(block.loop is None or block.successors[1] in block.loop)
-        split, lanes = f"splits {division.share:.0%} of warps", division.lanes(side)
+        split, lanes = f"splits {_percent(division.share)} of warps", division.lanes(side)
     else:
         split = _DECIDERS[division.decider]
     kind = "loop exit" if block.is_loop_exit else "branch"

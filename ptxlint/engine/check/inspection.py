@@ -8,7 +8,7 @@ from ptxlint.core.errors import InputError
 from ptxlint.core.listing import Listing, Row
 from ptxlint.core.report import Unchecked
 from ptxlint.core.settings import Settings
-from ptxlint.engine.check.annotations import Annotation, annotate, block_counts, resources
+from ptxlint.engine.check.annotations import Annotation, annotate, block_counts, occupancy, resources
 from ptxlint.engine.check.context import Context
 from ptxlint.engine.check.outcome import Outcome
 from ptxlint.inputs.load import load
@@ -51,4 +51,6 @@ def _listing(context: Context, function: Function) -> Listing:
         elif text.endswith(":") or text.startswith((".func", ".visible .func", ".weak .func")):
             rows.append(Row(number, text))
     block = shape_text(launched.shape) + ("" if launched.is_known else " (assumed; --block sets it)")
-    return Listing(context.unit.input, context.display_name(function), block, resources(kernel), rows)
+    return Listing(
+        context.unit.input, context.display_name(function), block, resources(launched), occupancy(launched), rows
+    )
