@@ -10,9 +10,9 @@ A cause is a warning if it wastes a twentieth of its kernel's work or more, and 
 constant stride, a run-time stride beside an index that steps through single elements (in `row * ld + k`, `ld` is not
 1), and a loop over each thread's own row of a sparse matrix.
 
-The rest are notes: cold code, a bare `i * inc`, gathers, the rows of a narrow block, and records of up to 32 bytes
-of which a thread uses all. It is silent on broadcasts, on permutations and small offsets, and on what `split-access`
-explains.
+The rest are notes: cold code, a bare `i * inc`, gathers, the rows of a narrow block, and records of a few numbers,
+in one sector, of which a thread uses all. It is silent on broadcasts, on permutations and small offsets, and on
+what `split-access` explains.
 
 ## Why it matters
 

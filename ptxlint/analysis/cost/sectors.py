@@ -74,7 +74,18 @@ class Sectors:
 
     @cached_property
     def uncoalesced(self) -> list[Uncoalesced]:
-        return list(self._find())
+        found = list(self._find())
+        # A stride that parts long rows in one access is no smaller in another.
+        row_lengths = {self._stride(each) for each in found if each.pattern is Pattern.ROWS} - {()}
+        return [
+            each._replace(pattern=Pattern.ROWS)
+            if each.pattern is Pattern.INCREMENT and self._stride(each) in row_lengths
+            else each
+            for each in found
+        ]
+
+    def _stride(self, found: Uncoalesced) -> tuple[Parameter, ...]:
+        return tuple(self.stride_parameters(found.path))
 
     def stride_parameters(self, path: Path) -> list[Parameter]:
         """Those by which the lanes' index is multiplied, in the order of the multiplications."""
@@ -146,7 +157,7 @@ class Sectors:
         if path.run_time_factor is not None:
             return self._run_time_pattern(site, path)
         is_used_up = self._walks(site) or self._uses_what_lies_between(site, request)
-        if request.step > SECTOR_BYTES:
+        if request.step > SECTOR_BYTES or request.step == SECTOR_BYTES >= _MOST_COLUMNS * site.width:
             return Pattern.ROWS if is_used_up or len(path.scalings) > 1 else Pattern.FIELDS
         return Pattern.SHORT_ROWS if is_used_up else Pattern.FIELDS
 

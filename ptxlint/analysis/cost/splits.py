@@ -8,10 +8,10 @@ import numpy as np
 
 from ptxlint.analysis.cost.frequency import Frequency
 from ptxlint.analysis.dryrun.run import dry_run
-from ptxlint.analysis.dryrun.taint import ATOMIC, LANE_DATA, SMOOTH, UNKNOWN
+from ptxlint.analysis.dryrun.taint import ATOMIC, CHOSEN, DATA, LANE_DATA, SMOOTH, UNKNOWN
 from ptxlint.analysis.dryrun.trace import Branch, Mask
 from ptxlint.analysis.ir.graph import Block
-from ptxlint.analysis.ir.predicates import comparisons
+from ptxlint.analysis.ir.predicates import comparisons, without_negations
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.threads.vectors import WARP_SIZE
@@ -72,21 +72,27 @@ def divisions(launched: Launched) -> dict[Block, Division]:
     for event in trace.events:
         if isinstance(event, Branch) and not frequency.is_at_edge(event.visit):
             events[event.visit.block].append(event)
-    found = {}
-    for block, own in events.items():
-        taint = 0
-        for event in own:
-            taint |= event.taint
-        decider = _decider(taint)
-        if decider is not Decider.INDEX and decider is not Decider.UNKNOWN and block.condition is not None:
-            tests = (
-                [it for it in comparisons(block.condition) if _decider(trace.values[it][1]) is decider]
-                if block.condition.op != "testp"
-                else [block.condition]
-            )
-            decider = Decider.SPECIAL if tests and all(map(_tests_for_special_value, tests)) else decider
-        found[block] = _divide(own[:: len(own) // _MOST_SAMPLED + 1], decider, frequency)
-    return found
+    return {
+        block: _divide(own[:: len(own) // _MOST_SAMPLED + 1], _who_decides(launched, block.condition, own), frequency)
+        for block, own in events.items()
+        if block.condition is not None
+    }
+
+
+def _who_decides(launched: Launched, condition: Value, events: list[Branch]) -> Decider:
+    values, taint = launched.once(dry_run).values, 0
+    for event in events:
+        taint |= event.taint
+    decider = _decider(taint)
+    if not taint & (DATA | SMOOTH):
+        return decider
+    tests = [it for it in comparisons(condition) if it in values] or [without_negations(condition).test]
+    if decider is Decider.INDEX:
+        # The dry run takes lanes that compare equal values to agree. After a choice by data, that may be chance.
+        is_chosen = any(values[side][1] & CHOSEN for test in tests for side in test.args if side in values)
+        return Decider.DATA if is_chosen and not launched.facts.lanes.of(condition).is_warp_uniform else decider
+    deciding = [test for test in tests if test in values and _decider(values[test][1]) is decider]
+    return Decider.SPECIAL if deciding and all(map(_tests_for_special_value, deciding)) else decider
 
 
 def _decider(taint: int) -> Decider:
