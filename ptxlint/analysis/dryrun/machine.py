@@ -31,6 +31,7 @@ from ptxlint.analysis.dryrun.taint import (
     DATA,
     LANE_DATA,
     LOADED,
+    OWN_DATA,
     PARAMETER,
     PER_LANE,
     POINTER,
@@ -186,7 +187,7 @@ class Machine:
             # Such as a matrix product, which mixes lanes in a way that is not followed.
             keys, taint = np.arange(self._lanes) + value.order, taint | UNKNOWN
         if value.op in ("tex", "tld4", "suld"):
-            taint |= DATA | LOADED * varies_in_a_warp(keys)
+            taint |= DATA | OWN_DATA | LOADED * varies_in_a_warp(keys)
         return made_up_data(keys, self._type_of(value)), taint if taint & DATA else taint | UNKNOWN
 
     def _type_of(self, value: Value) -> str:
@@ -290,15 +291,16 @@ class Machine:
         is_uniform = not is_own and touch.space != "local" and not np.count_nonzero(touch.bases != touch.bases[0])
         addresses = (touch.bases[:1] if is_uniform else touch.bases) + (access.offset + field * (code.bits // 8))
         if access.kind is Kind.ATOMIC:
-            return made_up_data(addresses, code.type) + np.cumsum(touch.mask), DATA | ATOMIC
+            return made_up_data(addresses, code.type) + np.cumsum(touch.mask), DATA | OWN_DATA | ATOMIC
         if touch.space not in ("shared", "local") or access.form is not Form.SCALAR or code.bits > 64:
-            taint = DATA | touch.taint & (ATOMIC | UNKNOWN) | LOADED * is_own
+            taint = DATA | touch.taint & (ATOMIC | UNKNOWN) | LOADED * is_own | OWN_DATA * (not is_uniform)
             taint |= ATOMIC * (not access.is_plain and touch.space == "global")
             return made_up_data(addresses, self._type_of(result), self._inputs.data_range), taint
         numbers, taint = self._memory(touch.space).load(addresses, code.bits // 8, touch.mask)
         taint |= touch.taint & ~SCALED | DATA * bool(touch.visit.detour)
         if touch.space == "shared":
             taint = taint | LOADED * bool(taint & DATA and not taint & CHOSEN) if is_own else taint & ~PER_LANE
+            taint = taint & ~OWN_DATA if is_uniform else taint | OWN_DATA * bool(taint & DATA)
         return _extended(numbers, access.value), taint
 
     def _write(self, touch: Touch, has_data: bool) -> None:

@@ -17,6 +17,8 @@ SCALED = 32
 """Something that differs within a warp was multiplied by a made-up or loaded number."""
 BOUND = 64
 """A made-up parameter was tested, other than by a tail guard such as `i < n`, which holds in every full block."""
+OWN_DATA = 2048
+"""Data that is not the same for the whole block, though it may be for each warp."""
 
 # The rest say why the lanes of a warp differ. A comparison drops them if its operands are equal across each warp.
 LOADED = 128

@@ -28,6 +28,8 @@ _UNUSUAL: _Choices = {
     2: [(32, 4), (16, 8), (8, 8), (128, 2)],
     3: [(8, 8, 4), (4, 4, 4)],
 }
+_PLANES = [(x, y) for x in (32, 64, 16, 128, 8, 256) for y in (8, 4, 16, 2, 32, 1)]
+_ANY: _Choices = {0: [], 1: [(x,) for x in (64, 512, 1024, 32)], 2: [*_PLANES], 3: [*_PLANES, (8, 8, 4), (4, 4, 4)]}
 _MOST_SUGGESTED = 3
 
 
@@ -64,17 +66,18 @@ class Guesses:
         usual = (self._under(shape) for shape in self._usual if shape != self.first.shape)
         return [each for each in usual if self._fits_as_well(each)] if self.first.shape in self._usual else []
 
-    @cached_property
-    def doubts(self) -> list[Launched]:
-        """Less likely shapes. A fault that one of them removes is only a note."""
-        if self._expects_several_warps:
-            shapes = [shape for shape in self._suggested if prod(shape) > WARP_SIZE]
-        else:
-            shapes = [*self._suggested, *self._filled([(WARP_SIZE,)])]
-        tried = {each.shape for each in (self.first, *self.others)}
-        return [
-            it for shape in dict.fromkeys(shapes) if shape not in tried and self._fits_as_well(it := self._under(shape))
-        ]
+    def doubts(self) -> Iterator[Launched]:
+        """Less likely shapes that suit the kernel's shared arrays as well. A fault that one of them removes is a note."""
+        rank, tried = self._known.count(None), {each.shape for each in (self.first, *self.others)}
+        any_shapes = self._filled(_ANY[rank]) if self._kernel.once(uses_shared_memory) else self._filled([(WARP_SIZE,)])
+        fewest = WARP_SIZE + self._expects_several_warps
+        for shape in dict.fromkeys([*self._suggested, *any_shapes]):
+            if shape not in tried and prod(shape) >= fewest and self._fits_as_well(self._under(shape)):
+                yield self._under(shape)
+
+    def fits_better(self, launched: Launched) -> bool:
+        """If so, the first guess was wrong."""
+        return self._kernel.once(uses_shared_memory) and launched.once(_misfit) < self.first.once(_misfit)
 
     def _under(self, shape: BlockShape) -> Launched:
         if shape not in self._launched:
@@ -126,7 +129,7 @@ class Guesses:
         kernel = self._kernel
         has_barrier = any("warp" not in it.opcode.qualifiers for it in kernel.values_of("bar", "barrier"))
         takes_warp_index = any(it.args[1].op == "const" and it.args[1].number == 5 for it in kernel.values_of("shr"))
-        return has_barrier or takes_warp_index or self._known.count(None) != 1
+        return has_barrier or takes_warp_index or self._known.count(None) > 1
 
     def _filled(self, choices: Sequence[tuple[int, ...]], *, bounded: bool = True) -> list[BlockShape]:
         """Each choice gives the open axes in order. Shapes that CUDA or the kernel's bound refuses are left out."""

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from ptxlint.analysis.dryrun.taint import ATOMIC, BOUND, DATA, LANE_DATA, PARAMETER, UNKNOWN
+from ptxlint.analysis.dryrun.taint import ATOMIC, BOUND, DATA, LANE_DATA, LOADED, OWN_DATA, PARAMETER, UNKNOWN
 from ptxlint.analysis.dryrun.trace import Branch, Touch, Trace
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.kernel import Launched
@@ -91,10 +91,14 @@ class _Judge:
         kinds = {access.kind for access in pair}
         if Kind.LOAD in kinds and any("cas" in access.value.opcode.qualifiers for access in pair):
             return None
-        if first.taint & LANE_DATA and second.taint & LANE_DATA:
-            is_update = pair[0][4:6] == pair[1][4:6] and kinds == {Kind.LOAD, Kind.STORE} and pair[0].kind is Kind.LOAD
-            return Support.BY_DATA if is_update else None
-        if addresses & ATOMIC and Kind.LOAD not in kinds:
+        if first.taint & OWN_DATA and second.taint & OWN_DATA:
+            is_update = (
+                (pair[0].base, pair[0].offset) == (pair[1].base, pair[1].offset)
+                and kinds == {Kind.LOAD, Kind.STORE}
+                and pair[0].kind is Kind.LOAD
+            )
+            return Support.BY_DATA if is_update and first.taint & LOADED else None
+        if kinds == {Kind.STORE} and addresses & OWN_DATA:
             return None
         is_off_path = first.visit.detour not in (0, *run.trace.data_detours)
         if is_off_path and addresses & (PARAMETER | DATA):

@@ -48,12 +48,16 @@ def _under_each_guess(rule: Rule, check: _Check, guesses: Guesses) -> Iterator[S
 
 def _doubted(check: _Check, guesses: Guesses, found: list[Diagnosis]) -> list[Diagnosis]:
     removers: dict[object, Launched] = {}
-    for doubt in guesses.doubts if any(each.severity is not Severity.NOTE for each in found) else ():
+    for doubt in guesses.doubts() if any(each.severity is not Severity.NOTE for each in found) else ():
         again = _by_instruction(check, doubt)
         removers = {each.at: doubt for each in found if each.at not in again} | removers
+        if all(each.at in removers or each.severity is Severity.NOTE for each in found):
+            break
     doubted = []
     for each in found:
         remover = removers.get(each.at)
+        if remover and guesses.fits_better(remover):
+            continue
         text = f"a block of {shape_text(remover.shape)} has no such fault" if remover else "the block is a guess"
         evidence = (*each.evidence, Evidence("note", f"{text}: {_STATE_THE_BLOCK}"))
         doubted.append(each._replace(severity=Severity.NOTE if remover else each.severity, evidence=evidence))
