@@ -62,6 +62,11 @@ class Location:
         self.column = column
         self.inlined_at = inlined_at
 
+    @property
+    def lines(self) -> tuple[tuple[int, int], ...]:
+        """The file and line of each frame of the chain."""
+        return tuple((frame.file, frame.line) for frame in self.chain())
+
     def chain(self) -> list["Location"]:
         """This one, then each call site outward."""
         chain = [self]

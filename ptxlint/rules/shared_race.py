@@ -117,7 +117,7 @@ def _diagnosis(launched: Launched, race: SharedRace, *, in_one_warp: bool) -> Di
         return f"{other.thread} {other.action} {element} on line {second_line}{when}, while {hazard}"
 
     message, advice = _message(conflict, subject, in_one_warp), _advice(race, missing)
-    severity = Severity.NOTE if race.support in (Support.ONE_SIZE, Support.BY_DATA) else Severity.WARNING
+    severity = Severity.NOTE if race.support in (Support.SOME_VALUES, Support.BY_DATA) else Severity.WARNING
     if (
         race.support is Support.CERTAIN
         and not conflict.is_within_a_warp
@@ -180,16 +180,12 @@ def _advice(race: SharedRace, missing: Advice) -> Advice:
 
 def _is_one_statement(conflict: Conflict) -> bool:
     first, second = conflict.first.touch, conflict.second.touch
-    places = {_line(it.access.instruction.location) for it in (first, second)}
+    places = {it and it.lines for it in (first.access.instruction.location, second.access.instruction.location)}
     is_update = (first.access.kind, second.access.kind) == (
         Kind.LOAD,
         Kind.STORE,
     ) and first.visit.round is second.visit.round
-    return is_update and len(places) == 1 and () not in places
-
-
-def _line(location: Location | None) -> tuple[tuple[int, int], ...]:
-    return tuple((frame.file, frame.line) for frame in location.chain()) if location else ()
+    return is_update and len(places) == 1 and None not in places
 
 
 def _outside_helpers(place: Instruction, earlier: Instruction) -> Instruction | Location:

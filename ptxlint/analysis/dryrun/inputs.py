@@ -44,7 +44,7 @@ class Inputs(NamedTuple):
     with_data: bool = False
     """Also compute all that is stored, which most questions do not need."""
     data_range: int = DATA_RANGE
-    """The integers in global memory are below this power of two."""
+    """The integers in global memory are from 1 to this power of two."""
     poison: Poison | None = None
 
 

@@ -130,6 +130,8 @@ class Machine:
         if value.op not in _PRODUCTS:
             if taint & PER_LANE and not taint & ATOMIC and not any(map(varies_in_a_warp, operands)):
                 taint &= ~PER_LANE
+            # A lane's own data is arbitrary already.
+            taint &= ~UNKNOWN if taint & LOADED else -1
             return taint | BOUND if taint & (PARAMETER | BLOCK) == PARAMETER else taint
         if not taint & SCALED and not value.opcode.is_float:
             for factor, index in ((0, 1), (1, 0)):

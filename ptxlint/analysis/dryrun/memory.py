@@ -41,7 +41,7 @@ def made_up_data(keys: Array, type: str, limit: int = DATA_RANGE) -> Array:
         return address
     if type == "pred":
         return noise & 1
-    noise &= limit - 1
+    noise = (noise & limit - 1) + 1
     return writer(type)(noise) if type[1:] == "8" else noise
 
 

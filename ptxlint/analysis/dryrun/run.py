@@ -70,6 +70,8 @@ class _Run:
         self._kernel = program.kernel
         self._trace = Trace(inputs, program.layout.placed)
         self._machine = Machine(program, self._trace)
+        lanes = self._machine.everyone.size
+        self._all_and_none: tuple[Mask, Mask] = np.ones(lanes, np.bool_), np.zeros(lanes, np.bool_)
         self._waiting: dict[Block, _Flow] = {}
         self._queue: list[tuple[float, int]] = []
         self._visited: dict[Block, int] = {}
@@ -87,6 +89,7 @@ class _Run:
         while self._queue:
             block = blocks[heappop(self._queue)[1]]
             self._run_block(block, self._waiting.pop(block))
+        self._kernel.budgets["dry runs"].spend(self._steps)
         return self._trace
 
     def _run_block(self, block: Block, flow: _Flow) -> None:
@@ -135,32 +138,37 @@ class _Run:
     def _branch(self, visit: Visit, condition: Value, conditions: dict[Block, int]) -> None:
         block, mask = visit.block, visit.mask
         decision, taint = self._machine.read(condition)
-        taken = self._machine.spread(decision.astype(np.bool_, copy=False))
-        event = Branch(visit, mask, visit.control, taken, taint)
+        if decision.size == 1:
+            sides = self._all_and_none if decision[0] else self._all_and_none[::-1]
+        else:
+            sides = (holds := decision.astype(np.bool_, copy=False)), ~holds
+        event = Branch(visit, mask, visit.control, sides[0], taint)
         self._trace.events.append(event)
         taint |= BOUND if taint & PARAMETER and block.is_loop_exit else 0
         if taint & ~conditions.get(block, 0):
             conditions = {**conditions, block: taint | conditions.get(block, 0)}
-        masks = [mask & taken, mask > taken]
-        is_by_data = bool(taint & (LANE_DATA | ATOMIC) or (taint & DATA and decision.size > 1 and _is_bound(condition)))
-        if is_by_data:
-            mays = [self._possible(visit.may, condition, holds)[0] for holds in (True, False)]
-        else:
-            mays = masks[:] if visit.may is mask else [visit.may & taken, visit.may > taken]
-        counts = [int(np.count_nonzero(side)) for side in masks]
+        is_by_data = decision.size > 1 and bool(taint & (LANE_DATA | ATOMIC) or (taint & DATA and _is_bound(condition)))
+        masks: list[Mask | None] = [mask, None] if decision[0] else [None, mask]
+        if decision.size > 1:
+            yes, no = mask & sides[0], mask & sides[1]
+            masks = [None, mask] if not np.count_nonzero(yes) else [yes, no] if np.count_nonzero(no) else [mask, None]
         loop, cut = block.loop, 0
         if loop is not None and (outward := [side not in loop for side in block.successors]).count(True) == 1:
             state, out = self._loops[loop], outward.index(True)
             state.note_exit(block, condition)
             state.run.taint |= taint
-            if counts[1 - out] and state.detour == visit.detour and state.is_forced_out_at(block):
+            if masks[1 - out] is not None and state.detour == visit.detour and state.is_forced_out_at(block):
                 event.is_forced, cut = True, UNKNOWN
-                counts[out], counts[1 - out], mays[out] = 1, 0, visit.may
+                masks[out], masks[1 - out] = mask, None
                 self._leave_out(state, visit)
-        for side, target in enumerate(block.successors):
-            if counts[side]:
-                narrowed = masks[side] if counts[1 - side] else mask
-                may = narrowed if visit.may is mask and not is_by_data else mays[side]
+        for side, (target, narrowed) in enumerate(zip(block.successors, masks, strict=True)):
+            if narrowed is not None:
+                if cut or decision.size == 1:
+                    may = visit.may
+                elif is_by_data:
+                    may = self._possible(visit.may, condition, holds=not side)[0]
+                else:
+                    may = narrowed if visit.may is mask else visit.may & sides[side]
                 self._follow(visit, target, _Flow(narrowed, may, conditions, {}, visit.detour), cut)
             elif taint and self._is_worth_a_detour(block, target):
                 self._detour(visit, condition, side, conditions, is_by_data=is_by_data)
@@ -186,6 +194,7 @@ class _Run:
         mask, is_doubtful = self._possible(visit.mask, condition, holds=not side)
         if mask.any():
             self._detours += 1
+            trace.forks[self._detours] = visit.detour, len(trace.events)
             if is_by_data and (not visit.detour or visit.detour in trace.data_detours):
                 trace.data_detours.add(self._detours)
             conditions = {**conditions, block: conditions[block] | UNKNOWN} if is_doubtful else conditions

@@ -134,6 +134,8 @@ class Trace:
     visits: list[Visit] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     loops: list[LoopRun] = field(default_factory=list)
+    forks: dict[int, tuple[int, int]] = field(default_factory=dict)
+    """For each detour, the one that it left (0 for none), and how many events there had been by then."""
     data_detours: set[int] = field(default_factory=set)
     """The detours that each lane's own data could take while the other threads go on as they did."""
     is_complete: bool = True

@@ -124,7 +124,6 @@ def _is_first_round(trace: Trace, round: Round | None) -> bool:
 
 
 def _same_source(one: Touch, other: Touch) -> bool:
-    """The two may be unrolled copies of one access."""
-    here, there = one.access.instruction.location, other.access.instruction.location
+    """With no line information, any access of its kind may be an unrolled copy."""
     is_alike = (one.space, one.access.kind) == (other.space, other.access.kind)
-    return is_alike and (here is None or there is None or (here.file, here.line) == (there.file, there.line))
+    return one.access.site == other.access.site if one.access.instruction.location else is_alike

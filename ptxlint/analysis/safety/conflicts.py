@@ -5,7 +5,8 @@ lanes of a warp that synchronises in between. A copy in flight conflicts with it
 do not conflict with each other, nor with the later loads of a warp that made one of them.
 """
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -58,9 +59,21 @@ class Conflicts:
             if not shared.reads[rows].all() and not shared.atomics[rows].all():
                 self._search(phase, number, rows)
 
-    def met(self, first: Access, second: Access) -> bool:
-        """The two ran in one phase."""
-        return any(first in phase and second in phase for phase in self._companions)
+    def shows(self, conflict: Conflict) -> bool:
+        """This run has the conflict too, perhaps between other unrolled copies."""
+        return _sites(conflict) in self._found_sites
+
+    def refutes(self, conflict: Conflict) -> bool:
+        """The two accesses ran in one phase here, and did not conflict."""
+        return not self.shows(conflict) and any(_sites(conflict) <= phase for phase in self._phase_sites)
+
+    @cached_property
+    def _found_sites(self) -> set[frozenset[Hashable]]:
+        return set(map(_sites, self.found.values()))
+
+    @cached_property
+    def _phase_sites(self) -> list[set[Hashable]]:
+        return [{access.site for access in phase} for phase in self._companions]
 
     def _search(self, phase: Phase, number: int, rows: Array) -> None:
         shared = self._shared
@@ -107,6 +120,10 @@ class Conflicts:
         return contested
 
 
+def _sites(conflict: Conflict) -> frozenset[Hashable]:
+    return frozenset((conflict.first.touch.access.site, conflict.second.touch.access.site))
+
+
 class _Records:
     """One for each touch of a contested cell by one thread, in the order of their rows."""
 
@@ -121,7 +138,7 @@ class _Records:
         self._writes = ~shared.reads[rows]
         self._sync_events = np.array([at for at, _ in phase.warp_syncs], np.int64)
         self._syncs_passed = np.cumsum([np.zeros_like(phase.threads), *(mask for _, mask in phase.warp_syncs)], axis=0)
-        stores = self._writes & ~shared.atomics[rows]
+        stores = self._writes & ~shared.atomics[rows] & ~shared.scattered[rows]
         has_several = self._differ(threads, stores)
         self.has_several_writers = bool(has_several.any())
         self._is_harmless = self._harmless(has_several) if self.has_several_writers else np.zeros_like(stores)

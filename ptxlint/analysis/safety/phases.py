@@ -4,6 +4,7 @@ A `cp.async` write belongs to every phase from its issue to the wait that covers
 barrier is left out from then on, since the run does not show where its later accesses fall.
 """
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -35,13 +36,35 @@ class Phase:
 
 
 def phases(kernel: Kernel, trace: Trace, shared: SharedCells) -> Iterator[Phase]:
-    """A detour is a run of its own, unless each lane's data could send some threads there beside the rest."""
+    """A detour is a run of its own, which takes over the open phase at its fork.
+
+    Where each lane's data could send some threads on the detour beside the rest, it is part of the main run.
+    """
     paths: dict[int, list[tuple[int, Event]]] = defaultdict(list)
     for at, event in enumerate(trace.events):
         if at in shared.rows_of or type(event) in (Sync, Gap):
             paths[0 if event.visit.detour in trace.data_detours else event.visit.detour].append((at, event))
-    for events in paths.values():
-        yield from _Cutter(kernel, shared, trace.visits[0].mask).cut(events)
+    for detour, events in paths.items():
+        if any(at in shared.rows_of for at, _ in events):
+            lead_in = _open_phase(kernel, trace, paths, detour)
+            yield from _Cutter(kernel, shared, trace.visits[0].mask).cut(lead_in + events)
+
+
+def _open_phase(
+    kernel: Kernel, trace: Trace, paths: dict[int, list[tuple[int, Event]]], detour: int
+) -> list[tuple[int, Event]]:
+    """The events since the last barrier before the detour began."""
+    found = []
+    while detour:
+        detour, fork = trace.forks[detour]
+        events = paths.get(detour, [])
+        for at, event in reversed(events[: bisect_left(events, fork, key=lambda each: each[0])]):
+            if isinstance(event, Sync) and (event.value.op == "cp" or is_block_barrier(kernel, event.value)):
+                return found[::-1]
+            if isinstance(event, Gap):
+                return found[::-1]
+            found.append((at, event))
+    return found[::-1]
 
 
 def is_block_barrier(kernel: Kernel, value: Value) -> bool:

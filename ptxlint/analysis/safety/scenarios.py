@@ -50,7 +50,7 @@ class Scenarios:
         return [self.sized(size) for size in sizes]
 
     def with_small_data(self, trace: Trace) -> Trace:
-        """Loaded integers are 0 or 1, which is in range as an index of anything."""
+        """Loaded integers are 1 or 2: in range as an index of nearly anything, and not empty as a count."""
         return self.run(trace.inputs._replace(data_range=2))
 
     def with_data(self, trace: Trace) -> Trace:

@@ -28,7 +28,7 @@ _UNUSUAL: _Choices = {
     2: [(32, 4), (16, 8), (8, 8), (128, 2)],
     3: [(8, 8, 4), (4, 4, 4)],
 }
-_PLANES = [(x, y) for x in (32, 64, 16, 128, 8, 256) for y in (8, 4, 16, 2, 32, 1)]
+_PLANES = [(x, threads // x) for threads in (256, 128, 64, 512, 1024) for x in (32, threads, 64, 16, 8) if x <= threads]
 _ANY: _Choices = {0: [], 1: [(x,) for x in (64, 512, 1024, 32)], 2: [*_PLANES], 3: [*_PLANES, (8, 8, 4), (4, 4, 4)]}
 _MOST_SUGGESTED = 3
 
@@ -67,7 +67,7 @@ class Guesses:
         return [each for each in usual if self._fits_as_well(each)] if self.first.shape in self._usual else []
 
     def doubts(self) -> Iterator[Launched]:
-        """Less likely shapes that suit the kernel's shared arrays as well. A fault that one of them removes is a note."""
+        """Less likely shapes that suit the shared arrays as well. A fault that one of them removes is a note."""
         rank, tried = self._known.count(None), {each.shape for each in (self.first, *self.others)}
         any_shapes = self._filled(_ANY[rank]) if self._kernel.once(uses_shared_memory) else self._filled([(WARP_SIZE,)])
         fewest = WARP_SIZE + self._expects_several_warps

@@ -8,6 +8,7 @@ import numpy as np
 
 from ptxlint.analysis.dryrun.memory import SHARED_WINDOW
 from ptxlint.analysis.dryrun.operations import Array
+from ptxlint.analysis.dryrun.taint import OWN_DATA
 from ptxlint.analysis.dryrun.trace import Placed, Touch, Trace
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.ptx.opcodes import Kind
@@ -47,6 +48,7 @@ class SharedCells:
         self.events = np.array([at for at, rows in self.rows_of.items() for _ in rows], np.int64)
         self.reads = np.array([touch.access.kind is Kind.LOAD for touch in self.touches], np.bool_)
         self.atomics = np.array([touch.access.kind is Kind.ATOMIC for touch in self.touches], np.bool_)
+        self.scattered = np.array([bool(touch.taint & OWN_DATA) for touch in self.touches], np.bool_)
         shared = [each for each in trace.variables.values() if each.variable.space == "shared"]
         ends = {each: each.address + (size_of(each, trace) or _LIKELY_DYNAMIC_BYTES) for each in shared}
         end = max(ends.values(), default=SHARED_WINDOW)

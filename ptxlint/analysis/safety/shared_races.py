@@ -13,7 +13,6 @@ from ptxlint.analysis.dryrun.taint import ATOMIC, BOUND, DATA, LANE_DATA, LOADED
 from ptxlint.analysis.dryrun.trace import Branch, Touch, Trace
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.kernel import Launched
-from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.safety.bounds import strays
 from ptxlint.analysis.safety.conflicts import Conflict, Conflicts
 from ptxlint.analysis.safety.protocols import unmodelled_protocols, uses_shared_memory
@@ -30,8 +29,8 @@ class Support(Enum):
     """Nothing was made up."""
     LIKELY = auto()
     """It survives changing what was."""
-    ONE_SIZE = auto()
-    """It shows at some made-up sizes only."""
+    SOME_VALUES = auto()
+    """It shows for only some of the made-up sizes or data."""
     BY_DATA = auto()
     """Data picks the threads or the address, and may never pick two alike."""
 
@@ -66,7 +65,9 @@ class _Judge:
         touches = [it for it in scenarios.interior.events if type(it) is Touch and it.space == "shared"]
         is_hidden = any(it.taint & PARAMETER or (it.visit.detour and it.control & PARAMETER) for it in touches)
         runs = [first]
-        if is_hidden or any(map(_rests_on_sizes, first.found.values())):
+        glimpses = [first, *([self._conflicts(scenarios.sized(scenarios.threads))] if is_hidden else [])]
+        suspects = (conflict for run in glimpses for conflict in run.found.values() if _could_be_race(conflict))
+        if any(_rests_on_sizes(conflict) or conflict not in first.found.values() for conflict in suspects):
             traces = [scenarios.interior, *scenarios.other_sizes()]
             best = min(misfit(scenarios, trace) for trace in traces)
             runs = [self._conflicts(trace) for trace in traces if misfit(scenarios, trace) == best]
@@ -75,7 +76,7 @@ class _Judge:
             for pair, conflict in run.found.items():
                 if pair not in seen and (run in runs or not _rests_on_sizes(conflict)):
                     seen.add(pair)
-                    if support := self._support(pair, conflict, run, runs):
+                    if support := self._support(conflict, run, runs):
                         yield SharedRace(conflict, run.trace, support)
 
     def _conflicts(self, trace: Trace) -> Conflicts:
@@ -83,44 +84,54 @@ class _Judge:
         conflicts = scenarios.of(Conflicts, trace)
         return scenarios.of(Conflicts, scenarios.with_data(trace)) if conflicts.needs_data else conflicts
 
-    def _support(
-        self, pair: tuple[Access, Access], conflict: Conflict, run: Conflicts, runs: list[Conflicts]
-    ) -> Support | None:
+    def _support(self, conflict: Conflict, run: Conflicts, runs: list[Conflicts]) -> Support | None:
         first, second = conflict.first.touch, conflict.second.touch
         addresses, controls = first.taint | second.taint, first.control | second.control
-        kinds = {access.kind for access in pair}
-        if Kind.LOAD in kinds and any("cas" in access.value.opcode.qualifiers for access in pair):
+        kinds = {first.access.kind, second.access.kind}
+        if not _could_be_race(conflict):
             return None
         if first.taint & OWN_DATA and second.taint & OWN_DATA:
-            is_update = (
-                (pair[0].base, pair[0].offset) == (pair[1].base, pair[1].offset)
-                and kinds == {Kind.LOAD, Kind.STORE}
-                and pair[0].kind is Kind.LOAD
-            )
-            return Support.BY_DATA if is_update and first.taint & LOADED else None
-        if kinds == {Kind.STORE} and addresses & OWN_DATA:
-            return None
-        is_off_path = first.visit.detour not in (0, *run.trace.data_detours)
+            return Support.BY_DATA
+        is_off_path = second.visit.detour not in (0, *run.trace.data_detours)
         if is_off_path and addresses & (PARAMETER | DATA):
             return None
+        support = Support.LIKELY
         if (addresses | controls) & DATA:
             small = self._conflicts(self._scenarios.with_small_data(run.trace))
-            if pair not in small.found and (addresses & DATA or small.met(*pair)):
+            if small.refutes(conflict) or (addresses & DATA and not small.shows(conflict)):
                 return None
-        support = Support.LIKELY
+            if not any(other.array == conflict.array and _could_be_race(other) for other in small.found.values()):
+                support = Support.SOME_VALUES
         if _rests_on_sizes(conflict) or run.trace.inputs.size is not None:
-            shown = sum(pair in each.found for each in runs)
-            against = sum(pair not in each.found and each.met(*pair) for each in runs)
+            shown, against = sum(each.shows(conflict) for each in runs), sum(each.refutes(conflict) for each in runs)
             if against >= shown:
                 return None
-            support = Support.LIKELY if shown > 1 and not against else Support.ONE_SIZE
+            support = support if shown > 1 and not against else Support.SOME_VALUES
         if _is_picked_by_data(conflict, kinds):
             return Support.BY_DATA
         between = run.trace.events[conflict.first.event : conflict.second.event]
         for event in between:
             controls |= event.taint if type(event) is Branch else 0
-        is_certain = self._scenarios.is_certain(addresses | controls) and not first.visit.detour
+        is_certain = self._scenarios.is_certain(addresses | controls) and not second.visit.detour
         return Support.CERTAIN if is_certain else support
+
+
+def _could_be_race(conflict: Conflict) -> bool:
+    """Made-up data makes indices collide that real data keeps apart. A load may start a compare-and-swap."""
+    first, second = conflict.first.touch, conflict.second.touch
+    one, other = first.access, second.access
+    if first.taint & OWN_DATA and second.taint & OWN_DATA:
+        is_update = (one.kind, other.kind) == (Kind.LOAD, Kind.STORE) and (one.base, one.offset) == (
+            other.base,
+            other.offset,
+        )
+        return is_update and bool(first.taint & LOADED)
+    if one.kind is other.kind is Kind.STORE:
+        return not (first.taint | second.taint) & OWN_DATA
+    return (
+        Kind.LOAD not in (one.kind, other.kind)
+        or "cas" not in one.value.opcode.qualifiers | other.value.opcode.qualifiers
+    )
 
 
 def _rests_on_sizes(conflict: Conflict) -> bool:

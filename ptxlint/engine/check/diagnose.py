@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from importlib import import_module
+from itertools import islice
 
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.safety.shapes import Guesses
@@ -12,6 +13,7 @@ from ptxlint.rules.rule import Diagnosis, Family, Rule, Unmodelled
 
 Said = Diagnosis | Unmodelled
 _Check = Callable[[Launched], Iterable[Said]]
+_MOST_DOUBTS = 10
 _STATE_THE_BLOCK = "state the block with `--block`, or under `[kernels.NAME]` in the configuration"
 
 
@@ -48,7 +50,9 @@ def _under_each_guess(rule: Rule, check: _Check, guesses: Guesses) -> Iterator[S
 
 def _doubted(check: _Check, guesses: Guesses, found: list[Diagnosis]) -> list[Diagnosis]:
     removers: dict[object, Launched] = {}
-    for doubt in guesses.doubts() if any(each.severity is not Severity.NOTE for each in found) else ():
+    for doubt in (
+        islice(guesses.doubts(), _MOST_DOUBTS) if any(each.severity is not Severity.NOTE for each in found) else ()
+    ):
         again = _by_instruction(check, doubt)
         removers = {each.at: doubt for each in found if each.at not in again} | removers
         if all(each.at in removers or each.severity is Severity.NOTE for each in found):
