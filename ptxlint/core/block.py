@@ -35,9 +35,3 @@ def legal_block(sizes: Sequence[int | None]) -> BlockShape | None:
 
 def shape_text(shape: BlockShape) -> str:
     return "x".join(map(str, shape))
-
-
-def thread_text(number: int, shape: BlockShape) -> str:
-    """The thread with this linear index, as "thread 33" or "thread (1, 2)"."""
-    index = number % shape[0], number // shape[0] % shape[1], number // (shape[0] * shape[1])
-    return f"thread {index if shape[2] > 1 else index[:2] if shape[1] > 1 else index[0]}"

@@ -59,3 +59,13 @@ class Launch(NamedTuple):
     """The grid is a size divided by the block's and rounded up, so the last block may have spare threads."""
     frame: Frame | None = None
     """The launch's own line, with an absolute path."""
+
+
+def launch_text(launch: Launch) -> str:
+    """Such as "the grid is 64x?x1 and a block is 8x1x1", with a question mark for what is not known."""
+    parts = [
+        f"{name} is {'x'.join('?' if size is None else str(size) for size in extent)}"
+        for name, extent in (("the grid", launch.grid), ("a block", launch.block))
+        if extent != UNKNOWN_EXTENT
+    ]
+    return " and ".join(parts) or "the kernel's own declaration gives the block"

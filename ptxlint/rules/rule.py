@@ -78,8 +78,8 @@ class Unmodelled(NamedTuple):
 class Diagnosis(NamedTuple):
     """A finding in terms of instructions. The engine places it in the user's source and merges its copies."""
 
-    at: Instruction | None
-    """None for the kernel as a whole."""
+    at: Instruction | Frame | None
+    """A frame is a launch's. None is the kernel as a whole."""
     severity: Severity
     message: str
     advice: Advice
@@ -93,6 +93,8 @@ class Diagnosis(NamedTuple):
     """The share of the kernel's work that this instruction wastes. None for a bug."""
     cause: Decision | None = None
     race: RaceWitness | None = None
+    holds_for_any_block: bool = False
+    """No other guess at the block is tried, and none is named among its assumptions."""
 
 
 class Rule(NamedTuple):

@@ -5,9 +5,9 @@ from ptxlint.analysis.safety.splits import Certainty, Split
 from ptxlint.analysis.threads.iterations import Iteration
 from ptxlint.analysis.threads.variation import Reason
 from ptxlint.analysis.threads.vectors import members, sides_of
-from ptxlint.core.block import thread_text
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.ptx.model import Instruction
+from ptxlint.rules.witnesses import thread_name
 from ptxlint.rules.wording import pointing_at
 
 _REASONS = {
@@ -29,7 +29,7 @@ def who_comes(launched: Launched, split: Split) -> Evidence:
         return Evidence("note", _REASONS[split.variation.reason])
     present, absent, threads = split.present, split.absent, split.facts.threads
     when = f" in iteration {split.facts.number + 1}" if isinstance(split.facts, Iteration) else ""
-    missing = thread_text(next(members(absent)), launched.shape)
+    missing = thread_name(next(members(absent)), launched.shape)
     text = f"{present.bit_count()} of {(present | absent).bit_count()} threads come{when}, and {missing} does not"
     warp = next(filter(all, zip(threads.warps_of(present), threads.warps_of(absent), strict=True)), None)
     return Evidence("lanes", text, sides_of(*warp), sides=("reach it", "miss it")) if warp else Evidence("note", text)

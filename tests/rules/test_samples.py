@@ -17,6 +17,11 @@ def name_of(source):
     return f"{source.parent.name}/{source.name}"
 
 
+def is_in_ptx(source):
+    """The fault of a launch rule is in the host code."""
+    return all_rules()[source.parent.name].family != "launch"
+
+
 def check(path, **options):
     report = ptxlint.check(path, **{"cache": False, "min_severity": "note", **options})
     assert not report.errors
@@ -39,7 +44,7 @@ def test_a_rule_has_a_pair_of_samples(rule):
 
 
 @pytest.mark.parametrize("ptxas", ["off", "on"])
-@pytest.mark.parametrize("source", BAD, ids=name_of)
+@pytest.mark.parametrize("source", [each for each in BAD if is_in_ptx(each)], ids=name_of)
 def test_a_bad_sample_is_found_on_the_lines_that_it_marks(source, ptxas):
     rule = source.parent.name
     found = check(regenerate.ptx_path(source), select=rule, ptxas=ptxas).findings

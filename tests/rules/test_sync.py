@@ -51,5 +51,5 @@ def test_a_ballot_is_advised_for_a_vote_but_not_for_a_shuffle():
 
 
 def test_a_read_outside_the_mask_names_both_lanes():
-    evidence = only("divergent-warp-sync", "reads outside a ballot").evidence[-1]
+    evidence = only("divergent-warp-sync", "reads outside a ballot").evidence[1]
     assert evidence.text == "lane 15 reads lane 16 with the mask 0x0000ffff"

@@ -33,7 +33,7 @@ def _under_each_guess(rule: Rule, check: _Check, guesses: Guesses) -> Iterator[S
     """What the first guess finds and the others confirm, at the least severity that any gives it."""
     found = []
     for said in check(guesses.first):
-        if isinstance(said, Unmodelled):
+        if isinstance(said, Unmodelled) or said.holds_for_any_block:
             yield said
         else:
             found.append(said)

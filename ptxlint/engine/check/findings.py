@@ -44,7 +44,8 @@ class Findings:
         return places.of(at, kernel.body) if at else places.of_kernel(kernel.body, kernel.function.line)
 
     def _finding(self, rule: Rule, diagnosis: Diagnosis, place: Place) -> Finding:
-        context, kernel, frame, at = self._context, self._kernel, place.frames[0], diagnosis.at
+        context, kernel, frame = self._context, self._kernel, place.frames[0]
+        at = None if isinstance(diagnosis.at, Frame) else diagnosis.at
         ptx_line = at.line if at else kernel.function.line
         labels = (Label(self.place(where).frames[0], text) for where, text in diagnosis.related)
         return Finding(

@@ -1,0 +1,96 @@
+"""The limits that a launch exceeds, so that the driver refuses it. What is not known counts as its least."""
+
+from collections.abc import Iterator
+from enum import Enum, auto
+from math import prod
+from typing import NamedTuple
+
+from ptxlint.analysis.kernel import Kernel
+from ptxlint.core.block import MAX_BLOCK_SHAPE, MAX_BLOCK_THREADS, padded
+from ptxlint.core.gpu import (
+    DEFAULT_SHARED_BYTES,
+    MAX_GRID,
+    MAX_SHARED_BYTES,
+    MAX_THREAD_REGISTERS,
+    WARP_SIZE,
+    gpu_of,
+    resident_warps,
+)
+from ptxlint.core.launch import Launch
+
+
+class Limit(Enum):
+    EMPTY = auto()
+    BLOCK_THREADS = auto()
+    BLOCK_DEPTH = auto()
+    GRID = auto()
+    LAUNCH_BOUNDS = auto()
+    REQUIRED_BLOCK = auto()
+    REGISTERS = auto()
+    SHARED_WITHOUT_OPT_IN = auto()
+    SHARED_ON_ANY_GPU = auto()
+    SHARED_ON_THIS_GPU = auto()
+
+
+class Excess(NamedTuple):
+    limit: Limit
+    asked: int
+    allowed: int
+    axis: str = ""
+
+
+def excesses(kernel: Kernel, launch: Launch) -> Iterator[Excess]:
+    """At most one of the block, one of the grid and one of shared memory, since each takes its own fix."""
+    return filter(None, (_of_block(kernel, launch), _of_grid(launch), _of_shared_memory(kernel, launch)))
+
+
+def static_shared_bytes(kernel: Kernel) -> int:
+    """Of the arrays that the kernel uses, without the padding between them."""
+    names = {argument.name for value in kernel.ssa.values for argument in value.args if argument.op == "symbol"}
+    return sum(variable.size for name in names if (variable := kernel.variables[name]).space == "shared")
+
+
+def _of_block(kernel: Kernel, launch: Launch) -> Excess | None:
+    directives = kernel.function.directives
+    required = padded(directives["reqntid"]) if "reqntid" in directives else (None, None, None)
+    block = [fixed if own is None else own for own, fixed in zip(launch.block, required, strict=True)]
+    if any(extent is not None and extent < 1 for extent in block):
+        return Excess(Limit.EMPTY, 0, 1, "block")
+    threads = prod(filter(None, block))
+    if threads > MAX_BLOCK_THREADS:
+        return Excess(Limit.BLOCK_THREADS, threads, MAX_BLOCK_THREADS)
+    if block[2] and block[2] > MAX_BLOCK_SHAPE[2]:
+        return Excess(Limit.BLOCK_DEPTH, block[2], MAX_BLOCK_SHAPE[2])
+    for axis, own, fixed in zip("xyz", block, required, strict=True):
+        if own and fixed and own != fixed:
+            return Excess(Limit.REQUIRED_BLOCK, own, fixed, axis)
+    if "maxntid" in directives and threads > (bound := prod(directives["maxntid"])):
+        return Excess(Limit.LAUNCH_BOUNDS, threads, bound)
+    # A small block fits whatever ptxas makes of the kernel, so ptxas need not run.
+    is_large = threads > WARP_SIZE * resident_warps(MAX_THREAD_REGISTERS)
+    if is_large and kernel.machine and threads > (most := WARP_SIZE * resident_warps(kernel.machine.registers)):
+        return Excess(Limit.REGISTERS, threads, most)
+    return None
+
+
+def _of_grid(launch: Launch) -> Excess | None:
+    for axis, extent, most in zip("xyz", launch.grid, MAX_GRID, strict=True):
+        if extent is not None and not 1 <= extent <= most:
+            return Excess(Limit.GRID, extent, most, axis) if extent > 0 else Excess(Limit.EMPTY, 0, 1, "grid")
+    return None
+
+
+def _of_shared_memory(kernel: Kernel, launch: Launch) -> Excess | None:
+    if not launch.shared_bytes:
+        return None
+    total = launch.shared_bytes + static_shared_bytes(kernel)
+    if total <= DEFAULT_SHARED_BYTES:
+        return None
+    if total > MAX_SHARED_BYTES:
+        return Excess(Limit.SHARED_ON_ANY_GPU, total, MAX_SHARED_BYTES)
+    if not launch.may_opt_in:
+        return Excess(Limit.SHARED_WITHOUT_OPT_IN, total, DEFAULT_SHARED_BYTES)
+    gpu = gpu_of(kernel.machine.arch) if kernel.machine else None
+    return (
+        Excess(Limit.SHARED_ON_THIS_GPU, total, gpu.most_block_bytes) if gpu and total > gpu.most_block_bytes else None
+    )

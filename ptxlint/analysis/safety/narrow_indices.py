@@ -1,0 +1,196 @@
+"""Offsets into global memory that are computed in 32 bits and only then widened, and the products within them.
+
+    mad.lo.s32    %r3, %ctaid.x, width, %tid.x        a product of an index and a size
+    mul.wide.s32  %rd1, %r3, 4                        the widening, too late
+
+None of this depends on the launch. `overflows` puts a launch's numbers in.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ptxlint.analysis.ir.parameters import Parameter
+from ptxlint.analysis.ir.values import Op, Value, inside
+from ptxlint.analysis.ir.walk import behind, data_of, walk
+from ptxlint.analysis.kernel import Kernel
+from ptxlint.core.language import Language
+from ptxlint.ptx.model import Location
+from ptxlint.ptx.opcodes import Kind
+
+_LONGEST_SLICE = 60
+_SUMS: frozenset[Op] = frozenset(("add", "sub", "mul", "mad", "shl", "phi", "selp"))
+_WIDE = r"\b(?:s?size_t|ptrdiff_t|u?int64_t|u?long(?: int)?)\b"
+_WIDENS_PRODUCT = re.compile(rf"{_WIDE}(?:(?: +const)? +\w+ *[={{]| *[>)]? *\()[^;\[]*[\w)] *\*")
+"""A declaration or a cast, and a multiplication within it."""
+_RETURNS_PRODUCT = re.compile(r"\breturn\b[^;\[]*\*")
+_FUNCTION = re.compile(r"(?!\s*(?:return|else)\b)(?P<type>[^=(*]*\w) +[\w:]+ *\(")
+_LONGEST_HELPER = 8
+
+
+class Widening(NamedTuple):
+    value: Value
+    narrow: Value
+    """Its 32-bit operand."""
+    is_signed: bool
+    arithmetic: list[Value]
+    """The 32-bit sums and products that lead to `narrow`, nearest first."""
+
+    @property
+    def most(self) -> int:
+        return (1 << 32 - self.is_signed) - 1
+
+
+class Product(NamedTuple):
+    """A block's index, or a loaded one, times a size that is known only at run time."""
+
+    value: Value
+    site: Value
+    widening: Widening
+    size: Parameter | None
+    """The parameter that the size comes from, if it is just one."""
+    wide_twin: Value | None
+    """Where a 64-bit parameter multiplies the same block index, which shows that large offsets are expected."""
+    is_declared_wide: bool
+    """Its source line gives the result a 64-bit type, yet multiplies nothing in 64 bits."""
+
+
+def find_widenings(kernel: Kernel) -> list[Widening]:
+    found: dict[tuple[Value, bool], Widening] = {}
+    bases = [inside(access.base) for access in kernel.accesses if access.space == "global"]
+    for value in walk(bases, _wide_operands, len(kernel.ssa.values) + len(bases) + 1):
+        kernel.budgets["indices"].spend(1)
+        for narrow in map(inside, _narrow_operands(value)):
+            if (key := (narrow, value.opcode.is_signed)) not in found:
+                arithmetic = [it for it in behind(narrow, _is_narrow_sum, _LONGEST_SLICE) if _is_narrow_sum(it)]
+                kernel.budgets["indices"].spend(len(arithmetic))
+                found[key] = Widening(value, narrow, value.opcode.is_signed, arithmetic)
+    return sorted((each for each in found.values() if each.arithmetic), key=lambda each: each.value.order)
+
+
+def find_products(kernel: Kernel) -> list[Product]:
+    """Each once, with its first widening. Those that the ranges of their operands keep small are left out."""
+    candidates: dict[Value, Widening] = {}
+    for widening in kernel.once(find_widenings):
+        candidates |= {it: widening for it in widening.arithmetic if is_product(it) and it not in candidates}
+    products = []
+    for value, widening in candidates.items():
+        factors = next(_factors(kernel, value), None) if _multiplies_variables(value) else None
+        if factors and _can_exceed(kernel, value, widening.most):
+            index, (size, *others) = factors
+            parameter = None if others or size.number else kernel.parameters.get(size.name)
+            twin = None if size.opcode.bits == 64 else kernel.once(_strided_indices).get(index)
+            site = site_of(kernel, value, widening)
+            products.append(Product(value, site, widening, parameter, twin, _is_declared_wide(kernel, site)))
+    return products
+
+
+def site_of(kernel: Kernel, value: Value, widening: Widening) -> Value:
+    """`value`, or its next use if it has no line of its own: a product that leaves a loop takes the line before it."""
+    users = [each for each in (*widening.arithmetic[::-1], widening.value) if value in each.args]
+    if not is_product(value) or not users or users[0].block.loop is value.block.loop:
+        return value
+    line = _source_line(kernel, _location(value))
+    return users[0] if _is_beside_wide_product(kernel, value) or (line and "*" not in line) else value
+
+
+def is_product(value: Value) -> bool:
+    return value.op in ("mul", "mad")
+
+
+def _is_integer(value: Value) -> bool:
+    code = value.opcode
+    return not code.is_float and code.result_type[:1] != "f" and "hi" not in code.qualifiers
+
+
+def _is_narrow_sum(value: Value) -> bool:
+    return value.op in _SUMS and _is_integer(value) and value.opcode.result_bits in (0, 32)
+
+
+def _narrow_operands(value: Value) -> Sequence[Value]:
+    code = value.opcode
+    if code.bits != 32 or code.result_bits != 64 or not _is_integer(value):
+        return ()
+    return value.args[:1] if value.op == "cvt" else value.args[:2] if is_product(value) else ()
+
+
+def _wide_operands(value: Value) -> Iterator[Value]:
+    if _narrow_operands(value):
+        return map(inside, value.args[2:])
+    return map(inside, data_of(value) if value.op in _SUMS or value.op == "cvta" else ())
+
+
+def _multiplies_variables(value: Value) -> bool:
+    return _is_integer(value) and all(factor.op != "const" for factor in value.args[:2])
+
+
+def _leaves(kernel: Kernel, value: Value) -> set[Value]:
+    """The parameters, special registers and loads that `value` is computed from."""
+
+    def is_computed(each: Value) -> bool:
+        return each.op == "phi" or each.opcode.kind is Kind.PURE
+
+    found = list(behind(value, is_computed, _LONGEST_SLICE))
+    kernel.budgets["indices"].spend(len(found))
+    return {each for each in found if each.op == "special" or each.opcode.kind in (Kind.LOAD, Kind.ATOMIC)}
+
+
+def _factors(kernel: Kernel, product: Value) -> Iterator[tuple[Value, list[Value]]]:
+    """The ways to read `product` as an index times a size: the index, and the size's parameters or loads."""
+    first, second = ((factor, _leaves(kernel, factor)) for factor in product.args[:2])
+    for (index, own), (_, other) in ((first, second), (second, first)):
+        size = sorted((leaf for leaf in other if leaf.op != "special"), key=lambda leaf: (leaf.name, leaf.order))
+        is_index = any(leaf.name.startswith("%ctaid") or _is_loaded(kernel, leaf) for leaf in own)
+        if is_index and size and not any(leaf.name.startswith(("%tid", "%ctaid", "%lane")) for leaf in other):
+            yield inside(index.args[0] if index.op == "cvt" else index), size
+
+
+def _is_loaded(kernel: Kernel, leaf: Value) -> bool:
+    accesses = kernel.accesses_of.get(leaf.args[0] if leaf.op == "part" else leaf, ())
+    return any(access.space == "global" for access in accesses)
+
+
+def _can_exceed(kernel: Kernel, product: Value, most: int) -> bool:
+    first, second = (kernel.ranges.integer(factor, product.block, 32) for factor in product.args[:2])
+    return max(-first.low, first.high) * max(-second.low, second.high) > most
+
+
+def _wide_products(kernel: Kernel) -> list[Value]:
+    return [it for it in kernel.values_of("mul", "mad") if it.opcode.result_bits == 64 and _multiplies_variables(it)]
+
+
+def _strided_indices(kernel: Kernel) -> dict[Value, Value]:
+    """Each block index that a 64-bit parameter multiplies, with that product. Numba passes every size in 64 bits."""
+    return {
+        index: product
+        for product in (kernel.once(_wide_products) if kernel.language is not Language.NUMBA else ())
+        for index, size in _factors(kernel, product)
+        if index.op == "special" and all(leaf.op == "param" and leaf.opcode.bits == 64 for leaf in size)
+    }
+
+
+def _is_declared_wide(kernel: Kernel, site: Value) -> bool:
+    """The PTX of `size_t at = row * n` is that of `int at = row * n`, so only the source tells them apart."""
+    location = _location(site)
+    if location is None or kernel.language is Language.NUMBA or _is_beside_wide_product(kernel, site):
+        return False
+    line = _source_line(kernel, location)
+    if _RETURNS_PRODUCT.search(line):
+        numbers = range(location.line, max(location.line - _LONGEST_HELPER, 0), -1)
+        heads = (_FUNCTION.match(_source_line(kernel, Location(location.file, number, 0))) for number in numbers)
+        if (head := next(filter(None, heads), None)) and re.search(_WIDE, head["type"]):
+            return True
+    return _WIDENS_PRODUCT.search(line) is not None
+
+
+def _is_beside_wide_product(kernel: Kernel, value: Value) -> bool:
+    own, others = _location(value), filter(None, map(_location, kernel.once(_wide_products)))
+    return own is not None and any((other.file, other.line) == (own.file, own.line) for other in others)
+
+
+def _location(value: Value) -> Location | None:
+    return value.instruction.location if value.instruction else None
+
+
+def _source_line(kernel: Kernel, location: Location | None) -> str:
+    return ((location and kernel.source_line(location)) or "").partition("//")[0]

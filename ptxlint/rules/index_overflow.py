@@ -1,0 +1,115 @@
+"""An offset is multiplied in 32 bits and only then widened, so it wraps in a large array.
+
+## What it finds
+
+A 32-bit product of a block's index, or a loaded index, and a run-time size, which goes on to address global memory.
+
+It is a warning where the launch's own grid and arguments take the offset past its type, or take a grid-stride counter
+there in its last step. It is also a warning where the code shows that large offsets are expected: the result is given a
+64-bit type, or a 64-bit parameter multiplies the same block index. Otherwise it is a note.
+
+It is silent where the launch shows that the product fits, and on plain `blockIdx.x * blockDim.x` unless the launch
+shows that it does not.
+
+## Why it matters
+
+Past 2^31 elements a signed offset turns negative, and the kernel faults. Past 2^32 an unsigned one starts again at 0,
+so the kernel silently uses the wrong elements. Storing the product in a `size_t` does not help: it has wrapped by then.
+Tests on small arrays pass.
+
+## Measured cost
+
+The bad samples address 3 GB with a signed offset, so a third of their rows lie 4 GB below where they should.
+
+## Bad
+
+```cuda
+size_t start = row * width;
+```
+
+## Good
+
+```cuda
+size_t start = size_t(row) * width;
+```
+
+## When to ignore it
+
+When no array that the kernel is given will ever have 2^31 elements. A 32-bit offset takes fewer registers.
+"""
+
+from collections.abc import Iterator
+
+from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.safety.narrow_indices import Product, Widening, find_products
+from ptxlint.analysis.safety.overflows import Overflow, Overflows
+from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.remedy import WidenIndex
+from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
+from ptxlint.rules.witnesses import thread_name
+from ptxlint.rules.wording import parameter_text, pointing_at
+
+FAMILY = Family.SAFETY
+FINDS_WRONG_RESULTS = True
+
+_WIDEN = Advice(
+    "convert one factor to 64 bits before the multiplication, and keep the result in 64 bits",
+    cuda="cast one factor before the multiplication, as in `size_t(row) * width`, and keep the result in 64 bits",
+    numba="drop the conversion to `int32`, so that the offset stays an `int64`",
+    opencl="cast one factor before the multiplication, as in `(size_t)row * width`, and keep the result in 64 bits",
+    ptx="multiply with `mul.wide` or `mad.wide`, and keep the result in 64 bits",
+)
+_WIDEN_COUNTER = Advice("give the loop's counter a 64-bit type")
+
+
+def check_launch(launched: Launched) -> Iterator[Diagnosis]:
+    overflows, explained = Overflows(launched), set[Value]()
+    for overflow in overflows.proven():
+        explained.update(overflow.widening.arithmetic)
+        yield _proven(launched, overflow)
+    for product in launched.kernel.once(find_products):
+        if product.value not in explained and not overflows.always_fits(product.value, product.widening.most):
+            yield _possible(product)
+
+
+def _proven(launched: Launched, overflow: Overflow) -> Diagnosis:
+    at, widening, number, thread, is_last_block, is_counter = overflow
+    who = f"{thread_name(thread, launched.shape)} of the {'last' if is_last_block else 'first'} block"
+    if is_counter:
+        message, evidence = "this 32-bit counter wraps in its last step", f"{who} steps to {number:,}, and so goes on"
+    else:
+        message = "this 32-bit offset overflows before it is widened"
+        evidence = f"{who} needs the offset {number:,}, and its type holds {widening.most:,}"
+    diagnosis = _diagnosis(at, widening, Severity.WARNING, message, evidence, _WIDEN_COUNTER if is_counter else _WIDEN)
+    launch = [(launched.launch.frame, "launched here")] if launched.launch.frame else []
+    return diagnosis._replace(related=[*diagnosis.related, *launch])
+
+
+def _possible(product: Product) -> Diagnosis:
+    _, value, widening, size, twin, is_declared_wide = product
+    evidence = f"it wraps once the index times {parameter_text(size) if size else 'the size'} passes {widening.most:,}"
+    if is_declared_wide or twin:
+        evidence += ", though " + ("its result has a 64-bit type" if is_declared_wide else "a 64-bit size is in use")
+    severity = Severity.WARNING if is_declared_wide or twin else Severity.NOTE
+    diagnosis = _diagnosis(
+        value, widening, severity, "this product is computed in 32 bits before it is widened", evidence
+    )
+    related = [*diagnosis.related, *pointing_at(twin, "the same index takes a 64-bit size")]
+    return diagnosis._replace(related=related, holds_for_any_block=True)
+
+
+def _diagnosis(
+    at: Value, widening: Widening, severity: Severity, message: str, evidence: str, advice: Advice = _WIDEN
+) -> Diagnosis:
+    label, remedy = "has 32 bits", WidenIndex() if advice is _WIDEN else None
+    return Diagnosis(
+        at.instruction,
+        severity,
+        message,
+        advice,
+        label,
+        pointing_at(widening.value, "widened here, too late"),
+        (Evidence("range", evidence),),
+        cause=Decision(at.instruction, "index width", message, advice, label, remedy),
+    )

@@ -1,0 +1,147 @@
+"""A launch asks for more than CUDA or the kernel allows, so the kernel never runs.
+
+## What it finds
+
+- A block of over 1,024 threads or over 64 along z, a grid of over 65,535 blocks along y or z, and an empty block or
+  grid.
+- A block that is larger than `__launch_bounds__`, or that is not the one that `reqd_work_group_size` requires.
+- A block whose threads need more registers than an SM has.
+- Over 48 KB of static and dynamic shared memory together in a program that never opts in to more, or more than the GPU
+  has.
+
+It is an error where the launch is written in the source and fails on every GPU. It is a warning where the block comes
+from `--block` or the configuration, and where the limit depends on the architecture or on the build, as registers do.
+
+## Why it matters
+
+A refused launch reports its error only to a program that asks. One that does not goes on with whatever its output
+arrays held before.
+
+## Measured cost
+
+The bad samples ask for blocks of 4,096 threads, which no GPU accepts.
+
+## Bad
+
+```cuda
+dim3 block(64, 64);
+brighten<<<dim3(width / 64, height / 64), block>>>(image, width);
+```
+
+## Good
+
+```cuda
+dim3 block(32, 8);
+brighten<<<dim3(width / 32, height / 8), block>>>(image, width);
+```
+
+## When to ignore it
+
+When the launch is never reached, or the build limits registers in a way that ptxlint was not told of. Pass that flag
+with `--nvcc-flag`, and the GPU with `--arch`.
+"""
+
+from collections.abc import Iterator
+
+from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.safety.launch_limits import Excess, Limit, excesses, static_shared_bytes
+from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.gpu import REGISTERS_OF_AN_SM, registers_that_fit, warp_count
+from ptxlint.core.launch import launch_text
+from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
+
+FAMILY = Family.LAUNCH
+FINDS_WRONG_RESULTS = True
+
+_SMALLER_BLOCKS = "use blocks of at most {allowed:,} threads, and more of them"
+_LESS_SHARED = "use at most {allowed:,} bytes in all, with a smaller tile or several passes"
+_WORDS = {
+    Limit.EMPTY: (
+        "the {axis} of this launch is empty",
+        Advice("round a quotient up, as `(n + size - 1) / size` does, and skip the launch when there is no work"),
+    ),
+    Limit.BLOCK_THREADS: ("a block has {asked:,} threads, and CUDA allows {allowed:,}", Advice(_SMALLER_BLOCKS)),
+    Limit.BLOCK_DEPTH: (
+        "a block has {asked} threads along z, and CUDA allows {allowed}",
+        Advice("put the block's long axis along x"),
+    ),
+    Limit.GRID: (
+        "the grid has {asked:,} blocks along {axis}, and CUDA allows {allowed:,}",
+        Advice("put the grid's long axis along x, or let each block loop over several tiles"),
+    ),
+    Limit.LAUNCH_BOUNDS: (
+        "a block has {asked:,} threads, and the kernel is declared for at most {allowed:,}",
+        Advice(
+            f"{_SMALLER_BLOCKS}, or raise the kernel's bound",
+            cuda=f"{_SMALLER_BLOCKS}, or raise `__launch_bounds__`",
+            numba=f"{_SMALLER_BLOCKS}, or raise `launch_bounds=`",
+            ptx=f"{_SMALLER_BLOCKS}, or raise `.maxntid`",
+        ),
+    ),
+    Limit.REQUIRED_BLOCK: (
+        "a block has {asked:,} threads along {axis}, and the kernel requires {allowed:,}",
+        Advice(
+            "launch the block that the kernel requires",
+            opencl="launch the work-group size that `reqd_work_group_size` gives",
+            ptx="launch the block that `.reqntid` gives",
+        ),
+    ),
+    Limit.REGISTERS: (
+        "a block has {asked:,} threads, and the kernel's registers leave room for {allowed:,}",
+        Advice(
+            _SMALLER_BLOCKS,
+            cuda=_SMALLER_BLOCKS + ", or declare `__launch_bounds__({asked})`, which may make it spill",
+            numba=_SMALLER_BLOCKS + ", or set `max_registers={registers}`, which may make it spill",
+            ptx=_SMALLER_BLOCKS + ", or declare `.maxntid {asked}`, which may make it spill",
+        ),
+    ),
+    Limit.SHARED_WITHOUT_OPT_IN: (
+        "a block has {asked:,} bytes of shared memory, and gets {allowed:,} unless the program opts in to more",
+        Advice(
+            _LESS_SHARED,
+            cuda="before the launch, call `cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, "
+            "{dynamic})`, or " + _LESS_SHARED,
+        ),
+    ),
+    Limit.SHARED_ON_ANY_GPU: (
+        "a block has {asked:,} bytes of shared memory, and no GPU allows over {allowed:,}",
+        Advice(_LESS_SHARED),
+    ),
+    Limit.SHARED_ON_THIS_GPU: (
+        "a block has {asked:,} bytes of shared memory, and this architecture allows {allowed:,}",
+        Advice(_LESS_SHARED),
+    ),
+}
+_OF_SHARED_MEMORY = (Limit.SHARED_WITHOUT_OPT_IN, Limit.SHARED_ON_ANY_GPU, Limit.SHARED_ON_THIS_GPU)
+
+
+def check_launch(launched: Launched) -> Iterator[Diagnosis]:
+    for excess in excesses(launched.kernel, launched.launch):
+        yield _refused(launched, excess)
+
+
+def _refused(launched: Launched, excess: Excess) -> Diagnosis:
+    kernel, launch, limit = launched.kernel, launched.launch, excess.limit
+    registers = registers_that_fit(warp_count(excess.asked)) if limit is Limit.REGISTERS else 0
+    words = {**excess._asdict(), "dynamic": launch.shared_bytes, "registers": registers}
+    message, advice = _WORDS[limit][0].format(**words), Advice(*(text.format(**words) for text in _WORDS[limit][1]))
+    evidence, assumes = launch_text(launch), []
+    if limit in _OF_SHARED_MEMORY:
+        evidence = f"{launch.shared_bytes:,} bytes are dynamic and {static_shared_bytes(kernel):,} are static"
+    if limit in (Limit.REGISTERS, Limit.SHARED_ON_THIS_GPU) and (machine := kernel.machine):
+        assumes.append(f"the GPU is {machine.arch}")
+        if limit is Limit.REGISTERS:
+            evidence = f"ptxas gives each thread {machine.registers} registers, and an SM has {REGISTERS_OF_AN_SM:,}"
+    if launch.frame is None and any(launch.block):
+        assumes.append("the kernel is launched as the options or the configuration state")
+    return Diagnosis(
+        launch.frame,
+        Severity.WARNING if assumes else Severity.ERROR,
+        message,
+        advice,
+        label="this launch fails" if launch.frame else "its launch fails",
+        related=[(None, "the kernel")] if limit in (Limit.LAUNCH_BOUNDS, Limit.REQUIRED_BLOCK, Limit.REGISTERS) else (),
+        evidence=(Evidence("note", evidence),),
+        assumes=tuple(assumes),
+        cause=Decision(launch.frame, limit.name.lower(), message, advice),
+    )
