@@ -54,7 +54,7 @@ def _open_phase(
     kernel: Kernel, trace: Trace, paths: dict[int, list[tuple[int, Event]]], detour: int
 ) -> list[tuple[int, Event]]:
     """The events since the last barrier before the detour began."""
-    found = []
+    found: list[tuple[int, Event]] = []
     while detour:
         detour, fork = trace.forks[detour]
         events = paths.get(detour, [])
