@@ -13,7 +13,7 @@ SHAPES = {"m16n16k16": (16, 16, 16), "m8n32k16": (8, 32, 16), "m32n8k16": (32, 8
 class Probe(NamedTuple):
     opcode: str
     statements: str
-    """They leave their results in `%r0` and up, or in `%d0` and up."""
+    """The results are left in `%r0` and up, or in `%d0` and up."""
     pitches: tuple[int, ...]
     variant: str = ""
 

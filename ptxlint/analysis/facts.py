@@ -15,6 +15,7 @@ from ptxlint.analysis.memory.aliasing import Aliasing
 from ptxlint.analysis.memory.pointers import Pointers
 from ptxlint.analysis.ranges.counters import Counters
 from ptxlint.analysis.ranges.queries import Ranges
+from ptxlint.core.finding import Frame
 from ptxlint.core.language import Language
 from ptxlint.core.launch import Slot
 from ptxlint.ptx.model import Location
@@ -31,6 +32,7 @@ class Provenance(NamedTuple):
     ask_ptxas: Callable[[], MachineFunction | None] = lambda: None
     source_line: Callable[[Location], str | None] = lambda _: None
     slots: Sequence[Slot] = ()
+    find_struct: Callable[[str], Frame | None] = lambda _: None
 
 
 class Facts(Code):
@@ -39,6 +41,7 @@ class Facts(Code):
         self.language = provenance.language
         self.fast_math_flag = provenance.fast_math_flag
         self.source_line = provenance.source_line
+        self.find_struct = provenance.find_struct
         self._provenance = provenance
 
     @cached_property

@@ -120,7 +120,7 @@ class Body:
     """Name to the index of the instruction that follows it."""
     jump_tables: dict[str, tuple[str, ...]] = field(default_factory=dict)
     variables: dict[str, Variable] = field(default_factory=dict)
-    """All that the body declares but registers."""
+    """Everything that the body declares, except registers."""
     not_unrolled: set[int] = field(default_factory=set)
     """Indices of the instructions that follow `.pragma "nounroll"`."""
     first_location: Location | None = None
@@ -148,7 +148,7 @@ class Module:
     files: dict[int, str] = field(default_factory=dict)
     variables: dict[str, Variable] = field(default_factory=dict)
     functions: dict[str, Function] = field(default_factory=dict)
-    """Those that have a body."""
+    """Only the functions that have a body."""
 
     @property
     def kernels(self) -> list[Function]:

@@ -24,7 +24,7 @@ class Tile(NamedTuple):
     run: int
     """How many neighbouring elements a lane holds."""
     runs_along_lines: bool
-    """If not, a lane fetches each element of its run from another line."""
+    """False where a lane fetches each element of its run from another line."""
     uses_ldmatrix: bool
 
     @property

@@ -1,7 +1,7 @@
 """The causes and labels that several rules about speed share."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from ptxlint.analysis.cost.axes import Swap, best_swap
 from ptxlint.analysis.cost.paths import Paths
@@ -11,7 +11,7 @@ from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.core.remedy import SwapAxes
 from ptxlint.ptx.model import Instruction
 from ptxlint.rules.rule import Advice, Decision
-from ptxlint.rules.wording import counted
+from ptxlint.rules.wording import counted, listed
 
 _GRID = re.compile(r"\s*(\w+(?:\s*,\s*\w+){1,2})\s*=\s*([\w.]*grid\(\d\))")
 _ASSIGNED = re.compile(r"(\w+)\s*=[^=,;]*(?:threadIdx\.x|get_(?:global|local)_id\(0\))")
@@ -39,12 +39,6 @@ def swapped_axes(launched: Launched, site: Site) -> tuple[Decision, float] | Non
     if swap is None or not swap.pays or site not in swap.cleared:
         return None
     return launched.once(_axes_decision), swap.cost
-
-
-def listed(names: Sequence[str], most: int = 4) -> str:
-    if len(names) > most:
-        return f"{', '.join(names[: most - 1])} and {len(names) - most + 1} more"
-    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
 
 
 def _axes_decision(launched: Launched) -> Decision:

@@ -1,4 +1,4 @@
-"""Finds the line that declares a shared array. PTX has no line for a variable, and Numba's has no name either."""
+"""Finds the line that declares an array. PTX has no line for a variable, and Numba's has no name either."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -9,8 +9,13 @@ from ptxlint.analysis.memory.accesses import Access
 from ptxlint.core.language import Language
 from ptxlint.ptx.model import Location, Variable
 
-_IN_PYTHON = re.compile(r"^\s*(\w+)\s*=\s*[\w.]*shared\.array\(")
-_C_DECLARATION = re.compile(r"^[^/(]*\b(?:__shared__|__local|local)\b")
+_IN_PYTHON = {space: re.compile(rf"^\s*(\w+)\s*=\s*[\w.]*{space}\.array\(") for space in ("shared", "local")}
+_C_DECLARATION = {
+    "shared": re.compile(r"^[^/(]*\b(?:__shared__|__local|local)\b"),
+    "local": re.compile(
+        r"(?![^/(]*\b(?:__shared__|__local|local|__constant__|static|return|else)\b)\s*\w[\w:<> ]* \w+\s*[\[,]"
+    ),
+}
 _C_ARRAY = re.compile(r"(\w+)\s*\[")
 _MOST_LINES_ABOVE = 400
 _MOST_USES = 16
@@ -24,7 +29,9 @@ class Declaration(NamedTuple):
 def shared_declaration(kernel: Kernel, variable: Variable, uses: Sequence[Access]) -> Declaration | None:
     """`uses` are accesses to `variable`, in order. None where the source is missing, or does not tell."""
     places = [access.instruction.location for access in uses if access.instruction.location]
-    above = (found for frame in (places[0].chain() if places else ()) for found in _declared_above(kernel, frame))
+    above = (
+        found for frame in (places[0].chain() if places else ()) for found in _declared_above(kernel, frame, "shared")
+    )
     if kernel.language is not Language.NUMBA:
         return next(
             (it for it in above if re.search(rf"(?:^|{len(it.name)}|\$_|\.){it.name}(?:_\d+)?$", variable.name)), None
@@ -36,12 +43,23 @@ def shared_declaration(kernel: Kernel, variable: Variable, uses: Sequence[Access
     return nearest[likeliest[0]] if len(likeliest) == 1 else None
 
 
-def _declared_above(kernel: Kernel, frame: Location) -> Iterator[Declaration]:
+def local_declaration(kernel: Kernel, use: Access) -> Declaration | None:
+    """The one local array that the line of `use` indexes. In PTX all of a function's arrays are one variable."""
+    frame = use.instruction.location
+    line = kernel.source_line(frame) if frame else None
+    if frame is None or line is None:
+        return None
+    indexed = set(_C_ARRAY.findall(line))
+    nearest = {it.name: it for it in reversed(list(_declared_above(kernel, frame, "local"))) if it.name in indexed}
+    return nearest.popitem()[1] if len(nearest) == 1 else None
+
+
+def _declared_above(kernel: Kernel, frame: Location, space: str) -> Iterator[Declaration]:
     for number in range(frame.line, max(frame.line - _MOST_LINES_ABOVE, 0), -1):
         line = kernel.source_line(Location(frame.file, number, 0)) or ""
         if kernel.language is Language.NUMBA:
-            names = _IN_PYTHON.finditer(line)
+            names = _IN_PYTHON[space].finditer(line)
         else:
-            names = _C_ARRAY.finditer(line if _C_DECLARATION.match(line) else "")
+            names = _C_ARRAY.finditer(line if _C_DECLARATION[space].match(line) else "")
         for name in names:
             yield Declaration(name[1], Location(frame.file, number, name.start(1) + 1, frame.inlined_at))

@@ -15,7 +15,7 @@ zero. So `1e38 / 1e38` is 0, not 1.
 
 ## Measured cost
 
-On an H100, 24% of the bad samples' results are wrong: 0 where they should be 1. Their twins are right.
+On an H100, 24% of the bad samples' results are wrong: 0 where they should be 1. The fixed versions are right.
 
 ## Bad
 
@@ -42,7 +42,9 @@ from collections.abc import Iterator
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.patterns.float_sources import exponentials_behind
 from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.remedy import UseAccurateCall
 from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.rules.statements import is_intrinsic_call
 from ptxlint.rules.wording import fast_math_cause
 
 FAMILY = Family.MATH
@@ -51,6 +53,7 @@ FINDS_WRONG_RESULTS = True
 _LARGEST_DIVISOR = 2.0**126
 _SMALL_DIVIDEND = 2.0**100
 _SCALE = "scale both operands down first"
+_FOR_INTRINSIC = Advice(f"{_SCALE}, or divide with `/` in place of `__fdividef`")
 _ADVICE = Advice(
     f"{_SCALE}, or use an exact division",
     cuda=f"{_SCALE}, or divide exactly with `__fdiv_rn`",
@@ -66,13 +69,16 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
             continue
         is_built_in = divisor.is_bounded and (dividend.is_bounded or divisor.least_magnitude > _LARGEST_DIVISOR)
         if not exponentials_behind(kernel, division.args[1]):
-            yield Diagnosis(
+            is_intrinsic = is_intrinsic_call(kernel, division, "__fdividef")
+            diagnosis = Diagnosis(
                 division.instruction,
                 Severity.WARNING if is_built_in else Severity.NOTE,
                 "the divisor of this approximate division can pass 2^126, where the result is 0"
                 if is_built_in
                 else "this approximate division gives 0 if its divisor ever passes 2^126",
-                _ADVICE,
+                _FOR_INTRINSIC if is_intrinsic else _ADVICE,
                 label="multiplies by a reciprocal",
                 evidence=(Evidence("range", f"the divisor is {divisor}"), *fast_math_cause(kernel, "division")),
             )
+            remedy = UseAccurateCall("divide") if is_intrinsic else None
+            yield diagnosis._replace(cause=diagnosis.as_cause("division", remedy))

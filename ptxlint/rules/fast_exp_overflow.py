@@ -14,8 +14,8 @@ In float32, `exp(x)` is infinite above x = 88.7, and infinity over infinity is N
 
 ## Measured cost
 
-On an H100, with large logits, 12% of the CUDA sample's results are NaN and 14% of the Numba sample's. Their twins
-are right.
+On an H100, with large logits, 12% of the CUDA sample's results are NaN and 14% of the Numba sample's. The fixed
+versions are right.
 
 ## Bad
 
@@ -40,30 +40,35 @@ When the data keeps every exponent below 88. A clamp with `fminf` says so in the
 import math
 from collections.abc import Iterator
 
+from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.patterns.float_sources import overflows
 from ptxlint.analysis.ranges.intervals import Interval
 from ptxlint.core.finding import Evidence, Severity
-from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
 from ptxlint.rules.wording import fast_math_cause, pointing_at
 
 FAMILY = Family.MATH
 FINDS_WRONG_RESULTS = True
 
-_ADVICE = Advice(
-    "subtract the largest exponent from each, or keep the exponential on one side, as in `1 - 2 / (exp(2 * x) + 1)`"
+_FOR_SHARES = Advice("subtract the largest exponent from each exponent first")
+_FOR_LOGISTIC = Advice(
+    "keep the exponential on one side: write `1 / (1 + exp(-x))` for a logistic, or `1 - 2 / (exp(2 * x) + 1)` for tanh"
 )
 
 
 def check(kernel: Kernel) -> Iterator[Diagnosis]:
+    causes: dict[Value, Decision] = {}
     for overflow in overflows(kernel):
         exponent = Interval(*(end * math.log(2) for end in overflow.argument))
-        yield Diagnosis(
+        diagnosis = Diagnosis(
             overflow.quotient.instruction,
             Severity.NOTE if overflow.is_decay else Severity.WARNING,
             "both sides of this quotient are infinite for a large exponent, and it is then NaN",
-            _ADVICE,
+            _FOR_LOGISTIC if overflow.is_logistic else _FOR_SHARES,
             label="infinity over infinity",
             related=pointing_at(overflow.exponential, "this overflows above 88.7"),
             evidence=(Evidence("range", f"the exponent is {exponent}"), *fast_math_cause(kernel, "exponential")),
         )
+        # The shares of one softmax have one divisor.
+        yield diagnosis._replace(cause=causes.setdefault(overflow.divisor, diagnosis.as_cause("exponential")))

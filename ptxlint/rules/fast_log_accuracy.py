@@ -14,8 +14,8 @@ relative error is 1% at x = 1e-5, and 94% at 1e-7.
 
 ## Measured cost
 
-On an H100, 96% of the bad samples' results are wrong: one is 2.10e-6 where it should be 2.00e-6. Their twins are right,
-and take up to 1.35 times as long.
+On an H100, 96% of the bad samples' results are wrong: one is 2.10e-6 where it should be 2.00e-6. The fixed versions are
+right, and take up to 1.35 times as long.
 
 ## Bad
 

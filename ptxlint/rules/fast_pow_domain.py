@@ -16,7 +16,7 @@ the right answer.
 
 ## Measured cost
 
-On an H100, half of the bad samples' results are NaN. Their twins, which multiply, are right and no slower.
+On an H100, half of the bad samples' results are NaN. The fixed versions, which multiply, are right and no slower.
 
 ## Bad
 
@@ -39,9 +39,13 @@ When the data keeps the base positive. `fmaxf(x, 0.0f)` or `fabsf(x)` says so in
 from collections.abc import Iterator
 
 from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.library.approximations import Power
 from ptxlint.analysis.patterns.float_sources import signed_step
+from ptxlint.analysis.ranges.intervals import Interval
 from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.remedy import Remedy, SelectSign, UseAccurateCall
 from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.rules.statements import is_intrinsic_call
 from ptxlint.rules.wording import fast_math_cause, pointing_at
 
 FAMILY = Family.MATH
@@ -53,7 +57,8 @@ _FOR_SIGN = Advice(
     numba="write the sign as `-1 if n & 1 else 1`",
     opencl="write the sign as `n & 1 ? -1.0f : 1.0f`",
 )
-_FOR_WHOLE_POWER = Advice("write a small whole power as a product, which is right for either sign")
+_ACCURATE = "call `powf` in place of `__powf`"
+_MOST_FACTORS = 4
 _FOR_ANY = Advice(
     "raise the base's absolute value and set the sign yourself, or use an accurate power",
     cuda="raise `fabsf(x)` and set the sign yourself, or call `powf` in a build without `--use_fast_math`",
@@ -75,12 +80,29 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
             severity, message = Severity.WARNING, "the base of this approximate power has either sign; NaN if negative"
         else:
             severity, message = Severity.NOTE, "this approximate power is NaN if its base is ever negative"
-        yield Diagnosis(
+        advice, remedy = _fix(kernel, power, base)
+        diagnosis = Diagnosis(
             power.logarithm.instruction,
             severity,
             message,
-            _FOR_SIGN if base == (-1, -1) else _FOR_WHOLE_POWER if is_whole else _FOR_ANY,
+            advice,
             label="computed as exp2(y * log2(x))",
             related=pointing_at(step, "this may be negative"),
             evidence=(Evidence("range", f"the base is {base}"), *fast_math_cause(kernel, "power")),
         )
+        yield diagnosis._replace(cause=diagnosis.as_cause("power", remedy))
+
+
+def _fix(kernel: Kernel, power: Power, base: Interval) -> tuple[Advice, Remedy | None]:
+    if base == (-1, -1):
+        return _FOR_SIGN, SelectSign()
+    remedy = UseAccurateCall("pow") if is_intrinsic_call(kernel, power.logarithm, "__powf") else None
+    if power.exponent is None or not power.exponent.is_integer():
+        return Advice(_ACCURATE) if remedy else _FOR_ANY, remedy
+    count = abs(int(power.exponent))
+    product = " * ".join("x" * min(count, _MOST_FACTORS))
+    if power.exponent < 0:
+        product = f"1 / ({product})" if count > 1 else "1 / x"
+    written = f"`{product}`" if 0 < count <= _MOST_FACTORS else "a product"
+    advice = f"write the power as {written}, which is right for either sign"
+    return Advice(f"{advice}, or {_ACCURATE}" if remedy else advice), remedy

@@ -14,7 +14,8 @@ The hardware does not reduce the angle exactly. Its error grows with the angle: 
 
 ## Measured cost
 
-On an H100, 99% of the bad samples' results are wrong: one is 0.098 where it should be -0.049. Their twins are right.
+On an H100, 99% of the bad samples' results are wrong: one is 0.098 where it should be -0.049. The fixed versions are
+right.
 
 ## Bad
 
@@ -33,12 +34,17 @@ wave[i] = __sinf(phase % PERIOD * (6.2831853f / PERIOD));
 When the launch keeps the angle small, or when the sine is only a source of noise, as in a shader's hash.
 """
 
+from collections import Counter
 from collections.abc import Iterator
+from typing import Literal
 
+from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.patterns.float_sources import growing_step
 from ptxlint.core.finding import Evidence, Severity
-from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.core.remedy import UseAccurateCall
+from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
+from ptxlint.rules.statements import is_intrinsic_call
 from ptxlint.rules.wording import fast_math_cause, pointing_at
 
 FAMILY = Family.MATH
@@ -55,12 +61,17 @@ _ADVICE = Advice(
 
 
 def check(kernel: Kernel) -> Iterator[Diagnosis]:
-    for wave in kernel.approximations.of("sin", "cos"):
+    waves = kernel.approximations.of("sin", "cos")
+    uses = Counter(wave.args[0] for wave in waves)
+    causes: dict[Value, Decision] = {}
+    for wave in waves:
         angle = kernel.ranges.real(wave.args[0], wave.block)
         step = growing_step(kernel, wave.args[0], _LARGE) if angle.magnitude > _LARGE else None
         is_large = angle.least_magnitude > _LARGE
         if is_large or step is not None:
-            yield Diagnosis(
+            function: Literal["sin", "cos"] = "sin" if wave.op == "sin" else "cos"
+            is_lone_call = uses[wave.args[0]] == 1 and is_intrinsic_call(kernel, wave, f"__{function}f")
+            diagnosis = Diagnosis(
                 wave.instruction,
                 Severity.WARNING if is_large else Severity.NOTE,
                 f"the angle of this approximate {'sine' if wave.op == 'sin' else 'cosine'} "
@@ -69,8 +80,11 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
                     if is_large
                     else "can grow large, and its error grows with it"
                 ),
-                _ADVICE,
+                Advice(f"{_REDUCE}, or call `{function}f` in place of `__{function}f`") if is_lone_call else _ADVICE,
                 label="accurate only for small angles",
                 related=pointing_at(step, "the angle grows with this"),
                 evidence=(Evidence("range", f"the angle is {angle}"), *fast_math_cause(kernel, "sine or cosine")),
             )
+            # A sine and a cosine of one angle need one reduction.
+            own = diagnosis.as_cause("angle", UseAccurateCall(function) if is_lone_call else None)
+            yield diagnosis._replace(cause=causes.setdefault(wave.args[0], own))

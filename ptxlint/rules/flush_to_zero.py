@@ -12,7 +12,7 @@ Flushed, it guards nothing, and the result is NaN or infinite in just the case t
 
 ## Measured cost
 
-On an H100, 10% of the bad samples' results are NaN: each one whose input is zero. Their twins are right.
+On an H100, 10% of the bad samples' results are NaN: each one whose input is zero. The fixed versions are right.
 
 ## Bad
 
@@ -33,9 +33,11 @@ When zero does as well as the constant.
 
 from collections.abc import Iterator
 
+from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.core.finding import Evidence, Severity
-from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
+from ptxlint.rules.statements import numbers_in, statement_of
 
 FAMILY = Family.MATH
 FINDS_WRONG_RESULTS = True
@@ -52,17 +54,27 @@ _ADVICE = Advice(
 
 def check(kernel: Kernel) -> Iterator[Diagnosis]:
     flag = kernel.fast_math_flag
-    cause = (Evidence("note", f"`{flag}` makes float32 instructions flush"),) if flag else ()
+    causes: dict[float, Decision] = {}
+    why = (Evidence("note", f"`{flag}` makes float32 instructions flush"),) if flag else ()
     for value in kernel.values_of("add", "sub", "mul", "fma", "div", "min", "max", "setp"):
         if "ftz" not in value.opcode.qualifiers or value.opcode.type != "f32":
             continue
         for number in filter(None, (operand.real(32) for operand in value.args)):
             if abs(number) < _LEAST_NORMAL and not kernel.library.owns(value):
-                yield Diagnosis(
+                diagnosis = Diagnosis(
                     value.instruction,
                     Severity.WARNING,
                     f"the constant {number:.2g} is subnormal, and is flushed to zero here",
                     _ADVICE,
                     label="acts as 0",
-                    evidence=(Evidence("range", f"`{value.opcode.text}` reads anything below 1.18e-38 as 0"), *cause),
+                    evidence=(Evidence("range", f"`{value.opcode.text}` reads anything below 1.18e-38 as 0"), *why),
                 )
+                own = diagnosis.as_cause(f"subnormal {number:.2g}")
+                cause = own if _is_written_in_place(kernel, value) else causes.setdefault(abs(number), own)
+                yield diagnosis._replace(cause=cause)
+
+
+def _is_written_in_place(kernel: Kernel, value: Value) -> bool:
+    """If not, the constant has a name, and one edit fixes all its uses."""
+    statement = statement_of(kernel, value.instruction)
+    return statement is not None and any(0 < each.value < _LEAST_NORMAL for each in numbers_in(kernel, statement))

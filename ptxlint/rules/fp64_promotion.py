@@ -3,8 +3,9 @@
 ## What it finds
 
 Double arithmetic between a conversion from float32 and one back to it. The usual cause is a literal such as `0.5`,
-which is a double in C++ and in Python, or a Python float that is passed as an argument. A single step outside any loop
-is a note.
+which is a double in C++ and in Python, or a Python float that is passed as an argument. The finding names each such
+literal, integer or argument. A single step outside any loop is a note, and so is a formula that is under 5% of its
+kernel's work.
 
 It is silent where doubles are loaded or stored, on a sum in a C++ variable that was declared double, on the reduction
 of an angle's range, and on the slow paths of math functions.
@@ -16,8 +17,8 @@ data-centre cards, and at a 32nd or a 64th of it on most others.
 
 ## Measured cost
 
-On an H100 the CUDA sample takes 13 times as long as its twin when it computes in registers, and 1.01 times when it
-streams from DRAM. The Numba sample takes 1.22 and 1.03 times as long. No card with slow doubles was measured.
+On an H100 the CUDA sample takes 13 times as long as the fixed version when it computes in registers, and 1.01 times
+when it streams from DRAM. The Numba sample takes 1.22 and 1.03 times as long. No card with slow doubles was measured.
 
 ## Bad
 
@@ -37,37 +38,55 @@ When you want the extra digits, as in a long sum or a difference of nearly equal
 """
 
 from collections.abc import Iterator
+from functools import partial
 
-from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.cost.work import Work
+from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.patterns.promotions import find_promotions
 from ptxlint.core.finding import Evidence, Severity
-from ptxlint.rules.rule import Advice, Diagnosis, Family
-from ptxlint.rules.wording import parameter_text, pointing_at
+from ptxlint.rules.promotion_causes import Promoters
+from ptxlint.rules.rule import Diagnosis, Family
+from ptxlint.rules.weighing import Waste, weighed
+from ptxlint.rules.wording import pointing_at
 
 FAMILY = Family.MATH
 
-_SUFFIX = "give each literal an `f`, as in `0.5f`"
-_FOR_LITERALS = Advice(
-    "keep the constants and the arithmetic in float32",
-    cuda=f"{_SUFFIX}, and call the float functions, such as `sqrtf`",
-    numba="wrap each literal and integer in the formula, and each sum's start, in `float32(...)`",
-    opencl=_SUFFIX,
-)
+_CONVERSION_SLOTS, _ARITHMETIC_SLOTS, _SUBROUTINE_SLOTS = 8, 1, 16
+"""What a double costs beyond a float, on a card with fast doubles."""
 
 
-def check(kernel: Kernel) -> Iterator[Diagnosis]:
+def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:
+    return weighed(launched, _diagnoses(launched.kernel))
+
+
+def _diagnoses(kernel: Kernel) -> Iterator[tuple[Diagnosis, Waste]]:
+    promoters, counted = Promoters(kernel), set[Value]()
     for promotion in find_promotions(kernel):
         first = promotion.first
-        parameter = kernel.parameters.get(promotion.parameter.name) if promotion.parameter else None
-        advice = _FOR_LITERALS
-        if parameter is not None:
-            advice = Advice(*(text and f"pass {parameter_text(parameter)} as a float32; {text}" for text in advice))
-        yield Diagnosis(
+        cause, labels = promoters.of(promotion)
+        own = [step for step in (*promotion.formula, promotion.narrowing) if step not in counted]
+        counted.update(own)
+        diagnosis = Diagnosis(
             first.instruction,
             Severity.WARNING if first.block.loop is not None or promotion.steps > 1 else Severity.NOTE,
             "float32 data is computed on in double precision here, and then narrowed again",
-            advice,
+            cause.advice,
             label="in double",
-            related=pointing_at(promotion.narrowing, "narrowed to float32 here"),
+            related=(*labels, *pointing_at(promotion.narrowing, "narrowed to float32 here")),
             evidence=(Evidence("note", f"`{first.opcode.text}` lies between `cvt.f64.f32` and `cvt.f32.f64`"),),
+            cause=cause,
         )
+        yield diagnosis, partial(_waste, own)
+
+
+def _waste(steps: list[Value], work: Work) -> float:
+    return work.share_of_extra(sum(work.runs(step.block) * _extra_slots(step) for step in steps))
+
+
+def _extra_slots(step: Value) -> int:
+    if step.op == "cvt":
+        return _CONVERSION_SLOTS
+    if step.op in ("div", "rcp", "sqrt", "rsqrt", "call"):
+        return _SUBROUTINE_SLOTS
+    return _ARITHMETIC_SLOTS if step.op == step.opcode.name and step.opcode.type == "f64" else 0

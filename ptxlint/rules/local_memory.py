@@ -6,8 +6,8 @@ A per-thread array that ptxas leaves on the stack, because it is indexed at run 
 not inlined. A struct parameter that is indexed at run time is copied there too.
 
 It is silent on arrays that ptxas promotes to registers, on `printf`'s arguments and on the slow paths of the math
-library. It is a note for a small array outside any loop, for an array that a called function reaches, and, without
-ptxas, for an array that is small enough to be promoted.
+library. It is a note for a small array outside any loop, for an array that a called function reaches, for one whose
+accesses are under 5% of the kernel's work, and, without ptxas, for an array that is small enough to be promoted.
 
 ## Why it matters
 
@@ -16,7 +16,7 @@ global data: each access is a load or a store, and lanes with different indices 
 
 ## Measured cost
 
-On an H100 the CUDA sample takes 1.7 times as long as its fixed twin from DRAM, and 2.5 times in L2. The Numba sample
+On an H100 the CUDA sample takes 1.7 times as long as the fixed version from DRAM, and 2.5 times in L2. The Numba sample
 takes 5.4 and 8.4 times as long.
 
 ## Bad
@@ -42,12 +42,16 @@ traversal.
 """
 
 from collections.abc import Iterator
+from functools import partial
 
-from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.cost.work import MEMORY_SLOTS, Work
+from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.patterns.stack import LocalArray, find_local_arrays
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.ptx.opcodes import Kind
-from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.rules.declarations import local_declaration
+from ptxlint.rules.rule import Advice, Diagnosis, Family, Position
+from ptxlint.rules.weighing import Waste, weighed
 from ptxlint.rules.wording import counted, ptxas_assumptions
 
 FAMILY = Family.MEMORY
@@ -74,7 +78,11 @@ _READ_IN_PLACE = Advice(
 )
 
 
-def check(kernel: Kernel) -> Iterator[Diagnosis]:
+def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:
+    return weighed(launched, _diagnoses(launched.kernel))
+
+
+def _diagnoses(kernel: Kernel) -> Iterator[tuple[Diagnosis, Waste]]:
     for array in find_local_arrays(kernel):
         if kernel.library.owns(array.cause.value):
             continue
@@ -84,16 +92,29 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
         loads = sum(access.kind is Kind.LOAD for access in array.accesses)
         counts = f"{counted(loads, 'load')} and {counted(len(array.accesses) - loads, 'store')}"
         origins = [value.instruction for value in array.index_parts or () if value.instruction is not None]
-        yield Diagnosis(
+        related: list[tuple[Position, str]] = [(origin, "the index is computed here") for origin in origins[:1]]
+        if declared := local_declaration(kernel, array.cause):
+            related.append((declared.at, "declared here"))
+        diagnosis = Diagnosis(
             array.cause.instruction,
             _severity(kernel, array),
             f"{what} local memory, because {cause}",
             _INLINE if not is_indexed else _READ_IN_PLACE if array.is_parameter_copy else _UNROLL,
             label="this index is not a constant" if is_indexed else "reached through a pointer",
-            related=tuple((origin, "the index is computed here") for origin in origins[:1]),
+            related=related,
             evidence=(Evidence("note", f"{array.variable.size} bytes of arrays a thread, with {counts} in the code"),),
             assumes=ptxas_assumptions(kernel),
         )
+        if declared:
+            message = f"`{declared.name}` stays in local memory, because {cause}"
+            diagnosis = diagnosis._replace(cause=diagnosis.as_cause(f"array {declared.name}")._replace(message=message))
+        yield diagnosis, partial(_waste, array)
+
+
+def _waste(array: LocalArray, work: Work) -> float:
+    """Local memory interleaves the lanes, so a warp's access of `size` bytes takes at least `size` sectors."""
+    sectors = sum(work.runs(access.value.block) * access.size for access in array.accesses)
+    return work.share_of_extra(MEMORY_SLOTS * sectors)
 
 
 def _severity(kernel: Kernel, array: LocalArray) -> Severity:

@@ -15,9 +15,9 @@ loads the value again, and cannot start that load, or the work that needs it, un
 
 ## Measured cost
 
-On an H100 the samples reload 16 values in every iteration of a loop. The CUDA one takes 2.2 times as long as its twin
-when its data is in L1, and 1.4 times from DRAM; the Numba one 1.7 and 1.3 times. A single reload costs 2% or 3%, since
-the L1 cache serves it, which is why this is a note.
+On an H100 the samples reload 16 values in every iteration of a loop. The CUDA one takes 2.2 times as long as the fixed
+version when its data is in L1, and 1.4 times from DRAM; the Numba one 1.7 and 1.3 times. A single reload costs 2% or
+3%, since the L1 cache serves it, which is why this is a note.
 
 ## Bad
 
@@ -41,35 +41,83 @@ kernel spill registers.
 """
 
 from collections.abc import Iterator
+from functools import partial
 
-from ptxlint.analysis.kernel import Kernel
-from ptxlint.analysis.patterns.reloads import find_reloads
+from ptxlint.analysis.cost.work import Work
+from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.patterns.reloads import Reload, find_reloads
 from ptxlint.core.finding import Evidence, Severity
-from ptxlint.rules.rule import Advice, Diagnosis, Family
-from ptxlint.rules.wording import of_array
+from ptxlint.core.remedy import AddRestrict
+from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
+from ptxlint.rules.statements import C_LANGUAGES
+from ptxlint.rules.weighing import Waste, weighed
+from ptxlint.rules.wording import listed, of_array
 
 FAMILY = Family.MEMORY
 
 
-def check(kernel: Kernel) -> Iterator[Diagnosis]:
-    for load, earlier, store in find_reloads(kernel):
-        read, written = of_array(kernel, load), of_array(kernel, store)
+def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:
+    return weighed(launched, _diagnoses(launched.kernel))
+
+
+def _diagnoses(kernel: Kernel) -> Iterator[tuple[Diagnosis, Waste]]:
+    reloads = [(reload, _pointers(kernel, reload)) for reload in find_reloads(kernel)]
+    shared_cause = _missing_restrict(kernel, {name for _, names in reloads for name in names})
+    for (load, earlier, stores), names in reloads:
+        read, written = of_array(kernel, load), of_array(kernel, stores[0])
         again = "again" if earlier else "in every iteration"
-        once = f"read the value into a local variable before the {'store' if earlier else 'loop'}"
+        once = f"read the element{read} into a local variable before the {'store' if earlier else 'loop'}"
         related = [(earlier.instruction, "it was loaded here")] if earlier else []
-        yield Diagnosis(
+        diagnosis = Diagnosis(
             load.instruction,
             Severity.NOTE,
             f"the same value is loaded {again}, because a store might have changed it",
             Advice(
-                once,
-                cuda=f"{once}, or declare the pointers `__restrict__` if the arrays never overlap",
-                opencl=f"{once}, or declare the pointers `restrict` if the arrays never overlap",
-                ptx="reuse the first load's register, or use `ld.global.nc` if the kernel never writes this array",
+                once, ptx="reuse the first load's register, or use `ld.global.nc` if the kernel never writes this array"
             ),
             label=f"loaded {again}",
-            related=(*related, (store.instruction, "this store may alias it")),
+            related=(*related, (stores[0].instruction, "this store may alias it")),
             evidence=(
                 Evidence("note", f"the stored element{written} is not known to lie apart from the loaded one{read}"),
             ),
+            cause=shared_cause if names else None,
         )
+        yield diagnosis, partial(_waste, load)
+
+
+def _pointers(kernel: Kernel, reload: Reload) -> list[str]:
+    """The parameters that the load and the stores go through. None unless each is a pointer that can be restricted."""
+    names = []
+    for access in (reload.load, *reload.stores):
+        parameter = kernel.aliasing.parameter(access)
+        if parameter is None or parameter.name is None or kernel.language not in C_LANGUAGES:
+            return []
+        is_struct = kernel.variables[kernel.aliasing.arrays(access)[0].name].type == "b8"
+        if is_struct:
+            return []
+        names.append(parameter.name)
+    return names
+
+
+def _missing_restrict(kernel: Kernel, involved: set[str]) -> Decision | None:
+    if not involved:
+        return None
+    names = tuple(each.name for each in kernel.parameters.values() if each.name and each.name in involved)
+    quoted = listed([f"`{name}`" for name in names], most=len(names))
+    otherwise = "or else read each value into a local variable once"
+    return Decision(
+        None,
+        "restrict",
+        f"{quoted} might overlap, so values are loaded again after each store",
+        Advice(
+            f"if the arrays never overlap, declare {quoted} `__restrict__`; {otherwise}",
+            opencl=f"if the arrays never overlap, declare {quoted} `restrict`; {otherwise}",
+        ),
+        remedy=AddRestrict(names),
+    )
+
+
+def _waste(load: Access, work: Work) -> float:
+    """The L1 cache serves the load, in about one wavefront."""
+    return work.share_of_traffic(work.runs(load.value.block))

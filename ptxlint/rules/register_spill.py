@@ -3,7 +3,8 @@
 ## What it finds
 
 A kernel for which ptxas reports spill stores, and the launch bound or register limit that causes them. A spill of a few
-registers is a note, since trading those for occupancy is often deliberate.
+registers is a note, since trading those for occupancy is often deliberate, and so is one that is under 5% of the
+kernel's work.
 
 Without ptxas it finds only the plain case: a loop that carries more values than the kernel's limit allows.
 
@@ -14,7 +15,7 @@ into memory traffic, which usually costs more than the higher occupancy gains.
 
 ## Measured cost
 
-On an H100 the CUDA sample, held to 32 registers, takes 5.1 times as long as its unbounded twin from DRAM and 5.5 times
+On an H100 the CUDA sample, held to 32 registers, takes 5.1 times as long as the fixed version from DRAM and 5.5 times
 in L2. The Numba sample takes 4.1 and 4.2 times as long.
 
 ## Bad
@@ -35,18 +36,23 @@ When you have timed the kernel with and without the limit, and the limit wins.
 """
 
 from collections.abc import Iterator
+from functools import partial
+from statistics import mean
 
-from ptxlint.analysis.kernel import Kernel
-from ptxlint.analysis.patterns.stack import carried_registers, register_limit, spill_in_loop
+from ptxlint.analysis.cost.work import MEMORY_SLOTS, Work
+from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.patterns.stack import carried_registers, register_limit, spills
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.core.gpu import MAX_THREAD_REGISTERS
 from ptxlint.rules.rule import WITHOUT_PTXAS, Advice, Diagnosis, Family
+from ptxlint.rules.weighing import weighed
 
 FAMILY = Family.MEMORY
 
 _COSTLY_IN_A_LOOP, _COSTLY_ANYWHERE = 32, 128
 """Bytes of spill stores."""
 
+_MESSAGE = "the kernel needs more registers than it may use, so some spill to local memory"
 _FEWER_VALUES = "keep fewer values alive at once: unroll less, shrink the tile that a thread holds, or split the kernel"
 _ADVICE = {
     "minnctapersm": Advice(
@@ -84,32 +90,37 @@ _LIMITS = {
 }
 
 
-def check(kernel: Kernel) -> Iterator[Diagnosis]:
+def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:
+    kernel = launched.kernel
     limit, directive = register_limit(kernel.function)
     allowed, machine = _LIMITS[directive].format(limit), kernel.machine
     if machine is None:
         carried = max(map(carried_registers, kernel.graph.loops), default=0)
         if carried > limit:
+            evidence = Evidence("note", f"a loop keeps {carried} registers alive, and {allowed}")
             yield Diagnosis(
-                None,
-                Severity.WARNING,
-                "the kernel needs more registers than it may use, so some spill to local memory",
-                _ADVICE[directive],
-                evidence=(Evidence("note", f"a loop carries {carried} registers round, and {allowed}"),),
-                assumes=(WITHOUT_PTXAS,),
+                None, Severity.WARNING, _MESSAGE, _ADVICE[directive], evidence=(evidence,), assumes=(WITHOUT_PTXAS,)
             )
     elif stored := machine.spill_store_bytes:
-        in_loop = spill_in_loop(kernel)
+        in_loops = [(block.loop.depth, instruction) for block, instruction in spills(kernel) if block.loop]
+        deepest = max(in_loops, key=lambda spill: spill[0], default=(0, None))[1]
         is_at_limit = machine.registers >= min(limit, MAX_THREAD_REGISTERS - 1)
         used = f"it uses {machine.registers} registers" + f", and {allowed}" * is_at_limit
-        yield Diagnosis(
+        diagnosis = Diagnosis(
             None,
-            Severity.WARNING if stored >= (_COSTLY_IN_A_LOOP if in_loop else _COSTLY_ANYWHERE) else Severity.NOTE,
-            "the kernel needs more registers than it may use, so some spill to local memory",
+            Severity.WARNING if stored >= (_COSTLY_IN_A_LOOP if deepest else _COSTLY_ANYWHERE) else Severity.NOTE,
+            _MESSAGE,
             _ADVICE[directive if is_at_limit else "option"],
-            related=((in_loop, "a spill inside a loop"),) if in_loop else (),
+            related=((deepest, "a spill inside a loop"),) if deepest else (),
             evidence=(
                 Evidence("note", f"{stored} bytes of spill stores and {machine.spill_load_bytes} of spill loads"),
                 Evidence("note", used),
             ),
         )
+        yield from weighed(launched, [(diagnosis, partial(_waste, kernel, stored + machine.spill_load_bytes))])
+
+
+def _waste(kernel: Kernel, moved_bytes: int, work: Work) -> float:
+    """A byte for each lane is a sector for the warp. The bytes are taken to be spread evenly over the spills."""
+    blocks = [block for block, _ in spills(kernel)] or kernel.graph.blocks[:1]
+    return work.share_of_extra(MEMORY_SLOTS * moved_bytes * mean(map(work.runs, blocks)))

@@ -2,7 +2,8 @@
 
 A rule is a module of this package. Its file name gives its name, and its docstring its summary and manual. It defines
 `FAMILY`, and on the next line `FINDS_WRONG_RESULTS = True` if it is not about speed. Then it has `check(kernel)`, or
-`check_launch(launched)` if its answer depends on the launch. Either may also yield `Unmodelled`.
+`check_launch(launched)` if its answer depends on the launch, or `check_and_weigh(launched)` if only its cost does. Each
+may also yield `Unmodelled`.
 """
 
 from collections.abc import Callable, Iterable
@@ -95,6 +96,10 @@ class Diagnosis(NamedTuple):
     race: RaceWitness | None = None
     holds_for_any_block: bool = False
     """No other guess at the block is tried, and none is named among its assumptions."""
+
+    def as_cause(self, key: str, remedy: Remedy | None = None) -> Decision:
+        """A cause that stands at this diagnosis, in its words."""
+        return Decision(self.at, key, self.message, self.advice, self.label, remedy)
 
 
 class Rule(NamedTuple):

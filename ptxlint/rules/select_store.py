@@ -3,10 +3,11 @@
 ## What it finds
 
 A store whose value is, on one side of a condition, what was just loaded from the same place: `a[i] = c ? x : a[i]`. The
-compiler may make a select of it, a branch round the load, or a select of two addresses, and each is found.
+compiler may make a select of it, a branch around the load, or a select of two addresses, and each is found.
 
 It is silent on real updates, where the old value feeds the other side or the condition, as in `min`, `max` and a clamp.
-It is a note in shared memory, and where the old value has another use, since then only the store can be saved.
+It is a note in shared memory, where it is under 5% of its kernel's work, and where the old value has another use, since
+then only the store can be saved.
 
 ## Why it matters
 
@@ -15,8 +16,8 @@ The select makes every thread read and write memory, even in warps where nothing
 
 ## Measured cost
 
-On an H100, with 1% of the elements changing, the CUDA sample takes 2.0 times as long as its `if` twin from DRAM and 1.6
-times in L2. The Numba sample takes 1.4 and 1.2 times as long. The gain shrinks as more elements change.
+On an H100, with 1% of the elements changing, the CUDA sample takes 2.0 times as long as the fixed version from DRAM and
+1.6 times in L2. The Numba sample takes 1.4 and 1.2 times as long. The gain shrinks as more elements change.
 
 ## Bad
 
@@ -37,12 +38,19 @@ of a vector can then beat a conditional store for each component. Also in code t
 """
 
 from collections.abc import Iterator
+from functools import partial
 
-from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.cost.work import Work
+from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.patterns.write_backs import find_write_backs
 from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.remedy import StoreUnderIf
 from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.rules.statements import C_LANGUAGES, statement_of
+from ptxlint.rules.weighing import Waste, weighed
 from ptxlint.rules.wording import of_array
+from ptxlint.source.expressions import c_kept_element, python_kept_element
 
 FAMILY = Family.MEMORY
 
@@ -55,15 +63,42 @@ _ADVICE = Advice(
 )
 
 
-def check(kernel: Kernel) -> Iterator[Diagnosis]:
+def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:
+    return weighed(launched, _diagnoses(launched.kernel))
+
+
+def _diagnoses(kernel: Kernel) -> Iterator[tuple[Diagnosis, Waste]]:
     for store, load, is_load_needed in find_write_backs(kernel):
         moved = f"writes {store.size} bytes" if is_load_needed else f"reads {load.size} bytes and writes {store.size}"
-        yield Diagnosis(
+        rewrite = _rewrite(kernel, store)
+        diagnosis = Diagnosis(
             store.instruction,
             Severity.NOTE if is_load_needed or store.space == "shared" else Severity.WARNING,
             f"on one side of a condition, an element{of_array(kernel, store)} is written back unchanged",
-            _ADVICE,
+            rewrite or _ADVICE,
             label="stores in every thread",
             related=((load.instruction, "the old value is loaded here"),),
             evidence=(Evidence("note", f"a thread that changes nothing still {moved}"),),
         )
+        if rewrite:
+            diagnosis = diagnosis._replace(cause=diagnosis.as_cause("select", StoreUnderIf()))
+        yield diagnosis, partial(_waste, [store] if is_load_needed else [load, store])
+
+
+def _rewrite(kernel: Kernel, store: Access) -> Advice | None:
+    """The user's own statement as an `if`, where the statement itself is the select."""
+    statement, is_c = statement_of(kernel, store.instruction), kernel.language in C_LANGUAGES
+    kept = statement and (c_kept_element if is_c else python_kept_element)(statement.text)
+    if not kept:
+        return None
+    condition = kept.condition
+    if kept.is_negated:
+        condition = f"!({condition})" if is_c else f"not ({condition})"
+    assignment = f"{kept.target} = {kept.value}"
+    written = f"if ({condition}) {assignment};" if is_c else f"if {condition}: {assignment}"
+    return Advice(f"write `{written}`: it becomes a predicated store, with no branch")
+
+
+def _waste(accesses: list[Access], work: Work) -> float:
+    """A warp's adjacent elements of `size` bytes span `size` sectors."""
+    return work.share_of_traffic(sum(work.runs(access.value.block) * access.size for access in accesses))

@@ -2,8 +2,9 @@
 
 ## What it finds
 
-A `/` or `%` of integers whose divisor is no constant. It is a warning in a loop that only loads and computes, and a
-note in other loops and for a single 64-bit division.
+A `/` or `%` of integers whose divisor is no constant. It is a warning in a loop that only loads and computes. It is
+a note in other loops, for a single 64-bit division, and where all divisions by one value are under 5% of the kernel's
+work.
 
 It is silent on constant divisors, on a single 32-bit division, and on the divisions with which Numba's `range` and the
 compiler's unroller count a loop's trips.
@@ -15,8 +16,8 @@ while a division by a constant is a multiplication. Numba does all index arithme
 
 ## Measured cost
 
-On an H100 the CUDA sample takes 1.64 times as long as its twin when its data is cached, and 1.06 times from DRAM. The
-Numba sample takes 1.48 and 1.24 times as long.
+On an H100 the CUDA sample takes 1.64 times as long as the fixed version when its data is cached, and 1.06 times from
+DRAM. The Numba sample takes 1.48 and 1.24 times as long.
 
 ## Bad
 
@@ -35,40 +36,73 @@ for (int k = 0; k < taps; ++k) sum += weight[k] * signal[i + k < n ? i + k : i +
 When the kernel waits for memory anyway, as most that split a flat index once for each element do.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 
-from ptxlint.analysis.kernel import Kernel
-from ptxlint.analysis.patterns.divisions import find_divisions
+from ptxlint.analysis.cost.work import Work
+from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.patterns.divisions import SlowDivision, find_divisions
 from ptxlint.core.finding import Evidence, Severity
-from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
+from ptxlint.rules.weighing import Waste, weighed
 from ptxlint.rules.wording import parameter_text
 
 FAMILY = Family.MATH
 
-_STEP = "step the index and wrap it with a comparison, or make the divisor"
-_IN_LOOP = Advice(
-    f"{_STEP} a compile-time constant",
-    cuda=f"{_STEP} a template parameter",
-    numba=f"{_STEP} a global or closure constant",
-)
-_ONCE = Advice(
-    "divide in 32 bits if the numbers fit, or make the divisor a compile-time constant",
-    cuda="divide as `unsigned` if the numbers fit, or make the divisor a template parameter",
-    numba="make the divisor a global or closure constant, or launch a 2D grid in place of splitting a flat index",
-)
+_LABEL = "no instruction does this"
+_WASTED_SLOTS = 12
+"""As many as the estimate of a kernel's work counts for a division."""
 
 
-def check(kernel: Kernel) -> Iterator[Diagnosis]:
-    for division, divisor, in_computing_loop in find_divisions(kernel):
-        is_in_loop = division.block.loop is not None
+def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:
+    return weighed(launched, _diagnoses(launched.kernel))
+
+
+def _diagnoses(kernel: Kernel) -> Iterator[tuple[Diagnosis, Waste]]:
+    by_divisor: dict[Value, list[SlowDivision]] = defaultdict(list)
+    for found in find_divisions(kernel):
+        by_divisor[found.divisor].append(found)
+    for divisor, divisions in by_divisor.items():
         parameter = kernel.parameters.get(divisor.name) if divisor.op == "param" else None
-        yield Diagnosis(
-            division.instruction,
-            Severity.WARNING if in_computing_loop else Severity.NOTE,
-            f"a {division.opcode.bits}-bit integer division by "
-            f"{parameter_text(parameter) if parameter else 'a run-time value'}"
-            + (" runs in every iteration" if is_in_loop else " is a long subroutine"),
-            _IN_LOOP if is_in_loop else _ONCE,
-            label="no instruction does this",
-            evidence=(Evidence("note", f"`{division.opcode.text}` has a divisor that is not known when compiling"),),
+        name = parameter_text(parameter) if parameter else None
+        worst = max(divisions, key=lambda it: (it.in_computing_loop, it.value.block.loop is not None)).value
+        advice = _advice([each.value for each in divisions], name or "the divisor")
+        cause = Decision(worst.instruction, f"divisor {name}", _message(worst, name), advice, _LABEL)
+        for division, _, start, in_computing_loop in divisions:
+            diagnosis = Diagnosis(
+                division.instruction,
+                Severity.WARNING if in_computing_loop else Severity.NOTE,
+                _message(division, name),
+                advice,
+                label=_LABEL,
+                evidence=(Evidence("note", f"`{division.opcode.text}` has a divisor that is unknown when compiling"),),
+                cause=cause,
+            )
+            yield diagnosis, partial(Work.share_each_run, block=start, slots=_WASTED_SLOTS)
+
+
+def _message(division: Value, divisor: str | None) -> str:
+    how = "is a long subroutine" if division.block.loop is None else "runs in every iteration"
+    return f"a {division.opcode.bits}-bit integer division by {divisor or 'a run-time value'} {how}"
+
+
+def _advice(divisions: list[Value], divisor: str) -> Advice:
+    """`divisions` share their divisor."""
+    constant = Advice(
+        f"make {divisor} a compile-time constant",
+        cuda=f"make {divisor} a template parameter",
+        numba=f"make {divisor} a global or closure constant",
+    )
+    if all(division.block.loop is None for division in divisions):
+        return Advice(
+            f"divide in 32 bits if the numbers fit, or {constant.plain}",
+            cuda=f"divide as `unsigned` if the numbers fit, or {constant.cuda}",
+            numba=f"{constant.numba}, or launch a 2D grid in place of splitting a flat index",
         )
+    if all(division.op == "rem" for division in divisions):
+        step = f"step the index and wrap it with a comparison to {divisor}"
+    else:
+        step = "keep the quotient and the remainder as counters of their own"
+    return Advice(*(text and f"{step}, or {text}" for text in constant))

@@ -6,7 +6,8 @@ Adjacent loads or stores of the fields of one element, such as a struct of four 
 or 128-bit access if the element's type were aligned to its size, or if no store between them could alias them.
 
 It is silent on a stencil's neighbours, on 12-byte elements, on fields that are stored under different conditions, and
-on shared accesses that ptxas merges. In shared memory, and for consecutive bytes or 16-bit numbers, it is a note.
+on shared accesses that ptxas merges. It is a note in shared memory, for consecutive bytes or 16-bit numbers, and
+where all the accesses of one struct or array are under 5% of their kernel's work.
 
 ## Why it matters
 
@@ -16,7 +17,7 @@ and uses a part of each. The L1 cache absorbs most of the repeated loads, but ea
 
 ## Measured cost
 
-On an H100 the CUDA sample (four floats, read and written) takes 3.0 times as long as its aligned twin when its data is
+On an H100 the CUDA sample (four floats, read and written) takes 3.0 times as long as the fixed version when its data is
 in L2, and 1.02 times from DRAM. The Numba sample (two floats) takes 1.9 and 1.16 times as long.
 
 ## Bad
@@ -39,20 +40,37 @@ When the array may start at an address that is no multiple of the element's size
 view into a packed file: a wide access would fault there. Also when the kernel only streams from DRAM.
 """
 
+import re
 from collections.abc import Iterator
+from functools import partial
 
-from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.cost.traffic import Traffic
+from ptxlint.analysis.cost.work import Work
+from ptxlint.analysis.ir.parameters import Parameter
+from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.patterns.elements import Elements, SplitElement
 from ptxlint.core.finding import Evidence, Severity
-from ptxlint.rules.rule import Advice, Diagnosis, Family
-from ptxlint.rules.wording import of_array, parameter_text, ptxas_assumptions
+from ptxlint.core.remedy import AlignStruct
+from ptxlint.ptx.names import parameter_types
+from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
+from ptxlint.rules.statements import C_LANGUAGES, statement_at
+from ptxlint.rules.weighing import Waste, weighed
+from ptxlint.rules.wording import counted, of_array, parameter_text, ptxas_assumptions
 
 FAMILY = Family.MEMORY
 
 _VECTOR_BASES = {(True, 4): "float", (True, 8): "double", (False, 1): "uchar", (False, 2): "ushort", (False, 4): "int"}
+_POINTER_TO = r"(\w+)\s*(?:const\s*)?\*"
 
 
-def check(kernel: Kernel) -> Iterator[Diagnosis]:
+def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:
+    return weighed(launched, _diagnoses(launched))
+
+
+def _diagnoses(launched: Launched) -> Iterator[tuple[Diagnosis, Waste]]:
+    kernel = launched.kernel
+    causes: dict[object, Decision] = {}
     for element in kernel.once(Elements).split:
         first, obstacle = element.fields[0], element.obstacle
         if kernel.library.owns(first.value):
@@ -62,7 +80,10 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
         is_minor = is_shared or (first.size < 4 and not element.is_struct)
         wide = f"{'one' if wide_count == 1 else wide_count} of {8 * element.width} bits"
         assumes = [f"{stride} is the item size" for stride in sorted(map(parameter_text, element.assumed))]
-        yield Diagnosis(
+        key = kernel.aliasing.arrays(first) or first.base, element.size, element.is_struct
+        if obstacle is None and key not in causes:
+            causes[key] = _struct_cause(kernel, element) or _array_cause(kernel, element)
+        diagnosis = Diagnosis(
             first.instruction,
             Severity.NOTE if is_minor else Severity.WARNING,
             f"each {element.size}-byte element{of_array(kernel, first)} takes {count} {first.verb}s of "
@@ -72,7 +93,58 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
             related=((obstacle.instruction, f"this {obstacle.verb} may alias the element"),) if obstacle else (),
             evidence=() if is_shared else (_sectors(element),),
             assumes=(*assumes, *(ptxas_assumptions(kernel) if is_shared else ())),
+            cause=causes[key] if obstacle is None else None,
         )
+        yield diagnosis, partial(_waste, launched, element)
+
+
+def _waste(launched: Launched, element: SplitElement, work: Work) -> float:
+    """Each wide access would ask for what one narrow access does."""
+    taken = launched.once(_traffic_by_access)
+    needless = 1 - element.size // element.width / len(element.fields)
+    return work.share_of_traffic(needless * sum(taken.get(field, 0) for field in element.fields))
+
+
+def _traffic_by_access(launched: Launched) -> dict[Access, float]:
+    return {site.access: count.taken for site, count in launched.once(Traffic).counts.items()}
+
+
+def _struct_cause(kernel: Kernel, element: SplitElement) -> Decision | None:
+    """The definition of the struct that the kernel's parameter points to."""
+    parameter = kernel.aliasing.parameter(element.fields[0])
+    name = _pointee(kernel, parameter) if parameter and element.is_struct and kernel.language in C_LANGUAGES else None
+    if name is None or (definition := kernel.find_struct(name)) is None:
+        return None
+    width, copy = element.width, "and copy each element whole to or from a local variable"
+    return Decision(
+        definition,
+        f"align {name}",
+        f"`{name}` is aligned to less than {width} bytes, so its fields are moved one by one",
+        Advice(
+            f"write `struct alignas({width}) {name}`, {copy}",
+            opencl=f"write `struct __attribute__((aligned({width}))) {name}`, {copy}",
+        ),
+        f"{element.size} bytes",
+        AlignStruct(width),
+    )
+
+
+def _pointee(kernel: Kernel, parameter: Parameter) -> str | None:
+    """From the kernel's mangled name, or else from its declaration."""
+    if types := parameter_types(kernel.function.name):
+        found = re.search(f"{_POINTER_TO}$", types[parameter.position]) if parameter.position < len(types) else None
+    else:
+        head = statement_at(kernel, kernel.body.first_location)
+        found = re.search(rf"{_POINTER_TO}[\w\s]*\b{parameter.name}\b", head.text) if head and parameter.name else None
+    return found[1] if found else None
+
+
+def _array_cause(kernel: Kernel, element: SplitElement) -> Decision:
+    first = element.fields[0]
+    piece = counted(first.size, "byte")
+    message = f"the {element.size}-byte elements{of_array(kernel, first)} are moved {piece} at a time"
+    label = f"{len(element.fields)} narrow {first.verb}s"
+    return Decision(first.instruction, f"widen{of_array(kernel, first)}", message, _advice_on_alignment(element), label)
 
 
 def _sectors(element: SplitElement) -> Evidence:
@@ -87,7 +159,7 @@ def _advice_on_alignment(element: SplitElement) -> Advice:
     width, first = element.width, element.fields[0]
     count = width // first.size
     base = _VECTOR_BASES.get((first.value.opcode.is_float, first.size))
-    vector = f"`{base}{count}`" if base and count <= 4 else f"a struct declared `alignas({width})`"
+    vector = f"`{base}{count}`" if base and count <= 4 else f"`int{width // 4}`"
     plain = f"move each element as one value of a type that is aligned to {width} bytes"
     numba = (
         "keep each field in an array of its own: Numba aligns an element only to its widest field"

@@ -154,7 +154,7 @@ CASES = {
     },
     "select-store": {
         "a select": fires("warning", LOAD + FLAG + "selp.f32 %f2, %x, %f1, %p1; st.global.f32 [%rd1], %f2;"),
-        "a branch round the load": fires(
+        "a branch around the load": fires(
             "warning",
             FLAG
             + address(1)

@@ -40,6 +40,10 @@ class Work:
     def share_of_traffic(self, sectors_or_wavefronts: float) -> float:
         return self.share(MEMORY_SLOTS * sectors_or_wavefronts)
 
+    def share_of_extra(self, slots: float) -> float:
+        """The share of work that `total` leaves out, such as local memory's traffic."""
+        return slots / (self.total + slots)
+
     def share_of_block(self, block: Block) -> float:
         """Of its instructions, without their traffic. The same holds for a loop and an arm."""
         return self.share(self._issued[block.index])

@@ -91,7 +91,7 @@ class Arms:
         )
 
     def region(self, block: Block, successor: Block) -> set[Block]:
-        """All that a thread may run from `successor` until the sides of `block` have surely met again."""
+        """The blocks that a thread may run from `successor` until the sides of `block` have surely met again."""
         if (block, successor) not in self._regions:
             found, pending = set[Block](), [successor]
             while pending:

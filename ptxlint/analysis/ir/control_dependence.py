@@ -53,7 +53,7 @@ class Gates:
         return self._control_dependence.get(block, [])
 
     def all_controllers(self, blocks: list[Block], within: Loop | None = None) -> list[Block]:
-        """Those, and the branches that decide on them in turn, in order."""
+        """The controllers of `blocks`, and theirs in turn, in order."""
         found: set[Block] = set()
         pending = list(blocks)
         while pending:
@@ -76,7 +76,7 @@ class Gates:
         return self._leaving[loop]
 
     def is_dead_end(self, block: Block) -> bool:
-        """Every path from it traps."""
+        """True if every path from `block` traps."""
         return block.post_dominator is None and block is not self._graph.exit
 
     @cached_property

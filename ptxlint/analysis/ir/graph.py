@@ -31,9 +31,9 @@ class Block:
 
     def __init__(self) -> None:
         self.index = -1
-        """Its place in `Graph.blocks`."""
+        """The block's place in `Graph.blocks`."""
         self.instructions: list[Instruction] = []
-        """All but the closing branch or jump."""
+        """Without the closing branch or jump."""
         self.branch: Instruction | None = None
         self.jump: Instruction | None = None
         """An unconditional `bra`, `ret`, `exit` or `trap` that ends it."""
@@ -45,13 +45,13 @@ class Block:
         self.loop: Loop | None = None
         """The innermost."""
         self.is_irreducible = False
-        """It is one entry of a cycle that has several. Such a cycle is no `Loop`."""
+        """True for one entry of a cycle that has several. Such a cycle is no `Loop`."""
         self.forbids_unrolling = False
         self.entered = self.left = 0
         """When a walk of the dominator tree enters and leaves it."""
         self.condition: Value | None = None
         self.values: list[Value] = []
-        """Its phis and what its instructions compute or do, in order. Copies leave no value."""
+        """The block's phis and what its instructions compute or do, in order. Copies leave no value."""
 
     def dominates(self, other: "Block") -> bool:
         return self.entered <= other.entered <= self.left

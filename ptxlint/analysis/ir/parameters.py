@@ -39,7 +39,7 @@ class Parameter(NamedTuple):
     position: int
     """Among the source's parameters, from 0. All that Numba passes for one array, tuple or complex number share one."""
     name: str | None = None
-    """That of the source's parameter, where it is known."""
+    """The name in the source, where it is known."""
     role: Role = Role.SCALAR
     axis: int | None = None
     """Of an extent or a stride. None for an array's size."""

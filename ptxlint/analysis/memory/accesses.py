@@ -54,7 +54,7 @@ class Access(NamedTuple):
 
     @property
     def is_plain(self) -> bool:
-        """Neither atomic nor volatile, so the compiler may merge, reorder or drop it."""
+        """True if neither atomic nor volatile, so that the compiler may merge, reorder or drop it."""
         return self.kind is not Kind.ATOMIC and self.value.opcode.qualifiers.isdisjoint(_ORDERED)
 
     @property

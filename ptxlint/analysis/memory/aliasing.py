@@ -1,6 +1,6 @@
 """Whether two accesses may touch the same bytes, and what may touch memory between them.
 
-Addresses with the same terms are compared exactly. Otherwise only the pointers that they came from tell: distinct
+Addresses with the same terms are compared exactly. Otherwise only the pointers that they came from count: distinct
 variables never overlap (but all `extern __shared__` arrays are one), and distinct pointers overlap only if the caller
 passes overlapping arrays.
 
@@ -29,7 +29,7 @@ _CACHE_HINTS = ("ca", "cg", "cs", "lu", "cv", "wb", "wt")
 class Overlap(Enum):
     NEVER = auto()
     IF_ARRAYS_DO = auto()
-    """They are in different arrays, which the compiler cannot know to be apart."""
+    """The accesses are in different arrays, which the compiler cannot know to be apart."""
     PERHAPS = auto()
     EXACTLY = auto()
 

@@ -56,7 +56,7 @@ class Pointers(Solver[frozenset[Value]]):
         return self._variables.get(symbols[0].name) if len(symbols) == 1 else None
 
     def space(self, address: Value) -> str:
-        """Of a generic address. A pointer that the host passed or stored is a global one."""
+        """The space of a generic address. A pointer that the host passed or stored is a global one."""
         roots = self.of(address)
         spaces = {self._space_of_root(root) for root in roots if root.op in ("symbol", "cvta")}
         if not spaces:

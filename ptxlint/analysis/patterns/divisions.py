@@ -6,7 +6,7 @@ The compiler writes some too: to count the trips of a loop that it unrolls, or o
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ptxlint.analysis.ir.graph import Loop
+from ptxlint.analysis.ir.graph import Block, Loop
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.kernel import Kernel
@@ -19,8 +19,10 @@ _MOST_VISITED = 64
 class SlowDivision(NamedTuple):
     value: Value
     divisor: Value
+    start: Block
+    """Runs once for each division. A 64-bit one begins with a test of whether 32 bits will do."""
     in_computing_loop: bool
-    """Its loop writes no memory and waits for no other thread, so there is little to hide behind."""
+    """True if the loop writes no memory and waits for no other thread, so that nothing hides the division."""
 
 
 def find_divisions(kernel: Kernel) -> Iterator[SlowDivision]:
@@ -35,16 +37,21 @@ def find_divisions(kernel: Kernel) -> Iterator[SlowDivision]:
         if division.instruction is not None and not kernel.library.is_in_library_source(division.instruction):
             if loop is not None and loop not in is_computing:
                 is_computing[loop] = _only_computes(kernel, loop)
-            yield SlowDivision(division, unconverted(division.args[1]), loop is not None and is_computing[loop])
+            start = _bypass(division) or division.block
+            yield SlowDivision(division, unconverted(division.args[1]), start, loop is not None and is_computing[loop])
 
 
 def _operands(division: Value) -> tuple[Value, ...]:
     return tuple(map(unconverted, division.args))
 
 
-def _is_fast_path(division: Value) -> bool:
+def _bypass(division: Value) -> Block | None:
     before = division.block.dominator
-    return division.opcode.bits == 32 and before is not None and is_division_bypass(before)
+    return before if before is not None and is_division_bypass(before) else None
+
+
+def _is_fast_path(division: Value) -> bool:
+    return division.opcode.bits == 32 and _bypass(division) is not None
 
 
 def _counts_trips(kernel: Kernel, division: Value) -> bool:

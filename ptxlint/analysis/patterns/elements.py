@@ -36,12 +36,12 @@ _NUMBER_POINTER = re.compile(r"\b(?:char|short|int|long|float|double|__half|__nv
 
 class SplitElement(NamedTuple):
     fields: tuple[Access, ...]
-    """In order. They are all loads or all stores, of one size."""
+    """In order: all loads or all stores, of one size."""
     size: int
     width: int
     """The bytes that one access could move, which is the alignment that it needs."""
     is_struct: bool
-    """Else it is, or may be, consecutive numbers of a plain array."""
+    """False for what is, or may be, consecutive numbers of a plain array."""
     obstacle: Access | None
     """An access between the fields that may alias them, which keeps them apart whatever their alignment."""
     assumed: frozenset[Parameter]
@@ -76,7 +76,7 @@ class Elements:
         self._own_to_lane = OwnToLane(kernel.budgets["array elements"])
 
     def is_split(self, access: Access) -> bool:
-        """It is one field of an element in `split`."""
+        """True for a field of an element in `split`."""
         return access.value in self._split_values
 
     @cached_property
@@ -138,7 +138,7 @@ class Elements:
         return any(map(self._own_to_lane.of, self._kernel.addresses.values_in((term,))))
 
     def _starts_aligned(self, address: Sum, width: int) -> bool:
-        """If the pointer is, which is the one term that has no scale."""
+        """True if the address is aligned whenever its base pointer is."""
         return sum(scale % width != 0 for _, scale in address.terms) <= 1
 
     def _is_struct(self, by_offset: dict[int, Access], size: int) -> bool:
@@ -189,7 +189,7 @@ class Elements:
         return all(map(_NUMBER_POINTER.search, pointers)) if pointers else None
 
     def _is_merged_by_ptxas(self, fields: Sequence[Access]) -> bool:
-        """It knows where shared arrays lie, and merges their floats but not their doubles."""
+        """ptxas knows where shared arrays lie, and merges their floats but not their doubles."""
         machine, first = self._kernel.machine, fields[0]
         if machine is None:
             return first.space == "shared" and first.size < 8

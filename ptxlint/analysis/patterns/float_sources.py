@@ -25,11 +25,14 @@ class Overflow(NamedTuple):
     """A quotient whose two sides may both be infinite."""
 
     quotient: Value
+    divisor: Value
     exponential: Value
     argument: Interval
     """Of the `ex2`."""
+    is_logistic: bool
+    """True if one exponential stands on both sides, beside a constant."""
     is_decay: bool
-    """Each exponent is the negative of unknown data, which is harmless if that data is a distance or an energy."""
+    """True if each exponent is the negative of unknown data, which is harmless for a distance or an energy."""
 
 
 def signed_step(kernel: Kernel, value: Value, *, with_offsets: bool) -> Value | None:
@@ -96,22 +99,23 @@ def overflows(kernel: Kernel) -> Iterator[Overflow]:
     for quotient, dividend, divisor in _quotients(kernel):
         below = exponentials_behind(kernel, divisor)
         above = exponentials_behind(kernel, dividend) if below else []
-        if not above or _is_screened(kernel, quotient, above[0]):
+        if not above or _is_guarded(kernel, quotient, above[0]):
             continue
         exponents = {each: _Exponent.of(kernel, each) for each in above + below}
         adds_constant = divisor.op in ("add", "fma") and any(side.op == "const" for side in divisor.args)
         is_logistic = adds_constant and above[0] in below and above[0].block.loop is quotient.block.loop
-        if any(each.is_bell or (each.may_be_tame and not is_logistic) for each in exponents.values()):
+        if any(each.is_gaussian or (each.may_be_bounded and not is_logistic) for each in exponents.values()):
             continue
         is_decay = not is_logistic and all(each.is_negated for each in exponents.values())
-        yield Overflow(quotient, above[0], kernel.ranges.real(above[0].args[0], above[0].block), is_decay)
+        argument = kernel.ranges.real(above[0].args[0], above[0].block)
+        yield Overflow(quotient, divisor, above[0], argument, is_logistic, is_decay)
 
 
 class _Exponent(NamedTuple):
-    may_be_tame: bool
-    """Something is subtracted from it, which is taken to be the maximum, or one of its terms is a bell's."""
-    is_bell: bool
-    """It is a square or a length times an unknown number, which is taken to be negative, as in a Gaussian."""
+    may_be_bounded: bool
+    """True if something is subtracted, which is taken to be the maximum, or if one term is a Gaussian's."""
+    is_gaussian: bool
+    """True for a square or a length times an unknown number, which is taken to be negative, as in a Gaussian."""
     is_negated: bool
 
     @staticmethod
@@ -130,8 +134,8 @@ class _Exponent(NamedTuple):
             for term in terms
         )
         has_unknown_scale = any(step.op == "div" for step in steps) or not all(signs)
-        may_be_tame = is_shifted or (has_unknown_scale and any(map(_is_square, terms)))
-        return _Exponent(may_be_tame, has_unknown_scale and any(signs), sum(map(_flips_sign, steps)) % 2 == 1)
+        may_be_bounded = is_shifted or (has_unknown_scale and any(map(_is_square, terms)))
+        return _Exponent(may_be_bounded, has_unknown_scale and any(signs), sum(map(_flips_sign, steps)) % 2 == 1)
 
 
 def _quotients(kernel: Kernel) -> Iterator[tuple[Value, Value, Value]]:
@@ -146,8 +150,8 @@ def _quotients(kernel: Kernel) -> Iterator[tuple[Value, Value, Value]]:
                 yield user, user.args[inside(user.args[0]) is value], divisor
 
 
-def _is_screened(kernel: Kernel, quotient: Value, exponential: Value) -> bool:
-    """A branch or a select may pass it by where the exponent is large, as in `x > 20 ? x : ...`."""
+def _is_guarded(kernel: Kernel, quotient: Value, exponential: Value) -> bool:
+    """True if a branch or a select may skip the quotient where the exponent is large, as in `x > 20 ? x : ...`."""
     sources = _behind(kernel, exponential, lambda it: it.op in ("ex2", "mul", "add", "neg"))
     if any(kernel.ranges.guards.on(source, Place(quotient.block)) for source in sources):
         return True

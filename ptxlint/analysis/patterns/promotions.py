@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ptxlint.analysis.ir.solver import Solver
 from ptxlint.analysis.ir.values import Op, Value, inside
+from ptxlint.analysis.ir.walk import behind, walk
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.ranges.floats import whole_rounding
 from ptxlint.core.language import Language
@@ -12,7 +13,9 @@ from ptxlint.ptx.opcodes import Kind
 
 _ARITHMETIC: frozenset[Op] = frozenset(("add", "sub", "mul", "fma", "mad"))
 _SUBROUTINES: frozenset[Op] = frozenset(("div", "rcp", "sqrt", "rsqrt", "call"))
+_COMPUTATIONS: frozenset[Op] = _ARITHMETIC | _SUBROUTINES | {"min", "max"}
 MANY_STEPS = 3
+_LARGEST_FORMULA, _MOST_STARTS = 400, 8
 
 
 class Double(NamedTuple):
@@ -22,16 +25,43 @@ class Double(NamedTuple):
     """The earliest arithmetic on widened data, or else the widening itself."""
     steps: int = 0
     """The longest chain of that arithmetic, counted as far as MANY_STEPS, which a division or a root reaches alone."""
-    parameter: Value | None = None
     is_meant: bool = False
-    """It holds doubles from memory, or reduces a range, or sums in a variable that was declared double."""
+    """True if it holds doubles from memory, reduces a range, or sums in a variable that was declared double."""
 
 
 class Promotion(NamedTuple):
     narrowing: Value
     first: Value
     steps: int
-    parameter: Value | None
+    formula: list[Value]
+    """The doubles that the narrowed value is computed from, in order."""
+
+    @property
+    def arithmetic(self) -> list[Value]:
+        return [it for it in self.formula if it.op == "call" or (it.opcode.type == "f64" and it.op in _COMPUTATIONS)]
+
+    @property
+    def parameters(self) -> list[Value]:
+        return [it for it in self.formula if it.op == "param" and it.opcode.bits == 64]
+
+    @property
+    def integers(self) -> list[Value]:
+        """The conversions from an integer."""
+        return [it for it in self.formula if it.op == "cvt" and not it.opcode.is_float]
+
+    @property
+    def sums(self) -> list[Value]:
+        """The steps that add to a variable which starts from a double constant."""
+        started = {it for it in self.formula if it.is_loop_phi and _starts_from_constant(it)}
+        started |= {it for it in self.formula if it.op == "const" and it.number == 0}
+        steps = (step for step in self.arithmetic if step.op not in ("min", "max"))
+        return [step for step in steps if not started.isdisjoint(map(inside, step.args))]
+
+
+def _starts_from_constant(phi: Value) -> bool:
+    """An unrolled loop's remainder starts from a join of the constant and the main loop's result."""
+    starts = behind(phi.args[0], lambda it: it.op == "phi" and not it.is_loop_phi, _MOST_STARTS)
+    return any(start.op == "const" for start in starts)
 
 
 def find_promotions(kernel: Kernel) -> Iterator[Promotion]:
@@ -43,9 +73,11 @@ def find_promotions(kernel: Kernel) -> Iterator[Promotion]:
     kept = {doubles.of(data).first for store in stores if store.space != "local" for data in store.data}
     for narrowing in conversions:
         if narrowing.opcode.type == "f64" and narrowing.opcode.result_type == "f32":
-            first, steps, parameter, is_meant = doubles.of(narrowing.args[0])
+            first, steps, is_meant = doubles.of(narrowing.args[0])
             if first and steps and not is_meant and first not in kept and not kernel.library.owns(narrowing):
-                yield Promotion(narrowing, first, steps, parameter)
+                formula = sorted(walk(narrowing.args[:1], doubles.inputs, _LARGEST_FORMULA), key=lambda it: it.order)
+                kernel.budgets["doubles"].spend(len(formula) // 8)
+                yield Promotion(narrowing, first, steps, formula)
 
 
 def _is_widening(value: Value) -> bool:
@@ -71,7 +103,7 @@ class _Doubles(Solver[Double]):
         if _is_widening(value):
             return Double(value)
         if value.op == "param":
-            return Double(parameter=value if code.bits == 64 else None)
+            return Double()
         if code.kind in (Kind.LOAD, Kind.ATOMIC) and value.op != "part":
             return Double(is_meant=code.bits == 64 and not self._kernel.library.owns(value))
         known = [self.facts[source] for source in (value, *self.inputs(value)) if source in self.facts]
@@ -83,8 +115,7 @@ class _Doubles(Solver[Double]):
             steps = min(steps + 1, MANY_STEPS) if value.op in _ARITHMETIC else MANY_STEPS
         if first and value.op == "phi":
             steps = max(each.steps for each in known)
-        parameter = next((each.parameter for each in known if each.parameter), None)
-        return Double(first, steps, parameter, any(each.is_meant for each in known) or self._is_deliberate(value))
+        return Double(first, steps, any(each.is_meant for each in known) or self._is_deliberate(value))
 
     def _has_line(self, value: Value) -> bool:
         """Numba gives what it moves the line of the kernel's `def`."""

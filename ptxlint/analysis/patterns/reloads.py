@@ -17,9 +17,9 @@ from ptxlint.ptx.opcodes import Kind
 class Reload(NamedTuple):
     load: Access
     earlier: Access | None
-    """None where it repeats itself, in each iteration of its loop."""
-    store: Access
-    """The first that may alias it."""
+    """None where the load repeats itself, in each iteration of its loop."""
+    stores: list[Access]
+    """The stores that may alias the load, in order."""
 
 
 def find_reloads(kernel: Kernel) -> Iterator[Reload]:
@@ -44,8 +44,8 @@ def find_reloads(kernel: Kernel) -> Iterator[Reload]:
             and kernel.addresses.is_invariant(address, block.loop)
         ):
             between = kernel.aliasing.stores_in(block.loop)
-        if between and (store := _false_dependence(kernel, load, between)) and _survives(kernel, load):
-            yield Reload(load, earlier, store)
+        if between and (aliases := _false_dependences(kernel, load, between)) and _survives(kernel, load):
+            yield Reload(load, earlier, aliases)
         if load.value.guard is None:
             same.append(load)
 
@@ -60,15 +60,12 @@ def _runs_in_each_iteration(load: Access) -> bool:
     return block.loop is not None and load.value.guard is None and block.dominates(block.loop.header.predecessors[-1])
 
 
-def _false_dependence(kernel: Kernel, load: Access, stores: Sequence[Access]) -> Access | None:
-    first = None
-    for store in stores:
-        overlap = kernel.aliasing.overlap(load, store)
-        if overlap in (Overlap.PERHAPS, Overlap.EXACTLY):
-            return None
-        if overlap is Overlap.IF_ARRAYS_DO:
-            first = first or store
-    return first
+def _false_dependences(kernel: Kernel, load: Access, stores: Sequence[Access]) -> list[Access]:
+    """Empty if any store may really change the value."""
+    overlaps = [kernel.aliasing.overlap(load, store) for store in stores]
+    if Overlap.PERHAPS in overlaps or Overlap.EXACTLY in overlaps:
+        return []
+    return [store for store, overlap in zip(stores, overlaps, strict=True) if overlap is Overlap.IF_ARRAYS_DO]
 
 
 def _survives(kernel: Kernel, load: Access) -> bool:

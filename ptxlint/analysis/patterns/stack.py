@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from math import prod
 from typing import NamedTuple
 
-from ptxlint.analysis.ir.graph import Loop
+from ptxlint.analysis.ir.graph import Block, Loop
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.memory.accesses import Access
@@ -25,11 +25,11 @@ class LocalArray(NamedTuple):
     index_parts: list[Value] | None
     """What the index of `cause` is made of, besides loop counters. None where a called function reaches the array."""
     is_parameter_copy: bool
-    """Nothing but kernel parameters is stored in it."""
+    """True if nothing but kernel parameters is stored in it."""
 
 
 def find_local_arrays(kernel: Kernel) -> Iterator[LocalArray]:
-    """Those that ptxas leaves in memory; without ptxas, those that are indexed at run time."""
+    """The arrays that ptxas leaves in memory; without ptxas, those that are indexed at run time."""
     machine = kernel.machine
     if machine is not None and not machine.stack_bytes:
         return
@@ -45,7 +45,7 @@ def find_local_arrays(kernel: Kernel) -> Iterator[LocalArray]:
         stored = [data for access in accesses if access.kind is Kind.STORE for data in access.data]
         is_copy = bool(stored) and all(data.op == "param" for data in stored)
         if indexed := [(access, index) for access in kept if (index := _index(kernel, access)) is not None]:
-            yield LocalArray(variable, kept, *max(indexed, key=_blame), is_copy)
+            yield LocalArray(variable, kept, *max(indexed, key=_relevance), is_copy)
         elif machine is not None and (called := [a for a in kept if _is_in_callee(kernel.function, variable, a)]):
             yield LocalArray(variable, kept, called[0], None, is_copy)
 
@@ -68,7 +68,7 @@ def _index(kernel: Kernel, access: Access) -> list[Value] | None:
     return values if values or len(terms) > 1 else None
 
 
-def _blame(indexed: tuple[Access, list[Value]]) -> tuple[bool, bool, int, bool]:
+def _relevance(indexed: tuple[Access, list[Value]]) -> tuple[bool, bool, int, bool]:
     """A loop that merely clears the array would be unrolled if nothing else kept the array in memory."""
     access, index = indexed
     location, loop = access.instruction.location, access.value.block.loop
@@ -88,21 +88,14 @@ def register_limit(kernel: Function) -> tuple[int, str]:
     return min(limits)
 
 
-def spill_in_loop(kernel: Kernel) -> Instruction | None:
-    """An instruction of the most deeply nested loop in which ptxas spills or refills a register."""
+def spills(kernel: Kernel) -> list[tuple[Block, Instruction]]:
+    """The instructions at which ptxas spills or refills a register."""
     lines = kernel.machine.local_lines if kernel.machine else frozenset()
     lines -= {access.instruction.line for access in kernel.accesses if access.space == "local"}
-    spills = (
-        (block.loop.depth, instruction)
-        for block in kernel.graph.blocks
-        if block.loop is not None
-        for instruction in block.instructions
-        if instruction.line in lines
-    )
-    return max(spills, key=lambda spill: spill[0], default=(0, None))[1]
+    return [(block, each) for block in kernel.graph.blocks for each in block.instructions if each.line in lines]
 
 
 def carried_registers(loop: Loop) -> int:
-    """Those that hold what one iteration hands to the next: a floor under what the loop needs."""
+    """The registers that hold what one iteration hands to the next: a floor under what the loop needs."""
     widths = [value.args[-1].opcode.result_bits for value in loop.header.values if value.op == "phi"]
     return sum(2 if bits == 64 else 1 for bits in widths if bits != 1)

@@ -27,7 +27,7 @@ class WriteBack(NamedTuple):
     store: Access
     load: Access
     is_load_needed: bool
-    """The old value has another use, so a condition would save only the store."""
+    """True if the old value has another use, so a condition would save only the store."""
 
 
 class _Sources:
@@ -93,7 +93,7 @@ class _Finder:
         return False
 
     def _old_value(self, store: Access, value: Value, offset: int, size: int, sources: _Sources) -> list[Value]:
-        """The values that bring it from memory, if it is what lay `offset` bytes into the store's place."""
+        """The values that bring `value` from memory, if it is what lay `offset` bytes into the store's place."""
         carriers = [value]
         while value.op in ("part", "unpack"):
             if value.op == "part":

@@ -48,7 +48,7 @@ class Counter(NamedTuple):
     first: Value
     next: Value
     step: Linear
-    """Its values are the same in every iteration, though the loop may compute them anew."""
+    """The step's values are the same in every iteration, though the loop may compute them anew."""
     is_exact: bool
     """False for the counters of Numba's `range`, and for a phi that takes another counter's value.
 

@@ -145,7 +145,7 @@ class IntegerRanges(Solver[Span]):
         return [it for it in relations if it.test.opcode.bits == bits and not it.test.opcode.is_float]
 
     def _sources(self, value: Value, place: Place) -> list[Value]:
-        """All whose facts `_read` needs."""
+        """The values whose facts `_read` needs."""
         value = inside(value)
         sources = [value]
         if value.op != "const":

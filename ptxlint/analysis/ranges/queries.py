@@ -1,4 +1,4 @@
-"""What numbers a value can be: the one door to the range analyses."""
+"""What numbers a value can be: the interface of the range analyses."""
 
 from collections.abc import Mapping
 

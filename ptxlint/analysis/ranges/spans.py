@@ -152,7 +152,7 @@ def _and(code: Opcode, left: Span, right: Span) -> Span:
 
 
 def _or(code: Opcode, left: Span, right: Span) -> Span:
-    """And `xor`."""
+    """The range of an `or` or an `xor`."""
     if left.is_constant and right.is_constant:
         number = left.low | right.low if code.name == "or" else left.low ^ right.low
         return Span(number, number, code.bits)

@@ -21,6 +21,7 @@ from ptxlint.ptx.model import Function
 from ptxlint.ptx.names import aliases, is_mangled, is_numba_name, readable_name
 from ptxlint.ptx.reader import read_module
 from ptxlint.source.kernels import parameter_names
+from ptxlint.source.structs import find_struct
 from ptxlint.toolchain.machine import MachineCode, MachineFunction
 
 _ESTIMATED = "so which branches survive, and what stays in registers, is estimated"
@@ -59,6 +60,7 @@ class Context:
             partial(self._machine_function, function, inlined.callees),
             lambda location: self._sources.line(self.places.paths.get(location.file, ""), location.line),
             slots=self.hints(function).slots,
+            find_struct=partial(find_struct, self._sources, path),
         )
         return Kernel(inlined, provenance)
 

@@ -21,6 +21,8 @@ def diagnose(rule: Rule, kernel: Kernel, launches: Launches) -> Iterator[Said]:
     module = import_module(rule.module_name)
     if hasattr(module, "check"):
         yield from module.check(kernel)
+    if hasattr(module, "check_and_weigh"):
+        yield from module.check_and_weigh(launches.judged[0].first)
     if hasattr(module, "check_launch") and rule.family is Family.LAUNCH:
         for guesses in launches.every:
             yield from module.check_launch(guesses.first)

@@ -1,0 +1,146 @@
+"""Which literals, constants, integers and arguments make a float32 formula double, and the edit that fixes each."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import NamedTuple
+
+from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.library.idioms import unconverted
+from ptxlint.analysis.patterns.promotions import Promotion
+from ptxlint.core.language import Language
+from ptxlint.core.remedy import UseFloat32
+from ptxlint.ptx.model import Instruction
+from ptxlint.rules.rule import Advice, Decision
+from ptxlint.rules.statements import Statement, numbers_in, statement_of
+from ptxlint.rules.wording import listed, parameter_text
+
+_MOST_CONSTANTS = 3
+"""More of them on one line are the coefficients of a math function."""
+_MOST_NAMED = 8
+_UPDATED = re.compile(r"\s*(\w+)\s*(?:[-+*/]=|=.*\b\1\b)", re.DOTALL)
+_UNKNOWN = Advice(
+    "keep the constants and the arithmetic in float32",
+    cuda="declare the formula's variables and constants `float`, and call the float functions, such as `sqrtf`",
+    numba="wrap each number in the formula that is no float32 in `float32(...)`",
+    opencl="declare the formula's variables and constants `float`",
+)
+
+
+class _Found(NamedTuple):
+    """Each list holds words for a message."""
+
+    literals: list[str]
+    constants: list[str]
+    integers: list[str]
+    sums: list[str]
+    parameters: list[str]
+
+
+class Promoters:
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
+        self._is_python = kernel.language is Language.NUMBA
+        self._statements: dict[object, Statement | None] = {}
+        self._causes: dict[object, Decision] = {}
+
+    def of(self, promotion: Promotion) -> tuple[Decision, list[tuple[Instruction, str]]]:
+        """The cause, and a label for each statement that has a double literal."""
+        by_statement: dict[Statement | None, list[Value]] = {}
+        for step in promotion.arithmetic:
+            by_statement.setdefault(self._statement(step), []).append(step)
+        found, labels, holders = _Found([], [], [], [], []), [], []
+        for statement, steps in by_statement.items():
+            literals, constants = self._numbers(statement, steps)
+            found.literals.extend(literals)
+            found.constants.extend(constants)
+            if literals and steps[0].instruction is not None:
+                holders.append(statement)
+                labels.append((steps[0].instruction, _are_double([f"`{text}`" for text in literals])))
+        found.parameters.extend(filter(None, map(self._parameter, promotion.parameters)))
+        if self._is_python:
+            found.integers.extend(map(self._integer, promotion.integers))
+            found.sums.extend(map(self._sum, promotion.sums))
+        found = _Found(*(list(dict.fromkeys(words)) for words in found))
+        at = labels[0][0] if labels else promotion.first.instruction
+        is_one_edit = len(holders) == 1 and not (found.constants or found.sums or found.parameters)
+        cause = self._decision(found, at, is_one_edit)
+        if not (found.parameters or found.constants) or found.literals or found.integers or found.sums:
+            return cause, labels
+        # One argument or named constant may make many formulas double.
+        return self._causes.setdefault(cause.message, cause._replace(key=cause.message)), labels
+
+    def _statement(self, step: Value) -> Statement | None:
+        location = step.instruction and step.instruction.location
+        if location not in self._statements:
+            self._statements[location] = statement_of(self._kernel, step.instruction)
+        return self._statements[location]
+
+    def _numbers(self, statement: Statement | None, steps: list[Value]) -> tuple[list[str], list[str]]:
+        """The statement's literals that are doubles, and its constants that no literal accounts for."""
+        constants = [abs(real) for step in steps for argument in step.args if (real := argument.real(64))]
+        constants += [2.0 for step in steps if step.op == "add" and step.args[0] is step.args[1]]
+        constants += [1.0 for step in steps if step.op == "rcp"]
+        numbers = numbers_in(self._kernel, statement) if statement else []
+        literals = [
+            number.text
+            for number in numbers
+            if not number.is_float32 and (not number.is_integer or _is_among(number.value, _with_inverses(constants)))
+        ]
+        written = list(_folded([number.value for number in numbers[:_MOST_NAMED]])) + [it.value for it in numbers]
+        named = [constant for constant in dict.fromkeys(constants) if not _is_among(constant, written)]
+        is_plausible = len(named) <= _MOST_CONSTANTS and statement is not None
+        return list(dict.fromkeys(literals)), [f"the constant {it:.6g}" for it in named if is_plausible and it != 2]
+
+    def _parameter(self, value: Value) -> str | None:
+        parameter = self._kernel.parameters.get(value.name)
+        if parameter is None:
+            return None
+        is_struct = self._kernel.variables[value.name].type == "b8"
+        return f"the doubles in {parameter_text(parameter)}" if is_struct else parameter_text(parameter)
+
+    def _integer(self, conversion: Value) -> str:
+        source = unconverted(conversion.args[0])
+        name = self._parameter(source) if source.op == "param" else None
+        return f"the integer {name}" if name else "each integer operand"
+
+    def _sum(self, step: Value) -> str:
+        statement = self._statement(step)
+        updated = _UPDATED.match(statement.text) if statement else None
+        return f"the first value of {f'`{updated[1]}`' if updated else 'the sum'}"
+
+    def _decision(self, found: _Found, at: Instruction | None, is_one_edit: bool) -> Decision:
+        literals = [f"`{text}`" for text in found.literals]
+        culprits = [*literals, *found.constants, *found.integers, *found.sums, *found.parameters]
+        if not culprits:
+            return Decision(at, "double", "this float32 formula is computed in double precision", _UNKNOWN, "in double")
+        if self._is_python:
+            edits = [("wrap {} in `float32(...)`", [*literals, *found.constants, *found.integers, *found.sums])]
+            edits.append(("pass {} as float32", found.parameters))
+        else:
+            edits = [("write {}", [f"`{text}f`" for text in found.literals]), ("make {} `float`", found.constants)]
+            is_c = self._kernel.language is not Language.PTX and self._kernel.language is not Language.OTHER
+            edits.append(("declare {} `float`" if is_c else "pass {} as float32", found.parameters))
+        advice = "; ".join(edit.format(listed(words, _MOST_NAMED)) for edit, words in edits if words)
+        message = f"{listed(culprits)} {'makes' if len(culprits) == 1 else 'make'} this float32 formula double"
+        return Decision(at, "double", message, Advice(advice), "in double", UseFloat32() if is_one_edit else None)
+
+
+def _are_double(literals: Sequence[str]) -> str:
+    return f"{listed(literals)} {'makes' if len(literals) == 1 else 'make'} this double"
+
+
+def _is_among(number: float, others: Sequence[float]) -> bool:
+    return any(math.isclose(number, other, rel_tol=1e-6) for other in others)
+
+
+def _with_inverses(numbers: list[float]) -> list[float]:
+    return [*numbers, *(1 / number for number in numbers)]
+
+
+def _folded(literals: list[float]) -> Iterator[float]:
+    """What a compiler may make of one or two literals."""
+    for first, second in product([1.0, *literals], literals):
+        yield from (first * second, first + second, abs(first - second), first / second if second else 0)
