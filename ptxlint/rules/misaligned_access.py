@@ -7,7 +7,8 @@ lanes are a wrong distance apart, the address is a wrong distance from the start
 `wmma` tile is a wrong constant. That is an error.
 
 It is a warning where the address is a wrong distance from a pointer parameter, since that faults only if the pointer
-itself is aligned, as every allocation is; and where only some threads are at fault and the block's shape is not known.
+itself is aligned, as every allocation is. It is also a warning where only a launch's constant arguments make the
+address wrong, and where only some threads are at fault and the block's shape is not known.
 
 It is silent on offsets that are known only at run time, and on accesses behind a test of the address.
 
@@ -58,21 +59,28 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
     kernel = launched.kernel
     causes: dict[object, Decision] = {}
     for found in misalignments(launched):
-        access, rests_on_pointer = found.access, found.proof is Proof.FROM_POINTER
+        access, assumes = found.access, _assumptions(found)
         message, advice, cause = _message(kernel, found), _advice(found), None
         if found.pitch and (arrays := kernel.aliasing.arrays(access)):
             first = Decision(access.instruction, f"pitch {found.pitch}", message, advice, "misaligned")
             cause = causes.setdefault((arrays, found.pitch, access.size), first)
         yield Diagnosis(
             access.instruction,
-            Severity.WARNING if rests_on_pointer or (found.threads and not launched.is_known) else Severity.ERROR,
+            Severity.WARNING if assumes or (found.threads and not launched.is_known) else Severity.ERROR,
             message,
             advice,
             label="misaligned",
             evidence=(Evidence("note", _proof(found)),),
-            assumes=(f"the array starts at a multiple of {access.size} bytes",) if rests_on_pointer else (),
+            assumes=assumes,
             cause=cause,
         )
+
+
+def _assumptions(found: Misalignment) -> tuple[str, ...]:
+    """The host may choose a launch by testing the very arguments that it passes."""
+    if found.proof is Proof.FROM_POINTER:
+        return (f"the array starts at a multiple of {found.access.size} bytes",)
+    return ("the kernel is launched with the arguments that the program gives it",) if found.needs_arguments else ()
 
 
 def _message(kernel: Kernel, found: Misalignment) -> str:

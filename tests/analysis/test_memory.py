@@ -4,10 +4,11 @@ import pytest
 
 from ptxlint.analysis.ir.parameters import Role, describe_parameters
 from ptxlint.analysis.memory.aliasing import Overlap
-from ptxlint.core.launch import Part, Slot
+from ptxlint.core.launch import Launch, Part, Slot
+from ptxlint.rules import misaligned_access
 from ptxlint.rules.wording import parameter_text
 from tests.rules.snippets import address, loop
-from tests.support import kernel
+from tests.support import kernel, launched
 
 READ = "ld.global.f32 %f1, [%rd4];"
 
@@ -75,6 +76,14 @@ def test_the_stores_between_two_accesses(between, expected):
     made = kernel(f"ld.global.u32 %r1, [%a]; {between} ld.global.u32 %r2, [%a];")
     stores = made.aliasing.stores_between(made.accesses[0], made.accesses[-1])
     assert (None if stores is None else len(stores)) == expected
+
+
+@pytest.mark.parametrize(("count", "expected"), [(333, ["warning"]), (334, []), (None, [])])
+def test_a_launchs_argument_can_misalign_the_second_part_of_a_buffer(count, expected):
+    body = "mov.u32 %r1, pool; mad.lo.s32 %r1, %n, 4, %r1; mad.lo.s32 %r1, %t, 8, %r1; ld.shared.f64 %fd1, [%r1];"
+    launch = Launch((256, 1, 1), arguments=(None, None, None, count))
+    made = launched(body, launch=launch, before=".extern .shared .align 8 .b8 pool[];")
+    assert [each.severity for each in misaligned_access.check_launch(made)] == expected
 
 
 def test_parameters_from_slots():

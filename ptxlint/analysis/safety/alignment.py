@@ -1,8 +1,8 @@
-"""Accesses whose address is not a multiple of their size. All that is used here holds in every launch.
+"""Accesses whose address is not a multiple of their size. The proofs use facts alone.
 
 There are four proofs. A tile's stride is a wrong constant. Two lanes are a wrong distance apart. The address is known
 down to its low bits, from a variable's declared alignment. Or it is a wrong distance from a pointer, which is taken to
-be aligned as allocations are.
+be aligned as allocations are. What fails for every launch is tried again with the launch's own arguments.
 
 An access is left alone if anything but bounds and exact patterns decides who runs it, since that may be a test of the
 address.
@@ -17,6 +17,7 @@ from ptxlint.analysis.ir.walk import behind
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.memory.affine import Term
+from ptxlint.analysis.safety.known_values import launch_facts
 from ptxlint.analysis.threads.block import BlockFacts
 from ptxlint.analysis.threads.lane_values import Origin
 from ptxlint.analysis.threads.vectors import WARP_SIZE, Threads, Vector, members
@@ -42,6 +43,8 @@ class Misalignment(NamedTuple):
     """The one or two threads that show it; none if it is so in every thread."""
     pitch: int | None = None
     """The bytes from one row or element to the next, where that is the one wrong step of the address."""
+    needs_arguments: bool = False
+    """True if the proof holds only for the arguments of this launch."""
 
 
 def misalignments(launched: Launched) -> Iterator[Misalignment]:
@@ -50,11 +53,21 @@ def misalignments(launched: Launched) -> Iterator[Misalignment]:
         if access.size == 1 or access.space in ("local", "param") or _may_skip_its_source(access):
             continue
         found = _from_stride(kernel, access)
-        if found is None and not _is_plainly_aligned(kernel, access):
-            found = _from_threads(launched.facts, access) or _from_pointer(kernel, access)
-            found = found and found._replace(pitch=_wrong_pitch(kernel, access))
-        if found and _is_unconditional(launched, access):
-            yield found
+        if found is not None:
+            if _is_unconditional(kernel, launched.facts, access):
+                yield found
+        elif not _is_plainly_aligned(kernel, access) and (found := _from_address(launched, access)):
+            yield found._replace(pitch=_wrong_pitch(kernel, access))
+
+
+def _from_address(launched: Launched, access: Access) -> Misalignment | None:
+    kernel = launched.kernel
+    found = _from_threads(launched.facts, access) or _from_pointer(kernel, access)
+    if found and _is_unconditional(kernel, launched.facts, access):
+        return found
+    facts = launched.once(launch_facts)
+    found = _from_threads(facts, access) if facts is not launched.facts else None
+    return found._replace(needs_arguments=True) if found and _is_unconditional(kernel, facts, access) else None
 
 
 def _may_skip_its_source(access: Access) -> bool:
@@ -129,10 +142,10 @@ def _from_pointer(kernel: Kernel, access: Access) -> Misalignment | None:
     return Misalignment(access, Proof.FROM_POINTER, address.constant % access.size)
 
 
-def _is_unconditional(launched: Launched, access: Access) -> bool:
+def _is_unconditional(kernel: Kernel, facts: BlockFacts, access: Access) -> bool:
     """A branch that comes after the access decides only whether it runs again, so it does not count."""
-    block, facts = access.value.block, launched.facts
-    deciders = [each for each in launched.kernel.gates.all_controllers([block]) if not block.dominates(each)]
+    block = access.value.block
+    deciders = [each for each in kernel.gates.all_controllers([block]) if not block.dominates(each)]
     conditions = [access.value.guard, *(each.condition for each in deciders)]
     are_bounds = all(_is_bound_or_exact(facts, condition) for condition in conditions if condition is not None)
     return are_bounds and bool(_addressing_threads(facts, access))

@@ -19,7 +19,6 @@ from ptxlint.analysis.ir.arms import Lowering
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.kernel import Launched
 from ptxlint.ptx.model import Instruction
-from ptxlint.rules.causes import listed
 from ptxlint.rules.wording import counted, listed, parameter_text
 
 _DECIDERS = {
