@@ -48,8 +48,8 @@ from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.safety.splits import Certainty
 from ptxlint.analysis.safety.warp_syncs import Fault, WarpFault, warp_faults
-from ptxlint.analysis.threads.vectors import WARP_SIZE
 from ptxlint.core.finding import Evidence
+from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.rules.rule import Advice, Diagnosis, Family
 from ptxlint.rules.sync_wording import severity_of, where_threads_part, who_comes
 from ptxlint.rules.wording import pointing_at

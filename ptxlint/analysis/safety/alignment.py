@@ -19,7 +19,7 @@ from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.memory.affine import Term
 from ptxlint.analysis.safety.known_values import launch_facts
 from ptxlint.analysis.threads.block import BlockFacts
-from ptxlint.analysis.threads.lane_values import Origin
+from ptxlint.analysis.threads.variation import Reason
 from ptxlint.analysis.threads.vectors import WARP_SIZE, Threads, Vector, members
 from ptxlint.ptx.opcodes import Form
 
@@ -158,7 +158,9 @@ def _is_bound_or_exact(facts: BlockFacts, condition: Value) -> bool:
     def is_plain(test: Value) -> bool:
         known = facts.lanes.of(test)
         is_ordering = test.op == "setp" and test.opcode.comparison[:2] in ("lt", "le", "gt", "ge")
-        return known.unknown is None or (is_ordering and not known.origins & Origin.PER_LANE)
+        if known.unknown is None or not is_ordering:
+            return known.unknown is None
+        return known.is_warp_uniform or facts.variations.of(test).reason < Reason.DATA
 
     terms = list(behind(condition, combines, _MOST_TERMS))
     return len(terms) < _MOST_TERMS and all(combines(term) or is_plain(term) for term in terms)

@@ -21,7 +21,8 @@ from ptxlint.analysis.ir.walk import behind
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.safety.splits import Certainty, Fork, Split, Splits
 from ptxlint.analysis.threads.variation import Reason
-from ptxlint.analysis.threads.vectors import WARP_SIZE, members
+from ptxlint.analysis.threads.vectors import members
+from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.ptx.opcodes import Kind
 
 _GRID_SYNC_CALL = "cudaCGSynchronize"

@@ -17,7 +17,7 @@ from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.safety.known_values import corner_facts, launch_facts
 from ptxlint.analysis.threads.block import ThreadFacts
 from ptxlint.analysis.threads.iterations import Iterations, is_certain
-from ptxlint.analysis.threads.variation import Reason, Variation, Variations
+from ptxlint.analysis.threads.variation import Reason, Variation
 from ptxlint.analysis.threads.vectors import members
 from ptxlint.ptx.model import Instruction
 from ptxlint.ptx.opcodes import Kind
@@ -81,7 +81,7 @@ class Splits:
         self.facts = launched.once(launch_facts)
         self._launched = launched
         self.iterations = Iterations(self.facts)
-        self.variations = Variations(self.facts.lanes)
+        self.variations = self.facts.variations
         self._budget = self.kernel.budgets["barriers"]
         self._controllers: dict[Block, list[Block]] = {}
         self._splits: dict[tuple[Block, Value | None], list[Split]] = {}

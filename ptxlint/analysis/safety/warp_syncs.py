@@ -22,7 +22,8 @@ from ptxlint.analysis.threads.block import ThreadFacts
 from ptxlint.analysis.threads.lane_values import truth
 from ptxlint.analysis.threads.shuffles import shuffle_sources
 from ptxlint.analysis.threads.variation import Reason
-from ptxlint.analysis.threads.vectors import FULL_WARP, WARP_SIZE, members
+from ptxlint.analysis.threads.vectors import FULL_WARP, members
+from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.ptx.opcodes import Kind
 
 _SMALL_BLOCK_MASKS = (0xF, 0xFF, 0xFFFF)

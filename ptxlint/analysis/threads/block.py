@@ -1,6 +1,7 @@
 """What holds across the threads of a block, in every launch that has its shape."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 from ptxlint.analysis.ir.code import Code
 from ptxlint.analysis.ir.graph import Block
@@ -11,6 +12,7 @@ from ptxlint.analysis.ranges.queries import Ranges
 from ptxlint.analysis.threads.active import Reach
 from ptxlint.analysis.threads.lane_values import Arithmetic, truth
 from ptxlint.analysis.threads.uniformity import Lanes
+from ptxlint.analysis.threads.variation import Variations
 from ptxlint.analysis.threads.vectors import Threads
 from ptxlint.core.block import BlockShape, shape_text
 
@@ -48,6 +50,10 @@ class ThreadFacts:
         (a, not_a), (b, not_b) = (self.possible_sides(operand, active, depth - 1) for operand in test.args)
         sides = (a & b, not_a | not_b) if test.op == "and" else (a | b, not_a & not_b)
         return sides if is_plain else sides[::-1]
+
+    @cached_property
+    def variations(self) -> Variations:
+        return Variations(self.lanes)
 
     def is_exact(self, value: Value) -> bool:
         return self.lanes.of(value).unknown is None

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import cache
 
-from ptxlint.analysis.threads.lane_values import Arithmetic, LaneValue, Origin
+from ptxlint.analysis.threads.lane_values import Arithmetic, LaneValue
 from ptxlint.analysis.threads.semantics import Reading, Semantics, is_plain_integer, semantics
 from ptxlint.ptx.opcodes import Opcode
 
@@ -26,8 +26,7 @@ def _any(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -> LaneV
             if operand.unknown is not None:
                 return math.function_of(operands)
         return math.apply(meaning, operands) if len(operands) <= len(meaning.readings) else math.function_of(operands)
-    is_smooth = code.name == "cvt" and not operands[0].offsets.is_warp_uniform
-    return math.function_of(operands, origins=Origin.SMOOTH if is_smooth else 0)
+    return math.function_of(operands)
 
 
 def _address_conversion(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -> LaneValue:
@@ -57,7 +56,7 @@ def _multiply(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -> 
     reading = Reading(code.bits, code.is_signed or "wide" not in code.qualifiers)
     a, b = math.read(operands[0], reading), math.read(operands[1], reading)
     if a.is_constant or b.is_constant:
-        product = math.scale(b, a.base, a.origins) if a.is_constant else math.scale(a, b.base, b.origins)
+        product = math.scale(b, a.base) if a.is_constant else math.scale(a, b.base)
     elif a.unknown is None and b.unknown is None:
         product = math.apply(_PRODUCT, (a, b))
     else:
@@ -68,7 +67,7 @@ def _multiply(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -> 
 def _shift_left(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -> LaneValue:
     value, count = operands
     if count.is_constant and 0 <= count.base < code.bits:
-        return math.scale(math.read(value, Reading(code.bits, True)), 1 << count.base, count.origins)
+        return math.scale(math.read(value, Reading(code.bits, True)), 1 << count.base)
     if value.unknown is None and count.unknown is None:
         return _any(math, code, operands)
     return math.function_of(operands, value.known_zero_bits)
@@ -78,7 +77,7 @@ def _shift_right(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) 
     value, count = operands
     if value.unknown is None or not count.is_constant or not 0 <= count.base < code.bits:
         return _any(math, code, operands)
-    return math.shift_right(math.read(value, Reading(code.bits, code.is_signed)), count.base).tagged(count.origins)
+    return math.shift_right(math.read(value, Reading(code.bits, code.is_signed)), count.base)
 
 
 def _convert(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -> LaneValue:
@@ -107,7 +106,7 @@ def _bitwise(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -> L
             known = math.apply(_BITWISE[code.name], (math.low_part(value), bits))
             if (code.name == "and") == (above == 0):
                 return known
-            return math.inexact(*known[:2], value.unknown, value.zero_bits, value.origins | bits.origins)
+            return math.inexact(*known[:2], value.unknown, value.zero_bits)
     combine = max if code.name == "and" else min
     return math.function_of(operands, combine(value.known_zero_bits, bits.known_zero_bits))
 
@@ -119,7 +118,7 @@ def _compare(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -> L
         (a_low, a_high), (b_low, b_high) = ((it.base + it.offsets.low, it.base + it.offsets.high) for it in (a, b))
         if (a_high < b_low or b_high < a_low) and reading.holds(min(a_low, b_low), max(a_high, b_high)):
             # The two do not overlap, so the first thread speaks for all.
-            operands = [math.constant(operand.base, operand.origins) for operand in operands]
+            operands = [math.constant(operand.base) for operand in operands]
         return _any(math, code, operands)
     difference = math.add(math.read(a, reading), math.scale(math.read(b, reading), -1))
     if code.comparison in ("eq", "ne"):

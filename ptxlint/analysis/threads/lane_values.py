@@ -13,37 +13,6 @@ from ptxlint.analysis.threads.semantics import Reading, Semantics
 from ptxlint.analysis.threads.vectors import ALL_ZERO_BITS, Threads, Vector, low_zero_bits
 
 
-class Origin:
-    """Bits that say what went into a value. They are plain ints because they are combined at every instruction."""
-
-    BLOCK_INDEX = 1
-    PARAMETER = 2
-    """A kernel parameter, or the size of the grid."""
-    MEMORY = 4
-    """A load that gives all of a warp the same value."""
-    ITERATION = 8
-    """It changes from one iteration of a loop to the next."""
-    SCALED = 16
-    """Something that differs within a warp was multiplied by a run-time value."""
-    # The rest say why the unknown part differs within a warp, and are dropped when it no longer does.
-    LOADED = 32
-    """Each lane loaded its own."""
-    CHOSEN = 64
-    """Each lane's data chose it, or chose when to leave the loop that made it."""
-    COUNTED = 128
-    """Each lane's data chose when to leave the loop that made it."""
-    SMOOTH = 256
-    """It is a floating-point function of the thread's index."""
-    TICKET = 512
-    """An atomic or a volatile load gave it."""
-    EXCHANGED = 1024
-    """It went through a butterfly that may be a complete reduction, so it may in truth be uniform."""
-
-    RUN_TIME = BLOCK_INDEX | PARAMETER | MEMORY
-    DATA = LOADED | CHOSEN | COUNTED
-    PER_LANE = DATA | SMOOTH | TICKET | EXCHANGED
-
-
 class LaneValue(NamedTuple):
     base: int
     offsets: Vector
@@ -51,7 +20,6 @@ class LaneValue(NamedTuple):
     unknown: Vector | None = None
     """None where the value is exact."""
     zero_bits: int = ALL_ZERO_BITS
-    origins: int = 0
 
     @property
     def is_constant(self) -> bool:
@@ -74,11 +42,6 @@ class LaneValue(NamedTuple):
     def known_zero_bits(self) -> int:
         return min(self.zero_bits, low_zero_bits(self.base), self.offsets.zero_bits)
 
-    def tagged(self, origins: int) -> "LaneValue":
-        if self.unknown is None or self.unknown.is_warp_uniform:
-            origins &= ~Origin.PER_LANE
-        return self if not origins & ~self.origins else LaneValue(*self[:4], self.origins | origins)
-
 
 def truth(threads: Threads, predicate: LaneValue) -> int:
     """The threads in which an exact predicate holds."""
@@ -94,26 +57,24 @@ class Arithmetic:
         self.undefined = LaneValue(0, self._zero, threads.by_block, 0)
         """Recognised by identity: a select may take it to be its other operand."""
 
-    def constant(self, number: int, origins: int = 0) -> LaneValue:
-        return LaneValue(number, self._zero, None, ALL_ZERO_BITS, origins)
+    def constant(self, number: int) -> LaneValue:
+        return LaneValue(number, self._zero)
 
     def exact(self, numbers: Sequence[int]) -> LaneValue:
         return LaneValue(*self.threads.split_off_base(numbers))
 
-    def inexact(self, base: int, offsets: Vector, unknown: Vector, zero_bits: int, origins: int) -> LaneValue:
-        if unknown.is_warp_uniform:
-            origins &= ~Origin.PER_LANE
+    def inexact(self, base: int, offsets: Vector, unknown: Vector, zero_bits: int) -> LaneValue:
         zero_bits = min(zero_bits, ALL_ZERO_BITS)
-        return LaneValue(base & ((1 << zero_bits) - 1), offsets, unknown, zero_bits, origins)
+        return LaneValue(base & ((1 << zero_bits) - 1), offsets, unknown, zero_bits)
 
-    def unknown(self, partition: Vector, origins: int = 0, zero_bits: int = 0) -> LaneValue:
-        return self.inexact(0, self._zero, partition, zero_bits, origins)
+    def unknown(self, partition: Vector, zero_bits: int = 0) -> LaneValue:
+        return self.inexact(0, self._zero, partition, zero_bits)
 
     def classes(self, value: LaneValue) -> Vector:
         """Threads of one class hold the same value."""
         return self.threads.meet(value.unknown or self._zero, value.offsets)
 
-    def function_of(self, operands: Sequence[LaneValue], zero_bits: int = 0, origins: int = 0) -> LaneValue:
+    def function_of(self, operands: Sequence[LaneValue], zero_bits: int = 0) -> LaneValue:
         """All that is known of a result is that equal operands give equal results."""
         partition, meet = self._zero, self.threads.meet
         for operand in operands:
@@ -121,26 +82,20 @@ class Arithmetic:
                 partition = operand.unknown if partition is self._zero else meet(partition, operand.unknown)
             if operand.offsets is not self._zero:
                 partition = meet(partition, operand.offsets)
-            origins |= operand.origins
-        return self.inexact(0, self._zero, partition, zero_bits, origins)
+        return self.inexact(0, self._zero, partition, zero_bits)
 
     def add(self, a: LaneValue, b: LaneValue) -> LaneValue:
         offsets = a.offsets if b.offsets is self._zero else self.threads.sum(a.offsets, b.offsets)
         unknown = self.threads.meet(a.unknown, b.unknown) if a.unknown and b.unknown else a.unknown or b.unknown
         if unknown is None:
-            return LaneValue(a.base + b.base, offsets, None, ALL_ZERO_BITS, a.origins | b.origins)
-        return self.inexact(a.base + b.base, offsets, unknown, min(a.zero_bits, b.zero_bits), a.origins | b.origins)
+            return LaneValue(a.base + b.base, offsets)
+        return self.inexact(a.base + b.base, offsets, unknown, min(a.zero_bits, b.zero_bits))
 
-    def scale(self, value: LaneValue, factor: int, origins: int = 0) -> LaneValue:
+    def scale(self, value: LaneValue, factor: int) -> LaneValue:
         offsets = self.threads.scaled(value.offsets, factor)
-        if origins & Origin.RUN_TIME and not offsets.is_warp_uniform:
-            origins |= Origin.SCALED
-        origins |= value.origins
         if value.unknown is None or factor == 0:
-            return LaneValue(value.base * factor, offsets, None, ALL_ZERO_BITS, origins & ~Origin.PER_LANE)
-        return self.inexact(
-            value.base * factor, offsets, value.unknown, value.zero_bits + low_zero_bits(factor), origins
-        )
+            return LaneValue(value.base * factor, offsets)
+        return self.inexact(value.base * factor, offsets, value.unknown, value.zero_bits + low_zero_bits(factor))
 
     def read(self, value: LaneValue, reading: Reading) -> LaneValue:
         """As a number of that width and sign. An inexact index is taken not to wrap between one thread and the next."""
@@ -152,27 +107,23 @@ class Arithmetic:
         if offsets.high - offsets.low >> max(reading.bits - 2, 0):
             return self.function_of((value,), min(value.known_zero_bits, reading.bits))
         if value.zero_bits > reading.bits:
-            return self.inexact(base, offsets, value.unknown, reading.bits, value.origins)
+            return self.inexact(base, offsets, value.unknown, reading.bits)
         return value
 
     def apply(self, meaning: Semantics, operands: Sequence[LaneValue]) -> LaneValue:
         """For exact operands."""
-        origins, varies = 0, False
-        for operand in operands:
-            origins |= operand.origins
-            varies = varies or operand.offsets is not self._zero
         try:
-            if not varies:
+            if all(operand.offsets is self._zero for operand in operands):
                 numbers = [reading(operand.base) for reading, operand in zip(meaning.readings, operands, strict=False)]
-                return self.constant(meaning.function(*numbers), origins)
+                return self.constant(meaning.function(*numbers))
             base, offsets = self.threads.memoised(_apply, meaning, *[operand[:2] for operand in operands])
         except ZeroDivisionError:
             return self.function_of(operands)
-        return LaneValue(base, offsets, None, ALL_ZERO_BITS, origins)
+        return LaneValue(base, offsets)
 
     def low_part(self, value: LaneValue) -> LaneValue:
         """The known part; it has the value's own low `zero_bits` bits."""
-        return LaneValue(value.base, value.offsets, None, ALL_ZERO_BITS, value.origins & ~Origin.PER_LANE)
+        return LaneValue(value.base, value.offsets)
 
     def shift_right(self, value: LaneValue, count: int) -> LaneValue:
         """For an inexact value, rounding down."""
@@ -180,7 +131,7 @@ class Arithmetic:
             return self.function_of((value,), max(value.known_zero_bits - count, 0))
         exact_count = min(count, value.zero_bits)
         low = self.apply(_SHIFT_RIGHT, (self.low_part(value), self.constant(exact_count)))
-        result = self.inexact(low.base, low.offsets, value.unknown, value.zero_bits - exact_count, value.origins)
+        result = self.inexact(low.base, low.offsets, value.unknown, value.zero_bits - exact_count)
         return result if exact_count == count else self.function_of((result,))
 
     def select(self, if_true: LaneValue, if_false: LaneValue, condition: LaneValue) -> LaneValue:
@@ -189,33 +140,29 @@ class Arithmetic:
         # Two unknown numbers may be described alike and yet differ.
         if if_true is if_false or (if_true == if_false and if_true.unknown is None):
             return if_true
-        origins = condition.origins & ~Origin.DATA | (Origin.CHOSEN if condition.origins & Origin.DATA else 0)
         if condition.is_constant:
-            return (if_true if condition.base else if_false).tagged(origins)
+            return if_true if condition.base else if_false
         if condition.unknown is not None:
-            return self.join(if_true, if_false, self.classes(condition)).tagged(origins)
+            return self.join(if_true, if_false, self.classes(condition))
         known = self.apply(_SELECT, (self.low_part(if_true), self.low_part(if_false), condition))
         if if_true.unknown is None and if_false.unknown is None:
             return known
         unknown = self.threads.memoised(_selected_classes, if_true.unknown, if_false.unknown, *condition[:2])
-        origins |= if_true.origins | if_false.origins
-        return self.inexact(known.base, known.offsets, unknown, min(if_true.zero_bits, if_false.zero_bits), origins)
+        return self.inexact(known.base, known.offsets, unknown, min(if_true.zero_bits, if_false.zero_bits))
 
     def join(self, a: LaneValue, b: LaneValue, choosers: Vector) -> LaneValue:
         """One or the other; threads of one class of `choosers` make the same choice."""
         if a is self.undefined or b is self.undefined:
             return b if a is self.undefined else a
         if a.unknown is None and a[:3] == b[:3]:
-            return a.tagged(b.origins)
+            return a
         meet = self.threads.meet
         zero_bits = min(a.zero_bits, b.zero_bits, low_zero_bits(a.base - b.base))
         unknown = meet(meet(choosers, a.unknown or self._zero), b.unknown or self._zero)
         if a.offsets is b.offsets:
-            return self.inexact(a.base, a.offsets, unknown, zero_bits, a.origins | b.origins)
+            return self.inexact(a.base, a.offsets, unknown, zero_bits)
         zero_bits = min(zero_bits, a.offsets.zero_bits, b.offsets.zero_bits)
-        return self.inexact(
-            a.base, self._zero, meet(meet(unknown, a.offsets), b.offsets), zero_bits, a.origins | b.origins
-        )
+        return self.inexact(a.base, self._zero, meet(meet(unknown, a.offsets), b.offsets), zero_bits)
 
 
 _WIDE = Reading(128, True)

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 
 from ptxlint.analysis.ir.values import Value
-from ptxlint.analysis.threads.lane_values import Arithmetic, LaneValue, Origin
-from ptxlint.analysis.threads.vectors import FULL_WARP, WARP_SIZE, Threads, Vector
+from ptxlint.analysis.threads.lane_values import Arithmetic, LaneValue
+from ptxlint.analysis.threads.vectors import Threads, Vector
+from ptxlint.core.gpu import WARP_SIZE
 
 COMMUTATIVE = frozenset(("add", "and", "max", "min", "mul", "or", "xor"))
 _MODES = ("up", "down", "bfly", "idx")
@@ -12,18 +13,15 @@ _MODES = ("up", "down", "bfly", "idx")
 
 def collective(math: Arithmetic, value: Value, operands: list[LaneValue]) -> LaneValue:
     threads = math.threads
-    carried = 0
-    for operand in operands:
-        carried |= operand.origins & Origin.RUN_TIME
     if value.op == "shfl":
         return _shuffle(math, value, operands)
     if value.op == "activemask":
-        return math.unknown(threads.by_warp, Origin.MEMORY)
+        return math.unknown(threads.by_warp)
     if value.op in ("vote", "redux") or (value.op == "match" and "all" in value.opcode.qualifiers):
         # Lanes that name the same peers get the same answer.
         peers = math.classes(operands[-1]) if "sync" in value.opcode.qualifiers else threads.zero
-        return math.unknown(threads.meet(threads.by_warp, peers), carried | Origin.MEMORY)
-    return math.unknown(threads.by_thread, carried | Origin.MEMORY)
+        return math.unknown(threads.meet(threads.by_warp, peers))
+    return math.unknown(threads.by_thread)
 
 
 def shuffle_sources(math: Arithmetic, shuffle: Value, lane: LaneValue, clamp: LaneValue) -> Vector | None:
@@ -37,22 +35,19 @@ def shuffle_sources(math: Arithmetic, shuffle: Value, lane: LaneValue, clamp: La
 def _shuffle(math: Arithmetic, value: Value, operands: list[LaneValue]) -> LaneValue:
     threads = math.threads
     data, lane, clamp = operands[:3]
-    origins = data.origins | (lane.origins | clamp.origins) & ~Origin.PER_LANE
-    if "bfly" in value.opcode.qualifiers:
-        origins |= Origin.EXCHANGED
     sources = shuffle_sources(math, value, lane, clamp)
     if sources is not None:
         base, offsets = threads.memoised(_gathered, data.offsets, sources)
         if data.unknown is None:
-            return LaneValue(data.base + base, offsets).tagged(origins)
+            return LaneValue(data.base + base, offsets)
         unknown = threads.memoised(_gathered_classes, data.unknown, sources)
-        return math.inexact(data.base + base, offsets, unknown, data.zero_bits, origins)
+        return math.inexact(data.base + base, offsets, unknown, data.zero_bits)
     if data.is_warp_uniform:
         return data
     if "idx" in value.opcode.qualifiers and clamp.is_constant and clamp.base & 31 == 31:
         segments = threads.memoised(_segments, clamp.base >> 8 & 31)
-        return math.unknown(threads.meet(segments, math.classes(lane)), origins | Origin.MEMORY | Origin.EXCHANGED)
-    return math.unknown(threads.by_thread, origins | Origin.EXCHANGED)
+        return math.unknown(threads.meet(segments, math.classes(lane)))
+    return math.unknown(threads.by_thread)
 
 
 def butterfly_step(math: Arithmetic, value: Value, facts: Mapping[Value, LaneValue]) -> LaneValue | None:
@@ -64,12 +59,7 @@ def butterfly_step(math: Arithmetic, value: Value, facts: Mapping[Value, LaneVal
     sources = shuffle_sources(math, shuffle, lane, clamp) if lane and clamp else None
     if data is None or data.unknown is None or sources is None:
         return None
-    origins = data.origins | (Origin.EXCHANGED if shuffle.args[1].op != "const" else 0)
-    return math.unknown(math.threads.memoised(_paired_classes, math.classes(data), sources), origins)
-
-
-def names_whole_warp(mask: LaneValue) -> bool:
-    return mask.is_constant and mask.base & FULL_WARP == FULL_WARP
+    return math.unknown(math.threads.memoised(_paired_classes, math.classes(data), sources))
 
 
 def _sources(threads: Threads, mode: str, base: int, offsets: Vector, clamp: int) -> Vector:

@@ -19,10 +19,11 @@ from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.memory.pointers import Pointers
 from ptxlint.analysis.ranges.queries import Ranges
 from ptxlint.analysis.threads.lane_operations import operation
-from ptxlint.analysis.threads.lane_values import Arithmetic, LaneValue, Origin
+from ptxlint.analysis.threads.lane_values import Arithmetic, LaneValue
 from ptxlint.analysis.threads.semantics import Reading, Semantics
 from ptxlint.analysis.threads.shuffles import COMMUTATIVE, butterfly_step, collective
-from ptxlint.analysis.threads.vectors import LANE_MASKS, WARP_SIZE, Threads, low_zero_bits
+from ptxlint.analysis.threads.vectors import LANE_MASKS, Threads, low_zero_bits
+from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.ptx.opcodes import Kind
 
 _AXES = {"x": 0, "y": 1, "z": 2}
@@ -60,7 +61,7 @@ class Lanes(Solver[LaneValue]):
         if op == code.name and code.kind is Kind.PURE:
             operands = [facts[argument] for argument in value.args]
             if op == "selp":
-                return self._select(value, operands)
+                return self.math.select(*operands)
             if op in COMMUTATIVE and len(operands) == 2 and (step := butterfly_step(self.math, value, facts)):
                 return step
             return self._compute(value, operands)
@@ -86,13 +87,10 @@ class Lanes(Solver[LaneValue]):
             return self.math.constant(int(value.opcode.comparison in ("ge", "gt")))
         return result
 
-    def _select(self, value: Value, operands: list[LaneValue]) -> LaneValue:
-        return self.math.select(*operands)
-
     def _other(self, value: Value) -> LaneValue:
         math, op, kind = self.math, value.op, value.opcode.kind
         if kind is Kind.ATOMIC:
-            return math.unknown(self.threads.by_thread, Origin.TICKET | Origin.MEMORY)
+            return math.unknown(self.threads.by_thread)
         operands = [self.facts[argument] for argument in value.args]
         if op == "part":
             return self._part(value, operands[0])
@@ -102,14 +100,14 @@ class Lanes(Solver[LaneValue]):
             return collective(math, value, operands)
         if kind is Kind.BARRIER:
             has_count = len(operands) > 2
-            return math.unknown(self.threads.by_warp if has_count else self.threads.by_block, Origin.RUN_TIME)
+            return math.unknown(self.threads.by_warp if has_count else self.threads.by_block)
         if op == "unpack" or (op == "pack" and len(operands) == 1):
             return operands[0]
         if op == "pack" and value.opcode.bits == 64 and [operand.unknown for operand in operands] == [None, None]:
             return math.apply(_PACK_WORDS, operands)
         if op in ("pack", "coordinates") or (op == "call" and value.name.startswith(("__internal_", "__nv_"))):
             return math.function_of(operands)
-        return math.unknown(self.threads.by_thread, Origin.MEMORY)
+        return math.unknown(self.threads.by_thread)
 
     def _part(self, value: Value, whole: LaneValue) -> LaneValue:
         source = value.args[0]
@@ -117,12 +115,10 @@ class Lanes(Solver[LaneValue]):
             return self.math.unknown(self.threads.by_thread)
         if source.op == "shfl":
             lanes = self.math.exact(range(self.threads.count))
-            return self.math.function_of((lanes, whole))._replace(origins=whole.origins & Origin.RUN_TIME)
+            return self.math.function_of((lanes, whole))
         is_word = source.op == "unpack" and source.opcode.bits == 64 and source.instruction is not None
         if is_word and whole.unknown is None and self._result_count(source) == 2:
             return self.math.apply(_HIGH_WORD, (whole,)) if value.number else whole
-        if source.op in ("tex", "tld4") and not whole.is_warp_uniform:
-            return self.math.function_of((whole,), origins=Origin.LOADED)
         return self.math.function_of((whole,))
 
     @staticmethod
@@ -132,23 +128,19 @@ class Lanes(Solver[LaneValue]):
     def _load(self, value: Value, address: LaneValue) -> LaneValue:
         code, threads = value.opcode, self.threads
         space = code.space or self.pointers.space(value.args[0])
-        origins = Origin.MEMORY | address.origins & (Origin.BLOCK_INDEX | Origin.EXCHANGED)
-        if space == "shared":
-            origins |= Origin.BLOCK_INDEX
-        elif space in ("local", "generic") or (space == "param" and not self.pointers.variable(value.args[0])):
+        if space in ("local", "generic") or (space == "param" and not self.pointers.variable(value.args[0])):
             # One address there means another location to each thread.
-            return self.math.unknown(threads.by_thread, origins)
+            return self.math.unknown(threads.by_thread)
         classes = self.math.classes(address)
         if not code.qualifiers.isdisjoint(_CONCURRENT):
-            return self.math.unknown(threads.meet(classes, threads.by_warp), origins | Origin.TICKET)
-        has_own_address = address.origins & Origin.PER_LANE or not address.offsets.is_warp_uniform
-        return self.math.unknown(classes, origins | (Origin.LOADED if has_own_address else 0))
+            return self.math.unknown(threads.meet(classes, threads.by_warp))
+        return self.math.unknown(classes)
 
     def _given(self, value: Value) -> LaneValue:
         """A parameter, or a variable's address."""
         if value.op == "param":
-            return self.math.unknown(self.threads.by_block, Origin.PARAMETER)
-        return self.math.unknown(self.threads.by_block, 0, low_zero_bits(self.code.variables[value.name].alignment))
+            return self.math.unknown(self.threads.by_block)
+        return self.math.unknown(self.threads.by_block, low_zero_bits(self.code.variables[value.name].alignment))
 
     def _special(self, name: str) -> LaneValue:
         register, _, axis = name.partition(".")
@@ -158,8 +150,7 @@ class Lanes(Solver[LaneValue]):
             return self.math.constant(self.threads.shape[_AXES[axis]])
         if register.startswith(("%warpid", "%clock", "%globaltimer", "%pm", "%tid")):
             return self.math.unknown(self.threads.by_thread if register == "%tid" else self.threads.by_warp)
-        is_of_block = register in ("%ctaid", "%clusterid", "%cluster_ctaid", "%cluster_ctarank", "%smid")
-        return self.math.unknown(self.threads.by_block, Origin.BLOCK_INDEX if is_of_block else Origin.PARAMETER)
+        return self.math.unknown(self.threads.by_block)
 
     def _gated_phi(self, value: Value) -> LaneValue:
         gates = self.code.gates.of(value.block)
@@ -186,10 +177,7 @@ class Lanes(Solver[LaneValue]):
             return inside
         leaving = self.math.function_of([self.facts[condition] for condition in self.inputs(value)[1:]])
         unknown = self.threads.meet(inside.unknown, self.math.classes(leaving))
-        origins = (
-            inside.origins | leaving.origins & ~Origin.DATA | (Origin.COUNTED if leaving.origins & Origin.DATA else 0)
-        )
-        return self.math.inexact(inside.base, inside.offsets, unknown, inside.zero_bits, origins)
+        return self.math.inexact(inside.base, inside.offsets, unknown, inside.zero_bits)
 
 
 def _tests_sign(value: Value) -> bool:

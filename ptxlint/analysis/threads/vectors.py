@@ -5,7 +5,6 @@ A set of threads is an int with bit `t` for thread `t`. A partition is a vector 
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property
-from itertools import pairwise
 from typing import Any, TypeVar
 
 from ptxlint.analysis.ir.budget import Budget
@@ -127,15 +126,6 @@ class Threads:
         """All the lanes of each warp that has one of `threads`."""
         return sum(FULL_WARP << start for start in self.warp_starts if threads >> start & FULL_WARP)
 
-    def is_monotone(self, vector: Vector) -> bool:
-        """Along each row of the block, as an index is and its remainder is not."""
-        return self.memoised(_is_monotone, vector)
-
-    def varies_in_a_warp(self, vector: Vector, active: int) -> bool:
-        if vector.is_warp_uniform or active == self.all:
-            return not vector.is_warp_uniform
-        return self.memoised(_varies_in_a_warp, vector, active)
-
 
 def _sum(threads: Threads, a: Vector, b: Vector) -> Vector:
     return threads.vector([x + y for x, y in zip(a.items, b.items, strict=True)])
@@ -161,14 +151,3 @@ def _merge(threads: Threads, a: Vector, b: Vector) -> Vector:
     for own, other in zip(a.items, b.items, strict=True):
         parents[root(own)] = root(firsts.setdefault(other, own))
     return threads.partition(map(root, a.items))
-
-
-def _is_monotone(threads: Threads, vector: Vector) -> bool:
-    width = threads.shape[0]
-    steps = [b - a for thread, (a, b) in enumerate(pairwise(vector.items), 1) if thread % width]
-    return all(step >= 0 for step in steps) or all(step <= 0 for step in steps)
-
-
-def _varies_in_a_warp(threads: Threads, vector: Vector, active: int) -> bool:
-    seen = {(thread // WARP_SIZE, vector.items[thread]) for thread in members(active)}
-    return len(seen) > len({warp for warp, _ in seen})
