@@ -15,6 +15,7 @@ from typing import NamedTuple
 import msgspec
 
 from ptxlint.core.errors import InputError
+from ptxlint.core.overlay import open_text
 
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[\[\]{}]')
 _CELL_DEPTH = 3
@@ -107,7 +108,7 @@ def _plain_python(lines: list[str]) -> tuple[list[str], SyntaxError | None]:
 
 def read_notebook(path: str) -> "Notebook":
     """Raises InputError or OSError."""
-    with open(path, encoding="utf-8-sig", errors="replace") as file:
+    with open_text(path) as file:
         text = file.read()
     try:
         return Notebook(text)

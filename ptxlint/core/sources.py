@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from ptxlint.core.finding import Frame
 from ptxlint.core.notebook import Cell, Notebook
+from ptxlint.core.overlay import open_text
 
 C_SUFFIXES = frozenset(
     (".cu", ".cuh", ".c", ".cc", ".cpp", ".cxx", ".c++", ".h", ".hh", ".hpp", ".hxx", ".h++", ".hip")
@@ -75,7 +76,7 @@ class Sources:
             return None
         if not os.path.isfile(real):  # Opening a named pipe would block.
             return None
-        with open(real, encoding="utf-8-sig", errors="replace") as file:
+        with open_text(real) as file:
             if suffix(real) == NOTEBOOK_SUFFIX:
                 self._notebooks[path] = Notebook(file.read())
                 return self._notebooks[path].lines

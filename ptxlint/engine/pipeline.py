@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Se
 from contextlib import closing
 from functools import partial
 
+from ptxlint.core.overlay import overlaid
 from ptxlint.core.paths import project_root
 from ptxlint.core.report import Notice, Report
 from ptxlint.core.settings import Settings
@@ -105,7 +106,8 @@ def _check_files(files: Mapping[str, Settings], progress: Progress | None) -> di
 
 
 def _check_all(files: Mapping[str, Settings], jobs: int) -> Generator[Outcome, None, None]:
-    if jobs > 1:
+    # An overlay does not reach other processes.
+    if jobs > 1 and not overlaid():
         from ptxlint.engine.schedule.jobs import check_in_parallel
 
         yield from check_in_parallel(files, jobs)

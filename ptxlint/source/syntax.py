@@ -9,6 +9,8 @@ import re
 from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING
 
+from ptxlint.core.overlay import open_text
+
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
 
@@ -24,7 +26,7 @@ _SPACED_LAUNCH = re.compile(rb"(<<[ \t]+<)([^;]*?)(>>[ \t]*>)(?=\s*\()")
 
 
 def read_source(path: str) -> str:
-    with open(path, encoding="utf-8-sig", errors="replace") as file:
+    with open_text(path) as file:
         return file.read()
 
 

@@ -14,6 +14,7 @@ from ptxlint.toolchain.compiler_output import (
     split_search_path,
 )
 from ptxlint.toolchain.find import find_clang, tool_key
+from ptxlint.toolchain.mirror import Mirror
 from ptxlint.toolchain.opencl_builtins import builtins_header
 from ptxlint.toolchain.options import arch_distance
 from ptxlint.toolchain.process import ToolError, ToolResult, run_tool
@@ -38,12 +39,14 @@ def compile_opencl(source: str, flags: Sequence[str], arch: str, timeout: float)
 
     def run(*arguments: str) -> ToolResult:
         result = run_tool([clang, *_TARGET, "-w", "-S", *arguments], timeout=timeout, env={"TMPDIR": scratch})
+        result = result._replace(stdout=mirror.unmirrored(result.stdout), stderr=mirror.unmirrored(result.stderr))
         if result.returncode:
             raise CompileError(result._replace(stderr=split_search_path(result.stderr)[1]))
         return result
 
     arch = _nearest_arch(clang, arch, timeout)
     with tempfile.TemporaryDirectory(prefix="ptxlint-") as scratch:
+        mirror = Mirror(scratch, source, flags)
         header, ir, makefile = (os.path.join(scratch, name) for name in ("builtins.h", "out.ll", "out.d"))
         with open(header, "w", encoding="utf-8") as file:
             file.write(builtins_header())
@@ -58,14 +61,16 @@ def compile_opencl(source: str, flags: Sequence[str], arch: str, timeout: float)
             "-fdebug-compilation-dir=/",
             "-include",
             header,
-            *flags,
+            *mirror.flags,
         ]
         library = ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", libclc]
-        first = run(*options, *front_end, *library, "-Wp,-v", "-emit-llvm", "-MD", "-MF", makefile, "-o", ir, source)
+        first = run(
+            *options, *front_end, *library, "-Wp,-v", "-emit-llvm", "-MD", "-MF", makefile, "-o", ir, mirror.source
+        )
         text = run(*options, "-Xclang", "-disable-llvm-passes", "-o", "-", ir).stdout
         # clang can put one of these unused labels in the middle of a call, which ptxas rejects.
         text = re.sub(r"^\$L__tmp\d+:\n", "", text, flags=re.MULTILINE)
-        files = [path for path in read_dependencies(makefile) if not path.startswith(scratch)]
+        files = [path for path in mirror.real_files(read_dependencies(makefile)) if not path.startswith(scratch)]
         return Compiled(_with_required_sizes(text, read_output(ir)), arch, files, split_search_path(first.stderr)[0])
 
 

@@ -21,6 +21,7 @@ from ptxlint.toolchain.compiler_output import (
     split_search_path,
 )
 from ptxlint.toolchain.find import find_tool, tool_key
+from ptxlint.toolchain.mirror import Mirror
 from ptxlint.toolchain.options import DEFAULT_ARCH, arch_distance
 from ptxlint.toolchain.process import ToolError, ToolResult, run_tool
 
@@ -48,6 +49,7 @@ class Scratch:
     def __init__(self, folder: str, command: NvccCommand) -> None:
         self._folder = folder
         self._command = command
+        self.mirror = Mirror(folder, command.source, command.flags)
 
     def path(self, name: str) -> str:
         return os.path.join(self._folder, name)
@@ -61,13 +63,14 @@ class Scratch:
         # With TMPDIR, what a killed nvcc leaves behind goes with this folder.
         variables |= {"TMPDIR": self._folder, "LC_ALL": "C"}
         result = run_tool(words, timeout=self._command.timeout, env=variables)
+        stdout, stderr = map(self.mirror.unmirrored, (result.stdout, result.stderr))
         return result._replace(
-            stderr=result.stderr.replace(self._folder + os.sep, "") if result.returncode else result.stderr
+            stdout=stdout, stderr=stderr.replace(self._folder + os.sep, "") if result.returncode else stderr
         )
 
     def nvcc_words(self, *for_the_preprocessor: str) -> list[str]:
         """The command, but for its architecture and what it is to make."""
-        nvcc, source, flags, _, _ = self._command
+        nvcc, source, flags = self._command.nvcc, self.mirror.source, self.mirror.flags
         words, host = [nvcc, "-w"], list(for_the_preprocessor)
         for flag in flags:
             if option := _FOR_THE_PREPROCESSOR.fullmatch(flag):
@@ -128,9 +131,11 @@ def compile_cuda(command: NvccCommand) -> Compiled:
                 raise first_failure or failure
         if not (os.path.isfile(output) and os.path.isfile(makefile)):
             raise ToolError(f"{command.nvcc} wrote no PTX; check --nvcc and --nvcc-flag")
-        files = [path for path in read_dependencies(makefile) if not path.startswith(scratch.path(""))]
+        read = scratch.mirror.real_files(read_dependencies(makefile))
+        files = [path for path in read if not path.startswith(scratch.path(""))]
         preprocessed = "".join(map(read_output, glob.glob(glob.escape(scratch.path("")) + "*.cpp1.ii")))
-        return Compiled(read_output(output), arch, files, search_path, preprocessed)
+        text, preprocessed = map(scratch.mirror.unmirrored, (read_output(output), preprocessed))
+        return Compiled(text, arch, files, search_path, preprocessed)
 
 
 def preprocess_for_host(command: NvccCommand) -> str:

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ptxlint.core.cache import Cache, default_folder
+from ptxlint.core.overlay import is_overlaid
 from ptxlint.core.settings import Settings
 from ptxlint.engine.check.outcome import Outcome
 from ptxlint.inputs.load import toolchain_key
@@ -49,7 +50,7 @@ class OutcomeCache:
             return None
         key = self._keys[path] = _key(path, settings)
         entry = self._store.get(key, _Entry)
-        if entry is None:
+        if entry is None or any(map(is_overlaid, entry.files)):
             return None
         for file, (status, digest) in entry.files.items():
             now = _status(file)[0]
@@ -61,8 +62,11 @@ class OutcomeCache:
         """A failure is never kept: its cause, such as a missing package or a busy machine, leaves no trace to watch."""
         if outcome.input not in self._keys or not outcome.is_complete:
             return
+        read = sorted({os.path.abspath(outcome.input), *outcome.dependencies})
+        if any(map(is_overlaid, read)):
+            return
         files = {}
-        for file in sorted({os.path.abspath(outcome.input), *outcome.dependencies}):
+        for file in read:
             status, changed_ns = _status(file)
             files[file] = (status, self._digest(file, status))
             # A file that changed during the run may not be what the check read.

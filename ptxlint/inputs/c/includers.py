@@ -1,15 +1,13 @@
 """Finds the source files that may include a header, by reading #include lines."""
 
 import os
-import re
 
 from ptxlint.core.settings import Settings
 from ptxlint.core.sources import suffix
 from ptxlint.inputs.c.database import databases_for, read_databases
 from ptxlint.inputs.c.project import project_folders, scan_project, scanned_once
 from ptxlint.source.syntax import read_source
-
-_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include(?:_next)?[ \t]*["<]([^">\n]+)', re.MULTILINE)
+from ptxlint.toolchain.mirror import INCLUDE
 
 
 class _IncludeGraph:
@@ -63,7 +61,7 @@ def headers_outside_project(path: str) -> list[str]:
 
 @scanned_once
 def included_names(path: str) -> list[str]:
-    return _INCLUDE.findall(read_source(path)) if os.path.isfile(path) and os.access(path, os.R_OK) else []
+    return INCLUDE.findall(read_source(path)) if os.path.isfile(path) and os.access(path, os.R_OK) else []
 
 
 @scanned_once

@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ptxlint.core.errors import InputError
+from ptxlint.core.overlay import read_bytes
 from ptxlint.core.settings import Settings
 from ptxlint.inputs import unit
 from ptxlint.inputs.python import census
-from ptxlint.inputs.python.evaluate.source import Source, read_text
+from ptxlint.inputs.python.evaluate.source import Source, decode_text
 from ptxlint.inputs.python.numba import sites as numba_sites
 from ptxlint.inputs.python.numba.loader import load_numba
 from ptxlint.inputs.python.strings import sites as string_sites
@@ -40,7 +41,7 @@ SURE_SIGN = re.compile(r"\b(cuda\.jit|triton\.jit|(wp|warp)\.kernel|__global__)\
 
 def defines_kernels(path: str) -> bool:
     try:
-        return has_kernels(path, read_text(path))
+        return has_kernels(path, decode_text(read_bytes(path)))
     except OSError:
         return True
 
@@ -57,7 +58,7 @@ def has_kernels(path: str, text: str) -> bool:
 
 
 def load_python(path: str, settings: Settings) -> Iterator[Loaded]:
-    return load_text(path, read_text(path), settings)
+    return load_text(path, decode_text(read_bytes(path)), settings)
 
 
 def load_text(path: str, text: str, settings: Settings) -> Iterator[Loaded]:

@@ -14,7 +14,11 @@ Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 def read_text(path: str) -> str:
     with open(path, "rb") as file:
-        data = file.read().rstrip(b"\0")
+        return decode_text(file.read())
+
+
+def decode_text(data: bytes) -> str:
+    data = data.rstrip(b"\0")
     try:
         return importlib.util.decode_source(data)
     except (SyntaxError, UnicodeDecodeError):

@@ -6,11 +6,14 @@ be watched so is named instead, and the result is then not cached.
 
 from __future__ import annotations
 
+import builtins
 import functools
+import io
 import os
 import re
 import sys
-from collections.abc import Callable, Collection
+import tempfile
+from collections.abc import Callable, Collection, Mapping
 from importlib.machinery import EXTENSION_SUFFIXES
 from types import FrameType
 from typing import Any
@@ -125,6 +128,27 @@ class Watch:
                 return False
             frame = frame.f_back
         return frame is not None
+
+
+def read_instead(contents: Mapping[str, bytes]) -> None:
+    """From now on, `open` reads these contents for these files. It is here so that a Watch sees through it."""
+    copies = {}
+    for path, data in contents.items():
+        if os.path.isfile(path):
+            status = os.stat(path)
+            copy = copies[status.st_dev, status.st_ino] = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+            copy.write(data)
+    open_file = io.open
+
+    def redirected(*arguments: Any, **keywords: Any) -> Any:
+        stream = open_file(*arguments, **keywords)
+        status = os.fstat(stream.fileno())
+        if not stream.writable() and (copy := copies.get((status.st_dev, status.st_ino))):
+            copy.seek(0)
+            os.dup2(copy.fileno(), stream.fileno(), inheritable=False)
+        return stream
+
+    builtins.open = io.open = redirected
 
 
 def _is_standard(path: str) -> bool:

@@ -13,9 +13,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from ptxlint.core.overlay import read_bytes
 from ptxlint.core.sources import PYTHON_SUFFIXES, suffix
 from ptxlint.inputs.cuda.embedded import Written
-from ptxlint.inputs.python.evaluate.source import Source, read_text
+from ptxlint.inputs.python.evaluate.source import Source, decode_text
 from ptxlint.inputs.python.strings.messages import GENERATED
 
 _TOKEN = re.compile(r"\\[nt]|\b[rfbRFB]{1,2}(?=[\"'])|(\w+|[-+*/<>=!&|;\[#]|\{+|\}+)")
@@ -73,7 +74,7 @@ class Lines:
         self._statements = list(_statements(path, source.text, _string_lines(source)))
         for other in other_files:
             with contextlib.suppress(OSError, SyntaxError, ValueError):
-                if other != path and ";" in (text := read_text(other)) and "\0" not in text:
+                if other != path and ";" in (text := decode_text(read_bytes(other))) and "\0" not in text:
                     is_python = suffix(other) in PYTHON_SUFFIXES
                     self._statements += _statements(
                         other, text, _string_lines(Source(other, text)) if is_python else None

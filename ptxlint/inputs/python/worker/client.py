@@ -9,6 +9,7 @@ from typing import Protocol
 from ptxlint.core.finding import Frame
 from ptxlint.core.launch import Launch
 from ptxlint.core.notebook import read_notebook
+from ptxlint.core.overlay import overlaid
 from ptxlint.core.paths import shown_path
 from ptxlint.core.settings import Settings
 from ptxlint.core.sources import NOTEBOOK_SUFFIX, suffix
@@ -34,6 +35,7 @@ def request_for(path: str, settings: Settings) -> dict[str, object]:
         "folder": os.getcwd(),
         "arch": settings.arch or DEFAULT_ARCH,
         "factories": settings.factories,
+        "overlay": {path: data.decode("latin-1") for path, data in overlaid().items()},
     }
     return request | {"text": read_notebook(path).python} if suffix(path) == NOTEBOOK_SUFFIX else request
 

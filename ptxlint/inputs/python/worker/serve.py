@@ -19,7 +19,7 @@ from typing import Any, TypeVar
 
 from ..evaluate.modules import Project
 from ..evaluate.source import Source, read_text
-from ..evaluate.watch import Watch
+from ..evaluate.watch import Watch, read_instead
 from .messages import Answered, Finished, Message, Noted, Read, Send, Started, encode
 
 Request = dict[str, Any]
@@ -79,6 +79,8 @@ def _wait(child: int, alive: int, requests: int) -> int:
 def _enter(request: Request) -> None:
     os.chdir(request["folder"])
     sys.argv = [request["path"]]
+    if overlay := request.get("overlay"):
+        read_instead({path: text.encode("latin-1") for path, text in overlay.items()})
     sys.path += [folder for folder in request.get("search", ()) if folder not in sys.path]
 
 
