@@ -3,7 +3,8 @@
 ## What it finds
 
 A store of something computed from, or chosen by, a load of the same address, such as `sum[c] += x` or
-`if (x > *top) *top = x`, where a run of one block and of its neighbours shows two threads at that address.
+`if (x > *top) *top = x`, where a run of one block and of its neighbours shows two threads at that address. Also an
+array that is changed in place while neighbouring threads read it, as in `a[i] = a[i - 1] + a[i + 1]`.
 
 It is an error where the launch is known and nothing was made up. It is a warning where the race survives a change of
 what was made up. `a[index[i]] += x` is a note, since the indices may all differ.
@@ -60,6 +61,7 @@ _ADVICE = Advice(
     opencl=f"update it with an atomic such as `atomic_add`, {_OR_ONE}",
     ptx=f"update it with `atom` or `red`, {_OR_ONE}",
 )
+_FOR_IN_PLACE = Advice("write the results to a second array, or update one element a thread")
 
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
@@ -75,30 +77,31 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
 
 
 def _shown(launched: Launched, race: GlobalRace, element: str) -> Diagnosis:
-    (load, store, _), sharers, kernel = race.update, race.sharers, launched.kernel
+    (load, store, _, is_in_place), sharers, kernel = race.update, race.sharers, launched.kernel
     assert sharers is not None
     is_across_blocks = sharers.blocks[0] != sharers.blocks[1]
     reader, writer = (
         thread_name(thread, launched.shape) + f" of {block_name(block, kernel)}" * is_across_blocks
         for thread, block in zip(sharers.threads, sharers.blocks, strict=True)
     )
+    who, outcome = "blocks" if is_across_blocks else "threads", "" if is_in_place else ", and will overwrite"
     assumes = assumed_values(kernel, launched.once(Scenarios).interior, sharers.taint)
     if is_across_blocks and not all(launched.launch.grid):
         assumes = tuple(dict.fromkeys((*assumes, "the grid has several blocks")))
     return Diagnosis(
         store.instruction,
         Severity.ERROR if race.is_certain else Severity.WARNING,
-        f"several {'blocks' if is_across_blocks else 'threads'} update {element} with no atomic, so updates are lost",
-        _ADVICE,
-        label="not atomic",
+        f"one thread overwrites {element} that another reads"
+        if is_in_place
+        else f"several {who} update {element} with no atomic, so updates are lost",
+        _FOR_IN_PLACE if is_in_place else _ADVICE,
+        label="in place" if is_in_place else "not atomic",
         related=((load.instruction, "the old value is loaded here"),),
         assumes=assumes,
         race=RaceWitness(
             (RaceSide(reader, "reads", load.instruction), RaceSide(writer, "writes", store.instruction)),
             element.replace("`", ""),
             Advice(""),
-            lambda first, second: (
-                f"{writer} writes on line {second} what {reader} has read on line {first}, and will overwrite"
-            ),
+            lambda first, second: f"{writer} writes on line {second} what {reader} reads on line {first}{outcome}",
         ),
     )

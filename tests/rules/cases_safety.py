@@ -60,6 +60,7 @@ def tree(step):
 
 ADD_PARTNER = "add.s32 %r3, %t, %r9;" + get("%r3", "%f2") + get("%t") + "add.f32 %f1, %f1, %f2;" + put()
 EXCHANGE = LOAD + put() + BARRIER + MIRROR + get() + STORE
+NEXT_TILE = "add.s32 %i, %i, 256;\n"
 OTHER_BUFFER = "and.b32 %r5, %r9, 1; mad.lo.s32 %r6, %r5, 256, %t; xor.b32 %r3, %r6, 255;\n"
 LOCK = "SPIN: atom.shared.cas.b32 %r8, [tile+4096], 0, 1; setp.ne.u32 %p2, %r8, 0; @%p2 bra SPIN;\n"
 KNOWN = {"block": 256}
@@ -67,10 +68,8 @@ KNOWN = {"block": 256}
 CASES = {
     "shared-race": {
         "a load after another warp's store": fires("error", LOAD + put() + MIRROR + get() + STORE, **KNOWN),
-        "the same, with a guessed block": fires(
-            "warning", LOAD + put() + BARRIER + get("%t") + put("%t") + get("0") + STORE
-        ),
-        "the next round's store": fires("warning", loop(EXCHANGE), **KNOWN),
+        "the same, with a guessed block": fires("warning", LOAD + put() + BARRIER + put("%t", "%x") + get("0") + STORE),
+        "the next round's store": fires("warning", loop(NEXT_TILE + EXCHANGE), **KNOWN),
         "lanes of one warp": fires("warning", LOAD + put() + NEIGHBOUR + get() + STORE, **KNOWN),
         "a warp sync between warps": fires("error", LOAD + put() + WARP_SYNC + MIRROR + get() + STORE, **KNOWN),
         "an atomic beside a store": fires("warning", when(FIRST, put("0", "%x")) + count(), **KNOWN),
@@ -84,9 +83,17 @@ CASES = {
         "under a mode that no made-up value picks": fires(
             "warning", LOAD + when("setp.eq.u32 %p1, %m, 3;", put() + MIRROR + get() + STORE), **KNOWN
         ),
+        "a count that data indexes": fires(
+            "warning",
+            LOAD_INTEGER + at("%r2") + "ld.shared.u32 %r5, [%r4]; add.s32 %r5, %r5, 1; st.shared.u32 [%r4], %r5;",
+            **KNOWN,
+        ),
+        "the same table in every round": silent(loop(EXCHANGE), **KNOWN),
         "a barrier": silent(EXCHANGE, **KNOWN),
-        "two barriers a round": silent(loop(EXCHANGE + BARRIER), **KNOWN),
-        "a double buffer": silent(loop(LOAD + OTHER_BUFFER + put("%r6") + BARRIER + get() + STORE), **KNOWN),
+        "two barriers a round": silent(loop(NEXT_TILE + EXCHANGE + BARRIER), **KNOWN),
+        "a double buffer": silent(
+            loop(NEXT_TILE + LOAD + OTHER_BUFFER + put("%r6") + BARRIER + get() + STORE), **KNOWN
+        ),
         "a tree": silent(LOAD + put() + BARRIER + tree(ADD_PARTNER), **KNOWN),
         "each thread's own": silent(loop(LOAD + put() + get("%t") + STORE), **KNOWN),
         "a warp sync": silent(LOAD + put() + WARP_SYNC + NEIGHBOUR + get() + STORE, **KNOWN),
@@ -118,6 +125,11 @@ CASES = {
         "a maximum": fires("warning", update("0", "max.f32 %f2, %f2, %f1"), **KNOWN),
         "an index that the block loads": fires("warning", "ld.global.u32 %r3, [%c];" + update("%r3")),
         "each thread's own index": fires("note", address(2, "%c") + "ld.global.u32 %r3, [%rd2];" + update("%r3")),
+        "a stencil in place": fires("warning", LOAD + "ld.global.f32 %f2, [%rd1+4]; st.global.f32 [%rd1], %f2;"),
+        "a shift across a barrier": silent(
+            LOAD + "ld.global.f32 %f2, [%rd1+4];" + BARRIER + "st.global.f32 [%rd1], %f2;"
+        ),
+        "a pair a thread": silent(address(1, scale=8) + "ld.global.f32 %f2, [%rd1+4]; st.global.f32 [%rd1], %f2;"),
         "each thread's own element": silent(update("%i")),
         "each block's leader": silent(when(FIRST, update("%r198"))),
         "the grid's first thread": silent(when("setp.eq.u32 %p1, %i, 0;", update("0"))),

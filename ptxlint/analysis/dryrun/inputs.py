@@ -27,11 +27,10 @@ _AXES = {"x": 0, "y": 1, "z": 2}
 
 
 class Poison(NamedTuple):
-    """Replaces what some loads give, to see whether it matters."""
+    """Replaces what a load gives some threads, to see whether it matters."""
 
     byte: int
-    threads: Mapping[int, Array]
-    """A mask for each load, by its index among the trace's events."""
+    threads: Array
 
 
 class Inputs(NamedTuple):
@@ -45,7 +44,8 @@ class Inputs(NamedTuple):
     """Also compute all that is stored, which most questions do not need."""
     data_range: int = DATA_RANGE
     """The integers in global memory are from 1 to this power of two."""
-    poison: Poison | None = None
+    poisons: Mapping[int, Poison] | None = None
+    """By the load's index among the trace's events."""
 
 
 def interior_block(launch: Launch, shape: BlockShape) -> Inputs:

@@ -9,7 +9,7 @@ from math import prod
 import numpy as np
 
 from ptxlint.analysis.dryrun.collectives import collective
-from ptxlint.analysis.dryrun.inputs import Arguments, Inputs, Register, lane_count, special_register
+from ptxlint.analysis.dryrun.inputs import Arguments, Inputs, Poison, Register, lane_count, special_register
 from ptxlint.analysis.dryrun.matrices import pieces
 from ptxlint.analysis.dryrun.memory import LOCAL_WINDOW, SHARED_WINDOW, OnChip, made_up_data, scrambled, space_of
 from ptxlint.analysis.dryrun.operations import (
@@ -67,8 +67,8 @@ class Machine:
         self._arguments = Arguments(program.kernel.parameters, inputs)
         self._memories: dict[str, OnChip] = {}
         self._second_results: dict[Value, Array] = {}
-        self._loads: dict[Value, tuple[Touch, Mask | None]] = {}
-        """The last execution of each load, and the threads for which it is poisoned."""
+        self._loads: dict[Value, tuple[Touch, Poison | None]] = {}
+        """The last execution of each load, and its poison."""
         self._bases: dict[Value, tuple[Array, Array]] = {}
 
     def read(self, value: Value) -> Register:
@@ -210,8 +210,8 @@ class Machine:
         for access in self._program.accesses.get(value, ()):
             touch = self._touch(access, visit, mask, may, control)
             if access.kind is not Kind.STORE:
-                poison = self._inputs.poison
-                self._loads[value] = touch, poison.threads.get(len(self._events)) if poison and is_run else None
+                poisons = self._inputs.poisons
+                self._loads[value] = touch, poisons.get(len(self._events)) if poisons and is_run else None
                 if is_needed:
                     self.values[value] = self._result(value, value, 0)
             if is_run:
@@ -272,11 +272,11 @@ class Machine:
         ]
 
     def _result(self, load: Value, result: Value, field: int) -> Register:
-        touch, poisoned = self._loads[load]
+        touch, poison = self._loads[load]
         vector, taint = self._loaded(touch, result, field)
-        if poisoned is not None and self._inputs.poison is not None:
-            garbage = uniform(self._inputs.poison.byte * 0x0101010101010101)
-            vector = np.where(poisoned, _extended(garbage, load), vector)
+        if poison is not None:
+            garbage = uniform(poison.byte * 0x0101010101010101)
+            vector = np.where(poison.threads, _extended(garbage, load), vector)
         return vector, taint
 
     def _memory(self, space: str) -> OnChip:
@@ -319,6 +319,12 @@ class Machine:
         if not is_plain or touch.visit.detour or touch.taint & (DATA | UNKNOWN):
             self.smear(access, doubt | DATA)
         if is_plain and not touch.visit.detour:
+            if self._inputs.with_data and touch.space == "shared" and touch.data_taint & (DATA | ATOMIC) == DATA:
+                starts, memory = touch.bases + access.offset, self._memory("shared")
+                olds = (memory.load(starts + field * size, size, touch.mask)[0] for field in range(len(touch.data)))
+                touch.unchanged = np.all(
+                    [old == new.astype(old.dtype) for old, new in zip(olds, touch.data, strict=True)], axis=0
+                )
             for field, data in enumerate(touch.data):
                 addresses, taint = touch.bases + (access.offset + field * size), touch.data_taint | doubt
                 self._memory(touch.space).store(addresses, size, touch.mask, data, taint, is_certain=not doubt & DATA)

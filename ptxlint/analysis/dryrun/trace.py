@@ -78,6 +78,8 @@ class Touch(Event):
     data: tuple[Vector, ...] = ()
     """What a store writes, one vector for each field. It is empty unless a later load or `with_data` needs it."""
     data_taint: int = 0
+    unchanged: Mask | None = None
+    """With `with_data`: the threads that store to shared memory the very data that is there."""
 
 
 @dataclass(slots=True, eq=False)

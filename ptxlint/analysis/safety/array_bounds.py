@@ -1,6 +1,6 @@
 """Accesses that leave a Numba array, whose shape the kernel is given.
 
-Where a launch gives the shapes, the block at the far corner of the grid is run. Otherwise shapes are made up, and an
+Where a launch gives the shapes, the blocks at the corners of the grid are run. Otherwise shapes are made up, and an
 overrun counts if the launch rounds its grid up and nothing guards the access, or if it stays the same distance past
 the end when that array alone grows: its guard then follows the array's own shape, and is off by that much.
 
@@ -88,8 +88,8 @@ def _with_known_shapes(scenarios: Scenarios) -> Iterator[ArrayOverrun]:
     launch, inputs = scenarios.launch, scenarios.interior.inputs
     if not any(launch.shapes):
         return
-    if None not in launch.block and (last := scenarios.last_block()):
-        for trace in (last, scenarios.sized(None)):
+    if None not in launch.block and all(launch.grid):
+        for trace in scenarios.corner_blocks():
             yield from scenarios.of(_strays, trace).values()
     elif launch.is_rounded_up and not all(launch.grid):
         known = {extent for shape in launch.shapes for extent in shape or () if extent}

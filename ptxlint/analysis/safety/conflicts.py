@@ -2,7 +2,8 @@
 
 Two threads conflict if they touch one cell in one phase and one of them writes, unless both are atomic, or they are
 lanes of a warp that synchronises in between. A copy in flight conflicts with its own thread too. Stores of one value
-do not conflict with each other, nor with the later loads of a warp that made one of them.
+do not conflict with each other, nor with the later loads of a warp that made one of them. Only a run `with_data` knows
+the values, so that of any other has more conflicts.
 """
 
 from collections.abc import Hashable, Iterator
@@ -12,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ptxlint.analysis.dryrun.inputs import DATA_RANGE
 from ptxlint.analysis.dryrun.operations import Array
 from ptxlint.analysis.dryrun.trace import Placed, Touch, Trace
 from ptxlint.analysis.kernel import Kernel
@@ -49,15 +51,24 @@ class Conflicts:
     def __init__(self, kernel: Kernel, trace: Trace) -> None:
         self.trace = trace
         self.found: dict[tuple[Access, Access], Conflict] = {}
-        self.needs_data = False
-        """Several threads store to one cell, and this run does not say what."""
         self._shared = shared = SharedCells(kernel, trace)
+        if trace.inputs.data_range == DATA_RANGE:
+            shared.leave_out_unchanged()
         self._companions: list[set[Access]] = []
         for number, phase in enumerate(phases(kernel, trace, shared) if shared.touches else ()):
             rows = np.array(phase.rows, np.int64)
-            self._companions.append({shared.touches[row].access for row in phase.rows})
+            self._companions.append(
+                {shared.touches[row].access for row in phase.rows if not shared.touches[row].visit.detour}
+            )
             if not shared.reads[rows].all() and not shared.atomics[rows].all():
                 self._search(phase, number, rows)
+
+    def is_only_on_detours(self, conflict: Conflict) -> bool:
+        """Data did send threads to the two accesses, and those threads did not conflict."""
+        taken = (
+            it for it in self.found.values() if not it.first.touch.visit.detour and not it.second.touch.visit.detour
+        )
+        return self._met(conflict) and _sites(conflict) not in map(_sites, taken)
 
     def shows(self, conflict: Conflict) -> bool:
         """This run has the conflict too, perhaps between other unrolled copies."""
@@ -65,7 +76,10 @@ class Conflicts:
 
     def refutes(self, conflict: Conflict) -> bool:
         """The two accesses ran in one phase here, and did not conflict."""
-        return not self.shows(conflict) and any(_sites(conflict) <= phase for phase in self._phase_sites)
+        return not self.shows(conflict) and self._met(conflict)
+
+    def _met(self, conflict: Conflict) -> bool:
+        return any(_sites(conflict) <= phase for phase in self._phase_sites)
 
     @cached_property
     def _found_sites(self) -> set[frozenset[Hashable]]:
@@ -83,7 +97,6 @@ class Conflicts:
             return
         distinct, numbered = np.unique(cells[index, threads], return_inverse=True)
         records = _Records(shared, phase, rows[index], threads, numbered)
-        self.needs_data |= records.has_several_writers and not self.trace.inputs.with_data
         for write, record, writer, is_in_flight in records.pairs():
             row = int(records.rows[record])
             one, other = self._side(write, writer), self._side(row, int(threads[record]))
@@ -140,8 +153,7 @@ class _Records:
         self._syncs_passed = np.cumsum([np.zeros_like(phase.threads), *(mask for _, mask in phase.warp_syncs)], axis=0)
         stores = self._writes & ~shared.atomics[rows] & ~shared.scattered[rows]
         has_several = self._differ(threads, stores)
-        self.has_several_writers = bool(has_several.any())
-        self._is_harmless = self._harmless(has_several) if self.has_several_writers else np.zeros_like(stores)
+        self._is_harmless = self._harmless(has_several) if has_several.any() else np.zeros_like(stores)
 
     def pairs(self) -> Iterator[tuple[int, int, int, bool]]:
         """A writing row, a record that conflicts with it, the writer, and whether the write is still in flight."""

@@ -2,6 +2,8 @@
 
 The update is found in the code, and who shares its address in the dry run: of one block, and of its neighbours. A
 kernel that fences, locks or synchronises its grid has some protocol, and its blocks are not compared.
+
+An array that is changed in place, as by `a[i] = a[i - 1] + a[i + 1]`, is the same race with the load a constant away.
 """
 
 from collections import defaultdict
@@ -23,7 +25,7 @@ from ptxlint.ptx.opcodes import Form, Kind
 
 _MOST_STEPS = 64
 _ACCUMULATING: frozenset[Op] = frozenset(("add", "sub", "mul", "div", "fma", "mad", "xor", "neg", "shl", "shr", "call"))
-_MOST_TOUCHES = 4
+_MOST_TOUCHES = _MOST_NEIGHBOURS = 4
 
 
 class Update(NamedTuple):
@@ -31,6 +33,8 @@ class Update(NamedTuple):
     store: Access
     accumulates: bool
     """Doing it twice differs from doing it once, which is not so of a maximum or a flag."""
+    is_in_place: bool = False
+    """The load is of another element, which another thread may be the one to store."""
 
 
 class Sharers(NamedTuple):
@@ -48,21 +52,23 @@ class GlobalRace(NamedTuple):
 
 def updates(kernel: Kernel) -> list[Update]:
     plain = [it for it in kernel.accesses if it.space == "global" and it.is_plain and it.form is Form.SCALAR]
-    stores = [access for access in plain if access.kind is Kind.STORE]
-    written = {kernel.aliasing.arrays(store) for store in stores}
-    loads = defaultdict(list)
-    for load in plain:
-        if load.kind is Kind.LOAD and kernel.aliasing.arrays(load) in written:
-            loads[kernel.addresses.at(load)[:2], load.size].append(load)
-    read = {kernel.aliasing.arrays(same[0]) for same in loads.values()}
+    arrays = {kind: {kernel.aliasing.arrays(it) for it in plain if it.kind is kind} for kind in (Kind.LOAD, Kind.STORE)}
+    changed = arrays[Kind.LOAD] & arrays[Kind.STORE]
+    loads: dict[object, dict[int, Access]] = defaultdict(dict)
     found: list[Update] = []
-    for store in (store for store in stores if kernel.aliasing.arrays(store) in read):
-        earlier = [
-            it
-            for it in loads.get((kernel.addresses.at(store)[:2], store.size), ())
-            if it.value.order < store.value.order
+    for access in (each for each in plain if kernel.aliasing.arrays(each) in changed):
+        address = kernel.addresses.at(access)
+        earlier = loads[address.terms, access.size]
+        if access.kind is Kind.LOAD:
+            earlier[address.constant] = access
+            continue
+        if address.constant in earlier and (update := _update(kernel, earlier[address.constant], access)):
+            found.append(update)
+        others = [load for constant, load in list(earlier.items())[-_MOST_NEIGHBOURS:] if constant != address.constant]
+        fences = kernel.aliasing.fences_before(access)
+        found += [
+            Update(it, access, True, is_in_place=True) for it in others if kernel.aliasing.fences_before(it) == fences
         ]
-        found += filter(None, (_update(kernel, load, store) for load in earlier[-1:]))
     return found
 
 
@@ -87,10 +93,13 @@ def global_races(launched: Launched) -> Iterator[GlobalRace]:
         return
     scenarios = launched.once(Scenarios)
     for update in kernel.once(updates):
-        touches = scenarios.of(_stores, scenarios.interior).get(update.store)
+        touches = scenarios.of(_touches, scenarios.interior).get(update.store)
         if not touches or kernel.library.owns(update.store.value):
             continue
-        if touches[0].taint & LANE_DATA:
+        if update.is_in_place:
+            if sharers := _in_place(scenarios, update):
+                yield GlobalRace(update, sharers)
+        elif touches[0].taint & LANE_DATA:
             if update.accumulates and touches[0].taint & LOADED:
                 yield GlobalRace(update, None)
         elif not update.accumulates and all(launched.facts.lanes.of(it).is_block_uniform for it in update.store.data):
@@ -113,10 +122,29 @@ def _race(scenarios: Scenarios, update: Update) -> GlobalRace | None:
     return None
 
 
-def _stores(_kernel: Kernel, trace: Trace) -> dict[Access, list[Touch]]:
+def _in_place(scenarios: Scenarios, update: Update) -> Sharers | None:
+    def sharers(trace: Trace) -> Sharers | None:
+        loads, stores = (scenarios.of(_touches, trace).get(access, [])[:1] for access in (update.load, update.store))
+        if not loads or not stores or loads[0].visit.round is not stores[0].visit.round:
+            return None
+        load, store, block = loads[0], stores[0], trace.inputs.block_index
+        if (_taint(load) | _taint(store)) & DATA:
+            return None
+        readers, writers = np.flatnonzero(load.mask), np.flatnonzero(store.mask)
+        read, written = (it.bases[it.mask] + it.access.offset for it in (load, store))
+        _, reading, writing = np.intersect1d(read, written, return_indices=True)
+        pairs = [(int(a), int(b)) for a, b in zip(readers[reading], writers[writing], strict=True) if a != b]
+        return Sharers(pairs[0], (block, block), _taint(load) | _taint(store)) if pairs else None
+
+    found = sharers(scenarios.interior)
+    others = scenarios.other_sizes()[:-1] if found and found.taint & BOUND else []
+    return found if all(map(sharers, others)) else None
+
+
+def _touches(_kernel: Kernel, trace: Trace) -> dict[Access, list[Touch]]:
     found = defaultdict(list)
     for touch in trace.events:
-        if type(touch) is Touch and touch.space == "global" and touch.access.kind is Kind.STORE:
+        if type(touch) is Touch and touch.space == "global":
             is_possible = not touch.visit.detour or touch.visit.detour in trace.data_detours
             if is_possible and not (touch.taint | touch.control) & (UNKNOWN | ATOMIC):
                 found[touch.access].append(touch)
@@ -126,7 +154,7 @@ def _stores(_kernel: Kernel, trace: Trace) -> dict[Access, list[Touch]]:
 def _runs(scenarios: Scenarios, trace: Trace, store: Access, in_a_neighbour: bool) -> bool:
     traces = _neighbours(scenarios, trace) if in_a_neighbour else [trace]
     return any(
-        touch.may.sum() > (not in_a_neighbour) for it in traces for touch in scenarios.of(_stores, it).get(store, ())
+        touch.may.sum() > (not in_a_neighbour) for it in traces for touch in scenarios.of(_touches, it).get(store, ())
     )
 
 
@@ -136,7 +164,7 @@ def _taint(touch: Touch) -> int:
 
 
 def _in_one_block(scenarios: Scenarios, trace: Trace, store: Access) -> Sharers | None:
-    for touch in scenarios.of(_stores, trace).get(store, [])[:_MOST_TOUCHES]:
+    for touch in scenarios.of(_touches, trace).get(store, [])[:_MOST_TOUCHES]:
         threads = np.flatnonzero(touch.may)
         threads = threads[np.argsort(touch.bases[threads], kind="stable")]
         addresses = touch.bases[threads]
@@ -149,11 +177,11 @@ def _in_one_block(scenarios: Scenarios, trace: Trace, store: Access) -> Sharers 
 
 def _in_two_blocks(scenarios: Scenarios, trace: Trace, store: Access) -> Sharers | None:
     kernel = scenarios.kernel
-    own = scenarios.of(_stores, trace).get(store, [])[:1]
+    own = scenarios.of(_touches, trace).get(store, [])[:1]
     if not own or own[0].taint & DATA or kernel.values_of("membar", "fence") or kernel.unfollowed:
         return None
     for neighbour in _neighbours(scenarios, trace):
-        for touch in scenarios.of(_stores, neighbour).get(store, [])[:1]:
+        for touch in scenarios.of(_touches, neighbour).get(store, [])[:1]:
             _, ours, theirs = np.intersect1d(_addresses(own[0]), _addresses(touch), return_indices=True)
             if ours.size and not (touch.control & BLOCK and touch.control & DATA):
                 threads = int(np.flatnonzero(own[0].may)[ours[0]]), int(np.flatnonzero(touch.may)[theirs[0]])

@@ -4,6 +4,7 @@ A fault that touches nothing made up needs one run. Any other must survive a cha
 """
 
 from collections.abc import Callable
+from itertools import product
 from math import prod
 from typing import Any, TypeVar
 
@@ -60,6 +61,12 @@ class Scenarios:
         """None unless the launch gives the grid."""
         x, y, z = self.launch.grid
         return self.run(self.interior.inputs._replace(block_index=(x - 1, y - 1, z - 1))) if x and y and z else None
+
+    def corner_blocks(self) -> list[Trace]:
+        """Empty unless the launch gives the grid."""
+        ends = product(*(dict.fromkeys((0, extent - 1)) for extent in filter(None, self.launch.grid)))
+        inputs = self.interior.inputs
+        return [self.run(inputs._replace(block_index=(x, y, z))) for x, y, z in ends] if all(self.launch.grid) else []
 
     def is_certain(self, taint: int) -> bool:
         """Nothing that has this taint was made up."""

@@ -62,6 +62,12 @@ class SharedCells:
         self.count = int(self._cells.max(initial=0)) + 1
         self.cells: Array = self._cells * np.array([touch.mask for touch in self.touches]) if found else self._cells
 
+    def leave_out_unchanged(self) -> None:
+        """A store of the data that a cell already holds harms no reader."""
+        for row, touch in enumerate(self.touches):
+            if touch.unchanged is not None:
+                self.cells[row, touch.unchanged] = 0
+
     def possible(self, row: int) -> Array:
         """The cells that the row would touch under any data."""
         result: Array = self._cells[row] * self.touches[row].may

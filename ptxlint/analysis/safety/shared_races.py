@@ -82,7 +82,8 @@ class _Judge:
     def _conflicts(self, trace: Trace) -> Conflicts:
         scenarios = self._scenarios
         conflicts = scenarios.of(Conflicts, trace)
-        return scenarios.of(Conflicts, scenarios.with_data(trace)) if conflicts.needs_data else conflicts
+        needs_values = any(map(_could_be_race, conflicts.found.values()))
+        return scenarios.of(Conflicts, scenarios.with_data(trace)) if needs_values else conflicts
 
     def _support(self, conflict: Conflict, run: Conflicts, runs: list[Conflicts]) -> Support | None:
         first, second = conflict.first.touch, conflict.second.touch
@@ -91,7 +92,17 @@ class _Judge:
         if not _could_be_race(conflict):
             return None
         if first.taint & OWN_DATA and second.taint & OWN_DATA:
-            return Support.BY_DATA
+            # Adding a constant counts something, which is pointless unless indices repeat.
+            (data, *_), load = second.access.data, first.access.value
+            is_count = data.op == "add" and data.args[0] is load and data.args[1].op == "const"
+            is_count = is_count and self._conflicts(self._scenarios.with_small_data(run.trace)).shows(conflict)
+            return (
+                Support.LIKELY
+                if is_count and first.visit.detour == 0 and first.control & DATA == 0
+                else Support.BY_DATA
+            )
+        if run.trace.data_detours & {first.visit.detour, second.visit.detour} and run.is_only_on_detours(conflict):
+            return None
         is_off_path = second.visit.detour not in (0, *run.trace.data_detours)
         if is_off_path and addresses & (PARAMETER | DATA):
             return None

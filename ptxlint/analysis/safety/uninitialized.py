@@ -23,7 +23,8 @@ from ptxlint.ptx.opcodes import Form, Kind
 _GARBAGE = (0x4F, 0xCF)
 """As bytes of an integer or a float of any width, a large positive and a large negative number."""
 _MOST_TRIED = 4
-_FULL_BLOCKS = 2
+_FULL_BLOCKS = (2, 0)
+"""Before the last one. With none, a tile that each round refills in part has nothing left from the round before."""
 _NEVER = 1 << 30
 
 
@@ -117,21 +118,22 @@ def _candidates(scenarios: Scenarios) -> Iterator[UnwrittenRead]:
         reads = scenarios.of(unwritten_reads, last).items()
         yield from (read for key, read in reads if key not in in_full_block and _survives(scenarios, key, read))
     elif guards & PARAMETER:
-        half, quarter = (scenarios.of(unwritten_reads, _partial_block(scenarios, share)) for share in (2, 4))
-        for key, read in half.items():
-            if (
-                key in quarter
-                and key not in in_full_block
-                and not read.touch.taint & PARAMETER
-                and not read.taint & DATA
-            ):
-                yield read
+        for full_blocks in _FULL_BLOCKS:
+            half = scenarios.of(unwritten_reads, _partial_block(scenarios, full_blocks, 2))
+            for key, read in half.items():
+                is_exact = not read.touch.taint & PARAMETER and not read.taint & DATA
+                if (
+                    is_exact
+                    and key not in in_full_block
+                    and key in scenarios.of(unwritten_reads, _partial_block(scenarios, full_blocks, 4))
+                ):
+                    yield read
 
 
-def _partial_block(scenarios: Scenarios, share: int) -> Trace:
+def _partial_block(scenarios: Scenarios, full_blocks: int, share: int) -> Trace:
     """The last block of a grid that the made-up sizes do not fill."""
     inputs = scenarios.interior.inputs
-    size = _FULL_BLOCKS * max(inputs.shape) + max(max(inputs.shape) // share, 1)
+    size = full_blocks * max(inputs.shape) + max(max(inputs.shape) // share, 1)
     x, y, z = (-(-size // extent) if axis == 0 or extent > 1 else 1 for axis, extent in enumerate(inputs.shape))
     return scenarios.run(inputs._replace(size=size, grid=(x, y, z), block_index=(x - 1, y - 1, z - 1)))
 
@@ -149,11 +151,14 @@ def _matters(scenarios: Scenarios, read: UnwrittenRead) -> bool:
     access = read.touch.access
     if access.kind is Kind.ATOMIC or access.form is not Form.SCALAR:
         return access.kind is Kind.ATOMIC and _is_read_later(scenarios, read)
-    inputs = read.trace.inputs._replace(with_data=True)
-    high, low = (
-        _output(execute(scenarios.kernel, inputs._replace(poison=Poison(it, read.threads)))) for it in _GARBAGE
-    )
-    return high != low
+    # Other garbage must not be small, or a product of two would hide this one.
+    others = scenarios.of(unwritten_reads, read.trace).values()
+    background = {at: Poison(_GARBAGE[0], threads) for other in others for at, threads in other.threads.items()}
+    outputs = []
+    for byte in _GARBAGE:
+        poisons = background | {at: Poison(byte, threads) for at, threads in read.threads.items()}
+        outputs.append(_output(execute(scenarios.kernel, read.trace.inputs._replace(with_data=True, poisons=poisons))))
+    return outputs[0] != outputs[1]
 
 
 def _is_read_later(scenarios: Scenarios, read: UnwrittenRead) -> bool:
