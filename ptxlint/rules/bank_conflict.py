@@ -6,8 +6,8 @@ A shared load, store, atomic, asynchronous copy or matrix load that takes at lea
 Its width is taken from the machine code, since ptxas merges adjacent floats.
 
 The conflicts of one array share a cause, at its declaration. The advice is a padding or a swizzle under which the dry
-run finds no conflict in any access to that array, and which keeps the widest of them aligned. Where swapped thread axes
-are the cause, it says so instead.
+run finds no conflict in any access to that array, and which keeps the widest of them aligned. If there is none, it
+says what the best one leaves. Where swapped thread axes are the cause, it says so instead.
 
 A cause is a warning if it wastes a fiftieth of its kernel's work or more. It is a note where the stride is known only
 at run time, and where each lane's data is its index. It is silent on broadcasts, and on padded and swizzled tiles.
@@ -44,16 +44,17 @@ When the kernel waits for DRAM anyway, or when the padding would cost a resident
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ptxlint.analysis.cost.banks import Banks, Conflict, Layout, Tile
+from ptxlint.analysis.cost.banks import Banks, Conflict, Layout, Tile, Trial
 from ptxlint.analysis.cost.requests import WORD_BYTES
 from ptxlint.analysis.cost.sectors import Sectors
 from ptxlint.analysis.dryrun.taint import PER_LANE
-from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.core.remedy import PadArray
-from ptxlint.rules.causes import differs_from, swapped_axes
+from ptxlint.rules.causes import differs_from, lines_of, swapped_axes
 from ptxlint.rules.declarations import shared_declaration
 from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
+from ptxlint.rules.witnesses import array_name
 from ptxlint.rules.wording import parameter_text, ptxas_assumptions
 
 FAMILY = Family.MEMORY
@@ -99,7 +100,7 @@ def _conflict(launched: Launched, conflict: Conflict, cause: Decision, cost_of_c
 
 
 def _cause(launched: Launched, worst: Conflict) -> Decision:
-    tile, layout = launched.once(Banks).tile(worst.site), launched.once(Banks).remedy(worst)
+    tile, trial = launched.once(Banks).tile(worst.site), launched.once(Banks).remedy(worst)
     declared = tile.variable and shared_declaration(launched.kernel, tile.variable, [it.access for it in tile.sites])
     subject = f"`{declared.name}`" if declared else "this shared array"
     is_part = tile.variable is None or not tile.variable.size
@@ -109,10 +110,17 @@ def _cause(launched: Launched, worst: Conflict) -> Decision:
     # The rows of a dynamic buffer are laid out where it is indexed, and not where it is declared.
     at = declared.at if declared and not is_part else worst.site.access.instruction
     key = f"pitch of {declared.name if declared else ''}" + (f" at {tile.offset}" if is_part else "")
-    if layout is None or layout.is_flat:
+    layout = trial.layout if trial else None
+    if trial is None or layout is None or layout.is_flat:
         message = f"the lanes of a warp meet in the banks of {subject}"
-        return Decision(worst.site.access.instruction, key, message, Advice(_flat_advice(tile, layout)), "conflicts")
-    item, unit = _unit(tile)
+        return Decision(
+            worst.site.access.instruction,
+            key,
+            message,
+            Advice(_flat_advice(launched.kernel, tile, layout)),
+            "conflicts",
+        )
+    item, unit = _unit(launched.kernel, tile, layout)
     row, padding = layout.row // item, layout.padding // item
     if padding:
         advice = f"pad each row of {subject} from {row} to {row + padding} {unit}"
@@ -125,22 +133,33 @@ def _cause(launched: Launched, worst: Conflict) -> Decision:
         at,
         key,
         f"the rows of {subject} are {layout.row} bytes long, which puts several lanes of a warp in one bank",
-        Advice(f"{advice}: {_CHECKED}"),
+        Advice(f"{advice}: {_what_remains(trial)}"),
         f"rows of {row} {unit}",
         PadArray(declared.name, row, padding) if declared and padding and unit == "elements" and not is_part else None,
     )
 
 
-def _unit(tile: Tile) -> tuple[int, str]:
-    """The size of an element is known only if every access moves one number of one size."""
+def _what_remains(trial: Trial) -> str:
+    if not trial.left:
+        return _CHECKED
+    ways = max(each.taken / each.ideal for each in trial.left)
+    return f"a {ways:.2g}-way conflict remains at {lines_of([each.site for each in trial.left])}"
+
+
+def _unit(kernel: Kernel, tile: Tile, layout: Layout) -> tuple[int, str]:
+    """An element's size is known from the declaration, or if every access moves one number of one size."""
     sizes = {site.width if site.access.value.opcode.bits == 8 * site.width else 0 for site in tile.sites}
-    return (sizes.pop(), "elements") if len(sizes) == 1 and 0 not in sizes else (1, "bytes")
+    item = sizes.pop() if len(sizes) == 1 else 0
+    if tile.variable is not None and tile.variable.size:
+        item = array_name(kernel, tile.variable, item or 1).item_bytes
+    is_whole = item > 1 and not any(size % item for size in (layout.row, layout.padding, layout.unit))
+    return (item, "elements") if is_whole else (1, "bytes")
 
 
-def _flat_advice(tile: Tile, layout: Layout | None) -> str:
+def _flat_advice(kernel: Kernel, tile: Tile, layout: Layout | None) -> str:
     if layout is None:
         return f"{_ADJACENT}: no simple padding clears every access to this array"
-    item, unit = _unit(tile)
+    item, unit = _unit(kernel, tile, layout)
     row, padding = layout.row // item, layout.padding // item
     spread = f"i / {row}" + (f" * {padding}" if padding > 1 else "")
     return f"{_ADJACENT}, or keep {unit[:-1]} `i` at `i + {spread}`: {_CHECKED}"

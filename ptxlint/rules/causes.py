@@ -1,9 +1,9 @@
 """The causes and labels that several rules about speed share."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from ptxlint.analysis.cost.axes import Swap, best_swap
+from ptxlint.analysis.cost.axes import best_swap
 from ptxlint.analysis.cost.paths import Paths
 from ptxlint.analysis.cost.traffic import Site
 from ptxlint.analysis.ir.values import Value
@@ -11,7 +11,7 @@ from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.core.remedy import SwapAxes
 from ptxlint.ptx.model import Instruction
 from ptxlint.rules.rule import Advice, Decision
-from ptxlint.rules.wording import counted, listed
+from ptxlint.rules.wording import listed
 
 _GRID = re.compile(r"\s*(\w+(?:\s*,\s*\w+){1,2})\s*=\s*([\w.]*grid\(\d\))")
 _ASSIGNED = re.compile(r"(\w+)\s*=[^=,;]*(?:threadIdx\.x|get_(?:global|local)_id\(0\))")
@@ -41,6 +41,14 @@ def swapped_axes(launched: Launched, site: Site) -> tuple[Decision, float] | Non
     return launched.once(_axes_decision), swap.cost
 
 
+def lines_of(sites: Sequence[Site]) -> str:
+    """Such as "lines 3 and 7", or "2 accesses" where there is no source."""
+    lines = {place.line if (place := site.access.instruction.location) else 0 for site in sites}
+    if 0 in lines:
+        return f"{len(sites)} {'accesses' if sites[1:] else 'access'}"
+    return f"{'lines' if len(lines) > 1 else 'line'} {listed([str(line) for line in sorted(lines)])}"
+
+
 def _axes_decision(launched: Launched) -> Decision:
     swap, paths = launched.once(best_swap), launched.once(Paths)
     assert swap is not None
@@ -58,7 +66,8 @@ def _axes_decision(launched: Launched) -> Decision:
     if grid and other < len(names):
         names[0], names[other] = names[other], names[0]
         rewrite = f"write `{', '.join(names)} = {grid[2]}`, "
-    sizes = f"the x and {swap.axis} sizes of the block and the grid{_what_remains(swap)}"
+    remains = f"; some waste remains at {lines_of(swap.left)}" if swap.left else ""
+    sizes = f"the x and {swap.axis} sizes of the block and the grid{remains}"
     indices = f"swap `.x` with `.{swap.axis}` in `threadIdx`, `blockIdx` and `blockDim`, and swap {sizes}"
     advice = Advice(
         f"swap the x and {swap.axis} thread and block indices, and {sizes}",
@@ -67,11 +76,3 @@ def _axes_decision(launched: Launched) -> Decision:
         opencl=f"swap dimensions 0 and {other} in `get_global_id` and its like, and swap {sizes}",
     )
     return Decision(at, "axes", message, advice, "differs between neighbouring lanes", SwapAxes("x", swap.axis))
-
-
-def _what_remains(swap: Swap) -> str:
-    lines = {place.line if (place := site.access.instruction.location) else 0 for site in swap.left}
-    if not lines:
-        return ""
-    where = f"{'lines' if len(lines) > 1 else 'line'} {listed([str(line) for line in sorted(lines)])}"
-    return f"; {counted(len(swap.left), 'access') if 0 in lines else where} will still be strided"

@@ -40,6 +40,10 @@ CASES = {
         "a colour from a parameter": fires(
             "warning", around(when("and.b32 %r1, %t, 1; setp.eq.u32 %p1, %r1, %m;", LONG))
         ),
+        "a partner at a run-time distance": fires(
+            "warning", around(when("xor.b32 %r1, %i, %m; setp.gt.u32 %p1, %r1, %i;", LONG))
+        ),
+        "a leader with a long loop": fires("note", around(when(LEADER, loop(LONG)))),
         "tail guard": silent(around(when(IN_BOUNDS, LONG))),
         "leader": silent(around(when(LEADER, LONG))),
         "whole warps": silent(around(when(ODD_WARP, LONG, OTHER))),

@@ -4,6 +4,7 @@ The exchange gives the same threads the same addresses, and only groups them int
 reordering the lanes of the dry run.
 """
 
+from functools import partial
 from math import prod
 from typing import Literal, NamedTuple
 
@@ -13,6 +14,7 @@ from ptxlint.analysis.cost.traffic import Site, Traffic, excess_of, measure
 from ptxlint.analysis.cost.work import Work
 from ptxlint.analysis.dryrun.inputs import lane_count
 from ptxlint.analysis.dryrun.taint import PER_LANE
+from ptxlint.analysis.dryrun.trace import Mask, Vector
 from ptxlint.analysis.kernel import Launched
 
 _MOST_LEFT = 0.45
@@ -39,10 +41,14 @@ def best_swap(launched: Launched) -> Swap | None:
             continue
         threads = np.arange(prod(launched.shape)).reshape(launched.shape[::-1]).swapaxes(2, 2 - number).ravel()
         order = np.append(threads, np.arange(threads.size, lane_count(launched.shape)))
-        after = measure(list(before), lambda addresses, active, order=order: (addresses[:, order], active[:, order]))  # type: ignore[misc]
+        after = measure(list(before), partial(_reordered, order))
         cleared = [site for site, count in before.items() if count.is_wasteful and not after[site].is_wasteful]
         if cleared and (excess := excess_of(after.values())) < least:
             cost = launched.once(Work).share_of_traffic(sum(before[site].excess for site in cleared))
             left = [site for site, count in after.items() if count.is_wasteful]
             best, least = Swap(axis, cleared, left, cost, excess <= _MOST_LEFT * excess_of(before.values())), excess
     return best
+
+
+def _reordered(order: Vector, addresses: Vector, active: Mask) -> tuple[Vector, Mask]:
+    return addresses[:, order], active[:, order]

@@ -3,24 +3,26 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from ptxlint.analysis.cost.paths import Path, Paths
 from ptxlint.analysis.cost.requests import ROW_OF_BANKS, WORD_BYTES, Request, count
-from ptxlint.analysis.cost.traffic import LEAST_EXCESS, Count, Site, Traffic, measure, worst_request
+from ptxlint.analysis.cost.traffic import LEAST_EXCESS, Count, Site, Traffic, excess_of, measure, worst_request
 from ptxlint.analysis.cost.work import Work
 from ptxlint.analysis.dryrun.run import dry_run
 from ptxlint.analysis.dryrun.taint import ATOMIC, MADE_UP, PER_LANE, SCALED, UNKNOWN
-from ptxlint.analysis.dryrun.trace import Vector
+from ptxlint.analysis.dryrun.trace import Mask, Vector
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.ptx.model import Variable
 from ptxlint.ptx.opcodes import Form, Kind
 
 _MOST_TRIALS = 6
+_MOST_LEFT = 0.5
 _MATRIX_ROW_ALIGNMENT = 16
 _DEEP_CONFLICT = 4
 _SHORTEST_ROW = 16
@@ -48,6 +50,12 @@ class Layout(NamedTuple):
     @property
     def columns(self) -> int:
         return min(self.row, ROW_OF_BANKS) // self.unit
+
+
+class Trial(NamedTuple):
+    layout: Layout
+    left: list[Count]
+    """The conflicts that there would still be."""
 
 
 class Tile(NamedTuple):
@@ -108,19 +116,23 @@ class Banks:
         counts = measure(list(merged.values()))
         return {site: (wide, counts[wide]) for site, wide in merged.items()}
 
-    def remedy(self, conflict: Conflict) -> Layout | None:
-        """A layout under which no access to the same tile conflicts, but for those that data decides."""
+    def remedy(self, conflict: Conflict) -> Trial | None:
+        """The simplest layout that clears the tile, or else one that removes most of its waste. Gathers are ignored."""
         tile = self.tile(conflict.site)
         sites = [site for site in tile.sites if not site.taint & PER_LANE]
         offsets, active = conflict.request.addresses - tile.address, conflict.request.active
-        trials = 0
-        for layout in self._layouts(conflict, max(WORD_BYTES, *map(_alignment, tile.sites))):
-            taken, ideal = count("shared", layout.moved(offsets), active, conflict.site.width)
-            if taken[0] < LEAST_EXCESS * ideal[0] and (trials := trials + 1) <= _MOST_TRIALS:
-                after = measure(sites, lambda at, on, it=layout: (it.moved(at - tile.address), on), moves_bytes=True)  # type: ignore[misc]
-                if not any(each.is_wasteful for each in after.values()):
-                    return layout
-        return None
+        layouts = self._layouts(conflict, max(WORD_BYTES, *map(_alignment, tile.sites)))
+        counts = ((it, *count("shared", it.moved(offsets), active, conflict.site.width)) for it in layouts)
+        promising = (layout for layout, taken, ideal in counts if taken[0] < LEAST_EXCESS * ideal[0])
+        best, least = None, _MOST_LEFT * excess_of(self._traffic.counts[site] for site in sites)
+        for layout in islice(promising, _MOST_TRIALS):
+            after = measure(sites, partial(_rearranged, layout, tile.address), moves_bytes=True).values()
+            left = [each for each in after if each.is_wasteful]
+            if not left:
+                return Trial(layout, left)
+            if not layout.is_flat and excess_of(left) < least:
+                best, least = Trial(layout, left), excess_of(left)
+        return best
 
     def _layouts(self, conflict: Conflict, unit: int) -> Iterator[Layout]:
         """The simplest first. Lanes that are less than half the banks apart are taken to walk a flat array."""
@@ -140,7 +152,9 @@ class Banks:
         for site, (wide, counted) in self.as_merged(suspects).items():
             if counted.is_wasteful and not site.taint & ATOMIC:
                 request = worst_request(wide, counted.worst)
-                if not site.taint & UNKNOWN or site.taint & PER_LANE or request.is_regular:
+                is_known = not site.taint & UNKNOWN or site.taint & PER_LANE or request.is_regular
+                # A misaligned access is a fault of another kind, and has no wavefronts.
+                if is_known and (site.taint or not (request.addresses[request.active] % site.width).any()):
                     path = self._launched.once(Paths).to(site.access.base)
                     cost = self._launched.once(Work).share_of_traffic(counted.excess)
                     yield Conflict(site, wide.width, counted, request, path, cost)
@@ -180,6 +194,10 @@ class Banks:
             for address, own in parts:
                 tiles |= dict.fromkeys(own, Tile(variable, start, address - start, tuple(own)))
         return tiles
+
+
+def _rearranged(layout: Layout, start: int, addresses: Vector, active: Mask) -> tuple[Vector, Mask]:
+    return layout.moved(addresses - start), active
 
 
 def _alignment(site: Site) -> int:

@@ -11,7 +11,7 @@ from ptxlint.analysis.cost.splits import Decider, Division, divisions
 from ptxlint.analysis.cost.trips import uneven_loops
 from ptxlint.analysis.cost.work import Work
 from ptxlint.analysis.ir.arms import Arm, Lowering, past_jumps
-from ptxlint.analysis.ir.graph import Block
+from ptxlint.analysis.ir.graph import Block, Loop
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.ptx.model import Instruction
@@ -108,7 +108,7 @@ def _find(launched: Launched) -> Iterator[DivergentBranch]:
         if not division.is_by_data and not division.is_common:
             continue
         arms = kernel.arms.of(block)
-        if not any(arm.size for arm in arms) or _place(block.branch) in loop_places:
+        if not any(arm.size for arm in arms) or _guards_a_loop(block, block.branch, loop_places):
             continue
         if kernel.library.owns_branch(block) or kernel.arms.is_error_check(block):
             continue
@@ -130,10 +130,19 @@ def _find(launched: Launched) -> Iterator[DivergentBranch]:
         yield branch
 
 
-def _places_of_loop_exits(kernel: Kernel) -> set[tuple[int, int, int] | None]:
+def _places_of_loop_exits(kernel: Kernel) -> dict[object, list[Loop]]:
+    loops: dict[object, list[Loop]] = {}
+    for loop in kernel.graph.loops:
+        for block in loop.exits:
+            if block.branch is not None and (place := _place(block.branch)) and not kernel.library.owns_branch(block):
+                loops.setdefault(place, []).append(loop)
+    return loops
+
+
+def _guards_a_loop(block: Block, branch: Instruction, loop_places: dict[object, list[Loop]]) -> bool:
     """The guard that skips a loop, and those of an unrolled loop's remainder, have the place of the loop's own test."""
-    exits = (it.branch for loop in kernel.graph.loops for it in loop.exits if not kernel.library.owns_branch(it))
-    return {_place(branch) for branch in exits if branch is not None} - {None}
+    loops = loop_places.get(_place(branch), [])
+    return bool(loops) and block.loop not in loops
 
 
 def _start(block: Block) -> tuple[tuple[int, ...], int]:

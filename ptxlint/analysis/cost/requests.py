@@ -5,6 +5,7 @@ of one bank take turns, called wavefronts, and lanes that want the same word sha
 warp at a time, and a 128-bit one a quarter.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -28,19 +29,18 @@ class Request(NamedTuple):
     @property
     def step(self) -> int:
         """The commonest distance from one active lane to the next that has another address."""
-        steps = [step for step in self._steps if step]
+        steps = self._steps
         return max(steps, key=steps.count, default=0)
 
     @property
     def is_regular(self) -> bool:
-        """Most lanes lie the same distance from their neighbour."""
+        """Two in three of those distances are the same."""
         steps = self._steps
-        return 2 * max(map(steps.count, steps), default=0) > len(steps)
+        return 3 * steps.count(self.step) >= 2 * len(steps)
 
     @property
     def _steps(self) -> list[int]:
-        steps: list[int] = np.abs(np.diff(self.addresses[self.active])).tolist()
-        return steps
+        return [abs(b - a) for a, b in pairwise(self.addresses[self.active].tolist()) if a != b]
 
     def lanes(self, numbers: Vector) -> tuple[int | None, ...]:
         """`numbers`, with None for each idle lane."""
