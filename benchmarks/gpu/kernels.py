@@ -33,7 +33,8 @@ def entry_name(ptx: str) -> str:
 
 def assemble(ptx: str, cubin: Path) -> Path:
     source = cubin.with_suffix(".ptx")
-    source.write_text(ptx)
+    # A newer NVVM may have written it than this ptxas accepts, but no kernel here uses anything past CUDA 13.0.
+    source.write_text(re.sub(r"(?m)^\.version 9\.\d+", ".version 9.0", ptx))
     subprocess.run(["ptxas", f"-arch={ARCH}", "-lineinfo", str(source), "-o", str(cubin)], check=True)
     return cubin
 
@@ -46,6 +47,17 @@ def describe_machine() -> dict[str, str]:
     card, driver = query.splitlines()[0].split(", ")
     tools = {tool: re.findall(r"V(?:ersion )?(\d[\d.]+)", output(tool, "--version"))[0] for tool in ("ptxas", "ncu")}
     return {"card": card, "driver": driver, **tools}
+
+
+def soil_shared_memory() -> None:
+    """Leave a huge number in all shared memory. A fresh context tends to have zeros, which hide unwritten reads."""
+    source = """extern "C" __global__ void soil() {
+        __shared__ volatile float words[8192];
+        for (int k = threadIdx.x; k < 8192; k += blockDim.x) words[k] = 1e30f;
+        __nanosleep(100000);
+    }"""
+    cupy.RawKernel(source, "soil")((4096,), (256,), ())
+    cupy.cuda.Device().synchronize()
 
 
 def parameters(source: Path) -> dict[str, str | None]:
@@ -94,5 +106,5 @@ class Kernel:
         self.start()
         cupy.cuda.Device().synchronize()
 
-    def read(self, name: str) -> Array:
-        return np.asarray(self._values[name].get())
+    def read(self, name: str, step: int = 1) -> Array:
+        return np.asarray(self._values[name].ravel()[::step].get())

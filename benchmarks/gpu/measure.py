@@ -10,7 +10,8 @@ import statistics
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from itertools import pairwise
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise, product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ import cupy
 import numpy as np
 
 from benchmarks.gpu import tables
-from benchmarks.gpu.kernels import WORK, Array, Kernel, assemble, describe_machine
+from benchmarks.gpu.kernels import WORK, Array, Kernel, assemble, describe_machine, soil_shared_memory
 from benchmarks.gpu.problems import CASES, Problem, Setting
 from benchmarks.gpu.profiler import Executed, profile
 from samples.regenerate import SAMPLES, ptx_path
@@ -26,7 +27,9 @@ from samples.regenerate import SAMPLES, ptx_path
 MODULE = "benchmarks.gpu.measure"
 VARIANTS = ("bad", "good")
 ROUNDS, LAUNCHES, WARM_UP = 3, 21, 10
-HANG_SECONDS = 15
+HANG_SECONDS, SANITIZER_SECONDS = 25, 90
+SANITIZERS_AT_ONCE = 10
+LAUNCHED = "the kernel has finished"
 
 COUNTERS: dict[str, Callable[[list[Executed]], float]] = {
     "instructions": lambda code: sum(i.warps for i in code),
@@ -35,6 +38,9 @@ COUNTERS: dict[str, Callable[[list[Executed]], float]] = {
     "global sectors": lambda code: sum(i.sectors for i in code),
     "local sectors": lambda code: sum(i.local_sectors for i in code),
     "shared wavefronts": lambda code: sum(i.wavefronts for i in code),
+    "atomic operations": lambda code: sum(
+        i.lanes_predicated_on for i in code if re.search(r"\b(RED|ATOM)G?\b", i.text)
+    ),
     "float64 instructions": lambda code: sum(i.warps for i in code if re.search(r"\b(D(FMA|ADD|MUL)|F64)\b", i.text)),
 }
 
@@ -64,8 +70,9 @@ def check_values(pair: Pair, variants: tuple[str, ...]) -> dict[str, Any]:
     computed: dict[str, Array] = {}
     for variant in variants:
         kernel = pair.kernel(variant, problem)
+        soil_shared_memory()
         kernel.run()
-        computed[variant] = np.concatenate([kernel.read(name).ravel() for name in expected])
+        computed[variant] = np.concatenate([kernel.read(name, problem.checked_step) for name in expected])
     allowed = problem.tolerance["atol"] + problem.tolerance["rtol"] * np.abs(right)
     excess = {name: np.nan_to_num(np.abs(got - right) / allowed, nan=np.inf) for name, got in computed.items()}
     result: dict[str, Any] = {"wrong_share": {name: float(np.mean(off > 1)) for name, off in excess.items()}}
@@ -130,8 +137,34 @@ def report_hazard(pair: Pair) -> None:
     print("launching the bad sample", flush=True)
     try:
         print(json.dumps(check_values(pair, ("bad",))))
-    except cupy.cuda.runtime.CUDARuntimeError as fault:
+    except (cupy.cuda.runtime.CUDARuntimeError, cupy.cuda.driver.CUDADriverError) as fault:
         print(json.dumps({"fault": str(fault)}))
+
+
+def sanitize(pair: Pair, variant: str) -> str:
+    """compute-sanitizer's first report on one launch, without its numbers, or `clean`."""
+    tool = ["compute-sanitizer", "--tool", CASES[pair.rule].sanitizer, "--print-limit", "1"]
+    command = [*tool, sys.executable, "-m", MODULE, "--run-once", *pair, variant]
+    try:
+        log = subprocess.run(command, capture_output=True, text=True, check=False, timeout=SANITIZER_SECONDS).stdout
+    except subprocess.TimeoutExpired:
+        return "hangs"
+    pair.cubin(variant).with_suffix(".log").write_text(log)
+    _banner, first, *_ = re.findall(r"^========= (\S.*)", log, re.MULTILINE)
+    if re.match(r"\w+ SUMMARY: 0 ", first):
+        return "clean" if LAUNCHED in log else "did not run"
+    return str(re.split(r" at | due to | between ", first)[0].removeprefix("Error: ").rstrip("."))
+
+
+def run_once(pair: Pair, variant: str) -> None:
+    # A pool would hide an overrun from memcheck, and so would the pinned buffer of a copy.
+    cupy.cuda.set_allocator(None)
+    cupy.cuda.set_pinned_memory_allocator(None)
+    kernel = pair.kernel(variant, pair.problem())
+    cupy.cuda.Device().synchronize()
+    cupy.asarray(np.zeros(1))  # CuPy frees the buffers of finished copies when it makes the next.
+    kernel.run()
+    print(LAUNCHED, flush=True)
 
 
 def counted(pairs: list[Pair]) -> list[tuple[Pair, str]]:
@@ -154,9 +187,13 @@ def measure(pairs: list[Pair]) -> Iterator[tuple[Pair, dict[str, Any]]]:
         for (pair, variant), code in zip(launches, profiles, strict=True):
             counts = {name: count(code) for name, count in COUNTERS.items()}
             yield pair, {"counter": CASES[pair.rule].counter, f"{variant}_counters": counts}
-    for pair in pairs:
-        if CASES[pair.rule].kind == "hazard":
-            yield pair, {"bad_outcome": run_hazard(pair)}
+    hazards = [pair for pair in pairs if CASES[pair.rule].kind == "hazard"]
+    for pair in hazards:
+        yield pair, {"bad_outcome": run_hazard(pair)}
+    runs = list(product(hazards, VARIANTS))
+    with ThreadPoolExecutor(SANITIZERS_AT_ONCE) as pool:
+        for (pair, variant), report in zip(runs, pool.map(lambda run: sanitize(*run), runs), strict=True):
+            yield pair, {"sanitizer": CASES[pair.rule].sanitizer, f"{variant}_report": report}
 
 
 def record(pairs: list[Pair]) -> bool:
@@ -181,10 +218,13 @@ def main() -> None:
     parser.add_argument("--rule", action="append", choices=CASES, help="measure only this rule (repeatable)")
     parser.add_argument("--launch-only", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("--hazard", nargs=2, help=argparse.SUPPRESS)
+    parser.add_argument("--run-once", nargs=3, help=argparse.SUPPRESS)
     options = parser.parse_args()
     pairs = [Pair(rule, suffix) for rule in options.rule or CASES for suffix in tables.LANGUAGES]
     if options.hazard:
         report_hazard(Pair(*options.hazard))
+    elif options.run_once:
+        run_once(Pair(*options.run_once[:2]), options.run_once[2])
     elif options.launch_only:
         for pair, variant in counted(pairs):
             pair.kernel(variant, pair.problem()).run()

@@ -32,10 +32,17 @@ class Problem:
     good_threads: int | None = None
     """Where the fix shares out the work differently."""
     block: int = 512
+    shapes: dict[str, tuple[tuple[int, int], tuple[int, ...]]] = field(default_factory=dict)
+    """Each variant's grid and block, where the launch is what the samples differ in."""
+    checked_step: int = 1
+    """Only every so many elements of a large output are read back."""
     tolerance: dict[str, float] = field(default_factory=lambda: {"rtol": 1e-4, "atol": 1e-5})
 
     def launch(self, variant: str, repeats: int = 1) -> Launch:
         """No sample reads the grid's z, so each layer of it repeats the work on data that is by then in cache."""
+        if variant in self.shapes:
+            grid, block = self.shapes[variant]
+            return Launch((*grid, repeats), block, self.arguments)
         threads = self.good_threads if variant == "good" and self.good_threads else self.threads
         return Launch((math.ceil(threads / self.block), 1, repeats), (self.block,), self.arguments)
 
@@ -47,6 +54,8 @@ class Case(NamedTuple):
     counter: str | None
     on_chip: str
     """Where the working set lies when DRAM is out of the way."""
+    sanitizer: str
+    """The tool of compute-sanitizer that a hazard's samples also run under."""
 
     @property
     def repeats(self) -> int:
@@ -59,12 +68,15 @@ Builder = Callable[[Setting], Problem]
 
 
 def case(
-    kind: Literal["speed", "math", "hazard"], counter: str | None = None, on_chip: str = "L2"
+    kind: Literal["speed", "math", "hazard"],
+    counter: str | None = None,
+    on_chip: str = "L2",
+    sanitizer: str = "memcheck",
 ) -> Callable[[Builder], Builder]:
     """Register a problem for the rule that the function is named after."""
 
     def register(build: Builder) -> Builder:
-        CASES[build.__name__.replace("_", "-")] = Case(build, kind, counter, on_chip)
+        CASES[build.__name__.replace("_", "-")] = Case(build, kind, counter, on_chip, sanitizer)
         return build
 
     return register
@@ -143,7 +155,7 @@ def select_store(setting: Setting) -> Problem:
     return Problem({"image": image, "dead": dead, "fill": 2.0, "n": n}, lambda: {"image": np.where(dead, 2, image)}, n)
 
 
-@case("hazard")
+@case("hazard", sanitizer="synccheck")
 def divergent_barrier(setting: Setting) -> Problem:
     weight = uniform(setting.n, 0.1, 1)
 
@@ -154,7 +166,7 @@ def divergent_barrier(setting: Setting) -> Problem:
     return Problem({"weight": weight, "share": unwritten(setting.n)}, expected, setting.n, block=256)
 
 
-@case("hazard")
+@case("hazard", sanitizer="synccheck")
 def divergent_warp_sync(setting: Setting) -> Problem:
     value = uniform(setting.n)
     return Problem(
@@ -334,3 +346,88 @@ def slow_int_division(setting: Setting) -> Problem:
         lambda: {"filtered": np.correlate(wide(np.concatenate([signal, signal[: taps - 1]])), wide(weight))},
         n,
     )
+
+
+@case("hazard", sanitizer="racecheck")
+def shared_race(setting: Setting) -> Problem:
+    if setting.numba:
+        values = uniform((setting.n // 256, 256))
+        arguments: Arguments = {"values": values.ravel(), "out": unwritten(setting.n)}
+        return Problem(arguments, lambda: {"out": values[:, ::-1].ravel()}, setting.n, block=256)
+    blocks, tiles = 264, 16
+    runs = uniform((blocks, tiles, 256))
+    arguments = {"in": runs, "out": unwritten((blocks, 256)), "tiles": tiles}
+    return Problem(arguments, lambda: {"out": wide(runs).sum(axis=1)[:, ::-1]}, blocks * 256, block=256)
+
+
+@case("hazard")
+def global_race(setting: Setting) -> Problem:
+    rows = setting.n // 256
+    table = uniform((rows, 256))
+    arguments: Arguments = {"table": table, "scores": table, "total": np.zeros(256, np.float32), "rows": rows}
+    blocks = rows if setting.numba else 128
+    return Problem(arguments, lambda: {"total": wide(table).sum(axis=0)}, blocks * 256, block=256)
+
+
+@case("hazard")
+def out_of_bounds(setting: Setting) -> Problem:
+    # An odd size leaves a gap after the signal, so that the next array does not lie where it overruns.
+    n, taps = setting.n - 3 * setting.numba, 15
+    out = unwritten(n)
+    if setting.numba:
+        signal = uniform(n)
+        return Problem({"signal": signal, "out": out}, lambda: {"out": np.append(np.diff(wide(signal)), out[-1])}, n)
+    padded, weight = uniform(n + taps), uniform(taps, seed=1)
+    return Problem(
+        {"padded": padded, "weight": weight, "out": out},
+        lambda: {"out": np.correlate(wide(padded[:-1]), wide(weight))},
+        n,
+        block=256,
+    )
+
+
+@case("hazard")
+def uninitialized_shared(setting: Setting) -> Problem:
+    n = 1000
+    values, starts = uniform(n), np.arange(0, n, 256)
+    reduction = np.maximum if setting.numba else np.add
+    arguments: Arguments = {"in": values, "values": values, "out": unwritten(starts.size), "n": n}
+    return Problem(arguments, lambda: {"out": reduction.reduceat(wide(values), starts)}, n, block=256)
+
+
+@case("hazard")
+def index_overflow(_setting: Setting) -> Problem:
+    rows, width = 3072, 1 << 20
+    arguments: Arguments = {"table": np.zeros(rows * width, np.uint8), "width": width}
+    return Problem(arguments, lambda: {"table": np.ones(rows)}, rows * 256, block=256, checked_step=width)
+
+
+@case("hazard")
+def launch_limit(_setting: Setting) -> Problem:
+    height, width = 256, 512
+    image = uniform((height, width))
+    return Problem(
+        {"image": image, "width": width},
+        lambda: {"image": wide(image) + 1},
+        image.size,
+        shapes={
+            name: ((width // x, height // y), (x, y)) for name, (x, y) in {"bad": (64, 64), "good": (32, 8)}.items()
+        },
+    )
+
+
+@case("speed", "active lanes")
+def block_size(setting: Setting) -> Problem:
+    n = setting.n
+    x = uniform(n)
+    shapes = {"bad": ((n // 8, 1), (8,)), "good": ((n // 256, 1), (256,))}
+    return Problem({"x": x}, lambda: {"x": 2 * wide(x)}, n, shapes=shapes)
+
+
+@case("speed", "atomic operations")
+def atomic_contention(setting: Setting) -> Problem:
+    """The terms are 0 or 1, so that the order of the additions changes nothing."""
+    n = setting.n // (4 if setting.dram else 16)
+    a, b = ((uniform(n, seed=seed) < 0.5).astype(np.float32) for seed in (0, 1))
+    arguments: Arguments = {"a": a, "b": b, "total": np.zeros(1, np.float32), "n": n}
+    return Problem(arguments, lambda: {"total": np.array([wide(a) @ wide(b)])}, n, block=256)

@@ -41,10 +41,22 @@ def hazard_cells(result: Result) -> dict[str, str]:
     if "hang_seconds" in outcome:
         happened = f"hangs (stopped after {outcome['hang_seconds']} s)"
     elif "fault" in outcome:
-        happened = f"faults with `{outcome['fault'].partition(':')[0]}`"
+        happened = f"fails with `{outcome['fault'].partition(':')[0]}`"
     else:
-        happened = f"{outcome['wrong_share']['bad']:.0%} of outputs are wrong"
-    return {"Bad sample": happened, "Good sample": f"{result['wrong_share']['good']:.0%} wrong"}
+        happened = wrong_outputs(outcome["wrong_share"]["bad"])
+    return {
+        "Bad sample": happened,
+        "Good sample": wrong_outputs(result["wrong_share"]["good"]),
+        "Sanitizer": result["sanitizer"],
+        "On the bad one": result["bad_report"],
+        "On the good one": result["good_report"],
+    }
+
+
+def wrong_outputs(share: float) -> str:
+    if not share:
+        return "right"
+    return f"{share:.0%} of outputs are wrong" if share >= 0.01 else f"1 output in {1 / share:,.0f} is wrong"
 
 
 CELLS: dict[str, Callable[[Result], dict[str, str]]] = {

@@ -19,8 +19,8 @@ loop that retries until each lane has had its turn.
 
 ## Measured cost
 
-On an H100, a Numba dot product of two million terms takes 3,514 µs with an atomic for each thread, and 113 µs with one
-for each warp.
+On an H100 a dot product with an atomic for each thread takes 32 times as long as one with an atomic for each warp, in
+both languages, from DRAM and in L2 alike.
 
 ## Bad
 

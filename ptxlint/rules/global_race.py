@@ -19,7 +19,8 @@ Both threads load the old value before either stores, so one update is lost. Wit
 
 ## Measured cost
 
-See [Costs](../costs.md).
+On an H100 every total of both bad samples is wrong: one is 4.9 where it should be 497.8. The fixed versions are right.
+memcheck reports nothing.
 
 ## Bad
 

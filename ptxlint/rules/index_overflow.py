@@ -19,7 +19,9 @@ Tests on small arrays pass.
 
 ## Measured cost
 
-The bad samples address 3 GB with a signed offset, so a third of their rows lie 4 GB below where they should.
+On an H100 both bad samples leave a third of their rows unmarked, and neither faults. The CUDA one writes outside its
+table, which memcheck reports. The Numba one wraps its negative index back into the table, so memcheck passes it. The
+fixed versions are right.
 
 ## Bad
 

@@ -19,7 +19,8 @@ arrays held before.
 
 ## Measured cost
 
-The bad samples ask for blocks of 4,096 threads, which no GPU accepts.
+On an H100 the driver rejects both bad samples' launches with `CUDA_ERROR_INVALID_VALUE`, and the kernel never runs. The
+fixed versions run and are right.
 
 ## Bad
 

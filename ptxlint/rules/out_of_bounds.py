@@ -18,7 +18,8 @@ gives whatever lies there.
 
 ## Measured cost
 
-See [Costs](../costs.md).
+On an H100, memcheck reports an invalid read in both bad samples and passes the fixed versions. Every result of the CUDA
+sample is wrong once shared memory holds another kernel's data, and the last result of the Numba sample is wrong.
 
 ## Bad
 

@@ -21,7 +21,8 @@ wrong ones on another GPU or under load.
 
 ## Measured cost
 
-See [Costs](../costs.md).
+On an H100, racecheck reports both bad samples and passes the fixed versions. In a plain run 48% of the Numba sample's
+results are wrong, while all of the CUDA sample's were right, so a test would have passed it.
 
 ## Bad
 

@@ -18,7 +18,8 @@ fault shows only in production.
 
 ## Measured cost
 
-See [Costs](../costs.md).
+On an H100, after another kernel has left large numbers in shared memory, the last block's result is wrong in both bad
+samples. The fixed versions are right. memcheck reports nothing.
 
 ## Bad
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks.gpu import matrix_probes
+from ptxlint.analysis.cost.requests import count
 from ptxlint.analysis.dryrun.matrices import pieces
 from ptxlint.ptx.opcodes import Omission, opcode
 from tests.support import kernel
@@ -18,13 +19,7 @@ TILES = [probe for probe in matrix_probes.PROBES.values() if probe.opcode.starts
 
 
 def wavefronts(piece, size):
-    """A request is served 128 bytes' worth of lanes at a time, and each bank gives one word in a wavefront."""
-    total, together = 0, 128 // max(size, 4)
-    for first in range(0, 32, together):
-        addresses = piece.bases[first : first + together][piece.lanes[first : first + together]]
-        words = {(address + byte) // 4 for address in addresses for byte in range(size)}
-        total += np.bincount([word % 32 for word in words], minlength=1).max()
-    return total
+    return int(count("shared", piece.bases[None], piece.lanes[None], size)[0].sum())
 
 
 def tile_pieces(probe, pitch):
