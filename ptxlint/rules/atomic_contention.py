@@ -44,6 +44,7 @@ When the grid is small, or each thread has done much work before its one atomic.
 from collections.abc import Iterator
 
 from ptxlint.analysis.cost.atomics import contended_atomics
+from ptxlint.analysis.cost.work import with_copies
 from ptxlint.analysis.kernel import Launched
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.rules.rule import Advice, Diagnosis, Family
@@ -64,13 +65,15 @@ _ADVICE = Advice(
 
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
-    for found in contended_atomics(launched):
+    atomics = list(contended_atomics(launched))
+    totals = with_copies({found.site.access.instruction: found.cost for found in atomics})
+    for found in atomics:
         access = found.site.access
         who = "all lanes" if found.lanes > 31 else f"{found.lanes:.0f} lanes"
         where = f"one {found.site.space} address{of_array(launched.kernel, access)}"
         yield Diagnosis(
             access.instruction,
-            Severity.WARNING if found.is_certain and found.cost >= _COSTLY else Severity.NOTE,
+            Severity.WARNING if found.is_certain and totals[access.instruction] >= _COSTLY else Severity.NOTE,
             f"{who} of a warp update {where} with this atomic, one after the other",
             _ADVICE,
             label=f"{found.lanes:.0f} turns, where 1 would do",

@@ -10,7 +10,8 @@ run finds no conflict in any access to that array, and which keeps the widest of
 says what the best one leaves. Where swapped thread axes are the cause, it says so instead.
 
 A cause is a warning if it wastes a fiftieth of its kernel's work or more. It is a note where the stride is known only
-at run time, and where each lane's data is its index. It is silent on broadcasts, and on padded and swizzled tiles.
+at run time, where each lane's data is its index, and for the two-way conflict that an odd row length leaves in a narrow
+block. It is silent on broadcasts, and on padded and swizzled tiles.
 
 ## Why it matters
 
@@ -45,7 +46,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from ptxlint.analysis.cost.banks import Banks, Conflict, Layout, Tile, Trial
-from ptxlint.analysis.cost.requests import WORD_BYTES
+from ptxlint.analysis.cost.requests import ROW_OF_BANKS, WORD_BYTES
 from ptxlint.analysis.cost.sectors import Sectors
 from ptxlint.analysis.dryrun.taint import PER_LANE
 from ptxlint.analysis.kernel import Kernel, Launched
@@ -76,7 +77,15 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
             groups[id(banks.tile(conflict.site))].append(conflict)
     for group in groups.values():
         cause, cost = _cause(launched, max(group, key=lambda each: each.cost)), sum(each.cost for each in group)
+        cost = 0 if _is_padded_already(group) else cost
         yield from (_conflict(launched, conflict, cause, cost) for conflict in group)
+
+
+def _is_padded_already(group: list[Conflict]) -> bool:
+    """`tile[16][17]` leaves two lanes in one bank where a warp spans two rows. No author should be asked for more."""
+    columns = [each.request.step for each in group if each.request.step >= ROW_OF_BANKS // 2]
+    is_two_way = all(each.count_.taken <= 2 * each.count_.ideal for each in group)
+    return is_two_way and any(step // WORD_BYTES % 2 for step in columns)
 
 
 def _conflict(launched: Launched, conflict: Conflict, cause: Decision, cost_of_cause: float) -> Diagnosis:

@@ -45,7 +45,7 @@ the branch skips more work than the idle lanes cost. Do not replace it by arithm
 
 from collections.abc import Iterator
 
-from ptxlint.analysis.cost.branches import COSTLY, LONG_ARM, DivergentBranch, divergent_branches
+from ptxlint.analysis.cost.branches import LONG_ARM, DivergentBranch, divergent_branches
 from ptxlint.analysis.cost.paths import Paths
 from ptxlint.analysis.cost.splits import Decider
 from ptxlint.analysis.ir.arms import Lowering
@@ -83,7 +83,7 @@ def _partner_assumption(launched: Launched, branch: DivergentBranch) -> tuple[st
 
 
 def _is_costly(launched: Launched, branch: DivergentBranch) -> bool:
-    if branch.cost < COSTLY or branch.longest < LONG_ARM or branch.outer or branch.has_leader:
+    if not branch.is_costly or branch.longest < LONG_ARM or branch.outer or branch.has_leader:
         return False
     if branch.division.decider is not Decider.INDEX:
         is_likely = branch.division.decider is Decider.DATA and branch.division.is_common

@@ -43,7 +43,7 @@ around a store for `a[i] = c ? x : a[i]`: see `select-store`.
 
 from collections.abc import Iterator
 
-from ptxlint.analysis.cost.branches import COSTLY, LONG_ARM, DivergentBranch, divergent_branches
+from ptxlint.analysis.cost.branches import LONG_ARM, DivergentBranch, divergent_branches
 from ptxlint.analysis.cost.splits import Decider
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.core.finding import Severity
@@ -76,7 +76,7 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
 def _is_costly(kernel: Kernel, branch: DivergentBranch) -> bool:
     if branch.division.decider not in (Decider.DATA, Decider.INDEX) or not branch.division.is_common or branch.outer:
         return False
-    if kernel.machine is None or branch.cost < COSTLY or not branch.is_two_sided:
+    if kernel.machine is None or not branch.is_costly or not branch.is_two_sided:
         return False
     if is_written_as_select(kernel, branch) and not all(arm.subroutines for arm in branch.arms):
         return False

@@ -129,6 +129,11 @@ CASES = {
         "a column": fires("warning", read_shared("%lane", 128)),
         "every other word": fires("warning", read_shared(scale=8)),
         "a run-time stride": fires("note", "mul.lo.s32 %r3, %t, %m;" + read_shared("%r3")),
+        "a padded tile in a narrow block": fires(
+            "note",
+            "mov.u32 %r3, %tid.y; mad.lo.s32 %r3, %t, 17, %r3;" + loop(read_shared("%r3")),
+            block=(16, 16),
+        ),
         "a table": fires("note", LOAD_INTEGER + read_shared("%r2")),
         "adjacent": silent(read_shared()),
         "a broadcast": silent(read_shared("%n")),

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ptxlint.analysis.cost.splits import Decider, Division, divisions
 from ptxlint.analysis.cost.trips import uneven_loops
-from ptxlint.analysis.cost.work import Work
+from ptxlint.analysis.cost.work import Work, with_copies
 from ptxlint.analysis.ir.arms import Arm, Lowering, past_jumps
 from ptxlint.analysis.ir.graph import Block, Loop
 from ptxlint.analysis.ir.values import Value
@@ -21,6 +21,8 @@ LONG_ARM = 12
 COSTLY = 0.05
 """The share of a kernel's work from which waiting lanes are worth a warning."""
 _LEAST_IDLE = 0.25
+_PARTING_SLOTS = 10
+"""To part and rejoin: on an H100, two arms of 6 operations take 1.76 times as long as both and a select."""
 _MOST_LEADERS = 4
 _COSTLY_LEADER = 0.1
 _IDLE_BY_DATA = (0.5, 0.5)
@@ -38,6 +40,8 @@ class DivergentBranch(NamedTuple):
     cost: float
     outer: Block | None
     """The outermost branch or loop exit that has already split the warp when it gets here."""
+    is_costly: bool = False
+    """Together with its unrolled and inlined copies."""
 
     @property
     def longest(self) -> int:
@@ -94,7 +98,9 @@ class DivergentBranch(NamedTuple):
 
 def divergent_branches(launched: Launched) -> dict[Block, DivergentBranch]:
     """Those that ptxas keeps, in order, but for the exits of loops."""
-    return {branch.block: branch for branch in _find(launched)}
+    found = list(_find(launched))
+    totals = with_copies({branch.instruction: branch.cost for branch in found})
+    return {branch.block: branch._replace(is_costly=totals[branch.instruction] >= COSTLY) for branch in found}
 
 
 def _find(launched: Launched) -> Iterator[DivergentBranch]:
@@ -118,6 +124,7 @@ def _find(launched: Launched) -> Iterator[DivergentBranch]:
         idle = _IDLE_BY_DATA if division.is_by_data else division.idle
         sides = [side for side in (0, 1) if arms[side].size]
         cost = sum(idle[side] * launched.once(Work).share_of_arm(past_jumps(block.successors[side])) for side in sides)
+        cost += launched.once(Work).share_each_run(block, division.share * _PARTING_SLOTS)
         outer = next((outermost[it] for it in kernel.gates.controllers(block) if it in outermost), None)
         is_chain = kernel.arms.next_link(block) is not None
         branch = DivergentBranch(block, block.branch, block.condition, division, arms, lowering, is_chain, cost, outer)

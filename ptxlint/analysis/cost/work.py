@@ -4,6 +4,8 @@ The unit is the issue of one instruction for one warp. A multiprocessor issues f
 shared-memory wavefront or one sector from L2 in that time, so each of those counts as four.
 """
 
+from collections import defaultdict
+from collections.abc import Mapping
 from functools import cached_property
 from itertools import accumulate
 
@@ -62,6 +64,15 @@ class Work:
         for block in self._blocks:
             issued[block.entered] = self._issued[block.index]
         return list(accumulate(issued, initial=0))
+
+
+def with_copies(costs: Mapping[Instruction, float]) -> dict[Instruction, float]:
+    """For each instruction, the sum over all that have its place in the source."""
+    places = {it: (at.file, at.line, at.column) if (at := it.location) and at.line else it for it in costs}
+    totals: dict[object, float] = defaultdict(float)
+    for instruction, cost in costs.items():
+        totals[places[instruction]] += cost
+    return {instruction: totals[place] for instruction, place in places.items()}
 
 
 def _slots(block: Block) -> int:

@@ -1,6 +1,7 @@
 """Made-up values for the integer parameters that are no sizes, told by how the kernel uses them.
 
-A large number would make `x >> bits` zero, keep `i ^ span` out of the warp, and never equal `(x + y) % 2`.
+A large number would make `x >> bits` zero, keep `i ^ span` out of the warp, never equal `(x + y) % 2`, and lie above
+all the data that it is a threshold for.
 """
 
 from ptxlint.analysis.ir.code import Code
@@ -8,6 +9,7 @@ from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.ir.walk import walk
 
 _SHIFT, _PARTNER_DISTANCE, _CHOICE = 14, 4, 1
+_AMID_THE_DATA = 2048
 _MOST_DERIVED = 8
 
 
@@ -23,6 +25,9 @@ def plausible_value(code: Code, parameter: Value) -> int | None:
         return _SHIFT
     if any(use.op == "xor" and use.opcode.bits > 1 and not any(it.op == "const" for it in use.args) for use in uses):
         return _PARTNER_DISTANCE if all(use.op not in ("mul", "mad", "div", "rem") for use in uses) else None
+    tests = [use for use in uses if use.op not in ("st", "selp", "phi")]
+    if tests and all(use.op == "setp" and any(it.op == "ld" for it in use.args) for use in tests):
+        return _AMID_THE_DATA
     return _CHOICE if uses and all(map(_makes_a_choice, uses)) else None
 
 
