@@ -62,6 +62,8 @@ class Aliasing:
         if access.base not in self._arrays:
             roots = sorted(self._pointers.of(access.base), key=lambda root: (root.order, root.name, root.number))
             certain = [root for root in roots if root.op == "symbol" or self._role(root) is Role.DATA]
+            if self._pointers.is_mixed(access.base):
+                certain = [root for root in roots if root.op not in ("phi", "selp")]
             self._arrays[access.base] = tuple(certain or roots)
         return self._arrays[access.base]
 

@@ -8,13 +8,15 @@ from ptxlint.analysis.ir.values import Value
 from ptxlint.ptx.model import Variable
 
 _MOST_ROOTS = 6
+_CHOICES = ("phi", "selp")
 _DYNAMIC_SHARED = object()
 
 
 class Pointers(Solver[frozenset[Value]]):
     """What an address may be an offset from: variables, 64-bit parameters, loaded pointers and `cvta`s of the rest.
 
-    A 64-bit parameter that is added in as an index is among them, since PTX does not tell it from a pointer.
+    A 64-bit parameter that is added in as an index is among them, since PTX does not tell it from a pointer. So
+    is a phi or select that chooses between a variable and such a pointer, which marks that the pointer is no index.
     """
 
     def __init__(self, variables: Mapping[str, Variable], budget: Budget) -> None:
@@ -37,9 +39,11 @@ class Pointers(Solver[frozenset[Value]]):
             return found[0] if found else frozenset((value,))
         if value.op == "cvt":
             return frozenset(root for roots in found for root in roots if root.op == "symbol")
+        if value.op in _CHOICES and len({any(root.op == "symbol" for root in roots) for roots in found}) > 1:
+            found.append(frozenset((value,)))
         if value.op == "phi" and value in self.facts:
             if len(self.facts[value]) > _MOST_ROOTS:
-                return self.facts[value]
+                found = [frozenset(root for root in roots if root.op in ("symbol", *_CHOICES)) for roots in found]
             found.append(self.facts[value])
         return found[0] if len(found) == 1 else frozenset().union(*found)
 
@@ -53,7 +57,7 @@ class Pointers(Solver[frozenset[Value]]):
     def variable(self, address: Value) -> Variable | None:
         """The one declared variable that `address` lies in."""
         symbols = [root for root in self.of(address) if root.op == "symbol"]
-        return self._variables.get(symbols[0].name) if len(symbols) == 1 else None
+        return self._variables.get(symbols[0].name) if len(symbols) == 1 and not self.is_mixed(address) else None
 
     def space(self, address: Value) -> str:
         """The space of a generic address. A pointer that the host passed or stored is a global one."""
@@ -61,7 +65,11 @@ class Pointers(Solver[frozenset[Value]]):
         spaces = {self._space_of_root(root) for root in roots if root.op in ("symbol", "cvta")}
         if not spaces:
             return "global" if roots and not any(map(self._may_be_on_chip, roots)) else "generic"
-        return spaces.pop() if len(spaces) == 1 else "generic"
+        return spaces.pop() if len(spaces) == 1 and (spaces == {"global"} or not self.is_mixed(address)) else "generic"
+
+    def is_mixed(self, address: Value) -> bool:
+        """Whether `address` lies in a variable on some paths, and behind a pointer on others."""
+        return any(root.op in _CHOICES for root in self.of(address))
 
     def _space_of_root(self, root: Value) -> str:
         variable = self._variables.get(root.name)
