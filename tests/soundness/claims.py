@@ -22,10 +22,14 @@ _EXACT = {
 }
 
 
+def analysed(text):
+    module = read_module(text, "generated.ptx")
+    return Kernel(inline_calls(module, module.kernels[0]), Provenance())
+
+
 def judge(case):
     """Raises AssertionError at the first false claim. Counts the claims that could have been false, by kind."""
-    module = read_module(case.text, "generated.ptx")
-    kernel = Kernel(inline_calls(module, module.kernels[0]), Provenance())
+    kernel = analysed(case.text)
     facts = Launched(kernel, Launch(case.block), case.block).facts
     by_line = defaultdict(list)
     for value in kernel.ssa.values:

@@ -26,10 +26,11 @@ class Case(NamedTuple):
     launches: list[Launch]
 
 
-def generate(seed, launches=4):
+def generate(seed, launches=4, without=()):
+    """`without` names kinds of statement or value that are left out."""
     random = Random(seed)
     weights = defaultdict(lambda: random.choice([0.01, 1, 1, 2, 6]))
-    weights |= {"value": 14, "linear": 6, "reassignment": 5}
+    weights |= {"value": 14, "linear": 6, "reassignment": 5} | dict.fromkeys(without, 0)
     helper, kernel = _Function(random, weights, calls=False), _Function(random, weights, calls=True)
     text = "\n".join(
         [

@@ -14,8 +14,9 @@ from tests.soundness.arithmetic import encode, operation, types_of, width
 from tests.soundness.program import Cycle, Statement, read_program
 
 WARP = 32
-SHARED_BASE, LOCAL_BASE = 0x400, 0xFFFC00
+SYMBOLS = {"tile": 0x400, "depot": 0xFFFC00, "left": 0x1000_0000, "right": 0x2000_0000}
 LOCAL_WINDOW = 0x7E00_0000_0000
+WINDOWS = {"cvta.local.u64": LOCAL_WINDOW, "cvta.shared.u64": 0x7D00_0000_0000}
 _MAX_STEPS = 1500
 
 
@@ -78,7 +79,7 @@ class _Machine:
             "%warpid": [thread // WARP for thread in threads],
             "%lanemask_lt": [(1 << thread % WARP) - 1 for thread in threads],
         }
-        constants = {"WARP_SZ": WARP, "tile": SHARED_BASE, "depot": LOCAL_BASE}
+        constants = {"WARP_SZ": WARP, **SYMBOLS}
         for name, values in (("ntid", launch.block), ("nctaid", launch.grid), ("ctaid", launch.block_index)):
             constants |= {f"%{name}.{axis}": value for axis, value in zip("xyz", values, strict=True)}
         self.special |= {name: [value] * self.size for name, value in constants.items()}
@@ -180,8 +181,8 @@ class _Frame:
         function = operation(statement.opcode)
         if sources[0][0] == "{":
             function, sources = (lambda low, high: low | high << 32), sources[0][1:-1].split(", ")
-        elif statement.opcode == "cvta.local.u64":
-            function = LOCAL_WINDOW.__add__
+        elif statement.opcode in WINDOWS:
+            function = WINDOWS[statement.opcode].__add__
         rows = list(zip(*(self._read(source, threads) for source in sources), strict=True))
         results = {row: None if None in row else function(*row) for row in set(rows)}
         first, _, complement = target.partition("|")
