@@ -63,6 +63,7 @@ _FOR_ANY = Advice(
     "raise the base's absolute value and set the sign yourself, or use an accurate power",
     cuda="raise `fabsf(x)` and set the sign yourself, or call `powf` in a build without `--use_fast_math`",
     numba="raise `abs(x)` and set the sign yourself, or compile this kernel without `fastmath`",
+    warp="raise `wp.abs(x)` and set the sign yourself, or turn off the module's `fast_math`",
     opencl="use `pow` or `pown` in a build without `-cl-fast-relaxed-math`",
 )
 

@@ -66,6 +66,7 @@ _UNROLL = Advice(
     numba=f"{_CONSTANT_INDICES}, so that it is unrolled; or use `cuda.shared.array`, with one column a thread",
     opencl=f"{_CONSTANT_INDICES}, under `#pragma unroll`; or keep the array in `__local` memory, one column an item",
     ptx="hold the elements in registers and choose between them with `selp`, or keep the array in `.shared`",
+    warp="index vectors and matrices with constants: loop over a constant `range`, within the module's `max_unroll`",
 )
 _INLINE = Advice(
     "inline the function that takes the array, or pass its elements by value",

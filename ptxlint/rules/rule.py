@@ -35,6 +35,8 @@ class Advice(NamedTuple):
     numba: str = ""
     opencl: str = ""
     ptx: str = ""
+    triton: str = ""
+    warp: str = ""
 
     def worded_for(self, language: Language) -> str:
         return getattr(self, language.value, "") or self.plain

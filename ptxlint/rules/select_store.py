@@ -60,6 +60,7 @@ _ADVICE = Advice(
     numba="write `if c: a[i] = x` with no `else`: it becomes a predicated store, with no branch",
     opencl="write `if (c) a[i] = x;` in place of `select()`, one for each component: it becomes a predicated store",
     ptx="drop the load and the select, and guard the store: `@p st`",
+    warp="write `if c: a[i] = x` in place of `wp.where`: it becomes a predicated store, with no branch",
 )
 
 

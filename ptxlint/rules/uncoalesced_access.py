@@ -152,6 +152,12 @@ def _cause(launched: Launched, group: list[Uncoalesced]) -> Decision:
     message, advice = _CAUSES[first.pattern]
     message = message.format(f" of {listed(names)}" if names else "")
     key = first.pattern.name.lower()
+    if kernel.language is Language.TRITON:
+        return _cause_in_tile(at, first.pattern, listed(names))
+    if kernel.language is Language.WARP and first.pattern is Pattern.ROWS:
+        stored = listed(names, 8) or "the array"
+        advice = f"make the last result of `wp.tid()` the last subscript, or store {stored} transposed"
+        return Decision(at, key, message, Advice(advice), "parts neighbouring lanes")
     if first.pattern is not Pattern.ROWS:
         return Decision(at, key, message, Advice(advice), "parts neighbouring lanes")
     swap = launched.once(best_swap)
@@ -166,6 +172,20 @@ def _cause(launched: Launched, group: list[Uncoalesced]) -> Decision:
         advice = f"store {listed(names, 8) or 'the array'} transposed, with the thread's index varying fastest"
     remedy = TransposeArray(first_name) if len(arrays) == 1 and (first_name := next(iter(arrays)).name) else None
     return Decision(at, key, message, Advice(f"{advice}, or {_SHARE_A_ROW}"), "parts neighbouring lanes", remedy)
+
+
+def _cause_in_tile(at: Instruction, pattern: Pattern, names: str) -> Decision:
+    """Triton's author chooses offsets, and not threads."""
+    offsets = f"the offsets into {names}" if names else "the offsets"
+    if pattern in (Pattern.GATHER, Pattern.SPARSE_ROWS):
+        message, advice = (
+            f"loaded data gives {offsets}",
+            "if they are scattered, sort them, or load a whole row at each",
+        )
+    else:
+        message = f"{offsets} are not consecutive along any axis of the tile"
+        advice = "let one `tl.arange` run along the tensor's contiguous axis, as in a 2-D tile, or transpose the tensor"
+    return Decision(at, pattern.name.lower(), message, Advice(advice), "spreads the tile out")
 
 
 def _reordering(launched: Launched, arrays: dict[Parameter, Uncoalesced]) -> str:

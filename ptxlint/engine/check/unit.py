@@ -20,6 +20,7 @@ from ptxlint.engine.check.findings import Findings
 from ptxlint.inputs.unit import Unit
 from ptxlint.ptx.model import Function, Instruction
 from ptxlint.ptx.names import instance_name, readable_name
+from ptxlint.rules.languages import rules_for
 from ptxlint.rules.registry import selected_rules
 from ptxlint.rules.rule import Diagnosis, Rule, Unmodelled
 
@@ -39,7 +40,7 @@ _PAST_LIMIT = (
 def check_unit(unit: Unit, settings: Settings, shard: tuple[int, int] = (0, 1)) -> Report:
     """Raises InputError if the module cannot be read at all."""
     context = Context(unit, settings, shard)
-    rules = selected_rules(settings.select, settings.ignore)
+    rules = rules_for(unit.language, selected_rules(settings.select, settings.ignore))
     if context.module.is_debug and context.functions and not all(rule.finds_wrong_results for rule in rules):
         rules = [rule for rule in rules if rule.finds_wrong_results]
         context.notice(_DEBUG_BUILD, shortfall=Shortfall.DEBUG_BUILD)

@@ -8,10 +8,9 @@ from ptxlint.core.settings import Settings
 from ptxlint.inputs.python.evaluate.source import Source, last_name
 from ptxlint.inputs.unit import Skip
 
-CLUE = r"triton|warp|cupy|cuda|cutlass|taichi|hip"
+CLUE = r"triton|cupy|cuda|cutlass|taichi|hip"
 _DECORATORS = {
-    "triton.jit": "Triton",
-    "warp.kernel": "Warp",
+    "triton.experimental.gluon.jit": "Gluon",
     "cupyx.jit.rawkernel": "cupyx.jit",
     "cupy.fuse": "cupy.fuse",
     "cuda.tile.kernel": "cuTile",

@@ -7,15 +7,19 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ptxlint.core.errors import InputError
+from ptxlint.core.language import Language
 from ptxlint.core.overlay import read_bytes
 from ptxlint.core.settings import Settings
 from ptxlint.inputs import unit
 from ptxlint.inputs.python import census
+from ptxlint.inputs.python.decorated.loader import Package
 from ptxlint.inputs.python.evaluate.source import Source, decode_text
 from ptxlint.inputs.python.numba import sites as numba_sites
 from ptxlint.inputs.python.numba.loader import load_numba
 from ptxlint.inputs.python.strings import sites as string_sites
 from ptxlint.inputs.python.strings.loader import load_strings
+from ptxlint.inputs.python.triton import sites as triton_sites
+from ptxlint.inputs.python.warp import sites as warp_sites
 from ptxlint.inputs.python.worker.interpreter import python_key
 from ptxlint.inputs.unit import Loaded, Problem
 from ptxlint.toolchain.find import find_tool
@@ -34,6 +38,8 @@ class FrontEnd(NamedTuple):
 FRONT_ENDS = (
     FrontEnd(numba_sites.CLUE, numba_sites.find_sites, load_numba),
     FrontEnd(string_sites.CLUE, string_sites.find_sites, load_strings),
+    FrontEnd(triton_sites.CLUE, triton_sites.find_sites, Package(Language.TRITON).load),
+    FrontEnd(warp_sites.CLUE, warp_sites.find_sites, Package(Language.WARP).load),
     FrontEnd(census.CLUE, census.find_unsupported, census.skip),
 )
 SURE_SIGN = re.compile(r"\b(cuda\.jit|triton\.jit|(wp|warp)\.kernel|__global__)\b")

@@ -226,6 +226,7 @@ load_inline("on_cpu", cpp_sources="int f() { return 1; }")
 '''
 
 
-def test_load_inline_is_checked_with_or_without_torch(project):
+def test_load_inline_and_its_launch_are_read_without_torch(project):
     report = check(TORCH)
+    assert "256" not in " ".join(report.findings[0].assumes)
     assert (places(report), report.skipped) == (marked("k.py"), [])

@@ -18,6 +18,9 @@ _DEVICE_HEADERS = "\n".join(
     f"#include <{name}>" for name in ("algorithm", "cfloat", "cmath", "cstdint", "limits", "cuda_fp16.h", "cuda_bf16.h")
 )
 _DEVICE_FUNCTION = re.compile(r"\b__(?:global|device)__\b")
+_MAY_BE_ON_DEVICE = re.compile(r"\bconstexpr\b|\b[A-Z_]{6,}\s+\w+\s+\w+\s*\(")
+"""A constant function, or one whose qualifiers are a macro."""
+_HOST_PROTOTYPE = re.compile(r"^\w[\w:<> ]*\s\w+\s*\([^;{}()]*\b(?:torch|at)::[^;{}()]*\)\s*;", re.MULTILINE)
 # NVRTC has no standard headers, so programs declare these themselves.
 _OWN_INTEGER = re.compile(
     r"\btypedef\s[\w\s]+?\b(u?int(?:8|16|32|64|ptr)_t|s?size_t|ptrdiff_t|ulong)\s*;|\busing\s+(u?int\d+_t|s?size_t)\s*="
@@ -43,7 +46,7 @@ def options_for(dialect: Dialect, code: Code) -> list[str]:
 
 
 def forms(text: str, dialect: Dialect, code: Code) -> Iterator[str]:
-    """The whole program, and then what to try if nvcc rejects that."""
+    """The programs to try, in order."""
     before, after = "", ""
     if re.search(r"^\s*texture\s*<", text, re.MULTILINE):
         before += generated(_TEXTURE_REFERENCES + "".join(_FETCH.replace("NAME", name) for name in _FETCHES))
@@ -56,23 +59,32 @@ def forms(text: str, dialect: Dialect, code: Code) -> Iterator[str]:
     after += generated(
         "\n".join(f"void* instance_{index} = (void*){name.lstrip('&')};" for index, name in enumerate(code.instances))
     )
-    yield f"{generated(_TORCH_HEADERS) if dialect == 'torch' else ''}{before}{text}\n{after}"
-    if dialect == "torch" or _HOST_HEADER.search(text):
-        yield f"{generated(_DEVICE_HEADERS)}{before}{_without_host_code(text)}\n{after}"
-    elif dialect in ("cupy", "plain") and (marked := _on_device_by_default(text)) != text:
+    if uses_torch(text, dialect):
+        yield f"{generated(_DEVICE_HEADERS)}{before}{_without_torch(text)}\n{after}"
+        yield f"{generated(_TORCH_HEADERS)}{before}{text}\n{after}"
+        return
+    yield f"{before}{text}\n{after}"
+    if dialect in ("cupy", "plain") and (marked := _on_device_by_default(text)) != text:
         yield f"{before}{marked}\n{after}"
 
 
-def _without_host_code(text: str) -> str:
-    """Kernels seldom use torch's types, so they can be checked where its headers are missing."""
+def uses_torch(text: str, dialect: Dialect) -> bool:
+    return dialect == "torch" or (
+        dialect == "plain" and re.search(r"\b(?:torch|at)::|<(?:torch|ATen)/", text) is not None
+    )
+
+
+def _without_torch(text: str) -> str:
+    """torch's headers take most of a minute to compile, and kernels seldom need them.
+
+    Host functions are hidden from the device's compiler only, so their launches are still read.
+    """
     lines = _HOST_HEADER.sub("", text).split("\n")
-    code = Outline("\n".join(lines), ".cu").code_lines
-    for function in definitions(code):
-        if not _DEVICE_FUNCTION.search(function.head) and not re.search(
-            r"\bconstexpr\b|\b[A-Z_]{6,}\s+\w+\s+\w+\s*\(", function.head
-        ):
-            lines[function.first - 1 : function.last] = [""] * (function.last - function.first + 1)
-    return re.sub(r"^[^\n;{}#]*\b(?:torch|at)::[^;{}]*\)\s*;", "", "\n".join(lines), flags=re.MULTILINE)
+    for function in definitions(Outline("\n".join(lines), ".cu").code_lines):
+        if not _DEVICE_FUNCTION.search(function.head) and not _MAY_BE_ON_DEVICE.search(function.head):
+            lines[function.first - 1] = generated("#ifndef __CUDA_ARCH__") + lines[function.first - 1]
+            lines[function.last - 1] += "\n" + generated("#endif")
+    return _HOST_PROTOTYPE.sub("", "\n".join(lines))
 
 
 def _on_device_by_default(text: str) -> str:

@@ -10,7 +10,6 @@ from typing import Any
 
 from ..evaluate.calls import scopes_around
 from ..evaluate.failures import StatementFailed, Unavailable
-from ..evaluate.origins import Tracer
 from ..evaluate.scopes import Origin, Scope
 from ..evaluate.source import last_name
 from ..signature.reader import ArgumentReader
@@ -53,7 +52,7 @@ class _Strings:
     def __init__(self, file: FileRequest, sites: Sequence[Site]) -> None:
         self._file = file
         self._sites = sites
-        self._tracer = Tracer(file.project)
+        self._tracer = file.project.tracer
         self._uses = find_uses(file.module, self._tracer, sites)
 
     def check(self, site: Site) -> Iterator[Message]:

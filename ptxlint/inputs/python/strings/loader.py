@@ -19,7 +19,7 @@ from ptxlint.inputs.python.worker.client import as_launch, ask_for_sites, common
 from ptxlint.inputs.python.worker.interpreter import choose_interpreter
 from ptxlint.inputs.python.worker.messages import Failed, Message, Read
 from ptxlint.inputs.python.worker.process import Job
-from ptxlint.inputs.unit import KernelHints, Loaded, Problem, Remark, Skip, Unit
+from ptxlint.inputs.unit import KernelHints, Loaded, Problem, Skip, Unit
 from ptxlint.ptx.names import instance_name, readable_name, source_name
 from ptxlint.source.kernels import kernel_definitions, parameter_names
 from ptxlint.source.outline import Outline
@@ -117,7 +117,8 @@ class _Strings:
     def _first_form(self, site: Site, code: Code, text: str) -> list[Loaded]:
         dialect, errors = site.compiler.dialect, []
         options = dialects.options_for(dialect, code)
-        for form in dialects.forms(text, dialect, code):
+        forms, is_torch = list(dialects.forms(text, dialect, code)), dialects.uses_torch(text, dialect)
+        for form in forms:
             lines = self._lines.align(form, site.line)
             self._reached.update(line for path, line, _ in lines if path == self._path)
             try:
@@ -125,17 +126,10 @@ class _Strings:
             except SourceError as error:
                 errors.append(error)
                 continue
-            if errors and errors[0].missing_header:
-                if any(isinstance(each, Skip) for each in results):
-                    break  # The host code would have instantiated the templates.
-                results.append(
-                    Remark(
-                        f"{errors[0].missing_header} was not found, so the host code and its launches are left out",
-                        transient=True,
-                    )
-                )
-            return [_with_parameter_names(each, form) if isinstance(each, Unit) else each for each in results]
-        raise errors[0]
+            # Only the host code instantiates the templates.
+            if form is forms[-1] or not (is_torch and any(isinstance(each, Skip) for each in results)):
+                return [_with_parameter_names(each, form) if isinstance(each, Unit) else each for each in results]
+        raise errors[-1 if is_torch else 0]
 
     def _described(self, unit: Unit, site: Site, code: Code, alternatives: tuple[Unit, ...]) -> Unit:
         hints = dict(unit.hints)
@@ -148,7 +142,7 @@ class _Strings:
             name=f"{unit.input}[{site.name}].ptx",
             hints=hints,
             alternatives=alternatives,
-            settle_with="a call in this file that gives the real values",
+            settle_with="a call that gives the real values, or `arguments` under `[factories.NAME]`",
         )
 
     @staticmethod

@@ -1,0 +1,50 @@
+"""The kernels of one file -> Units, through the job of a package."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ptxlint.core.language import Language
+from ptxlint.core.settings import Settings
+from ptxlint.inputs.python.decorated.messages import Compiled, Entry
+from ptxlint.inputs.python.evaluate.source import Source
+from ptxlint.inputs.python.worker.client import Site, as_launch, ask_for_sites, common_results
+from ptxlint.inputs.python.worker.interpreter import choose_interpreter
+from ptxlint.inputs.python.worker.process import Job
+from ptxlint.inputs.unit import KernelHints, Loaded, Unit
+
+
+class Package(NamedTuple):
+    """Its name is that of its module, and of its front end's folder."""
+
+    language: Language
+
+    def load(self, source: Source, sites: Sequence[Site], settings: Settings) -> Iterator[Loaded]:
+        name = self.language.value
+        interpreter = choose_interpreter(settings, [name])
+        job = Job(f"{name}.job", (), (Compiled,))
+        messages = list(ask_for_sites(interpreter.path, job, source.path, sites, settings, {}))
+        yield from (self._unit(source.path, each) for each in messages if isinstance(each, Compiled))
+        yield from common_results(source.path, messages, settings)
+
+    def _unit(self, input: str, compiled: Compiled) -> Unit:
+        entries = [Entry(*each) for each in compiled.entries]
+        hints = {
+            each.name: KernelHints(
+                display_name=each.display_name,
+                parameter_names=tuple(each.parameters),
+                launches=tuple(map(as_launch, each.launches)),
+                assumes=tuple(each.assumes),
+            )
+            for each in entries
+        }
+        return Unit(
+            input,
+            compiled.ptx,
+            f"{input}[{entries[0].display_name if len(entries) == 1 else self.language.value}].ptx",
+            self.language,
+            hints,
+            fast_math_flag=compiled.fast_math_flag,
+            ptxas=compiled.ptxas if compiled.ptxas and os.path.isfile(compiled.ptxas) else None,
+            library_folders=(compiled.library,),
+        )
