@@ -17,10 +17,10 @@
   require_serial: true
 
 - id: ptxlint-numba
-  name: ptxlint (Numba)
-  description: Check Numba CUDA kernels. Installs numba-cuda and NVIDIA's compilers.
+  name: ptxlint (Python)
+  description: Check kernels in Python files and notebooks. Installs numba-cuda and NVIDIA's compilers.
   entry: ptxlint check
   language: python
   additional_dependencies: [".[numba]"]
-  files: (?i)\.py$
+  files: (?i)\.(py|ipynb)$
   require_serial: true

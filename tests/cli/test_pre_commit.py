@@ -17,6 +17,13 @@ ROOT = Path(__file__).parents[2]
 HEADER = "__device__ inline void put(float* a, int i) {\n    a[i * 32] = 1;\n}\n"
 CUDA = '#include "put.cuh"\n__global__ void fill(float* a) {\n    put(a, threadIdx.x);\n}\n'
 NUMBA = "from numba import cuda\n\n\n@cuda.jit\ndef fill(a, b):\n    i = cuda.grid(1)\n    a[i * 32] = 1\n"
+STRING = (
+    'import cupy\ncupy.RawKernel("""\n__global__ void fill(float* a) {\n    a[threadIdx.x * 32] = 1;\n}""", "fill")\n'
+)
+
+
+def notebook(code):
+    return json.dumps({"cells": [{"cell_type": "code", "source": code}], "nbformat": 4})
 
 
 def shell(script, **more):
@@ -69,8 +76,10 @@ def commit():
         ("k.ptx", bare_ptx("k"), bare_ptx("k", stride=4), "k.ptx:12"),
         ("put.cuh", HEADER, HEADER.replace("i * 32", "i + 32"), "put.cuh:2"),
         ("k.py", NUMBA, NUMBA.replace("i * 32", "i"), "k.py:7"),
+        ("k.py", STRING, STRING.replace("* 32", "+ 32"), "k.py:4"),
+        ("k.ipynb", notebook(NUMBA), notebook(NUMBA.replace("i * 32", "i")), "k.ipynb:cell 1:7"),
     ],
-    ids=["ptxlint", "ptxlint-cuda", "ptxlint-numba"],
+    ids=["ptxlint", "ptxlint-cuda", "ptxlint-numba", "string", "notebook"],
 )
 def test_each_hook_blocks_a_fault_and_passes_its_fix(checkout, path, faulty, fixed, place):
     add_hooks(checkout, "      - id: ptxlint\n")
