@@ -41,7 +41,7 @@ class Watch:
     """Lasts as long as the process, since an audit hook cannot be removed."""
 
     def __init__(self, project: Project, compilers: Collection[str], ignored_variables: Collection[str]) -> None:
-        """What the packages `compilers` read for themselves is in the cache's key already."""
+        """The cache's key covers what the packages `compilers` read, and the variables with these prefixes."""
         self._project = project
         self._compilers = compilers
         self._preloaded = set(sys.modules)
@@ -55,7 +55,7 @@ class Watch:
         read = type(os.environ).__getitem__
 
         def watched(environment: Any, name: str) -> Any:
-            if name not in ignored_variables and self._is_for_user():
+            if not os.fsdecode(name).startswith(tuple(ignored_variables)) and self._is_for_user():
                 self._variables.add(os.fsdecode(name))
             return read(environment, name)
 

@@ -7,7 +7,7 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from types import FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..evaluate.calls import MAX_CALLS, calls_of, scopes_around, uncalled_scope
 from ..evaluate.failures import StatementFailed, Unavailable
@@ -24,9 +24,20 @@ from .making import Made, Maker
 from .messages import UNCALLED, Compiled
 from .placeholders import PLANS, Placeholders, Plan
 from .sites import Census, Kind, Site, returns_value
-from .variants import Variants
+from .variants import MAX_ATTEMPTS, Variants
 
 _Make = Callable[[Site, Scope], list[Made]]
+
+
+class _Effort(NamedTuple):
+    """How hard to look for a signature where the kernel declares none."""
+
+    signature: str | None = None
+    """One that is known to fit."""
+    attempts: Callable[[], int] = lambda: MAX_ATTEMPTS
+
+
+_FULL_EFFORT = _Effort()
 
 
 @dataclass
@@ -99,7 +110,7 @@ class FileCheck:
         result = self._attempt(site, scopes, self._maker.make)
         if result.has_kernels or not result.unmade or scopes[0] is self._module:
             return result
-        if (other := self._attempt(site, self._scopes_from_neighbours(site), self._maker.make)).has_kernels:
+        if (other := self._attempt(site, self._scopes_from_neighbours(site), self._maker.make)).compiled:
             return _Result(other.compiled, other.rejected, has_kernels=True)
         if site.kind in (Kind.APPLIED, Kind.UFUNC):
             return result
@@ -128,9 +139,9 @@ class FileCheck:
             ]
             if large.compiled or large.device_functions or not plans:
                 break
-        small = _Result()
+        small, signature = _Result(), large.compiled[0].signature if large.compiled else None
         for flags in (False, True) if large.compiled and placeholders.values else ():
-            small = self._attempt_plan(site, scope, plan._replace(is_large=False, flags=flags))[0]
+            small = self._attempt_plan(site, scope, plan._replace(is_large=False, flags=flags), signature)[0]
             if small.compiled:
                 break
         else:
@@ -147,7 +158,9 @@ class FileCheck:
         ]
         return large
 
-    def _attempt_plan(self, site: Site, scope: Scope, plan: Plan) -> tuple[_Result, Placeholders]:
+    def _attempt_plan(
+        self, site: Site, scope: Scope, plan: Plan, signature: str | None = None
+    ) -> tuple[_Result, Placeholders]:
         def make(site: Site, scope: Scope) -> list[Made]:
             try:
                 return self._maker.make(site, scope)
@@ -161,19 +174,19 @@ class FileCheck:
         placeholders = self._project.placeholder = Placeholders(plan, self._backends[-1], self._project.tracer)
         done, self._done = self._done, set()
         try:
-            return self._attempt(site, [scope], make), placeholders
+            return self._attempt(site, [scope], make, _Effort(signature, placeholders.attempts)), placeholders
         finally:
             self._project.placeholder, self._done = None, done
             self._backends[-1].forget_device_functions()
 
-    def _attempt(self, site: Site, scopes: list[Scope], make: _Make) -> _Result:
+    def _attempt(self, site: Site, scopes: list[Scope], make: _Make, effort: _Effort = _FULL_EFFORT) -> _Result:
         result = _Result()
         for instance in self._instances(site, scopes, make, result):
             made, scope = instance.made, instance.scopes[0]
             places = [place_of(function) for function in instance.functions]
             self._met.update(places)
             with _resting(site, scope, bool(made.kernel.signatures)):
-                for variant in self._variants(site, instance):
+                for variant in self._variants(site, instance, effort):
                     if isinstance(variant, Unavailable):
                         result.rejected.append((made.name, variant))
                     else:
@@ -221,17 +234,18 @@ class FileCheck:
         ]
         return scopes[:MAX_CALLS]
 
-    def _variants(self, site: Site, instance: _Instance) -> Iterator[Compiled | Unavailable]:
+    def _variants(self, site: Site, instance: _Instance, effort: _Effort) -> Iterator[Compiled | Unavailable]:
         kernel, name, _ = instance.made
 
         def lookup(name: str) -> Any:
             node, scope = self._launches.reader.records.get(name, (None, instance.scopes[0]))
             return scope.evaluate(node) if isinstance(node, ast.expr) else outer_value(kernel.function, name)
 
-        variants = Variants(kernel, name, lookup)
+        variants = Variants(kernel, name, lookup, effort.attempts())
         owners = [owner.name for owner in self._source.enclosing(site.node)][::-1]
         names = (name, kernel.function.__name__, ".".join([*owners, name])) if site.kind is not Kind.UFUNC else ()
         given = [signature for each, signature in self._signatures if each in names] or kernel.signatures
+        given = given or list(filter(None, [effort.signature]))
         calls = self._launches.calls(site, kernel, instance.scopes, instance.functions) if names else []
         for signature in given:
             try:

@@ -97,7 +97,7 @@ def _handle(backends: list[Backend], request: Request, send: Send) -> None:
     if "function" in request:
         _check_function(request, backends, send)
         return
-    file = FileRequest(request, send, _EXTENSION_API, ignored_variables=[SIMULATOR_VARIABLE], compilers=_COMPILERS)
+    file = FileRequest(request, send, _EXTENSION_API, ignored_variables=["NUMBA_"], compilers=_COMPILERS)
     file.project.substitutes["cupy"] = _host_cupy
     check = FileCheck(file.project, backends, request["signatures"])
     file.answer([site for site in find_sites(file.source) if site.may_be_kernel], check.site)

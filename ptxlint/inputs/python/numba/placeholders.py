@@ -14,11 +14,14 @@ from typing import Any, NamedTuple
 from ..evaluate.failures import StatementFailed, Unavailable
 from ..evaluate.origins import Tracer
 from ..evaluate.scopes import Origin, Scope
-from ..evaluate.source import last_name
+from ..evaluate.source import end, last_name
 from .backend import Backend
 from .making import undecorated
+from .variants import MAX_ATTEMPTS
 
 LARGE, SMALL = 32, 3
+_MOST_FOLLOWED_LINES = 120
+"""Numba's time grows faster than a function's length, and a kernel with placeholders is compiled several times."""
 
 
 class Plan(NamedTuple):
@@ -38,6 +41,7 @@ class Placeholders:
         self._backend = backend
         self._tracer = tracer
         self._made: dict[tuple[Scope, str], Any] = {}
+        self._followed_lines = 0
         self.values: dict[str, str] = {}
         """What was made up, for the report."""
         self.external: set[str] = set()
@@ -55,6 +59,10 @@ class Placeholders:
         parents = scope.source.parents
         uses = [node for node in _inner_nodes(scope) if isinstance(node, ast.Name) and node.id == name]
         calls = [call for use in uses if isinstance(call := parents[use], ast.Call) and call.func is use]
+        if not calls and all(use in getattr(parents[use], "args", ()) for use in uses):
+            # A function that is only handed on most often keeps its name.
+            calls = [call for call in scope.source.calls if isinstance(call.func, ast.Name) and call.func.id == name]
+            calls *= not any(_is_in_declaration(use, scope) for use in uses)
         attributes = {parent.attr for use in uses if isinstance(parent := parents[use], ast.Attribute)}
         indices = [
             parent.slice for use in uses if isinstance(parent := parents[use], ast.Subscript) and parent.value is use
@@ -62,8 +70,11 @@ class Placeholders:
         if attributes & {"threadIdx", "blockIdx", "grid"}:
             return self._backend.cuda
         if self._plan.follows_functions and (found := self._definition(scope, name)):
-            self.has_followed = True
-            return self._backend.cuda.jit(undecorated(*found), device=True)
+            length = end(found[0])[0] - found[0].lineno
+            if self._followed_lines + length <= _MOST_FOLLOWED_LINES:
+                self._followed_lines += length
+                self.has_followed = True
+                return self._backend.cuda.jit(undecorated(*found), device=True)
         if any(_is_dtype(use, parents[use]) for use in uses):
             self.values[name] = "float32"
             return self._backend.type_named("float32", lambda _: None)
@@ -110,6 +121,10 @@ class Placeholders:
         needs_literal = isinstance(value, bool) or any(_is_in_declaration(use, scope) for use in uses)
         # A Python int widens float32 and an int16 does not, so a finding that rests on the type is in one build only.
         return value if self._plan.is_large or needs_literal else np.int16(value)
+
+    def attempts(self) -> int:
+        """At a signature. Followed functions can make each one slow, and another plan does without them."""
+        return 3 if self.has_followed else MAX_ATTEMPTS // 2
 
     @property
     def assumes(self) -> list[str]:
@@ -159,7 +174,7 @@ def _items(call: ast.Call, scope: Scope) -> int:
         case ast.Subscript(owner) if owner is call:
             return SMALL
         case ast.Assign([ast.Name(name)]):
-            function = next(scope.source.enclosing(call))
+            function = next(scope.source.enclosing(call), scope.source.tree)
             subscripts = (node for node in ast.walk(function) if isinstance(node, ast.Subscript))
             return SMALL * any(last_name(node.value) == name for node in subscripts)
     return 0

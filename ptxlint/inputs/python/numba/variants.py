@@ -16,7 +16,7 @@ from .backend import Kernel
 from .failures import error_places, first_cause
 from .messages import Compiled
 
-_MAX_ATTEMPTS = 40
+MAX_ATTEMPTS = 40
 _MAX_GUESSED_VARIANTS = 4
 
 
@@ -28,8 +28,11 @@ class Call(NamedTuple):
 
 
 class Variants:
-    def __init__(self, kernel: Kernel, name: str, lookup: Callable[[str], Any] | None = None) -> None:
+    def __init__(
+        self, kernel: Kernel, name: str, lookup: Callable[[str], Any] | None = None, attempts: int = MAX_ATTEMPTS
+    ) -> None:
         self._kernel = kernel
+        self._attempts = attempts
         self._name = name
         self._lookup = lookup or (lambda name: outer_value(kernel.function, name))
         self._parameters = parameter_names(kernel.function)
@@ -91,7 +94,7 @@ class Variants:
             places = error_places(outcome)
             passed.add(tuple(places))
             for revision in guess.revisions(places):
-                if (text := revision.signature(bits)) not in tried and len(tried) < _MAX_ATTEMPTS:
+                if (text := revision.signature(bits)) not in tried and len(tried) < self._attempts:
                     tried.add(text)
                     outcome = self._attempt(text)
                     if isinstance(outcome, str) or tuple(error_places(outcome)) not in passed:
