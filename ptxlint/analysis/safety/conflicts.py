@@ -6,6 +6,7 @@ do not conflict with each other, nor with the later loads of a warp that made on
 the values, so that of any other has more conflicts.
 """
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from functools import cached_property
 from itertools import pairwise
@@ -24,7 +25,7 @@ from ptxlint.analysis.threads.vectors import WARP_SIZE
 from ptxlint.ptx.opcodes import Form, Kind
 
 _NOBODY, _IN_FLIGHT = -1, -2
-_MOST_WRITES_PAIRED = 96
+_MOST_WRITES_PAIRED, _MOST_ROUNDS_PAIRED = 64, 3
 
 
 class Side(NamedTuple):
@@ -41,6 +42,10 @@ class Conflict(NamedTuple):
     is_in_flight: bool
     """The first is a copy that no wait has covered when the second runs."""
     phase: int
+
+    @property
+    def is_on_detour(self) -> bool:
+        return bool(self.first.touch.visit.detour or self.second.touch.visit.detour)
 
     @property
     def is_within_a_warp(self) -> bool:
@@ -63,16 +68,13 @@ class Conflicts:
             if not shared.reads[rows].all() and not shared.atomics[rows].all():
                 self._search(phase, number, rows)
 
+    def shows(self, conflict: Conflict) -> bool:
+        """This run has the conflict too, perhaps between other unrolled copies. A detour confirms only a detour's."""
+        return _sites(conflict) in self._found_sites[conflict.is_on_detour]
+
     def is_only_on_detours(self, conflict: Conflict) -> bool:
         """Data did send threads to the two accesses, and those threads did not conflict."""
-        taken = (
-            it for it in self.found.values() if not it.first.touch.visit.detour and not it.second.touch.visit.detour
-        )
-        return self._met(conflict) and _sites(conflict) not in map(_sites, taken)
-
-    def shows(self, conflict: Conflict) -> bool:
-        """This run has the conflict too, perhaps between other unrolled copies."""
-        return _sites(conflict) in self._found_sites
+        return self._met(conflict) and _sites(conflict) not in self._found_sites[False]
 
     def refutes(self, conflict: Conflict) -> bool:
         """The two accesses ran in one phase here, and did not conflict."""
@@ -82,8 +84,9 @@ class Conflicts:
         return any(_sites(conflict) <= phase for phase in self._phase_sites)
 
     @cached_property
-    def _found_sites(self) -> set[frozenset[Hashable]]:
-        return set(map(_sites, self.found.values()))
+    def _found_sites(self) -> tuple[set[frozenset[Hashable]], set[frozenset[Hashable]]]:
+        """Without those on detours, and with them."""
+        return {_sites(it) for it in self.found.values() if not it.is_on_detour}, set(map(_sites, self.found.values()))
 
     @cached_property
     def _phase_sites(self) -> list[set[Hashable]]:
@@ -104,7 +107,7 @@ class Conflicts:
             address = shared.address(int(distinct[numbered[record]]))
             conflict = Conflict(first, second, shared.arrays[write], address, is_in_flight, number)
             known = self.found.setdefault((first.touch.access, second.touch.access), conflict)
-            if known.is_within_a_warp and not conflict.is_within_a_warp:
+            if (conflict.is_on_detour, conflict.is_within_a_warp) < (known.is_on_detour, known.is_within_a_warp):
                 self.found[first.touch.access, second.touch.access] = conflict
 
     def _side(self, row: int, thread: int) -> Side:
@@ -158,7 +161,7 @@ class _Records:
     def pairs(self) -> Iterator[tuple[int, int, int, bool]]:
         """A writing row, a record that conflicts with it, the writer, and whether the write is still in flight."""
         shared, threads, cells, events = self._shared, self._threads, self._cells, self._events
-        for write in np.unique(self.rows[self._writes])[:_MOST_WRITES_PAIRED].tolist():
+        for write in self._paired_writes():
             own = self.rows == write
             last, first = np.full((2, self._count), _NOBODY)
             last[cells[own]], first[cells[own][::-1]] = threads[own], threads[own][::-1]
@@ -186,6 +189,13 @@ class _Records:
                 )
                 if not is_unknown_store and (in_flight[record] or not (is_near and is_collective)):
                     yield write, record, int(writers[record]), bool(in_flight[record])
+
+    def _paired_writes(self) -> list[int]:
+        """The first few executions of each instruction speak for the rest."""
+        rows: dict[object, list[int]] = defaultdict(list)
+        for row in np.unique(self.rows[self._writes]).tolist():
+            rows[self._shared.touches[row].access.value, self._shared.parts[row]].append(row)
+        return sorted(row for same in rows.values() for row in same[:_MOST_ROUNDS_PAIRED])[:_MOST_WRITES_PAIRED]
 
     def _are_ordered(self, records: Array, writers: Array, issue: int, landing: int) -> Array:
         """If the two threads are lanes of one warp."""

@@ -111,7 +111,12 @@ class _Judge:
             small = self._conflicts(self._scenarios.with_small_data(run.trace))
             if small.refutes(conflict) or (addresses & DATA and not small.shows(conflict)):
                 return None
-            if not any(other.array == conflict.array and _could_be_race(other) for other in small.found.values()):
+            alike = (
+                it
+                for it in small.found.values()
+                if it.array == conflict.array and it.is_on_detour <= conflict.is_on_detour
+            )
+            if not any(map(_could_be_race, alike)):
                 support = Support.SOME_VALUES
         if _rests_on_sizes(conflict) or run.trace.inputs.size is not None:
             shown, against = sum(each.shows(conflict) for each in runs), sum(each.refutes(conflict) for each in runs)

@@ -55,8 +55,10 @@ def _doubted(check: _Check, guesses: Guesses, found: list[Diagnosis]) -> list[Di
     for doubt in (
         islice(guesses.doubts(), _MOST_DOUBTS) if any(each.severity is not Severity.NOTE for each in found) else ()
     ):
-        again = _by_instruction(check, doubt)
-        removers = {each.at: doubt for each in found if each.at not in again} | removers
+        again = {at for at, each in _by_instruction(check, doubt).items() if each.severity is not Severity.NOTE}
+        removers = {
+            each.at: doubt for each in found if each.at not in again and each.severity is not Severity.NOTE
+        } | removers
         if all(each.at in removers or each.severity is Severity.NOTE for each in found):
             break
     doubted = []
