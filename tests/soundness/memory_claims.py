@@ -1,6 +1,6 @@
 """Holds what the analysis says of addresses, pointers and aliasing against each thread's real accesses."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from math import prod
 
 from ptxlint.analysis.memory.aliasing import Overlap
@@ -40,13 +40,11 @@ class _Thread:
         self.iterations = {}
         self.block = None
         self.accesses = []
-        """Each with its address, and the iteration of every loop at that time."""
-        self.epochs = defaultdict(int)
+        """Each with its address."""
 
     def enter(self, block, line):
         if block.is_header and line == block.instructions[0].line:
             self.iterations[block.loop] = self.iterations[block.loop] + 1 if self.block in block.loop else 0
-            self.epochs[block.loop] += 1
         self.block = block
 
     def step(self, value, step, position):
@@ -64,9 +62,9 @@ class _Thread:
     def hold(self, value, number):
         addresses = self.kernel.addresses
         plain = addresses.of(value)
-        if len(plain.terms) == 1 and not plain.constant and len(atoms := plain.terms[0][0]) == 1 == plain.terms[0][1]:
-            if addresses.atoms[atoms[0]].value.op == value.op:
-                self.atoms[atoms[0]] = number
+        atoms, scale = plain.terms[0] if len(plain.terms) == 1 else ((), 0)
+        if (len(atoms), scale, plain.constant) == (1, 1, 0) and addresses.atoms[atoms[0]].value.op == value.op:
+            self.atoms[atoms[0]] = number
         for kind, claim in (("address", plain), ("induction", addresses.expanded(value))):
             factors = [[self.atom(atom) for atom in atoms] for atoms, _ in claim.terms]
             if number is not None and not any(None in each for each in factors):
@@ -93,14 +91,14 @@ class _Thread:
         latest = {earlier[0].value: index for index, earlier in enumerate(self.accesses)}
         for index in sorted(latest.values())[-8:]:
             self.compare(index, access, address % _LOW)
-        self.accesses.append((access, address % _LOW, dict(self.epochs)))
+        self.accesses.append((access, address % _LOW))
 
     def compare(self, index, second, there):
-        aliasing, (first, here, epochs) = self.kernel.aliasing, self.accesses[index]
+        aliasing, (first, here) = self.kernel.aliasing, self.accesses[index]
         if first.value.order >= second.value.order or not first.value.block.dominates(second.value.block):
             return
         if (between := aliasing.stores_between(first, second)) is not None:
-            stores = [access for access, *_ in self.accesses[index + 1 :] if access.kind is Kind.STORE]
+            stores = [access for access, _ in self.accesses[index + 1 :] if access.kind is Kind.STORE]
             assert all(store in between for store in stores), f"a store after line {first.instruction.line} is missed"
             self.tested["stores between"] += bool(stores)
         overlap, where = aliasing.overlap(first, second), f"line {first.instruction.line}"
