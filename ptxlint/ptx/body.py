@@ -49,6 +49,11 @@ def read_file_directive(text: str) -> tuple[int, str] | None:
     return int(match[1]), f"{folder}/{path}" if folder and not path.startswith("/") else path
 
 
+def file_directives(text: str) -> dict[int, str]:
+    """The paths of a whole module by their numbers, for a caller that has no need to read the rest."""
+    return dict(filter(None, (read_file_directive(match[0]) for match in _FILE.finditer(text))))
+
+
 def _unescape(literal: str) -> str:
     raw = literal[1:-1].encode(errors="replace")
     plain = _ESCAPE.sub(lambda escape: bytes([int(escape[1], 8)]) if len(escape[1]) == 3 else escape[1], raw)

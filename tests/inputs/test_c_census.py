@@ -62,3 +62,9 @@ def test_named_files_that_need_no_compiler(project):
     write(project, {"k.hip": f"__global__ void k{BODY}", "api.h": "__global__ void k(Undeclared* a);\n"})
     report = check(["k.hip", "api.h"])
     assert ([each.path for each in report.skipped], report.errors) == (["k.hip"], [])
+
+
+def test_a_kernel_under_an_accented_path_is_not_taken_for_skipped(project):
+    write(project, {"é/noyau é.cu": f"__global__ void plain{BODY}"})
+    report = check()
+    assert (len(report.kernels), report.skipped) == (1, [])

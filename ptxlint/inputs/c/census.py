@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from ptxlint.inputs.unit import Skip
+from ptxlint.ptx.body import file_directives
 from ptxlint.ptx.names import source_name
 from ptxlint.source.kernels import KERNEL_MARK, KernelDefinition, kernel_definitions
 from ptxlint.source.outline import Outline
 from ptxlint.toolchain.preprocessed import OwnCode
 
 _ENTRY_START = re.compile(r"\.entry\s+([\w$%]+)(?:(?:[^.]++|\.(?!loc\s|entry\s|func\s))*+\.loc\s+(\d+)\s+(\d+))?")
-_FILE = re.compile(r'\.file\s+(\d+)\s+"([^"\n]*)"')
 _MACRO = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)((?:.*\\\n)*.*)", re.MULTILINE)
 _KERNEL_WITH_BODY = re.compile(rf"(?:{KERNEL_MARK.pattern})[^;{{]*\([^;{{]*\{{")
 _HIP = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]hip/hip_runtime', re.MULTILINE)
@@ -95,7 +95,7 @@ def _lines(kernel: _Kernel) -> Iterator[tuple[str, int]]:
 
 def _entry_starts(ptx: str) -> list[tuple[str, tuple[str, int]]]:
     """Each entry's name in the source, and its first line there."""
-    paths = {number: os.path.abspath(os.path.join(os.sep, name)) for number, name in _FILE.findall(ptx)}
+    paths = {str(number): os.path.abspath(os.path.join(os.sep, name)) for number, name in file_directives(ptx).items()}
     entries = _ENTRY_START.findall(ptx)
     return [(source_name(entry), (paths.get(file, ""), int(line or 0))) for entry, file, line in entries]
 
