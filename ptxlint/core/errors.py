@@ -1,6 +1,9 @@
 """Faults that the user can fix. Anything else that is raised is a bug in ptxlint."""
 
 import os
+from typing import Self
+
+from ptxlint.core.finding import Frame
 
 
 class PtxlintError(Exception):
@@ -13,6 +16,13 @@ class UsageError(PtxlintError, ValueError):
 
 class InputError(PtxlintError):
     """One input or kernel cannot be checked; the others still are."""
+
+    frame: Frame | None = None
+    """Where the user's source is at fault."""
+
+    def at(self, frame: Frame | None) -> Self:
+        self.frame = frame
+        return self
 
 
 class LimitError(InputError):

@@ -1,8 +1,18 @@
-"""What `ptxlint inspect` shows of a kernel."""
+"""What `ptxlint inspect` and an editor show of a kernel."""
 
 from typing import NamedTuple
 
 from ptxlint.core.finding import Frame
+
+
+class Request(NamedTuple):
+    """What one access asks of memory, on average for a warp: sectors if it is global, wavefronts if it is shared."""
+
+    space: str
+    taken: float
+    ideal: float
+    is_gather: bool
+    """Each lane's data decides its address, so the counts rest on made-up data."""
 
 
 class Row(NamedTuple):
@@ -23,3 +33,16 @@ class Listing(NamedTuple):
     resources: str
     occupancy: str
     rows: list[Row]
+
+
+class Profile(NamedTuple):
+    """A listing without the PTX."""
+
+    name: str
+    frame: Frame
+    block: str
+    registers: int | None
+    occupancy: float | None
+    remarks: tuple[str, ...]
+    accesses: list[tuple[Frame, Request, str]]
+    """Each with its line in the source and its remark."""

@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from ptxlint.core.finding import Finding, Frame, Severity
+from ptxlint.core.listing import Profile
 from ptxlint.core.remedy import Remedy
 
 
@@ -128,3 +129,5 @@ class Report:
     """Those that were selected."""
     newer_sources: set[str] = field(default_factory=set)
     """Files that have findings, and that were edited after their PTX was built."""
+    profiles: list[Profile] = field(default_factory=list)
+    """Only in the report of one module, under `Settings.profile`."""

@@ -61,3 +61,5 @@ class Settings:
     path_ignores: tuple[tuple[str, tuple[str, ...]], ...] = ()
     """(such a pattern, rule or family names)."""
     config_folder: str = "."
+    profile: bool = False
+    """Also record each kernel's resources and memory requests, for an editor."""

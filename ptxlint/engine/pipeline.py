@@ -51,6 +51,14 @@ def check_paths(paths: Sequence[str], configuration: Configuration, progress: Pr
     return with_causes(report)
 
 
+@scanning_once()
+def check_file(path: str, settings: Settings) -> tuple[Report, Outcome]:
+    """One file with no discovery, and with its outcome, which tells what the check read."""
+    starting_baseline(settings, project_root())
+    outcome = _check_files({path: settings}, None)[path]
+    return with_causes(finish(settle_skipped([outcome]), settings)), outcome
+
+
 def check_loaded(inputs: Mapping[str, Iterable[Loaded]], settings: Settings) -> Report:
     """Checks what a loader yields for each input, in this process and with no cache.
 

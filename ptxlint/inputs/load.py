@@ -29,7 +29,7 @@ def load(path: str, settings: Settings) -> Iterator[Loaded]:
             open(path, "rb").close()
         yield from _front_end(path).load(path, settings)
     except InputError as error:
-        yield Problem(str(error))
+        yield Problem(str(error), error.frame)
     except OSError as error:
         yield Problem(f"{error.filename or path}: {error.strerror or error}")
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
+from ptxlint.core.finding import Frame
 from ptxlint.core.language import Language
 from ptxlint.core.launch import Launch, Slot
 from ptxlint.core.settings import Settings
@@ -61,6 +62,8 @@ class Problem(NamedTuple):
     """A part of an input that cannot be checked: a kernel, an archive member, or all of it."""
 
     message: str
+    frame: Frame | None = None
+    """Where the user's source is at fault. The message says so too."""
 
 
 class Skip(NamedTuple):

@@ -46,6 +46,11 @@ def render(report: Report, style: Style) -> str:
     return "\n".join(lines) + "\n"
 
 
+def cause_notes(cause: Cause, sources: Sources, style: Style) -> list[str]:
+    """What follows a cause's code: its cost, sites, evidence and help."""
+    return list(_Diagnostic(cause, sources, style, all_sites=False).notes())
+
+
 def _count_in_full(causes: list[Cause]) -> int:
     bugs = sum(
         cause.severity is Severity.ERROR or (cause.severity is Severity.WARNING and is_bug(cause.rule))
@@ -86,7 +91,7 @@ class _Diagnostic:
             if file != finding.frame.file or self.ptx:
                 yield self._pointer(":::", position(file._replace(line=lines[0].number)))
             yield from self._quote(lines, self.sources.language_at(file))
-        yield from self._notes()
+        yield from self.notes()
 
     def _pointer(self, arrow: str, text: str) -> str:
         return f"{' ' * self.gutter}{self.style.paint(arrow, 'gutter')} {self.style.plain(text)}"
@@ -95,7 +100,7 @@ class _Diagnostic:
         yield self.style.paint(f"{' ' * self.gutter} |", "gutter")
         yield from quote(lines, path, self.gutter, self.style)
 
-    def _notes(self) -> Iterator[str]:
+    def notes(self) -> Iterator[str]:
         finding = self.finding
         if finding.label and not self.excerpts.has_source and not self.ptx:
             yield from self._note("note", finding.label)

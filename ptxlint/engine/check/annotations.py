@@ -18,6 +18,8 @@ from ptxlint.analysis.dryrun.taint import ATOMIC, LANE_DATA, UNKNOWN
 from ptxlint.analysis.ir.arms import Lowering
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.kernel import Launched
+from ptxlint.core.block import shape_text
+from ptxlint.core.listing import Request
 from ptxlint.ptx.model import Instruction
 from ptxlint.rules.wording import counted, listed, parameter_text
 
@@ -36,6 +38,7 @@ class Annotation(NamedTuple):
     remark: str
     is_costly: bool = False
     lanes: tuple[int | None, ...] = ()
+    requests: tuple[Request, ...] = ()
 
 
 def annotate(launched: Launched) -> dict[Instruction, Annotation]:
@@ -45,8 +48,10 @@ def annotate(launched: Launched) -> dict[Instruction, Annotation]:
     found: dict[Instruction, Annotation] = {}
     for instruction, annotation in _remarks(launched):
         # An asynchronous copy has two accesses.
-        remarks = [found[instruction].remark] if instruction in found else []
-        found[instruction] = annotation._replace(remark="; ".join([*remarks, annotation.remark]))
+        if first := found.get(instruction):
+            remark, requests = f"{first.remark}; {annotation.remark}", first.requests + annotation.requests
+            annotation = annotation._replace(remark=remark, requests=requests)
+        found[instruction] = annotation
     for instruction in costs.keys() & found.keys():
         remark = f"{found[instruction].remark}, wastes {_percent(costs[instruction])}"
         found[instruction] = found[instruction]._replace(remark=remark, is_costly=True)
@@ -62,6 +67,10 @@ def block_counts(launched: Launched) -> Iterator[tuple[Instruction, str]]:
             share = f"{_percent(work.share_of_block(block))} of the work in its instructions"
             times = "once" if runs == 1 else f"{runs:,.0f} times" if runs >= 10 else f"{runs:.2g} times"
             yield first, f"runs {times} a warp, {share}" if runs else "was not run"
+
+
+def block_text(launched: Launched) -> str:
+    return shape_text(launched.shape) + ("" if launched.is_known else " (assumed; --block sets it)")
 
 
 def resources(launched: Launched) -> str:
@@ -107,9 +116,13 @@ def _remarks(launched: Launched) -> Iterator[tuple[Instruction, Annotation]]:
             yield site.access.instruction, Annotation("shared: merged into a wider access")
             continue
         unit = "sectors" if site.space == "global" else "wavefronts"
-        taken, ideal = (merged[site][1] if site in merged else count).per_request
-        counts = "" if site.taint & (UNKNOWN | ATOMIC) else f", {unit} {taken} (ideal {ideal})"
-        yield site.access.instruction, Annotation(f"{site.space}: {_stride(launched, site)}{counts}")
+        total, remark = merged[site][1] if site in merged else count, f"{site.space}: {_stride(launched, site)}"
+        if site.taint & (UNKNOWN | ATOMIC):
+            yield site.access.instruction, Annotation(remark)
+            continue
+        taken, ideal = total.per_request
+        request = Request(site.space, float(taken), float(ideal), bool(site.taint & LANE_DATA))
+        yield site.access.instruction, Annotation(f"{remark}, {unit} {taken} (ideal {ideal})", requests=(request,))
     for access in kernel.accesses:
         if access.space == "local" and kernel.machine is not None:
             is_kept = access.instruction.line in kernel.machine.local_lines

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from functools import partial
 
-from ptxlint.core.block import shape_text
 from ptxlint.core.errors import InputError
 from ptxlint.core.listing import Listing, Row
 from ptxlint.core.report import Unchecked
 from ptxlint.core.settings import Settings
-from ptxlint.engine.check.annotations import Annotation, annotate, block_counts, occupancy, resources
+from ptxlint.engine.check.annotations import Annotation, annotate, block_counts, block_text, occupancy, resources
 from ptxlint.engine.check.context import Context
 from ptxlint.engine.check.outcome import Outcome
 from ptxlint.inputs.load import load
@@ -43,14 +42,12 @@ def _listing(context: Context, function: Function) -> Listing:
         text = places.ptx_lines[number - 1].strip()
         if number in instructions:
             place = places.of(instructions[number], kernel.body)
-            remark, is_costly, lanes = annotations.get(number) or Annotation("")
+            remark, is_costly, lanes, _ = annotations.get(number) or Annotation("")
             source = None if place.in_ptx else place.frames[0]
             if number in counts:
                 rows.append(Row(number, f"    // {counts[number]}", source))
             rows.append(Row(number, "    " + " ".join(text.split()), source, remark, lanes, is_costly))
         elif text.endswith(":") or text.startswith((".func", ".visible .func", ".weak .func")):
             rows.append(Row(number, text))
-    block = shape_text(launched.shape) + ("" if launched.is_known else " (assumed; --block sets it)")
-    return Listing(
-        context.unit.input, context.display_name(function), block, resources(launched), occupancy(launched), rows
-    )
+    name = context.display_name(function)
+    return Listing(context.unit.input, name, block_text(launched), resources(launched), occupancy(launched), rows)

@@ -6,13 +6,15 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from ptxlint.core.errors import describe_failure
-from ptxlint.core.finding import Finding
+from ptxlint.core.finding import Finding, Frame
+from ptxlint.core.listing import Profile
 from ptxlint.core.report import CheckedKernel, Notice, Report, Skipped, Unchecked
 from ptxlint.core.settings import Settings
 from ptxlint.core.sources import SOURCE_SUFFIXES, Sources, suffix
 from ptxlint.engine.check.merge import merge_findings
 from ptxlint.engine.config.directives import MARKER, Directive, read_directives
 from ptxlint.inputs.unit import Dependency, Loaded, Problem, Reached, Remark, Skip, Unit
+from ptxlint.ptx.body import file_directives
 from ptxlint.source.outline import Outline
 
 
@@ -34,6 +36,9 @@ class Outcome:
     dependencies: set[str] = field(default_factory=set)
     is_census_only: bool = False
     """The file was read for its kernels' names and never compiled."""
+    error_frames: dict[str, Frame] = field(default_factory=dict)
+    """By an error's message, the place in the source that caused it, where that is known."""
+    profiles: list[Profile] = field(default_factory=list)
 
     @property
     def is_complete(self) -> bool:
@@ -44,8 +49,9 @@ class Outcome:
         try:
             for item in load():
                 match item:
-                    case Problem(message):
+                    case Problem(message, frame):
                         self.errors.append(Unchecked(self.input, message))
+                        self.error_frames |= {message: frame} if frame else {}
                     case Skip(path, line, reason):
                         self.skipped.append(Skipped(self.input, os.path.abspath(path), line, reason, is_kernel=True))
                     case Reached(path, line):
@@ -67,6 +73,7 @@ class Outcome:
         self.errors += sorted({error for share in shares for error in share.errors})
         self.skipped += sorted({skipped for share in shares for skipped in share.skipped})
         self.notices += sorted({notice for share in shares for notice in share.notices})
+        self.profiles += [profile for share in shares for profile in share.profiles]
 
     def _survey(self, unit: Unit) -> None:
         if unit.ptxas:
@@ -75,9 +82,9 @@ class Outcome:
             directives, faults = read_directives(Outline(unit.text, ".ptx"), is_ptx=True)
             self.ptx_directives += directives
             self.notices += [Notice(self.input, f"{unit.name}:{line}: {fault}") for line, fault in faults]
-        for number, first, second in re.findall(r'\.file\s+(\d+)\s+"([^"\n\0]*)"(?:\s+"([^"\n\0]*)")?', unit.text):
-            path = os.path.abspath(os.path.join(unit.folder, first, second))
-            if suffix(path) in SOURCE_SUFFIXES:
+        for number, name in file_directives(unit.text).items():
+            path = os.path.abspath(os.path.join(unit.folder, name))
+            if suffix(path) in SOURCE_SUFFIXES and "\0" not in path:
                 # Findings are worded from these files, which a PTX input does not otherwise depend on.
                 self.dependencies.add(path)
                 if any(MARKER in line for line in any_sources(path).lines(path) or ()):

@@ -2,7 +2,7 @@
 
 import gc
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from ptxlint.analysis.ir.inline import Unfollowed
@@ -17,6 +17,7 @@ from ptxlint.core.settings import Settings
 from ptxlint.engine.check.context import Context
 from ptxlint.engine.check.diagnose import diagnose
 from ptxlint.engine.check.findings import Findings
+from ptxlint.engine.check.profile import profile
 from ptxlint.inputs.unit import Unit
 from ptxlint.ptx.model import Function, Instruction
 from ptxlint.ptx.names import instance_name, readable_name
@@ -72,6 +73,7 @@ def _collecting_afterwards() -> Iterator[None]:
 def _check_kernel(context: Context, function: Function, rules: Sequence[Rule], report: Report) -> None:
     kernel, name, places = context.kernel(function), context.display_name(function), context.places
     is_library = places.is_library_kernel(kernel.body)
+    start = places.of_kernel(kernel.body, function.line).frames[0]
     findings: list[Finding] = []
     if not is_library or context.settings.include_libraries:
         # This builds the graph, so a kernel that has none fails once, and not once for each rule.
@@ -100,7 +102,9 @@ def _check_kernel(context: Context, function: Function, rules: Sequence[Rule], r
             report.errors.append(
                 Unchecked(context.unit.input, f"{', '.join(names)} did not check kernel `{name}`: {cause}")
             )
-    start = places.of_kernel(kernel.body, function.line).frames[0]
+        if context.settings.profile and not failures:
+            with suppress(LimitError):
+                report.profiles.append(profile(context, launches.judged[0].first, start))
     report.kernels.append(CheckedKernel(context.unit.input, function.name, name, is_library, start))
     report.findings += findings
 
@@ -129,7 +133,8 @@ def _settled(findings: list[Finding], unit: Unit, settings: Settings) -> list[Fi
         shown = {finding.rule for finding in findings if finding.severity is not Severity.NOTE}
         if not shown:
             break
-        others = check_unit(alternative, replace(settings, select=tuple(shown), ignore=(), kernel=None)).findings
+        narrowed = replace(settings, select=tuple(shown), ignore=(), kernel=None, profile=False)
+        others = check_unit(alternative, narrowed).findings
         kept = {(other.rule, other.path, other.line) for other in others if other.severity is not Severity.NOTE}
         findings = [each if (each.rule, each.path, each.line) in kept else _guessed(each, unit) for each in findings]
     return findings

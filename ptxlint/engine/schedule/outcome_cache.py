@@ -53,7 +53,7 @@ class OutcomeCache:
         if entry is None or any(map(is_overlaid, entry.files)):
             return None
         for file, (status, digest) in entry.files.items():
-            now = _status(file)[0]
+            now = file_status(file)[0]
             if now != status and self._digest(file, now) != digest:
                 return None
         return entry.outcome
@@ -67,11 +67,11 @@ class OutcomeCache:
             return
         files = {}
         for file in read:
-            status, changed_ns = _status(file)
+            status, changed_ns = file_status(file)
             files[file] = (status, self._digest(file, status))
             # A file that changed during the run may not be what the check read.
             tick = _CLOCK_TICK_NS if changed_ns % 10**9 else _COARSE_CLOCK_TICK_NS
-            if changed_ns + tick > self._started_ns or _status(file)[0] != status:
+            if changed_ns + tick > self._started_ns or file_status(file)[0] != status:
                 return
         self._store.put(self._keys[outcome.input], _Entry(files, outcome))
         self._has_grown = True
@@ -82,7 +82,7 @@ class OutcomeCache:
 
     def _digest(self, file: str, status: str) -> str:
         if (file, status) not in self._digests:
-            self._digests[file, status] = _content_digest(file)
+            self._digests[file, status] = content_digest(file)
         return self._digests[file, status]
 
 
@@ -101,11 +101,11 @@ def _code_version() -> str:
         folders[:] = sorted(name for name in folders if name != "__pycache__")
         for name in sorted(names):
             if name.endswith(".py"):
-                digest.update(f"{name}{_content_digest(os.path.join(folder, name))}".encode())
+                digest.update(f"{name}{content_digest(os.path.join(folder, name))}".encode())
     return digest.hexdigest()
 
 
-def _status(file: str) -> tuple[str, int]:
+def file_status(file: str) -> tuple[str, int]:
     """Text that changes whenever the file does, which spares reading it, and the time of its last change."""
     try:
         status = os.stat(file)
@@ -115,7 +115,7 @@ def _status(file: str) -> tuple[str, int]:
     return text, status.st_mtime_ns if sys.platform == "win32" else status.st_ctime_ns
 
 
-def _content_digest(file: str) -> str:
+def content_digest(file: str) -> str:
     try:
         mode = os.stat(file).st_mode
         if stat.S_ISDIR(mode):

@@ -2,6 +2,7 @@
 
 import contextlib
 import multiprocessing
+import os
 import signal
 import sys
 import tempfile
@@ -39,6 +40,14 @@ class Workers:
         # If it has just died, `results` will say so.
         with contextlib.suppress(ConnectionError):
             self._running[number][1].send(call)
+
+    def descriptor(self, number: int) -> int:
+        """Readable once a busy worker has finished or died, for a caller that cannot wait in `results`."""
+        return self._running[number][1].fileno()
+
+    def send_signal(self, number: int, which: signal.Signals) -> None:
+        if (process := self._running[number][0]).pid and process.is_alive():
+            os.kill(process.pid, which)
 
     def results(self) -> Iterator[tuple[int, Any]]:
         """Waits for at least one busy worker, and gives the number and result of each that has finished."""

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from ptxlint.core.errors import InputError
+from ptxlint.core.finding import Frame
 from ptxlint.core.paths import relative_to, shown_path
 from ptxlint.inputs.c.dependencies import dependencies
 from ptxlint.inputs.c.flags import include_folders, read_options
@@ -61,7 +62,8 @@ def compile_in_project(
             includer = os.path.abspath(error.path or path)
             folder = scan_project(root).include_folder(header, includer) if header else None
             if folder is None or folder in guessed:
-                raise SourceError(f"{_describe(path, error)}; {advise(error)}", error.missing_header) from None
+                failure = SourceError(f"{_describe(path, error)}; {advise(error)}", error.missing_header)
+                raise failure.at(Frame(includer, error.line) if error.path else None) from None
             guessed.append(folder)
         except ToolTimeoutError as error:
             raise InputError(f"{path}: {error}; if it needs longer, raise `timeout` in the configuration") from None

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ptxlint.core.errors import InputError
+from ptxlint.core.finding import Frame
 from ptxlint.core.language import Language
 from ptxlint.core.overlay import read_bytes
 from ptxlint.core.settings import Settings
@@ -83,7 +84,8 @@ def parse(path: str, text: str) -> Source:
             return Source(path, text)
     except SyntaxError as error:
         cause = f"{path}:{error.lineno or 1}: not valid Python {sys.version_info[0]}.{sys.version_info[1]}: {error.msg}"
-        raise InputError(f"{cause}; fix it, or install ptxlint in the Python that the file is written for") from None
+        failure = InputError(f"{cause}; fix it, or install ptxlint in the Python that the file is written for")
+        raise failure.at(Frame(path, error.lineno or 1)) from None
     except (ValueError, RecursionError, MemoryError) as error:
         raise InputError(f"{path}: not valid Python: {error}") from None
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ptxlint.core.errors import InputError
+from ptxlint.core.finding import Frame
 from ptxlint.core.settings import Settings
 from ptxlint.inputs.c.compiling import SourceError
 from ptxlint.inputs.content import entry_names
@@ -72,7 +73,8 @@ class _Strings:
             cause = str(error).removeprefix(f"{self._source.path}: ")
         names = ", ".join(f"`{name}`" for name in _kernel_names(code.texts[0]) or [site.name])
         noun, verb = ("kernels", "were") if "," in names else ("kernel", "was")
-        return [Problem(f"{self._source.path}:{site.line}: {noun} {names} {verb} not checked: {cause}")]
+        frame = Frame(self._source.path, site.line)
+        return [Problem(f"{frame.position}: {noun} {names} {verb} not checked: {cause}", frame)]
 
     def load_unused(self, site: Site, codes: Sequence[Code]) -> list[Loaded]:
         """A string that no call in this file was seen to compile is checked by itself, if it is a whole program."""

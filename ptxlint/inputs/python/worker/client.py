@@ -79,7 +79,9 @@ def common_results(input: str, messages: Iterable[Message], settings: Settings) 
     for message in messages:
         match message:
             case Failed() if re.search(settings.kernel or "", message.name):
-                results.append(Problem(_described(input, message)))
+                cause = Frame(message.cause_path, message.cause_line)
+                frame = cause if cause.path else Frame(message.path, message.line)
+                results.append(Problem(_described(input, message), frame))
             case Skipped(path, line, reason):
                 results.append(Skip(path, line, reason))
             case Noted(text, transient):

@@ -44,9 +44,14 @@ class Reply(NamedTuple):
     timed_out: bool = False
 
 
+class Abandoned(BaseException):
+    """The answer is no longer wanted. It is no Exception, so that nothing reports it as a failed check."""
+
+
 class _Worker:
     def __init__(self, python: str, job: Job, environment: Mapping[str, str]) -> None:
         self.environment = environment
+        self.is_asked = self.is_abandoned = False
         self._kinds = job.kinds
         self._errors = tempfile.TemporaryFile("a+b")  # noqa: SIM115
         self._process = subprocess.Popen(
@@ -99,6 +104,10 @@ class _Worker:
             else:
                 raise TimeoutError
 
+    def abandon(self) -> None:
+        self.is_abandoned = True
+        self._process.send_signal(signal.SIGURG)
+
     def _describe(self, status: int) -> str:
         self._errors.seek(0)
         said = self._errors.read().decode(errors="replace").strip().rpartition("\n")[2][:300]
@@ -134,10 +143,27 @@ def ask(python: str, job: Job, request: Mapping[str, object], deadline: float) -
             worker = None
         worker = _workers[key] = worker or _Worker(python, job, environment)
         try:
-            return worker.ask(request, deadline)
+            worker.is_abandoned, worker.is_asked = False, True
+            reply = worker.ask(request, deadline)
         except BaseException:
             worker.stop()
             raise
+        finally:
+            worker.is_asked = False
+    if worker.is_abandoned:
+        raise Abandoned
+    return reply
+
+
+def abandon_request() -> bool:
+    """For a signal handler. False if no request is under way; otherwise `ask` will raise Abandoned.
+
+    Only the worker's fork is killed, so the compiler stays loaded. A worker that has not yet forked ignores this.
+    """
+    asked = [worker for worker in _workers.values() if worker.is_asked]
+    for worker in asked:
+        worker.abandon()
+    return bool(asked)
 
 
 @atexit.register

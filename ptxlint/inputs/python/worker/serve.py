@@ -5,6 +5,7 @@ So every file meets the same pristine compiler, whatever was checked before it, 
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import json
 import os
@@ -66,6 +67,11 @@ def serve(start: Callable[[], Handler]) -> None:
 
 
 def _wait(child: int, alive: int, requests: int) -> int:
+    def abandon(*_: object) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(child, signal.SIGKILL)
+
+    signal.signal(signal.SIGURG, abandon)
     while True:
         ready = select.select([alive, requests], [], [], _POLL_SECONDS)[0]
         if requests in ready:
@@ -73,6 +79,7 @@ def _wait(child: int, alive: int, requests: int) -> int:
             os.killpg(0, signal.SIGKILL)
         done, status = os.waitpid(child, 0 if ready else os.WNOHANG)
         if done:
+            signal.signal(signal.SIGURG, signal.SIG_DFL)
             return os.waitstatus_to_exitcode(status)
 
 
