@@ -9,7 +9,14 @@ from typing import Any
 import click
 
 # A module is imported only when its command is asked for.
-_COMMAND_MODULES = {"check": "check", "run": "run", "inspect": "inspect", "explain": "manual", "rules": "manual"}
+_COMMAND_MODULES = {
+    "check": "check",
+    "run": "run",
+    "inspect": "inspect",
+    "explain": "manual",
+    "rules": "manual",
+    "server": "server",
+}
 
 
 class _Commands(click.Group):

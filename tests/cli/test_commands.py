@@ -17,7 +17,7 @@ def invoke(*arguments, **more):
 
 def test_help_lists_every_command_and_fits_two_screens():
     commands = invoke("--help").stdout.partition("Commands:")[2]
-    assert re.findall(r"^  (\w+)", commands, re.MULTILINE) == ["check", "run", "inspect", "explain", "rules"]
+    assert re.findall(r"^  (\w+)", commands, re.MULTILINE) == ["check", "run", "inspect", "explain", "rules", "server"]
     lines = invoke("check", "-h").stdout.splitlines()
     assert len(lines) <= 50 and max(map(len, lines)) <= 80
 

@@ -1,0 +1,236 @@
+"""The server as an editor meets it, through pytest-lsp."""
+
+import asyncio
+import os
+import re
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from ptxlint.toolchain.find import find_tool
+from tests.server.editor import PADDED, TRANSPOSE, Editor, codes, descendants, until
+
+pytest.importorskip("pytest_lsp")
+pytest_asyncio = pytest.importorskip("pytest_asyncio")
+pytestmark = [pytest.mark.system, pytest.mark.asyncio]
+
+HEADER = """\
+__device__ inline float column(float* out)
+{
+    __shared__ float tile[32][32];
+    tile[threadIdx.y][threadIdx.x] = out[threadIdx.y * 32 + threadIdx.x];
+    __syncthreads();
+    return tile[threadIdx.x][threadIdx.y];
+}
+"""
+USER = """\
+#include "tiles.cuh"
+__global__ void NAME(float* in, float* out) { out[threadIdx.y * 32 + threadIdx.x] = column(in); }
+"""
+DEVICE_FUNCTION = """\
+from numba import cuda
+
+@cuda.jit(device=True)
+def element(matrix, thread, k):
+    return matrix[thread, k]
+"""
+NUMBA_KERNEL = """\
+from numba import cuda, float32
+from cells import element
+
+@cuda.jit("void(float32[:, ::1], float32[::1])")
+def total(matrix, sums):
+    thread = cuda.grid(1)
+    value = float32(0)
+    for k in range(matrix.shape[1]):
+        value += element(matrix, thread, k)
+    sums[thread] = value
+"""
+
+
+@pytest_asyncio.fixture
+async def editor(tmp_path):
+    editor = Editor(tmp_path / "mes noyaux é#1")
+    (editor.folder / ".git").mkdir(parents=True)
+    yield editor
+    await editor.stop()
+    assert not [each.message for each in editor.client.messages if each.type == 1]
+
+
+async def test_an_unsaved_buffer_has_diagnostics_hints_and_hover(editor):
+    await editor.start()
+    assert await editor.open("k é.cu", PADDED) == []
+    assert (await editor.hints("k é.cu"))[7] == "4 sectors, no conflict"
+
+    # CRLF, a form feed, and characters of one and two UTF-16 units before the places.
+    text = ("// \f\n" + TRANSPOSE.replace("    flipped[", "/* é😀 */ flipped[")).replace("\n", "\r\n")
+    (found,) = await editor.change("k é.cu", text)
+    assert (found.code, found.source, found.severity) == ("bank-conflict", "ptxlint", 2)
+    (site,) = found.related_information
+    assert (found.range.start.line, site.location.uri) == (3, editor.uri("k é.cu"))
+    start, end = site.location.range.start, site.location.range.end
+    units = text.split("\r\n")[start.line].encode("utf-16-le")[2 * start.character : 2 * end.character]
+    assert units.decode("utf-16-le") == "flipped[first + (warp + k) * 32 + lane] = tile[lane][warp + k]"
+    assert (editor.folder / "k é.cu").read_text() == PADDED
+
+    hints = await editor.hints("k é.cu")
+    assert re.fullmatch(r"\d+ registers, 100% occupancy", hints[1])
+    assert hints[8] == "4 sectors, 32-way conflict"
+    for place in (found.range.start, start):
+        hover = await editor.hover("k é.cu", place)
+        assert "32-way bank conflict" in hover and "help:" in hover and "#### " in hover
+
+    editor.close("k é.cu")
+    await editor.shows("k é.cu", [])
+
+
+async def test_a_buffer_that_does_not_compile_keeps_its_findings(editor):
+    await editor.start()
+    assert codes(await editor.open("k.cu", TRANSPOSE)) == [("bank-conflict", 2)]
+    broken = "\n\n" + TRANSPOSE.replace("__syncthreads();", "__syncthreads(); one; two;")
+    kept, failure = await editor.change("k.cu", broken)
+    assert codes([kept, failure]) == [("bank-conflict", 4), ("not-checked", 7)]
+    assert '"one" is undefined' in failure.message
+    assert "32-way" in (await editor.hints("k.cu"))[9]
+    assert await editor.change("k.cu", PADDED) == []
+    assert not editor.client.messages
+
+
+async def test_a_header_is_checked_through_its_users_and_refreshes_them(editor):
+    editor.write("ptxlint.toml", "block = [32, 32]")
+    editor.write("closed.cu", USER.replace("NAME", "second"))
+    editor.write("tiles.cuh", HEADER)
+    await editor.start()
+    assert await editor.open("open.cu", USER.replace("NAME", "first")) == []
+    await editor.shows("tiles.cuh", ["bank-conflict"])
+
+    await editor.open("tiles.cuh", HEADER)
+    await until(lambda: editor.uri("closed.cu") in str(editor.shown("tiles.cuh")))
+    (found,) = editor.shown("tiles.cuh")
+    calls = {each.location.uri for each in found.related_information if each.message == "called here"}
+    assert calls == {editor.uri("open.cu"), editor.uri("closed.cu")}
+
+    await editor.change("tiles.cuh", HEADER.replace("return", "retrun"))
+    assert codes(await editor.shows("open.cu", ["not-checked"])) == [("not-checked", 0)]
+    assert sorted(codes(editor.shown("tiles.cuh"))) == [("bank-conflict", 2), ("not-checked", 5)]
+    editor.type("tiles.cuh", HEADER.replace("[32][32]", "[32][33]"))
+    await editor.shows("tiles.cuh", [])
+    await editor.shows("open.cu", [])
+
+    editor.close("tiles.cuh")
+    await editor.shows("tiles.cuh", ["bank-conflict"])
+    editor.write("tiles.cuh", HEADER.replace("[32][32]", "[32][33]"))
+    await editor.shows("tiles.cuh", [])
+
+
+async def test_configuration_suppressions_and_baseline(editor):
+    await editor.start()
+    (found,) = await editor.open("k.cu", TRANSPOSE.replace("\n", "\r\n"))
+    suppressed = editor.after("k.cu", (await editor.actions("k.cu", found))[-1])
+    assert "{\r\n    // ptxlint: ignore[bank-conflict]\r\n    __shared__" in suppressed
+    assert await editor.change("k.cu", suppressed) == []
+    await editor.change("k.cu", TRANSPOSE)
+
+    editor.write("ptxlint.toml", '[severity]\nbank-conflict = "error"')
+    await until(lambda: editor.shown("k.cu")[0].severity == 1)
+    editor.write("ptxlint.toml", 'selcet = ["memory"]')
+    assert "selcet" in (await editor.shows("k.cu", ["bank-conflict", "not-checked"]))[1].message
+
+    editor.write("ptxlint.toml", "")
+    command = [sys.executable, "-m", "ptxlint", "check", "--write-baseline=old.json"]
+    subprocess.run(command, cwd=editor.folder, check=True, capture_output=True)
+    editor.write("ptxlint.toml", 'baseline = "old.json"\nexclude = ["vendor/"]')
+    await editor.shows("k.cu", [])
+    assert await editor.change("k.cu", "// moved\n\n" + TRANSPOSE) == []
+    assert await editor.open("vendor/k.cu", "this does not compile") == []
+
+
+async def test_skipped_kernels_are_named_and_other_files_are_left_alone(editor):
+    editor.write("select.py", "raise SystemExit(3)")
+    await editor.start()
+    (skipped,) = await editor.open("k.cu", f"#ifdef NEVER\n{TRANSPOSE}#endif\n")
+    assert (skipped.code, skipped.range.start.line, skipped.severity) == ("skipped", 1, 4)
+    assert await editor.open("tool.py", "open('ran', 'w')\ndef (") == []
+    assert await editor.open("main.cpp", "#include <absent.h>") == []
+    assert not (editor.folder / "ran").exists()
+
+
+def logging_nvcc(editor):
+    """It hangs on a source that says so."""
+    script = f"""#!/bin/bash
+        echo >> "$0.log"
+        for word; do [[ $word == *.cu ]] && grep -q HANG "$word" && exec sleep 600; done
+        exec {find_tool("nvcc")} "$@"
+    """
+    (program := editor.folder.parent / "nvcc").write_text(script)
+    program.chmod(0o755)
+    return program
+
+
+def process_named(editor, word):
+    return next((pid for pid, command in descendants(editor.process.pid).items() if word in command), None)
+
+
+async def test_typing_is_debounced_and_stale_work_is_cancelled(editor):
+    nvcc = logging_nvcc(editor)
+    await editor.start(f"--nvcc={nvcc}")
+    await editor.open("k.cu", PADDED)
+    worker = process_named(editor, "spawn_main")
+
+    editor.type("k.cu", "// HANG\n" + PADDED)
+    hanging = await until(lambda: process_named(editor, "sleep 600"))
+    before = len(nvcc.with_suffix(".log").read_text())
+    for count in range(20):
+        editor.type("k.cu", "\n" * count + TRANSPOSE)
+        await asyncio.sleep(0.01)
+    assert codes(await editor.answer("k.cu")) == [("bank-conflict", 21)]
+    assert len(nvcc.with_suffix(".log").read_text()) - before < 5
+    assert hanging not in descendants(editor.process.pid)
+    assert process_named(editor, "spawn_main") == worker
+    assert [each.version for each in editor.published] == [1, 22]
+
+
+async def test_the_server_outlives_its_worker_and_leaves_nothing_behind(editor):
+    await editor.start(f"--nvcc={logging_nvcc(editor)}")
+    await editor.open("k.cu", TRANSPOSE)
+    editor.type("k.cu", TRANSPOSE + "// HANG")
+    hanging = await until(lambda: process_named(editor, "sleep 600"))
+    os.kill(process_named(editor, "spawn_main"), signal.SIGKILL)
+    os.kill(hanging, signal.SIGKILL)
+    kept, failure = await editor.answer("k.cu")
+    assert kept.code == "bank-conflict" and "died (signal 9" in failure.message
+    assert await editor.change("k.cu", PADDED) == []
+
+    editor.type("k.cu", "// HANG")
+    hanging = await until(lambda: process_named(editor, "sleep 600"))
+    await editor.client.shutdown_session()
+    assert await editor.process.wait() == 0
+    await until(lambda: not os.path.exists(f"/proc/{hanging}"))
+
+
+async def test_numba_stays_warm_through_edits_cancels_and_crashes(editor):
+    editor.write("kernel.py", NUMBA_KERNEL)
+    await editor.start()
+    await editor.open("cells.py", DEVICE_FUNCTION)
+    await editor.shows("cells.py", ["uncoalesced-access"])
+    assert await editor.open("kernel.py", NUMBA_KERNEL) == []
+    numba = process_named(editor, "numba.job")
+
+    assert await editor.change("cells.py", DEVICE_FUNCTION.replace("[thread, k]", "[k, thread]")) is not None
+    await editor.shows("cells.py", [])
+    await until(lambda: not editor.shown("kernel.py"))
+
+    def with_constant(expression):
+        return f"import os, time\nZERO = {expression}\n" + NUMBA_KERNEL.replace("float32(0)", "float32(ZERO)")
+
+    started = editor.folder / "started"
+    editor.type("kernel.py", with_constant(f"os.mkdir({str(started)!r}) or time.sleep(600)"))
+    await until(started.exists)
+    (failure,) = await editor.change("kernel.py", with_constant("os.abort()"))
+    assert "SIGABRT" in failure.message
+    assert codes(await editor.change("kernel.py", NUMBA_KERNEL.replace("for k in", "for k"))) == [("not-checked", 7)]
+    assert await editor.change("kernel.py", with_constant("0")) == []
+    assert "registers" in " ".join((await editor.hints("kernel.py")).values())
+    assert process_named(editor, "numba.job") == numba
