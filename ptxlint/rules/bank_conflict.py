@@ -10,8 +10,8 @@ run finds no conflict in any access to that array, and which keeps the widest of
 says what the best one leaves. Where swapped thread axes are the cause, it says so instead.
 
 A cause is a warning if it wastes a fiftieth of its kernel's work or more. It is a note where the stride is known only
-at run time, where each lane's data is its index, and for the two-way conflict that an odd row length leaves in a narrow
-block. It is silent on broadcasts, and on padded and swizzled tiles.
+at run time, where each lane's data is its index, and for a two-way conflict that no layout clears or that the author's
+own padding leaves. It is silent on broadcasts, and on padded and swizzled tiles.
 
 ## Why it matters
 
@@ -44,12 +44,14 @@ When the kernel waits for DRAM anyway, or when the padding would cost a resident
 
 from collections import defaultdict
 from collections.abc import Iterator
+from math import prod
 
 from ptxlint.analysis.cost.banks import Banks, Conflict, Layout, Tile, Trial
 from ptxlint.analysis.cost.requests import ROW_OF_BANKS, WORD_BYTES
 from ptxlint.analysis.cost.sectors import Sectors
 from ptxlint.analysis.dryrun.taint import PER_LANE
 from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.threads.vectors import WARP_SIZE
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.core.remedy import PadArray
 from ptxlint.rules.causes import differs_from, lines_of, swapped_axes
@@ -76,16 +78,30 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
         else:
             groups[id(banks.tile(conflict.site))].append(conflict)
     for group in groups.values():
-        cause, cost = _cause(launched, max(group, key=lambda each: each.cost)), sum(each.cost for each in group)
-        cost = 0 if _is_padded_already(group) else cost
-        yield from (_conflict(launched, conflict, cause, cost) for conflict in group)
+        worst = max(group, key=lambda each: each.cost)
+        trial = banks.remedy(worst)
+        cause = _cause(launched, worst, trial)
+        worthwhile = {id(each): each.cost for each in group if _is_worth_fixing(launched, each, group, trial)}
+        cost = sum(worthwhile.values())
+        yield from (_conflict(launched, each, cause, cost if id(each) in worthwhile else 0) for each in group)
 
 
-def _is_padded_already(group: list[Conflict]) -> bool:
-    """`tile[16][17]` leaves two lanes in one bank where a warp spans two rows. No author should be asked for more."""
-    columns = [each.request.step for each in group if each.request.step >= ROW_OF_BANKS // 2]
-    is_two_way = all(each.count_.taken <= 2 * each.count_.ideal for each in group)
-    return is_two_way and any(step // WORD_BYTES % 2 for step in columns)
+def _is_worth_fixing(launched: Launched, conflict: Conflict, group: list[Conflict], trial: Trial | None) -> bool:
+    """A two-way conflict is so only if it has a fix, and is not what its author's own padding leaves."""
+    if conflict.count_.taken > 2 * conflict.count_.ideal:
+        return True
+    columns = (each.request.step for each in group if each.request.step >= ROW_OF_BANKS // 2)
+    if any(step // WORD_BYTES % 2 for step in columns):
+        # `tile[16][17]` leaves two lanes in one bank where a warp spans two rows.
+        return False
+    if conflict.request.step <= conflict.width:
+        # Adjacent lanes meet only across gaps: those of a padding, or those between the rows of a narrow block.
+        return _is_narrow(launched)
+    return trial is not None
+
+
+def _is_narrow(launched: Launched) -> bool:
+    return launched.shape[0] < min(WARP_SIZE, prod(launched.shape))
 
 
 def _conflict(launched: Launched, conflict: Conflict, cause: Decision, cost_of_cause: float) -> Diagnosis:
@@ -108,8 +124,8 @@ def _conflict(launched: Launched, conflict: Conflict, cause: Decision, cost_of_c
     )
 
 
-def _cause(launched: Launched, worst: Conflict) -> Decision:
-    tile, trial = launched.once(Banks).tile(worst.site), launched.once(Banks).remedy(worst)
+def _cause(launched: Launched, worst: Conflict, trial: Trial | None) -> Decision:
+    tile = launched.once(Banks).tile(worst.site)
     declared = tile.variable and shared_declaration(launched.kernel, tile.variable, [it.access for it in tile.sites])
     subject = f"`{declared.name}`" if declared else "this shared array"
     is_part = tile.variable is None or not tile.variable.size
@@ -122,6 +138,10 @@ def _cause(launched: Launched, worst: Conflict) -> Decision:
     layout = trial.layout if trial else None
     if trial is None or layout is None or layout.is_flat:
         message = f"the lanes of a warp meet in the banks of {subject}"
+        if worst.request.step <= worst.width and _is_narrow(launched):
+            message = f"a warp spans several rows of {subject}, which overlap in the banks"
+            advice = "make the block 32 threads wide in x, so that each warp stays within one row"
+            return Decision(at, key, message, Advice(advice), "conflicts")
         return Decision(
             worst.site.access.instruction,
             key,

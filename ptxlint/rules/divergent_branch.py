@@ -90,6 +90,7 @@ def _is_costly(launched: Launched, branch: DivergentBranch) -> bool:
         return is_likely and branch.is_two_sided and branch.shortest >= LONG_ARM
     if branch.lowering is Lowering.EXIT and not any(arm.loops for arm in branch.arms):
         return False
-    if launched.once(Paths).to(branch.condition).has_made_up_mask:
+    path = launched.once(Paths).to(branch.condition)
+    if path.has_made_up_mask or path.run_time_factor is not None:
         return False
     return branch.is_two_sided or not branch.is_bound

@@ -10,9 +10,11 @@ A cause is a warning if it wastes a twentieth of its kernel's work or more, and 
 constant stride, a run-time stride beside an index that steps through single elements (in `row * ld + k`, `ld` is not
 1), and a loop over each thread's own row of a sparse matrix.
 
-The rest are notes: cold code, a bare `i * inc`, gathers, the rows of a narrow block, and records of a few numbers,
-in one sector, of which a thread uses all. It is silent on broadcasts, on permutations and small offsets, and on
-what `split-access` explains.
+A row of up to 32 bytes, of which its thread uses all, mostly comes from L1. It is a warning only in a loop, if it has
+four or more elements and wastes a quarter of the work.
+
+The rest are notes: cold code, a bare `i * inc`, gathers, slots that an atomic hands out, and the rows of a narrow
+block. It is silent on broadcasts, on permutations and small offsets, and on what `split-access` explains.
 
 ## Why it matters
 
@@ -63,6 +65,8 @@ from ptxlint.rules.wording import listed, of_array, parameter_text
 FAMILY = Family.MEMORY
 
 _COSTLY = 0.05
+_COSTLY_FROM_L1 = 0.25
+"""Where a thread goes on to use the rest of each sector, which L1 then still holds, or takes half at once."""
 _LARGEST_SPLIT_ELEMENT = 64
 _COMPUTES_INDEX = re.compile(r"\s*(?!for\b|if\b|while\b)[^=]*=.*(?:\*|<<)")
 _ADJACENT = "let neighbouring threads take neighbouring elements"
@@ -71,7 +75,7 @@ _CAUSES = {
     Pattern.ROWS: ("each thread takes its own row{}, so the lanes of a warp are a row apart", ""),
     Pattern.SHORT_ROWS: (
         "each thread takes a short row{} of its own, one element at a time",
-        "if this is hot, move each row as one vector, or keep each column in an array of its own",
+        "keep each column in an array of its own, or move each row as one vector",
     ),
     Pattern.FIELDS: (
         "each thread uses a part of its own record{}, and the rest of each sector is wasted",
@@ -106,12 +110,19 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
         if axes := swapped_axes(launched, found.site):
             yield _diagnosis(launched, found, axes[0], axes[1] >= _COSTLY)
         else:
-            groups[found.pattern, found.is_certain, None if found.pattern is Pattern.ROWS else _decider(found)].append(
-                found
-            )
+            groups[found.pattern, found.is_certain, _shared_by(found)].append(found)
     for group in groups.values():
-        cause, is_costly = _cause(launched, group), sum(each.cost for each in group) >= _COSTLY
+        is_slight = group[0].pattern is Pattern.SHORT_ROWS or all(2 * it.site.width >= SECTOR_BYTES for it in group)
+        least = _COSTLY_FROM_L1 if is_slight else _COSTLY
+        cause, is_costly = _cause(launched, group), sum(each.cost for each in group) >= least
         yield from (_diagnosis(launched, found, cause, is_costly and found.is_certain) for found in group)
+
+
+def _shared_by(found: Uncoalesced) -> object:
+    """What the accesses of one cause have in common, besides their pattern. All long rows have one cure."""
+    if found.pattern is Pattern.SHORT_ROWS and found.path.run_time_factor is None:
+        return found.request.step // found.site.width
+    return None if found.pattern is Pattern.ROWS else _decider(found)
 
 
 def _decider(found: Uncoalesced) -> object:
@@ -158,6 +169,8 @@ def _cause(launched: Launched, group: list[Uncoalesced]) -> Decision:
         stored = listed(names, 8) or "the array"
         advice = f"make the last result of `wp.tid()` the last subscript, or store {stored} transposed"
         return Decision(at, key, message, Advice(advice), "parts neighbouring lanes")
+    if first.pattern is Pattern.SHORT_ROWS and kernel.language is Language.NUMBA and arrays:
+        advice = _reordering(launched, arrays)
     if first.pattern is not Pattern.ROWS:
         return Decision(at, key, message, Advice(advice), "parts neighbouring lanes")
     swap = launched.once(best_swap)

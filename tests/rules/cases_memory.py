@@ -19,6 +19,8 @@ ROW = "mad.lo.s32 %r3, %i, %m, %r9;"
 ARRAY = ".local .align 4 .b8 depot[512]; mov.u64 %rd5, depot;\n"
 FILL = "".join(f"st.local.f32 [%rd5+{4 * k}], %x;\n" for k in range(128))
 PER_WARP = "shr.u32 %r3, %i, 5;" + address(4, index="%r3")
+HALVES = "shr.u32 %r3, %t, 4;"
+SMALL_COUNT = "ld.global.u32 %r3, [%b]; or.b32 %r3, %r3, 8; and.b32 %r3, %r3, 15;"
 GLOBAL_BYTES = "mul.wide.s32 %rd4, %i, {}; add.s64 %rd4, %a, %rd4;\n"
 
 
@@ -100,6 +102,13 @@ CASES = {
         "a row a thread": fires("warning", loop(ROW + read("%r3"))),
         "a bare increment": fires("note", "mul.lo.s32 %r3, %i, %m;" + read("%r3")),
         "a few threads, once": fires("note", when("setp.lt.u32 %p1, %t, 12;", read(scale=64))),
+        "the lanes below a small loaded count": fires(
+            "note",
+            loop(when(SMALL_COUNT + "setp.lt.u32 %p1, %lane, %r3;", read(scale=64))),
+        ),
+        "slots from an atomic": fires("note", "atom.global.add.u32 %r3, [%b], 1;" + read("%r3", 36)),
+        "a small index of data": silent(LOAD_INTEGER + "and.b32 %r3, %r2, 1;" + read("%r3")),
+        "consecutive slots from an atomic": silent("atom.global.add.u32 %r3, [%b], 1;" + read("%r3")),
         "a gather": fires("note", LOAD_INTEGER + read("%r2")),
         "a sparse row": fires(
             "warning",
@@ -134,6 +143,10 @@ CASES = {
             "mov.u32 %r3, %tid.y; mad.lo.s32 %r3, %t, 17, %r3;" + loop(read_shared("%r3")),
             block=(16, 16),
         ),
+        "the gaps of a padding": fires("note", "shr.u32 %r3, %t, 3; add.s32 %r3, %r3, %t;" + loop(read_shared("%r3"))),
+        "two doubles that halves of a warp share": fires("warning", loop(HALVES + read_shared("%r3", 128, "f64 %fd1"))),
+        "two doubles in other banks": silent(loop(HALVES + read_shared("%r3", 136, "f64 %fd1"))),
+        "three words apart": silent(read_shared(scale=12)),
         "a table": fires("note", LOAD_INTEGER + read_shared("%r2")),
         "adjacent": silent(read_shared()),
         "a broadcast": silent(read_shared("%n")),

@@ -118,11 +118,13 @@ class Banks:
 
     def remedy(self, conflict: Conflict) -> Trial | None:
         """The simplest layout that clears the tile, or else one that removes most of its waste. Gathers are ignored."""
-        tile = self.tile(conflict.site)
-        sites = [site for site in tile.sites if not site.taint & PER_LANE]
+        site, tile = conflict.site, self.tile(conflict.site)
+        sites = [each for each in tile.sites if not each.taint & PER_LANE]
         offsets, active = conflict.request.addresses - tile.address, conflict.request.active
         layouts = self._layouts(conflict, max(WORD_BYTES, *map(_alignment, tile.sites)))
-        counts = ((it, *count("shared", it.moved(offsets), active, conflict.site.width)) for it in layouts)
+        counts = (
+            (it, *count("shared", it.moved(offsets), active, site.width, may_pair=site.may_pair)) for it in layouts
+        )
         promising = (layout for layout, taken, ideal in counts if taken[0] < LEAST_EXCESS * ideal[0])
         best, least = None, _MOST_LEFT * excess_of(self._traffic.counts[site] for site in sites)
         for layout in islice(promising, _MOST_TRIALS):

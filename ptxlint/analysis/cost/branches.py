@@ -130,7 +130,11 @@ def _find(launched: Launched) -> Iterator[DivergentBranch]:
         branch = DivergentBranch(block, block.branch, block.condition, division, arms, lowering, is_chain, cost, outer)
         if max(idle[side] for side in sides) < _LEAST_IDLE:
             continue
-        if branch.has_leader and not (cost >= _COSTLY_LEADER and (arms[branch.body].loops or branch.working_lanes[1:])):
+        if (
+            branch.has_leader
+            and outer is None
+            and not (cost >= _COSTLY_LEADER and (arms[branch.body].loops or branch.working_lanes[1:]))
+        ):
             continue
         if division.share and lowering is Lowering.BRANCH:
             outermost[block] = outer or block

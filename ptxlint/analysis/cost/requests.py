@@ -2,7 +2,8 @@
 
 Global memory moves in sectors of 32 bytes. Shared memory has 32 banks of 4-byte words: lanes that want different words
 of one bank take turns, called wavefronts, and lanes that want the same word share it. A 64-bit access is served half a
-warp at a time, and a 128-bit one a quarter.
+warp at a time, and a 128-bit one a quarter. A plain load is served twice as many lanes at a time if they come in
+pairs that want one address.
 """
 
 from itertools import pairwise
@@ -47,10 +48,17 @@ class Request(NamedTuple):
         return tuple(number if is_on else None for number, is_on in zip(numbers.tolist(), self.active, strict=True))
 
 
-def count(space: str, addresses: Vector, active: Mask, width: int) -> tuple[Vector, Vector]:
+def count(space: str, addresses: Vector, active: Mask, width: int, *, may_pair: bool = False) -> tuple[Vector, Vector]:
     """For each warp: its sectors or wavefronts, and the fewest that could serve as many bytes."""
     addresses, active = addresses.reshape(-1, WARP_SIZE), active.reshape(-1, WARP_SIZE)
-    return (_sectors if space == "global" else _wavefronts)(addresses, active, width)
+    if space == "global":
+        return _sectors(addresses, active, width)
+    cell_bytes = min(max(width, WORD_BYTES), 16)
+    cells, banks = np.where(active, addresses >> cell_bytes.bit_length() - 1, _IDLE), ROW_OF_BANKS // cell_bytes
+    taken, ideal = _wavefronts(cells, banks, banks)
+    if may_pair and banks < WARP_SIZE and (is_paired := _is_paired(cells, 1) | _is_paired(cells, 2)).any():
+        taken[is_paired], ideal[is_paired] = _wavefronts(cells[is_paired], banks, 2 * banks)
+    return taken, ideal
 
 
 def _sectors(addresses: Vector, active: Mask, width: int) -> tuple[Vector, Vector]:
@@ -60,14 +68,18 @@ def _sectors(addresses: Vector, active: Mask, width: int) -> tuple[Vector, Vecto
     return sectors, np.minimum(-(-elements * width // SECTOR_BYTES), sectors)
 
 
-def _wavefronts(addresses: Vector, active: Mask, width: int) -> tuple[Vector, Vector]:
-    cell_bytes = min(max(width, WORD_BYTES), 16)
-    lanes_at_once = ROW_OF_BANKS // cell_bytes
-    cells = np.sort(np.where(active, addresses >> cell_bytes.bit_length() - 1, _IDLE).reshape(-1, lanes_at_once))
-    banks = (cells & lanes_at_once - 1) + np.arange(0, cells.size, lanes_at_once)[:, None]
-    words = np.bincount(banks[_is_new(cells) & (cells != _IDLE)], minlength=cells.size)
-    turns = words.reshape(len(addresses), -1, lanes_at_once).max(axis=2)
+def _wavefronts(cells: Vector, banks: int, lanes_at_once: int) -> tuple[Vector, Vector]:
+    phases = np.sort(cells.reshape(-1, lanes_at_once))
+    slots = (phases & banks - 1) + banks * np.arange(len(phases))[:, None]
+    wanted = np.bincount(slots[_is_new(phases) & (phases != _IDLE)], minlength=banks * len(phases))
+    turns = wanted.reshape(len(cells), -1, banks).max(axis=2)
     return turns.sum(axis=1), np.count_nonzero(turns, axis=1)
+
+
+def _is_paired(cells: Vector, distance: int) -> Mask:
+    partners = cells[:, np.arange(WARP_SIZE) ^ distance]
+    is_paired: Mask = ((cells == partners) | (cells == _IDLE) | (partners == _IDLE)).all(axis=1)
+    return is_paired
 
 
 def _is_new(ordered: Vector) -> Mask:

@@ -24,6 +24,8 @@ from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.threads.vectors import WARP_SIZE
 from ptxlint.ptx.opcodes import Form, Kind
 
+_LONG_ROW = 4
+"""In elements. On an H100, four loads from L1 take 3.35 times as long as one wide load, and two 1.5 times."""
 _MOST_COLUMNS = 8
 _MOST_NEAR_ELEMENTS = 16
 _MOST_BEHIND_A_STRIDE = 32
@@ -47,6 +49,9 @@ class Pattern(Enum):
     GATHER = auto()
 
 
+_KINDS_OF_ROWS = {Pattern.INCREMENT: Pattern.ROWS, Pattern.GATHER: Pattern.SPARSE_ROWS}
+
+
 class Uncoalesced(NamedTuple):
     site: Site
     count_: Count
@@ -57,9 +62,15 @@ class Uncoalesced(NamedTuple):
 
     @property
     def is_certain(self) -> bool:
-        """It holds whatever the data and the arguments are, unless a row has one element."""
+        """It is worth fixing whatever the data and the arguments are, if it is hot and a row has several elements."""
         if self.pattern is Pattern.SCATTERED:
             return not self.site.taint & (MADE_UP | SMOOTH)
+        # A loaded count that lets in a few lanes is that of a last, partial tile, or was just made up too small.
+        if self.site.taint & ATOMIC or (self.site.control & DATA and 2 * self.request.active.sum() < WARP_SIZE):
+            return False
+        if self.pattern is Pattern.SHORT_ROWS:
+            is_long = self.path.run_time_factor is None and self.request.step >= _LONG_ROW * self.site.width
+            return is_long and self.site.access.value.block.loop is not None
         return self.pattern in (Pattern.ROWS, Pattern.FIELDS, Pattern.SPARSE_ROWS)
 
 
@@ -75,16 +86,18 @@ class Sectors:
     @cached_property
     def uncoalesced(self) -> list[Uncoalesced]:
         found = list(self._find())
-        # A stride that parts long rows in one access is no smaller in another.
-        row_lengths = {self._stride(each) for each in found if each.pattern is Pattern.ROWS} - {()}
-        return [
-            each._replace(pattern=Pattern.ROWS)
-            if each.pattern is Pattern.INCREMENT and self._stride(each) in row_lengths
-            else each
-            for each in found
-        ]
+        # What shows in one access that each thread has a row holds for the other accesses to those rows.
+        rows = {self._rows_of(each): each for each in reversed(found) if each.pattern in _KINDS_OF_ROWS.values()}
+        for index, each in enumerate(found):
+            same = rows.get(self._rows_of(each)) if each.pattern in _KINDS_OF_ROWS else None
+            if same is not None and same.pattern is _KINDS_OF_ROWS[each.pattern] and self._rows_of(each):
+                found[index] = each._replace(pattern=same.pattern, path=same.path if same.path.load else each.path)
+        return found
 
-    def _stride(self, found: Uncoalesced) -> tuple[Parameter, ...]:
+    def _rows_of(self, found: Uncoalesced) -> tuple[object, ...]:
+        """Rows that data starts are known by their array, and the others by their length."""
+        if found.site.taint & LANE_DATA:
+            return self._kernel.aliasing.arrays(found.site.access)
         return tuple(self.stride_parameters(found.path))
 
     def stride_parameters(self, path: Path) -> list[Parameter]:
@@ -113,10 +126,11 @@ class Sectors:
         # Lanes that merely sit out of a contiguous access add no traffic.
         with_all_lanes = measure(suspects, lambda addresses, active: (addresses, _whole_warps(active)))
         for site in suspects:
-            if not with_all_lanes[site].is_wasteful or site.taint & ATOMIC or self._is_merged(site.access):
+            if not with_all_lanes[site].is_wasteful or self._is_merged(site.access):
                 continue
             count, request = counts[site], self._request(site)
-            if site.taint & UNKNOWN and not site.taint & LANE_DATA and not request.is_regular:
+            is_arbitrary = site.taint & ATOMIC or (site.taint & UNKNOWN and not site.taint & LANE_DATA)
+            if is_arbitrary and not request.is_regular:
                 continue
             if not self._kernel.library.owns(site.access.value):
                 path = self._launched.once(Paths).to(site.access.base)
@@ -147,9 +161,8 @@ class Sectors:
 
     def _pattern(self, site: Site, request: Request, path: Path) -> Pattern:
         if site.taint & LANE_DATA:
-            is_apart = self._traffic.counts[site].taken > 2 * self._traffic.counts[site].ideal
-            is_own_row = site.taint & LOADED and is_apart and request.step > site.width and self._walks(site)
-            return Pattern.SPARSE_ROWS if is_own_row else Pattern.GATHER
+            is_own_row = site.taint & LOADED and request.step > site.width and self._walks(site)
+            return Pattern.SPARSE_ROWS if is_own_row and self._has_open_count(site) else Pattern.GATHER
         if request.step <= site.width:
             return Pattern.NARROW
         if site.taint & SMOOTH or not (request.is_regular or path.run_time_factor):
@@ -157,7 +170,7 @@ class Sectors:
         if path.run_time_factor is not None:
             return self._run_time_pattern(site, path)
         is_used_up = self._walks(site) or self._uses_what_lies_between(site, request)
-        if request.step > SECTOR_BYTES or request.step == SECTOR_BYTES >= _MOST_COLUMNS * site.width:
+        if request.step > SECTOR_BYTES:
             return Pattern.ROWS if is_used_up or len(path.scalings) > 1 else Pattern.FIELDS
         return Pattern.SHORT_ROWS if is_used_up else Pattern.FIELDS
 
@@ -211,6 +224,12 @@ class Sectors:
             if len(atoms) == 1 and 0 < abs(scale * step) <= _MOST_NEAR_ELEMENTS * site.width:
                 return True
         return False
+
+    def _has_open_count(self, site: Site) -> bool:
+        """Data or an argument ends the loop around it, which is then no mere walk over the bytes of one field."""
+        loop = site.access.value.block.loop
+        tests = (block.condition for block in (loop.exits if loop else ()))
+        return any(self._values[test][1] & MADE_UP for test in tests if test in self._values)
 
     def _uses_what_lies_between(self, site: Site, request: Request) -> bool:
         """One thread moves over half of the bytes from its own address to its neighbour's, or to the sector's end."""

@@ -19,6 +19,7 @@ from ptxlint.analysis.dryrun.trace import Mask, Touch, Vector, varies_in_a_warp
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.threads.vectors import WARP_SIZE
+from ptxlint.ptx.opcodes import Form, Kind
 
 LEAST_EXCESS = 1.9
 """The multiple of its ideal from which an access is faulty."""
@@ -45,6 +46,10 @@ class Site:
     """Of its addresses."""
     control: int = 0
     """The taint of the conditions that lead to it."""
+
+    @property
+    def may_pair(self) -> bool:
+        return self.width > WORD_BYTES and self.access.kind is Kind.LOAD and self.access.form is Form.SCALAR
 
 
 class Count(NamedTuple):
@@ -105,21 +110,23 @@ class Traffic:
 
 def measure(sites: Sequence[Site], change: Change | None = None, *, moves_bytes: bool = False) -> dict[Site, Count]:
     """`moves_bytes` says that `change` depends on the addresses themselves, and not only on their distances."""
-    patterns: dict[tuple[str, int], dict[object, tuple[Touch, int]]] = defaultdict(dict)
+    patterns: dict[tuple[str, int, bool], dict[object, tuple[Touch, int]]] = defaultdict(dict)
     keys: list[list[object]] = []
     for site in sites:
         # Moving every lane by whole sectors or words changes no count.
         period = SECTOR_BYTES if site.space == "global" else max(site.width, WORD_BYTES)
         offset = site.access.offset if moves_bytes else site.access.offset % period
         keys.append([(id(touch.bases), id(touch.mask), offset) for touch in site.touches])
-        patterns[site.space, site.width].update(zip(keys[-1], ((touch, offset) for touch in site.touches), strict=True))
+        patterns[site.space, site.width, site.may_pair].update(
+            zip(keys[-1], ((touch, offset) for touch in site.touches), strict=True)
+        )
     totals = {
         kind: dict(zip(alike, _totals(*kind, list(alike.values()), change), strict=True))
         for kind, alike in patterns.items()
     }
     counts = {}
     for site, own in zip(sites, keys, strict=True):
-        rows = [totals[site.space, site.width][key] for key in own]
+        rows = [totals[site.space, site.width, site.may_pair][key] for key in own]
         requests = taken = ideal = 0.0
         worst, most = site.touches[0], 0.0
         for touch, weight, row in zip(site.touches, site.weights, rows, strict=True):
@@ -132,7 +139,7 @@ def measure(sites: Sequence[Site], change: Change | None = None, *, moves_bytes:
 
 def worst_request(site: Site, touch: Touch) -> Request:
     addresses, active = (touch.bases + site.access.offset).reshape(-1, WARP_SIZE), touch.mask.reshape(-1, WARP_SIZE)
-    taken, ideal = count(site.space, addresses, active, site.width)
+    taken, ideal = count(site.space, addresses, active, site.width, may_pair=site.may_pair)
     warp = int(np.argmax(2 * taken - ideal))
     return Request(warp, addresses[warp], active[warp])
 
@@ -149,7 +156,9 @@ def _scattered(touch: Touch) -> Touch:
     return replace(touch, bases=touch.bases + indices * touch.access.size)
 
 
-def _totals(space: str, width: int, patterns: list[tuple[Touch, int]], change: Change | None) -> Iterator[list[int]]:
+def _totals(
+    space: str, width: int, may_pair: bool, patterns: list[tuple[Touch, int]], change: Change | None
+) -> Iterator[list[int]]:
     """Requests, sectors or wavefronts, and their ideal, for each pattern."""
     at_once = max(_LANES_AT_ONCE // patterns[0][0].mask.size, 1)
     for start in range(0, len(patterns), at_once):
@@ -158,5 +167,5 @@ def _totals(space: str, width: int, patterns: list[tuple[Touch, int]], change: C
         active = np.array([touch.mask for touch, _ in part])
         if change:
             addresses, active = change(addresses, active)
-        taken, ideal = count(space, addresses, active, width)
+        taken, ideal = count(space, addresses, active, width, may_pair=may_pair)
         yield from np.stack([taken > 0, taken, ideal]).reshape(3, len(part), -1).sum(axis=2).T.tolist()
