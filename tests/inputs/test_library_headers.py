@@ -52,7 +52,7 @@ def test_the_command_that_is_named_fixes_the_compile(project, tmp_path_factory, 
     subprocess.run([sys.executable, "-m", "venv", environment], check=True)
     (packages,) = environment.glob("lib/*/site-packages")
     write(packages, {"ptxlint.pth": "\n".join([str(Path(__file__).parents[2]), *sys.path])})
-    write(project, {"k.cu": "#include <cuda_profiler_api.h>\n__global__ void k() {}\n"})
+    write(project, {"k.cu": "#include <curand_kernel.h>\n__global__ void k() {}\n"})
     command = [environment / "bin/python", "-m", "ptxlint", "check", "--nvcc", wheel_nvcc]
 
     def run():
