@@ -7,14 +7,16 @@
 - A `__syncthreads()` in each arm of a branch that splits the block, which the ISA forbids, and arms that wait at
   barriers of different names.
 - A grid or cluster sync that only some blocks reach.
-- A named barrier whose count is more than the threads that can come, or that only part of a warp reaches.
+- A named barrier whose count the threads that can come do not make up, whose users give different counts, or that only
+  part of a warp reaches.
 
 It is an error where the code and the known launch alone decide who is missing, and a warning where data, an atomic or a
 run-time bound decides. Where the missing threads only return it is a note, since a block barrier does not wait for
 threads that have exited. A grid sync does.
 
 It is silent on conditions that the whole block shares, on named barriers whose counts match, on threads that meet at
-two `barrier.sync` instructions without `.aligned`, and where it cannot tell why a condition would differ.
+two `barrier.sync` instructions without `.aligned` (as cooperative groups emit), and where it cannot tell why a
+condition would differ.
 
 ## Why it matters
 
@@ -71,6 +73,14 @@ _WORDS = {
         "threads reach this {} different numbers of times",
         "let every thread make the same number of iterations, and put only the work under its own bound",
     ),
+    Fault.UNEVEN_ARMS: (
+        "this arm of a branch that splits the block runs a {} more often than the other",
+        "end the branch before each {}, so that all threads run the same ones",
+    ),
+    Fault.COUNTS_DIFFER: (
+        "the threads that meet at this {} give it different counts",
+        "give each instruction that names the barrier the same count: all the threads that arrive at it",
+    ),
     Fault.BOTH_ARMS: (
         "each arm of a branch that splits the block has a {} of its own",
         "end the branch before the {}, so that all threads run the same one, and branch again after it",
@@ -112,11 +122,13 @@ def _divergence(launched: Launched, found: Divergence) -> Diagnosis:
 
 
 def _shortfall(launched: Launched, found: Shortfall) -> Diagnosis:
+    barrier, certainty, expected, arriving = found
+    reach = f"at most {arriving} reach it" if arriving < expected else f"{arriving % expected} are left over"
     return Diagnosis(
-        found.barrier.value.instruction,
-        severity_of(found.certainty, launched),
-        f"this barrier waits for {found.expected} threads, but at most {found.arriving} reach it",
+        barrier.value.instruction,
+        severity_of(certainty, launched),
+        f"this barrier waits for {expected} threads, but {reach}",
         Advice("make the barrier's count the number of threads that arrive at it"),
         label="never completes",
-        evidence=(Evidence("note", f"{found.arriving} threads are in the warps that name this barrier"),),
+        evidence=(Evidence("note", f"{arriving} threads are in the warps that name this barrier"),),
     )

@@ -12,8 +12,9 @@
 A missing lane is an error where the code and the known launch alone decide who is missing, and a warning where data or
 a bound decides. Lanes that a tail guard removes are not waited for, so a shuffle that may read one is a note.
 
-It is silent on conditions that whole warps or the mask's lanes share, where the other path runs the same operation with
-the same mask, and on a reduction whose idle lanes read outside the mask and drop the result.
+It is silent on conditions that whole warps or the mask's lanes share, after a test that the whole warp is there, where
+the other path runs the same operation with the same mask, and on a reduction whose idle lanes read outside the mask and
+drop the result.
 
 ## Why it matters
 

@@ -43,6 +43,12 @@ def loaded_by(index):
     return index + address(2, "%b", "%r3") + "ld.global.u32 %r2, [%rd2]; setp.gt.s32 %p1, %r2, 0;"
 
 
+def in_slots(index):
+    """Each warp puts `b[index]` in a slot of its own, and tests that after a barrier."""
+    load = "shr.u32 %r7, %t, 5;" + loaded_by(f"mov.u32 %r3, {index};") + shared(6, "%r7")
+    return load + f"st.shared.u32 [%r6], %r2; {BARRIER} ld.shared.u32 %r8, [%r6]; setp.gt.s32 %p1, %r8, 9;"
+
+
 def halving(body, start=128, test="setp.gt.u32 %p9, %r9, 0;"):
     return loop(body, start, "shr.u32 %r9, %r9, 1;", test)
 
@@ -104,6 +110,18 @@ CASES = {
         "one block at a cluster sync": fires("warning", around(when(FIRST_BLOCK, CLUSTER_SYNC)), directives=PAIRS),
         "a return before a grid sync": fires("warning", around(RETURN_AT_TAIL + GRID_SYNC)),
         "one block at a grid sync": fires("warning", around(when(FIRST_BLOCK, GRID_SYNC))),
+        "a count that leaves warps over": fires("warning", around("bar.sync 1, 96;"), block=256),
+        "two counts": fires("warning", around(when(ODD_WARP, "bar.arrive 1, 128;", "bar.sync 1, 256;")), block=256),
+        "one more in one arm": fires("warning", around(when(ODD_WARP, LOOSE_BARRIER * 2, LOOSE_BARRIER)), block=256),
+        "each warp's count, in shared memory": fires("warning", around(when(in_slots("%r7"), BARRIER)), block=256),
+        "one count, copied for each warp": fires("note", around(when(in_slots("0"), BARRIER)), block=256),
+        "groups of two warps": silent(around("bar.sync 1, 64;"), block=256),
+        "a count in a loop": silent(around(loop("bar.sync 1, 96;")), block=256),
+        "two in each arm": silent(around(when(ODD_WARP, LOOSE_BARRIER * 2, LOOSE_BARRIER * 2)), block=256),
+        "a loop in one arm": silent(around(when(ODD_WARP, LOOSE_BARRIER * 2, loop(LOOSE_BARRIER))), block=256),
+        "after all agree": silent(
+            around(when(POSITIVE + "bar.red.and.pred %p2, 0, %p1;", when("mov.pred %p1, %p2;", BARRIER), label="M"))
+        ),
         "all of a smaller block": silent(around(when(HALF_OF_BLOCK, BARRIER)), block=128),
         "half of only some usual blocks": silent(around(when(HALF_OF_BLOCK, BARRIER))),
         "by block": silent(around(when(ODD_BLOCK, BARRIER))),
@@ -199,6 +217,9 @@ CASES = {
             around(when(HALF_OF_WARP, "bar.warp.sync 0xffff;", "bar.warp.sync 0xffff0000;"))
         ),
         "activemask": silent(around(when(POSITIVE, "activemask.b32 %r4; vote.sync.ballot.b32 %r5, %p1, %r4;"))),
+        "after a test that all are here": silent(
+            around(when(POSITIVE, when("activemask.b32 %r4; setp.eq.u32 %p1, %r4, -1;", SHUFFLE), label="M"))
+        ),
         "a vote after a return": silent(around(RETURN_AT_TAIL + BALLOT)),
         "after a leader": silent(around(when(LEADER, STORE) + SHUFFLE)),
     },

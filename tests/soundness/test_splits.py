@@ -3,7 +3,7 @@
 import pytest
 
 from ptxlint.analysis.kernel import Launched
-from ptxlint.analysis.safety.splits import Splits
+from ptxlint.analysis.safety.splits import Certainty, Splits
 from ptxlint.analysis.threads.iterations import Iteration
 from ptxlint.analysis.threads.vectors import members
 from ptxlint.core.launch import Launch
@@ -18,7 +18,11 @@ def judge(seed):
     kernel, (steps, finished) = analysed(case.text), run(case.text, case.launches[0])
     splits = Splits(Launched(kernel, Launch(case.block), case.block))
     firsts = [value for block in kernel.graph.blocks for value in block.values[-1:] if value.guard is None]
-    proven = [split for value in firsts for split in splits.before(value) if split.is_proven] if finished else []
+    proven = (
+        [split for value in firsts for split in splits.before(value) if split.certainty is Certainty.PROVEN]
+        if finished
+        else []
+    )
     for split in proven:
         present, absent, line = set(members(split.present)), set(members(split.absent)), split.fork.branch.line
         sides = [(set(it.enabled), set(it.threads) - set(it.enabled)) for it in steps if it.statement.line == line]

@@ -9,10 +9,13 @@ What the ISA says, and this relies on:
 - A warp arrives as a whole, once all its lanes that have not exited are there, and counts as 32 threads.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from enum import Enum, auto
-from functools import cached_property
+from functools import cached_property, reduce
+from itertools import islice
 from math import prod
+from operator import or_
 from typing import NamedTuple
 
 from ptxlint.analysis.ir.predicates import comparisons
@@ -49,7 +52,9 @@ class Fault(Enum):
     RETURNED = auto()
     SKIPPED = auto()
     UNEVEN_LOOP = auto()
+    UNEVEN_ARMS = auto()
     BOTH_ARMS = auto()
+    COUNTS_DIFFER = auto()
     OTHER_BARRIER = auto()
     """The other arm waits at a barrier of another name or scope."""
     SOME_BLOCKS = auto()
@@ -67,7 +72,7 @@ class Divergence(NamedTuple):
 
 
 class Shortfall(NamedTuple):
-    """A barrier that waits for `expected` threads, of which `arriving` can come."""
+    """A barrier that waits for `expected` threads at a time. Too few can come, or a number that leaves some over."""
 
     barrier: Barrier
     certainty: Certainty
@@ -128,21 +133,18 @@ class Barriers:
         named = [barrier for barrier in self._barriers if barrier.name is not None]
         if all(barrier.thread_count is None and barrier.name and barrier.name.op == "const" for barrier in named):
             return
-        users = {barrier: self._threads_by_name(barrier) for barrier in named}
-        if any(each is None for each in users.values()):
+        users = {barrier: each for barrier in named if (each := self._threads_by_name(barrier)) is not None}
+        if len(users) < len(named):
             return
-        coming: dict[int, int] = {}
+        coming: dict[int, list[int]] = defaultdict(list)
         for each in users.values():
-            for name, threads in (each or {}).items():
-                coming[name] = coming.get(name, 0) | threads
+            for name, threads in each.items():
+                coming[name].append(threads)
         for barrier, each in users.items():
             # With no count and one name, the threads that are missing have branched away, which is a divergence.
-            if (
-                each
-                and (barrier.thread_count is not None or len(each) > 1)
-                and "arrive" not in barrier.value.opcode.qualifiers
-            ):
-                yield from [found for name in each if (found := self._shortfall(barrier, coming[name]))][:1]
+            if (barrier.thread_count or len(each) > 1) and "arrive" not in barrier.value.opcode.qualifiers:
+                found = (self._shortfall(barrier, reduce(or_, coming[it]), len(coming[it]) == 1) for it in each)
+                yield from islice(filter(None, found), 1)
 
     def _threads_by_name(self, barrier: Barrier) -> dict[int, int] | None:
         """The threads that may run `barrier`, by the name that each gives. None if a name is not known."""
@@ -158,12 +160,22 @@ class Barriers:
             found[own] = found.get(own, 0) | 1 << thread
         return found
 
-    def _shortfall(self, barrier: Barrier, coming: int) -> Shortfall | None:
+    def _shortfall(self, barrier: Barrier, coming: int, is_alone: bool) -> Shortfall | None:
         facts, value = self._splits.facts, barrier.value
         threads = facts.threads
         count = facts.lanes.of(barrier.thread_count) if barrier.thread_count else facts.math.constant(threads.count)
         arriving = WARP_SIZE * sum(map(bool, threads.warps_of(coming)))
-        if not count.is_constant or arriving >= count.base:
+        if not count.is_constant or count.base <= 0:
+            return None
+        if arriving >= count.base:
+            # Where each warp comes just once, those that are left over from the full groups wait for ever.
+            is_once = is_alone and value.block.loop is None and self._launched.is_known and barrier.thread_count
+            if (
+                is_once
+                and arriving % count.base
+                and self._splits.presence(value.block, value.guard, facts) is Certainty.PROVEN
+            ):
+                return Shortfall(barrier, Certainty.LIKELY, count.base, arriving)
             return None
         if not self._launched.is_known and barrier.thread_count is not None:
             # A larger block than the guess would bring more threads, unless only the first ones come.
@@ -175,35 +187,58 @@ class Barriers:
 
     def _within_block(self, barrier: Barrier) -> Iterator[Divergence]:
         for split in self._splits.before(barrier.value):
-            fork, splits_warp = split.fork, split.divides_a_warp
-            if barrier.thread_count is not None and not splits_warp:
-                continue
-            certainty = split.certainty
-            others = [] if fork.leaves_loop else self._instead(barrier, split)
-            if same := next((other for other in others if self._is_same(barrier, other)), None):
-                may_differ = not splits_warp and (barrier.thread_count is not None or barrier.scope is Scope.CLUSTER)
-                if barrier.is_aligned and not may_differ and not _are_copies(barrier.value, same.value):
-                    certainty = certainty if splits_warp else Certainty.LIKELY
-                    yield Divergence(barrier, Fault.BOTH_ARMS, certainty, fork, split, same)
+            others = [] if split.fork.leaves_loop else self._instead(barrier, split)
+            if same := [
+                other for other in others if self._is_same(barrier.name, other.name, barrier.scope is other.scope)
+            ]:
+                found = self._at_one_barrier(barrier, same, split)
+            elif barrier.thread_count is not None and not split.divides_a_warp:
+                found = None
             elif others:
-                yield Divergence(barrier, Fault.OTHER_BARRIER, certainty, fork, split, others[0])
-            elif fork.others_return and not _is_uneven_by_data(split):
-                certainty = Certainty.LIKELY if barrier.scope is Scope.GRID else Certainty.POSSIBLE
-                yield Divergence(barrier, Fault.RETURNED, certainty, fork, split)
+                found = Fault.OTHER_BARRIER, split.certainty
+            elif split.fork.others_return and not _is_uneven_by_data(split):
+                most = Certainty.LIKELY if barrier.scope is Scope.GRID else Certainty.POSSIBLE
+                found = Fault.RETURNED, min(split.certainty, most)
             else:
-                fault = Fault.UNEVEN_LOOP if fork.leaves_loop else Fault.SKIPPED
-                yield Divergence(barrier, fault, certainty, fork, split)
+                found = Fault.UNEVEN_LOOP if split.fork.leaves_loop else Fault.SKIPPED, split.certainty
+            if found:
+                yield Divergence(barrier, *found, split.fork, split, next(iter(same or others), None))
+
+    def _at_one_barrier(self, barrier: Barrier, same: list[Barrier], split: Split) -> tuple[Fault, Certainty] | None:
+        """The others wait at other instructions that name this barrier."""
+        likely, has_count = min(split.certainty, Certainty.LIKELY), barrier.thread_count is not None
+        if has_count and not any(self._is_same(barrier.thread_count, other.thread_count, True) for other in same):
+            return Fault.COUNTS_DIFFER, likely
+        may_part = not split.divides_a_warp and (has_count or barrier.scope is Scope.CLUSTER)
+        if barrier.is_aligned and not may_part and not any(_are_copies(barrier.value, it.value) for it in same):
+            return Fault.BOTH_ARMS, split.certainty if split.divides_a_warp else likely
+        return (Fault.UNEVEN_ARMS, likely) if not has_count and self._has_more(barrier, same, split.fork) else None
+
+    def _has_more(self, barrier: Barrier, theirs: list[Barrier], fork: Fork) -> bool:
+        """Whether the arm of `barrier` surely runs it more often than the other arm can."""
+
+        def is_plain(each: Barrier) -> bool:
+            return self._kernel.gates.controllers(each.value.block) == [fork.block] and each.value.guard is None
+
+        own = [
+            each
+            for each in self._barriers
+            if is_plain(each) and each.value.block not in fork.detour
+            if self._is_same(barrier.name, each.name, barrier.scope is each.scope)
+        ]
+        return len(own) > len(theirs) and all(each.value.block.loop is fork.block.loop for each in theirs)
 
     def _instead(self, barrier: Barrier, split: Split) -> list[Barrier]:
         """The barriers that the absent threads may run in its place."""
         self._kernel.budgets["barriers"].spend(len(self._barriers) // 8)
         return [other for other in self._barriers if self._splits.stands_in(other.value, barrier.value, split)]
 
-    def _is_same(self, barrier: Barrier, other: Barrier) -> bool:
-        if barrier.name is None or other.name is None:
-            return barrier.scope is other.scope
-        names = [self._splits.facts.lanes.of(name) for name in (barrier.name, other.name)]
-        return not all(name.is_constant for name in names) or names[0].base == names[1].base
+    def _is_same(self, first: Value | None, second: Value | None, if_missing: bool) -> bool:
+        """Whether two names, or two counts, may be equal."""
+        if first is None or second is None:
+            return if_missing
+        a, b = map(self._splits.facts.lanes.of, (first, second))
+        return not (a.is_constant and b.is_constant) or a.base == b.base
 
     def _between_blocks(self, barrier: Barrier) -> Iterator[Divergence]:
         if barrier.scope is Scope.BLOCK:

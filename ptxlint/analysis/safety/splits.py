@@ -10,9 +10,11 @@ from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
+from ptxlint.analysis.dryrun.run import dry_run
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.predicates import comparisons
 from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.ir.walk import behind
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.safety.known_values import corner_facts, launch_facts
 from ptxlint.analysis.threads.block import ThreadFacts
@@ -21,6 +23,8 @@ from ptxlint.analysis.threads.variation import Reason, Variation
 from ptxlint.analysis.threads.vectors import members
 from ptxlint.ptx.model import Instruction
 from ptxlint.ptx.opcodes import Kind
+
+_LONGEST_SLICE = 12
 
 
 class Certainty(IntEnum):
@@ -55,12 +59,8 @@ class Split(NamedTuple):
     absent: int
     variation: Variation | None = None
     """None where the two sets are exact. Otherwise they hold all who may take each side, and overlap."""
-    is_proven: bool = False
+    certainty: Certainty = Certainty.LIKELY
     divides_a_warp: bool = False
-
-    @property
-    def certainty(self) -> Certainty:
-        return Certainty.PROVEN if self.is_proven else Certainty.LIKELY
 
     def missed_by(self) -> Iterator[tuple[int, int]]:
         """Groups of threads that come together, each with the threads that may then be missing."""
@@ -203,10 +203,11 @@ class Splits:
             present, absent = comes & ever, leaves & ~comes
             if present and absent:
                 is_proven = fork.is_decisive and self._is_proven(fork, value, facts)
-                yield Split(fork, facts, present, absent, is_proven=is_proven)
+                yield Split(fork, facts, present, absent, certainty=Certainty.PROVEN if is_proven else Certainty.LIKELY)
             is_settled &= not comes & leaves
-        if not (is_settled and unrolling.is_complete) and (split := self._by_reason(fork, ever)):
-            yield split
+        split = None if is_settled and unrolling.is_complete else self._by_reason(fork, ever)
+        if split and not any(_asks_who_came(each.condition) for each in self.controllers(value.block)):
+            yield split._replace(certainty=Certainty.POSSIBLE) if self._may_be_broadcast(split) else split
 
     def _sides(self, fork: Fork, facts: ThreadFacts) -> tuple[int, int]:
         sides = facts.possible_sides(fork.condition, facts.possible(fork.block))
@@ -222,6 +223,29 @@ class Splits:
         split = Split(fork, self.facts, comes & ever, leaves, variation)
         is_real = variation.is_explained and any(split.missed_by()) and not self.is_same_in_grid(fork.condition)
         return split if is_real else None
+
+    def _may_be_broadcast(self, split: Split) -> bool:
+        """Whether the data comes from shared memory, where the dry run finds one value in all the slots."""
+        source = split.variation.source if split.variation else None
+        if source is None or all(it.space != "shared" for it in self.kernel.accesses_of.get(source, ())):
+            return False
+        vector, _ = self._launched.once(dry_run).values.get(source, (None, 0))
+        threads = list(members(split.present | split.absent))
+        return vector is not None and (vector.size == 1 or len(set(vector[threads].tolist())) == 1)
+
+
+def _asks_who_came(condition: Value | None) -> bool:
+    """Whether it may hold only if no thread is missing, as `__activemask() == ~0` and `__all_sync` do."""
+    sources = list(behind(condition, lambda it: it.opcode.kind is Kind.PURE, _LONGEST_SLICE)) if condition else []
+    is_count = any(
+        test.op == "setp" and any(side.op == "const" and side.number for side in test.args) for test in sources
+    )
+    modes = {"all", "uni", "and", *(("ballot", "popc") if is_count else ())}
+    return any(
+        it.op == "activemask"
+        or (it.op in ("vote", "match", "bar", "barrier") and not modes.isdisjoint(it.opcode.qualifiers))
+        for it in sources
+    )
 
 
 def _with_warps(split: Split) -> Split:

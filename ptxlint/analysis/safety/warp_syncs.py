@@ -187,8 +187,9 @@ class _Check:
                 readers = [
                     t for t, source in reads.items() if classes[t] != classes[source] and (source > t or not is_bound)
                 ]
-                is_likely = not is_bound and not split.fork.others_return
-                candidates.append((readers, Certainty.LIKELY if is_likely else Certainty.POSSIBLE, split))
+                # Under a constant mask, a return by data is mostly a tail guard too: a test for padding.
+                is_tail = is_bound or (split.fork.others_return and masks is not None)
+                candidates.append((readers, Certainty.POSSIBLE if is_tail else split.certainty, split))
         for readers, certainty, cause in candidates:
             if readers and (use := first_use(self._splits, facts, sync, readers)):
                 mask = masks[use.reader] if masks else None
