@@ -1,6 +1,7 @@
 """Finds the kernels of kinds that no front end compiles, so that they are named and not passed over."""
 
 import ast
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ _CONSTRUCTORS = {
     "InclusiveScanKernel": ("pycuda",),
     "ExclusiveScanKernel": ("pycuda",),
 }
+_JIT_LINE = re.compile(r"^ *@\w*\.?\w*cuda\.jit\b", re.MULTILINE)
 
 
 class Unsupported(NamedTuple):
@@ -31,7 +33,7 @@ class Unsupported(NamedTuple):
 
 
 def find_unsupported(source: Source) -> list[Unsupported]:
-    return sorted([*_decorated(source), *_constructed(source)])
+    return sorted([*_decorated(source), *_constructed(source), *_generated(source)])
 
 
 def skip(source: Source, kernels: Sequence[Unsupported], settings: Settings) -> Iterator[Skip]:
@@ -51,3 +53,16 @@ def _constructed(source: Source) -> Iterator[Unsupported]:
         library, name = source.dotted(call.func).partition(".")[0], last_name(call.func)
         if library in _CONSTRUCTORS.get(name, ()):
             yield Unsupported(call.lineno, f"the kernel of {library}'s {name} is not supported")
+
+
+def _generated(source: Source) -> Iterator[Unsupported]:
+    for node in source.nodes:
+        # A string that is a statement by itself is documentation.
+        if (
+            isinstance(node, ast.Constant)
+            and _JIT_LINE.search(str(node.value))
+            and not isinstance(source.parents[node], ast.Expr)
+        ):
+            yield Unsupported(
+                node.lineno, "a Numba kernel whose Python is in a string is checked only by `ptxlint run`"
+            )

@@ -45,6 +45,8 @@ def test_sites(text, expected):
         ("def make(cuda):\n    def f(a):\n        a[cuda.threadIdx.x] = 1", True),
         ("from numba import cuda\n@cuda.jit(device=True)\ndef f(): pass", True),
         ("from numba import cuda\n@cuda.jit\ndef broken(", True),
+        ("exec(f'@cuda.jit\\ndef k({names}): pass')", True),
+        ('"""Write\n@cuda.jit\nabove it."""', False),
         ("import torch\nx = torch.zeros(3).cuda()", False),
     ],
 )

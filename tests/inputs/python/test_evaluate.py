@@ -89,6 +89,7 @@ def test_an_argument_that_no_call_gives_is_unknown(opened):
         ("n = 1\nif unknown():\n    n = 2\nprobe(n)", [2, 1]),
         ("def size():\n    return 64\nprobe(size() // 2)", [32]),
         ("n = 1\nif unknown():\n    n = unknown()\nprobe(n)", []),
+        ("def f(x):\n" + "    if x.a:\n        return f(x.b)\n" * 4 + "    return 1\nprobe(f(y))", []),
     ],
 )
 def test_the_tracer_gives_every_constant_or_none_and_runs_nothing(opened, text, expected):

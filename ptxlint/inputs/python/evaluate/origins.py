@@ -23,6 +23,7 @@ from .source import END, Position, start
 from .steps import Step
 
 _MAX_DEPTH = 30
+_MAX_CALL_DEPTH = 8
 _MAX_ALTERNATIVES = 8
 OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
@@ -217,6 +218,14 @@ def _element(sequence: Origin, index: int) -> list[Origin]:
 def _returned(callee: Origin, call: Origin) -> list[Origin]:
     function, home = callee
     if not isinstance(function, ast.FunctionDef):
+        return []
+    # Each call has a scope of its own, so recursion would never meet a known origin.
+    callers: list[ast.AST] = [call.scope.node]
+    caller = call.scope
+    while caller.call:
+        caller = caller.call.scope
+        callers.append(caller.node)
+    if function in callers or len(callers) > _MAX_CALL_DEPTH:
         return []
     scope = home.child(function, call)
     return [
