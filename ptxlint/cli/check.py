@@ -8,6 +8,7 @@ import click
 
 from ptxlint.cli.options import (
     COMPILING,
+    FIXES,
     KERNELS,
     REPORT,
     RULES,
@@ -17,6 +18,7 @@ from ptxlint.cli.options import (
     limit_numpy_threads,
     with_options,
 )
+from ptxlint.core.errors import UsageError
 
 
 @click.command(
@@ -26,7 +28,7 @@ from ptxlint.cli.options import (
     "2 a usage error, an input that was not checked, or skipped code under --strict.",
 )
 @click.argument("paths", nargs=-1, metavar="[PATH]...", type=click.Path(readable=False, allow_dash=True))
-@with_options(RULES, KERNELS, COMPILING, WORK, REPORT)
+@with_options(RULES, KERNELS, COMPILING, FIXES, WORK, REPORT)
 def check(paths: tuple[str, ...], **options: Any) -> None:
     """Check the kernels in files, in folders (by default this one), or in PTX on standard input (-).
 
@@ -38,10 +40,21 @@ def check(paths: tuple[str, ...], **options: Any) -> None:
     from ptxlint.engine.pipeline import check_paths
 
     limit_numpy_threads()
+    fixing = {name: bool(options.pop(name)) for name in ("fix", "diff", "show_fixes", "unsafe_fixes")}
+    if fixing["diff"] and any(options[name] for name in ("format", "output", "report", "statistics")):
+        raise UsageError("--diff prints a diff and no report; for edits in a report, use --show-fixes")
     configuration = configuration_from(options)
     output = Output(options, configuration.for_folder(), paths)
     # What has been imported lives until the end, so the collector need not walk it again and again.
     gc.freeze()
+    if not any(fixing.values()):
+        with progress_line() as progress:
+            report = check_paths(paths or [os.curdir], configuration, progress)
+        output.deliver(report)
+    from ptxlint.cli.fixing import Fixing, print_diff
+
     with progress_line() as progress:
-        report = check_paths(paths or [os.curdir], configuration, progress)
-    output.deliver(report)
+        session = Fixing(**fixing).run(paths or [os.curdir], configuration, progress)
+    if fixing["diff"]:
+        print_diff(session, exit_zero=configuration.for_folder().exit_zero)
+    output.deliver(session.report)

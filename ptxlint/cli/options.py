@@ -79,6 +79,15 @@ COMPILING: Section = (
         "--compile-commands": _value("PATH", "compile_commands.json, or its folder.", type=_FILE),
     },
 )
+FIXES: Section = (
+    "Fixes",
+    {
+        "--fix": _switch("Make the safe fixes, each checked by compiling again."),
+        "--diff": _switch("Print the fixes as a diff, and change nothing."),
+        "--show-fixes": _switch("Put each cause's fix in the report."),
+        "--unsafe-fixes": _switch("Include fixes that may change results, layout or an interface."),
+    },
+)
 WORK: Section = (
     "Speed",
     {

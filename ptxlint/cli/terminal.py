@@ -30,11 +30,11 @@ def style_for(color: str | None, stream: TextIO | None = None) -> Style:
     return Style(colored, unicode, _columns(stream) if is_terminal else None)
 
 
-def print_output(text: str) -> None:
+def print_output(text: str | bytes) -> None:
     """A reader that stops early, as `head` does, is no error."""
     try:
         sys.stdout.flush()
-        sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
+        sys.stdout.buffer.write(text.encode(errors="backslashreplace") if isinstance(text, str) else text)
         sys.stdout.buffer.flush()
     except OSError as error:
         # Otherwise Python tries again at exit, and complains.

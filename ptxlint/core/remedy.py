@@ -34,7 +34,7 @@ class TransposeArray(_Remedy, frozen=True):
 
 
 class AddBarrier(_Remedy, frozen=True):
-    """Insert a barrier before the statement."""
+    """Insert a barrier before the statement, which all the threads that it waits for are proved to reach."""
 
     scope: Literal["block", "warp"] = "block"
 
@@ -51,7 +51,7 @@ class AddRestrict(_Remedy, frozen=True):
 class UseAccurateCall(_Remedy, frozen=True):
     """Call the accurate function in place of an intrinsic, as `powf` for `__powf`."""
 
-    function: Literal["pow", "exp", "log", "sin", "cos", "tan", "divide"]
+    function: Literal["pow", "log1p", "sin", "cos", "divide"]
 
 
 class SelectSign(_Remedy, frozen=True):
@@ -60,6 +60,9 @@ class SelectSign(_Remedy, frozen=True):
 
 class UseFloat32(_Remedy, frozen=True):
     """Give the expression's double literals and integer operands the type float32."""
+
+    integers: tuple[str, ...] = ()
+    """The parameters that are such integers."""
 
 
 class StoreUnderIf(_Remedy, frozen=True):

@@ -61,12 +61,29 @@ class Notice(NamedTuple):
 
 
 class Edit(NamedTuple):
-    """Replaces the text from `start` up to `end`, each a line and a column counted from 1."""
+    """Replaces the text from `start` up to `end`, each a line and a column counted from 1. Columns are characters."""
 
     path: str
     start: tuple[int, int]
     end: tuple[int, int]
     text: str
+
+
+class Fix(NamedTuple):
+    """The edits that remove a cause, in order. They do not overlap, and each counts in the unchanged file."""
+
+    title: str
+    edits: tuple[Edit, ...]
+    is_safe: bool
+    """False where results, layout or an interface may change."""
+
+
+class Applied(NamedTuple):
+    """A fix that `--fix` wrote, at the line where its cause stood."""
+
+    rule: str
+    frame: Frame
+    title: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +105,12 @@ class Cause:
     """The worst first."""
     label: str = ""
     remedy: Remedy | None = None
-    edits: tuple[Edit, ...] = ()
+    fix: Fix | None = None
+    """Set only under `--show-fixes`."""
+
+    @property
+    def edits(self) -> tuple[Edit, ...]:
+        return self.fix.edits if self.fix else ()
 
     @property
     def frame(self) -> Frame:
@@ -131,3 +153,6 @@ class Report:
     """Files that have findings, and that were edited after their PTX was built."""
     profiles: list[Profile] = field(default_factory=list)
     """Only in the report of one module, under `Settings.profile`."""
+    applied: list[Applied] = field(default_factory=list)
+    unsafe_fixes: int = 0
+    """Causes that `--unsafe-fixes` would try to fix. Counted only in a run that makes or shows fixes."""

@@ -1,12 +1,17 @@
 """The options of one run, after flags and configuration are merged."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Literal, NamedTuple
 
 from ptxlint.core.block import BlockShape
 from ptxlint.core.finding import Severity
 
 FORMATS = ("text", "concise", "json", "github", "sarif", "gitlab", "html")
+# These act only after a check. Every other setting is in the cache's key, and so is any that is added later.
+_REPORTING_SETTINGS = frozenset(
+    {"min_severity", "fail_on", "exit_zero", "allow_unchecked", "jobs", "format", "baseline", "write_baseline"}
+    | {"severities", "exclude", "path_ignores", "strict", "all_sites"}
+)
 
 
 class StatedLaunch(NamedTuple):
@@ -63,3 +68,8 @@ class Settings:
     config_folder: str = "."
     profile: bool = False
     """Also record each kernel's resources and memory requests, for an editor."""
+
+
+def checking_settings(settings: Settings) -> list[object]:
+    """The values that decide an input's outcome."""
+    return [getattr(settings, field.name) for field in fields(settings) if field.name not in _REPORTING_SETTINGS]

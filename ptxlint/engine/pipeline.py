@@ -15,6 +15,7 @@ from ptxlint.engine.check.outcome import Outcome, by_place, check_input
 from ptxlint.engine.config.files import Configuration
 from ptxlint.engine.discovery.census import uncompiled_kernels
 from ptxlint.engine.discovery.walk import discover
+from ptxlint.engine.schedule.memo import Memo
 from ptxlint.engine.triage.baseline import starting_baseline
 from ptxlint.engine.triage.causes import with_causes
 from ptxlint.engine.triage.finish import finish
@@ -32,13 +33,15 @@ _COUNTS = ("files", "suppressed", "baselined", "stale_baseline_entries", "below_
 
 
 @scanning_once()
-def check_paths(paths: Sequence[str], configuration: Configuration, progress: Progress | None = None) -> Report:
+def check_paths(
+    paths: Sequence[str], configuration: Configuration, progress: Progress | None = None, memo: Memo | None = None
+) -> Report:
     """Raises UsageError before anything is checked, except where a baseline cannot be written."""
     found = discover(paths, configuration)
     folders = [path for path in paths if os.path.isdir(path)]
     for settings in set(found.files.values()):
         starting_baseline(settings, project_root())
-    outcomes = _check_with_headers(found.files, configuration, progress)
+    outcomes = _check_with_headers(found.files, configuration, progress, memo)
     outcomes = settle_skipped([*outcomes, *uncompiled_kernels(found.other_c_files, outcomes, configuration)])
     groups: dict[Settings, list[Outcome]] = {}
     for outcome in [*outcomes, *(Outcome(error.input, errors=[error]) for error in found.errors)]:
@@ -55,8 +58,14 @@ def check_paths(paths: Sequence[str], configuration: Configuration, progress: Pr
 def check_file(path: str, settings: Settings) -> tuple[Report, Outcome]:
     """One file with no discovery, and with its outcome, which tells what the check read."""
     starting_baseline(settings, project_root())
-    outcome = _check_files({path: settings}, None)[path]
+    outcome = _check_files({path: settings}, None, None)[path]
     return with_causes(finish(settle_skipped([outcome]), settings)), outcome
+
+
+@scanning_once()
+def outcomes_of(paths: Sequence[str], configuration: Configuration, memo: Memo) -> list[Outcome]:
+    """What the checks give before any filtering."""
+    return _check_with_headers(discover(paths, configuration).files, configuration, None, memo)
 
 
 def check_loaded(inputs: Mapping[str, Iterable[Loaded]], settings: Settings) -> Report:
@@ -70,32 +79,33 @@ def check_loaded(inputs: Mapping[str, Iterable[Loaded]], settings: Settings) -> 
 
 
 def _check_with_headers(
-    files: Mapping[str, Settings], configuration: Configuration, progress: Progress | None
+    files: Mapping[str, Settings], configuration: Configuration, progress: Progress | None, memo: Memo | None
 ) -> list[Outcome]:
     headers = [path for path in files if suffix(path) in HEADER_SUFFIXES and os.path.isfile(path)]
     if not headers:
-        return list(_check_files(files, progress).values())
+        return list(_check_files(files, progress, memo).values())
     from ptxlint.engine.discovery.headers import find_includers, header_outcome
 
     includers = find_includers(headers, files, configuration)
     sources = [source for path in files for source in includers.get(path, [path])]
-    outcomes = _check_files({source: configuration.for_file(source) for source in sources}, progress)
+    outcomes = _check_files({source: configuration.for_file(source) for source in sources}, progress, memo)
     for header in headers:
         if outcome := header_outcome(header, [outcomes[source] for source in includers[header]]):
             outcomes[header] = outcome
-    outcomes |= _check_files({header: files[header] for header in headers if header not in outcomes}, progress)
+    outcomes |= _check_files({header: files[header] for header in headers if header not in outcomes}, progress, memo)
     return list(outcomes.values())
 
 
-def _check_files(files: Mapping[str, Settings], progress: Progress | None) -> dict[str, Outcome]:
+def _check_files(files: Mapping[str, Settings], progress: Progress | None, memo: Memo | None) -> dict[str, Outcome]:
     """In the order of `files`, whichever finishes first."""
-    outcomes: dict[str, Outcome] = {}
+    outcomes = {path: known for path, settings in files.items() if memo and (known := memo.get(path, settings))}
+    unknown = {path: settings for path, settings in files.items() if path not in outcomes}
     cache = None
-    if any(settings.cache for settings in files.values()):
+    if any(settings.cache for settings in unknown.values()):
         from ptxlint.engine.schedule.outcome_cache import OutcomeCache
 
         cache = OutcomeCache()
-        outcomes = {path: known for path, settings in files.items() if (known := cache.get(path, settings))}
+        outcomes |= {path: known for path, settings in unknown.items() if (known := cache.get(path, settings))}
     pending = {path: settings for path, settings in files.items() if path not in outcomes}
     jobs = max((settings.jobs for settings in pending.values()), default=1) or _default_jobs(pending)
     with closing(_check_all(pending, jobs)) as fresh:
@@ -110,6 +120,9 @@ def _check_files(files: Mapping[str, Settings], progress: Progress | None) -> di
                 cache.put(outcome)
     if cache:
         cache.trim()
+    for path, settings in unknown.items():
+        if memo:
+            memo.put(outcomes[path], settings)
     return {path: outcomes[path] for path in files}
 
 

@@ -74,7 +74,7 @@ class Annotator:
 
     def _evidence(self, evidence: Evidence) -> str:
         if evidence.race:
-            return "; ".join(filter(None, [*race_steps(evidence.race, self.position), evidence.text]))
+            return evidence.text or "; ".join(race_steps(evidence.race, self.position))
         if evidence.kind == "lanes" and evidence.lanes:
             return f"{Style(unicode=False).lanes(evidence.lanes)} (# {evidence.sides[0]}) {evidence.text}".rstrip()
         return caption(evidence)

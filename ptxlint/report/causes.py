@@ -28,6 +28,11 @@ def is_at_its_site(cause: Cause) -> bool:
     return len(cause.sites) == 1 and _is_same_line(cause.frame, cause.sites[0].frame)
 
 
+def has_site_list(cause: Cause) -> bool:
+    """A bug's only site is quoted beside its cause instead."""
+    return len(cause.sites) > 1 or not (is_at_its_site(cause) or is_bug(cause.rule))
+
+
 def as_finding(cause: Cause) -> Finding:
     """The cause in the form of a finding, with as much of its worst site's evidence as is true of the whole."""
     worst = cause.sites[0]
@@ -39,6 +44,8 @@ def as_finding(cause: Cause) -> Finding:
         own = (Label(cause.frame, cause.label),) if is_apart else ()
         return replace(whole, label=worst.label or cause.label, related=(*own, *worst.related))
     related = worst.related if is_bug(cause.rule) else ()
+    if not has_site_list(cause):
+        related = (*related, Label(worst.frame, worst.brief or worst.label or worst.message))
     return replace(
         whole,
         **cause.frame._asdict(),
@@ -53,7 +60,7 @@ def as_finding(cause: Cause) -> Finding:
 
 def listed_sites(cause: Cause, sources: Sources, *, all_sites: bool) -> tuple[list[Site], int]:
     """The worst sites, and how many are left out."""
-    if is_at_its_site(cause):
+    if not has_site_list(cause):
         return [], 0
     shown = cause.sites if all_sites or len(cause.sites) <= SITES_SHOWN + 1 else cause.sites[:SITES_SHOWN]
     return [site_of(finding, sources) for finding in shown], len(cause.sites) - len(shown)
@@ -74,7 +81,7 @@ def site_of(finding: Finding, sources: Sources) -> Site:
 
 def cost_line(cause: Cause) -> tuple[str, str] | None:
     """A heading and a phrase for the cost and the number of sites. None if there is nothing to say of either."""
-    sites = "" if is_at_its_site(cause) else counted(len(cause.sites), "site")
+    sites = counted(len(cause.sites), "site") if has_site_list(cause) else ""
     if cause.cost is None:
         return ("found at", sites) if sites else None
     whose = "this kernel's" if len(cause.kernels) == 1 else "the worst kernel's"

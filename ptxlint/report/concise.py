@@ -41,7 +41,12 @@ def render_statistics(report: Report, style: Style) -> str:
 
 
 def closing_lines(report: Report, style: Style, *, spaced: bool) -> Iterator[str]:
-    """What was not checked or was skipped, the notices and the summary."""
+    """What was fixed, not checked or skipped, the notices and the summary."""
+    for rule, frame, title in sorted(report.applied, key=lambda applied: applied.frame):
+        place = style.paint(position(frame._replace(column=0)), "strong")
+        yield f"{place}: {style.paint(f'fixed[{rule}]', 'good')}: {style.plain(title)}"
+    if spaced and report.applied:
+        yield ""
     for _, (first, *rest) in summary.folded(report.errors):
         if spaced:
             yield f"{style.paint('not checked', 'error')}: {style.plain(first)}"

@@ -27,6 +27,7 @@ def render(report: Report) -> str:
             "causes": len(report.causes),
             "unchecked": len(report.errors),
             "skipped": len(report.skipped),
+            "fixed": len(report.applied),
             "suppressed": report.suppressed,
             "baselined": report.baselined,
             "stale_baseline_entries": report.stale_baseline_entries,
@@ -79,6 +80,7 @@ def _cause(cause: Cause) -> dict[str, Any]:
         **_place(cause.frame),
         "cost": _rounded(cause.cost),
         "edits": [{**edit._asdict(), "path": shown_path(edit.path)} for edit in cause.edits],
+        **({"fix": {"title": cause.fix.title, "safe": cause.fix.is_safe}} if cause.fix else {}),
     }
 
 

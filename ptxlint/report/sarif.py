@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from ptxlint.core.finding import Finding, Frame, Label
-from ptxlint.core.report import Report
+from ptxlint.core.report import Cause, Report
 from ptxlint.engine.config.names import UNUSED_SUPPRESSION, UNUSED_SUPPRESSION_MANUAL
 from ptxlint.report import summary
 from ptxlint.report.annotation import Annotator
@@ -30,6 +30,8 @@ def render(report: Report) -> str:
     rules.append(_descriptor(UNUSED_SUPPRESSION, "A suppression comment hides nothing.", UNUSED_SUPPRESSION_MANUAL, []))
     indices = {rule["id"]: index for index, rule in enumerate(rules)}
     findings = [site for cause in report.causes for site in cause.sites][:_MOST_RESULTS]
+    # A fix stands at its cause's first site alone, so that applying all of a file's makes each edit once.
+    fixes = {id(cause.sites[0]): _fixes(cause, annotator) for cause in report.causes}
     driver = {
         "name": "ptxlint",
         "version": importlib.metadata.version("ptxlint"),
@@ -39,7 +41,7 @@ def render(report: Report) -> str:
         "tool": {"driver": driver},
         "columnKind": "unicodeCodePoints",
         "invocations": [_invocation(report, annotator)],
-        "results": [_result(finding, indices.get(finding.rule, -1), annotator) for finding in findings],
+        "results": [_result(it, indices.get(it.rule, -1), annotator) | fixes.get(id(it), {}) for it in findings],
         "properties": {"summary": " ".join([summary.headline(report), *summary.footnotes(report)])},
     }
     return dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
@@ -108,6 +110,23 @@ def _result(finding: Finding, rule_index: int, annotator: Annotator) -> Json:
         ],
         "partialFingerprints": {"ptxlint/v1": finding.fingerprint},
         "properties": {"kernels": [printable(name) for name in finding.kernels], "cause": finding.cause},
+    }
+
+
+def _fixes(cause: Cause, annotator: Annotator) -> Json:
+    if cause.fix is None:
+        return {}
+    by_file: dict[str, list[Json]] = {}
+    for path, start, end, text in cause.edits:
+        region = dict(zip(("startLine", "startColumn", "endLine", "endColumn"), (*start, *end), strict=True))
+        by_file.setdefault(path, []).append({"deletedRegion": region, "insertedContent": {"text": text}})
+    changes = [
+        {"artifactLocation": _artifact(annotator.repository.path(path)), "replacements": replacements}
+        for path, replacements in by_file.items()
+    ]
+    description = {"text": _literal(printable(cause.fix.title))}
+    return {
+        "fixes": [{"description": description, "artifactChanges": changes, "properties": {"safe": cause.fix.is_safe}}]
     }
 
 

@@ -1,11 +1,11 @@
 """What every format says of a run as a whole: what was found, what was left out, and what was not checked."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ptxlint.core.finding import Severity
-from ptxlint.core.report import Notice, Report, Skipped, Unchecked
+from ptxlint.core.report import Applied, Notice, Report, Skipped, Unchecked
 from ptxlint.report.names import counted, listed
 from ptxlint.report.paths import position, shown_path
 from ptxlint.report.style import printable
@@ -74,7 +74,7 @@ def not_shown(report: Report) -> list[str]:
 
 def footnotes(report: Report) -> list[str]:
     """The sentences that follow the headline."""
-    sentences = []
+    sentences = [f"Made {fixes_in_files(report.applied)}."] if report.applied else []
     if hidden := not_shown(report):
         sentences.append(f"Findings not shown: {', '.join(hidden)}.")
     if count := hidden_library_kernels(report):
@@ -86,7 +86,16 @@ def footnotes(report: Report) -> list[str]:
     if count := report.stale_baseline_entries:
         entries = counted(count, "entry that matches", "entries that match")
         sentences.append(f"The baseline has {entries} nothing; --write-baseline renews it.")
-    return sentences
+    return [*sentences, *filter(None, [unsafe_fixes(report)])]
+
+
+def fixes_in_files(applied: Sequence[Applied]) -> str:
+    return f"{counted(len(applied), 'fix', 'fixes')} in {counted(len({it.frame.path for it in applied}), 'file')}"
+
+
+def unsafe_fixes(report: Report) -> str:
+    count = report.unsafe_fixes
+    return f"--unsafe-fixes may fix {counted(count, 'more cause')}." if count else ""
 
 
 def unchecked_inputs(report: Report) -> list[str]:

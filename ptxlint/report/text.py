@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from ptxlint.core.finding import Evidence, Frame, Severity
-from ptxlint.core.report import Cause, Report
+from ptxlint.core.report import Cause, Fix, Report
 from ptxlint.core.sources import Sources
 from ptxlint.engine.triage.causes import is_bug
 from ptxlint.report.causes import Site, as_finding, cost_line, listed_sites, short_cost
 from ptxlint.report.concise import closing_lines, one_line
+from ptxlint.report.diff import changed_lines
 from ptxlint.report.evidence import BANKS, caption, race_steps, words_a_lane, worst_phase
 from ptxlint.report.excerpts import PTX, Excerpts, Line
 from ptxlint.report.names import KernelNames, counted
@@ -119,6 +120,18 @@ class _Diagnostic:
             yield from self._note("assumes", "; ".join(finding.assumes))
         if finding.help:
             yield from self._note("help", finding.help)
+        if fix := self.cause.fix:
+            yield from self._note("fix", fix.title + ("" if fix.is_safe else " (unsafe)"))
+            yield from self._changed_lines(fix)
+
+    def _changed_lines(self, fix: Fix) -> Iterator[str]:
+        style, indent = self.style, " " * self._heading("fix")[1]
+        rows = list(changed_lines(fix, self.sources))
+        places = [style.plain(self._nearby(row.frame)) for row in rows]
+        for row, place in zip(rows, places, strict=True):
+            sign = style.paint("+", "good") if row.is_new else style.paint("-", "error")
+            number = style.paint(place.rjust(max(map(len, places))), "gutter")
+            yield f"{indent}{number} {sign} {style.code(style.plain(row.text.expandtabs(4)), row.frame.path)}"
 
     def _site_table(self) -> Iterator[str]:
         style, indent = self.style, " " * self._heading("cost")[1]
@@ -163,7 +176,7 @@ class _Diagnostic:
         heading, indent = self._heading(evidence.kind)
         if evidence.race:
             steps = race_steps(evidence.race, lambda frame: self._nearby(frame, "line "))
-            yield from self._note(evidence.kind, *filter(None, [*steps, evidence.text]))
+            yield from self._note(evidence.kind, *([evidence.text] if evidence.text else steps))
         elif evidence.kind == "lanes" and evidence.lanes:
             picture = heading + style.paint(style.lanes(evidence.lanes), self.finding.severity)
             legend = f"{style.lanes((1,))} {evidence.sides[0]}" + (", _ is idle" if None in evidence.lanes else "")

@@ -39,6 +39,7 @@ from collections.abc import Iterator
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.patterns.float_sources import distance_from_one
 from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.remedy import UseAccurateCall
 from ptxlint.rules.rule import Advice, Diagnosis, Family
 from ptxlint.rules.wording import fast_math_cause, pointing_at
 
@@ -59,7 +60,7 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
         added = distance_from_one(kernel, logarithm.args[0], logarithm.block)
         if added is not None and added.least_magnitude < _SMALL:
             is_small = added.magnitude <= _SMALL
-            yield Diagnosis(
+            diagnosis = Diagnosis(
                 logarithm.instruction,
                 Severity.WARNING if is_small else Severity.NOTE,
                 f"this approximate logarithm of 1 + x loses the digits of {'x' if is_small else 'any small x'}",
@@ -68,3 +69,4 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
                 related=pointing_at(logarithm.args[0], "1 is added here"),
                 evidence=(Evidence("range", f"x is {added}"), *fast_math_cause(kernel, "logarithm")),
             )
+            yield diagnosis._replace(cause=diagnosis.as_cause("logarithm", UseAccurateCall("log1p")))

@@ -51,13 +51,12 @@ class Promoters:
         by_statement: dict[Statement | None, list[Value]] = {}
         for step in promotion.arithmetic:
             by_statement.setdefault(self._statement(step), []).append(step)
-        found, labels, holders = _Found([], [], [], [], []), [], []
+        found, labels = _Found([], [], [], [], []), []
         for statement, steps in by_statement.items():
             literals, constants = self._numbers(statement, steps)
             found.literals.extend(literals)
             found.constants.extend(constants)
             if literals and steps[0].instruction is not None:
-                holders.append(statement)
                 labels.append((steps[0].instruction, _are_double([f"`{text}`" for text in literals])))
         found.parameters.extend(filter(None, map(self._parameter, promotion.parameters)))
         if self._is_python:
@@ -65,8 +64,12 @@ class Promoters:
             found.sums.extend(map(self._sum, promotion.sums))
         found = _Found(*(list(dict.fromkeys(words)) for words in found))
         at = labels[0][0] if labels else promotion.first.instruction
-        is_one_edit = len(holders) == 1 and not (found.constants or found.sums or found.parameters)
-        cause = self._decision(found, at, is_one_edit)
+        sources = (unconverted(conversion.args[0]) for conversion in promotion.integers)
+        parameters = (self._kernel.parameters.get(source.name) for source in sources if source.op == "param")
+        remedy = UseFloat32(tuple(dict.fromkeys(each.name for each in parameters if each and each.name)))
+        # A double argument, or a named constant in C, is declared somewhere else.
+        is_local = not found.parameters and (self._is_python or not found.constants)
+        cause = self._decision(found, at, remedy if is_local else None)
         if not (found.parameters or found.constants) or found.literals or found.integers or found.sums:
             return cause, labels
         # One argument or named constant may make many formulas double.
@@ -111,7 +114,7 @@ class Promoters:
         updated = _UPDATED.match(statement.text) if statement else None
         return f"the first value of {f'`{updated[1]}`' if updated else 'the sum'}"
 
-    def _decision(self, found: _Found, at: Instruction | None, is_one_edit: bool) -> Decision:
+    def _decision(self, found: _Found, at: Instruction | None, remedy: UseFloat32 | None) -> Decision:
         literals = [f"`{text}`" for text in found.literals]
         culprits = [*literals, *found.constants, *found.integers, *found.sums, *found.parameters]
         if not culprits:
@@ -125,7 +128,7 @@ class Promoters:
             edits.append(("declare {} `float`" if is_c else "pass {} as float32", found.parameters))
         advice = "; ".join(edit.format(listed(words, _MOST_NAMED)) for edit, words in edits if words)
         message = f"{listed(culprits)} {'makes' if len(culprits) == 1 else 'make'} this float32 formula double"
-        return Decision(at, "double", message, Advice(advice), "in double", UseFloat32() if is_one_edit else None)
+        return Decision(at, "double", message, Advice(advice), "in double", remedy)
 
 
 def _are_double(literals: Sequence[str]) -> str:

@@ -54,6 +54,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.safety.arrival import all_arrive
 from ptxlint.analysis.safety.conflicts import Conflict
 from ptxlint.analysis.safety.protocols import unmodelled_protocols, uses_shared_memory
 from ptxlint.analysis.safety.scenarios import Scenarios
@@ -128,7 +129,9 @@ def _diagnosis(launched: Launched, race: SharedRace, *, in_one_warp: bool) -> Di
         severity = Severity.ERROR
     cause = None
     if race.barrier_before is not None and not _is_one_statement(conflict):
-        at, remedy = _outside_helpers(race.barrier_before, one.at), AddBarrier("warp" if in_one_warp else "block")
+        at, remedy = _outside_helpers(race.barrier_before, one.at), None
+        if all_arrive(launched, race.barrier_before, in_one_warp=in_one_warp):
+            remedy = AddBarrier("warp" if in_one_warp else "block")
         cause = Decision(at, "barrier", message, advice, "nothing makes threads wait before this", remedy)
     return Diagnosis(
         other.at,

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from ptxlint.source.syntax import SyntaxTree, descendants, operands
 
-_C_DOUBLE = re.compile(r"(?:\d+\.\d*|\.\d+|\d+(?=[eE]))(?:[eE][-+]?\d+)?")
-_C_FLOAT = re.compile(rf"({_C_DOUBLE.pattern})([fF]?)")
+C_DOUBLE = re.compile(r"(?:\d+\.\d*|\.\d+|\d+(?=[eE]))(?:[eE][-+]?\d+)?")
+_C_FLOAT = re.compile(rf"({C_DOUBLE.pattern})([fF]?)")
 
 
 class Number(NamedTuple):

@@ -64,6 +64,10 @@ class Outline:
             if not is_comment and containing in self._text[start:end]:
                 yield self._text.count("\n", 0, start) + 1, self._text[start:end]
 
+    def literal_spans(self) -> list[tuple[int, int]]:
+        """The offsets of each, with its quotes."""
+        return [(start, end) for start, end, is_comment in self._pieces if not is_comment]
+
     def code(self, line: int) -> str:
         """A line without its comments and the contents of its strings, and with runs of blanks collapsed."""
         return " ".join(self.code_lines[line - 1].split()) if 1 <= line <= len(self.code_lines) else ""

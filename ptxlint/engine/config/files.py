@@ -1,5 +1,6 @@
 """Finds and reads configuration files, and lays the flags over them. The nearest file wins, unmerged."""
 
+import copy
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -26,6 +27,7 @@ class Configuration:
         self._by_folder: dict[str, Settings | None] = {}
         self._plain = self._settings({})
         self._named: Settings | None = None
+        self._is_unfiltered = False
         if flags.get("config") is not None:
             path = os.path.abspath(flags["config"])
             table = _read_table(path)
@@ -35,7 +37,14 @@ class Configuration:
 
     def for_folder(self, folder: str = ".") -> Settings:
         """A folder with no configuration above it, such as a compiler's cache, takes the working folder's."""
-        return self._named or self._nearest(os.path.abspath(folder)) or self._nearest(os.getcwd()) or self._plain
+        found = self._named or self._nearest(os.path.abspath(folder)) or self._nearest(os.getcwd()) or self._plain
+        return replace(found, select=(), ignore=(), kernel=None) if self._is_unfiltered else found
+
+    def unfiltered(self) -> "Configuration":
+        """The same, but with every rule run on every kernel."""
+        other = copy.copy(self)
+        other._is_unfiltered = True
+        return other
 
     @property
     def flag_settings(self) -> Settings:

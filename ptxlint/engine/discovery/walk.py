@@ -38,7 +38,7 @@ def discover(paths: Iterable[str], configuration: Configuration) -> Discovery:
     by_real_path: dict[str, str] = {}
     for path in paths:
         is_folder = path != STANDARD_INPUT and os.path.isdir(path)
-        if path != STANDARD_INPUT and _is_excluded(path, configuration):
+        if path != STANDARD_INPUT and is_excluded(path, configuration):
             found.notices.append(Notice(path, "not checked: the configuration excludes it"))
             continue
         for file in _walk(path, configuration, found) if is_folder else [path]:
@@ -47,7 +47,7 @@ def discover(paths: Iterable[str], configuration: Configuration) -> Discovery:
     return found
 
 
-def _is_excluded(path: str, configuration: Configuration) -> bool:
+def is_excluded(path: str, configuration: Configuration) -> bool:
     """The working folder's exclusions hold even inside a vendored project that has a configuration of its own."""
     here = configuration.for_folder()
     if matches(here.exclude, here.config_folder, path):
@@ -76,7 +76,7 @@ def _walk(top: str, configuration: Configuration, found: Discovery) -> list[str]
             is_folder = entry.is_dir(follow_symlinks=False)
             if not is_folder and suffix(path) not in SOURCE_SUFFIXES:
                 continue
-            if _is_ignored(os.path.abspath(path), is_folder, ignore_files) or _is_excluded(path, configuration):
+            if _is_ignored(os.path.abspath(path), is_folder, ignore_files) or is_excluded(path, configuration):
                 continue
             if is_folder:
                 if entry.name not in _SKIPPED_FOLDERS and not _is_environment(path):

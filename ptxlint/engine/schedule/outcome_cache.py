@@ -4,7 +4,6 @@ The key holds what is known before a check: ptxlint's own code, the toolchain, t
 that the check then read, the input first among them, are stored beside the outcome and compared on every look-up.
 """
 
-import dataclasses
 import functools
 import hashlib
 import os
@@ -16,17 +15,12 @@ from typing import NamedTuple
 
 from ptxlint.core.cache import Cache, default_folder
 from ptxlint.core.overlay import is_overlaid
-from ptxlint.core.settings import Settings
+from ptxlint.core.settings import Settings, checking_settings
 from ptxlint.engine.check.outcome import Outcome
 from ptxlint.inputs.load import toolchain_key
 from ptxlint.inputs.unit import STANDARD_INPUT
 from ptxlint.toolchain.ptxas import ptxas_key
 
-# These act only after the cache. Every other setting is in the key, and so is any that is added later.
-_REPORTING_SETTINGS = frozenset(
-    {"min_severity", "fail_on", "exit_zero", "allow_unchecked", "jobs", "format", "baseline", "write_baseline"}
-    | {"severities", "exclude", "path_ignores", "strict", "all_sites"}
-)
 _CLOCK_TICK_NS = 20_000_000
 _COARSE_CLOCK_TICK_NS = 2_000_000_000
 
@@ -87,9 +81,8 @@ class OutcomeCache:
 
 
 def _key(path: str, settings: Settings) -> str:
-    fields = [field.name for field in dataclasses.fields(settings) if field.name not in _REPORTING_SETTINGS]
     toolchain = toolchain_key(path, settings), "" if settings.ptxas == "off" else ptxas_key()
-    return repr((_code_version(), os.getcwd(), path, toolchain, [getattr(settings, name) for name in fields]))
+    return repr((_code_version(), os.getcwd(), path, toolchain, checking_settings(settings)))
 
 
 @functools.cache

@@ -6,7 +6,7 @@ from ptxlint.core.finding import Evidence, Finding, Frame
 from ptxlint.core.report import Cause, Report
 from ptxlint.core.sources import Sources
 from ptxlint.report import manual
-from ptxlint.report.causes import as_finding, cost_line, is_at_its_site, percentage, site_of
+from ptxlint.report.causes import as_finding, cost_line, has_site_list, percentage, site_of
 from ptxlint.report.evidence import caption, words_a_lane, worst_phase
 from ptxlint.report.excerpts import PTX, Excerpts
 from ptxlint.report.html.code import CodeTable
@@ -65,7 +65,7 @@ class _Page:
 
     def cause(self, cause: Cause) -> Json:
         """A cause that stands at its one site shows that site's detail. Any other shows its line, then its sites."""
-        finding, has_sites, cost = as_finding(cause), not is_at_its_site(cause), cost_line(cause)
+        finding, has_sites, cost = as_finding(cause), has_site_list(cause), cost_line(cause)
         detail = self._detail(finding)
         if has_sites:
             detail |= {"pictures": [], "facts": [], "ptx": [] if detail["sources"] else detail["ptx"]}

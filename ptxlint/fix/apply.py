@@ -1,0 +1,118 @@
+"""Fixes a project in memory, one verified fix after another, and then writes the files that changed."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from time import time_ns
+
+from ptxlint.core.files import write_atomically
+from ptxlint.core.overlay import overlay, read_bytes
+from ptxlint.core.paths import shown_path
+from ptxlint.core.report import Applied, Cause, Report, Unchecked
+from ptxlint.engine.config.files import Configuration
+from ptxlint.engine.pipeline import Progress, check_paths
+from ptxlint.engine.schedule.memo import Memo
+from ptxlint.fix.propose import Proposal, proposals
+from ptxlint.fix.verify import first_verified
+from ptxlint.inputs.c.project import scanning_once
+
+_MOST_ROUNDS = 200
+"""A round makes one fix in each file. The bound only stops fixes that would undo each other for ever."""
+
+
+class Session:
+    """Checks `paths` as it is made. Nothing is written before `write`."""
+
+    def __init__(self, paths: Sequence[str], configuration: Configuration, progress: Progress | None = None) -> None:
+        self._paths, self._configuration, self._progress = paths, configuration, progress
+        self._memo = Memo()
+        self.saved: dict[str, bytes] = {}
+        """What each changed file holds on disk, by real path."""
+        self.contents: dict[str, bytes] = {}
+        self._applied: list[tuple[Applied, Proposal]] = []
+        self.report = self._check()
+
+    @property
+    def applied(self) -> list[Applied]:
+        return [applied for applied, _ in self._applied]
+
+    def fix(self, *, unsafe: bool) -> None:
+        """Goes on until nothing more can be fixed, since one fix may uncover the next."""
+        tried: set[str] = set()
+        for _ in range(_MOST_ROUNDS):
+            touched: set[str] = set()
+            # Those that were refused wait for the end, so that each costs one more compile and not one a round.
+            for cause in self._each(sorted(self.report.causes, key=lambda cause: cause.id in tried)):
+                files = set(map(os.path.realpath, [cause.path, *(site.input for site in cause.sites)]))
+                if touched.isdisjoint(files):
+                    tried.add(cause.id)
+                    if proposal := self._verified(cause, unsafe=unsafe):
+                        self._accept(cause, proposal)
+                        touched |= {*files, *proposal.contents}
+            if not touched:
+                return
+            self.report = self._check()
+
+    def attach_fixes(self, *, unsafe: bool) -> None:
+        """Gives each cause in the report its fix, verified apart from the others."""
+        causes = [(cause, self._verified(cause, unsafe=unsafe)) for cause in self._each(self.report.causes)]
+        self.report.causes = [replace(cause, fix=found.fix if found else None) for cause, found in causes]
+
+    def count_unsafe_fixes(self) -> None:
+        """From their syntax alone, which costs no compile."""
+        with overlay(self.contents), scanning_once():
+            found = (proposals(cause, self._configuration) for cause in self.report.causes)
+            self.report.unsafe_fixes = sum(any(not each.fix.is_safe for each in some) for some in found)
+
+    def write(self) -> None:
+        """The files of one fix are written together or not at all. The report then describes what is on disk."""
+        refusals = {path: reason for path in self.contents if (reason := self._refusal(path))}
+        for path in self.contents:
+            if self._tied_to(path).isdisjoint(refusals):
+                try:
+                    write_atomically(path, self.contents[path])
+                except OSError as error:
+                    refusals[path] = f"it cannot be replaced ({error.strerror})"
+        applied = [applied for applied, it in self._applied if self._tied_to(*it.contents).isdisjoint(refusals)]
+        if refusals:
+            self.contents, self._memo = {}, Memo()
+            self.report = self._check()
+            self.report.errors += [Unchecked(shown_path(path), f"not fixed: {why}") for path, why in refusals.items()]
+            self.report.exit_code = 2
+        self.report.applied = applied
+
+    def _check(self) -> Report:
+        with overlay(self.contents):
+            return check_paths(self._paths, self._configuration, self._progress, self._memo)
+
+    def _each(self, causes: Sequence[Cause]) -> Iterator[Cause]:
+        for cause in causes:
+            if self._progress and cause.remedy:
+                self._progress(0, 1, f"the fix at {cause.frame.position}")
+            yield cause
+
+    def _verified(self, cause: Cause, *, unsafe: bool) -> Proposal | None:
+        with overlay(self.contents), scanning_once():
+            candidates = [each for each in proposals(cause, self._configuration) if unsafe or each.fix.is_safe]
+            return first_verified(cause, candidates, self._configuration, self._memo)
+
+    def _accept(self, cause: Cause, proposal: Proposal) -> None:
+        self.saved = {**proposal.originals, **self.saved}
+        self.contents |= proposal.contents
+        self._applied.append((Applied(cause.rule, cause.frame, proposal.fix.title), proposal))
+
+    def _refusal(self, path: str) -> str | None:
+        try:
+            if read_bytes(path) != self.saved[path] or self._memo.started_ns < os.stat(path).st_mtime_ns <= time_ns():
+                return "it changed while it was being checked; run the command again"
+        except OSError as error:
+            return f"it cannot be read ({error.strerror})"
+        is_writable = os.access(path, os.W_OK) and os.stat(path).st_mode & 0o222
+        return None if is_writable and os.access(os.path.dirname(path), os.W_OK) else "it is read-only"
+
+    def _tied_to(self, *paths: str) -> set[str]:
+        """These files, and all that share a fix with them, such as a kernel's and its launch's."""
+        tied = set(paths)
+        while more := {path for _, it in self._applied if tied & it.contents.keys() for path in it.contents} - tied:
+            tied |= more
+        return tied

@@ -1,0 +1,1 @@
+"""The fixers for CUDA C++, in a file of its own or in a Python string."""

@@ -1,0 +1,139 @@
+"""CUDA C++ under repair: its tree, and the few kinds of change that fixers make to it."""
+
+import re
+from collections.abc import Collection, Iterator
+from functools import cached_property
+
+from tree_sitter import Node
+
+from ptxlint.core.finding import Frame
+from ptxlint.fix.text import Change, SourceFile
+from ptxlint.source.syntax import SyntaxTree, ancestors, declared_name, descendants, operands
+
+STATEMENT_LISTS = frozenset(
+    {"compound_statement", "case_statement", "preproc_if", "preproc_ifdef", "preproc_elif", "preproc_else"}
+)
+CONTROL_STATEMENTS = frozenset(
+    {"if_statement", "else_clause", "for_statement", "for_range_loop", "while_statement", "do_statement"}
+    | {"switch_statement", "labeled_statement"}
+)
+_HOLDERS = STATEMENT_LISTS | CONTROL_STATEMENTS | {"translation_unit", "declaration_list", "function_definition"}
+_DECLARATIONS = ("declaration", "parameter_declaration", "optional_parameter_declaration")
+
+
+class CudaCode:
+    """Offsets in the tree are those of the file."""
+
+    def __init__(
+        self, file: SourceFile, code: str | None = None, *, has_lines: bool = True, doubles_braces: bool = False
+    ) -> None:
+        """For a string, `code` is the file with all else blanked. `has_lines` says if a line may be broken there."""
+        self.file = file
+        self.tree = SyntaxTree(file.plain if code is None else code)
+        self.has_lines = has_lines
+        self.braces = ("{{", "}}") if doubles_braces else ("{", "}")
+
+    @cached_property
+    def bare(self) -> str:
+        """The code with comments and literals blanked."""
+        data = bytearray(self.tree.data)
+        for start, end, _ in self.tree.comments_and_literals():
+            data[start:end] = re.sub(rb"[^\n]", b" ", bytes(data[start:end]))
+        return data.decode()
+
+    def text(self, node: Node | None) -> str:
+        """As it is written, so that it can be written elsewhere."""
+        return self.file.text[node.start_byte : node.end_byte] if node else ""
+
+    def field(self, node: Node | None, name: str) -> str:
+        return self.text(node.child_by_field_name(name)) if node else ""
+
+    def is_same(self, one: Node, other: Node) -> bool:
+        first, second = ([self.text(it) for it in self.tree.tokens(*node.byte_range)] for node in (one, other))
+        return first == second
+
+    def mentions(self, name: str, scope: Node | None = None) -> Iterator[Node]:
+        """Found in the text, so that none hides in a part that did not parse."""
+        start, end = scope.byte_range if scope else (0, len(self.bare))
+        for match in re.compile(rf"\b{re.escape(name)}\b").finditer(self.bare, start, end):
+            yield self.tree.root.descendant_for_byte_range(*match.span()) or self.tree.root
+
+    def parts_on(self, line: int) -> list[Node]:
+        """The simple statements, and the conditions and loop heads, that have code on a line."""
+        parts = (_part(token) for token in self.tree.tokens(*self.file.line_span(line)) if token.type != "comment")
+        return list(dict.fromkeys(part for part in parts if part.is_named and not part.has_error))
+
+    def parts_at(self, frame: Frame) -> list[Node]:
+        """Those on its line, or the one at its column if it has one."""
+        parts, offset = self.parts_on(frame.line), self.file.offset(frame.line, frame.column - 1)
+        return [part for part in parts if frame.column and part.end_byte > offset][:1] or parts
+
+    def found_on(self, line: int, types: Collection[str]) -> Iterator[Node]:
+        return (node for part in self.parts_on(line) for node in descendants(part, types))
+
+    def calls_on(self, line: int, names: Collection[str]) -> Iterator[tuple[Node, list[Node]]]:
+        """Each call of one of these functions, with its arguments."""
+        for call in self.found_on(line, {"call_expression"}):
+            if self.field(call, "function") in names:
+                yield call, operands(call.child_by_field_name("arguments"))
+
+    def function_at(self, line: int) -> Node | None:
+        tokens = self.tree.tokens(*self.file.line_span(line))
+        return next(filter(None, map(function_around, tokens)), None)
+
+    def declaration_of(self, use: Node) -> tuple[Node, Node] | None:
+        """The declaration and the declarator that a name means, from the scopes around it."""
+        name = self.text(use)
+        for scope in ancestors(use):
+            members = operands(scope)
+            if scope.type == "function_definition":
+                members = parameters(scope)
+            for declaration in reversed(members):
+                if declaration.type in _DECLARATIONS and declaration.start_byte <= use.start_byte:
+                    for declarator in declaration.children_by_field_name("declarator"):
+                        if self.text(declared_name(declarator)) == name:
+                            return declaration, declarator
+        return None
+
+    def replace(self, node: Node, text: str) -> Change:
+        return Change(self.file, node.start_byte, node.end_byte, text)
+
+    def insert(self, offset: int, text: str) -> Change:
+        return Change(self.file, offset, offset, text)
+
+    def as_operand(self, node: Node) -> str:
+        """In parentheses, unless it binds more tightly than any binary operator."""
+        is_tight = node.type in ("identifier", "number_literal") or node.type in (
+            "call_expression",
+            "subscript_expression",
+            "field_expression",
+            "parenthesized_expression",
+        )
+        return self.text(node) if is_tight else f"({self.text(node)})"
+
+
+def function_around(node: Node) -> Node | None:
+    return next((each for each in ancestors(node) if each.type == "function_definition"), None)
+
+
+def parameters(function: Node) -> list[Node]:
+    declarator = function.child_by_field_name("declarator")
+    return operands(declarator and next(descendants(declarator, {"parameter_list"}), None))
+
+
+def unwrapped(node: Node) -> Node:
+    """Without the parentheses around it."""
+    while node.type == "parenthesized_expression" and len(operands(node)) == 1:
+        node = operands(node)[0]
+    return node
+
+
+def holder(node: Node) -> Node:
+    """The nearest node above that is more than parentheses."""
+    return next((each for each in ancestors(node) if each.type != "parenthesized_expression"), node)
+
+
+def _part(node: Node) -> Node:
+    while node.parent is not None and node.parent.type not in _HOLDERS:
+        node = node.parent
+    return node

@@ -1,0 +1,42 @@
+"""What a fixer is asked, and what it answers."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ptxlint.core.finding import Frame
+from ptxlint.core.remedy import SwapAxes
+from ptxlint.fix.text import Change
+
+MOST_BARRIER_PLACES = 3
+"""Each that is tried costs a compile."""
+
+
+class Request(NamedTuple):
+    at: Frame
+    """The cause's position."""
+    lines: tuple[int, ...]
+    """Those in the same file that the cause's sites and labels name, its own first."""
+    inputs: tuple[str, ...]
+    """The files that were compiled."""
+
+
+class Draft(NamedTuple):
+    """One way to carry out a remedy. A fixer yields the likeliest first, and none where the code is not plain."""
+
+    title: str
+    changes: Sequence[Change]
+    also_check: Sequence[str] = ()
+    """Other inputs that may run the changed code."""
+
+
+def fits_float32(number: float) -> bool:
+    """False for a literal that would become infinite, zero or subnormal."""
+    return number == 0 or 1.18e-38 <= abs(number) <= 3.4e38
+
+
+def exchanged(sizes: Sequence[str], remedy: SwapAxes) -> list[str]:
+    """The sizes of a grid or a block, with a 1 for any axis that was left out and is now needed."""
+    first, second = "xyz".index(remedy.first), "xyz".index(remedy.second)
+    result = [*sizes, *["1"] * (max(first, second) + 1 - len(sizes))]
+    result[first], result[second] = result[second], result[first]
+    return result

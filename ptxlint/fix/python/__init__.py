@@ -1,0 +1,1 @@
+"""The fixers for Numba kernels."""

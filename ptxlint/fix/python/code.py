@@ -1,0 +1,113 @@
+"""Python under repair: its tree, and the few kinds of change that fixers make to it."""
+
+import ast
+from collections.abc import Iterator
+
+from ptxlint.fix.text import Change, SourceFile
+from ptxlint.inputs.python.evaluate.source import Source, decode_text, end, start
+
+_TIGHT = ast.Name | ast.Constant | ast.Call | ast.Subscript | ast.Attribute
+
+
+class PythonCode:
+    """Raises SyntaxError or ValueError."""
+
+    def __init__(self, file: SourceFile) -> None:
+        self.file = file
+        self.source = Source(file.path, decode_text(file.data))
+        self.parents = self.source.parents
+
+    def span(self, node: ast.AST) -> tuple[int, int]:
+        assert isinstance(node, ast.stmt | ast.expr)
+        return self.file.offset(*start(node)), self.file.offset(*end(node))
+
+    def text(self, node: ast.AST) -> str:
+        return self.file.text[slice(*self.span(node))]
+
+    def as_operand(self, node: ast.expr) -> str:
+        return self.text(node) if isinstance(node, _TIGHT) else f"({self.text(node)})"
+
+    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+        """Innermost first."""
+        while node in self.parents:
+            yield (node := self.parents[node])
+
+    def function_around(self, node: ast.AST) -> ast.FunctionDef | None:
+        return next((each for each in self.source.enclosing(node) if isinstance(each, ast.FunctionDef)), None)
+
+    def statements_on(self, line: int) -> list[ast.stmt]:
+        """Those inside a function whose own code, and not only their body, is on a line."""
+        found = []
+        for node in self.source.nodes:
+            if isinstance(node, ast.stmt) and not isinstance(node, ast.FunctionDef) and self.function_around(node):
+                body = getattr(node, "body", None)
+                last = max([node.lineno, *(end(it)[0] for it in _own_expressions(node))]) if body else end(node)[0]
+                found += [node] if node.lineno <= line <= last else []
+        return sorted(found, key=start)
+
+    def expressions_on(self, line: int) -> Iterator[ast.AST]:
+        """All that those statements hold."""
+        return (node for each in self.statements_on(line) for own in _own_expressions(each) for node in ast.walk(own))
+
+    def bindings(self, name: str, scope: ast.AST) -> list[ast.AST]:
+        """What gives `name` a value in a function or the module itself: targets, parameters and imports."""
+        owner = scope if isinstance(scope, ast.FunctionDef) else None
+        return [
+            node
+            for node in ast.walk(scope)
+            if _bound_name(node) == name and (isinstance(node, ast.arg) or self.function_around(node) is owner)
+            if not isinstance(node, ast.arg) or self.parents[self.parents[node]] is scope
+        ]
+
+    def scope_of(self, name: ast.Name) -> ast.AST:
+        """The function or module whose variable it is."""
+        functions = (each for each in self.source.enclosing(name) if isinstance(each, ast.FunctionDef))
+        return next((each for each in functions if self.bindings(name.id, each)), self.source.tree)
+
+    def values_of(self, name: ast.Name) -> list[ast.AST]:
+        """For each binding, the expression that is assigned, unpacked or looped over, or else the binding itself."""
+        return [self._value(binding) for binding in self.bindings(name.id, self.scope_of(name))]
+
+    def _value(self, target: ast.AST) -> ast.AST:
+        match parent := self.parents[target]:
+            case ast.Assign(value=value) | ast.AugAssign(value=value) | ast.For(iter=value):
+                return value
+            case ast.AnnAssign(value=ast.expr() as value):
+                return value
+            case ast.Tuple(targets) if isinstance(target, ast.expr):
+                whole = self._value(parent)
+                is_paired = isinstance(whole, ast.Tuple) and len(whole.elts) == len(targets)
+                return whole.elts[targets.index(target)] if is_paired and isinstance(whole, ast.Tuple) else whole
+        return target
+
+    def spelling(self, *origins: str) -> str | None:
+        """How the file can name one of these, such as `np.float32` for `numpy.float32`, with the imports it has."""
+        ways = [
+            name + origin.removeprefix(imported)
+            for origin in origins
+            for name, imported in self.source.imports.items()
+            if (origin == imported or origin.startswith(f"{imported}."))
+        ]
+        return min(ways, key=lambda way: way.count("."), default=None)
+
+    def replace(self, node: ast.AST, text: str) -> Change:
+        return Change(self.file, *self.span(node), text)
+
+    def insert(self, offset: int, text: str) -> Change:
+        return Change(self.file, offset, offset, text)
+
+    def begins_line(self, node: ast.AST) -> bool:
+        return not self.file.before(self.span(node)[0]).strip()
+
+
+def _own_expressions(statement: ast.stmt) -> list[ast.expr]:
+    return [child for child in ast.iter_child_nodes(statement) if isinstance(child, ast.expr)]
+
+
+def _bound_name(node: ast.AST) -> str | None:
+    match node:
+        case ast.Name(name, ast.Store()) | ast.arg(name) | ast.FunctionDef(name):
+            return name
+        case ast.alias(name, alias):
+            return alias or name.partition(".")[0]
+    return None

@@ -1,0 +1,119 @@
+"""Compiles and checks a proposed fix under an overlay, and accepts it only if its cause is gone and nothing is worse.
+
+Every rule runs, whatever was selected, and suppressions and the baseline play no part: a fix must not bring a fault
+that this report happens not to show.
+"""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+
+from ptxlint.core.finding import Finding, Frame, Severity
+from ptxlint.core.overlay import overlay
+from ptxlint.core.paths import shown_path
+from ptxlint.core.report import Cause, Edit, Fix
+from ptxlint.engine.check.outcome import Outcome
+from ptxlint.engine.config.files import Configuration
+from ptxlint.engine.config.names import expand
+from ptxlint.engine.pipeline import outcomes_of
+from ptxlint.engine.schedule.memo import Memo
+from ptxlint.engine.triage.causes import is_bug
+from ptxlint.fix.propose import Proposal, proposals
+from ptxlint.rules.registry import all_rules
+from ptxlint.rules.rule import Family
+
+_Place = tuple[str, int]
+
+
+def checked_fix(cause: Cause, configuration: Configuration, memo: Memo | None = None) -> Fix | None:
+    """`cause` is from a report made under the present overlay. That check's `memo` spares a compile."""
+    proposal = first_verified(cause, proposals(cause, configuration), configuration, memo or Memo())
+    return proposal.fix if proposal else None
+
+
+def first_verified(
+    cause: Cause, candidates: Iterable[Proposal], configuration: Configuration, memo: Memo
+) -> Proposal | None:
+    unfiltered, ignored = configuration.unfiltered(), expand(configuration.for_file(cause.path).ignore)
+    for proposal in candidates:
+        # A changed header stands for every file that includes it.
+        paths = [*proposal.inputs, *map(shown_path, proposal.contents)]
+        before = outcomes_of(paths, unfiltered, memo)
+        with overlay(proposal.contents):
+            after = outcomes_of(paths, unfiltered, memo)
+        comparison = _Comparison(before, after, proposal.fix.edits)
+        if comparison.checks_as_much() and comparison.removes(cause) and not comparison.adds_a_fault(ignored):
+            return proposal
+    return None
+
+
+class _Comparison:
+    def __init__(self, before: Sequence[Outcome], after: Sequence[Outcome], edits: Sequence[Edit]) -> None:
+        self._before, self._after, self._edits = before, after, edits
+        self._real = cache(os.path.realpath)
+
+    def checks_as_much(self) -> bool:
+        """A cause also vanishes when its kernel fails to compile, or can no longer be analysed."""
+        for old, new in zip(self._before, self._after, strict=False):
+            doubts = [len(it.errors) + len(it.skipped) + sum(n.transient for n in it.notices) for it in (old, new)]
+            # A file that does not compile here cannot show that the fix leaves it working.
+            is_blind = new.errors and not new.kernels
+            if is_blind or doubts[1] > doubts[0] or len(new.kernels) != len(old.kernels):
+                return False
+        return len(self._before) == len(self._after)
+
+    def removes(self, cause: Cause) -> bool:
+        key = next(site.origin.key for site in cause.sites if site.origin)
+
+        def belongs(finding: Finding, place: Callable[[Frame], _Place]) -> bool:
+            origin = finding.origin
+            return origin is not None and origin.key == key and place(origin.frame) == self._old_place(cause.frame)
+
+        sites = [finding for finding in _findings(self._before) if belongs(finding, self._old_place)]
+        if not sites or any(belongs(finding, self._new_place) for finding in _findings(self._after)):
+            return False
+        # Nor may its sites live on under another cause.
+        others = self._counted((it for it in _findings(self._before) if it not in sites), self._old_place)
+        left = (it for it in _findings(self._after) if is_bug(it.rule) or it.severity.rank >= cause.severity.rank)
+        return self._counted(sites, self._old_place).keys().isdisjoint(self._counted(left, self._new_place) - others)
+
+    def adds_a_fault(self, ignored: Iterable[str]) -> bool:
+        """Any new warning, and any new doubt about synchronisation or memory safety, even as a note."""
+        cheap = {rule for rule in ignored if not is_bug(rule)}
+
+        def is_warning(finding: Finding) -> bool:
+            return finding.severity is not Severity.NOTE and finding.rule not in cheap
+
+        def is_hazard(finding: Finding) -> bool:
+            return all_rules()[finding.rule].family in (Family.SYNC, Family.SAFETY)
+
+        return any(
+            self._counted(filter(matters, _findings(self._after)), self._new_place).keys()
+            - self._counted(filter(matters, _findings(self._before)), self._old_place).keys()
+            for matters in (is_warning, is_hazard)
+        )
+
+    @staticmethod
+    def _counted(findings: Iterable[Finding], place: Callable[[Frame], _Place]) -> Counter[object]:
+        return Counter((each.rule, *map(place, (each.frame, *each.inlined_at))) for each in findings)
+
+    def _old_place(self, frame: Frame) -> _Place:
+        return self._collapsed(frame, lambda edit: edit.end[0] - edit.start[0])
+
+    def _new_place(self, frame: Frame) -> _Place:
+        return self._collapsed(frame, lambda edit: len(f"{edit.text}.".encode(errors="replace").splitlines()) - 1)
+
+    def _collapsed(self, frame: Frame, extra_lines: Callable[[Edit], int]) -> _Place:
+        """Counts the lines of each edit as one, which gives a line the same number before the edits and after."""
+        path, line, replaced = self._real(frame.path), frame.line, 0
+        for edit in self._edits:
+            if edit.path == path:
+                first = edit.start[0] - replaced
+                line = max(line - extra_lines(edit), first) if line > first else line
+                replaced += edit.end[0] - edit.start[0]
+        return path, line
+
+
+def _findings(outcomes: Iterable[Outcome]) -> Iterable[Finding]:
+    return (finding for outcome in outcomes for finding in outcome.findings)
