@@ -24,13 +24,12 @@ from ptxlint.core.errors import UsageError
 @click.command(
     cls=SectionedCommand,
     short_help="Check files, folders or binaries.",
-    epilog="Exit status: 0 clean, 1 findings, "
-    "2 a usage error, an input that was not checked, or skipped code under --strict.",
+    epilog="Exit status: 0 clean, 1 findings, 2 a usage error or an unchecked input.",
 )
 @click.argument("paths", nargs=-1, metavar="[PATH]...", type=click.Path(readable=False, allow_dash=True))
-@with_options(RULES, KERNELS, COMPILING, FIXES, WORK, REPORT)
+@with_options(RULES, KERNELS, COMPILING, WORK, FIXES, REPORT)
 def check(paths: tuple[str, ...], **options: Any) -> None:
-    """Check the kernels in files, in folders (by default this one), or in PTX on standard input (-).
+    """Check files, folders (by default this one), or PTX on standard input (-).
 
     A folder gives its .cu, .cl and .ptx files, and the .py files that define Numba kernels. Headers, binaries and
     wheels are checked when they are named.

@@ -82,14 +82,14 @@ COMPILING: Section = (
 FIXES: Section = (
     "Fixes",
     {
-        "--fix": _switch("Make the safe fixes, each checked by compiling again."),
+        "--fix": _switch("Make the safe fixes that pass a second check."),
         "--diff": _switch("Print the fixes as a diff, and change nothing."),
         "--show-fixes": _switch("Put each cause's fix in the report."),
-        "--unsafe-fixes": _switch("Include fixes that may change results, layout or an interface."),
+        "--unsafe-fixes": _switch("Also those that may change results or layout."),
     },
 )
 WORK: Section = (
-    "Speed",
+    "Compiling",
     {
         "--jobs -j": _value("N", "Worker processes (one a core, up to 8).", type=int),
         "--no-cache": _switch("Neither read nor write the cache."),
@@ -107,7 +107,7 @@ REPORT: Section = (
         "--fail-on": _value("LEVEL", "Exit 1 from this severity up (warning).", type=_SEVERITY),
         "--exit-zero": _switch("Do not exit 1 for findings."),
         "--allow-unchecked": _switch("Do not exit 2 for inputs that were not checked."),
-        "--strict": _switch("Exit 2 for skipped code too, such as a kernel under a false #ifdef."),
+        "--strict": _switch("Exit 2 for skipped code too, as under a false #if."),
     },
 )
 
