@@ -37,6 +37,8 @@ __shared__ float tile[32][33];
 float x = tile[threadIdx.x][k];
 ```
 
+[`--fix`](../fixes.md) pads the rows of a tile that is only ever subscripted. Swapping axes needs `--unsafe-fixes`.
+
 ## When to ignore it
 
 When the kernel waits for DRAM anyway, or when the padding would cost a resident block.

@@ -32,6 +32,8 @@ float fourth = (x * x) * (x * x);
 bound[i] = __fdividef(fourth, 1.0f + fourth);
 ```
 
+[`--fix`](../fixes.md) calls `__fdiv_rn` for `__fdividef`.
+
 ## When to ignore it
 
 When the data stays far below 1e37, as most data does.

@@ -29,6 +29,8 @@ rate[i] = __logf(1.0f + growth);
 rate[i] = log1pf(growth);
 ```
 
+[`--fix`](../fixes.md) calls `log1pf` or `math.log1p`, where the 1 is added inside the call.
+
 ## When to ignore it
 
 When only the absolute error matters, as when the result is added to something much larger.

@@ -31,6 +31,8 @@ float deviation = x[i] - mean;
 term[i] = deviation * deviation * deviation;
 ```
 
+[`--fix`](../fixes.md) calls `powf` for `__powf`, and turns a power of -1 into a select.
+
 ## When to ignore it
 
 When the data keeps the base positive. `fmaxf(x, 0.0f)` or `fabsf(x)` says so in the code, and ends the finding.

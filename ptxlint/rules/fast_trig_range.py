@@ -29,6 +29,8 @@ wave[i] = __sinf(phase * (6.2831853f / PERIOD));
 wave[i] = __sinf(phase % PERIOD * (6.2831853f / PERIOD));
 ```
 
+[`--fix`](../fixes.md) calls `sinf` or `cosf` for the intrinsic. It does not reduce the angle.
+
 ## When to ignore it
 
 When the launch keeps the angle small, or when the sine is only a source of noise, as in a shader's hash.

@@ -32,6 +32,8 @@ temperature = 0.999 * temperature + 0.02;
 temperature = 0.999f * temperature + 0.02f;
 ```
 
+[`--fix --unsafe-fixes`](../fixes.md) adds `f` suffixes, or `float32(...)` in Numba.
+
 ## When to ignore it
 
 When you want the extra digits, as in a long sum or a difference of nearly equal numbers.

@@ -35,6 +35,8 @@ size_t start = row * width;
 size_t start = size_t(row) * width;
 ```
 
+[`--fix`](../fixes.md) widens a factor, and the variable that holds the offset.
+
 ## When to ignore it
 
 When no array that the kernel is given will ever have 2^31 elements. A 32-bit offset takes fewer registers.

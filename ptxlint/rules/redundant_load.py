@@ -34,6 +34,8 @@ sum[i] = x + y;
 difference[i] = x - y;
 ```
 
+[`--fix --unsafe-fixes`](../fixes.md) declares the kernel's pointers `__restrict__`.
+
 ## When to ignore it
 
 When callers do pass overlapping arrays and the second load must see the store, or when holding the value would make the

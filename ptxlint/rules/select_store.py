@@ -31,6 +31,8 @@ image[i] = dead[i] ? fill : image[i];
 if (dead[i]) image[i] = fill;
 ```
 
+[`--fix`](../fixes.md) turns a statement that selects and stores into an `if`.
+
 ## When to ignore it
 
 When about half of the elements or more change, scattered evenly, so that every sector is written anyway. One wide store

@@ -45,6 +45,8 @@ for (int k = 0; k < tiles; ++k) {
 }
 ```
 
+[`--fix`](../fixes.md) adds the barrier or the `__syncwarp()`, where all threads are proved to arrive.
+
 ## When to ignore it
 
 When either order gives a right answer, as with a flag that only cuts a search short.

@@ -34,6 +34,8 @@ struct alignas(16) Pixel { float r, g, b, a; };
 Pixel p = image[i];
 ```
 
+[`--fix --unsafe-fixes`](../fixes.md) adds `alignas` to the struct.
+
 ## When to ignore it
 
 When the array may start at an address that is no multiple of the element's size, such as a row of a caller's image or a
