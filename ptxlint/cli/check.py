@@ -31,8 +31,7 @@ from ptxlint.core.errors import UsageError
 def check(paths: tuple[str, ...], **options: Any) -> None:
     """Check files, folders (by default this one), or PTX on standard input (-).
 
-    A folder gives its .cu, .cl and .ptx files, and the .py files that define Numba kernels. Headers, binaries and
-    wheels are checked when they are named.
+    Headers, binaries and wheels are checked only when they are named.
     """
     from ptxlint.cli.output import Output
     from ptxlint.cli.terminal import progress_line

@@ -107,7 +107,7 @@ REPORT: Section = (
         "--fail-on": _value("LEVEL", "Exit 1 from this severity up (warning).", type=_SEVERITY),
         "--exit-zero": _switch("Do not exit 1 for findings."),
         "--allow-unchecked": _switch("Do not exit 2 for inputs that were not checked."),
-        "--strict": _switch("Exit 2 for skipped code too, as under a false #if."),
+        "--strict": _switch("Exit 2 for code that was skipped, too."),
     },
 )
 

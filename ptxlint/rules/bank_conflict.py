@@ -37,7 +37,7 @@ __shared__ float tile[32][33];
 float x = tile[threadIdx.x][k];
 ```
 
-[`--fix`](../fixes.md) pads the rows of a tile that is only ever subscripted. Swapping axes needs `--unsafe-fixes`.
+`--fix` pads the rows of a tile that is only ever subscripted. Swapping axes needs `--unsafe-fixes`.
 
 ## When to ignore it
 

@@ -32,7 +32,7 @@ float fourth = (x * x) * (x * x);
 bound[i] = __fdividef(fourth, 1.0f + fourth);
 ```
 
-[`--fix`](../fixes.md) calls `__fdiv_rn` for `__fdividef`.
+`--fix` calls `__fdiv_rn` for `__fdividef`.
 
 ## When to ignore it
 

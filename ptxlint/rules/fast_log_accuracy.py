@@ -29,7 +29,7 @@ rate[i] = __logf(1.0f + growth);
 rate[i] = log1pf(growth);
 ```
 
-[`--fix`](../fixes.md) calls `log1pf` or `math.log1p`, where the 1 is added inside the call.
+`--fix` calls `log1pf` or `math.log1p`, where the 1 is added inside the call.
 
 ## When to ignore it
 

@@ -31,7 +31,7 @@ float deviation = x[i] - mean;
 term[i] = deviation * deviation * deviation;
 ```
 
-[`--fix`](../fixes.md) calls `powf` for `__powf`, and turns a power of -1 into a select.
+`--fix` calls `powf` for `__powf`, and turns a power of -1 into a select.
 
 ## When to ignore it
 

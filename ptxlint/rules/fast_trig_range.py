@@ -29,7 +29,7 @@ wave[i] = __sinf(phase * (6.2831853f / PERIOD));
 wave[i] = __sinf(phase % PERIOD * (6.2831853f / PERIOD));
 ```
 
-[`--fix`](../fixes.md) calls `sinf` or `cosf` for the intrinsic. It does not reduce the angle.
+`--fix` calls `sinf` or `cosf` for the intrinsic. It does not reduce the angle.
 
 ## When to ignore it
 

@@ -32,7 +32,7 @@ temperature = 0.999 * temperature + 0.02;
 temperature = 0.999f * temperature + 0.02f;
 ```
 
-[`--fix --unsafe-fixes`](../fixes.md) adds `f` suffixes, or `float32(...)` in Numba.
+`--fix --unsafe-fixes` adds `f` suffixes, or `float32(...)` in Numba.
 
 ## When to ignore it
 

@@ -35,7 +35,7 @@ size_t start = row * width;
 size_t start = size_t(row) * width;
 ```
 
-[`--fix`](../fixes.md) widens a factor, and the variable that holds the offset.
+`--fix` widens a factor, and the variable that holds the offset.
 
 ## When to ignore it
 

@@ -34,7 +34,7 @@ sum[i] = x + y;
 difference[i] = x - y;
 ```
 
-[`--fix --unsafe-fixes`](../fixes.md) declares the kernel's pointers `__restrict__`.
+`--fix --unsafe-fixes` declares the kernel's pointers `__restrict__`.
 
 ## When to ignore it
 

@@ -31,7 +31,7 @@ image[i] = dead[i] ? fill : image[i];
 if (dead[i]) image[i] = fill;
 ```
 
-[`--fix`](../fixes.md) turns a statement that selects and stores into an `if`.
+`--fix` turns a statement that selects and stores into an `if`.
 
 ## When to ignore it
 

@@ -45,7 +45,7 @@ for (int k = 0; k < tiles; ++k) {
 }
 ```
 
-[`--fix`](../fixes.md) adds the barrier or the `__syncwarp()`, where all threads are proved to arrive.
+`--fix` adds the barrier or the `__syncwarp()`, where all threads are proved to arrive.
 
 ## When to ignore it
 

@@ -34,7 +34,7 @@ struct alignas(16) Pixel { float r, g, b, a; };
 Pixel p = image[i];
 ```
 
-[`--fix --unsafe-fixes`](../fixes.md) adds `alignas` to the struct.
+`--fix --unsafe-fixes` adds `alignas` to the struct.
 
 ## When to ignore it
 
@@ -63,7 +63,7 @@ from ptxlint.rules.wording import counted, of_array, parameter_text, ptxas_assum
 FAMILY = Family.MEMORY
 
 _VECTOR_BASES = {(True, 4): "float", (True, 8): "double", (False, 1): "uchar", (False, 2): "ushort", (False, 4): "int"}
-_POINTER_TO = r"(\w+)\s*(?:const\s*)?\*"
+_POINTER_TO = r"(\w+)(?:<[^<>]*>)?\s*(?:const\s*)?\*"
 
 
 def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:

@@ -38,7 +38,7 @@ for (int k = 0; k < columns; ++k) sum += matrix[row * columns + k];        // on
 for (int k = lane; k < columns; k += 32) sum += matrix[row * columns + k]; // one warp a row
 ```
 
-[`--fix --unsafe-fixes`](../fixes.md) swaps two axes, in the kernel and in every launch of it.
+`--fix --unsafe-fixes` swaps two axes, in the kernel and in every launch of it.
 
 ## When to ignore it
 
