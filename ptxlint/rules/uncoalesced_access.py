@@ -54,7 +54,7 @@ from ptxlint.analysis.cost.paths import Paths
 from ptxlint.analysis.cost.requests import SECTOR_BYTES
 from ptxlint.analysis.cost.sectors import Pattern, Sectors, Uncoalesced
 from ptxlint.analysis.ir.parameters import Parameter, Role
-from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.patterns.elements import Elements
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.core.language import Language
@@ -70,6 +70,8 @@ _COSTLY = 0.05
 _COSTLY_FROM_L1 = 0.25
 """Where a thread goes on to use the rest of each sector, which L1 then still holds, or takes half at once."""
 _LARGEST_SPLIT_ELEMENT = 64
+_LARGEST_WARP_VALUE = 144
+"""A `wp.spatial_matrix`."""
 _COMPUTES_INDEX = re.compile(r"\s*(?!for\b|if\b|while\b)[^=]*=.*(?:\*|<<)")
 _ADJACENT = "let neighbouring threads take neighbouring elements"
 _SHARE_A_ROW = "give each row to a warp, whose lanes step along it together"
@@ -117,7 +119,14 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
         is_slight = group[0].pattern is Pattern.SHORT_ROWS or all(2 * it.site.width >= SECTOR_BYTES for it in group)
         least = _COSTLY_FROM_L1 if is_slight else _COSTLY
         cause, is_costly = _cause(launched, group), sum(each.cost for each in group) >= least
+        is_costly &= not all(_moves_a_warp_value(launched.kernel, each) for each in group)
         yield from (_diagnosis(launched, found, cause, is_costly and found.is_certain) for found in group)
+
+
+def _moves_a_warp_value(kernel: Kernel, found: Uncoalesced) -> bool:
+    """Warp's own vectors and matrices are moved whole, one number at a time, which their user cannot change."""
+    is_whole = found.pattern in (Pattern.ROWS, Pattern.SHORT_ROWS) and found.path.run_time_factor is None
+    return kernel.language is Language.WARP and is_whole and found.request.step <= _LARGEST_WARP_VALUE
 
 
 def _shared_by(found: Uncoalesced) -> object:

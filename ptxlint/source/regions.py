@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ptxlint.core.sources import PYTHON_SUFFIXES, Sources, suffix
 from ptxlint.source.outline import Outline
 
-_DEVICE_CODE = re.compile(r"\b__(?:global|device)__\b")
+_DEVICE_CODE = re.compile(r"\b__(?:global|device)__\b|;[ \t]*(?://.*)?$", re.MULTILINE)
 
 
 class Region(NamedTuple):

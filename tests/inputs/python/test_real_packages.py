@@ -78,6 +78,10 @@ def step(state: State, dt: float):
     i, j = wp.tid()
     state.grid[i, j] = twice(dt) + twice(state.x[i])[0]
 
+@wp.kernel
+def rotate(frames: wp.array(dtype=wp.mat33), by: wp.mat33):
+    frames[wp.tid()] = by * frames[wp.tid()]
+
 def make(scale):
     @wp.kernel
     def scaled(a: wp.array(dtype=Any)):
@@ -123,7 +127,7 @@ def expected(text):
     ("text", "helper", "checked", "term"),
     [
         (TRITON, TRITON_HELPER, {"pick", "product", "embed"}, "tl.arange"),
-        (WARP, WARP_HELPER, {"row_sums", "step", "scaled"}, "wp.tid()"),
+        (WARP, WARP_HELPER, {"row_sums", "step", "rotate", "scaled"}, "wp.tid()"),
     ],
     ids=["triton", "warp"],
 )
@@ -140,7 +144,7 @@ def test_the_authors_fault_is_found_and_a_broken_kernel_is_named(project, packag
 )
 def test_without_the_package_each_kernel_is_named(project, text, install):
     report = check(text)
-    assert (len(report.errors), report.kernels) == (4, [])
+    assert (len(report.errors), report.kernels) == (len(re.findall(r"@(?:triton.jit|wp.kernel)", text)), [])
     assert all(install in each.message for each in report.errors)
 
 

@@ -200,7 +200,7 @@ def test_elementwise_kernels(project):
             "y = scale * x[i * 32 + n];",  # here
             "pick")
         pick(cp.zeros(4096, dtype=cp.float32), 2.0, 64)
-        gather = cp.ElementwiseKernel("raw T x, I j", "T y", "y = 0.3 * x[j] + 0.1", "gather")
+        gather = cp.ElementwiseKernel("raw T x, I j, raw T shift", "T y", "y = 0.3 * x[j] + shift", "gather")
         ElementwiseKernel("float *a, float *b",
             "b[i] = a[32 * i]",  # here
             "sample")

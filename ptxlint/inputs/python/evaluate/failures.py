@@ -12,6 +12,8 @@ class Unavailable(Exception):
         super().__init__(cause)
         self.cause = cause
         self.advice = advice
+        self.advice_without_run = advice
+        """For the kinds of kernel that `ptxlint run` does not record."""
         self.path = path
         self.line = line
 
@@ -21,7 +23,7 @@ class StatementFailed(Unavailable):
 
     def __init__(self, error: BaseException, path: str, line: int) -> None:
         self.error = error
-        advice = "if the program gets past that when it runs, use `ptxlint run` on it"
+        advice = by_running = "if the program gets past that when it runs, use `ptxlint run` on it"
         if isinstance(error, ModuleNotFoundError) and error.name:
             cause, advice = f"it needs the module `{error.name}`, which is not installed", install_advice("install it")
         elif isinstance(error, SyntaxError) and error.filename:
@@ -32,6 +34,8 @@ class StatementFailed(Unavailable):
         else:
             cause = f"a statement that it needs raised {type(error).__name__}: {first_line(str(error))}"
         super().__init__(cause, advice, path, line)
+        if advice is by_running:
+            self.advice_without_run = "let the kernel be made without that statement, or exclude the file"
 
 
 def install_advice(command: str) -> str:

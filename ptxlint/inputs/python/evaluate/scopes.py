@@ -413,10 +413,11 @@ class UnknownArgument(Unavailable):
         factory = scope.node.name
         if factory == "__init__" and scope.parent:
             factory = getattr(scope.parent.node, "name", factory)
+        advice = f"give `arguments = {{{name} = ...}}` under [factories.{factory}] in the configuration"
         super().__init__(
             f"it depends on {what} of `{factory}`, whose value is not known",
-            f"give `arguments = {{{name} = ...}}` under [factories.{factory}] in the configuration, "
-            "or use `ptxlint run`",
+            f"{advice}, or use `ptxlint run`",
             scope.source.path,
             scope.node.lineno,
         )
+        self.advice_without_run = advice

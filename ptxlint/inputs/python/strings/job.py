@@ -78,7 +78,7 @@ class _Strings:
         try:
             given = {name: as_text(scope.evaluate(each)) for name, each in nodes.items()}
         except Unavailable as error:
-            failure = Failed(site.name, path, site.line, error.cause, error.advice, error.path, error.line)
+            failure = self._file.failed(site.name, site.line, error)
             is_passed_in = not isinstance(error, StatementFailed)
         try:
             # A string that no call compiles may be a template, which another file fills in.
@@ -96,7 +96,7 @@ class _Strings:
     def _guessed(self, site: Site, scope: Scope, nodes: Mapping[str, ast.expr]) -> tuple[list[str], str]:
         """No texts if the code itself is unknown, and not just some values in it."""
         texts: list[str | None] = []
-        for guess in GUESSES:
+        for index, guess in enumerate(GUESSES):
             guesser = Guesser(self._tracer, guess)
             if not site.compiler.is_elementwise:
                 texts.append(guesser.code(nodes[site.compiler.code], scope))
@@ -104,9 +104,9 @@ class _Strings:
             values = {name: guesser.value(each, scope) for name, each in nodes.items()}
             if not any(isinstance(each, Hole) for name, each in values.items() if name != "name"):
                 given = {name: guesser.filled(as_text(each)) for name, each in values.items()}
-                texts += self._written(
-                    site, scope, {**given, "name": re.sub(r"^\d|\W", "_", given.get("name", "kernel"))}
-                )[0][:1]
+                given["name"] = re.sub(r"^\d|\W", "_", given.get("name", "kernel"))
+                written, _ = self._written(site, scope, given)
+                texts.append(written[index % len(written)])
         return list(dict.fromkeys(filter(None, texts))), _describe(guesser.guessed)
 
     def _written(self, site: Site, scope: Scope, given: dict[str, str]) -> tuple[list[str], str]:

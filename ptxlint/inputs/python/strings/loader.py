@@ -80,9 +80,7 @@ class _Strings:
         """A string that no call in this file was seen to compile is checked by itself, if it is a whole program."""
         written = self._source.text.split("\n")[site.line - 1 : site.node.end_lineno]
         lines = [number for number, line in enumerate(written, site.line) if _KERNEL.search(line)] or [site.line]
-        if not self._reached.isdisjoint(
-            range(site.line, site.line + len(written)) if len(lines) == 1 and len(written) < 3 else lines
-        ):
+        if not self._reached.isdisjoint(lines):
             return []
         cause = "its text cannot be worked out"
         for code in codes[:1]:

@@ -10,7 +10,8 @@ from ..evaluate.source import Source, last_name, start
 
 CLUE = r"__global__|Raw(?:Kernel|Module)|SourceModule|ElementwiseKernel|load_inline|compile_with_cache"
 Dialect = Literal["cupy", "pycuda", "torch", "plain"]
-_KERNEL_WITH_BODY = re.compile(r"\b__global__\s(?![^;{]*\)\s*;)")
+_KERNEL = re.compile(r"(?:\b__global__\s(?=[^`'\"]*\bvoid\b|\s*(?:\w+\()?\Z)|\bvoid\s+__global__\s)(?![^;{]*\)\s*;)")
+"""Neither prose nor a prototype. A piece of an f-string may end before the `void`."""
 _STRING_METHODS = ("format", "format_map", "replace", "join", "strip", "lstrip", "substitute", "safe_substitute")
 
 
@@ -71,7 +72,8 @@ def find_sites(source: Source) -> list[Site]:
 
 
 def _compiling(source: Source, call: ast.Call) -> Site | None:
-    library, *_, name = f"{source.dotted(call.func)}.{source.dotted(call.func).rpartition('.')[2]}".split(".")
+    dotted = source.dotted(call.func)
+    library, name = dotted.partition(".")[0], dotted.rpartition(".")[2]
     key = f"{library}.{name}"
     if key not in COMPILERS and name and library not in _OTHER_LIBRARIES:
         # `xp.RawKernel`, or a name from a star import or from the project's own compatibility module.
@@ -98,9 +100,7 @@ def _holds_kernel(source: Source, node: ast.AST) -> bool:
     if not isinstance(node, ast.Constant) or isinstance(source.parents[node], ast.Expr):
         return False  # A string that is a statement by itself is documentation.
     text = node.value.decode("latin-1") if isinstance(node.value, bytes) else str(node.value)
-    return _KERNEL_WITH_BODY.search(text) is not None and bool(
-        re.search(r"__global__[^`'\"]*\bvoid\b|void\s+__global__", text)
-    )
+    return _KERNEL.search(text) is not None
 
 
 def _whole_string(source: Source, node: ast.AST) -> ast.expr:

@@ -94,6 +94,7 @@ def _cupy_kernel(
     given: Mapping[str, str], parameters: Sequence[_Parameter], types: Mapping[str, str], is_second: bool
 ) -> str:
     declarations, elements = [], []
+    code = " ".join(given.get(key, "") for key in ("loop_prep", "operation", "after_loop"))
     for each in parameters:
         dtype = types.get(each.type) or dtype_named(each.type) or each.type
         kind, constant = _C_TYPES.get(dtype, dtype), "" if each.is_output else "const "
@@ -101,7 +102,10 @@ def _cupy_kernel(
         is_scalar = (
             ("int" in dtype or dtype == "boolean") != is_second if _may_be_either(each) else each.passed.ndim == 0
         )
-        if each.is_raw and (not is_scalar or re.search(rf"\b{each.name}\s*[\[.]", given["operation"])):
+        if each.is_raw:
+            # `raw` may be written of a scalar too.
+            is_scalar = not (each.is_output or each.passed.is_array or re.search(rf"\b{each.name}\s*[\[.]", code))
+        if each.is_raw and not is_scalar:
             declarations.append(f"RawArray<{kind}> {each.name}")
         elif is_scalar and not each.is_output:
             declarations.append(f"const {kind} {each.name}")

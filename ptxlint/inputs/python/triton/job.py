@@ -16,7 +16,7 @@ from ..decorated.functions import Globals, imported
 from ..decorated.messages import Compiled, Entry
 from ..evaluate.calls import scopes_around
 from ..evaluate.failures import Unavailable
-from ..worker.messages import Failed, Message, SeenLaunch, Send, Skipped
+from ..worker.messages import Message, SeenLaunch, Send, Skipped
 from ..worker.serve import FileRequest, Handler, Request
 from . import arguments
 from .arguments import Signature
@@ -60,9 +60,7 @@ class _Kernels:
         try:
             yield self._checked(site)
         except Unavailable as error:
-            yield Failed(
-                site.name, self._file.source.path, site.line, error.cause, error.advice, error.path, error.line
-            )
+            yield self._file.failed(site.name, site.line, error)
 
     def _checked(self, site: Site) -> Message:
         if isinstance(self._triton, Unavailable):

@@ -181,6 +181,8 @@ class Roles:
                 pass
             case ast.Attribute():
                 pass
+            case ast.IfExp(_, first, second):
+                self._demand(ast.Tuple([first, second]), role)
             case _:
                 for part in ast.iter_child_nodes(node):
                     if isinstance(part, ast.expr):

@@ -19,7 +19,7 @@ from ..decorated.messages import Compiled, Entry
 from ..evaluate.calls import scopes_around
 from ..evaluate.failures import Unavailable
 from ..evaluate.source import last_name
-from ..worker.messages import Failed, Message, Send, Skipped
+from ..worker.messages import Message, Send, Skipped
 from ..worker.serve import FileRequest, Handler, Request
 from .contiguous import is_array, with_assumptions
 from .sites import Site, find_sites
@@ -38,7 +38,7 @@ def _handle(warp: Any, request: Request, send: Send) -> None:
         file = FileRequest(request, send, _REGISTRARS, compilers=["warp"])
         sites = find_sites(file.source)
         if isinstance(warp, Unavailable):
-            file.answer(sites, lambda site: [Failed(site.name, file.source.path, site.line, warp.cause, warp.advice)])
+            file.answer(sites, lambda site: [file.failed(site.name, site.line, warp)])
         else:
             file.answer(sites, _Kernels(warp, file, sites[request["first"] :], request["arch"], folder).check)
 
@@ -116,7 +116,7 @@ class _Kernels:
             try:
                 functions[site] = self._function(site)
             except Unavailable as error:
-                results[site].append(self._failed(site, error))
+                results[site].append(self._file.failed(site.name, site.line, error))
         groups = [list(functions)] if functions else []
         for group in groups:
             try:
@@ -125,7 +125,7 @@ class _Kernels:
                 if len(group) > 1:
                     groups += [group[: len(group) // 2], group[len(group) // 2 :]]
                 else:
-                    results[group[0]].append(self._failed(group[0], self._explained(error)))
+                    results[group[0]].append(self._file.failed(group[0].name, group[0].line, self._explained(error)))
         return results
 
     def _function(self, site: Site) -> tuple[Any, dict[str, Any]]:
@@ -181,6 +181,3 @@ class _Kernels:
             return error
         message = str(error.args[0] if error.args else error).strip().rpartition("\n")[2].lstrip(";")
         return self._globals.explained(f"Warp rejects it: {message}", "see whether it compiles without ptxlint")
-
-    def _failed(self, site: Site, error: Unavailable) -> Failed:
-        return Failed(site.name, self._file.source.path, site.line, error.cause, error.advice, error.path, error.line)

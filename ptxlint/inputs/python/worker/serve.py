@@ -18,10 +18,11 @@ import warnings
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, TypeVar
 
+from ..evaluate.failures import Unavailable
 from ..evaluate.modules import Project
 from ..evaluate.source import Source, read_text
 from ..evaluate.watch import Watch, read_instead
-from .messages import Answered, Finished, Message, Noted, Read, Send, Started, encode
+from .messages import Answered, Failed, Finished, Message, Noted, Read, Send, Started, encode
 
 Request = dict[str, Any]
 Handler = Callable[[Request, Send], None]
@@ -112,6 +113,10 @@ class FileRequest:
         self.project.factories = {name: json.loads(arguments) for name, arguments in request["factories"]}
         self._watch = Watch(self.project, compilers, ignored_variables)
         self.module = self.project.open(path)
+
+    def failed(self, name: str, line: int, error: Unavailable) -> Failed:
+        """For a kernel of a kind that `ptxlint run` does not record."""
+        return Failed(name, self.source.path, line, error.cause, error.advice_without_run, error.path, error.line)
 
     def answer(self, sites: Sequence[_Site], check: Callable[[_Site], Iterable[Message]]) -> None:
         """`sites` must be the list that the client has."""
