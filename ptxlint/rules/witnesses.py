@@ -1,5 +1,6 @@
 """Words for what a dry run showed: a thread, an element of an array, and the values that were made up."""
 
+from collections import defaultdict
 from math import prod
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from ptxlint.analysis.dryrun.taint import BLOCK, DATA, PARAMETER
 from ptxlint.analysis.dryrun.trace import Trace
 from ptxlint.analysis.ir.parameters import Role
 from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.memory.accesses import Access
 from ptxlint.core.block import BlockShape
 from ptxlint.core.language import Language
 from ptxlint.ptx.model import Location, Variable
@@ -61,7 +63,7 @@ class ArrayName(NamedTuple):
 
 def array_name(kernel: Kernel, variable: Variable, access_bytes: int) -> ArrayName:
     is_python = kernel.language is Language.NUMBA
-    uses = [access for access in kernel.accesses if kernel.pointers.variable(access.base) == variable]
+    uses = kernel.once(_uses_of_variables)[variable]
     declaration = shared_declaration(kernel, variable, uses) if variable.space == "shared" else None
     if declaration is None:
         name = None if is_python or variable.space == "local" else variable_name(variable.name)
@@ -78,6 +80,13 @@ def array_name(kernel: Kernel, variable: Variable, access_bytes: int) -> ArrayNa
     return ArrayName(
         name, variable.space, (variable.size // item_bytes // prod(known), *known), item_bytes, is_python, at
     )
+
+
+def _uses_of_variables(kernel: Kernel) -> dict[Variable | None, list[Access]]:
+    uses = defaultdict(list)
+    for access in kernel.accesses:
+        uses[kernel.pointers.variable(access.base)].append(access)
+    return uses
 
 
 def thread_name(thread: int, shape: BlockShape) -> str:

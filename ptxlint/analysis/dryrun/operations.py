@@ -5,7 +5,7 @@ reader's type has, so sums and products need no masking. A float is kept as its 
 """
 
 from collections.abc import Callable
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -79,8 +79,11 @@ _BITS_IN_BYTE = np.array([byte.bit_count() for byte in range(256)])
 _REVERSED_BYTE = np.array([int(f"{byte:08b}"[::-1], 2) for byte in range(256)], np.uint8)
 
 
+@lru_cache(maxsize=4096)
 def uniform(number: int) -> Array:
-    return np.array([(number + (1 << 63)) % (1 << 64) - (1 << 63)], np.int64)
+    register = np.array([(number + (1 << 63)) % (1 << 64) - (1 << 63)], np.int64)
+    register.flags.writeable = False
+    return register
 
 
 @cache

@@ -88,8 +88,12 @@ class Places:
         return Place(frames, not own, self._libraries.get(chain[0].file, ""))
 
     def _in_ptx(self, line: int) -> Place:
+        return Place((Frame(self._ptx_path, line),), in_ptx=True)
+
+    @cached_property
+    def _ptx_path(self) -> str:
         name = self._unit.name
-        return Place((Frame(os.path.abspath(name) if os.path.isfile(name) else name, line),), in_ptx=True)
+        return os.path.abspath(name) if os.path.isfile(name) else name
 
     def _known(self, location: Location) -> list[Location]:
         return [frame for frame in location.chain() if frame.line and frame.file in self.paths]
