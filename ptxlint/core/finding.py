@@ -1,8 +1,10 @@
 """A finding is data: a place, labelled places that explain it, evidence, a cost and a cause."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from string import Template
 from typing import Literal, NamedTuple
 
 from ptxlint.core.remedy import Remedy
@@ -68,6 +70,21 @@ class Race(NamedTuple):
     """Such as "tile[33]"."""
     missing: str = ""
     """What would order them, in the user's language, such as "__syncthreads()". Empty if no barrier can."""
+    account: str = ""
+    """One sentence, in which `$first` and `$second` stand for the two places. Those may yet move."""
+
+    @property
+    def sentence(self) -> str:
+        one, other = (side.frame or Frame("", 0) for side in (self.first, self.second))
+        first, second = (
+            f"line {frame.line}" if one.file == other.file else f"line {frame.line} of {_file_name(frame)}"
+            for frame in (one, other)
+        )
+        return Template(self.account).safe_substitute(first=first, second=second)
+
+
+def _file_name(frame: Frame) -> str:
+    return f"cell {frame.cell}" if frame.cell else os.path.basename(frame.path)
 
 
 class Evidence(NamedTuple):
@@ -162,7 +179,8 @@ class Finding:
                 first, second = (
                     one._replace(frame=one.frame and change(one.frame)) for one in (race.first, race.second)
                 )
-                return evidence._replace(race=race._replace(first=first, second=second))
+                race = race._replace(first=first, second=second)
+                return evidence._replace(text=race.sentence, race=race)
             return evidence
 
         origin = self.origin

@@ -103,6 +103,6 @@ def _shown(launched: Launched, race: GlobalRace, element: str) -> Diagnosis:
             (RaceSide(reader, "reads", load.instruction), RaceSide(writer, "writes", store.instruction)),
             element.replace("`", ""),
             Advice(""),
-            lambda first, second: f"{writer} writes on line {second} what {reader} reads on line {first}{outcome}",
+            f"{writer} writes on $second what {reader} reads on $first{outcome}",
         ),
     )

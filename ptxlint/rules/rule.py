@@ -6,7 +6,7 @@ A rule is a module of this package. Its file name gives its name, and its docstr
 may also yield `Unmodelled`.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
@@ -67,8 +67,8 @@ class RaceWitness(NamedTuple):
     sides: tuple[RaceSide, RaceSide]
     memory: str
     missing: Advice
-    describe: Callable[[int, int], str]
-    """Words it, given the source lines of the two sides."""
+    account: str
+    """See `Race`."""
 
 
 class Unmodelled(NamedTuple):

@@ -115,12 +115,9 @@ def _diagnosis(launched: Launched, race: SharedRace, *, in_one_warp: bool) -> Di
         first.visit.round is not second.visit.round and second.access.value.order <= first.access.value.order
     )
     verb = "be copying to" if conflict.is_in_flight else one.action.removesuffix("s")
-
-    def describe(first_line: int, second_line: int) -> str:
-        hazard = f"{one.thread} may still {verb} it on line {first_line}"
-        when = " in the loop's next round" if is_next_round else ""
-        return f"{other.thread} {other.action} {element} on line {second_line}{when}, while {hazard}"
-
+    when = " in the loop's next round" if is_next_round else ""
+    hazard = f"{one.thread} may still {verb} it on $first"
+    account = f"{other.thread} {other.action} {element} on $second{when}, while {hazard}"
     message, advice = _message(conflict, subject, in_one_warp), _advice(race, missing)
     severity = Severity.NOTE if race.support in (Support.SOME_VALUES, Support.BY_DATA) else Severity.WARNING
     if (
@@ -144,7 +141,7 @@ def _diagnosis(launched: Launched, race: SharedRace, *, in_one_warp: bool) -> Di
         related=((one.at, f"{one.thread} {one.action} it here"),),
         assumes=assumed_values(kernel, race.trace, first.taint | first.control | second.taint | second.control),
         cause=cause,
-        race=RaceWitness((one, other), element.replace("`", ""), Advice("") if cause is None else missing, describe),
+        race=RaceWitness((one, other), element.replace("`", ""), Advice("") if cause is None else missing, account),
     )
 
 

@@ -79,9 +79,9 @@ class Findings:
     def _race(self, diagnosis: Diagnosis) -> Iterator[Evidence]:
         if (witness := diagnosis.race) is not None:
             sides = [ThreadAccess(it.thread, it.action, self.place(it.at).frames[0]) for it in witness.sides]
-            lines = [side.frame.line if side.frame else 0 for side in sides]
             missing = witness.missing.worded_for(self._kernel.language)
-            yield Evidence("race", witness.describe(*lines), race=Race(sides[0], sides[1], witness.memory, missing))
+            race = Race(sides[0], sides[1], witness.memory, missing, witness.account)
+            yield Evidence("race", race.sentence, race=race)
 
 
 def _worst_first(diagnosis: Diagnosis) -> tuple[int, int]:

@@ -1,0 +1,43 @@
+"""What a safety finding says that it saw."""
+
+from pathlib import Path
+
+import pytest
+
+import ptxlint
+from ptxlint.core.finding import Frame
+
+SAMPLES = Path(__file__).parents[2] / "samples"
+
+
+def finding(rule):
+    report = ptxlint.check(SAMPLES / rule / "bad.cu.ptx", select=[rule], ptxas="off", block=256, cache=False)
+    (only,) = report.findings
+    return only
+
+
+@pytest.mark.parametrize(
+    ("rule", "witness"),
+    [
+        (
+            "shared-race",
+            "thread 255 writes `tile[255]` on line 11 in the loop's next round, "
+            "while thread 0 may still read it on line 13",
+        ),
+        ("global-race", "thread 0 of block 3 writes on line 9 what thread 0 of block 2 reads on line 9"),
+        ("out-of-bounds", "thread 0 reads `taps[15]`, and there are 15 elements"),
+        ("uninitialized-shared", "thread 0 of block 2 reads `partial[128]`"),
+    ],
+)
+def test_the_witness_names_threads_and_elements(rule, witness):
+    assert finding(rule).evidence[0].text.startswith(witness)
+
+
+def test_a_made_up_size_is_named():
+    assert "`n` is 640" in finding("uninitialized-shared").assumes
+
+
+def test_the_lines_of_a_race_move_with_its_places():
+    moved = finding("shared-race").with_frames(lambda frame: Frame("k.ipynb", frame.line - 10, cell=frame.line % 3))
+    assert "on line 1 of cell 2 in" in moved.evidence[0].text
+    assert moved.evidence[0].text.endswith("on line 3 of cell 1")
