@@ -73,7 +73,11 @@ class Context:
             self.notice(
                 f"the configuration gives `{name}` a value, but kernel `{names[1]}` has no such scalar parameter"
             )
-        return merge_launches(kernel, self.launches(function), stated._replace(block=stated.block or settings.block))
+        stated = stated._replace(block=stated.block or settings.block)
+        # A block that the user states spares the host compiler.
+        return merge_launches(
+            kernel, self.hints(function).launches if stated.block else self.launches(function), stated
+        )
 
     def launches(self, function: Function) -> tuple[Launch, ...]:
         """The best that are known. Where the hints have `has_open_launch`, this may compile the host code, once."""
