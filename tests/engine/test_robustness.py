@@ -8,12 +8,17 @@ import pytest
 
 import ptxlint
 from ptxlint.analysis.ir import budget
+from ptxlint.rules.registry import all_rules
 from tests.engine.project import FAULTY, RULE, bare_ptx, check, places, write
 from tests.fuzz.mutations import internal_errors, mutated
 from tests.rules.snippets import LOAD, STORE, work
 from tests.support import launched, module
 
-SAMPLES = sorted(Path(__file__).parents[2].glob("samples/*/bad.*.ptx"))
+SAMPLES = [
+    path
+    for path in sorted(Path(__file__).parents[2].glob("samples/*/bad.*.ptx"))
+    if all_rules()[path.parent.name].family != "launch"  # Their faults are in the host code.
+]
 each_sample = pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: f"{path.parent.name}/{path.name}")
 
 

@@ -72,6 +72,7 @@ BY_WARP_DATA = loaded_by("shr.u32 %r3, %t, 5;")
 OWN_HALF = "setp.lt.u32 %p4, %lane, 16; selp.b32 %r4, 0xffff, 0xffff0000, %p4;"
 EIGHT_LANES = "setp.lt.u32 %p1, %lane, 8;"
 REDUCE_EIGHT = "".join(shuffle("down", distance, 0xFF) for distance in (4, 2, 1))
+FLOOR_DIVISION = "div.s32 %r3, %i, %m; xor.b32 %r4, %i, %m; setp.lt.s32 %p4, %r4, 0; @%p4 add.s32 %r3, %r3, -1;"
 BLOCK_SUM = shared(6, "%lane") + "ld.shared.f32 %f1, [%r6];" + butterfly(16, 8, 4, 2, 1)
 
 CASES = {
@@ -192,6 +193,8 @@ CASES = {
         "after a butterfly": silent(around(when(butterfly(16, 8, 4, 2, 1) + POSITIVE, SHUFFLE))),
         "after a butterfly in a loop": silent(around(halving(shuffle("bfly", "%r9"), 16), when(POSITIVE, SHUFFLE))),
         "a row of a run-time width": silent(around(when(loaded_by("div.u32 %r3, %i, %m;"), SHUFFLE))),
+        "a floor division": silent(around(when(loaded_by(FLOOR_DIVISION), SHUFFLE))),
+        "a number that no index is": silent(around(when("setp.ne.s32 %p1, %i, -2147483648;", SHUFFLE))),
         "the right mask": silent(around(when(HALF_OF_WARP, shuffle(mask=0xFFFF, clamp=15)))),
         "half-warps with their own data": silent(
             around(OWN_HALF, when(loaded_by("shr.u32 %r3, %t, 4;"), shuffle(mask="%r4", clamp=0x101F)))

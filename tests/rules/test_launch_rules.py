@@ -114,6 +114,9 @@ CASES = {
         "a hash": case("", store_at("mul.lo.s32 %r4, %i, %n; and.b32 %r5, %r4, 1023;"), n=1 << 30),
         "no address": case("", "mul.lo.s32 %r5, %i, %n; cvt.s64.s32 %rd5, %r5; st.global.u64 [%c], %rd5;"),
         "blocks that a guard stops": case("", when(IN_BOUNDS, store_at("shl.b32 %r5, %i, 20;")), grid=(99, 1, 1), n=99),
+        "an unknown bound on the block": case(
+            "", when("setp.lt.s32 %p1, %r198, %m;", store_at("shl.b32 %r5, %r198, 20;")), grid=(4096, 1, 1)
+        ),
         "a counter with room": case("", GRID_STRIDE, n=(1 << 31) - 2048),
         "a counter to an unknown bound": case("", GRID_STRIDE),
     },

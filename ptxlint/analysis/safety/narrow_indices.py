@@ -6,7 +6,6 @@
 None of this depends on the launch. `overflows` puts a launch's numbers in.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -17,15 +16,11 @@ from ptxlint.analysis.kernel import Kernel
 from ptxlint.core.language import Language
 from ptxlint.ptx.model import Location
 from ptxlint.ptx.opcodes import Kind
+from ptxlint.source.wide_types import widens_a_product
 
 _LONGEST_SLICE = 60
+_LINES_OF_CONTEXT = 30
 _SUMS: frozenset[Op] = frozenset(("add", "sub", "mul", "mad", "shl", "phi", "selp"))
-_WIDE = r"\b(?:s?size_t|ptrdiff_t|u?int64_t|u?long(?: int)?)\b"
-_WIDENS_PRODUCT = re.compile(rf"{_WIDE}(?:(?: +const)? +\w+ *[={{]| *[>)]? *\()[^;\[]*[\w)] *\*")
-"""A declaration or a cast, and a multiplication within it."""
-_RETURNS_PRODUCT = re.compile(r"\breturn\b[^;\[]*\*")
-_FUNCTION = re.compile(r"(?!\s*(?:return|else)\b)(?P<type>[^=(*]*\w) +[\w:]+ *\(")
-_LONGEST_HELPER = 8
 
 
 class Widening(NamedTuple):
@@ -90,8 +85,8 @@ def site_of(kernel: Kernel, value: Value, widening: Widening) -> Value:
     users = [each for each in (*widening.arithmetic[::-1], widening.value) if value in each.args]
     if not is_product(value) or not users or users[0].block.loop is value.block.loop:
         return value
-    line = _source_line(kernel, _location(value))
-    return users[0] if _is_beside_wide_product(kernel, value) or (line and "*" not in line) else value
+    line, is_unplaced = _source_line(kernel, _location(value)), _location(users[0]) and not _location(value)
+    return users[0] if is_unplaced or _is_beside_wide_product(kernel, value) or (line and "*" not in line) else value
 
 
 def is_product(value: Value) -> bool:
@@ -174,13 +169,8 @@ def _is_declared_wide(kernel: Kernel, site: Value) -> bool:
     location = _location(site)
     if location is None or kernel.language is Language.NUMBA or _is_beside_wide_product(kernel, site):
         return False
-    line = _source_line(kernel, location)
-    if _RETURNS_PRODUCT.search(line):
-        numbers = range(location.line, max(location.line - _LONGEST_HELPER, 0), -1)
-        heads = (_FUNCTION.match(_source_line(kernel, Location(location.file, number, 0))) for number in numbers)
-        if (head := next(filter(None, heads), None)) and re.search(_WIDE, head["type"]):
-            return True
-    return _WIDENS_PRODUCT.search(line) is not None
+    numbers = range(max(location.line - _LINES_OF_CONTEXT, 1), location.line + 1)
+    return widens_a_product([_source_line(kernel, Location(location.file, number, 0)) for number in numbers])
 
 
 def _is_beside_wide_product(kernel: Kernel, value: Value) -> bool:
@@ -189,7 +179,8 @@ def _is_beside_wide_product(kernel: Kernel, value: Value) -> bool:
 
 
 def _location(value: Value) -> Location | None:
-    return value.instruction.location if value.instruction else None
+    location = value.instruction.location if value.instruction else None
+    return location if location and location.line else None
 
 
 def _source_line(kernel: Kernel, location: Location | None) -> str:

@@ -84,13 +84,17 @@ class Overflows:
         return after if after and step in test.args and after >> 32 - test.opcode.is_signed > 0 else None
 
     def _is_reached(self, facts: ThreadFacts, value: Value, thread: int) -> bool:
-        """In the first iteration of the loops around it, or unless data or an unknown parameter says otherwise."""
+        """In the first iteration of the loops around it, past no unknown test that could stop just the later blocks."""
         nest, loop = list[Loop](), value.block.loop
         while loop is not None:
             nest, loop = [loop, *nest], loop.parent
         for loop in nest:
             facts = Iteration(facts, loop)
-        presence = self._launched.once(Splits).presence(value.block, None, facts)
+        splits = self._launched.once(Splits)
+        conditions = [each.condition for each in splits.controllers(value.block) if each.index < value.block.index]
+        if any(it and not facts.is_exact(it) and splits.variations.block_registers(it) for it in conditions):
+            return False
+        presence = splits.presence(value.block, None, facts)
         return presence is not Certainty.POSSIBLE and bool(facts.possible(value.block) >> thread & 1)
 
     def _largest(

@@ -17,6 +17,7 @@ from typing import NamedTuple
 from ptxlint.analysis.ir.solver import Solver
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.ir.walk import walk
+from ptxlint.analysis.threads.semantics import Reading
 from ptxlint.analysis.threads.uniformity import Lanes
 from ptxlint.analysis.threads.vectors import Vector
 from ptxlint.ptx.opcodes import Kind
@@ -138,9 +139,15 @@ class Variations(Solver[Variation]):
             return not code.qualifiers.isdisjoint(_ROUNDINGS)
         if code.is_float or code.bits == 1:
             return False
-        if op in ("sub", "xor") and all(self.facts[side].reason is not Reason.UNIFORM for side in value.args):
+        if op == "setp" and last.op == "const":
+            # Such as the test for the least integer, which Numba makes before it divides.
+            span = self._lanes.ranges.integer(value.args[0], value.block, code.bits)
+            is_ordered_alike = code.is_signed or span.low >= 0 or code.comparison in ("eq", "ne")
+            return is_ordered_alike and not span.low <= Reading(code.bits, True)(last.number) <= span.high
+        if op == "sub" and all(self.facts[side].reason is not Reason.UNIFORM for side in value.args):
             is_remainder = last.op == "mul" and last.args[1].op == "const" and not self.facts[last].is_explained
             return not is_remainder
-        if op in ("rem", "and"):
+        if op in ("rem", "and", "or", "xor"):
+            # A floor division tests the sign of `index ^ divisor`, which is the same in every thread.
             return last.op != "const" or (op == "and" and not last.number & 1)
         return op in ("div", "shr", "bfe", "shf", "prmt", "clz", "bfind") or "hi" in code.qualifiers

@@ -1,0 +1,40 @@
+import pytest
+
+from ptxlint.source.wide_types import widens_a_product
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "size_t at = row * width;",
+        "const unsigned long long at = base + (row + 1) * width;",
+        "int64_t at = ids[blockIdx.x] * width;",
+        "const int64_t at =\n    row * width + column;",
+        "a[(size_t)(row * width)] = 1;",
+        "a[static_cast<int64_t>(ids[i] * width)] = 1;",
+        "size_t from, at;\nfrom = 0;\nat = row * width;",
+        "__device__ size_t start(int row)\n{\n    return row * width;",
+        "long start(int row) const { return row * width; }",
+    ],
+)
+def test_a_product_that_is_given_64_bits(text):
+    assert widens_a_product(text.split("\n"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "int at = row * width;",
+        "size_t value = a[row * width];",
+        "size_t n = count; a[row * width] = n;",
+        "size_t* start = table + row * width;",
+        "a[(size_t)(column) + row * width] = 1;",
+        "__global__ void k(size_t n, int w) { a[row * w] = 1; }",
+        "size_t n;\nint at;\nat = row * width;",
+        "size_t other() { return 1; }\nint start(size_t row)\n{\n    return row * width;",
+        "size_t* start(int row) { return table + row * width; }",
+        "",
+    ],
+)
+def test_a_product_that_is_not(text):
+    assert not widens_a_product(text.split("\n"))
