@@ -60,8 +60,9 @@ class Promoters:
                 labels.append((steps[0].instruction, _are_double([f"`{text}`" for text in literals])))
         found.parameters.extend(filter(None, map(self._parameter, promotion.parameters)))
         if self._is_python:
-            found.integers.extend(map(self._integer, promotion.integers))
-            found.sums.extend(map(self._sum, promotion.sums))
+            integers = [self._integer(conversion) for conversion in promotion.integers]
+            found.integers.extend(filter(None, integers) if all(integers) else ["each integer operand"])
+            found.sums.extend(filter(None, map(self._sum, promotion.sums)))
         found = _Found(*(list(dict.fromkeys(words)) for words in found))
         at = labels[0][0] if labels else promotion.first.instruction
         sources = (unconverted(conversion.args[0]) for conversion in promotion.integers)
@@ -104,15 +105,15 @@ class Promoters:
         is_struct = self._kernel.variables[value.name].type == "b8"
         return f"the doubles in {parameter_text(parameter)}" if is_struct else parameter_text(parameter)
 
-    def _integer(self, conversion: Value) -> str:
+    def _integer(self, conversion: Value) -> str | None:
         source = unconverted(conversion.args[0])
         name = self._parameter(source) if source.op == "param" else None
-        return f"the integer {name}" if name else "each integer operand"
+        return f"the integer {name}" if name else None
 
-    def _sum(self, step: Value) -> str:
+    def _sum(self, step: Value) -> str | None:
         statement = self._statement(step)
         updated = _UPDATED.match(statement.text) if statement else None
-        return f"the first value of {f'`{updated[1]}`' if updated else 'the sum'}"
+        return f"the first value of `{updated[1]}`" if updated else None
 
     def _decision(self, found: _Found, at: Instruction | None, remedy: UseFloat32 | None) -> Decision:
         literals = [f"`{text}`" for text in found.literals]
@@ -126,7 +127,7 @@ class Promoters:
             edits = [("write {}", [f"`{text}f`" for text in found.literals]), ("make {} `float`", found.constants)]
             is_c = self._kernel.language is not Language.PTX and self._kernel.language is not Language.OTHER
             edits.append(("declare {} `float`" if is_c else "pass {} as float32", found.parameters))
-        advice = "; ".join(edit.format(listed(words, _MOST_NAMED)) for edit, words in edits if words)
+        advice = "; ".join(edit.format(listed(words, most=len(words))) for edit, words in edits if words)
         message = f"{listed(culprits)} {'makes' if len(culprits) == 1 else 'make'} this float32 formula double"
         return Decision(at, "double", message, Advice(advice), "in double", remedy)
 

@@ -15,7 +15,7 @@ _ARITHMETIC: frozenset[Op] = frozenset(("add", "sub", "mul", "fma", "mad"))
 _SUBROUTINES: frozenset[Op] = frozenset(("div", "rcp", "sqrt", "rsqrt", "call"))
 _COMPUTATIONS: frozenset[Op] = _ARITHMETIC | _SUBROUTINES | {"min", "max"}
 MANY_STEPS = 3
-_LARGEST_FORMULA, _MOST_STARTS = 400, 8
+_LARGEST_FORMULA, _MOST_STARTS = 400, 32
 
 
 class Double(NamedTuple):
@@ -59,8 +59,8 @@ class Promotion(NamedTuple):
 
 
 def _starts_from_constant(phi: Value) -> bool:
-    """An unrolled loop's remainder starts from a join of the constant and the main loop's result."""
-    starts = behind(phi.args[0], lambda it: it.op == "phi" and not it.is_loop_phi, _MOST_STARTS)
+    """The constant may come through an outer loop, or through the join before an unrolled loop's remainder."""
+    starts = behind(phi.args[0], lambda it: it.op == "phi", _MOST_STARTS)
     return any(start.op == "const" for start in starts)
 
 
