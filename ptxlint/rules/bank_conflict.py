@@ -45,17 +45,19 @@ When the kernel waits for DRAM anyway, or when the padding would cost a resident
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from math import prod
 
 from ptxlint.analysis.cost.banks import Banks, Conflict, Layout, Tile, Trial
 from ptxlint.analysis.cost.requests import ROW_OF_BANKS, WORD_BYTES
 from ptxlint.analysis.cost.sectors import Sectors
+from ptxlint.analysis.cost.strides import better_pitch, constant_pitch
 from ptxlint.analysis.dryrun.taint import PER_LANE
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.threads.vectors import WARP_SIZE
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.core.remedy import PadArray
+from ptxlint.ptx.opcodes import Form
 from ptxlint.rules.causes import differs_from, lines_of, swapped_axes
 from ptxlint.rules.declarations import shared_declaration
 from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
@@ -82,10 +84,40 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
     for group in groups.values():
         worst = max(group, key=lambda each: each.cost)
         trial = banks.remedy(worst)
+        if trial is None or trial.left:
+            group = yield from _by_stride(launched, group)
+            if not group:
+                continue
+            worst = max(group, key=lambda each: each.cost)
+            trial = banks.remedy(worst)
         cause = _cause(launched, worst, trial)
         worthwhile = {id(each): each.cost for each in group if _is_worth_fixing(launched, each, group, trial)}
         cost = sum(worthwhile.values())
         yield from (_conflict(launched, each, cause, cost if id(each) in worthwhile else 0) for each in group)
+
+
+def _by_stride(launched: Launched, group: list[Conflict]) -> Generator[Diagnosis, None, list[Conflict]]:
+    """A buffer may hold `wmma` tiles of several strides in turn, and each is a cause. Returns the other conflicts."""
+    by_pitch: dict[int | None, list[Conflict]] = defaultdict(list)
+    for conflict in group:
+        by_pitch[constant_pitch(launched.kernel, conflict.site.access)].append(conflict)
+    others = []
+    for pitch, conflicts in by_pitch.items():
+        first = conflicts[0].site.access
+        better = pitch and better_pitch([each.site.access for each in conflicts], pitch)
+        if not pitch or not better or first.tile is None:
+            others += conflicts
+            continue
+        old, new = (size // first.tile.element_bytes for size in (pitch, better))
+        cause = Decision(
+            first.instruction,
+            f"stride {pitch}",
+            f"the rows of this matrix are {pitch} bytes apart, so several fall in one bank",
+            Advice(f"pad the rows in shared memory, and this stride, from {old} to {new} elements"),
+            "conflicts",
+        )
+        yield from (_conflict(launched, each, cause, sum(it.cost for it in conflicts)) for each in conflicts)
+    return others
 
 
 def _is_worth_fixing(launched: Launched, conflict: Conflict, group: list[Conflict], trial: Trial | None) -> bool:
@@ -115,7 +147,9 @@ def _conflict(launched: Launched, conflict: Conflict, cause: Decision, cost_of_c
     return Diagnosis(
         access.instruction,
         Severity.WARNING if cost_of_cause >= _COSTLY and not conflict.needs_many_lanes else Severity.NOTE,
-        f"lanes of this shared {access.verb} {how} in one bank",
+        f"rows of this matrix {access.verb} fall in one bank"
+        if access.form in (Form.ROWS, Form.TILE)
+        else f"lanes of this shared {access.verb} {how} in one bank",
         cause.advice,
         label=f"{count.taken / count.ideal:.2g}-way bank conflict",
         related=differs_from(launched, access.base, access.instruction),

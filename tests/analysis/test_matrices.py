@@ -10,7 +10,7 @@ from benchmarks.gpu import matrix_probes
 from ptxlint.analysis.cost.requests import count
 from ptxlint.analysis.dryrun.matrices import pieces
 from ptxlint.ptx.opcodes import Omission, opcode
-from tests.support import kernel
+from tests.support import findings, kernel
 
 MEASURED = json.loads(Path(matrix_probes.__file__).with_name("matrices.json").read_text())
 LANES = np.arange(32)
@@ -64,6 +64,21 @@ def test_a_copy_takes_the_wavefronts_of_a_store_or_more(name):
         (piece,) = pieces(store, LANES * pitch, None)
         modelled, measured = wavefronts(piece, store.size), MEASURED["counts"][name][str(pitch)][0]
         assert modelled == measured if ".ca." in name else modelled <= measured
+
+
+def test_each_stride_of_a_reused_buffer_gets_its_own_padding():
+    def said(factors, sums):
+        steps = {"load.a": ("f16", factors), "store.d": ("f32", sums)}
+        body = "mov.u32 %shared, pool;" + "".join(
+            f"mov.u32 %pitch, {pitch};"
+            + matrix_probes.PROBES[f"wmma.{action}.sync.aligned.row.m16n16k16.shared.{element}"].statements
+            for action, (element, pitch) in steps.items()
+        ).replace(";", ";\n")
+        found = findings(body, "bank-conflict", before=".extern .shared .align 16 .b8 pool[];", block=32)
+        return [finding.help.partition("from ")[2] for finding in found]
+
+    assert said(80, 128) == ["80 to 88 elements", "128 to 136 elements"]
+    assert said(88, 136) == []
 
 
 @pytest.mark.parametrize(("operand", "expected"), [("%r1", [False, True]), ("%p1", [True, False])])
