@@ -182,8 +182,11 @@ class Scope:
     def has_run(self, step: Step) -> bool:
         return step.node in self._results
 
+    def binders(self, name: str) -> list[Step]:
+        return [step for step in self._writers.get(name, ()) if name in step.binds]
+
     def binds(self, name: str) -> bool:
-        return name in self.parameters or any(name in step.binds for step in self._writers.get(name, ()))
+        return name in self.parameters or bool(self.binders(name))
 
     def lookup(self, name: str) -> Any:
         """The value of `name` for code that is running now, or MISSING."""
@@ -212,7 +215,7 @@ class Scope:
         """What this scope itself has bound to `name` at `position`, or MISSING."""
         running = {node for node, _ in self._running}
         writers = [step for step in self.writers(name, position) if running.isdisjoint([step.node, *step.loops])]
-        binders = [step for step in self._writers.get(name, ()) if name in step.binds]
+        binders = self.binders(name)
         # With one binder there is no choice to make, so its conditions need not be run.
         certain = len(binders) == 1 and name not in self.parameters and not hasattr(builtins, name)
         value, changes, failure = MISSING, [], None

@@ -49,6 +49,7 @@ def leaves(block: list[ast.stmt]) -> bool:
     return False
 
 
+@functools.cache
 def may_be_bypassed(source: Source, node: ast.AST) -> bool:
     """True if `node` may be skipped, or may be meant to fail, in a way that `conditions` does not describe."""
     while (parent := source.parents.get(node)) is not None:

@@ -44,8 +44,8 @@ from .values import (
 )
 
 _Answer = TypeVar("_Answer")
-_MOST_RUNS = 48
-_MOST_STEPS = 5000
+_MOST_RUNS = 24
+_MOST_STEPS = 3000
 _MAX_DEPTH = 60
 _LOST = object()
 """The input of a value that the program fixes, but that was not followed: a test of it may always fail."""
@@ -85,8 +85,8 @@ class Facts:
         self._steps = self._depth = self._constants_read = 0
         self._assumed: dict[object, Value] = {}
         """The variables of running comprehensions, and the values on entry of the loops being checked."""
-        self.trusts_defaults = False
-        """Take the defaults of a function that nothing here calls."""
+        self._known: dict[tuple[ast.AST, Scope], tuple[Value, bool]] = {}
+        self._trusts_defaults = False
         self.is_doubtful = False
         """This case may never arise: its tests may contradict each other, or one that cannot be decided reads a known
         number, as `threads <= device_limit` does."""
@@ -104,7 +104,24 @@ class Facts:
                 return False
         return not scope.call or self.reaches(*scope.call)
 
+    def trust_defaults(self) -> None:
+        """From now on, takes the defaults of a function that nothing here calls."""
+        self._trusts_defaults = True
+        self._known.clear()
+
     def value(self, node: ast.AST, scope: Scope) -> Value:
+        if self._assumed:
+            return self._computed(node, scope)
+        if (node, scope) in self._known:
+            value, constants_read = self._known[node, scope]
+            self._constants_read += constants_read
+            return value
+        read_before = self._constants_read
+        value = self._computed(node, scope)
+        self._known[node, scope] = value, self._constants_read > read_before
+        return value
+
+    def _computed(self, node: ast.AST, scope: Scope) -> Value:
         self._steps += 1
         if self._steps > _MOST_STEPS or self._depth > _MAX_DEPTH or not isinstance(node, ast.expr):
             return unknown(object())
@@ -401,9 +418,8 @@ class Facts:
         """True if `name`, which has `value` in the first pass of the loops around `position`, has it in every pass."""
         carried = [
             step
-            for step in scope.steps
-            if name in step.binds
-            and (
+            for step in scope.binders(name)
+            if (
                 any(spans([loop], position) and not (binder and loop in binder.loops) for loop in step.loops)
                 or (start(step.node) < position < end(step.node) and isinstance(step.node, ast.Match))
             )
@@ -490,7 +506,7 @@ class Facts:
             receiver = receiver or callee.receiver
         if name == scope.instance_name and scope.parent.parent:
             return receiver or Constructed(Origin(scope.parent.node, scope.parent.parent), None)
-        if name not in scope.arguments or not (call or self.trusts_defaults):
+        if name not in scope.arguments or not (call or self._trusts_defaults):
             return NotImplemented
         return self.value(*scope.arguments[name])
 
@@ -534,7 +550,7 @@ def _position_in(outer: Scope, inner: Scope, name: str) -> Position | None:
         node, caller = caller.call
         if caller is outer and isinstance(node, ast.expr):
             return start(node)
-    binders = [step for step in outer.steps if name in step.binds]
+    binders = outer.binders(name)
     definition = next(scope.node for scope in lineage(inner) if scope.parent is outer)
     assert not isinstance(definition, ast.Module)
     is_settled = all(end(step.node) <= start(definition) for step in binders)

@@ -116,7 +116,7 @@ def _read(site: LaunchSite, facts: Facts) -> SeenLaunch | None:
         launch = with_arguments(launch, facts.items(node.args, scope) or ())
     if None in launch.block and not launch.elements:
         # A library's default block is the one that most callers get. Its other defaults say less without theirs.
-        facts.trusts_defaults = True
+        facts.trust_defaults()
         launch = launch._replace(block=_configuration(*site.configuration, facts).block)
     return without_doubts(launch, facts) if facts.is_doubtful or not site.is_sole else launch
 

@@ -6,6 +6,7 @@ import ast
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from ..evaluate.origins import OPERATORS
@@ -37,6 +38,14 @@ class Unknown:
     """It is some size divided by this and rounded up."""
     name: str = field(default="", compare=False)
     """The dotted name of a builtin or of something in a library."""
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        # Keys nest and share their parts, so hashing each afresh would take exponential time.
+        return hash(self.key)
 
 
 class RoundedUp(int):

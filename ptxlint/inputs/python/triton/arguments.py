@@ -87,7 +87,7 @@ def read_launch(launch: Origin, names: list[str], project: Project, tracer: Trac
         nodes[name] = node
 
     def read(facts: Facts) -> dict[str, Any]:
-        facts.trusts_defaults = True
+        facts.trust_defaults()
         return {name: facts.value(node, scope) for name, node in nodes.items()} if facts.reaches(call, scope) else {}
 
     # The case with the fewest options switched off has the most code.
