@@ -221,7 +221,7 @@ torch::Tensor pick(torch::Tensor a) {
     pick_kernel<<<1, 64>>>(a.data_ptr<float>(), a.data_ptr<float>());
     return a;
 }"""
-load_inline("pick", "torch::Tensor pick(torch::Tensor);", [SOURCE], extra_cuda_cflags=["-O3", "-DSTEP=32"])
+load_inline("pick", "torch::Tensor pick(torch::Tensor);", [SOURCE], extra_cuda_cflags=["-O3 -DSTEP=32"])
 load_inline("on_cpu", cpp_sources="int f() { return 1; }")
 '''
 
@@ -230,3 +230,16 @@ def test_load_inline_and_its_launch_are_read_without_torch(project):
     report = check(TORCH)
     assert "256" not in " ".join(report.findings[0].assumes)
     assert (places(report), report.skipped) == (marked("k.py"), [])
+
+
+def test_a_template_whose_host_code_does_not_compile_costs_no_other_kernel(project):
+    template = "template <typename T> __global__ void generic(T* a) {}\ntorch::Tensor pick"
+    report = check(TORCH.replace("torch::Tensor pick", template, 1).replace("<torch/types.h>", "<torch/absent.h>"))
+    assert ([each.line for each in report.findings], [each.message[:7] for each in report.errors]) == ([6], ["k.py:8:"])
+
+
+def test_a_file_is_found_beside_the_script_that_opens_it(project):
+    Path("app").mkdir()
+    Path("app/pick.cu").write_text(PICK.replace("STEP", "32"))
+    Path("app/run.py").write_text('import cupy\ncupy.RawKernel(open("pick.cu").read(), "pick")')
+    assert places(check("", "app/run.py")) == marked("app/pick.cu")

@@ -41,8 +41,9 @@ _FETCHES = ("tex1Dfetch", "tex1D", "tex2D", "tex3D", "tex1DLayered", "tex2DLayer
 
 
 def options_for(dialect: Dialect, code: Code) -> list[str]:
-    """CuPy always flushes subnormal numbers to zero."""
-    return [*code.options, *(["-ftz=true"] if dialect == "cupy" else [])]
+    if dialect == "torch":  # It joins them into a shell command, so one item may hold several.
+        return [word for each in code.options for word in re.split(r"\s+(?=-)", each)]
+    return [*code.options, "-ftz=true"] if dialect == "cupy" else list(code.options)
 
 
 def forms(text: str, dialect: Dialect, code: Code) -> Iterator[str]:

@@ -24,6 +24,7 @@ from .sites import Site, find_sites
 _MOST_TEXTS = 4
 """Of one site. A factory that is called more often than this seldom shows anything new."""
 _MOST_NAMED = 3
+_SOURCE_FILE = re.compile(r"[\w./ -]+\.(?:cuh?|c|cpp|h|hpp)")
 _ELEMENTWISE_PARTS = (
     "in_params",
     "out_params",
@@ -44,8 +45,20 @@ def start() -> Handler:
 
 def _handle(request: Request, send: Send) -> None:
     file = FileRequest(request, send)
+    _choose_working_folder(file)
     sites = find_sites(file.source)
     file.answer(sites, _Strings(file, sites).check)
+
+
+def _choose_working_folder(file: FileRequest) -> None:
+    """A script or a notebook that opens `kernel.cu` is meant to be run in its own folder, if the file is there."""
+    folder = os.path.dirname(file.source.path)
+    values = (node.value for node in file.source.nodes if isinstance(node, ast.Constant))
+    for name in (each for each in values if isinstance(each, str) and _SOURCE_FILE.fullmatch(each)):
+        file.project.dependencies.update((os.path.abspath(name), os.path.normpath(os.path.join(folder, name))))
+        if not os.path.exists(name) and os.path.exists(os.path.join(folder, name)):
+            os.chdir(folder)
+            return
 
 
 class _Strings:

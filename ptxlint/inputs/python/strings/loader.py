@@ -1,11 +1,13 @@
 """The strings of a Python file -> one Unit for each text that they give."""
 
+import contextlib
 import os
 import re
 from collections.abc import Iterator, Sequence
 
 from ptxlint.core.errors import InputError
 from ptxlint.core.finding import Frame
+from ptxlint.core.paths import shown_path
 from ptxlint.core.settings import Settings
 from ptxlint.inputs.c.compiling import SourceError
 from ptxlint.inputs.content import entry_names
@@ -115,21 +117,40 @@ class _Strings:
         return [self._described(each, site, code, others) if isinstance(each, Unit) else each for each in builds[0]]
 
     def _first_form(self, site: Site, code: Code, text: str) -> list[Loaded]:
-        dialect, errors = site.compiler.dialect, []
-        options = dialects.options_for(dialect, code)
-        forms, is_torch = list(dialects.forms(text, dialect, code)), dialects.uses_torch(text, dialect)
-        for form in forms:
-            lines = self._lines.align(form, site.line)
-            self._reached.update(line for path, line, _ in lines if path == self._path)
-            try:
-                results = load_embedded(self._source.path, {"string.cu": Text(form, lines)}, options, self._settings)
-            except SourceError as error:
-                errors.append(error)
-                continue
-            # Only the host code instantiates the templates.
-            if form is forms[-1] or not (is_torch and any(isinstance(each, Skip) for each in results)):
-                return [_with_parameter_names(each, form) if isinstance(each, Unit) else each for each in results]
-        raise errors[-1 if is_torch else 0]
+        first, *others = dialects.forms(text, site.compiler.dialect, code)
+        if dialects.uses_torch(text, site.compiler.dialect):
+            return self._with_torch_if_needed(site, code, first, others[0])
+        try:
+            return self._form(site, code, first)
+        except SourceError:
+            for form in others:
+                with contextlib.suppress(SourceError):
+                    return self._form(site, code, form)
+            raise
+
+    def _with_torch_if_needed(self, site: Site, code: Code, without_torch: str, whole: str) -> list[Loaded]:
+        try:
+            results = self._form(site, code, without_torch)
+        except SourceError:
+            return self._form(site, code, whole)
+        # Only the host code instantiates the templates.
+        left_out = [each for each in results if isinstance(each, Skip)]
+        try:
+            return self._form(site, code, whole) if left_out else results
+        except InputError as error:
+            cause = str(error).removeprefix(f"{self._source.path}: ")
+            places = (f"{shown_path(each.path)}:{each.line}" for each in left_out)
+            problems = [
+                Problem(f"{place}: this kernel needs its host code, and was not checked: {cause}") for place in places
+            ]
+            return [*(each for each in results if not isinstance(each, Skip)), *problems]
+
+    def _form(self, site: Site, code: Code, form: str) -> list[Loaded]:
+        lines = self._lines.align(form, site.line)
+        self._reached.update(line for path, line, _ in lines if path == self._path)
+        options = dialects.options_for(site.compiler.dialect, code)
+        results = load_embedded(self._source.path, {"string.cu": Text(form, lines)}, options, self._settings)
+        return [_with_parameter_names(each, form) if isinstance(each, Unit) else each for each in results]
 
     def _described(self, unit: Unit, site: Site, code: Code, alternatives: tuple[Unit, ...]) -> Unit:
         hints = dict(unit.hints)

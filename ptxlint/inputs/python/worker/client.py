@@ -37,7 +37,9 @@ def request_for(path: str, settings: Settings) -> dict[str, object]:
         "factories": settings.factories,
         "overlay": {path: data.decode("latin-1") for path, data in overlaid().items()},
     }
-    return request | {"text": read_notebook(path).python} if suffix(path) == NOTEBOOK_SUFFIX else request
+    if suffix(path) == NOTEBOOK_SUFFIX:  # Jupyter runs it in its own folder.
+        request |= {"text": read_notebook(path).python, "folder": os.path.dirname(os.path.abspath(path))}
+    return request
 
 
 def ask_for_sites(
