@@ -95,7 +95,7 @@ _CAUSES = {
         f"{_ADJACENT}, and reorder them in shared memory",
     ),
     Pattern.SPARSE_ROWS: (
-        "each thread loops over its own row{}, whose start it loads",
+        "each thread loops over its own row{}, whose start its data gives",
         f"if the rows are long, {_SHARE_A_ROW}; if they are short, store them interleaved",
     ),
     Pattern.GATHER: (

@@ -45,7 +45,7 @@ class Pattern(Enum):
     SCATTERED = auto()
     """The thread's index gives the address, with no regular step."""
     SPARSE_ROWS = auto()
-    """Each thread steps through a row whose start it has loaded."""
+    """Each thread steps through a row whose start its data gives."""
     GATHER = auto()
 
 
@@ -161,7 +161,9 @@ class Sectors:
 
     def _pattern(self, site: Site, request: Request, path: Path) -> Pattern:
         if site.taint & LANE_DATA:
-            is_own_row = site.taint & LOADED and request.step > site.width and self._walks(site)
+            # The remainder of an unrolled loop moves each thread on by a count that its data chose.
+            is_apart = request.step > site.width if site.taint & LOADED else request.step >= SECTOR_BYTES
+            is_own_row = is_apart and self._walks(site)
             return Pattern.SPARSE_ROWS if is_own_row and self._has_open_count(site) else Pattern.GATHER
         if request.step <= site.width:
             return Pattern.NARROW
