@@ -91,7 +91,9 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
             worst = max(group, key=lambda each: each.cost)
             trial = banks.remedy(worst)
         cause = _cause(launched, worst, trial)
-        worthwhile = {id(each): each.cost for each in group if _is_worth_fixing(launched, each, group, trial)}
+        columns = (each.request.step for each in group if each.request.step >= ROW_OF_BANKS // 2)
+        is_padded = any(step // WORD_BYTES % 2 for step in columns)
+        worthwhile = {id(each): each.cost for each in group if _is_worth_fixing(launched, each, trial, is_padded)}
         cost = sum(worthwhile.values())
         yield from (_conflict(launched, each, cause, cost if id(each) in worthwhile else 0) for each in group)
 
@@ -120,12 +122,11 @@ def _by_stride(launched: Launched, group: list[Conflict]) -> Generator[Diagnosis
     return others
 
 
-def _is_worth_fixing(launched: Launched, conflict: Conflict, group: list[Conflict], trial: Trial | None) -> bool:
+def _is_worth_fixing(launched: Launched, conflict: Conflict, trial: Trial | None, is_padded: bool) -> bool:
     """A two-way conflict is so only if it has a fix, and is not what its author's own padding leaves."""
     if conflict.count_.taken > 2 * conflict.count_.ideal:
         return True
-    columns = (each.request.step for each in group if each.request.step >= ROW_OF_BANKS // 2)
-    if any(step // WORD_BYTES % 2 for step in columns):
+    if is_padded:
         # `tile[16][17]` leaves two lanes in one bank where a warp spans two rows.
         return False
     if conflict.request.step <= conflict.width:

@@ -11,7 +11,7 @@ from ptxlint.ptx.model import Location, Variable
 
 _IN_PYTHON = {space: re.compile(rf"^\s*(\w+)\s*=\s*[\w.]*{space}\.array\(") for space in ("shared", "local")}
 _C_DECLARATION = {
-    "shared": re.compile(r"^[^/(]*\b(?:__shared__|__local|local)\b"),
+    "shared": re.compile(r"^(?:[^/(]|/\*[^*]*\*/)*\b(?:__shared__|__local|local)\b"),
     "local": re.compile(
         r"(?![^/(]*\b(?:__shared__|__local|local|__constant__|static|return|else)\b)\s*\w[\w:<> ]* \w+\s*[\[,]"
     ),

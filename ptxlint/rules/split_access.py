@@ -6,7 +6,7 @@ Adjacent loads or stores of the fields of one element, such as a struct of four 
 or 128-bit access if the element's type were aligned to its size, or if no store between them could alias them.
 
 It is silent on a stencil's neighbours, on 12-byte elements, on fields that are stored under different conditions, and
-on shared accesses that ptxas merges. It is a note in shared memory, for consecutive bytes or 16-bit numbers, and
+on shared accesses that ptxas merges. It is a note in shared memory, for the bytes or halves of a single word, and
 where all the accesses of one struct or array are under 5% of their kernel's work.
 
 ## Why it matters
@@ -79,7 +79,7 @@ def _diagnoses(launched: Launched) -> Iterator[tuple[Diagnosis, Waste]]:
             continue
         count, wide_count = len(element.fields), element.size // element.width
         is_shared = first.space == "shared"
-        is_minor = is_shared or (first.size < 4 and not element.is_struct)
+        is_minor = is_shared or (first.size < 4 and element.size < 8 and not element.is_struct)
         wide = f"{'one' if wide_count == 1 else wide_count} of {8 * element.width} bits"
         assumes = [f"{stride} is the item size" for stride in sorted(map(parameter_text, element.assumed))]
         key = kernel.aliasing.arrays(first) or first.base, element.size, element.is_struct

@@ -21,7 +21,7 @@ __global__ void transpose(const float* a, float* out, int n) {
     out[x * n + y] = a[y * n + x];  // transpose
 }
 __global__ void padded(float* a) {
-    __shared__ float tile[16][32];  // padded
+    /* staged */ __shared__ float tile[16][32];  // padded
     tile[threadIdx.y][threadIdx.x] = a[threadIdx.x];
     __syncthreads();
     a[threadIdx.x] = tile[threadIdx.x][threadIdx.y];

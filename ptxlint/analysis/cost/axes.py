@@ -4,6 +4,7 @@ The exchange gives the same threads the same addresses, and only groups them int
 reordering the lanes of the dry run.
 """
 
+from collections.abc import Collection
 from functools import partial
 from math import prod
 from typing import Literal, NamedTuple
@@ -22,7 +23,7 @@ _MOST_LEFT = 0.45
 
 class Swap(NamedTuple):
     axis: Literal["y", "z"]
-    cleared: list[Site]
+    cleared: Collection[Site]
     """The accesses that are wasteful now, and would not be. They are in the order of the code."""
     left: list[Site]
     """Those that would be wasteful afterwards."""
@@ -46,7 +47,10 @@ def best_swap(launched: Launched) -> Swap | None:
         if cleared and (excess := excess_of(after.values())) < least:
             cost = launched.once(Work).share_of_traffic(sum(before[site].excess for site in cleared))
             left = [site for site, count in after.items() if count.is_wasteful]
-            best, least = Swap(axis, cleared, left, cost, excess <= _MOST_LEFT * excess_of(before.values())), excess
+            best, least = (
+                Swap(axis, dict.fromkeys(cleared), left, cost, excess <= _MOST_LEFT * excess_of(before.values())),
+                excess,
+            )
     return best
 
 
