@@ -43,6 +43,9 @@ CASES = {
         "a partner at a run-time distance": fires(
             "warning", around(when("xor.b32 %r1, %i, %m; setp.gt.u32 %p1, %r1, %i;", LONG))
         ),
+        "two arms by a threshold that is a parameter": fires(
+            "warning", around(LOAD_INTEGER + when("setp.gt.s32 %p1, %r2, %m;", LONG, OTHER))
+        ),
         "a leader with a long loop": fires("note", around(when(LEADER, loop(LONG)))),
         "tail guard": silent(around(when(IN_BOUNDS, LONG))),
         "leader": silent(around(when(LEADER, LONG))),
