@@ -73,8 +73,11 @@ class _Comparison:
         sites = [finding for finding in _findings(self._before) if belongs(finding, self._old_place)]
         if not sites or any(belongs(finding, self._new_place) for finding in _findings(self._after)):
             return False
-        # Nor may its sites live on under another cause.
-        others = self._counted((it for it in _findings(self._before) if it not in sites), self._old_place)
+        # Nor may its sites live on under another cause. Half of a bug's fix is none, if nothing can finish it.
+        apart = (it for it in _findings(self._before) if it not in sites)
+        others = self._counted(
+            (it for it in apart if not is_bug(it.rule) or (it.origin and it.origin.remedy)), self._old_place
+        )
         left = (it for it in _findings(self._after) if is_bug(it.rule) or it.severity.rank >= cause.severity.rank)
         return self._counted(sites, self._old_place).keys().isdisjoint(self._counted(left, self._new_place) - others)
 

@@ -8,7 +8,7 @@ from tree_sitter import Node
 
 from ptxlint.core.remedy import SwapAxes
 from ptxlint.core.sources import C_SUFFIXES, PYTHON_SUFFIXES, suffix
-from ptxlint.fix.cuda.code import CudaCode, function_around
+from ptxlint.fix.cuda.code import CudaCode, function_around, holder, unwrapped
 from ptxlint.fix.cuda.context import Context
 from ptxlint.fix.draft import Draft, Request, exchanged
 from ptxlint.fix.project import files_naming, with_includes
@@ -17,7 +17,7 @@ from ptxlint.fix.python.code import PythonCode
 from ptxlint.fix.text import Change, SourceFile
 from ptxlint.source.kernels import kernel_definitions
 from ptxlint.source.outline import Outline
-from ptxlint.source.syntax import ancestors, declared_name, operands
+from ptxlint.source.syntax import declared_name, operands
 
 _INDICES = re.compile(r"\b(?:threadIdx|blockIdx|blockDim|gridDim)\b(?:\s*\.\s*([xyz])\b)?")
 _KNOWS_ITS_WARP = re.compile(
@@ -74,10 +74,9 @@ def _launch_changes(code: CudaCode, name: str, remedy: SwapAxes) -> list[Change]
                 sizes += operands(launch)[:2]
             elif call is None or call.type != "function_declarator":
                 return None
-        for size in sizes:
-            if (swapped := _swapped(user, size, sizes, remedy)) is None:
-                return None
-            changes += swapped
+        if (swapped := _Sizes(user, sizes, remedy).changes()) is None:
+            return None
+        changes += swapped
         count += len(sizes)
     is_overloaded = sum(each.name == name for each in kernel_definitions(code.bare.split("\n"))) > 1
     return changes if count and not is_overloaded else None
@@ -88,51 +87,89 @@ def _defines(path: str, name: str) -> bool:
     return any(each.name == name for each in kernel_definitions(CudaCode(SourceFile(path)).bare.split("\n")))
 
 
-def _swapped(code: CudaCode, size: Node, sizes: list[Node], remedy: SwapAxes) -> list[Change] | None:
-    """`size` is a grid or a block, and `sizes` are all that this kernel's launches in the file have."""
-    if size.type == "call_expression" and code.field(size, "function") == "dim3":
-        return _exchange(code, operands(size)[-1], remedy)
-    found = code.declaration_of(size) if size.type == "identifier" else None
-    kind = code.field(found[0], "type") if found else ""
-    if size.type == "number_literal" or re.fullmatch("int|unsigned(?: int)?|size_t", kind):
-        return [code.replace(size, f"dim3({', '.join(exchanged([code.text(size)], remedy))})")]
-    if found is None or kind != "dim3":
-        return None
-    name, (declaration, declarator) = code.text(size), found
-    values = operands(declarator)[-1] if declarator.type in ("init_declarator", "function_declarator") else None
-    if values and values.type == "call_expression" and code.field(values, "function") == "dim3":
-        values = operands(values)[-1]
-    if values and values.type.endswith("_list") and function_around(declaration) and len(operands(values)) > 1:
-        if (in_place := _exchange(code, values, remedy)) == [] and not _is_changed(code, name, declaration):
-            return []
-        uses = [it for it in code.mentions(name, declaration.parent) if it != declared_name(declarator)]
-        fields = [it.parent and it.parent.child_by_field_name("field") for it in uses if it not in sizes]
-        if all(field and code.text(field) in "xyz" for field in fields):
-            other = dict(zip("xyz", exchanged(list("xyz"), remedy), strict=True))
-            return in_place + [code.replace(it, other[code.text(it)]) for it in fields if it]
-    return [code.replace(size, f"dim3({', '.join(exchanged([f'{name}.{axis}' for axis in 'xyz'], remedy))})")]
+class _Sizes:
+    """Swaps the grids and blocks of one file's launches: where each is declared, unless something else uses it."""
+
+    def __init__(self, code: CudaCode, sizes: list[Node], remedy: SwapAxes) -> None:
+        self._code, self._sizes, self._remedy = code, sizes, remedy
+        self._lists: list[Node] = []
+        """The arguments of a `dim3`, which change places."""
+        self._replaced: list[Change] = []
+
+    def changes(self) -> list[Change] | None:
+        if not all(map(self._swap, self._sizes)):
+            return None
+        code, changes, pending = self._code, [], set(self._replaced)
+        for items in map(operands, dict.fromkeys(self._lists)):
+            # `grid(n / block.x, m / block.y)` takes its renamed fields along.
+            texts = exchanged([self._renamed(item) for item in items], self._remedy)
+            changes += [code.replace(it, text) for it, text in zip(items, texts, strict=False) if text != code.text(it)]
+            changes += [code.insert(items[-1].end_byte, "".join(f", {it}" for it in texts[len(items) :]))]
+            pending -= {change for item in items for change in self._within(item)}
+        return [*(change for change in changes if change.text), *pending]
+
+    def _swap(self, size: Node) -> bool:
+        code = self._code
+        if self._is_dim3(size):
+            self._lists.append(operands(size)[-1])
+            return bool(operands(operands(size)[-1])[1:]) or self._is_integer(operands(operands(size)[-1])[:1])
+        if self._is_integer([size]):
+            parts = [code.text(size)]
+        elif size.type == "identifier" and (found := code.declaration_of(size)):
+            if code.field(found[0], "type") != "dim3":
+                return False
+            if self._swap_declared(code.text(size), *found):
+                return True
+            parts = [f"{code.text(size)}.{axis}" for axis in "xyz"]
+        else:
+            return False
+        self._replaced.append(code.replace(size, f"dim3({', '.join(exchanged(parts, self._remedy))})"))
+        return True
+
+    def _swap_declared(self, name: str, declaration: Node, declarator: Node) -> bool:
+        code = self._code
+        # `dim3 block(A, B);` parses as a function's declaration.
+        values = operands(declarator)[-1] if declarator.type in ("init_declarator", "function_declarator") else None
+        values = operands(values)[-1] if values and self._is_dim3(values) else values
+        texts = [code.text(item) for item in operands(values)] if values and values.type.endswith("_list") else []
+        if values is None or len(texts) < 2 or function_around(declaration) is None:
+            return False
+        uses = [it for it in code.mentions(name, declaration.parent) if it.start_byte >= declarator.end_byte]
+        others = [use for use in uses if use not in self._sizes]
+        fields = [field for use in others if use.parent and (field := use.parent.child_by_field_name("field"))]
+        is_square = exchanged(texts, self._remedy) == texts
+        if is_square and not any(map(_may_write, others)):
+            return True
+        if len(fields) < len(others) or not all(code.text(field) in ("x", "y", "z") for field in fields):
+            return False
+        other = dict(zip("xyz", exchanged("xyz", self._remedy), strict=True))
+        self._lists.append(values)
+        self._replaced += [code.replace(it, other[code.text(it)]) for it in fields]
+        return True
+
+    def _is_dim3(self, node: Node) -> bool:
+        return node.type == "call_expression" and self._code.field(node, "function") == "dim3"
+
+    def _is_integer(self, nodes: list[Node]) -> bool:
+        found = self._code.declaration_of(nodes[0]) if nodes and nodes[0].type == "identifier" else None
+        if found:
+            return bool(re.fullmatch("int|unsigned(?: int)?|size_t", self._code.field(found[0], "type")))
+        return bool(nodes) and unwrapped(nodes[0]).type in ("number_literal", "binary_expression")
+
+    def _within(self, item: Node) -> list[Change]:
+        inside = {change for change in self._replaced if item.start_byte <= change.start < item.end_byte}
+        return sorted(inside, key=lambda change: change.start)
+
+    def _renamed(self, item: Node) -> str:
+        text = self._code.text(item)
+        for _, start, end, new in reversed(self._within(item)):
+            text = text[: start - item.start_byte] + new + text[end - item.start_byte :]
+        return text
 
 
-def _is_changed(code: CudaCode, name: str, declaration: Node) -> bool:
-    uses = (use for use in code.mentions(name, declaration.parent) if use.start_byte >= declaration.end_byte)
-    writers = ("assignment_expression", "update_expression", "pointer_expression", "argument_list")
-    return any(
-        each.type in writers and operands(each)[0].start_byte <= use.start_byte and not _is_read(use, each)
-        for use in uses
-        for each in list(ancestors(use))[:2]
-    )
-
-
-def _is_read(use: Node, user: Node) -> bool:
-    if user.type == "assignment_expression":
-        return use.start_byte >= operands(user)[-1].start_byte
-    return user.type == "argument_list" and use.parent != user
-
-
-def _exchange(code: CudaCode, values: Node, remedy: SwapAxes) -> list[Change]:
-    items = operands(values)
-    old = [code.text(item) for item in items]
-    new = exchanged(old, remedy)
-    changes = [code.replace(item, text) for item, text in zip(items, new, strict=False) if text != code.text(item)]
-    more = "".join(f", {text}" for text in new[len(old) :])
-    return changes + ([code.insert(items[-1].end_byte, more)] if more and items else [])
+def _may_write(use: Node) -> bool:
+    if use.parent is None or use.parent.type != "field_expression":
+        return holder(use).type != "kernel_call_syntax"
+    user = holder(use.parent)
+    is_assigned = user.type == "assignment_expression" and operands(user)[0] == use.parent
+    return is_assigned or user.type in ("update_expression", "pointer_expression")

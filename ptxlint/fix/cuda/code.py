@@ -66,7 +66,10 @@ class CudaCode:
     def parts_at(self, frame: Frame) -> list[Node]:
         """Those on its line, or the one at its column if it has one."""
         parts, offset = self.parts_on(frame.line), self.file.offset(frame.line, frame.column - 1)
-        return [part for part in parts if frame.column and part.end_byte > offset][:1] or parts
+        if not frame.column:
+            return parts
+        around = [part for part in parts if part.start_byte <= offset < part.end_byte]
+        return around[-1:] or [part for part in parts if part.start_byte > offset][:1] or parts
 
     def found_on(self, line: int, types: Collection[str]) -> Iterator[Node]:
         return (node for part in self.parts_on(line) for node in descendants(part, types))

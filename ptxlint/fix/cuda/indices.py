@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from ptxlint.core.remedy import WidenIndex
-from ptxlint.fix.cuda.code import CudaCode, holder, unwrapped
+from ptxlint.fix.cuda.code import CudaCode, function_around, holder, unwrapped
 from ptxlint.fix.draft import Draft, Request
 from ptxlint.fix.text import Change
 from ptxlint.source.syntax import ancestors, declared_name, descendants, operands
@@ -19,6 +19,7 @@ _BUILT_IN = re.compile(r"(?:threadIdx|blockIdx|blockDim|gridDim)\.[xyz]")
 _SIGNED = re.compile(r"(?:signed )?int|(?:std::)?int32_t")
 _UNSIGNED = re.compile(r"unsigned(?: int)?|uint|(?:std::)?uint32_t")
 _WIDE_UNSIGNED = re.compile(r"(?:std::)?(?:size_t|uint64_t)|unsigned long.*")
+_WIDE = re.compile("long|64|size_t|ptrdiff_t")
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 
 
@@ -39,11 +40,13 @@ def _widened(code: CudaCode, total: Node) -> list[Change]:
     if user.type in ("init_declarator", "assignment_expression"):
         name = declared_name(user) if user.type == "init_declarator" else operands(user)[0]
         found = code.declaration_of(name) if name and name.type == "identifier" else None
-        if found is None or code.field(found[0], "type") in ("float", "double"):
+        if found is None or (code.field(found[0], "type") in ("float", "double") and not _depth(found[1])):
             return []
         changes = _retyped(code, *found, may_be_negative="-" in code.text(total))
         if changes:
             is_unsigned = bool(_UNSIGNED.fullmatch(code.field(found[0], "type")))
+    elif user.type == "return_statement":
+        changes = [] if _WIDE.search(code.field(function_around(user), "type")) else None
     elif user.type not in ("subscript_argument_list", "subscript_expression", "pointer_expression"):
         return []
     if changes is None or any(term.type == "number_literal" and "." in code.text(term) for term in terms):
@@ -79,7 +82,7 @@ def _factors_to_cast(code: CudaCode, node: Node, must_be_wide: bool) -> list[Nod
         return [node] if must_be_wide and (_SIGNED.fullmatch(kind) or _UNSIGNED.fullmatch(kind)) else []
     left, right = operands(node)
     inner = [*_factors_to_cast(code, left, False), *_factors_to_cast(code, right, False)]
-    is_wide = any(re.search("long|64|size_t|ptrdiff_t", _type(code, term)) for term in _terms(code, node))
+    is_wide = any(_WIDE.search(_type(code, term)) for term in _terms(code, node))
     if inner or is_wide or not (must_be_wide or code.field(node, "operator") == "*"):
         return inner
     return _factors_to_cast(code, left, True) or _factors_to_cast(code, right, True)

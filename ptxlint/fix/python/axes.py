@@ -123,8 +123,8 @@ def _launch_changes(code: PythonCode, sizes: list[ast.expr], remedy: SwapAxes) -
         if any(isinstance(item, ast.Starred) for each in items for item in each):
             return None
         in_place = [change for each in items for change in _exchange(code, each, remedy)]
-        uses = [it for it in code.source.nodes if isinstance(size, ast.Name) and last_name(it) == size.id]
-        is_only_launched = all(it in sizes or isinstance(getattr(it, "ctx", None), ast.Store) for it in uses)
+        uses = [it for it in code.source.nodes if isinstance(it, ast.Name) and it.id == code.text(size)]
+        is_only_launched = all(it in sizes or isinstance(it.ctx, ast.Store) for it in uses)
         if is_only_launched or (not in_place and all(isinstance(value, ast.Tuple) for value in values)):
             changes += in_place
         else:

@@ -21,8 +21,16 @@ def use_float32(code: PythonCode, remedy: UseFloat32, request: Request) -> Itera
     name, imports = _float32(code)
     numbers = [it.value for node in formulas.promoters for it in ast.walk(node) if isinstance(it, ast.Constant)]
     if name and formulas.promoters and all(fits_float32(each) for each in numbers if isinstance(each, float)):
-        changes = [code.replace(node, f"{name}({code.text(node)})") for node in formulas.promoters]
+        changes = [_wrapped(code, node, name) for node in formulas.promoters]
         yield Draft(f"wrap the formula's numbers in `{name}(...)`", [*imports, *changes])
+
+
+def _wrapped(code: PythonCode, node: ast.expr, name: str) -> Change:
+    start, end = code.span(node)
+    is_operand = isinstance(code.parents[node], ast.BinOp)
+    if is_operand and code.file.text[start - 1] + code.file.text[end : end + 1] == "()":
+        return code.insert(start - 1, name)
+    return code.replace(node, f"{name}({code.text(node)})")
 
 
 class _Formulas:
