@@ -75,46 +75,46 @@ class Benchmark:
         for library, name in LIBRARIES.items():
             files = ptx_files(self._corpus, library)
             ptxas, off, on = compare(assemble(files), check(*files, "--ptxas=off"), check(*files, "--ptxas=on"))
-            yield f"{name}, `--ptxas off`: CPU time over ptxas's", "1x" * (name == "nvJPEG"), _ratio(off.cpu, ptxas.cpu)
-            yield f"{name}, `--ptxas on`", "2.3x" * (name == "nvJPEG"), _ratio(on.cpu, ptxas.cpu)
+            yield f"{name}, `--ptxas off`: CPU time over ptxas's", "1x" * (name == "nvJPEG"), ratio(off.cpu, ptxas.cpu)
+            yield f"{name}, `--ptxas on`", "2.3x" * (name == "nvJPEG"), ratio(on.cpu, ptxas.cpu)
             if self._cuxray:
                 peer = cost_of([[self._cuxray, "report", file, "--json", "--no-cache"] for file in files])
-                yield f"{name}, `cuxray report`", "", _ratio(peer.cpu, ptxas.cpu)
+                yield f"{name}, `cuxray report`", "", ratio(peer.cpu, ptxas.cpu)
 
     def against_nvcc(self) -> Iterator[Row]:
         files = sorted(FIRST_CONTACT.rglob("*.cu"))
         nvcc = [[find_tool("nvcc") or "nvcc", "-arch=sm_90", "-c", it, "-o", self._scratch / "out.o"] for it in files]
         built, own = compare(nvcc, [command for file in files for command in check(file)], rounds=2)
-        yield "A cold check of each `.cu` file: CPU time over `nvcc -c`'s", "1.1x", _ratio(own.cpu, built.cpu)
+        yield "A cold check of each `.cu` file: CPU time over `nvcc -c`'s", "1.1x", ratio(own.cpu, built.cpu)
 
     def small_file(self) -> Iterator[Row]:
         file, imports = SAMPLES / "bank-conflict/bad.cu.ptx", "import click, json, numpy, pygments.lexer"
         python, ptxas, own = compare([[sys.executable, "-c", imports]], assemble([file]), check(file), rounds=15)
-        yield "One small file, less ptxas: over the bare imports", "2.5x", _ratio(own.wall - ptxas.wall, python.wall)
+        yield "One small file, less ptxas: over the bare imports", "2.5x", ratio(own.wall - ptxas.wall, python.wall)
 
     def second_run(self) -> Iterator[Row]:
         for name, pattern in (("Numba", "*/bad.py"), ("CUDA", "*/bad.cu")):
             command = check(*sorted(SAMPLES.glob(pattern)), cache=True)
             first, (second,) = cost_of(command), compare(command)
-            yield f"The {name} samples, second run over first", "0.1x", _ratio(second.wall, first.wall)
+            yield f"The {name} samples, second run over first", "0.1x", ratio(second.wall, first.wall)
 
     def numba_files(self) -> Iterator[Row]:
         folder = self._scratch / "numba"
         bare, own = compare([[sys.executable, *write_numba_project(folder, 20)]], check(folder, jobs=2), rounds=3)
-        yield "20 Numba files: over compiling them in one process", "1.3x", _ratio(own.wall, bare.wall)
+        yield "20 Numba files: over compiling them in one process", "1.3x", ratio(own.wall, bare.wall)
 
     def two_jobs(self) -> Iterator[Row]:
         module = max(ptx_files(self._corpus, "nvjpeg13"), key=lambda file: file.stat().st_size)
         for name, path in (("nvJPEG 13's wheel", wheel(self._corpus, "nvjpeg13")), ("its largest module", module)):
             one, two = compare(check(path), check(path, jobs=2), rounds=3)
-            yield f"Two jobs on {name}: speed over one job", "1.7x or more", _ratio(one.wall, two.wall)
+            yield f"Two jobs on {name}: speed over one job", "1.7x or more", ratio(one.wall, two.wall)
 
     def scaling(self) -> Iterator[Row]:
         for name, sizes in (("kernels", ((100, 30), (1000, 30))), ("length", ((1, 1000), (1, 10000)))):
             files = [write_module(self._scratch / f"{kernels}x{steps}.ptx", kernels, steps) for kernels, steps in sizes]
             small, large = compare(*(check(file, "--ptxas=off") for file in files), rounds=2)
-            yield f"Ten times the {name}: time", "12x", _ratio(large.cpu, small.cpu)
-            yield f"Ten times the {name}: memory", "12x", _ratio(large.megabytes, small.megabytes, "MB")
+            yield f"Ten times the {name}: time", "12x", ratio(large.cpu, small.cpu)
+            yield f"Ten times the {name}: memory", "12x", ratio(large.megabytes, small.megabytes, "MB")
 
     def large_wheels(self) -> Iterator[Row]:
         for library, name in (("cupy", "CuPy"), ("xgboost", "xgboost")):
@@ -138,7 +138,7 @@ ROWS: list[Callable[[Benchmark], Iterator[Row]]] = [
 ]
 
 
-def _ratio(measured: float, reference: float, unit: str = "s") -> str:
+def ratio(measured: float, reference: float, unit: str = "s") -> str:
     return f"{measured / reference:.2f}x ({measured:.3g} / {reference:.3g} {unit})"
 
 

@@ -1,5 +1,6 @@
 """PTX text, and the binaries that hold it, which only their content tells apart."""
 
+import io
 import os
 import sys
 from collections.abc import Iterator
@@ -7,6 +8,7 @@ from typing import BinaryIO
 
 from ptxlint.core.errors import InputError, LimitError
 from ptxlint.core.limits import MAX_PTX_BYTES
+from ptxlint.core.overlay import is_overlaid, read_bytes
 from ptxlint.core.settings import Settings
 from ptxlint.core.sources import suffix
 from ptxlint.inputs.content import HEAD_BYTES, Kind, decode, kind_of
@@ -17,7 +19,7 @@ _STANDARD_INPUT_NAME = "<stdin>"
 
 def _load(path: str, settings: Settings) -> Iterator[Loaded]:
     if path != STANDARD_INPUT:
-        with open(path, "rb") as stream:
+        with io.BytesIO(read_bytes(path)) if is_overlaid(path) else open(path, "rb") as stream:
             yield from _read(stream, path, path, settings)
     elif sys.stdin is None:
         raise InputError(f"{_STANDARD_INPUT_NAME}: standard input is closed; pipe PTX into it, or name a file")

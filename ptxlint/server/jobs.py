@@ -89,8 +89,8 @@ def _entered(job: Job) -> Iterator[str]:
 
 
 def _is_taken_from_editor(path: str) -> bool:
-    """An overlay covers neither PTX nor the configuration."""
-    return suffix(path) in SOURCE_SUFFIXES - {".ptx"} and os.path.isfile(path) and os.access(path, os.R_OK)
+    """An overlay does not cover the configuration, nor a file that has yet to be saved."""
+    return suffix(path) in SOURCE_SUFFIXES and os.path.isfile(path) and os.access(path, os.R_OK)
 
 
 def _differs(path: str, text: str) -> bool:
