@@ -11,6 +11,8 @@ from ptxlint.core.listing import Profile, Request
 from ptxlint.core.report import Cause, Report
 from ptxlint.core.sources import Sources, suffix
 from ptxlint.engine.check.outcome import Outcome, any_sources
+from ptxlint.engine.config.files import Configuration
+from ptxlint.fix.propose import Proposal, proposals
 from ptxlint.report.causes import as_finding, is_at_its_site, site_of
 from ptxlint.report.names import KernelNames, short_name
 from ptxlint.report.style import Style
@@ -24,12 +26,12 @@ from ptxlint.source.spans import span
 _HOVER_STYLE = Style(width=84)
 
 
-def describe(report: Report, outcome: Outcome) -> Result:
+def describe(report: Report, outcome: Outcome, configuration: Configuration) -> Result:
     describer = _Describer(report, outcome.input)
     failures = [(outcome.error_frames.get(error.message), error.message) for error in report.errors]
     return Result(
         kernels=frozenset(kernel.display_name for kernel in report.kernels),
-        causes=list(map(describer.cause, report.causes)),
+        causes=[_with_fix(describer.cause(cause), proposals(cause, configuration)) for cause in report.causes],
         hints=list(describer.hints(outcome.profiles)),
         failure=describer.failure(failures) if failures else None,
         skipped=[Item(describer.span(each.frame), SKIPPED, Severity.NOTE, each.reason) for each in report.skipped],
@@ -138,6 +140,13 @@ def fenced(lines: Iterable[str]) -> str:
     text = "\n".join(filter(None, lines))
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}text\n{text}\n{fence}"
+
+
+def _with_fix(item: Item, proposed: Sequence[Proposal]) -> Item:
+    if not proposed:
+        return item
+    title, _, is_safe = proposed[0].fix
+    return item._replace(fix_title=title[:1].upper() + title[1:], is_fix_safe=is_safe)
 
 
 def _other_sites(cause: Cause) -> Sequence[Finding]:

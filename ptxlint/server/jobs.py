@@ -10,11 +10,14 @@ from typing import Any, NamedTuple
 from ptxlint.core.errors import UsageError
 from ptxlint.core.overlay import overlaid, overlay
 from ptxlint.core.paths import ancestors, shown_path
+from ptxlint.core.report import Edit
 from ptxlint.core.settings import Settings
 from ptxlint.core.sources import SOURCE_SUFFIXES, suffix
 from ptxlint.engine.config.files import Configuration
 from ptxlint.engine.discovery.walk import discover
-from ptxlint.engine.pipeline import check_file
+from ptxlint.engine.pipeline import check_file, check_paths
+from ptxlint.engine.schedule.memo import Memo
+from ptxlint.fix.verify import checked_fix
 from ptxlint.inputs.c.database import databases_for
 from ptxlint.inputs.c.project import scanning_once
 from ptxlint.server.describe import describe, failed
@@ -66,7 +69,7 @@ def _check(path: str, job: Job) -> Result:
     uses_cache = settings.cache and os.path.realpath(path) not in overlaid()
     try:
         report, outcome = check_file(path, replace(settings, jobs=1, profile=True, cache=uses_cache))
-        result = describe(report, outcome)
+        result = describe(report, outcome, configuration)
         result.dependencies = {*outcome.dependencies, *(frame.path for frame in outcome.error_frames.values())}
     except UsageError as error:
         result = failed(path, str(error))
@@ -76,7 +79,22 @@ def _check(path: str, job: Job) -> Result:
 
 
 def try_fix(job: Job, cause_id: str) -> CheckedFix | Failure:
-    return Failure("no fix")
+    with _entered(job) as path:
+        configuration, memo = Configuration({**job.flags, "jobs": 1}), Memo()
+        report = check_paths([path], configuration, memo=memo)
+        cause = next((each for each in report.causes if each.id == cause_id), None)
+        if cause is None:
+            return Failure("the file no longer compiles" if report.errors else "the finding is no longer there")
+        fix = checked_fix(cause, configuration, memo)
+        if fix is None:
+            return Failure("with it the code does not compile, the finding stays, or a new one comes")
+        texts = {edit.path: read_source(edit.path) for edit in fix.edits}
+        return CheckedFix(list(map(_replacement, fix.edits)), texts)
+
+
+def _replacement(edit: Edit) -> Replacement:
+    start, end = ((line - 1, column - 1) for line, column in (edit.start, edit.end))
+    return Replacement(edit.path, start, end, edit.text)
 
 
 @contextlib.contextmanager

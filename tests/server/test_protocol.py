@@ -147,6 +147,29 @@ async def test_configuration_suppressions_and_baseline(editor):
     assert await editor.open("vendor/k.cu", "this does not compile") == []
 
 
+@pytest.mark.parametrize("like", ["neovim", None])
+async def test_a_fix_is_checked_and_applies_to_the_unsaved_text(editor, like):
+    await editor.start(like=like)
+    await editor.open("k.cu", "")
+    text = ("\n" + TRANSPOSE.replace("tile[32][32]", "/* 😀 */ tile[32][32]")).replace("\n", "\r\n")
+    (found,) = await editor.change("k.cu", text)
+    fix, _ = await editor.actions("k.cu", found)
+    assert fix.is_preferred and (fix.edit is None) == bool(like)
+    fixed = editor.after("k.cu", await editor.client.code_action_resolve_async(fix))
+    assert re.sub(r"tile\[32\]\[.*?\];", "tile[32][32];", fixed) == text != fixed
+    assert await editor.change("k.cu", fixed) == []
+    assert (editor.folder / "k.cu").read_text() == ""
+
+
+async def test_an_edit_that_fails_its_check_is_withheld(editor):
+    await editor.start()
+    full = TRANSPOSE.replace("tile[32][32]", "tile[384][32]")  # All of the 48 KB that a block may have.
+    (found,) = await editor.open("k.cu", full.replace("k < 32; k += 8) tile", "k < 384; k += 8) tile"))
+    fix, _ = await editor.actions("k.cu", found)
+    assert (await editor.client.code_action_resolve_async(fix)).edit is None
+    assert "not applied" in (await until(lambda: editor.client.messages))[0].message
+
+
 async def test_skipped_kernels_are_named_and_other_files_are_left_alone(editor):
     editor.write("select.py", "raise SystemExit(3)")
     await editor.start()
