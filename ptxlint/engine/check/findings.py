@@ -68,7 +68,7 @@ class Findings:
             ptx_excerpt=context.places.excerpt(ptx_line),
             in_ptx=place.in_ptx,
             origin=diagnosis.cause and self._origin(diagnosis.cause),
-            cost=diagnosis.cost,
+            cost=None if diagnosis.cost is None else float(diagnosis.cost),
         )
 
     def _origin(self, cause: Decision) -> Origin:

@@ -58,6 +58,8 @@ def test_a_whole_launch(launches):
         ("try:\n    k[1, 2048]()\nexcept Exception:\n    pass", [UNKNOWN]),
         ("big = ask()\nn = 2048 if big else 64\nif not big:\n    k[1, n]()", [(64, 1, 1)]),
         ("mode = ask()\nn = 2048 if mode == 1 else 64\nif mode != 1:\n    k[1, n]()", [UNKNOWN]),
+        ("s = ask()\nif isinstance(s, int):\n    s = (s,)\nk[1, (16,) * len(s)]()", [UNKNOWN]),
+        ("s = (4, 5)\nif isinstance(s, int):\n    s = (s,)\nk[1, (16,) * len(s)]()", [(16, 16, 1)]),
         ("class A:\n    def run(self, n):\n        k[1, n]()\nother.run(2048)", [UNKNOWN]),
         (
             "class A:\n    def __init__(self, n):\n        self.n = n\n    def run(self):\n        k[1, self.n]()\n"

@@ -176,6 +176,13 @@ class Scope:
     def stated(self, name: str) -> Any:
         return self._once(("stated", name), lambda: self._host.stated(self, name))
 
+    @property
+    def has_stated_arguments(self) -> bool:
+        try:
+            return any(self.stated(name) is not MISSING for name in self.parameters)
+        except Unavailable:
+            return True
+
     def is_running(self, step: Step) -> bool:
         return any(node is step.node for node, _ in self._running)
 

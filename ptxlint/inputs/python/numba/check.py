@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from ..evaluate.calls import MAX_CALLS, calls_of, scopes_around, uncalled_scope
 from ..evaluate.failures import StatementFailed, Unavailable
 from ..evaluate.modules import Project
-from ..evaluate.scopes import Origin, Scope, UnknownArgument
+from ..evaluate.scopes import Origin, Scope, UnknownArgument, lineage
 from ..evaluate.source import END, Definition, Position, end, last_name, start
 from ..signature.arguments import named_dtypes
 from ..signature.functions import definition_of, fingerprint, outer_value, place_of, resolve_names
@@ -82,14 +82,16 @@ class FileCheck:
         self._project.run_registrations(self._module)
         scopes = scopes_around(self._module, site.node)
         reaching = [scope for scope in scopes if not scope.bypasses(site.node)]
-        result = self._best(site, reaching or scopes)
+        is_stated = any(outer.has_stated_arguments for outer in lineage(scopes[0]))
+        result = self._best(site, reaching or scopes) if reaching or not is_stated else _Result()
         yield from result.compiled
         for function in result.device_functions:
             yield Skipped(*place_of(function), UNCALLED.format(function.__name__))
         failures = result.rejected + [(site.name, failure) for failure in result.unmade[:1] if not result.has_kernels]
-        if failures and not reaching:
+        if (failures or is_stated) and not reaching:
             yield Skipped(path, site.line, f"`{site.name}` is in a branch that its factory's arguments do not take")
-        elif result.rejected or site.kind is not Kind.APPLIED:
+            return
+        if result.rejected or site.kind is not Kind.APPLIED:
             yield from (failed(name, path, site.line, failure) for name, failure in failures)
         if result.unmade and result.has_kernels:
             cause = result.unmade[0].cause

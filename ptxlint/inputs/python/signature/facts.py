@@ -49,6 +49,8 @@ _MOST_STEPS = 3000
 _MAX_DEPTH = 60
 _LOST = object()
 """The input of a value that the program fixes, but that was not followed: a test of it may always fail."""
+_TYPE_TESTS = {"isinstance", "hasattr", "type", "callable", "isscalar", "iterable", "ndim"}
+"""The program fixes their outcome, so the other case would be one that never arises."""
 _HARMLESS_DECORATORS = {"staticmethod", "njit", "jit", "cache", "lru_cache", "dataclass"}
 _Comprehension = ast.ListComp | ast.GeneratorExp | ast.SetComp | ast.DictComp
 
@@ -338,7 +340,7 @@ class Facts:
             self.is_doubtful |= not is_free
             self._choices[value] = assuming
             return assuming
-        if is_free and self._may_split:
+        if is_free and self._may_split and _TYPE_TESTS.isdisjoint(map(last_name, ast.walk(test))):
             raise _Split(value, (True, False))
         return None
 

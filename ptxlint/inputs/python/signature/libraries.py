@@ -46,6 +46,8 @@ def call_function(name: str, arguments: Sequence[Value], keywords: Mapping[str, 
             return _ON_CONSTANTS[name](*arguments)
         except (ArithmeticError, TypeError, ValueError):
             return NotImplemented
+    if name == "isinstance" and len(arguments) == 2:
+        return _is_instance(*arguments)
     if name == "len" and isinstance(first, tuple | Array):
         return len(first) if isinstance(first, tuple) else first.shape[0] if first.shape else NotImplemented
     if name in ("tuple", "list") and isinstance(first, tuple):
@@ -62,6 +64,16 @@ def call_function(name: str, arguments: Sequence[Value], keywords: Mapping[str, 
         return _cast(last, first)
     shape = _shape_of_result(name, first, arguments, keywords)
     return NotImplemented if shape is None else Array(shape)
+
+
+def _is_instance(value: Value, classes: Value) -> Value:
+    """Tells a size from a sequence of sizes. Lists are not told from tuples."""
+    names = {getattr(each, "name", "") for each in (classes if isinstance(classes, tuple) else [classes])}
+    if isinstance(value, tuple) and names <= {"int", "float"}:
+        return False
+    if isinstance(value, int) and (names <= {"tuple", "list"} or "int" in names):
+        return "int" in names
+    return NotImplemented
 
 
 def _cast(dtype: str, number: float) -> Value:
