@@ -60,7 +60,7 @@ class Decision(NamedTuple):
 class RaceSide(NamedTuple):
     thread: str
     action: Literal["reads", "writes", "updates"]
-    at: Instruction
+    at: Position
 
 
 class RaceWitness(NamedTuple):
@@ -96,6 +96,8 @@ class Diagnosis(NamedTuple):
     """The share of the kernel's work that this instruction wastes. None for a bug."""
     cause: Decision | None = None
     race: RaceWitness | None = None
+    call: Location | None = None
+    """The call that leads to `at`, if the finding should stand there instead."""
     holds_for_any_block: bool = False
     """No other guess at the block is tried, and none is named among its assumptions."""
 

@@ -104,11 +104,11 @@ def _diagnosis(launched: Launched, race: SharedRace, *, in_one_warp: bool) -> Di
     first, second = (side.touch for side in (conflict.first, conflict.second))
     array = conflict.array and array_name(kernel, conflict.array.variable, min(first.access.size, second.access.size))
     element = array.element(conflict.address - conflict.array.address) if array and conflict.array else "a shared word"
+    earlier, later = first.access.instruction, second.access.instruction
+    calls = _call_into_header(earlier, later), _call_into_header(later, earlier)
     one, other = (
-        RaceSide(
-            thread_name(side.thread, launched.shape), _ACTIONS[side.touch.access.kind], side.touch.access.instruction
-        )
-        for side in (conflict.first, conflict.second)
+        RaceSide(thread_name(thread, launched.shape), _ACTIONS[touch.access.kind], call or touch.access.instruction)
+        for (touch, _, thread), call in zip((conflict.first, conflict.second), calls, strict=True)
     )
     missing, subject = _WARP_SYNC if in_one_warp else _BARRIER, str(array or "shared memory")
     is_next_round = (
@@ -128,12 +128,12 @@ def _diagnosis(launched: Launched, race: SharedRace, *, in_one_warp: bool) -> Di
         severity = Severity.ERROR
     cause = None
     if race.barrier_before is not None and not _is_one_statement(conflict):
-        at, remedy = _outside_helpers(race.barrier_before, one.at), None
+        at, remedy = _outside_helpers(race.barrier_before, earlier), None
         if all_arrive(launched, race.barrier_before, in_one_warp=in_one_warp):
             remedy = AddBarrier("warp" if in_one_warp else "block")
         cause = Decision(at, "barrier", message, advice, "nothing makes threads wait before this", remedy)
     return Diagnosis(
-        other.at,
+        later,
         severity,
         message,
         advice,
@@ -141,6 +141,7 @@ def _diagnosis(launched: Launched, race: SharedRace, *, in_one_warp: bool) -> Di
         related=((one.at, f"{one.thread} {one.action} it here"),),
         assumes=assumed_values(kernel, race.trace, first.taint | first.control | second.taint | second.control),
         cause=cause,
+        call=calls[1],
         race=RaceWitness((one, other), element.replace("`", ""), Advice("") if cause is None else missing, account),
     )
 
@@ -184,7 +185,9 @@ def _advice(race: SharedRace, missing: Advice) -> Advice:
 
 def _is_one_statement(conflict: Conflict) -> bool:
     first, second = conflict.first.touch, conflict.second.touch
-    places = {it and it.lines for it in (first.access.instruction.location, second.access.instruction.location)}
+    load, store = first.access.instruction, second.access.instruction
+    ends = _call_into_header(load, store) or load.location, _call_into_header(store, load) or store.location
+    places = {it and it.lines for it in ends}
     is_update = (first.access.kind, second.access.kind) == (
         Kind.LOAD,
         Kind.STORE,
@@ -197,3 +200,13 @@ def _outside_helpers(place: Instruction, earlier: Instruction) -> Instruction | 
     ours, theirs = (it.location.chain()[::-1] if it.location else [] for it in (place, earlier))
     parting = next((a for a, b in zip(ours, theirs, strict=False) if (a.file, a.line) != (b.file, b.line)), None)
     return parting if parting is not None and parting is not ours[-1] and parting.line else place
+
+
+def _call_into_header(access: Instruction, other: Instruction) -> Location | None:
+    """If `access` is in another file than the function that holds both: the call to it in that function."""
+    ours, theirs = (it.location.chain()[::-1] if it.location else [] for it in (access, other))
+    call = None
+    for call, its in zip(ours, theirs, strict=False):
+        if (call.file, call.line) != (its.file, its.line):
+            break
+    return call if call is not None and call.line and call.file != ours[-1].file else None

@@ -1,7 +1,8 @@
 """Cuts a run into phases: the stretches between block barriers, within which nothing orders two warps.
 
 A `cp.async` write belongs to every phase from its issue to the wait that covers its group. A thread that misses a
-barrier is left out from then on, since the run does not show where its later accesses fall.
+barrier is left out from then on, since the run does not show where its later accesses fall. Where the run cannot tell
+whether a barrier or a wait comes (rounds that were left out, or a branch on an unknown value), it is taken to.
 """
 
 from bisect import bisect_left
@@ -13,8 +14,8 @@ import numpy as np
 
 from ptxlint.analysis.dryrun.collectives import ballot
 from ptxlint.analysis.dryrun.taint import UNKNOWN
-from ptxlint.analysis.dryrun.trace import Event, Gap, Mask, Sync, Trace
-from ptxlint.analysis.ir.graph import Loop
+from ptxlint.analysis.dryrun.trace import Branch, Event, Gap, Mask, Sync, Trace
+from ptxlint.analysis.ir.graph import Block, Loop
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.safety.shared_cells import SharedCells
@@ -42,7 +43,8 @@ def phases(kernel: Kernel, trace: Trace, shared: SharedCells) -> Iterator[Phase]
     """
     paths: dict[int, list[tuple[int, Event]]] = defaultdict(list)
     for at, event in enumerate(trace.events):
-        if at in shared.rows_of or type(event) in (Sync, Gap):
+        is_blind = type(event) is Branch and event.taint & UNKNOWN and event.visit.block in kernel.once(_deciding_syncs)
+        if at in shared.rows_of or type(event) in (Sync, Gap) or is_blind:
             paths[0 if event.visit.detour in trace.data_detours else event.visit.detour].append((at, event))
     for detour, events in paths.items():
         if any(at in shared.rows_of for at, _ in events):
@@ -61,10 +63,16 @@ def _open_phase(
         for at, event in reversed(events[: bisect_left(events, fork, key=lambda each: each[0])]):
             if isinstance(event, Sync) and (event.value.op == "cp" or is_block_barrier(kernel, event.value)):
                 return found[::-1]
-            if isinstance(event, Gap):
+            if isinstance(event, Gap | Branch):
                 return found[::-1]
             found.append((at, event))
     return found[::-1]
+
+
+def _deciding_syncs(kernel: Kernel) -> set[Block]:
+    """The branches that choose whether a barrier or a wait runs, other than by ending a loop."""
+    syncs = [it for it in kernel.ssa.values if is_block_barrier(kernel, it) or "wait_group" in it.opcode.qualifiers]
+    return {block for block in kernel.gates.all_controllers([it.block for it in syncs]) if not block.is_loop_exit}
 
 
 def is_block_barrier(kernel: Kernel, value: Value) -> bool:
@@ -84,8 +92,8 @@ class _Cutter:
 
     def cut(self, events: list[tuple[int, Event]]) -> Iterator[Phase]:
         for at, event in events:
-            if isinstance(event, Gap):
-                if self._synchronises(event.loop):
+            if isinstance(event, Gap | Branch):
+                if isinstance(event, Branch) or self._synchronises(event.loop):
                     self._groups = [[]]
                     yield self._next_phase(self._phase.threads)
             elif not isinstance(event, Sync):

@@ -21,7 +21,7 @@ class Findings:
     def of(self, rule: Rule, diagnoses: Iterable[Diagnosis]) -> Iterator[Finding]:
         copies: dict[object, list[tuple[Diagnosis, Place]]] = {}
         for diagnosis in sorted(diagnoses, key=_worst_first):
-            place = self.place(diagnosis.at)
+            place = self.place(diagnosis.call or diagnosis.at)
             if self._context.settings.include_libraries or not _is_a_librarys_affair(place, rule):
                 # With no source lines, the copies that a compiler made are known only by reading alike.
                 is_anonymous = place.in_ptx and self._kernel.language is not Language.PTX
