@@ -199,6 +199,9 @@ CASES = {
         "half-warps with their own data": silent(
             around(OWN_HALF, when(loaded_by("shr.u32 %r3, %t, 4;"), shuffle(mask="%r4", clamp=0x101F)))
         ),
+        "a narrow mask under a signed remainder of the global index": silent(
+            around(when("rem.s32 %r1, %i, WARP_SZ; setp.lt.u32 %p1, %r1, 8;", "bar.warp.sync 0xff;"))
+        ),
         "a narrow mask under a bound": silent(around(when("setp.lt.s32 %p1, %lane, %n;", "bar.warp.sync 0xff;"))),
         "the first lane stores a short reduction": silent(
             around(when(EIGHT_LANES, REDUCE_EIGHT + f"setp.eq.u32 %p2, %lane, 0; @!%p2 ret;{STORE} ret;"))

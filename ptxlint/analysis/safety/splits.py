@@ -150,7 +150,7 @@ class Splits:
 
     def _is_tail_guard(self, test: Value) -> bool:
         is_bound = test.opcode.comparison not in ("eq", "ne") and self.variations.of(test).reason is Reason.INDEX
-        return is_bound and bool(self.variations.block_registers(test))
+        return is_bound and bool(self.variations.block_registers(test, past_remainders=False))
 
     def _is_uniform(self, condition: Value | None) -> bool:
         return condition is None or self.facts.lanes.of(condition).is_block_uniform

@@ -78,11 +78,12 @@ class Variations(Solver[Variation]):
         classes = self._threads.merge(found.classes, classes)
         return self._unknown if classes.is_constant and value.op != "phi" else found._replace(classes=classes)
 
-    def block_registers(self, value: Value) -> set[str]:
+    def block_registers(self, value: Value, *, past_remainders: bool = True) -> set[str]:
         """The registers that tell blocks apart, such as `%ctaid.x`, from which `value` is computed."""
 
         def sources(each: Value) -> Sequence[Value]:
-            return () if each.opcode.kind is Kind.LOAD and self._space(each) != "global" else self._lanes.inputs(each)
+            is_on_chip = each.opcode.kind is Kind.LOAD and self._space(each) != "global"
+            return () if is_on_chip or (each.op == "rem" and not past_remainders) else self._lanes.inputs(each)
 
         names = {each.name for each in walk([value], sources, _LONGEST_SLICE) if each.op == "special"}
         return {name for name in names if name.startswith(("%ctaid", "%clusterid", "%cluster_cta"))}
