@@ -191,11 +191,12 @@ class _Records:
                     yield write, record, int(writers[record]), bool(in_flight[record])
 
     def _paired_writes(self) -> list[int]:
-        """The first few executions of each instruction speak for the rest."""
+        """The first few executions of each instruction speak for the rest, but each stage of a pipeline for itself."""
         rows: dict[object, list[int]] = defaultdict(list)
         for row in np.unique(self.rows[self._writes]).tolist():
             rows[self._shared.touches[row].access.value, self._shared.parts[row]].append(row)
-        return sorted(row for same in rows.values() for row in same[:_MOST_ROUNDS_PAIRED])[:_MOST_WRITES_PAIRED]
+        chosen = (same if same[0] in self._phase.landings else same[:_MOST_ROUNDS_PAIRED] for same in rows.values())
+        return sorted(row for same in chosen for row in same)[:_MOST_WRITES_PAIRED]
 
     def _are_ordered(self, records: Array, writers: Array, issue: int, landing: int) -> Array:
         """If the two threads are lanes of one warp."""

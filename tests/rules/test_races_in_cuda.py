@@ -1,0 +1,56 @@
+"""Races in code that only a compiler's output shows well: libcu++'s pipelines, and operators in headers."""
+
+import pytest
+
+import ptxlint
+
+PIPELINE = """#include <cuda/pipeline>
+__global__ void sums(const float* in, float* out, int tiles) {
+    __shared__ float ring[BUFFERS][128];
+    auto pipe = cuda::make_pipeline();
+    float total = 0;
+    for (int tile = 0, ahead = 0; tile < tiles; tile++) {
+        for (; ahead < tile + AHEAD && ahead < tiles; ahead++) {
+            pipe.producer_acquire();
+            cuda::memcpy_async(&ring[ahead % BUFFERS][threadIdx.x], &in[ahead * 128 + threadIdx.x], 4, pipe);
+            pipe.producer_commit();
+        }
+        pipe.consumer_wait();
+        __syncthreads();
+        total += ring[tile % BUFFERS][127 - threadIdx.x];
+        __syncthreads();
+        pipe.consumer_release();
+    }
+    out[threadIdx.x] = total;
+}
+"""
+HEADER = "__device__ inline void operator+=(float2& a, const float2& b) {\n    a.x += b.x;\n    a.y += b.y;\n}\n"
+CALLER = """#include "pairs.h"
+__global__ void fold(float2* values) {
+    __shared__ float2 sums[128];
+    sums[threadIdx.x] = values[threadIdx.x];
+    if (threadIdx.x < 64) sums[threadIdx.x] += sums[threadIdx.x + 64];
+    __syncthreads();
+    values[threadIdx.x] = sums[threadIdx.x];
+}
+"""
+
+
+def races(folder, text):
+    (folder / "k.cu").write_text(text)
+    report = ptxlint.check(folder / "k.cu", select=["shared-race"], block=128, ptxas="off", min_severity="note")
+    assert not report.errors
+    return report.findings
+
+
+@pytest.mark.parametrize(("buffers", "ahead", "lines"), [(1, 1, set()), (4, 4, set()), (4, 5, {14})])
+def test_a_pipeline_races_only_if_it_runs_further_ahead_than_its_buffers(tmp_path, buffers, ahead, lines):
+    text = PIPELINE.replace("BUFFERS", str(buffers)).replace("AHEAD", str(ahead))
+    assert {finding.line for finding in races(tmp_path, text)} == lines
+
+
+def test_a_race_in_a_headers_operator_stands_at_the_call(tmp_path):
+    (tmp_path / "pairs.h").write_text(HEADER)
+    (finding,) = races(tmp_path, CALLER)
+    assert finding.path.endswith("k.cu") and finding.line == 5
+    assert "on line 4" in finding.evidence[0].text
