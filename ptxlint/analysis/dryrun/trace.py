@@ -151,5 +151,4 @@ def varies_in_a_warp(vector: Vector) -> bool:
         return False
     if vector[0] != vector[1]:
         return True
-    rows = vector.reshape(-1, WARP_SIZE)
-    return bool((rows != rows[:, :1]).any())
+    return vector[::WARP_SIZE].repeat(WARP_SIZE).tobytes() != vector.tobytes()

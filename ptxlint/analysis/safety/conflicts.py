@@ -160,35 +160,45 @@ class _Records:
 
     def pairs(self) -> Iterator[tuple[int, int, int, bool]]:
         """A writing row, a record that conflicts with it, the writer, and whether the write is still in flight."""
-        shared, threads, cells, events = self._shared, self._threads, self._cells, self._events
+        shared = self._shared
         for write in self._paired_writes():
-            own = self.rows == write
-            last, first = np.full((2, self._count), _NOBODY)
-            last[cells[own]], first[cells[own][::-1]] = threads[own], threads[own][::-1]
-            writers = np.where(last[cells] // WARP_SIZE == threads // WARP_SIZE, first[cells], last[cells])
-            writers = np.where(writers == threads, last[cells], writers)
+            records, writers = self._sharing_cells_with(write)
+            threads, rows, events = self._threads[records], self.rows[records], self._events[records]
             issue, touch = int(shared.events[write]), shared.touches[write]
             landing = self._phase.landings.get(write, issue)
             in_flight = (issue < events) & (events < landing)
-            hits = (writers != _NOBODY) & ((writers != threads) | in_flight) & ~self._is_harmless
+            hits = (writers != threads) | in_flight
             if shared.atomics[write]:
-                hits &= ~shared.atomics[self.rows]
+                hits &= ~shared.atomics[rows]
             elif touch.access.form is not Form.SCALAR:
                 # What it writes is not known, and may be what the other thread writes.
-                hits &= ~self._writes
+                hits &= ~self._writes[records]
             found = np.flatnonzero(hits)
+            if not found.size:
+                continue
             is_near = writers[found] // WARP_SIZE == threads[found] // WARP_SIZE
-            is_open = ~is_near | in_flight[found] | ~self._are_ordered(found, writers[found], issue, landing)
+            is_open = ~is_near | in_flight[found] | ~self._are_ordered(records[found], writers[found], issue, landing)
             found = found[is_open][np.argsort(is_near[is_open], kind="stable")]
-            for record in found[np.unique(self.rows[found], return_index=True)[1]].tolist():
-                other = shared.touches[self.rows[record]].access
-                is_near = writers[record] // WARP_SIZE == threads[record] // WARP_SIZE
+            for at in found[np.unique(rows[found], return_index=True)[1]].tolist():
+                other = shared.touches[rows[at]].access
+                is_near = writers[at] // WARP_SIZE == threads[at] // WARP_SIZE
                 is_collective = not {touch.access.form, other.form}.isdisjoint((Form.ROWS, Form.TILE))
                 is_unknown_store = (
                     other.kind is Kind.STORE and other.form is not Form.SCALAR and not shared.atomics[write]
                 )
-                if not is_unknown_store and (in_flight[record] or not (is_near and is_collective)):
-                    yield write, record, int(writers[record]), bool(in_flight[record])
+                if not is_unknown_store and (in_flight[at] or not (is_near and is_collective)):
+                    yield write, int(records[at]), int(writers[at]), bool(in_flight[at])
+
+    def _sharing_cells_with(self, write: int) -> tuple[Array, Array]:
+        """The records on the cells of that row, each with a thread that writes there: of another warp, if any is."""
+        own = self.rows == write
+        cells, writers = self._cells[own], self._threads[own]
+        last, first = np.full((2, self._count), _NOBODY)
+        last[cells], first[cells[::-1]] = writers, writers[::-1]
+        records = np.flatnonzero((last != _NOBODY)[self._cells] & ~self._is_harmless)
+        cells, threads = self._cells[records], self._threads[records]
+        last, first = last[cells], first[cells]
+        return records, np.where((last // WARP_SIZE == threads // WARP_SIZE) & (first != threads), first, last)
 
     def _paired_writes(self) -> list[int]:
         """The first few executions of each instruction speak for the rest, but each stage of a pipeline for itself."""
