@@ -79,7 +79,7 @@ def test_the_channels_of_a_pixel_are_no_warning():
 
 
 def test_a_literal_launch_gives_the_block():
-    (finding,) = checked(KERNEL + "THREADS = 96\nscale[4, THREADS](np.zeros(9))").findings
+    (finding,) = checked(KERNEL + "THREADS = 96\nscale[4, THREADS](np.zeros(4 * 96 * 32))").findings
     assert "block is 96x1x1" in finding.assumes
 
 
@@ -128,7 +128,8 @@ def test_a_kernel_that_closes_over_sizes_from_data_keeps_only_the_findings_that_
                 tile[cuda.threadIdx.x % 32 * width] = 1
                 a[cuda.grid(1) * 32] = tile[rows]
     """)
-    assert [(each.rule, each.severity) for each in report.findings] == [("bank-conflict", "note"), (RULE, "warning")]
+    severities = [(each.rule, each.severity) for each in report.findings]
+    assert severities == [("bank-conflict", "note"), (RULE, "warning"), ("uninitialized-shared", "note")]
     assert "the guessed value 32 for `width`" in report.findings[1].assumes
     assert "`ptxlint run`" in report.findings[0].help
 

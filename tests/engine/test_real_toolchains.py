@@ -64,7 +64,7 @@ def test_headers_and_their_source_cost_one_compile_and_give_each_finding_once(co
     write("put.cuh", HEADER)
     together = cached(["put.cuh", "./k.cu", "stride.h"])
     assert (places(together), len(together.kernels), compiles()) == ([(RULE, "put.cuh", 2)], 1, 1)
-    assert ["idle" in notice.message for notice in together.notices if notice.input == "stride.h"] == [True]
+    assert [(each.path, "idle" in each.reason) for each in together.skipped] == [("stride.h", True)]
     assert places(cached("put.cuh")) == [(RULE, "put.cuh", 2)]
 
 
