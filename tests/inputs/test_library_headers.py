@@ -62,3 +62,12 @@ def test_the_command_that_is_named_fixes_the_compile(project, tmp_path_factory, 
         pytest.skip("this machine's toolkit has the header")
     subprocess.run(shlex.split(first.stdout.split("`")[1]), check=True)
     assert run().returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("header", "package"), [("pycuda-complex.hpp", "pycuda"), ("cupy/atomics.cuh", "cupy-cuda12x")]
+)
+def test_the_header_of_a_python_package_names_that_package(project, header, package):
+    write(project, {"a.cu": f"#include <{header}>\n"})
+    nvcc = script(project / "nvcc", "echo release 12.4, V12.4.1")
+    assert install_advice("a.cu", Settings(), nvcc, header).endswith(f" {package}`")

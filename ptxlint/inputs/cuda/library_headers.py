@@ -81,11 +81,12 @@ def install_advice(path: str, settings: Settings, nvcc: str, header: str) -> str
     """One step that brings `header`, and with it the toolkit's other headers that the project includes."""
     if header == "Python.h":
         return "install Python's headers: `apt install python3-dev` on Debian or Ubuntu"
-    if not header.startswith((*_WHEELS, *_WHEELS_NAMED_BY_RELEASE, *_TORCH)):
+    if not header.startswith((*_WHEELS, *_WHEELS_NAMED_BY_RELEASE, *_TORCH, *_IN_PACKAGES)):
         return None
     major = (*tool_release(nvcc), 13)[0]
     wheels = {start: f"{name}-cu{major}" for start, name in _WHEELS_NAMED_BY_RELEASE.items()}
     wheels |= {start: name if major >= 13 else f"{name}-cu{major}" for start, name in _WHEELS.items()}
+    wheels |= {start: start[:-1] for start in _IN_PACKAGES} | {"cupy/": f"cupy-cuda{major}x"}
     # cuDNN and NCCL are large, and mostly under an #if.
     included = headers_outside_project(path)
     needed = [each for each in included if each.startswith(tuple(_WHEELS))]

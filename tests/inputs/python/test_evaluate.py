@@ -162,3 +162,16 @@ def test_each_pass_of_a_loop_is_a_scope(opened):
     _, module = opened("for n in (1, 2):\n    for m in range(n):\n        k = 10 * n\n        probe(k + m)")
     ((node, scope),) = probes(module)
     assert [each.evaluate(node) for each in scope.passes(node)] == [10, 20, 21]
+
+
+@pytest.mark.parametrize(
+    ("call", "expected"), [("", 10), ("make(1, bins=4)", 4), ("make(**{'n': 1, 'bins': 5})", 5), ("make(n=1)", 10)]
+)
+def test_other_keywords_come_from_the_call(opened, call, expected):
+    text = f"def make(n, **options):\n    probe(options.get('bins', options.get('n', 10)))\n{call}"
+    assert values(opened(text)[1]) == [expected]
+
+
+def test_a_keyword_that_no_call_gives_is_an_unknown_argument(opened):
+    with pytest.raises(UnknownArgument, match="`options` of `make`"):
+        values(opened("def make(**options):\n    probe(options['bins'])")[1])

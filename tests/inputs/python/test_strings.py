@@ -139,7 +139,7 @@ def test_a_launch_belongs_only_to_the_text_that_was_made_for_it(project):
             cp.RawKernel(f'extern "C" __global__ void h(int* a) {{ a[{size}] = 0; }}', "h")((1,), (size,), ())
     """)
     blocks = [(name, [each.block[0] for each in unit[name]]) for unit in found for name in unit if name in "gh"]
-    assert blocks == [("g", [32]), ("g", [64]), ("h", [None])]
+    assert blocks == [("g", [32]), ("g", [64]), ("h", [None]), ("h", [None])]
 
 
 def test_a_finding_that_rests_on_an_unknown_value_is_a_note(project):
@@ -243,3 +243,43 @@ def test_a_file_is_found_beside_the_script_that_opens_it(project):
     Path("app/pick.cu").write_text(PICK.replace("STEP", "32"))
     Path("app/run.py").write_text('import cupy\ncupy.RawKernel(open("pick.cu").read(), "pick")')
     assert places(check("", "app/run.py")) == marked("app/pick.cu")
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        'importlib.resources.files("library").joinpath("kernels", "pick.cu").read_text()',
+        'pkgutil.get_data("library", "kernels/pick.cu").decode()',
+    ],
+)
+def test_a_template_among_a_packages_resources_is_checked_as_python_fills_it_in(project, read):
+    Path("library/kernels").mkdir(parents=True)
+    Path("library/__init__.py").touch()
+    Path("library/kernels/pick.cu").write_text(PICK + "#ifdef MORE\n__global__ void more() {}\n#endif\n")
+    Path("library/kernels/broken.cu").write_text(PICK)
+    Path("library/run.py").write_text(
+        f'import cupy, importlib.resources, pkgutil\ncupy.RawModule(code={read}.replace("STEP", "32"))'
+    )
+    report = check("", "library")
+    assert {(each.path, each.line) for each in report.findings} == marked("library/kernels/pick.cu")
+    assert [each.input for each in report.errors] == ["library/kernels/broken.cu"]
+    assert [each.line for each in report.skipped] == [6]
+
+
+def test_every_kernel_that_loops_give_to_one_call_is_checked(project):
+    names = ("a", "b", "c", "d", "e")
+    strings = [f"{name} = 'extern \"C\" __global__ void {name}(T* x) {{ x[0] = x[1] * 2; }}'" for name in names]
+    strings[-1] = strings[-1].replace("* 2", "% 2")
+    Path("texts.py").write_text("\n".join(strings))
+    report = check(f"""
+        import cupy, texts
+        def setup():
+            types = {{"f": "float", "i": "int"}}
+            def make(name, code):
+                return cupy.RawKernel(getattr(texts, name).replace("T", types[code]), name)
+            for code in types:
+                for name in {names}:
+                    make(name, code)
+    """)
+    assert (sorted(each.name for each in report.kernels), report.errors) == (list(names), [])
+    assert ["for some of its values, kernel `e`" in each.reason for each in report.skipped] == [True]

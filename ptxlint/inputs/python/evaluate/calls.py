@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
 from .scopes import Origin, Scope, lineage
@@ -11,6 +11,7 @@ from .source import Definition, last_name
 
 MAX_CALLS = 16
 _MAX_DEPTH = 3
+_Callers = Callable[[Scope, ast.Call, int], Iterable[Scope]]
 
 
 def scopes_around(module: Scope, node: ast.AST, depth: int = 0) -> list[Scope]:
@@ -19,13 +20,19 @@ def scopes_around(module: Scope, node: ast.AST, depth: int = 0) -> list[Scope]:
     return list(islice(scopes_of(module, owner, depth), MAX_CALLS)) if owner else [module]
 
 
-def scopes_of(module: Scope, definition: Definition, depth: int) -> Iterator[Scope]:
+def passes_around(module: Scope, node: ast.expr, depth: int = 0) -> Iterator[Scope]:
+    """As `scopes_around`, with a scope for each pass of the loops around `node` and around the calls that reach it."""
+    owner = next(module.source.enclosing(node), None)
+    for scope in scopes_of(module, owner, depth, passes_around) if owner else [module]:
+        yield from scope.passes(node)
+
+
+def scopes_of(module: Scope, definition: Definition, depth: int, callers: _Callers = scopes_around) -> Iterator[Scope]:
     parents = scopes_around(module, definition, depth)
     calls = calls_of(definition, module, module) if depth < _MAX_DEPTH else []
     for call in calls:
-        for caller in scopes_around(module, call, depth + 1):
-            chain = list(lineage(caller))
-            for parent in [parent for parent in parents if parent in chain] or parents:
+        for caller in callers(module, call, depth + 1):
+            for parent in [outer for outer in lineage(caller) if outer.original in parents] or parents:
                 yield parent.child(definition, Origin(call, caller))
     if not calls:
         yield from (parent.child(definition) for parent in parents)

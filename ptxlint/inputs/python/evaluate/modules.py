@@ -212,6 +212,16 @@ class Project:
         scope.namespace.update({key: value for key, value in vars(module).items() if key.startswith("__")})
         vars(module).update(__scope__=scope, __project__=self, __submodules__={})
 
+    def get_resource_reader(self, name: str) -> Any:
+        """For `importlib.resources`."""
+        return SourceFileLoader(name, str(sys.modules[name].__file__)).get_resource_reader(name)
+
+    def get_data(self, path: str) -> bytes:
+        """For `pkgutil.get_data` and `pkg_resources`."""
+        self.dependencies.add(path)
+        with open(path, "rb") as file:
+            return file.read()
+
     def _depend_on_candidates(self, name: str, folders: Iterable[str]) -> None:
         """A module that appears in one of the user's folders may hide another, or let a failed import succeed."""
         if name and name not in sys.stdlib_module_names:

@@ -379,10 +379,32 @@ class Scope:
         assert isinstance(self.node, ast.FunctionDef)
         if (value := self.stated(name)) is not MISSING:
             return value
+        if name == getattr(self.node.args.kwarg, "arg", None):
+            return self._other_keywords(name)
         if name not in self.arguments:
             raise UnknownArgument(self, name, f"the argument `{name}`")
         node, scope = self.arguments[name]
         return scope.evaluate(node) if isinstance(node, ast.expr) else self._host.instance(self)
+
+    def _other_keywords(self, name: str) -> dict[str, Any]:
+        """`**kwargs`. With no call it is empty, just as the named parameters then have their defaults."""
+        given = _Keywords(UnknownArgument(self, name, f"the argument `{name}`"))
+        if self.call and isinstance(self.call.node, ast.Call):
+            for item in self.call.node.keywords:
+                if item.arg not in self.parameters:
+                    value = self.call.scope.evaluate(item.value)
+                    given.update({item.arg: value} if item.arg else value)
+        for named in self.parameters:
+            given.pop(named, None)
+        return given
+
+
+class _Keywords(dict[str, Any]):
+    def __init__(self, unknown: Unavailable) -> None:
+        self._unknown = unknown
+
+    def __missing__(self, name: str) -> Any:
+        raise self._unknown
 
 
 def lineage(scope: Scope | None) -> Iterator[Scope]:

@@ -8,8 +8,6 @@ from ptxlint.inputs.python.strings.sites import Dialect
 from ptxlint.source.definitions import definitions
 from ptxlint.source.outline import Outline
 
-PACKAGES = {"cupy/": "cupy-cuda13x", "pycuda-": "pycuda"}
-"""By how the names of their headers start."""
 _TORCH_HEADERS = "#include <torch/types.h>\n#include <cuda.h>\n#include <cuda_runtime.h>"
 _HOST_HEADER = re.compile(
     r'^[ \t]*#[ \t]*include[ \t]*[<"](?:torch|ATen|c10|pybind11)/.*|^using namespace (?:torch|at)\b.*', re.MULTILINE

@@ -6,9 +6,10 @@ import ast
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
-from ..evaluate.calls import scopes_around
+from ..evaluate.calls import passes_around
 from ..evaluate.failures import StatementFailed, Unavailable
 from ..evaluate.scopes import Origin, Scope
 from ..evaluate.source import last_name
@@ -21,8 +22,8 @@ from .launches import Use, find_uses, read_launches
 from .messages import Code
 from .sites import Site, find_sites
 
-_MOST_TEXTS = 4
-"""Of one site. A factory that is called more often than this seldom shows anything new."""
+_MOST_SCOPES = 256
+"""Of one site. A loop over kernels and dtypes can make a great many."""
 _MOST_NAMED = 3
 _SOURCE_FILE = re.compile(r"[\w./ -]+\.(?:cuh?|c|cpp|h|hpp)")
 _ELEMENTWISE_PARTS = (
@@ -70,11 +71,8 @@ class _Strings:
 
     def check(self, site: Site) -> Iterator[Message]:
         launched = [scope for node, scope in self._uses if node is site.node]
-        results = []
-        for scope in dict.fromkeys([*launched, *scopes_around(self._file.module, site.node)]):
-            results.append(self._code(site, scope))
-            if len({each.texts[0] for each in results if isinstance(each, Code)}) == _MOST_TEXTS:
-                break
+        scopes = islice(passes_around(self._file.module, site.node), _MOST_SCOPES)
+        results = [self._code(site, scope) for scope in dict.fromkeys([*launched, *scopes])]
         # What some call settles is not guessed at, or reported, for the other calls.
         certain = [each for each in results if isinstance(each, Code) and not each.failure]
         guessed = [each for each in results if isinstance(each, Code)]
@@ -129,7 +127,7 @@ class _Strings:
         if site.compiler.dialect == "pycuda":
             return [wrappers.pycuda_kernel(given)], ""
         reader = ArgumentReader(self._tracer)
-        for use in self._uses.get(Origin(site.node, scope), ()):
+        for use in self._uses.get(Origin(site.node, scope.original), ()):
             if use.is_sole and not any(isinstance(each, ast.Starred) for each in use.call.args):
                 return wrappers.cupy_kernels(given, [reader.read(each, use.scope) for each in use.call.args])
         return wrappers.cupy_kernels(given, [])
@@ -160,7 +158,7 @@ class _Strings:
     def _launches(self, site: Site, scope: Scope) -> list[Any]:
         parts = [each for name, each in site.arguments.items() if name in (site.compiler.code, *_OPTIONS)]
         is_constant = all(len(self._tracer.constants(Origin(each, scope))) == 1 for each in parts)
-        uses: list[Use] = self._uses.get(Origin(site.node, scope), [])
+        uses: list[Use] = self._uses.get(Origin(site.node, scope.original), [])
         project = self._file.project
         return [
             (use.kernel, each) for use in uses for each in read_launches(use, site, project, is_constant=is_constant)

@@ -12,7 +12,6 @@ from ptxlint.core.settings import Settings
 from ptxlint.inputs.c.compiling import SourceError
 from ptxlint.inputs.content import entry_names
 from ptxlint.inputs.cuda.embedded import Text, load_embedded
-from ptxlint.inputs.python.evaluate.failures import install_advice
 from ptxlint.inputs.python.evaluate.source import Source
 from ptxlint.inputs.python.strings import dialects
 from ptxlint.inputs.python.strings.lines import Lines, one_statement_a_line
@@ -29,6 +28,8 @@ from ptxlint.source.outline import Outline
 
 _JOB = Job("strings.job", (), (Code,))
 _KERNEL = re.compile(r"\b__global__\b")
+_MOST_TEXTS = 4
+"""Of the same kernels, from one call. More seldom show anything new."""
 
 
 def load_strings(source: Source, sites: Sequence[Site], settings: Settings) -> Iterator[Loaded]:
@@ -36,8 +37,9 @@ def load_strings(source: Source, sites: Sequence[Site], settings: Settings) -> I
     messages = list(ask_for_sites(interpreter.path, _JOB, source.path, sites, settings, {}))
     strings = _Strings(source, messages, settings)
     codes = [message for message in messages if isinstance(message, Code)]
-    for code in _merged([each for each in codes if sites[each.site].is_call]):
-        yield from strings.load(sites[code.site], code)
+    merged = _merged([each for each in codes if sites[each.site].is_call])
+    for index in dict.fromkeys(code.site for code in merged):
+        yield from strings.load_call(sites[index], [code for code in merged if code.site == index])
     for index, site in enumerate(sites):
         if not site.is_call:
             yield from strings.load_unused(site, [each for each in codes if each.site == index])
@@ -49,8 +51,9 @@ def _merged(codes: Sequence[Code]) -> list[Code]:
     merged: dict[object, Code] = {}
     for code in codes:
         key = (*code.texts, *code.options, *code.instances, code.is_extern_c)
-        first = merged.get(key)
-        merged[key] = first._replace(launches=[*first.launches, *code.launches]) if first else code
+        first = merged.get(key, code)
+        added = [each for each in code.launches if each not in first.launches]
+        merged[key] = first._replace(launches=[*first.launches, *added])
     return list(merged.values())
 
 
@@ -64,7 +67,30 @@ class _Strings:
         self._reached: set[int] = set()
         """The lines of this file that a compiled text came from."""
 
-    def load(self, site: Site, code: Code) -> list[Loaded]:
+    def load_call(self, site: Site, codes: Sequence[Code]) -> Iterator[Loaded]:
+        """Every kernel that the call is given is checked. The more there are, the fewer texts of each."""
+        groups: dict[tuple[str, ...], list[Code]] = {}
+        for code in codes:
+            groups.setdefault(tuple(_kernel_names(code.texts[0])), []).append(code)
+        for group in groups.values():
+            yield from self._load_variants(site, group[:_MOST_TEXTS], max(_MOST_TEXTS // len(groups), 1))
+
+    def _load_variants(self, site: Site, codes: Sequence[Code], wanted: int) -> Iterator[Loaded]:
+        built, problems = 0, []
+        for code in codes:
+            if built < wanted:
+                results = self._load(site, code)
+                built += not all(isinstance(each, Problem) for each in results)
+                problems += [each for each in results if isinstance(each, Problem)]
+                yield from (each for each in results if not isinstance(each, Problem))
+        if built and site.compiler.dialect == "cupy":
+            # CuPy compiles at the first launch, so a correct program may make texts that no compiler would take.
+            causes = (each.message.partition(": ")[2].rpartition("; ")[0] or each.message for each in problems)
+            yield from (Skip(self._path, site.line, f"for some of its values, {cause}") for cause in causes)
+        else:
+            yield from dict.fromkeys(problems)
+
+    def _load(self, site: Site, code: Code) -> list[Loaded]:
         try:
             return self._compiled(site, code)
         except SourceError as error:
@@ -168,9 +194,6 @@ class _Strings:
 
     @staticmethod
     def _explained(error: SourceError) -> str:
-        for prefix, package in dialects.PACKAGES.items():
-            if (error.missing_header or "").startswith(prefix):
-                return f"the header {error.missing_header} was not found; {install_advice(f'pip install {package}')}"
         return str(error) if error.missing_header else f"it does not compile: {error}"
 
 

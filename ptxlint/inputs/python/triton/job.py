@@ -24,6 +24,7 @@ from .roles import Role, Roles
 from .sites import Site, find_sites
 
 _INLINE_ASSEMBLY = re.compile(r"// begin inline asm.*?// end inline asm", re.DOTALL)
+_REMOVED = re.compile(r"been removed|module 'triton[\w.]*' has no attribute")
 _MOST_NAMED = 4
 
 
@@ -129,6 +130,8 @@ class _Kernels:
         advice = (
             f"if it is correct, a guess was wrong ({tried}): launch it with constants, or give its parameters defaults"
         )
+        if _REMOVED.search(message):
+            advice = f"this is Triton {self._triton.__version__}; use --python for the release that it was written for"
         return self._globals.explained(f"Triton rejects it: {message}", advice)
 
 

@@ -180,4 +180,5 @@ class _Kernels:
         if isinstance(error, Unavailable):
             return error
         message = str(error.args[0] if error.args else error).strip().rpartition("\n")[2].lstrip(";")
-        return self._globals.explained(f"Warp rejects it: {message}", "see whether it compiles without ptxlint")
+        advice = f"see whether Warp {self._warp.__version__} compiles it without ptxlint"
+        return self._globals.explained(f"Warp rejects it: {message}", advice)
