@@ -25,3 +25,10 @@ MAX_ARCHIVE_DEPTH = 4
 MAX_CALL_DEPTH = 16
 MAX_INLINED_STATEMENTS = 100_000
 """For one kernel. A call past either limit is not followed, and the report says so."""
+
+MAX_NOTEBOOK_BYTES = 256 << 20
+"""The whole file, which is mostly outputs. GitHub takes no file over 100 MB."""
+
+MAX_NOTEBOOK_CODE = 4 << 20
+MAX_NOTEBOOK_LINES = 100_000
+"""The characters and lines of its code cells. A syntax tree takes some hundred times the size of its text."""

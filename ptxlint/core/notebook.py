@@ -9,20 +9,30 @@ import os
 import re
 import warnings
 from bisect import bisect_right
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 import msgspec
 
-from ptxlint.core.errors import InputError
+from ptxlint.core.errors import InputError, LimitError
+from ptxlint.core.limits import MAX_NOTEBOOK_BYTES, MAX_NOTEBOOK_CODE, MAX_NOTEBOOK_LINES
 from ptxlint.core.overlay import open_text
 
-_JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[\[\]{}]')
+_JSON_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*+:)?|[\[\]{}]')
+_JSON_SCALARS = re.compile(r'(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+")*+')
 _CELL_DEPTH = 3
-_CELL_MAGIC = re.compile(r"(?:\s*(?:#[ @].*)?\n)*\s*%%(.*)")
+_NEWLINE = re.compile(r"\r\n?|\n")
+_CELL_MAGIC = re.compile(r"(?:\s*+#[ @].*\n)*+\s*+%%(.*)")
 _PYTHON_CELL_MAGICS = ("time", "timeit", "capture", "prun", "px", "memit")
-_TIMED = re.compile(r"^(\s*(?:[\w, ]+=\s*)?)%(?:time|timeit|prun|memit)(?:\s+-(?:[nrp]\s*\d+|[a-z]+))*\s+")
-_LINE_MAGIC = re.compile(r"(\s*)(?:([\w, ]+=)\s*[%!]|[%!?]|[\w.]+\?+\s*$|(?:pip|conda|ls|cd|cat|mkdir|rm)\s)")
+_TIMED = re.compile(r"^(\s*+(?:[\w, ]++=\s*+)?)%(?:time|timeit|prun|memit)(?:\s+-(?:[nrp]\s*\d+|[a-z]+))*\s+")
+_LINE_MAGIC = re.compile(r"(\s*+)(?:([\w, ]++=)\s*[%!]|[%!?]|[\w.]+\?+\s*$|(?:pip|conda|ls|cd|cat|mkdir|rm)\s)")
+_MOST_PARSES = 100
+"""Of one cell. After that, every line that looks like a magic is taken for one."""
+
+
+class _TooMuchCodeError(ValueError):
+    pass
 
 
 class _StoredCell(msgspec.Struct):
@@ -87,31 +97,49 @@ def _plain_python(lines: list[str]) -> tuple[list[str], SyntaxError | None]:
     """Only a line that Python rejects is taken for a magic, since one in a string or in brackets may look the same."""
     margin = re.match(r"[ \t]*", next((line for line in lines if line.strip()), ""))
     lines = [line.removeprefix(margin[0] if margin else "") for line in lines]
-    while True:
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                ast.parse("\n".join(lines))
-            return lines, None
-        except (ValueError, RecursionError) as error:
-            return lines, SyntaxError(str(error))
-        except SyntaxError as error:
-            index = min(error.lineno or 1, len(lines)) - 1
-            if _TIMED.match(lines[index]):
-                lines[index] = _TIMED.sub(r"\1", lines[index])
-            elif magic := _LINE_MAGIC.match(lines[index]):
-                last = next((each for each in range(index, len(lines)) if not lines[each].endswith("\\")), index)
-                statement = f"{magic[2]} get_ipython()" if magic[2] else "pass" if magic[1] else ""
-                lines[index : last + 1] = [magic[1] + statement] + [""] * (last - index)
-            else:
-                return lines, error
+    parses = 0
+    while (error := _syntax_error(lines)) and _remove_magic(lines, min(error.lineno or 1, len(lines)) - 1):
+        if (parses := parses + 1) == _MOST_PARSES:
+            for index in range(len(lines)):
+                _remove_magic(lines, index)
+        elif parses == 2 * _MOST_PARSES:
+            break
+    return lines, error
+
+
+def _syntax_error(lines: list[str]) -> SyntaxError | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse("\n".join(lines))
+    except SyntaxError as error:
+        return error
+    except (ValueError, RecursionError, MemoryError) as error:
+        return SyntaxError(str(error) or "it is nested too deeply")
+    return None
+
+
+def _remove_magic(lines: list[str], index: int) -> bool:
+    """False if that line is no magic."""
+    if _TIMED.match(lines[index]):
+        lines[index] = _TIMED.sub(r"\1", lines[index])
+        return True
+    if magic := _LINE_MAGIC.match(lines[index]):
+        last = next((each for each in range(index, len(lines)) if not lines[each].endswith("\\")), len(lines) - 1)
+        statement = f"{magic[2]} get_ipython()" if magic[2] else "pass" if magic[1] else ""
+        lines[index : last + 1] = [magic[1] + statement] + [""] * (last - index)
+    return magic is not None
 
 
 def read_notebook(path: str) -> "Notebook":
     """Raises InputError or OSError."""
+    if os.path.getsize(path) > MAX_NOTEBOOK_BYTES:
+        raise LimitError(f"{path}: the notebook is over the limit of {MAX_NOTEBOOK_BYTES >> 20} MB; clear its outputs")
     with open_text(path) as file:
         text = file.read()
     try:
         return Notebook(text)
+    except _TooMuchCodeError as error:
+        raise LimitError(f"{path}: {error}; move the data or the kernels to a file of their own") from None
     except ValueError as error:
         place = f"{path}:{error.lineno}" if isinstance(error, json.JSONDecodeError) else path
         cause = error.msg if isinstance(error, json.JSONDecodeError) else error
@@ -131,9 +159,19 @@ class Notebook:
         self.cells: list[Cell] = []
         """The code cells."""
         self.lines: list[str] = []
+        size = 0
         for number, cell in enumerate(stored.cells, 1):
             if cell.cell_type == "code":
-                lines = re.split(r"\r\n?|\n", "".join(cell.source))
+                code = cell.source if isinstance(cell.source, str) else "".join(cell.source)
+                if (size := size + len(code)) > MAX_NOTEBOOK_CODE:
+                    raise _TooMuchCodeError(
+                        f"its code is over the limit of {MAX_NOTEBOOK_CODE >> 20} MB at cell {number}"
+                    )
+                lines = _NEWLINE.split(code.encode(errors="replace").decode())  # JSON can spell half a character.
+                if len(self.lines) + len(lines) > MAX_NOTEBOOK_LINES:
+                    raise _TooMuchCodeError(
+                        f"its code is over the limit of {MAX_NOTEBOOK_LINES:,} lines at cell {number}"
+                    )
                 self.cells.append(Cell(number, len(self.lines) + 1, lines))
                 self.lines += lines
 
@@ -156,18 +194,28 @@ class Notebook:
 
     def file_line(self, cell: int, line: int) -> int:
         """The line of the .ipynb file that holds a line of a cell, which is where a pull request shows it."""
-        offset = depth = cells = 0
+        file_lines = self._file_lines.get(cell, [1])
+        return file_lines[min(max(line, 1), len(file_lines)) - 1]
+
+    @cached_property
+    def _file_lines(self) -> dict[int, list[int]]:
+        """By a cell's number, where each of its lines ends in the file."""
+        found: dict[int, list[int]] = {}
+        text, line = self._text, 1
+        position = counted = depth = cell = 0
         top_key = cell_key = ""
-        for token in _JSON_TOKEN.finditer(self._text):
-            text = token[0]
-            if text[0] != '"':
-                depth += 1 if text in "[{" else -1
-                cells += text == "{" and depth == _CELL_DEPTH and top_key == '"cells"'
-            elif self._text[token.end() : token.end() + 80].lstrip().startswith(":"):
-                top_key, cell_key = (text if depth == 1 else top_key), (text if depth == _CELL_DEPTH else cell_key)
-            elif (top_key, cells, cell_key) == ('"cells"', cell, '"source"'):
-                offset = token.start()
-                line -= json.loads(text).count("\n")
-                if line < 1:
-                    break
-        return self._text.count("\n", 0, offset) + 1
+        while token := _JSON_TOKEN.search(text, position):
+            position, (string, colon) = token.end(), token.groups()
+            is_source = (top_key, cell_key) == ('"cells"', '"source"') and depth >= _CELL_DEPTH
+            if not string:
+                depth += 1 if token[0] in "[{" else -1
+                cell += token[0] == "{" and depth == _CELL_DEPTH and top_key == '"cells"'
+                if depth > _CELL_DEPTH and not is_source and (rest := _JSON_SCALARS.match(text, position)):
+                    position = rest.end()  # An output may have millions of lines.
+            elif colon:
+                top_key, cell_key = (string if depth == 1 else top_key), (string if depth == _CELL_DEPTH else cell_key)
+            elif is_source:
+                line, counted = line + text.count("\n", counted, position), position
+                lines = found.setdefault(cell, [line])
+                lines[-1:] = [line] * len(_NEWLINE.split(json.loads(string)))
+        return found

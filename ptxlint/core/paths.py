@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -57,7 +58,7 @@ def path_patterns(patterns: tuple[str, ...]) -> "GitIgnoreSpec":
 
     try:
         return GitIgnoreSpec.from_lines(pattern.removeprefix("./") for pattern in patterns)
-    except ValueError as error:
+    except (ValueError, re.error) as error:
         raise UsageError(f"{error}; patterns are written as in .gitignore") from None
 
 

@@ -52,6 +52,8 @@ class Settings:
     ptxas: Literal["auto", "on", "off"] = "auto"
     timeout: float = 300.0
     """Seconds for one run of a compiler, or for one Python file."""
+    python_memory: float = 2.0
+    """Gigabytes for the process that evaluates and compiles one Python file."""
     jobs: int = 1
     """0 means as many as suit the machine and the work."""
     cache: bool = True

@@ -7,7 +7,7 @@
 - A block that is larger than `__launch_bounds__`, or that is not the one that `reqd_work_group_size` requires.
 - A block whose threads need more registers than an SM has.
 - Over 48 KB of static and dynamic shared memory together in a program that never opts in to more, or more than the GPU
-  has.
+  has. Static arrays that no GPU holds are found with no launch in sight.
 
 It is an error where the launch is written in the source and fails on every GPU. It is a warning where the block comes
 from `--block` or the configuration, and where the limit depends on the architecture or on the build, as registers do.
@@ -128,7 +128,7 @@ def _refused(launched: Launched, excess: Excess) -> Diagnosis:
     message, advice = _WORDS[limit][0].format(**words), Advice(*(text.format(**words) for text in _WORDS[limit][1]))
     evidence, assumes = launch_text(launch), []
     if limit in _OF_SHARED_MEMORY:
-        evidence = f"{launch.shared_bytes:,} bytes are dynamic and {static_shared_bytes(kernel):,} are static"
+        evidence = f"{launch.shared_bytes or 0:,} bytes are dynamic and {static_shared_bytes(kernel):,} are static"
     if limit in (Limit.REGISTERS, Limit.SHARED_ON_THIS_GPU) and (machine := kernel.machine):
         assumes.append(f"the GPU is {machine.arch}")
         if limit is Limit.REGISTERS:

@@ -86,6 +86,8 @@ def c_kept_element(statement: str) -> KeptElement | None:
     assignments = list(descendants(tree.root, {"assignment_expression"}))
     if len(assignments) != 1 or tree.text(assignments[0].child_by_field_name("operator")) != "=":
         return None
+    if assignments[0].has_error:
+        return None
     target, choice = operands(assignments[0])
     parts = operands(choice)
     if choice.type != "conditional_expression" or len(parts) != 3:

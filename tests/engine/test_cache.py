@@ -108,6 +108,7 @@ DECIDING = {
     "compile_commands": "other",
     "ptxas": "off",
     "timeout": 5.0,
+    "python_memory": 5.0,
     "config_folder": "/other",
 }
 

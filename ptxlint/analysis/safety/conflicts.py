@@ -229,8 +229,10 @@ class _Records:
         values = -1 - np.arange(cells.size)
         for row in np.unique(self.rows[self._writes]).tolist():
             touch, own = shared.touches[row], self.rows == row
-            if touch.data and not shared.atomics[row]:
-                field, skipped = divmod(shared.parts[row], touch.access.value.opcode.bits // 8)
+            # A vector register gives one operand for all of its fields.
+            field_bytes = touch.access.value.opcode.bits // 8
+            if len(touch.data) * field_bytes >= touch.access.size and not shared.atomics[row]:
+                field, skipped = divmod(shared.parts[row], field_bytes)
                 stored = touch.data[field][self._threads[own]] >> 8 * skipped
                 values[own] = stored & (1 << 8 * shared.width) - 1 if shared.width < 8 else stored
         is_one_value = (has_several_writers & ~self._differ(values, self._writes))[cells]

@@ -81,13 +81,11 @@ def _of_grid(launch: Launch) -> Excess | None:
 
 
 def _of_shared_memory(kernel: Kernel, launch: Launch) -> Excess | None:
-    if not launch.shared_bytes:
-        return None
-    total = launch.shared_bytes + static_shared_bytes(kernel)
-    if total <= DEFAULT_SHARED_BYTES:
-        return None
+    total = (launch.shared_bytes or 0) + static_shared_bytes(kernel)
     if total > MAX_SHARED_BYTES:
         return Excess(Limit.SHARED_ON_ANY_GPU, total, MAX_SHARED_BYTES)
+    if total <= DEFAULT_SHARED_BYTES or not launch.shared_bytes:
+        return None
     if not launch.may_opt_in:
         return Excess(Limit.SHARED_WITHOUT_OPT_IN, total, DEFAULT_SHARED_BYTES)
     gpu = gpu_of(kernel.machine.arch) if kernel.machine else None

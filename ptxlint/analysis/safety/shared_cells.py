@@ -1,12 +1,12 @@
 """Which bytes of shared memory each thread touches in each event of a run, as one matrix.
 
 A *cell* is as wide as the run's narrowest access, and a wider access has a row for each of its cells. Cell 0 stands for
-none: the thread is idle, or its address is outside shared memory.
+none: the thread is idle, or its address is outside shared memory, or past all that a GPU has.
 """
 
 import numpy as np
 
-from ptxlint.analysis.dryrun.memory import SHARED_WINDOW
+from ptxlint.analysis.dryrun.memory import MOST_SHARED_BYTES, SHARED_WINDOW
 from ptxlint.analysis.dryrun.operations import Array
 from ptxlint.analysis.dryrun.taint import OWN_DATA
 from ptxlint.analysis.dryrun.trace import Placed, Touch, Trace
@@ -14,6 +14,8 @@ from ptxlint.analysis.kernel import Kernel
 from ptxlint.ptx.opcodes import Kind
 
 _LIKELY_DYNAMIC_BYTES = 228 << 10
+_END = SHARED_WINDOW + 2 * MOST_SHARED_BYTES
+"""Of the static arrays and a dynamic one. The analyses keep tables with an entry for each cell."""
 
 
 def array_of(kernel: Kernel, trace: Trace, touch: Touch) -> Placed | None:
@@ -50,7 +52,7 @@ class SharedCells:
         self.atomics = np.array([touch.access.kind is Kind.ATOMIC for touch in self.touches], np.bool_)
         self.scattered = np.array([bool(touch.taint & OWN_DATA) for touch in self.touches], np.bool_)
         shared = [each for each in trace.variables.values() if each.variable.space == "shared"]
-        ends = {each: each.address + (size_of(each, trace) or _LIKELY_DYNAMIC_BYTES) for each in shared}
+        ends = {each: min(each.address + (size_of(each, trace) or _LIKELY_DYNAMIC_BYTES), _END) for each in shared}
         end = max(ends.values(), default=SHARED_WINDOW)
         self._cells: Array = np.zeros((0, 0), np.int32)
         if found:

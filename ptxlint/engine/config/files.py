@@ -15,6 +15,7 @@ from ptxlint.engine.config.names import check_name, unknown_name
 
 _PLAIN_KEYS = {field.replace("_", "-") for field in options.PARSERS} - {"signatures", "write-baseline"}
 KEYS = _PLAIN_KEYS | {"exclude", "severity", "per-file-ignores", "kernels", "factories"}
+_DEEPEST = 32
 
 
 class Configuration:
@@ -96,6 +97,8 @@ def _read_table(path: str) -> Mapping[str, Any] | None:
         document = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{shown_path(path)} is not valid TOML: {error}") from None
+    except (ValueError, RecursionError):
+        raise UsageError(f"{shown_path(path)} has a number that is too long, or values nested too deeply") from None
     tools = document.get("tool")
     if isinstance(tools, dict) and "ptxlint" in tools:
         with _within(f"{shown_path(path)}: tool.ptxlint"):
@@ -111,8 +114,18 @@ def _parse(table: Mapping[str, Any], path: str) -> dict[str, Any]:
             if key not in KEYS:
                 raise unknown_name("key", key, KEYS)
             with _within(key):
+                _check_size(value)
                 fields |= _parse_key(key, value, folder)
     return fields
+
+
+def _check_size(value: object, depth: int = 0) -> None:
+    if depth > _DEEPEST:
+        raise UsageError(f"values are nested over {_DEEPEST} deep")
+    if isinstance(value, int) and value.bit_length() > 64:
+        raise UsageError("an integer has over 64 bits")
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        _check_size(item, depth + 1)
 
 
 def _parse_key(key: str, value: Any, folder: str) -> dict[str, Any]:
@@ -142,7 +155,7 @@ def _factory_arguments(name: str, known: Any) -> str:
         if list(table) == ["python"]:
             try:
                 ast.parse(str(table["python"]).strip(), mode="eval")
-            except (SyntaxError, ValueError):
+            except (SyntaxError, ValueError, RecursionError, MemoryError):
                 raise UsageError(f"{table['python']!r} is not a Python expression") from None
             return {"python": str(table["python"])}
         return table

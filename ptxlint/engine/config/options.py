@@ -92,10 +92,13 @@ def _jobs(value: Any, folder: str) -> int:
     return value
 
 
-def _seconds(value: Any, folder: str) -> float:
-    if type(value) not in (int, float) or not 0 < value <= 1e6:
-        raise UsageError(f"expected a number of seconds above 0 and up to a million, not {value!r}")
-    return float(value)
+def _amount(unit: str) -> Parser:
+    def parse(value: Any, folder: str) -> float:
+        if type(value) not in (int, float) or not 0 < value <= 1e6:
+            raise UsageError(f"expected a number of {unit} above 0 and up to a million, not {value!r}")
+        return float(value)
+
+    return parse
 
 
 def _arch(value: Any, folder: str) -> str:
@@ -109,7 +112,7 @@ def _regex(value: Any, folder: str) -> str:
     pattern = text(value, folder)
     try:
         re.compile(pattern)
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise UsageError(f"`{pattern}` is not a regular expression: {error}") from None
     return pattern
 
@@ -166,7 +169,8 @@ PARSERS: Mapping[str, Parser] = {
     "python": _program,
     "compile_commands": _path,
     "ptxas": _choice("mode", ("auto", "on", "off")),
-    "timeout": _seconds,
+    "timeout": _amount("seconds"),
+    "python_memory": _amount("gigabytes"),
     "jobs": _jobs,
     "cache": _switch,
     "format": _choice("format", FORMATS),

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from typing import Any, NamedTuple
 
 from ptxlint.core.errors import UsageError
@@ -51,7 +52,7 @@ def read_baseline(path: str, project_root: str) -> Baseline:
             f"the baseline {name} has version {version}, and this ptxlint reads {VERSION}; upgrade ptxlint"
         )
     root, records = document.get("root"), document.get("entries")
-    if not isinstance(records, list) or not isinstance(root, str | None):
+    if not isinstance(records, list) or not (root is None or _is_text(root)):
         raise _damaged(name, '"entries" must be a list and "root" a string')
     entries = []
     for number, record in enumerate(records, 1):
@@ -101,7 +102,7 @@ def _entry(record: Any) -> Entry:
     texts = [*identity, record["context"], *inputs, *kernels]
     if not isinstance(inputs, list) or not isinstance(kernels, list):
         raise TypeError
-    if not all(isinstance(text, str) and "\0" not in text for text in texts):
+    if not all(map(_is_text, texts)):
         raise TypeError
     return Entry(
         identity,
@@ -112,6 +113,11 @@ def _entry(record: Any) -> Entry:
         tuple(kernels) if "kernels" in record else None,
         bool(record.get("estimated")),
     )
+
+
+def _is_text(value: object) -> bool:
+    """JSON can spell what no path holds: a NUL, or a surrogate that stands for no undecodable byte."""
+    return isinstance(value, str) and not re.search("[\0\ud800-\udc7f\udd00-\udfff]", value)
 
 
 def _damaged(name: str, cause: str) -> UsageError:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from .growth import EndlessGrowth
+
 
 class Unavailable(Exception):
     """Something that a kernel needs cannot be had."""
@@ -29,6 +31,10 @@ class StatementFailed(Unavailable):
         elif isinstance(error, SyntaxError) and error.filename:
             cause, advice = f"invalid Python: {error.msg}", "fix that line"
             path, line = error.filename, error.lineno or 0
+        elif isinstance(error, EndlessGrowth):
+            cause, advice = str(error), "make that loop end"
+        elif isinstance(error, MemoryError):
+            cause, advice = "a statement that it needs ran out of memory", "look for a value that grows without end"
         elif isinstance(error, SystemExit):
             cause = f"a statement that it needs called sys.exit({error.code!r})"
         else:

@@ -22,6 +22,7 @@ from itertools import islice
 from typing import Any, NamedTuple, Protocol
 
 from .failures import StatementFailed, Unavailable
+from .growth import with_growth_check
 from .source import END, Definition, Position, Source, end, last_name, parameters, start
 from .steps import Guard, Loop, Step, called_function, flatten, names_in, sliced_loop, spans
 
@@ -349,7 +350,7 @@ class Scope:
                 # Each name gets its own run of the loop, so each run changes its own copies.
                 values = {other: self.lookup(other) for other in changed}
                 bound = {key: copy.copy(value) for key, value in values.items() if hasattr(type(value), "copy")}
-                return self._execute(node, bound).get(name, MISSING)
+                return self._execute(with_growth_check(node, name, bound), bound).get(name, MISSING)
 
         return self._once((loop, name), compute)
 

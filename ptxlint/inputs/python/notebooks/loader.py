@@ -3,8 +3,10 @@
 import os
 import re
 from collections.abc import Iterator
+from functools import partial
+from itertools import chain, pairwise
 
-from ptxlint.core.errors import InputError
+from ptxlint.core.errors import InputError, LimitError
 from ptxlint.core.notebook import Notebook, read_notebook
 from ptxlint.core.paths import shown_path
 from ptxlint.core.settings import Settings
@@ -12,9 +14,17 @@ from ptxlint.inputs.python import loader as python
 from ptxlint.inputs.python.notebooks.cuda_cells import load_cuda_cells, skip_other_cells
 from ptxlint.inputs.unit import Loaded, Problem, Skip
 
+_SIGN = re.compile(r"cuda\.jit|triton\.jit|(?:wp|warp)\.kernel|__global__|Raw(?:Kernel|Module)|ElementwiseKernel")
+"""With no word boundaries, since JSON writes a newline as a backslash and a letter."""
+
 
 def load_notebook(path: str, settings: Settings) -> Iterator[Loaded]:
-    notebook = read_notebook(path)
+    try:
+        notebook = read_notebook(path)
+    except LimitError:
+        if _seems_to_have_kernels(path):
+            raise
+        return
     for result in _load(path, notebook, settings):
         if isinstance(result, Problem):
             result = Problem(_by_cell(result.message, path, notebook))
@@ -54,11 +64,17 @@ def _has_kernels(path: str, settings: Settings) -> bool:
     try:
         notebook = read_notebook(path)
     except InputError:
-        with open(path, encoding="utf-8", errors="replace") as file:
-            return bool(python.SURE_SIGN.search(file.read()))
+        return _seems_to_have_kernels(path)
     except OSError:
         return True
     return bool(python.SURE_SIGN.search("\n".join(notebook.lines))) or python.has_kernels(path, notebook.python)
+
+
+def _seems_to_have_kernels(path: str) -> bool:
+    """From the JSON itself, where it cannot be read as a notebook."""
+    with open(path, encoding="utf-8", errors="replace") as file:
+        parts = iter(partial(file.read, 1 << 20), "")
+        return any(_SIGN.search(before[-100:] + part) for before, part in pairwise(chain([""], parts)))
 
 
 FRONT_END = python.FRONT_END._replace(load=load_notebook, is_lintable=_has_kernels)

@@ -11,6 +11,7 @@ from typing import Any
 
 from ..evaluate.calls import passes_around
 from ..evaluate.failures import StatementFailed, Unavailable
+from ..evaluate.growth import MAX_TEXT
 from ..evaluate.scopes import Origin, Scope
 from ..evaluate.source import last_name
 from ..signature.reader import ArgumentReader
@@ -90,6 +91,8 @@ class _Strings:
             given = {name: as_text(scope.evaluate(each)) for name, each in nodes.items()}
         except Unavailable as error:
             failure = self._file.failed(site.name, site.line, error)
+            if isinstance(error, StatementFailed) and isinstance(error.error, MemoryError):
+                return failure
             is_passed_in = not isinstance(error, StatementFailed)
         try:
             # A string that no call compiles may be a template, which another file fills in.
@@ -102,6 +105,9 @@ class _Strings:
             )
         if not texts:
             return failure if failure and not is_passed_in else self._forwarding(site)
+        if max(map(len, texts)) > MAX_TEXT:
+            cause = f"its code is over the limit of {MAX_TEXT >> 20} MB for a string"
+            return Failed(site.name, path, site.line, cause, "write it to a .cu file, and check that")
         return self._with_options(Code(self._sites.index(site), texts, guessed=guessed, failure=failure), site, scope)
 
     def _guessed(self, site: Site, scope: Scope, nodes: Mapping[str, ast.expr]) -> tuple[list[str], str]:

@@ -35,6 +35,7 @@ def request_for(path: str, settings: Settings) -> dict[str, object]:
         "folder": os.getcwd(),
         "arch": settings.arch or DEFAULT_ARCH,
         "factories": settings.factories,
+        "most_bytes": settings.python_memory * (1 << 30),
         "overlay": {path: data.decode("latin-1") for path, data in overlaid().items()},
     }
     if suffix(path) == NOTEBOOK_SUFFIX:  # Jupyter runs it in its own folder.
@@ -68,6 +69,11 @@ def interruption(reply: Reply, settings: Settings) -> tuple[str, str]:
         return (
             f"it was not compiled within {settings.timeout:g} seconds",
             "raise --timeout, or look for a constant that never finishes",
+        )
+    if reply.is_over_memory:
+        return (
+            f"the Python that was compiling it took over {settings.python_memory:g} GB of memory",
+            "look for a value that grows without end, or raise `python-memory` in the configuration",
         )
     return (
         f"the Python that was compiling it {reply.crash}",

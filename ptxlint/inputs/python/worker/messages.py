@@ -60,6 +60,8 @@ class Answered(NamedTuple):
 class Finished(NamedTuple):
     status: int
     """Of the process that served the request; negative for a signal."""
+    is_over_memory: bool = False
+    """It was killed for that."""
 
 
 class Skipped(NamedTuple):

@@ -42,6 +42,7 @@ class Reply(NamedTuple):
     crash: str = ""
     """How the worker died, if it did."""
     timed_out: bool = False
+    is_over_memory: bool = False
 
 
 class Abandoned(BaseException):
@@ -76,7 +77,8 @@ class _Worker:
             lines = self._exchange(json.dumps(request).encode() + b"\n", deadline)
             for message in filter(None, (decode(line, self._kinds) for line in lines)):
                 if isinstance(message, Finished):
-                    return Reply(messages, "" if is_answered else self._describe(message.status))
+                    crash = "" if is_answered else self._describe(message.status)
+                    return Reply(messages, crash, is_over_memory=message.is_over_memory)
                 is_answered |= isinstance(message, Answered)
                 messages.append(message)
         except TimeoutError:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import gc
 import json
+import mmap
 import os
 import re
 import select
@@ -27,7 +28,7 @@ from .messages import Answered, Failed, Finished, Message, Noted, Read, Send, St
 Request = dict[str, Any]
 Handler = Callable[[Request, Send], None]
 _Site = TypeVar("_Site")
-_POLL_SECONDS = 0.5
+_POLL_SECONDS = 0.05
 _DEEPEST_RECURSION = 5000
 """A compiler recurses over a kernel's blocks, and here it starts from deeper in the stack than in a script."""
 
@@ -51,10 +52,11 @@ def serve(start: Callable[[], Handler]) -> None:
     gc.freeze()
     gc.enable()
     for line in requests:
+        request = json.loads(line)
         alive, held = os.pipe()
         if not (child := os.fork()):
             try:
-                _enter(request := json.loads(line))
+                _enter(request)
                 handle(request, send)
                 send(Answered(request["path"]))
             except BaseException:
@@ -62,17 +64,18 @@ def serve(start: Callable[[], Handler]) -> None:
                 os._exit(1)
             os._exit(0)
         os.close(held)
-        send(Finished(_wait(child, alive, requests.fileno())))
+        send(_wait(child, alive, requests.fileno(), request["most_bytes"]))
         os.close(alive)
     os.killpg(0, signal.SIGKILL)
 
 
-def _wait(child: int, alive: int, requests: int) -> int:
+def _wait(child: int, alive: int, requests: int, most_bytes: float) -> Finished:
     def abandon(*_: object) -> None:
         with contextlib.suppress(ProcessLookupError):
             os.kill(child, signal.SIGKILL)
 
     signal.signal(signal.SIGURG, abandon)
+    is_over_memory = False
     while True:
         ready = select.select([alive, requests], [], [], _POLL_SECONDS)[0]
         if requests in ready:
@@ -81,7 +84,23 @@ def _wait(child: int, alive: int, requests: int) -> int:
         done, status = os.waitpid(child, 0 if ready else os.WNOHANG)
         if done:
             signal.signal(signal.SIGURG, signal.SIG_DFL)
-            return os.waitstatus_to_exitcode(status)
+            return Finished(os.waitstatus_to_exitcode(status), is_over_memory)
+        if _own_bytes(child) > most_bytes:
+            is_over_memory = True
+            abandon()
+
+
+def _own_bytes(process: int) -> int:
+    """What it holds in memory that no file backs; 0 where there is no /proc.
+
+    An rlimit would not do, since it also counts what is only reserved, such as a large `np.zeros`.
+    """
+    try:
+        with open(f"/proc/{process}/statm") as file:
+            _, resident, shared, *_ = map(int, file.read().split())
+    except OSError:
+        return 0
+    return (resident - shared) * mmap.PAGESIZE
 
 
 def _enter(request: Request) -> None:
