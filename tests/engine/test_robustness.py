@@ -1,5 +1,7 @@
 """What must not change a result, and what must not cost one."""
 
+import importlib
+import json
 import re
 from pathlib import Path
 from random import Random
@@ -9,9 +11,11 @@ import pytest
 import ptxlint
 from ptxlint.analysis.ir import budget
 from ptxlint.rules.registry import all_rules
+from ptxlint.source.expressions import c_kept_element
 from tests.engine.project import FAULTY, RULE, bare_ptx, check, places, write
+from tests.fuzz.checking import check_files
 from tests.fuzz.mutations import internal_errors, mutated
-from tests.rules.snippets import LOAD, STORE, work
+from tests.rules.snippets import LOAD, SHARED, STORE, work
 from tests.support import launched, module
 
 SAMPLES = [
@@ -72,10 +76,55 @@ def test_damaged_ptx_is_never_an_internal_error(sample):
     "statement",
     [
         "phi.b32 %r1, %t, %n; cvt.rn.f32.u32 %f1, %r1; sin.approx.f32 %f1, %f1;",
+        ".reg .v4 .f32 %v; st.shared.v4.f32 [tile], %v; ld.shared.f32 %f1, [tile+8];",
     ],
 )
 def test_what_fuzzing_found(statement):
-    assert internal_errors(module(LOAD + statement + STORE)) == []
+    assert internal_errors(module(LOAD + statement + STORE, SHARED)) == []
+
+
+@pytest.mark.parametrize("name", ["dry_run", "notebooks", "strings", "cuda_source", "settings", "baselines"])
+def test_each_fuzzer_passes_a_short_run(name):
+    target, random = importlib.import_module(f"tests.fuzz.targets.{name}"), Random(1)
+    for _ in range(12):
+        target.check(target.mutated(random.choice(target.seeds()), random))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("jobs = " + "9" * 5000, "a number that is too long"),
+        ("block = " + "[" * 2000, "nested too deeply"),
+        ("kernels.k.arguments.n = 0x" + "f" * 5000, "kernels: an integer has over 64 bits"),
+        ("factories.f.arguments." + "a." * 2000 + "a = 1", "factories: values are nested over 32 deep"),
+        (f"factories.f.arguments.n.python = '{'-' * 9000}1'", "is not a Python expression"),
+        ("exclude = ['[z-a]']", "exclude: bad character range"),
+        ("kernel = 'k{99999999999}'", "is not a regular expression"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_a_setting_that_python_cannot_hold_is_refused(text, cause):
+    write("ptxlint.toml", text)
+    with pytest.raises(ValueError, match=f"^ptxlint.toml.*{cause}"):
+        check()
+
+
+@pytest.mark.parametrize(("root", "path"), [(".", "\\ud83d"), ("\\u0000", "k.cu")])
+def test_a_baseline_whose_paths_no_file_can_have_is_refused(root, path):
+    entry = f'"path": "{path}", "function": "k", "rule": "{RULE}", "code": "", "severity": "note", "context": ""'
+    write("b.json", f'{{"ptxlint-baseline": 1, "root": "{root}", "entries": [{{{entry}}}]}}')
+    with pytest.raises(ValueError, match="not a sound baseline"):
+        check(baseline="b.json")
+
+
+def test_half_a_character_in_a_notebook_changes_no_finding():
+    source = "%%cuda\n" + FAULTY.replace("{\n    int i = threadIdx.x;", "{ /* \ud83d */")
+    report = check_files({"k.ipynb": json.dumps({"cells": [{"cell_type": "code", "source": source}]})})
+    assert places(report) == [(RULE, "k.ipynb", 3)]
+
+
+def test_an_assignment_that_does_not_parse_keeps_no_element():
+    assert c_kept_element("x = > 1 ? 2.0 * x : x;") is None
 
 
 def test_a_kernel_that_exhausts_its_budget_is_named_and_costs_no_other(monkeypatch):
