@@ -250,3 +250,21 @@ def test_after_any_edit_a_cached_run_equals_a_fresh_one(monkeypatch):
         assert [path for _, path, _ in places(cached)] == sorted(f"k_{name}.py" for name in INPUTS if strides[name] > 1)
     assert cached.findings == check(cache=False, ptxas="off", select=RULE).findings
     assert sorted(each.input for each in cached.notices if each.transient) == ["k_database.py", "k_program.py"]
+
+
+def test_a_package_of_the_users_that_is_named_numba_is_the_users():
+    write("parts/numba/__init__.py", "")
+    write("parts/numba/sizes.py", "WIDTH = 8")
+    source = """
+        from .sizes import WIDTH
+        @cuda.jit(device=True)
+        def look_up(table, row, label):
+            return table[row * WIDTH + label]
+        @cuda.jit
+        def score(table, labels, out):
+            own = labels[cuda.blockIdx.x]
+            out[cuda.grid(1)] = look_up(table, cuda.blockIdx.x, own[cuda.threadIdx.x])
+    """
+    write("parts/numba/loss.py", HEAD + dedent(source))
+    report = check("parts")
+    assert (names(report), report.skipped) == (["score"], [])

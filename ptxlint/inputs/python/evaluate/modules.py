@@ -32,6 +32,12 @@ def is_installed(path: str) -> bool:
     return path.startswith(STANDARD_LIBRARY) or not {"site-packages", "dist-packages"}.isdisjoint(path.split(os.sep))
 
 
+def _is_taken(package: Path) -> bool:
+    """A project's `parts/numba/` is not Numba, so it is named from the folder above."""
+    file = getattr(sys.modules.get(package.name), "__file__", None)
+    return file is not None and not Path(file).is_relative_to(package)
+
+
 class LazyModule(ModuleType):
     __scope__: Scope
     __project__: Project
@@ -88,6 +94,8 @@ class Project:
         while self.root != self.root.parent and (depth < max(levels, default=0) or self._is_package(self.root)):
             self.root, depth = self.root.parent, depth + 1
         self.package = self.root / folder.relative_to(self.root).parts[0] if depth else None
+        if self.package and _is_taken(self.package):
+            self.root = self.root.parent
 
         here = Path.cwd()
         above = [self.root, *self.root.parents]
