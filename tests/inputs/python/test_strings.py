@@ -283,3 +283,16 @@ def test_every_kernel_that_loops_give_to_one_call_is_checked(project):
     """)
     assert (sorted(each.name for each in report.kernels), report.errors) == (list(names), [])
     assert ["for some of its values, kernel `e`" in each.reason for each in report.skipped] == [True]
+
+
+def test_a_launch_is_read_in_the_librarys_own_checkout(project):
+    Path("pycuda").mkdir()
+    Path("pycuda/__init__.py").touch()
+    Path("pycuda/compiler.py").write_text(
+        "class SourceModule:\n    def get_function(self, name):\n        return self.module.get_function(name)"
+    )
+    (found,) = launches("""
+        from pycuda.compiler import SourceModule
+        SourceModule("__global__ void f() {}").get_function("f")(block=(4, 4, 1))
+    """)
+    assert [each.block for each in found["f"]] == [(4, 4, 1)]

@@ -80,6 +80,8 @@ class Project:
         self.factories: Factories = {}
         self.substitutes: dict[str, Callable[[], ModuleType]] = {}
         """What the user's code gets for a module that is not installed. Installed packages do not see these."""
+        self.libraries: set[str] = set()
+        """Packages whose calls a front end knows. The tracer stays out of them, even in their own checkout."""
         self.imported: set[str] = set()
         """The packages that the evaluated code has imported itself."""
         self._registrars = registrars
@@ -162,6 +164,8 @@ class Project:
 
     def scope_of(self, name: str) -> Scope | None:
         """The scope of the module `name` if it is the user's. Nothing is run to find out."""
+        if name.partition(".")[0] in self.libraries:
+            return None
         if name not in self._scopes:
             self._scopes[name] = self._find_scope(name) if name else None
         return self._scopes[name]

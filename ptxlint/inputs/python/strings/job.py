@@ -21,7 +21,7 @@ from . import wrappers
 from .guesses import GUESSES, Guesser, Hole, as_text
 from .launches import Use, find_uses, read_launches
 from .messages import Code
-from .sites import Site, find_sites
+from .sites import COMPILERS, Site, find_sites
 
 _MOST_SCOPES = 256
 """Of one site. A loop over kernels and dtypes can make a great many."""
@@ -47,6 +47,7 @@ def start() -> Handler:
 
 def _handle(request: Request, send: Send) -> None:
     file = FileRequest(request, send)
+    file.project.libraries = {each.dialect for each in COMPILERS.values()}
     _choose_working_folder(file)
     sites = find_sites(file.source)
     file.answer(sites, _Strings(file, sites).check)
