@@ -61,6 +61,12 @@ def in_main(body):
         ("template <class T> T twice(T n) { return 2 * n; }", "k<<<1, twice(48)>>>(0, 0);", [96]),
         ("void go(int n = 96) { k<<<1, n>>>(0, 0); }", "go();", [96]),
         ("void k(int n) { k<<<1, n>>>(0, 0); }", "k(96);", [96]),
+        # A test of a run-time size gives it.
+        ("", "int n = argc; switch (n) { case 4: k<<<1, n>>>(0, 0); break; case 96: k<<<1, n>>>(0, 0); }", [4, 96]),
+        ("", "int n = argc; switch (n) { case 4: case 96: k<<<1, n>>>(0, 0); }", [None]),
+        ("", "int n = argc; switch (n) { case 4: break; default: k<<<1, n>>>(0, 0); }", [None]),
+        ("", "int n = argc; if (n == 96) k<<<1, n>>>(0, 0); else k<<<2, n>>>(0, 0);", [96, None]),
+        ("", "int n = argc; if (n == 96) f(); k<<<1, n>>>(0, 0);", [None]),
         # A launch that cannot happen is no fact.
         ("", "int n = 2048; if (n <= 1024) k<<<1, n>>>(0, 0); else k<<<2, n / 2>>>(0, 0);", [1024]),
         ("", "int n = 2048; if (n > 1024) exit(1); k<<<1, n>>>(0, 0);", []),

@@ -21,6 +21,12 @@ from ptxlint.source.syntax import declared_name, descendants, operands
 _LOOPS = ("for_statement", "for_range_loop", "while_statement", "do_statement")
 _NESTING = ("compound_statement", "if_statement", "switch_statement", "try_statement", "labeled_statement", *_LOOPS)
 
+_CONSTANTS = ("number_literal", "identifier", "qualified_identifier")
+
+
+def _tested(clause: Node | None) -> Node | None:
+    return clause and clause.child_by_field_name("value")
+
 
 class FunctionRun(Expressions):
     def __init__(self, machine: Machine, function: Declared) -> None:
@@ -154,12 +160,12 @@ class FunctionRun(Expressions):
                 with self._block():
                     self.choose(
                         self._condition(field("condition")),
-                        lambda: self._arm(field("consequence")),
+                        lambda: self._arm(field("consequence"), _tested(field("condition"))),
                         lambda: self._arm(field("alternative")),
                     )
             case "switch_statement":
                 with self._block():
-                    self._switch(self._condition(field("condition")), operands(field("body")))
+                    self._switch(field("condition"), operands(field("body")))
             case kind if kind in _LOOPS:
                 with self._block():
                     self._loop(node)
@@ -179,10 +185,26 @@ class FunctionRun(Expressions):
             case _:
                 self.evaluate(node)
 
-    def _arm(self, node: Node | None) -> Value:
+    def _arm(self, node: Node | None, test: Node | None = None) -> Value:
+        """`test` is true in it."""
+        if test is not None and self.text(test.child_by_field_name("operator")) == "==":
+            self.state = self._given(self.state, test.child_by_field_name("left"), test.child_by_field_name("right"))
         with self._block():
             self._execute(node)
         return UNKNOWN
+
+    def _given(self, state: State | None, name: Node | None, constant: Node | None) -> State | None:
+        """`state` where a run-time integer was found equal to a constant, as when it picks a template's instance."""
+        variable = self.local(self.text(name))
+        if state is None or constant is None or not isinstance(variable, Variable) or not variable.is_tracked:
+            return state
+        is_run_time = getattr(state.get(variable), "is_run_time", False)
+        if not is_run_time or variable.type.kind not in ("signed", "unsigned") or constant.type not in _CONSTANTS:
+            return state
+        outer, self.state = self.state, state
+        value, self.state = self.evaluate(constant), outer
+        held = values.convert(value, variable.type)
+        return state | {variable: held} if known(value) is not None and known(held) == known(value) else state
 
     def _condition(self, clause: Node | None) -> Value:
         if clause is None or clause.type != "condition_clause":
@@ -216,7 +238,8 @@ class FunctionRun(Expressions):
             self.evaluate(field("update") or field("condition"))
             self.state = after
 
-    def _switch(self, selector: Value, cases: list[Node]) -> None:
+    def _switch(self, clause: Node | None, cases: list[Node]) -> None:
+        selector = self._condition(clause)
         entry, self.state = self.state, None
         tests: list[int | float | None] = []
         for case in cases:
@@ -228,7 +251,7 @@ class FunctionRun(Expressions):
             for case, test in zip(cases, tests, strict=True):
                 label = case.child_by_field_name("value")
                 if entry is not None and (test != 0 if label else 1 not in tests):
-                    self.state = joined(dict(entry), self.state)
+                    self.state = joined(self._given(dict(entry), _tested(clause), label), self.state)
                 for statement in operands(case) if case.type == "case_statement" else [case]:
                     if statement != label:
                         self._execute(statement)
