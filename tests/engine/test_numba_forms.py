@@ -268,3 +268,29 @@ def test_a_package_of_the_users_that_is_named_numba_is_the_users():
     write("parts/numba/loss.py", HEAD + dedent(source))
     report = check("parts")
     assert (names(report), report.skipped) == (["score"], [])
+
+
+def test_a_function_that_takes_a_group_or_a_function_is_a_device_function():
+    report = checked("""
+        @cuda.jit
+        def with_group(grid, a):
+            a[cuda.grid(1)] = 1
+            grid.sync()
+        @cuda.jit
+        def with_function(step, a):
+            step(a, cuda.grid(1))
+    """)
+    assert (names(report), ["device function" in each.reason for each in report.skipped]) == ([], [True, True])
+
+
+def test_the_links_of_a_list_are_integers():
+    (found,) = hints("""
+        @cuda.jit
+        def walk(heads, links, points, out):
+            item = heads[cuda.grid(1)]
+            while item >= 0:
+                for axis in range(3):
+                    out[cuda.grid(1)] += points[item, axis]
+                item = links[item]
+    """)
+    assert "void(int32[::1], int32[::1], float32[:, ::1], float32[::1])" in found.assumes[0]

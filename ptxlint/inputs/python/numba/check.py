@@ -23,7 +23,7 @@ from .launching import Launches
 from .making import Made, Maker
 from .messages import UNCALLED, Compiled
 from .placeholders import PLANS, Placeholders, Plan
-from .sites import Census, Kind, Site, returns_value
+from .sites import Census, Kind, Site, cannot_be_launched
 from .variants import MAX_ATTEMPTS, Variants
 
 _Make = Callable[[Site, Scope], list[Made]]
@@ -204,7 +204,7 @@ class FileCheck:
             try:
                 for made in make(site, scope):
                     kernel = made.kernel
-                    is_helper = site.kind is not Kind.UFUNC and returns_value(
+                    is_helper = site.kind is not Kind.UFUNC and cannot_be_launched(
                         definition_of(kernel.function) or site.node
                     )
                     if kernel.is_device or is_helper:

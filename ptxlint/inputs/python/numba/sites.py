@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
-from ..evaluate.source import Definition, Source, keyword, last_name, root_name, start
+from ..evaluate.source import Definition, Source, keyword, last_name, parameters, root_name, start
 from ..signature.launch_syntax import configured_kernel
 
 CLUE = r"cuda|threadIdx|blockIdx|\.jit\b|\w\[[^\n]*,[^\n]*\]\("
@@ -54,11 +54,18 @@ def find_sites(source: Source) -> list[Site]:
     return Census(source).sites()
 
 
-def returns_value(function: ast.AST) -> bool:
-    return isinstance(function, ast.FunctionDef) and any(
-        isinstance(node, ast.Return) and node.value and getattr(node.value, "value", ...) is not None
-        for node in own_nodes(function)
-    )
+def cannot_be_launched(function: ast.AST) -> bool:
+    """It returns a value, or takes a function or a cooperative group, which only device code can pass."""
+    if not isinstance(function, ast.FunctionDef):
+        return False
+    names = {each.arg for each in parameters(function)}
+    for node in own_nodes(function):
+        match node:
+            case ast.Return(ast.expr() as value) if getattr(value, "value", ...) is not None:
+                return True
+            case ast.Call(ast.Name(name) | ast.Attribute(ast.Name(name), "sync")) if name in names:
+                return True
+    return False
 
 
 def own_nodes(function: ast.AST) -> Iterator[ast.AST]:
@@ -209,7 +216,7 @@ class Census:
         """Numba lets a kernel call any jitted function, with or without `device=True`."""
         if not definition or site.kind in (Kind.UFUNC, Kind.REDUCTION) or site.name in self.launched:
             return False
-        return returns_value(definition) or any(
+        return cannot_be_launched(definition) or any(
             isinstance(call.func, ast.Name)
             and call.func.id == site.name == definition.name
             and self.definition_named(call.func) is definition

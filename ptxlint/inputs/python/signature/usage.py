@@ -224,8 +224,9 @@ class _Walk:
                 self._value(value)
 
     def _passes(self, loop: ast.For | ast.While) -> int:
-        """The second pass of an outer loop serves the loops inside it, and keeps the walk from being exponential."""
-        return 1 if any(isinstance(node, ast.For | ast.While) for item in loop.body for node in ast.walk(item)) else 2
+        """Two show what one round hands to the next. Two at every level of a nest would be exponential."""
+        inner = (node for item in loop.body for node in ast.walk(item))
+        return 1 if any(isinstance(node, ast.While | type(loop)) for node in inner) else 2
 
     def _either(self, first: Callable[[], None], second: Callable[[], None]) -> None:
         before = dict(self._names)
