@@ -5,7 +5,7 @@
 Double arithmetic between a conversion from float32 and one back to it. The usual cause is a literal such as `0.5`,
 which is a double in C++ and in Python, or a Python float that is passed as an argument. The finding names each such
 literal, integer or argument. A single step outside any loop is a note, and so is a formula that is under 5% of its
-kernel's work.
+kernel's work, or that has a cast to double.
 
 It is silent where doubles are loaded or stored, on a sum in a C++ variable that was declared double, on the reduction
 of an angle's range, and on the slow paths of math functions.
@@ -69,9 +69,10 @@ def _diagnoses(kernel: Kernel) -> Iterator[tuple[Diagnosis, Waste]]:
         cause, labels = promoters.of(promotion)
         own = [step for step in (*promotion.formula, promotion.narrowing) if step not in counted]
         counted.update(own)
+        is_slight = first.block.loop is None and promotion.steps <= 1
         diagnosis = Diagnosis(
             first.instruction,
-            Severity.WARNING if first.block.loop is not None or promotion.steps > 1 else Severity.NOTE,
+            Severity.NOTE if is_slight or promoters.is_deliberate(promotion) else Severity.WARNING,
             "float32 data is computed on in double precision here, and then narrowed again",
             cause.advice,
             label="in double",

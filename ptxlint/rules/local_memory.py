@@ -6,8 +6,9 @@ A per-thread array that ptxas leaves on the stack, because it is indexed at run 
 not inlined. A struct parameter that is indexed at run time is copied there too.
 
 It is silent on arrays that ptxas promotes to registers, on `printf`'s arguments and on the slow paths of the math
-library. It is a note for a small array outside any loop, for an array that a called function reaches, for one whose
-accesses are under 5% of the kernel's work, and, without ptxas, for an array that is small enough to be promoted.
+library. It is a note for a small array outside any loop, for one that is too large for registers (over 1,020 bytes),
+for one that a called function reaches, for one whose accesses are under 5% of the kernel's work (25% from 256 bytes
+on), and, without ptxas, for an array that is small enough to be promoted.
 
 ## Why it matters
 
@@ -48,16 +49,21 @@ from ptxlint.analysis.cost.work import MEMORY_SLOTS, Work
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.patterns.stack import LocalArray, find_local_arrays
 from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.gpu import MAX_THREAD_REGISTERS
 from ptxlint.ptx.opcodes import Kind
 from ptxlint.rules.declarations import local_declaration
 from ptxlint.rules.rule import Advice, Diagnosis, Family, Position
-from ptxlint.rules.weighing import Waste, weighed
+from ptxlint.rules.weighing import LEAST_SHARE, Waste, weighed
 from ptxlint.rules.wording import counted, ptxas_assumptions
 
 FAMILY = Family.MEMORY
 
 _LARGEST_PROMOTED = 64
 _LARGEST_CHEAP = 16
+_LARGEST_UNROLLED, _LEAST_SHARE_IF_LARGE = 256, 0.25
+"""Keeping more than this in registers costs occupancy, so it must save more."""
+_LARGEST_ON_CHIP = 4 * MAX_THREAD_REGISTERS
+"""A larger array fits neither a thread's registers nor, for a whole block, shared memory."""
 
 _CONSTANT_INDICES = "loop over the whole array with a fixed bound, and test the run-time index or bound inside the loop"
 _UNROLL = Advice(
@@ -68,6 +74,7 @@ _UNROLL = Advice(
     ptx="hold the elements in registers and choose between them with `selp`, or keep the array in `.shared`",
     warp="index vectors and matrices with constants: loop over a constant `range`, within the module's `max_unroll`",
 )
+_SHRINK = Advice("it is too large for registers: work on a part of it at a time, or let a warp share one such array")
 _INLINE = Advice(
     "inline the function that takes the array, or pass its elements by value",
     cuda="declare the function that takes the array `__forceinline__`, or pass its elements by value",
@@ -80,11 +87,13 @@ _READ_IN_PLACE = Advice(
 
 
 def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:
-    return weighed(launched, _diagnoses(launched.kernel))
+    arrays = list(find_local_arrays(launched.kernel))
+    is_large = any(array.variable.size > _LARGEST_UNROLLED for array in arrays)
+    return weighed(launched, _diagnoses(launched.kernel, arrays), _LEAST_SHARE_IF_LARGE if is_large else LEAST_SHARE)
 
 
-def _diagnoses(kernel: Kernel) -> Iterator[tuple[Diagnosis, Waste]]:
-    for array in find_local_arrays(kernel):
+def _diagnoses(kernel: Kernel, arrays: list[LocalArray]) -> Iterator[tuple[Diagnosis, Waste]]:
+    for array in arrays:
         if kernel.library.owns(array.cause.value):
             continue
         is_indexed = array.index_parts is not None
@@ -100,7 +109,7 @@ def _diagnoses(kernel: Kernel) -> Iterator[tuple[Diagnosis, Waste]]:
             array.cause.instruction,
             _severity(kernel, array),
             f"{what} local memory, because {cause}",
-            _INLINE if not is_indexed else _READ_IN_PLACE if array.is_parameter_copy else _UNROLL,
+            _advice(array),
             label="this index is not a constant" if is_indexed else "reached through a pointer",
             related=related,
             evidence=(Evidence("note", f"{array.variable.size} bytes of arrays a thread, with {counts} in the code"),),
@@ -112,6 +121,14 @@ def _diagnoses(kernel: Kernel) -> Iterator[tuple[Diagnosis, Waste]]:
         yield diagnosis, partial(_waste, array)
 
 
+def _advice(array: LocalArray) -> Advice:
+    if array.index_parts is None:
+        return _INLINE
+    if array.is_parameter_copy:
+        return _READ_IN_PLACE
+    return _SHRINK if array.variable.size > _LARGEST_ON_CHIP else _UNROLL
+
+
 def _waste(array: LocalArray, work: Work) -> float:
     """Local memory interleaves the lanes, so a warp's access of `size` bytes takes at least `size` sectors."""
     sectors = sum(work.runs(access.value.block) * access.size for access in array.accesses)
@@ -120,7 +137,7 @@ def _waste(array: LocalArray, work: Work) -> float:
 
 def _severity(kernel: Kernel, array: LocalArray) -> Severity:
     size = array.variable.size
-    if array.index_parts is None or (kernel.machine is None and size <= _LARGEST_PROMOTED):
+    if _advice(array) in (_INLINE, _SHRINK) or (kernel.machine is None and size <= _LARGEST_PROMOTED):
         return Severity.NOTE
     is_repeated = any(access.value.block.loop is not None for access in array.accesses)
     return Severity.WARNING if is_repeated or size > _LARGEST_CHEAP else Severity.NOTE

@@ -21,6 +21,7 @@ _MOST_CONSTANTS = 3
 """More of them on one line are the coefficients of a math function."""
 _MOST_NAMED = 8
 _UPDATED = re.compile(r"\s*(\w+)\s*(?:[-+*/]=|=.*\b\1\b)", re.DOTALL)
+_CAST = re.compile(r"\(\s*double\s*\)|\b(?:double|float64)\s*>?\s*\(")
 _UNKNOWN = Advice(
     "keep the constants and the arithmetic in float32",
     cuda="declare the formula's variables and constants `float`, and call the float functions, such as `sqrtf`",
@@ -75,6 +76,11 @@ class Promoters:
             return cause, labels
         # One argument or named constant may make many formulas double.
         return self._causes.setdefault(cause.message, cause._replace(key=cause.message)), labels
+
+    def is_deliberate(self, promotion: Promotion) -> bool:
+        """The author casts to double in the formula itself."""
+        statements = {self._statement(step) for step in promotion.arithmetic}
+        return any(statement and _CAST.search(statement.text) for statement in statements)
 
     def _statement(self, step: Value) -> Statement | None:
         location = step.instruction and step.instruction.location

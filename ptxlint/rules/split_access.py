@@ -6,8 +6,8 @@ Adjacent loads or stores of the fields of one element, such as a struct of four 
 or 128-bit access if the element's type were aligned to its size, or if no store between them could alias them.
 
 It is silent on a stencil's neighbours, on 12-byte elements, on fields that are stored under different conditions, and
-on shared accesses that ptxas merges. It is a note in shared memory, for the bytes or halves of a single word, and
-where all the accesses of one struct or array are under 5% of their kernel's work.
+on shared accesses that ptxas merges. It is a note in shared memory, for the bytes or halves of a single word, for
+Numba's 16-byte elements, and where all the accesses of one struct or array are under 5% of their kernel's work.
 
 ## Why it matters
 
@@ -53,16 +53,18 @@ from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.patterns.elements import Elements, SplitElement
 from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.language import Language
 from ptxlint.core.remedy import AlignStruct
 from ptxlint.ptx.names import parameter_types
 from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
 from ptxlint.rules.statements import C_LANGUAGES, statement_at
 from ptxlint.rules.weighing import Waste, weighed
-from ptxlint.rules.wording import counted, of_array, parameter_text, ptxas_assumptions
+from ptxlint.rules.wording import counted, listed, of_array, parameter_text, ptxas_assumptions
 
 FAMILY = Family.MEMORY
 
 _VECTOR_BASES = {(True, 4): "float", (True, 8): "double", (False, 1): "uchar", (False, 2): "ushort", (False, 4): "int"}
+_WIDEST_IN_NUMBA = 8
 _POINTER_TO = r"(\w+)(?:<[^<>]*>)?\s*(?:const\s*)?\*"
 
 
@@ -82,8 +84,12 @@ def _diagnoses(launched: Launched) -> Iterator[tuple[Diagnosis, Waste]]:
         is_minor = is_shared or (first.size < 4 and element.size < 8 and not element.is_struct)
         wide = f"{'one' if wide_count == 1 else wide_count} of {8 * element.width} bits"
         assumes = [f"{stride} is the item size" for stride in sorted(map(parameter_text, element.assumed))]
-        key = kernel.aliasing.arrays(first) or first.base, element.size, element.is_struct
-        if obstacle is None and key not in causes:
+        # Numba has no type to align, and no load of 128 bits. All its arrays of one element have the same cure.
+        is_numba = kernel.language is Language.NUMBA
+        is_minor |= is_numba and element.width > _WIDEST_IN_NUMBA
+        key = is_numba or kernel.aliasing.arrays(first) or first.base, element.size, element.is_struct
+        has_cause = obstacle is None or is_numba
+        if has_cause and key not in causes:
             causes[key] = _struct_cause(kernel, element) or _array_cause(kernel, element)
         diagnosis = Diagnosis(
             first.instruction,
@@ -95,9 +101,24 @@ def _diagnoses(launched: Launched) -> Iterator[tuple[Diagnosis, Waste]]:
             related=((obstacle.instruction, f"this {obstacle.verb} may alias the element"),) if obstacle else (),
             evidence=() if is_shared else (_sectors(element),),
             assumes=(*assumes, *(ptxas_assumptions(kernel) if is_shared else ())),
-            cause=causes[key] if obstacle is None else None,
+            cause=causes[key] if has_cause else None,
         )
+        if others := _on_other_lines(element):
+            diagnosis = diagnosis._replace(cause=diagnosis.cause or diagnosis.as_cause("fields apart"))
         yield diagnosis, partial(_waste, launched, element)
+        for field in others:
+            # The first line stands for the element, and has its cost. These are the other lines to edit.
+            message = (
+                f"this {field.verb} moves one more field of a {element.size}-byte element{of_array(kernel, field)}"
+            )
+            own = Diagnosis(field.instruction, Severity.NOTE, message, diagnosis.advice, f"a narrow {field.verb}")
+            yield own._replace(assumes=diagnosis.assumes, cause=diagnosis.cause), lambda _: 0
+
+
+def _on_other_lines(element: SplitElement) -> list[Access]:
+    """The first field on each line of the source after the first."""
+    by_line = {it.site: it for it in reversed(element.fields) if (at := it.instruction.location) and at.line}
+    return [field for site, field in reversed(by_line.items()) if site != element.fields[0].site]
 
 
 def _waste(launched: Launched, element: SplitElement, work: Work) -> float:
@@ -144,7 +165,12 @@ def _pointee(kernel: Kernel, parameter: Parameter) -> str | None:
 def _array_cause(kernel: Kernel, element: SplitElement) -> Decision:
     first = element.fields[0]
     piece = counted(first.size, "byte")
-    message = f"the {element.size}-byte elements{of_array(kernel, first)} are moved {piece} at a time"
+    arrays = of_array(kernel, first)
+    if kernel.language is Language.NUMBA:
+        alike = (each.fields[0] for each in kernel.once(Elements).split if each.size == element.size)
+        names = dict.fromkeys(parameter_text(it) for it in map(kernel.aliasing.parameter, alike) if it and it.name)
+        arrays = f" of {listed(list(names))}" if names else ""
+    message = f"the {element.size}-byte elements{arrays} are moved {piece} at a time"
     label = f"{len(element.fields)} narrow {first.verb}s"
     return Decision(first.instruction, f"widen{of_array(kernel, first)}", message, _advice_on_alignment(element), label)
 
@@ -165,13 +191,13 @@ def _advice_on_alignment(element: SplitElement) -> Advice:
     plain = f"move each element as one value of a type that is aligned to {width} bytes"
     numba = (
         "keep each field in an array of its own: Numba aligns an element only to its widest field"
-        if width > 8
+        if width > _WIDEST_IN_NUMBA
         else f"pass the array as `.view(np.uint{8 * width})` and take each element apart with shifts and `.view()`, "
         "or keep each field in an array of its own"
     )
     vectors = f".v{count}.{first.value.opcode.type}" if count <= 4 else f".v{width // 4}.b32"
     ptx = f"align the elements to {width} bytes and move them with `{first.value.op}.{first.space}{vectors}`"
-    if element.is_struct:
+    if element.is_struct and not element.is_of_numbers:
         cuda = f"declare the element's type `alignas({width})`, and copy the element whole to or from a local variable"
         opencl = f"declare the element's type `__attribute__((aligned({width})))`, and copy the element whole"
     else:
@@ -184,7 +210,7 @@ def _advice_on_aliasing(element: SplitElement) -> Advice:
     aligned = _advice_on_alignment(element)
     order = "load all of the element into a local variable before storing any field"
     plain = f"{order}, and align its type to {element.width} bytes"
-    if not element.is_struct:
+    if not element.is_struct or element.is_of_numbers:
         return Advice(*(f"{order}; then {advice}" for advice in aligned))
     return Advice(
         plain,

@@ -8,7 +8,7 @@ parameter (which the finding names), or because each lane loads its own index.
 Accesses that one change would fix share a cause: swapped thread axes, a row for each thread, or the fields of a struct.
 A cause is a warning if it wastes a twentieth of its kernel's work or more, and holds for any data. That covers a
 constant stride, a run-time stride beside an index that steps through single elements (in `row * ld + k`, `ld` is not
-1), and a loop over each thread's own row of a sparse matrix.
+1), and a loop over each thread's own row of a sparse matrix, whose start and length its data gives.
 
 A row of up to 32 bytes, of which its thread uses all, mostly comes from L1. It is a warning only in a loop, if it has
 four or more elements and wastes a quarter of the work.
@@ -266,7 +266,7 @@ def _diagnosis(launched: Launched, found: Uncoalesced, cause: Decision, is_warni
         evidence = evidence._replace(lanes=lanes, stride=f"{kind} ({name})" if parameter else name)
     return Diagnosis(
         access.instruction,
-        Severity.WARNING if is_warning else Severity.NOTE,
+        Severity.WARNING if is_warning and not found.is_corner_case else Severity.NOTE,
         message,
         cause.advice,
         label=label,

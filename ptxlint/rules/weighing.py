@@ -17,7 +17,9 @@ Waste = Callable[[Work], float]
 """Gives the share of the kernel's work that a diagnosis wastes."""
 
 
-def weighed(launched: Launched, found: Iterable[tuple[Diagnosis, Waste]]) -> Iterator[Diagnosis]:
+def weighed(
+    launched: Launched, found: Iterable[tuple[Diagnosis, Waste]], least: float = LEAST_SHARE
+) -> Iterator[Diagnosis]:
     """The dry run is made only if there is something to weigh. If it runs out of budget, the diagnoses still stand."""
     pairs = list(found)
     try:
@@ -29,7 +31,7 @@ def weighed(launched: Launched, found: Iterable[tuple[Diagnosis, Waste]]) -> Ite
     for diagnosis in diagnoses:
         totals[_cause_key(diagnosis)] += diagnosis.cost or 0
     for diagnosis in diagnoses:
-        yield diagnosis if totals[_cause_key(diagnosis)] >= LEAST_SHARE else diagnosis._replace(severity=Severity.NOTE)
+        yield diagnosis if totals[_cause_key(diagnosis)] >= least else diagnosis._replace(severity=Severity.NOTE)
 
 
 def _cause_key(diagnosis: Diagnosis) -> object:

@@ -197,6 +197,12 @@ CASES = {
         "a run-time index": fires(
             "warning", ARRAY + FILL + loop(address(6, "%rd5", "%r9") + "ld.local.f32 %f1, [%rd6];" + STORE), ptxas="on"
         ),
+        "too large for registers": fires(
+            "note",
+            ARRAY.replace("512", "4096") + FILL + loop(address(6, "%rd5", "%r9") + "ld.local.f32 %f1, [%rd6];" + STORE),
+            ptxas="on",
+        ),
+        "only written": silent(ARRAY + FILL + LOAD + STORE, ptxas="on"),
         "constant indices": silent(ARRAY + FILL + "ld.local.f32 %f1, [%rd5+8];" + STORE, ptxas="on"),
         "never used": silent(ARRAY + LOAD + STORE, ptxas="on"),
     },

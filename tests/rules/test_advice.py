@@ -96,6 +96,12 @@ def test_cuda(tmp_path):
     assert causes(tmp_path / "k.cu", CUDA, CUDA_EDITS) == []
 
 
+def test_an_array_of_numbers_has_no_type_to_align(tmp_path):
+    text = "__global__ void k(const float* a, float* b) {\nint i = threadIdx.x; const float* p = a + 4 * (long)i;\n"
+    (cause,) = causes(tmp_path / "k.cu", text + "b[i] = p[0] * p[1] + p[2] * p[3]; }")
+    assert "a pointer to `float4`" in cause.help
+
+
 def test_numba(tmp_path):
     assert [cause.help for cause in causes(tmp_path / "k.py", NUMBA)] == [
         "wrap the first value of `total` in `float32(...)`",

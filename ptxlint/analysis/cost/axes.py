@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ptxlint.analysis.cost.traffic import Site, Traffic, excess_of, measure
+from ptxlint.analysis.cost.traffic import Count, Site, Traffic, excess_of, measure
 from ptxlint.analysis.cost.work import Work
 from ptxlint.analysis.dryrun.inputs import lane_count
 from ptxlint.analysis.dryrun.taint import PER_LANE
@@ -24,7 +24,7 @@ _MOST_LEFT = 0.45
 class Swap(NamedTuple):
     axis: Literal["y", "z"]
     cleared: Collection[Site]
-    """The accesses that are wasteful now, and would not be. They are in the order of the code."""
+    """The wasteful accesses that would be so no longer, or far less. They are in the order of the code."""
     left: list[Site]
     """Those that would be wasteful afterwards."""
     cost: float
@@ -43,15 +43,17 @@ def best_swap(launched: Launched) -> Swap | None:
         threads = np.arange(prod(launched.shape)).reshape(launched.shape[::-1]).swapaxes(2, 2 - number).ravel()
         order = np.append(threads, np.arange(threads.size, lane_count(launched.shape)))
         after = measure(list(before), partial(_reordered, order))
-        cleared = [site for site, count in before.items() if count.is_wasteful and not after[site].is_wasteful]
+        cleared = dict.fromkeys(site for site, count in before.items() if _is_cleared(count, after[site]))
         if cleared and (excess := excess_of(after.values())) < least:
             cost = launched.once(Work).share_of_traffic(sum(before[site].excess for site in cleared))
-            left = [site for site, count in after.items() if count.is_wasteful]
-            best, least = (
-                Swap(axis, dict.fromkeys(cleared), left, cost, excess <= _MOST_LEFT * excess_of(before.values())),
-                excess,
-            )
+            left = [site for site, count in after.items() if count.is_wasteful and site not in cleared]
+            best, least = Swap(axis, cleared, left, cost, excess <= _MOST_LEFT * excess_of(before.values())), excess
     return best
+
+
+def _is_cleared(before: Count, after: Count) -> bool:
+    """A stencil's offsets and a complex number's two halves leave some waste in any block."""
+    return before.is_wasteful and (not after.is_wasteful or after.excess <= _MOST_LEFT * before.excess)
 
 
 def _reordered(order: Vector, addresses: Vector, active: Mask) -> tuple[Vector, Mask]:

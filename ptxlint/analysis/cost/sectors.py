@@ -26,6 +26,7 @@ from ptxlint.ptx.opcodes import Form, Kind
 
 _LONG_ROW = 4
 """In elements. On an H100, four loads from L1 take 3.35 times as long as one wide load, and two 1.5 times."""
+_NEGLIGIBLE = 0.005
 _MOST_COLUMNS = 8
 _MOST_NEAR_ELEMENTS = 16
 _MOST_BEHIND_A_STRIDE = 32
@@ -61,12 +62,20 @@ class Uncoalesced(NamedTuple):
     cost: float
 
     @property
+    def is_corner_case(self) -> bool:
+        """It is cheap, and only other inputs lead to it: often a compiler's copy for a loop that runs no round."""
+        return self.cost < _NEGLIGIBLE and all(touch.visit.detour for touch in self.site.touches)
+
+    @property
     def is_certain(self) -> bool:
         """It is worth fixing whatever the data and the arguments are, if it is hot and a row has several elements."""
         if self.pattern is Pattern.SCATTERED:
             return not self.site.taint & (MADE_UP | SMOOTH)
         # A loaded count that lets in a few lanes is that of a last, partial tile, or was just made up too small.
         if self.site.taint & ATOMIC or (self.site.control & DATA and 2 * self.request.active.sum() < WARP_SIZE):
+            return False
+        # Half of each sector is used at the worst, and data may do better.
+        if self.site.taint & LANE_DATA and 2 * self.site.width >= SECTOR_BYTES:
             return False
         if self.pattern is Pattern.SHORT_ROWS:
             is_long = self.path.run_time_factor is None and self.request.step >= _LONG_ROW * self.site.width
@@ -164,7 +173,7 @@ class Sectors:
             # The remainder of an unrolled loop moves each thread on by a count that its data chose.
             is_apart = request.step > site.width if site.taint & LOADED else request.step >= SECTOR_BYTES
             is_own_row = is_apart and self._walks(site)
-            return Pattern.SPARSE_ROWS if is_own_row and self._has_open_count(site) else Pattern.GATHER
+            return Pattern.SPARSE_ROWS if is_own_row and self._is_unshared(site) else Pattern.GATHER
         if request.step <= site.width:
             return Pattern.NARROW
         if site.taint & SMOOTH or not (request.is_regular or path.run_time_factor):
@@ -227,11 +236,12 @@ class Sectors:
                 return True
         return False
 
-    def _has_open_count(self, site: Site) -> bool:
-        """Data or an argument ends the loop around it, which is then no mere walk over the bytes of one field."""
+    def _is_unshared(self, site: Site) -> bool:
+        """Its lane's data ends the loop, or it writes a row of run-time length. Others may be a table's few rows."""
+        wanted = MADE_UP if site.access.kind is Kind.STORE else LANE_DATA
         loop = site.access.value.block.loop
         tests = (block.condition for block in (loop.exits if loop else ()))
-        return any(self._values[test][1] & MADE_UP for test in tests if test in self._values)
+        return any(self._values[test][1] & wanted for test in tests if test in self._values)
 
     def _uses_what_lies_between(self, site: Site, request: Request) -> bool:
         """One thread moves over half of the bytes from its own address to its neighbour's, or to the sector's end."""

@@ -29,9 +29,11 @@ from ptxlint.ptx.model import Instruction, Location
 from ptxlint.ptx.names import is_numba_name
 from ptxlint.ptx.opcodes import Kind
 
+_NUMBER_TYPES = re.compile(
+    r"(?:^|/)(?:cuda_(?:fp|bf)\d+\.h(?:pp)?|cuComplex\.h)$|/(?:thrust/detail/complex|std/__complex)/"
+)
 _FILES = re.compile(
-    r"(?:^|/)(?:cuda_(?:fp|bf)\d+\.h(?:pp)?|curand_\w+\.h|cuComplex\.h)$|/(?:thrust/detail/complex|std/__complex)/"
-    r"|(?:^|/)numba/.*\b(?:numbers|c?mathimpl|cudaimpl|random|npyfuncs)\.py$"
+    rf"{_NUMBER_TYPES.pattern}|(?:^|/)curand_\w+\.h$|(?:^|/)numba/.*\b(?:numbers|c?mathimpl|cudaimpl|random|npyfuncs)\.py$"
 )
 _MATH_NAMES = (
     r"(?:a?(?:sin|cos|tan)h?|atan2|sincos|(?:sin|cos|sincos)pi|exp(?:2|10|m1)?|log(?:2|10|1p|b)?|ilogb|pow[nr]?|r?cbrt"
@@ -76,12 +78,18 @@ class Library:
         if instruction is None:
             return False
         if self.is_in_library_source(instruction):
-            return True
+            return not self._moves_an_operand(value, instruction.location)
         if value.opcode.kind is Kind.LOAD and value.op != "part" and value.args and self._reads_table(value):
             return True
         if value.op == "st" and idioms.is_quadrant(value.args[1]) and self._is_local(value):
             return self.owns_branch(value.block)
         return bool(self._branches) and self._is_claimed(value.block, instruction)
+
+    def _moves_an_operand(self, value: Value, location: Location | None) -> bool:
+        """In `a[i] += x` on halves, the accesses lie in the header's operator, but their address is the user's."""
+        if value not in self._kernel.accesses_of or location is None or self._is_local(value):
+            return False
+        return _NUMBER_TYPES.search(self._kernel.module.files.get(location.file, "").replace("\\", "/")) is not None
 
     def owns_branch(self, block: Block) -> bool:
         """The conditional branch that ends `block`, which may be a loop's exit."""

@@ -45,6 +45,8 @@ class SplitElement(NamedTuple):
     obstacle: Access | None
     """An access between the fields that may alias them, which keeps them apart whatever their alignment."""
     assumed: frozenset[Parameter]
+    is_of_numbers: bool
+    """The kernel's signature says that its array holds plain numbers, so the source has no type to align."""
 
 
 class OwnToLane(Solver[bool]):
@@ -129,10 +131,11 @@ class Elements:
             whole = [fields for fields in candidates if sum(field.size for field in fields.values()) == size]
             if size > WIDEST_ACCESS or len(whole) < len(elements) or not self._starts_aligned(address, width):
                 return
+        of_numbers = self._is_of_numbers(group[0])
         for by_offset in candidates:
             fields = tuple(by_offset.values())
             if not self._is_merged_by_ptxas(fields):
-                yield SplitElement(fields, size, width, is_struct, self._obstacle(fields), address.assumed)
+                yield SplitElement(fields, size, width, is_struct, self._obstacle(fields), address.assumed, of_numbers)
 
     def _is_own(self, term: Term) -> bool:
         return any(map(self._own_to_lane.of, self._kernel.addresses.values_in((term,))))
@@ -181,6 +184,11 @@ class Elements:
             return None
         number = scaling.args[1].number
         return scaling, 1 << (number & 63) if scaling.op == "shl" else number
+
+    def _is_of_numbers(self, access: Access) -> bool:
+        parameter, types = self._kernel.aliasing.parameter(access), parameter_types(self._kernel.function.name)
+        own = types[parameter.position : parameter.position + 1] if parameter else ()
+        return any(map(_NUMBER_POINTER.search, own))
 
     @cached_property
     def _points_to_numbers(self) -> bool | None:

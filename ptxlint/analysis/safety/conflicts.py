@@ -56,7 +56,7 @@ class Conflicts:
     def __init__(self, kernel: Kernel, trace: Trace) -> None:
         self.trace = trace
         self.found: dict[tuple[Access, Access], Conflict] = {}
-        self._shared = shared = SharedCells(kernel, trace)
+        shared = SharedCells(kernel, trace)  # Large, and so not kept.
         if trace.inputs.data_range == DATA_RANGE:
             shared.leave_out_unchanged()
         self._companions: list[set[Access]] = []
@@ -66,7 +66,7 @@ class Conflicts:
                 {shared.touches[row].access for row in phase.rows if not shared.touches[row].visit.detour}
             )
             if not shared.reads[rows].all() and not shared.atomics[rows].all():
-                self._search(phase, number, rows)
+                self._search(shared, phase, number, rows)
 
     def shows(self, conflict: Conflict) -> bool:
         """This run has the conflict too, perhaps between other unrolled copies. A detour confirms only a detour's."""
@@ -92,17 +92,16 @@ class Conflicts:
     def _phase_sites(self) -> list[set[Hashable]]:
         return [{access.site for access in phase} for phase in self._companions]
 
-    def _search(self, phase: Phase, number: int, rows: Array) -> None:
-        shared = self._shared
+    def _search(self, shared: SharedCells, phase: Phase, number: int, rows: Array) -> None:
         cells = shared.cells[rows] * phase.threads
-        index, threads = np.nonzero(self._contested(phase, rows, cells)[cells])
+        index, threads = np.nonzero(_contested(shared, phase, rows, cells)[cells])
         if not index.size:
             return
         distinct, numbered = np.unique(cells[index, threads], return_inverse=True)
         records = _Records(shared, phase, rows[index], threads, numbered)
         for write, record, writer, is_in_flight in records.pairs():
             row = int(records.rows[record])
-            one, other = self._side(write, writer), self._side(row, int(threads[record]))
+            one, other = _side(shared, write, writer), _side(shared, row, int(threads[record]))
             first, second = (one, other) if one.event <= other.event else (other, one)
             address = shared.address(int(distinct[numbered[record]]))
             conflict = Conflict(first, second, shared.arrays[write], address, is_in_flight, number)
@@ -110,30 +109,32 @@ class Conflicts:
             if (conflict.is_on_detour, conflict.is_within_a_warp) < (known.is_on_detour, known.is_within_a_warp):
                 self.found[first.touch.access, second.touch.access] = conflict
 
-    def _side(self, row: int, thread: int) -> Side:
-        return Side(self._shared.touches[row], int(self._shared.events[row]), thread)
 
-    def _contested(self, phase: Phase, rows: Array, cells: Array) -> Array:
-        """A quick filter: the written cells that two warps touch, or two lanes between warp syncs."""
-        shared, threads = self._shared, np.arange(cells.shape[1])
-        contested = np.zeros(shared.count, np.bool_)
+def _side(shared: SharedCells, row: int, thread: int) -> Side:
+    return Side(shared.touches[row], int(shared.events[row]), thread)
 
-        def compare(part: slice, owners: Array) -> None:
-            own, owner = cells[part], np.full(shared.count, _NOBODY, np.int16)
-            owner[own[~shared.reads[rows[part]]]] = owners
-            if phase.landings:
-                owner[shared.cells[list(phase.landings)]] = _IN_FLIGHT
-            owner[0] = _NOBODY
-            held = owner[own]
-            contested[own[(held != _NOBODY) & (held != owners)]] = True
 
-        syncs = [at for at, mask in phase.warp_syncs if not (phase.threads > mask).any()]
-        ends = np.unique([0, *np.searchsorted(shared.events[rows], syncs), len(rows)])
-        if len(ends) > 2:
-            compare(slice(None), threads // WARP_SIZE)
-        for start, end in pairwise(ends):
-            compare(slice(start, end), threads)
-        return contested
+def _contested(shared: SharedCells, phase: Phase, rows: Array, cells: Array) -> Array:
+    """A quick filter: the written cells that two warps touch, or two lanes between warp syncs."""
+    threads = np.arange(cells.shape[1])
+    contested = np.zeros(shared.count, np.bool_)
+
+    def compare(part: slice, owners: Array) -> None:
+        own, owner = cells[part], np.full(shared.count, _NOBODY, np.int16)
+        owner[own[~shared.reads[rows[part]]]] = owners
+        if phase.landings:
+            owner[shared.cells[list(phase.landings)]] = _IN_FLIGHT
+        owner[0] = _NOBODY
+        held = owner[own]
+        contested[own[(held != _NOBODY) & (held != owners)]] = True
+
+    syncs = [at for at, mask in phase.warp_syncs if not (phase.threads > mask).any()]
+    ends = np.unique([0, *np.searchsorted(shared.events[rows], syncs), len(rows)])
+    if len(ends) > 2:
+        compare(slice(None), threads // WARP_SIZE)
+    for start, end in pairwise(ends):
+        compare(slice(start, end), threads)
+    return contested
 
 
 def _sites(conflict: Conflict) -> frozenset[Hashable]:

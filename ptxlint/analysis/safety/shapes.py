@@ -8,8 +8,10 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from math import isqrt, prod
 
+from ptxlint.analysis.dryrun.run import dry_run
 from ptxlint.analysis.dryrun.taint import BOUND, DATA, PARAMETER
 from ptxlint.analysis.dryrun.trace import Touch
+from ptxlint.analysis.ir.predicates import without_negations
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.safety.bounds import strays
 from ptxlint.analysis.safety.protocols import uses_shared_memory
@@ -31,6 +33,10 @@ _UNUSUAL: _Choices = {
 _PLANES = [(x, threads // x) for threads in (256, 128, 64, 512, 1024) for x in (32, threads, 64, 16, 8) if x <= threads]
 _ANY: _Choices = {0: [], 1: [(x,) for x in (64, 512, 1024, 32)], 2: [*_PLANES], 3: [*_PLANES, (8, 8, 4), (4, 4, 4)]}
 _MOST_SUGGESTED = 3
+_MOST_EVENTS_TO_DOUBT = 3000
+_FEWEST_USUAL, _NARROWEST_USUAL = 128, 16
+_SMALLEST_ROLE = 24
+"""In instructions."""
 
 
 class Guesses:
@@ -70,10 +76,16 @@ class Guesses:
         """Less likely shapes that suit the shared arrays as well. A fault that one of them removes is a note."""
         rank, tried = self._known.count(None), {each.shape for each in (self.first, *self.others)}
         any_shapes = self._filled(_ANY[rank]) if self._kernel.once(uses_shared_memory) else self._filled([(WARP_SIZE,)])
-        fewest = WARP_SIZE + self._expects_several_warps
-        for shape in dict.fromkeys([*self._suggested, *any_shapes]):
-            if shape not in tried and prod(shape) >= fewest and self._fits_as_well(self._under(shape)):
+        fewest = max(WARP_SIZE + self._expects_several_warps, self._first_of_last_role + 1)
+        large_enough = (shape for shape in (*self._suggested, *any_shapes) if prod(shape) >= fewest)
+        for shape in dict.fromkeys([*self._narrow, *large_enough]):
+            if shape not in tried and self._fits_as_well(self._under(shape)):
                 yield self._under(shape)
+
+    @property
+    def are_doubts_too_costly(self) -> bool:
+        """Each shape takes up to a dozen dry runs, and their traces are kept."""
+        return self._kernel.once(uses_shared_memory) and len(self.first.once(dry_run).events) > _MOST_EVENTS_TO_DOUBT
 
     def fits_better(self, launched: Launched) -> bool:
         """If so, the first guess was wrong."""
@@ -89,7 +101,8 @@ class Guesses:
 
     @cached_property
     def _candidates(self) -> list[BlockShape]:
-        return list(dict.fromkeys([*self._usual, *self._suggested, *self._filled(_UNUSUAL[self._known.count(None)])]))
+        others = *self._suggested, *self._filled(_UNUSUAL[self._known.count(None)]), *self._narrow
+        return list(dict.fromkeys([*self._usual, *(it for it in others if prod(it) > self._first_of_last_role)]))
 
     @cached_property
     def _usual(self) -> list[BlockShape]:
@@ -99,6 +112,8 @@ class Guesses:
             (max(first // given, 1), *rest) if given > 1 else (first, *rest)
             for first, *rest in filter(None, _USUAL[rank])
         ]
+        if first := self._first_of_last_role:
+            choices = [(min(2 * first, MAX_BLOCK_THREADS),), (first + WARP_SIZE,)]
         if rank and self._known[0] is None and given > 1:
             choices.insert(0, (WARP_SIZE, *choices[0][1:]))
         most = prod(self._bound) // given if self._bound else MAX_BLOCK_THREADS // given
@@ -123,6 +138,39 @@ class Guesses:
             return self._filled(sizes)[:_MOST_SUGGESTED]
         sides = [side for count in counts for side in (_power_of_two_below(isqrt(count)), isqrt(count))]
         return self._filled([(side, side) for side in sides])[:_MOST_SUGGESTED] if rank == 2 else []
+
+    @cached_property
+    def _narrow(self) -> list[BlockShape]:
+        """Where `a[ty * 4 + tx]` shows that a row has fewer threads than a warp."""
+        if self._known[:2] != [None, None]:
+            return []
+        addresses, widths = self._kernel.addresses, set()
+        for store in (each for each in self._kernel.accesses if each.data):
+            terms = (
+                (addresses.atoms[atoms[0]].value, scale) for atoms, scale in addresses.at(store).terms if not atoms[1:]
+            )
+            x, y = map({value.name: scale for value, scale in terms if value is not None}.get, ("%tid.x", "%tid.y"))
+            widths.add(y // x if x and y else 0)
+        return self._filled([(width, width) for width in sorted(widths) if 1 < width < _NARROWEST_USUAL][:1])
+
+    @cached_property
+    def _first_of_last_role(self) -> int:
+        """`n` where `if (tid < n)` leaves other work to the threads from `n` on, which a usual block lacks; else 0."""
+        kernel, first = self._kernel, 0
+        for block in kernel.graph.blocks if self._known == [None, 1, 1] else ():
+            test, holds = without_negations(block.condition) if block.condition else (None, True)
+            if test is None or test.op != "setp" or (test.args[0].name, test.args[1].op) != ("%tid.x", "const"):
+                continue
+            order = test.opcode.comparison
+            bound = test.args[1].number + (order in ("le", "gt"))
+            if (
+                order in ("lt", "le", "gt", "ge")
+                and _FEWEST_USUAL <= bound < MAX_BLOCK_THREADS
+                and len(block.successors) == 2
+            ):
+                later = kernel.arms.of(block)[(order in ("lt", "le")) == holds]
+                first = max(first, bound) if later.size >= _SMALLEST_ROLE else first
+        return first if not self._bound or first < prod(self._bound) else 0
 
     @property
     def _expects_several_warps(self) -> bool:

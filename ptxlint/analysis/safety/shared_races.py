@@ -5,6 +5,7 @@ its arrays and reads nothing unwritten, if there are any. One that loaded data b
 which keeps every index within its own slice of an array.
 """
 
+import re
 from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
@@ -12,16 +13,17 @@ from typing import NamedTuple
 from ptxlint.analysis.dryrun.taint import ATOMIC, BOUND, DATA, LANE_DATA, LOADED, OWN_DATA, PARAMETER, UNKNOWN
 from ptxlint.analysis.dryrun.trace import Branch, Touch, Trace
 from ptxlint.analysis.ir.graph import Block
-from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.safety.bounds import strays
 from ptxlint.analysis.safety.conflicts import Conflict, Conflicts
 from ptxlint.analysis.safety.protocols import unmodelled_protocols, uses_shared_memory
 from ptxlint.analysis.safety.scenarios import Scenarios
 from ptxlint.analysis.safety.uninitialized import unwritten_reads
-from ptxlint.ptx.model import Instruction
+from ptxlint.ptx.model import Instruction, Location
 from ptxlint.ptx.opcodes import Kind
 
 _MONOTONE = frozenset(("min", "max", "or", "and"))
+_LEAVES_AN_ARM = re.compile(r"\b(?:else|elif|case|return|continue|break|goto)\b")
 
 
 class Support(Enum):
@@ -174,9 +176,29 @@ def _with_barriers(launched: Launched, races: list[SharedRace]) -> Iterator[Shar
         if first.event == second.event or race.conflict.is_in_flight or race.support is Support.BY_DATA:
             yield race
             continue
+        if _is_load_moved_up(launched.kernel, race.conflict):
+            conflict = race.conflict._replace(first=second, second=first)
+            yield race._replace(conflict=conflict, barrier_before=first.touch.access.instruction)
+            continue
         if key not in barriers or barriers[key][0] <= first.event or barriers[key][1] is None:
             barriers[key] = second.event, _place_for_barrier(launched, race.conflict)
         yield race._replace(barrier_before=barriers[key][1])
+
+
+def _is_load_moved_up(kernel: Kernel, conflict: Conflict) -> bool:
+    """A compiler makes `if (c) s = x; else y = s;` of `if (c) s = x; y = s;`, and the run may take the load first."""
+    load, store = conflict.first.touch, conflict.second.touch
+    end, start = load.access.instruction.location, store.access.instruction.location
+    if (load.access.kind, store.access.kind) != (Kind.LOAD, Kind.STORE) or load.visit.round is not store.visit.round:
+        return False
+    if not (
+        start and end and start.file == end.file and start.lines[1:] == end.lines[1:] and 0 < start.line < end.line
+    ):
+        return False
+    lines = [kernel.source_line(Location(start.file, line, 0)) for line in range(start.line, end.line + 1)]
+    branches = [set(kernel.gates.controllers(touch.visit.block)) for touch in (load, store)]
+    is_beside = branches[0] == branches[1] and not (load.mask & store.mask).any()
+    return is_beside and not any(line is None or _LEAVES_AN_ARM.search(line) for line in lines)
 
 
 def _place_for_barrier(launched: Launched, conflict: Conflict) -> Instruction | None:

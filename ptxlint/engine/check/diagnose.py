@@ -9,6 +9,7 @@ from ptxlint.analysis.safety.shapes import Guesses
 from ptxlint.core.block import shape_text
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.engine.check.launches import Launches
+from ptxlint.ptx.model import Instruction
 from ptxlint.rules.rule import Diagnosis, Family, Rule, Unmodelled
 
 Said = Diagnosis | Unmodelled
@@ -42,8 +43,12 @@ def _under_each_guess(rule: Rule, check: _Check, guesses: Guesses) -> Iterator[S
     if not found:
         return
     for other in guesses.others:
-        again = _by_instruction(check, other) if found else {}
-        found = [min(each, again[each.at], key=lambda one: one.severity.rank) for each in found if each.at in again]
+        again = _severities(check, other) if found else {}
+        found = [
+            each._replace(severity=min(each.severity, again[_site(each)], key=lambda severity: severity.rank))
+            for each in found
+            if _site(each) in again
+        ]
     if rule.finds_wrong_results and not guesses.first.is_known:
         found = _doubted(check, guesses, found)
     shapes = " or ".join(shape_text(each.shape) for each in (guesses.first, *guesses.others))
@@ -51,19 +56,19 @@ def _under_each_guess(rule: Rule, check: _Check, guesses: Guesses) -> Iterator[S
 
 
 def _doubted(check: _Check, guesses: Guesses, found: list[Diagnosis]) -> list[Diagnosis]:
+    standing = {_site(each) for each in found if each.severity is not Severity.NOTE}
+    if standing and guesses.are_doubts_too_costly:
+        note = Evidence("note", f"the block is a guess, and the kernel is too large to try others: {_STATE_THE_BLOCK}")
+        return [each._replace(severity=Severity.NOTE, evidence=(*each.evidence, note)) for each in found]
     removers: dict[object, Launched] = {}
-    for doubt in (
-        islice(guesses.doubts(), _MOST_DOUBTS) if any(each.severity is not Severity.NOTE for each in found) else ()
-    ):
-        again = {at for at, each in _by_instruction(check, doubt).items() if each.severity is not Severity.NOTE}
-        removers = {
-            each.at: doubt for each in found if each.at not in again and each.severity is not Severity.NOTE
-        } | removers
-        if all(each.at in removers or each.severity is Severity.NOTE for each in found):
+    for doubt in islice(guesses.doubts(), _MOST_DOUBTS) if standing else ():
+        again = _severities(check, doubt)
+        removers |= {site: doubt for site in standing if again.get(site, Severity.NOTE) is Severity.NOTE}
+        if not (standing := standing - removers.keys()):
             break
     doubted = []
     for each in found:
-        remover = removers.get(each.at)
+        remover = removers.get(_site(each))
         if remover and guesses.fits_better(remover):
             continue
         text = f"a block of {shape_text(remover.shape)} has no such fault" if remover else "the block is a guess"
@@ -72,6 +77,15 @@ def _doubted(check: _Check, guesses: Guesses, found: list[Diagnosis]) -> list[Di
     return doubted
 
 
-def _by_instruction(check: _Check, launched: Launched) -> dict[object, Diagnosis]:
+def _severities(check: _Check, launched: Launched) -> dict[object, Severity]:
+    """The highest at each site."""
     diagnoses = (each for each in check(launched) if isinstance(each, Diagnosis))
-    return {each.at: each for each in sorted(diagnoses, key=lambda each: each.severity.rank)}
+    return {_site(each): each.severity for each in sorted(diagnoses, key=lambda each: each.severity.rank)}
+
+
+def _site(diagnosis: Diagnosis) -> object:
+    """Another block may run another of the copies that unrolling made."""
+    at = diagnosis.at
+    if isinstance(at, Instruction) and at.location and at.location.line:
+        return at.location.lines, at.opcode.name, at.opcode.space
+    return at
