@@ -199,7 +199,9 @@ CASES = {
         ),
         "too large for registers": fires(
             "note",
-            ARRAY.replace("512", "4096") + FILL + loop(address(6, "%rd5", "%r9") + "ld.local.f32 %f1, [%rd6];" + STORE),
+            ARRAY.replace("512", "4096")
+            + FILL.replace("%x", "%t")
+            + loop(address(6, "%rd5", "%r9") + "ld.local.f32 %f1, [%rd6];" + STORE),
             ptxas="on",
         ),
         "only written": silent(ARRAY + FILL + LOAD + STORE, ptxas="on"),

@@ -63,8 +63,9 @@ class Uncoalesced(NamedTuple):
 
     @property
     def is_corner_case(self) -> bool:
-        """It is cheap, and only other inputs lead to it: often a compiler's copy for a loop that runs no round."""
-        return self.cost < _NEGLIGIBLE and all(touch.visit.detour for touch in self.site.touches)
+        """It is cheap, and only other arguments lead to it: often a compiler's copy for a loop that runs no round."""
+        is_by_arguments = not self.site.control & DATA and all(touch.visit.detour for touch in self.site.touches)
+        return is_by_arguments and self.cost < _NEGLIGIBLE
 
     @property
     def is_certain(self) -> bool:
