@@ -18,6 +18,7 @@ class Request(NamedTuple):
     """Those in the same file that the cause's sites and labels name, its own first."""
     inputs: tuple[str, ...]
     """The files that were compiled."""
+    is_note: bool
 
 
 class Draft(NamedTuple):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+from ptxlint.core.finding import Severity
 from ptxlint.core.paths import project_root, relative_to
 from ptxlint.core.remedy import AddBarrier, PadArray, SelectSign, StoreUnderIf, UseAccurateCall, WidenIndex
 from ptxlint.core.report import Cause, Fix
@@ -47,6 +48,7 @@ def proposals(cause: Cause, configuration: Configuration) -> list[Proposal]:
         cause.frame,
         tuple(dict.fromkeys(frame.line for frame in frames if frame.path == cause.path)),
         tuple(dict.fromkeys(site.input for site in sites)),
+        cause.severity is Severity.NOTE,
     )
     try:
         drafts = list(_drafts(cause, request))

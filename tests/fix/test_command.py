@@ -140,10 +140,7 @@ def test_options_that_do_not_go_together(arguments, message):
 @pytest.mark.system
 @pytest.mark.parametrize(
     "sample",
-    [
-        f"{rule}/bad.cu"
-        for rule in ("fast-div-range", "fast-pow-domain", "fast-trig-range", "redundant-load", "split-access")
-    ]
+    [f"{rule}/bad.cu" for rule in ("fast-div-range", "fast-pow-domain", "redundant-load", "split-access")]
     + [
         f"{rule}/bad.{suffix}"
         for rule in (

@@ -76,6 +76,9 @@ def numba(body, before=""):
         (UseAccurateCall("pow"), "§x = __powf(x, 3) + __expf(x);", "x = powf(x, 3) + __expf(x);"),
         (UseAccurateCall("pow"), "§x = POWER(x);  // __powf(x, 3)", None),
         (UseAccurateCall("log1p"), "§x = __logf(1.f - x * x) + logf(x);", "x = log1pf(-(x * x)) + logf(x);"),
+        (UseAccurateCall("sin"), "§x = __sinf(100000 + n);", "x = sinf(100000 + n);"),
+        (UseAccurateCall("sin"), "§x = __sinf(1 + n * 0.1f);", None),
+        (UseAccurateCall("cos"), "float angle = n / x;\n    §x = __cosf(angle);", None),
         (SelectSign(), "§x *= 2 * __powf(-1.f, (float)(n + 1));", "x *= 2 * ((n + 1) & 1 ? -1.0f : 1.0f);"),
         (SelectSign(), "§x = __powf(-2.f, n);", None),
         (StoreUnderIf(), "§a[n] = (x < 1) ? a[ n ] : x;  // keep", "if (!(x < 1)) a[n] = x;  // keep"),
@@ -231,6 +234,19 @@ def test_a_numba_tile_gets_a_constant_for_its_pitch(use, is_padded):
     assert fixed(PAD, source, "k.py") == (padded if is_padded else None)
 
 
+def test_an_equal_product_is_widened_too_in_the_second_draft():
+    source = kernel("§x = a[n * rows[0]];\n    a[n * rows[0] + 1] = a[2 * n];")
+    assert fixed(WidenIndex(), source, draft=1) == source.replace("§", "").replace("[n *", "[(long long)n *")
+
+
+def test_a_namesake_in_another_module_does_not_stop_a_swap():
+    source = numba("§i, j = cuda.grid(2)") + "k[(1, 2), (8, 32)]()\n"
+    write("other.py", "k = make_kernel()\n")
+    assert drafts(SwapAxes(), source, "kernel.py")
+    write("other.py", "import package\nk = package.k\n")
+    assert not drafts(SwapAxes(), source, "kernel.py")
+
+
 def test_numba_axes_are_swapped_with_every_launch():
     old, new = (
         numba(f"{it} = cuda.grid(2)\n    n = cuda.threadIdx.{axis}") for it, axis in (("§i, j", "x"), ("j, i", "y"))
@@ -265,6 +281,11 @@ def test_numba_axes_are_swapped_with_every_launch():
             PAD,
             '"""__global__ void k() {\n __shared__ float §t[%(N)d][%(N)d];\n t[0][1 %% 2] = 1;\n}""" % sizes',
             '"""__global__ void k() {\n __shared__ float t[%(N)d][(%(N)d) + 1];\n t[0][1 %% 2] = 1;\n}""" % sizes',
+        ),
+        (
+            PAD,
+            'f"""\n// t is a tile\n__global__ void k() {{\n __shared__ float §t[{N}][{N}];\n}}"""',
+            'f"""\n// t is a tile\n__global__ void k() {{\n __shared__ float t[{N}][({N}) + 1];\n}}"""',
         ),
         (PAD, '"""__global__ void k() {\n __shared__ float §t[32][32];\n""" + "f(t); }"', None),
         (PAD, 'f"""__global__ void k() {{\n __shared__ float §t[32][32];\n {body}\n}}"""\nbody = "f(t);"', None),

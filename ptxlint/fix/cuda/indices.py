@@ -24,13 +24,22 @@ _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 
 
 def widen_index(code: CudaCode, _: WidenIndex, request: Request) -> Iterator[Draft]:
-    """A product that the compiler has lifted out of a loop has the loop's line, so the loop's body is tried next."""
+    """The compiler makes equal products once, so the second draft has those too.
+
+    A product that it has lifted out of a loop has the loop's line, so the loop's body is tried last.
+    """
     parts = code.parts_on(request.at.line)
     loops = [part.parent for part in parts if part.parent and part.parent.type in ("for_statement", "while_statement")]
-    for scopes in (parts, loops[:1]):
-        operations = (node for scope in scopes for node in descendants(scope, {"binary_expression"}))
-        totals = dict.fromkeys(_sum_around(code, it) for it in operations if code.field(it, "operator") == "*")
+    own, function = _products(code, parts), code.function_at(request.at.line)
+    equal = [it for it in _products(code, [function] if function else []) if any(code.is_same(it, one) for one in own)]
+    for products in (own, equal, _products(code, loops[:1])):
+        totals = dict.fromkeys(_sum_around(code, it) for it in products)
         yield Draft("widen the offset before it is multiplied", [it for each in totals for it in _widened(code, each)])
+
+
+def _products(code: CudaCode, scopes: list[Node]) -> list[Node]:
+    operations = (node for scope in scopes for node in descendants(scope, {"binary_expression"}))
+    return [node for node in operations if code.field(node, "operator") == "*"]
 
 
 def _widened(code: CudaCode, total: Node) -> list[Change]:

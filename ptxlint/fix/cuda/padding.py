@@ -12,6 +12,8 @@ from ptxlint.fix.draft import Draft, Request
 from ptxlint.source.syntax import ancestors, declared_name, descendants, operands
 
 _BINDS_MORE_LOOSELY = re.compile(r"[<>&|^?=]")
+_COMMENT = re.compile(r"^[ \t]*(?://|#(?!\s*define))[^\\\n\r\"']*\r?$", re.MULTILINE)
+"""A line of its own, in CUDA or Python. With a quote or an escape it might hold code too."""
 _CASTS = ("static_cast", "reinterpret_cast", "const_cast")
 
 
@@ -80,7 +82,7 @@ def _is_subscripted_elsewhere(code: CudaCode, scope: Node, name: str, axes: int,
     if re.search(r"#\s*include", body):
         return False
     if code.file.is_python and code.text(scope) != code.tree.text(scope):
-        pasted += code.file.text[: scope.start_byte] + code.file.text[scope.end_byte :]
+        pasted += _COMMENT.sub("", code.file.text[: scope.start_byte] + code.file.text[scope.end_byte :])
     if re.search(rf"\b{name}\b(?!(?:\s*\[(?:[^\[\]]|\[[^\[\]]*\])*\]){{{axes}}})|&[\s(]*{name}\b", pasted):
         return False
     wrappers = [

@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 from collections.abc import Iterator
 
 from ptxlint.core.remedy import SwapAxes
@@ -64,7 +65,9 @@ def raw_kernel_launches(code: PythonCode, name: str, remedy: SwapAxes) -> list[C
 def _is_used_elsewhere(code: PythonCode, name: str) -> bool:
     stem = os.path.splitext(os.path.basename(code.file.path))[0]
     others = files_naming(name, code.file.path, {*PYTHON_SUFFIXES, NOTEBOOK_SUFFIX})
-    return any(stem in text or f"def {name}(" not in text for _, text in others)
+    has_its_own = re.compile(rf"\bdef {name}\(|^{name} *=", re.MULTILINE).search
+    may_import = re.compile(rf"\b{re.escape(stem)}\b|\.{name}\b").search
+    return any(may_import(text) or not has_its_own(text) for _, text in others)
 
 
 def _in_kernel(code: PythonCode, kernel: ast.FunctionDef, remedy: SwapAxes) -> list[Change] | None:
