@@ -56,10 +56,9 @@ class _Comparison:
     def checks_as_much(self) -> bool:
         """A cause also vanishes when its kernel fails to compile, or can no longer be analysed."""
         for old, new in zip(self._before, self._after, strict=False):
-            doubts = [len(it.errors) + len(it.skipped) + sum(n.transient for n in it.notices) for it in (old, new)]
             # A file that does not compile here cannot show that the fix leaves it working.
             is_blind = new.errors and not new.kernels
-            if is_blind or doubts[1] > doubts[0] or len(new.kernels) != len(old.kernels):
+            if is_blind or _doubts(new) > _doubts(old) or len(new.kernels) != len(old.kernels):
                 return False
         return len(self._before) == len(self._after)
 
@@ -116,6 +115,12 @@ class _Comparison:
                 line = max(line - extra_lines(edit), first) if line > first else line
                 replaced += edit.end[0] - edit.start[0]
         return path, line
+
+
+def _doubts(outcome: Outcome) -> int:
+    """A module that ptxas rejects, as it does too large a tile, is only a notice with a shortfall."""
+    notices = [notice for notice in outcome.notices if notice.transient or notice.shortfall]
+    return len(outcome.errors) + len(outcome.skipped) + len(notices)
 
 
 def _findings(outcomes: Iterable[Outcome]) -> Iterable[Finding]:

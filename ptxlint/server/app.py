@@ -95,7 +95,10 @@ class _Server(LanguageServer):
         def inlay_hints(params: types.InlayHintParams) -> list[types.InlayHint]:
             return self._view.inlay_hints(_real_path(params.text_document.uri), params.range)
 
-        @self.feature(types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionOptions([types.CodeActionKind.QuickFix]))
+        # pygls does not announce the resolving of actions by itself, and unannounced no editor asks for a fix's edit.
+        quick_fixes = types.CodeActionOptions([types.CodeActionKind.QuickFix], resolve_provider=True)
+
+        @self.feature(types.TEXT_DOCUMENT_CODE_ACTION, quick_fixes)
         async def code_actions(params: types.CodeActionParams) -> list[types.CodeAction]:
             if params.context.only and types.CodeActionKind.QuickFix not in params.context.only:
                 return []

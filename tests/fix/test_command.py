@@ -82,6 +82,13 @@ def test_a_fix_that_brings_another_fault_is_not_made():
         assert ("pad each row of `tile` from 32 to 33" in result.stdout) is not is_padded
 
 
+def test_a_fix_that_ptxas_rejects_is_not_made():
+    """No launch is known, so no rule speaks of the limit."""
+    write("k.cu", source := TILE.replace("ROWS", "384").replace("__launch_bounds__(32) ", ""))
+    result = check("--fix", "--min-severity=note")
+    assert "pad each row of `tile`" in result.stdout and Path("k.cu").read_text() == source
+
+
 def test_a_header_is_not_changed_if_another_file_then_fails():
     write("pixel.cuh", "struct Pixel { float r, g, b, a; };\n")
     write("k.cu", '#include "pixel.cuh"\n__global__ void k(Pixel* a, Pixel* b) { a[threadIdx.x] = b[threadIdx.x]; }\n')

@@ -72,7 +72,8 @@ class Editor:
         capabilities = pytest_lsp.client_capabilities(like) if like else types.ClientCapabilities()
         if capabilities.general:
             capabilities.general.position_encodings = None
-        await client.initialize_session(types.InitializeParams(capabilities, root_uri=self.folder.as_uri()))
+        answer = await client.initialize_session(types.InitializeParams(capabilities, root_uri=self.folder.as_uri()))
+        self.capabilities = answer.capabilities
         self.process = client._server
 
     async def stop(self):

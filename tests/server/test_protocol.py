@@ -166,6 +166,7 @@ async def test_an_edit_that_fails_its_check_is_withheld(editor):
     full = TRANSPOSE.replace("tile[32][32]", "tile[384][32]")  # All of the 48 KB that a block may have.
     (found,) = await editor.open("k.cu", full.replace("k < 32; k += 8) tile", "k < 384; k += 8) tile"))
     fix, _ = await editor.actions("k.cu", found)
+    assert editor.capabilities.code_action_provider.resolve_provider
     assert (await editor.client.code_action_resolve_async(fix)).edit is None
     assert "not applied" in (await until(lambda: editor.client.messages))[0].message
 
