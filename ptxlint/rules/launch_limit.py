@@ -7,7 +7,7 @@
 - A block that is larger than `__launch_bounds__`, or that is not the one that `reqd_work_group_size` requires.
 - A block whose threads need more registers than an SM has.
 - Over 48 KB of static and dynamic shared memory together in a program that never opts in to more, or more than the GPU
-  has. Static arrays that no GPU holds are found with no launch in sight.
+  has. Static arrays of over 48 KB are found with no launch in sight.
 
 It is an error where the launch is written in the source and fails on every GPU. It is a warning where the block comes
 from `--block` or the configuration, and where the limit depends on the architecture or on the build, as registers do.
@@ -96,6 +96,10 @@ _WORDS = {
             ptx=_SMALLER_BLOCKS + ", or declare `.maxntid {asked}`, which may make it spill",
         ),
     ),
+    Limit.STATIC_SHARED: (
+        "the kernel's shared arrays take {asked:,} bytes, and ptxas allows {allowed:,}",
+        Advice(f"{_LESS_SHARED}, or use dynamic shared memory and opt in to more"),
+    ),
     Limit.SHARED_WITHOUT_OPT_IN: (
         "a block has {asked:,} bytes of shared memory, and gets {allowed:,} unless the program opts in to more",
         Advice(
@@ -113,7 +117,12 @@ _WORDS = {
         Advice(_LESS_SHARED),
     ),
 }
-_OF_SHARED_MEMORY = (Limit.SHARED_WITHOUT_OPT_IN, Limit.SHARED_ON_ANY_GPU, Limit.SHARED_ON_THIS_GPU)
+_OF_SHARED_MEMORY = (
+    Limit.STATIC_SHARED,
+    Limit.SHARED_WITHOUT_OPT_IN,
+    Limit.SHARED_ON_ANY_GPU,
+    Limit.SHARED_ON_THIS_GPU,
+)
 
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
@@ -133,7 +142,7 @@ def _refused(launched: Launched, excess: Excess) -> Diagnosis:
         assumes.append(f"the GPU is {machine.arch}")
         if limit is Limit.REGISTERS:
             evidence = f"ptxas gives each thread {machine.registers} registers, and an SM has {REGISTERS_OF_AN_SM:,}"
-    if launch.frame is None and any(launch.block):
+    if launch.frame is None and any(launch.block) and limit is not Limit.STATIC_SHARED:
         assumes.append("the kernel is launched as the options or the configuration state")
     return Diagnosis(
         launch.frame,

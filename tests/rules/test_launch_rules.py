@@ -13,7 +13,7 @@ from ptxlint.core.launch import Launch
 from ptxlint.core.remedy import WidenIndex
 from ptxlint.toolchain.machine import MachineFunction
 from tests.rules.snippets import IN_BOUNDS, LOAD_INTEGER, address, around, loop, when
-from tests.support import findings, kernel
+from tests.support import findings, kernel, severities
 
 KB = 1024
 TILE = ".shared .align 4 .b8 tile[4096]; .extern .shared .align 4 .b8 rest[];"
@@ -204,3 +204,9 @@ def test_a_64_bit_type_in_the_source_makes_a_product_a_warning(tmp_path):
     found = ptxlint.check(tmp_path / "k.cu", select="index-overflow", min_severity="note", cache=False).findings
     marked = {(number, line.partition("// ")[2]) for number, line in enumerate(INTENT.splitlines(), 1) if "//" in line}
     assert {(each.line, each.severity) for each in found} == marked
+
+
+@pytest.mark.parametrize(("kilobytes", "expected"), [(48, []), (49, ["error"])])
+def test_static_arrays_of_over_48_kb_need_no_launch(kilobytes, expected):
+    tile = f".shared .align 4 .b8 tile[{kilobytes * KB}];"
+    assert severities(USES_TILE, "launch-limit", before=tile) == expected

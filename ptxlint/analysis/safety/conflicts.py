@@ -198,8 +198,8 @@ class _Records:
         last[cells], first[cells[::-1]] = writers, writers[::-1]
         records = np.flatnonzero((last != _NOBODY)[self._cells] & ~self._is_harmless)
         cells, threads = self._cells[records], self._threads[records]
-        last, first = last[cells], first[cells]
-        return records, np.where((last // WARP_SIZE == threads // WARP_SIZE) & (first != threads), first, last)
+        is_first_better = (last[cells] // WARP_SIZE == threads // WARP_SIZE) & (first[cells] != threads)
+        return records, np.where(is_first_better, first[cells], last[cells])
 
     def _paired_writes(self) -> list[int]:
         """The first few executions of each instruction speak for the rest, but each stage of a pipeline for itself."""

@@ -27,6 +27,7 @@ class Limit(Enum):
     LAUNCH_BOUNDS = auto()
     REQUIRED_BLOCK = auto()
     REGISTERS = auto()
+    STATIC_SHARED = auto()
     SHARED_WITHOUT_OPT_IN = auto()
     SHARED_ON_ANY_GPU = auto()
     SHARED_ON_THIS_GPU = auto()
@@ -47,7 +48,7 @@ def excesses(kernel: Kernel, launch: Launch) -> Iterator[Excess]:
 def static_shared_bytes(kernel: Kernel) -> int:
     """Of the arrays that the kernel uses, without the padding between them."""
     names = {argument.name for value in kernel.ssa.values for argument in value.args if argument.op == "symbol"}
-    return sum(variable.size for name in names if (variable := kernel.variables[name]).space == "shared")
+    return sum(variable.size for variable in {kernel.variables[name] for name in names} if variable.space == "shared")
 
 
 def _of_block(kernel: Kernel, launch: Launch) -> Excess | None:
@@ -81,9 +82,14 @@ def _of_grid(launch: Launch) -> Excess | None:
 
 
 def _of_shared_memory(kernel: Kernel, launch: Launch) -> Excess | None:
-    total = (launch.shared_bytes or 0) + static_shared_bytes(kernel)
+    static = static_shared_bytes(kernel)
+    total = (launch.shared_bytes or 0) + static
     if total > MAX_SHARED_BYTES:
         return Excess(Limit.SHARED_ON_ANY_GPU, total, MAX_SHARED_BYTES)
+    # ptxas accepts more for a target such as sm_90a, and drops an array that is never read.
+    is_special = any(target.endswith(("a", "f")) for target in kernel.module.targets)
+    if static > DEFAULT_SHARED_BYTES and not is_special and kernel.machine is None:
+        return Excess(Limit.STATIC_SHARED, static, DEFAULT_SHARED_BYTES)
     if total <= DEFAULT_SHARED_BYTES or not launch.shared_bytes:
         return None
     if not launch.may_opt_in:
