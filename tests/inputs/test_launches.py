@@ -11,6 +11,17 @@ from tests.inputs.loading import Loading, write
 
 K = "_Z1kif"
 LIBRARY = "int printf(const char* format, ...); void swap(int& a, int& b); void by_value(int n);\n"
+SIZES = """
+struct S { dim3 grid; dim3 block; S(const dim3& block, int n) : grid(n), block(block) {} };
+template <class K> void go(const S& s, K kernel) { kernel<<<s.grid, s.block>>>(0, 0); }
+"""
+CONFIG = """
+struct C {
+    cudaLaunchConfig_t config;
+    C(const S& s) { config = {}; config.blockDim = s.block; }
+    C& operator=(const C&) = delete;
+};
+"""
 
 
 def read(text, entries=(K,), kernel="__global__ void k(int n, float x) {}\n"):
@@ -61,6 +72,16 @@ def in_main(body):
         ("template <class T> T twice(T n) { return 2 * n; }", "k<<<1, twice(48)>>>(0, 0);", [96]),
         ("void go(int n = 96) { k<<<1, n>>>(0, 0); }", "go();", [96]),
         ("void k(int n) { k<<<1, n>>>(0, 0); }", "k(96);", [96]),
+        # A struct may carry the sizes.
+        ("struct S { dim3 g, b; };", "const S s = {1, 96}; k<<<s.g, s.b>>>(0, 0);", [96]),
+        (SIZES, "dim3 t(96); go(S(t, 2), k);", [96]),
+        (SIZES, "const S s = {48, 2}; go(s, k);", [48]),
+        (SIZES, "S s(96, 2); s.block.x = argc; go(s, k);", [None]),
+        (SIZES + CONFIG, "auto c = C(S(96, 2)); cudaLaunchKernelEx(&c.config, k, 0, 0);", [96]),
+        ("struct S { dim3 b; void grow() { b.x++; } };", "S s = {64}; s.grow(); k<<<1, s.b>>>(0, 0);", [None]),
+        ("struct S { dim3 b; S(int n) : b(n) { this->b.x++; } };", "S s(64); k<<<1, s.b>>>(0, 0);", [None]),
+        ("struct S { dim3 b; S(int n) : b(n) {} S(long n) : b(2 * n) {} };", "k<<<1, S(64).b>>>(0, 0);", [None]),
+        ("struct S { int n[2]; dim3 b; };", "S s = {1, 64, 96}; k<<<1, s.b>>>(0, 0);", [None]),
         # A test of a run-time size gives it.
         ("", "int n = argc; switch (n) { case 4: k<<<1, n>>>(0, 0); break; case 96: k<<<1, n>>>(0, 0); }", [4, 96]),
         ("", "int n = argc; switch (n) { case 4: case 96: k<<<1, n>>>(0, 0); }", [None]),

@@ -33,6 +33,10 @@ class Machine(ABC):
         """Of a variable, an enumerator or a type that is declared outside any function."""
 
     @abstractmethod
+    def construct(self, type: Type, arguments: Sequence[Value]) -> Value:
+        """`type{arguments}`."""
+
+    @abstractmethod
     def mention(self, function: FunctionName) -> None: ...
 
     @abstractmethod
@@ -150,7 +154,7 @@ class Expressions(ABC):
                 for each in items
             ]
             is_designated = any(each.type in ("initializer_pair", "parameter_pack_expansion") for each in items)
-            return UNKNOWN if is_designated else values.construct(type, arguments)
+            return UNKNOWN if is_designated else self.machine.construct(type, arguments)
         return values.convert(self.evaluate(initialiser), type)
 
     def type_of(self, node: Node | None, declarator: Node | None = None) -> Type:

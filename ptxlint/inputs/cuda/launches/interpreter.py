@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -10,6 +11,7 @@ from ptxlint.inputs.cuda.launches import values
 from ptxlint.inputs.cuda.launches.expressions import Machine
 from ptxlint.inputs.cuda.launches.program import Declared, Program, has_word
 from ptxlint.inputs.cuda.launches.statements import FunctionRun
+from ptxlint.inputs.cuda.launches.structs import Struct, plain_struct
 from ptxlint.inputs.cuda.launches.uses import Uses
 from ptxlint.inputs.cuda.launches.values import DIM3, OTHER, RUN_TIME, UNKNOWN, FunctionName, Number, Type, Value
 from ptxlint.source.syntax import operands
@@ -49,6 +51,7 @@ class Interpreter(Machine):
         self._handed_over: set[str] = set()
         self._results: dict[object, Value | None] = {}
         self._meanings: dict[Declared, Value | Type] = {}
+        self._structs: dict[Type, Struct] = {}
         self._entered: set[Declared] = set()
         self._stack: list[Declared] = []
         self._steps = 0
@@ -90,6 +93,23 @@ class Interpreter(Machine):
             self._meanings[declared] = UNKNOWN  # It may be defined in terms of itself.
             self._meanings[declared] = UNKNOWN if declared.templates else self._meaning(declared)
         return self._meanings[declared]
+
+    def construct(self, type: Type, arguments: Sequence[Value]) -> Value:
+        struct = self._structs.get(type)
+        if struct is None or (len(arguments) == 1 and getattr(arguments[0], "type", None) == type):
+            return values.construct(type, arguments)
+        if not struct.constructors:
+            return FunctionRun(self, struct.fields[0]).aggregate(type, struct.fields, arguments)
+        # Overloads are not resolved, so only what all that fit agree on is known.
+        fitting = [each for each in struct.constructors if len(each.parameters or ()) >= len(arguments)]
+        if not fitting or len(self._stack) >= _MAX_DEPTH or any(each in self._stack for each in fitting):
+            return UNKNOWN
+        made = []
+        for constructor in fitting:
+            self._stack.append(constructor)
+            made.append(FunctionRun(self, constructor).construct(type, struct.fields, arguments))
+            self._stack.pop()
+        return reduce(values.join, made)
 
     def launch(self, at: Node, kernel: Value, configuration: Sequence[Value], arguments: Sequence[Value]) -> None:
         if isinstance(kernel, FunctionName):
@@ -165,6 +185,10 @@ class Interpreter(Machine):
                 return evaluator.type_of(node.child_by_field_name("type"), declared.declarator)
             case "enum_specifier":
                 return values.ENUM if node.child_by_field_name("base") is None else OTHER
+            case "struct_specifier" | "class_specifier" if struct := plain_struct(self.program, declared):
+                type = Type("", None, "record", declared.name)
+                self._structs[type] = struct
+                return type
             case "enumerator":
                 earlier = operands(node.parent)[: operands(node.parent).index(node) + 1]
                 count = next((n for n, each in enumerate(reversed(earlier)) if each.child_by_field_name("value")), None)

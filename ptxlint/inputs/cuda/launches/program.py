@@ -66,7 +66,8 @@ class Program:
         self.all = [each for group in self.declared.values() for each in group]
         self.functions = sorted((each for each in self.all if each.body), key=lambda each: each.node.start_byte)
         self.kernel_names = {each.name for each in self.all if each.is_kernel}
-        self._members = {each.base_name for each in self.all if each.is_member}
+        # A constructor hides nothing.
+        self._members = {each.base_name for each in self.all if each.is_member and (each.base_name,) != each.scope[-1:]}
 
     def look_up(self, name: str, scope: Scope, *, in_class: bool = False) -> list[Declared]:
         """The user's declarations that the name means; none if it is a library's, or if that is in doubt."""

@@ -39,14 +39,7 @@ class FunctionRun(Expressions):
         """The result, or None if the function never returns. With no `arguments`, the caller is not known."""
         function, parameters = self._function, self._function.parameters or []
         self._bind_template(template_arguments, parameters, arguments or ())
-        for position, parameter in enumerate(parameters):
-            if arguments is None:
-                value: Value = RUN_TIME
-            elif position < len(arguments):
-                value = arguments[position]
-            else:
-                value = self.evaluate(parameter.child_by_field_name("default_value"))
-            self._declare_parameter(parameter, value)
+        self._bind_parameters(arguments)
         self._execute(function.body)
         if self.state is not None:
             self._results.append(UNKNOWN)
@@ -55,6 +48,48 @@ class FunctionRun(Expressions):
         is_plain = len(list(declarator_layers(function.declarator))) == 1
         type = self.type_of(function.node.child_by_field_name("type")) if is_plain else OTHER
         return values.convert(reduce(values.join, self._results), type)
+
+    def construct(self, type: Type, fields: Sequence[Declared], arguments: Sequence[Value]) -> Value:
+        """Runs a constructor, in which the fields are variables."""
+        node = self._function.node
+        if self._function.body is None or {b"this", b"return"} & self.machine.program.words[self._function]:
+            return UNKNOWN
+        for each in fields:
+            self._declare(each.node, each.declarator, self._field_type(each), UNKNOWN)
+        members = {name: each for name, each in self.names[-1].items() if isinstance(each, Variable)}
+        self.names.append({})
+        self._bind_parameters(arguments)
+        listed = (item for each in operands(node) if each.type == "field_initializer_list" for item in operands(each))
+        for name, initialiser in ((operands(each)[0], operands(each)[-1]) for each in listed):
+            member = members.get(self.text(name))
+            value = self.initial_value(member.type, initialiser) if member else UNKNOWN
+            if member and member.is_tracked and self.state is not None:
+                self.state[member] = value
+        self._execute(self._function.body)
+        state = self.state or {}
+        return values.Record(type, tuple((name, state.get(each, UNKNOWN)) for name, each in members.items()))
+
+    def aggregate(self, type: Type, fields: Sequence[Declared], arguments: Sequence[Value]) -> Value:
+        given = []
+        for field, argument in zip(fields, arguments, strict=False):
+            # It may be an aggregate itself, and take several of the values.
+            if (kind := self._field_type(field)) in (OTHER, values.LAUNCH_CONFIG) or kind.struct:
+                break
+            given.append((field.base_name, values.convert(argument, kind)))
+        return values.Record(type, tuple(given))
+
+    def _field_type(self, field: Declared) -> Type:
+        return self.type_of(field.node.child_by_field_name("type"), field.declarator)
+
+    def _bind_parameters(self, arguments: Sequence[Value] | None) -> None:
+        for position, parameter in enumerate(self._function.parameters or ()):
+            if arguments is None:
+                value: Value = RUN_TIME
+            elif position < len(arguments):
+                value = arguments[position]
+            else:
+                value = self.evaluate(parameter.child_by_field_name("default_value"))
+            self._declare_parameter(parameter, value)
 
     def run_deferred(self, node: Node) -> None:
         if self.state is None:

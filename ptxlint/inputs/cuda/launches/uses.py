@@ -72,6 +72,8 @@ class Uses:
             case "return_statement":
                 function = next((each for each in ancestors(parent) if each.type == "function_definition"), None)
                 is_read = not (function and _is_reference(function.child_by_field_name("declarator")))
+            case "argument_list" | "initializer_list" if parent.parent and parent.parent.type == "field_initializer":
+                is_read = True
             case "argument_list" | "initializer_list":
                 is_read = self._is_passed_by_value(parent, operands(parent).index(node))
             case other:

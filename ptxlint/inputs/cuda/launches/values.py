@@ -14,6 +14,8 @@ class Type(NamedTuple):
     """As a demangled name spells it; "" where that is not known."""
     size: int | None
     kind: Literal["signed", "unsigned", "bool", "float", "record", "auto", "other"]
+    struct: str = ""
+    """The qualified name of a record that is the user's."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +33,7 @@ class Number:
 
 
 class Record(NamedTuple):
-    """A `dim3` or a `cudaLaunchConfig_t`."""
+    """A `dim3`, a `cudaLaunchConfig_t`, or a struct of the user's that holds one."""
 
     type: Type
     fields: tuple[tuple[str, "Value"], ...]
