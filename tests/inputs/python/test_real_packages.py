@@ -169,3 +169,10 @@ def test_a_kernel_that_needs_torchs_headers_is_compiled_with_them(project, packa
     text = TORCH.replace("* STEP]", "* STEP] * sizeof(c10::Half)")
     report = check(text, python=packages, select=["uncoalesced-access"])
     assert (report.errors, [each.line for each in report.findings]) == ([], [6])
+
+
+@pytest.mark.system
+def test_what_this_triton_lacks_is_not_blamed_on_a_guess(project, packages):
+    text = "import triton, triton.language as tl\n@triton.jit\ndef old(a):\n    tl.store(a, tl.gone(tl.program_id(0)))"
+    (error,) = check(text, python=packages).errors
+    assert re.search(r"this is Triton \d.*--python", error.message)
