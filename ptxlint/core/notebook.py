@@ -157,11 +157,11 @@ class Notebook:
         except (msgspec.ValidationError, RecursionError) as error:
             raise ValueError(str(error)) from None
         self.cells: list[Cell] = []
-        """The code cells."""
+        """The code cells, and those of a kind that may be code."""
         self.lines: list[str] = []
         size = 0
         for number, cell in enumerate(stored.cells, 1):
-            if cell.cell_type == "code":
+            if cell.cell_type not in ("markdown", "raw"):
                 code = cell.source if isinstance(cell.source, str) else "".join(cell.source)
                 if (size := size + len(code)) > MAX_NOTEBOOK_CODE:
                     raise _TooMuchCodeError(

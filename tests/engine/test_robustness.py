@@ -77,6 +77,9 @@ def test_damaged_ptx_is_never_an_internal_error(sample):
     [
         "phi.b32 %r1, %t, %n; cvt.rn.f32.u32 %f1, %r1; sin.approx.f32 %f1, %f1;",
         ".reg .v4 .f32 %v; st.shared.v4.f32 [tile], %v; ld.shared.f32 %f1, [tile+8];",
+        "mov.u32 %r1, 0; L: add.s32 %r1, %r1, 1; st.global.u32 [%a], %r1; setp.ne.pred %p1, %r1, 99; @%p1 bra L;",
+        "L: ld.global.f32 %f1, [%rd1]; bar.sync 0; st.global.f32 [%a], %f1; @%f1 bra L;",
+        "ld.shared.pred %p1, [tile]; @%p1 ret; ld.global.b1 %p2, [%a]; @%p2 ret;",
     ],
 )
 def test_what_fuzzing_found(statement):
@@ -120,6 +123,11 @@ def test_a_baseline_whose_paths_no_file_can_have_is_refused(root, path):
 def test_half_a_character_in_a_notebook_changes_no_finding():
     source = "%%cuda\n" + FAULTY.replace("{\n    int i = threadIdx.x;", "{ /* \ud83d */")
     report = check_files({"k.ipynb": json.dumps({"cells": [{"cell_type": "code", "source": source}]})})
+    assert places(report) == [(RULE, "k.ipynb", 3)]
+
+
+def test_a_cell_of_an_unknown_kind_hides_no_kernel():
+    report = check_files({"k.ipynb": json.dumps({"cells": [{"cell_type": "Code", "source": f"%%cuda\n{FAULTY}"}]})})
     assert places(report) == [(RULE, "k.ipynb", 3)]
 
 

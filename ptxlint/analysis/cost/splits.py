@@ -129,7 +129,7 @@ def _tests_for_special_value(test: Value) -> bool:
     code = test.opcode
     if test.op == "testp":
         return True
-    if not code.is_float:
+    if not code.is_float or not code.comparison:
         return False
     if code.comparison in ("nan", "num") or test.args[0] is test.args[1]:
         return True

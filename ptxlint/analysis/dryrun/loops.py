@@ -13,7 +13,7 @@ import numpy as np
 
 from ptxlint.analysis.dryrun.inputs import Register
 from ptxlint.analysis.dryrun.machine import Machine
-from ptxlint.analysis.dryrun.operations import Array, writer
+from ptxlint.analysis.dryrun.operations import Array, is_integer_type, writer
 from ptxlint.analysis.dryrun.program import ON_CHIP, Program
 from ptxlint.analysis.dryrun.taint import DATA, MADE_UP, UNKNOWN
 from ptxlint.analysis.dryrun.trace import LoopRun, Mask, Round
@@ -165,7 +165,7 @@ class LoopState:
         """For each thread, until the first of the counted tests turns. It may be one short."""
         least = None
         for test, sides in self._sides.items():
-            if len(sides) < 2:
+            if len(sides) < 2 or not is_integer_type(f"s{test.opcode.bits}"):
                 continue
             extend = writer(f"s{test.opcode.bits}")
             before, gap = (extend(a - b) for a, b in sides[-2:])

@@ -74,7 +74,7 @@ def check(text):
     for region in regions.regions(path, sources):
         for function in outline.functions:
             scopes.local_variables(region, function)
-    for number, line in enumerate(lines[:30], 1):
+    for number, line in list(enumerate(lines, 1))[len(text) % 8 :: 8][:8]:
         kernels.parameter_names(text, ".cu", number)
         spans.span(line, len(line) // 2, path)
         expressions.c_numbers(line)
