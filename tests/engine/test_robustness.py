@@ -126,8 +126,10 @@ def test_half_a_character_in_a_notebook_changes_no_finding():
     assert places(report) == [(RULE, "k.ipynb", 3)]
 
 
-def test_a_cell_of_an_unknown_kind_hides_no_kernel():
-    report = check_files({"k.ipynb": json.dumps({"cells": [{"cell_type": "Code", "source": f"%%cuda\n{FAULTY}"}]})})
+@pytest.mark.parametrize(("kind", "name"), [("Code", "k.cu"), ("code", "\0.cu"), ("code", "."), ("code", "k" * 300)])
+def test_a_cells_odd_kind_or_file_name_hides_no_kernel(kind, name):
+    cell = {"cell_type": kind, "source": f"%%cuda -n {name}\n{FAULTY}"}
+    report = check_files({"k.ipynb": json.dumps({"cells": [cell]})})
     assert places(report) == [(RULE, "k.ipynb", 3)]
 
 

@@ -16,6 +16,7 @@ from ptxlint.source.kernels import kernel_definitions
 from ptxlint.source.outline import Outline
 
 _HEADER_SUFFIXES = (".cuh", ".h", ".hpp")
+_LONGEST_NAME = 256
 
 
 def load_cuda_cells(path: str, notebook: Notebook, settings: Settings) -> Iterator[Loaded]:
@@ -64,7 +65,9 @@ def _has_kernel(cell: Cell) -> bool:
 
 
 def _name(cell: Cell) -> str:
-    return cell.file_name or f"cell{cell.number}.cu"
+    name = cell.file_name
+    is_possible = os.path.basename(name).strip(".") and "\0" not in name and len(name.encode()) < _LONGEST_NAME
+    return name if is_possible else f"cell{cell.number}.cu"
 
 
 def _appends(cell: Cell) -> bool:
