@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from collections.abc import AsyncIterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import click
@@ -33,6 +34,7 @@ class Session:
     def __init__(self, file: Path) -> None:
         self.client = LanguageClient("benchmark", "1")
         self._file, self._text, self._version = file, file.read_text(), 0
+        self._last_edit = 0.0
         self._answers: asyncio.Queue[types.PublishDiagnosticsParams] = asyncio.Queue()
         self.client.feature(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)(lambda params: self._answers.put_nowait(params))
         self.client.feature(types.WINDOW_LOG_MESSAGE)(lambda _: None)
@@ -48,14 +50,14 @@ class Session:
 
     async def edit(self) -> float:
         """Moves all the code down by one more line, and gives the seconds until its diagnostics come."""
-        await asyncio.sleep(_PAUSE_SECONDS)
+        await asyncio.sleep(self._last_edit + _PAUSE_SECONDS - time.perf_counter())
         self._version += 1
         document = types.VersionedTextDocumentIdentifier(self._version, self._file.as_uri())
         change = types.TextDocumentContentChangeWholeDocument("\n" * self._version + self._text)
-        started = time.perf_counter()
+        self._last_edit = time.perf_counter()
         self.client.text_document_did_change(types.DidChangeTextDocumentParams(document, [change]))
         await self._answer()
-        return time.perf_counter() - started
+        return time.perf_counter() - self._last_edit
 
     async def _answer(self) -> None:
         while (answer := await self._answers.get()).version != self._version:
@@ -96,14 +98,14 @@ async def numba(rounds: int) -> AsyncIterator[Row]:
             yield f"`{sample}`: delay over a cold check", "0.5x", await delay_over(session, cold, rounds)
 
 
-async def memory(_: int) -> AsyncIterator[Row]:
-    async with editing(SAMPLES / "bank-conflict/bad.cu.ptx") as (session, _file):
+async def memory(sample: str, _rounds: int) -> AsyncIterator[Row]:
+    async with editing(SAMPLES / sample) as (session, _file):
         sizes = []
         for count in (_WARMING_EDITS, _EDITS):
             for _ in range(count):
                 await session.edit()
             sizes.append(megabytes_under(os.getpid()))
-        yield f"Memory of all its processes, after {_EDITS} more edits to PTX", "flat", ratio(sizes[1], sizes[0], "MB")
+        yield f"`{sample}`: memory of all processes, {_EDITS} edits later", "flat", ratio(sizes[1], sizes[0], "MB")
 
 
 def megabytes_under(pid: int) -> float:
@@ -114,7 +116,7 @@ def megabytes_under(pid: int) -> float:
     return pages * os.sysconf("SC_PAGE_SIZE") / 2**20 + sum(map(megabytes_under, children))
 
 
-ROWS = [cuda, numba, memory]
+ROWS = [cuda, numba, partial(memory, "bank-conflict/bad.cu.ptx"), partial(memory, "bank-conflict/bad.py")]
 
 
 @click.command(help=__doc__)
