@@ -239,12 +239,19 @@ def test_an_equal_product_is_widened_too_in_the_second_draft():
     assert fixed(WidenIndex(), source, draft=1) == source.replace("§", "").replace("[n *", "[(long long)n *")
 
 
-def test_a_namesake_in_another_module_does_not_stop_a_swap():
-    source = numba("§i, j = cuda.grid(2)") + "k[(1, 2), (8, 32)]()\n"
-    write("other.py", "k = make_kernel()\n")
-    assert drafts(SwapAxes(), source, "kernel.py")
-    write("other.py", "import package\nk = package.k\n")
-    assert not drafts(SwapAxes(), source, "kernel.py")
+@pytest.mark.parametrize(
+    ("other", "is_swapped"),
+    [
+        ("import math\nfor k in range(3): pass", True),
+        ("import package\nrun = package.k", False),
+        ("from package import (\n    j,\n    k,\n)", False),
+        ("from package import j, \\\n    k", False),
+        ("from package import *\nk[1, 1]()", False),
+    ],
+)
+def test_only_a_module_that_can_reach_the_kernel_stops_a_swap(other, is_swapped):
+    write("other.py", other)
+    assert bool(drafts(SwapAxes(), numba("§i, j = cuda.grid(2)") + "k[(1, 2), (8, 32)]()\n", "own.py")) is is_swapped
 
 
 def test_numba_axes_are_swapped_with_every_launch():

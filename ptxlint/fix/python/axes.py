@@ -65,9 +65,9 @@ def raw_kernel_launches(code: PythonCode, name: str, remedy: SwapAxes) -> list[C
 def _is_used_elsewhere(code: PythonCode, name: str) -> bool:
     stem = os.path.splitext(os.path.basename(code.file.path))[0]
     others = files_naming(name, code.file.path, {*PYTHON_SUFFIXES, NOTEBOOK_SUFFIX})
-    has_its_own = re.compile(rf"\bdef {name}\(|^{name} *=", re.MULTILINE).search
-    may_import = re.compile(rf"\b{re.escape(stem)}\b|\.{name}\b").search
-    return any(may_import(text) or not has_its_own(text) for _, text in others)
+    # The module may also be reached through a package that passes its names on.
+    imported = rf"\bimport\s+(?:\*|(?:\([^)]*|(?:\\\n|.)*)\b{name}\b)"
+    return any(re.search(rf"\b{re.escape(stem)}\b|\.{name}\b|{imported}", text) for _, text in others)
 
 
 def _in_kernel(code: PythonCode, kernel: ast.FunctionDef, remedy: SwapAxes) -> list[Change] | None:
