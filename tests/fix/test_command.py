@@ -15,7 +15,13 @@ from tests.engine.project import write
 
 SAMPLES = Path(__file__).parents[2] / "samples"
 POWER = "__global__ void cube(float* a, float m) { a[threadIdx.x] = __powf(a[threadIdx.x] - m, 3.0f); }\n"
-DOUBLE = "__global__ void cool(float* a) {\n    a[threadIdx.x] = a[threadIdx.x] * 0.999 + 0.02;\n}\n"
+DOUBLE = """\
+__global__ void cool(float* a, int steps) {
+    float t = a[threadIdx.x];
+    while (steps--) t = t * 0.999 + 0.02;
+    a[threadIdx.x] = t;
+}
+"""
 TILE = """\
 __global__ void __launch_bounds__(32) flip(float* a) {
     __shared__ float tile[ROWS][32];
@@ -57,15 +63,15 @@ def test_a_diff_of_a_header_applies_and_the_reports_hold_the_same_edits():
     write("a b/cool.cuh", DOUBLE.rstrip())
     write("k.cu", '#include "a b/cool.cuh"\n')
     options = ("k.cu", "--show-fixes", "--unsafe-fixes", "--report=json:r.json", "--report=sarif:r.sarif")
-    assert "2 +     a[threadIdx.x] = a[threadIdx.x] * 0.999f + 0.02f;" in check(*options).stdout
+    assert "3 +     while (steps--) t = t * 0.999f + 0.02f;" in check(*options).stdout
     [cause] = json.loads(Path("r.json").read_text())["causes"]
     assert cause["edits"] == [
-        {"path": "a b/cool.cuh", "start": [2, at], "end": [2, at], "text": "f"} for at in (44, 51)
+        {"path": "a b/cool.cuh", "start": [3, at], "end": [3, at], "text": "f"} for at in (34, 41)
     ]
     [result] = json.loads(Path("r.sarif").read_text())["runs"][0]["results"]
     [change] = result["fixes"][0]["artifactChanges"]
     assert change["artifactLocation"]["uri"] == "a%20b/cool.cuh"
-    assert [each["deletedRegion"]["startColumn"] for each in change["replacements"]] == [44, 51]
+    assert [each["deletedRegion"]["startColumn"] for each in change["replacements"]] == [34, 41]
 
     diff = check("k.cu", "--diff", "--unsafe-fixes")
     assert diff.exit_code == 1 and Path("a b/cool.cuh").read_text() == DOUBLE.rstrip()
@@ -123,8 +129,8 @@ def test_a_file_that_changed_meanwhile_or_is_read_only_is_left_alone():
 
 def test_numba_and_a_string_in_one_file():
     source = (SAMPLES / "bank-conflict/bad.py").read_text().replace("(32, 32)", "(SIDE, SIDE)")
-    source = source.replace("\n\n\n@", "\nimport cupy\nSIDE = 32\n\n\n@")
-    write("k.py", f'{source}\n\ncube = cupy.RawKernel("""extern "C" {POWER}""", "cube")\n')
+    source = source.replace("\n\n\n@", "\nfrom pycuda.compiler import SourceModule\nSIDE = 32\n\n\n@")
+    write("k.py", f'{source}\n\ncube = SourceModule("""{POWER}""")\n')
     result = check("--fix")
     assert result.exit_code == 0 and "Made 2 fixes in 1 file." in result.stdout
     assert "(SIDE, TILE_PITCH)" in (text := Path("k.py").read_text()) and "= powf(" in text
