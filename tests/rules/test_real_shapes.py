@@ -59,6 +59,30 @@ __global__ void stencil(const float* __restrict__ in, float* __restrict__ out, i
     int at = (blockIdx.x * blockDim.x + threadIdx.x) * n + blockIdx.y * blockDim.y + threadIdx.y;
     out[at] = in[at - 1] + in[at] * in[at + 1];
 }
+struct Least { char value; int at; };
+__global__ void padded_copy(const char* in, long long* out) {
+    __shared__ __align__(8) Least slots[256];
+    slots[threadIdx.x].value = in[I];
+    slots[threadIdx.x].at = I;
+    __syncthreads();
+    out[I] = ((long long*)slots)[threadIdx.x ^ 1];
+}
+__global__ void few_taps(const float* in, float* out, int taps) {
+    extern __shared__ float row[];
+    row[threadIdx.x] = in[I];
+    if (threadIdx.x < 8) row[blockDim.x + threadIdx.x] = in[I + blockDim.x];
+    __syncthreads();
+    float total = 0;
+#pragma unroll 1
+    for (int k = 0; k < taps; k++) total += row[threadIdx.x + k];
+    out[I] = total;
+}
+__global__ void column(const float* in, float* out, int n) {
+    __shared__ float line[256];
+    line[threadIdx.y] = in[threadIdx.y * n + I];
+    __syncthreads();
+    out[threadIdx.y * n + I] = line[threadIdx.y ^ 1];
+}
 __global__ void cast(float* a, float d) { a[I] = (double)a[I] * (a[I] + 0.1 * d); }
 __global__ void literal(float* a, float d) { a[I] = a[I] * (a[I] + 0.1 * d); }
 }
@@ -89,6 +113,7 @@ def said(report, kernel, rule):
         ("wide_rows", "uncoalesced-access", "note"),
         ("weights_by_kind", "uncoalesced-access", "note"),
         ("scatter_rows", "uncoalesced-access", "warning"),
+        ("column", "shared-race", "note"),
         ("cast", "fp64-promotion", "note"),
         ("literal", "fp64-promotion", "warning"),
     ],
@@ -110,3 +135,8 @@ def test_each_line_of_a_split_element_is_a_site_of_one_cause(report):
 def test_a_stencils_offsets_do_not_make_a_second_cause_of_swapped_axes(report):
     causes = [cause for cause in report.causes if cause.severity == "warning" and "stencil" in cause.sites[0].kernels]
     assert [cause.remedy for cause in causes] == [SwapAxes("x", "y")]
+
+
+@pytest.mark.parametrize("kernel", ["padded_copy", "few_taps"])
+def test_padding_and_a_made_up_number_of_taps_are_no_unwritten_reads(report, kernel):
+    assert said(report, kernel, "uninitialized-shared") == []

@@ -12,6 +12,7 @@ from ptxlint.analysis.dryrun.run import dry_run
 from ptxlint.analysis.dryrun.taint import BOUND, DATA, PARAMETER
 from ptxlint.analysis.dryrun.trace import Touch
 from ptxlint.analysis.ir.predicates import without_negations
+from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.safety.bounds import strays
 from ptxlint.analysis.safety.protocols import uses_shared_memory
@@ -141,9 +142,13 @@ class Guesses:
 
     @cached_property
     def _narrow(self) -> list[BlockShape]:
-        """Where `a[ty * 4 + tx]` shows that a row has fewer threads than a warp."""
+        """Where `a[ty * 4 + tx]` shows that a row has fewer threads than a warp, or `tile[ty]` that it has one."""
         if self._known[:2] != [None, None]:
             return []
+        bases = [access.base for access in self._kernel.accesses if access.space == "shared"]
+        indices = {it.name for it in walk(bases, lambda it: it.args, len(self._kernel.ssa.values) + len(bases))}
+        if "%tid.y" in indices and indices.isdisjoint(("%tid.x", "%laneid")):
+            return self._filled([(1, 256)])
         addresses, widths = self._kernel.addresses, set()
         for store in (each for each in self._kernel.accesses if each.data):
             terms = (

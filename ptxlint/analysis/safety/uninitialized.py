@@ -69,6 +69,10 @@ def unwritten_reads(kernel: Kernel, trace: Trace) -> dict[object, UnwrittenRead]
                     given_up.setdefault(start, phase)
     written[0] = -1
     is_unwritten = written[shared.cells] > phases[:, None]
+    for rows in shared.rows_of.values():
+        if len(rows) > 1:
+            # The rest of an access that has some written bytes is a struct's padding.
+            is_unwritten[rows.start : rows.stop] = is_unwritten[rows.start : rows.stop].all(axis=0)
     found: dict[object, UnwrittenRead] = {}
     for row in np.flatnonzero(is_unwritten.any(axis=1)).tolist() if shared.touches else ():
         touch, array = shared.touches[row], shared.arrays[row]
@@ -142,9 +146,19 @@ def _survives(scenarios: Scenarios, key: object, read: UnwrittenRead) -> bool:
     others = []
     if read.taint & BOUND or read.touch.taint & PARAMETER or (read.taint & PARAMETER and not read.taint & BLOCK):
         others += [scenarios.sized(size) for size in (scenarios.threads, SMALL_SIZES[0])]
+    if read.touch.taint & PARAMETER or _walks_to_a_made_up_end(scenarios.kernel, read):
+        others.append(scenarios.sized(SMALL_SIZES[1]))
     if read.taint & DATA:
         others.append(scenarios.with_small_data(read.trace))
     return all(key in scenarios.of(unwritten_reads, other) for other in others)
+
+
+def _walks_to_a_made_up_end(kernel: Kernel, read: UnwrittenRead) -> bool:
+    """As a filter does over its taps, whose number the launch keeps small."""
+    loop = read.touch.visit.block.loop
+    if loop is None or kernel.addresses.is_invariant(kernel.addresses.at(read.touch.access), loop):
+        return False
+    return any(run.loop is loop and run.taint & PARAMETER for run in read.trace.loops)
 
 
 def _matters(scenarios: Scenarios, read: UnwrittenRead) -> bool:
