@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 from ptxlint.core.finding import Finding, Frame, Label
 from ptxlint.core.report import Cause
-from ptxlint.core.sources import Sources
+from ptxlint.core.sources import PYTHON_SUFFIXES, Sources, suffix
 from ptxlint.engine.triage.causes import is_bug
 from ptxlint.report.names import counted
-from ptxlint.source.spans import span
+from ptxlint.source.spans import span, without_heads
 
 SITES_SHOWN = 3
 """Without `--all-sites`. One more is shown in place of a line that would say "and 1 more"."""
+_ACCESSES = ("ld.", "st.", "atom.", "red.")
 
 
 class Site(NamedTuple):
@@ -75,6 +76,8 @@ def site_of(finding: Finding, sources: Sources) -> Site:
     code = line[slice(*span(line, frame.column, sources.language_at(frame)))] if line else ""
     if line and not any(map(str.isalnum, code)):
         code = line  # clang points at an operator.
+    if finding.opcode.startswith(_ACCESSES) and suffix(sources.language_at(frame)) not in PYTHON_SUFFIXES:
+        code = without_heads(code)
     brief = finding.brief or finding.label or finding.message
     return Site(frame, " ".join(code.split()) or (finding.opcode if finding.in_ptx else ""), brief, call)
 

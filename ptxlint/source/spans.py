@@ -1,6 +1,7 @@
 """Which part of a source line a position means. Debug information gives a start at best, and never an end."""
 
 import re
+from itertools import accumulate
 from typing import NamedTuple
 
 from ptxlint.core import sources
@@ -11,6 +12,7 @@ _PTX_PIECE = re.compile(rf"{_STRING}|//.*|/\*.*?(?:\*/|$)|\S")
 _PYTHON_PIECE = re.compile(rf"{_STRING}|#.*|\S")
 _FORTRAN_PIECE = re.compile(rf"{_STRING}|!.*|\S")
 _HEADED_STATEMENTS = ("if", "for", "while", "switch")
+_DEREFERENCE = re.compile(r"\[|->|[^\w\s)]\s*\*")
 _OPERATOR = re.compile(r"[-+*/%&|^<>=!?~]+")
 
 
@@ -42,6 +44,17 @@ def span(line: str, column: int, path: str) -> tuple[int, int]:
     return _extent(_construct(tokens[first:], begins_statement) or tokens, trailing=";{\\")
 
 
+def without_heads(code: str) -> str:
+    """`b[i] = 0` for the C in `if (i < n) b[i] = 0`. A head stays if it may itself touch memory."""
+    tokens = _c_tokens(code)
+    while tokens and tokens[0].text in _HEADED_STATEMENTS:
+        head = _simple_construct(tokens, begins_statement=True)
+        if len(head) == len(tokens) or _DEREFERENCE.search(code, head[0].start, head[-1].end):
+            break
+        tokens = tokens[len(head) :]
+    return code[tokens[0].start :] if tokens else code
+
+
 def _character_index(line: str, column: int) -> int:
     # U+FFFD stands for one byte that was not UTF-8.
     return len(line.replace("\ufffd", "?").encode()[: max(column - 1, 0)].decode(errors="ignore"))
@@ -67,7 +80,22 @@ def _extent(tokens: list[_Token], trailing: str) -> tuple[int, int]:
 
 
 def _construct(tokens: list[_Token], begins_statement: bool) -> list[_Token]:
-    """The `if (...)` head, the statement, the call or subscript, or the rest of the expression, that starts here."""
+    """The statement, the call or subscript, or the rest of the expression, that starts here.
+
+    An `if` or a loop includes a body that stands on its line, since nvcc gives that body the head's column.
+    """
+    head = _simple_construct(tokens, begins_statement)
+    body = tokens[len(head) :]
+    if tokens[0].text not in _HEADED_STATEMENTS or not body:
+        return head
+    if body[0].text != "{":
+        return head + _construct(body, begins_statement=True)
+    depths = accumulate((token.text == "{") - (token.text == "}") for token in body)
+    closing = next((index for index, depth in enumerate(depths) if depth == 0), None)
+    return head if closing is None else head + body[: closing + 1]
+
+
+def _simple_construct(tokens: list[_Token], begins_statement: bool) -> list[_Token]:
     is_postfix = len(tokens) > 1 and tokens[1].text in "([" and not begins_statement
     ends_with_bracket = is_postfix or tokens[0].text in _HEADED_STATEMENTS
     depth = 0

@@ -93,7 +93,7 @@ def test_pygments_is_imported_only_for_colour():
 )
 @pytest.mark.parametrize("options", [{}, {"unicode": False}, {"width": 60}], ids=["plain", "ascii", "narrow"])
 def test_the_underline_stays_under_its_code(before, options):
-    text = text_of(one_line(before + "if (c[漢]) y = 2;" + " z = 3;" * 200, "if"), **options)
+    text = text_of(one_line(before + "if (c[漢]) { y = 2;" + " z = 3;" * 200, "if"), **options)
     assert underlined(text) == ("if (c[漢])" if options.get("unicode", True) else "if (c[\\u6f22])")
     assert max(map(display_width, text.split("\n"))) <= options.get("width", 140)
 

@@ -1,13 +1,16 @@
 import pytest
 
-from ptxlint.source.spans import span
+from ptxlint.source.spans import span, without_heads
 
 
 @pytest.mark.parametrize(
     ("line", "start", "expected"),
     [
-        ("    if (a[i] > f(x)) { y = 1; }", "if", "if (a[i] > f(x))"),
-        ("  } else if (c) x = 1;", "if", "if (c)"),
+        ("    if (a[i] > f(x)) { y = 1; }", "if", "if (a[i] > f(x)) { y = 1; }"),
+        ("if (c) { x = 1;", "if", "if (c)"),
+        ("for (;;) if (c) a[i] = 0; b = 1;", "for", "for (;;) if (c) a[i] = 0"),
+        ("while (poll());", "while", "while (poll())"),
+        ("  } else if (c) x = 1;", "if", "if (c) x = 1"),
         ("for (int k = 0; k < n; ++k) {", "for", "for (int k = 0; k < n; ++k)"),
         ("for (int k = 0; k < n; ++k) {", "k < n", "k < n"),
         ("if (i < n) a[i] = b[i];  // copy", "a[i]", "a[i] = b[i]"),
@@ -22,7 +25,7 @@ from ptxlint.source.spans import span
         ('printf("a;) // b", x);', "printf", 'printf("a;) // b", x)'),
         ("x = 1'000 + ';';", "x", "x = 1'000 + ';'"),
         ("if (a &&  // goes on", "if", "if (a &&"),
-        ("/* é漢 */ if (c) x = 1;", "if", "if (c)"),
+        ("/* é漢 */ if (c) x = 1;", "if", "if (c) x = 1"),
         ("\t\tx = y; \\", "x", "x = y"),
         ("}", "}", "}"),
     ],
@@ -47,3 +50,16 @@ def test_a_column_in_c_underlines_the_construct_that_starts_there(line, start, e
 )
 def test_a_column_that_says_little_underlines_the_lines_code(path, line, column, expected):
     assert line[slice(*span(line, column, path))] == expected
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ("for (int k = 0; k < 2 * n; k++) if (k < m) a[k] = 0", "a[k] = 0"),
+        ("if (a[i] > 0) n++", "if (a[i] > 0) n++"),
+        ("while (*flag) n++", "while (*flag) n++"),
+        ("if (i < n)", "if (i < n)"),
+    ],
+)
+def test_an_access_is_quoted_without_the_heads_that_cannot_hold_it(code, expected):
+    assert without_heads(code) == expected
