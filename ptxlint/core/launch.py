@@ -62,10 +62,10 @@ class Launch(NamedTuple):
 
 
 def launch_text(launch: Launch) -> str:
-    """Such as "the grid is 64x?x1 and a block is 8x1x1", with a question mark for what is not known."""
+    """Such as "the grid is 64x?x1 and a block is 8x1x1". An extent is left out if no size but 1 is known of it."""
     parts = [
         f"{name} is {'x'.join('?' if size is None else str(size) for size in extent)}"
         for name, extent in (("the grid", launch.grid), ("a block", launch.block))
-        if extent != UNKNOWN_EXTENT
+        if None not in extent or not set(extent) <= {None, 1}
     ]
     return " and ".join(parts) or "the kernel's own declaration gives the block"

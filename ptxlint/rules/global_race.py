@@ -85,7 +85,8 @@ def _shown(launched: Launched, race: GlobalRace, element: str) -> Diagnosis:
         thread_name(thread, launched.shape) + f" of {block_name(block, kernel)}" * is_across_blocks
         for thread, block in zip(sharers.threads, sharers.blocks, strict=True)
     )
-    who, outcome = "blocks" if is_across_blocks else "threads", "" if is_in_place else ", and will overwrite"
+    who = "blocks" if is_across_blocks else "threads"
+    outcome = "" if is_in_place else ", so one of their updates can be lost"
     assumes = assumed_values(kernel, launched.once(Scenarios).interior, sharers.taint)
     if is_across_blocks and not all(launched.launch.grid):
         assumes = tuple(dict.fromkeys((*assumes, "the grid has several blocks")))

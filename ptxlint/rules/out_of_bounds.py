@@ -57,7 +57,18 @@ FINDS_WRONG_RESULTS = True
 
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
-    yield from (_on_chip(launched, overrun) for overrun in overruns(launched))
+    found = [(overrun, _on_chip(launched, overrun)) for overrun in overruns(launched)]
+    stores = {
+        (overrun.array.variable, overrun.offset): diagnosis
+        for overrun, diagnosis in found
+        if overrun.touch.access.kind is Kind.STORE and diagnosis.cause is None
+    }
+    loaded = {(it.array.variable, it.offset) for it, _ in found if it.touch.access.kind is Kind.LOAD}
+    for overrun, diagnosis in found:
+        # To store an element and load it again shows an array that is too small, which is one fault.
+        element = overrun.array.variable, overrun.offset
+        is_shared = element in stores and element in loaded
+        yield diagnosis._replace(cause=stores[element].as_cause("array size")) if is_shared else diagnosis
     yield from (_in_argument(launched, overrun) for overrun in array_overruns(launched))
 
 
@@ -99,16 +110,18 @@ def _in_argument(launched: Launched, overrun: ArrayOverrun) -> Diagnosis:
     who = f"{thread_name(overrun.thread, launched.shape)} of {block}"
     index, shape = ", ".join(map(str, overrun.subscripts)), " x ".join(map(str, overrun.shape))
     name = overrun.array.name or "a"
+    axis = next((axis for axis, at in enumerate(overrun.subscripts) if at >= overrun.shape[axis]), 0)
+    subscript = f"subscript {axis + 1} of {len(overrun.shape)}" if overrun.shape[1:] else "its subscript"
     is_certain = launched.is_known and all(launch.grid) and not overrun.is_made_up and access.kind is not Kind.LOAD
     assumes = [f"the shape of {array} is {shape}"] if overrun.is_made_up else []
     return Diagnosis(
         access.instruction,
         Severity.ERROR if is_certain else Severity.WARNING,
         f"this {access.verb} is past the end of {array}",
-        Advice(f"keep each subscript below the extent of its own axis, as in `if i < {name}.shape[0]`"),
+        Advice(f"make this {access.verb} only where {subscript}, with any offset, is below `{name}.shape[{axis}]`"),
         label="out of bounds",
         related=((launch.frame, "launched here"),) if launch.frame else (),
-        evidence=(Evidence("note", f"{who} {_verb(access.kind)} element [{index}], and the shape is {shape}"),),
+        evidence=(Evidence("note", f"{who} {_verb(access.kind)} `{name}[{index}]`, and there are {shape} elements"),),
         assumes=(*assumes, *([] if all(launch.grid) else ["the grid covers the array"])),
     )
 

@@ -3,8 +3,8 @@
 ## What it finds
 
 One block is run on the CPU, and every pair of its shared accesses between two barriers is compared: a load after
-another thread's store, the next round's store while a thread may still be reading, two reductions through one buffer,
-lanes of a warp with no `__syncwarp` between them, an atomic beside a plain access, and a `cp.async` still in flight.
+another thread's store, the next iteration's store while a thread may still be reading, two reductions through one
+buffer, lanes of a warp with no `__syncwarp` between them, an atomic beside a plain access, and a `cp.async` in flight.
 
 It is an error where nothing was made up: the block is known, and two warps meet whatever the arguments and the data
 are. It is a warning where the race survives a change of what was made up, and between the lanes of one warp. It is a
@@ -115,7 +115,7 @@ def _diagnosis(launched: Launched, race: SharedRace, *, in_one_warp: bool) -> Di
         first.visit.round is not second.visit.round and second.access.value.order <= first.access.value.order
     )
     verb = "be copying to" if conflict.is_in_flight else one.action.removesuffix("s")
-    when = " in the loop's next round" if is_next_round else ""
+    when = " in the loop's next iteration" if is_next_round else ""
     hazard = f"{one.thread} may still {verb} it on $first"
     account = f"{other.thread} {other.action} {element} on $second{when}, while {hazard}"
     message, advice = _message(conflict, subject, in_one_warp), _advice(race, missing)
@@ -153,6 +153,8 @@ def _message(conflict: Conflict, subject: str, in_one_warp: bool) -> str:
     )
     if conflict.is_in_flight:
         return f"{subject} is used while an asynchronous copy to it may be in flight"
+    if _is_lost_update(conflict):
+        return f"several threads update one element of {subject} with no atomic, so updates are lost"
     if kinds[1] is Kind.LOAD:
         return f"{subject} is read before another {other} is known to have written it"
     if kinds[0] is Kind.LOAD:
@@ -168,7 +170,7 @@ def _advice(race: SharedRace, missing: Advice) -> Advice:
         return Advice("wait for this copy's group, leaving one group fewer pending, and put the barrier after the wait")
     if conflict.first.event == conflict.second.event:
         return Advice("let one thread store it, or give each thread an element of its own, or use an atomic")
-    if _is_one_statement(conflict) and conflict.first.touch.bases is conflict.second.touch.bases:
+    if _is_lost_update(conflict):
         return Advice("update it with an atomic, or let one thread do so")
     if race.support is Support.BY_DATA:
         return Advice("if two threads can pick one element, use an atomic")
@@ -181,6 +183,12 @@ def _advice(race: SharedRace, missing: Advice) -> Advice:
             else "split the condition, so that all threads run {} between the two"
         )
     return Advice(text.format(missing.plain), *(text.format(f"`{call}`") if call else "" for call in missing[1:]))
+
+
+def _is_lost_update(conflict: Conflict) -> bool:
+    """True for `s[k] += x`, and not for `s[t] += s[t - 1]`, whose load races with a neighbour's store."""
+    load, store = conflict.first.touch, conflict.second.touch
+    return _is_one_statement(conflict) and load.bases is store.bases and load.access.offset == store.access.offset
 
 
 def _is_one_statement(conflict: Conflict) -> bool:

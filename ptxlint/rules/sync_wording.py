@@ -30,7 +30,7 @@ def who_comes(launched: Launched, split: Split) -> Evidence:
     present, absent, threads = split.present, split.absent, split.facts.threads
     when = f" in iteration {split.facts.number + 1}" if isinstance(split.facts, Iteration) else ""
     missing = thread_name(next(members(absent)), launched.shape)
-    text = f"{present.bit_count()} of {(present | absent).bit_count()} threads come{when}, and {missing} does not"
+    text = f"{present.bit_count()} of {(present | absent).bit_count()} threads reach it{when}, and {missing} does not"
     warp = next(filter(all, zip(threads.warps_of(present), threads.warps_of(absent), strict=True)), None)
     return Evidence("lanes", text, sides_of(*warp), sides=("reach it", "miss it")) if warp else Evidence("note", text)
 

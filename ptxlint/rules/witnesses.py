@@ -34,11 +34,7 @@ class ArrayName(NamedTuple):
     is_scalar: bool = False
 
     def __str__(self) -> str:
-        return (
-            f"`{self.name}`"
-            if self.name
-            else {"const": "a constant array", "local": "its local arrays"}.get(self.space, f"a {self.space} array")
-        )
+        return f"`{self.name}`" if self.name else f"a {'constant' if self.space == 'const' else self.space} array"
 
     def element(self, offset: int) -> str:
         """`` `tile[3][0]` ``, or else ``element 96 of `tile` ``."""

@@ -54,3 +54,17 @@ def test_a_race_in_a_headers_operator_stands_at_the_call(tmp_path):
     (finding,) = races(tmp_path, CALLER)
     assert finding.path.endswith("k.cu") and finding.line == 5
     assert "on line 4" in finding.evidence[0].text
+
+
+@pytest.mark.parametrize(
+    ("update", "message", "advice"),
+    [
+        ("s[t] += s[t - 1]", "`s` is overwritten while", "read into a local variable"),
+        ("s[t / 2] += a[t]", "several threads update one element of `s`", "update it with an atomic"),
+    ],
+)
+def test_an_atomic_is_advised_only_where_threads_update_one_element(tmp_path, update, message, advice):
+    lines = ["__global__ void k(int* a) {", "__shared__ int s[128];", "int t = threadIdx.x;", "s[t] = a[t];"]
+    lines += ["__syncthreads();", f"if (t > 0) {update};", "__syncthreads();", "a[t] = s[t];", "}"]
+    (finding,) = races(tmp_path, "\n".join(lines))
+    assert finding.message.startswith(message) and finding.help.startswith(advice)

@@ -42,7 +42,7 @@ def only(rule, name):
 
 def test_a_barrier_in_a_loop_names_the_iteration_and_a_missing_thread():
     evidence = only("divergent-barrier", "a tree reduction").evidence[0]
-    assert evidence.text == "128 of 256 threads come in iteration 2, and thread 128 does not"
+    assert evidence.text == "128 of 256 threads reach it in iteration 2, and thread 128 does not"
 
 
 def test_a_ballot_is_advised_for_a_vote_but_not_for_a_shuffle():

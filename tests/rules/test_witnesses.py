@@ -21,7 +21,7 @@ def finding(rule):
     [
         (
             "shared-race",
-            "thread 255 writes `tile[255]` on line 11 in the loop's next round, "
+            "thread 255 writes `tile[255]` on line 11 in the loop's next iteration, "
             "while thread 0 may still read it on line 13",
         ),
         ("global-race", "thread 0 of block 3 writes on line 9 what thread 0 of block 2 reads on line 9"),
@@ -41,3 +41,12 @@ def test_the_lines_of_a_race_move_with_its_places():
     moved = finding("shared-race").with_frames(lambda frame: Frame("k.ipynb", frame.line - 10, cell=frame.line % 3))
     assert "on line 1 of cell 2 in" in moved.evidence[0].text
     assert moved.evidence[0].text.endswith("on line 3 of cell 1")
+
+
+@pytest.mark.parametrize(("read", "causes"), [("t + 1", 1), ("t + 2", 2)])
+def test_storing_and_loading_one_stray_element_is_one_cause(tmp_path, read, causes):
+    lines = ["__global__ void k(int* a) {", "__shared__ int s[128];", "int t = threadIdx.x;", "s[t + 1] = a[t];"]
+    lines += ["__syncthreads();", f"if (t == 127) a[t] = s[{read}];", "}"]
+    (tmp_path / "k.cu").write_text("\n".join(lines))
+    report = ptxlint.check(tmp_path / "k.cu", select=["out-of-bounds"], block=128, ptxas="off")
+    assert (len(report.findings), len(report.causes)) == (2, causes)
