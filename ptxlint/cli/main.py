@@ -94,7 +94,7 @@ def _print_version(ctx: click.Context, _: click.Parameter, wanted: bool) -> None
     help="Show the version and the toolchain that was found.",
 )
 def main() -> None:
-    """A linter for NVIDIA GPU kernels in Numba, CUDA C++, OpenCL and PTX. It needs no GPU.
+    """A linter for NVIDIA GPU kernels in CUDA C++, Numba, CuPy, Triton, Warp, OpenCL and PTX. It needs no GPU.
 
     Start with `ptxlint check`, in a project's folder.
     """

@@ -24,6 +24,7 @@ class Output:
         self._reports += map(_parse_report, options.get("report", ()))
         if self._statistics and settings.format not in STATISTICS_FORMATS:
             raise UsageError(f"--statistics has no {settings.format} form; use {', '.join(STATISTICS_FORMATS)}")
+        _hint_at_format(options, settings)
         kept = [*inputs, settings.baseline, settings.write_baseline, options.get("config")]
         taken = {os.path.realpath(path) for path in kept if path}
         for _, path in self._reports:
@@ -65,6 +66,12 @@ class Output:
             write_atomically(path, text.encode())
         except OSError as error:
             raise UsageError(f"cannot write the report {path}: {error.strerror}") from None
+
+
+def _hint_at_format(options: Mapping[str, Any], settings: Settings) -> None:
+    suffix = os.path.splitext(options.get("output") or "")[1].removeprefix(".")
+    if suffix in ("html", "json", "sarif") and settings.format == "text" and not options.get("format"):
+        print(f"notice: --output does not choose the format; for {suffix}, add --format {suffix}", file=sys.stderr)
 
 
 def _parse_report(value: str) -> tuple[str, str]:

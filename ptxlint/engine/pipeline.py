@@ -7,7 +7,7 @@ from contextlib import closing
 from functools import partial
 
 from ptxlint.core.overlay import overlaid
-from ptxlint.core.paths import project_root
+from ptxlint.core.paths import project_root, relative_to
 from ptxlint.core.report import Notice, Report
 from ptxlint.core.settings import Settings
 from ptxlint.core.sources import suffix
@@ -52,6 +52,7 @@ def check_paths(
     report.notices += found.notices
     if not report.errors:
         report.notices += _unmatched_names(report, configuration.flag_settings)
+        report.notices += _unmatched_tables(report, groups, folders)
     return with_causes(report)
 
 
@@ -155,10 +156,23 @@ def _unmatched_names(report: Report, flags: Settings) -> Iterator[Notice]:
         if not report.kernels:
             yield Notice("--kernel", f"no kernel's name matches `{flags.kernel}`")
         return
-    words = {word for kernel in report.kernels for word in re.findall(r"\w+", kernel.display_name)}
-    for name in dict(flags.signatures):
-        if name.rpartition(".")[2] not in words:
-            yield Notice("--signature", f"no kernel is named `{name}`")
+    for name in _unknown_kernels(dict(flags.signatures), report):
+        yield Notice("--signature", f"no kernel is named `{name}`")
+
+
+def _unmatched_tables(report: Report, configured: Iterable[Settings], folders: Sequence[str]) -> Iterator[Notice]:
+    """Only a check of a configuration's whole folder shows that one of its `[kernels.NAME]` names nothing."""
+    for settings in configured:
+        is_whole = any(relative_to(settings.config_folder, folder) is not None for folder in folders)
+        if is_whole and settings.kernel is None and not report.skipped:
+            for name in _unknown_kernels(dict(settings.kernel_launches), report):
+                yield Notice(f"[kernels.{name}]", f"no kernel is named `{name}`")
+
+
+def _unknown_kernels(names: Iterable[str], report: Report) -> list[str]:
+    texts = (f"{kernel.name} {kernel.display_name}" for kernel in report.kernels)
+    words = {word for text in texts for word in re.findall(r"\w+", text)}
+    return [name for name in names if not words.issuperset(re.findall(r"\w+", name.rpartition(".")[2]))]
 
 
 def _combined(reports: list[Report]) -> Report:

@@ -68,5 +68,5 @@ def closing_lines(report: Report, style: Style, *, spaced: bool) -> Iterator[str
     yield style.paint(summary.headline(report), summary.outcome(report))
     for sentence in summary.footnotes(report):
         yield from style.wrap(sentence, 0)
-    if spaced and report.errors:
+    if spaced and report.errors and (report.findings or report.errors[1:]):
         yield f"Not checked: {style.plain(', '.join(summary.unchecked_inputs(report)))}"

@@ -2,6 +2,7 @@
 
 import os
 
+from ptxlint.core.finding import Frame
 from ptxlint.core.listing import Listing, Row
 from ptxlint.core.sources import Sources
 from ptxlint.report.style import Style
@@ -22,7 +23,11 @@ def render_listing(listing: Listing, style: Style) -> str:
         if row.source is not None and row.source[:2] != shown:
             path, number = shown = row.source[:2]
             text = (sources.line(path, number) or "").strip()
-            lines.append(f"{style.paint(f'{os.path.basename(path)}:{number}', 'gutter')}  {style.code(text, path)}")
+            notebook = sources.notebook(path)
+            cell, line = notebook.in_cell(number) if notebook else (0, number)
+            frame = Frame(path, line, cell=cell)
+            place = frame._replace(path=os.path.basename(path)).position
+            lines.append(f"{style.paint(place, 'gutter')}  {style.code(text, sources.language_at(frame))}")
         lines.append(_row(row, style))
     return "\n".join(line.rstrip() for line in lines) + "\n\n"
 

@@ -142,6 +142,22 @@ def test_a_kernel_name_that_matches_nothing_is_pointed_out():
     assert "no kernel's name matches `scail`" in check("--kernel=scail").stdout
 
 
+def test_a_table_for_a_kernel_that_the_whole_project_lacks_is_pointed_out():
+    write("ptxlint.toml", "kernels.scail.block = 64\nkernels.scale.block = 64\n")
+    output = check().stdout
+    assert ("[kernels.scail]: no kernel is named" in output, "[kernels.scale]" in output) == (True, False)
+    assert "scail" not in check(*map(str, Path().rglob("*.ptx"))).stdout
+
+
+def test_an_output_file_that_is_named_for_another_format_gets_a_hint():
+    assert "add --format html" in check("-o", "report.html").stderr
+    assert not check("-o", "report.html", "--format", "html").stderr
+
+
+def test_part_of_a_rules_name_suggests_the_rules():
+    assert "did you mean `global-race` or `shared-race`?" in check("--select", "race").stderr
+
+
 @pytest.mark.parametrize(
     ("flags", "environment", "colored"),
     [

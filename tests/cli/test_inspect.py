@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 from tests.engine.project import command, write
@@ -28,3 +29,10 @@ def test_bad_input_is_an_error():
     write("k.ptx", "hello")
     done = command("inspect", "k.ptx")
     assert (done.returncode, "k.ptx:1: this is not PTX" in done.stderr) == (2, True)
+
+
+def test_a_notebooks_lines_are_counted_by_cell():
+    source = "%%cuda\n__global__ void k(int* a) {\n    a[threadIdx.x] = 1;\n}\n"
+    cells = [{"cell_type": "code", "source": text} for text in ("x = 1\n", source)]
+    write("k.ipynb", json.dumps({"cells": cells}))
+    assert "k.ipynb:cell 2:3  a[threadIdx.x] = 1;" in command("inspect", "k.ipynb").stdout

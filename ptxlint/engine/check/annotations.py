@@ -64,9 +64,9 @@ def block_counts(launched: Launched) -> Iterator[tuple[Instruction, str]]:
     for block in launched.kernel.graph.blocks:
         if first := next(iter(block.instructions), block.branch):
             runs = work.runs(block) / warps
-            share = f"{_percent(work.share_of_block(block))} of the work in its instructions"
+            share = f"its instructions are {_percent(work.share_of_block(block))} of the kernel's work"
             times = "once" if runs == 1 else f"{runs:,.0f} times" if runs >= 10 else f"{runs:.2g} times"
-            yield first, f"runs {times} a warp, {share}" if runs else "was not run"
+            yield first, f"runs {times} a warp; {share}" if runs else "was not run"
 
 
 def block_text(launched: Launched) -> str:

@@ -20,8 +20,9 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> UsageError:
     import difflib
 
     known = sorted(known)
-    nearest = difflib.get_close_matches(name.lower().replace("_", "-"), known, n=1)
-    advice = f"did you mean `{nearest[0]}`?" if nearest else f"choose from {', '.join(known)}"
+    word = name.lower().replace("_", "-")
+    nearest = [it for it in known if word in it.split("-")] or difflib.get_close_matches(word, known, n=1)
+    advice = f"did you mean `{'` or `'.join(nearest)}`?" if nearest else f"choose from {', '.join(known)}"
     return UsageError(f"unknown {kind} `{name}`; {advice}")
 
 
