@@ -10,6 +10,7 @@ from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.library.calls import unfollowed_calls
 from ptxlint.core.errors import InputError, LimitError, describe_failure
 from ptxlint.core.finding import Finding, Severity
+from ptxlint.core.language import Language
 from ptxlint.core.limits import MAX_CALL_DEPTH, MAX_INLINED_STATEMENTS
 from ptxlint.core.paths import shown_path
 from ptxlint.core.report import CheckedKernel, Report, Shortfall, Skipped, Unchecked
@@ -32,6 +33,7 @@ _UNFOLLOWED = {
     Unfollowed.EXTERNAL: "goes to `{}` in another module, which is not checked with it",
     Unfollowed.RECURSIVE: "to `{}` is recursive, and only the outermost call is checked",
 }
+_NOT_GIVEN = "goes to `{}`, whose code is not known; if a factory is given it, state it under `[factories.NAME]`"
 _PAST_LIMIT = (
     f"its call to `{{}}` is past ptxlint's limit of {MAX_CALL_DEPTH} nested calls and {MAX_INLINED_STATEMENTS:,} "
     "inlined statements"
@@ -120,7 +122,9 @@ def _account_for_calls(context: Context, kernel: Kernel, report: Report) -> None
                 Unchecked(input, f"{where}: kernel `{name}` was checked only in part: {_PAST_LIMIT.format(callee)}")
             )
         elif not place.inlined_from:
-            reason = f"a call in kernel `{instance_name(name)}` {_UNFOLLOWED[why].format(callee)}"
+            is_stand_in = why is Unfollowed.EXTERNAL and kernel.language is Language.NUMBA
+            goes = _NOT_GIVEN.format(callee.partition("(")[0]) if is_stand_in else _UNFOLLOWED[why].format(callee)
+            reason = f"a call in kernel `{instance_name(name)}` {goes}"
             report.skipped.append(Skipped(input, frame.path, frame.line, reason))
 
 
