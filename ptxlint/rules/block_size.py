@@ -71,11 +71,16 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
         return
     cooperates = kernel.values_of("bar", "barrier", "shfl") or any(it.space == "shared" for it in kernel.accesses)
     lanes = sides_of((1 << threads) - 1, -1 << threads)
+    advice = _ADVICE
+    if block[0] == 1 and threads > 1:
+        # The lanes run along a later axis. A wider x would turn them across the rows.
+        axis = "y" if block[1] > 1 else "z"
+        advice = Advice(f"use fewer blocks, of 128 or 256 threads along {axis}, and keep one thread along x")
     yield Diagnosis(
         launch.frame,
         Severity.WARNING if is_large or not cooperates else Severity.NOTE,
         f"a block has {counted(threads, 'thread')}, so {WARP_SIZE - threads} of each warp's {WARP_SIZE} lanes are idle",
-        _ADVICE,
+        advice,
         label="launched here" if launch.frame else "",
         evidence=(Evidence("lanes", launch_text(launch), lanes, sides=("have a thread", "are idle")),),
         assumes=() if is_large else ("the grid is large",),

@@ -29,7 +29,7 @@ wave[i] = __sinf(phase * (6.2831853f / PERIOD));
 wave[i] = __sinf(phase % PERIOD * (6.2831853f / PERIOD));
 ```
 
-`--fix` calls `sinf` or `cosf` for the intrinsic. It does not reduce the angle.
+`--fix` calls `sinf` or `cosf` for the intrinsic, unless the angle is a large product, whose digits are already lost.
 
 ## When to ignore it
 
@@ -82,7 +82,9 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
                     if is_large
                     else "can grow large, and its error grows with it"
                 ),
-                Advice(f"{_REDUCE}, or call `{function}f` in place of `__{function}f`") if is_lone_call else _ADVICE,
+                Advice(f"{_REDUCE}, or if the float is exact too, call `{function}f` for `__{function}f`")
+                if is_lone_call
+                else _ADVICE,
                 label="accurate only for small angles",
                 related=pointing_at(step, "the angle grows with this"),
                 evidence=(Evidence("range", f"the angle is {angle}"), *fast_math_cause(kernel, "sine or cosine")),

@@ -7,11 +7,13 @@ from typing import NamedTuple
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.core.language import Language
+from ptxlint.core.sources import suffix
 from ptxlint.ptx.model import Instruction, Location
 from ptxlint.source.expressions import Number, c_numbers, is_whole_python_statement, python_numbers
 
 C_LANGUAGES = (Language.CUDA, Language.OPENCL)
 _MOST_LINES = 8
+_PYTHON_QUOTING = re.compile(r"""\\n|["']""")
 _C_END = re.compile(r"[;{}]|^\s*(?:#|$)|\*/\s*$|^\s*(?:if|else|for|while)\b")
 """A line that no statement continues past."""
 
@@ -34,8 +36,12 @@ def statement_at(kernel: Kernel, location: Location | None) -> Statement | None:
     if frame is None:
         return None
 
+    path = kernel.module.files.get(frame.file, "")
+    is_in_a_string = kernel.language is Language.CUDA and suffix(path) in (".py", ".ipynb")
+
     def text(first: int, last: int) -> str:
-        return "\n".join(kernel.source_line(Location(frame.file, line, 0)) or "" for line in range(first, last + 1))
+        lines = "\n".join(kernel.source_line(Location(frame.file, line, 0)) or "" for line in range(first, last + 1))
+        return _PYTHON_QUOTING.sub(" ", lines) if is_in_a_string else lines
 
     def ends_c_statement(line: int) -> bool:
         return line < 1 or _C_END.search(text(line, line).partition("//")[0]) is not None

@@ -1,6 +1,7 @@
 """What one statement of C or Python says, for advice that quotes it. Each function takes the statement's text alone."""
 
 import ast
+import math
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -44,9 +45,14 @@ def _python_numbers(text: str, node: ast.AST, is_float32: bool) -> Iterator[Numb
     match node:
         case ast.Constant(int() | float() as value) if not isinstance(value, bool) and abs(value) < 1e308:
             yield Number(ast.get_source_segment(text, node) or "", float(value), isinstance(value, int), is_float32)
+        case ast.Attribute(ast.Name("math" | "np" | "numpy"), "pi" | "e" as name):
+            yield Number(ast.unparse(node), getattr(math, name), False, is_float32)
         case ast.BinOp(base, ast.Pow(), ast.Constant(int())):
             yield from _python_numbers(text, base, is_float32)
-        case ast.Call(ast.Name("float32") | ast.Attribute(_, "float32"), [ast.Constant() | ast.UnaryOp() as number]):
+        case ast.Call(
+            ast.Name("float32") | ast.Attribute(_, "float32"),
+            [ast.Constant() | ast.UnaryOp() | ast.Attribute() as number],
+        ):
             yield from _python_numbers(text, number, True)
         case ast.Subscript() | ast.FunctionDef():
             pass

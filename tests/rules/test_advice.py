@@ -130,6 +130,7 @@ def test_literals():
     assert [(each.text, each.is_float32) for each in numbers] == [("1.", False), (".5f", True), ("1e3", False)]
     numbers = python_numbers("elif a[1] ** 2 * 3 > np.float32(-0.5) + x ** 1.5:  # 7.0")
     assert [(each.text, each.is_float32) for each in numbers] == [("3", False), ("0.5", True), ("1.5", False)]
+    assert [each.is_float32 for each in python_numbers("x = x / math.pi * float32(np.e)")] == [False, True]
     assert python_numbers("x = (1.0 +") == []
 
 
@@ -144,3 +145,9 @@ def test_a_python_select():
     assert python_kept_element("a[i] = cuda.selp(c, x, a[i])") == ("a[i]", "c", "x", False)
     assert python_kept_element("a[i] = a[i] if c else x") == ("a[i]", "c", "x", True)
     assert python_kept_element("a[i] = x if c else b[i]") is None
+
+
+def test_the_quotes_of_a_python_string_hide_no_literal(tmp_path):
+    text = 'import cupy\nk = cupy.ElementwiseKernel("float32 x", "float32 y", "y = x * x * 0.3 + 0.1 * x", "k")\n'
+    (cause,) = causes(tmp_path / "k.py", text)
+    assert cause.help == "write `0.3f` and `0.1f`"

@@ -11,6 +11,7 @@ from ptxlint.core.block import legal_block
 from ptxlint.core.finding import Frame
 from ptxlint.core.launch import Launch
 from ptxlint.core.remedy import WidenIndex
+from ptxlint.rules import block_size
 from ptxlint.toolchain.machine import MachineFunction
 from tests.rules.snippets import IN_BOUNDS, LOAD_INTEGER, address, around, loop, when
 from tests.support import findings, kernel, severities
@@ -210,3 +211,9 @@ def test_a_64_bit_type_in_the_source_makes_a_product_a_warning(tmp_path):
 def test_static_arrays_of_over_48_kb_need_no_launch(kilobytes, expected):
     tile = f".shared .align 4 .b8 tile[{kilobytes * KB}];"
     assert severities(USES_TILE, "launch-limit", before=tile) == expected
+
+
+def test_a_block_along_y_is_to_grow_along_y():
+    launch = Launch((1, 16, 1), (4096, 64, 1))
+    (found,) = block_size.check_launch(Launched(kernel(around()), launch, (1, 16, 1)))
+    assert "along y" in found.advice.plain
