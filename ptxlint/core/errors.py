@@ -7,7 +7,7 @@ from ptxlint.core.finding import Frame
 
 
 class PtxlintError(Exception):
-    """Its text is shown as it is, so it names the cause and what to do."""
+    """An error whose text the user sees unchanged. The text names the cause and what to do."""
 
 
 class UsageError(PtxlintError, ValueError):

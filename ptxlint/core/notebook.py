@@ -59,7 +59,7 @@ class Cell(NamedTuple):
 
     @property
     def file_name(self) -> str:
-        """That of the file which the cell's magic writes."""
+        """The name of the file that the cell's magic writes."""
         name, *words = self.magic or [""]
         if name in ("writefile", "file"):
             return next((word for word in words if not word.startswith("-")), "")
@@ -69,7 +69,7 @@ class Cell(NamedTuple):
 
     @property
     def suffix(self) -> str:
-        """That of a file in the cell's language; empty for a language that has no kernels."""
+        """The suffix of a file in the cell's language; empty for a language that has no kernels."""
         name, written = next(iter(self.magic), ""), os.path.splitext(self.file_name)[1].lower()
         if not name or name in _PYTHON_CELL_MAGICS or written == ".py":
             return ".py"
@@ -89,7 +89,7 @@ class Cell(NamedTuple):
 
     @property
     def syntax_error(self) -> SyntaxError | None:
-        """Its `lineno` counts from the start of the cell."""
+        """The error's `lineno` counts from the start of the cell."""
         return _plain_python(self.code)[1] if self.suffix == ".py" else None
 
 

@@ -15,7 +15,7 @@ class CheckedKernel(NamedTuple):
     """The PTX entry name."""
     display_name: str
     library: bool = False
-    """It has line information but no frame in the user's code."""
+    """True if the kernel has line information but no frame in the user's code."""
     frame: Frame | None = None
     """Where its source begins."""
 
@@ -148,7 +148,7 @@ class Report:
     all_sites: bool = False
     """`--all-sites` was given, so no list of causes or sites is shortened."""
     rules: tuple[str, ...] = ()
-    """Those that were selected."""
+    """The rules that were selected."""
     newer_sources: set[str] = field(default_factory=set)
     """Files that have findings, and that were edited after their PTX was built."""
     profiles: list[Profile] = field(default_factory=list)

@@ -26,7 +26,7 @@ from ptxlint.inputs.load import HEADER_SUFFIXES, load
 from ptxlint.inputs.unit import Loaded
 
 Progress = Callable[[int, int, str], None]
-"""Is told how many inputs are done, how many there are, and one that is under way."""
+"""A callback that takes the inputs done, their total, and the name of one that is under way."""
 
 _MAX_DEFAULT_JOBS = 8
 _SMALL_PTX_BYTES = 64 << 10

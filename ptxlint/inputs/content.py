@@ -1,4 +1,4 @@
-"""Tells what a file holds from its first bytes: GCC's `.o` files are PTX text, and executables have no suffix."""
+"""Recognises what a file holds from its first bytes: GCC's `.o` files are PTX text, and executables have no suffix."""
 
 import re
 from enum import Enum, auto

@@ -44,7 +44,7 @@ def _read(stream: BinaryIO, path: str, name: str, settings: Settings) -> Iterato
         yield Unit(path, text, name, folder=os.path.dirname(path) or ".")
     else:
         raise InputError(
-            f"{name}: not PTX, a CUDA binary or a wheel, and not named as source code is (.cu, .cuh, .cl, .py)"
+            f"{name}: not PTX, a CUDA binary or a wheel, and not named as source code is (.cu, .cuh, .cl, .py, .ipynb)"
         )
 
 

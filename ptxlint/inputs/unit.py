@@ -1,4 +1,4 @@
-"""What a loader hands to the engine: PTX modules, and what their origin tells of them."""
+"""What a loader hands to the engine: PTX modules, and what is known of them from their source."""
 
 from collections.abc import Callable, Iterable, Mapping
 from types import MappingProxyType
@@ -17,7 +17,7 @@ class KernelHints(NamedTuple):
     parameter_names: tuple[str, ...] = ()
     """As the source has them: a Numba array is one name, though it is several PTX parameters."""
     launches: tuple[Launch, ...] = ()
-    """Those that were recorded, or that the source shows."""
+    """The launches that were recorded, or that the source shows."""
     assumes: tuple[str, ...] = ()
     """What every finding in the kernel rests on, such as a guessed signature."""
     slots: tuple[Slot, ...] = ()

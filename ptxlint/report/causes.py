@@ -1,4 +1,4 @@
-"""How every format tells a cause: the code to quote for it, its cost, and its sites."""
+"""How every format presents a cause: the code to quote for it, its cost, and its sites."""
 
 from dataclasses import replace
 from typing import NamedTuple

@@ -20,7 +20,7 @@ class RuleCount(NamedTuple):
 
 
 def headline(report: Report) -> str:
-    """It never reads as a pass when something was not checked, and never leaves out that code was skipped."""
+    """The summary line. It never reads as a pass when something was not checked, and always mentions skipped code."""
     counts = Counter(cause.severity for cause in report.causes)
     found = listed([counted(counts[severity], severity) for severity in WORST_FIRST if counts[severity]])
     if len(report.findings) > len(report.causes):

@@ -112,20 +112,20 @@ def _for_short_arms(kernel: Kernel, branch: DivergentBranch) -> Words:
         lines = [source_text(kernel, it) for it in (branch.instruction, link.branch)]
         if None in lines or any(_SHORT_CIRCUIT.search(line or "") for line in lines):
             return Words(
-                "each operand of this condition is a branch of its own, at which lanes part",
+                "each operand of this condition is a branch of its own, at which lanes diverge",
                 _FOR_CHAIN,
                 "stays a branch",
             )
         if not is_written_as_select(kernel, branch):
             return Words(
-                "each of these tests is a branch of its own, at which lanes part", _FOR_NESTED, "stays a branch"
+                "each of these tests is a branch of its own, at which lanes diverge", _FOR_NESTED, "stays a branch"
             )
     label = f"a branch around {counted(branch.longest + branch.shortest, 'instruction')}"
     is_select = is_written_as_select(kernel, branch)
     message = (
-        "this choice stays a branch, at which lanes part"
+        "this choice stays a branch, at which lanes diverge"
         if is_select
-        else "lanes part at a branch that a select could replace"
+        else "lanes diverge at a branch that a select could replace"
     )
     if all(arm.subroutines for arm in branch.arms):
         advice = Advice("choose the operands first, then divide or take the root once")

@@ -54,7 +54,7 @@ from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.safety.barriers import Barriers, Divergence, Fault, Scope, Shortfall
 from ptxlint.core.finding import Evidence
 from ptxlint.rules.rule import Advice, Diagnosis, Family
-from ptxlint.rules.sync_wording import severity_of, where_threads_part, who_comes
+from ptxlint.rules.sync_wording import arrival_evidence, divergence_labels, severity_of
 from ptxlint.rules.wording import pointing_at
 
 FAMILY = Family.SYNC
@@ -106,7 +106,7 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
 def _divergence(launched: Launched, found: Divergence) -> Diagnosis:
     barrier, fault, certainty, fork, split, other = found
     message, advice = (text.format(barrier.scope.value) for text in _WORDS[fault])
-    related = where_threads_part(split) if split else [(fork.branch, "the other blocks branch away here")]
+    related = divergence_labels(split) if split else [(fork.branch, "the other blocks branch away here")]
     return Diagnosis(
         barrier.value.instruction,
         severity_of(certainty, launched),
@@ -117,7 +117,7 @@ def _divergence(launched: Launched, found: Divergence) -> Diagnosis:
             *(it for it in related if it[0]),
             *pointing_at(other.value if other else None, "the others wait here"),
         ],
-        evidence=(who_comes(launched, split) if split else Evidence("note", "the block's index decides"),),
+        evidence=(arrival_evidence(launched, split) if split else Evidence("note", "the block's index decides"),),
     )
 
 

@@ -2,7 +2,7 @@
 
 ## What it finds
 
-A branch that ptxas keeps, at which the lanes of a warp part, and whose arms hold real work. The lanes part either by a
+A branch that ptxas keeps, at which the lanes of a warp diverge, and whose arms hold real work. They split either by a
 pattern of their index (`i % 2`, `lane < 16`), which the finding draws, or by their own data. The branches inside one
 that has already split the warp share its cause.
 

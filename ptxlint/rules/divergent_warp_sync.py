@@ -52,7 +52,7 @@ from ptxlint.analysis.safety.warp_syncs import Fault, WarpFault, warp_faults
 from ptxlint.core.finding import Evidence
 from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.rules.rule import Advice, Diagnosis, Family
-from ptxlint.rules.sync_wording import severity_of, where_threads_part, who_comes
+from ptxlint.rules.sync_wording import arrival_evidence, divergence_labels, severity_of
 from ptxlint.rules.wording import pointing_at
 
 FAMILY = Family.SYNC
@@ -97,8 +97,8 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
             message.format(_name(sync)),
             _ADVICE.get(found.fault, _FOR_SHUFFLE if sync.op == "shfl" else _FOR_OTHERS),
             label=label,
-            related=[*where_threads_part(split), *pointing_at(found.partner, partner)],
-            evidence=(*([who_comes(launched, split)] if split else []), *_witness(launched, found)),
+            related=[*divergence_labels(split), *pointing_at(found.partner, partner)],
+            evidence=(*([arrival_evidence(launched, split)] if split else []), *_witness(launched, found)),
         )
 
 

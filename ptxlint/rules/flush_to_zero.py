@@ -75,6 +75,6 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
 
 
 def _is_written_in_place(kernel: Kernel, value: Value) -> bool:
-    """If not, the constant has a name, and one edit fixes all its uses."""
+    """False for a named constant, where one edit fixes all the uses."""
     statement = statement_of(kernel, value.instruction)
     return statement is not None and any(0 < each.value < _LEAST_NORMAL for each in numbers_in(kernel, statement))

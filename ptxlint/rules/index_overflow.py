@@ -91,15 +91,15 @@ def _proven(launched: Launched, overflow: Overflow) -> Diagnosis:
 
 
 def _possible(product: Product) -> Diagnosis:
-    _, value, widening, size, twin, is_declared_wide = product
+    _, value, widening, size, wide_product, is_declared_wide = product
     evidence = f"it wraps once the index times {parameter_text(size) if size else 'the size'} passes {widening.most:,}"
-    if is_declared_wide or twin:
+    if is_declared_wide or wide_product:
         evidence += ", though " + ("its result has a 64-bit type" if is_declared_wide else "a 64-bit size is in use")
-    severity = Severity.WARNING if is_declared_wide or twin else Severity.NOTE
+    severity = Severity.WARNING if is_declared_wide or wide_product else Severity.NOTE
     diagnosis = _diagnosis(
         value, widening, severity, "this product is computed in 32 bits before it is widened", evidence
     )
-    related = [*diagnosis.related, *pointing_at(twin, "the same index takes a 64-bit size")]
+    related = [*diagnosis.related, *pointing_at(wide_product, "the same index takes a 64-bit size")]
     return diagnosis._replace(related=related, holds_for_any_block=True)
 
 

@@ -2,7 +2,7 @@
 
 ## What it finds
 
-A branch at which lanes part, that ptxas keeps, and whose arms are short and could safely run in every lane: nested
+A branch at which lanes diverge, that ptxas keeps, and whose arms are short and could safely run in every lane: nested
 `if`s that only choose a value, two arms that each hold a division, or a `&&` chain with a load in each operand.
 
 It is a warning where the branch has two arms, which cost a twentieth of the kernel's work or more, and is inside a loop
@@ -12,7 +12,7 @@ It is silent on everything that ptxas predicates, which is most small `if`s: on 
 
 ## Why it matters
 
-A divergent branch runs both arms anyway, and pays for parting and joining the lanes too. With a select the arms are
+A divergent branch runs both arms anyway, and pays to split and rejoin the warp too. With a select the arms are
 straight-line code, which the scheduler can overlap, and a costly step that both arms share runs once.
 
 ## Measured cost

@@ -23,7 +23,7 @@ def severity_of(certainty: Certainty, launched: Launched) -> Severity:
     return Severity.ERROR if certainty is Certainty.PROVEN and launched.is_known else Severity.WARNING
 
 
-def who_comes(launched: Launched, split: Split) -> Evidence:
+def arrival_evidence(launched: Launched, split: Split) -> Evidence:
     """A warp is drawn only if its own lanes disagree."""
     if split.variation is not None:
         return Evidence("note", _REASONS[split.variation.reason])
@@ -35,7 +35,7 @@ def who_comes(launched: Launched, split: Split) -> Evidence:
     return Evidence("lanes", text, sides_of(*warp), sides=("reach it", "miss it")) if warp else Evidence("note", text)
 
 
-def where_threads_part(split: Split | None) -> list[tuple[Instruction, str]]:
+def divergence_labels(split: Split | None) -> list[tuple[Instruction, str]]:
     if split is None:
         return []
     labels = [(split.fork.branch, "the others branch away here")] if split.fork.branch else []

@@ -20,7 +20,7 @@ _DECLARATOR = re.compile(rf"\b(?P<name>\w+)\s*(?:<[^()]*>\s*)?(?P<parameters>{_P
 class KernelDefinition(NamedTuple):
     name: str
     line: int
-    """That of its name, where compilers place it."""
+    """The line of the kernel's name, where compilers place it."""
     first: int
     last: int
     is_template: bool
@@ -41,7 +41,7 @@ def kernel_definitions(code_lines: Sequence[str]) -> Iterator[KernelDefinition]:
 
 
 def parameter_names(text: str, suffix: str, line: int) -> tuple[str, ...]:
-    """Those of the kernel that holds the line, since PTX only numbers them; () when unsure."""
+    """The parameters of the kernel that holds the line, since PTX only numbers them; () when unsure."""
     if suffix in PYTHON_SUFFIXES:
         return _python_parameter_names(text, line)
     code, kernels = _read(text)

@@ -14,7 +14,7 @@ class Region(NamedTuple):
     first: int
     last: int
     suffix: str
-    """That of a file in the region's language."""
+    """The suffix of a file in the region's language."""
     outline: Outline
     """Of the region alone, with the file's line numbers."""
 

@@ -28,7 +28,7 @@ class SearchPath(NamedTuple):
 
     folders: tuple[str, ...]
     absent: tuple[str, ...]
-    """Those that it would search if they existed."""
+    """The folders that the compiler would search if they existed."""
 
 
 class Compiled(NamedTuple):

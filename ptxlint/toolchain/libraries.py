@@ -1,4 +1,4 @@
-"""Tells a library's file from the user's own, by where the toolchain found it and never by words in its path.
+"""Separates a library's files from the user's, by where the toolchain found each and never by words in its path.
 
 Where ptxlint ran the compiler, it knows the folders that the compiler searches by itself. Bare PTX and binaries give
 only paths, so the folders above each are looked at for what an installed toolkit or library has. A path from another

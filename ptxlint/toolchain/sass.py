@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from enum import Enum
 
 ARCHITECTURES = (75, 80, 86, 87, 88, 89, 90, 100, 103, 107, 110, 120, 121)
-"""Those on which the decoding has been compared with nvdisasm. No other is assembled for."""
+"""The architectures on which the decoding has been compared with nvdisasm. No other is assembled for."""
 
 INSTRUCTION_BYTES = 16
 
@@ -25,7 +25,7 @@ class Effect(Enum):
     GLOBAL = "global"
     LOCAL = "local"
     VOTE = "vote"
-    """It counts a warp's active lanes, as ptxas does to make one atomic of theirs."""
+    """The instruction counts a warp's active lanes, as ptxas does to make one atomic of theirs."""
 
 
 _ALWAYS, _NEVER = 0x7, 0xF  # The predicates PT and !PT.

@@ -26,7 +26,7 @@ class Swap(NamedTuple):
     cleared: Collection[Site]
     """The wasteful accesses that would be so no longer, or far less. They are in the order of the code."""
     left: list[Site]
-    """Those that would be wasteful afterwards."""
+    """The accesses that would be wasteful afterwards."""
     cost: float
     pays: bool
     """False where it would only move the waste to other accesses, as in a transpose."""

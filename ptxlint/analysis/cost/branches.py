@@ -36,7 +36,7 @@ class DivergentBranch(NamedTuple):
     arms: tuple[Arm, Arm]
     lowering: Lowering
     is_chain: bool
-    """It skips the next test of a `&&` or `||`."""
+    """True if the branch skips the next test of a `&&` or `||`."""
     cost: float
     outer: Block | None
     """The outermost branch or loop exit that has already split the warp when it gets here."""
@@ -65,7 +65,7 @@ class DivergentBranch(NamedTuple):
 
     @property
     def working_lanes(self) -> list[int]:
-        """Those of one split warp that run the body."""
+        """The lanes of one split warp that run the body."""
         return [lane for lane, runs in enumerate(self.division.lanes(self.body)) if runs]
 
     @property
@@ -97,7 +97,7 @@ class DivergentBranch(NamedTuple):
 
 
 def divergent_branches(launched: Launched) -> dict[Block, DivergentBranch]:
-    """Those that ptxas keeps, in order, but for the exits of loops."""
+    """The divergent branches that ptxas keeps, in order. Loop exits are left out."""
     found = list(_find(launched))
     totals = with_copies({branch.instruction: branch.cost for branch in found})
     return {branch.block: branch._replace(is_costly=totals[branch.instruction] >= COSTLY) for branch in found}
@@ -157,7 +157,7 @@ def _guards_a_loop(block: Block, branch: Instruction, loop_places: dict[object, 
 
 
 def _start(block: Block) -> tuple[tuple[int, ...], int]:
-    """Its first place in the source, which may be empty, and its first line in the PTX."""
+    """The block's first place in the source, which may be empty, and its first line in the PTX."""
     place = next(filter(None, map(_place, block.instructions)), tuple[int, ...]())
     return place, block.instructions[0].line if block.instructions else 0
 

@@ -77,7 +77,7 @@ class Frequency:
         return _BY_A_FLAG if arm.size >= len(self._kernel.body.instructions) / 2 else _AT_AN_EDGE
 
     def _is_position(self, value: Value) -> bool:
-        """It depends on the index of the thread or of the block."""
+        """True if the value depends on the index of the thread or of the block."""
         known = self._trace.values.get(value)
         return known is not None and (known[0].size > 1 or bool(known[1] & BLOCK))
 

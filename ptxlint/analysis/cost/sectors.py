@@ -63,13 +63,13 @@ class Uncoalesced(NamedTuple):
 
     @property
     def is_corner_case(self) -> bool:
-        """It is cheap, and only other arguments lead to it: often a compiler's copy for a loop that runs no round."""
+        """True for a cheap access that only other arguments reach, such as the compiler's copy for an empty loop."""
         is_by_arguments = not self.site.control & DATA and all(touch.visit.detour for touch in self.site.touches)
         return is_by_arguments and self.cost < _NEGLIGIBLE
 
     @property
     def is_certain(self) -> bool:
-        """It is worth fixing whatever the data and the arguments are, if it is hot and a row has several elements."""
+        """True if a hot access is worth fixing for any data and arguments, given rows of several elements."""
         if self.pattern is Pattern.SCATTERED:
             return not self.site.taint & (MADE_UP | SMOOTH)
         # A loaded count that lets in a few lanes is that of a last, partial tile, or was just made up too small.
@@ -111,7 +111,7 @@ class Sectors:
         return tuple(self.stride_parameters(found.path))
 
     def stride_parameters(self, path: Path) -> list[Parameter]:
-        """Those by which the lanes' index is multiplied, in the order of the multiplications."""
+        """The parameters by which the lanes' index is multiplied, in the order of the multiplications."""
         factors = (scaling.factor for scaling in path.scalings)
         values = (it for factor in factors for it in behind(factor, _is_arithmetic, _MOST_BEHIND_A_STRIDE))
         parameters = (self._kernel.parameters.get(value.name) for value in values if value.op == "param")
@@ -156,7 +156,7 @@ class Sectors:
         return self._requests[key]._replace(addresses=self._requests[key].addresses + site.access.offset)
 
     def _is_merged(self, access: Access) -> bool:
-        """It repeats an earlier load, and ptxas dropped it."""
+        """True if the access repeats an earlier load, and ptxas dropped it."""
         if access.kind is not Kind.LOAD or access.form is not Form.SCALAR:
             return False
         if self._first_at[self._kernel.addresses.at(access)] is access:
@@ -238,7 +238,7 @@ class Sectors:
         return False
 
     def _is_unshared(self, site: Site) -> bool:
-        """Its lane's data ends the loop, or it writes a row of run-time length. Others may be a table's few rows."""
+        """True if each lane's data ends the loop, or a row of run-time length is written. Other rows may be shared."""
         wanted = MADE_UP if site.access.kind is Kind.STORE else LANE_DATA
         loop = site.access.value.block.loop
         tests = (block.condition for block in (loop.exits if loop else ()))

@@ -67,7 +67,7 @@ class Count(NamedTuple):
 
     @property
     def is_wasteful(self) -> bool:
-        """An index that data gives has lower marks, since a few rounds of made-up data spread it only a little."""
+        """An index that data gives has lower marks, since a few iterations of made-up data spread it only a little."""
         taint = self.site.taint
         if self.site.space == "shared":
             return self.taken >= (_LEAST_EXCESS_BY_DATA if taint & LANE_DATA else LEAST_EXCESS) * self.ideal > 0

@@ -29,7 +29,7 @@ _MOST_SAMPLED = 8
 class UnevenLoop(NamedTuple):
     loop: Loop
     exits: list[Block]
-    """Those at which lanes part."""
+    """The exits at which lanes diverge."""
     decider: Decider
     idle_share: float
     cost: float

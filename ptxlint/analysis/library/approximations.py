@@ -51,7 +51,7 @@ class Approximations:
                     yield Power(logarithm, logarithm.args[0], _FOLDED_EXPONENTS[product.op])
 
     def logarithms(self) -> list[Value]:
-        """Those that are no part of a power."""
+        """The logarithms that are not part of a power."""
         of_powers = {power.logarithm for power in self.powers()}
         return [logarithm for logarithm in self.of("lg2") if logarithm not in of_powers]
 

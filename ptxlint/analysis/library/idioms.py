@@ -146,7 +146,7 @@ def is_quadrant(value: Value) -> bool:
 
 
 def is_division_bypass(block: Block) -> bool:
-    """It picks a 32-bit division for the operands of a 64-bit one that fit."""
+    """True if the block picks a 32-bit division for the operands of a 64-bit one that fit."""
     if len(block.successors) != 2:
         return False
     first, second = (next(filter(is_division, side.values[:6]), None) for side in block.successors)
@@ -161,7 +161,7 @@ def is_division(value: Value) -> bool:
 
 
 def tests_operands_of(test: Value, division: Value) -> bool:
-    """It compares the dividend or the divisor with 0, 1, -1 or the least integer, as Python's semantics need."""
+    """True if `test` compares an operand with 0, 1, -1 or the least integer, as Python's division needs."""
     operands = [unconverted(operand) for operand in division.args]
     other = test.args[1]
     return other.op == "const" and other.number in (0, 1, -1, -1 << 63) and unconverted(test.args[0]) in operands

@@ -60,7 +60,7 @@ class _Summary(NamedTuple):
     has_effect: bool
     loads: bool
     marks: dict[int | str, set[int]]
-    """Its constants and callees, and `_POLYNOMIAL` if it evaluates one, with the source lines that use each."""
+    """The code's constants and callees, and `_POLYNOMIAL` if it evaluates one, with the source lines that use each."""
     lines: set[int]
 
 

@@ -39,7 +39,7 @@ class ThreadFacts:
         return self.possible_sides(source.condition, threads)[source.successors[0] is not target]
 
     def possible_sides(self, condition: Value, active: int, depth: int = _DEEPEST_LOGIC) -> tuple[int, int]:
-        """Those of `active` in which `condition` can be true, and those in which it can be false."""
+        """The threads of `active` in which `condition` can be true, and those in which it can be false."""
         predicate = self.lanes.of(condition)
         if predicate.unknown is None:
             holds = truth(self.threads, predicate)

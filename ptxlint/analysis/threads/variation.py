@@ -36,7 +36,7 @@ class Reason(IntEnum):
     DATA = 3
     ATOMIC = 4
     EXCHANGE = 5
-    """It went through a butterfly, which may be a complete reduction and so cancel every other reason."""
+    """The value went through a butterfly shuffle, which may be a full reduction and so cancel every other reason."""
 
 
 class Variation(NamedTuple):
@@ -134,7 +134,7 @@ class Variations(Solver[Variation]):
         return all(side.has_known_spread for side in sides) and not all(side.is_warp_uniform for side in sides)
 
     def _may_cancel_index(self, value: Value) -> bool:
-        """Whether it can give neighbouring threads one result, as `gid / width` and `gid - lane` do."""
+        """Whether the operation can give neighbouring threads one result, as `gid / width` and `gid - lane` do."""
         op, code, last = value.op, value.opcode, value.args[-1]
         if op == "cvt":
             return not code.qualifiers.isdisjoint(_ROUNDINGS)

@@ -17,7 +17,7 @@ class Launches(NamedTuple):
     every: list[Guesses]
     """With the illegal and the partly known ones, for the rules about the launch itself."""
     judged: list[Guesses]
-    """Those that the kernel's code is judged under. There is at least one."""
+    """The launches that the kernel's code is judged under. There is at least one."""
 
 
 def merge_launches(kernel: Kernel, found: Sequence[Launch], stated: StatedLaunch) -> Launches:

@@ -38,7 +38,7 @@ class Places:
         self._indexed: tuple[Body, dict[Instruction, int]] | None = None
 
     def is_library_kernel(self, body: Body) -> bool:
-        """It has line information, but no frame in the user's code."""
+        """True if the kernel has line information, but no frame in the user's code."""
         if not self._libraries or self._is_own(body.first_location):
             return False
         locations = {instruction.location for instruction in body.instructions}

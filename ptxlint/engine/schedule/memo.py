@@ -17,7 +17,7 @@ class _Entry(NamedTuple):
 
 
 class Memo:
-    """It follows the overlay, but not the disk: it is good only for files that have not changed since it was made."""
+    """Outcomes kept in memory. They follow the overlay, but go stale if a file changes on disk."""
 
     def __init__(self) -> None:
         self.started_ns = time.time_ns()

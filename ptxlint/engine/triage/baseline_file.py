@@ -24,7 +24,7 @@ class Entry(NamedTuple):
     kernels: tuple[str, ...] | None = None
     """The kernels that have the finding. None in an early entry: the first release did not record them."""
     estimated: bool = False
-    """It was found without ptxas."""
+    """True if the finding was made without ptxas."""
 
 
 class Baseline(NamedTuple):

@@ -50,7 +50,7 @@ class Identifier:
         )
 
     def context(self, finding: Finding) -> str:
-        """Tells apart findings of one identity, for as long as the code around them stands."""
+        """A digest that separates findings of one identity, while the code around them is unchanged."""
         region = None if finding.in_ptx else self.region(finding.frame)
         if region is None:
             return digest([re.sub(r"[%$][\w$]+|\s", "", text) for _, text in finding.ptx_excerpt])[:8]

@@ -36,7 +36,7 @@ class Pair(NamedTuple):
 
 class Matcher:
     def __init__(self, entries: Sequence[Entry], identifier: Identifier, is_settled: Callable[[str], bool]) -> None:
-        """`is_settled` tells of an entry's input whether it was checked or is gone."""
+        """`is_settled` says whether an entry's input was checked or is gone."""
         self._identifier, self._is_settled = identifier, is_settled
         self._entries = entries
         self._unused = dict(enumerate(entries))

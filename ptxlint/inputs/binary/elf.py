@@ -27,7 +27,7 @@ class Section(NamedTuple):
 class Elf(NamedTuple):
     is_cubin: bool
     sections: list[Section]
-    """Those that have content in the file."""
+    """The sections that have content in the file."""
 
 
 def read_elf(data: Buffer) -> Elf:

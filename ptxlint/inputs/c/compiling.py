@@ -32,7 +32,7 @@ class Compilation(NamedTuple):
     flags: tuple[str, ...]
     """With those that were added for missing headers."""
     libraries: Libraries
-    """Its system folders are those that the compiler searches by itself, and the build's outside the project."""
+    """The system folders are those that the compiler searches by itself, and the build's outside the project."""
     own_texts: dict[str, str]
     """The user's files among those that were read."""
     notes: list[Dependency | Remark]

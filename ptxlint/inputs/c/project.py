@@ -75,7 +75,7 @@ def project_folders(path: str) -> list[str]:
 
 @scanned_once
 def scan_project(root: str) -> Project:
-    """Its virtual environments are left out."""
+    """The project's files, without those of its virtual environments."""
     project = Project([], {})
     for _, (folder, subfolders, names) in zip(range(_MAX_FOLDERS), os.walk(root), strict=False):
         if folder != root and any(marker in names or marker in subfolders for marker in _ENVIRONMENT_MARKERS):

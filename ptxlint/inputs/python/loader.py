@@ -27,7 +27,7 @@ from ptxlint.toolchain.find import find_tool
 from ptxlint.toolchain.nvcc import nvcc_key
 
 
-class FrontEnd(NamedTuple):
+class PythonFrontEnd(NamedTuple):
     clue: str
     """A regular expression that the text of any file with such kernels has. It spares parsing the others."""
     find: Callable[[Source], Sequence[Any]]
@@ -37,11 +37,11 @@ class FrontEnd(NamedTuple):
 
 
 FRONT_ENDS = (
-    FrontEnd(numba_sites.CLUE, numba_sites.find_sites, load_numba),
-    FrontEnd(string_sites.CLUE, string_sites.find_sites, load_strings),
-    FrontEnd(triton_sites.CLUE, triton_sites.find_sites, Package(Language.TRITON).load),
-    FrontEnd(warp_sites.CLUE, warp_sites.find_sites, Package(Language.WARP).load),
-    FrontEnd(census.CLUE, census.find_unsupported, census.skip),
+    PythonFrontEnd(numba_sites.CLUE, numba_sites.find_sites, load_numba),
+    PythonFrontEnd(string_sites.CLUE, string_sites.find_sites, load_strings),
+    PythonFrontEnd(triton_sites.CLUE, triton_sites.find_sites, Package(Language.TRITON).load),
+    PythonFrontEnd(warp_sites.CLUE, warp_sites.find_sites, Package(Language.WARP).load),
+    PythonFrontEnd(census.CLUE, census.find_unsupported, census.skip),
 )
 SURE_SIGN = re.compile(r"\b(cuda\.jit|triton\.jit|(wp|warp)\.kernel|__global__)\b")
 

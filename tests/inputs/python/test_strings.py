@@ -55,7 +55,7 @@ def test_findings_fall_on_the_lines_where_each_piece_was_written(project):
         from pathlib import Path
         from pieces import HELPER
 
-        TWINS = """
+        NAMED = """
         extern "C" __global__ void {name}(const float* a, float* out) {{
             int i = blockIdx.x * blockDim.x + threadIdx.x;
             out[i] = a[i * {step}];
@@ -69,7 +69,7 @@ def test_findings_fall_on_the_lines_where_each_piece_was_written(project):
                of two lines. */
             out[i] = a[FAR(i)];  // here
         }}"""
-        cp.RawKernel(TWINS.format(name="first", step=1), "first")
+        cp.RawKernel(NAMED.format(name="first", step=1), "first")
         cp.RawModule(code=FAULTY.format(step=32) + HELPER + (
             'extern "C" __global__ void third(float* a) {'
             "  a[threadIdx.x * 32] = 0;"  # here

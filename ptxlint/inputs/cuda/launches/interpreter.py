@@ -36,7 +36,7 @@ class Site(NamedTuple):
     shared_bytes: Value
     arguments: tuple[Value, ...]
     rows: tuple[int, int]
-    """Its first and last line in the program's text, from 0."""
+    """The launch's first and last line in the program's text, from 0."""
 
 
 class Interpreter(Machine):

@@ -104,7 +104,7 @@ class Program:
 
     @cached_property
     def is_whole(self) -> bool:
-        """It has `main`, and declares nothing that another file must define, so no other code can change its data."""
+        """True if there is a `main` and nothing for another file to define, so no other code can change the data."""
         defined = {each.base_name for each in self.functions}
         return "main" in defined and not any(
             has_word(each.node, "extern") if each.parameters is None else each.base_name not in defined

@@ -15,7 +15,7 @@ from ptxlint.inputs.unit import KernelHints, Loaded, Unit
 
 
 class Package(NamedTuple):
-    """Its name is that of its module, and of its front end's folder."""
+    """Triton or Warp. The language's name is also that of the package's module, and of its front end's folder."""
 
     language: Language
 

@@ -66,7 +66,7 @@ def construction_of(method: Scope, follow: Follow) -> Construction:
 
 
 def subclasses(body: Scope, follow: Follow) -> list[Scope]:
-    """Those that are defined beside it."""
+    """The subclasses that are defined beside the class."""
     home = body.parent
     assert home
     others = [home.child(step.node) for step in home.steps if isinstance(step.node, ast.ClassDef)]

@@ -62,7 +62,7 @@ class Watch:
         type(os.environ).__getitem__ = watched  # type: ignore[method-assign]
 
     def files(self) -> list[str]:
-        """Those whose content, listing or absence may have decided a value."""
+        """The files whose content, listing or absence may have decided a value."""
         modules = (file for file in self._new_modules().values() if file.endswith(".py"))
         files = {*self._files, *self._project.dependencies, *modules}
         return sorted(file for file in files if not file.startswith(_OWN_FOLDER) and not _is_standard(file))

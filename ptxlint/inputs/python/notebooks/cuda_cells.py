@@ -111,7 +111,7 @@ def _included(cell: Cell, visible: list[Cell], files: dict[int, Text]) -> list[C
 
 
 def _options(cell: Cell, notebook: Notebook) -> list[str]:
-    """Those of nvcc4jupyter's `--compiler-args`, or of the next command that gives nvcc the cell's file."""
+    """The options in nvcc4jupyter's `--compiler-args`, or of the next command that gives nvcc the cell's file."""
     for option, value in zip(cell.magic, cell.magic[1:], strict=False):
         if option in ("-c", "--compiler-args"):
             return _words(value)

@@ -46,7 +46,7 @@ class _Instance:
 
     made: Made
     functions: list[FunctionType]
-    """It, and all that it calls."""
+    """The kernel, and all that it calls."""
     scopes: list[Scope] = field(default_factory=list)
 
 

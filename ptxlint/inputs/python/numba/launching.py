@@ -48,7 +48,7 @@ class Launches:
         return calls or [Call(declared)]
 
     def _find(self, site: Site, scopes: list[Scope]) -> list[LaunchSite]:
-        """Those in the file and in the callers of its factory; failing that, those in the files around it."""
+        """The launches in the file and in the factory's callers; failing that, those in the files around it."""
         itself = {origin for scope in scopes for origin in self._tracer.origins(Origin(site.node, scope.original))}
         callers = (outer.call.scope.module for scope in scopes for outer in lineage(scope) if outer.call)
         return self._among([self._module, *callers], itself) or self._among(

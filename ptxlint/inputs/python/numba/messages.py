@@ -34,7 +34,7 @@ class Broken(NamedTuple):
 
     cause: str
     python: str
-    """Its version."""
+    """The interpreter's version."""
     versions: Sequence[str]
     """Of the packages that take part."""
     missing: str = ""

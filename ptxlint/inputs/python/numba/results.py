@@ -31,7 +31,7 @@ def loaded(input: str, messages: Sequence[Message], interpreter: Interpreter, se
 
 
 def _toolchain_failure(broken: Broken, interpreter: Interpreter) -> str:
-    """It names no input, so that the report says it once."""
+    """The message names no input, so that the report says it once."""
     python = f"{interpreter.path} (Python {broken.python}{''.join(f', {each}' for each in broken.versions)})"
     if broken.missing:
         advice = install_advice(f"pip install '{broken.missing}[cu13]'")

@@ -99,7 +99,7 @@ def _options(dispatcher: Any) -> dict[str, Any]:
 
 
 def _signatures(dispatcher: Any) -> list[Any]:
-    """Those that it was declared with, or has been launched with."""
+    """The signatures that the kernel was declared with, or has been launched with."""
     is_lazy_callee = getattr(dispatcher, "targetoptions", {}).get("device") and getattr(
         dispatcher, "_can_compile", True
     )

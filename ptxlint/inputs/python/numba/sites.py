@@ -26,12 +26,12 @@ class Kind(IntEnum):
 
     KERNEL = 0
     WRAPPED = 1
-    """It has a decorator of the user's, so only running that tells whether it is a kernel."""
+    """A function under a decorator of the user's, which must be run to see whether it makes a kernel."""
     UFUNC = 2
     APPLIED = 3
     """`cuda.jit` of a parameter, which makes a kernel for each call that passes a function."""
     BARE = 4
-    """It reads a thread's position, and nothing in the file is seen to give it to `cuda.jit`."""
+    """A function that reads a thread's position, and that nothing in the file is seen to give to `cuda.jit`."""
     DEVICE = 5
     REDUCTION = 6
 
@@ -55,7 +55,7 @@ def find_sites(source: Source) -> list[Site]:
 
 
 def cannot_be_launched(function: ast.AST) -> bool:
-    """It returns a value, or takes a function or a cooperative group, which only device code can pass."""
+    """True if the function returns a value, or takes a function or a cooperative group, as only device code can."""
     if not isinstance(function, ast.FunctionDef):
         return False
     names = {each.arg for each in parameters(function)}

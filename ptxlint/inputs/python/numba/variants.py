@@ -21,7 +21,7 @@ _MAX_GUESSED_VARIANTS = 4
 
 
 class Call(NamedTuple):
-    """What a launch, with the kernel's annotations, tells."""
+    """What is known from a launch and the kernel's annotations."""
 
     arguments: tuple[Argument, ...]
     launches: tuple[SeenLaunch, ...] = ()

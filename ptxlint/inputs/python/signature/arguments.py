@@ -33,7 +33,7 @@ class Argument(NamedTuple):
     is_array: bool = False
     """True of an array even where `ndim` is unknown."""
     items: tuple[Argument, ...] | None = None
-    """Those of a tuple."""
+    """The items, if the argument is a tuple."""
 
     @property
     def is_complete(self) -> bool:

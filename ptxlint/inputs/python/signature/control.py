@@ -85,9 +85,9 @@ class Changes:
         self.rebound: set[str] = set()
         """Bound in a way that no step shows: by `global`, `:=`, `except ... as`, a pattern or `del`."""
         self.edited: set[str] = set()
-        """If it is a list or a dict, its items may have changed."""
+        """Names whose items may have changed, if they hold a list or a dict."""
         self.reshaped: set[str] = set()
-        """If it is an array, its shape may have changed."""
+        """Names whose shape may have changed, if they hold an array."""
         self.stores: dict[str, list[ast.Attribute]] = defaultdict(list)
         """Each `anything.name = ...`."""
         for node in source.nodes:

@@ -18,7 +18,7 @@ class Choice(NamedTuple):
     kind: Kind
     ndim: int
     doubtful: bool = False
-    """It would compile as an integer and as a float."""
+    """True if the argument would compile as an integer and as a float."""
 
 
 class Guess:

@@ -67,7 +67,7 @@ def call_function(name: str, arguments: Sequence[Value], keywords: Mapping[str, 
 
 
 def _is_instance(value: Value, classes: Value) -> Value:
-    """Tells a size from a sequence of sizes. Lists are not told from tuples."""
+    """Distinguishes a size from a sequence of sizes, but not a list from a tuple."""
     names = {getattr(each, "name", "") for each in (classes if isinstance(classes, tuple) else [classes])}
     if isinstance(value, tuple) and names <= {"int", "float"}:
         return False

@@ -52,7 +52,7 @@ class Use:
     largest_index: int = 0
     fields: dict[str, Use] = field(default_factory=dict)
     items: list[Use] | None = None
-    """Those that were seen, if it is a tuple."""
+    """The items that were seen, if the argument is a tuple."""
     stored: list[Value] = field(default_factory=list)
     compared: list[Value] = field(default_factory=list)
     lines: set[tuple[str, int]] = field(default_factory=set)
@@ -61,13 +61,13 @@ class Use:
 class Value(NamedTuple):
     kind: Kind = Kind.NONE
     views: frozenset[tuple[Use, int]] = frozenset()
-    """It is that argument, subscripted in so many dimensions."""
+    """Each argument that the value is a view of, and how many of its dimensions were subscripted."""
     terms: frozenset[Use] = frozenset()
-    """If it is an integer, so are these."""
+    """The arguments that must be integers if the value is one."""
     sources: frozenset[Use] = frozenset()
-    """If one of these is complex, so is it."""
+    """The value is complex if one of these arguments is."""
     items: tuple[Value, ...] | None = None
-    """Those of a tuple."""
+    """The items, if the value is a tuple."""
 
     def merged(self, other: Value) -> Value:
         items = self.items or other.items
@@ -118,7 +118,7 @@ def _whole_argument(value: Value) -> Use | None:
 
 
 def _tuple_items(value: Value, count: int) -> tuple[Value, ...] | None:
-    """Those of an argument that is a tuple, which is now known to have `count` or more."""
+    """The items of an argument that is a tuple, which is now known to have `count` or more."""
     use = _whole_argument(value)
     if not use or use.items is None:
         return value.items
@@ -224,7 +224,7 @@ class _Walk:
                 self._value(value)
 
     def _passes(self, loop: ast.For | ast.While) -> int:
-        """Two show what one round hands to the next. Two at every level of a nest would be exponential."""
+        """Two passes show what one iteration hands to the next. Two at every level of a nest would be exponential."""
         inner = (node for item in loop.body for node in ast.walk(item))
         return 1 if any(isinstance(node, ast.While | type(loop)) for node in inner) else 2
 

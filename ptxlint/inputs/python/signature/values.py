@@ -35,7 +35,7 @@ class Unknown:
     is_sequence: bool = field(default=True, compare=False)
     """False if it is certainly no tuple or list."""
     divisor: Value = field(default=None, compare=False)
-    """It is some size divided by this and rounded up."""
+    """The value is some size divided by this and rounded up."""
     name: str = field(default="", compare=False)
     """The dotted name of a builtin or of something in a library."""
 

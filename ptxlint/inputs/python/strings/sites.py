@@ -20,7 +20,7 @@ class Compiler(NamedTuple):
 
     dialect: Dialect
     parameters: str
-    """Its leading parameters, in order."""
+    """The function's leading parameters, in order."""
     code: str
     """The parameter that has the code."""
     is_elementwise: bool = False

@@ -25,7 +25,7 @@ class Role(Enum):
     INTEGER = auto()
     SIZE = auto()
     UNROLLED = auto()
-    """It counts the passes of a loop that is unrolled in full."""
+    """The parameter counts the iterations of a loop that is unrolled in full."""
     FLAG = auto()
     DTYPE = auto()
     DESCRIPTOR = auto()

@@ -22,7 +22,7 @@ class Interpreter(NamedTuple):
     path: str
     prefix: str
     search: tuple[str, ...]
-    """Its `sys.path`."""
+    """The interpreter's `sys.path`."""
     borrowed: tuple[str, ...] = ()
     """The packages of an active environment that lacks the compiler, for what else a kernel's module imports."""
 

@@ -61,7 +61,7 @@ class Finished(NamedTuple):
     status: int
     """Of the process that served the request; negative for a signal."""
     is_over_memory: bool = False
-    """It was killed for that."""
+    """True if the job was killed for passing the memory limit."""
 
 
 class Skipped(NamedTuple):
