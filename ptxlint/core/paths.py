@@ -11,6 +11,9 @@ from ptxlint.core.errors import UsageError
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
+ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+"""A folder that holds one of these is a virtual or conda environment."""
+
 
 def ancestors(folder: str) -> Iterator[str]:
     """An absolute folder, then each folder above it."""

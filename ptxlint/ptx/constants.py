@@ -15,7 +15,7 @@ _TOKEN = re.compile(
 _MASK = (1 << 64) - 1
 
 
-def _quotient(a: int, b: int) -> int:
+def truncated_quotient(a: int, b: int) -> int:
     return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
 
 
@@ -29,7 +29,7 @@ _LEVELS: list[dict[str, Callable[[int, int], int]]] = [
     {"<": operator.lt, ">": operator.gt, "<=": operator.le, ">=": operator.ge},
     {"<<": lambda a, b: a << min(b & _MASK, 64), ">>": lambda a, b: a >> min(b & _MASK, 64)},
     {"+": operator.add, "-": operator.sub},
-    {"*": operator.mul, "/": _quotient, "%": lambda a, b: (a & _MASK) % (b & _MASK)},
+    {"*": operator.mul, "/": truncated_quotient, "%": lambda a, b: (a & _MASK) % (b & _MASK)},
 ]
 _BINARY = {sign: (level, apply) for level, signs in enumerate(_LEVELS, 1) for sign, apply in signs.items()}
 _ON_REALS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}

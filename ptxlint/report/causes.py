@@ -4,10 +4,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ptxlint.core.finding import Finding, Frame, Label
+from ptxlint.core.phrases import counted
 from ptxlint.core.report import Cause
 from ptxlint.core.sources import PYTHON_SUFFIXES, Sources, suffix
 from ptxlint.engine.triage.causes import is_bug
-from ptxlint.report.names import counted
 from ptxlint.source.spans import span, without_heads
 
 SITES_SHOWN = 3

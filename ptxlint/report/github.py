@@ -3,12 +3,12 @@
 import re
 
 from ptxlint.core.finding import Severity
+from ptxlint.core.phrases import counted
 from ptxlint.core.report import Cause, Report
 from ptxlint.engine.triage.causes import with_causes
 from ptxlint.report import summary
 from ptxlint.report.annotation import Annotator
 from ptxlint.report.causes import as_finding, short_cost
-from ptxlint.report.names import counted
 from ptxlint.report.style import printable
 
 _LEVELS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.NOTE: "notice"}

@@ -1,6 +1,7 @@
 """Kernel names as people know them."""
 
 from ptxlint.core.finding import Finding
+from ptxlint.core.phrases import listed
 from ptxlint.core.report import Report
 from ptxlint.ptx.names import instance_name, without_final_group
 
@@ -25,13 +26,4 @@ class KernelNames:
 
     def phrase(self, finding: Finding) -> str:
         """`a`, `a and b`, or `a, b and 3 more`."""
-        names = self.of(finding)
-        return listed(names if len(names) <= 3 else [*names[:2], f"{len(names) - 2} more"])
-
-
-def listed(items: list[str]) -> str:
-    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+        return listed(self.of(finding), most=3)

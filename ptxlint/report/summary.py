@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ptxlint.core.finding import Severity
+from ptxlint.core.phrases import counted, listed
 from ptxlint.core.report import Applied, Notice, Report, Skipped, Unchecked
-from ptxlint.report.names import counted, listed
 from ptxlint.report.paths import position, shown_path
 from ptxlint.report.style import printable
 

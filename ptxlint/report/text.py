@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ptxlint.core.finding import Evidence, Frame, Severity
+from ptxlint.core.phrases import counted
 from ptxlint.core.report import Cause, Fix, Report
 from ptxlint.core.sources import Sources
 from ptxlint.engine.triage.causes import is_bug
@@ -11,7 +12,7 @@ from ptxlint.report.concise import closing_lines, one_line
 from ptxlint.report.diff import changed_lines
 from ptxlint.report.evidence import BANKS, caption, race_steps, words_a_lane, worst_phase
 from ptxlint.report.excerpts import PTX, Excerpts, Line
-from ptxlint.report.names import KernelNames, counted
+from ptxlint.report.names import KernelNames
 from ptxlint.report.paths import position
 from ptxlint.report.snippet import quote
 from ptxlint.report.style import Style, display_width

@@ -45,8 +45,8 @@ from ptxlint.core.block import legal_block
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.core.launch import launch_text
+from ptxlint.core.phrases import counted
 from ptxlint.rules.rule import Advice, Diagnosis, Family
-from ptxlint.rules.wording import counted
 
 FAMILY = Family.LAUNCH
 

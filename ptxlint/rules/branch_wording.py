@@ -8,9 +8,9 @@ from ptxlint.analysis.cost.splits import Decider
 from ptxlint.analysis.cost.trips import UnevenLoop, uneven_loops
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.core.finding import Evidence
+from ptxlint.core.phrases import counted
 from ptxlint.rules.causes import source_text
 from ptxlint.rules.rule import Advice, Decision
-from ptxlint.rules.wording import counted
 
 _BY_WHAT = {
     Decider.DATA: "each lane's own data decides, so lanes split wherever their data differs",

@@ -8,10 +8,10 @@ from ptxlint.analysis.cost.paths import Paths
 from ptxlint.analysis.cost.traffic import Site
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.core.phrases import listed
 from ptxlint.core.remedy import SwapAxes
 from ptxlint.ptx.model import Instruction
 from ptxlint.rules.rule import Advice, Decision
-from ptxlint.rules.wording import listed
 
 _GRID = re.compile(r"\s*(\w+(?:\s*,\s*\w+){1,2})\s*=\s*([\w.]*grid\(\d\))")
 _ASSIGNED = re.compile(r"(\w+)\s*=[^=,;]*(?:threadIdx\.x|get_(?:global|local)_id\(0\))")

@@ -50,11 +50,12 @@ from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.patterns.stack import LocalArray, find_local_arrays
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.core.gpu import MAX_THREAD_REGISTERS
+from ptxlint.core.phrases import counted
 from ptxlint.ptx.opcodes import Kind
 from ptxlint.rules.declarations import local_declaration
 from ptxlint.rules.rule import Advice, Diagnosis, Family, Position
 from ptxlint.rules.weighing import LEAST_SHARE, Waste, weighed
-from ptxlint.rules.wording import counted, ptxas_assumptions
+from ptxlint.rules.wording import ptxas_assumptions
 
 FAMILY = Family.MEMORY
 

@@ -47,9 +47,10 @@ from collections.abc import Iterator
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.safety.alignment import Misalignment, Proof, misalignments
 from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.phrases import counted
 from ptxlint.ptx.opcodes import Form
 from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
-from ptxlint.rules.wording import counted, of_array
+from ptxlint.rules.wording import of_array
 
 FAMILY = Family.MEMORY
 FINDS_WRONG_RESULTS = True

@@ -11,11 +11,12 @@ from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.library.idioms import unconverted
 from ptxlint.analysis.patterns.promotions import Promotion
 from ptxlint.core.language import Language
+from ptxlint.core.phrases import listed
 from ptxlint.core.remedy import UseFloat32
 from ptxlint.ptx.model import Instruction
 from ptxlint.rules.rule import Advice, Decision
 from ptxlint.rules.statements import Statement, numbers_in, statement_of
-from ptxlint.rules.wording import listed, parameter_text
+from ptxlint.rules.wording import parameter_text
 
 _MOST_CONSTANTS = 3
 """More of them on one line are the coefficients of a math function."""

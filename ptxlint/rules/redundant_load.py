@@ -50,11 +50,12 @@ from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.patterns.reloads import Reload, find_reloads
 from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.phrases import listed
 from ptxlint.core.remedy import AddRestrict
 from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
 from ptxlint.rules.statements import C_LANGUAGES
 from ptxlint.rules.weighing import Waste, weighed
-from ptxlint.rules.wording import listed, of_array
+from ptxlint.rules.wording import of_array
 
 FAMILY = Family.MEMORY
 

@@ -54,12 +54,13 @@ from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.patterns.elements import Elements, SplitElement
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.core.language import Language
+from ptxlint.core.phrases import counted, listed
 from ptxlint.core.remedy import AlignStruct
 from ptxlint.ptx.names import parameter_types
 from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
 from ptxlint.rules.statements import C_LANGUAGES, statement_at
 from ptxlint.rules.weighing import Waste, weighed
-from ptxlint.rules.wording import counted, listed, of_array, parameter_text, ptxas_assumptions
+from ptxlint.rules.wording import of_array, parameter_text, ptxas_assumptions
 
 FAMILY = Family.MEMORY
 

@@ -58,11 +58,12 @@ from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.patterns.elements import Elements
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.core.language import Language
+from ptxlint.core.phrases import listed
 from ptxlint.core.remedy import TransposeArray
 from ptxlint.ptx.model import Instruction
 from ptxlint.rules.causes import differs_from, source_text, swapped_axes
 from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
-from ptxlint.rules.wording import listed, of_array, parameter_text
+from ptxlint.rules.wording import of_array, parameter_text
 
 FAMILY = Family.MEMORY
 

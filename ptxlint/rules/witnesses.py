@@ -11,10 +11,11 @@ from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.core.block import BlockShape
 from ptxlint.core.language import Language
+from ptxlint.core.phrases import counted
 from ptxlint.ptx.model import Location, Variable
 from ptxlint.ptx.names import variable_name
 from ptxlint.rules.declarations import shared_declaration
-from ptxlint.rules.wording import counted, parameter_text
+from ptxlint.rules.wording import parameter_text
 from ptxlint.source.extents import declared_extents
 
 _MOST_NAMED = 3

@@ -1,7 +1,5 @@
 """Evidence and phrases that several rules share."""
 
-from collections.abc import Sequence
-
 from ptxlint.analysis.ir.parameters import Parameter, Role
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel
@@ -9,16 +7,6 @@ from ptxlint.analysis.memory.accesses import Access
 from ptxlint.core.finding import Evidence
 from ptxlint.ptx.model import Instruction
 from ptxlint.rules.rule import WITHOUT_PTXAS
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
-def listed(names: Sequence[str], most: int = 4) -> str:
-    if len(names) > most:
-        return f"{', '.join(names[: most - 1])} and {len(names) - most + 1} more"
-    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
 
 
 def parameter_text(parameter: Parameter) -> str:

@@ -17,7 +17,7 @@ from ptxlint.analysis.dryrun.run import dry_run
 from ptxlint.analysis.dryrun.taint import ATOMIC, BLOCK, DATA, LANE_DATA, LOADED, MADE_UP, SCALED, SMOOTH, UNKNOWN
 from ptxlint.analysis.dryrun.trace import Mask
 from ptxlint.analysis.ir.parameters import Parameter, Role
-from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.ir.values import Value, is_arithmetic
 from ptxlint.analysis.ir.walk import behind
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.memory.accesses import Access
@@ -113,7 +113,7 @@ class Sectors:
     def stride_parameters(self, path: Path) -> list[Parameter]:
         """The parameters by which the lanes' index is multiplied, in the order of the multiplications."""
         factors = (scaling.factor for scaling in path.scalings)
-        values = (it for factor in factors for it in behind(factor, _is_arithmetic, _MOST_BEHIND_A_STRIDE))
+        values = (it for factor in factors for it in behind(factor, is_arithmetic, _MOST_BEHIND_A_STRIDE))
         parameters = (self._kernel.parameters.get(value.name) for value in values if value.op == "param")
         return list(dict.fromkeys(it for it in parameters if it is not None and it.usual_value is None))
 
@@ -277,10 +277,6 @@ class Sectors:
         for site in self._traffic.in_space("global"):
             sites[self._stretch(site)].append(site)
         return sites
-
-
-def _is_arithmetic(value: Value) -> bool:
-    return value.opcode.kind is Kind.PURE or value.op == "phi"
 
 
 def _whole_warps(active: Mask) -> Mask:

@@ -24,7 +24,7 @@ from typing import Literal
 
 from ptxlint.analysis.ir.graph import Block, Loop
 from ptxlint.ptx.model import Instruction
-from ptxlint.ptx.opcodes import Name, Opcode, opcode
+from ptxlint.ptx.opcodes import Kind, Name, Opcode, opcode
 
 Op = Literal[
     Name, "const", "special", "symbol", "param", "part", "pack", "unpack", "phi", "undefined", "unknown", "coordinates"
@@ -98,3 +98,7 @@ def inside(value: Value) -> Value:
 
 
 _FLOAT_FORMATS = {16: ">e", 32: ">f", 64: ">d"}
+
+
+def is_arithmetic(value: Value) -> bool:
+    return value.opcode.kind is Kind.PURE or value.op == "phi"

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ptxlint.analysis.ir.graph import Block, Loop
-from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.ir.values import Value, is_arithmetic
 from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.library.idioms import is_division_bypass, unconverted
@@ -59,16 +59,12 @@ def _counts_trips(kernel: Kernel, division: Value) -> bool:
 
     def users(value: Value) -> list[Value]:
         is_later_test = value.op == "setp" and value.block.loop is not division.block.loop
-        return kernel.users[value] if _is_arithmetic(value) and not is_later_test else []
+        return kernel.users[value] if is_arithmetic(value) and not is_later_test else []
 
     found = list(walk([division], users, _MOST_VISITED))
     kernel.budgets["divisions"].spend(len(found))
     ends_loop = (value.op == "setp" and (loop := value.block.loop) and division.block not in loop for value in found)
-    return all(map(_is_arithmetic, found)) and any(ends_loop)
-
-
-def _is_arithmetic(value: Value) -> bool:
-    return value.opcode.kind is Kind.PURE or value.op == "phi"
+    return all(map(is_arithmetic, found)) and any(ends_loop)
 
 
 def _only_computes(kernel: Kernel, loop: Loop) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
+from ptxlint.ptx.constants import truncated_quotient
 from ptxlint.ptx.opcodes import Opcode
 
 Function = Callable[..., int]
@@ -73,7 +74,7 @@ def semantics(code: Opcode) -> Semantics | None:
         "clz": (lambda a: bits - a.bit_length(), (unsigned,)),
         "cnot": (lambda a: int(a == 0), (own,)),
         "cvt": (result.__call__, (own,)),
-        "div": (_quotient, (own, own)),
+        "div": (truncated_quotient, (own, own)),
         "mad": (lambda a, b, c: pattern(a * b + c), (pattern,) * 3),
         "max": (max, (own, own)),
         "min": (min, (own, own)),
@@ -81,7 +82,7 @@ def semantics(code: Opcode) -> Semantics | None:
         "not": (lambda a: pattern(~a), (pattern,)),
         "popc": (int.bit_count, (unsigned,)),
         "prmt": (_permute, (unsigned,) * 3),
-        "rem": (lambda a, b: a - b * _quotient(a, b), (own, own)),
+        "rem": (lambda a, b: a - b * truncated_quotient(a, b), (own, own)),
         "shl": (lambda a, count: pattern(a << min(count, bits)), (pattern, amount)),
         "shr": (lambda a, count: a >> min(count, bits), (own, amount)),
     }
@@ -97,10 +98,6 @@ def semantics(code: Opcode) -> Semantics | None:
 
         return Semantics(funnel, (unsigned,) * 3)
     return Semantics(*table[name]) if name in table else None
-
-
-def _quotient(a: int, b: int) -> int:
-    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
 
 
 def _extract(number: int, start: int, count: int, reading: Reading) -> int:

@@ -20,8 +20,9 @@ from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.kernel import Launched
 from ptxlint.core.block import shape_text
 from ptxlint.core.listing import Request
+from ptxlint.core.phrases import counted, listed
 from ptxlint.ptx.model import Instruction
-from ptxlint.rules.wording import counted, listed, parameter_text
+from ptxlint.rules.wording import parameter_text
 
 _DECIDERS = {
     Decider.NOTHING: "no warp splits",

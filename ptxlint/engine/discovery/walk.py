@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ptxlint.core.errors import UsageError
-from ptxlint.core.paths import ancestors, matches, path_patterns, repository_root
+from ptxlint.core.paths import ENVIRONMENT_MARKS, ancestors, matches, path_patterns, repository_root
 from ptxlint.core.report import Notice, Unchecked
 from ptxlint.core.settings import Settings
 from ptxlint.core.sources import C_SUFFIXES, OPENCL_SUFFIXES, SOURCE_SUFFIXES, suffix
@@ -18,7 +18,6 @@ from ptxlint.inputs.unit import STANDARD_INPUT
 _SKIPPED_FOLDERS = frozenset(
     {".git", ".hg", ".svn", ".ipynb_checkpoints", "__pycache__", "CMakeFiles", "node_modules", "site-packages"}
 )
-_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 
 _IgnoreFile = tuple[str, tuple[str, ...]]
 """The absolute folder of a .gitignore, and its patterns."""
@@ -89,7 +88,7 @@ def _walk(top: str, configuration: Configuration, found: Discovery) -> list[str]
 
 
 def _is_environment(folder: str) -> bool:
-    return any(os.path.exists(os.path.join(folder, mark)) for mark in _ENVIRONMENT_MARKS)
+    return any(os.path.exists(os.path.join(folder, mark)) for mark in ENVIRONMENT_MARKS)
 
 
 def _ignore_files_above(top: str) -> list[_IgnoreFile]:

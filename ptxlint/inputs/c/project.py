@@ -8,9 +8,10 @@ from collections.abc import Callable, Hashable, Iterator
 from contextvars import ContextVar
 from typing import Any, NamedTuple, ParamSpec, TypeVar, cast
 
+from ptxlint.core.paths import ENVIRONMENT_MARKS
+
 _VERSION_CONTROL = (".git", ".hg")
 _BUILD_FILES = ("CMakeLists.txt", "meson.build", "Makefile", "setup.py", "pyproject.toml", "compile_commands.json")
-_ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
 _SKIPPED_FOLDERS = (".", "CMakeFiles", "node_modules", "__pycache__")
 _MAX_FOLDERS = 20_000
 
@@ -78,7 +79,7 @@ def scan_project(root: str) -> Project:
     """The project's files, without those of its virtual environments."""
     project = Project([], {})
     for _, (folder, subfolders, names) in zip(range(_MAX_FOLDERS), os.walk(root), strict=False):
-        if folder != root and any(marker in names or marker in subfolders for marker in _ENVIRONMENT_MARKERS):
+        if folder != root and any(marker in names or marker in subfolders for marker in ENVIRONMENT_MARKS):
             subfolders.clear()
             continue
         entered = sorted(name for name in subfolders if not name.startswith(_SKIPPED_FOLDERS))

@@ -10,10 +10,11 @@ from html import escape
 from importlib.resources import files
 from string import Template
 
+from ptxlint.core.phrases import counted
 from ptxlint.core.report import Report
 from ptxlint.report import summary
 from ptxlint.report.html.data import page_data
-from ptxlint.report.names import counted, short_name
+from ptxlint.report.names import short_name
 from ptxlint.report.style import printable
 
 

@@ -15,10 +15,10 @@ from ptxlint.core.settings import Settings
 from ptxlint.inputs.python.numba.loader import PACKAGES
 from ptxlint.inputs.python.numba.messages import KINDS, Compiled, Launched
 from ptxlint.inputs.python.numba.results import loaded
-from ptxlint.inputs.python.worker.client import DEFAULT_ARCH
 from ptxlint.inputs.python.worker.interpreter import STARTUP_FOLDER, choose_interpreter
 from ptxlint.inputs.python.worker.messages import Failed, Message, decode
 from ptxlint.inputs.unit import Loaded, Problem, Remark
+from ptxlint.toolchain.options import DEFAULT_ARCH
 
 _COMPILE_COUNTER = re.compile(r"B\d+v\d+B")
 

@@ -16,8 +16,7 @@ from ptxlint.core.sources import NOTEBOOK_SUFFIX, suffix
 from ptxlint.inputs.python.worker.messages import Failed, Message, Noted, Read, SeenLaunch, Skipped, Started
 from ptxlint.inputs.python.worker.process import Job, Reply, ask
 from ptxlint.inputs.unit import Dependency, Loaded, Problem, Remark, Skip
-
-DEFAULT_ARCH = "sm_90"
+from ptxlint.toolchain.options import DEFAULT_ARCH
 
 
 class Site(Protocol):
