@@ -42,12 +42,12 @@ def who_decides(decider: Decider) -> Evidence:
 
 
 def lanes_at_branch(branch: DivergentBranch) -> Evidence:
-    division = branch.division
-    if division.is_by_data:
-        return who_decides(division.decider)
-    text = "every warp splits" if division.share == 1 else f"{division.share:.0%} of warps split"
+    split = branch.split
+    if split.is_by_data:
+        return who_decides(split.decider)
+    text = "every warp splits" if split.share == 1 else f"{split.share:.0%} of warps split"
     sides = ("run the first arm", "run the second") if branch.is_two_sided else ("run it", "wait")
-    return Evidence("lanes", text, division.lanes(branch.body), sides=sides)
+    return Evidence("lanes", text, split.lanes(branch.body), sides=sides)
 
 
 def is_written_as_select(kernel: Kernel, branch: DivergentBranch) -> bool:
@@ -84,19 +84,19 @@ def branch_words(kernel: Kernel, branch: DivergentBranch) -> Words:
 
 
 def _for_two_arms(branch: DivergentBranch) -> tuple[str, Advice]:
-    if branch.division.is_by_data:
+    if branch.split.is_by_data:
         return "lanes take different paths by their data, and a warp that splits runs both", Advice(
             "move the work that both arms share out of them, or sort the elements so that neighbours agree"
         )
-    who = "even and odd lanes" if branch.division.lanes(0) in ((0, 1) * 16, (1, 0) * 16) else "lanes"
+    who = "even and odd lanes" if branch.split.lanes(0) in ((0, 1) * 16, (1, 0) * 16) else "lanes"
     return (
-        f"{who} take different paths, so {'every' if branch.division.share == 1 else 'a split'} warp runs both",
+        f"{who} take different paths, so {'every' if branch.split.share == 1 else 'a split'} warp runs both",
         Advice("let each thread handle one element of each kind, or give each kind to whole warps"),
     )
 
 
 def _for_one_arm(branch: DivergentBranch) -> tuple[str, Advice]:
-    if branch.division.is_by_data:
+    if branch.split.is_by_data:
         return "only some lanes run this code, by their data, while the rest of their warp waits", Advice(
             "if few elements pass, gather their indices into a list first and give each to a thread"
         )

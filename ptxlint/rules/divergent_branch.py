@@ -78,15 +78,15 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
 
 
 def _partner_assumption(launched: Launched, branch: DivergentBranch) -> tuple[str, ...]:
-    is_assumed = not branch.division.is_by_data and launched.once(Paths).to(branch.condition).has_made_up_partner
+    is_assumed = not branch.split.is_by_data and launched.once(Paths).to(branch.condition).has_made_up_partner
     return ("the distance that the index is xor-ed with is under 32 in some launches",) if is_assumed else ()
 
 
 def _is_costly(launched: Launched, branch: DivergentBranch) -> bool:
     if not branch.is_costly or branch.longest < LONG_ARM or branch.outer or branch.has_leader:
         return False
-    if branch.division.decider is not Decider.INDEX:
-        is_likely = branch.division.decider is Decider.DATA and branch.division.is_common
+    if branch.split.decider is not Decider.INDEX:
+        is_likely = branch.split.decider is Decider.DATA and branch.split.is_common
         return is_likely and branch.is_two_sided and branch.shortest >= LONG_ARM
     if branch.lowering is Lowering.EXIT and not any(arm.loops for arm in branch.arms):
         return False

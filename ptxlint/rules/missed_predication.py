@@ -74,7 +74,7 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
 
 
 def _is_costly(kernel: Kernel, branch: DivergentBranch) -> bool:
-    if branch.division.decider not in (Decider.DATA, Decider.INDEX) or not branch.division.is_common or branch.outer:
+    if branch.split.decider not in (Decider.DATA, Decider.INDEX) or not branch.split.is_common or branch.outer:
         return False
     if kernel.machine is None or not branch.is_costly or not branch.is_two_sided:
         return False

@@ -7,7 +7,7 @@ branches, and the guards that a compiler puts around a loop.
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ptxlint.analysis.cost.splits import Decider, Division, divisions
+from ptxlint.analysis.cost.splits import BranchSplit, Decider, branch_splits
 from ptxlint.analysis.cost.trips import uneven_loops
 from ptxlint.analysis.cost.work import Work, with_copies
 from ptxlint.analysis.ir.arms import Arm, Lowering, past_jumps
@@ -21,7 +21,7 @@ LONG_ARM = 12
 COSTLY = 0.05
 """The share of a kernel's work from which waiting lanes are worth a warning."""
 _LEAST_IDLE = 0.25
-_PARTING_SLOTS = 10
+_DIVERGING_SLOTS = 10
 """To part and rejoin: on an H100, two arms of 6 operations take 1.76 times as long as both and a select."""
 _MOST_LEADERS = 4
 _COSTLY_LEADER = 0.1
@@ -32,7 +32,7 @@ class DivergentBranch(NamedTuple):
     block: Block
     instruction: Instruction
     condition: Value
-    division: Division
+    split: BranchSplit
     arms: tuple[Arm, Arm]
     lowering: Lowering
     is_chain: bool
@@ -66,7 +66,7 @@ class DivergentBranch(NamedTuple):
     @property
     def working_lanes(self) -> list[int]:
         """The lanes of one split warp that run the body."""
-        return [lane for lane, runs in enumerate(self.division.lanes(self.body)) if runs]
+        return [lane for lane, runs in enumerate(self.split.lanes(self.body)) if runs]
 
     @property
     def could_be_select(self) -> bool:
@@ -75,7 +75,7 @@ class DivergentBranch(NamedTuple):
         if self.lowering is not Lowering.BRANCH or first.effects + second.effects + first.loops + second.loops:
             return False
         if self.is_chain:
-            return self.division.is_by_data and self.longest < 3 * LONG_ARM
+            return self.split.is_by_data and self.longest < 3 * LONG_ARM
         skips_a_load = not self.is_two_sided and first.loads + second.loads > 0
         return self.longest < LONG_ARM and first.stores == second.stores and not skips_a_load
 
@@ -88,8 +88,8 @@ class DivergentBranch(NamedTuple):
     @property
     def has_leader(self) -> bool:
         """The index picks one lane, or one of every eight or more, for a side."""
-        lanes = self.division.lanes(self.body)
-        if self.division.decider is not Decider.INDEX:
+        lanes = self.split.lanes(self.body)
+        if self.split.decider is not Decider.INDEX:
             return False
         if self.is_two_sided:
             return min(lanes.count(0), lanes.count(1)) <= _MOST_LEADERS // 2
@@ -104,14 +104,14 @@ def divergent_branches(launched: Launched) -> dict[Block, DivergentBranch]:
 
 
 def _find(launched: Launched) -> Iterator[DivergentBranch]:
-    kernel, divided = launched.kernel, launched.once(divisions)
+    kernel, splits = launched.kernel, launched.once(branch_splits)
     outermost = {block: loop.exits[0] for loop in launched.once(uneven_loops) for block in loop.exits}
     loop_places = _places_of_loop_exits(kernel)
-    for block in sorted(divided, key=lambda each: each.index):
-        division = divided[block]
+    for block in sorted(splits, key=lambda each: each.index):
+        split = splits[block]
         if block.condition is None or block.branch is None or block.is_loop_exit:
             continue
-        if not division.is_by_data and not division.is_common:
+        if not split.is_by_data and not split.is_common:
             continue
         arms = kernel.arms.of(block)
         if not any(arm.size for arm in arms) or _guards_a_loop(block, block.branch, loop_places):
@@ -121,13 +121,13 @@ def _find(launched: Launched) -> Iterator[DivergentBranch]:
         lowering = kernel.arms.lowering(block, kernel.machine)
         if lowering is Lowering.PREDICATED:
             continue
-        idle = _IDLE_BY_DATA if division.is_by_data else division.idle
+        idle = _IDLE_BY_DATA if split.is_by_data else split.idle
         sides = [side for side in (0, 1) if arms[side].size]
         cost = sum(idle[side] * launched.once(Work).share_of_arm(past_jumps(block.successors[side])) for side in sides)
-        cost += launched.once(Work).share_each_run(block, division.share * _PARTING_SLOTS)
+        cost += launched.once(Work).share_each_run(block, split.share * _DIVERGING_SLOTS)
         outer = next((outermost[it] for it in kernel.gates.controllers(block) if it in outermost), None)
         is_chain = kernel.arms.next_link(block) is not None
-        branch = DivergentBranch(block, block.branch, block.condition, division, arms, lowering, is_chain, cost, outer)
+        branch = DivergentBranch(block, block.branch, block.condition, split, arms, lowering, is_chain, cost, outer)
         if max(idle[side] for side in sides) < _LEAST_IDLE:
             continue
         if (
@@ -136,7 +136,7 @@ def _find(launched: Launched) -> Iterator[DivergentBranch]:
             and not (cost >= _COSTLY_LEADER and (arms[branch.body].loops or branch.working_lanes[1:]))
         ):
             continue
-        if division.share and lowering is Lowering.BRANCH:
+        if split.share and lowering is Lowering.BRANCH:
             outermost[block] = outer or block
         yield branch
 

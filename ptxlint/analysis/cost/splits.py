@@ -1,4 +1,4 @@
-"""How each conditional branch divides the warps that meet it, summed over the dry run."""
+"""How each conditional branch splits the warps that meet it, summed over the dry run."""
 
 from collections import defaultdict
 from enum import Enum, auto
@@ -37,7 +37,7 @@ class Decider(Enum):
     UNKNOWN = auto()
 
 
-class Division(NamedTuple):
+class BranchSplit(NamedTuple):
     decider: Decider
     share: float = 0
     """Of the warps that meet the branch, those that split in the dry run."""
@@ -65,7 +65,7 @@ class Division(NamedTuple):
         )
 
 
-def divisions(launched: Launched) -> dict[Block, Division]:
+def branch_splits(launched: Launched) -> dict[Block, BranchSplit]:
     """A branch that only threads at the edge of the data reach is left out."""
     frequency, trace = launched.once(Frequency), launched.once(dry_run)
     events: dict[Block, list[Branch]] = defaultdict(list)
@@ -73,7 +73,7 @@ def divisions(launched: Launched) -> dict[Block, Division]:
         if isinstance(event, Branch) and not frequency.is_at_edge(event.visit):
             events[event.visit.block].append(event)
     return {
-        block: _divide(own[:: len(own) // _MOST_SAMPLED + 1], _who_decides(launched, block.condition, own), frequency)
+        block: _summed(own[:: len(own) // _MOST_SAMPLED + 1], _who_decides(launched, block.condition, own), frequency)
         for block, own in events.items()
         if block.condition is not None
     }
@@ -103,26 +103,26 @@ def _decider(taint: int) -> Decider:
     return Decider.UNKNOWN if taint & UNKNOWN else Decider.SMOOTH if taint & SMOOTH else Decider.INDEX
 
 
-def _divide(events: list[Branch], decider: Decider, frequency: Frequency) -> Division:
+def _summed(events: list[Branch], decider: Decider, frequency: Frequency) -> BranchSplit:
     if decider in (Decider.SPECIAL, Decider.UNKNOWN):
-        return Division(decider)
+        return BranchSplit(decider)
     if decider is Decider.INDEX and all(it.taken.all() or not it.taken.any() for it in events):
-        return Division(Decider.NOTHING)
+        return BranchSplit(Decider.NOTHING)
     if decider is not Decider.INDEX and events[0].visit.may.reshape(-1, WARP_SIZE).sum(axis=1).max() < 2:
-        return Division(Decider.NOTHING)
+        return BranchSplit(Decider.NOTHING)
     active = np.array([event.mask for event in events]).reshape(-1, WARP_SIZE)
     taken = np.array([event.taken for event in events]).reshape(-1, WARP_SIZE)
     weights = np.repeat([frequency.weight(event.visit) for event in events], len(active) // len(events))
     lanes, first = active.sum(axis=1), (active & taken).sum(axis=1)
     fewer = np.minimum(first, lanes - first)
     if not fewer.any():
-        return Division(Decider.NOTHING if decider is Decider.INDEX else decider)
+        return BranchSplit(Decider.NOTHING if decider is Decider.INDEX else decider)
     idle = [
         weights @ ((lanes - side) * (side > 0)) / (weights @ (lanes * (side > 0))) for side in (first, lanes - first)
     ]
     evenest = int(fewer.argmax())
     share = weights @ (fewer > 0) / (weights @ (lanes > 0))
-    return Division(decider, float(share), (float(idle[0]), float(idle[1])), taken[evenest], active[evenest])
+    return BranchSplit(decider, float(share), (float(idle[0]), float(idle[1])), taken[evenest], active[evenest])
 
 
 def _tests_for_special_value(test: Value) -> bool:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ptxlint.analysis.cost.frequency import Frequency
-from ptxlint.analysis.cost.splits import Decider, Division, divisions
+from ptxlint.analysis.cost.splits import BranchSplit, Decider, branch_splits
 from ptxlint.analysis.cost.work import Work
 from ptxlint.analysis.dryrun.run import dry_run
 from ptxlint.analysis.dryrun.taint import MADE_UP
@@ -44,14 +44,14 @@ def uneven_loops(launched: Launched) -> list[UnevenLoop]:
 
 
 def _find(launched: Launched) -> Iterator[UnevenLoop]:
-    kernel, divided, frequency = launched.kernel, launched.once(divisions), launched.once(Frequency)
+    kernel, splits, frequency = launched.kernel, launched.once(branch_splits), launched.once(Frequency)
     runs: dict[Loop, list[LoopRun]] = defaultdict(list)
     for run in launched.once(dry_run).loops:
         if not frequency.is_at_edge(run.entry) and not kernel.counters.of(run.loop).is_remainder:
             runs[run.loop].append(run)
     for loop, own in runs.items():
         ways_out = {
-            block: divided.get(block, Division(Decider.NOTHING)).decider for block in loop.exits if block.loop is loop
+            block: splits.get(block, BranchSplit(Decider.NOTHING)).decider for block in loop.exits if block.loop is loop
         }
         if Decider.ATOMIC in ways_out.values():
             continue

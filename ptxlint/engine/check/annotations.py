@@ -9,7 +9,7 @@ from ptxlint.analysis.cost.branches import divergent_branches
 from ptxlint.analysis.cost.occupancy import occupancy_of
 from ptxlint.analysis.cost.paths import Paths
 from ptxlint.analysis.cost.sectors import Sectors
-from ptxlint.analysis.cost.splits import Decider, divisions
+from ptxlint.analysis.cost.splits import Decider, branch_splits
 from ptxlint.analysis.cost.traffic import Site, Traffic, worst_request
 from ptxlint.analysis.cost.trips import uneven_loops
 from ptxlint.analysis.cost.work import Work
@@ -131,16 +131,16 @@ def _remarks(launched: Launched) -> Iterator[tuple[Instruction, Annotation]]:
 
 
 def _branch(launched: Launched, block: Block) -> Annotation:
-    kernel, division = launched.kernel, launched.once(divisions).get(block)
+    kernel, found = launched.kernel, launched.once(branch_splits).get(block)
     lowering, lanes = kernel.arms.lowering(block, kernel.machine), tuple[int | None, ...]()
-    if division is None:
+    if found is None:
         split = "not reached by a typical block"
-    elif division.decider is Decider.INDEX:
+    elif found.decider is Decider.INDEX:
         branch = launched.once(divergent_branches).get(block)
         side = branch.body if branch else int(block.loop is None or block.successors[1] in block.loop)
-        split, lanes = f"splits {_percent(division.share)} of warps", division.lanes(side)
+        split, lanes = f"splits {_percent(found.share)} of warps", found.lanes(side)
     else:
-        split = _DECIDERS[division.decider]
+        split = _DECIDERS[found.decider]
     kind = "loop exit" if block.is_loop_exit else "branch"
     owner = "library " if kernel.library.owns_branch(block) else ""
     estimated = " (estimated)" if kernel.machine is None and lowering is not Lowering.BRANCH else ""
