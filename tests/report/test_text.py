@@ -41,7 +41,13 @@ def underlined(text):
 @pytest.mark.parametrize("format", ["text", "concise"])
 def test_the_report_is_the_one_in_the_docs(format):
     example = re.search(rf"## {format}\n\n```\n(.*?)```", (DOCS / "formats.md").read_text(encoding="utf-8"), re.DOTALL)
-    assert render(report_of(branch_finding()), format) == example[1]
+    finding = branch_finding(
+        help="let each thread handle one element of each kind, or give each kind to whole warps",
+        evidence=(Evidence("lanes", "every warp splits", (1, 0) * 16, sides=("run the first arm", "run the second")),),
+        assumes=("block is 256x1x1 or 128x1x1",),
+        cost=0.49,
+    )
+    assert render(report_of(finding), format) == example[1]
 
 
 def test_colour_changes_nothing_but_colour():
