@@ -11,12 +11,11 @@ from math import isqrt, prod
 from ptxlint.analysis.dryrun.run import dry_run
 from ptxlint.analysis.dryrun.taint import BOUND, DATA, PARAMETER
 from ptxlint.analysis.dryrun.trace import Touch
-from ptxlint.analysis.ir.predicates import without_negations
-from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.safety.bounds import strays
 from ptxlint.analysis.safety.protocols import uses_shared_memory
 from ptxlint.analysis.safety.scenarios import Scenarios
+from ptxlint.analysis.safety.shape_hints import first_of_last_role, narrow_width
 from ptxlint.analysis.safety.uninitialized import unwritten_reads
 from ptxlint.analysis.threads.vectors import WARP_SIZE
 from ptxlint.core.block import MAX_BLOCK_THREADS, BlockShape, legal_block
@@ -35,9 +34,6 @@ _PLANES = [(x, threads // x) for threads in (256, 128, 64, 512, 1024) for x in (
 _ANY: _Choices = {0: [], 1: [(x,) for x in (64, 512, 1024, 32)], 2: [*_PLANES], 3: [*_PLANES, (8, 8, 4), (4, 4, 4)]}
 _MOST_SUGGESTED = 3
 _MOST_EVENTS_TO_DOUBT = 3000
-_FEWEST_USUAL, _NARROWEST_USUAL = 128, 16
-_SMALLEST_ROLE = 24
-"""In instructions."""
 
 
 class Guesses:
@@ -60,8 +56,8 @@ class Guesses:
     @cached_property
     def first(self) -> Launched:
         """The likeliest."""
-        if len(self._candidates) == 1 or not self._kernel.once(uses_shared_memory):
-            return self._under(self._candidates[0])
+        if not self._kernel.once(uses_shared_memory) or len(self._candidates) == 1:
+            return self._under((self._usual or self._candidates)[0])
         shapes = map(self._under, self._candidates)
         return next((it for it in shapes if not it.once(_misfit)), None) or min(
             map(self._under, self._candidates), key=lambda it: it.once(_misfit)
@@ -142,39 +138,12 @@ class Guesses:
 
     @cached_property
     def _narrow(self) -> list[BlockShape]:
-        """Where `a[ty * 4 + tx]` shows that a row has fewer threads than a warp, or `tile[ty]` that it has one."""
-        if self._known[:2] != [None, None]:
-            return []
-        bases = [access.base for access in self._kernel.accesses if access.space == "shared"]
-        indices = {it.name for it in walk(bases, lambda it: it.args, len(self._kernel.ssa.values) + len(bases))}
-        if "%tid.y" in indices and indices.isdisjoint(("%tid.x", "%laneid")):
-            return self._filled([(1, 256)])
-        addresses, widths = self._kernel.addresses, set()
-        for store in (each for each in self._kernel.accesses if each.data):
-            terms = (
-                (addresses.atoms[atoms[0]].value, scale) for atoms, scale in addresses.at(store).terms if not atoms[1:]
-            )
-            x, y = map({value.name: scale for value, scale in terms if value is not None}.get, ("%tid.x", "%tid.y"))
-            widths.add(y // x if x and y else 0)
-        return self._filled([(width, width) for width in sorted(widths) if 1 < width < _NARROWEST_USUAL][:1])
+        width = narrow_width(self._kernel) if self._known[:2] == [None, None] else None
+        return self._filled([(width, width) if width > 1 else (1, 256)]) if width else []
 
     @cached_property
     def _first_of_last_role(self) -> int:
-        """`n` where `if (tid < n)` leaves other work to the threads from `n` on, which a usual block lacks; else 0."""
-        kernel, first = self._kernel, 0
-        for block in kernel.graph.blocks if self._known == [None, 1, 1] else ():
-            test, holds = without_negations(block.condition) if block.condition else (None, True)
-            if test is None or test.op != "setp" or (test.args[0].name, test.args[1].op) != ("%tid.x", "const"):
-                continue
-            order = test.opcode.comparison
-            bound = test.args[1].number + (order in ("le", "gt"))
-            if (
-                order in ("lt", "le", "gt", "ge")
-                and _FEWEST_USUAL <= bound < MAX_BLOCK_THREADS
-                and len(block.successors) == 2
-            ):
-                later = kernel.arms.of(block)[(order in ("lt", "le")) == holds]
-                first = max(first, bound) if later.size >= _SMALLEST_ROLE else first
+        first = first_of_last_role(self._kernel) if self._known == [None, 1, 1] else 0
         return first if not self._bound or first < prod(self._bound) else 0
 
     @property
