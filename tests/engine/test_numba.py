@@ -152,6 +152,12 @@ def test_a_kernel_that_cannot_be_compiled_is_named_and_costs_no_other(constant, 
     assert cause in error.message
 
 
+@pytest.mark.parametrize("value", ["undefined", "cuda.threadidx.x"])
+def test_a_misspelt_name_is_not_blamed_on_the_signature(value):
+    (error,) = checked(f"@cuda.jit\ndef k(a):\n    a[0] = {value}\n").errors
+    assert "correct that name" in error.message and "signature" not in error.message
+
+
 def test_a_hang_costs_only_its_own_file():
     write("a.py", HEAD + KERNEL)
     assert places(check("a.py")) == [(RULE, "a.py", 6)]

@@ -10,6 +10,7 @@ from ..worker.messages import Failed
 
 BACKEND_PACKAGES = {"numba": "numba-cuda", "numba_cuda_mlir": "numba-cuda-mlir"}
 _PLACE = re.compile(r'^File "(.+)", line (\d+):$', re.MULTILINE)
+_UNKNOWN_NAME = re.compile(r"name '\w+' is not defined|module '[\w.]+' has no attribute")
 _NOT_A_CAUSE = ("Failed in ", "During:", "Internal error at", "Enable logging")
 
 
@@ -32,6 +33,11 @@ def first_cause(error: BaseException) -> str:
         if reason := re.search(r"raised a specific error:\s+\w+: (?!Failed in )(.+)", text):
             cause += f" ({reason[1]})"
     return first_line(cause)
+
+
+def is_unknown_name(error: BaseException) -> bool:
+    """True for an undefined name or a module's missing attribute, which no other signature would fix."""
+    return _UNKNOWN_NAME.search(first_cause(error)) is not None
 
 
 def error_places(error: BaseException) -> list[tuple[str, int]]:

@@ -13,7 +13,7 @@ from ..signature.usage import Use, find_uses
 from ..worker.messages import SeenLaunch
 from .abi import as_passed, is_array, slots
 from .backend import Kernel
-from .failures import error_places, first_cause
+from .failures import error_places, first_cause, is_unknown_name
 from .messages import Compiled
 
 MAX_ATTEMPTS = 40
@@ -145,6 +145,9 @@ def _float_bits(dtype: str | None) -> int | None:
 def _failure(error: Exception, what: str, advice: str) -> Unavailable:
     if isinstance(error, Unavailable):
         return error
+    if is_unknown_name(error):
+        what = "Numba cannot compile it"
+        advice = "correct that name, or use `ptxlint run` if the program defines it as it runs"
     return Unavailable(f"{what}: {first_cause(error)}", advice, *next(iter(error_places(error)), ("", 0)))
 
 
