@@ -169,6 +169,16 @@ def test_printing_shows_everything_and_then_restores_the_page(show):
     assert page.locator(".card[open]").count() == 1
 
 
+def test_a_printout_has_as_many_pages_as_the_unfolded_report(show):
+    page = show(long_report(26))
+    printed = page.pdf()
+    assert page.locator(".card[open]").count() == 1
+    page.emulate_media(media="print")
+    page.wait_for_selector("#cause-25-0[open]")
+    pages, unfolded = (len(re.findall(rb"/Type /Page\b", pdf)) for pdf in (printed, page.pdf()))
+    assert pages == unfolded > 5
+
+
 def test_the_first_cause_is_a_few_tabs_away(show):
     page = show(long_report(80))
     for _ in range(5):
@@ -204,7 +214,7 @@ def test_an_excerpt_that_starts_inside_a_docstring_is_highlighted_as_the_file_is
 
 def test_the_mark_on_a_very_long_line_is_kept(show):
     page = show(report_of(branch_finding(source="x;" * 5000 + "if (c) y;" * 900, line=1, column=10_001, related=())))
-    assert "".join(texts(page, ".source .under-warning")) == "if (c)"
+    assert "".join(texts(page, ".source .under-warning")) == "if (c) y"
     assert len(page.text_content(".source .code")) < 500
 
 
@@ -246,6 +256,7 @@ def test_a_race_has_two_threads_and_the_missing_barrier(show):
 def test_every_rules_manual_opens(show):
     page = show(report_of(*(branch_finding(rule=name, evidence=()) for name in all_rules())))
     page.click("#fold")
+    page.dispatch_event("#more", "click")
     for name in all_rules():
         page.get_by_role("button", name=f"About {name}", exact=True).dispatch_event("click")
         assert page.inner_text("dialog h2") == name

@@ -102,9 +102,11 @@ function setPrinting(isOn) {
   if (!isOn) returnToPlace();
 }
 
-addEventListener("beforeprint", () => setPrinting(true));
-addEventListener("afterprint", () => setPrinting(false));
-matchMedia("print").onchange = ({ matches }) => setPrinting(matches);
+// Chromium says that the medium is not print after `beforeprint`, and counts the pages just then.
+let isInPrintJob = false;
+addEventListener("beforeprint", () => setPrinting((isInPrintJob = true)));
+addEventListener("afterprint", () => setPrinting((isInPrintJob = false)));
+matchMedia("print").onchange = ({ matches }) => setPrinting(matches || isInPrintJob);
 
 byId("search").oninput = ({ target }) => {
   const next = address();
