@@ -31,7 +31,7 @@ from ptxlint.core.errors import UsageError
 def check(paths: tuple[str, ...], **options: Any) -> None:
     """Check files, folders (by default this one), or PTX on standard input (-).
 
-    Binaries and wheels are checked only when they are named. A header is checked through the files that include it.
+    Binaries and wheels are checked only when they are named.
     """
     from ptxlint.cli.output import Output
     from ptxlint.cli.terminal import progress_line
