@@ -88,7 +88,8 @@ class _Comparison:
             return finding.severity is not Severity.NOTE and finding.rule not in cheap
 
         def is_hazard(finding: Finding) -> bool:
-            return all_rules()[finding.rule].family in (Family.SYNC, Family.SAFETY)
+            # A product that a compiler hoists has no fixed line, and no edit here makes one narrower.
+            return all_rules()[finding.rule].family in (Family.SYNC, Family.SAFETY) and finding.rule != "index-overflow"
 
         return any(
             self._counted(filter(matters, _findings(self._after)), self._new_place).keys()

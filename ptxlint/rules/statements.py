@@ -9,6 +9,7 @@ from ptxlint.analysis.kernel import Kernel
 from ptxlint.core.language import Language
 from ptxlint.core.sources import suffix
 from ptxlint.ptx.model import Instruction, Location
+from ptxlint.rules.wording import approximating_flag
 from ptxlint.source.expressions import Number, c_numbers, is_whole_python_statement, python_numbers
 
 C_LANGUAGES = (Language.CUDA, Language.OPENCL)
@@ -63,7 +64,9 @@ def numbers_in(kernel: Kernel, statement: Statement) -> list[Number]:
 
 def is_intrinsic_call(kernel: Kernel, approximation: Value, intrinsic: str) -> bool:
     """True if the user wrote `intrinsic`, in a build where the plain function is accurate. Fast math sets `.ftz`."""
-    if kernel.language is not Language.CUDA or kernel.fast_math_flag or "ftz" in approximation.opcode.qualifiers:
+    if kernel.language is not Language.CUDA or approximating_flag(kernel, is_division=approximation.op == "div"):
+        return False
+    if "ftz" in approximation.opcode.qualifiers and not kernel.fast_math_flag:
         return False
     statement = statement_of(kernel, approximation.instruction)
     return statement is not None and re.search(rf"\b{intrinsic}\s*\(", statement.text) is not None

@@ -42,5 +42,12 @@ def ptxas_assumptions(kernel: Kernel) -> tuple[str, ...]:
 
 def fast_math_cause(kernel: Kernel, function: str) -> tuple[Evidence, ...]:
     """The source may show a plain call, and give no hint that it is approximate."""
-    flag = kernel.fast_math_flag
+    flag = approximating_flag(kernel, is_division=function == "division")
     return (Evidence("note", f"`{flag}` turns a plain {function} into this approximation"),) if flag else ()
+
+
+def approximating_flag(kernel: Kernel, *, is_division: bool) -> str | None:
+    """The build's flag, unless it only flushes denormals, as CuPy's does, or only bears on division."""
+    flag = kernel.fast_math_flag or ""
+    is_narrow = "ftz" in flag or "denorm" in flag or ("prec-div" in flag and not is_division)
+    return flag if flag and not is_narrow else None

@@ -105,8 +105,9 @@ def compile_cuda(command: NvccCommand) -> Compiled:
     """Compiles for the command's architecture, or for the nearest that this nvcc knows and the code allows."""
     with scratch_for(command) as scratch:
         output, makefile, arch = scratch.path("out.ptx"), scratch.path("out.d"), command.arch
-        words = [*scratch.nvcc_words("-Wp,-v"), "-ptx", "-lineinfo", _SAME_NAMES_EVERY_RUN, "-o", output]
-        words += ["-MD", "-MF", makefile, "--keep", "--keep-dir", scratch.path("")]
+        # nvcc's own -MD would preprocess a second time, and as the host sees the code.
+        words = [*scratch.nvcc_words("-Wp,-v", "-MD", "-MF", makefile), "-ptx", "-lineinfo", _SAME_NAMES_EVERY_RUN]
+        words += ["-o", output, "--keep", "--keep-dir", scratch.path("")]
         special = [each for each in _WITH_SPECIAL_INSTRUCTIONS if arch in (DEFAULT_ARCH, each[:-1])]
         has_fallen_back, first_failure = False, None
         while True:

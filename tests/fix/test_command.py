@@ -129,8 +129,8 @@ def test_a_file_that_changed_meanwhile_or_is_read_only_is_left_alone():
 
 def test_numba_and_a_string_in_one_file():
     source = (SAMPLES / "bank-conflict/bad.py").read_text().replace("(32, 32)", "(SIDE, SIDE)")
-    source = source.replace("\n\n\n@", "\nfrom pycuda.compiler import SourceModule\nSIDE = 32\n\n\n@")
-    write("k.py", f'{source}\n\ncube = SourceModule("""{POWER}""")\n')
+    source = source.replace("\n\n\n@", "\nimport cupy\nSIDE = 32\n\n\n@")
+    write("k.py", f'{source}\n\ncube = cupy.RawKernel("""extern "C" {POWER}""", "cube")\n')
     result = check("--fix")
     assert result.exit_code == 0 and "Made 2 fixes in 1 file." in result.stdout
     assert "(SIDE, TILE_PITCH)" in (text := Path("k.py").read_text()) and "= powf(" in text
@@ -173,3 +173,24 @@ def test_a_bad_sample_is_clean_once_it_is_fixed(sample):
     report = json.loads(check("--fix", "--unsafe-fixes", "--min-severity=note", "--format=json").stdout)
     assert report["counts"]["fixed"] and not report["errors"]
     assert rule not in {finding["rule"] for finding in report["findings"]}
+
+
+def test_a_tiled_product_gets_its_second_barrier():
+    write(
+        "k.cu",
+        """__global__ void product(const float* A, const float* B, float* C, int n) {
+    __shared__ float a[16][16], b[16][16];
+    int x = threadIdx.x, y = threadIdx.y, row = blockIdx.y * 16 + y, column = blockIdx.x * 16 + x;
+    float sum = 0;
+    for (int start = 0; start < n; start += 16) {
+        a[y][x] = A[row * n + start + x];
+        b[y][x] = B[(start + y) * n + column];
+        __syncthreads();
+        for (int k = 0; k < 16; k++) sum += a[y][k] * b[k][x];
+    }
+    C[row * n + column] = sum;
+}
+""",
+    )
+    assert check("--fix").exit_code == 0
+    assert Path("k.cu").read_text().count("__syncthreads") == 2

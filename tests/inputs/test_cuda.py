@@ -215,3 +215,17 @@ def test_host_code_for_an_older_cuda_does_not_hide_the_kernels(project, wheel_nv
     assert (loading.kernels, "stand-ins" in loading.remarks[0]) == (["scale"], True)
     write(project, {"k.cu": "texture<float, 1> image;"})
     assert "an nvcc of CUDA 11" in Loading("k.cu").problem
+
+
+def test_headers_that_only_one_side_includes_are_watched(project, wheel_nvcc):
+    sides = '#ifdef __CUDA_ARCH__\n#include "device.h"\n#else\n#include "host.h"\n#endif\n'
+    files = dict.fromkeys(("device.h", "host.h"), "#define THREADS 64\n")
+    write(project, {"k.cu": sides + KERNEL + "void run() { scale<<<1, THREADS>>>(0); }\n", **files})
+    assert {str(project / name) for name in files} <= set(Loading("k.cu", nvcc=wheel_nvcc).dependencies)
+
+
+@pytest.mark.parametrize("annotation", ["__device__", "ON_DEVICE"])
+def test_a_device_lambda_needs_no_flag(project, wheel_nvcc, annotation):
+    source = "#define ON_DEVICE __device__\ntemplate <class F> __global__ void each(F f) { f(); }\n"
+    write(project, {"k.cu": source + f"void run(int* a) {{ each<<<1, 32>>>([=] {annotation} () {{ *a = 1; }}); }}\n"})
+    assert ".entry" in Loading("k.cu", nvcc=wheel_nvcc).unit.text

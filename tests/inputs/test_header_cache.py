@@ -12,10 +12,10 @@ from tests.inputs.loading import script, write
 # The real preprocessor, given what nvcc would give it. The stride that it leaves picks one of two modules.
 NVCC = """
 while [ $# -gt 0 ]; do
-  case $1 in -Xcompiler) flags=$(echo $2 | tr -d '"');; -MF) rule=$2;; -o) out=$2;; *.cu) source=$1;; esac; shift
+  case $1 in -Xcompiler) flags=$(echo $2 | tr -d '"');; -o) out=$2;; *.cu) source=$1;; esac; shift
 done
 echo >> {0}/log
-gcc -E -x c++ -nostdinc $flags -MD -MF $rule $source -o $out || exit 1
+gcc -E -x c++ -nostdinc $flags $source -o $out || exit 1
 if grep -q 'stride 32' $out; then cp {0}/32.ptx $out; else cp {0}/1.ptx $out; fi
 """
 MAIN = """#include "detail/inner.h"

@@ -15,8 +15,8 @@ from ptxlint.toolchain.find import INSTALL_CUDA, find_tool
 from ptxlint.toolchain.nvcc import nvcc_key
 from ptxlint.toolchain.options import DEFAULT_ARCH, arch_distance
 
-# They only admit more programs, so they spare a user with no database from naming them.
-_PERMISSIVE = ("--expt-relaxed-constexpr", "--extended-lambda")
+# It only admits more programs, so it spares a user with no database from naming it.
+_PERMISSIVE = ("--expt-relaxed-constexpr",)
 _ARCH_OPTIONS = ("-arch", "-gencode", "-code")
 
 

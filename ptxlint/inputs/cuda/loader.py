@@ -22,10 +22,13 @@ from ptxlint.source.syntax import read_source
 from ptxlint.toolchain.compiler_output import CompileError
 from ptxlint.toolchain.find import sibling_tool
 from ptxlint.toolchain.nvcc import NvccCommand, compile_cuda, preprocess_for_host
-from ptxlint.toolchain.preprocessed import OwnCode, own_code
+from ptxlint.toolchain.preprocessed import OwnCode, files_in, own_code
 
 _LAUNCH = re.compile(r"<<\s*<|\bcudaLaunch")
 _REMOVED_IN_CUDA_13 = re.compile(r'"cudaDeviceProp" has no member|"cudaThread\w+" is undefined|to "cudaMemLocation"')
+_LAMBDAS = "--extended-lambda"
+"""It makes a small compile 40% longer, so only code that asks for it gets it."""
+_ASKS_FOR_LAMBDAS = re.compile(r"\]\s*__(?:host|device)__|extended.lambda", re.IGNORECASE)
 _STAND_INS = (
     f"-idirafter={os.path.join(os.path.dirname(__file__), 'include')}",
     "-include=ptxlint_removed_in_cuda_13.h",
@@ -50,10 +53,11 @@ def load_generated(path: str, source: str, flags: Sequence[str], settings: Setti
     yield Dependency(build.nvcc)
     yield from map(Remark, build.remarks)
     command = NvccCommand(build.nvcc, source, build.flags, build.arch, settings.timeout)
+    has_lambdas = os.path.isfile(source) and _ASKS_FOR_LAMBDAS.search(read_source(source)) is not None
     try:
         compilation = compile_in_project(
             path,
-            build.flags,
+            (*build.flags, *[_LAMBDAS] * has_lambdas),
             lambda flags: compile_cuda(command._replace(flags=flags)),
             partial(_advise, path, settings, build),
             partial(_remedy, path, settings),
@@ -81,25 +85,29 @@ def load_generated(path: str, source: str, flags: Sequence[str], settings: Setti
             ptxas_options=build.ptxas_options,
             library_folders=compilation.libraries.system_folders,
         )
-        yield _with_launches(unit, command._replace(flags=compilation.flags, arch=compiled.arch), compilation, code)
+        yield from _with_launches(
+            unit, command._replace(flags=compilation.flags, arch=compiled.arch), compilation, code
+        )
 
 
-def _with_launches(unit: Unit, command: NvccCommand, compilation: Compilation, code: OwnCode) -> Unit:
+def _with_launches(unit: Unit, command: NvccCommand, compilation: Compilation, code: OwnCode) -> Iterator[Loaded]:
     texts, preprocessed = compilation.own_texts, compilation.compiled.preprocessed
     if not any(map(_LAUNCH.search, [code.text, *texts.values()])):
-        return unit
+        yield unit
+        return
     from ptxlint.inputs.cuda.launches.entries import read_launches
     from ptxlint.inputs.cuda.launches.host_compiler import HostCompiler
 
     if any("__CUDA_ARCH__" in text for text in texts.values()):
         preprocessed = preprocess_for_host(command)
         code = own_code(preprocessed, compilation.libraries.is_own)
+        yield from map(Dependency, filter(os.path.isfile, files_in(preprocessed)))
     kernels, is_whole_program = read_launches(code, preprocessed, entry_names(unit.text), os.path.abspath(unit.input))
     hints = {
         entry: KernelHints(launches=each.launches, has_open_launch=each.is_open) for entry, each in kernels.items()
     }
     open_kernels = {entry: each.launches for entry, each in kernels.items() if each.is_open}
-    return unit._replace(hints=hints, find_launches=HostCompiler(command, is_whole_program, open_kernels))
+    yield unit._replace(hints=hints, find_launches=HostCompiler(command, is_whole_program, open_kernels))
 
 
 def _is_lintable(path: str, settings: Settings) -> bool:
@@ -116,6 +124,8 @@ def _is_lintable(path: str, settings: Settings) -> bool:
 def _remedy(path: str, settings: Settings, error: CompileError) -> Sequence[str]:
     if error.missing_header:
         return installed_flags(path, settings, error.missing_header)
+    if _ASKS_FOR_LAMBDAS.search(str(error)):
+        return (_LAMBDAS,)
     return _STAND_INS if _REMOVED_IN_CUDA_13.search(str(error)) else ()
 
 
