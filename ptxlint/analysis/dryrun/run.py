@@ -142,8 +142,7 @@ class _Run:
             sides = self._all_and_none if decision[0] else self._all_and_none[::-1]
         else:
             sides = (holds := decision.astype(np.bool_, copy=False)), ~holds
-        event = Branch(visit, mask, visit.control, sides[0], taint)
-        self._trace.events.append(event)
+        self._trace.events.append(Branch(visit, mask, visit.control, sides[0], taint))
         taint |= BOUND if taint & PARAMETER and block.is_loop_exit else 0
         if taint & ~conditions.get(block, 0):
             conditions = {**conditions, block: taint | conditions.get(block, 0)}
@@ -158,7 +157,7 @@ class _Run:
             state.note_exit(block, condition)
             state.run.taint |= taint
             if masks[1 - out] is not None and state.detour == visit.detour and state.is_forced_out_at(block):
-                event.is_forced, cut = True, UNKNOWN
+                cut = UNKNOWN
                 masks[out], masks[1 - out] = mask, None
                 self._leave_out(state, visit)
         for side, (target, narrowed) in enumerate(zip(block.successors, masks, strict=True)):

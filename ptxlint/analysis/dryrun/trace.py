@@ -89,8 +89,6 @@ class Branch(Event):
     taken: Mask
     """Where the condition holds, which leads to `successors[0]`."""
     taint: int
-    is_forced: bool = False
-    """A loop was ended here before its time, whatever `taken` says."""
 
 
 @dataclass(slots=True, eq=False)

@@ -44,7 +44,7 @@ class Product(NamedTuple):
     widening: Widening
     size: Parameter | None
     """The parameter that the size comes from, if it is just one."""
-    wide_twin: Value | None
+    wide_product: Value | None
     """Where a 64-bit parameter multiplies the same block index, which shows that large offsets are expected."""
     is_declared_wide: bool
     """Its source line gives the result a 64-bit type, yet multiplies nothing in 64 bits."""
@@ -74,9 +74,9 @@ def find_products(kernel: Kernel) -> list[Product]:
         if factors and _can_exceed(kernel, value, widening.most):
             index, (size, *others) = factors
             parameter = None if others or size.number else kernel.parameters.get(size.name)
-            twin = None if size.opcode.bits == 64 else kernel.once(_strided_indices).get(index)
+            wide = None if size.opcode.bits == 64 else kernel.once(_strided_indices).get(index)
             site = site_of(kernel, value, widening)
-            products.append(Product(value, site, widening, parameter, twin, _is_declared_wide(kernel, site)))
+            products.append(Product(value, site, widening, parameter, wide, _is_declared_wide(kernel, site)))
     return products
 
 

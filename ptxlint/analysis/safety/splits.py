@@ -54,7 +54,7 @@ class Fork(NamedTuple):
 class Split(NamedTuple):
     fork: Fork
     facts: ThreadFacts
-    """Of the iteration in which the threads part."""
+    """Of the iteration in which the threads diverge."""
     present: int
     absent: int
     variation: Variation | None = None
@@ -87,7 +87,7 @@ class Splits:
         self._splits: dict[tuple[Block, Value | None], list[Split]] = {}
 
     def before(self, value: Value) -> list[Split]:
-        """Outer branches first. A branch in a loop gives a split for each iteration in which threads part there."""
+        """Outer branches first. A branch in a loop gives a split for each iteration in which threads diverge there."""
         key = value.block, value.guard
         if key not in self._splits:
             varying = [block for block in self.controllers(value.block) if not self._is_uniform(block.condition)]
