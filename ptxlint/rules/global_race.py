@@ -10,7 +10,8 @@ It is an error where the launch is known and nothing was made up. It is a warnin
 what was made up. `a[index[i]] += x` is a note, since the indices may all differ.
 
 It is silent where every thread stores one value, in a last block that an atomic picks, and under a lock. Blocks are not
-compared in a kernel that has a fence or a grid sync.
+compared in a kernel that has a fence or a grid sync. It does not look for two plain stores, a store beside an atomic,
+or an array that is permuted in place.
 
 ## Why it matters
 

@@ -83,6 +83,8 @@ __global__ void column(const float* in, float* out, int n) {
     __syncthreads();
     out[threadIdx.y * n + I] = line[threadIdx.y ^ 1];
 }
+__global__ void no_block_index(float* a, int n) { if (threadIdx.x < n) a[threadIdx.x] += 1; }
+void launch(float* a, int n) { no_block_index<<<(n + 255) / 256, 256>>>(a, n); }
 __global__ void cast(float* a, float d) { a[I] = (double)a[I] * (a[I] + 0.1 * d); }
 __global__ void literal(float* a, float d) { a[I] = a[I] * (a[I] + 0.1 * d); }
 }
@@ -114,6 +116,7 @@ def said(report, kernel, rule):
         ("weights_by_kind", "uncoalesced-access", "note"),
         ("scatter_rows", "uncoalesced-access", "warning"),
         ("column", "shared-race", "note"),
+        ("no_block_index", "global-race", "warning"),
         ("cast", "fp64-promotion", "note"),
         ("literal", "fp64-promotion", "warning"),
     ],

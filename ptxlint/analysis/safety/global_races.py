@@ -197,6 +197,7 @@ def _neighbours(scenarios: Scenarios, trace: Trace) -> Iterator[Trace]:
     """The next block along each axis that the launch has, or that the kernel reads."""
     inputs = trace.inputs
     for axis, (extent, name) in enumerate(zip(inputs.launch.grid, "xyz", strict=True)):
-        if extent != 1 and (extent or f"%ctaid.{name}" in scenarios.kernel.ssa.specials):
+        has_several = extent or (inputs.launch.is_rounded_up and not axis)
+        if extent != 1 and (has_several or f"%ctaid.{name}" in scenarios.kernel.ssa.specials):
             x, y, z = (index + (each == axis) for each, index in enumerate(inputs.block_index))
             yield scenarios.run(inputs._replace(block_index=(x, y, z)))
