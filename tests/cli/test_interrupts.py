@@ -43,7 +43,7 @@ def living_processes():
 @pytest.mark.parametrize(("number", "send"), [(signal.SIGINT, os.killpg), (signal.SIGTERM, os.kill)])
 def test_an_interrupt_leaves_nothing_behind(number, send, jobs, tmp_path):
     write("report.json", "the last report")
-    arguments = ["-j", jobs, "--output=report.json", "--write-baseline=baseline.json"]
+    arguments = ["-j", jobs, "--format=json", "--output=report.json", "--write-baseline=baseline.json"]
     process = start(tmp_path, *arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
     compilers = tmp_path / "compilers"
     wait_until(lambda: compilers.exists() and compilers.read_text())
