@@ -202,6 +202,14 @@ CASES = {
         "a narrow mask under a signed remainder of the global index": silent(
             around(when("rem.s32 %r1, %i, WARP_SZ; setp.lt.u32 %p1, %r1, 8;", "bar.warp.sync 0xff;"))
         ),
+        "a join whose sides bring one value": fires(
+            "note",
+            around(
+                POSITIVE + BALLOT + "mov.u32 %r6, 0; setp.eq.u32 %p2, %r5, 0; @%p2 bra WRITE; mov.u32 %r6, 4;",
+                "@%p1 bra JOIN; WRITE:" + STORE + "JOIN:",
+                when("setp.ne.u32 %p1, %r6, 0;", "bar.warp.sync -1;" + STORE),
+            ),
+        ),
         "a narrow mask under a bound": silent(around(when("setp.lt.s32 %p1, %lane, %n;", "bar.warp.sync 0xff;"))),
         "the first lane stores a short reduction": silent(
             around(when(EIGHT_LANES, REDUCE_EIGHT + f"setp.eq.u32 %p2, %lane, 0; @!%p2 ret;{STORE} ret;"))

@@ -5,12 +5,14 @@ of threads, over the whole kernel or in some iteration, or if `variation` names 
 Threads that go on to trap are not missed, since the launch ends with them.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
 from ptxlint.analysis.dryrun.run import dry_run
+from ptxlint.analysis.dryrun.trace import Branch, Mask, Vector
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.predicates import comparisons
 from ptxlint.analysis.ir.values import Value
@@ -21,6 +23,7 @@ from ptxlint.analysis.threads.block import ThreadFacts
 from ptxlint.analysis.threads.iterations import Iterations, is_certain
 from ptxlint.analysis.threads.variation import Reason, Variation
 from ptxlint.analysis.threads.vectors import members
+from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.ptx.model import Instruction
 from ptxlint.ptx.opcodes import Kind
 
@@ -207,7 +210,8 @@ class Splits:
             is_settled &= not comes & leaves
         split = None if is_settled and unrolling.is_complete else self._by_reason(fork, ever)
         if split and not any(_asks_who_came(each.condition) for each in self.controllers(value.block)):
-            yield split._replace(certainty=Certainty.POSSIBLE) if self._may_be_broadcast(split) else split
+            is_doubtful = self._may_be_broadcast(split) or self._agrees_in_the_dry_run(split)
+            yield split._replace(certainty=Certainty.POSSIBLE) if is_doubtful else split
 
     def _sides(self, fork: Fork, facts: ThreadFacts) -> tuple[int, int]:
         sides = facts.possible_sides(fork.condition, facts.possible(fork.block))
@@ -224,6 +228,29 @@ class Splits:
         is_real = variation.is_explained and any(split.missed_by()) and not self.is_same_in_grid(fork.condition)
         return split if is_real else None
 
+    def _agrees_in_the_dry_run(self, split: Split) -> bool:
+        """Whether the threads that have a reason to differ compared equal numbers there, and took one side.
+
+        The reason may then be only a join whose sides bring the same value.
+        """
+        trace, tests = self._launched.once(dry_run), comparisons(split.fork.condition)
+        operands = [trace.values.get(side) for test in tests for side in test.args]
+        events = self._branch_events.get(split.fork.block)
+        if split.fork.branch is None or not events or not operands or None in operands:
+            return False
+        width = WARP_SIZE if _with_warps(split).divides_a_warp else events[0].mask.size
+        vectors = [event.taken for event in events] + [it[0] for it in operands if it and it[0].size > 1]
+        masks = [event.mask for event in events] + [events[-1].visit.may] * (len(vectors) - len(events))
+        return not any(_differs(vector, mask, width) for vector, mask in zip(vectors, masks, strict=True))
+
+    @cached_property
+    def _branch_events(self) -> dict[Block, list[Branch]]:
+        events: dict[Block, list[Branch]] = defaultdict(list)
+        for event in self._launched.once(dry_run).events:
+            if isinstance(event, Branch):
+                events[event.visit.block].append(event)
+        return events
+
     def _may_be_broadcast(self, split: Split) -> bool:
         """Whether the data comes from shared memory, where the dry run finds one value in all the slots."""
         source = split.variation.source if split.variation else None
@@ -232,6 +259,12 @@ class Splits:
         vector, _ = self._launched.once(dry_run).values.get(source, (None, 0))
         threads = list(members(split.present | split.absent))
         return vector is not None and (vector.size == 1 or len(set(vector[threads].tolist())) == 1)
+
+
+def _differs(vector: Vector | Mask, among: Mask, width: int) -> bool:
+    """Within any group of `width` threads."""
+    groups = zip(vector.reshape(-1, width), among.reshape(-1, width), strict=True)
+    return any(len(set(numbers[active].tolist())) > 1 for numbers, active in groups)
 
 
 def _asks_who_came(condition: Value | None) -> bool:
