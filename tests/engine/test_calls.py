@@ -34,3 +34,9 @@ def test_a_call_past_the_depth_limit_is_not_checked():
 
 def test_the_runtimes_own_functions_are_not_the_users_code():
     assert check("call vprintf;", ".extern .func vprintf();").skipped == []
+
+
+def test_an_external_function_keeps_its_name_inside_an_inlined_one():
+    before = ".extern .func vprintf(); .extern .func other(); .func say() { call vprintf; call other; ret; }"
+    report = ptxlint.check_ptx(module("call say;", before), ptxas="off")
+    assert ["`other`" in each.reason for each in report.skipped] == [True]

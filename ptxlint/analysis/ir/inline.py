@@ -67,7 +67,8 @@ class _Inliner:
             starts.append(len(flat.instructions))
             instruction = original
             if end is not None:
-                operands = tuple(renamed(operand, rename) for operand in original.operands)
+                kept = _direct_callee(original)
+                operands = tuple(each if each is kept else renamed(each, rename) for each in original.operands)
                 guard, location = renamed_guard(original.guard, rename), relocate(original.location)
                 instruction = Instruction(original.opcode, operands, guard, original.line, location)
             if instruction.opcode.kind is Kind.CALL:
@@ -167,6 +168,14 @@ class _Inliner:
             if formal.name not in slots:
                 self._add(always, f"mov.{formal.type}", actual, rename(formal.name))
         self.flat.labels[f"skip{suffix}!"] = len(self.flat.instructions)
+
+
+def _direct_callee(instruction: Instruction) -> Operand | None:
+    """It may be external, and so in no table of the module. An indirect call also names a prototype or its targets."""
+    names = (
+        [each for each in instruction.operands if isinstance(each, str)] if instruction.opcode.kind is Kind.CALL else []
+    )
+    return names[0] if len(names) == 1 else None
 
 
 def _first_slot(operand: Operand) -> Operand:

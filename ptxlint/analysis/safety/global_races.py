@@ -183,7 +183,9 @@ def _in_two_blocks(scenarios: Scenarios, trace: Trace, store: Access) -> Sharers
     for neighbour in _neighbours(scenarios, trace):
         for touch in scenarios.of(_touches, neighbour).get(store, [])[:1]:
             _, ours, theirs = np.intersect1d(_addresses(own[0]), _addresses(touch), return_indices=True)
-            if ours.size and not (touch.control & BLOCK and touch.control & DATA):
+            # Made-up strides may overlap where real ones, which fit each other, do not.
+            is_by_chance = touch.taint & PARAMETER and not np.array_equal(touch.bases, own[0].bases)
+            if ours.size and not is_by_chance and not (touch.control & BLOCK and touch.control & DATA):
                 threads = int(np.flatnonzero(own[0].may)[ours[0]]), int(np.flatnonzero(touch.may)[theirs[0]])
                 return Sharers(threads, (trace.inputs.block_index, neighbour.inputs.block_index), _taint(touch))
     return None
