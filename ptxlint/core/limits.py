@@ -10,8 +10,8 @@ MAX_NESTING = 200
 """Of braces, of parentheses in a constant, and of loops."""
 
 ANALYSIS_STEPS = 2_500_000
-"""Values evaluated and blocks walked for one kernel. A count, not a time, so that every run gives the same answer.
-The most that a kernel of xgboost or CuPy takes is about 240,000."""
+"""Values evaluated and blocks walked by one analysis of one kernel. A count, not a time, so that every run gives the
+same answer. No kernel of NPP, cuSPARSE, nvCOMP or xgboost reaches it."""
 
 MAX_MEMBER_BYTES = 2 << 30
 """One member of a wheel, or one cubin, after decompression. xgboost's library has under 300 MB."""

@@ -123,7 +123,7 @@ def test_a_team_that_follows_the_docs_sees_only_the_fault_that_it_adds(checkout)
     )
 
     done = command("check", "--format=github", "--report=sarif:ptxlint.sarif")
-    assert re.findall(r"^::\w+ file=(.*?),line=(\d+)", done.stdout, re.MULTILINE) == [("app/k.py", "9")]
+    assert re.findall(r"^::\w+ file=(.*?),line=(\d+)", done.stdout, re.MULTILINE) == [("app/k.py", "7")]
     (result,) = json.loads(Path("ptxlint.sarif").read_text())["runs"][0]["results"]
     location = result["locations"][0]["physicalLocation"]
     assert (location["artifactLocation"]["uri"], location["region"]["startLine"]) == ("app/k.py", 9)

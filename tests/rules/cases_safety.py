@@ -130,6 +130,9 @@ CASES = {
             LOAD + "ld.global.f32 %f2, [%rd1+4];" + BARRIER + "st.global.f32 [%rd1], %f2;"
         ),
         "a pair a thread": silent(address(1, scale=8) + "ld.global.f32 %f2, [%rd1+4]; st.global.f32 [%rd1], %f2;"),
+        "a made-up stride for each block": silent(
+            "mul.lo.s32 %r3, %r198, %n; mad.lo.s32 %r3, %t, %m, %r3;" + update("%r3"), **KNOWN
+        ),
         "each thread's own element": silent(update("%i")),
         "each block's leader": silent(when(FIRST, update("%r198"))),
         "the grid's first thread": silent(when("setp.eq.u32 %p1, %i, 0;", update("0"))),
