@@ -210,6 +210,13 @@ CASES = {
                 when("setp.ne.u32 %p1, %r6, 0;", "bar.warp.sync -1;" + STORE),
             ),
         ),
+        "a count that each lane's flag picks, though made-up flags agree": fires(
+            "warning",
+            around(
+                loaded_by("mov.u32 %r3, %t;") + "selp.b32 %r6, %n, 0, %p1;",
+                when("setp.gt.s32 %p1, %r6, 0;", "bar.warp.sync -1;" + STORE),
+            ),
+        ),
         "a narrow mask under a bound": silent(around(when("setp.lt.s32 %p1, %lane, %n;", "bar.warp.sync 0xff;"))),
         "the first lane stores a short reduction": silent(
             around(when(EIGHT_LANES, REDUCE_EIGHT + f"setp.eq.u32 %p2, %lane, 0; @!%p2 ret;{STORE} ret;"))

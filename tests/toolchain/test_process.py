@@ -28,8 +28,8 @@ def fifo(tmp_path):
 
 
 def holding(fifo):
-    """A tool whose child writes to the FIFO only if it outlives the kill."""
-    return ["sh", "-c", f"(exec 3>'{fifo}'; sleep 20; echo survived >&3) & wait"]
+    """A tool whose child writes to the FIFO only if it outlives the kill. It starts once the tool's output is read."""
+    return ["sh", "-c", f"head -c 200000 /dev/zero; (exec 3>'{fifo}'; sleep 20; echo survived >&3) & wait"]
 
 
 def test_a_timeout_kills_the_tools_children(fifo):

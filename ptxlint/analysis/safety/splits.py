@@ -6,17 +6,18 @@ Threads that go on to trap are not missed, since the launch ends with them.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
 from ptxlint.analysis.dryrun.run import dry_run
+from ptxlint.analysis.dryrun.taint import LOADED
 from ptxlint.analysis.dryrun.trace import Branch, Mask, Vector
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.predicates import comparisons
 from ptxlint.analysis.ir.values import Value
-from ptxlint.analysis.ir.walk import behind
+from ptxlint.analysis.ir.walk import behind, walk
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.safety.known_values import corner_facts, launch_facts
 from ptxlint.analysis.threads.block import ThreadFacts
@@ -28,6 +29,7 @@ from ptxlint.ptx.model import Instruction
 from ptxlint.ptx.opcodes import Kind
 
 _LONGEST_SLICE = 12
+_MOST_BEHIND_A_TEST = 64
 
 
 class Certainty(IntEnum):
@@ -231,17 +233,31 @@ class Splits:
     def _agrees_in_the_dry_run(self, split: Split) -> bool:
         """Whether the threads that have a reason to differ compared equal numbers there, and took one side.
 
-        The reason may then be only a join whose sides bring the same value.
+        The reason may then be only a join whose sides bring the same value. Where all lanes' own data passed one test
+        on the way, they agreed by chance.
         """
         trace, tests = self._launched.once(dry_run), comparisons(split.fork.condition)
         operands = [trace.values.get(side) for test in tests for side in test.args]
         events = self._branch_events.get(split.fork.block)
         if split.fork.branch is None or not events or not operands or None in operands:
             return False
+        for value in walk(tests, self._unshared_inputs, _MOST_BEHIND_A_TEST):
+            outcomes, taint = trace.values.get(value, (None, 0))
+            if value.op == "setp" and outcomes is not None and taint & LOADED and (outcomes == outcomes[0]).all():
+                return False
         width = WARP_SIZE if _with_warps(split).divides_a_warp else events[0].mask.size
         vectors = [event.taken for event in events] + [it[0] for it in operands if it and it[0].size > 1]
         masks = [event.mask for event in events] + [events[-1].visit.may] * (len(vectors) - len(events))
         return not any(_differs(vector, mask, width) for vector, mask in zip(vectors, masks, strict=True))
+
+    def _unshared_inputs(self, value: Value) -> Sequence[Value]:
+        """A join that may bring a constant counts as a select, and so its conditions count too."""
+        if value.opcode.kind in (Kind.COLLECTIVE, Kind.LOAD):
+            return ()
+        if value.is_loop_phi:
+            return value.args[:1]
+        is_select = value.op == "phi" and any(argument.op == "const" for argument in value.args)
+        return self.facts.lanes.inputs(value) if is_select else value.args
 
     @cached_property
     def _branch_events(self) -> dict[Block, list[Branch]]:
