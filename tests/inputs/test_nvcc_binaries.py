@@ -37,7 +37,9 @@ def build(project, wheel_nvcc):
         ("-fatbin -gencode arch=compute_80,code=sm_80 -lineinfo", ["scale"]),
     ],
 )
-def test_the_kernels_are_found_and_their_ptx_reads(build, flags, kernels):
+def test_the_kernels_are_found_and_their_ptx_reads(build, wheel_nvcc, flags, kernels):
+    if "--concat" not in subprocess.run([wheel_nvcc, "--help"], capture_output=True, text=True).stdout:
+        flags = flags.replace("--concat", "")  # nvcc 13.0 has no such option.
     loading = Loading(build(flags))
     assert (loading.problems, loading.kernels) == ([], kernels)
     for unit in loading.units:
