@@ -49,6 +49,16 @@ def in_slots(index):
     return load + f"st.shared.u32 [%r6], %r2; {BARRIER} ld.shared.u32 %r8, [%r6]; setp.gt.s32 %p1, %r8, 9;"
 
 
+def threaded_jump(other):
+    """Lanes that their data sends past a join bring 4, and those that go through it bring `other`."""
+    return f"""
+        mov.u32 %r3, 0; setp.lt.s32 %p1, %n, 1; @%p1 bra JOIN;
+        mov.u32 %r3, 4; {POSITIVE} @%p1 bra PAST; mov.u32 %r3, {other};
+        JOIN: st.global.u32 [%b+4], %r3;
+        PAST: {when("setp.ne.u32 %p1, %r3, 0;", BALLOT + "st.global.u32 [%b], %r5;")}
+    """
+
+
 def halving(body, start=128, test="setp.gt.u32 %p9, %r9, 0;"):
     return loop(body, start, "shr.u32 %r9, %r9, 1;", test)
 
@@ -163,6 +173,15 @@ CASES = {
             "error", around(halving(when(BELOW_COUNTER, "bar.warp.sync -1;"))), block=256
         ),
         "by data": fires("warning", around(when(POSITIVE, BALLOT + "st.global.u32 [%b], %r5;"))),
+        "a threaded jump that brings one value either way": silent(around(threaded_jump(4))),
+        "a threaded jump that brings two values": fires("warning", around(threaded_jump(0))),
+        "a broadcast from a lane that is not proved uniform": silent(
+            around(
+                "{ .local .b32 pick; st.local.u32 [pick], %n; ld.local.u32 %r3, [pick]; }",
+                "shfl.sync.idx.b32 %f1, %f1, %r3, 31, -1;",
+                when(POSITIVE, BALLOT + "st.global.u32 [%b], %r5;"),
+            )
+        ),
         "a tail guard": fires("warning", around(when(IN_BOUNDS, SHUFFLE))),
         "an election": fires("error", around(when(ODD, "elect.sync _|%p2, -1;")), block=256),
         "reads a lane that returned": fires("note", around(RETURN_AT_TAIL + SHUFFLE)),
@@ -206,7 +225,7 @@ CASES = {
             "note",
             around(
                 POSITIVE + BALLOT + "mov.u32 %r6, 0; setp.eq.u32 %p2, %r5, 0; @%p2 bra WRITE; mov.u32 %r6, 4;",
-                "@%p1 bra JOIN; WRITE:" + STORE + "JOIN:",
+                "@%p1 bra JOIN; add.s32 %r6, %r6, 0; WRITE:" + STORE + "JOIN:",
                 when("setp.ne.u32 %p1, %r6, 0;", "bar.warp.sync -1;" + STORE),
             ),
         ),

@@ -51,6 +51,7 @@ from ptxlint.ptx.opcodes import Form, Kind
 
 _PRODUCTS = frozenset(("mul", "mad", "shl", "mul24", "mad24"))
 _REFINED = _PRODUCTS | {"setp", "set", "testp"}
+_EXTREMES: dict[str, np.ufunc] = {"min": np.minimum, "max": np.maximum}
 _ZERO = uniform(0)
 _UNWRAPPED: dict[int, Function] = {2: np.multiply, 3: lambda a, b, c: a * b + c}
 
@@ -318,6 +319,12 @@ class Machine:
         doubt = as_choice(touch.control | touch.taint) & ~POINTER
         if not is_plain or touch.visit.detour or touch.taint & (DATA | UNKNOWN):
             self.smear(access, doubt | DATA)
+        if touch.data and not touch.visit.detour and access.kind is Kind.ATOMIC and is_integer_type(value.opcode.type):
+            # The winner is often unpacked into an index, which the start value would not make a valid one.
+            for extreme in (_EXTREMES[name] for name in value.opcode.qualifiers & _EXTREMES.keys()):
+                self._memory(touch.space).keep_extreme(
+                    touch.bases + access.offset, touch.mask, touch.data[0], value.opcode.type, extreme
+                )
         if is_plain and not touch.visit.detour:
             if self._inputs.with_data and touch.space == "shared" and touch.data_taint & (DATA | ATOMIC) == DATA:
                 starts, memory = touch.bases + access.offset, self._memory("shared")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ptxlint.analysis.dryrun.inputs import ARRAY_SPACING, DATA_RANGE, Register
-from ptxlint.analysis.dryrun.operations import Array, is_real_type, writer
+from ptxlint.analysis.dryrun.operations import Array, is_real_type, reader, writer
 from ptxlint.analysis.dryrun.taint import DATA
 from ptxlint.analysis.dryrun.trace import Mask, Placed
 from ptxlint.ptx.model import Variable
@@ -99,6 +99,12 @@ class OnChip:
         for half in range(max(size // 4, 1)):
             index = words + half & self._taints.size - 1
             self._taints[index] = taint if is_whole else self._taints[index] | taint
+
+    def keep_extreme(self, addresses: Array, mask: Mask, data: Array, type: str, extreme: np.ufunc) -> None:
+        """An atomic minimum or maximum of integers. It leaves the taints alone."""
+        words = reader(type)(data)
+        offsets = (addresses & (self._size - 1)) + self._starts
+        extreme.at(self._bytes.view(words.dtype), offsets[mask] // words.itemsize, words[mask])
 
     def smear(self, taint: int, placed: Placed | None) -> None:
         """Something may have been written anywhere in this variable, or in any."""

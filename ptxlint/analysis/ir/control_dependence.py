@@ -48,6 +48,17 @@ class Gates:
             self._diagrams[join] = self._diagram(join)
         return self._diagrams[join]
 
+    def choosers(self, phi: Value) -> list[Value]:
+        """The conditions that choose between different arguments of a join's phi. The others lead to one value."""
+        outcomes: list[object] = list(map(_identity, phi.args))
+        found = []
+        for gate in self.of(phi.block) or ():
+            sides = zip((gate.if_true, gate.if_false), gate.block.successors, strict=True)
+            yes, no = (_along_edge(outcomes[side], gate.block, target) for side, target in sides)
+            outcomes.append(yes if yes == no else gate)
+            found += [] if yes == no else [gate.condition]
+        return found
+
     def controllers(self, block: Block) -> list[Block]:
         """The branches that directly decide whether `block` runs, or runs again."""
         return self._control_dependence.get(block, [])
@@ -140,3 +151,16 @@ class Gates:
                     pending.append(end)
                 region[source] = None
         return region
+
+
+def _identity(value: Value) -> object:
+    return value.number if value.op == "const" else value
+
+
+def _along_edge(outcome: object, source: Block, target: Block) -> object:
+    """A phi where the edge ends is its argument for that edge. Jump threading hides one value behind such a phi."""
+    if len(target.predecessors) == len(target.successors) == 1:
+        source, target = target, target.successors[0]
+    if isinstance(outcome, Value) and outcome.op == "phi" and outcome.block is target and not target.is_header:
+        return _identity(outcome.args[target.predecessors.index(source)])
+    return outcome

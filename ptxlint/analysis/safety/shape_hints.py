@@ -2,14 +2,19 @@
 
 from ptxlint.analysis.ir.predicates import without_negations
 from ptxlint.analysis.ir.values import Value
-from ptxlint.analysis.ir.walk import walk
-from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.ir.walk import behind, walk
+from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.ranges.counters import Linear
 from ptxlint.core.block import MAX_BLOCK_THREADS
+from ptxlint.core.gpu import WARP_SIZE
+from ptxlint.ptx.opcodes import Kind
 
 _FEWEST_USUAL, _NARROWEST_USUAL = 128, 16
 _SMALLEST_ROLE = 24
 """In instructions."""
+_WARP_SHIFT = 5
+_MOST_BEHIND_AN_INDEX = 24
 
 
 def narrow_width(kernel: Kernel) -> int | None:
@@ -38,6 +43,28 @@ def first_of_last_role(kernel: Kernel) -> int:
             later = kernel.arms.of(block)[(order in ("lt", "le")) == holds]
             first = max(first, bound) if later.size >= _SMALLEST_ROLE else first
     return first
+
+
+def takes_warp_index(kernel: Kernel) -> bool:
+    """Whether the thread's index or the block's size is divided by 32. Data that is shows nothing of the block."""
+    shifts = (it for it in kernel.values_of("shr") if it.args[1].op == "const" and it.args[1].number == _WARP_SHIFT)
+    sources = (source for shift in shifts for source in behind(shift, _is_computed, _MOST_BEHIND_AN_INDEX))
+    return any(source.name.startswith(("%tid", "%ntid")) for source in sources)
+
+
+def strides_by_one_warp(launched: Launched) -> bool:
+    """`for (i = tid; ...; i += 32)` that every thread may enter: a second warp would repeat the first one's work."""
+    kernel = launched.kernel
+    return any(
+        (counter.first.name, counter.step) == ("%tid.x", Linear(constant=WARP_SIZE))
+        and launched.facts.possible(loop.header) >> WARP_SIZE
+        for loop in kernel.graph.loops
+        for counter in kernel.counters.of(loop).linear.values()
+    )
+
+
+def _is_computed(value: Value) -> bool:
+    return value.opcode.kind is Kind.PURE or value.is_loop_phi
 
 
 def _constant_scales(kernel: Kernel, access: Access) -> dict[str, int]:

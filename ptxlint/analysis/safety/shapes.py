@@ -5,6 +5,7 @@ tried, less those under which the kernel leaves its shared arrays or reads parts
 """
 
 from collections.abc import Iterator, Sequence
+from enum import IntEnum
 from functools import cached_property
 from math import isqrt, prod
 
@@ -15,7 +16,7 @@ from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.safety.bounds import strays
 from ptxlint.analysis.safety.protocols import uses_shared_memory
 from ptxlint.analysis.safety.scenarios import Scenarios
-from ptxlint.analysis.safety.shape_hints import first_of_last_role, narrow_width
+from ptxlint.analysis.safety.shape_hints import first_of_last_role, narrow_width, strides_by_one_warp, takes_warp_index
 from ptxlint.analysis.safety.uninitialized import unwritten_reads
 from ptxlint.analysis.threads.vectors import WARP_SIZE
 from ptxlint.core.block import MAX_BLOCK_THREADS, BlockShape, legal_block
@@ -150,8 +151,9 @@ class Guesses:
     def _expects_several_warps(self) -> bool:
         kernel = self._kernel
         has_barrier = any("warp" not in it.opcode.qualifiers for it in kernel.values_of("bar", "barrier"))
-        takes_warp_index = any(it.args[1].op == "const" and it.args[1].number == 5 for it in kernel.values_of("shr"))
-        return has_barrier or takes_warp_index or self._known.count(None) > 1
+        if self._known.count(None) > 1:
+            return True
+        return (has_barrier or takes_warp_index(kernel)) and not strides_by_one_warp(self.first)
 
     def _filled(self, choices: Sequence[tuple[int, ...]], *, bounded: bool = True) -> list[BlockShape]:
         """Each choice gives the open axes in order. Shapes that CUDA or the kernel's bound refuses are left out."""
@@ -170,14 +172,24 @@ def _power_of_two_below(number: int) -> int:
     return 1 << number.bit_length() - 1
 
 
-def _misfit(launched: Launched) -> int:
-    """2 if the block leaves a shared array whatever its parameters are, 1 if it uses none or reads one unwritten."""
-    scenarios = launched.once(Scenarios)
+class _Misfit(IntEnum):
+    NONE = 0
+    GUARDED = 1
+    """The block leaves a shared array under a guard such as `tid < n`, which a smaller `n` may keep it within."""
+    UNWRITTEN = 2
+    """It uses no shared array, or reads one unwritten."""
+    LEAVES = 3
+
+
+def _misfit(launched: Launched) -> _Misfit:
+    scenarios, least = launched.once(Scenarios), _Misfit.NONE
     for stray in scenarios.of(strays, scenarios.interior):
         touch = stray.touch
         is_by_parameter = touch.taint & PARAMETER or (touch.control & BOUND and touch.visit.round.number)
         if touch.space == "shared" and not is_by_parameter and not touch.control & DATA:
-            return 2
+            if not touch.control & BOUND:
+                return _Misfit.LEAVES
+            least = _Misfit.GUARDED
     reads = scenarios.of(unwritten_reads, scenarios.interior).values()
     is_used = any(type(touch) is Touch and touch.space == "shared" for touch in scenarios.interior.events)
-    return int(not is_used or any(not read.touch.taint & PARAMETER for read in reads))
+    return _Misfit.UNWRITTEN if not is_used or any(not read.touch.taint & PARAMETER for read in reads) else least

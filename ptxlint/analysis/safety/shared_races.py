@@ -79,7 +79,16 @@ class _Judge:
                 if pair not in seen and (run in runs or not _rests_on_sizes(conflict)):
                     seen.add(pair)
                     if support := self._support(conflict, run, runs):
-                        yield SharedRace(conflict, run.trace, support)
+                        yield self._with_best_witness(SharedRace(conflict, run.trace, support))
+
+    def _with_best_witness(self, race: SharedRace) -> SharedRace:
+        """A large made-up index can carry a race between lanes into another warp's slice. Small data shows it truly."""
+        first, second = race.conflict.first.touch, race.conflict.second.touch
+        if race.conflict.is_within_a_warp or race.support is Support.BY_DATA or not (first.taint | second.taint) & DATA:
+            return race
+        small = self._conflicts(self._scenarios.with_small_data(race.trace))
+        same = small.found.get((first.access, second.access))
+        return race._replace(conflict=same, trace=small.trace) if same and same.is_within_a_warp else race
 
     def _conflicts(self, trace: Trace) -> Conflicts:
         scenarios = self._scenarios
@@ -158,6 +167,8 @@ def _rests_on_sizes(conflict: Conflict) -> bool:
 
 def _is_picked_by_data(conflict: Conflict, kinds: set[Kind]) -> bool:
     first, second = conflict.first.touch, conflict.second.touch
+    if kinds == {Kind.STORE} and first.taint & second.taint & DATA and first.visit.round is not second.visit.round:
+        return True  # Each iteration loads where its segment starts, and real segments do not overlap.
     if kinds == {Kind.STORE}:
         is_both_picked = first.control & (LANE_DATA | ATOMIC) and second.control & (LANE_DATA | ATOMIC)
         return bool(is_both_picked or ((first.data_taint | second.data_taint) & UNKNOWN and first is second))

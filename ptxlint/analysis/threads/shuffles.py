@@ -40,7 +40,7 @@ def _shuffle(math: Arithmetic, value: Value, operands: list[LaneValue]) -> LaneV
         base, offsets = threads.memoised(_gathered, data.offsets, sources)
         if data.unknown is None:
             return LaneValue(data.base + base, offsets)
-        unknown = threads.memoised(_gathered_classes, data.unknown, sources)
+        unknown = threads.memoised(gathered_classes, data.unknown, sources)
         return math.inexact(data.base + base, offsets, unknown, data.zero_bits)
     if data.is_warp_uniform:
         return data
@@ -82,7 +82,7 @@ def _gathered(threads: Threads, vector: Vector, sources: Vector) -> tuple[int, V
     return threads.split_off_base(vector.items[source] for source in sources.items)
 
 
-def _gathered_classes(threads: Threads, classes: Vector, sources: Vector) -> Vector:
+def gathered_classes(threads: Threads, classes: Vector, sources: Vector) -> Vector:
     return threads.partition(classes.items[source] for source in sources.items)
 
 

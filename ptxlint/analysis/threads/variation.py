@@ -18,6 +18,7 @@ from ptxlint.analysis.ir.solver import Solver
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.threads.semantics import Reading
+from ptxlint.analysis.threads.shuffles import gathered_classes, shuffle_sources
 from ptxlint.analysis.threads.uniformity import Lanes
 from ptxlint.analysis.threads.vectors import Vector
 from ptxlint.ptx.opcodes import Kind
@@ -60,7 +61,10 @@ class Variations(Solver[Variation]):
         )
 
     def inputs(self, value: Value) -> Sequence[Value]:
-        return () if self._has_known_differences(value) else self._lanes.inputs(value)
+        if self._has_known_differences(value):
+            return ()
+        is_join = value.op == "phi" and not value.block.is_header
+        return value.args + self._lanes.code.gates.choosers(value) if is_join else self._lanes.inputs(value)
 
     def transfer(self, value: Value) -> Variation:
         fact = self._lanes.of(value)
@@ -116,6 +120,8 @@ class Variations(Solver[Variation]):
             )
         if op == "shfl" and "bfly" in value.opcode.qualifiers:
             return Variation(Reason.EXCHANGE, self._threads.by_block)
+        if op == "shfl" and "idx" in value.opcode.qualifiers:
+            operands = self._after_broadcast(value, operands)
         if kind is Kind.COLLECTIVE:
             return self._unknown if operands.reason is Reason.INDEX else operands
         if kind is not Kind.PURE or (operands.reason is Reason.INDEX and self._may_cancel_index(value)):
@@ -123,6 +129,16 @@ class Variations(Solver[Variation]):
         if op == "setp" and operands.reason is Reason.DATA and self._compares_index(value):
             return operands._replace(reason=Reason.INDEX, source=None)
         return operands
+
+    def _after_broadcast(self, shuffle: Value, operands: Variation) -> Variation:
+        """Lanes differ as those that they ask for do, and agree if they have no reason to ask for different ones."""
+        lanes, threads, lane = self._lanes, self._threads, self.facts[shuffle.args[1]]
+        if sources := shuffle_sources(lanes.math, shuffle, lanes.of(shuffle.args[1]), lanes.of(shuffle.args[2])):
+            return operands._replace(classes=threads.memoised(gathered_classes, operands.classes, sources))
+        if lanes.of(shuffle.args[1]).is_warp_uniform:
+            return operands
+        askers = threads.meet(threads.by_warp, lane.classes) if lane.is_explained else threads.by_warp
+        return operands._replace(classes=threads.merge(operands.classes, askers))
 
     def _space(self, load: Value) -> str:
         load = load.args[0] if load.op == "part" else load
