@@ -84,3 +84,11 @@ def test_a_made_up_index_does_not_carry_a_race_between_lanes_into_another_warp(t
     (tmp_path / "k.cu").write_text("\n".join(lines))
     (finding,) = ptxlint.check(tmp_path / "k.cu", select=["shared-race"], block=1024, ptxas="off").findings
     assert "__syncwarp()" in finding.help
+
+
+def test_an_index_that_only_an_untaken_path_computes_draws_no_warning(tmp_path):
+    rare = "if (in[threadIdx.x + 64] == -5) "
+    text = WINNER.replace("atomicMin", rare + "atomicMin").replace("out[", rare + "out[")
+    (tmp_path / "k.cu").write_text(text.replace("CHOICE", "__syncwarp()"))
+    report = ptxlint.check(tmp_path / "k.cu", select=["shared-race"], ptxas="off")
+    assert report.kernels and not report.findings

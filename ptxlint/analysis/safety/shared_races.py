@@ -127,7 +127,9 @@ class _Judge:
                 for it in small.found.values()
                 if it.array == conflict.array and it.is_on_detour <= conflict.is_on_detour
             )
-            if not any(map(_could_be_race, alike)):
+            # A detour changes no memory, so an index that it stores and loads again is stale.
+            is_stale = any(it.taint & DATA and it.visit.detour for it in (first, second))
+            if is_stale or not any(map(_could_be_race, alike)):
                 support = Support.SOME_VALUES
         if _rests_on_sizes(conflict) or run.trace.inputs.size is not None:
             shown, against = sum(each.shows(conflict) for each in runs), sum(each.refutes(conflict) for each in runs)
