@@ -53,6 +53,27 @@ WINNER = """__global__ void __launch_bounds__(64) k(const int* in, int* out) {
     out[threadIdx.x] = table[warp][best[warp] % 64];
 }
 """
+CLEARED_BY_ALL = """__global__ void k(const int* in, int* out) {
+    __shared__ volatile int found[32];
+    int warp = threadIdx.x / 32;
+    found[warp] = CHOICE;
+    out[threadIdx.x + 1024] = found[warp];
+    __syncwarp();
+    if (threadIdx.x % 32 == 7) found[warp] = in[threadIdx.x];
+    __syncwarp();
+    out[threadIdx.x] = found[warp];
+}
+"""
+SHORT_SLICES = """__global__ void k(const float* in, float* out, int width) {
+    __shared__ float slices[512];
+    int lane = threadIdx.x % 32, start = threadIdx.x / 32 * CHOICE;
+    if (in[0] == 7.5f) {
+        if (lane < width) slices[start + lane] = in[threadIdx.x];
+        __syncwarp();
+        if (lane < width) out[threadIdx.x] = slices[start + (lane ^ 1)];
+    }
+}
+"""
 
 
 @pytest.mark.parametrize(
@@ -63,8 +84,16 @@ WINNER = """__global__ void __launch_bounds__(64) k(const int* in, int* out) {
         (SEGMENTS, "shared-race", "starts[part] % 16", "part"),
         (SMALL_TABLE, "uninitialized-shared", "", "if (threadIdx.x % 2)"),
         (WINNER, "shared-race", "__syncwarp()", ""),
+        (CLEARED_BY_ALL, "shared-race", "-1", "threadIdx.x"),
     ],
-    ids=["one warp", "a warp's stride", "segments", "a small table", "an atomic's winner"],
+    ids=[
+        "one warp",
+        "a warp's stride",
+        "segments",
+        "a small table",
+        "an atomic's winner",
+        "cleared by all lanes",
+    ],
 )
 def test_only_the_faulty_form_draws_a_warning(tmp_path, text, rule, sound, faulty):
     def warnings(choice):
@@ -92,3 +121,10 @@ def test_an_index_that_only_an_untaken_path_computes_draws_no_warning(tmp_path):
     (tmp_path / "k.cu").write_text(text.replace("CHOICE", "__syncwarp()"))
     report = ptxlint.check(tmp_path / "k.cu", select=["shared-race"], ptxas="off")
     assert report.kernels and not report.findings
+
+
+@pytest.mark.parametrize(("pitch", "severities"), [("8", {"note"}), ("2", {"warning"})])
+def test_a_small_size_that_keeps_slices_apart_counts_on_an_untaken_path_too(tmp_path, pitch, severities):
+    (tmp_path / "k.cu").write_text(SHORT_SLICES.replace("CHOICE", pitch))
+    report = ptxlint.check(tmp_path / "k.cu", select=["shared-race"], block=256, ptxas="off", min_severity="note")
+    assert {finding.severity for finding in report.findings} == severities

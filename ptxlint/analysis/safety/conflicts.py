@@ -59,12 +59,12 @@ class Conflicts:
         shared = SharedCells(kernel, trace)  # Large, and so not kept.
         if trace.inputs.data_range == DATA_RANGE:
             shared.leave_out_unchanged()
-        self._companions: list[set[Access]] = []
+        self._companions: list[set[tuple[Access, bool]]] = []
+        """For each phase: its accesses, and whether each ran on a detour."""
         for number, phase in enumerate(phases(kernel, trace, shared) if shared.touches else ()):
             rows = np.array(phase.rows, np.int64)
-            self._companions.append(
-                {shared.touches[row].access for row in phase.rows if not shared.touches[row].visit.detour}
-            )
+            touches = (shared.touches[row] for row in phase.rows)
+            self._companions.append({(touch.access, bool(touch.visit.detour)) for touch in touches})
             if not shared.reads[rows].all() and not shared.atomics[rows].all():
                 self._search(shared, phase, number, rows)
 
@@ -74,14 +74,14 @@ class Conflicts:
 
     def is_only_on_detours(self, conflict: Conflict) -> bool:
         """Data did send threads to the two accesses, and those threads did not conflict."""
-        return self._met(conflict) and _sites(conflict) not in self._found_sites[False]
+        return self._met(conflict, with_detours=False) and _sites(conflict) not in self._found_sites[False]
 
     def refutes(self, conflict: Conflict) -> bool:
         """The two accesses ran in one phase here, and did not conflict."""
-        return not self.shows(conflict) and self._met(conflict)
+        return not self.shows(conflict) and self._met(conflict, with_detours=conflict.is_on_detour)
 
-    def _met(self, conflict: Conflict) -> bool:
-        return any(_sites(conflict) <= phase for phase in self._phase_sites)
+    def _met(self, conflict: Conflict, *, with_detours: bool) -> bool:
+        return any(_sites(conflict) <= phase[with_detours] for phase in self._phase_sites)
 
     @cached_property
     def _found_sites(self) -> tuple[set[frozenset[Hashable]], set[frozenset[Hashable]]]:
@@ -89,8 +89,12 @@ class Conflicts:
         return {_sites(it) for it in self.found.values() if not it.is_on_detour}, set(map(_sites, self.found.values()))
 
     @cached_property
-    def _phase_sites(self) -> list[set[Hashable]]:
-        return [{access.site for access in phase} for phase in self._companions]
+    def _phase_sites(self) -> list[tuple[set[Hashable], set[Hashable]]]:
+        """Without those on detours, and with them."""
+        return [
+            ({access.site for access, is_detour in phase if not is_detour}, {access.site for access, _ in phase})
+            for phase in self._companions
+        ]
 
     def _search(self, shared: SharedCells, phase: Phase, number: int, rows: Array) -> None:
         cells = shared.cells[rows] * phase.threads
@@ -157,7 +161,8 @@ class _Records:
         self._syncs_passed = np.cumsum([np.zeros_like(phase.threads), *(mask for _, mask in phase.warp_syncs)], axis=0)
         stores = self._writes & ~shared.atomics[rows] & ~shared.scattered[rows]
         has_several = self._differ(threads, stores)
-        self._is_harmless = self._harmless(has_several) if has_several.any() else np.zeros_like(stores)
+        self._values = self._stored_values() if has_several.any() else None
+        self._is_harmless = np.zeros_like(stores) if self._values is None else self._harmless(self._values, has_several)
 
     def pairs(self) -> Iterator[tuple[int, int, int, bool]]:
         """A writing row, a record that conflicts with it, the writer, and whether the write is still in flight."""
@@ -174,6 +179,8 @@ class _Records:
             elif touch.access.form is not Form.SCALAR:
                 # What it writes is not known, and may be what the other thread writes.
                 hits &= ~self._writes[records]
+            if self._values is not None:
+                hits &= ~self._agree_with(write, records, self._values)
             found = np.flatnonzero(hits)
             if not found.size:
                 continue
@@ -225,9 +232,9 @@ class _Records:
         some[cells] = values[among]
         return np.bincount(cells[some[cells] != values[among]], minlength=self._count) > 0
 
-    def _harmless(self, has_several_writers: Array) -> Array:
-        shared, cells = self._shared, self._cells
-        values = -1 - np.arange(cells.size)
+    def _stored_values(self) -> Array:
+        """A record whose value is not known has one that no other has."""
+        shared, values = self._shared, -1 - np.arange(self._cells.size)
         for row in np.unique(self.rows[self._writes]).tolist():
             touch, own = shared.touches[row], self.rows == row
             # A vector register gives one operand for all of its fields.
@@ -236,6 +243,23 @@ class _Records:
                 field, skipped = divmod(shared.parts[row], field_bytes)
                 stored = touch.data[field][self._threads[own]] >> 8 * skipped
                 values[own] = stored & (1 << 8 * shared.width) - 1 if shared.width < 8 else stored
+        return values
+
+    def _agree_with(self, write: int, records: Array, values: Array) -> Array:
+        """Which records store the one value that the row stores there, or load it after their own thread stored it.
+
+        The cell may get other values in this phase, as when all lanes clear a flag and one sets it after a warp sync.
+        """
+        own, cells = self.rows == write, self._cells[records]
+        stored = np.zeros(self._count, np.int64)
+        stored[self._cells[own]] = values[own]
+        places = self._cells * self._phase.threads.size + self._threads
+        has_stored = np.isin(places[records], places[own]) & (self.rows[records] > write)
+        result: Array = np.where(self._writes[records], values[records] == stored[cells], has_stored)
+        return result & ~self._differ(values, own)[cells]
+
+    def _harmless(self, values: Array, has_several_writers: Array) -> Array:
+        cells = self._cells
         is_one_value = (has_several_writers & ~self._differ(values, self._writes))[cells]
         places = cells * WARP_SIZE + self._threads // WARP_SIZE
         first_write = np.full(self._count * WARP_SIZE, self._events.max() + 1)
