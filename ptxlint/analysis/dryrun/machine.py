@@ -17,7 +17,6 @@ from ptxlint.analysis.dryrun.operations import (
     Function,
     is_integer_type,
     is_real_type,
-    operation,
     uniform,
     writer,
 )
@@ -80,10 +79,9 @@ class Machine:
         return vector if vector.size > 1 else vector.repeat(self._lanes)
 
     def execute(self, visit: Visit) -> None:
-        values, leaf = self.values, self._leaf
+        values, leaf, functions = self.values, self._leaf, self._program.functions
         for value in self._program.steps[visit.block]:
-            code, op = value.opcode, value.op
-            function = operation(code, len(value.args)) if op == code.name and code.kind is Kind.PURE else None
+            code, op, function = value.opcode, value.op, functions.get(value)
             if function is None:
                 self._other(value, visit)
                 continue

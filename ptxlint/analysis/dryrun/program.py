@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from ptxlint.analysis.dryrun.memory import Layout
+from ptxlint.analysis.dryrun.operations import operation
 from ptxlint.analysis.ir.graph import Block, Loop
 from ptxlint.analysis.ir.parameters import Role
 from ptxlint.analysis.ir.values import Value
@@ -30,6 +31,12 @@ class Program:
             kept = [it for it in block.values if it in self.needed or it in self.accesses or it in self.syncs]
             self.phis[block] = [value for value in kept if value.op == "phi"]
             self.steps[block] = [value for value in kept if value.op != "phi"]
+        self.functions = {
+            value: operation(value.opcode, len(value.args))
+            for value in self.needed
+            if value.op == value.opcode.name and value.opcode.kind is Kind.PURE
+        }
+        """What each pure instruction computes; None if it is not modelled."""
         self.exits: dict[Loop, list[Value]] = defaultdict(list)
         for value in self.needed:
             if value.loop is not None:

@@ -179,13 +179,13 @@ class _Records:
             elif touch.access.form is not Form.SCALAR:
                 # What it writes is not known, and may be what the other thread writes.
                 hits &= ~self._writes[records]
-            if self._values is not None:
-                hits &= ~self._agree_with(write, records, self._values)
             found = np.flatnonzero(hits)
             if not found.size:
                 continue
             is_near = writers[found] // WARP_SIZE == threads[found] // WARP_SIZE
             is_open = ~is_near | in_flight[found] | ~self._are_ordered(records[found], writers[found], issue, landing)
+            if self._values is not None and is_open.any():
+                is_open &= ~self._agree_with(write, records[found], self._values)
             found = found[is_open][np.argsort(is_near[is_open], kind="stable")]
             for at in found[np.unique(rows[found], return_index=True)[1]].tolist():
                 other = shared.touches[rows[at]].access
@@ -253,8 +253,9 @@ class _Records:
         own, cells = self.rows == write, self._cells[records]
         stored = np.zeros(self._count, np.int64)
         stored[self._cells[own]] = values[own]
-        places = self._cells * self._phase.threads.size + self._threads
-        has_stored = np.isin(places[records], places[own]) & (self.rows[records] > write)
+        targets = np.full(self._phase.threads.size, _NOBODY)
+        targets[self._threads[own]] = self._cells[own]
+        has_stored = (targets[self._threads[records]] == cells) & (self.rows[records] > write)
         result: Array = np.where(self._writes[records], values[records] == stored[cells], has_stored)
         return result & ~self._differ(values, own)[cells]
 

@@ -46,9 +46,10 @@ class Scenarios:
         """The first block, with this value for every size that the launch leaves open."""
         return self.run(self.interior.inputs._replace(block_index=FIRST_BLOCK, size=size))
 
-    def other_sizes(self) -> list[Trace]:
+    def other_sizes(self, *, with_data: bool = False) -> list[Trace]:
         sizes = dict.fromkeys((16 * self.threads, self.threads, *SMALL_SIZES))
-        return [self.sized(size) for size in sizes]
+        inputs = self.interior.inputs._replace(block_index=FIRST_BLOCK, with_data=with_data)
+        return [self.run(inputs._replace(size=size)) for size in sizes]
 
     def with_small_data(self, trace: Trace) -> Trace:
         """Loaded integers are 1 or 2: in range as an index of nearly anything, and not empty as a count."""

@@ -70,7 +70,7 @@ class _Judge:
         glimpses = [first, *([self._conflicts(scenarios.sized(scenarios.threads))] if is_hidden else [])]
         suspects = (conflict for run in glimpses for conflict in run.found.values() if _could_be_race(conflict))
         if any(_rests_on_sizes(conflict) or conflict not in first.found.values() for conflict in suspects):
-            traces = [scenarios.interior, *scenarios.other_sizes()]
+            traces = [scenarios.interior, *scenarios.other_sizes(with_data=True)]
             best = min(misfit(scenarios, trace) for trace in traces)
             runs = [self._conflicts(trace) for trace in traces if misfit(scenarios, trace) == best]
         seen = set()
