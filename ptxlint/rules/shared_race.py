@@ -10,9 +10,9 @@ It is an error where nothing was made up: the block is known, and two warps meet
 are. It is a warning where the race survives a change of what was made up, and between the lanes of one warp. It is a
 note where it shows for only some made-up sizes, and where data picks both of two stores.
 
-It is silent on stores of one value or of the data that is there, on atomics alone, on double buffers and on slices that
-one warp keeps to itself. A kernel that uses `mbarrier`, bulk copies, a barrier for part of the block or a lock
-is listed as skipped.
+It is silent on stores of one value or of the data that is there, on a load whose result the thread discards, on
+atomics alone, on double buffers and on slices that one warp keeps to itself. A kernel that uses `mbarrier`, bulk
+copies, a barrier for part of the block or a lock is listed as skipped.
 
 ## Why it matters
 

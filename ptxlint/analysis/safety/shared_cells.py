@@ -62,7 +62,8 @@ class SharedCells:
             is_inside = (addresses >= limits[:, :1]) & (addresses < limits[:, 1:])
             self._cells = (((addresses - SHARED_WINDOW) // self.width + 1) * is_inside).astype(np.int32)
         self.count = int(self._cells.max(initial=0)) + 1
-        self.cells: Array = self._cells * np.array([touch.mask for touch in self.touches]) if found else self._cells
+        masks = [touch.mask if touch.users is None else touch.users for touch in self.touches]
+        self.cells: Array = self._cells * np.array(masks) if found else self._cells
 
     def leave_out_unchanged(self) -> None:
         """A store of the data that a cell already holds harms no reader."""
