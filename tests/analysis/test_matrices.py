@@ -27,13 +27,15 @@ def tile_pieces(probe, pitch):
     return access, pieces(access, ZEROS, ZEROS + pitch)
 
 
-def test_shared_tiles_take_the_wavefronts_that_were_measured():
+@pytest.mark.parametrize("space", ["shared", "global"])
+def test_tiles_take_the_wavefronts_and_sectors_that_were_measured(space):
     modelled, measured = {}, {}
-    for probe in (probe for probe in TILES if ".shared." in probe.opcode):
+    for probe in (probe for probe in TILES if f".{space}." in probe.opcode):
         for pitch in probe.pitches:
             access, found = tile_pieces(probe, pitch)
-            modelled[probe.name, pitch] = sum(wavefronts(piece, access.size) for piece in found)
-            measured[probe.name, pitch] = MEASURED["counts"][probe.name][str(pitch)][0]
+            taken = (count(space, piece.bases[None], piece.lanes[None], access.size)[0] for piece in found)
+            modelled[probe.name, pitch] = int(sum(taken).sum())
+            measured[probe.name, pitch] = MEASURED["counts"][probe.name][str(pitch)][space == "global"]
     assert len(measured) > 400
     assert modelled == measured
 

@@ -1,7 +1,7 @@
 """The address that each lane touches in an asynchronous copy, or in a matrix load or store.
 
-Each is put as ordinary accesses of `access.size` bytes a lane, whose lanes share wavefronts as those of any access of
-that size do. `benchmarks/gpu/matrices.py` measures that they do.
+Each is put as ordinary accesses of `access.size` bytes a lane, whose lanes share wavefronts and sectors as those of
+any access of that size do. `benchmarks/gpu/matrices.py` measures that they do.
 """
 
 from functools import cache
@@ -35,7 +35,7 @@ def pieces(access: Access, bases: NDArray[np.int64], extent: NDArray[np.int64] |
         pitch = (access.tile.line_length if extent is None else extent) * access.tile.element_bytes
         return [
             Piece(bases + places[lane % len(places), 0] * pitch + places[lane % len(places), 1], lane < len(places))
-            for places in _places(access.tile, access.space == "shared")
+            for places in _places(access.tile)
         ]
     if access.form is Form.COPY and access.extent is not None and extent is not None:
         # The operand is either "ignore the source" or how many of its bytes to read.
@@ -44,14 +44,11 @@ def pieces(access: Access, bases: NDArray[np.int64], extent: NDArray[np.int64] |
 
 
 @cache
-def _places(tile: Tile, is_shared: bool) -> list[NDArray[np.int64]]:
+def _places(tile: Tile) -> list[NDArray[np.int64]]:
     """For each access, each lane's line and its byte within that line."""
     size, line_bytes = tile.access_bytes, tile.line_length * tile.element_bytes
     bands = range(0, tile.lines, _GROUPS)
-    if not is_shared:
-        # The accesses of one tile follow each other at once and share sectors in L1, so their order does not count.
-        places = list(product(range(tile.lines), range(0, line_bytes, size)))
-    elif tile.uses_ldmatrix:
+    if tile.uses_ldmatrix:
         places = [
             (band + row, start)
             for start, band, row in product(range(0, line_bytes, MATRIX_ROW_BYTES), bands, range(_GROUPS))
