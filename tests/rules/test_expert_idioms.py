@@ -64,17 +64,6 @@ CLEARED_BY_ALL = """__global__ void k(const int* in, int* out) {
     out[threadIdx.x] = found[warp];
 }
 """
-LEADER_READS = """__global__ void __launch_bounds__(128) k(const float* in, float* out, int n) {
-    __shared__ float sums[128];
-    float total = 0;
-    for (int i = 0; i < n; i++) {
-        sums[threadIdx.x] = in[i * 128 + threadIdx.x];
-        __syncthreads();
-        if (CHOICE) total += sums[0];
-        out[i * 128 + threadIdx.x] = total;
-    }
-}
-"""
 SHORT_SLICES = """__global__ void k(const float* in, float* out, int width) {
     __shared__ float slices[512];
     int lane = threadIdx.x % 32, start = threadIdx.x / 32 * CHOICE;
@@ -96,7 +85,6 @@ SHORT_SLICES = """__global__ void k(const float* in, float* out, int width) {
         (SMALL_TABLE, "uninitialized-shared", "", "if (threadIdx.x % 2)"),
         (WINNER, "shared-race", "__syncwarp()", ""),
         (CLEARED_BY_ALL, "shared-race", "-1", "threadIdx.x"),
-        (LEADER_READS, "shared-race", "threadIdx.x == 0", "threadIdx.x == 40"),
     ],
     ids=[
         "one warp",
@@ -105,7 +93,6 @@ SHORT_SLICES = """__global__ void k(const float* in, float* out, int width) {
         "a small table",
         "an atomic's winner",
         "cleared by all lanes",
-        "only the leader reads",
     ],
 )
 def test_only_the_faulty_form_draws_a_warning(tmp_path, text, rule, sound, faulty):

@@ -97,11 +97,6 @@ class Machine:
             if taint & SCALED and code.result_bits > code.bits == 32 and _has_overflowed(value, operands[0]):
                 function = np.positive if op == "cvt" else _UNWRAPPED[len(operands)]
             values[value] = function(*operands), taint
-        for load, condition, is_kept_if in self._program.speculations.get(visit.block, ()):
-            touch, (holds, taint) = self._loads[load][0], self.read(condition)
-            if not taint & (DATA | UNKNOWN):
-                touch.users = touch.mask & (holds.astype(np.bool_) == is_kept_if)
-                touch.control |= taint
 
     def smear(self, access: Access, taint: int) -> None:
         """`access` may have written anywhere in its array."""

@@ -9,8 +9,7 @@ from ptxlint.analysis.ir.graph import Block, Loop
 from ptxlint.analysis.ir.parameters import Role
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel
-from ptxlint.analysis.memory.speculation import Speculation, speculation
-from ptxlint.ptx.opcodes import Form, Kind
+from ptxlint.ptx.opcodes import Kind
 
 ON_CHIP = ("shared", "local", "generic")
 _EVENTS = (Kind.BARRIER, Kind.COLLECTIVE, Kind.EFFECT, Kind.OPAQUE, Kind.CALL)
@@ -25,11 +24,6 @@ class Program:
         self.floats: set[Value] = set()
         """Those that a floating-point instruction reads, which tells what an untyped load holds."""
         self.syncs = {value for value in kernel.ssa.values if _is_sync(value) and value not in self.accesses}
-        self.speculations: dict[Block, list[Speculation]] = defaultdict(list)
-        for access in kernel.accesses:
-            is_shared_load = access.kind is Kind.LOAD and access.space == "shared" and access.form is Form.SCALAR
-            if is_shared_load and (found := speculation(kernel, access.value)):
-                self.speculations[access.value.block].append(found)
         self._slice(with_data)
         self.steps: dict[Block, list[Value]] = {}
         self.phis: dict[Block, list[Value]] = {}
@@ -57,7 +51,6 @@ class Program:
         self._add(block.condition for block in kernel.graph.blocks)
         self._add(each for access in kernel.accesses for each in (access.base, access.extent, access.value.guard))
         self._add(each for sync in self.syncs for each in (sync.guard, *sync_operands(sync)))
-        self._add(each.condition for found in self.speculations.values() for each in found)
         self._add(store.value for store in stores if with_data)
         loads = [access for access in kernel.accesses if access.kind is Kind.LOAD and access.space in ON_CHIP]
         while True:

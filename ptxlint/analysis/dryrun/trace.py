@@ -80,8 +80,6 @@ class Touch(Event):
     data_taint: int = 0
     unchanged: Mask | None = None
     """With `with_data`: the threads that store to shared memory the very data that is there."""
-    users: Mask | None = None
-    """For a shared load whose result a select discards in some threads: the others."""
 
 
 @dataclass(slots=True, eq=False)

@@ -2,8 +2,8 @@
 
 Two threads conflict if they touch one cell in one phase and one of them writes, unless both are atomic, or they are
 lanes of a warp that synchronises in between. A copy in flight conflicts with its own thread too. Stores of one value
-do not conflict with each other, nor with the later loads of a warp that made one of them. Only a run `with_data` knows
-the values, so that of any other has more conflicts.
+do not conflict with each other, nor with the later loads of a warp that made one of them. A load whose result the
+thread discards conflicts with nothing. Only a run `with_data` knows the values, so any other has more conflicts.
 """
 
 from collections import defaultdict
@@ -16,9 +16,10 @@ import numpy as np
 
 from ptxlint.analysis.dryrun.inputs import DATA_RANGE
 from ptxlint.analysis.dryrun.operations import Array
-from ptxlint.analysis.dryrun.trace import Placed, Touch, Trace
+from ptxlint.analysis.dryrun.trace import Mask, Placed, Touch, Trace
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.safety.demand import Demand
 from ptxlint.analysis.safety.phases import Phase, phases
 from ptxlint.analysis.safety.shared_cells import SharedCells
 from ptxlint.analysis.threads.vectors import WARP_SIZE
@@ -59,14 +60,17 @@ class Conflicts:
         shared = SharedCells(kernel, trace)  # Large, and so not kept.
         if trace.inputs.data_range == DATA_RANGE:
             shared.leave_out_unchanged()
-        self._companions: list[set[tuple[Access, bool]]] = []
+        stretches = list(phases(kernel, trace, shared)) if shared.touches else []
+        self._companions = [
+            {(shared.touches[row].access, bool(shared.touches[row].visit.detour)) for row in phase.rows}
+            for phase in stretches
+        ]
         """For each phase: its accesses, and whether each ran on a detour."""
-        for number, phase in enumerate(phases(kernel, trace, shared) if shared.touches else ()):
-            rows = np.array(phase.rows, np.int64)
-            touches = (shared.touches[row] for row in phase.rows)
-            self._companions.append({(touch.access, bool(touch.visit.detour)) for touch in touches})
-            if not shared.reads[rows].all() and not shared.atomics[rows].all():
-                self._search(shared, phase, number, rows)
+        self._search_all(shared, stretches)
+        if trace.inputs.with_data and (users := self._users_of_idle_loads(kernel)):
+            shared.leave_out_unused(users)
+            self.found.clear()
+            self._search_all(shared, stretches)
 
     def shows(self, conflict: Conflict) -> bool:
         """This run has the conflict too, perhaps between other unrolled copies. A detour confirms only a detour's."""
@@ -95,6 +99,20 @@ class Conflicts:
             ({access.site for access, is_detour in phase if not is_detour}, {access.site for access, _ in phase})
             for phase in self._companions
         ]
+
+    def _users_of_idle_loads(self, kernel: Kernel) -> dict[Access, Mask]:
+        """For each load in a conflict whose result some threads discard: the other threads."""
+        sides = (side.touch for conflict in self.found.values() for side in (conflict.first, conflict.second))
+        loads = {it.access: it for it in sides if it.access.kind is Kind.LOAD and it.access.form is Form.SCALAR}
+        demand = Demand(kernel, self.trace) if loads else None
+        users = {access: demand.of(access.value) for access in loads} if demand else {}
+        return {access: threads for access, threads in users.items() if (loads[access].mask > threads).any()}
+
+    def _search_all(self, shared: SharedCells, stretches: list[Phase]) -> None:
+        for number, phase in enumerate(stretches):
+            rows = np.array(phase.rows, np.int64)
+            if not shared.reads[rows].all() and not shared.atomics[rows].all():
+                self._search(shared, phase, number, rows)
 
     def _search(self, shared: SharedCells, phase: Phase, number: int, rows: Array) -> None:
         cells = shared.cells[rows] * phase.threads

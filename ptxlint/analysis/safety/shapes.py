@@ -32,12 +32,7 @@ _UNUSUAL: _Choices = {
     3: [(8, 8, 4), (4, 4, 4)],
 }
 _PLANES = [(x, threads // x) for threads in (256, 128, 64, 512, 1024) for x in (32, threads, 64, 16, 8) if x <= threads]
-_ANY: _Choices = {
-    0: [],
-    1: [(x,) for x in (64, 512, 1024, 32)],
-    2: [*_PLANES],
-    3: [*_PLANES, (8, 8, 4), (4, 4, 4)],
-}
+_ANY: _Choices = {0: [], 1: [(x,) for x in (64, 512, 1024, 32)], 2: [*_PLANES], 3: [*_PLANES, (8, 8, 4), (4, 4, 4)]}
 _MOST_SUGGESTED = 3
 _MOST_EVENTS_TO_DOUBT = 3000
 

@@ -4,13 +4,16 @@ A *cell* is as wide as the run's narrowest access, and a wider access has a row 
 none: the thread is idle, or its address is outside shared memory, or past all that a GPU has.
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from ptxlint.analysis.dryrun.memory import MOST_SHARED_BYTES, SHARED_WINDOW
 from ptxlint.analysis.dryrun.operations import Array
 from ptxlint.analysis.dryrun.taint import OWN_DATA
-from ptxlint.analysis.dryrun.trace import Placed, Touch, Trace
+from ptxlint.analysis.dryrun.trace import Mask, Placed, Touch, Trace
 from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.memory.accesses import Access
 from ptxlint.ptx.opcodes import Kind
 
 _LIKELY_DYNAMIC_BYTES = 228 << 10
@@ -62,14 +65,19 @@ class SharedCells:
             is_inside = (addresses >= limits[:, :1]) & (addresses < limits[:, 1:])
             self._cells = (((addresses - SHARED_WINDOW) // self.width + 1) * is_inside).astype(np.int32)
         self.count = int(self._cells.max(initial=0)) + 1
-        masks = [touch.mask if touch.users is None else touch.users for touch in self.touches]
-        self.cells: Array = self._cells * np.array(masks) if found else self._cells
+        self.cells: Array = self._cells * np.array([touch.mask for touch in self.touches]) if found else self._cells
 
     def leave_out_unchanged(self) -> None:
         """A store of the data that a cell already holds harms no reader."""
         for row, touch in enumerate(self.touches):
             if touch.unchanged is not None:
                 self.cells[row, touch.unchanged] = 0
+
+    def leave_out_unused(self, users: Mapping[Access, Mask]) -> None:
+        """Keeps only those threads of each of these loads."""
+        for row, touch in enumerate(self.touches):
+            if touch.access in users:
+                self.cells[row] *= users[touch.access]
 
     def possible(self, row: int) -> Array:
         """The cells that the row would touch under any data."""

@@ -16,6 +16,7 @@ from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.safety.bounds import strays
 from ptxlint.analysis.safety.conflicts import Conflict, Conflicts
+from ptxlint.analysis.safety.demand import Demand
 from ptxlint.analysis.safety.protocols import unmodelled_protocols, uses_shared_memory
 from ptxlint.analysis.safety.scenarios import Scenarios
 from ptxlint.analysis.safety.uninitialized import unwritten_reads
@@ -142,7 +143,12 @@ class _Judge:
         for event in between:
             controls |= event.taint if type(event) is Branch else 0
         is_certain = self._scenarios.is_certain(addresses | controls) and not second.visit.detour
-        return Support.CERTAIN if is_certain else support
+        return Support.CERTAIN if is_certain and self._is_surely_used(conflict, run.trace) else support
+
+    def _is_surely_used(self, conflict: Conflict, trace: Trace) -> bool:
+        demand = Demand(self._scenarios.kernel, trace, surely=True)
+        loads = (side for side in (conflict.first, conflict.second) if side.touch.access.kind is Kind.LOAD)
+        return all(demand.of(side.touch.access.value)[side.thread] for side in loads)
 
 
 def _could_be_race(conflict: Conflict) -> bool:
