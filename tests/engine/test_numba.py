@@ -259,6 +259,12 @@ def test_the_source_and_a_run_give_the_same_launch():
         assert (launch.shapes, launch.arguments) == (((4, 6), None), (None, 7))
 
 
+def test_a_launch_in_a_neighbouring_file_may_be_broken_before_its_bracket():
+    write("k.py", HEAD + KERNEL)
+    write("main.py", "from k import scale\nscale \\\n    [4, (1, 128)](load())")
+    assert [each.block for each in launched(load("k.py", Settings())).launches] == [(1, 128, 1)]
+
+
 def test_a_launch_in_a_neighbouring_file_gives_types_and_sizes():
     write("k.py", HEAD + KERNEL)
     write("main.py", "import numpy as np\nfrom k import scale\nscale.forall(50)(np.zeros(50, np.int16))")

@@ -13,6 +13,13 @@ from ptxlint.inputs.python.signature.launches import find_launches, read_launch
 
 HEAD = "import math, sys\nimport numpy as np\nfrom numba import cuda\n"
 UNKNOWN = (None, None, None)
+SETS_IT_ON_A_GPU = """\
+    def __init__(self, gpu):
+        if gpu:
+            self.n = 32
+    def run(self):
+        k[1, self.n]()
+"""
 
 
 @pytest.fixture
@@ -71,6 +78,12 @@ def test_a_whole_launch(launches):
             "a = A()\na.n = 64\na.run()",
             [UNKNOWN],
         ),
+        (f"class A:\n{SETS_IT_ON_A_GPU}", [(32, 1, 1)]),
+        (f"class A(Base):\n{SETS_IT_ON_A_GPU}", [UNKNOWN]),
+        (f"class A:\n    n = 64\n{SETS_IT_ON_A_GPU}", [UNKNOWN]),
+        ("def config(x=8, y=8):\n    return x, y\nsizes = (1, 32)\nk[1, config(*sizes)]()", [(1, 32, 1)]),
+        ("def config(x=8, y=8):\n    return x, y\nk[1, config(*load())]()", [(None, None, 1)]),
+        ("n = ask()\nif n:\n    from math import ceil\nif n > 1:\n    k[1, ceil(31.5)]()", [(32, 1, 1)]),
     ],
 )
 def test_blocks(launches, text, blocks):

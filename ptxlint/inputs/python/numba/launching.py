@@ -52,7 +52,7 @@ class Launches:
         itself = {origin for scope in scopes for origin in self._tracer.origins(Origin(site.node, scope.original))}
         callers = (outer.call.scope.module for scope in scopes for outer in lineage(scope) if outer.call)
         return self._among([self._module, *callers], itself) or self._among(
-            self._project.neighbours(rf"\b{re.escape(site.name)}(\[|\.forall)"), itself
+            self._project.neighbours(rf"\b{re.escape(site.name)}[\s\\]*(\[|\.forall)"), itself
         )
 
     def _among(self, modules: list[Scope], kernels: set[Origin]) -> list[LaunchSite]:

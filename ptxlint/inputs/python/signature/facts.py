@@ -256,7 +256,7 @@ class Facts:
         return self._exported(home, name) if isinstance(node, ast.Module) else NotImplemented
 
     def _field(self, instance: Constructed, name: str, user: Scope) -> Value:
-        """Known only if the file sets it in one place: the class's body, or a statement that `__init__` always runs."""
+        """Known only if the file sets it in one place: the class's body, or a statement of `__init__`."""
         node, home = instance.of
         assert isinstance(node, ast.ClassDef)
         body, source = home.child(node), home.source
@@ -271,7 +271,11 @@ class Facts:
         constructor = next((each for each in node.body if getattr(each, "name", "") == "__init__"), None)
         if len(stores) == 1 and isinstance(constructor, ast.FunctionDef):
             scope = body.child(constructor, instance.call)
-            for statement in constructor.body:
+            # With nothing to fall back on, a field that is set under a test has that value wherever it can be read.
+            has_fallback = owners or any(last_name(base) != "object" for base in node.bases)
+            for statement in (
+                step.node for step in scope.steps if not step.loops and not (step.guards and has_fallback)
+            ):
                 if isinstance(statement, ast.Assign) and stores <= set(ast.walk(statement)):
                     target = f"{scope.instance_name}.{name}"
                     return self._unpacked(statement.targets, self.value(statement.value, scope), target)
@@ -402,7 +406,9 @@ class Facts:
                 continue
             if "*" not in step.binds and (name not in step.binds or (is_passed_over and not step.loops)):
                 continue
-            outcome = None if step.finished_loop(position) or is_passed_over else self._is_taken(step, scope, position)
+            if step.finished_loop(position) or is_passed_over:
+                return lost
+            outcome = _is_sole_import(step, scope, name) or self._is_taken(step, scope, position)
             if outcome is None:
                 return lost
             if outcome:
@@ -508,9 +514,21 @@ class Facts:
             receiver = receiver or callee.receiver
         if name == scope.instance_name and scope.parent.parent:
             return receiver or Constructed(Origin(scope.parent.node, scope.parent.parent), None)
+        if call and isinstance(call.node, ast.Call) and any(isinstance(it, ast.Starred) for it in call.node.args):
+            positional = [it.arg for it in (*function.args.posonlyargs, *function.args.args)][bool(receiver) :]
+            passed = dict(zip(positional, self.items(call.node.args, call.scope) or (), strict=False))
+            if name in passed:
+                return passed[name]
         if name not in scope.arguments or not (call or self._trusts_defaults):
             return NotImplemented
         return self.value(*scope.arguments[name])
+
+
+def _is_sole_import(step: Step, scope: Scope, name: str) -> bool:
+    """Code that reads the name would fail without this import, so the tests around it need not be decided."""
+    has_fallback = name in scope.parameters or hasattr(builtins, name) or isinstance(scope.node, ast.ClassDef)
+    is_import = isinstance(step.node, ast.Import | ast.ImportFrom) and name in step.binds
+    return is_import and not has_fallback and scope.writers(name, END) == [step]
 
 
 def _stated(scope: Scope, name: str) -> Value:
