@@ -59,6 +59,8 @@ class Launch(NamedTuple):
     """The grid is a size divided by the block's and rounded up, so the last block may have spare threads."""
     frame: Frame | None = None
     """The launch's own line, with an absolute path."""
+    block_line: int | None = None
+    """The line of the same file that assigns the block's variable, which several launches may share."""
 
 
 def launch_text(launch: Launch) -> str:

@@ -42,11 +42,11 @@ from math import prod
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.threads.vectors import sides_of
 from ptxlint.core.block import legal_block
-from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.finding import Evidence, Frame, Severity
 from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.core.launch import launch_text
 from ptxlint.core.phrases import counted
-from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
 
 FAMILY = Family.LAUNCH
 
@@ -76,7 +76,7 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
         # The lanes run along a later axis. A wider x would turn them across the rows.
         axis = "y" if block[1] > 1 else "z"
         advice = Advice(f"use fewer blocks, of 128 or 256 threads along {axis}, and keep one thread along x")
-    yield Diagnosis(
+    diagnosis = Diagnosis(
         launch.frame,
         Severity.WARNING if is_large or not cooperates else Severity.NOTE,
         f"a block has {counted(threads, 'thread')}, so {WARP_SIZE - threads} of each warp's {WARP_SIZE} lanes are idle",
@@ -86,3 +86,7 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
         assumes=() if is_large else ("the grid is large",),
         cost=1 - threads / WARP_SIZE,
     )
+    if launch.frame and launch.block_line:
+        at = Frame(launch.frame.path, launch.block_line)
+        diagnosis = diagnosis._replace(cause=Decision(at, "block", diagnosis.message, advice, "gives the block"))
+    yield diagnosis

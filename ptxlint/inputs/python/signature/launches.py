@@ -10,8 +10,8 @@ from typing import NamedTuple
 from ..evaluate.calls import scopes_around
 from ..evaluate.modules import Project
 from ..evaluate.origins import Tracer
-from ..evaluate.scopes import Origin, Scope
-from ..evaluate.source import keyword, last_name
+from ..evaluate.scopes import Origin, Scope, lineage
+from ..evaluate.source import END, keyword, last_name, start
 from ..worker.messages import SeenLaunch, Sizes
 from .facts import Facts, in_each_case
 from .launch_syntax import configured_kernel
@@ -118,7 +118,20 @@ def _read(site: LaunchSite, facts: Facts) -> SeenLaunch | None:
         # A library's default block is the one that most callers get. Its other defaults say less without theirs.
         facts.trust_defaults()
         launch = launch._replace(block=_configuration(*site.configuration, facts).block)
-    return without_doubts(launch, facts) if facts.is_doubtful or not site.is_sole else launch
+    if facts.is_doubtful or not site.is_sole:
+        launch = without_doubts(launch, facts)
+    is_in_one_file = site.configuration.scope.source is scope.source
+    return launch._replace(block_line=_block_line(*site.configuration)) if is_in_one_file else launch
+
+
+def _block_line(node: ast.AST, scope: Scope) -> int | None:
+    match node:
+        case ast.Subscript(_, ast.Tuple([_, ast.Name(name), *_])):
+            home = next((outer for outer in lineage(scope) if outer.binds(name)), scope)
+            writers = home.writers(name, start(node) if home is scope else END)
+            if len(writers) == 1 and isinstance(writers[0].node, ast.Assign) and not writers[0].loops:
+                return writers[0].node.lineno
+    return None
 
 
 def with_arguments(launch: SeenLaunch, arguments: tuple[Value, ...]) -> SeenLaunch:

@@ -23,6 +23,7 @@ class SeenLaunch(NamedTuple):
     shapes: tuple[tuple[int | None, ...] | None, ...] = ()
     elements: int | None = None
     is_rounded_up: bool = False
+    block_line: int | None = None
 
 
 class Started(NamedTuple):
