@@ -1,13 +1,16 @@
-"""Finds the line that declares an array. PTX has no line for a variable, and Numba's has no name either."""
+"""Finds how and where an array is declared. PTX has no line for a variable, and Numba's has no name either."""
 
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from ptxlint.analysis.ir.parameters import Parameter
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.core.language import Language
 from ptxlint.ptx.model import Location, Variable
+from ptxlint.ptx.names import parameter_types
+from ptxlint.rules.statements import statement_at
 
 _IN_PYTHON = {space: re.compile(rf"^\s*(\w+)\s*=\s*[\w.]*{space}\.array\(") for space in ("shared", "local")}
 _C_DECLARATION = {
@@ -17,6 +20,7 @@ _C_DECLARATION = {
     ),
 }
 _C_ARRAY = re.compile(r"(\w+)\s*\[")
+_POINTER_TO = r"(\w+)(?:<[^<>]*>)?\s*(?:const\s*)?\*"
 _MOST_LINES_ABOVE = 400
 _MOST_USES = 16
 
@@ -52,6 +56,16 @@ def local_declaration(kernel: Kernel, use: Access) -> Declaration | None:
     indexed = set(_C_ARRAY.findall(line))
     nearest = {it.name: it for it in reversed(list(_declared_above(kernel, frame, "local"))) if it.name in indexed}
     return nearest.popitem()[1] if len(nearest) == 1 else None
+
+
+def pointee(kernel: Kernel, parameter: Parameter) -> str | None:
+    """The type that a parameter points to: from the kernel's mangled name, or else from its declaration."""
+    if types := parameter_types(kernel.function.name):
+        found = re.search(f"{_POINTER_TO}$", types[parameter.position]) if parameter.position < len(types) else None
+    else:
+        head = statement_at(kernel, kernel.body.first_location)
+        found = re.search(rf"{_POINTER_TO}[\w\s]*\b{parameter.name}\b", head.text) if head and parameter.name else None
+    return found[1] if found else None
 
 
 def _declared_above(kernel: Kernel, frame: Location, space: str) -> Iterator[Declaration]:

@@ -7,8 +7,8 @@ not inlined. A struct parameter that is indexed at run time is copied there too.
 
 It is silent on arrays that ptxas promotes to registers, on `printf`'s arguments and on the slow paths of the math
 library. It is a note for a small array outside any loop, for one that is too large for registers (over 1,020 bytes),
-for one that a called function reaches, for one whose accesses are under 5% of the kernel's work (25% from 256 bytes
-on), and, without ptxas, for an array that is small enough to be promoted.
+for one that a called function reaches, for one whose accesses are under 5% of the kernel's work (15% for over 64
+bytes, and 25% for over 256), and, without ptxas, for an array that is small enough to be promoted.
 
 ## Why it matters
 
@@ -61,8 +61,8 @@ FAMILY = Family.MEMORY
 
 _LARGEST_PROMOTED = 64
 _LARGEST_CHEAP = 16
-_LARGEST_UNROLLED, _LEAST_SHARE_IF_LARGE = 256, 0.25
-"""Keeping more than this in registers costs occupancy, so it must save more."""
+_LEAST_SHARES = {256: 0.25, 64: 0.15}
+"""For an array of over so many bytes. In registers it costs occupancy and a loop over all of it, so must save more."""
 _LARGEST_ON_CHIP = 4 * MAX_THREAD_REGISTERS
 """A larger array fits neither a thread's registers nor, for a whole block, shared memory."""
 
@@ -89,8 +89,9 @@ _READ_IN_PLACE = Advice(
 
 def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:
     arrays = list(find_local_arrays(launched.kernel))
-    is_large = any(array.variable.size > _LARGEST_UNROLLED for array in arrays)
-    return weighed(launched, _diagnoses(launched.kernel, arrays), _LEAST_SHARE_IF_LARGE if is_large else LEAST_SHARE)
+    largest = max((array.variable.size for array in arrays), default=0)
+    least = next((share for size, share in _LEAST_SHARES.items() if largest > size), LEAST_SHARE)
+    return weighed(launched, _diagnoses(launched.kernel, arrays), least)
 
 
 def _diagnoses(kernel: Kernel, arrays: list[LocalArray]) -> Iterator[tuple[Diagnosis, Waste]]:

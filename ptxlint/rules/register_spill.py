@@ -4,7 +4,7 @@
 
 A kernel for which ptxas reports spill stores, and the launch bound or register limit that causes them. A spill of a few
 registers is a note, since trading those for occupancy is often deliberate, and so is one that is under 5% of the
-kernel's work.
+kernel's work, or under half where the kernel already has all the registers that a thread can.
 
 Without ptxas it finds only the plain case: a loop that carries more values than the kernel's limit allows.
 
@@ -45,12 +45,14 @@ from ptxlint.analysis.patterns.stack import carried_registers, register_limit, s
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.core.gpu import MAX_THREAD_REGISTERS
 from ptxlint.rules.rule import WITHOUT_PTXAS, Advice, Diagnosis, Family
-from ptxlint.rules.weighing import weighed
+from ptxlint.rules.weighing import LEAST_SHARE, weighed
 
 FAMILY = Family.MEMORY
 
 _COSTLY_IN_A_LOOP, _COSTLY_ANYWHERE = 32, 128
 """Bytes of spill stores."""
+_LEAST_SHARE_WITH_NO_LIMIT = 0.5
+"""With no limit to lift, the kernel has to be rewritten."""
 
 _MESSAGE = "the kernel needs more registers than it may use, so some spill to local memory"
 _FEWER_VALUES = "keep fewer values alive at once: unroll less, shrink the tile that a thread holds, or split the kernel"
@@ -117,7 +119,9 @@ def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:
                 Evidence("note", used),
             ),
         )
-        yield from weighed(launched, [(diagnosis, partial(_waste, kernel, stored + machine.spill_load_bytes))])
+        waste = partial(_waste, kernel, stored + machine.spill_load_bytes)
+        least = _LEAST_SHARE_WITH_NO_LIMIT if is_at_limit and not directive else LEAST_SHARE
+        yield from weighed(launched, [(diagnosis, waste)], least)
 
 
 def _waste(kernel: Kernel, moved_bytes: int, work: Work) -> float:

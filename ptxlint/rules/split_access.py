@@ -7,7 +7,8 @@ or 128-bit access if the element's type were aligned to its size, or if no store
 
 It is silent on a stencil's neighbours, on 12-byte elements, on fields that are stored under different conditions, and
 on shared accesses that ptxas merges. It is a note in shared memory, for the bytes or halves of a single word, for
-Numba's 16-byte elements, and where all the accesses of one struct or array are under 5% of their kernel's work.
+Numba's 16-byte elements, and where all the accesses of one struct or array are under 5% of their kernel's work (10%
+if none is in a loop).
 
 ## Why it matters
 
@@ -42,13 +43,12 @@ When the array may start at an address that is no multiple of the element's size
 view into a packed file: a wide access would fault there. Also when the kernel only streams from DRAM.
 """
 
-import re
 from collections.abc import Iterator
 from functools import partial
 
 from ptxlint.analysis.cost.traffic import Traffic
 from ptxlint.analysis.cost.work import Work
-from ptxlint.analysis.ir.parameters import Parameter
+from ptxlint.analysis.dryrun.taint import LOADED
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.patterns.elements import Elements, SplitElement
@@ -56,21 +56,23 @@ from ptxlint.core.finding import Evidence, Severity
 from ptxlint.core.language import Language
 from ptxlint.core.phrases import counted, listed
 from ptxlint.core.remedy import AlignStruct
-from ptxlint.ptx.names import parameter_types
+from ptxlint.rules.declarations import pointee
 from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
-from ptxlint.rules.statements import C_LANGUAGES, statement_at
-from ptxlint.rules.weighing import Waste, weighed
+from ptxlint.rules.statements import C_LANGUAGES
+from ptxlint.rules.weighing import LEAST_SHARE, Waste, weighed
 from ptxlint.rules.wording import of_array, parameter_text, ptxas_assumptions
 
 FAMILY = Family.MEMORY
 
 _VECTOR_BASES = {(True, 4): "float", (True, 8): "double", (False, 1): "uchar", (False, 2): "ushort", (False, 4): "int"}
 _WIDEST_IN_NUMBA = 8
-_POINTER_TO = r"(\w+)(?:<[^<>]*>)?\s*(?:const\s*)?\*"
+_LEAST_SHARE_IN_ONE_PASS = 0.1
+"""Outside a loop the narrow accesses touch each sector together, so DRAM moves no more for them."""
 
 
 def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:
-    return weighed(launched, _diagnoses(launched))
+    is_in_a_loop = any(element.fields[0].value.block.loop for element in launched.kernel.once(Elements).split)
+    return weighed(launched, _diagnoses(launched), LEAST_SHARE if is_in_a_loop else _LEAST_SHARE_IN_ONE_PASS)
 
 
 def _diagnoses(launched: Launched) -> Iterator[tuple[Diagnosis, Waste]]:
@@ -113,7 +115,8 @@ def _diagnoses(launched: Launched) -> Iterator[tuple[Diagnosis, Waste]]:
                 f"this {field.verb} moves one more field of a {element.size}-byte element{of_array(kernel, field)}"
             )
             own = Diagnosis(field.instruction, Severity.NOTE, message, diagnosis.advice, f"a narrow {field.verb}")
-            yield own._replace(assumes=diagnosis.assumes, cause=diagnosis.cause), lambda _: 0
+            related = ((first.instruction, "another field is moved here"),)
+            yield own._replace(related=related, assumes=diagnosis.assumes, cause=diagnosis.cause), lambda _: 0
 
 
 def _on_other_lines(element: SplitElement) -> list[Access]:
@@ -130,13 +133,15 @@ def _waste(launched: Launched, element: SplitElement, work: Work) -> float:
 
 
 def _traffic_by_access(launched: Launched) -> dict[Access, float]:
-    return {site.access: count.taken for site, count in launched.once(Traffic).counts.items()}
+    """Made-up data scatters a gather. Real data may pick from a few elements, so that is what counts."""
+    counts = launched.once(Traffic).counts.items()
+    return {site.access: count.ideal if site.taint & LOADED else count.taken for site, count in counts}
 
 
 def _struct_cause(kernel: Kernel, element: SplitElement) -> Decision | None:
     """The definition of the struct that the kernel's parameter points to."""
     parameter = kernel.aliasing.parameter(element.fields[0])
-    name = _pointee(kernel, parameter) if parameter and element.is_struct and kernel.language in C_LANGUAGES else None
+    name = pointee(kernel, parameter) if parameter and element.is_struct and kernel.language in C_LANGUAGES else None
     if name is None or (definition := kernel.find_struct(name)) is None:
         return None
     width, copy = element.width, "and copy each element whole to or from a local variable"
@@ -151,16 +156,6 @@ def _struct_cause(kernel: Kernel, element: SplitElement) -> Decision | None:
         f"{element.size} bytes",
         AlignStruct(width),
     )
-
-
-def _pointee(kernel: Kernel, parameter: Parameter) -> str | None:
-    """From the kernel's mangled name, or else from its declaration."""
-    if types := parameter_types(kernel.function.name):
-        found = re.search(f"{_POINTER_TO}$", types[parameter.position]) if parameter.position < len(types) else None
-    else:
-        head = statement_at(kernel, kernel.body.first_location)
-        found = re.search(rf"{_POINTER_TO}[\w\s]*\b{parameter.name}\b", head.text) if head and parameter.name else None
-    return found[1] if found else None
 
 
 def _array_cause(kernel: Kernel, element: SplitElement) -> Decision:

@@ -6,15 +6,18 @@ A global load, store, atomic or asynchronous copy whose lanes lie far apart: by 
 parameter (which the finding names), or because each lane loads its own index.
 
 Accesses that one change would fix share a cause: swapped thread axes, a row for each thread, or the fields of a struct.
-A cause is a warning if it wastes a twentieth of its kernel's work or more, and holds for any data. That covers a
-constant stride, a run-time stride beside an index that steps through single elements (in `row * ld + k`, `ld` is not
-1), and a loop over each thread's own row of a sparse matrix, whose start and length its data gives.
+A cause is a warning if it holds for any data, as a constant stride does, or a run-time stride beside an index that
+steps through single elements (in `row * ld + k`, `ld` is not 1). The harder its fix, the more of its kernel's work it
+must waste: 5% for swapped axes or a struct's fields, 15% for an array to transpose, and 40% for a loop over each
+thread's own row of a sparse matrix, whose start and length its data gives.
 
 A row of up to 32 bytes, of which its thread uses all, mostly comes from L1. It is a warning only in a loop, if it has
-four or more elements and wastes a quarter of the work.
+four or more elements and wastes a quarter of the work. Outside a loop, loading all of a record of up to 64 bytes is a
+note too.
 
-The rest are notes: cold code, a bare `i * inc`, gathers, slots that an atomic hands out, and the rows of a narrow
-block. It is silent on broadcasts, on permutations and small offsets, and on what `split-access` explains.
+The rest are notes: cold code, a bare `i * inc`, gathers, rows that data picks and lanes may share, slots that an
+atomic hands out, cuRAND's states, and the rows of a narrow block. It is silent on broadcasts, on permutations and small
+offsets, and on what `split-access` explains.
 
 ## Why it matters
 
@@ -62,12 +65,17 @@ from ptxlint.core.phrases import listed
 from ptxlint.core.remedy import TransposeArray
 from ptxlint.ptx.model import Instruction
 from ptxlint.rules.causes import differs_from, source_text, swapped_axes
+from ptxlint.rules.declarations import pointee
 from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
 from ptxlint.rules.wording import of_array, parameter_text
 
 FAMILY = Family.MEMORY
 
 _COSTLY = 0.05
+_COSTLY_ROWS = 0.15
+"""Transposing an array changes all the code that uses it, so it must save more."""
+_COSTLY_BY_DATA = 0.4
+"""The rows may be short, and the cure is another algorithm. A sparse product, which does little else, wastes half."""
 _COSTLY_FROM_L1 = 0.25
 """Where a thread goes on to use the rest of each sector, which L1 then still holds, or takes half at once."""
 _LARGEST_SPLIT_ELEMENT = 64
@@ -108,20 +116,51 @@ _CAUSES = {
 
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
-    groups: dict[object, list[Uncoalesced]] = defaultdict(list)
+    groups: dict[tuple[Pattern, bool, object], list[Uncoalesced]] = defaultdict(list)
     for found in launched.once(Sectors).uncoalesced:
         if found.request.step <= _LARGEST_SPLIT_ELEMENT and launched.kernel.once(Elements).is_split(found.site.access):
             continue
         if axes := swapped_axes(launched, found.site):
             yield _diagnosis(launched, found, axes[0], axes[1] >= _COSTLY)
+        elif state := _random_state(launched.kernel, found):
+            yield _diagnosis(launched, found, state, is_warning=False)
         else:
-            groups[found.pattern, found.is_certain, _shared_by(found)].append(found)
-    for group in groups.values():
-        is_slight = group[0].pattern is Pattern.SHORT_ROWS or all(2 * it.site.width >= SECTOR_BYTES for it in group)
-        least = _COSTLY_FROM_L1 if is_slight else _COSTLY
-        cause, is_costly = _cause(launched, group), sum(each.cost for each in group) >= least
-        is_costly &= not all(_moves_a_warp_value(launched.kernel, each) for each in group)
-        yield from (_diagnosis(launched, found, cause, is_costly and found.is_certain) for found in group)
+            is_certain = found.is_certain and not _waits_for_a_swap(launched, found)
+            groups[found.pattern, is_certain, _shared_by(found)].append(found)
+    for (_, is_certain, _), group in groups.items():
+        cause, is_warning = _cause(launched, group), is_certain and _is_costly(launched, group)
+        yield from (_diagnosis(launched, found, cause, is_warning) for found in group)
+
+
+def _is_costly(launched: Launched, group: list[Uncoalesced]) -> bool:
+    pattern, cost = group[0].pattern, sum(each.cost for each in group)
+    if all(_moves_a_warp_value(launched.kernel, each) for each in group):
+        return False
+    if pattern is Pattern.SHORT_ROWS:
+        return sum(each.cost for each in group if each.site.access.value.block.loop) >= _COSTLY_FROM_L1
+    if pattern is Pattern.SPARSE_ROWS:
+        return cost >= _COSTLY_BY_DATA
+    if all(2 * each.site.width >= SECTOR_BYTES for each in group):
+        return cost >= _COSTLY_FROM_L1
+    if pattern is Pattern.ROWS:
+        return sum(it.cost for it in group if not launched.once(Sectors).loads_a_whole_record(it)) >= _COSTLY_ROWS
+    return cost >= _COSTLY
+
+
+def _random_state(kernel: Kernel, found: Uncoalesced) -> Decision | None:
+    """cuRAND lays out a generator's state, and its manual has each thread keep one."""
+    array = kernel.aliasing.parameter(found.site.access)
+    if array is None or not (pointee(kernel, array) or "").startswith("curandState"):
+        return None
+    message = f"each thread moves its own cuRAND state in {parameter_text(array)}"
+    advice = "draw more numbers in each launch, or seed a Philox state inside the kernel and store none"
+    return Decision(None, f"states {array.position}", message, Advice(advice))
+
+
+def _waits_for_a_swap(launched: Launched, found: Uncoalesced) -> bool:
+    """A layout that suits today's axes would be the wrong one after the swap that this kernel needs."""
+    swap = launched.once(best_swap)
+    return swap is not None and swap.pays and found.site in swap.narrowed
 
 
 def _moves_a_warp_value(kernel: Kernel, found: Uncoalesced) -> bool:

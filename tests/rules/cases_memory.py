@@ -64,6 +64,7 @@ CASES = {
     "split-access": {
         "two floats read": fires("warning", fields(8, (0, 4))),
         "four floats written": fires("warning", fields(16, (0, 4, 8, 12), "st")),
+        "two floats read, beside other work": fires("note", fields(8, (0, 4)) + work(400)),
         "a stencil": silent(fields(4, (0, 4, 8))),
         "twelve bytes": silent(fields(12, (0, 4, 8))),
         "one field": silent(fields(8, (4,))),
@@ -204,8 +205,16 @@ CASES = {
             + loop(address(6, "%rd5", "%r9") + "ld.local.f32 %f1, [%rd6];" + STORE),
             ptxas="on",
         ),
+        "a large array, beside other work": fires(
+            "note",
+            ARRAY.replace("512", "256")
+            + FILL.partition("st.local.f32 [%rd5+256]")[0].replace("%x", "%t")
+            + loop(address(6, "%rd5", "%r9") + "ld.local.f32 %f1, [%rd6];" + work(200) + STORE),
+            ptxas="on",
+        ),
         "only written": silent(ARRAY + FILL + LOAD + STORE, ptxas="on"),
         "constant indices": silent(ARRAY + FILL + "ld.local.f32 %f1, [%rd5+8];" + STORE, ptxas="on"),
+        "a constant index in a loop": silent(ARRAY + FILL + loop("ld.local.f32 %f1, [%rd5+8];" + STORE), ptxas="on"),
         "never used": silent(ARRAY + LOAD + STORE, ptxas="on"),
     },
     "register-spill": {

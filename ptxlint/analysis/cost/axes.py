@@ -17,8 +17,10 @@ from ptxlint.analysis.dryrun.inputs import lane_count
 from ptxlint.analysis.dryrun.taint import PER_LANE
 from ptxlint.analysis.dryrun.trace import Mask, Vector
 from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.threads.vectors import WARP_SIZE
 
 _MOST_LEFT = 0.45
+_MUCH_CLOSER = 8
 
 
 class Swap(NamedTuple):
@@ -27,6 +29,8 @@ class Swap(NamedTuple):
     """The wasteful accesses that would be so no longer, or far less. They are in the order of the code."""
     left: list[Site]
     """The accesses that would be wasteful afterwards."""
+    narrowed: Collection[Site]
+    """Those of them whose lanes would lie much closer, as at `pixels[x, y, 0]`, where only a pixel would part them."""
     cost: float
     pays: bool
     """False where it would only move the waste to other accesses, as in a transpose."""
@@ -47,13 +51,22 @@ def best_swap(launched: Launched) -> Swap | None:
         if cleared and (excess := excess_of(after.values())) < least:
             cost = launched.once(Work).share_of_traffic(sum(before[site].excess for site in cleared))
             left = [site for site, count in after.items() if count.is_wasteful and site not in cleared]
-            best, least = Swap(axis, cleared, left, cost, excess <= _MOST_LEFT * excess_of(before.values())), excess
+            narrowed = {site for site in left if _is_narrowed(before[site], order)}
+            judged = [site for site in before if site not in narrowed]
+            pays = excess_of(map(after.__getitem__, judged)) <= _MOST_LEFT * excess_of(map(before.__getitem__, judged))
+            best, least = Swap(axis, cleared, left, narrowed, cost, pays), excess
     return best
 
 
 def _is_cleared(before: Count, after: Count) -> bool:
     """A stencil's offsets and a complex number's two halves leave some waste in any block."""
     return before.is_wasteful and (not after.is_wasteful or after.excess <= _MOST_LEFT * before.excess)
+
+
+def _is_narrowed(before: Count, order: Vector) -> bool:
+    bases = before.worst.bases
+    step_before, step_after = (np.median(np.abs(np.diff(it[:WARP_SIZE]))) for it in (bases, bases[order]))
+    return bool(before.is_wasteful and _MUCH_CLOSER * step_after <= step_before)
 
 
 def _reordered(order: Vector, addresses: Vector, active: Mask) -> tuple[Vector, Mask]:

@@ -16,6 +16,7 @@ from ptxlint.analysis.cost.work import Work
 from ptxlint.analysis.dryrun.run import dry_run
 from ptxlint.analysis.dryrun.taint import ATOMIC, BLOCK, DATA, LANE_DATA, LOADED, MADE_UP, SCALED, SMOOTH, UNKNOWN
 from ptxlint.analysis.dryrun.trace import Mask
+from ptxlint.analysis.ir.graph import Loop
 from ptxlint.analysis.ir.parameters import Parameter, Role
 from ptxlint.analysis.ir.values import Value, is_arithmetic
 from ptxlint.analysis.ir.walk import behind
@@ -79,8 +80,7 @@ class Uncoalesced(NamedTuple):
         if self.site.taint & LANE_DATA and 2 * self.site.width >= SECTOR_BYTES:
             return False
         if self.pattern is Pattern.SHORT_ROWS:
-            is_long = self.path.run_time_factor is None and self.request.step >= _LONG_ROW * self.site.width
-            return is_long and self.site.access.value.block.loop is not None
+            return self.path.run_time_factor is None and self.request.step >= _LONG_ROW * self.site.width
         return self.pattern in (Pattern.ROWS, Pattern.FIELDS, Pattern.SPARSE_ROWS)
 
 
@@ -116,6 +116,13 @@ class Sectors:
         values = (it for factor in factors for it in behind(factor, is_arithmetic, _MOST_BEHIND_A_STRIDE))
         parameters = (self._kernel.parameters.get(value.name) for value in values if value.op == "param")
         return list(dict.fromkeys(it for it in parameters if it is not None and it.usual_value is None))
+
+    def loads_a_whole_record(self, found: Uncoalesced) -> bool:
+        """The thread reads all of a record of two sectors at the most, once, so L1 serves all but the first loads."""
+        access = found.site.access
+        if access.kind is not Kind.LOAD or access.value.block.loop or found.path.run_time_factor is not None:
+            return False
+        return found.request.step <= 2 * SECTOR_BYTES and self._uses_what_lies_between(found.site, found.request)
 
     def is_coalesced_elsewhere(self, access: Access) -> bool:
         """Another access to the same array has adjacent lanes, and would lose by a transposed layout."""
@@ -174,8 +181,9 @@ class Sectors:
             # The remainder of an unrolled loop moves each thread on by a count that its data chose.
             is_apart = request.step > site.width if site.taint & LOADED else request.step >= SECTOR_BYTES
             is_own_row = is_apart and self._walks(site)
-            return Pattern.SPARSE_ROWS if is_own_row and self._is_unshared(site) else Pattern.GATHER
-        if request.step <= site.width:
+            is_own_row = is_own_row and self._is_unshared(site) and not self._is_looked_up(path)
+            return Pattern.SPARSE_ROWS if is_own_row else Pattern.GATHER
+        if request.step <= site.width or _fills_stretches(request, site.width):
             return Pattern.NARROW
         if site.taint & SMOOTH or not (request.is_regular or path.run_time_factor):
             return Pattern.SCATTERED
@@ -190,7 +198,7 @@ class Sectors:
         access, addresses = site.access, self._kernel.addresses
         columns = self._columns[addresses.at(access).terms]
         has_unit_index = self._has_unit_index(access)
-        if not has_unit_index and 1 < len(columns) <= _MOST_COLUMNS and max(columns) < len(columns) * access.size:
+        if not has_unit_index and 1 < len(columns) <= _MOST_COLUMNS and max(columns) < 2 * len(columns) * access.size:
             # `xyz[i, 0]`, `xyz[i, 1]` and `xyz[i, 2]` are likely all that a row has.
             return Pattern.SHORT_ROWS
         is_an_arrays_own = any(it.role in (Role.STRIDE, Role.EXTENT) for it in self.stride_parameters(path))
@@ -240,9 +248,24 @@ class Sectors:
     def _is_unshared(self, site: Site) -> bool:
         """True if each lane's data ends the loop, or a row of run-time length is written. Other rows may be shared."""
         wanted = MADE_UP if site.access.kind is Kind.STORE else LANE_DATA
-        loop = site.access.value.block.loop
+        loop = self._innermost_loops.get(site.access.site) or site.access.value.block.loop
         tests = (block.condition for block in (loop.exits if loop else ()))
         return any(self._values[test][1] & wanted for test in tests if test in self._values)
+
+    @cached_property
+    def _innermost_loops(self) -> dict[object, Loop]:
+        """By place in the source. The remainder of an unrolled loop lies in the next loop out, which is not its own."""
+        placed = (it.access for it in self._traffic.in_space("global") if it.access.instruction.location)
+        loops = [(access.site, loop) for access in placed if (loop := access.value.block.loop)]
+        return dict(sorted(loops, key=lambda pair: pair[1].depth))
+
+    def _is_looked_up(self, path: Path) -> bool:
+        """Data picks the row too, as an atom's position picks a cell of a grid, so neighbours may well share it."""
+        return path.load in self._gathered
+
+    @cached_property
+    def _gathered(self) -> set[Value]:
+        return {site.access.value for site in self._traffic.in_space("global") if site.taint & LANE_DATA}
 
     def _uses_what_lies_between(self, site: Site, request: Request) -> bool:
         """One thread moves over half of the bytes from its own address to its neighbour's, or to the sector's end."""
@@ -277,6 +300,15 @@ class Sectors:
         for site in self._traffic.in_space("global"):
             sites[self._stretch(site)].append(site)
         return sites
+
+
+def _fills_stretches(request: Request, width: int) -> bool:
+    """A block that is narrow in x runs its warps along y too, so lanes that are not neighbours may share sectors."""
+    addresses = np.unique(request.addresses[request.active])
+    is_interleaved = request.step > SECTOR_BYTES and np.median(np.diff(addresses)) <= 2 * width
+    return bool(
+        is_interleaved and np.unique(addresses // SECTOR_BYTES).size * SECTOR_BYTES <= 2 * addresses.size * width
+    )
 
 
 def _whole_warps(active: Mask) -> Mask:
