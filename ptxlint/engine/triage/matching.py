@@ -1,7 +1,8 @@
 """Pairs findings with the baseline entries that excuse them.
 
 The surest pairs are made first, so that of two identical lines it is the new one that is left over: the same line, then
-for an old entry another place that the finding names, then the same code after a move, reformatting or renaming.
+for an old entry another place that the finding names or another rule for its fault, then the same code after a move,
+reformatting or renaming.
 """
 
 import os
@@ -17,6 +18,13 @@ from ptxlint.engine.triage.identity import Identifier, Identity
 from ptxlint.engine.triage.relocate import FunctionCode
 from ptxlint.source.outline import Function
 from ptxlint.source.regions import Region
+
+_SPLIT_ACCESS = "split-access"
+_RULES_OF_ONE_FAULT = (
+    ("uncoalesced-access", _SPLIT_ACCESS),
+    ("divergent-branch", "divergent-loop", "missed-predication"),
+)
+"""Each of these rules yields to another that explains a fault better, and releases differ in which one does."""
 
 
 class Current(NamedTuple):
@@ -55,6 +63,7 @@ class Matcher:
         self._share_lines(current)
         self._pair_changed_code(current)
         self._share_calls(current)
+        self._share_elements(current)
         return self._pairs, list(self._unused.values())
 
     def has_code(self, entry: Entry) -> bool:
@@ -83,7 +92,7 @@ class Matcher:
             self._try(index, current[index], number, not is_other_context)
 
     def _other_places(self, one: Current) -> list[tuple[Identity, str]]:
-        """Where an earlier release may have put the finding: in a header, at a call, or at its cause."""
+        """Where an earlier release may have put the finding: in a header, at a call, at its cause, in another rule."""
         return [(self._identifier.identity(moved), self._identifier.context(moved)) for moved in _moved(one.finding)]
 
     def _share_lines(self, current: Sequence[Current]) -> None:
@@ -94,6 +103,17 @@ class Matcher:
         for index, one in enumerate(current):
             if index not in self._pairs and (pair := early.get(_line(one.finding))):
                 self._pairs[index] = pair
+
+    def _share_elements(self, current: Sequence[Current]) -> None:
+        """Early releases made one finding of an element whose fields are moved on several lines."""
+        elements = {
+            index: _element(one.finding) for index, one in enumerate(current) if one.finding.rule == _SPLIT_ACCESS
+        }
+        paired = ((key, self._pairs.get(index)) for index, key in elements.items())
+        early = {key: pair for key, pair in paired if pair and pair.entry.kernels is None}
+        for index, key in elements.items():
+            if index not in self._pairs and key in early:
+                self._pairs[index] = early[key]
 
     def _pair_changed_code(self, current: Sequence[Current]) -> None:
         waiting = defaultdict(list)
@@ -205,7 +225,7 @@ class Matcher:
 
 
 def _moved(finding: Finding) -> Iterator[Finding]:
-    """The finding at each other place that it names."""
+    """The finding at each other place that it names, and under each other rule for its fault."""
     chain = _chain(finding)
     places = [chain[depth:] for depth in range(len(chain)) if depth != len(finding.inlined_from)]
     places += [(label.frame,) for label in finding.related]
@@ -213,6 +233,19 @@ def _moved(finding: Finding) -> Iterator[Finding]:
         places.append((finding.origin.frame, *finding.origin.inlined_at))
     for frame, *calls in () if finding.in_ptx else places:
         yield replace(finding, **frame._asdict(), inlined_at=tuple(calls))
+    for rule in _rules_alike(finding.rule):
+        for depth in range(len(chain)) if rule != finding.rule else ():
+            yield replace(finding, rule=rule, **chain[depth]._asdict(), inlined_at=chain[depth + 1 :])
+
+
+def _rules_alike(rule: str) -> tuple[str, ...]:
+    return next((rules for rules in _RULES_OF_ONE_FAULT if rule in rules), (rule,))
+
+
+def _element(finding: Finding) -> Hashable:
+    """The line that stands for a split element. Each of its other lines has no cost, and points there."""
+    first = finding.related[0].frame if finding.related and not finding.cost else finding.frame
+    return first[:2], finding.call_lines
 
 
 def _chain(finding: Finding) -> tuple[Frame, ...]:
@@ -220,7 +253,7 @@ def _chain(finding: Finding) -> tuple[Frame, ...]:
 
 
 def _line(finding: Finding) -> Hashable:
-    return finding.rule, finding.path, finding.line, finding.call_lines
+    return _rules_alike(finding.rule), finding.path, finding.line, finding.call_lines
 
 
 def _is_same_file(first: str, second: str) -> bool:
