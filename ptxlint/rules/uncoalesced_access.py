@@ -16,8 +16,8 @@ four or more elements and wastes a quarter of the work. Outside a loop, loading 
 note too.
 
 The rest are notes: cold code, a bare `i * inc`, gathers, rows that data picks and lanes may share, slots that an
-atomic hands out, cuRAND's states, and the rows of a narrow block. It is silent on broadcasts, on permutations and small
-offsets, and on what `split-access` explains.
+atomic hands out, cuRAND's states, `wmma` tiles, and the rows of a narrow block. It is silent on broadcasts, on
+permutations and small offsets, and on what `split-access` explains.
 
 ## Why it matters
 
@@ -111,6 +111,10 @@ _CAUSES = {
         "each lane's data gives the index{}",
         "if the indices are scattered, sort or renumber them so that neighbouring threads use near ones",
     ),
+    Pattern.TILE: (
+        "`wmma` moves tiles{} straight through global memory, using a part of each sector at a time",
+        "pass them through a padded tile in shared memory, which the block copies with 16-byte accesses",
+    ),
 }
 """The message, with room for the arrays' names, and the advice."""
 
@@ -120,7 +124,7 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
     for found in launched.once(Sectors).uncoalesced:
         if found.request.step <= _LARGEST_SPLIT_ELEMENT and launched.kernel.once(Elements).is_split(found.site.access):
             continue
-        if axes := swapped_axes(launched, found.site):
+        if found.pattern is not Pattern.TILE and (axes := swapped_axes(launched, found.site)):
             yield _diagnosis(launched, found, axes[0], axes[1] >= _COSTLY)
         elif state := _random_state(launched.kernel, found):
             yield _diagnosis(launched, found, state, is_warning=False)
@@ -286,7 +290,7 @@ def _diagnosis(launched: Launched, found: Uncoalesced, cause: Decision, is_warni
         evidence = Evidence(
             "note", f"scattered indices touch up to 32 sectors, against {access.size} for adjacent ones"
         )
-    elif found.pattern is Pattern.NARROW:
+    elif found.pattern in (Pattern.NARROW, Pattern.TILE):
         message = f"the lanes of {subject} lie in several short stretches"
     elif found.pattern is Pattern.SCATTERED:
         message = f"neighbouring lanes of {subject} are scattered"

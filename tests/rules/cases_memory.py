@@ -101,6 +101,8 @@ CASES = {
     "uncoalesced-access": {
         "a constant stride": fires("warning", read(scale=8)),
         "a row a thread": fires("warning", loop(ROW + read("%r3"))),
+        "a tile of halves": fires("note", tile_load("%n").replace("shared", "global").replace("[%r4]", "[%a]")),
+        "a tile of floats": silent(tile_load("%n", "c", "f32").replace("shared", "global").replace("[%r4]", "[%a]")),
         "a bare increment": fires("note", "mul.lo.s32 %r3, %i, %m;" + read("%r3")),
         "a few threads, once": fires("note", when("setp.lt.u32 %p1, %t, 12;", read(scale=64))),
         "the lanes below a small loaded count": fires(

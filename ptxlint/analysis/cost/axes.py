@@ -38,7 +38,9 @@ class Swap(NamedTuple):
 
 def best_swap(launched: Launched) -> Swap | None:
     """None if no exchange clears any access."""
-    before = {site: count for site, count in launched.once(Traffic).counts.items() if not site.taint & PER_LANE}
+    counts = launched.once(Traffic).counts.items()
+    # A tile's lanes are placed by the instruction, whatever the axes are.
+    before = {site: count for site, count in counts if not site.taint & PER_LANE and site.access.tile is None}
     best, least = None, float("inf")
     axes: tuple[Literal["y", "z"], ...] = ("y", "z")
     for number, axis in enumerate(axes, 1):

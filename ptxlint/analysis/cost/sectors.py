@@ -49,6 +49,8 @@ class Pattern(Enum):
     SPARSE_ROWS = auto()
     """Each thread steps through a row whose start its data gives."""
     GATHER = auto()
+    TILE = auto()
+    """A `wmma` load or store, each of whose requests takes a short piece of several lines."""
 
 
 _KINDS_OF_ROWS = {Pattern.INCREMENT: Pattern.ROWS, Pattern.GATHER: Pattern.SPARSE_ROWS}
@@ -138,8 +140,7 @@ class Sectors:
 
     def _find(self) -> Iterator[Uncoalesced]:
         counts = self._traffic.counts
-        sites = (site for site in self._traffic.in_space("global") if site.access.form is not Form.TILE)
-        suspects = [site for site in sites if counts[site].is_wasteful]
+        suspects = [site for site in self._traffic.in_space("global") if counts[site].is_wasteful]
         # Lanes that merely sit out of a contiguous access add no traffic.
         with_all_lanes = measure(suspects, lambda addresses, active: (addresses, _whole_warps(active)))
         for site in suspects:
@@ -177,6 +178,8 @@ class Sectors:
         return {self._kernel.addresses.at(access): access for access in loads}
 
     def _pattern(self, site: Site, request: Request, path: Path) -> Pattern:
+        if site.access.form is Form.TILE:
+            return Pattern.TILE
         if site.taint & LANE_DATA:
             # The remainder of an unrolled loop moves each thread on by a count that its data chose.
             is_apart = request.step > site.width if site.taint & LOADED else request.step >= SECTOR_BYTES

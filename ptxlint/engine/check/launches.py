@@ -29,6 +29,7 @@ def merge_launches(kernel: Kernel, found: Sequence[Launch], stated: StatedLaunch
     legal = [each for each in every if legal_block([1 if it is None else it for it in each.launch.block])]
     # Beside a launch that gives the block, a guess at another's would only add doubtful findings.
     best = [each for each in legal if None not in each.launch.block] or legal
+    best = list({each.launch._replace(frame=None, block_line=None): each for each in reversed(best)}.values())[::-1]
     distinct = {each.launch.block: each for each in reversed(best)}
     judged = sorted(best, key=lambda each: each not in distinct.values())[:_MOST_JUDGED]
     return Launches(every, judged or [Guesses(kernel, _restated(kernel, Launch(), stated))])
