@@ -61,6 +61,7 @@ __global__ void pixels(const float* in, float* out, int n, int depth) {
     out[at] = in[at * depth];
 }
 __global__ void narrow_block(const double2* in, double* out, int n) { out[J * n + I] = in[I * n + J].x; }
+__global__ void square_block(const double* in, double* out, int n) { out[J * n + I] = in[I * n + J]; }
 __global__ void pair_by_kind(const double* table, const int* kinds, double* a, double* b, double* c) {
     const double* pair = table + 2L * kinds[I];
     double slope = pair[0], offset = pair[1];
@@ -81,6 +82,7 @@ __global__ void many_values(volatile float* a) {
 void launch(float* a, double2* b, double* c, int n, int m) {
     pixels<<<dim3(n, m), dim3(32, 32)>>>(a, a + n, n, m);
     narrow_block<<<dim3(n, m), dim3(8, 32)>>>(b, c, n);
+    square_block<<<dim3(n, m), dim3(16, 16)>>>(c, c + n, n);
 }
 """
 
@@ -127,6 +129,7 @@ def report(tmp_path_factory):
         ("random_states", "note"),
         ("whole_record", "note"),
         ("narrow_block", "note"),
+        ("square_block", "warning"),
         ("pair_by_kind", "note"),
     ],
 )
