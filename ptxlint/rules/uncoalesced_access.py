@@ -124,7 +124,7 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
     for found in launched.once(Sectors).uncoalesced:
         if found.request.step <= _LARGEST_SPLIT_ELEMENT and launched.kernel.once(Elements).is_split(found.site.access):
             continue
-        if found.pattern is not Pattern.TILE and (axes := swapped_axes(launched, found.site)):
+        if axes := swapped_axes(launched, found.site):
             yield _diagnosis(launched, found, axes[0], axes[1] >= _COSTLY)
         elif state := _random_state(launched.kernel, found):
             yield _diagnosis(launched, found, state, is_warning=False)

@@ -307,9 +307,11 @@ class Sectors:
 
 def _fills_stretches(request: Request, width: int) -> bool:
     """A block that is narrow in x runs its warps along y too, so lanes that are not neighbours may share sectors."""
+    if request.step <= SECTOR_BYTES:
+        return False
     addresses = np.unique(request.addresses[request.active])
     # Pairs are no stretches: every column walk under a block of 16x16 has those.
-    is_interleaved = request.step > SECTOR_BYTES and 3 * np.sum(np.diff(addresses) <= 2 * width) >= 2 * addresses.size
+    is_interleaved = 3 * np.sum(np.diff(addresses) <= 2 * width) >= 2 * addresses.size
     return bool(
         is_interleaved and np.unique(addresses // SECTOR_BYTES).size * SECTOR_BYTES <= 2 * addresses.size * width
     )

@@ -104,8 +104,10 @@ class Conflicts:
         """For each load in a conflict whose result some threads discard: the other threads."""
         sides = (side.touch for conflict in self.found.values() for side in (conflict.first, conflict.second))
         loads = {it.access: it for it in sides if it.access.kind is Kind.LOAD and it.access.form is Form.SCALAR}
-        demand = Demand(kernel, self.trace) if loads else None
-        users = {access: demand.of(access.value) for access in loads} if demand else {}
+        if not loads:
+            return {}
+        demand = Demand(kernel, self.trace)
+        users = {access: demand.of(access.value) for access in loads}
         return {access: threads for access, threads in users.items() if (loads[access].mask > threads).any()}
 
     def _search_all(self, shared: SharedCells, stretches: list[Phase]) -> None:

@@ -42,14 +42,13 @@ class Scenarios:
         result: Result = self._results[analysis, trace]
         return result
 
-    def sized(self, size: int | None) -> Trace:
+    def sized(self, size: int | None, *, with_data: bool = False) -> Trace:
         """The first block, with this value for every size that the launch leaves open."""
-        return self.run(self.interior.inputs._replace(block_index=FIRST_BLOCK, size=size))
+        return self.run(self.interior.inputs._replace(block_index=FIRST_BLOCK, size=size, with_data=with_data))
 
     def other_sizes(self, *, with_data: bool = False) -> list[Trace]:
         sizes = dict.fromkeys((16 * self.threads, self.threads, *SMALL_SIZES))
-        inputs = self.interior.inputs._replace(block_index=FIRST_BLOCK, with_data=with_data)
-        return [self.run(inputs._replace(size=size)) for size in sizes]
+        return [self.sized(size, with_data=with_data) for size in sizes]
 
     def with_small_data(self, trace: Trace) -> Trace:
         """Loaded integers are 1 or 2: in range as an index of nearly anything, and not empty as a count."""

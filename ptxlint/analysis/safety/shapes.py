@@ -149,10 +149,10 @@ class Guesses:
 
     @property
     def _expects_several_warps(self) -> bool:
-        kernel = self._kernel
-        has_barrier = any("warp" not in it.opcode.qualifiers for it in kernel.values_of("bar", "barrier"))
         if self._known.count(None) > 1:
             return True
+        kernel = self._kernel
+        has_barrier = any("warp" not in it.opcode.qualifiers for it in kernel.values_of("bar", "barrier"))
         return (has_barrier or takes_warp_index(kernel)) and not strides_by_one_warp(self.first)
 
     def _filled(self, choices: Sequence[tuple[int, ...]], *, bounded: bool = True) -> list[BlockShape]:

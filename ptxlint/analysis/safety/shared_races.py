@@ -146,9 +146,13 @@ class _Judge:
         return Support.CERTAIN if is_certain and self._is_surely_used(conflict, run.trace) else support
 
     def _is_surely_used(self, conflict: Conflict, trace: Trace) -> bool:
-        demand = Demand(self._scenarios.kernel, trace, surely=True)
+        demand = self._scenarios.of(_sure_demand, trace)
         loads = (side for side in (conflict.first, conflict.second) if side.touch.access.kind is Kind.LOAD)
         return all(demand.of(side.touch.access.value)[side.thread] for side in loads)
+
+
+def _sure_demand(kernel: Kernel, trace: Trace) -> Demand:
+    return Demand(kernel, trace, surely=True)
 
 
 def _could_be_race(conflict: Conflict) -> bool:
@@ -175,9 +179,9 @@ def _rests_on_sizes(conflict: Conflict) -> bool:
 
 def _is_picked_by_data(conflict: Conflict, kinds: set[Kind]) -> bool:
     first, second = conflict.first.touch, conflict.second.touch
-    if kinds == {Kind.STORE} and first.taint & second.taint & DATA and first.visit.round is not second.visit.round:
-        return True  # Each iteration loads where its segment starts, and real segments do not overlap.
     if kinds == {Kind.STORE}:
+        if first.taint & second.taint & DATA and first.visit.round is not second.visit.round:
+            return True  # Each iteration loads where its segment starts, and real segments do not overlap.
         is_both_picked = first.control & (LANE_DATA | ATOMIC) and second.control & (LANE_DATA | ATOMIC)
         return bool(is_both_picked or ((first.data_taint | second.data_taint) & UNKNOWN and first is second))
     if first.visit.detour and first.visit.detour == second.visit.detour and first.control & LANE_DATA:
