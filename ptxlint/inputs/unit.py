@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ptxlint.core.finding import Frame
 from ptxlint.core.language import Language
 from ptxlint.core.launch import Launch, Slot
 from ptxlint.core.settings import Settings
+
+if TYPE_CHECKING:
+    from ptxlint.inputs.observed import Observed
 
 STANDARD_INPUT = "-"
 
@@ -24,6 +27,8 @@ class KernelHints(NamedTuple):
     """What each parameter of the PTX is in the source, where the two are not one to one."""
     has_open_launch: bool = False
     """A block shape is missing that the Unit's `find_launches` may settle."""
+    observed: tuple["Observed", ...] = ()
+    """Under `ptxlint run`, the launches that showed something new."""
 
 
 class Unit(NamedTuple):

@@ -1,0 +1,8 @@
+// Texture and surface objects.
+#pragma once
+
+namespace ptxlint {
+
+class Textures {};
+
+}  // namespace ptxlint

@@ -1,0 +1,195 @@
+"""What one launch gave: its faults, its counts and what it reached. `native/faults.h` has the same records."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
+
+Space = Literal["generic", "global", "shared", "local", "const", "param"]
+Action = Literal["read", "write", "update"]
+"""An update is an atomic."""
+Ending = Literal["finished", "trapped", "assert-failed", "deadlocked", "unsupported", "stack-overflow", "stopped"]
+
+
+class Site:
+    """An instruction of the PTX. Each has one Site in a program."""
+
+    __slots__ = ("function", "line", "module", "opcode")
+
+    def __init__(self, module: int, function: str, line: int, opcode: str) -> None:
+        self.module = module
+        """Its position among the modules that were linked."""
+        self.function = function
+        self.line = line
+        self.opcode = opcode
+
+    def __repr__(self) -> str:
+        return f"<{self.opcode} on line {self.line}>"
+
+
+class Actor(msgspec.Struct, frozen=True):
+    """One thread at one instruction. Blocks and threads are counted along x, then y, then z."""
+
+    site: Site
+    block: int
+    thread: int
+
+
+class Region(msgspec.Struct, frozen=True):
+    """The allocation or variable that an address is in, or is nearest to."""
+
+    name: str
+    """A variable's name in the PTX, or what the allocation was called. It may be empty."""
+    address: int
+    size: int
+    offset: int
+    """Of the access, in bytes from the start."""
+
+
+class Wrap(msgspec.Struct, frozen=True):
+    """A 32-bit `add`, `sub`, `mul`, `mad` or `shl` whose signed result did not fit."""
+
+    site: Site
+    left: int
+    right: int
+    addend: int
+
+
+class _Fault(msgspec.Struct, frozen=True, tag_field="fault"):
+    """The first of its kind at one instruction, or for a race at one pair of them."""
+
+    actor: Actor
+    times: int
+    """How many lanes met it in this launch."""
+
+
+class BadAccess(_Fault, frozen=True, tag="access"):
+    """The access was left undone, and a load gave zeros."""
+
+    kind: Literal["overrun", "freed", "null", "wild", "misaligned"]
+    """A wild address is near no allocation, as a pointer to the host's memory is."""
+    action: Action
+    space: Space
+    address: int
+    size: int
+    region: Region | None
+    wraps: Sequence[Wrap]
+    """This thread's latest, at each instruction that some global address is computed from."""
+
+
+class UnwrittenRead(_Fault, frozen=True, tag="unwritten"):
+    """Nothing wrote any byte of one element that was read. An element that no instruction goes on to use is ignored."""
+
+    action: Action
+    space: Space
+    size: int
+    region: Region
+
+
+class Race(_Fault, frozen=True, tag="race"):
+    """Nothing orders `earlier` before `actor`, and one of them changes what the memory holds."""
+
+    action: Action
+    earlier: Actor
+    earlier_action: Action
+    space: Space
+    size: int
+    region: Region
+    old_bits: int
+    """What the memory held before `actor` came, up to 64 bits of it."""
+    new_bits: int
+    """The same afterwards."""
+    is_in_flight: bool
+    """`earlier` is an asynchronous copy that its thread has not waited for."""
+
+
+class Stall(_Fault, frozen=True, tag="stall"):
+    """A wait that can never end. Where lanes wait for others of their warp, the launch goes on without those."""
+
+    kind: Literal["barrier", "warp", "spin"]
+    waiting: int
+    """The threads that have arrived."""
+    expected: int
+    """The threads that must. It is 0 for a spin."""
+
+
+class Inaccuracy(_Fault, frozen=True, tag="inaccuracy"):
+    """An approximate instruction, or one that flushes to zero, gave what the accurate function would not."""
+
+    kind: Literal["nan", "infinity", "error", "flush"]
+    operands: Sequence[float]
+    result: float
+    accurate: float
+
+
+Fault = BadAccess | UnwrittenRead | Race | Stall | Inaccuracy
+
+
+class Count(msgspec.Struct, frozen=True):
+    """Sums for one instruction, over the counted blocks. The fields from `splits` on are 0 unless it is a branch."""
+
+    site: Site
+    runs: int
+    """By warps, or by the parts of a split warp. A run counts even if the guard is false in every lane."""
+    lanes: int
+    """The active lanes of those runs."""
+    splits: int
+    """The runs in which the lanes went different ways."""
+    taken_runs: int
+    """Those in which some lane jumped."""
+    taken_lanes: int
+    split_lanes: int
+    """The active lanes of the runs that split."""
+    split_taken_lanes: int
+    example_active: int
+    example_taken: int
+    """Both are masks, of the most even split."""
+
+
+class Sample(msgspec.Struct, frozen=True):
+    """One warp's request."""
+
+    warp: int
+    mask: int
+    addresses: Sequence[int]
+    """One for each lane, 0 if it is idle. An allocation starts at a multiple of 256."""
+
+
+class Traffic(msgspec.Struct, frozen=True):
+    """Sums for one instruction's requests to global or shared memory, over the counted blocks."""
+
+    site: Site
+    space: Space
+    size: int
+    """The bytes that a lane moves."""
+    requests: int
+    taken: int
+    """Sectors or wavefronts."""
+    ideal: int
+    worst: Sample
+    samples: Sequence[Sample]
+    """A few, drawn evenly from all the requests."""
+
+
+class Execution(msgspec.Struct, frozen=True):
+    ending: Ending
+    ended_at: Actor | None
+    """Where a launch that did not finish was."""
+    reason: str
+    """The text of a failed `assert`, or what the executor lacks."""
+    finished_blocks: int
+    counted_blocks: int
+    steps: int
+    """Warp-instructions."""
+    faults: Sequence[Fault]
+    reached: Sequence[Site]
+    """The instructions that any lane of any block ran."""
+    counts: Sequence[Count]
+    traffic: Sequence[Traffic]
+    limits: Sequence[str]
+    """What a limit of the executor's kept it from looking for."""
+
+
+def read_execution(text: bytes, sites: Sequence[Site]) -> Execution:
+    # JSON has no NaN, so floats come as strings.
+    return msgspec.json.decode(text, type=Execution, strict=False, dec_hook=lambda _, number: sites[number])

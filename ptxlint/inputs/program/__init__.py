@@ -1,0 +1,1 @@
+"""A running program as an input: ptxlint's own side of `ptxlint run`."""
