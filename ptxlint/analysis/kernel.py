@@ -18,7 +18,7 @@ from ptxlint.ptx.model import Instruction
 Result = TypeVar("Result")
 
 
-class _Analysed:
+class Analysed:
     @cached_property
     def _results(self) -> dict[object, Any]:
         return {}
@@ -31,7 +31,7 @@ class _Analysed:
         return result
 
 
-class Kernel(Facts, _Analysed):
+class Kernel(Facts, Analysed):
     @cached_property
     def left_out(self) -> dict[str, Instruction | None]:
         """What a limit kept an analysis from looking for, and where. The engine reports each as skipped."""
@@ -46,7 +46,7 @@ class Kernel(Facts, _Analysed):
         return Approximations(self, self.library)
 
 
-class Launched(_Analysed):
+class Launched(Analysed):
     def __init__(self, kernel: Kernel, launch: Launch, shape: BlockShape) -> None:
         self.kernel = kernel
         self.launch = launch

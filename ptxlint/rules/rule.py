@@ -2,18 +2,22 @@
 
 A rule is a module of this package. Its file name gives its name, and its docstring its summary and manual. It defines
 `FAMILY`, and on the next line `FINDS_WRONG_RESULTS = True` if it is not about speed. Then it has `check(kernel)`, or
-`check_launch(launched)` if its answer depends on the launch, or `check_and_weigh(launched)` if only its cost does. Each
-may also yield `Unmodelled`.
+`check_launch(launched)` if its answer depends on the launch, or `check_and_weigh(launched)` if only its cost does. It
+may add `check_run(run)`, which is given each launch that `ptxlint run` executed or refused. Each may also yield
+`Unmodelled`.
 """
 
 from collections.abc import Iterable
 from enum import StrEnum
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from ptxlint.core.finding import Evidence, Frame, Severity
 from ptxlint.core.language import Language
 from ptxlint.core.remedy import Remedy
 from ptxlint.ptx.model import Instruction, Location
+
+if TYPE_CHECKING:
+    from ptxlint.inputs.observed import Observed
 
 WITHOUT_PTXAS = "ptxas was not consulted, so the machine code is estimated"
 
@@ -100,6 +104,10 @@ class Diagnosis(NamedTuple):
     """The call that leads to `at`, if the finding should stand there instead."""
     holds_for_any_block: bool = False
     """No other guess at the block is tried, and none is named among its assumptions."""
+    is_doubt: bool = False
+    """It rests on made-up data or arguments, so it goes if a real launch reaches it and `check_run` finds nothing."""
+    observed: "Observed | None" = None
+    """The launch that showed it. The engine sets this."""
 
     def as_cause(self, key: str, remedy: Remedy | None = None) -> Decision:
         """A cause that stands at this diagnosis, in its words."""

@@ -37,6 +37,7 @@ class Context:
         self.places = Places(unit, self.module)
         self.notices: list[Notice] = []
         self._sources = Sources([os.curdir, os.path.dirname(unit.input) or os.curdir])
+        self._is_run = any(hints.observed for hints in unit.hints.values())
         wanted = sorted(filter(self._is_wanted, self.module.kernels), key=lambda each: each.line - each.end_line)
         self.functions = sorted(wanted[shard[0] :: shard[1]], key=lambda each: each.line)
 
@@ -82,6 +83,8 @@ class Context:
     def launches(self, function: Function) -> tuple[Launch, ...]:
         """The best that are known. Where the hints have `has_open_launch`, this may compile the host code, once."""
         hints = self.hints(function)
+        if hints.observed:
+            return tuple(dict.fromkeys((*hints.launches, *(observed.launch for observed in hints.observed))))
         return self._found_launches.get(function.name, hints.launches) if hints.has_open_launch else hints.launches
 
     @cached_property
@@ -89,6 +92,8 @@ class Context:
         return self.unit.find_launches() if self.unit.find_launches else {}
 
     def _is_wanted(self, function: Function) -> bool:
+        if self._is_run and not self.hints(function).observed:
+            return False
         pattern = self.settings.kernel
         return not pattern or any(re.search(pattern, name) for name in (function.name, self.display_name(function)))
 

@@ -1,10 +1,11 @@
 """Runs one rule on one kernel, under each launch that the rule needs."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib import import_module
 from itertools import islice
 
 from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.observed.run import Run
 from ptxlint.analysis.safety.shapes import Guesses
 from ptxlint.core.block import shape_text
 from ptxlint.core.finding import Evidence, Severity
@@ -33,6 +34,14 @@ def diagnose(rule: Rule, kernel: Kernel, launches: Launches) -> Iterator[Said]:
     if rule.family is not Family.LAUNCH and (hasattr(module, "check_launch") or hasattr(module, "check_and_weigh")):
         yield from (Unmodelled(None, reason) for reason in launches.left_out)
     yield from (Unmodelled(at, reason) for reason, at in kernel.left_out.items())
+
+
+def diagnose_runs(rule: Rule, runs: Sequence[Run]) -> Iterator[Said]:
+    """What the launches that were executed or refused show, each judged alone."""
+    module = import_module(rule.module_name)
+    for run in runs if hasattr(module, "check_run") else ():
+        for said in module.check_run(run):
+            yield said._replace(observed=run.observed) if isinstance(said, Diagnosis) else said
 
 
 def _under_costliest(check: _Check, launches: Launches) -> Iterator[Said]:

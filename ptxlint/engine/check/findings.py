@@ -7,6 +7,7 @@ from ptxlint.analysis.kernel import Kernel
 from ptxlint.core.finding import Evidence, Finding, Frame, Label, Origin, Race, ThreadAccess
 from ptxlint.core.language import Language
 from ptxlint.engine.check.context import Context
+from ptxlint.engine.check.observations import launch_account
 from ptxlint.engine.check.places import Place
 from ptxlint.ptx.model import Instruction, Location
 from ptxlint.rules.rule import Decision, Diagnosis, Family, Position, Rule
@@ -73,7 +74,12 @@ class Findings:
         context, kernel, frame = self._context, self._kernel, place.frames[0]
         at = None if isinstance(diagnosis.at, Frame) else diagnosis.at
         ptx_line = at.line if at else kernel.function.line
-        labels = (Label(self.place(where).frames[0], text) for where, text in diagnosis.related)
+        labels = [Label(self.place(where).frames[0], text) for where, text in diagnosis.related]
+        evidence = [*self._race(diagnosis), *diagnosis.evidence]
+        if (observed := diagnosis.observed) is not None:
+            evidence.append(Evidence("note", launch_account(observed)))
+            if observed.launch.frame is not None:
+                labels.append(Label(observed.launch.frame, "launched here"))
         return Finding(
             rule=rule.name,
             severity=diagnosis.severity,
@@ -89,7 +95,7 @@ class Findings:
             assumes=(*diagnosis.assumes, *context.hints(kernel.function).assumes),
             label=diagnosis.label,
             related=tuple(dict.fromkeys(label for label in labels if label.frame[:2] != frame[:2])),
-            evidence=(*self._race(diagnosis), *diagnosis.evidence),
+            evidence=tuple(evidence),
             opcode=at.opcode.text if at else "",
             ptx_excerpt=context.places.excerpt(ptx_line),
             in_ptx=place.in_ptx,

@@ -16,8 +16,9 @@ from ptxlint.core.paths import shown_path
 from ptxlint.core.report import CheckedKernel, Report, Shortfall, Skipped, Unchecked
 from ptxlint.core.settings import Settings
 from ptxlint.engine.check.context import Context
-from ptxlint.engine.check.diagnose import diagnose
+from ptxlint.engine.check.diagnose import diagnose, diagnose_runs
 from ptxlint.engine.check.findings import Findings
+from ptxlint.engine.check.observations import reconciled, runs_of
 from ptxlint.engine.check.profile import profile
 from ptxlint.inputs.unit import Unit
 from ptxlint.ptx.model import Function, Instruction
@@ -81,11 +82,13 @@ def _check_kernel(context: Context, function: Function, rules: Sequence[Rule], r
         # This builds the graph, so a kernel that has none fails once, and not once for each rule.
         _account_for_calls(context, kernel, report)
         launches = context.judged_launches(kernel)
+        runs = runs_of(kernel, context.hints(function).observed)
         failures: dict[str, list[str]] = {}
         placed, unmodelled = Findings(context, kernel), dict[str, Instruction | None]()
         for rule in rules:
             said: list[Diagnosis | Unmodelled] = []
             try:
+                said.extend(diagnose_runs(rule, runs))
                 said.extend(diagnose(rule, kernel, launches))
             except LimitError as error:
                 failures.setdefault(str(error), []).append(rule.name)
@@ -93,7 +96,8 @@ def _check_kernel(context: Context, function: Function, rules: Sequence[Rule], r
                 raise
             except Exception as error:
                 failures.setdefault(describe_failure(error), []).append(rule.name)
-            findings += placed.of(rule, [each for each in said if isinstance(each, Diagnosis)])
+            diagnoses = [each for each in said if isinstance(each, Diagnosis)]
+            findings += placed.of(rule, reconciled(diagnoses, runs, placed.place))
             unmodelled |= {each.reason: each.at for each in reversed(said) if isinstance(each, Unmodelled)}
         for reason, at in unmodelled.items():
             path, line, *_ = placed.place(at).frames[0]

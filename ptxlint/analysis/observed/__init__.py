@@ -1,0 +1,1 @@
+"""What a launch that was executed shows: each file reads one `Run`."""
