@@ -15,6 +15,7 @@ RUNTIME = Path("ptxlint/runtime")
 # A product must not be fused with a sum unless the PTX says so.
 FLAGS = ["-std=c++17", "-O2", "-ftree-vectorize", "-fPIC", "-ffp-contract=off", "-fno-math-errno"]
 FLAGS += ["-fno-semantic-interposition", "-fvisibility-inlines-hidden", f"-I{EXECUTOR / 'native'}"]
+FLAGS += [f"-I{RUNTIME / 'native'}"]
 
 
 def library(name: str, folder: Path, *link_flags: str) -> Extension:
@@ -60,6 +61,7 @@ class AnyPythonWheel(bdist_wheel):
 setup(
     ext_modules=[
         library("ptxlint.execute.libexecutor", EXECUTOR, "-Wl,-soname,libexecutor.so"),
+        library("ptxlint.runtime.libruntime", RUNTIME, "-lexecutor", "-Wl,-rpath,$ORIGIN/../execute", "-pthread"),
     ],
     cmdclass={"build_ext": BuildLibraries, "bdist_wheel": AnyPythonWheel},
 )

@@ -1,0 +1,285 @@
+"""The process's stand-in device, for the stand-ins of Numba and CuPy. `native/device.h` says what each call does."""
+
+from __future__ import annotations
+
+import ctypes
+import enum
+import functools
+import json
+import os
+import struct
+import sys
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, TypedDict
+
+from .library import library
+
+_CONFIGURATION = struct.Struct("8q")
+
+
+class Options(NamedTuple):
+    """Those of `ptxlint run`."""
+
+    arch: str
+    cpu: bool
+    """Launches run on the executor even if there is a GPU."""
+    skip_launches: bool
+
+
+class Status(enum.IntEnum):
+    OK = 0
+    INVALID_CONFIGURATION = 1
+    INVALID_VALUE = 2
+    OUT_OF_RESOURCES = 3
+    COOPERATIVE_TOO_LARGE = 4
+    NO_CODE = 5
+    NOT_FOUND = 6
+    TRAPPED = 7
+    ASSERT_FAILED = 8
+    UNSUPPORTED = 9
+
+
+class DeviceError(Exception):
+    """The report already has what this says."""
+
+    def __init__(self, status: Status, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Placement(enum.IntEnum):
+    UNWRITTEN = 0
+    ZEROED = 1
+    HOST_VISIBLE = 2
+
+
+class Properties(NamedTuple):
+    name: str
+    memory_bytes: int
+    attributes: Mapping[str, int]
+    """By what follows `CU_DEVICE_ATTRIBUTE_`, such as MULTIPROCESSOR_COUNT. One that is not listed is 0."""
+    numbers: Mapping[int, int]
+    """The same, by the attribute's number."""
+
+
+class KernelDescription(TypedDict, total=False):
+    """The first three are those of `KernelHints`."""
+
+    display_name: str
+    parameter_names: Sequence[str]
+    slots: Sequence[tuple[int, str, int, int, str, str]]
+    name: str
+    """As the source defines it, with no types. `ptxlint-launches.json` has it."""
+    types: Sequence[str]
+    """Of a Numba kernel's parameters, each as `--signature` takes it."""
+
+
+class Description(TypedDict, total=False):
+    """What the front end knows of a module. Most keys are those of `Unit`."""
+
+    input: str
+    """The absolute path of the file that defines the kernels. The default is the PTX's main file."""
+    name: str
+    """What is shown in brackets after `input`, for a position in the PTX."""
+    language: str
+    folder: str
+    fast_math_flag: str | None
+    ptxas: str | None
+    ptxas_options: Sequence[str]
+    library_folders: Sequence[str]
+    kernels: Mapping[str, KernelDescription]
+    """By entry name. The key "" stands for every entry."""
+    is_library: bool
+    """The kernels are not the user's, so they are executed and are not checked."""
+
+
+class Attributes(NamedTuple):
+    static_shared_bytes: int
+    most_dynamic_shared_bytes: int
+    most_threads: int
+    registers: int
+    local_bytes: int
+    const_bytes: int
+    target: int
+
+
+class Context(NamedTuple):
+    """What is known of a launch. The last three are those of `core.launch.Launch`."""
+
+    path: str = ""
+    line: int = 0
+    test: str = ""
+    """If it is empty, PYTEST_CURRENT_TEST is read."""
+    arguments: Sequence[int | float | None] | None = None
+    """If it is None, the scalars are read from the parameters."""
+    shapes: Sequence[Sequence[int] | None] = ()
+    elements: int | None = None
+
+
+@functools.cache
+def properties() -> Properties:
+    name, memory_bytes, *lines = library().ptxlint_properties().decode().splitlines()
+    rows = [line.split() for line in lines]
+    by_name = {attribute: int(value) for _, attribute, value in rows}
+    return Properties(name, int(memory_bytes), by_name, {int(number): int(value) for number, _, value in rows})
+
+
+def allocate(size: int, placement: Placement = Placement.UNWRITTEN, name: str = "") -> int:
+    """Raises MemoryError if there is no room."""
+    if address := library().ptxlint_allocate(min(size, 2**64 - 1), placement, name.encode()):
+        return int(address)
+    raise MemoryError(f"out of memory allocating {size:,} bytes")
+
+
+def adopt(address: int, size: int, name: str = "") -> bool:
+    """Lets kernels use the host's own bytes, until they are freed. False if they overlap an allocation."""
+    return bool(library().ptxlint_adopt(address, size, name.encode()))
+
+
+def free(address: int) -> bool:
+    return bool(library().ptxlint_free(address))
+
+
+def live_bytes() -> int:
+    return int(library().ptxlint_live_bytes())
+
+
+def host_pointer(address: int, size: int) -> int:
+    """Where the bytes are, until they are freed. Call `mark_written` after writing there."""
+    pointer = library().ptxlint_bytes(address, size)
+    _require(bool(pointer), address)
+    return int(pointer)
+
+
+def read(address: int, size: int) -> bytes:
+    return bytes((ctypes.c_char * size).from_address(host_pointer(address, size))) if size else b""
+
+
+def write(address: int, data: bytes) -> None:
+    _require(library().ptxlint_write(address, data, len(data)), address)
+
+
+def fill(address: int, byte: int, size: int) -> None:
+    _require(library().ptxlint_fill(address, byte, size), address)
+
+
+def copy(
+    destination: int,
+    source: int,
+    size: int,
+    shape: Sequence[int] = (),
+    destination_strides: Sequence[int] = (),
+    source_strides: Sequence[int] = (),
+) -> None:
+    """Copies `size` bytes for each element of `shape`. Strides are in bytes. Unwritten bytes stay unwritten."""
+    layout = map(_integers, (shape, destination_strides, source_strides))
+    _require(library().ptxlint_copy(destination, source, size, len(shape), *layout), destination)
+
+
+def mark_written(address: int, size: int, shape: Sequence[int] = (), strides: Sequence[int] = ()) -> None:
+    """Marks `size` bytes for each element of `shape`. Strides are in bytes."""
+    _require(library().ptxlint_mark_written(address, size, len(shape), _integers(shape), _integers(strides)), address)
+
+
+class Module:
+    """Several texts are linked. Nothing is translated until it is needed, and then DeviceError may be raised."""
+
+    def __init__(self, texts: Sequence[str], description: Description) -> None:
+        encoded = (ctypes.c_char_p * len(texts))(*map(os.fsencode, texts))
+        self._handle = library().ptxlint_load_ptx(encoded, len(texts), json.dumps(description).encode())
+
+    def variable(self, name: str) -> tuple[int, int]:
+        """Its address and its size."""
+        found = (ctypes.c_uint64 * 2)()
+        _check(library().ptxlint_find_variable(self._handle, name.encode(), found))
+        return found[0], found[1]
+
+    def kernel(self, entry: str) -> Kernel:
+        return Kernel(library().ptxlint_find_kernel(self._handle, entry.encode()))
+
+
+class Kernel:
+    def __init__(self, handle: int) -> None:
+        self._handle = handle
+
+    @functools.cached_property
+    def layout(self) -> list[tuple[int, int]]:
+        """The offset and the size of each parameter of the PTX."""
+        numbers, count = ctypes.POINTER(ctypes.c_uint32)(), ctypes.c_uint64()
+        _check(library().ptxlint_layout(self._handle, ctypes.byref(numbers), ctypes.byref(count)))
+        return [(numbers[2 * index], numbers[2 * index + 1]) for index in range(count.value)]
+
+    def attributes(self) -> Attributes:
+        numbers = (ctypes.c_uint32 * len(Attributes._fields))()
+        _check(library().ptxlint_attributes(self._handle, numbers))
+        return Attributes(*numbers)
+
+    def opt_in_to_shared(self, dynamic_bytes: int) -> None:
+        _check(library().ptxlint_opt_in_to_shared(self._handle, dynamic_bytes))
+
+    def resident_blocks(self, threads: int, dynamic_bytes: int = 0) -> int:
+        blocks = ctypes.c_uint32()
+        _check(library().ptxlint_resident_blocks(self._handle, threads, dynamic_bytes, ctypes.byref(blocks)))
+        return blocks.value
+
+    def launch(
+        self,
+        grid: Sequence[int],
+        block: Sequence[int],
+        parameters: Sequence[bytes],
+        shared_bytes: int = 0,
+        context: Context = Context(),  # noqa: B008
+        *,
+        is_cooperative: bool = False,
+        is_on_gpu: bool = False,
+    ) -> None:
+        """`grid` and `block` have three extents. Each of `parameters` is cut, or padded with zeros, to the PTX's size.
+
+        It raises DeviceError if the launch is refused or does not finish. With `is_on_gpu` the launch is only noted.
+        """
+        packed = bytearray()
+        for position, (offset, size) in enumerate(self.layout):
+            packed += bytes(offset - len(packed))
+            packed += (parameters[position] if position < len(parameters) else b"")[:size].ljust(size, b"\0")
+        details = ""
+        if context.arguments is not None:
+            # JSON has no NaN and no infinity.
+            numbers = [None if number is None or number - number else number for number in context.arguments]
+            details = json.dumps({"arguments": numbers, "shapes": context.shapes, "elements": context.elements})
+        configuration = _CONFIGURATION.pack(*grid, *block, shared_bytes, is_cooperative)
+        place = os.fsencode(context.path), context.line, os.fsencode(context.test)
+        if sys.stdout and not sys.stdout.closed:
+            sys.stdout.flush()
+        _check(
+            library().ptxlint_launch(
+                self._handle, configuration, bytes(packed), len(packed), *place, details.encode(), is_on_gpu
+            )
+        )
+
+
+def not_provided(call: str) -> None:
+    """The report names it, and the exit status is 2. The caller raises what the program should see."""
+    library().ptxlint_not_provided(call.encode())
+
+
+def problem(message: str, path: str = "", line: int = 0) -> None:
+    """An error of the report, such as a kernel that does not compile. It is shown after `path:line: `."""
+    library().ptxlint_problem(os.fsencode(message), os.fsencode(path), line)
+
+
+def remark(message: str) -> None:
+    library().ptxlint_remark(os.fsencode(message))
+
+
+def _integers(numbers: Sequence[int]) -> bytes:
+    return struct.pack(f"{len(numbers)}q", *numbers)
+
+
+def _require(is_in_allocation: bool, address: int) -> None:
+    if not is_in_allocation:
+        raise DeviceError(Status.INVALID_VALUE, f"the bytes at {address:#x} are not all in one live allocation")
+
+
+def _check(status: int) -> None:
+    if status:
+        raise DeviceError(Status(status), os.fsdecode(library().ptxlint_message()))

@@ -1,0 +1,44 @@
+"""The functions of `native/c_api.cpp`, with their types. The library is loaded on first use."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+from ctypes import c_bool, c_char_p, c_int, c_int64, c_uint64, c_void_p
+
+_PATH = os.path.join(os.path.dirname(os.path.dirname(os.path.realpath(__file__))), "libruntime.so")
+_SIGNATURES: dict[str, tuple[type | None, list[type]]] = {
+    "message": (c_char_p, []),
+    "properties": (c_char_p, []),
+    "allocate": (c_uint64, [c_uint64, c_int, c_char_p]),
+    "adopt": (c_bool, [c_uint64, c_uint64, c_char_p]),
+    "free": (c_bool, [c_uint64]),
+    "live_bytes": (c_uint64, []),
+    "bytes": (c_void_p, [c_uint64, c_uint64]),
+    "write": (c_bool, [c_uint64, c_char_p, c_uint64]),
+    "fill": (c_bool, [c_uint64, c_int, c_uint64]),
+    "copy": (c_bool, [c_uint64, c_uint64, c_uint64, c_int, c_void_p, c_void_p, c_void_p]),
+    "mark_written": (c_bool, [c_uint64, c_uint64, c_int, c_void_p, c_void_p]),
+    "load_ptx": (c_void_p, [c_void_p, c_int, c_char_p]),
+    "find_variable": (c_int, [c_void_p, c_char_p, c_void_p]),
+    "find_kernel": (c_void_p, [c_void_p, c_char_p]),
+    "layout": (c_int, [c_void_p, c_void_p, c_void_p]),
+    "attributes": (c_int, [c_void_p, c_void_p]),
+    "opt_in_to_shared": (c_int, [c_void_p, c_int64]),
+    "resident_blocks": (c_int, [c_void_p, c_int, c_uint64, c_void_p]),
+    "launch": (c_int, [c_void_p, c_char_p, c_char_p, c_uint64, c_char_p, c_int, c_char_p, c_char_p, c_bool]),
+    "not_provided": (None, [c_char_p]),
+    "problem": (None, [c_char_p, c_char_p, c_int]),
+    "remark": (None, [c_char_p]),
+}
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    loaded = ctypes.CDLL(_PATH)
+    for name, (result, arguments) in _SIGNATURES.items():
+        function = getattr(loaded, f"ptxlint_{name}")
+        function.restype = result
+        function.argtypes = arguments
+    return loaded
