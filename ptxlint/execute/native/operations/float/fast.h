@@ -1,0 +1,65 @@
+// Fast paths. One vectorised loop computes all 32 lanes and notes those that meet a NaN, a flush or another rare case.
+// If an active lane does, the results are dropped and the general handler runs.
+#pragma once
+
+#include "../elementwise.h"
+#include "options.h"
+
+namespace ptxlint::floats {
+
+template <class T> struct Attempt {
+    T value;
+    bool is_usual;
+};
+
+// `&&` would be a branch, which keeps a loop from being vectorised.
+template <class... Conditions> constexpr bool all(Conditions... conditions) {
+    return (unsigned{conditions} & ...) != 0;
+}
+template <class... Conditions> constexpr bool any(Conditions... conditions) {
+    return (unsigned{conditions} | ...) != 0;
+}
+
+// False for a NaN too. The smallest normal may have been rounded up from a value that the GPU flushes.
+inline bool escapes_flush(float value) { return any(std::fabs(value) > 0x1p-126F, value == 0); }
+template <class T> bool is_number(T value) { return !std::isnan(value); }
+
+template <class T>
+inline constexpr std::array<T, kWarpSize> kLaneBits = [] {
+    std::array<T, kWarpSize> bits{};
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+        bits[lane] = lane_bit(lane);
+    }
+    return bits;
+}();
+
+// `attempt(lane)` gives an Attempt, and must be defined for any bits.
+template <class Function> inline void assign_or(Handler general, Step& step, Function attempt) {
+    using Value = decltype(attempt(0).value);
+    using Word = std::conditional_t<sizeof(Value) == sizeof(uint64_t), uint64_t, uint32_t>;
+    alignas(Lanes) std::array<Value, kWarpSize> values;
+    Word usual = 0;
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+        const auto [value, is_usual] = attempt(lane);
+        values[lane] = value;
+        usual |= kLaneBits<Word>[lane] & (is_usual ? ~Word{0} : Word{0});
+    }
+    if ((step.mask & ~usual) != 0) {
+        general(step);
+    } else {
+        assign(step[0], step.mask, [&values](unsigned lane) { return values[lane]; });
+    }
+}
+
+// Plain x86-64 has no fused multiply-add and no rounding to an integer, so each would be a call for every lane.
+#if defined(__x86_64__) && !defined(__FMA__)
+template <Handler Run> __attribute__((target("avx2,fma"), flatten)) void with_avx2(Step& step) { Run(step); }
+
+template <Handler Run> Handler tuned() {
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? with_avx2<Run> : Run;
+}
+#else
+template <Handler Run> Handler tuned() { return Run; }
+#endif
+
+}  // namespace ptxlint::floats
