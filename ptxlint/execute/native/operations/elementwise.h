@@ -34,6 +34,20 @@ template <class ValueOf> inline void assign(Lanes& destination, Mask mask, Value
     }
 }
 
+// A decoder's settings, in a small struct, travel to its handler as `Step::mode`.
+template <class Settings> uint32_t to_mode(const Settings& settings) {
+    static_assert(sizeof settings <= sizeof(uint32_t) && std::is_trivially_copyable_v<Settings>);
+    uint32_t mode = 0;
+    std::memcpy(&mode, &settings, sizeof settings);
+    return mode;
+}
+
+template <class Settings> Settings from_mode(uint32_t mode) {
+    Settings settings;
+    std::memcpy(static_cast<void*>(&settings), &mode, sizeof settings);
+    return settings;
+}
+
 namespace detail {
 
 template <class... Sources> struct SourceList {
@@ -50,7 +64,8 @@ template <class... Sources> struct SourceList {
 };
 
 template <class Result, class... Sources> SourceList<Sources...> sources_of(Result (*)(Sources...));
-template <class Result, class... Sources> SourceList<Sources...> sources_after_mode(Result (*)(uint32_t, Sources...));
+template <class Result, class Mode, class... Sources>
+std::pair<Mode, SourceList<Sources...>> mode_and_sources_of(Result (*)(Mode, Sources...));
 
 template <class ValueOf> inline void assign_active(const Step& step, ValueOf value_of) {
     Lanes& destination = step[0];
@@ -74,10 +89,11 @@ template <auto Function> void lane_by_lane(Step& step) {
     detail::assign_active(step, Sources::bind(step, [](auto... values) { return Function(values...); }));
 }
 
-// As `lane_by_lane`, for a function whose first parameter is `Step::mode`. One instance serves many rare forms.
+// As `lane_by_lane`, for a function whose first parameter comes from `Step::mode`. One instance serves many rare forms.
 template <auto Function> void with_mode(Step& step) {
-    using Sources = decltype(detail::sources_after_mode(Function));
-    const uint32_t mode = step.mode;
+    using Signature = decltype(detail::mode_and_sources_of(Function));
+    using Sources = typename Signature::second_type;
+    const auto mode = from_mode<typename Signature::first_type>(step.mode);
     detail::assign_active(step, Sources::bind(step, [mode](auto... values) { return Function(mode, values...); }));
 }
 
