@@ -108,6 +108,25 @@ class Evidence(NamedTuple):
     race: Race | None = None
 
 
+class SeenLaunch(NamedTuple):
+    """The real launch in which `ptxlint run` saw or measured a finding."""
+
+    number: int
+    """Among its kernel's launches in its process, from 1."""
+    grid: tuple[int | None, ...]
+    block: tuple[int | None, ...]
+    test: str = ""
+
+    @property
+    def text(self) -> str:
+        grid, block = ("x".join(map(str, extent)) for extent in (self.grid, self.block))
+        return f"launch {self.number} (grid {grid}, block {block})" + (f", from {self.test}" if self.test else "")
+
+
+LAUNCHED_HERE = "launched here"
+"""The label at that launch's line."""
+
+
 class Origin(NamedTuple):
     """The decision in the source that a finding follows from. Findings with equal ones share a cause."""
 
@@ -162,6 +181,8 @@ class Finding:
     cause: str = ""
     """The `id` of its cause in the report."""
     cell: int = 0
+    launch: SeenLaunch | None = None
+    """None where the finding follows from the code alone."""
 
     @property
     def frame(self) -> Frame:

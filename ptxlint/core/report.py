@@ -18,6 +18,8 @@ class CheckedKernel(NamedTuple):
     """True if the kernel has line information but no frame in the user's code."""
     frame: Frame | None = None
     """Where its source begins."""
+    reached: float | None = None
+    """The share of its lines that `ptxlint run` executed. None if no launch of it was executed."""
 
 
 class Unchecked(NamedTuple):

@@ -66,6 +66,8 @@ class Annotator:
             lines.append(f"inlined at {', then '.join(self.position(frame) for frame in finding.inlined_at)}")
         lines += of_cause
         lines += [f"{evidence.kind}: {self._evidence(evidence)}" for evidence in finding.evidence]
+        if finding.launch:
+            lines.append(f"seen in: {finding.launch.text}")
         if finding.assumes:
             lines.append(f"assumes: {'; '.join(finding.assumes)}")
         if finding.help:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from ptxlint.core.finding import Finding, Frame, Label
+from ptxlint.core.finding import LAUNCHED_HERE, Finding, Frame, Label
 from ptxlint.core.phrases import counted
 from ptxlint.core.report import Cause
 from ptxlint.core.sources import PYTHON_SUFFIXES, Sources, suffix
@@ -44,7 +44,7 @@ def as_finding(cause: Cause) -> Finding:
         is_apart = cause.label and cause.column != worst.column
         own = (Label(cause.frame, cause.label),) if is_apart else ()
         return replace(whole, label=worst.label or cause.label, related=(*own, *worst.related))
-    related = worst.related if is_bug(cause.rule) else ()
+    related = tuple(label for label in worst.related if is_bug(cause.rule) or label.text == LAUNCHED_HERE)
     if not has_site_list(cause):
         related = (*related, Label(worst.frame, worst.brief or worst.label or worst.message))
     return replace(

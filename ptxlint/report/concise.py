@@ -6,7 +6,7 @@ from ptxlint.core.finding import Finding
 from ptxlint.core.report import Cause, Report
 from ptxlint.report import summary
 from ptxlint.report.paths import position
-from ptxlint.report.style import Style
+from ptxlint.report.style import Style, printable
 
 _MOST_SKIPPED_SHOWN = 10
 
@@ -26,6 +26,8 @@ def _elsewhere(finding: Finding) -> str:
     places = [f"inlined at {position(finding.inlined_at[-1])}"] if finding.inlined_at else []
     if (origin := finding.origin) and (origin.frame.file, origin.frame.line) != (finding.frame.file, finding.line):
         places.append(f"caused at {position(origin.frame)}")
+    if finding.launch:
+        places.append(f"seen in {printable(finding.launch.text)}")
     return ", ".join(places)
 
 

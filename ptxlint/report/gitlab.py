@@ -34,6 +34,8 @@ def _cause(cause: Cause, annotator: Annotator) -> dict[str, Any]:
     finding = as_finding(cause)
     # The merge request shows the description and nothing else.
     remarks = [*(f"{annotator.position(label.frame)}: {label.text}" for label in finding.related), short_cost(cause)]
+    if finding.launch:
+        remarks.append(f"seen in {finding.launch.text}")
     advice = f". Help: {cause.help}" if cause.help else ""
     sites = [] if is_at_its_site(cause) else [annotator.repository.anchor(site) for site in cause.sites]
     others = dict.fromkeys([*(label.frame for label in finding.related), *sites])

@@ -110,6 +110,7 @@ def _finding(finding: Finding) -> dict[str, Any]:
         "needs_signature": finding.needs_signature,
         "cause": finding.cause,
         "cost": _rounded(finding.cost),
+        **({"launch": finding.launch._asdict()} if finding.launch else {}),
     }
 
 
@@ -132,4 +133,10 @@ def _evidence(evidence: Evidence) -> dict[str, Any]:
 
 
 def _kernel(kernel: CheckedKernel) -> dict[str, Any]:
-    return {"input": kernel.input, "name": kernel.name, "display_name": kernel.display_name, "library": kernel.library}
+    return {
+        "input": kernel.input,
+        "name": kernel.name,
+        "display_name": kernel.display_name,
+        "library": kernel.library,
+        **({} if kernel.reached is None else {"reached": _rounded(kernel.reached)}),
+    }

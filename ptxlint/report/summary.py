@@ -8,10 +8,12 @@ from ptxlint.core.finding import Severity
 from ptxlint.core.phrases import counted, listed
 from ptxlint.core.report import Applied, CheckedKernel, Notice, Report, Skipped, Unchecked
 from ptxlint.engine.triage.kernels import distinct
+from ptxlint.ptx.names import instance_name
 from ptxlint.report.paths import position, shown_path
 from ptxlint.report.style import printable
 
 WORST_FIRST = tuple(reversed(Severity))
+_MOST_KERNELS_NAMED = 5
 
 
 class RuleCount(NamedTuple):
@@ -81,6 +83,7 @@ def not_shown(report: Report) -> list[str]:
 def footnotes(report: Report) -> list[str]:
     """The sentences that follow the headline."""
     sentences = [f"Made {fixes_in_files(report.applied)}."] if report.applied else []
+    sentences += _of_the_run(report)
     if hidden := not_shown(report):
         sentences.append(f"Findings not shown: {', '.join(hidden)}.")
     if count := hidden_library_kernels(report):
@@ -93,6 +96,36 @@ def footnotes(report: Report) -> list[str]:
         entries = counted(count, "entry that matches", "entries that match")
         sentences.append(f"The baseline has {entries} nothing; --write-baseline renews it.")
     return [*sentences, *filter(None, [unsafe_fixes(report)])]
+
+
+def _of_the_run(report: Report) -> list[str]:
+    """How many findings `ptxlint run` measured, and how much of each kernel it executed."""
+    best_first = sorted(report.kernels, key=lambda kernel: -(kernel.reached or 0))
+    executed = [kernel for kernel in distinct(best_first) if kernel.reached is not None]
+    if not executed:
+        return []
+    partly = [kernel for kernel in reversed(executed) if kernel.reached != 1]
+    named = partly if report.all_sites else partly[:_MOST_KERNELS_NAMED]
+    shares = [f"{_share_text(it.reached or 0)} of `{printable(instance_name(it.display_name))}`" for it in named]
+    if unnamed := len(partly) - len(named):
+        shares.append(f"more of {counted(unnamed, 'other')} (--all-sites)")
+    if whole := len(executed) - len(partly):
+        shares.append(f"all of {counted(whole, 'other kernel' if partly else 'kernel')}")
+    sentences = [f"By lines, the run reached {listed(shares, len(shares))}."]
+    if report.causes:
+        measured = sum(any(site.launch for site in cause.sites) for cause in report.causes)
+        rest = "; the rest follow from the code alone" if measured < len(report.causes) else ""
+        sentences.append(
+            f"{counted(measured, 'finding was', 'findings were')} measured in it{rest}."
+            if measured
+            else "The findings follow from the code alone."
+        )
+    return sentences
+
+
+def _share_text(share: float) -> str:
+    """Rounded down, so that a part never reads as all."""
+    return f"{int(100 * share)}%"
 
 
 def fixes_in_files(applied: Sequence[Applied]) -> str:

@@ -117,6 +117,8 @@ class _Diagnostic:
             yield from self._site_table()
         for evidence in finding.evidence:
             yield from self._evidence(evidence)
+        if finding.launch:
+            yield from self._note("seen in", finding.launch.text)
         if finding.assumes:
             yield from self._note("assumes", "; ".join(finding.assumes))
         if finding.help:

@@ -47,13 +47,17 @@ When the kernel waits for DRAM anyway, or when the padding would cost a resident
 from collections import defaultdict
 from collections.abc import Generator, Iterator
 from math import prod
+from typing import NamedTuple
 
 from ptxlint.analysis.cost.banks import Banks, Conflict, Layout, Tile, Trial
 from ptxlint.analysis.cost.requests import ROW_OF_BANKS, WORD_BYTES
-from ptxlint.analysis.cost.sectors import Sectors
+from ptxlint.analysis.cost.sectors import Pattern, Sectors
 from ptxlint.analysis.cost.strides import better_pitch, constant_pitch
+from ptxlint.analysis.cost.work import with_copies
 from ptxlint.analysis.dryrun.taint import PER_LANE
 from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.observed.run import Run
+from ptxlint.analysis.observed.traffic import Measured, seen_pattern, wasted_wavefronts
 from ptxlint.analysis.threads.vectors import WARP_SIZE
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.core.remedy import PadArray
@@ -67,18 +71,50 @@ from ptxlint.rules.wording import parameter_text, ptxas_assumptions
 FAMILY = Family.MEMORY
 
 _COSTLY = 0.02
+_COSTLY_WITH_NO_LAYOUT = 0.15
+"""Where no padding was found that clears the array, the edit is the author's to find, so it must save more."""
 _CHECKED = "no access to it conflicts then"
 _ADJACENT = "let neighbouring threads take neighbouring elements"
+_COPY_THE_TABLE = "keep a copy of the table for each bank or each warp"
+_ODD_STRIDE = f"round the stride up to an odd number of words, or {_ADJACENT}"
+
+
+class _Caused(NamedTuple):
+    conflict: Conflict
+    cause: Decision
+    cost: float
+    """Of all the cause's conflicts that are worth fixing. It is 0 if this one is not."""
 
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
+    conflicts = launched.once(Banks).conflicts
+    yield from (_possible_conflict(launched, conflict) for conflict in conflicts if not conflict.is_certain)
+    for conflict, cause, cost in _with_causes(launched, [each for each in conflicts if each.is_certain]):
+        is_warning = cost >= _COSTLY and not conflict.needs_many_lanes
+        start = launched.once(Banks).tile(conflict.site).base
+        yield _drawn(launched, conflict, start, cause.advice, is_warning)._replace(cause=cause, is_doubt=not is_warning)
+
+
+def check_run(run: Run) -> Iterator[Diagnosis]:
+    wasteful = {measured.access: measured for measured in wasted_wavefronts(run)}
+    if not wasteful:
+        return
+    launched = run.typical
+    estimates = {conflict.access: conflict for conflict in launched.once(Banks).conflicts if conflict.is_certain}
+    explained = [estimates[access]._replace(cost=it.cost) for access, it in wasteful.items() if access in estimates]
+    for conflict, cause, cost in _with_causes(launched, explained):
+        yield _drawn(launched, wasteful[conflict.access], 0, cause.advice, cost >= _COSTLY)._replace(cause=cause)
+    others = [measured for access, measured in wasteful.items() if access not in estimates]
+    costs = with_copies({measured.access.instruction: measured.cost for measured in others})
+    yield from (_unforeseen(run, measured, costs[measured.access.instruction]) for measured in others)
+
+
+def _with_causes(launched: Launched, conflicts: list[Conflict]) -> Iterator[_Caused]:
     banks = launched.once(Banks)
     groups: dict[int, list[Conflict]] = defaultdict(list)
-    for conflict in banks.conflicts:
-        if not conflict.is_certain:
-            yield _possible_conflict(launched, conflict)
-        elif axes := swapped_axes(launched, conflict.site):
-            yield _conflict(launched, conflict, *axes)
+    for conflict in conflicts:
+        if axes := swapped_axes(launched, conflict.site):
+            yield _Caused(conflict, *axes)
         else:
             groups[id(banks.tile(conflict.site))].append(conflict)
     for group in groups.values():
@@ -95,10 +131,10 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
         is_padded = any(step // WORD_BYTES % 2 for step in columns)
         worthwhile = {id(each): each.cost for each in group if _is_worth_fixing(launched, each, trial, is_padded)}
         cost = sum(worthwhile.values())
-        yield from (_conflict(launched, each, cause, cost if id(each) in worthwhile else 0) for each in group)
+        yield from (_Caused(each, cause, cost if id(each) in worthwhile else 0) for each in group)
 
 
-def _by_stride(launched: Launched, group: list[Conflict]) -> Generator[Diagnosis, None, list[Conflict]]:
+def _by_stride(launched: Launched, group: list[Conflict]) -> Generator[_Caused, None, list[Conflict]]:
     """A buffer may hold `wmma` tiles of several strides in turn, and each is a cause. Returns the other conflicts."""
     by_pitch: dict[int | None, list[Conflict]] = defaultdict(list)
     for conflict in group:
@@ -118,7 +154,7 @@ def _by_stride(launched: Launched, group: list[Conflict]) -> Generator[Diagnosis
             Advice(f"pad the rows in shared memory, and this stride, from {old} to {new} elements"),
             "conflicts",
         )
-        yield from (_conflict(launched, each, cause, sum(it.cost for it in conflicts)) for each in conflicts)
+        yield from (_Caused(each, cause, sum(it.cost for it in conflicts)) for each in conflicts)
     return others
 
 
@@ -139,25 +175,27 @@ def _is_narrow(launched: Launched) -> bool:
     return launched.shape[0] < min(WARP_SIZE, prod(launched.shape))
 
 
-def _conflict(launched: Launched, conflict: Conflict, cause: Decision, cost_of_cause: float) -> Diagnosis:
-    access, request, count = conflict.site.access, conflict.request, conflict.count_
-    how = (
-        f"are {request.step} bytes apart, so several fall" if request.step > conflict.width else "want different words"
-    )
-    words = request.lanes((request.addresses - launched.once(Banks).tile(conflict.site).base) // WORD_BYTES)
+def _drawn(
+    launched: Launched, conflict: Conflict | Measured, start: int, advice: Advice, is_warning: bool
+) -> Diagnosis:
+    """The picture counts words from the address `start`."""
+    access, request = conflict.access, conflict.request
+    count = conflict if isinstance(conflict, Measured) else conflict.count_
+    is_strided = request.step > conflict.width and (isinstance(conflict, Conflict) or request.is_regular)
+    how = f"are {request.step} bytes apart, so several fall" if is_strided else "want different words"
+    words = request.lanes((request.addresses - start) // WORD_BYTES)
     return Diagnosis(
         access.instruction,
-        Severity.WARNING if cost_of_cause >= _COSTLY and not conflict.needs_many_lanes else Severity.NOTE,
+        Severity.WARNING if is_warning else Severity.NOTE,
         f"rows of this matrix {access.verb} fall in one bank"
         if access.form in (Form.ROWS, Form.TILE)
         else f"lanes of this shared {access.verb} {how} in one bank",
-        cause.advice,
+        advice,
         label=f"{count.taken / count.ideal:.2g}-way bank conflict",
         related=differs_from(launched, access.base, access.instruction),
         evidence=(Evidence("banks", "{} wavefronts against {}".format(*count.per_request), words, conflict.width),),
         assumes=ptxas_assumptions(launched.kernel),
         cost=conflict.cost,
-        cause=cause,
     )
 
 
@@ -236,13 +274,13 @@ def _possible_conflict(launched: Launched, conflict: Conflict) -> Diagnosis:
     subject, counts = f"this shared {access.verb}", "{} wavefronts against {}".format(*conflict.count_.per_request)
     if conflict.site.taint & PER_LANE:
         message = f"each lane's data gives the address of {subject}, so lanes may meet in one bank"
-        advice = "if this is the kernel's hot spot, keep a copy of the table for each bank or each warp"
+        advice = f"if this is the kernel's hot spot, {_COPY_THE_TABLE}"
         evidence = f"random data takes {counts}"
     else:
         parameter = next(iter(launched.once(Sectors).stride_parameters(conflict.path)), None)
         stride = parameter_text(parameter) if parameter else "a run-time stride"
         message = f"lanes of {subject} are {stride} apart, and conflict whenever that is even"
-        advice = f"round the stride up to an odd number of words, or {_ADJACENT}"
+        advice = _ODD_STRIDE
         evidence = f"a multiple of 32 words takes {counts}"
     return Diagnosis(
         access.instruction,
@@ -253,4 +291,13 @@ def _possible_conflict(launched: Launched, conflict: Conflict) -> Diagnosis:
         related=differs_from(launched, access.base, access.instruction),
         evidence=(Evidence("note", evidence),),
         cost=conflict.cost,
+        is_doubt=True,
     )
+
+
+def _unforeseen(run: Run, conflict: Measured, cost_of_line: float) -> Diagnosis:
+    """The conflict needs this launch's data or arguments, so no layout has been tried on it."""
+    pattern = seen_pattern(run, conflict)
+    advice = {Pattern.GATHER: _COPY_THE_TABLE, Pattern.INCREMENT: _ODD_STRIDE}.get(pattern, _ADJACENT)
+    least = _COSTLY if pattern is Pattern.INCREMENT else _COSTLY_WITH_NO_LAYOUT
+    return _drawn(run.typical, conflict, 0, Advice(advice), cost_of_line >= least)

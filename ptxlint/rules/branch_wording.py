@@ -3,15 +3,17 @@
 import re
 from typing import NamedTuple
 
-from ptxlint.analysis.cost.branches import DivergentBranch, divergent_branches
-from ptxlint.analysis.cost.choices import Choice, choice_at
+from ptxlint.analysis.cost.branches import DivergentBranch
+from ptxlint.analysis.cost.choices import Choice
+from ptxlint.analysis.cost.divergence import Divergence
 from ptxlint.analysis.cost.splits import Decider
-from ptxlint.analysis.cost.trips import UnevenLoop, uneven_loops
+from ptxlint.analysis.cost.trips import UnevenLoop
 from ptxlint.analysis.kernel import Kernel, Launched
-from ptxlint.core.finding import Evidence
+from ptxlint.core.finding import Evidence, Severity
 from ptxlint.core.phrases import counted
-from ptxlint.rules.causes import source_text
-from ptxlint.rules.rule import Advice, Decision
+from ptxlint.rules.causes import differs_from, source_text
+from ptxlint.rules.rule import Advice, Decision, Diagnosis
+from ptxlint.rules.wording import ptxas_assumptions
 
 _BY_WHAT = {
     Decider.DATA: "each lane's own data decides, so lanes split wherever their data differs",
@@ -38,15 +40,34 @@ class Words(NamedTuple):
     label: str
 
 
+def branch_diagnosis(
+    launched: Launched, divergence: Divergence, branch: DivergentBranch, *, is_warning: bool
+) -> Diagnosis:
+    message, advice, label = _branch_words(divergence, branch)
+    return Diagnosis(
+        branch.instruction,
+        Severity.WARNING if is_warning else Severity.NOTE,
+        message,
+        advice,
+        label=label,
+        related=differs_from(launched, branch.condition, branch.instruction),
+        evidence=(_lanes_at_branch(divergence, branch),),
+        assumes=ptxas_assumptions(launched.kernel),
+        cost=branch.cost,
+        cause=_branch_cause(divergence, branch),
+        is_doubt=branch.split.is_made_up or not is_warning,
+    )
+
+
 def who_decides(decider: Decider) -> Evidence:
     return Evidence("note", _BY_WHAT[decider])
 
 
-def lanes_at_branch(launched: Launched, branch: DivergentBranch) -> Evidence:
-    if branch.split.is_by_data:
+def _lanes_at_branch(divergence: Divergence, branch: DivergentBranch) -> Evidence:
+    if branch.split.is_made_up:
         return who_decides(branch.split.decider)
-    choice = choice_at(launched, branch.block)
-    text = "every warp splits" if choice.split.share == 1 else f"{choice.split.share:.0%} of warps split"
+    choice = divergence.choice_at(branch.block)
+    text = "every warp splits" if choice.split.share == 1 else f"{min(choice.split.share, 0.99):.0%} of warps split"
     return Evidence("lanes", text, choice.lanes, sides=_sides(choice))
 
 
@@ -66,13 +87,13 @@ def is_written_as_select(kernel: Kernel, branch: DivergentBranch) -> bool:
     return bool(_SELECT.search(source_text(kernel, branch.instruction) or ""))
 
 
-def branch_cause(launched: Launched, branch: DivergentBranch) -> Decision:
+def _branch_cause(divergence: Divergence, branch: DivergentBranch) -> Decision:
     """The outermost condition that splits the warp."""
-    branches = launched.once(divergent_branches)
+    branches = divergence.branches
     if branch.outer is not None and branch.outer not in branches:
-        return loop_cause(next(loop for loop in launched.once(uneven_loops) if branch.outer in loop.exits))
+        return loop_cause(next(loop for loop in divergence.loops if branch.outer in loop.exits))
     root = branches[branch.outer or branch.block]
-    return Decision(root.instruction, "condition", *branch_words(launched, root))
+    return Decision(root.instruction, "condition", *_branch_words(divergence, root))
 
 
 def loop_cause(loop: UnevenLoop) -> Decision:
@@ -85,11 +106,11 @@ def loop_cause(loop: UnevenLoop) -> Decision:
     return Decision(loop.exits[0].branch, "trips", message, Advice(advice), "each lane has its own trip count")
 
 
-def branch_words(launched: Launched, branch: DivergentBranch) -> Words:
+def _branch_words(divergence: Divergence, branch: DivergentBranch) -> Words:
     """The label counts first the instructions of the lanes that the picture marks."""
     if branch.could_be_select:
-        return _for_short_arms(launched.kernel, branch)
-    choice = choice_at(launched, branch.block)
+        return _for_short_arms(divergence.kernel, branch)
+    choice = divergence.choice_at(branch.block)
     marked, other = choice.arms
     looping = ", some in a loop" if marked.loops or other.loops else ""
     if choice.is_two_sided:

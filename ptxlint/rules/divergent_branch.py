@@ -45,36 +45,36 @@ the branch skips more work than the idle lanes cost. Do not replace it by arithm
 
 from collections.abc import Iterator
 
-from ptxlint.analysis.cost.branches import LONG_ARM, DivergentBranch, divergent_branches
+from ptxlint.analysis.cost.branches import LONG_ARM, DivergentBranch
+from ptxlint.analysis.cost.divergence import Divergence, estimated_divergence
 from ptxlint.analysis.cost.paths import Paths
 from ptxlint.analysis.cost.splits import Decider
 from ptxlint.analysis.ir.arms import Lowering
 from ptxlint.analysis.kernel import Launched
-from ptxlint.core.finding import Severity
-from ptxlint.rules.branch_wording import branch_cause, branch_words, lanes_at_branch
-from ptxlint.rules.causes import differs_from
+from ptxlint.analysis.observed.divergence import measured_divergence
+from ptxlint.analysis.observed.run import Run
+from ptxlint.rules.branch_wording import branch_diagnosis
 from ptxlint.rules.rule import Diagnosis, Family
-from ptxlint.rules.wording import ptxas_assumptions
 
 FAMILY = Family.BRANCH
 
+_COSTLY_ONE_ARM_BY_DATA = 0.25
+"""The cure is a pass that gathers the work first, so it must save more."""
+
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
-    for branch in launched.once(divergent_branches).values():
+    for branch, diagnosis in _diagnoses(launched, launched.once(estimated_divergence)):
+        yield diagnosis._replace(assumes=(*_partner_assumption(launched, branch), *diagnosis.assumes))
+
+
+def check_run(run: Run) -> Iterator[Diagnosis]:
+    return (diagnosis for _, diagnosis in _diagnoses(run.typical, run.once(measured_divergence)))
+
+
+def _diagnoses(launched: Launched, divergence: Divergence) -> Iterator[tuple[DivergentBranch, Diagnosis]]:
+    for branch in divergence.branches.values():
         if not branch.could_be_select:
-            message, advice, label = branch_words(launched, branch)
-            yield Diagnosis(
-                branch.instruction,
-                Severity.WARNING if _is_costly(launched, branch) else Severity.NOTE,
-                message,
-                advice,
-                label=label,
-                related=differs_from(launched, branch.condition, branch.instruction),
-                evidence=(lanes_at_branch(launched, branch),),
-                assumes=(*_partner_assumption(launched, branch), *ptxas_assumptions(launched.kernel)),
-                cost=branch.cost,
-                cause=branch_cause(launched, branch),
-            )
+            yield branch, branch_diagnosis(launched, divergence, branch, is_warning=_is_costly(launched, branch))
 
 
 def _partner_assumption(launched: Launched, branch: DivergentBranch) -> tuple[str, ...]:
@@ -85,12 +85,18 @@ def _partner_assumption(launched: Launched, branch: DivergentBranch) -> tuple[st
 def _is_costly(launched: Launched, branch: DivergentBranch) -> bool:
     if not branch.is_costly or branch.longest < LONG_ARM or branch.outer or branch.has_leader:
         return False
+    if branch.split.is_measured and branch.split.is_by_data:
+        return branch.shortest >= LONG_ARM if branch.is_two_sided else branch.cost >= _COSTLY_ONE_ARM_BY_DATA
     if branch.split.decider is not Decider.INDEX:
         is_likely = branch.split.decider is Decider.DATA and branch.split.is_common
         return is_likely and branch.is_two_sided and branch.shortest >= LONG_ARM
     if branch.lowering is Lowering.EXIT and not any(arm.loops for arm in branch.arms):
         return False
-    path = launched.once(Paths).to(branch.condition)
-    if path.has_made_up_mask or path.run_time_factor is not None:
+    if not branch.split.is_measured and _is_selected_by_an_argument(launched, branch):
         return False
     return branch.is_two_sided or not branch.is_bound
+
+
+def _is_selected_by_an_argument(launched: Launched, branch: DivergentBranch) -> bool:
+    path = launched.once(Paths).to(branch.condition)
+    return path.has_made_up_mask or path.run_time_factor is not None

@@ -42,12 +42,15 @@ for (int k = lane; k < count; k += 32) sum += f(k);
 When the trip counts of neighbouring threads are nearly equal, or are all small.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ptxlint.analysis.cost.branches import COSTLY, unrolling
+from ptxlint.analysis.cost.splits import Decider
 from ptxlint.analysis.cost.trips import UnevenLoop, uneven_loops
 from ptxlint.analysis.ir.arms import Lowering
 from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.observed.divergence import measured_divergence
+from ptxlint.analysis.observed.run import Run
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.rules.branch_wording import loop_cause, who_decides
 from ptxlint.rules.causes import differs_from
@@ -56,17 +59,31 @@ from ptxlint.rules.wording import ptxas_assumptions
 
 FAMILY = Family.BRANCH
 
+_COSTLY_BY_DATA = 0.25
+"""The cure is another algorithm, so it must save more."""
+_FEWEST_TRIPS_TO_SHARE = 32
+"""With fewer, a warp that shared one item's loop would have idle lanes too."""
+
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
+    return _diagnoses(launched, launched.once(uneven_loops))
+
+
+def check_run(run: Run) -> Iterator[Diagnosis]:
+    return _diagnoses(run.typical, run.once(measured_divergence).loops)
+
+
+def _diagnoses(launched: Launched, loops: Sequence[UnevenLoop]) -> Iterator[Diagnosis]:
     kernel = launched.kernel
-    for loop in launched.once(uneven_loops):
+    for loop in loops:
+        is_warning = _is_costly(kernel, loop)
         exits = [it for it in loop.exits if kernel.arms.lowering(it, kernel.machine) is not Lowering.PREDICATED]
         cause = loop_cause(loop)
         for block in exits:
             if block.branch is not None and block.condition is not None:
                 yield Diagnosis(
                     block.branch,
-                    Severity.WARNING if loop.is_exact and loop.cost >= COSTLY else Severity.NOTE,
+                    Severity.WARNING if is_warning else Severity.NOTE,
                     cause.message,
                     cause.advice,
                     label=cause.label,
@@ -75,14 +92,26 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
                     assumes=ptxas_assumptions(kernel),
                     cost=loop.cost / len(exits),
                     cause=cause,
+                    is_doubt=not is_warning,
                 )
 
 
+def _is_costly(kernel: Kernel, loop: UnevenLoop) -> bool:
+    if loop.mean_trips is None:
+        return loop.is_exact and loop.cost >= COSTLY
+    if loop.decider is Decider.INDEX:
+        return loop.cost >= COSTLY
+    return loop.cost >= _COSTLY_BY_DATA and loop.mean_trips[1] * unrolling(kernel, loop.loop) >= _FEWEST_TRIPS_TO_SHARE
+
+
 def _trips(kernel: Kernel, loop: UnevenLoop) -> Evidence:
-    if loop.trips is None:
+    factor = unrolling(kernel, loop.loop)
+    unit = f"trips of {factor} unrolled iterations each" if factor > 1 else "trips"
+    if loop.mean_trips is not None:
+        of_lane, of_warp = (f"{trips:,.0f}" if trips >= 10 else f"{trips:.1f}" for trips in loop.mean_trips)
+        trips = f"on average a lane makes {of_lane} {unit} and its warp {of_warp}"
+    elif loop.trips is not None:
+        trips = f"the lanes of one warp make {loop.trips[0]} to {loop.trips[1]} {unit}"
+    else:
         return who_decides(loop.decider)
-    idle = f"lanes are idle for {loop.idle_share:.0%} of the loop"
-    trips = f"{loop.trips[0]} to {loop.trips[1]} trips"
-    if (factor := unrolling(kernel, loop.loop)) > 1:
-        trips += f" of {factor} unrolled iterations each"
-    return Evidence("note", f"the lanes of one warp make {trips}, and {idle}")
+    return Evidence("note", f"{trips}, and lanes are idle for {loop.idle_share:.0%} of the loop")

@@ -43,38 +43,35 @@ around a store for `a[i] = c ? x : a[i]`: see `select-store`.
 
 from collections.abc import Iterator
 
-from ptxlint.analysis.cost.branches import LONG_ARM, DivergentBranch, divergent_branches
+from ptxlint.analysis.cost.branches import LONG_ARM, DivergentBranch
+from ptxlint.analysis.cost.divergence import Divergence, estimated_divergence
 from ptxlint.analysis.cost.splits import Decider
 from ptxlint.analysis.kernel import Kernel, Launched
-from ptxlint.core.finding import Severity
-from ptxlint.rules.branch_wording import branch_cause, branch_words, is_written_as_select, lanes_at_branch
-from ptxlint.rules.causes import differs_from
+from ptxlint.analysis.observed.divergence import measured_divergence
+from ptxlint.analysis.observed.run import Run
+from ptxlint.rules.branch_wording import branch_diagnosis, is_written_as_select
 from ptxlint.rules.rule import Diagnosis, Family
-from ptxlint.rules.wording import ptxas_assumptions
 
 FAMILY = Family.BRANCH
 
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
-    for branch in launched.once(divergent_branches).values():
+    return _diagnoses(launched, launched.once(estimated_divergence))
+
+
+def check_run(run: Run) -> Iterator[Diagnosis]:
+    return _diagnoses(run.typical, run.once(measured_divergence))
+
+
+def _diagnoses(launched: Launched, divergence: Divergence) -> Iterator[Diagnosis]:
+    for branch in divergence.branches.values():
         if branch.could_be_select:
-            message, advice, label = branch_words(launched, branch)
-            yield Diagnosis(
-                branch.instruction,
-                Severity.WARNING if _is_costly(launched.kernel, branch) else Severity.NOTE,
-                message,
-                advice,
-                label=label,
-                related=differs_from(launched, branch.condition, branch.instruction),
-                evidence=(lanes_at_branch(launched, branch),),
-                assumes=ptxas_assumptions(launched.kernel),
-                cost=branch.cost,
-                cause=branch_cause(launched, branch),
-            )
+            yield branch_diagnosis(launched, divergence, branch, is_warning=_is_costly(launched.kernel, branch))
 
 
 def _is_costly(kernel: Kernel, branch: DivergentBranch) -> bool:
-    if branch.split.decider not in (Decider.DATA, Decider.INDEX) or not branch.split.is_common or branch.outer:
+    is_likely = branch.split.is_measured or branch.split.decider in (Decider.DATA, Decider.INDEX)
+    if not is_likely or not branch.split.is_common or branch.outer:
         return False
     if kernel.machine is None or not branch.is_costly or not branch.is_two_sided:
         return False

@@ -58,6 +58,9 @@ from ptxlint.analysis.cost.requests import SECTOR_BYTES
 from ptxlint.analysis.cost.sectors import Pattern, Sectors, Uncoalesced
 from ptxlint.analysis.ir.parameters import Parameter, Role
 from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.observed.run import Run
+from ptxlint.analysis.observed.traffic import Measured, seen_pattern, wasted_sectors
 from ptxlint.analysis.patterns.elements import Elements
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.core.language import Language
@@ -84,6 +87,8 @@ _LARGEST_WARP_VALUE = 144
 _COMPUTES_INDEX = re.compile(r"\s*(?!for\b|if\b|while\b)[^=]*=.*(?:\*|<<)")
 _ADJACENT = "let neighbouring threads take neighbouring elements"
 _SHARE_A_ROW = "give each row to a warp, whose lanes step along it together"
+_BY_DATA = (Pattern.GATHER, Pattern.SPARSE_ROWS)
+_IN_STRETCHES = (Pattern.NARROW, Pattern.TILE)
 _CAUSES = {
     Pattern.ROWS: ("each thread takes its own row{}, so the lanes of a warp are a row apart", ""),
     Pattern.SHORT_ROWS: (
@@ -120,20 +125,53 @@ _CAUSES = {
 
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
-    groups: dict[tuple[Pattern, bool, object], list[Uncoalesced]] = defaultdict(list)
-    for found in launched.once(Sectors).uncoalesced:
-        if found.request.step <= _LARGEST_SPLIT_ELEMENT and launched.kernel.once(Elements).is_split(found.site.access):
+    estimates = [found for found in launched.once(Sectors).uncoalesced if not _is_split(launched.kernel, found)]
+    for found, cause, is_warning in _with_causes(launched, estimates, is_measured=False):
+        yield _diagnosis(launched, found, cause, is_warning)
+
+
+def check_run(run: Run) -> Iterator[Diagnosis]:
+    wasteful = {measured.access: measured for measured in wasted_sectors(run)}
+    if not wasteful:
+        return
+    launched = run.typical
+    estimates = {found.site.access: found for found in launched.once(Sectors).uncoalesced}
+    explained = []
+    for access, measured in wasteful.items():
+        if _is_split(run.kernel, measured):
             continue
-        if axes := swapped_axes(launched, found.site):
-            yield _diagnosis(launched, found, axes[0], axes[1] >= _COSTLY)
-        elif state := _random_state(launched.kernel, found):
-            yield _diagnosis(launched, found, state, is_warning=False)
+        if access in estimates:
+            explained.append(estimates[access]._replace(cost=measured.cost))
         else:
-            is_certain = found.is_certain and not _waits_for_a_swap(launched, found)
+            yield _unforeseen(run, measured)
+    for found, cause, is_warning in _with_causes(launched, explained, is_measured=True):
+        yield _measured(launched, wasteful[found.site.access], found.pattern, cause, is_warning)
+
+
+def _is_split(kernel: Kernel, found: Uncoalesced | Measured) -> bool:
+    """True if `split-access` explains it."""
+    return found.request.step <= _LARGEST_SPLIT_ELEMENT and kernel.once(Elements).is_split(found.access)
+
+
+def _with_causes(
+    launched: Launched, accesses: list[Uncoalesced], *, is_measured: bool
+) -> Iterator[tuple[Uncoalesced, Decision, bool]]:
+    """Each access with its cause, and whether that is a warning."""
+    groups: dict[tuple[Pattern, bool, object], list[Uncoalesced]] = defaultdict(list)
+    swaps = {found.site: axes for found in accesses if (axes := swapped_axes(launched, found.site))}
+    measured_gain = sum(found.cost for found in accesses if found.site in swaps)
+    for found in accesses:
+        if found.site in swaps:
+            cause, estimated_gain = swaps[found.site]
+            yield found, cause, (measured_gain if is_measured else estimated_gain) >= _COSTLY
+        elif state := _random_state(launched.kernel, found):
+            yield found, state, False
+        else:
+            is_certain = (is_measured or found.is_certain) and not _waits_for_a_swap(launched, found)
             groups[found.pattern, is_certain, _shared_by(found)].append(found)
     for (_, is_certain, _), group in groups.items():
         cause, is_warning = _cause(launched, group), is_certain and _is_costly(launched, group)
-        yield from (_diagnosis(launched, found, cause, is_warning) for found in group)
+        yield from ((found, cause, is_warning) for found in group)
 
 
 def _is_costly(launched: Launched, group: list[Uncoalesced]) -> bool:
@@ -142,8 +180,10 @@ def _is_costly(launched: Launched, group: list[Uncoalesced]) -> bool:
         return False
     if pattern is Pattern.SHORT_ROWS:
         return sum(each.cost for each in group if each.site.access.value.block.loop) >= _COSTLY_FROM_L1
-    if pattern is Pattern.SPARSE_ROWS:
+    if pattern in _BY_DATA:
         return cost >= _COSTLY_BY_DATA
+    if pattern in _IN_STRETCHES:
+        return cost >= _COSTLY_FROM_L1
     if all(2 * each.site.width >= SECTOR_BYTES for each in group):
         return cost >= _COSTLY_FROM_L1
     if pattern is Pattern.ROWS:
@@ -186,7 +226,7 @@ def _decider(found: Uncoalesced) -> object:
 
 
 def _deciding_instruction(found: Uncoalesced) -> Instruction:
-    is_by_data = found.pattern in (Pattern.GATHER, Pattern.SPARSE_ROWS)
+    is_by_data = found.pattern in _BY_DATA
     values = [found.path.load] if is_by_data else [each.product for each in found.path.scalings]
     placed = (it.instruction for it in values if it and it.instruction and it.instruction.location)
     return next((it for it in placed if it.location and it.location.line), found.site.access.instruction)
@@ -245,7 +285,7 @@ def _cause(launched: Launched, group: list[Uncoalesced]) -> Decision:
 def _cause_in_tile(at: Instruction, pattern: Pattern, names: str) -> Decision:
     """Triton's author chooses offsets, and not threads."""
     offsets = f"the offsets into {names}" if names else "the offsets"
-    if pattern in (Pattern.GATHER, Pattern.SPARSE_ROWS):
+    if pattern in _BY_DATA:
         message, advice = (
             f"loaded data gives {offsets}",
             "if they are scattered, sort them, or load a whole row at each",
@@ -277,46 +317,83 @@ def _reordering(launched: Launched, arrays: dict[Parameter, Uncoalesced]) -> str
 
 
 def _diagnosis(launched: Launched, found: Uncoalesced, cause: Decision, is_warning: bool) -> Diagnosis:
-    access, request = found.site.access, found.request
-    subject = f"this {access.verb}{of_array(launched.kernel, access)}"
-    taken, ideal = found.count_.per_request
-    label, assumes = f"{taken} sectors a warp, where {ideal} would do", tuple[str, ...]()
-    sectors = request.addresses // SECTOR_BYTES
-    evidence = Evidence(
-        "sectors", f"{taken} sectors against {ideal}", request.lanes(sectors - sectors[request.active].min())
-    )
-    if found.pattern in (Pattern.GATHER, Pattern.SPARSE_ROWS):
-        message, label = f"each lane's data gives the address of {subject}", "up to 32 sectors a warp"
-        evidence = Evidence(
-            "note", f"scattered indices touch up to 32 sectors, against {access.size} for adjacent ones"
-        )
-    elif found.pattern in (Pattern.NARROW, Pattern.TILE):
-        message = f"the lanes of {subject} lie in several short stretches"
-    elif found.pattern is Pattern.SCATTERED:
-        message = f"neighbouring lanes of {subject} are scattered"
-    elif found.path.run_time_factor is None:
-        message = f"neighbouring lanes of {subject} are {request.step} bytes apart"
+    access, request = found.access, found.request
+    is_warning &= not found.is_corner_case
+    diagnosis = _drawn(launched, found, found.count_.per_request, found.pattern, cause, is_warning)
+    diagnosis = diagnosis._replace(is_doubt=not is_warning or found.pattern in _BY_DATA)
+    if found.pattern in _BY_DATA:
+        spread = f"scattered indices touch up to 32 sectors, against {access.size} for adjacent ones"
+        return diagnosis._replace(label="up to 32 sectors a warp", evidence=(Evidence("note", spread),))
+    if found.pattern in (*_IN_STRETCHES, Pattern.SCATTERED) or found.path.run_time_factor is None:
+        return diagnosis
+    parameter = next(iter(launched.once(Sectors).stride_parameters(found.path)), None)
+    name = parameter_text(parameter) if parameter else "a run-time stride"
+    kind = "a row" if parameter and parameter.role in (Role.STRIDE, Role.EXTENT) else "a stride"
+    stride = f"{kind} ({name})" if parameter else name
+    if found.pattern is Pattern.SHORT_ROWS:
+        diagnosis = diagnosis._replace(label=f"up to {diagnosis.label}")
     else:
-        parameter = next(iter(launched.once(Sectors).stride_parameters(found.path)), None)
-        name = parameter_text(parameter) if parameter else "a run-time stride"
-        kind = "a row" if parameter and parameter.role in (Role.STRIDE, Role.EXTENT) else "a stride"
-        message = f"neighbouring lanes of {subject} are {f'{kind} ({name})' if parameter else name} apart"
-        if found.pattern is Pattern.SHORT_ROWS:
-            label = f"up to {label}"
-        else:
-            assumes = (f"{name if parameter else 'the run-time stride'} is not small",)
-        ranks = sorted(set(sectors[request.active].tolist()))
-        lanes = tuple(None if sector is None else ranks.index(sector) for sector in request.lanes(sectors))
-        evidence = evidence._replace(lanes=lanes, stride=f"{kind} ({name})" if parameter else name)
+        diagnosis = diagnosis._replace(assumes=(f"{name if parameter else 'the run-time stride'} is not small",))
+    sectors = request.addresses // SECTOR_BYTES
+    ranks = sorted(set(sectors[request.active].tolist()))
+    lanes = tuple(None if sector is None else ranks.index(sector) for sector in request.lanes(sectors))
+    return diagnosis._replace(
+        message=f"neighbouring lanes of {_subject(launched.kernel, access)} are {stride} apart",
+        evidence=(diagnosis.evidence[0]._replace(lanes=lanes, stride=stride),),
+    )
+
+
+def _measured(launched: Launched, found: Measured, pattern: Pattern, cause: Decision, is_warning: bool) -> Diagnosis:
+    if pattern not in (*_BY_DATA, *_IN_STRETCHES) and not found.request.is_regular:
+        pattern = Pattern.SCATTERED
+    return _drawn(launched, found, found.per_request, pattern, cause, is_warning)
+
+
+def _unforeseen(run: Run, found: Measured) -> Diagnosis:
+    """The waste needs this launch's data or arguments, so its addresses are all that tells the cause."""
+    pattern = seen_pattern(run, found)
+    message, advice = _CAUSES[pattern]
+    message = message.format(of_array(run.kernel, found.access))
+    cause = Decision(
+        found.access.instruction, pattern.name.lower(), message, Advice(advice), "parts neighbouring lanes"
+    )
+    least = _COSTLY_BY_DATA if pattern in _BY_DATA else _COSTLY_FROM_L1
+    return _measured(run.typical, found, pattern, cause, found.cost >= least)
+
+
+def _drawn(
+    launched: Launched,
+    found: Uncoalesced | Measured,
+    per_request: tuple[str, str],
+    pattern: Pattern,
+    cause: Decision,
+    is_warning: bool,
+) -> Diagnosis:
+    """A diagnosis that takes the request's addresses as they are."""
+    access, request, (taken, ideal) = found.access, found.request, per_request
+    subject = _subject(launched.kernel, access)
+    if pattern in _BY_DATA:
+        message = f"each lane's data gives the address of {subject}"
+    elif pattern in _IN_STRETCHES:
+        message = f"the lanes of {subject} lie in several short stretches"
+    elif pattern is Pattern.SCATTERED:
+        message = f"neighbouring lanes of {subject} are scattered"
+    else:
+        message = f"neighbouring lanes of {subject} are {request.step} bytes apart"
+    sectors = request.addresses // SECTOR_BYTES
+    lanes = request.lanes(sectors - sectors[request.active].min())
     return Diagnosis(
         access.instruction,
-        Severity.WARNING if is_warning and not found.is_corner_case else Severity.NOTE,
+        Severity.WARNING if is_warning else Severity.NOTE,
         message,
         cause.advice,
-        label=label,
+        label=f"{taken} sectors a warp, where {ideal} would do",
         related=differs_from(launched, access.base, access.instruction),
-        evidence=(evidence,),
-        assumes=assumes,
+        evidence=(Evidence("sectors", f"{taken} sectors against {ideal}", lanes),),
         cost=found.cost,
         cause=cause,
     )
+
+
+def _subject(kernel: Kernel, access: Access) -> str:
+    return f"this {access.verb}{of_array(kernel, access)}"

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ptxlint.analysis.cost.merges import Merges
 from ptxlint.analysis.cost.paths import Path, Paths
 from ptxlint.analysis.cost.requests import ROW_OF_BANKS, WORD_BYTES, Request, count
 from ptxlint.analysis.cost.traffic import LEAST_EXCESS, Count, Site, Traffic, excess_of, measure, worst_request
@@ -19,7 +20,7 @@ from ptxlint.analysis.dryrun.trace import Mask, Vector
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.ptx.model import Variable
-from ptxlint.ptx.opcodes import Form, Kind
+from ptxlint.ptx.opcodes import Form
 
 _MOST_TRIALS = 6
 _MOST_LEFT = 0.5
@@ -87,6 +88,10 @@ class Conflict(NamedTuple):
     cost: float
 
     @property
+    def access(self) -> Access:
+        return self.site.access
+
+    @property
     def is_certain(self) -> bool:
         """Neither data nor a run-time stride decides it."""
         return not (self.site.taint & (PER_LANE | SCALED | UNKNOWN) or self.path.has_made_up_mask)
@@ -102,6 +107,7 @@ class Banks:
         self._launched = launched
         self._kernel = launched.kernel
         self._traffic = launched.once(Traffic)
+        self._merges = Merges(launched.kernel, [site.access for site in self._traffic.in_space("shared")])
 
     @cached_property
     def conflicts(self) -> list[Conflict]:
@@ -112,7 +118,9 @@ class Banks:
 
     def as_merged(self, sites: list[Site]) -> dict[Site, tuple[Site, Count]]:
         """Each with the width that the machine code gives it, and its count then. Those merged away are left out."""
-        merged = {site: replace(site, width=width) for site in sites if (width := self._width(site.access))}
+        merged = {
+            site: replace(site, width=width) for site in sites if (width := self._merges.shared_width(site.access))
+        }
         counts = measure(list(merged.values()))
         return {site: (wide, counts[wide]) for site, wide in merged.items()}
 
@@ -160,29 +168,6 @@ class Banks:
                     path = self._launched.once(Paths).to(site.access.base)
                     cost = self._launched.once(Work).share_of_traffic(counted.excess)
                     yield Conflict(site, wide.width, counted, request, path, cost)
-
-    def _width(self, access: Access) -> int:
-        """ptxas merges adjacent words where it can prove their alignment, and 0 is for the later ones of those.
-
-        The estimate is that it always can.
-        """
-        if access.form is not Form.SCALAR or access.kind is Kind.ATOMIC:
-            return access.size
-        if (machine := self._kernel.machine) is not None:
-            return machine.shared_widths.get(access.instruction.line, 0)
-        beside = self._offsets_in_block[access.value.block, access.base, access.kind]
-        for width in (16, 8):
-            first = access.offset // width * width
-            if access.size == WORD_BYTES and beside.issuperset(range(first, first + width, WORD_BYTES)):
-                return width if first == access.offset else 0
-        return access.size
-
-    @cached_property
-    def _offsets_in_block(self) -> dict[object, set[int]]:
-        offsets: dict[object, set[int]] = defaultdict(set)
-        for access in (site.access for site in self._traffic.in_space("shared")):
-            offsets[access.value.block, access.base, access.kind].add(access.offset)
-        return offsets
 
     @cached_property
     def _tiles(self) -> dict[Site, Tile]:

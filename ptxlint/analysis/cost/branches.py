@@ -4,13 +4,13 @@ Left out are the branches that no author should be told of: tail guards, leaders
 branches, and the guards that a compiler puts around a loop.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ptxlint.analysis.cost.arm_order import Edge, first_arm, written_condition
 from ptxlint.analysis.cost.splits import BranchSplit, Decider, branch_splits
-from ptxlint.analysis.cost.trips import uneven_loops
-from ptxlint.analysis.cost.work import Work, with_copies
+from ptxlint.analysis.cost.trips import UnevenLoop, uneven_loops
+from ptxlint.analysis.cost.work import Shares, Work, with_copies
 from ptxlint.analysis.ir.arms import Arm, Lowering, past_jumps
 from ptxlint.analysis.ir.graph import Block, Loop
 from ptxlint.analysis.ir.values import Value
@@ -92,21 +92,29 @@ class DivergentBranch(NamedTuple):
 
 
 def divergent_branches(launched: Launched) -> dict[Block, DivergentBranch]:
+    splits, loops = launched.once(branch_splits), launched.once(uneven_loops)
+    return branches_that_matter(launched.kernel, splits, loops, launched.once(Work))
+
+
+def branches_that_matter(
+    kernel: Kernel, splits: Mapping[Block, BranchSplit], loops: Sequence[UnevenLoop], work: Shares
+) -> dict[Block, DivergentBranch]:
     """The divergent branches that ptxas keeps, in order. Loop exits are left out."""
-    found = list(_find(launched))
+    found = list(_find(kernel, splits, loops, work))
     totals = with_copies({branch.instruction: branch.cost for branch in found})
     return {branch.block: branch._replace(is_costly=totals[branch.instruction] >= COSTLY) for branch in found}
 
 
-def _find(launched: Launched) -> Iterator[DivergentBranch]:
-    kernel, splits = launched.kernel, launched.once(branch_splits)
-    outermost = {block: loop.exits[0] for loop in launched.once(uneven_loops) for block in loop.exits}
+def _find(
+    kernel: Kernel, splits: Mapping[Block, BranchSplit], loops: Sequence[UnevenLoop], work: Shares
+) -> Iterator[DivergentBranch]:
+    outermost = {block: loop.exits[0] for loop in loops for block in loop.exits}
     loop_places = kernel.once(_places_of_loop_exits)
     for block in sorted(splits, key=lambda each: each.index):
         split = splits[block]
         if block.condition is None or block.branch is None or block.is_loop_exit:
             continue
-        if not split.is_by_data and not split.is_common:
+        if not split.is_made_up and not split.is_common:
             continue
         arms = kernel.arms.of(block)
         if not any(arm.size for arm in arms):
@@ -118,10 +126,10 @@ def _find(launched: Launched) -> Iterator[DivergentBranch]:
         lowering = kernel.arms.lowering(block, kernel.machine)
         if lowering is Lowering.PREDICATED:
             continue
-        idle = _IDLE_BY_DATA if split.is_by_data else split.idle
+        idle = _IDLE_BY_DATA if split.is_made_up else split.idle
         sides = [side for side in (0, 1) if arms[side].size]
-        cost = sum(idle[side] * launched.once(Work).share_of_arm(past_jumps(block.successors[side])) for side in sides)
-        cost += launched.once(Work).share_each_run(block, split.share * _DIVERGING_SLOTS)
+        cost = sum(idle[side] * work.share_of_arm(past_jumps(block.successors[side])) for side in sides)
+        cost += work.share_each_run(block, split.share * _DIVERGING_SLOTS)
         outer = next((outermost[it] for it in kernel.gates.controllers(block) if it in outermost), None)
         is_chain = kernel.arms.next_link(block) is not None
         if max(idle[side] for side in sides) < _LEAST_IDLE:

@@ -50,6 +50,15 @@ def choice_at(launched: Launched, block: Block) -> Choice:
         if (whole := _ways_out(launched, head, block)) and (joined := _split_of(launched, head, whole)).share:
             ways, split = whole, joined
             break
+    return _choice(kernel, block, ways, split)
+
+
+def lone_choice(kernel: Kernel, block: Block, split: BranchSplit) -> Choice:
+    """The branch of `block` by itself, where nothing tells which lanes the other tests of its condition let through."""
+    return _choice(kernel, block, _own_ways(block), split)
+
+
+def _choice(kernel: Kernel, block: Block, ways: _Ways, split: BranchSplit) -> Choice:
     arms = _arms_of(kernel, ways)
     link = kernel.arms.next_link(max((edge.source for edges in ways for edge in edges), key=lambda it: it.index))
     to_test = next((way for way in (0, 1) if ways[way][0].target is link and _on_one_line(link, block)), None)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ptxlint.analysis.cost.merges import Merges
 from ptxlint.analysis.cost.paths import Path, Paths
 from ptxlint.analysis.cost.requests import SECTOR_BYTES, Request
 from ptxlint.analysis.cost.traffic import Count, Site, Traffic, measure, worst_request
@@ -66,6 +67,10 @@ class Uncoalesced(NamedTuple):
     cost: float
 
     @property
+    def access(self) -> Access:
+        return self.site.access
+
+    @property
     def is_corner_case(self) -> bool:
         """True for a cheap access that only other arguments reach, such as the compiler's copy for an empty loop."""
         is_by_arguments = not self.site.control & DATA and all(touch.visit.detour for touch in self.site.touches)
@@ -93,6 +98,7 @@ class Sectors:
         self._kernel = launched.kernel
         self._values = launched.once(dry_run).values
         self._traffic = launched.once(Traffic)
+        self._merges = Merges(launched.kernel, [site.access for site in self._traffic.in_space("global")])
         self._touched: dict[object, list[tuple[int, int]]] = {}
         self._requests: dict[object, Request] = {}
 
@@ -145,7 +151,7 @@ class Sectors:
         # Lanes that merely sit out of a contiguous access add no traffic.
         with_all_lanes = measure(suspects, lambda addresses, active: (addresses, _whole_warps(active)))
         for site in suspects:
-            if not with_all_lanes[site].is_wasteful or self._is_merged(site.access):
+            if not with_all_lanes[site].is_wasteful or self._merges.is_repeated_load(site.access):
                 continue
             count, request = counts[site], self._request(site)
             is_arbitrary = site.taint & ATOMIC or (site.taint & UNKNOWN and not site.taint & LANE_DATA)
@@ -163,20 +169,6 @@ class Sectors:
             request = worst_request(site, worst)
             self._requests[key] = request._replace(addresses=request.addresses - site.access.offset)
         return self._requests[key]._replace(addresses=self._requests[key].addresses + site.access.offset)
-
-    def _is_merged(self, access: Access) -> bool:
-        """True if the access repeats an earlier load, and ptxas dropped it."""
-        if access.kind is not Kind.LOAD or access.form is not Form.SCALAR:
-            return False
-        if self._first_at[self._kernel.addresses.at(access)] is access:
-            return False
-        machine = self._kernel.machine
-        return machine is not None and access.instruction.line not in machine.global_widths
-
-    @cached_property
-    def _first_at(self) -> dict[object, Access]:
-        loads = (it.access for it in reversed(self._traffic.in_space("global")) if it.access.kind is Kind.LOAD)
-        return {self._kernel.addresses.at(access): access for access in loads}
 
     def _pattern(self, site: Site, request: Request, path: Path) -> Pattern:
         if site.access.form is Form.TILE:

@@ -39,16 +39,23 @@ class Decider(Enum):
 class BranchSplit(NamedTuple):
     decider: Decider
     share: float = 0
-    """Of the warps that meet the branch, those that split in the dry run."""
+    """Of the warps that meet the branch, those that split."""
     idle: tuple[float, float] = (0, 0)
     """For each side: the share of lanes that wait while a warp runs it."""
     taken: Mask | None = None
     active: Mask | None = None
     """Both are of the most evenly split warp."""
+    is_measured: bool = False
+    """The figures are those of a real launch, and not of the dry run."""
 
     @property
     def is_by_data(self) -> bool:
         return self.decider in (Decider.SMOOTH, Decider.DATA, Decider.ATOMIC)
+
+    @property
+    def is_made_up(self) -> bool:
+        """True if the dry run's data decided, so that the figures and the lanes mean little."""
+        return self.is_by_data and not self.is_measured
 
     @property
     def is_common(self) -> bool:

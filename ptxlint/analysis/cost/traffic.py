@@ -23,7 +23,7 @@ from ptxlint.ptx.opcodes import Form, Kind
 
 LEAST_EXCESS = 1.9
 """The multiple of its ideal from which an access is faulty."""
-_CONTIGUOUS_SECTORS = 5
+CONTIGUOUS_SECTORS = 5
 """What a warp of adjacent floats may touch."""
 _LEAST_EXCESS_BY_DATA, _CHOSEN_SECTORS = 1.5, 2
 _LANES_AT_ONCE = 1 << 16
@@ -49,7 +49,7 @@ class Site:
 
     @property
     def may_pair(self) -> bool:
-        return self.width > WORD_BYTES and self.access.kind is Kind.LOAD and self.access.form is Form.SCALAR
+        return may_pair(self.access, self.width)
 
 
 class Count(NamedTuple):
@@ -71,7 +71,7 @@ class Count(NamedTuple):
         taint = self.site.taint
         if self.site.space == "shared":
             return self.taken >= (_LEAST_EXCESS_BY_DATA if taint & LANE_DATA else LEAST_EXCESS) * self.ideal > 0
-        fewest = _CHOSEN_SECTORS if taint & CHOSEN else _CONTIGUOUS_SECTORS
+        fewest = _CHOSEN_SECTORS if taint & CHOSEN else CONTIGUOUS_SECTORS
         return self.taken > fewest * self.requests and self.taken >= LEAST_EXCESS * self.ideal
 
     @property
@@ -106,6 +106,11 @@ class Traffic:
 
     def in_space(self, space: str) -> list[Site]:
         return [site for site in self.counts if site.space == space]
+
+
+def may_pair(access: Access, width: int) -> bool:
+    """True if shared memory serves twice as many lanes at a time, where they come in pairs."""
+    return width > WORD_BYTES and access.kind is Kind.LOAD and access.form is Form.SCALAR
 
 
 def measure(sites: Sequence[Site], change: Change | None = None, *, moves_bytes: bool = False) -> dict[Site, Count]:

@@ -17,11 +17,11 @@ from ptxlint.analysis.dryrun.run import dry_run
 from ptxlint.analysis.dryrun.taint import MADE_UP
 from ptxlint.analysis.dryrun.trace import LoopRun
 from ptxlint.analysis.ir.graph import Block, Loop
-from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.threads.vectors import WARP_SIZE
 
 _FEWEST_COUNTS = 3
-_LEAST_IDLE_SHARE = 0.25
+LEAST_IDLE_SHARE = 0.25
 _IDLE_BY_DATA = 0.5
 _MOST_SAMPLED = 8
 
@@ -37,6 +37,8 @@ class UnevenLoop(NamedTuple):
     """The fewest and the most in one warp, where the index decides."""
     is_exact: bool = False
     """No made-up number went into `trips`."""
+    mean_trips: tuple[float, float] | None = None
+    """Those of a lane, and those of its warp, where a real launch measured them."""
 
 
 def uneven_loops(launched: Launched) -> list[UnevenLoop]:
@@ -65,9 +67,13 @@ def _find(launched: Launched) -> Iterator[UnevenLoop]:
             found = counted
         else:
             continue
-        exits = [it for it in found.exits if not kernel.library.owns_branch(it) and not kernel.arms.is_error_check(it)]
-        if exits:
+        if exits := own_exits(kernel, found.exits):
             yield found._replace(exits=exits, cost=found.idle_share * launched.once(Work).share_of_loop(loop))
+
+
+def own_exits(kernel: Kernel, exits: list[Block]) -> list[Block]:
+    """Without those of the math library, and the checks for errors."""
+    return [block for block in exits if not kernel.library.owns_branch(block) and not kernel.arms.is_error_check(block)]
 
 
 def _counted(runs: list[LoopRun], exits: list[Block]) -> UnevenLoop | None:
@@ -79,7 +85,7 @@ def _counted(runs: list[LoopRun], exits: list[Block]) -> UnevenLoop | None:
     if counts.max() < _FEWEST_COUNTS:
         return None
     idle_share = 1 - float(trips.sum() / (trips[:, -1] @ np.count_nonzero(trips, axis=1)))
-    if idle_share < _LEAST_IDLE_SHARE:
+    if idle_share < LEAST_IDLE_SHARE:
         return None
     worst = trips[counts.argmax()]
     extremes = int(worst[worst > 0][0]), int(worst[-1])

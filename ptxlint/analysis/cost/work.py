@@ -5,7 +5,7 @@ shared-memory wavefront or one sector from L2 in that time, so each of those cou
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate
 
@@ -23,13 +23,13 @@ _SLOTS = {"mov": 0, "cvta": 0, "div": 12, "rem": 12, "sqrt": 8, "rcp": 8}
 """ptxas removes most copies, and expands an exact division or root to a sequence."""
 
 
-class Work:
-    def __init__(self, launched: Launched) -> None:
-        self._blocks = launched.kernel.graph.blocks
-        self.runs = launched.once(Frequency).runs
-        """How many times the warps of one block of threads run a block of code, together."""
+class Shares:
+    def __init__(self, blocks: Sequence[Block], runs: Callable[[Block], float], sectors_and_wavefronts: float) -> None:
+        self._blocks = blocks
+        self.runs = runs
+        """How many times the warps that were counted run a block of code, together."""
         self._issued = [self.runs(block) * _slots(block) for block in self._blocks]
-        memory = MEMORY_SLOTS * sum(count.taken for count in launched.once(Traffic).counts.values())
+        memory = MEMORY_SLOTS * sectors_and_wavefronts
         self.total = max(sum(self._issued) + memory, _LEAST_FOR_A_WARP * self.runs(self._blocks[0]))
 
     def share(self, slots: float) -> float:
@@ -64,6 +64,14 @@ class Work:
         for block in self._blocks:
             issued[block.entered] = self._issued[block.index]
         return list(accumulate(issued, initial=0))
+
+
+class Work(Shares):
+    """As the dry run estimates it, for one block of threads."""
+
+    def __init__(self, launched: Launched) -> None:
+        traffic = sum(count.taken for count in launched.once(Traffic).counts.values())
+        super().__init__(launched.kernel.graph.blocks, launched.once(Frequency).runs, traffic)
 
 
 def with_copies(costs: Mapping[Instruction, float]) -> dict[Instruction, float]:

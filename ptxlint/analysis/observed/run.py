@@ -1,8 +1,8 @@
 """One observed launch of a kernel, and which of the kernel's instructions each of the executor's sites is.
 
-The executor runs the PTX as it is written, and the analyses see it with its calls inlined. A site is matched by its line
-and its opcode. So an instruction of a function that is called twice has two copies, which share one site and its counts,
-and one of a function that is called through a pointer has none.
+The executor runs the PTX as it is written, and the analyses see it with its calls inlined. A site is matched by its
+line and its opcode. So an instruction of a function that is called twice has two copies, which share one site and its
+counts, and one of a function that is called through a pointer has none.
 """
 
 from collections import defaultdict
@@ -22,8 +22,9 @@ _Key = tuple[int, str]
 
 
 class Run(Analysed):
-    def __init__(self, kernel: Kernel, observed: Observed) -> None:
+    def __init__(self, kernel: Kernel, observed: Observed, typical: Launched | None = None) -> None:
         self.kernel = kernel
+        self._typical = typical
         self.observed = observed
         self.launch = observed.launch
         self.execution = observed.execution or _NOT_EXECUTED
@@ -33,6 +34,11 @@ class Run(Analysed):
     def launched(self) -> Launched:
         """The kernel under this launch, for the facts that hold with its block."""
         return Launched(self.kernel, self.launch, legal_block(self.launch.block) or (1, 1, 1))
+
+    @property
+    def typical(self) -> Launched:
+        """The kernel under this block with any sizes, as `check` sees it. It explains a cost, and never decides one."""
+        return self._typical or self.launched
 
     def instruction(self, site: Site) -> Instruction | None:
         """Where to report `site`. None, which stands for the whole kernel, if it is in another module."""

@@ -23,6 +23,13 @@ def diagnose(rule: Rule, kernel: Kernel, launches: Launches) -> Iterator[Said]:
     module = import_module(rule.module_name)
     if hasattr(module, "check"):
         yield from module.check(kernel)
+    yield from diagnose_launches(rule, launches)
+    yield from (Unmodelled(at, reason) for reason, at in kernel.left_out.items())
+
+
+def diagnose_launches(rule: Rule, launches: Launches) -> Iterator[Said]:
+    """Only what depends on the launch."""
+    module = import_module(rule.module_name)
     if hasattr(module, "check_and_weigh"):
         yield from _under_costliest(module.check_and_weigh, launches)
     if hasattr(module, "check_launch") and rule.family is Family.LAUNCH:
@@ -33,15 +40,17 @@ def diagnose(rule: Rule, kernel: Kernel, launches: Launches) -> Iterator[Said]:
             yield from _under_each_guess(rule, module.check_launch, guesses)
     if rule.family is not Family.LAUNCH and (hasattr(module, "check_launch") or hasattr(module, "check_and_weigh")):
         yield from (Unmodelled(None, reason) for reason in launches.left_out)
-    yield from (Unmodelled(at, reason) for reason, at in kernel.left_out.items())
 
 
 def diagnose_runs(rule: Rule, runs: Sequence[Run]) -> Iterator[Said]:
     """What the launches that were executed or refused show, each judged alone."""
-    module = import_module(rule.module_name)
-    for run in runs if hasattr(module, "check_run") else ():
-        for said in module.check_run(run):
+    for run in runs if is_measured(rule) else ():
+        for said in import_module(rule.module_name).check_run(run):
             yield said._replace(observed=run.observed) if isinstance(said, Diagnosis) else said
+
+
+def is_measured(rule: Rule) -> bool:
+    return hasattr(import_module(rule.module_name), "check_run")
 
 
 def _under_costliest(check: _Check, launches: Launches) -> Iterator[Said]:

@@ -4,10 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from ptxlint.analysis.kernel import Kernel
-from ptxlint.core.finding import Evidence, Finding, Frame, Label, Origin, Race, ThreadAccess
+from ptxlint.core.finding import LAUNCHED_HERE, Evidence, Finding, Frame, Label, Origin, Race, SeenLaunch, ThreadAccess
 from ptxlint.core.language import Language
 from ptxlint.engine.check.context import Context
-from ptxlint.engine.check.observations import launch_account
 from ptxlint.engine.check.places import Place
 from ptxlint.ptx.model import Instruction, Location
 from ptxlint.rules.rule import Decision, Diagnosis, Family, Position, Rule
@@ -75,11 +74,11 @@ class Findings:
         at = None if isinstance(diagnosis.at, Frame) else diagnosis.at
         ptx_line = at.line if at else kernel.function.line
         labels = [Label(self.place(where).frames[0], text) for where, text in diagnosis.related]
-        evidence = [*self._race(diagnosis), *diagnosis.evidence]
+        seen = None
         if (observed := diagnosis.observed) is not None:
-            evidence.append(Evidence("note", launch_account(observed)))
+            seen = SeenLaunch(observed.number, observed.launch.grid, observed.launch.block, observed.test)
             if observed.launch.frame is not None:
-                labels.append(Label(observed.launch.frame, "launched here"))
+                labels.append(Label(observed.launch.frame, LAUNCHED_HERE))
         return Finding(
             rule=rule.name,
             severity=diagnosis.severity,
@@ -95,12 +94,13 @@ class Findings:
             assumes=(*diagnosis.assumes, *context.hints(kernel.function).assumes),
             label=diagnosis.label,
             related=tuple(dict.fromkeys(label for label in labels if label.frame[:2] != frame[:2])),
-            evidence=tuple(evidence),
+            evidence=(*self._race(diagnosis), *diagnosis.evidence),
             opcode=at.opcode.text if at else "",
             ptx_excerpt=context.places.excerpt(ptx_line),
             in_ptx=place.in_ptx,
             origin=diagnosis.cause and self._origin(diagnosis.cause),
             cost=None if diagnosis.cost is None else float(diagnosis.cost),
+            launch=seen,
         )
 
     def _origin(self, cause: Decision) -> Origin:

@@ -1,40 +1,146 @@
-"""Where what a run measured meets what the code alone shows."""
+"""Where what `ptxlint run` measured meets what the code alone shows. Each rule is asked three times:
 
-from collections.abc import Callable, Sequence
+    observed    `check_run`, on each launch that was executed or refused
+    actual      the rule's static half, with the sizes and arguments of the program's launches
+    typical     the same with their blocks and any sizes, as `check` would have it
+
+A line and a rule give one finding, from the first of these that has one. What data or arguments decide is measured
+wherever the code ran, so a doubt becomes a finding, or goes. What `check` shows stays, so toy sizes erase nothing.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.observed.run import Run
-from ptxlint.core.launch import launch_text
-from ptxlint.engine.check.places import Place
-from ptxlint.inputs.observed import Observed
+from ptxlint.analysis.safety.shapes import Guesses
+from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.launch import Extent, Launch
+from ptxlint.engine.check.context import Context
+from ptxlint.engine.check.diagnose import Said, diagnose, diagnose_launches, diagnose_runs, is_measured
+from ptxlint.engine.check.findings import Findings
+from ptxlint.engine.check.launches import Launches
 from ptxlint.ptx.model import Instruction
-from ptxlint.rules.rule import Diagnosis, Position
+from ptxlint.rules.rule import Diagnosis, Family, Rule, Unmodelled
+
+_MOST_EXECUTED = 3
+"""The static half takes this many of the executed launches, and of their blocks. The run has checked them all."""
+_OTHER_SIZES = Evidence("note", "this follows from the code at other sizes than those of this run")
+
+_Line = tuple[str, int]
 
 
-def runs_of(kernel: Kernel, launches: Sequence[Observed]) -> list[Run]:
-    """A launch that was skipped, or that went to a GPU, showed nothing."""
-    return [Run(kernel, observed) for observed in launches if observed.execution or observed.refusal]
+class Observations:
+    def __init__(self, context: Context, kernel: Kernel, launches: Launches, findings: Findings) -> None:
+        self._kernel = kernel
+        self._findings = findings
+        observed = context.hints(kernel.function).observed
+        self._guesses: dict[Extent, Guesses] = {}
+        self._runs = [
+            Run(kernel, each, self._with_any_sizes(each.launch).first if each.execution else None)
+            for each in observed
+            if each.execution or each.refusal
+        ]
+        self._executed = [run for run in self._runs if run.observed.execution]
+        if self._executed and len(self._runs) == len(observed):
+            self._skipped = launches._replace(judged=[], left_out=())
+            self._actual = launches._replace(judged=launches.judged[:_MOST_EXECUTED], left_out=())
+        else:
+            self._skipped = self._actual = launches
+        blocks = {guesses.launch.block: guesses.launch for guesses in reversed(launches.weighed)}
+        typical = [self._with_any_sizes(launch) for launch in reversed(blocks.values())]
+        self._typical = Launches([], typical[:_MOST_EXECUTED])
+
+    def diagnose(self, rule: Rule) -> Iterator[Said]:
+        said = list(diagnose_runs(rule, self._runs))
+        yield from (each for each in said if isinstance(each, Unmodelled))
+        observed = [each for each in said if isinstance(each, Diagnosis)]
+        if not rule.finds_wrong_results:
+            observed = self._of_worst_launches(observed)
+        spoken_for = set(map(self._line, observed))
+        static: list[Diagnosis] = []
+        try:
+            for each in self._static(rule):
+                if isinstance(each, Diagnosis):
+                    static.append(each)
+                elif not (is_measured(rule) and self._was_reached(each.at)):
+                    yield each
+        except Exception:
+            # What was observed stands even if the static half fails.
+            yield from observed
+            raise
+        yield from observed if rule.finds_wrong_results else self._as_grave_as(static, observed)
+        yield from (each for each in static if self._line(each) not in spoken_for)
+
+    def reached_share(self) -> float | None:
+        """Of the lines that have code. None if no launch was executed."""
+        if not self._executed:
+            return None
+        by_location: dict[object, list[Instruction]] = defaultdict(list)
+        for instruction in self._kernel.body.instructions:
+            by_location[instruction.location or instruction].append(instruction)
+        lines: dict[_Line, bool] = defaultdict(bool)
+        for instructions in by_location.values():
+            lines[self._findings.place(instructions[0]).frames[0][:2]] |= any(map(self._was_reached, instructions))
+        return sum(lines.values()) / len(lines) if lines else 1.0
+
+    def _static(self, rule: Rule) -> Iterator[Said]:
+        """An executed launch's own sizes tell nothing more of speed than was measured, or than `check` shows."""
+        is_speed = not rule.finds_wrong_results and rule.family is not Family.LAUNCH
+        launches = self._skipped if is_speed else self._actual
+        lines = set[_Line]()
+        for each in diagnose(rule, self._kernel, launches):
+            if isinstance(each, Unmodelled):
+                yield each
+            elif not self._is_settled(rule, each):
+                lines.add(self._line(each))
+                yield each
+        if rule.family is Family.LAUNCH or not (is_speed or self._executed):
+            return
+        for each in diagnose_launches(rule, self._typical):
+            if isinstance(each, Unmodelled):
+                yield from () if launches.judged else (each,)
+            elif self._line(each) not in lines and not self._is_settled(rule, each):
+                yield from self._at_other_sizes(each) if launches.judged else (each,)
+
+    def _at_other_sizes(self, diagnosis: Diagnosis) -> Iterator[Diagnosis]:
+        """The program's own sizes do not show it. Its host code, which `check` would read, may allow no others."""
+        if self._executed and not self._was_reached(diagnosis.at):
+            yield diagnosis._replace(severity=min(diagnosis.severity, Severity.WARNING, key=lambda it: it.rank))
+        elif diagnosis.severity is not Severity.NOTE:
+            yield diagnosis._replace(severity=Severity.NOTE, evidence=(*diagnosis.evidence, _OTHER_SIZES))
+
+    def _is_settled(self, rule: Rule, diagnosis: Diagnosis) -> bool:
+        return diagnosis.is_doubt and is_measured(rule) and self._was_reached(diagnosis.at)
+
+    def _of_worst_launches(self, diagnoses: Iterable[Diagnosis]) -> list[Diagnosis]:
+        """For each line, those of the one launch in which it wastes the most work."""
+        by_line: dict[_Line, dict[int, list[Diagnosis]]] = defaultdict(lambda: defaultdict(list))
+        for diagnosis in diagnoses:
+            by_line[self._line(diagnosis)][id(diagnosis.observed)].append(diagnosis)
+        return [diagnosis for launches in by_line.values() for diagnosis in max(launches.values(), key=_gravity)]
+
+    def _as_grave_as(self, static: Sequence[Diagnosis], observed: Sequence[Diagnosis]) -> Iterator[Diagnosis]:
+        """A cost that `check` warns of is a warning still, though the sizes of a test make it small."""
+        warned = {self._line(each) for each in static if each.severity is Severity.WARNING}
+        for each in observed:
+            is_raised = each.severity is Severity.NOTE and self._line(each) in warned
+            yield each._replace(severity=Severity.WARNING) if is_raised else each
+
+    def _with_any_sizes(self, launch: Launch) -> Guesses:
+        if launch.block not in self._guesses:
+            self._guesses[launch.block] = Guesses(self._kernel, Launch(launch.block), ())
+        return self._guesses[launch.block]
+
+    def _was_reached(self, at: object) -> bool:
+        return isinstance(at, Instruction) and any(run.has_reached(at) for run in self._executed)
+
+    def _line(self, diagnosis: Diagnosis) -> _Line:
+        return self._findings.place(diagnosis.call or diagnosis.at).frames[0][:2]
 
 
-def reconciled(diagnoses: list[Diagnosis], runs: Sequence[Run], place: Callable[[Position], Place]) -> list[Diagnosis]:
-    """One rule's diagnoses, without the static ones that a run has settled."""
-    if not runs:
-        return diagnoses
-
-    def line(diagnosis: Diagnosis) -> tuple[str, int]:
-        return place(diagnosis.call or diagnosis.at).frames[0][:2]
-
-    observed = [diagnosis for diagnosis in diagnoses if diagnosis.observed]
-    spoken_for = set(map(line, observed))
-    static = [diagnosis for diagnosis in diagnoses if not diagnosis.observed and line(diagnosis) not in spoken_for]
-    return observed + [diagnosis for diagnosis in static if not _is_contradicted(diagnosis, runs)]
-
-
-def launch_account(observed: Observed) -> str:
-    test = f", made by {observed.test}" if observed.test else ""
-    return f"seen in launch {observed.number}{test}, where {launch_text(observed.launch)}"
-
-
-def _is_contradicted(diagnosis: Diagnosis, runs: Sequence[Run]) -> bool:
-    at = diagnosis.at
-    return diagnosis.is_doubt and isinstance(at, Instruction) and any(run.has_reached(at) for run in runs)
+def _gravity(diagnoses: Sequence[Diagnosis]) -> tuple[int, float]:
+    """Of one line in one launch: its severity, and the warp-instructions that it wastes."""
+    observed = diagnoses[0].observed
+    steps = observed.execution.steps if observed and observed.execution else 0
+    return max(each.severity.rank for each in diagnoses), steps * sum(each.cost or 0 for each in diagnoses)

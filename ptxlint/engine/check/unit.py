@@ -16,9 +16,9 @@ from ptxlint.core.paths import shown_path
 from ptxlint.core.report import CheckedKernel, Report, Shortfall, Skipped, Unchecked
 from ptxlint.core.settings import Settings
 from ptxlint.engine.check.context import Context
-from ptxlint.engine.check.diagnose import diagnose, diagnose_runs
+from ptxlint.engine.check.diagnose import diagnose
 from ptxlint.engine.check.findings import Findings
-from ptxlint.engine.check.observations import reconciled, runs_of
+from ptxlint.engine.check.observations import Observations
 from ptxlint.engine.check.profile import profile
 from ptxlint.inputs.unit import Unit
 from ptxlint.ptx.model import Function, Instruction
@@ -78,26 +78,26 @@ def _check_kernel(context: Context, function: Function, rules: Sequence[Rule], r
     is_library = places.is_library_kernel(kernel.body)
     start = places.of_kernel(kernel.body, function.line).frames[0]
     findings: list[Finding] = []
+    reached = None
     if not is_library or context.settings.include_libraries:
         # This builds the graph, so a kernel that has none fails once, and not once for each rule.
         _account_for_calls(context, kernel, report)
         launches = context.judged_launches(kernel)
-        runs = runs_of(kernel, context.hints(function).observed)
         failures: dict[str, list[str]] = {}
         placed, unmodelled = Findings(context, kernel), dict[str, Instruction | None]()
+        observations = Observations(context, kernel, launches, placed) if context.hints(function).observed else None
+        reached = observations.reached_share() if observations else None
         for rule in rules:
             said: list[Diagnosis | Unmodelled] = []
             try:
-                said.extend(diagnose_runs(rule, runs))
-                said.extend(diagnose(rule, kernel, launches))
+                said.extend(observations.diagnose(rule) if observations else diagnose(rule, kernel, launches))
             except LimitError as error:
                 failures.setdefault(str(error), []).append(rule.name)
             except (InputError, MemoryError):
                 raise
             except Exception as error:
                 failures.setdefault(describe_failure(error), []).append(rule.name)
-            diagnoses = [each for each in said if isinstance(each, Diagnosis)]
-            findings += placed.of(rule, reconciled(diagnoses, runs, placed.place))
+            findings += placed.of(rule, [each for each in said if isinstance(each, Diagnosis)])
             unmodelled |= {each.reason: each.at for each in reversed(said) if isinstance(each, Unmodelled)}
         for reason, at in unmodelled.items():
             path, line, *_ = placed.place(at).frames[0]
@@ -113,7 +113,7 @@ def _check_kernel(context: Context, function: Function, rules: Sequence[Rule], r
                 report.profiles.append(profile(context, launches.judged[0].first, start))
         if rules and sum(map(len, failures.values())) == len(rules) and not findings:
             return
-    report.kernels.append(CheckedKernel(context.unit.input, function.name, name, is_library, start))
+    report.kernels.append(CheckedKernel(context.unit.input, function.name, name, is_library, start, reached))
     report.findings += findings
 
 

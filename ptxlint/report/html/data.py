@@ -126,6 +126,8 @@ class _Page:
         if finding.inlined_at:
             facts.append(("inlined at", ", then ".join(position(frame) for frame in finding.inlined_at)))
         facts += [(evidence.kind, caption(evidence)) for evidence in finding.evidence if not _is_drawn(evidence)]
+        if finding.launch:
+            facts.append(("seen in", finding.launch.text))
         if finding.assumes:
             facts.append(("assumes", "; ".join(finding.assumes)))
         return {

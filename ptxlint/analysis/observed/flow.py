@@ -1,0 +1,76 @@
+"""How many warps and lanes ran each block of code and took each edge, in the counted blocks of a launch.
+
+The copies of a function that is called in several places each get an equal part of its counts.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ptxlint.analysis.cost.work import Shares
+from ptxlint.analysis.dryrun.trace import Mask
+from ptxlint.analysis.ir.graph import Block
+from ptxlint.analysis.observed.run import Run
+from ptxlint.analysis.threads.vectors import WARP_SIZE
+from ptxlint.execute.results import Count
+from ptxlint.ptx.model import Instruction, Negated
+
+
+class Passes(NamedTuple):
+    warps: float = 0
+    """A split warp counts once for each of its parts."""
+    lanes: float = 0
+
+
+class Flow:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._counts = {count.site: count for count in run.execution.counts if count.runs}
+        self._passes: dict[Block, Passes] = {}
+        for block in run.kernel.graph.blocks:
+            self._passes[block] = self._through(block)
+
+    def through(self, block: Block) -> Passes:
+        return self._passes.get(block, Passes())
+
+    def along(self, source: Block, target: Block) -> Passes:
+        count = self.at_branch(source)
+        if count is None or source.successors[0] is source.successors[1]:
+            return self.through(source)
+        part = self.through(source).warps / count.runs
+        if target is source.successors[jumping_side(source)]:
+            return Passes(part * count.taken_runs, part * count.taken_lanes)
+        return Passes(part * (count.runs - count.taken_runs + count.splits), part * (count.lanes - count.taken_lanes))
+
+    def at_branch(self, block: Block) -> Count | None:
+        """None if the block ends in no conditional branch, or no counted warp got there."""
+        return self._count(block.branch) if block.branch else None
+
+    def _count(self, instruction: Instruction) -> Count | None:
+        site = self._run.site(instruction)
+        return self._counts.get(site) if site else None
+
+    def _through(self, block: Block) -> Passes:
+        instructions = [it for it in (block.branch, block.jump, *block.instructions) if it is not None]
+        if count := next(filter(None, map(self._count, instructions)), None):
+            copies = max(len(self._run.copies(count.site)), 1)
+            return Passes(count.runs / copies, count.lanes / copies)
+        if instructions and not self._run.has_reached(instructions[0]):
+            return Passes()
+        # The graph's builder or the inliner made this block, so the executor knows nothing of it.
+        edges = [self.along(source, block) for source in block.predecessors]
+        return Passes(sum(edge.warps for edge in edges), sum(edge.lanes for edge in edges))
+
+
+def measured_work(run: Run) -> Shares:
+    flow, traffic = run.once(Flow), sum(each.taken for each in run.execution.traffic)
+    return Shares(run.kernel.graph.blocks, lambda block: flow.through(block).warps, traffic)
+
+
+def jumping_side(block: Block) -> int:
+    """The successor of the lanes that jump at the block's branch."""
+    return int(block.branch is not None and isinstance(block.branch.guard, Negated))
+
+
+def lanes_of(mask: int) -> Mask:
+    return (mask >> np.arange(WARP_SIZE, dtype=np.int64) & 1).astype(np.bool_)
