@@ -13,6 +13,9 @@ A cause is a warning if it wastes a fiftieth of its kernel's work or more. It is
 at run time, where each lane's data is its index, and for a two-way conflict that no layout clears or that the author's
 own padding leaves. It is silent on broadcasts, and on padded and swizzled tiles.
 
+Under `ptxlint run` the wavefronts are counted. A run-time stride or an index from data is reported only if it does
+conflict. The stride is then a warning like any other, and the index from 15% of the work.
+
 ## Why it matters
 
 Shared memory has 32 banks, each serving one 4-byte word at a time. A column of a `float[32][32]` tile lies in a single

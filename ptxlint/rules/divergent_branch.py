@@ -13,6 +13,10 @@ The rest are notes: one arm that data decides, a prefix of the lanes, lanes that
 pattern that an argument selects, and a single lane that runs a long loop. It is silent on tail and bounds guards, on
 other leaders, on conditions that whole warps share, on whatever ptxas predicates, and inside math functions.
 
+Under `ptxlint run` the splits are counted, so data and arguments leave no doubt. A branch is reported if a quarter of
+the warps that meet it split, with the lanes of one of them. One arm that data decides is a warning if the waiting lanes
+cost a quarter of the work.
+
 ## Why it matters
 
 A warp issues one instruction at a time for all of its lanes. When they disagree, it runs one arm with some lanes idle,

@@ -12,6 +12,9 @@ neighbours often agree and the loop is usually the algorithm itself.
 It is silent on grid-stride loops, on loops whose exit is a vote, on retries of an atomic, on padding at the edge of the
 data, and inside math functions.
 
+Under `ptxlint run` the trips are counted, and a loop is reported if lanes are idle for a quarter of it. One that data
+decides is a warning if that costs a quarter of the work, and a warp makes 32 iterations or more on average.
+
 ## Why it matters
 
 A lane that has left the loop stays idle until the last lane of its warp has left too. One long row among 31 short ones

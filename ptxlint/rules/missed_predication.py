@@ -10,6 +10,8 @@ or has 12 or more PTX instructions. It is a note otherwise, and where the source
 
 It is silent on everything that ptxas predicates, which is most small `if`s: on sm_90, arms of up to five operations.
 
+Under `ptxlint run` the splits are counted, and a branch is reported if a quarter of the warps that meet it split.
+
 ## Why it matters
 
 A divergent branch runs both arms anyway, and pays to split and rejoin the warp too. With a select the arms are

@@ -19,6 +19,9 @@ The rest are notes: cold code, a bare `i * inc`, the step of a sliding window, g
 may share, slots that an atomic hands out, cuRAND's states, `wmma` tiles, and the rows of a narrow block. It is silent
 on broadcasts, on permutations and small offsets, and on what `split-access` explains.
 
+Under `ptxlint run` the sectors are counted. A gather or a run-time stride that the launch shows to be harmless is not
+reported. One that wastes is a warning: a gather from 40% of the work, and a narrow block's rows from a quarter.
+
 ## Why it matters
 
 Global memory moves in sectors of 32 bytes. A warp that reads 32 adjacent floats needs 4 of them; one that reads a
