@@ -20,12 +20,12 @@ namespace ptxlint::runtime {
 enum class Status : uint8_t {
     kOk,
     kInvalidConfiguration,  // an empty or too large grid or block
-    kInvalidValue,          // too much shared memory, or a block that `.maxntid` or `.reqntid` forbids
-    kOutOfResources,        // the block needs too many registers
+    kInvalidValue,  // too much shared memory, or a block that `.maxntid` or `.reqntid` forbids
+    kOutOfResources,  // the block needs too many registers
     kCooperativeTooLarge,
-    kNoCode,    // the module has no PTX that can be read
+    kNoCode,  // the module has no PTX that can be read
     kNotFound,  // it has no such kernel or variable
-    kTrapped,   // also a stack overflow or a deadlock
+    kTrapped,  // also a stack overflow or a deadlock
     kAssertFailed,
     kUnsupported,
 };
@@ -52,7 +52,7 @@ Locked lock();
 // Of the GPU that `--arch` names.
 struct Properties {
     struct Attribute {
-        int number = 0;    // as in `cudaDeviceAttr` and `CUdevice_attribute`
+        int number = 0;  // as in `cudaDeviceAttr` and `CUdevice_attribute`
         std::string name;  // as in `CU_DEVICE_ATTRIBUTE_...`, such as MULTIPROCESSOR_COUNT
         int value = 0;
     };
@@ -122,6 +122,9 @@ struct Context {
     // A JSON object with `arguments`, `shapes` and `elements`, as `core/launch.py` has them. Without it, the host
     // reads the scalars from the parameters.
     std::string_view details;
+    // With `details`, these tell one launch from another.
+    uint64_t shapes_hash = 0;
+    uint64_t integers_hash = 0;
 };
 
 // Refuses the launch as a GPU would, or runs it to its end. `parameters` is laid out as `layout_of` says. A bad access

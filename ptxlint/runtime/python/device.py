@@ -14,7 +14,7 @@ from typing import NamedTuple, TypedDict
 
 from .library import library
 
-_CONFIGURATION = struct.Struct("8q")
+_CONFIGURATION = struct.Struct("10q")
 
 
 class Options(NamedTuple):
@@ -241,12 +241,8 @@ class Kernel:
         for position, (offset, size) in enumerate(self.layout):
             packed += bytes(offset - len(packed))
             packed += (parameters[position] if position < len(parameters) else b"")[:size].ljust(size, b"\0")
-        details = ""
-        if context.arguments is not None:
-            # JSON has no NaN and no infinity.
-            numbers = [None if number is None or number - number else number for number in context.arguments]
-            details = json.dumps({"arguments": numbers, "shapes": context.shapes, "elements": context.elements})
-        configuration = _CONFIGURATION.pack(*grid, *block, shared_bytes, is_cooperative)
+        details, *hashes = _details(context)
+        configuration = _CONFIGURATION.pack(*grid, *block, shared_bytes, is_cooperative, *hashes)
         place = os.fsencode(context.path), context.line, os.fsencode(context.test)
         if sys.stdout and not sys.stdout.closed:
             sys.stdout.flush()
@@ -269,6 +265,17 @@ def problem(message: str, path: str = "", line: int = 0) -> None:
 
 def remark(message: str) -> None:
     library().ptxlint_remark(os.fsencode(message))
+
+
+def _details(context: Context) -> tuple[str, int, int]:
+    """The last three fields of a Context in `native/device.h`."""
+    if context.arguments is None:
+        return "", 0, 0
+    # JSON has no NaN and no infinity.
+    numbers = [None if number is None or number - number else number for number in context.arguments]
+    text = json.dumps({"arguments": numbers, "shapes": context.shapes, "elements": context.elements})
+    integers = [number for number in numbers if isinstance(number, int)]
+    return text, hash(str((context.shapes, context.elements))), hash(str(integers))
 
 
 def _integers(numbers: Sequence[int]) -> bytes:
