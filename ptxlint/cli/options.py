@@ -70,13 +70,19 @@ KERNELS: Section = (
         "--config": _value("FILE", "Use this configuration, not the nearest.", type=_FILE),
     },
 )
+BUILDING: Section = (
+    "Compiling",
+    {
+        "--nvcc": _value("PATH", "The CUDA compiler.", type=_FILE),
+        "--nvcc-flag": _value("FLAG", "Pass FLAG to nvcc. Repeatable.", multiple=True),
+        "--compile-commands": _value("PATH", "compile_commands.json, or its folder.", type=_FILE),
+    },
+)
 COMPILING: Section = (
     "Compiling",
     {
         "--signature": _value("KERNEL=SIG", "Numba types, as 'k=void(float32[::1])'. Repeatable.", multiple=True),
-        "--nvcc": _value("PATH", "The CUDA compiler.", type=_FILE),
-        "--nvcc-flag": _value("FLAG", "Pass FLAG to nvcc. Repeatable.", multiple=True),
-        "--compile-commands": _value("PATH", "compile_commands.json, or its folder.", type=_FILE),
+        **BUILDING[1],
     },
 )
 FIXES: Section = (

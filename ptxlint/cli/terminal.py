@@ -13,6 +13,7 @@ from ptxlint.report.style import Style, printable
 
 _SECONDS_BEFORE_PROGRESS = 1.0
 _SECONDS_BETWEEN_UPDATES = 0.5
+_SECONDS_BETWEEN_LINES = 30.0
 
 
 def style_for(color: str | None, stream: TextIO | None = None) -> Style:
@@ -80,6 +81,39 @@ def progress_line() -> Iterator[Callable[[int, int, str], None] | None]:
         if is_drawn:
             with contextlib.suppress(OSError):
                 os.write(sys.stderr.fileno(), b"\r\x1b[K")
+
+
+@contextlib.contextmanager
+def run_progress() -> Iterator[Callable[[str | None], None]]:
+    """Shows how far a long launch is: on a terminal in one line that changes, and elsewhere in a line now and then."""
+    is_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+    started = last_line = time.monotonic()
+    is_drawn = False
+
+    def write(text: str) -> None:
+        with contextlib.suppress(OSError):
+            os.write(sys.stderr.fileno(), text.encode())
+
+    def update(status: str | None) -> None:
+        nonlocal last_line, is_drawn
+        now = time.monotonic()
+        line = Style(unicode=False).plain(f"[{now - started:.0f}s] {status or 'the program is running'}")
+        if not is_terminal and now - last_line >= _SECONDS_BETWEEN_LINES:
+            last_line = now
+            write(f"ptxlint: {line}\n")
+        elif is_terminal and status:
+            # The program shares the terminal, so the cursor goes back to where its output will overwrite this.
+            is_drawn = True
+            write(f"\x1b7{line[: _columns(sys.stderr) - 1]}\x1b[K\x1b8")
+        elif is_drawn:
+            is_drawn = False
+            write("\x1b[K")
+
+    try:
+        yield update
+    finally:
+        if is_drawn:
+            write("\x1b[K")
 
 
 def _columns(terminal: TextIO) -> int:
