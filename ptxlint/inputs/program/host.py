@@ -23,13 +23,14 @@ from ptxlint.inputs.program.limits import Limits, read_configuration
 from ptxlint.inputs.program.messages import Message, packed, unpacked
 from ptxlint.inputs.program.modules import Description, LoadedKernel, LoadedModule, Piece, Text, ptx_of
 from ptxlint.inputs.program.properties import attributes, machine_bytes, model_of
+from ptxlint.inputs.program.real_gpu import has_gpu
 from ptxlint.inputs.unit import Problem, Remark, Skip
 from ptxlint.runtime.python.device import DeviceError, Status
 from ptxlint.toolchain.options import DEFAULT_ARCH
 
 _OK = [packed(Status.OK), b""]
 _Service = Callable[[Mapping[str, Any], Settings], Mapping[str, Any]]
-_SERVICES: dict[str, _Service] = {}
+_SERVICES: dict[str, _Service] = {"has-gpu": has_gpu}
 """What a front end in the program may ask for with `device.ask`."""
 
 
@@ -80,7 +81,9 @@ class Host:
             case [b"many-configurations", key, b"executed", most]:
                 name = self._kernels[key].name
                 message_text = f"the costs of `{name}` are measured in its first {int(most)} configurations"
-                self.said.append(Remark(f"{message_text} and in a sample of the rest; every launch is checked for bugs"))
+                self.said.append(
+                    Remark(f"{message_text} and in a sample of the rest; every launch is checked for bugs")
+                )
             case [b"many-configurations", key, _, most]:
                 self._left_out(key, f"past its first {int(most)} distinct launches")
             case [b"many-variants", key, most]:

@@ -87,8 +87,7 @@ class Limits:
             if prod(grid) > most:
                 raise DeviceError(
                     Status.COOPERATIVE_TOO_LARGE,
-                    f"the cooperative launch has {prod(grid):,} blocks, and {most:,} fit on sm_{self._model.capability} "
-                    "at one time",
+                    f"the cooperative launch has {prod(grid):,} blocks, and {most:,} fit on the GPU at one time",
                 )
 
     def _bounds_fault(self, block: BlockShape) -> str | None:

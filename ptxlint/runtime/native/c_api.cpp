@@ -167,6 +167,11 @@ int ptxlint_launch(runtime::Kernel* kernel, const void* numbers, const char* par
     return status_of(runtime::launch(kernel, configuration, {parameters, parameter_bytes}, context));
 }
 
+// The answer is the last message.
+int ptxlint_ask(const char* service, const char* request) {
+    return static_cast<int>(runtime::ask(service, request, last_message()).status);
+}
+
 void ptxlint_not_provided(const char* call) { runtime::not_provided(call); }
 
 void ptxlint_problem(const char* message, const char* path, uint32_t line) { runtime::problem(message, path, line); }

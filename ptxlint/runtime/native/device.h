@@ -135,6 +135,10 @@ Result launch(Kernel* kernel, const Configuration& configuration, std::string_vi
 void note_launch(Kernel* kernel, const Configuration& configuration, std::string_view parameters,
                  const Context& context = {});
 
+// Puts a front end's own question to the host. Both ways it is a JSON object. `inputs/program/host.py` has the
+// services.
+Result ask(std::string_view service, std::string_view request, std::string& answer);
+
 // The report says each once. The first two give exit status 2.
 void not_provided(std::string_view call);
 void problem(std::string_view message, std::string_view path = {}, uint32_t line = 0);

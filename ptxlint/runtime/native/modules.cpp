@@ -158,6 +158,13 @@ Result inquire(Kernel& kernel, std::string_view question, const std::vector<int6
     return result_of(known);
 }
 
+Result ask(std::string_view service, std::string_view request, std::string& answer) {
+    const Locked device = lock();
+    const std::vector<std::string> parts = state().host.ask({"ask", service, request});
+    answer = parts.back();
+    return result_of(parts);
+}
+
 Result layout_of(Kernel* kernel, const Layout*& layout) {
     const Locked device = lock();
     layout = &kernel->layout;

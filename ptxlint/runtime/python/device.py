@@ -10,7 +10,7 @@ import os
 import struct
 import sys
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 from .library import library
 
@@ -114,6 +114,12 @@ class Context(NamedTuple):
     """If it is None, the scalars are read from the parameters."""
     shapes: Sequence[Sequence[int] | None] = ()
     elements: int | None = None
+
+
+@functools.cache
+def has_gpu() -> bool:
+    """True if this machine has a real one. It starts no driver here, which would be lost to a forked child."""
+    return bool(ask("has-gpu", {"environment": dict(os.environ)})["has_gpu"])
 
 
 @functools.cache
@@ -251,6 +257,12 @@ class Kernel:
                 self._handle, configuration, bytes(packed), len(packed), *place, details.encode(), is_on_gpu
             )
         )
+
+
+def ask(service: str, request: Mapping[str, Any]) -> dict[str, Any]:
+    """Calls one of the services of `inputs/program/host.py`, in the `ptxlint run` process."""
+    _check(library().ptxlint_ask(service.encode(), json.dumps(request).encode()))
+    return dict(json.loads(library().ptxlint_message()))
 
 
 def not_provided(call: str) -> None:

@@ -28,6 +28,7 @@ _SIGNATURES: dict[str, tuple[type | None, list[type]]] = {
     "opt_in_to_shared": (c_int, [c_void_p, c_int64]),
     "resident_blocks": (c_int, [c_void_p, c_int, c_uint64, c_void_p]),
     "launch": (c_int, [c_void_p, c_char_p, c_char_p, c_uint64, c_char_p, c_int, c_char_p, c_char_p, c_bool]),
+    "ask": (c_int, [c_char_p, c_char_p]),
     "not_provided": (None, [c_char_p]),
     "problem": (None, [c_char_p, c_char_p, c_int]),
     "remark": (None, [c_char_p]),

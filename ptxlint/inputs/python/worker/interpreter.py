@@ -12,7 +12,6 @@ from ptxlint.core.errors import InputError
 from ptxlint.core.settings import Settings
 from ptxlint.toolchain.find import find_tool, tool_key
 
-STARTUP_FOLDER = os.path.join(os.path.dirname(__file__), "startup")
 _PROBE = "import sys; print(ascii([list(sys.version_info[:2]), sys.prefix, sys.path[1:]]))"
 """It imports nothing, since `-c` would find a module of the same name in the working folder."""
 _PROBE_SECONDS = 60

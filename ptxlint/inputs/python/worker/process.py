@@ -17,7 +17,6 @@ from typing import Any, NamedTuple
 
 from ptxlint.core.cache import Cache
 from ptxlint.core.errors import InputError
-from ptxlint.inputs.python.worker.interpreter import STARTUP_FOLDER
 from ptxlint.inputs.python.worker.messages import Answered, Finished, Message, decode
 from ptxlint.toolchain.confinement import start_confined
 
@@ -74,7 +73,7 @@ class _Worker:
                 [
                     python,
                     "-B",
-                    os.path.join(STARTUP_FOLDER, "sitecustomize.py"),
+                    os.path.join(os.path.dirname(__file__), "start.py"),
                     confinement,
                     job.module,
                     *job.arguments,
