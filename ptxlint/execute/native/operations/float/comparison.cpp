@@ -26,14 +26,8 @@ template <class T> inline bool holds(uint32_t orders, T a, T b) {
 
 bool compare(const Step& step, Options options, unsigned lane, unsigned element, unsigned first_slot) {
     const Operands operands = read_operands(step, options, lane, element, first_slot);
-    const bool unflushed = holds(options.variant, operands[0], operands[1]);
-    if (!options.flushes) {
-        return unflushed;
-    }
-    const Operands small = flushed(options.source, operands);
-    const bool result = holds(options.variant, small[0], small[1]);
-    report_flush(step, lane, operands, result ? 1 : 0, unflushed ? 1 : 0);
-    return result;
+    const Operands compared = options.flushes ? flushed(options.source, operands) : operands;
+    return holds(options.variant, compared[0], compared[1]);
 }
 
 Combination combination_of(Options options) {

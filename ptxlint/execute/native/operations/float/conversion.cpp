@@ -38,12 +38,8 @@ uint64_t to_integer_element(const Step& step, Options options, unsigned lane, un
     if (std::isnan(operands[0])) {
         return options.source == Format::kF64 || width == 64 ? lowest | top_bit : 0;
     }
-    double value = integral(options.rounding, operands[0]);
-    if (options.flushes) {
-        const double unflushed = value;
-        value = integral(options.rounding, flushed_if_f32(options.source, operands[0]));
-        report_flush(step, lane, operands, value, unflushed);
-    }
+    const double value =
+        integral(options.rounding, options.flushes ? flushed_if_f32(options.source, operands[0]) : operands[0]);
     const double limit = static_cast<double>(top_bit) * (is_signed(options) ? 1 : 2);
     if (value >= limit) {
         return is_signed(options) ? top_bit - 1 : top_bit | (top_bit - 1);

@@ -77,7 +77,9 @@ void report(const Step& step, unsigned lane, Inaccuracy::Kind kind, const Operan
 }
 
 void report_flush(const Step& step, unsigned lane, const Operands& operands, double result, double unflushed) {
-    if (result != unflushed && !(std::isnan(result) && std::isnan(unflushed))) {
+    const bool is_lost =
+        std::isnan(result) ? !std::isnan(unflushed) : (result == 0 || std::isinf(result)) && result != unflushed;
+    if (is_lost) {
         report(step, lane, Inaccuracy::Kind::kFlush, operands, result, unflushed);
     }
 }

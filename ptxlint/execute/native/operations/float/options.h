@@ -60,7 +60,7 @@ Operands flushed(Format format, Operands operands);
 
 void report(const Step& step, unsigned lane, Inaccuracy::Kind kind, const Operands& operands, double result,
             double accurate);
-// Reports it if flushing gave `result` in place of a different `unflushed`.
+// Reports it if flushing gave `result` in place of a different `unflushed`, and that is a zero, an infinity or a NaN.
 void report_flush(const Step& step, unsigned lane, const Operands& operands, double result, double unflushed);
 
 // Gives the bits of one element of the result.

@@ -1,0 +1,76 @@
+// A model of the GPU's special function unit, without branches. It has the unit's large errors, which come from how it
+// reduces an argument, but not the last bits of its tables. Each function is defined, if not right, for any operand.
+#pragma once
+
+#include <array>
+
+#include "formats.h"
+
+namespace ptxlint::floats {
+
+constexpr double kLn2 = 0.6931471805599453;
+constexpr double kTurn = 6.283185307179586;
+
+// The coefficients go from the constant term up.
+template <class... Rest> inline double polynomial(double x, double first, Rest... rest) {
+    if constexpr (sizeof...(rest) == 0) {
+        return first;
+    } else {
+        return first + x * polynomial(x, rest...);
+    }
+}
+
+// The operand's magnitude must be below 1,000.
+inline double power_of_two(double x) {
+    constexpr double kShifter = 0x1.8p52;
+    const double shifted = x + kShifter;
+    const double rest = (x - (shifted - kShifter)) * kLn2;
+    const double scale = Encoding::with_exponent(bit_cast<uint64_t>(shifted) + Encoding::kDoubleBias);
+    return scale * polynomial(rest, 1, 1, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040, 1. / 40320);
+}
+
+// The operand's magnitude must be below 100.
+inline float hyperbolic_tangent(float x) {
+    const double growth = power_of_two(2 / kLn2 * x);
+    // The tiny term keeps the digits that the difference loses, and the sign of a zero.
+    const double magnitude = std::max(std::fabs((growth - 1) / (growth + 1)), std::min(std::fabs(double{x}), 1e-4));
+    return std::copysign(static_cast<float>(magnitude), x);
+}
+
+// The operand must be positive and normal. The unit works in fixed point, so its error does not shrink with the result.
+inline float logarithm(float x) {
+    constexpr uint32_t kRootOfHalf = 0x3f3504f3;
+    constexpr uint32_t kFraction = 0x7fffff;
+    const uint32_t offset = bit_cast<uint32_t>(x) - kRootOfHalf;
+    const int32_t exponent = static_cast<int32_t>(offset) >> 23;
+    const double significand = bit_cast<float>((offset & kFraction) + kRootOfHalf);
+    const double ratio = (significand - 1) / (significand + 1);
+    const double series = 2 / kLn2 * ratio * polynomial(ratio * ratio, 1, 1. / 3, 1. / 5, 1. / 7, 1. / 9);
+    const double bias = significand == 1 ? 0 : 1.07e-7;
+    return static_cast<float>(exponent + series + bias);
+}
+
+// The angle becomes a float that counts turns, rounded toward zero, and only its fraction is used.
+inline double fraction_of_turn(float angle) {
+    constexpr uint64_t kBeyondFloat = (uint64_t{1} << 29U) - 1;
+    const double product = double{std::fabs(angle)} * static_cast<float>(1 / kTurn);
+    const auto turns = bit_cast<double>(bit_cast<uint64_t>(product) & ~kBeyondFloat);
+    return turns - std::rint(turns);
+}
+
+// For up to a quarter of a turn, either way.
+inline float sine_of_turns(double turns) {
+    const double x = turns * kTurn;
+    return static_cast<float>(
+        x * polynomial(x * x, 1, -1. / 6, 1. / 120, -1. / 5040, 1. / 362880, -1. / 39916800, 1. / 6227020800));
+}
+
+inline float sine(float angle) {
+    const double turns = fraction_of_turn(angle);
+    const float magnitude = sine_of_turns(0.25 - std::fabs(0.25 - std::fabs(turns)));
+    return std::copysign(magnitude, static_cast<float>(turns)) * std::copysign(1.0F, angle);
+}
+
+inline float cosine(float angle) { return sine_of_turns(0.25 - std::fabs(fraction_of_turn(angle))); }
+
+}  // namespace ptxlint::floats
