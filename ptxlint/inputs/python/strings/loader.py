@@ -10,11 +10,10 @@ from ptxlint.core.finding import Frame
 from ptxlint.core.paths import shown_path
 from ptxlint.core.settings import Settings
 from ptxlint.inputs.c.compiling import SourceError
-from ptxlint.inputs.content import entry_names
-from ptxlint.inputs.cuda.embedded import Text, load_embedded
 from ptxlint.inputs.python.evaluate.literals import GLOBAL
 from ptxlint.inputs.python.evaluate.source import Source
 from ptxlint.inputs.python.strings import dialects, pieces
+from ptxlint.inputs.python.strings.compiling import compile_form, first_that_compiles
 from ptxlint.inputs.python.strings.lines import Lines, one_statement_a_line
 from ptxlint.inputs.python.strings.messages import Code, LeftOut, Program
 from ptxlint.inputs.python.strings.sites import Site, lines_with
@@ -22,9 +21,9 @@ from ptxlint.inputs.python.worker.client import as_launch, ask_for_sites, common
 from ptxlint.inputs.python.worker.interpreter import choose_interpreter
 from ptxlint.inputs.python.worker.messages import Failed, Message, Read
 from ptxlint.inputs.python.worker.process import Job
-from ptxlint.inputs.unit import KernelHints, Loaded, Problem, Reached, Skip, Unit
-from ptxlint.ptx.names import instance_name, readable_name, source_name
-from ptxlint.source.kernels import kernel_definitions, parameter_names
+from ptxlint.inputs.unit import Loaded, Problem, Reached, Skip, Unit
+from ptxlint.ptx.names import instance_name, readable_name
+from ptxlint.source.kernels import kernel_definitions
 from ptxlint.source.outline import Outline
 
 _JOB = Job("strings.job", (), (Code, LeftOut))
@@ -189,20 +188,7 @@ class _Strings:
         forms = dialects.forms(program, site.compiler, is_extern_c=code.is_extern_c)
         if dialects.uses_torch(program.text, site.compiler.dialect):
             return self._with_torch_if_needed(site, *forms)
-        # Of the texts for one set of headers, the last is the most like what the library compiles.
-        errors: dict[str | None, SourceError] = {}
-        for form in forms:
-            if not (form.stand_ins in errors and errors[form.stand_ins].missing_header):
-                try:
-                    return self._form(site, form)
-                except SourceError as error:
-                    errors[form.stand_ins] = error
-        real, stood_in = errors[None], next((error for folder, error in errors.items() if folder), None)
-        if real.missing_header and stood_in and not stood_in.missing_header:
-            cause = str(stood_in).rpartition("; ")[0]
-            advice = "fix that, or name an environment that has the library's own headers with --python"
-            raise SourceError(f"{cause}; {advice}", None)
-        raise real
+        return first_that_compiles(forms, lambda form: self._form(site, form))
 
     def _with_torch_if_needed(self, site: Site, without_torch: dialects.Form, whole: dialects.Form) -> list[Loaded]:
         try:
@@ -225,10 +211,7 @@ class _Strings:
         lines = self._lines.align(form.text, site.line)
         self._texts.add(form.text)
         self._reached.update(line for path, line, _ in lines if path == self._path)
-        results = load_embedded(
-            self._source.path, {"string.cu": Text(form.text, lines)}, form.options, self._settings, form.stand_ins
-        )
-        return [_with_parameter_names(each, form.text) if isinstance(each, Unit) else each for each in results]
+        return compile_form(self._source.path, form, lines, self._settings)
 
     def _described(self, unit: Unit, site: Site, code: Code, alternatives: tuple[Unit, ...]) -> Unit:
         hints = dict(unit.hints)
@@ -251,16 +234,3 @@ class _Strings:
 
 def _kernel_names(text: str) -> list[str]:
     return [each.name for each in kernel_definitions(Outline(text, ".cu").code_lines)]
-
-
-def _with_parameter_names(unit: Unit, text: str) -> Unit:
-    """Every entry gets hints. The engine would look for the names in the Python around the string."""
-    lines = {each.name: each.line for each in kernel_definitions(Outline(text, ".cu").code_lines)}
-    return unit._replace(
-        hints={
-            entry: unit.hints.get(entry, KernelHints())._replace(
-                parameter_names=parameter_names(text, ".cu", lines.get(source_name(entry), 0))
-            )
-            for entry in entry_names(unit.text)
-        }
-    )

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from ..signature.arguments import Argument, dtype_named
 from .messages import generated
 
-_C_TYPES = {
+C_TYPES = {
+    "bool": "bool",
     "boolean": "bool",
     "int8": "signed char",
     "uint8": "unsigned char",
@@ -76,7 +77,7 @@ def pycuda_kernel(given: Mapping[str, str]) -> str:
     )
     loop = f"for (i = {_FIRST_INDEX}; i < n; i += {_STEP}) {{"
     header = '#include "pycuda-complex.hpp"' if _uses("pycuda", code) else ""
-    return generated(header) + _around_operation(given, head, loop)
+    return generated(header) + around_operation(given, head, loop)
 
 
 def _uses(name: str, code: str) -> bool:
@@ -129,7 +130,7 @@ def _cupy_kernel(
     axes = _fewest_axes(code) + is_second if _AXES.search(code) else 1
     for each in parameters:
         dtype = types.get(each.type) or dtype_named(each.type) or each.type
-        kind, constant = _C_TYPES.get(dtype, dtype), "const " if each.is_constant else ""
+        kind, constant = C_TYPES.get(dtype, dtype), "const " if each.is_constant else ""
         array = f"RawArray<{kind}, {each.passed.ndim or _axes_in_preamble(given) or axes}>"
         if _is_scalar(each, dtype, code, is_second) and not (each.is_raw and _is_passed_whole(each.name, given)):
             declarations.append(f"{constant}{kind} {each.name}")
@@ -141,11 +142,15 @@ def _cupy_kernel(
             # CuPy's is always a reference. A copy keeps the load off the user's lines, but has another address.
             is_reference = not each.is_constant or re.search(rf"(?<![&\w])&\s*\(?{each.name}\b", code)
             elements.append(f"{constant}{kind}{'&' if is_reference else ''} {each.name} = {whole}[i];")
-    aliases = " ".join(f"typedef {_C_TYPES.get(dtype, dtype)} {letter};" for letter, dtype in types.items())
+    aliases = " ".join(f"typedef {C_TYPES.get(dtype, dtype)} {letter};" for letter, dtype in types.items())
     declarations.append(f"CIndexer<{axes}, true> _ind")
     head = f'extern "C" __global__ void {given.get("name", "kernel")}({", ".join(declarations)}) {{'
     loop = f"#pragma unroll 1\nfor (ptrdiff_t i = {_FIRST_INDEX}; i < _ind.size(); i += {_STEP}) {{ _ind.set(i);"
-    kernel = generated(_RAW_ARRAY + aliases) + _around_operation(given, head, f"{loop} {' '.join(elements)}")
+    body = around_operation(given, head, f"{loop} {' '.join(elements)}")
+    return with_cupy_headers(generated(_RAW_ARRAY + aliases) + body)
+
+
+def with_cupy_headers(kernel: str) -> str:
     headers = [header for header, names in _NAMES_OF_HEADERS.items() if re.search(names, kernel)]
     if "atomics.cuh" in headers and _OWN_ATOMIC.search(kernel):  # It was written for a CuPy that lacked them.
         headers.remove("atomics.cuh")
@@ -184,7 +189,7 @@ def _axes_in_preamble(given: Mapping[str, str]) -> int | None:
     return int(declared[1]) if declared else None
 
 
-def _around_operation(given: Mapping[str, str], head: str, loop: str) -> str:
+def around_operation(given: Mapping[str, str], head: str, loop: str) -> str:
     preamble, before, operation, after = (
         given.get(key, "") for key in ("preamble", "loop_prep", "operation", "after_loop")
     )

@@ -1,4 +1,5 @@
-// Stands in for CuPy's header, with the names that an ElementwiseKernel may use. Arrays are contiguous.
+// Stands in for CuPy's header, with the names that an ElementwiseKernel may use.
+// Arrays are taken to be contiguous, unless STAND_IN_FOR_A_RUN is defined. Then the layout and the strides are CuPy's.
 #pragma once
 #include <cmath>
 #include <cstddef>
@@ -22,14 +23,36 @@ template <typename T, int Axes, bool IsContiguous = false, bool IsSmall = false>
 
   T* elements;
   int count;
+#ifdef STAND_IN_FOR_A_RUN
+  ptrdiff_t lengths[Axes ? Axes : 1], steps[Axes ? Axes : 1];
+#else
   // Where the number of axes is a guess, the code may ask for more. But nvcc reads a parameter of over 128 bytes
   // through its address, which hides `elements` from the analyses.
   ptrdiff_t lengths[Axes < 7 ? 7 : Axes], steps[Axes < 7 ? 7 : Axes];
+#endif
 
   __device__ T* data() const { return elements; }
   __device__ ptrdiff_t size() const { return count; }
   __device__ const ptrdiff_t* shape() const { return lengths; }
   __device__ const ptrdiff_t* strides() const { return steps; }
+#ifdef STAND_IN_FOR_A_RUN
+  __device__ T& operator[](ptrdiff_t flat) const {
+    if (IsContiguous) return elements[Axes ? flat : 0];
+    index_t index[Axes ? Axes : 1] = {index_t(flat)};
+#pragma unroll
+    for (int axis = Axes - 1; axis > 0; --axis) {
+      index[axis] = index[0] % index_t(lengths[axis]);
+      index[0] /= index_t(lengths[axis]);
+    }
+    return (*this)[index];
+  }
+  template <typename Index, int Count> __device__ T& operator[](const Index (&index)[Count]) const {
+    index_t offset = 0;
+#pragma unroll
+    for (int axis = 0; axis < Axes; ++axis) offset += index_t(index[axis]) * index_t(steps[axis]);
+    return *reinterpret_cast<T*>(reinterpret_cast<char*>(elements) + offset);
+  }
+#else
   __device__ T& operator[](ptrdiff_t index) const { return elements[index]; }
   template <typename Index, int Count> __device__ T& operator[](const Index (&index)[Count]) const {
     return elements[flattened<Count - 1>(index)];
@@ -39,11 +62,12 @@ template <typename T, int Axes, bool IsContiguous = false, bool IsSmall = false>
     if constexpr (Axis > 0) return flattened<Axis - 1>(index) * lengths[Axis] + index[Axis];
     return index[0];
   }
+#endif
 };
 
 template <int Axes, bool IsSmall = false> struct CIndexer {
   static constexpr int ndim = Axes;
-  using index_t = ptrdiff_t[Axes];
+  using index_t = ptrdiff_t[Axes ? Axes : 1];
 
   int count;
   index_t lengths, index;
