@@ -31,7 +31,7 @@ _DISTINCTIVE_LENGTH = 12
 """Of a line of code by which the file that it was written in is recognised."""
 
 
-def answer(request: Mapping[str, Any], settings: Settings) -> dict[str, Any]:
+def compile_for_cupy(request: Mapping[str, Any], settings: Settings) -> dict[str, Any]:
     try:
         units = [each for each in _compile(request, settings) if isinstance(each, Unit)]
     except InputError as error:

@@ -18,6 +18,7 @@ from ptxlint.core.finding import Frame
 from ptxlint.core.paths import shown_path
 from ptxlint.core.settings import Settings
 from ptxlint.inputs.content import decode
+from ptxlint.inputs.program.cupy_kernels import compile_for_cupy
 from ptxlint.inputs.program.launches import read_launch
 from ptxlint.inputs.program.limits import Limits, read_configuration
 from ptxlint.inputs.program.messages import Message, packed, unpacked
@@ -30,7 +31,7 @@ from ptxlint.toolchain.options import DEFAULT_ARCH
 
 _OK = [packed(Status.OK), b""]
 _Service = Callable[[Mapping[str, Any], Settings], Mapping[str, Any]]
-_SERVICES: dict[str, _Service] = {"has-gpu": has_gpu}
+_SERVICES: dict[str, _Service] = {"has-gpu": has_gpu, "cupy": compile_for_cupy}
 """What a front end in the program may ask for with `device.ask`."""
 
 

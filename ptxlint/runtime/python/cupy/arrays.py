@@ -65,7 +65,7 @@ class ndarray:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self._view.shape
+        return tuple(self._view.shape)
 
     @shape.setter
     def shape(self, shape: Any) -> None:

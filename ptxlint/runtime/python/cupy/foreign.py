@@ -68,9 +68,10 @@ def _is_foreign(kind: type) -> bool:
 def _held(value: Any) -> Any:
     if type(value) in (tuple, list):
         return type(value)(map(_held, value))
-    if not _is_foreign(type(value)):
+    kind: type = type(value)
+    if not _is_foreign(kind):
         return value
-    holder = object.__new__(_holder(type(value)))
+    holder = object.__new__(_holder(kind))
     vars(holder)["_object"] = value
     return holder
 

@@ -154,7 +154,7 @@ class ReductionKernel(_GeneratedKernel):
 
 
 def _reduced_axes(axis: Any, count: int) -> list[int]:
-    axes = range(count) if axis is None else axis if np.iterable(axis) else [axis]
+    axes = range(count) if axis is None else list(axis) if np.iterable(axis) else [axis]
     if any(not -count <= index < count for index in axes):
         raise np.exceptions.AxisError(f"axis {axis} is out of bounds for array of dimension {count}")
     if len({index % count for index in axes}) < len(axes):
