@@ -111,8 +111,8 @@ template <const Encoding& kEncoding, Function kFunction> void fast_halves(Step& 
         const uint64_t a = first.bits[lane] & kept;
         const uint64_t b = second.bits[lane] & kept;
         const uint64_t c = third.bits[lane] & kept;
-        const auto low = half(a, b, c);
-        const auto high = half(a >> 16U, b >> 16U, c >> 16U);
+        auto low = half(a, b, c);
+        auto high = half(a >> 16U, b >> 16U, c >> 16U);
         return Attempt<uint64_t>{low.value | high.value << 16U, all(low.is_usual, high.is_usual)};
     });
 }

@@ -47,7 +47,7 @@ bool combined(const Step& step, Options options, unsigned lane, unsigned slot, b
     }
 }
 
-void set_predicates(Step& step) {
+[[gnu::noinline]] void set_predicates(Step& step) {
     const Options options = Options::of(step);
     const bool has_two_results = (options.variant & kHasTwoResults) != 0;
     const unsigned first_slot = has_two_results ? 2 : 1;

@@ -40,7 +40,7 @@ template <class Function> inline void assign_or(Handler general, Step& step, Fun
     alignas(Lanes) std::array<Value, kWarpSize> values;
     Word usual = 0;
     for (unsigned lane = 0; lane < kWarpSize; ++lane) {
-        const auto [value, is_usual] = attempt(lane);
+        auto [value, is_usual] = attempt(lane);  // if it is const, GCC keeps it in memory and does not vectorise
         values[lane] = value;
         usual |= kLaneBits<Word>[lane] & (is_usual ? ~Word{0} : Word{0});
     }
