@@ -1,21 +1,16 @@
-"""numba-cuda and numba-cuda-mlir behind one face. All that touches their internals is here."""
+"""numba-cuda and numba-cuda-mlir behind one face, for compiling with no driver."""
 
 from __future__ import annotations
 
-import contextlib
 import importlib
-import importlib.util
-import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from importlib.machinery import ModuleSpec
-from types import FunctionType, ModuleType
+from types import ModuleType
 from typing import Any, NamedTuple
 
+from ....runtime.python.numba.lines import Lines
 from ..signature.arguments import RNG_STATE
-from .failures import BACKEND_PACKAGES
 
-SIMULATOR_VARIABLE = "NUMBA_ENABLE_CUDASIM"
 _MLIR = "numba_cuda_mlir"
 
 
@@ -41,29 +36,11 @@ class Backend:
         self.capability = (9, 0)
         self.jitted: dict[Any, Kernel] = {}
         """What `cuda.jit` was given, by the dispatcher that it returned."""
-        self._dispatchers: list[Any] = []
-        self._has_lines = True
+        self.lines = Lines(self.dispatcher, is_mlir=self.is_mlir)
         self._prototypes: dict[str, int] = {}
-        self._inlined: list[dict[str, Any]] = []
-        """The options of the device functions that Numba is asked to inline itself."""
-        self._keep_lines()
 
     def module(self, name: str) -> ModuleType:
         return importlib.import_module(f"{self._core}.{name}")
-
-    def _keep_lines(self) -> None:
-        """Every device function must have line information, the `@njit` ones that Numba wraps by itself too."""
-        construct = self.dispatcher.__init__
-
-        def with_lines(dispatcher: Any, py_func: Any, targetoptions: Any = None, *args: Any, **keywords: Any) -> None:
-            options = dict(targetoptions or {})
-            options["lineinfo"] = self._has_lines and not options.get("debug")
-            construct(dispatcher, py_func, options, *args, **keywords)
-            self._dispatchers.append(dispatcher)
-            if options.get("inline") == "always" and not self.is_mlir:
-                self._inlined.append(dispatcher.targetoptions)
-
-        self.dispatcher.__init__ = with_lines
 
     def stand_in_for_gpu(self) -> None:
         from .stand_ins import Device, replacements
@@ -88,8 +65,8 @@ class Backend:
             self._device.compute_capability = self.capability
         return arch if major * 10 + minor == number else f"sm_{major}{minor}"
 
-    def watch_jit(self, *, defer: bool) -> None:
-        """Notes each kernel with its options. With `defer`, a kernel that has a signature is not compiled at once."""
+    def watch_jit(self) -> None:
+        """Notes each kernel with its options. A kernel that has a signature is not compiled at once."""
 
         def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
             has_function = callable(func_or_sig) and not hasattr(func_or_sig, "return_type")
@@ -98,8 +75,8 @@ class Backend:
 
             def decorate(function: Any) -> Any:
                 function = getattr(function, "py_func", function)
-                settings = self._release(options) if defer else options
-                if signatures and (device or not defer):
+                settings = self._release(options)
+                if signatures and device:
                     dispatcher = self._jit(func_or_sig, device=device, **settings)(function)
                 else:
                     dispatcher = self._jit(function, device=device, **settings)
@@ -118,20 +95,6 @@ class Backend:
 
         self.dispatcher.__getitem__ = self.dispatcher.configure = self.dispatcher.forall = configure
 
-    def simulate(self, function: FunctionType, configuration: tuple[Any, ...], arguments: Sequence[Any]) -> None:
-        """Runs one launch on the host. Device functions are real dispatchers, which must run as Python meanwhile."""
-        import numpy as np
-
-        fake = self.module("simulator.kernel").FakeCUDAKernel
-        call = self.dispatcher.__call__
-        self.dispatcher.__call__ = lambda device_function, *args: fake(device_function.py_func, device=True)(*args)
-        try:
-            with np.errstate(all="ignore"):
-                plain = [np.asarray(item) if isinstance(item, np.ndarray) else item for item in arguments]
-                fake(function, device=False)[configuration](*plain)
-        finally:
-            self.dispatcher.__call__ = call
-
     def kernel_of(self, function: object) -> Kernel | None:
         return next((kernel for kernel in reversed(self.jitted.values()) if kernel.function is function), None)
 
@@ -143,29 +106,7 @@ class Backend:
         return settings | {"annotations_as_signatures": False} if self.is_mlir else settings
 
     def compile(self, kernel: Kernel, argument_types: Sequence[Any]) -> str:
-        """NVVM rejects some valid code only when it has line information, so that is then left out."""
-        try:
-            return self._compile_inlining_late(kernel, argument_types)
-        except Exception as error:
-            if "nvvm" not in f"{type(error).__module__}.{type(error).__name__}".lower():
-                raise
-        self._set_lines(False)
-        try:
-            return self._compile(kernel, argument_types)
-        finally:
-            self._set_lines(True)
-
-    def _set_lines(self, wanted: bool) -> None:
-        self._has_lines = wanted
-        self.forget_device_functions()
-        for dispatcher in self._dispatchers:
-            dispatcher.targetoptions["lineinfo"] = wanted and not dispatcher.targetoptions.get("debug")
-
-    def forget_device_functions(self) -> None:
-        """Has each compiled again when it is next called, with the options and the globals that it has by then."""
-        for dispatcher in self._dispatchers:
-            if getattr(dispatcher, "_can_compile", False) and not self.is_mlir:
-                dispatcher.overloads.clear()
+        return self.lines.compile(lambda: self._compile(kernel, argument_types))
 
     def external_function(self, name: str, result: str, items: int) -> Any:
         """A device function with no body, which takes anything and returns `result`, or a tuple of `items` of them."""
@@ -196,29 +137,12 @@ class Backend:
 
         return self.module("extending").intrinsic(declare)
 
-    def _compile_inlining_late(self, kernel: Kernel, argument_types: Sequence[Any]) -> str:
-        """Numba's own inlining puts a callee's lines in its caller's file, so LLVM inlines if the types allow."""
-        if self._inlined:
-            with contextlib.suppress(Exception), self._inlining_late():
-                return self._compile(kernel, argument_types)
-        return self._compile(kernel, argument_types)
-
-    @contextlib.contextmanager
-    def _inlining_late(self) -> Iterator[None]:
-        for options in self._inlined:
-            options.update(inline="never", forceinline=True)
-        try:
-            yield
-        finally:
-            for options in self._inlined:
-                options.update(inline="always", forceinline=False)
-
     def _compile(self, kernel: Kernel, argument_types: Sequence[Any]) -> str:
         options = self._release(kernel.options)
         function = self._jit(kernel.function, **options) if self.is_mlir else kernel.function
         kept = {name: options[name] for name in ("fastmath", "opt", "launch_bounds") if options.get(name) is not None}
         ptx: str = self.cuda.compile_ptx(
-            function, tuple(argument_types), cc=self.capability, lineinfo=self._has_lines, **kept
+            function, tuple(argument_types), cc=self.capability, lineinfo=self.lines.are_on, **kept
         )[0]
         return ptx
 
@@ -261,31 +185,3 @@ class _TypeNames(dict[str, Any]):
 
     def __missing__(self, name: str) -> Any:
         return self._backend.type_named(name, self._lookup)
-
-
-class ImportWatcher:
-    """Calls back with each back end as soon as it has been imported, before the importer can use it."""
-
-    def __init__(self, callback: Callable[[Backend], None]) -> None:
-        self._callback = callback
-        self._pending = {f"{package}.cuda": package for package in BACKEND_PACKAGES}
-        self.wanted_simulator = False
-        sys.meta_path.insert(0, self)
-
-    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        if name.partition(".")[0] in BACKEND_PACKAGES:
-            # Nothing compiles once Numba has seen this.
-            self.wanted_simulator |= os.environ.pop(SIMULATOR_VARIABLE, "0") not in ("", "0")
-        if not (package := self._pending.pop(name, None)):
-            return None
-        spec = importlib.util.find_spec(name)
-        if spec and spec.loader:
-            execute = spec.loader.exec_module
-
-            def execute_and_report(module: ModuleType) -> None:
-                execute(module)
-                setattr(sys.modules[package], "cuda", module)  # noqa: B010
-                self._callback(Backend(package))
-
-            spec.loader.exec_module = execute_and_report  # type: ignore[method-assign]
-        return spec

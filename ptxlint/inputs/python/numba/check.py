@@ -196,7 +196,7 @@ class FileCheck:
             return self._attempt(site, [scope], make, _Effort(signature, placeholders.attempts)), placeholders
         finally:
             self._project.placeholder, self._done = None, done
-            self._backends[-1].forget_device_functions()
+            self._backends[-1].lines.forget_device_functions()
 
     def _attempt(self, site: Site, scopes: list[Scope], make: _Make, effort: _Effort = _FULL_EFFORT) -> _Result:
         result = _Result()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import contextlib
+import functools
 import importlib
 import os
 import platform
@@ -11,13 +12,15 @@ import re
 from types import ModuleType
 from typing import Any
 
+from ....runtime.python.numba import simulator
+from ....runtime.python.numba.imports import watch_import
 from ..evaluate.failures import Unavailable
 from ..evaluate.modules import Project
 from ..signature.functions import resolve_names
 from ..signature.plausible import Mentions, mentions_in
 from ..worker.messages import Noted, Send
 from ..worker.serve import FileRequest, Handler, Request
-from .backend import SIMULATOR_VARIABLE, Backend, ImportWatcher, Kernel
+from .backend import Backend, Kernel
 from .check import FileCheck
 from .failures import BACKEND_PACKAGES, failed, first_cause
 from .launching import annotated_arguments
@@ -34,13 +37,15 @@ _COMPILERS = (*BACKEND_PACKAGES, "numba_cuda", "llvmlite", "cuda")
 def start(package: str) -> Handler:
     backends: list[Backend] = []
 
-    def prepare(backend: Backend) -> None:
+    def prepare(imported: str) -> None:
+        backend = Backend(imported)
         backend.stand_in_for_gpu()
-        backend.watch_jit(defer=True)
+        backend.watch_jit()
         backend.ignore_launches()
         backends.append(backend)
 
-    ImportWatcher(prepare)
+    for known in BACKEND_PACKAGES:
+        watch_import(f"{known}.cuda", after=functools.partial(prepare, known))
     _keep_simulator_off()
     # MLIR starts threads at its first compile, and a fork would wait for them for ever.
     broken = _warm_up(package, backends, compiles=package == "numba")
@@ -56,10 +61,11 @@ def start(package: str) -> Handler:
 
 def _keep_simulator_off() -> None:
     """Numba reads its environment again at each compile, and nothing compiles on the simulator."""
+    os.environ.pop(simulator.VARIABLE, None)
     write = type(os.environ).__setitem__
 
     def filtered(environment: Any, name: str, value: str) -> None:
-        if name != SIMULATOR_VARIABLE:
+        if name != simulator.VARIABLE:
             write(environment, name, value)
 
     type(os.environ).__setitem__ = filtered  # type: ignore[method-assign]

@@ -49,10 +49,4 @@ class Broken(NamedTuple):
     """The package to install, if that is the cause."""
 
 
-class Launched(NamedTuple):
-    name: str
-    how: str
-    """Where it ran, or why it was skipped."""
-
-
-KINDS = (Compiled, Broken, Launched)
+KINDS = (Compiled, Broken)

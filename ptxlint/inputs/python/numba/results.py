@@ -14,6 +14,7 @@ from ptxlint.inputs.python.worker.client import as_launch, common_results
 from ptxlint.inputs.python.worker.interpreter import Interpreter
 from ptxlint.inputs.python.worker.messages import Message
 from ptxlint.inputs.unit import KernelHints, Loaded, Problem, Reached, Remark, Unit
+from ptxlint.runtime.python.numba.lines import NO_LINES, has_lines
 
 _ENTRY = re.compile(r"\.entry\s+([\w$]+)")
 
@@ -24,8 +25,8 @@ def loaded(input: str, messages: Sequence[Message], interpreter: Interpreter, se
     for kernel in compiled:
         yield _unit(input, kernel, interpreter.ptxas, overloaded=signatures[kernel.name] > 1)
         yield from (Reached(*place) for place in kernel.functions)
-    for name in dict.fromkeys(kernel.name for kernel in compiled if ".loc" not in kernel.ptx.replace(".local", "")):
-        yield Remark(f"NVVM compiles `{name}` only without line information, so its findings are placed in the PTX")
+    for name in dict.fromkeys(kernel.name for kernel in compiled if not has_lines(kernel.ptx)):
+        yield Remark(NO_LINES.format(name))
     yield from (Problem(_toolchain_failure(each, interpreter)) for each in messages if isinstance(each, Broken))
     yield from common_results(input, messages, settings)
 

@@ -1,4 +1,4 @@
-"""A device and its memory, on the host: enough for modules to be imported, and programs to run, with no GPU."""
+"""A device and its memory, on the host: enough for modules to be imported with no GPU."""
 
 from __future__ import annotations
 

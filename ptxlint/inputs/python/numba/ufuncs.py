@@ -7,9 +7,9 @@ import re
 from types import FunctionType
 from typing import Any
 
+from ....runtime.python.numba.abi import is_array
 from ..evaluate.failures import Unavailable
 from ..signature.functions import definition_of, resolve_names
-from .abi import is_array
 from .backend import Backend, Kernel
 from .failures import error_places, first_cause
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from ....runtime.python.numba.abi import converted, is_array, slots, spelled
 from ..evaluate.failures import Unavailable
 from ..signature import plausible
 from ..signature.arguments import Argument
@@ -13,7 +14,6 @@ from ..signature.guess import Guess
 from ..signature.plausible import Mentions, Typing
 from ..signature.usage import Use, find_uses
 from ..worker.messages import SeenLaunch
-from .abi import as_passed, is_array, slots
 from .backend import Kernel
 from .failures import error_places, first_cause, is_unknown_name
 from .messages import Build, Compiled
@@ -54,7 +54,7 @@ class Variants:
     ) -> Compiled:
         """`column_major` has the positions of the arrays that are passed in F order, which `float32[:, :]` admits."""
         types = self.types(signature)
-        text = f"void({', '.join(map(_spelled, types))})"
+        text = f"void({', '.join(map(spelled, types))})"
         if len(types) != len(self._parameters):
             cause = f"its signature {text} has {len(types)} types for {len(self._parameters)} parameters"
             raise Unavailable(cause, f"give one each for {', '.join(self._parameters)}")
@@ -125,7 +125,7 @@ class Variants:
             return error
 
     def _build(self, types: Sequence[Any], ptx: str, launches: Sequence[SeenLaunch]) -> Build:
-        passed = list(dict.fromkeys(as_passed(launch, types) for launch in launches))
+        passed = list(dict.fromkeys(_as_passed(launch, types) for launch in launches))
         return Build(ptx, slots(types, self._kernel.backend.is_mlir), passed)
 
     def _compiled(self, signature: str, types: Sequence[Any], ptx: str, launches: Sequence[SeenLaunch]) -> Compiled:
@@ -144,12 +144,20 @@ class Variants:
         )
 
 
-def _spelled(numba_type: Any) -> str:
-    if is_array(numba_type):
-        return str(Argument(_spelled(numba_type.dtype), numba_type.ndim, numba_type.layout))
-    if hasattr(numba_type, "types"):
-        return f"Tuple([{', '.join(map(_spelled, numba_type.types))}])"
-    return "record" if hasattr(numba_type, "fields") else "boolean" if str(numba_type) == "bool" else str(numba_type)
+def _as_passed(launch: SeenLaunch, types: Sequence[Any]) -> SeenLaunch:
+    """`launch` with only the arguments that fit `types`. One of another rank is a launch of another overload."""
+    pairs = list(zip(launch.shapes, types, strict=False))
+    ranks = {position: each.ndim for position, each in enumerate(types) if is_array(each)}
+    multiples = tuple(
+        (position, factor, axis)
+        for position, factor, axis in launch.multiples
+        if (position not in ranks if axis is None else axis < ranks.get(position, 0))
+    )
+    if len(launch.shapes) != len(types) or any(
+        shape is not None and not (is_array(each) and each.ndim == len(shape)) for shape, each in pairs
+    ):
+        return launch._replace(arguments=(), shapes=(), multiples=multiples)
+    return launch._replace(arguments=tuple(map(converted, launch.arguments, types)), multiples=multiples)
 
 
 def _failure(error: Exception, what: str, advice: str) -> Unavailable:

@@ -1,6 +1,6 @@
-"""The worker's script. It loads `inputs/python` under a name of its own, since its Python need not have ptxlint.
+"""The worker's script: it confines itself, and serves the job that its arguments name.
 
-It then confines itself, and serves the job that its arguments name.
+Its Python need not have ptxlint, so ptxlint's folder is loaded under a name of its own, without its `__init__`.
 """
 
 import importlib.machinery
@@ -11,14 +11,14 @@ import sys
 from typing import Any
 
 _HERE = os.path.dirname(os.path.abspath(__file__))
-_PACKAGE = "_ptxlint_python"
+_PACKAGE = "_ptxlint_worker"
 
 
 def _load(module: str) -> Any:
     spec = importlib.machinery.ModuleSpec(_PACKAGE, None, is_package=True)
-    spec.submodule_search_locations = [os.path.dirname(_HERE)]
+    spec.submodule_search_locations = [os.path.normpath(os.path.join(_HERE, "..", "..", ".."))]
     sys.modules.setdefault(_PACKAGE, importlib.util.module_from_spec(spec))
-    return importlib.import_module(f"{_PACKAGE}.{module}")
+    return importlib.import_module(f"{_PACKAGE}.inputs.python.{module}")
 
 
 if __name__ == "__main__":

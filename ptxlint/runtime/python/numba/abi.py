@@ -1,12 +1,10 @@
-"""How Numba passes a kernel's arguments: which PTX parameters each becomes, and what a launch puts in them."""
+"""How Numba passes a kernel's arguments: which PTX parameters each becomes, and how its type is written."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any
-
-from ..worker.messages import SeenLaunch
 
 Slot = tuple[int, str, int, int, str, str]
 """The fields of `core.launch.Slot`."""
@@ -37,23 +35,8 @@ def _slots(index: int, numba_type: Any, member: str, is_mlir: bool) -> Iterator[
         yield from ((index, "scalar", 0, 0, "", member + each) for each in members)
 
 
-def as_passed(launch: SeenLaunch, types: Sequence[Any]) -> SeenLaunch:
-    """`launch` with only the arguments that fit `types`. One of another rank is a launch of another overload."""
-    pairs = list(zip(launch.shapes, types, strict=False))
-    ranks = {position: each.ndim for position, each in enumerate(types) if is_array(each)}
-    multiples = tuple(
-        (position, factor, axis)
-        for position, factor, axis in launch.multiples
-        if (position not in ranks if axis is None else axis < ranks.get(position, 0))
-    )
-    if len(launch.shapes) != len(types) or any(
-        shape is not None and not (is_array(each) and each.ndim == len(shape)) for shape, each in pairs
-    ):
-        return launch._replace(arguments=(), shapes=(), multiples=multiples)
-    return launch._replace(arguments=tuple(map(_converted, launch.arguments, types)), multiples=multiples)
-
-
-def _converted(number: float | None, numba_type: Any) -> float | None:
+def converted(number: float | None, numba_type: Any) -> float | None:
+    """What the kernel gets for `number`, or None if that is not known."""
     name = str(numba_type)
     if number is None or not math.isfinite(min(number, 1e300)):
         return None
@@ -65,3 +48,25 @@ def _converted(number: float | None, numba_type: Any) -> float | None:
         hasattr(numba_type, "signed") and isinstance(number, int) and numba_type.minval <= number <= numba_type.maxval
     )
     return number if fits else None
+
+
+def spelled(numba_type: Any, *, with_fields: bool = False) -> str:
+    """As a signature has it. Without `with_fields`, a structured type is only `record`."""
+
+    def inner(part: Any) -> str:
+        return spelled(part, with_fields=with_fields)
+
+    def field(part: Any) -> str:
+        return f"({inner(part.dtype)}, {part.shape})" if is_array(part) else inner(part)
+
+    if is_array(numba_type):
+        axes = [":"] * numba_type.ndim
+        if axes and numba_type.layout != "A":
+            axes[-1 if numba_type.layout == "C" else 0] = "::1"
+        return inner(numba_type.dtype) + (f"[{', '.join(axes)}]" if axes else "")
+    if hasattr(numba_type, "types"):
+        return f"Tuple([{', '.join(map(inner, numba_type.types))}])"
+    if hasattr(numba_type, "fields"):
+        fields = ", ".join(f"{name}={field(part)}" for name, part in numba_type.members)
+        return f"record({fields})" if with_fields else "record"
+    return "boolean" if str(numba_type) == "bool" else str(numba_type)
