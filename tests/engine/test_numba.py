@@ -1,6 +1,5 @@
 """Numba kernels as people keep them, through the real worker."""
 
-import json
 import os
 import subprocess
 import venv
@@ -10,9 +9,8 @@ import pytest
 
 from ptxlint.core.settings import Settings
 from ptxlint.inputs.load import load
-from ptxlint.inputs.python.numba.program import record_program
 from ptxlint.inputs.unit import Unit
-from tests.engine.project import RULE, check, command, places, write
+from tests.engine.project import RULE, check, places, write
 
 HEAD = "import math\nimport numpy as np\nfrom numba import cuda\n"
 STRIDED = "def scale(a):\n    a[cuda.grid(1) * 32] = 1\n"
@@ -174,55 +172,6 @@ def test_numbas_own_random_numbers_are_not_the_users_fault():
     assert (len(report.kernels), report.findings) == (1, [])
 
 
-PROGRAM = f"""{HEAD}
-@cuda.jit(device=True)
-def one():
-    return 1
-@cuda.jit
-def scale(a):
-    a[cuda.grid(1) * 32] = one()
-def test_scale(blocks=1):
-    a = cuda.to_device(np.zeros(2048 * blocks, np.int16))
-    scale[blocks, 64](a)
-    assert a.copy_to_host().sum() == 64 * blocks
-if __name__ == "__main__":
-    test_scale(int(__import__("sys").argv[1]))
-    print("done")
-"""
-
-
-def run(*arguments):
-    write("program.py", PROGRAM)
-    return command("run", *arguments, env={"CUDA_VISIBLE_DEVICES": ""})
-
-
-def test_run_checks_what_was_launched_and_keeps_the_report_apart_from_the_programs_output():
-    done = run("--format", "json", "program.py", "1")
-    (finding,) = json.loads(done.stdout)["findings"]
-    assert (done.returncode, finding["line"], finding["assumes"]) == (1, 10, ["block is 64x1x1"])
-    assert "64 bytes apart" in finding["message"]
-    assert "done" in done.stderr
-
-
-def test_run_takes_a_module_and_says_that_launches_were_simulated():
-    done = run("-m", "pytest", "-q", "-p", "no:cacheprovider", "program.py")
-    assert done.returncode == 1
-    assert "1 passed" in done.stdout
-    assert "launches of `scale` ran on Numba's simulator" in done.stdout
-
-
-def test_run_reports_the_launches_of_a_program_that_fails():
-    done = run("program.py", "1000")
-    assert done.returncode == 2
-    assert all(text in done.stdout for text in (RULE, "were skipped", "program.py exited with status 1"))
-
-
-def test_a_program_that_launches_nothing_is_not_clean():
-    write("idle.py", "")
-    done = command("run", "idle.py")
-    assert (done.returncode, "launched no Numba kernel" in done.stdout) == (2, True)
-
-
 @pytest.mark.system
 def test_the_mlir_back_end_in_the_users_own_python(tmp_path):
     venv.create(tmp_path / "env", with_pip=True)
@@ -249,13 +198,11 @@ fill[(3, 2), 32](np.zeros((4, 6), np.float32), 7)
 """
 
 
-def test_the_source_and_a_run_give_the_same_launch():
+def test_the_source_gives_a_launch_with_its_arguments():
     write("k.py", HEAD + LAUNCH)
-    recorded = record_program("k.py", ["k.py"], Settings(), skip_launches=True, output=None)["k.py"]
-    for hints in (launched(load("k.py", Settings())), launched(recorded)):
-        (launch,) = hints.launches
-        assert (launch.block, launch.grid, launch.shared_bytes, launch.frame.line) == ((32, 1, 1), (3, 2, 1), 0, 8)
-        assert (launch.shapes, launch.arguments) == (((4, 6), None), (None, 7))
+    (launch,) = launched(load("k.py", Settings())).launches
+    assert (launch.block, launch.grid, launch.shared_bytes, launch.frame.line) == ((32, 1, 1), (3, 2, 1), 0, 8)
+    assert (launch.shapes, launch.arguments) == (((4, 6), None), (None, 7))
 
 
 def test_a_launch_in_a_neighbouring_file_may_be_broken_before_its_bracket():

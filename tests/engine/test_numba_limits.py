@@ -3,8 +3,6 @@
 from pathlib import Path
 
 from ptxlint.core.errors import LimitError
-from ptxlint.inputs.python.numba.recorded import MOST_ALIKE, MOST_LAUNCHES, KeptLaunches
-from ptxlint.inputs.python.worker.messages import SeenLaunch
 from tests.engine.project import RULE, check, write
 from tests.engine.test_numba import HALVE, HEAD, checked
 
@@ -72,20 +70,6 @@ def test_kernels_that_differ_only_in_a_distant_callee_are_both_checked():
     text = FACTORY.replace("    @cuda", f"    f0 = cuda.jit(device=True)(lambda i: i * step)\n{chain}    @cuda")
     Path("k.py").write_text(HEAD + text.replace("cuda.grid(1) * step", "f6(cuda.grid(1))") + "make(1)\nmake(32)")
     assert rules(check("k.py", select=RULE)) == [RULE]
-
-
-def test_a_running_programs_time_steps_need_no_limit():
-    kept = KeptLaunches()
-    reported = [kept.keep(SeenLaunch(arguments=(7, step / 10))) for step in range(1000)]
-    assert ([each for each in reported if each][-1].arguments, kept.left_out) == ((7, None), None)
-
-
-def test_a_running_programs_launches_past_a_limit_are_named():
-    scalars, grids = KeptLaunches(), KeptLaunches()
-    assert sum(bool(scalars.keep(SeenLaunch(arguments=(step,)))) for step in range(1000)) == MOST_ALIKE
-    assert scalars.keep(SeenLaunch(block=(2048, 1, 1), arguments=(0,)))
-    assert sum(bool(grids.keep(SeenLaunch(grid=(step, 1, 1)))) for step in range(1000)) == MOST_LAUNCHES
-    assert (str(MOST_ALIKE) in scalars.left_out, str(MOST_LAUNCHES) in grids.left_out) == (True, True)
 
 
 def test_a_kernel_that_no_rule_could_check_is_not_counted(monkeypatch):
