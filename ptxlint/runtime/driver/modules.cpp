@@ -51,6 +51,8 @@ struct PendingContext {
     std::string path;
     uint32_t line = 0;
     std::string details;
+    uint64_t shapes_hash = 0;
+    uint64_t integers_hash = 0;
 };
 thread_local PendingContext pending;
 
@@ -214,8 +216,9 @@ Code launch_configured(const LaunchConfig* config, Kernel* kernel, const char* c
     for (const auto& [offset, size] : layout->parameters) {
         parameters.replace(offset, size, *arguments++, size);
     }
+    const auto& [path, line, details, shapes_hash, integers_hash] = pending;
     return code_of(
-        runtime::launch(kernel, configuration, parameters, {pending.path, pending.line, {}, pending.details}));
+        runtime::launch(kernel, configuration, parameters, {path, line, {}, details, shapes_hash, integers_hash}));
 }
 
 Code launch(Kernel* kernel, uint32_t grid_x, uint32_t grid_y, uint32_t grid_z, uint32_t block_x, uint32_t block_y,
@@ -231,8 +234,9 @@ extern "C" void ptxlint_stand_for_cubin(Module* module, const char* cubin) {
     modules_by_cubin()[key_of(cubin)] = module;
 }
 
-extern "C" void ptxlint_set_launch_context(const char* path, uint32_t line, const char* details) {
-    pending = {path, line, details};
+extern "C" void ptxlint_set_launch_context(const char* path, uint32_t line, const char* details, uint64_t shapes_hash,
+                                           uint64_t integers_hash) {
+    pending = {path, line, details, shapes_hash, integers_hash};
 }
 
 std::vector<Function> module_functions() {

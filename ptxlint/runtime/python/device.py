@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import enum
 import functools
@@ -9,7 +10,7 @@ import json
 import os
 import struct
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypedDict
 
 from .library import library
@@ -203,6 +204,10 @@ class Module:
     def kernel(self, entry: str) -> Kernel:
         return Kernel(library().ptxlint_find_kernel(self._handle, entry.encode()))
 
+    def stand_for_cubin(self, cubin: bytes) -> None:
+        """Has the stand-in driver load this module when it is given `cubin`."""
+        library().ptxlint_stand_for_cubin(self._handle, cubin)
+
 
 class Kernel:
     def __init__(self, handle: int) -> None:
@@ -250,8 +255,7 @@ class Kernel:
         details, *hashes = _details(context)
         configuration = _CONFIGURATION.pack(*grid, *block, shared_bytes, is_cooperative, *hashes)
         place = os.fsencode(context.path), context.line, os.fsencode(context.test)
-        if sys.stdout and not sys.stdout.closed:
-            sys.stdout.flush()
+        _flush_output()
         _check(
             library().ptxlint_launch(
                 self._handle, configuration, bytes(packed), len(packed), *place, details.encode(), is_on_gpu
@@ -263,6 +267,18 @@ def ask(service: str, request: Mapping[str, Any]) -> dict[str, Any]:
     """Calls one of the services of `inputs/program/host.py`, in the `ptxlint run` process."""
     _check(library().ptxlint_ask(service.encode(), json.dumps(request).encode()))
     return dict(json.loads(library().ptxlint_message()))
+
+
+@contextlib.contextmanager
+def launching(context: Context) -> Iterator[None]:
+    """Gives `context` to the launch that this thread makes meanwhile through the stand-in driver."""
+    details, *hashes = _details(context)
+    _flush_output()
+    library().ptxlint_set_launch_context(os.fsencode(context.path), context.line, details.encode(), *hashes)
+    try:
+        yield
+    finally:
+        library().ptxlint_set_launch_context(b"", 0, b"", 0, 0)
 
 
 def not_provided(call: str) -> None:
@@ -288,6 +304,12 @@ def _details(context: Context) -> tuple[str, int, int]:
     text = json.dumps({"arguments": numbers, "shapes": context.shapes, "elements": context.elements})
     integers = [number for number in numbers if isinstance(number, int)]
     return text, hash(str((context.shapes, context.elements))), hash(str(integers))
+
+
+def _flush_output() -> None:
+    """What a kernel prints must come after what Python has printed."""
+    if sys.stdout and not sys.stdout.closed:
+        sys.stdout.flush()
 
 
 def _integers(numbers: Sequence[int]) -> bytes:

@@ -1,4 +1,4 @@
-"""The functions of `native/c_api.cpp`, with their types. The library is loaded on first use."""
+"""The functions of `native/c_api.cpp` and `driver/`, with their types. The library is loaded on first use."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import functools
 import os
 from ctypes import c_bool, c_char_p, c_int, c_int64, c_uint64, c_void_p
 
-_PATH = os.path.join(os.path.dirname(os.path.dirname(os.path.realpath(__file__))), "libruntime.so")
+FOLDER = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
 _SIGNATURES: dict[str, tuple[type | None, list[type]]] = {
     "message": (c_char_p, []),
     "properties": (c_char_p, []),
@@ -32,12 +32,15 @@ _SIGNATURES: dict[str, tuple[type | None, list[type]]] = {
     "not_provided": (None, [c_char_p]),
     "problem": (None, [c_char_p, c_char_p, c_int]),
     "remark": (None, [c_char_p]),
+    "set_driver_version": (None, [c_int]),
+    "stand_for_cubin": (None, [c_void_p, c_char_p]),
+    "set_launch_context": (None, [c_char_p, c_int, c_char_p, c_int64, c_int64]),
 }
 
 
 @functools.cache
 def library() -> ctypes.CDLL:
-    loaded = ctypes.CDLL(_PATH)
+    loaded = ctypes.CDLL(os.path.join(FOLDER, "libruntime.so"))
     for name, (result, arguments) in _SIGNATURES.items():
         function = getattr(loaded, f"ptxlint_{name}")
         function.restype = result
