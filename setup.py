@@ -1,4 +1,4 @@
-"""Builds the two C++ libraries. Neither includes `Python.h`, so one wheel serves every Python."""
+"""Builds the C++ libraries. None includes `Python.h`, so one wheel serves every Python."""
 
 import os
 import shlex
@@ -12,6 +12,7 @@ from setuptools.command.build_ext import build_ext
 
 EXECUTOR = Path("ptxlint/execute")
 RUNTIME = Path("ptxlint/runtime")
+LIBCUDA = RUNTIME / "libcuda"
 # A product must not be fused with a sum unless the PTX says so.
 FLAGS = ["-std=c++17", "-O2", "-ftree-vectorize", "-fPIC", "-ffp-contract=off", "-fno-math-errno"]
 FLAGS += ["-fno-semantic-interposition", "-fvisibility-inlines-hidden", f"-I{EXECUTOR / 'native'}"]
@@ -20,7 +21,7 @@ FLAGS += [f"-I{RUNTIME / 'native'}"]
 
 def library(name: str, folder: Path, *link_flags: str) -> Extension:
     def files(pattern: str) -> list[str]:
-        return sorted(map(str, folder.rglob(pattern)))
+        return sorted(str(file) for file in folder.rglob(pattern) if (file.parent == LIBCUDA) == (folder == LIBCUDA))
 
     return Extension(name, files("*.cpp"), depends=files("*.h") + files("*.map"), extra_link_args=list(link_flags))
 
@@ -62,6 +63,7 @@ setup(
     ext_modules=[
         library("ptxlint.execute.libexecutor", EXECUTOR, "-Wl,-soname,libexecutor.so"),
         library("ptxlint.runtime.libruntime", RUNTIME, "-lexecutor", "-Wl,-rpath,$ORIGIN/../execute", "-pthread"),
+        library("ptxlint.runtime.libdriver", LIBCUDA, "-Wl,-soname,libcuda.so.1"),
     ],
     cmdclass={"build_ext": BuildLibraries, "bdist_wheel": AnyPythonWheel},
 )
