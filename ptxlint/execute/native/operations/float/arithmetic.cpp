@@ -77,20 +77,75 @@ uint64_t general_element(const Step& step, Options options, unsigned lane, unsig
 
 void general(Step& step) { each_element(step, general_element); }
 
-template <class T, Function kFunction, bool kFlushes> void fast(Step& step) {
-    const Lanes& first = step[1];
-    const Lanes& second = step[std::min(2U, arity(kFunction))];
-    const Lanes& third = step[arity(kFunction)];
+Handler nearest_handler(Options options);
+
+// The host rounds as the instruction says, for one warp's operation. The handler is called through a pointer, and takes
+// its operands from memory, so no compiler can move its arithmetic out.
+[[gnu::noinline]] void directed(Step& step) {
+    static constexpr std::array<int, 4> kModes{FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
+    const Options options = Options::of(step);
+    const Handler handler = nearest_handler(options);
+    std::fesetround(kModes[static_cast<unsigned>(options.rounding)]);
+    handler(step);
+    std::fesetround(FE_TONEAREST);
+}
+
+// The sources of a lane. Where there are fewer than three, the last is repeated.
+template <class T, Function kFunction> struct Sources {
+    const Lanes& first;
+    const Lanes& second;
+    const Lanes& third;
+
+    explicit Sources(const Step& step)
+        : first(step[1]), second(step[std::min(2U, arity(kFunction))]), third(step[arity(kFunction)]) {}
+    [[nodiscard]] T result(unsigned lane) const {
+        return evaluate(kFunction, first.get<T>(lane), second.get<T>(lane), third.get<T>(lane));
+    }
+    [[nodiscard]] bool escape_flush(unsigned lane) const {
+        return all(escapes_flush(first.get<T>(lane)), escapes_flush(second.get<T>(lane)),
+                   escapes_flush(third.get<T>(lane)));
+    }
+};
+
+template <Function kFunction> void fast_singles(Step& step) {
+    const Sources<float, kFunction> sources(step);
+    assign(step[0], step.mask, [&](unsigned lane) {
+        const float result = sources.result(lane);
+        return std::isnan(result) ? kSingleNan : bit_cast<uint32_t>(result);
+    });
+}
+
+template <Function kFunction> void fast_flushing(Step& step) {
+    const Sources<float, kFunction> sources(step);
     assign_or(general, step, [&](unsigned lane) {
-        const T a = first.get<T>(lane);
-        const T b = second.get<T>(lane);
-        const T c = third.get<T>(lane);
-        const T result = evaluate(kFunction, a, b, c);
-        if constexpr (kFlushes) {
-            return Attempt<T>{result, all(escapes_flush(a), escapes_flush(b), escapes_flush(c), escapes_flush(result))};
-        } else {
-            return Attempt<T>{result, is_number(result)};
-        }
+        const float result = sources.result(lane);
+        return Attempt<float>{result, all(sources.escape_flush(lane), escapes_flush(result))};
+    });
+}
+
+template <Function kFunction> void fast_doubles(Step& step) {
+    const Sources<double, kFunction> sources(step);
+    assign_or(general, step, [&](unsigned lane) {
+        const double result = sources.result(lane);
+        return Attempt<double>{result, is_number(result)};
+    });
+}
+
+// `expf` and `roundf` use these. The result is rounded to odd in a double, and then cut to a float's fraction.
+template <Function kFunction> void fast_directed(Step& step) {
+    constexpr uint64_t kBeyondFloat = (uint64_t{1} << 29U) - 1;
+    const Sources<float, kFunction> sources(step);
+    const Rounding rounding = Options::of(step).rounding;
+    const uint64_t if_negative = rounding == Rounding::kDown ? kBeyondFloat : 0;
+    const uint64_t if_positive = rounding == Rounding::kUp ? kBeyondFloat : 0;
+    assign_or(directed, step, [&](unsigned lane) {
+        const double a = sources.first.template get<float>(lane);
+        const double b = sources.second.template get<float>(lane);
+        const double odd = sum_to_odd(kFunction == Function::kFma ? a * b : a, sources.third.template get<float>(lane));
+        const uint64_t bits = (bit_cast<uint64_t>(odd) + (odd < 0 ? if_negative : if_positive)) & ~kBeyondFloat;
+        const auto result = static_cast<float>(bit_cast<double>(bits));
+        return Attempt<float>{
+            result, all(sources.escape_flush(lane), std::fabs(result) > 0x1p-126F, std::fabs(result) < 0x1p127F)};
     });
 }
 
@@ -117,15 +172,15 @@ template <const Encoding& kEncoding, Function kFunction> void fast_halves(Step& 
     });
 }
 
-template <Function kFunction> Handler handler_of(Options options) {
+template <Function kFunction> Handler nearest_handler(Options options) {
     if (options.limits_result() || options.source != options.format) {
         return general;
     }
     if (options.format == Format::kF64) {
-        return tuned<fast<double, kFunction, false>>();
+        return tuned<fast_doubles<kFunction>>();
     }
     if (options.format == Format::kF32 && !options.is_pair) {
-        return options.flushes ? tuned<fast<float, kFunction, true>>() : tuned<fast<float, kFunction, false>>();
+        return options.flushes ? tuned<fast_flushing<kFunction>>() : tuned<fast_singles<kFunction>>();
     }
     if constexpr (kFunction <= Function::kFma) {
         if (options.format == Format::kF16 && !options.flushes) {
@@ -138,23 +193,25 @@ template <Function kFunction> Handler handler_of(Options options) {
     return general;
 }
 
-Handler handler_of(Options options) {
+Handler nearest_handler(Options options) {
     static constexpr std::array<Handler (*)(Options), 7> kChoosers{
-        handler_of<Function::kAdd>,       handler_of<Function::kSubtract>, handler_of<Function::kMultiply>,
-        handler_of<Function::kFma>,       handler_of<Function::kDivide>,   handler_of<Function::kReciprocal>,
-        handler_of<Function::kSquareRoot>};
+        nearest_handler<Function::kAdd>,       nearest_handler<Function::kSubtract>,
+        nearest_handler<Function::kMultiply>,  nearest_handler<Function::kFma>,
+        nearest_handler<Function::kDivide>,    nearest_handler<Function::kReciprocal>,
+        nearest_handler<Function::kSquareRoot>};
     return kChoosers[options.variant](options);
 }
 
-// The host rounds as the instruction says, for one warp's operation. The handler is called through a pointer, and takes
-// its operands from memory, so no compiler can move its arithmetic out.
-void directed(Step& step) {
-    static constexpr std::array<int, 4> kModes{FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
-    const Options options = Options::of(step);
-    const Handler handler = handler_of(options);
-    std::fesetround(kModes[static_cast<unsigned>(options.rounding)]);
-    handler(step);
-    std::fesetround(FE_TONEAREST);
+Handler directed_handler(Options options) {
+    const auto function = static_cast<Function>(options.variant);
+    if (options.format != Format::kF32 || options.source != Format::kF32 || options.is_pair ||
+        options.limits_result()) {
+        return directed;
+    }
+    if (function == Function::kFma) {
+        return tuned<fast_directed<Function::kFma>>();
+    }
+    return function == Function::kAdd ? tuned<fast_directed<Function::kAdd>>() : directed;
 }
 
 std::optional<Function> function_named(std::string_view name) {
@@ -178,9 +235,9 @@ Decoded decode_arithmetic(const Form& form) {
         return std::nullopt;
     }
     if (options.rounding == Rounding::kNearestEven) {
-        return options.with(handler_of(options));
+        return options.with(nearest_handler(options));
     }
-    return options.format >= Format::kF32 ? Decoded{options.with(directed)} : std::nullopt;
+    return options.format >= Format::kF32 ? Decoded{options.with(directed_handler(options))} : std::nullopt;
 }
 
 }  // namespace ptxlint::floats

@@ -68,6 +68,7 @@ using ElementFunction = uint64_t (*)(const Step& step, Options options, unsigned
 // The general way to run an instruction: one element of one active lane at a time.
 void each_element(Step& step, ElementFunction function);
 
+constexpr uint32_t kSingleNan = 0x7fffffff;
 constexpr uint64_t kQuietBit = uint64_t{1} << 51U;
 // What an invalid operation on doubles gives.
 constexpr uint64_t kInvalidDouble = 0xfff8000000000000;
