@@ -27,6 +27,7 @@ _DEFAULT_BUDGET = 600
     default=_DEFAULT_BUDGET,
     help=f"Stop the program after this much CPU time ({_DEFAULT_BUDGET}; 0 for never).",
 )
+@click.option("--record", is_flag=True, help="Save a few launches of each kernel, for `ptxlint check`.")
 @click.option("--cpu", is_flag=True, help="Execute Python's launches even if there is a GPU.")
 @click.option("--skip-launches", is_flag=True, help="Note each launch, and do not execute it.")
 @click.option("--no-cache", is_flag=True, expose_value=False, hidden=True)
@@ -36,6 +37,7 @@ def run(
     arguments: tuple[str, ...],
     is_module: bool,
     budget: float,
+    record: bool,
     cpu: bool,
     skip_launches: bool,
     **options: Any,
@@ -50,10 +52,15 @@ def run(
     from ptxlint.core.errors import InputError, UsageError
     from ptxlint.engine.pipeline import check_loaded
     from ptxlint.inputs.program.command import Request
+    from ptxlint.inputs.program.recording import record_launches
     from ptxlint.inputs.program.run import run_program
+    from ptxlint.inputs.record import read_record
 
     settings = configuration_from(options).for_folder()
     output = Output(options, settings, [program])
+    if record:
+        # A damaged file is refused before the program runs.
+        read_record()
     request = Request(program, arguments, is_module, cpu, skip_launches, budget)
     # A report for machines keeps standard output to itself.
     is_shared = settings.format in ("text", "concise") or options["output"]
@@ -62,6 +69,8 @@ def run(
             ran = run_program(request, settings, None if is_shared else sys.stderr, progress)
     except InputError as error:
         raise UsageError(str(error)) from None
+    if record:
+        ran.inputs[program] += record_launches(ran.kernels)
     report = check_loaded(ran.inputs, settings)
     if ran.is_interrupted:
         report.exit_code = 128 + signal.SIGINT

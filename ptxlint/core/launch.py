@@ -51,6 +51,13 @@ class Multiple(NamedTuple):
     """Of a Numba array's shape. None for a scalar."""
 
 
+class Buffer(NamedTuple):
+    """The allocation that a pointer is in. Both are in bytes."""
+
+    size: int
+    offset: int
+
+
 class Launch(NamedTuple):
     """An illegal launch is kept as it was written, so that it can be reported."""
 
@@ -81,6 +88,10 @@ class Launch(NamedTuple):
     """For each argument, the grid's axes along which the host has padded that array for the spare threads."""
     may_oversize: bool = True
     """False where the whole program is in sight, and never allows oversized shared memory (sm_107)."""
+    buffers: tuple[Buffer | None, ...] = ()
+    """By position among the source's parameters."""
+    is_recorded: bool = False
+    """True if some of it comes from `ptxlint-launches.json`, which may be stale."""
 
     @property
     def is_bare(self) -> bool:

@@ -24,6 +24,7 @@ from ptxlint.engine.triage.kernels import under_their_files
 from ptxlint.engine.triage.skipped import settle_skipped
 from ptxlint.inputs.c.project import scanning_once
 from ptxlint.inputs.load import HEADER_SUFFIXES, load
+from ptxlint.inputs.record import read_record
 from ptxlint.inputs.unit import Loaded
 
 Progress = Callable[[int, int, str], None]
@@ -39,6 +40,7 @@ def check_paths(
     paths: Sequence[str], configuration: Configuration, progress: Progress | None = None, memo: Memo | None = None
 ) -> Report:
     """Raises UsageError before anything is checked, except where a baseline cannot be written."""
+    read_record()
     found = discover(paths, configuration)
     folders = [path for path in paths if os.path.isdir(path)]
     for settings in set(found.files.values()):
@@ -61,6 +63,7 @@ def check_paths(
 @scanning_once()
 def check_file(path: str, settings: Settings) -> tuple[Report, Outcome]:
     """One file with no discovery, and with its outcome, which tells what the check read."""
+    read_record()
     starting_baseline(settings, project_root())
     outcome = _check_files({path: settings}, None, None)[path]
     return with_causes(finish(settle_skipped([outcome]), settings)), outcome

@@ -27,6 +27,10 @@ class KernelHints(NamedTuple):
     """What each parameter of the PTX is in the source, where the two are not one to one."""
     has_open_launch: bool = False
     """A block shape is missing that the Unit's `find_launches` may settle."""
+    types: tuple[str, ...] = ()
+    """Of a Numba kernel's parameters, as a signature spells them."""
+    has_recorded_types: bool = False
+    """True if they come from `ptxlint-launches.json`, which may be stale."""
     observed: tuple["Observed", ...] = ()
     """Under `ptxlint run`, the launches that showed something new."""
 

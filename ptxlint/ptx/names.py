@@ -82,13 +82,13 @@ def aliases(readable: str) -> list[str]:
 def parameter_types(entry: str) -> list[str]:
     """As C++ spells them; none where the name does not say."""
     readable = readable_name(entry)
-    return _items(readable[len(without_final_group(readable, "(", ")")) + 1 : -1])
+    return split_items(readable[len(without_final_group(readable, "(", ")")) + 1 : -1])
 
 
 def template_arguments(entry: str) -> list[str]:
     """As C++ spells them: `float`, `3u`, `true`."""
     instance = instance_name(readable_name(entry))
-    return _items(instance[len(without_final_group(instance, "<", ">")) + 1 : -1])
+    return split_items(instance[len(without_final_group(instance, "<", ">")) + 1 : -1])
 
 
 def template_prefix(entry: str) -> str | None:
@@ -107,10 +107,10 @@ def without_final_group(name: str, opening: str, closing: str) -> str:
     return name
 
 
-def _items(listed: str) -> list[str]:
+def split_items(listed: str) -> list[str]:
     items, depth = [""], 0
     for character in listed:
-        depth += (character in "<(") - (character in ">)")
+        depth += (character in "<([") - (character in ">)]")
         if character == "," and not depth:
             items.append("")
         else:

@@ -45,8 +45,10 @@ from collections.abc import Iterator
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.safety.array_bounds import ArrayOverrun, array_overruns
 from ptxlint.analysis.safety.bounds import Overrun, overruns
+from ptxlint.analysis.safety.buffer_bounds import BufferOverrun, buffer_overruns
 from ptxlint.analysis.safety.scenarios import Scenarios
 from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.launch import launch_text
 from ptxlint.ptx.opcodes import Kind
 from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
 from ptxlint.rules.witnesses import array_name, assumed_values, block_name, thread_name
@@ -70,6 +72,7 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
         is_shared = element in stores and element in loaded
         yield diagnosis._replace(cause=stores[element].as_cause("array size")) if is_shared else diagnosis
     yield from (_in_argument(launched, overrun) for overrun in array_overruns(launched))
+    yield from (_in_buffer(launched, overrun) for overrun in buffer_overruns(launched))
 
 
 def _on_chip(launched: Launched, overrun: Overrun) -> Diagnosis:
@@ -123,6 +126,23 @@ def _in_argument(launched: Launched, overrun: ArrayOverrun) -> Diagnosis:
         related=((launch.frame, "launched here"),) if launch.frame else (),
         evidence=(Evidence("note", f"{who} {_verb(access.kind)} `{name}[{index}]`, and there are {shape} elements"),),
         assumes=(*assumes, *([] if all(launch.grid) else ["the grid covers the array"])),
+    )
+
+
+def _in_buffer(launched: Launched, overrun: BufferOverrun) -> Diagnosis:
+    access, launch, pointer = overrun.access, launched.launch, parameter_text(overrun.pointer)
+    block = block_name(overrun.trace.inputs.block_index, launched.kernel)
+    who = f"{thread_name(overrun.thread, launched.shape)} of {block}"
+    start = overrun.buffer.offset + overrun.offset
+    witness = f"{who} {_verb(access.kind)} {access.size} bytes at byte {start:,} of {overrun.buffer.size:,}"
+    return Diagnosis(
+        access.instruction,
+        Severity.WARNING,
+        f"this {access.verb} is {'before the start' if start < 0 else 'past the end'} of {pointer}",
+        Advice("keep the index inside the buffer, or allocate more"),
+        label="out of bounds",
+        related=((launch.frame, "launched here"),) if launch.frame else (),
+        evidence=(Evidence("note", f"{witness}, where {launch_text(launch)}"),),
     )
 
 

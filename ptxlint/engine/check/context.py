@@ -16,6 +16,8 @@ from ptxlint.core.settings import Settings, StatedLaunch
 from ptxlint.core.sources import C_SUFFIXES, OPENCL_SUFFIXES, Sources, suffix
 from ptxlint.engine.check.launches import Launches, merge_launches, unknown_arguments
 from ptxlint.engine.check.places import Places
+from ptxlint.engine.check.recorded import has_same_arrays, has_same_parameters, is_as_stated, with_recorded
+from ptxlint.inputs.record import FILE_NAME, Entry, Record, kernel_name, read_record
 from ptxlint.inputs.unit import KernelHints, Unit
 from ptxlint.ptx.model import Function
 from ptxlint.ptx.names import aliases, is_mangled, is_numba_name, readable_name
@@ -76,9 +78,11 @@ class Context:
             )
         stated = stated._replace(block=stated.block or settings.block)
         # A block that the user states spares the host compiler.
-        return merge_launches(
-            kernel, self.hints(function).launches if stated.block else self.launches(function), stated
-        )
+        found = self.hints(function).launches if stated.block else self.launches(function)
+        launches = merge_launches(kernel, found, stated)
+        if entries := [entry for entry in self._recorded(kernel) if is_as_stated(entry, stated)]:
+            return merge_launches(kernel, with_recorded(found, entries), stated)._replace(unrecorded=launches)
+        return launches
 
     def launches(self, function: Function) -> tuple[Launch, ...]:
         """The best that are known. Where the hints have `has_open_launch`, this may compile the host code, once."""
@@ -86,6 +90,23 @@ class Context:
         if hints.observed:
             return tuple(dict.fromkeys((*hints.launches, *(observed.launch for observed in hints.observed))))
         return self._found_launches.get(function.name, hints.launches) if hints.has_open_launch else hints.launches
+
+    def _recorded(self, kernel: Kernel) -> list[Entry]:
+        function, name = kernel.function, kernel_name(kernel.function)
+        path = self.places.of_kernel(kernel.body, function.line).frames[0].path
+        entries = [entry for entry in self._record.in_files(path, self.unit.input) if entry.kernel == name]
+        fitting = [entry for entry in entries if has_same_parameters(entry, kernel)]
+        if entries and not fitting and sum(kernel_name(other) == name for other in self.module.kernels) == 1:
+            self.notice(
+                f"{FILE_NAME} has launches of `{name}` with other parameters, so they are not used; "
+                "renew them with `ptxlint run --record`"
+            )
+        types = self.hints(function).types
+        return [entry for entry in fitting if has_same_arrays(entry, types)] if types else fitting
+
+    @cached_property
+    def _record(self) -> Record:
+        return Record("", ()) if self._is_run else read_record()
 
     @cached_property
     def _found_launches(self) -> Mapping[str, tuple[Launch, ...]]:

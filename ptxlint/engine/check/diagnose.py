@@ -10,6 +10,7 @@ from ptxlint.analysis.safety.shapes import Guesses
 from ptxlint.core.block import shape_text
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.engine.check.launches import Launches
+from ptxlint.inputs.record import FILE_NAME
 from ptxlint.ptx.model import Instruction
 from ptxlint.rules.rule import Diagnosis, Family, Rule, Unmodelled
 
@@ -23,7 +24,10 @@ def diagnose(rule: Rule, kernel: Kernel, launches: Launches) -> Iterator[Said]:
     module = import_module(rule.module_name)
     if hasattr(module, "check"):
         yield from module.check(kernel)
-    yield from diagnose_launches(rule, launches)
+    if launches.unrecorded is None:
+        yield from diagnose_launches(rule, launches)
+    else:
+        yield from _with_record(rule, launches, launches.unrecorded)
     yield from (Unmodelled(at, reason) for reason, at in kernel.left_out.items())
 
 
@@ -34,10 +38,10 @@ def diagnose_launches(rule: Rule, launches: Launches) -> Iterator[Said]:
         yield from _under_costliest(module.check_and_weigh, launches)
     if hasattr(module, "check_launch") and rule.family is Family.LAUNCH:
         for guesses in launches.every:
-            yield from module.check_launch(guesses.first)
+            yield from _naming_record(module.check_launch(guesses.first), guesses)
     elif hasattr(module, "check_launch"):
         for guesses in launches.judged:
-            yield from _under_each_guess(rule, module.check_launch, guesses)
+            yield from _naming_record(_under_each_guess(rule, module.check_launch, guesses), guesses)
     if rule.family is not Family.LAUNCH and (hasattr(module, "check_launch") or hasattr(module, "check_and_weigh")):
         yield from (Unmodelled(None, reason) for reason in launches.left_out)
 
@@ -51,6 +55,30 @@ def diagnose_runs(rule: Rule, runs: Sequence[Run]) -> Iterator[Said]:
 
 def is_measured(rule: Rule) -> bool:
     return hasattr(import_module(rule.module_name), "check_run")
+
+
+def at_most_a_warning(said: Said) -> Said:
+    return said._replace(severity=Severity.WARNING) if isinstance(said, Diagnosis) and _is_error(said) else said
+
+
+def _is_error(said: Said) -> bool:
+    return isinstance(said, Diagnosis) and said.severity is Severity.ERROR
+
+
+def _with_record(rule: Rule, launches: Launches, unrecorded: Launches) -> Iterator[Said]:
+    """A record may be stale, so an error must stand without it."""
+    found = list(diagnose_launches(rule, launches))
+    if any(map(_is_error, found)):
+        yield from filter(_is_error, diagnose_launches(rule, unrecorded))
+    yield from map(at_most_a_warning, found)
+
+
+def _naming_record(found: Iterable[Said], guesses: Guesses) -> Iterator[Said]:
+    for said in found:
+        if isinstance(said, Diagnosis) and guesses.launch.is_recorded:
+            yield said._replace(assumes=(*said.assumes, f"the launch is still as {FILE_NAME} has it"))
+        else:
+            yield said
 
 
 def _under_costliest(check: _Check, launches: Launches) -> Iterator[Said]:

@@ -28,6 +28,8 @@ class Launches(NamedTuple):
     """The launches that the kernel's code is judged under. There is at least one, and the warm-ups come last."""
     left_out: tuple[str, ...] = ()
     """Which launches the code is not judged under, and why."""
+    unrecorded: "Launches | None" = None
+    """Where some are recorded, what they would be without those."""
 
     @property
     def weighed(self) -> list[Guesses]:

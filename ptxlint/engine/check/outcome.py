@@ -13,6 +13,7 @@ from ptxlint.core.settings import Settings
 from ptxlint.core.sources import SOURCE_SUFFIXES, Sources, suffix
 from ptxlint.engine.check.merge import merge_findings
 from ptxlint.engine.config.directives import MARKER, Directive, read_directives
+from ptxlint.inputs.record import record_path
 from ptxlint.inputs.unit import Dependency, Loaded, Problem, Reached, Remark, Skip, Unit
 from ptxlint.ptx.body import file_directives
 from ptxlint.source.outline import Outline
@@ -46,6 +47,7 @@ class Outcome:
 
     def units(self, load: Callable[[], Iterable[Loaded]]) -> Iterator[Unit]:
         """Yields the modules that `load` gives, and records all else, a failure too."""
+        self.dependencies.add(record_path())
         try:
             for item in load():
                 match item:

@@ -16,7 +16,7 @@ from ptxlint.core.paths import shown_path
 from ptxlint.core.report import CheckedKernel, Report, Shortfall, Skipped, Unchecked
 from ptxlint.core.settings import Settings
 from ptxlint.engine.check.context import Context
-from ptxlint.engine.check.diagnose import diagnose
+from ptxlint.engine.check.diagnose import at_most_a_warning, diagnose
 from ptxlint.engine.check.findings import Findings
 from ptxlint.engine.check.observations import Observations
 from ptxlint.engine.check.profile import profile
@@ -25,7 +25,7 @@ from ptxlint.ptx.model import Function, Instruction
 from ptxlint.ptx.names import instance_name, readable_name
 from ptxlint.rules.languages import rules_for
 from ptxlint.rules.registry import selected_rules
-from ptxlint.rules.rule import Diagnosis, Rule, Unmodelled
+from ptxlint.rules.rule import Diagnosis, Family, Rule, Unmodelled
 
 _DEBUG_BUILD = "a debug build (-G) is not optimised, so the rules about speed are skipped; check a -lineinfo build"
 _REST_ON_SIZES = frozenset(("out-of-bounds", "uninitialized-shared", "shared-race", "launch-limit"))
@@ -97,6 +97,9 @@ def _check_kernel(context: Context, function: Function, rules: Sequence[Rule], r
                 raise
             except Exception as error:
                 failures.setdefault(describe_failure(error), []).append(rule.name)
+            # Which threads reach a barrier does not depend on the arrays' types.
+            if context.hints(function).has_recorded_types and rule.family is not Family.SYNC:
+                said = list(map(at_most_a_warning, said))
             findings += placed.of(rule, [each for each in said if isinstance(each, Diagnosis)])
             unmodelled |= {each.reason: each.at for each in reversed(said) if isinstance(each, Unmodelled)}
         for reason, at in unmodelled.items():

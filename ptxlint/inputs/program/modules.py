@@ -1,6 +1,7 @@
 """The modules that a program has loaded, and their kernels, with all that was seen of each."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -28,6 +29,7 @@ from ptxlint.toolchain.machine import MachineFunction
 from ptxlint.toolchain.options import arch_distance, code_changing_ptxas_options
 from ptxlint.toolchain.ptxas import PtxasError, assemble
 
+_COMPILE_COUNTER = re.compile(r"B\d+v\d+B")
 _NO_PTX = (
     "has kernels only as machine code, with no PTX to execute; build it with `-arch=sm_90` or "
     "`-gencode arch=compute_90,code=compute_90`, or in CMake with CMAKE_CUDA_ARCHITECTURES=90"
@@ -89,6 +91,11 @@ class Piece:
     @property
     def ptxas_options(self) -> tuple[str, ...]:
         return self.description.ptxas_options or self.text.ptxas_options
+
+    @cached_property
+    def canonical_text(self) -> str:
+        """Without the numbers that Numba gives its functions, in the order that each process compiles them."""
+        return _COMPILE_COUNTER.sub("", self.text.ptx)
 
     def frame(self, location: Location | None) -> Frame | None:
         """The innermost that is the user's."""

@@ -15,8 +15,6 @@ from ptxlint.inputs.program.modules import LoadedKernel, LoadedModule, Piece
 from ptxlint.inputs.unit import KernelHints, Loaded, Problem, Remark, Skip, Unit
 from ptxlint.ptx.model import Function, Location
 
-_COMPILE_COUNTER = re.compile(r"B\d+v\d+B")
-"""Numba numbers its functions in the order that each process compiles them."""
 _FIRST_LINE = re.compile(r"^\s*\.loc\s+(\d+)\s+(\d+)")
 _UNFINISHED = {
     "trapped": "trapped",
@@ -36,8 +34,8 @@ def collected(kernels: Sequence[LoadedKernel]) -> dict[str, list[Loaded]]:
     for kernel in kernels:
         piece = kernel.piece
         if not piece.description.is_library:
-            text = _COMPILE_COUNTER.sub("", piece.text.ptx)
-            alike[piece.input, text, piece.described(kernel.function.name).slots, piece.ptxas_options].append(kernel)
+            slots = piece.described(kernel.function.name).slots
+            alike[piece.input, piece.canonical_text, slots, piece.ptxas_options].append(kernel)
     inputs: dict[str, list[Loaded]] = defaultdict(list)
     for group in sorted(alike.values(), key=lambda group: (group[0].piece.input, min(each.name for each in group))):
         unit = _unit(group)

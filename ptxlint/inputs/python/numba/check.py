@@ -25,7 +25,7 @@ from .making import Made, Maker
 from .messages import UNCALLED, Build, Compiled
 from .placeholders import PLANS, Placeholders, Plan
 from .sites import Census, Kind, Site, cannot_be_launched
-from .variants import MAX_ATTEMPTS, Variants
+from .variants import MAX_ATTEMPTS, Recorded, Variants
 
 _Make = Callable[[Site, Scope], list[Made]]
 
@@ -64,7 +64,14 @@ class _Result:
 
 
 class FileCheck:
-    def __init__(self, project: Project, backends: list[Backend], signatures: Sequence[Sequence[str]]) -> None:
+    def __init__(
+        self,
+        project: Project,
+        backends: list[Backend],
+        signatures: Sequence[Sequence[str]],
+        recorded: Sequence[Recorded],
+    ) -> None:
+        self._recorded = recorded
         self._project = project
         self._module = project.open(project.path)
         self._source = self._module.source
@@ -276,7 +283,7 @@ class FileCheck:
             except Unavailable as failure:
                 yield failure
         if not given:
-            yield from variants.guessed(calls, self._mentions)
+            yield from variants.guessed(calls, self._mentions, self._recorded)
 
 
 @contextlib.contextmanager

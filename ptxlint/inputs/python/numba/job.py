@@ -105,7 +105,7 @@ def _handle(backends: list[Backend], request: Request, send: Send) -> None:
         return
     file = FileRequest(request, send, _EXTENSION_API, ignored_variables=["NUMBA_"], compilers=_COMPILERS)
     file.project.substitutes["cupy"] = _host_cupy
-    check = FileCheck(file.project, backends, request["signatures"])
+    check = FileCheck(file.project, backends, request["signatures"], request["recorded"])
     file.answer([site for site in find_sites(file.source) if site.may_be_kernel], check.site)
 
 

@@ -16,6 +16,7 @@ from ptxlint.inputs.python.worker.client import ask_for_sites, interruption, req
 from ptxlint.inputs.python.worker.interpreter import choose_interpreter, own_interpreter
 from ptxlint.inputs.python.worker.messages import Failed
 from ptxlint.inputs.python.worker.process import Job, ask
+from ptxlint.inputs.record import read_record
 from ptxlint.inputs.unit import Loaded, Skip
 
 PACKAGES = ("numba_cuda", "numba_cuda_mlir")
@@ -27,7 +28,8 @@ def load_numba(source: Source, sites: Sequence[Site], settings: Settings) -> Ite
         interpreter = choose_interpreter(settings, PACKAGES)
         uses_mlir = any(origin.startswith("numba_cuda_mlir") for origin in source.imports.values())
         job = _job("numba_cuda_mlir" if uses_mlir else "numba")
-        extra = {"signatures": settings.signatures, "search": interpreter.borrowed}
+        recorded = {(entry.kernel, entry.parameters, entry.types) for entry in read_record().in_files(source.path)}
+        extra = {"signatures": settings.signatures, "recorded": sorted(recorded), "search": interpreter.borrowed}
         messages = list(ask_for_sites(interpreter.path, job, source.path, kernels, settings, extra))
         yield from loaded(source.path, messages, interpreter, settings)
     for site in sites:

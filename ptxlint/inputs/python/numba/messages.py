@@ -35,6 +35,7 @@ class Compiled(NamedTuple):
     has_guessed_values: bool = False
     functions: Sequence[tuple[str, int]] = ()
     """Where the kernel and each function that it calls are defined."""
+    has_recorded_types: bool = False
 
 
 class Broken(NamedTuple):

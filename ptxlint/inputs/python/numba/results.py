@@ -15,6 +15,7 @@ from ptxlint.inputs.python.worker.interpreter import Interpreter
 from ptxlint.inputs.python.worker.messages import Message
 from ptxlint.inputs.unit import KernelHints, Loaded, Problem, Reached, Remark, Unit
 from ptxlint.runtime.python.numba.lines import NO_LINES, has_lines
+from ptxlint.ptx.names import split_items
 
 _ENTRY = re.compile(r"\.entry\s+([\w$]+)")
 
@@ -43,6 +44,10 @@ def _toolchain_failure(broken: Broken, interpreter: Interpreter) -> str:
     )
 
 
+def _types(signature: str) -> tuple[str, ...]:
+    return tuple(split_items(signature.removeprefix("void(").removesuffix(")")))
+
+
 def _unit(input: str, kernel: Compiled, ptxas: str | None, *, overloaded: bool) -> Unit:
     def unit(build: Build) -> Unit:
         hints = KernelHints(
@@ -51,6 +56,8 @@ def _unit(input: str, kernel: Compiled, ptxas: str | None, *, overloaded: bool) 
             launches=tuple(map(as_launch, build.launches)),
             slots=tuple(Slot(slot[0], Part(slot[1]), *slot[2:]) for slot in build.slots),
             assumes=tuple(kernel.assumes),
+            types=_types(kernel.signature),
+            has_recorded_types=kernel.has_recorded_types,
         )
         return Unit(
             input,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -19,6 +20,8 @@ from .failures import error_places, first_cause, is_unknown_name
 from .messages import Build, Compiled
 
 MAX_ATTEMPTS = 40
+Recorded = tuple[str, Sequence[str], Sequence[str]]
+"""From `ptxlint-launches.json`: a kernel's name, the names of its parameters, and their types."""
 
 
 class Call(NamedTuple):
@@ -70,14 +73,28 @@ class Variants:
         ]
         return self._compiled(text, passed, ptx, launches)
 
-    def guessed(self, calls: Sequence[Call], mentions: Mentions) -> Iterator[Compiled | Unavailable]:
+    def guessed(
+        self, calls: Sequence[Call], mentions: Mentions, recorded: Sequence[Recorded] = ()
+    ) -> Iterator[Compiled | Unavailable]:
         """One variant for each distinct call. `mentions` are those of the kernel's module."""
         uses = find_uses(self._kernel.function)
         for call in _distinct(calls):
             try:
-                yield self._guessed(call, uses, mentions)
+                yield from list(self._as_recorded(call, recorded)) or [self._guessed(call, uses, mentions)]
             except Unavailable as failure:
                 yield failure
+
+    def _as_recorded(self, call: Call, recorded: Sequence[Recorded]) -> Iterator[Compiled]:
+        """Types that the source contradicts, or that no longer compile, are passed over."""
+        if all(argument.is_complete for argument in call.arguments):
+            return
+        for name, parameters, types in recorded:
+            is_same_kernel = name == self._kernel.function.__name__ and list(parameters) == list(self._parameters)
+            if is_same_kernel and all(map(_admits, call.arguments, types)):
+                with contextlib.suppress(Unavailable):
+                    compiled = self.declared(f"void({', '.join(types)})", call.launches)
+                    assumes = [f"the recorded signature {compiled.signature}", *compiled.assumes]
+                    yield compiled._replace(assumes=assumes, has_recorded_types=True)
 
     def _guessed(self, call: Call, uses: list[Use], mentions: Mentions) -> Compiled:
         typing = plausible.likeliest(call.arguments, mentions)
@@ -158,6 +175,14 @@ def _as_passed(launch: SeenLaunch, types: Sequence[Any]) -> SeenLaunch:
     ):
         return launch._replace(arguments=(), shapes=(), multiples=multiples)
     return launch._replace(arguments=tuple(map(converted, launch.arguments, types)), multiples=multiples)
+def _admits(known: Argument, spelled: str) -> bool:
+    if known.items is not None or "Tuple" in spelled:
+        return known.dtype is None and not known.is_array
+    dtype, _, axes = spelled.partition("[")
+    rank = axes.count(",") + 1 if axes else 0
+    return known.dtype in (None, dtype) and known.ndim in (None, rank) and (rank > 0 or not known.is_array)
+
+
 
 
 def _failure(error: Exception, what: str, advice: str) -> Unavailable:
