@@ -21,6 +21,7 @@ from ptxlint.engine.schedule.memo import Memo
 from ptxlint.fix.verify import checked_fix
 from ptxlint.inputs.c.database import databases_for
 from ptxlint.inputs.c.project import scanning_once
+from ptxlint.inputs.record import record_path
 from ptxlint.server.describe import describe, failed
 from ptxlint.server.documents import lines_of, whole_line
 from ptxlint.server.results import SKIPPED, Item, Replacement, Result
@@ -84,6 +85,7 @@ def _check(path: str, job: Job) -> Result:
     except UsageError as error:
         result = failed(path, str(error))
     result.dependencies.update(filter(None, [settings.baseline, *databases_for(path, settings.compile_commands)]))
+    result.dependencies.add(record_path())
     result.users = users
     return result
 

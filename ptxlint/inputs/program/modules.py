@@ -42,7 +42,6 @@ class KernelDescription(msgspec.Struct, frozen=True):
     display_name: str | None = None
     parameter_names: tuple[str, ...] = ()
     slots: tuple[tuple[int, Part, int, int, str, str], ...] = ()
-    name: str | None = None
     types: tuple[str, ...] = ()
 
 

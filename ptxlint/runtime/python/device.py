@@ -69,8 +69,6 @@ class KernelDescription(TypedDict, total=False):
     display_name: str
     parameter_names: Sequence[str]
     slots: Sequence[tuple[int, str, int, int, str, str]]
-    name: str
-    """As the source defines it, with no types. `ptxlint-launches.json` has it."""
     types: Sequence[str]
     """Of a Numba kernel's parameters, each as `--signature` takes it."""
 

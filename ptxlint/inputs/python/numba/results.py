@@ -14,8 +14,8 @@ from ptxlint.inputs.python.worker.client import as_launch, common_results
 from ptxlint.inputs.python.worker.interpreter import Interpreter
 from ptxlint.inputs.python.worker.messages import Message
 from ptxlint.inputs.unit import KernelHints, Loaded, Problem, Reached, Remark, Unit
-from ptxlint.runtime.python.numba.lines import NO_LINES, has_lines
 from ptxlint.ptx.names import split_items
+from ptxlint.runtime.python.numba.lines import NO_LINES, has_lines
 
 _ENTRY = re.compile(r"\.entry\s+([\w$]+)")
 

@@ -175,14 +175,14 @@ def _as_passed(launch: SeenLaunch, types: Sequence[Any]) -> SeenLaunch:
     ):
         return launch._replace(arguments=(), shapes=(), multiples=multiples)
     return launch._replace(arguments=tuple(map(converted, launch.arguments, types)), multiples=multiples)
+
+
 def _admits(known: Argument, spelled: str) -> bool:
     if known.items is not None or "Tuple" in spelled:
         return known.dtype is None and not known.is_array
     dtype, _, axes = spelled.partition("[")
     rank = axes.count(",") + 1 if axes else 0
     return known.dtype in (None, dtype) and known.ndim in (None, rank) and (rank > 0 or not known.is_array)
-
-
 
 
 def _failure(error: Exception, what: str, advice: str) -> Unavailable:

@@ -70,7 +70,6 @@ def describe(
     if not is_library and not has_lines(texts[0]):
         device.remark(NO_LINES.format(function.__name__))
     kernel: device.KernelDescription = {
-        "name": function.__name__,
         "display_name": function.__name__,
         "parameter_names": names,
         "slots": slots(types, is_mlir),

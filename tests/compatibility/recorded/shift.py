@@ -1,0 +1,8 @@
+from numba import cuda
+
+
+@cuda.jit
+def shift(source, target):
+    i = cuda.grid(1)
+    if i < target.size:
+        target[i] = source[2 * i]
