@@ -17,6 +17,7 @@ _ERROR = re.compile(
     re.MULTILINE,
 )
 _MISSING_HEADER = re.compile(r"(.+): No such file or directory|'(.+)' file not found.*")
+_UNDEFINED = re.compile(r"(?:[uU]ndefined reference to|Unresolved extern function) [`'](.+?)'")
 _SEARCH_LIST = re.compile(
     r'^ignoring .* directory ".*\n|^#include "\.\.\." search(?s:.*?)End of search list\.\n', re.MULTILINE
 )
@@ -53,6 +54,8 @@ class CompileError(InputError):
         cause = errors[0]["cause"] if errors else _last_words(output, result.returncode)
         missing = _MISSING_HEADER.fullmatch(cause) if errors else None
         self.missing_header: str | None = (missing[1] or missing[2]) if missing else None
+        self.undefined = list(dict.fromkeys(_UNDEFINED.findall(output)))
+        """The names that a link could not resolve."""
         super().__init__(cause if len(cause) <= _LONGEST_CAUSE else cause[: _LONGEST_CAUSE - 3] + "...")
 
 
@@ -85,6 +88,10 @@ def environment_key(*names: str) -> str:
 
 def _last_words(output: str, status: int) -> str:
     lines = [" ".join(line.split()) for line in output.splitlines() if line.strip()]
-    telling = [line for line in lines if re.search(r"error|fatal|not found|No such file", line, re.IGNORECASE)]
+    telling = [
+        line
+        for line in lines
+        if re.search(r"error|fatal|not found|No such file|cannot find|undefined reference", line, re.IGNORECASE)
+    ]
     ending = f"it was killed by signal {-status}" if status < 0 else f"it ended with status {status}"
     return (telling or lines or [ending])[0]

@@ -8,7 +8,7 @@ import contextlib
 import glob
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from ptxlint.toolchain.compiler_environment import FLAG_VARIABLES, compiler_environment
@@ -16,6 +16,7 @@ from ptxlint.toolchain.compiler_output import (
     HEADER_VARIABLES,
     Compiled,
     CompileError,
+    SearchPath,
     environment_key,
     read_dependencies,
     read_output,
@@ -25,6 +26,8 @@ from ptxlint.toolchain.find import find_tool, tool_key
 from ptxlint.toolchain.mirror import Mirror
 from ptxlint.toolchain.options import DEFAULT_ARCH, arch_distance
 from ptxlint.toolchain.process import ToolError, ToolResult, run_tool
+
+RELOCATABLE = "-rdc=true"
 
 # Without it, the name of an anonymous namespace can hold nvcc's process id. Older releases lack the option.
 _SAME_NAMES_EVERY_RUN = "--frandom-seed=1"
@@ -108,32 +111,11 @@ def scratch_for(command: NvccCommand) -> Iterator[Scratch]:
 def compile_cuda(command: NvccCommand) -> Compiled:
     """Compiles for the command's architecture, or for the nearest that this nvcc knows and the code allows."""
     with scratch_for(command) as scratch:
-        output, makefile, arch = scratch.path("out.ptx"), scratch.path("out.d"), command.arch
+        output, makefile = scratch.path("out.ptx"), scratch.path("out.d")
         # nvcc's own -MD would preprocess a second time, and as the host sees the code.
         words = [*scratch.nvcc_words("-Wp,-v", "-MD", "-MF", makefile), "-ptx", "-lineinfo", _SAME_NAMES_EVERY_RUN]
         words += ["-o", output, "--keep", "--keep-dir", scratch.path("")]
-        special = [each for each in _WITH_SPECIAL_INSTRUCTIONS if arch in (DEFAULT_ARCH, each[:-1])]
-        has_fallen_back, first_failure = False, None
-        while True:
-            result = scratch.run([*words, f"-arch={arch}"])
-            search_path, messages = split_search_path(result.stderr)
-            if result.returncode == 0:
-                break
-            failure = CompileError(result._replace(stderr=messages))
-            if "frandom-seed" in messages and _SAME_NAMES_EVERY_RUN in words:
-                words.remove(_SAME_NAMES_EVERY_RUN)
-            elif "not supported on .target" in messages and special:
-                arch, first_failure = special.pop(0), first_failure or failure
-            elif re.search("Unsupported gpu arch|option 'gpu-arch", messages) and not (
-                has_fallen_back or first_failure
-            ):
-                arch, has_fallen_back = _nearest_arch(command, scratch), True
-            elif "for option 'std'" in messages and (
-                newer := [w for w in words if re.fullmatch(r"-std=c\+\+2[3-9]", w)]
-            ):
-                words = ["-std=c++20" if word in newer else word for word in words]
-            else:
-                raise first_failure or failure
+        search_path, arch = _run_adapting(scratch, command, words)
         if not (os.path.isfile(output) and os.path.isfile(makefile)):
             raise ToolError(f"{command.nvcc} wrote no PTX; check --nvcc and --nvcc-flag")
         read = scratch.mirror.real_files(read_dependencies(makefile))
@@ -141,6 +123,32 @@ def compile_cuda(command: NvccCommand) -> Compiled:
         preprocessed = "".join(map(read_output, glob.glob(glob.escape(scratch.path("")) + "*.cpp1.ii")))
         text, preprocessed = map(scratch.mirror.unmirrored, (read_output(output), preprocessed))
         return Compiled(text, arch, files, search_path, preprocessed)
+
+
+def build_executable(command: NvccCommand, libraries: Mapping[str, str], output: str) -> Compiled:
+    """Compiles and links a program with PTX and the shared runtime. The result has no text, and lists no files.
+
+    `libraries` are found before the toolkit's own, each under a name such as `libcudart.so`.
+    """
+    import shutil
+
+    with scratch_for(command) as scratch:
+        for name, path in libraries.items():
+            os.symlink(path, scratch.path(name))
+        words = scratch.nvcc_words("-Wp,-v")
+        if words[-1].endswith(".cu"):
+            del words[-3:-1]  # `-x cu` would also apply to the other sources, objects and archives among the flags.
+        words[1:1] = [f"-L{scratch.path('')}"]
+        words += ["-lineinfo", _SAME_NAMES_EVERY_RUN, "-cudart=shared", "-o", scratch.path("program")]
+        words += ["-Xlinker=--allow-shlib-undefined,--as-needed", "-lcuda"]
+        # Machine code takes long to make, and only a device link needs it.
+        is_relocatable = RELOCATABLE in command.flags
+        words += [] if is_relocatable else ["--no-device-link", "-cudadevrt=none"]
+        search_path, arch = _run_adapting(scratch, command, words, "sm" if is_relocatable else "compute")
+        if not os.path.isfile(scratch.path("program")):
+            raise ToolError(f"{command.nvcc} wrote no program; check --nvcc and --nvcc-flag")
+        shutil.move(scratch.path("program"), output)
+        return Compiled("", arch, [], search_path)
 
 
 def preprocess_for_host(command: NvccCommand) -> str:
@@ -154,6 +162,31 @@ def nvcc_key(nvcc: str | None) -> str:
     """Text that changes with the compiler, its host compiler, and the environment that they read."""
     variables = environment_key(*FLAG_VARIABLES, "NVCC_CCBIN", *HEADER_VARIABLES)
     return f"{tool_key(nvcc)} {tool_key(find_tool('gcc', os.environ.get('NVCC_CCBIN', 'gcc')))} {variables}"
+
+
+def _run_adapting(
+    scratch: Scratch, command: NvccCommand, words: list[str], target: str = "sm"
+) -> tuple[SearchPath, str]:
+    """Runs nvcc until it accepts the options and the architecture, and gives the one that it took."""
+    arch = command.arch
+    special = [each for each in _WITH_SPECIAL_INSTRUCTIONS if arch in (DEFAULT_ARCH, each[:-1])]
+    has_fallen_back, first_failure = False, None
+    while True:
+        result = scratch.run([*words, f"-arch={arch.replace('sm', target)}"])
+        search_path, messages = split_search_path(result.stderr)
+        if result.returncode == 0:
+            return search_path, arch
+        failure = CompileError(result._replace(stderr=messages))
+        if "frandom-seed" in messages and _SAME_NAMES_EVERY_RUN in words:
+            words.remove(_SAME_NAMES_EVERY_RUN)
+        elif "not supported on .target" in messages and special:
+            arch, first_failure = special.pop(0), first_failure or failure
+        elif re.search("Unsupported gpu arch|option 'gpu-arch", messages) and not (has_fallen_back or first_failure):
+            arch, has_fallen_back = _nearest_arch(command, scratch), True
+        elif "for option 'std'" in messages and (newer := [w for w in words if re.fullmatch(r"-std=c\+\+2[3-9]", w)]):
+            words = ["-std=c++20" if word in newer else word for word in words]
+        else:
+            raise first_failure or failure
 
 
 def _nearest_arch(command: NvccCommand, scratch: Scratch) -> str:

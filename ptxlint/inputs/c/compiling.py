@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ptxlint.core.errors import InputError
 from ptxlint.core.finding import Frame
 from ptxlint.core.paths import relative_to, shown_path
+from ptxlint.core.phrases import listed
 from ptxlint.inputs.c.dependencies import dependencies
 from ptxlint.inputs.c.flags import include_folders, read_options
 from ptxlint.inputs.c.project import project_folders, scan_project
@@ -97,16 +98,20 @@ def _named_folders(flags: Sequence[str]) -> list[str]:
 def _own_folders(flags: Sequence[str], root: str) -> list[str]:
     """Bazel, for one, names a project's own folders with -isystem."""
     options = list(read_options(flags, os.getcwd(), is_nvcc=False))
-    listed = (each for name in HEADER_VARIABLES if os.environ.get(name) for each in os.environ[name].split(os.pathsep))
+    in_variables = (
+        each for name in HEADER_VARIABLES if os.environ.get(name) for each in os.environ[name].split(os.pathsep)
+    )
     return [
         *include_folders(each for each in options if each.name != "-isystem" or relative_to(each.value or "", root)),
-        *map(os.path.abspath, listed),
+        *map(os.path.abspath, in_variables),
     ]
 
 
 def _describe(path: str, error: CompileError) -> str:
     cause = f"the header {error.missing_header} was not found" if error.missing_header else str(error)
     more = f" (and {error.more} more {'error' if error.more == 1 else 'errors'})" if error.more else ""
+    if error.undefined:
+        return f"{path}: does not link: nothing defines {listed([f'`{name}`' for name in error.undefined])}"
     if error.path is None:
         return f"{path}: does not compile: {cause}"
     if os.path.abspath(error.path) == os.path.abspath(path):

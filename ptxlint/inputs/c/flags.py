@@ -166,6 +166,12 @@ def fast_math_flag(options: Iterable[Option]) -> str | None:
     return next((by_meaning[meaning] for meaning in meanings if meaning in by_meaning), None)
 
 
+def host_optimization(options: Iterable[Option]) -> tuple[str, ...]:
+    """The last level that is asked for, if any is."""
+    words = (value or "" if name == "-Xcompiler" else name for name, value, _ in options)
+    return tuple(f"-Xcompiler={word}" for word in words if re.fullmatch(r"-O[0-3sg]?", word))[-1:]
+
+
 def ptxas_options(options: Iterable[Option]) -> tuple[str, ...]:
     words = []
     for name, value, _ in options:

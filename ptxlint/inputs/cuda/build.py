@@ -28,6 +28,8 @@ class Build(NamedTuple):
     remarks: tuple[str, ...]
     needs_database: bool
     """A compilation database could give flags that are now missing."""
+    host_optimization: tuple[str, ...]
+    """The build's `-O`, which bears only on a program that is run."""
 
 
 def plan_build(path: str, settings: Settings, *, is_embedded: bool = False) -> Build:
@@ -56,6 +58,7 @@ def plan_build(path: str, settings: Settings, *, is_embedded: bool = False) -> B
         ptxas_options=flags.ptxas_options(built + asked),
         remarks=tuple(remarks),
         needs_database=command is None and not is_embedded,
+        host_optimization=flags.host_optimization(built + asked),
     )
 
 

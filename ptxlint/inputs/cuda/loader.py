@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -21,7 +21,7 @@ from ptxlint.inputs.cuda.build import Build, build_key, plan_build
 from ptxlint.inputs.cuda.library_headers import install_advice, installed_flags
 from ptxlint.inputs.unit import Dependency, FrontEnd, KernelHints, Loaded, Remark, Skip, Unit
 from ptxlint.source.syntax import read_source
-from ptxlint.toolchain.compiler_output import CompileError
+from ptxlint.toolchain.compiler_output import Compiled, CompileError
 from ptxlint.toolchain.find import sibling_tool
 from ptxlint.toolchain.nvcc import NvccCommand, compile_cuda, preprocess_for_host
 from ptxlint.toolchain.preprocessed import OwnCode, files_in, own_code
@@ -39,6 +39,7 @@ _STAND_INS = (
     f"-idirafter={os.path.join(os.path.dirname(__file__), 'include')}",
     "-include=ptxlint_removed_in_cuda_13.h",
 )
+_OF_A_GPU_LIBRARY = re.compile(r"cu(?:blas|fft|rand|solver|sparse|dnn|tensor)|npp[is]|nccl|nvjpeg")
 _MAKE_DATABASE = "write a compile_commands.json (cmake -B build -DCMAKE_EXPORT_COMPILE_COMMANDS=ON, or bear -- make)"
 
 
@@ -59,15 +60,8 @@ def load_generated(path: str, source: str, flags: Sequence[str], settings: Setti
     yield Dependency(build.nvcc)
     yield from map(Remark, build.remarks)
     command = NvccCommand(build.nvcc, source, build.flags, build.arch, settings.timeout)
-    has_lambdas = os.path.isfile(source) and _ASKS_FOR_LAMBDAS.search(read_source(source)) is not None
     try:
-        compilation = compile_in_project(
-            path,
-            (*build.flags, *[_LAMBDAS] * has_lambdas),
-            lambda flags: compile_cuda(command._replace(flags=flags)),
-            partial(_advise, path, settings, build),
-            partial(_remedy, path, settings, build.nvcc),
-        )
+        compilation = compile_with_remedies(path, settings, build, command, compile_cuda)
     except SourceError as error:
         if not (error.missing_header or "").startswith("hip/") or not is_hip(path, read_source(path)):
             raise
@@ -75,7 +69,7 @@ def load_generated(path: str, source: str, flags: Sequence[str], settings: Setti
         return
     compiled = compilation.compiled
     yield from compilation.notes
-    if _STAND_INS[-1] in compilation.flags:
+    if has_stand_ins(compilation):
         yield Remark("the host code uses what CUDA 13 removed, so it is compiled with stand-ins for that")
     yield from arch_remarks("nvcc", build.arch, compiled.arch)
     code = own_code(compiled.preprocessed, compilation.libraries.is_own)
@@ -94,6 +88,26 @@ def load_generated(path: str, source: str, flags: Sequence[str], settings: Setti
         yield from _with_launches(
             unit, command._replace(flags=compilation.flags, arch=compiled.arch), compilation, code
         )
+
+
+def compile_with_remedies(
+    path: str, settings: Settings, build: Build, command: NvccCommand, compiler: Callable[[NvccCommand], Compiled]
+) -> Compilation:
+    """Adds the flags that the source and its errors ask for. Raises InputError."""
+    source = command.source
+    has_lambdas = os.path.isfile(source) and _ASKS_FOR_LAMBDAS.search(read_source(source)) is not None
+    return compile_in_project(
+        path,
+        (*command.flags, *[_LAMBDAS] * has_lambdas),
+        lambda flags: compiler(command._replace(flags=flags)),
+        partial(_advise, path, settings, build),
+        partial(_remedy, path, settings, build.nvcc),
+    )
+
+
+def has_stand_ins(compilation: Compilation) -> bool:
+    """True if the host code uses what CUDA 13 removed."""
+    return _STAND_INS[-1] in compilation.flags
 
 
 def _with_launches(unit: Unit, command: NvccCommand, compilation: Compilation, code: OwnCode) -> Iterator[Loaded]:
@@ -163,6 +177,8 @@ def _knows_tiles(nvcc: str) -> bool:
 def _advise(path: str, settings: Settings, build: Build, error: CompileError) -> str:
     if error.missing_header == _TILE_HEADER:
         return "this nvcc is too old for tile code: name a newer one with --nvcc or CUDA_HOME"
+    if error.undefined:
+        return _link_advice(error.undefined)
     if header := error.missing_header:
         if install := install_advice(path, settings, build.nvcc, header):
             return install
@@ -179,6 +195,14 @@ def _advise(path: str, settings: Settings, build: Build, error: CompileError) ->
     if not build.needs_database:
         return "fix that, or add what it needs with --nvcc-flag"
     return f"fix that, or give the build's flags with --nvcc-flag, or {_MAKE_DATABASE}"
+
+
+def _link_advice(names: Sequence[str]) -> str:
+    if "main" in names:
+        return "name the file that has `main`, or build the program and run that"
+    if all(map(_OF_A_GPU_LIBRARY.match, names)):
+        return "that library needs a GPU, so `ptxlint run` does not provide it"
+    return "give its other files and libraries, as in --nvcc-flag=util.cu --nvcc-flag=-lpng, or build it and run that"
 
 
 FRONT_END = FrontEnd(partial(load_source, load_cuda), build_key, _is_lintable)

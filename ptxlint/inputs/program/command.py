@@ -10,6 +10,7 @@ import ptxlint.runtime
 from ptxlint.core.errors import InputError
 from ptxlint.core.settings import Settings
 from ptxlint.core.sources import suffix
+from ptxlint.inputs.program.cuda import AUDITOR, build_program
 from ptxlint.inputs.python.numba.loader import PACKAGES
 from ptxlint.inputs.python.worker.interpreter import Interpreter, choose_interpreter
 from ptxlint.toolchain.options import DEFAULT_ARCH
@@ -42,6 +43,9 @@ def prepare(request: Request, settings: Settings, folder: str) -> Command:
     if request.is_module or _is_python(program):
         interpreter = choose_interpreter(settings, PACKAGES)
         words = [interpreter.path, "-m" if request.is_module else "--", program]
+    elif suffix(program) == ".cu" and os.path.isfile(program):
+        executable, described, remarks = build_program(program, settings, folder)
+        words = [executable]
     else:
         words = [_executable(program)]
     options = {
@@ -54,6 +58,7 @@ def prepare(request: Request, settings: Settings, folder: str) -> Command:
         "PTXLINT_RUN_FOLDER": folder,
         "PTXLINT_RUN_OPTIONS": json.dumps(options),
         "PYTHONPATH": os.pathsep.join(filter(None, (_STARTUP_FOLDER, os.environ.get("PYTHONPATH")))),
+        "LD_AUDIT": os.pathsep.join(filter(None, (AUDITOR, os.environ.get("LD_AUDIT")))),
     }
     return Command([*words, *request.arguments], environment, described, remarks)
 
