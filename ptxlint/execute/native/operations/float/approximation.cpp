@@ -109,7 +109,9 @@ float approximate(Function function, bool flushes, float a, float b) {
     const bool is_wave = function == Function::kSine || function == Function::kCosine;
     if (divides(function)) {
         result = quotient(function == Function::kDivideFull, flushes, a, b);
-    } else if (!is_usual && !is_wave && !(function == Function::kLog2 && std::fabs(a - 1) <= kNearOne)) {
+    } else if (function == Function::kLog2 && std::fabs(a - 1) <= kNearOne) {
+        result = logarithm_near_one(a);
+    } else if (!is_usual && !is_wave) {
         result = static_cast<float>(accurate(function, a));
     }
     return flushed_if(flushes, result);

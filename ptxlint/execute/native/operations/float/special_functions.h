@@ -37,7 +37,7 @@ inline float hyperbolic_tangent(float x) {
     return std::copysign(static_cast<float>(magnitude), x);
 }
 
-// The operand must be positive and normal. The unit works in fixed point, so its error does not shrink with the result.
+// The operand must be positive and normal.
 inline float logarithm(float x) {
     constexpr uint32_t kRootOfHalf = 0x3f3504f3;
     constexpr uint32_t kFraction = 0x7fffff;
@@ -46,16 +46,20 @@ inline float logarithm(float x) {
     const double significand = bit_cast<float>((offset & kFraction) + kRootOfHalf);
     const double ratio = (significand - 1) / (significand + 1);
     const double series = 2 / kLn2 * ratio * polynomial(ratio * ratio, 1, 1. / 3, 1. / 5, 1. / 7, 1. / 9);
-    const double bias = significand == 1 ? 0 : 1.07e-7;
-    return static_cast<float>(exponent + series + bias);
+    return static_cast<float>(exponent + series);
 }
 
-// The angle becomes a float that counts turns, rounded toward zero, and only its fraction is used.
+// The unit works in fixed point, so its error does not shrink with the result. These are an H100's, on each side of 1.
+inline float logarithm_near_one(float x) { return logarithm(x) + (x > 1 ? 1.073e-7F : x < 1 ? 7.3e-8F : 0); }
+
+// The angle becomes a float that counts turns, rounded toward zero, and only 25 bits of its fraction are used.
 inline double fraction_of_turn(float angle) {
     constexpr uint64_t kBeyondFloat = (uint64_t{1} << 29U) - 1;
     const double product = double{std::fabs(angle)} * static_cast<float>(1 / kTurn);
     const auto turns = bit_cast<double>(bit_cast<uint64_t>(product) & ~kBeyondFloat);
-    return turns - std::rint(turns);
+    const double steps = (turns - std::rint(turns)) * 0x1p25;
+    // No float below a whole number is this close to it, so this rounds down. Compilers do not vectorise `floor`.
+    return std::rint(steps - (0.5 - 0x1p-27)) * 0x1p-25;
 }
 
 // For up to a quarter of a turn, either way.
