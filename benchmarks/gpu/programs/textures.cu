@@ -8,6 +8,7 @@
 #include <cstring>
 #include <random>
 #include <string>
+#include <utility>
 #include <vector>
 
 #define CHECK(call)                                                                 \
@@ -17,6 +18,7 @@
     }
 
 constexpr int kSamples = 2048;
+constexpr size_t kSampleBytes = kSamples * sizeof(float4);
 
 enum Fetch {
     kBuffer,
@@ -53,7 +55,7 @@ __device__ float4 query(cudaTextureObject_t texture) {
 }
 
 // The instructions give a texture's own bits whatever their type, so floats stand for integers too.
-__device__ float4 fetch(Fetch kind, cudaTextureObject_t texture, float4 at) {
+__device__ __forceinline__ float4 fetch(Fetch kind, cudaTextureObject_t texture, float4 at) {
     const int x = __float2int_rd(at.x), y = __float2int_rd(at.y), layer = __float2int_rd(at.w);
     float4 texel{};
     switch (kind) {
@@ -113,9 +115,10 @@ __device__ float4 fetch(Fetch kind, cudaTextureObject_t texture, float4 at) {
     return texel;
 }
 
-__global__ void sample(Fetch kind, cudaTextureObject_t texture, const float4* places, float4* results) {
+// Each place gives way to its result.
+template <Fetch kKind> __global__ void sample(cudaTextureObject_t texture, float4* samples) {
     const int thread = blockIdx.x * blockDim.x + threadIdx.x;
-    results[thread] = fetch(kind, texture, places[thread]);
+    samples[thread] = fetch(kKind, texture, samples[thread]);
 }
 
 struct Format {
@@ -273,6 +276,24 @@ cudaError_t create(const Case& test, const cudaResourceDesc& resource, cudaTextu
     return cudaCreateTextureObject(handle, &resource, &sampler, nullptr);
 }
 
+template <int... kKinds> auto kernel_of(Fetch kind, std::integer_sequence<int, kKinds...>) {
+    void (*const kernels[])(cudaTextureObject_t, float4*) = {sample<static_cast<Fetch>(kKinds)>...};
+    return kernels[kind];
+}
+
+std::vector<float4> results_of(Fetch kind, cudaTextureObject_t handle, std::vector<float4> samples) {
+    float4* on_device = nullptr;
+    CHECK(cudaMalloc(&on_device, kSampleBytes));
+    CHECK(cudaMemcpy(on_device, samples.data(), kSampleBytes, cudaMemcpyHostToDevice));
+    kernel_of(kind, std::make_integer_sequence<int, kSurfaceStore + 1>())<<<kSamples / 128, 128>>>(handle, on_device);
+    if (const cudaError_t error = cudaGetLastError()) {
+        std::printf("%s: %s\n", kFetchNames[kind], cudaGetErrorName(error));
+    }
+    CHECK(cudaMemcpy(samples.data(), on_device, kSampleBytes, cudaMemcpyDeviceToHost));
+    CHECK(cudaFree(on_device));
+    return samples;
+}
+
 void run(std::FILE* file, const Case& test) {
     const char* const addressings[] = {"wrap", "clamp", "mirror", "border"};
     const char* const data[] = {"random", "corners", "wild"};
@@ -290,26 +311,22 @@ void run(std::FILE* file, const Case& test) {
         cudaGetLastError();
         return;
     }
-    static float4* places = nullptr;
-    if (places == nullptr) {
-        CHECK(cudaMallocManaged(&places, 2 * kSamples * sizeof(float4)));
-    }
-    float4* results = places + kSamples;
     const cudaExtent extent = extent_of(test);
+    std::vector<float4> places(kSamples);
     for (int thread = 0; thread < kSamples; ++thread) {
         places[thread] = {coordinate(test, thread, extent.width),
                           coordinate(test, thread, std::max<size_t>(extent.height, 1)), coordinate(test, thread, 4),
                           between(-1, 5)};
     }
-    sample<<<kSamples / 128, 128>>>(test.fetch, handle, places, results);
     if (test.fetch == kSurfaceStore) {
-        sample<<<kSamples / 128, 128>>>(kSurfaceZero, handle, places, results);
+        results_of(kSurfaceStore, handle, places);
     }
-    CHECK(cudaDeviceSynchronize());
+    const std::vector<float4> results =
+        results_of(test.fetch == kSurfaceStore ? kSurfaceZero : test.fetch, handle, places);
     write(file, name.data(), name.size());
     write(file, texels.data(), texels.size());
-    write(file, places, kSamples * sizeof(float4));
-    write(file, results, kSamples * sizeof(float4));
+    write(file, places.data(), kSampleBytes);
+    write(file, results.data(), kSampleBytes);
 }
 
 const Format kFormats[] = {
