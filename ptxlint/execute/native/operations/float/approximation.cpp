@@ -77,8 +77,11 @@ inline Attempt<float> attempt(Function function, float a, float b) {
             return {std::sqrt(a), any(a >= kSmallestNormal, a == 0)};
         case Function::kReciprocalRoot:
             return {static_cast<float>(1 / std::sqrt(double{a})), is_positive_normal};
-        case Function::kExp2:
-            return {static_cast<float>(power_of_two(a)), all(a >= -126, a < 128)};
+        case Function::kExp2: {
+            const bool vanishes = a < -150;
+            const uint32_t bits = bit_cast<uint32_t>(static_cast<float>(power_of_two(a))) & (vanishes ? 0 : ~0U);
+            return {bit_cast<float>(bits), any(vanishes, all(a >= -126, a < 128))};
+        }
         case Function::kLog2:
             return {logarithm(a), all(is_positive_normal, any(std::fabs(a - 1) > kNearOne, a == 1))};
         case Function::kSine:

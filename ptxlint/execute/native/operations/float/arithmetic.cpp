@@ -158,9 +158,9 @@ template <const Encoding& kEncoding, Function kFunction> void fast_halves(Step& 
     const auto half = [](uint64_t a, uint64_t b, uint64_t c) {
         const double result = evaluate_halves(kFunction, kEncoding.decode_finite(a), kEncoding.decode_finite(b),
                                               kEncoding.decode_finite(c));
-        const uint64_t magnitude = kEncoding.nearest_magnitude(std::fabs(result));
+        auto [bits, is_in_range] = nearest<kEncoding>(result);
         const bool is_finite = all(kEncoding.is_finite(a), kEncoding.is_finite(b), kEncoding.is_finite(c));
-        return Attempt<uint64_t>{kEncoding.sign_of(result) | magnitude, all(is_finite, magnitude <= kEncoding.largest)};
+        return Attempt<uint64_t>{bits, all(is_finite, is_in_range)};
     };
     assign_or(general, step, [&](unsigned lane) {
         const uint64_t a = first.bits[lane] & kept;

@@ -159,10 +159,16 @@ template <const Encoding& kEncoding> void fast_from_half(Step& step) {
 
 template <const Encoding& kEncoding> void fast_to_half(Step& step) {
     const Lanes& source = step[1];
+    assign_or(between_floats, step, [&](unsigned lane) { return nearest<kEncoding>(source.get<float>(lane)); });
+}
+
+template <const Encoding& kEncoding> void fast_to_pair(Step& step) {
+    const Lanes& upper = step[1];
+    const Lanes& lower = step[2];
     assign_or(between_floats, step, [&](unsigned lane) {
-        const double value = source.get<float>(lane);
-        const uint64_t bits = kEncoding.sign_of(value) | kEncoding.nearest_magnitude(std::fabs(value));
-        return Attempt<uint64_t>{bits, std::fabs(value) <= kEncoding.decode_finite(kEncoding.largest)};
+        auto high = nearest<kEncoding>(upper.get<float>(lane));
+        auto low = nearest<kEncoding>(lower.get<float>(lane));
+        return Attempt<uint64_t>{high.value << 16U | low.value, all(high.is_usual, low.is_usual)};
     });
 }
 
@@ -211,8 +217,28 @@ Handler rounding_handler(Options options, bool gives_integer) {
                                           : rounding_handler<double>(options.rounding, gives_integer);
 }
 
+// One of the formats is that of `kEncoding`, and the other is f32.
+template <const Encoding& kEncoding> Handler half_handler(Options options) {
+    if (options.rounding != Rounding::kNearestEven || options.limits_result() || options.flushes) {
+        return between_floats;
+    }
+    if (options.variant == kJoinsTwoSources && options.source == Format::kF32) {
+        return tuned<fast_to_pair<kEncoding>>();
+    }
+    if (options.variant != 0 || options.is_pair) {
+        return between_floats;
+    }
+    return options.source == Format::kF32 ? tuned<fast_to_half<kEncoding>>() : tuned<fast_from_half<kEncoding>>();
+}
+
 Handler between_floats_handler(Options options) {
     const auto converts = [options](Format to, Format from) { return options.format == to && options.source == from; };
+    if (converts(Format::kF16, Format::kF32) || converts(Format::kF32, Format::kF16)) {
+        return half_handler<kF16Encoding>(options);
+    }
+    if (converts(Format::kBf16, Format::kF32) || converts(Format::kF32, Format::kBf16)) {
+        return half_handler<kBf16Encoding>(options);
+    }
     const bool keeps_format = converts(Format::kF32, Format::kF32) || converts(Format::kF64, Format::kF64);
     if (options.variant == kRoundsToInteger && keeps_format && !options.limits_result()) {
         return rounding_handler(options, false);
@@ -229,17 +255,7 @@ Handler between_floats_handler(Options options) {
     if (converts(Format::kF32, Format::kF64)) {
         return tuned<fast_resize<float, double>>();
     }
-    if (converts(Format::kF32, Format::kF16)) {
-        return tuned<fast_from_half<kF16Encoding>>();
-    }
-    if (converts(Format::kF16, Format::kF32)) {
-        return tuned<fast_to_half<kF16Encoding>>();
-    }
-    if (converts(Format::kF32, Format::kBf16) && !options.flushes) {
-        return tuned<fast_from_half<kBf16Encoding>>();
-    }
-    return converts(Format::kBf16, Format::kF32) && !options.flushes ? tuned<fast_to_half<kBf16Encoding>>()
-                                                                     : between_floats;
+    return between_floats;
 }
 
 Decoded decode_between_floats(const Form& form, Options options) {

@@ -1,5 +1,5 @@
 // Fast paths. One vectorised loop computes all 32 lanes and notes those that meet a NaN, a flush or another rare case.
-// If an active lane does, the results are dropped and the general handler runs.
+// The general handler then runs for those lanes alone.
 #pragma once
 
 #include "../elementwise.h"
@@ -24,6 +24,12 @@ template <class... Conditions> constexpr bool any(Conditions... conditions) {
 inline bool escapes_flush(float value) { return any(std::fabs(value) > 0x1p-126F, value == 0); }
 template <class T> bool is_number(T value) { return !std::isnan(value); }
 
+// It is usual unless it may overflow.
+template <const Encoding& kEncoding> inline Attempt<uint64_t> nearest(double value) {
+    const uint64_t bits = kEncoding.sign_of(value) | kEncoding.nearest_magnitude(std::fabs(value));
+    return {bits, std::fabs(value) <= kEncoding.decode_finite(kEncoding.largest)};
+}
+
 template <class T>
 inline constexpr std::array<T, kWarpSize> kLaneBits = [] {
     std::array<T, kWarpSize> bits{};
@@ -44,10 +50,12 @@ template <class Function> inline void assign_or(Handler general, Step& step, Fun
         values[lane] = value;
         usual |= kLaneBits<Word>[lane] & (is_usual ? ~Word{0} : Word{0});
     }
-    if ((step.mask & ~usual) != 0) {
+    const Mask active = step.mask;
+    assign(step[0], active & static_cast<Mask>(usual), [&values](unsigned lane) { return values[lane]; });
+    if (const Mask unusual = active & ~static_cast<Mask>(usual)) {
+        step.mask = unusual;
         general(step);
-    } else {
-        assign(step[0], step.mask, [&values](unsigned lane) { return values[lane]; });
+        step.mask = active;
     }
 }
 
