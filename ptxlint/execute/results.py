@@ -191,5 +191,6 @@ class Execution(msgspec.Struct, frozen=True):
 
 
 def read_execution(text: bytes, sites: Sequence[Site]) -> Execution:
-    # JSON has no NaN, so floats come as strings.
-    return msgspec.json.decode(text, type=Execution, strict=False, dec_hook=lambda _, number: sites[number])
+    # JSON has no NaN, so floats come as strings. An assertion's text is whatever bytes the kernel pointed to.
+    valid = text.decode(errors="replace")
+    return msgspec.json.decode(valid, type=Execution, strict=False, dec_hook=lambda _, number: sites[number])

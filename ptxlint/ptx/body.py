@@ -9,7 +9,7 @@ import re
 from ptxlint.core.errors import InputError, LimitError
 from ptxlint.core.limits import MAX_FUNCTION_STATEMENTS, MAX_NESTING
 from ptxlint.ptx.declarations import read_declaration
-from ptxlint.ptx.model import Body, Instruction, Location, Negated
+from ptxlint.ptx.model import Body, Instruction, Location, Negated, Variable
 from ptxlint.ptx.opcodes import opcode
 from ptxlint.ptx.operands import NAME, read_operands, renamed, renamed_guard
 
@@ -69,6 +69,8 @@ class _Scope:
         """`%r<8>` as prefix and count."""
         self.labels: dict[str, int] = {}
         self.tables: list[str] = []
+        self.call_slots: list[Variable] = []
+        self.vector_registers: dict[str, int] = {}
 
     def declares(self, name: str, index: int) -> bool:
         if name in self.names:
@@ -115,6 +117,7 @@ class BodyReader:
                 self._other(other, line)
                 line += other.count("\n")
         self._body.labels.update(self._scopes[0].labels)
+        self._body.vector_registers.update(self._scopes[0].vector_registers)
         return self._body
 
     def _location(self, text: str) -> Location:
@@ -158,7 +161,7 @@ class BodyReader:
 
     def _declare(self, text: str, line: int) -> None:
         scope = self._scopes[-1]
-        if len(self._scopes) == 1 and text.startswith(".reg"):
+        if len(self._scopes) == 1 and text.startswith(".reg") and ".v" not in text:
             return
         try:
             variables = read_declaration(text, line)
@@ -169,8 +172,12 @@ class BodyReader:
                 scope.ranges[ranged[1]] = int(ranged[2])
             elif variable.space in ("reg", "param"):
                 scope.names[variable.name] = len(self._body.instructions)
-            if variable.space != "reg" and (variable.space != "param" or len(self._scopes) == 1):
+            if variable.space == "param" and len(self._scopes) > 1:
+                scope.call_slots.append(variable)
+            elif variable.space != "reg":
                 self._body.variables[variable.name] = variable
+            elif variable.vector > 1:
+                scope.vector_registers[variable.name] = variable.vector
 
     def _label(self, text: str, line: int) -> None:
         name, _, directive = (part.strip() for part in text.partition(":"))
@@ -208,6 +215,8 @@ class BodyReader:
             instruction.guard = renamed_guard(instruction.guard, rename)
             index += 1
         self._body.labels.update({name + suffix: target for name, target in scope.labels.items()})
+        self._body.call_slots.update({slot.name + suffix: slot for slot in scope.call_slots})
+        self._body.vector_registers.update({name + suffix: size for name, size in scope.vector_registers.items()})
         for table in scope.tables:
             self._body.jump_tables[rename(table)] = tuple(map(rename, self._body.jump_tables.pop(table, ())))
             self._scopes[-1].tables.append(rename(table))

@@ -12,14 +12,15 @@ from ptxlint.ptx.operands import NAME
 _QUALIFIER = re.compile(r"\s*\.(?:align\s+(\w+)|attribute\s*\((?:[^()]|\([^()]*\))*\)|([\w:]+))")
 _DECLARATOR = re.compile(rf"\s*({NAME})\s*(<\s*\w+\s*>)?((?:\s*\[[^\[\]]*\])*+)\s*")
 _DIMENSION = re.compile(r"\[([^\]]*)\]")
-_BRACED = re.compile(r"\{.*\}", re.DOTALL)
+_PIECE = re.compile(r"(?:[^,{]++|\{.*\}|\{)++|(?<=,)(?=,|\Z)|\A\Z", re.DOTALL)
+_LINKAGES = frozenset(("visible", "extern", "weak", "common"))
 _SPACES = frozenset(("reg", "sreg", "param", "global", "shared", "local", "const", "tex"))
 
 
 def read_declaration(text: str, line: int) -> list[Variable]:
     """`text` has no `;`. A range keeps its form in the name: `%r<8>`. Raises ValueError."""
     space, element, alignment, vector, is_pointer = "", "", 0, 1, False
-    position = 0
+    linkage, position = "", 0
     while qualifier := _QUALIFIER.match(text, position):
         position = qualifier.end()
         word = (qualifier[2] or "").partition("::")[0]
@@ -30,6 +31,8 @@ def read_declaration(text: str, line: int) -> list[Variable]:
             space = space or word
         elif word in ("v2", "v4", "v8"):
             vector = int(word[1])
+        elif word in _LINKAGES:
+            linkage = word
         elif word == "ptr":
             is_pointer = True
         elif type_bits(word):
@@ -37,15 +40,18 @@ def read_declaration(text: str, line: int) -> list[Variable]:
     if not space:
         raise ValueError(text)
     element_bytes = vector * type_bits(element) // 8
+    is_managed = ".managed" in text[:position]
     variables = []
-    for piece in _BRACED.sub("", text[position:]).split(","):
-        declarator = _DECLARATOR.fullmatch(piece.partition("=")[0])
+    for piece in _PIECE.findall(text[position:]):
+        declared, _, initializer = piece.partition("=")
+        declarator = _DECLARATOR.fullmatch(declared)
         if declarator is None or declarator[3].count("[") > MAX_NESTING:
             raise ValueError(text)
-        count = prod(_count(size) if size.strip() else 0 for size in _DIMENSION.findall(declarator[3]))
+        extents = tuple(_count(size) if size.strip() else 0 for size in _DIMENSION.findall(declarator[3]))
         name = declarator[1] + "".join((declarator[2] or "").split())
-        size = count * element_bytes
-        variables.append(Variable(name, space, element, alignment or element_bytes or 1, size, line, is_pointer))
+        layout = alignment or element_bytes or 1, prod(extents) * element_bytes
+        definition = vector, linkage, is_managed, extents, initializer.strip()
+        variables.append(Variable(name, space, element, *layout, line, is_pointer, *definition))
     return variables
 
 

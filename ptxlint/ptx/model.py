@@ -37,6 +37,8 @@ class Pair(NamedTuple):
 
 
 class Negated(NamedTuple):
+    """`!p`, or a video instruction's `-a`."""
+
     name: str
 
 
@@ -106,6 +108,13 @@ class Variable(NamedTuple):
     line: int
     is_pointer: bool = False
     """A parameter with `.ptr`."""
+    vector: int = 1
+    linkage: str = ""
+    """`visible`, `extern`, `weak` or `common`; empty for a module's own."""
+    is_managed: bool = False
+    extents: tuple[int, ...] = ()
+    initializer: str = ""
+    """The text after `=`."""
 
     @property
     def is_dynamic_shared(self) -> bool:
@@ -121,6 +130,10 @@ class Body:
     jump_tables: dict[str, tuple[str, ...]] = field(default_factory=dict)
     variables: dict[str, Variable] = field(default_factory=dict)
     """Everything that the body declares, except registers."""
+    call_slots: dict[str, Variable] = field(default_factory=dict)
+    """The `.param` variables of inner scopes, by their unique names."""
+    vector_registers: dict[str, int] = field(default_factory=dict)
+    """How many items each has."""
     not_unrolled: set[int] = field(default_factory=set)
     """Indices of the instructions that follow `.pragma "nounroll"`."""
     first_location: Location | None = None

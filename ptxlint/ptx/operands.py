@@ -55,9 +55,9 @@ def _operand(text: str) -> Operand:
         return Pair(_operand(pair[1]), pair[2])
     if (text.startswith("{") and text.endswith("}")) or _NAME_LIST.fullmatch(text):
         return Group(read_operands(text[1:-1].strip()))
-    # Only video instructions negate a register with a minus, and their results are not modelled.
+    # Only video instructions negate a register with a minus.
     if text.startswith(("!", "-")) and _REGISTER.fullmatch(name := text[1:].strip()) and name != "WARP_SZ":
-        return Negated(name) if text[0] == "!" else name
+        return Negated(name)
     if (total := _SUM.fullmatch(text)) and total[1] != "WARP_SZ":
         return Displaced(total[1], _integer(total[2])) if total[2] else _element(total[1], total[3])
     try:

@@ -69,6 +69,7 @@ struct Launch {
     Extent block{1, 1, 1};
     uint32_t shared_bytes = 0;  // dynamic
     std::string parameters;     // laid out as `Program::parameters` says
+    bool is_cooperative = false;  // without it, a grid sync traps
     uint32_t counted_blocks = 0;  // how many blocks, spread over the grid, `counts` and `traffic` are summed over
     uint64_t most_steps = UINT64_MAX;  // warp-instructions
     // Called every few milliseconds with the blocks that have finished. It gives false to stop the launch.

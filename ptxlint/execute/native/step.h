@@ -25,6 +25,7 @@ struct Request {
     Mask mask = 0;
     std::array<uint64_t, kWarpSize> addresses;
     bool is_ordered = false;  // volatile, relaxed, acquire or release
+    bool is_volatile = false;
     uint32_t used_bytes = 0xffffffffU;  // of a load: bit n is set if some instruction reads byte n of the result
     bool may_pair = false;  // a plain load, which shared memory serves faster if pairs of lanes want one address
 };

@@ -15,5 +15,6 @@ Decoded decode_access(const Form& form);
 Decoded decode_atomic(const Form& form);
 Decoded decode_collective(const Form& form);
 Decoded decode_machine(const Form& form);
+Decoded decode_builtin(const Form& form);
 
 }  // namespace ptxlint

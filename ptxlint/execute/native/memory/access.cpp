@@ -1,0 +1,212 @@
+// Every access of a kernel passes through here, where it is checked, made and counted.
+#include "access.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "areas.h"
+#include "races.h"
+#include "written.h"
+
+namespace ptxlint {
+
+namespace {
+
+void count(const Step& step, const Request& request, Space space, Mask lanes) {
+    if (lanes != 0) {
+        Sample sample{step.warp->number, lanes, {}};
+        each_lane(lanes, [&](unsigned lane) {
+            sample.addresses[lane] = request.addresses[lane] & address_bits(space);
+        });
+        step.warp->grid->log.count_request(step.pc, space, request.size, request.may_pair, sample);
+    }
+}
+
+// Calls `visit(area, lane, address)` for each lane whose address is good, and reports the others. Gives the former.
+template <class Visit> Mask each_access(const Step& step, const Request& request, Action action, Visit visit) {
+    Warp& warp = *step.warp;
+    const unsigned size = request.size;
+    const uint64_t bits = address_bits(request.space);
+    Area area;
+    Mask done = 0;
+    Mask global = 0;
+    Mask shared = 0;
+    for (Mask rest = request.mask; rest != 0; rest &= rest - 1) {
+        const unsigned lane = first_lane(rest);
+        const uint64_t address = request.addresses[lane] & bits;
+        if (!area.holds(address, size)) {
+            area = area_near(warp, request.space, address);
+        }
+        if (!area.holds(address, size) || (address & (size - 1)) != 0) {
+            report_bad_access(step, lane, action, area, address, size);
+            continue;
+        }
+        visit(area, lane, address);
+        done |= lane_bit(lane);
+        global |= area.space == Space::kGlobal ? lane_bit(lane) : 0;
+        shared |= area.space == Space::kShared ? lane_bit(lane) : 0;
+    }
+    if (warp.block->is_counted) {
+        count(step, request, Space::kGlobal, global);
+        count(step, request, Space::kShared, shared);
+    }
+    if (request.is_ordered && action != Action::kWrite && done != 0) {
+        warp.order.acquired = warp.grid->clock.now();
+        warp.polls.add(request.addresses[first_lane(done)], global != 0);
+    }
+    return done;
+}
+
+uint32_t unwritten_bytes(const Area& area, uint64_t offset, unsigned size) {
+    return area.written == nullptr ? 0 : (~area.written[offset / 32] & bits_of_access(offset, size)) >> (offset % 32);
+}
+
+// A word that is partly written is a field beside its padding.
+void report_if_used(const Step& step, const Request& request, Action action, const Area& area, unsigned lane,
+                    uint64_t address, uint32_t unwritten) {
+    const unsigned unit = std::min(request.size, kWordBytes);
+    for (unsigned at = 0; at < request.size; at += unit) {
+        const uint32_t bytes = bits_of_access(at, unit);
+        if ((unwritten & bytes) == bytes && (request.used_bytes & bytes) != 0) {
+            Fault fault{actor_of(*step.warp, step.pc, lane), 1, UnwrittenRead{action, area.space, request.size, {}}};
+            if (!step.warp->grid->log.add_again(fault)) {
+                std::get<UnwrittenRead>(fault.detail).region = region_of(*step.warp, area, address + at);
+                step.warp->grid->log.add(std::move(fault));
+            }
+            return;
+        }
+    }
+}
+
+template <unsigned Size> void load_lanes(Step& step, const Request& request, LaneBytes& loaded) {
+    RaceCheck races(step, Action::kRead, Size);
+    const unsigned kind = request.is_ordered ? Stamp::kIsOrdered : 0;
+    const Mask done = each_access(step, request, Action::kRead, [&](const Area& area, unsigned lane, uint64_t address) {
+        const uint64_t offset = area.offset_of(address);
+        const uint8_t* bytes = area.bytes(offset, lane);
+        std::memcpy(loaded[lane].data(), bytes, Size);
+        if (const uint32_t unwritten = unwritten_bytes(area, offset, Size)) {
+            report_if_used(step, request, Action::kRead, area, lane, address, unwritten);
+        }
+        races.check(area, {lane, address, bytes, bytes}, kind);
+    });
+    each_lane(request.mask & ~done, [&](unsigned lane) { loaded[lane].fill(0); });
+}
+
+// Writes one lane's bytes, and checks the write.
+template <unsigned Size>
+void put(Grid& grid, RaceCheck& races, const Area& area, unsigned lane, uint64_t address, const uint8_t* stored,
+         bool is_ordered, bool may_repeat) {
+    const uint64_t offset = area.offset_of(address);
+    uint8_t* bytes = area.bytes(offset, lane);
+    const bool changes = std::memcmp(bytes, stored, Size) != 0 || unwritten_bytes(area, offset, Size) != 0;
+    const unsigned kind = (changes ? Stamp::kWrites : 0) | (is_ordered ? Stamp::kIsOrdered : 0);
+    races.check(area, {lane, address, bytes, stored}, kind, may_repeat && !changes);
+    if (changes) {
+        std::memcpy(bytes, stored, Size);
+        ++grid.changes;
+        if (area.written != nullptr) {
+            area.written[offset / 32] |= bits_of_access(offset, Size);
+        }
+    }
+}
+
+template <unsigned Size>
+Mask store_lanes(Step& step, const Request& request, const LaneBytes& stored, bool is_in_flight) {
+    Warp& warp = *step.warp;
+    RaceCheck races(step, Action::kWrite, Size);
+    if (is_in_flight) {
+        races.stamp_as_in_flight();
+    }
+    // In shared memory `volatile` is how lanes go without `__syncwarp`. After a fence it is a flag.
+    const bool is_ordered_in_shared = request.is_ordered && (!request.is_volatile || warp.order.has_fenced);
+    return each_access(step, request, Action::kWrite, [&](const Area& area, unsigned lane, uint64_t address) {
+        const bool is_ordered = area.space == Space::kShared ? is_ordered_in_shared : request.is_ordered;
+        put<Size>(*warp.grid, races, area, lane, address, stored[lane].data(), is_ordered, true);
+    });
+}
+
+template <unsigned Size> void update_lanes(Step& step, const Request& request, Update change, LaneBytes& found) {
+    RaceCheck races(step, Action::kUpdate, Size);
+    const Mask done = each_access(step, request, Action::kUpdate, [&](const Area& area, unsigned lane, uint64_t address) {
+        const uint64_t offset = area.offset_of(address);
+        std::memcpy(found[lane].data(), area.bytes(offset, lane), Size);
+        if (const uint32_t unwritten = unwritten_bytes(area, offset, Size)) {
+            report_if_used(step, request, Action::kUpdate, area, lane, address, unwritten);
+        }
+        auto left = found[lane];
+        change(step, lane, area.space, left.data());
+        put<Size>(*step.warp->grid, races, area, lane, address, left.data(), true, false);
+    });
+    each_lane(request.mask & ~done, [&](unsigned lane) { found[lane].fill(0); });
+}
+
+// Calls `act` with the size as a constant.
+template <class Act> void with_size(const Step& step, unsigned size, Act act) {
+    switch (size) {
+        case 1:
+            return act(std::integral_constant<unsigned, 1>());
+        case 2:
+            return act(std::integral_constant<unsigned, 2>());
+        case 4:
+            return act(std::integral_constant<unsigned, 4>());
+        case 8:
+            return act(std::integral_constant<unsigned, 8>());
+        case 16:
+            return act(std::integral_constant<unsigned, 16>());
+        case kWidestAccess:
+            return act(std::integral_constant<unsigned, kWidestAccess>());
+        default:
+            step.give_up("an access of this size");
+    }
+}
+
+}  // namespace
+
+void Step::load(const Request& request, LaneBytes& loaded) {
+    with_size(*this, request.size, [&](auto size) { load_lanes<size>(*this, request, loaded); });
+}
+
+void Step::store(const Request& request, const LaneBytes& stored) {
+    with_size(*this, request.size, [&](auto size) { store_lanes<size>(*this, request, stored, false); });
+}
+
+void update(Step& step, const Request& request, Update change, LaneBytes& found) {
+    with_size(step, request.size, [&](auto size) { update_lanes<size>(step, request, change, found); });
+}
+
+void store_in_flight(Step& step, const Request& request, const LaneBytes& stored) {
+    Warp& warp = *step.warp;
+    PendingCopy copy;
+    copy.size = request.size;
+    copy.groups = warp.committed_groups;
+    with_size(step, request.size, [&](auto size) { copy.lanes = store_lanes<size>(step, request, stored, true); });
+    each_lane(copy.lanes, [&](unsigned lane) {
+        const uint64_t address = request.addresses[lane] & address_bits(Space::kShared);
+        copy.offsets[lane] = static_cast<uint32_t>(area_near(warp, Space::kShared, address).offset_of(address));
+    });
+    warp.copies.push_back(copy);
+}
+
+void land_copies(Step& step, uint32_t pending) {
+    Warp& warp = *step.warp;
+    const Time now = warp.grid->clock.now();
+    for (PendingCopy& copy : warp.copies) {
+        each_lane(copy.lanes & step.mask, [&](unsigned lane) {
+            if (warp.committed_groups[lane] - copy.groups[lane] <= pending) {
+                return;
+            }
+            copy.lanes &= ~lane_bit(lane);
+            for (uint32_t at = copy.offsets[lane]; at < copy.offsets[lane] + copy.size; at += kWordBytes) {
+                Stamp& write = warp.block->shared_stamps[at / kWordBytes][0];
+                if (write.time() == kInFlight && write.thread() == warp.thread(lane)) {
+                    write.set_time(now);
+                }
+            }
+        });
+    }
+    const auto has_landed = [](const PendingCopy& copy) { return copy.lanes == 0; };
+    warp.copies.erase(std::remove_if(warp.copies.begin(), warp.copies.end(), has_landed), warp.copies.end());
+}
+
+}  // namespace ptxlint

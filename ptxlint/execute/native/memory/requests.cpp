@@ -1,0 +1,79 @@
+#include "requests.h"
+
+#include <algorithm>
+
+namespace ptxlint {
+
+namespace {
+
+constexpr unsigned kSectorBytes = 32;
+constexpr unsigned kRowOfBanks = 128;
+
+// The distinct values of `address / unit` among some lanes, in order.
+class Distinct {
+public:
+    Distinct(const Sample& request, Mask lanes, unsigned unit) {
+        const auto shift = static_cast<unsigned>(__builtin_ctz(unit));
+        uint64_t* last = values_.data();
+        each_lane(lanes, [&](unsigned lane) { *last++ = request.addresses[lane] >> shift; });
+        if (!std::is_sorted(values_.data(), last)) {
+            std::sort(values_.data(), last);
+        }
+        size_ = static_cast<unsigned>(std::unique(values_.data(), last) - values_.data());
+    }
+
+    [[nodiscard]] unsigned size() const { return size_; }
+    [[nodiscard]] const uint64_t* begin() const { return values_.data(); }
+    [[nodiscard]] const uint64_t* end() const { return values_.data() + size_; }
+
+private:
+    std::array<uint64_t, kWarpSize> values_;
+    unsigned size_;
+};
+
+bool is_paired(const Sample& request, unsigned distance) {
+    bool is_paired = true;
+    each_lane(request.mask, [&](unsigned lane) {
+        const unsigned partner = lane ^ distance;
+        is_paired &= !has_lane(request.mask, partner) || request.addresses[lane] == request.addresses[partner];
+    });
+    return is_paired;
+}
+
+unsigned divided_up(unsigned number, unsigned divisor) { return (number + divisor - 1) / divisor; }
+
+}  // namespace
+
+Served sectors(const Sample& request, unsigned size) {
+    const Distinct elements(request, request.mask, size);
+    const auto shift = static_cast<unsigned>(__builtin_ctz(kSectorBytes / size));
+    unsigned taken = 0;
+    uint64_t last = UINT64_MAX;
+    for (const uint64_t element : elements) {
+        taken += element >> shift != last ? 1 : 0;
+        last = element >> shift;
+    }
+    return {taken, std::min(taken, divided_up(elements.size() * size, kSectorBytes))};
+}
+
+Served wavefronts(const Sample& request, unsigned size, bool may_pair) {
+    const unsigned cell_bytes = std::clamp(size, 4U, 16U);
+    const unsigned banks = kRowOfBanks / cell_bytes;
+    const bool pairs = may_pair && banks < kWarpSize && (is_paired(request, 1) || is_paired(request, 2));
+    const unsigned lanes_at_once = pairs ? 2 * banks : banks;
+    Served served;
+    for (unsigned first = 0; first < kWarpSize; first += lanes_at_once) {
+        const Mask lanes = request.mask & (kAllLanes >> (kWarpSize - lanes_at_once)) << first;
+        std::array<unsigned, kWarpSize> wanted{};
+        unsigned turns = 0;
+        for (const uint64_t cell : Distinct(request, lanes, cell_bytes)) {
+            turns = std::max(turns, ++wanted[cell & (banks - 1)]);
+        }
+        served.taken += turns;
+        served.ideal += turns != 0 ? 1 : 0;
+    }
+    served.ideal = std::min(served.ideal, divided_up(count_lanes(request.mask), lanes_at_once));
+    return served;
+}
+
+}  // namespace ptxlint

@@ -1,0 +1,152 @@
+"""From PTX to the flat code that the executor runs. `native/program.cpp` reads it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ptxlint.core.errors import InputError, LimitError
+from ptxlint.core.gpu import rounded_up
+from ptxlint.execute.functions import FlatFunction
+from ptxlint.execute.image import write_image
+from ptxlint.execute.registers import Registers
+from ptxlint.execute.results import Site
+from ptxlint.execute.steps import Slot, Step
+from ptxlint.execute.symbols import Symbols
+from ptxlint.execute.wire import Base, Constant, Wire
+from ptxlint.ptx.model import Function, Module, Variable
+
+_DYNAMIC_ALIGNMENT = 16
+_MOST_ITEMS = 16
+"""Of a load, whose flags say which of them are used."""
+
+
+class Translated(NamedTuple):
+    code: bytes
+    sites: list[Site]
+    """The executor's results give positions in this."""
+
+
+class Linked:
+    """Modules that are loaded together. A name that one does not define is looked up in the others."""
+
+    def __init__(self, modules: Sequence[Module]) -> None:
+        self.modules = modules
+        self._symbols = Symbols(modules)
+
+    def image(self) -> bytes:
+        """Raises InputError."""
+        return write_image(self._symbols)
+
+    def kernel(self, name: str) -> Function:
+        """Raises InputError."""
+        return self._symbols.functions[self._number(name)][1]
+
+    def program(self, name: str) -> Translated:
+        """A kernel, with every function that it may call. Raises InputError."""
+        try:
+            return _ProgramWriter(self._symbols, self._number(name)).write()
+        except OverflowError:
+            raise LimitError(f"kernel `{name}` declares over 4 GB of parameters, shared or local memory") from None
+
+    def _number(self, name: str) -> int:
+        address = self._symbols.address(0, name)
+        if address is None or address.base is not Base.FUNCTION:
+            raise InputError(f"{self.modules[0].name} has no kernel `{name}`")
+        return address.number
+
+
+def parameter_offsets(kernel: Function) -> list[int]:
+    """Where a launch puts each parameter."""
+    offsets, end = [], 0
+    for parameter in kernel.parameters:
+        offsets.append(rounded_up(end, parameter.alignment))
+        end = offsets[-1] + parameter.size
+    return offsets
+
+
+class _ProgramWriter:
+    def __init__(self, symbols: Symbols, kernel: int) -> None:
+        self._symbols = symbols
+        self._numbers = [kernel]
+        self._kernel = symbols.functions[kernel][1]
+        self._offsets = parameter_offsets(self._kernel)
+        self._sites: list[Site] = []
+        self._shared: dict[object, Variable] = {}
+        self._constants: dict[Constant, int] = {}
+        self._forms: dict[tuple[str, tuple[int, ...]], int] = {}
+
+    def write(self) -> Translated:
+        functions = self._functions()
+        wire = Wire()
+        wire.words(len(self._offsets))
+        for offset, parameter in zip(self._offsets, self._kernel.parameters, strict=True):
+            wire.words(offset, parameter.size)
+        self._write_shared(wire)
+        wire.words(len(self._constants))
+        for constant in self._constants:
+            wire.constant(constant)
+        wire.words(len(self._forms))
+        for opcode, sizes in self._forms:
+            wire.text(opcode)
+            wire.words(len(sizes), *sizes)
+        wire.words(len(self._numbers), *functions)
+        return Translated(bytes(wire), self._sites)
+
+    def _functions(self) -> list[int]:
+        words, wanted = [], set(self._numbers)
+        for number in self._numbers:
+            function = FlatFunction(self._symbols, number, self._sites, self._place)
+            words += (number, *self._words(function))
+            # A pointer may have been made by another kernel, or stand in a table.
+            everything = range(len(self._symbols.functions))
+            for callee in everything if function.calls_indirectly else function.names.functions:
+                if callee not in wanted and not self._symbols.functions[callee][1].is_kernel:
+                    wanted.add(callee)
+                    self._numbers.append(callee)
+        return words
+
+    def _words(self, function: FlatFunction) -> list[int]:
+        registers, frame = Registers(function.blocks), function.names.frame
+        words = [registers.count, frame.first_local, frame.local_bytes, frame.size, frame.outgoing_bytes]
+        words.append(sum(map(len, function.blocks)))
+        for block in function.blocks:
+            for step in block:
+                words += self._step(step, registers)
+        return words
+
+    def _step(self, step: Step, registers: Registers) -> list[int]:
+        slots = step.slots
+        form = self._forms.setdefault((step.opcode, tuple(map(len, step.operands))), len(self._forms))
+        flags = step.is_counted | (step.guard is not None) << 1 | step.is_negated << 2
+        for item, slot in enumerate(slots[: min(step.results, _MOST_ITEMS)]):
+            flags |= (slot in registers.read) << 3 + item
+        words = [form, step.site, step.results, flags]
+        if step.guard is not None:
+            words.append(self._slot(step.guard, registers))
+        if step.opcode == "bra":
+            words.append(step.target)
+        return words + [self._slot(slot, registers) for slot in slots]
+
+    def _slot(self, slot: Slot, registers: Registers) -> int:
+        if isinstance(slot, str):
+            return 2 * registers.numbers[slot]
+        return 2 * self._constants.setdefault(slot, len(self._constants)) + 1
+
+    def _place(self, key: object, variable: Variable) -> Constant:
+        if variable.space == "param":
+            offsets = dict(zip(self._kernel.parameters, self._offsets, strict=True))
+            return Constant(offsets.get(variable, -1), Base.PARAMETERS)
+        # All the dynamic arrays are one.
+        key = None if variable.is_dynamic_shared else key
+        known = self._shared.setdefault(key, variable)
+        self._shared[key] = known._replace(alignment=max(known.alignment, variable.alignment))
+        return Constant(0, Base.SHARED, list(self._shared).index(key))
+
+    def _write_shared(self, wire: Wire) -> None:
+        offsets, end = {}, 0
+        for key, variable in sorted(self._shared.items(), key=lambda item: item[0] is None):
+            offsets[key] = rounded_up(end, max(variable.alignment, _DYNAMIC_ALIGNMENT if key is None else 1))
+            end = offsets[key] + variable.size
+        wire.words(len(self._shared))
+        for key, variable in self._shared.items():
+            wire.text(variable.name)
+            wire.words(offsets[key], variable.size)
