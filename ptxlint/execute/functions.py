@@ -114,7 +114,9 @@ class FlatFunction:
             slot = self.names.named(guard.name if isinstance(guard, Negated) else guard) if guard else None
             self._emit(self._steps(instruction), slot, isinstance(guard, Negated))
         except Unsupported as error:
-            self._emit([Step(f"{UNSUPPORTED}{error}", [], self.names.site, is_counted=True)], slot, isinstance(guard, Negated))
+            self._emit(
+                [Step(f"{UNSUPPORTED}{error}", [], self.names.site, is_counted=True)], slot, isinstance(guard, Negated)
+            )
 
     def _emit(self, steps: Iterable[Step], guard: Slot | None = None, is_negated: bool = False) -> None:
         for step in steps:

@@ -75,7 +75,9 @@ class Names:
                 return [Constant(operand)]
             case Real():
                 has_one_type = code.name not in ("slct", "mma", "wmma", "tex")
-                return [Constant(operand.pattern if operand.bits and not has_one_type else bits_of_real(operand, code.type))]
+                return [
+                    Constant(operand.pattern if operand.bits and not has_one_type else bits_of_real(operand, code.type))
+                ]
             case Address():
                 return self._address(operand, code)
             case Group(items):

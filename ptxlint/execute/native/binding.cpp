@@ -50,7 +50,8 @@ const uint8_t* ptxlint_bytes(Session* session, uint64_t address, uint64_t size) 
 }
 
 const ptxlint::Image* ptxlint_load_image(Session* session, const char* bytes, uint64_t size) {
-    return guarded(session, [&] { return &session->images.emplace_back(session->device, std::string_view(bytes, size)); });
+    return guarded(session,
+                   [&] { return &session->images.emplace_back(session->device, std::string_view(bytes, size)); });
 }
 
 uint64_t ptxlint_address_of(const ptxlint::Image* image, const char* name) {
@@ -63,7 +64,8 @@ const ptxlint::Program* ptxlint_load_program(Session* session, const ptxlint::Im
     return guarded(session, [&] { return &session->programs.emplace_back(*image, std::string_view(bytes, size)); });
 }
 
-// `numbers` are the grid, the block, the shared bytes, whether it is cooperative, the counted blocks and the most steps.
+// `numbers` are the grid, the block, the shared bytes, whether it is cooperative, the counted blocks and the most
+// steps.
 const char* ptxlint_launch(Session* session, const ptxlint::Program* program, const uint64_t* numbers,
                            const char* parameters, uint64_t size) {
     return guarded(session, [&] {

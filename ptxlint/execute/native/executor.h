@@ -24,7 +24,7 @@ struct Device {
     Textures textures;
     unsigned multiprocessors = 132;
     uint64_t heap_bytes = uint64_t{8} << 20U;  // what `malloc` in a kernel has left
-    uint64_t clock = 0;                        // counts instructions, so that a run can be repeated
+    uint64_t clock = 0;  // counts instructions, so that a run can be repeated
     uint32_t images = 0;
 };
 
@@ -68,7 +68,7 @@ struct Launch {
     Extent grid{1, 1, 1};
     Extent block{1, 1, 1};
     uint32_t shared_bytes = 0;  // dynamic
-    std::string parameters;     // laid out as `Program::parameters` says
+    std::string parameters;  // laid out as `Program::parameters` says
     bool is_cooperative = false;  // without it, a grid sync traps
     uint32_t counted_blocks = 0;  // how many blocks, spread over the grid, `counts` and `traffic` are summed over
     uint64_t most_steps = UINT64_MAX;  // warp-instructions

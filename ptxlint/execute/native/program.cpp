@@ -181,7 +181,8 @@ Image::Image(Device& device, std::string_view bytes) {
 }
 
 const Image::Variable* Image::find(std::string_view name) const {
-    const auto found = std::find_if(variables.begin(), variables.end(), [&](const auto& it) { return it.name == name; });
+    const auto found =
+        std::find_if(variables.begin(), variables.end(), [&](const auto& it) { return it.name == name; });
     return found == variables.end() ? nullptr : &*found;
 }
 

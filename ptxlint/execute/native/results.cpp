@@ -107,7 +107,9 @@ private:
 
     void fields(const Count& count) {
         json_.field("site", count.site).field("runs", count.runs).field("lanes", count.lanes);
-        json_.field("splits", count.splits).field("taken_runs", count.taken_runs).field("taken_lanes", count.taken_lanes);
+        json_.field("splits", count.splits)
+            .field("taken_runs", count.taken_runs)
+            .field("taken_lanes", count.taken_lanes);
         json_.field("split_lanes", count.split_lanes).field("split_taken_lanes", count.split_taken_lanes);
         json_.field("example_active", count.example_active).field("example_taken", count.example_taken);
     }

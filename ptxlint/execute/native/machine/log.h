@@ -16,7 +16,7 @@ Distance distance(const Actor& one, const Actor& other);
 
 // `detail` is the fault's position in `Fault::detail`, and `kind` whatever else sets it apart.
 constexpr uint64_t fault_key(size_t detail, unsigned kind, uint32_t site, uint32_t other_site = 0) {
-    return uint64_t{site} << 36U ^ uint64_t{other_site} << 8U ^ kind << 3U ^ detail;
+    return uint64_t{site} << 36U ^ uint64_t { other_site } << 8U ^ kind << 3U ^ detail;
 }
 
 struct Tally {

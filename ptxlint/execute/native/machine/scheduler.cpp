@@ -1,5 +1,5 @@
-// Runs a grid. Blocks run one after the other, and a block's warps take turns. Only when a block waits for global memory
-// to change, or at a grid sync, do more become resident, up to as many as a GPU would hold.
+// Runs a grid. Blocks run one after the other, and a block's warps take turns. Only when a block waits for global
+// memory to change, or at a grid sync, do more become resident, up to as many as a GPU would hold.
 #include <algorithm>
 #include <cfenv>
 #include <new>
@@ -84,7 +84,8 @@ private:
         std::unique_ptr<Block> block = spare_ ? std::move(spare_) : new_block();
         const uint64_t number = started_++;
         const Extent& extent = grid_.launch.grid;
-        block->index = {static_cast<uint32_t>(number % extent[0]), static_cast<uint32_t>(number / extent[0] % extent[1]),
+        block->index = {static_cast<uint32_t>(number % extent[0]),
+                        static_cast<uint32_t>(number / extent[0] % extent[1]),
                         static_cast<uint32_t>(number / extent[0] / extent[1])};
         block->order = {number};
         block->is_counted = is_counted(number);

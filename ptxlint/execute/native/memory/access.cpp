@@ -15,9 +15,8 @@ namespace {
 void count(const Step& step, const Request& request, Space space, Mask lanes) {
     if (lanes != 0) {
         Sample sample{step.warp->number, lanes, {}};
-        each_lane(lanes, [&](unsigned lane) {
-            sample.addresses[lane] = request.addresses[lane] & address_bits(space);
-        });
+        each_lane(lanes,
+                  [&](unsigned lane) { sample.addresses[lane] = request.addresses[lane] & address_bits(space); });
         step.warp->grid->log.count_request(step.pc, space, request.size, request.may_pair, sample);
     }
 }
@@ -128,16 +127,17 @@ Mask store_lanes(Step& step, const Request& request, const LaneBytes& stored, bo
 
 template <unsigned Size> void update_lanes(Step& step, const Request& request, Update change, LaneBytes& found) {
     RaceCheck races(step, Action::kUpdate, Size);
-    const Mask done = each_access(step, request, Action::kUpdate, [&](const Area& area, unsigned lane, uint64_t address) {
-        const uint64_t offset = area.offset_of(address);
-        std::memcpy(found[lane].data(), area.bytes(offset, lane), Size);
-        if (const uint32_t unwritten = unwritten_bytes(area, offset, Size)) {
-            report_if_used(step, request, Action::kUpdate, area, lane, address, unwritten);
-        }
-        auto left = found[lane];
-        change(step, lane, area.space, left.data());
-        put<Size>(*step.warp->grid, races, area, lane, address, left.data(), true, false);
-    });
+    const Mask done =
+        each_access(step, request, Action::kUpdate, [&](const Area& area, unsigned lane, uint64_t address) {
+            const uint64_t offset = area.offset_of(address);
+            std::memcpy(found[lane].data(), area.bytes(offset, lane), Size);
+            if (const uint32_t unwritten = unwritten_bytes(area, offset, Size)) {
+                report_if_used(step, request, Action::kUpdate, area, lane, address, unwritten);
+            }
+            auto left = found[lane];
+            change(step, lane, area.space, left.data());
+            put<Size>(*step.warp->grid, races, area, lane, address, left.data(), true, false);
+        });
     each_lane(request.mask & ~done, [&](unsigned lane) { found[lane].fill(0); });
 }
 

@@ -74,7 +74,9 @@ public:
     Histories& operator=(const Histories&) = delete;
     ~Histories();
 
-    History& of(Allocation& allocation) { return allocation.history != nullptr ? *allocation.history : open(allocation); }
+    History& of(Allocation& allocation) {
+        return allocation.history != nullptr ? *allocation.history : open(allocation);
+    }
     History::Page* first_page();
     // Null once the histories would take more room than the limit allows.
     History::Page* second_page();

@@ -12,7 +12,8 @@ Action action_of(const Form& form, Space space) {
     if (name == "atom" || name == "red") {
         return Action::kUpdate;
     }
-    const bool writes = name == "st" || name == "stmatrix" || form.has("store") || (name == "cp" && space == Space::kShared);
+    const bool writes =
+        name == "st" || name == "stmatrix" || form.has("store") || (name == "cp" && space == Space::kShared);
     return writes ? Action::kWrite : Action::kRead;
 }
 

@@ -1,8 +1,8 @@
 // Compares each access with the earlier ones to its word, and remembers it for the later ones.
 //
-// Two accesses race if they overlap, one changes the memory, at most one is atomic or volatile, and nothing orders them.
-// A word cannot keep every access. It keeps the last plain write, and of the others the oldest that is still unordered,
-// so a race can be missed, and none is made up.
+// Two accesses race if they overlap, one changes the memory, at most one is atomic or volatile, and nothing orders
+// them. A word cannot keep every access. It keeps the last plain write, and of the others the oldest that is still
+// unordered, so a race can be missed, and none is made up.
 #pragma once
 
 #include <cstdint>

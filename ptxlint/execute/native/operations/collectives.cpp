@@ -56,9 +56,8 @@ template <class T, bool NeedsAll> void match(Step& step) {
     each_lane(step.mask, [&](unsigned lane) {
         const Mask party = members(step, 3, lane);
         Mask equal = 0;
-        each_lane(party, [&](unsigned other) {
-            equal |= values.get<T>(other) == values.get<T>(lane) ? lane_bit(other) : 0;
-        });
+        each_lane(party,
+                  [&](unsigned other) { equal |= values.get<T>(other) == values.get<T>(lane) ? lane_bit(other) : 0; });
         step[0].set(lane, NeedsAll && equal != party ? 0 : equal);
         step[1].set(lane, equal == party);
     });
@@ -117,7 +116,8 @@ void only_meet(Step& /*step*/) {}
 Decoded decode_exchange(const Form& form) {
     const std::string& name = form.name();
     const Meeting meeting = form.has("sync") ? Meeting::kMembers : Meeting::kNone;
-    if (const auto way = form.choice({"up", "down", "bfly", "idx"}); name == "shfl" && way && form.has_sizes({2, 1, 1, 1, 1})) {
+    if (const auto way = form.choice({"up", "down", "bfly", "idx"});
+        name == "shfl" && way && form.has_sizes({2, 1, 1, 1, 1})) {
         constexpr Handler kShuffles[] = {shuffle<Shuffle::kUp>, shuffle<Shuffle::kDown>, shuffle<Shuffle::kButterfly>,
                                          shuffle<Shuffle::kIndex>};
         return Operation{kShuffles[*way], 0, meeting};

@@ -35,9 +35,8 @@ Space space_at(uint64_t address) {
 }
 
 void is_in_space(Step& step) {
-    each_lane(step.mask, [&](unsigned lane) {
-        step[0].set(lane, space_at(step[1].bits[lane]) == static_cast<Space>(step.mode));
-    });
+    each_lane(step.mask,
+              [&](unsigned lane) { step[0].set(lane, space_at(step[1].bits[lane]) == static_cast<Space>(step.mode)); });
 }
 
 // `frame.address d, offset` gives the local address of a place in the running function's frame.
@@ -96,7 +95,8 @@ template <Watched Kind> void watch(Step& step) {
     const Lanes& addend = step[2];
     Mask wrapped = 0;
     for (unsigned lane = 0; lane < kWarpSize; ++lane) {
-        wrapped |= Mask{wraps<Kind>(left.get<int32_t>(lane), right.get<int32_t>(lane), addend.get<int32_t>(lane))} << lane;
+        wrapped |= Mask{wraps<Kind>(left.get<int32_t>(lane), right.get<int32_t>(lane), addend.get<int32_t>(lane))}
+                   << lane;
     }
     if ((wrapped &= step.mask) == 0) {
         return;
