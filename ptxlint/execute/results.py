@@ -8,6 +8,9 @@ import msgspec
 Space = Literal["generic", "global", "shared", "local", "const", "param"]
 Action = Literal["read", "write", "update"]
 """An update is an atomic."""
+Use = Literal["none", "copy", "result"]
+"""The most that any thread made of a faulty value. A copy went to global memory unchanged. A result is anything else
+that went there, or decided whether or where something did. The fault names a thread that made this use."""
 Ending = Literal["finished", "trapped", "assert-failed", "deadlocked", "unsupported", "stack-overflow", "stopped"]
 
 
@@ -75,6 +78,8 @@ class BadAccess(_Fault, frozen=True, tag="access"):
     region: Region | None
     wraps: Sequence[Wrap]
     """This thread's latest, at each instruction that some global address is computed from."""
+    use: Use = "result"
+    """Of what a load gave."""
 
 
 class UnwrittenRead(_Fault, frozen=True, tag="unwritten"):
@@ -84,6 +89,7 @@ class UnwrittenRead(_Fault, frozen=True, tag="unwritten"):
     space: Space
     size: int
     region: Region
+    use: Use = "result"
 
 
 class Race(_Fault, frozen=True, tag="race"):
@@ -120,6 +126,7 @@ class Inaccuracy(_Fault, frozen=True, tag="inaccuracy"):
     operands: Sequence[float]
     result: float
     accurate: float
+    use: Use = "result"
 
 
 Fault = BadAccess | UnwrittenRead | Race | Stall | Inaccuracy

@@ -18,6 +18,9 @@ It is silent on conditions that the whole block shares, on named barriers whose 
 two `barrier.sync` instructions without `.aligned` (as cooperative groups emit), and where it cannot tell why a
 condition would differ.
 
+Under `ptxlint run` a launch that can never end is an error here: a barrier that some threads never come to, or a loop
+that repeats with nothing changed, as when it waits for a block that is not resident, or for a lock that is never freed.
+
 ## Why it matters
 
 The threads that skip the barrier run ahead, or meet the others at the next barrier instead. The kernel then reads
@@ -51,11 +54,15 @@ When every launch makes the condition the same across each block, as a size that
 from collections.abc import Iterator
 
 from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.observed.run import Run
+from ptxlint.analysis.observed.stalls import awaited_load, stalls
 from ptxlint.analysis.safety.barriers import Barriers, Divergence, Fault, Scope, Shortfall
-from ptxlint.core.finding import Evidence
+from ptxlint.core.finding import Evidence, Severity
+from ptxlint.execute.results import Stall
 from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.rules.run_wording import actor_name
 from ptxlint.rules.sync_wording import arrival_evidence, divergence_labels, severity_of
-from ptxlint.rules.wording import pointing_at
+from ptxlint.rules.wording import of_array, pointing_at
 
 FAMILY = Family.SYNC
 FINDS_WRONG_RESULTS = True
@@ -95,6 +102,15 @@ _WORDS = {
     ),
 }
 _KEEP_THREADS = "keep all threads until the last grid sync, and put only their accesses under the condition"
+_FOR_DEADLOCK = Advice("let every thread that the barrier counts come to it, and to no other barrier first")
+_FOR_WAITING = Advice(
+    "check that some thread does make the change that it waits for. If another block does, end the kernel there, or "
+    "launch cooperatively with no more blocks than the GPU holds at once"
+)
+_FOR_ENDLESS = Advice(
+    "make the loop's condition change; if it waits for another thread, read with an atomic",
+    cuda="make the loop's condition change; if it waits for another thread, read with an atomic or through `volatile`",
+)
 
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
@@ -131,4 +147,39 @@ def _shortfall(launched: Launched, found: Shortfall) -> Diagnosis:
         Advice("make the barrier's count the number of threads that arrive at it"),
         label="never completes",
         evidence=(Evidence("note", f"{arriving} threads are in the warps that name this barrier"),),
+    )
+
+
+def check_run(run: Run) -> Iterator[Diagnosis]:
+    yield from (_endless_loop(run, stall) for stall in stalls(run, "spin"))
+    at_barriers = stalls(run, "barrier")
+    for stall in at_barriers[:1]:
+        account = (
+            f"{actor_name(run, stall.actor)} waits here; {stall.waiting:,} of {stall.expected:,} threads have come"
+        )
+        yield Diagnosis(
+            run.instruction(stall.actor.site),
+            Severity.ERROR,
+            "this barrier waits for threads that never come, so the kernel hangs",
+            _FOR_DEADLOCK,
+            label="never completes",
+            related=[(run.instruction(other.actor.site), "others wait here") for other in at_barriers[1:]],
+            evidence=(Evidence("note", account),),
+        )
+
+
+def _endless_loop(run: Run, stall: Stall) -> Diagnosis:
+    load, who = awaited_load(run, stall), actor_name(run, stall.actor)
+    if load is None:
+        at, message = run.instruction(stall.actor.site), "this loop repeats with nothing changed, so the kernel hangs"
+    else:
+        at = load.instruction
+        message = f"this loop waits for a change{of_array(run.kernel, load)} that never comes, so the kernel hangs"
+    return Diagnosis(
+        at,
+        Severity.ERROR,
+        message,
+        _FOR_WAITING if load else _FOR_ENDLESS,
+        label="never ends",
+        evidence=(Evidence("note", f"{who} is in it, and no thread that can still run changes any memory"),),
     )

@@ -16,6 +16,9 @@ It is silent on conditions that whole warps or the mask's lanes share, after a t
 the other path runs the same operation with the same mask, and on a reduction whose idle lanes read outside the mask and
 drop the result.
 
+Under `ptxlint run` it is an error where lanes wait for others that then wait elsewhere. The launch goes on without
+them.
+
 ## Why it matters
 
 The instruction waits for every lane that its mask names and that has not exited. The result is undefined if one never
@@ -45,13 +48,16 @@ When every launch makes the condition the same across each warp, as a size that 
 
 from collections.abc import Iterator
 
-from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.observed.run import Run
+from ptxlint.analysis.observed.stalls import stalls
 from ptxlint.analysis.safety.splits import Certainty
 from ptxlint.analysis.safety.warp_syncs import Fault, WarpFault, warp_faults
-from ptxlint.core.finding import Evidence
+from ptxlint.core.finding import Evidence, Severity
 from ptxlint.core.gpu import WARP_SIZE
+from ptxlint.ptx.opcodes import Opcode, opcode
 from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.rules.run_wording import actor_name
 from ptxlint.rules.sync_wording import arrival_evidence, divergence_labels, severity_of
 from ptxlint.rules.wording import pointing_at
 
@@ -94,7 +100,7 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
         yield Diagnosis(
             sync.instruction,
             severity_of(found.certainty, launched),
-            message.format(_name(sync)),
+            message.format(_name(sync.opcode)),
             _ADVICE.get(found.fault, _FOR_SHUFFLE if sync.op == "shfl" else _FOR_OTHERS),
             label=label,
             related=[*divergence_labels(split), *pointing_at(found.partner, partner)],
@@ -102,8 +108,24 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
         )
 
 
-def _name(sync: Value) -> str:
-    return _NAMES.get(sync.op) or f"`{sync.opcode.text.partition('.')[0]}`"
+def check_run(run: Run) -> Iterator[Diagnosis]:
+    for stall in stalls(run, "warp"):
+        code = opcode(stall.actor.site.opcode)
+        fault = Fault.PART_OF_WARP if "aligned" in code.qualifiers else Fault.NAMES_ABSENT_LANE
+        message, label = _WORDS[fault]
+        account = f"{stall.waiting} of the {stall.expected} lanes come, and the others wait elsewhere"
+        yield Diagnosis(
+            run.instruction(stall.actor.site),
+            Severity.ERROR,
+            message.format(_name(code)),
+            _ADVICE.get(fault, _FOR_SHUFFLE if code.name == "shfl" else _FOR_OTHERS),
+            label=label,
+            evidence=(Evidence("note", f"in the warp of {actor_name(run, stall.actor)}, {account}"),),
+        )
+
+
+def _name(code: Opcode) -> str:
+    return _NAMES.get(code.name) or f"`{code.text.partition('.')[0]}`"
 
 
 def _witness(launched: Launched, found: WarpFault) -> Iterator[Evidence]:

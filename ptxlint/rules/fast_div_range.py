@@ -5,6 +5,8 @@
 `__fdividef`, or a plain division in a fast-math build. It is a warning where the code's own constants and types take
 both operands that high, and a note where the divisor is merely unknown.
 
+Under `ptxlint run` it is an error where a thread gets 0 for a quotient above 1.5e-8, and uses it.
+
 It is silent on bounded divisors, and where the true quotient would be next to nothing anyway: a small bounded
 numerator, or a divisor that is large only through an exponential, as in a sigmoid.
 
@@ -41,11 +43,15 @@ When the data stays far below 1e37, as most data does.
 
 from collections.abc import Iterator
 
+from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.observed.inaccuracies import bad_divisions
+from ptxlint.analysis.observed.run import Run
 from ptxlint.analysis.patterns.float_sources import exponentials_behind
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.core.remedy import UseAccurateCall
 from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.rules.run_wording import actor_name, witness
 from ptxlint.rules.statements import is_intrinsic_call
 from ptxlint.rules.wording import fast_math_cause
 
@@ -71,16 +77,37 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
             continue
         is_built_in = divisor.is_bounded and (dividend.is_bounded or divisor.least_magnitude > _LARGEST_DIVISOR)
         if not exponentials_behind(kernel, division.args[1]):
-            is_intrinsic = is_intrinsic_call(kernel, division, "__fdividef")
-            diagnosis = Diagnosis(
-                division.instruction,
+            yield _diagnosis(
+                kernel,
+                division,
                 Severity.WARNING if is_built_in else Severity.NOTE,
                 "the divisor of this approximate division can pass 2^126, where the result is 0"
                 if is_built_in
                 else "this approximate division gives 0 if its divisor ever passes 2^126",
-                _FOR_INTRINSIC if is_intrinsic else _ADVICE,
-                label="multiplies by a reciprocal",
-                evidence=(Evidence("range", f"the divisor is {divisor}"), *fast_math_cause(kernel, "division")),
+                Evidence("range", f"the divisor is {divisor}"),
             )
-            remedy = UseAccurateCall("divide") if is_intrinsic else None
-            yield diagnosis._replace(cause=diagnosis.as_cause("division", remedy))
+
+
+def check_run(run: Run) -> Iterator[Diagnosis]:
+    for fault, division in bad_divisions(run):
+        dividend, divisor = fault.operands
+        account = (
+            f"divides {dividend:.7g} by {divisor:.7g} and gets {fault.result:g}, where {fault.accurate:.7g} is right"
+        )
+        message = "the divisor of this approximate division passes 2^126, so the result is 0"
+        yield _diagnosis(
+            run.kernel, division, Severity.ERROR, message, witness(fault, f"{actor_name(run, fault.actor)} {account}")
+        )
+
+
+def _diagnosis(kernel: Kernel, division: Value, severity: Severity, message: str, evidence: Evidence) -> Diagnosis:
+    is_intrinsic = is_intrinsic_call(kernel, division, "__fdividef")
+    diagnosis = Diagnosis(
+        division.instruction,
+        severity,
+        message,
+        _FOR_INTRINSIC if is_intrinsic else _ADVICE,
+        label="multiplies by a reciprocal",
+        evidence=(evidence, *fast_math_cause(kernel, "division")),
+    )
+    return diagnosis._replace(cause=diagnosis.as_cause("division", UseAccurateCall("divide") if is_intrinsic else None))

@@ -5,6 +5,8 @@
 A hand-made tanh or logistic function, or a softmax that subtracts no maximum, built from `__expf` or from a plain
 exponential in a fast-math build. It is a note where each exponent is the negative of unknown data.
 
+Under `ptxlint run` it is an error where such an exponential does overflow, and the thread uses the result.
+
 It is silent on `1 / (1 + exp(-x))`, on exponents that are bounded or have something subtracted, on Gaussian weights,
 and where a condition replaces the result for large arguments.
 
@@ -42,10 +44,13 @@ from collections.abc import Iterator
 
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel
-from ptxlint.analysis.patterns.float_sources import overflows
+from ptxlint.analysis.observed.inaccuracies import overflowed_quotients
+from ptxlint.analysis.observed.run import Run
+from ptxlint.analysis.patterns.float_sources import Overflow, overflows
 from ptxlint.analysis.ranges.intervals import Interval
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
+from ptxlint.rules.run_wording import actor_name, witness
 from ptxlint.rules.wording import fast_math_cause, pointing_at
 
 FAMILY = Family.MATH
@@ -61,14 +66,40 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
     causes: dict[Value, Decision] = {}
     for overflow in overflows(kernel):
         exponent = Interval(*(end * math.log(2) for end in overflow.argument))
-        diagnosis = Diagnosis(
-            overflow.quotient.instruction,
+        yield _diagnosis(
+            kernel,
+            overflow,
             Severity.NOTE if overflow.is_decay else Severity.WARNING,
             "both sides of this quotient are infinite for a large exponent, and it is then NaN",
-            _FOR_LOGISTIC if overflow.is_logistic else _FOR_SHARES,
-            label="infinity over infinity",
-            related=pointing_at(overflow.exponential, "this overflows above 88.7"),
-            evidence=(Evidence("range", f"the exponent is {exponent}"), *fast_math_cause(kernel, "exponential")),
+            Evidence("range", f"the exponent is {exponent}"),
+            causes,
         )
-        # The shares of one softmax have one divisor.
-        yield diagnosis._replace(cause=causes.setdefault(overflow.divisor, diagnosis.as_cause("exponential")))
+
+
+def check_run(run: Run) -> Iterator[Diagnosis]:
+    causes: dict[Value, Decision] = {}
+    for fault, overflow in overflowed_quotients(run):
+        account = f"{actor_name(run, fault.actor)} takes the exponential of {fault.operands[0] * math.log(2):.5g}"
+        message = "both sides of this quotient overflow, so it is NaN"
+        yield _diagnosis(run.kernel, overflow, Severity.ERROR, message, witness(fault, account), causes)
+
+
+def _diagnosis(
+    kernel: Kernel,
+    overflow: Overflow,
+    severity: Severity,
+    message: str,
+    evidence: Evidence,
+    causes: dict[Value, Decision],
+) -> Diagnosis:
+    diagnosis = Diagnosis(
+        overflow.quotient.instruction,
+        severity,
+        message,
+        _FOR_LOGISTIC if overflow.is_logistic else _FOR_SHARES,
+        label="infinity over infinity",
+        related=pointing_at(overflow.exponential, "this overflows above 88.7"),
+        evidence=(evidence, *fast_math_cause(kernel, "exponential")),
+    )
+    # The shares of one softmax have one divisor.
+    return diagnosis._replace(cause=causes.setdefault(overflow.divisor, diagnosis.as_cause("exponential")))

@@ -5,6 +5,8 @@
 `__logf`, or a plain logarithm in a fast-math build, of one plus or minus something. It is a warning where that is
 always below 0.001, and a note where it may be.
 
+Under `ptxlint run` it is a warning where a thread's result may be off by 1% or more, unless it only goes into a sum.
+
 It is silent where the sum stays away from 1, and on `1 + n` for an integer, which is exact.
 
 ## Why it matters
@@ -38,11 +40,15 @@ When only the absolute error matters, as when the result is added to something m
 
 from collections.abc import Iterator
 
+from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.observed.inaccuracies import bad_logarithms
+from ptxlint.analysis.observed.run import Run
 from ptxlint.analysis.patterns.float_sources import distance_from_one
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.core.remedy import UseAccurateCall
 from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.rules.run_wording import actor_name, witness
 from ptxlint.rules.wording import fast_math_cause, pointing_at
 
 FAMILY = Family.MATH
@@ -62,13 +68,32 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
         added = distance_from_one(kernel, logarithm.args[0], logarithm.block)
         if added is not None and added.least_magnitude < _SMALL:
             is_small = added.magnitude <= _SMALL
-            diagnosis = Diagnosis(
-                logarithm.instruction,
+            yield _diagnosis(
+                kernel,
+                logarithm,
                 Severity.WARNING if is_small else Severity.NOTE,
-                f"this approximate logarithm of 1 + x loses the digits of {'x' if is_small else 'any small x'}",
-                _ADVICE,
-                label="off by up to 1e-7 near 1",
-                related=pointing_at(logarithm.args[0], "1 is added here"),
-                evidence=(Evidence("range", f"x is {added}"), *fast_math_cause(kernel, "logarithm")),
+                "x" if is_small else "any small x",
+                Evidence("range", f"x is {added}"),
             )
-            yield diagnosis._replace(cause=diagnosis.as_cause("logarithm", UseAccurateCall("log1p")))
+
+
+def check_run(run: Run) -> Iterator[Diagnosis]:
+    for fault, logarithm in bad_logarithms(run):
+        error = abs(fault.result / fault.accurate - 1)
+        account = f"has x = {fault.operands[0] - 1:.2g}, where the result may be off by {error:.0%}"
+        yield _diagnosis(
+            run.kernel, logarithm, Severity.WARNING, "x", witness(fault, f"{actor_name(run, fault.actor)} {account}")
+        )
+
+
+def _diagnosis(kernel: Kernel, logarithm: Value, severity: Severity, lost: str, evidence: Evidence) -> Diagnosis:
+    diagnosis = Diagnosis(
+        logarithm.instruction,
+        severity,
+        f"this approximate logarithm of 1 + x loses the digits of {lost}",
+        _ADVICE,
+        label="off by up to 1e-7 near 1",
+        related=pointing_at(logarithm.args[0], "1 is added here"),
+        evidence=(evidence, *fast_math_cause(kernel, "logarithm")),
+    )
+    return diagnosis._replace(cause=diagnosis.as_cause("logarithm", UseAccurateCall("log1p")))

@@ -6,6 +6,8 @@
 is always negative, a warning where the code gives it either sign (a difference, a sine), and a note where nothing is
 known of it.
 
+Under `ptxlint run` it is an error where a thread gets NaN and uses it, and an accurate power has a result.
+
 It is silent on bases that cannot be negative, and on a fractional constant exponent, for which an accurate power gives
 NaN too.
 
@@ -42,11 +44,14 @@ from collections.abc import Iterator
 
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.library.approximations import Power
+from ptxlint.analysis.observed.inaccuracies import bad_powers
+from ptxlint.analysis.observed.run import Run
 from ptxlint.analysis.patterns.float_sources import signed_step
 from ptxlint.analysis.ranges.intervals import Interval
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.core.remedy import Remedy, SelectSign, UseAccurateCall
 from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.rules.run_wording import actor_name, witness
 from ptxlint.rules.statements import is_intrinsic_call
 from ptxlint.rules.wording import fast_math_cause, pointing_at
 
@@ -61,6 +66,8 @@ _FOR_SIGN = Advice(
 )
 _ACCURATE = "call `powf` in place of `__powf`"
 _MOST_FACTORS = 4
+_LABEL = "computed as exp2(y * log2(x))"
+_FOR_SPECIAL_BASE = Advice("test for this case first, or use an accurate power")
 _FOR_ANY = Advice(
     "raise the base's absolute value and set the sign yourself, or use an accurate power",
     cuda="raise `fabsf(x)` and set the sign yourself, or call `powf` in a build without `--use_fast_math`",
@@ -89,9 +96,28 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
             severity,
             message,
             advice,
-            label="computed as exp2(y * log2(x))",
+            label=_LABEL,
             related=pointing_at(step, "this may be negative"),
             evidence=(Evidence("range", f"the base is {base}"), *fast_math_cause(kernel, "power")),
+        )
+        yield diagnosis._replace(cause=diagnosis.as_cause("power", remedy))
+
+
+def check_run(run: Run) -> Iterator[Diagnosis]:
+    kernel = run.kernel
+    for fault, power in bad_powers(run):
+        base, exponent = fault.operands
+        advice, remedy = _fix(kernel, power, kernel.ranges.real(power.base, power.logarithm.block))
+        account = f"raises {base:.7g} to the power {exponent:.7g} and gets NaN, where {fault.accurate:.7g} is right"
+        diagnosis = Diagnosis(
+            power.logarithm.instruction,
+            Severity.ERROR,
+            "the base of this approximate power is negative, so it is NaN"
+            if base < 0
+            else f"this approximate power is NaN for a base of {base:.7g}",
+            advice if base < 0 or remedy else _FOR_SPECIAL_BASE,
+            label=_LABEL,
+            evidence=(witness(fault, f"{actor_name(run, fault.actor)} {account}"), *fast_math_cause(kernel, "power")),
         )
         yield diagnosis._replace(cause=diagnosis.as_cause("power", remedy))
 

@@ -5,6 +5,8 @@
 `__sinf` and `__cosf`, or a plain sine or cosine in a fast-math build, of an angle that is always above 4,096 radians (a
 warning), or that grows with an index, an unbounded integer or a running sum (a note).
 
+Under `ptxlint run` it is a warning where a thread's result may be off by 0.001 or more, unless it seeds a hash.
+
 It is silent on bounded angles, on `2 * pi * i / n`, and on angles that are merely unknown data.
 
 ## Why it matters
@@ -36,16 +38,18 @@ wave[i] = __sinf(phase % PERIOD * (6.2831853f / PERIOD));
 When the launch keeps the angle small, or when the sine is only a source of noise, as in a shader's hash.
 """
 
-from collections import Counter
 from collections.abc import Iterator
 from typing import Literal
 
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.observed.inaccuracies import bad_waves
+from ptxlint.analysis.observed.run import Run
 from ptxlint.analysis.patterns.float_sources import growing_step
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.core.remedy import UseAccurateCall
 from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
+from ptxlint.rules.run_wording import actor_name, witness
 from ptxlint.rules.statements import is_intrinsic_call
 from ptxlint.rules.wording import fast_math_cause, pointing_at
 
@@ -63,32 +67,47 @@ _ADVICE = Advice(
 
 
 def check(kernel: Kernel) -> Iterator[Diagnosis]:
-    waves = kernel.approximations.of("sin", "cos")
-    uses = Counter(wave.args[0] for wave in waves)
     causes: dict[Value, Decision] = {}
-    for wave in waves:
+    for wave in kernel.approximations.of("sin", "cos"):
         angle = kernel.ranges.real(wave.args[0], wave.block)
         step = growing_step(kernel, wave.args[0], _LARGE) if angle.magnitude > _LARGE else None
         is_large = angle.least_magnitude > _LARGE
         if is_large or step is not None:
-            function: Literal["sin", "cos"] = "sin" if wave.op == "sin" else "cos"
-            is_lone_call = uses[wave.args[0]] == 1 and is_intrinsic_call(kernel, wave, f"__{function}f")
-            diagnosis = Diagnosis(
-                wave.instruction,
-                Severity.WARNING if is_large else Severity.NOTE,
-                f"the angle of this approximate {'sine' if wave.op == 'sin' else 'cosine'} "
-                + (
-                    "is so large that its digits are lost"
-                    if is_large
-                    else "can grow large, and its error grows with it"
-                ),
-                Advice(f"{_REDUCE}, or if the float is exact too, call `{function}f` for `__{function}f`")
-                if is_lone_call
-                else _ADVICE,
-                label="accurate only for small angles",
-                related=pointing_at(step, "the angle grows with this"),
-                evidence=(Evidence("range", f"the angle is {angle}"), *fast_math_cause(kernel, "sine or cosine")),
-            )
-            # A sine and a cosine of one angle need one reduction.
-            own = diagnosis.as_cause("angle", UseAccurateCall(function) if is_lone_call else None)
-            yield diagnosis._replace(cause=causes.setdefault(wave.args[0], own))
+            severity = Severity.WARNING if is_large else Severity.NOTE
+            diagnosis = _diagnosis(kernel, wave, severity, Evidence("range", f"the angle is {angle}"), causes)
+            yield diagnosis._replace(related=pointing_at(step, "the angle grows with this"))
+
+
+def check_run(run: Run) -> Iterator[Diagnosis]:
+    causes: dict[Value, Decision] = {}
+    for fault, wave in bad_waves(run):
+        error = abs(fault.result - fault.accurate)
+        account = f"has an angle of {fault.operands[0]:,.7g} radians, where the result may be off by {error:.1g}"
+        evidence = witness(fault, f"{actor_name(run, fault.actor)} {account}")
+        yield _diagnosis(run.kernel, wave, Severity.WARNING, evidence, causes)
+
+
+def _diagnosis(
+    kernel: Kernel, wave: Value, severity: Severity, evidence: Evidence, causes: dict[Value, Decision]
+) -> Diagnosis:
+    function: Literal["sin", "cos"] = "sin" if wave.op == "sin" else "cos"
+    is_alone = not any(user.op in ("sin", "cos") and user is not wave for user in kernel.users[wave.args[0]])
+    is_lone_call = is_alone and is_intrinsic_call(kernel, wave, f"__{function}f")
+    problem = (
+        "can grow large, and its error grows with it"
+        if severity is Severity.NOTE
+        else "is so large that its digits are lost"
+    )
+    diagnosis = Diagnosis(
+        wave.instruction,
+        severity,
+        f"the angle of this approximate {'sine' if wave.op == 'sin' else 'cosine'} {problem}",
+        Advice(f"{_REDUCE}, or if the float is exact too, call `{function}f` for `__{function}f`")
+        if is_lone_call
+        else _ADVICE,
+        label="accurate only for small angles",
+        evidence=(evidence, *fast_math_cause(kernel, "sine or cosine")),
+    )
+    # A sine and a cosine of one angle need one reduction.
+    own = diagnosis.as_cause("angle", UseAccurateCall(function) if is_lone_call else None)
+    return diagnosis._replace(cause=causes.setdefault(wave.args[0], own))

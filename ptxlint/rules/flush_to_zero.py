@@ -1,9 +1,12 @@
-"""A subnormal constant feeds an instruction that flushes it to zero.
+"""A subnormal number feeds an instruction that flushes it to zero.
 
 ## What it finds
 
 A float32 constant below 1.18e-38 as an operand of an `.ftz` instruction. `-ftz=true`, `--use_fast_math` and Numba's
 `fastmath` make every float32 instruction one.
+
+Under `ptxlint run` it is an error where any subnormal number, a constant or data, is flushed and then divided by, or
+its logarithm taken. It is silent on a mere underflow to zero, which is what the option asks for.
 
 ## Why it matters
 
@@ -35,9 +38,14 @@ from collections.abc import Iterator
 
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.observed.inaccuracies import harmful_flushes
+from ptxlint.analysis.observed.run import Run
 from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.phrases import listed
 from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
+from ptxlint.rules.run_wording import actor_name, witness
 from ptxlint.rules.statements import numbers_in, statement_of
+from ptxlint.rules.wording import pointing_at
 
 FAMILY = Family.MATH
 FINDS_WRONG_RESULTS = True
@@ -50,12 +58,11 @@ _ADVICE = Advice(
     numba=f"{_NORMAL}: `np.finfo(np.float32).tiny` (1.18e-38) or more",
     opencl=f"{_NORMAL}: `FLT_MIN` (1.18e-38) or more",
 )
+_FOR_DATA = Advice("scale the data up, or keep it at 1.18e-38 or more, or build without flushing")
 
 
 def check(kernel: Kernel) -> Iterator[Diagnosis]:
-    flag = kernel.fast_math_flag
     causes: dict[float, Decision] = {}
-    why = (Evidence("note", f"`{flag}` makes float32 instructions flush"),) if flag else ()
     for value in kernel.values_of("add", "sub", "mul", "fma", "div", "min", "max", "setp"):
         if "ftz" not in value.opcode.qualifiers or value.opcode.type != "f32":
             continue
@@ -67,11 +74,39 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
                     f"the constant {number:.2g} is subnormal, and is flushed to zero here",
                     _ADVICE,
                     label="acts as 0",
-                    evidence=(Evidence("range", f"`{value.opcode.text}` reads anything below 1.18e-38 as 0"), *why),
+                    evidence=(
+                        Evidence("range", f"`{value.opcode.text}` reads anything below 1.18e-38 as 0"),
+                        *_why(kernel),
+                    ),
                 )
                 own = diagnosis.as_cause(f"subnormal {number:.2g}")
                 cause = own if _is_written_in_place(kernel, value) else causes.setdefault(abs(number), own)
                 yield diagnosis._replace(cause=cause)
+
+
+def check_run(run: Run) -> Iterator[Diagnosis]:
+    for fault, value, victim in harmful_flushes(run):
+        small = next((it for it in (*fault.operands, fault.accurate) if 0 < abs(it) < _LEAST_NORMAL), fault.accurate)
+        is_constant = any(operand.real(32) == small for operand in value.args)
+        subject = f"the constant {small:.2g}" if is_constant else "a subnormal number"
+        operands = listed([f"{operand:.7g}" for operand in fault.operands])
+        account = (
+            f"gives `{value.opcode.name}` {operands}, and gets {fault.result:g} where {fault.accurate:.7g} is right"
+        )
+        yield Diagnosis(
+            value.instruction,
+            Severity.ERROR,
+            f"{subject} is flushed to zero here, so a result is infinite or NaN",
+            _ADVICE if is_constant else _FOR_DATA,
+            label="acts as 0",
+            related=pointing_at(victim, "this is infinite for 0"),
+            evidence=(witness(fault, f"{actor_name(run, fault.actor)} {account}"), *_why(run.kernel)),
+        )
+
+
+def _why(kernel: Kernel) -> tuple[Evidence, ...]:
+    flag = kernel.fast_math_flag
+    return (Evidence("note", f"`{flag}` makes float32 instructions flush"),) if flag else ()
 
 
 def _is_written_in_place(kernel: Kernel, value: Value) -> bool:

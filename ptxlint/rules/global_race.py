@@ -1,4 +1,4 @@
-"""Several threads or blocks update one global address with a plain load and a plain store.
+"""Two threads touch the same global memory, one of them writing, and nothing orders them.
 
 ## What it finds
 
@@ -12,6 +12,16 @@ what was made up. `a[index[i]] += x` is a note, since the indices may all differ
 It is silent where every thread stores one value, in a last block that an atomic picks, and under a lock. Blocks are not
 compared in a kernel that has a fence or a grid sync. It does not look for two plain stores, a store beside an atomic,
 or an array that is permuted in place.
+
+`ptxlint run` finds those too: any two accesses of one launch, in one block or in two, that no barrier, grid sync or
+fence and atomic order. A race that it sees is an error, with these exceptions:
+
+- A warning between two instructions of one warp, where data gives two stores one address, and for a maximum or its like
+  that is kept with a plain store.
+- A note where the race is mostly meant: any winner may do, as in `if (hit) *found = i`; all threads store one value, as
+  in `if (!seen[v]) seen[v] = 1`; or compare-and-swap maintains the array.
+- Nothing for a load that only saves an atomic, as in `if (x > *top) atomicMax(top, x)`, or that starts a loop of
+  compare-and-swap; for `volatile` accesses; and for a store of the value that is already there.
 
 ## Why it matters
 
@@ -45,25 +55,17 @@ When the kernel is only ever launched with one block or one thread, or when lost
 from collections.abc import Iterator
 
 from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.observed.run import Run
 from ptxlint.analysis.safety.global_races import GlobalRace, global_races
 from ptxlint.analysis.safety.scenarios import Scenarios
 from ptxlint.core.finding import Evidence, Severity
+from ptxlint.rules.race_wording import FOR_GLOBAL_UPDATE, FOR_IN_PLACE, races_of_run
 from ptxlint.rules.rule import Advice, Diagnosis, Family, RaceSide, RaceWitness
 from ptxlint.rules.witnesses import assumed_values, block_name, thread_name
 from ptxlint.rules.wording import of_array
 
 FAMILY = Family.SYNC
 FINDS_WRONG_RESULTS = True
-
-_OR_ONE = "or give each element to one thread"
-_ADVICE = Advice(
-    f"update it with an atomic, {_OR_ONE}",
-    cuda=f"update it with an atomic such as `atomicAdd`, {_OR_ONE}",
-    numba=f"update it with an atomic such as `cuda.atomic.add`, {_OR_ONE}",
-    opencl=f"update it with an atomic such as `atomic_add`, {_OR_ONE}",
-    ptx=f"update it with `atom` or `red`, {_OR_ONE}",
-)
-_FOR_IN_PLACE = Advice("write the results to a second array, or update one element a thread")
 
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
@@ -73,9 +75,21 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
         if race.sharers is None:
             message = f"threads whose indices are equal update {element} with no atomic, and lose updates"
             evidence = (Evidence("note", "each thread's own data gives the address"),)
-            yield Diagnosis(store.instruction, Severity.NOTE, message, _ADVICE, "not atomic", evidence=evidence)
+            yield Diagnosis(
+                store.instruction,
+                Severity.NOTE,
+                message,
+                FOR_GLOBAL_UPDATE,
+                "not atomic",
+                evidence=evidence,
+                is_doubt=True,
+            )
         else:
             yield _shown(launched, race, element)
+
+
+def check_run(run: Run) -> Iterator[Diagnosis]:
+    return races_of_run(run, "global")
 
 
 def _shown(launched: Launched, race: GlobalRace, element: str) -> Diagnosis:
@@ -97,7 +111,7 @@ def _shown(launched: Launched, race: GlobalRace, element: str) -> Diagnosis:
         f"one thread overwrites {element} that another reads"
         if is_in_place
         else f"several {who} update {element} with no atomic, so updates are lost",
-        _FOR_IN_PLACE if is_in_place else _ADVICE,
+        FOR_IN_PLACE if is_in_place else FOR_GLOBAL_UPDATE,
         label="in place" if is_in_place else "not atomic",
         related=((load.instruction, "the old value is loaded here"),),
         assumes=assumes,

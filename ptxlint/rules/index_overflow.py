@@ -11,6 +11,10 @@ there in its last step. It is also a warning where the code shows that large off
 It is silent where the launch shows that the product fits, and on plain `blockIdx.x * blockDim.x` unless the launch
 shows that it does not.
 
+Under `ptxlint run` it is an error where a signed 32-bit sum or product wraps, and the access then falls before the
+start of its array. That takes no large array if the product is divided, as in `i * rate / 48000`. An unsigned offset
+that starts again at 0 stays inside the array, and the run does not see it.
+
 ## Why it matters
 
 Past 2^31 elements a signed offset turns negative, and the kernel faults. Past 2^32 an unsigned one starts again at 0,
@@ -46,11 +50,16 @@ from collections.abc import Iterator
 
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.observed.arrays import access_at
+from ptxlint.analysis.observed.run import Run
+from ptxlint.analysis.observed.wraps import WrappedIndex, wrap_behind
 from ptxlint.analysis.safety.narrow_indices import Product, Widening, find_products
 from ptxlint.analysis.safety.overflows import Overflow, Overflows
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.core.remedy import WidenIndex
+from ptxlint.execute.results import BadAccess
 from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
+from ptxlint.rules.run_wording import VERBS, actor_name, touched, witness
 from ptxlint.rules.witnesses import thread_name
 from ptxlint.rules.wording import parameter_text, pointing_at
 
@@ -65,6 +74,8 @@ _WIDEN = Advice(
     ptx="multiply with `mul.wide` or `mad.wide`, and keep the result in 64 bits",
 )
 _WIDEN_COUNTER = Advice("give the loop's counter a 64-bit type")
+_WIDEN_TERM = Advice("convert one operand to 64 bits first, and keep the result in 64 bits")
+_OPERATORS = {"add": "+", "sub": "-", "shl": "<<"}
 
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
@@ -117,3 +128,31 @@ def _diagnosis(
         (Evidence("range", evidence),),
         cause=Decision(at.instruction, "index width", message, advice, label, remedy),
     )
+
+
+def check_run(run: Run) -> Iterator[Diagnosis]:
+    for fault in run.execution.faults:
+        if isinstance(fault, BadAccess) and fault.region and (index := wrap_behind(run, fault)):
+            access = access_at(run, fault.actor.site, fault.action)
+            memory = touched(run, fault.region, fault.space, fault.size, access)
+            is_product = index.value.op in ("mul", "mad", "shl")
+            computes = f"computes {_formula(index)} = {index.exact:,}, which becomes {index.wrapped:,}"
+            diagnosis = Diagnosis(
+                index.value.instruction,
+                Severity.ERROR,
+                f"this 32-bit {'product' if is_product else 'sum'} overflows, and the index then leaves {memory.array}",
+                _WIDEN if is_product else _WIDEN_TERM,
+                label="computed in 32 bits",
+                related=((run.instruction(fault.actor.site), "the index is used here"),),
+                evidence=(
+                    Evidence("range", f"{actor_name(run, fault.actor)} {computes}"),
+                    witness(fault, f"it then {VERBS[fault.action]} {memory.element}"),
+                ),
+            )
+            yield diagnosis._replace(cause=diagnosis.as_cause("index width", WidenIndex() if is_product else None))
+
+
+def _formula(index: WrappedIndex) -> str:
+    wrap = index.wrap
+    formula = f"{wrap.left:,} {_OPERATORS.get(index.value.op, '*')} {wrap.right:,}"
+    return f"{formula} + {wrap.addend:,}" if index.value.op == "mad" else formula

@@ -12,6 +12,7 @@
 
 It is an error where the launch is written in the source and fails on every GPU. It is a warning where the block comes
 from `--block` or the configuration, and where the limit depends on the architecture or on the build, as registers do.
+Under `ptxlint run` each launch that a GPU would refuse is an error, and fails as it would there.
 
 ## Why it matters
 
@@ -46,6 +47,7 @@ with `--nvcc-flag`, and the GPU with `--arch`.
 from collections.abc import Iterator
 
 from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.observed.run import Run
 from ptxlint.analysis.safety.launch_limits import Excess, Limit, assumed_arch, excesses, static_shared_bytes
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.core.gpu import REGISTERS_OF_AN_SM, registers_that_fit, warp_count
@@ -55,6 +57,7 @@ from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
 FAMILY = Family.LAUNCH
 FINDS_WRONG_RESULTS = True
 
+_AS_STATED = "the kernel is launched as the options or the configuration state"
 _SMALLER_BLOCKS = "use blocks of at most {allowed:,} threads, and more of them"
 _LESS_SHARED = "use at most {allowed:,} bytes in all, with a smaller tile or several passes"
 _WORDS = {
@@ -140,6 +143,25 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
         yield _refused(launched, excess)
 
 
+def check_run(run: Run) -> Iterator[Diagnosis]:
+    if not (refusal := run.observed.refusal):
+        return
+    found = list(excesses(run.kernel, run.launch))
+    for excess in found:
+        diagnosis = _refused(run.launched, excess)
+        yield diagnosis._replace(
+            severity=Severity.ERROR,
+            # The engine says what the grid and the block were.
+            evidence=tuple(each for each in diagnosis.evidence if each.text != launch_text(run.launch)),
+            assumes=tuple(each for each in diagnosis.assumes if each != _AS_STATED),
+        )
+    if not found:
+        advice = Advice("change the launch, and test the error that it returns")
+        yield Diagnosis(
+            run.launch.frame, Severity.ERROR, f"a GPU refuses this launch: {refusal}", advice, "this launch fails"
+        )
+
+
 def _refused(launched: Launched, excess: Excess) -> Diagnosis:
     kernel, launch, limit = launched.kernel, launched.launch, excess.limit
     registers = registers_that_fit(warp_count(excess.asked)) if limit is Limit.REGISTERS else 0
@@ -153,7 +175,7 @@ def _refused(launched: Launched, excess: Excess) -> Diagnosis:
     if limit is Limit.REGISTERS and (machine := kernel.machine):
         evidence = f"ptxas gives each thread {machine.registers} registers, and an SM has {REGISTERS_OF_AN_SM:,}"
     if launch.frame is None and any(launch.block) and limit is not Limit.STATIC_SHARED:
-        assumes.append("the kernel is launched as the options or the configuration state")
+        assumes.append(_AS_STATED)
     return Diagnosis(
         launch.frame,
         Severity.WARNING if assumes else Severity.ERROR,

@@ -11,6 +11,7 @@ itself is aligned, as every allocation is. It is also a warning where only a lau
 address wrong, and where only some threads are at fault and the block's shape is not known.
 
 It is silent on offsets that are known only at run time, and on accesses behind a test of the address.
+`ptxlint run` sees the real addresses, and any that is misaligned there is an error.
 
 ## Why it matters
 
@@ -45,15 +46,21 @@ When it is a warning and the caller offsets the pointer to make up for it.
 from collections.abc import Iterator
 
 from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.observed.arrays import access_at
+from ptxlint.analysis.observed.run import Run
 from ptxlint.analysis.safety.alignment import Misalignment, Proof, misalignments
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.core.phrases import counted
+from ptxlint.execute.results import BadAccess
 from ptxlint.ptx.opcodes import Form
 from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
+from ptxlint.rules.run_wording import VERBS, access_noun, actor_name, touched, witness
 from ptxlint.rules.wording import of_array
 
 FAMILY = Family.MEMORY
 FINDS_WRONG_RESULTS = True
+
+_ONE_BY_ONE = ", or move the elements one by one"
 
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
@@ -97,14 +104,18 @@ def _message(kernel: Kernel, found: Misalignment) -> str:
 
 def _advice(found: Misalignment) -> Advice:
     access, size = found.access, found.access.size
-    otherwise = ", or move the elements one by one" if access.form is Form.SCALAR else ""
+    otherwise = _ONE_BY_ONE if access.form is Form.SCALAR else ""
     if found.pitch is None:
-        return Advice(f"make the offset and each row's length a multiple of {size} bytes{otherwise}")
+        return _for_offset(size, otherwise)
     padded = -(-found.pitch // size) * size
     if access.tile is not None:
         element = access.tile.element_bytes
         return Advice(f"make each row, and the stride, {padded // element} elements long, not {found.pitch // element}")
     return Advice(f"make each row or element {padded} bytes long, not {found.pitch}{otherwise}")
+
+
+def _for_offset(size: int, otherwise: str) -> Advice:
+    return Advice(f"make the offset and each row's length a multiple of {size} bytes{otherwise}")
 
 
 def _proof(found: Misalignment) -> str:
@@ -114,3 +125,23 @@ def _proof(found: Misalignment) -> str:
     if found.proof is Proof.TWO_THREADS:
         return f"the distance from thread {found.threads[0]}'s address to thread {found.threads[1]}'s is {past}"
     return f"the address is {past} in {f'thread {found.threads[0]}' if found.threads else 'every thread'}"
+
+
+def check_run(run: Run) -> Iterator[Diagnosis]:
+    for fault in run.execution.faults:
+        if not isinstance(fault, BadAccess) or fault.kind != "misaligned":
+            continue
+        access, size = access_at(run, fault.actor.site, fault.action), fault.size
+        memory = fault.region and touched(run, fault.region, fault.space, size, access)
+        past = f"{counted(fault.address % size, 'byte')} past a multiple of {size}"
+        where = f"{memory.element if memory else f'{fault.address:#x}'}, at an address that is {past}"
+        what = access_noun(fault.action, access) + (f" of {memory.array}" if memory else "")
+        is_vector = access is not None and access.form is Form.SCALAR and access.value.opcode.vector > 1
+        yield Diagnosis(
+            run.instruction(fault.actor.site),
+            Severity.ERROR,
+            f"this {size}-byte {what} is not aligned to {size} bytes, so the kernel faults",
+            _for_offset(size, _ONE_BY_ONE if is_vector else ""),
+            label="misaligned",
+            evidence=(witness(fault, f"{actor_name(run, fault.actor)} {VERBS[fault.action]} {where}"),),
+        )

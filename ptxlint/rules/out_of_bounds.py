@@ -11,6 +11,10 @@ It is an error for a store where nothing was made up, and otherwise a warning.
 It is silent on launches that fit their arrays exactly, on Numba's negative indices, and on what only an unknown
 parameter or loaded data could cause. It does not know the size behind a C++ pointer.
 
+`ptxlint run` does. There it is an error for any access outside its allocation or variable, and for one through a
+pointer that is null, has been freed, or leads to the host's memory. It is a warning for a load whose value is
+discarded. An index that leaves one row for the next, or a view for the rest of its allocation, is not seen by the run.
+
 ## Why it matters
 
 A GPU checks no index. A stray store lands in a neighbouring array, and the result is wrong somewhere else. A stray load
@@ -42,20 +46,35 @@ When a load's value is thrown away and you know that the memory beyond the array
 
 from collections.abc import Iterator
 
+from ptxlint.analysis.dryrun.taint import DATA
 from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.observed.arrays import access_at, argument_of, variable_of
+from ptxlint.analysis.observed.run import Run
+from ptxlint.analysis.observed.wraps import wrap_behind
 from ptxlint.analysis.safety.array_bounds import ArrayOverrun, array_overruns
 from ptxlint.analysis.safety.bounds import Overrun, overruns
 from ptxlint.analysis.safety.buffer_bounds import BufferOverrun, buffer_overruns
 from ptxlint.analysis.safety.scenarios import Scenarios
-from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.finding import Evidence, Frame, Severity
 from ptxlint.core.launch import launch_text
+from ptxlint.execute.results import BadAccess, Region
 from ptxlint.ptx.opcodes import Kind
 from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
+from ptxlint.rules.run_wording import VERBS, access_noun, actor_name, argument_text, touched, witness
 from ptxlint.rules.witnesses import array_name, assumed_values, block_name, thread_name
 from ptxlint.rules.wording import parameter_text
 
 FAMILY = Family.SAFETY
 FINDS_WRONG_RESULTS = True
+
+_FOR_ON_CHIP = Advice("keep the index inside the array, or make the array larger")
+_FOR_DYNAMIC = Advice("give the launch more dynamic shared memory, counted in bytes, or keep the index inside it")
+_FOR_PAST_END = Advice("test the index against the array's size first, or allocate as much as the kernel needs")
+_FOR_BEFORE_START = Advice("keep the index from going below 0")
+_FOR_FREED = Advice("free the array only after the last launch that uses it")
+_FOR_NULL = Advice("allocate the array before the launch, or test the pointer in the kernel")
+_FOR_WILD = Advice("allocate the array on the device and copy the data there, or use managed memory")
 
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
@@ -78,21 +97,18 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
 def _on_chip(launched: Launched, overrun: Overrun) -> Diagnosis:
     access, variable, frame = overrun.touch.access, overrun.array.variable, launched.launch.frame
     array = array_name(launched.kernel, variable, access.size)
-    witness = f"{thread_name(overrun.thread, launched.shape)} {_verb(access.kind)} {array.element(overrun.offset)}"
+    account = f"{thread_name(overrun.thread, launched.shape)} {_verb(access.kind)} {array.element(overrun.offset)}"
     message, cause = (
         f"this {access.verb} is {'before the start' if overrun.offset < 0 else 'past the end'} of {array}",
         None,
     )
-    advice = Advice("keep the index inside the array, or make the array larger")
+    advice = _FOR_ON_CHIP
     if overrun.size is not None and variable.is_dynamic_shared:
-        witness += f", and the launch gives {overrun.size} bytes of dynamic shared memory"
+        account += f", and the launch gives {overrun.size} bytes of dynamic shared memory"
         if overrun.offset >= 0 and frame is not None:
-            advice = Advice("give the launch more dynamic shared memory, counted in bytes, or keep the index inside it")
-            cause = Decision(
-                frame, "dynamic shared size", f"the launch gives {array} too few bytes", advice, f"{overrun.size} bytes"
-            )
+            advice, cause = _FOR_DYNAMIC, _too_few_bytes(frame, str(array), overrun.size)
     elif overrun.size is not None:
-        witness += f", and there are {array.capacity(overrun.size)}"
+        account += f", and there are {array.capacity(overrun.size)}"
     is_certain = access.kind is not Kind.LOAD and launched.once(Scenarios).is_certain(overrun.taint)
     return Diagnosis(
         access.instruction,
@@ -101,9 +117,10 @@ def _on_chip(launched: Launched, overrun: Overrun) -> Diagnosis:
         advice,
         label="out of bounds",
         related=((array.declaration, "declared here"),) if array.declaration else (),
-        evidence=(Evidence("note", witness),),
+        evidence=(Evidence("note", account),),
         assumes=assumed_values(launched.kernel, overrun.trace, overrun.taint),
         cause=cause,
+        is_doubt=bool(overrun.taint & DATA),
     )
 
 
@@ -134,7 +151,7 @@ def _in_buffer(launched: Launched, overrun: BufferOverrun) -> Diagnosis:
     block = block_name(overrun.trace.inputs.block_index, launched.kernel)
     who = f"{thread_name(overrun.thread, launched.shape)} of {block}"
     start = overrun.buffer.offset + overrun.offset
-    witness = f"{who} {_verb(access.kind)} {access.size} bytes at byte {start:,} of {overrun.buffer.size:,}"
+    account = f"{who} {_verb(access.kind)} {access.size} bytes at byte {start:,} of {overrun.buffer.size:,}"
     return Diagnosis(
         access.instruction,
         Severity.WARNING,
@@ -142,9 +159,78 @@ def _in_buffer(launched: Launched, overrun: BufferOverrun) -> Diagnosis:
         Advice("keep the index inside the buffer, or allocate more"),
         label="out of bounds",
         related=((launch.frame, "launched here"),) if launch.frame else (),
-        evidence=(Evidence("note", f"{witness}, where {launch_text(launch)}"),),
+        evidence=(Evidence("note", f"{account}, where {launch_text(launch)}"),),
     )
 
 
 def _verb(kind: Kind) -> str:
     return "reads" if kind is Kind.LOAD else "writes"
+
+
+def _too_few_bytes(launch: Frame, array: str, size: int) -> Decision:
+    message = f"the launch gives {array} too few bytes"
+    return Decision(launch, "dynamic shared size", message, _FOR_DYNAMIC, f"{size} bytes")
+
+
+def check_run(run: Run) -> Iterator[Diagnosis]:
+    causes: dict[object, Decision] = {}
+    for fault in run.execution.faults:
+        if not isinstance(fault, BadAccess) or fault.kind == "misaligned" or wrap_behind(run, fault):
+            continue
+        access = access_at(run, fault.actor.site, fault.action)
+        if fault.kind == "overrun" and fault.region:
+            yield _overrun(run, fault, fault.region, access)
+            continue
+        diagnosis = _bad_pointer(run, fault, access)
+        # Every use of one bad pointer has one fix.
+        pointer = run.kernel.aliasing.arrays(access) if access else fault.actor.site
+        yield diagnosis._replace(cause=causes.setdefault(pointer, diagnosis.as_cause("pointer")))
+
+
+def _overrun(run: Run, fault: BadAccess, region: Region, access: Access | None) -> Diagnosis:
+    memory, is_before = touched(run, region, fault.space, fault.size, access), region.offset < 0
+    account = f"{actor_name(run, fault.actor)} {VERBS[fault.action]} {memory.element}"
+    if 0 <= region.offset < region.size:
+        account = f"{actor_name(run, fault.actor)} {VERBS[fault.action]} {fault.size} bytes from {memory.element} on"
+    advice = _FOR_BEFORE_START if is_before else _FOR_PAST_END if fault.space == "global" else _FOR_ON_CHIP
+    capacity, cause, variable = memory.capacity, None, variable_of(run, region, fault.space, access)
+    if variable is not None and variable.is_dynamic_shared and not is_before:
+        advice, capacity = _FOR_DYNAMIC, f"the launch gives {region.size:,} bytes of dynamic shared memory"
+        cause = run.launch.frame and _too_few_bytes(run.launch.frame, memory.array, region.size)
+    side = "before the start" if is_before else "past the end"
+    evidence = [witness(fault, f"{account}, and {capacity}")]
+    if fault.use == "none":
+        evidence.append(Evidence("note", "the value is discarded, so this goes wrong only where no memory lies there"))
+    return Diagnosis(
+        run.instruction(fault.actor.site),
+        Severity.WARNING if fault.use == "none" else Severity.ERROR,
+        f"this {access_noun(fault.action, access)} is {side} of {memory.array}",
+        advice,
+        label="out of bounds",
+        related=memory.declared_here,
+        evidence=tuple(evidence),
+        cause=cause,
+    )
+
+
+def _bad_pointer(run: Run, fault: BadAccess, access: Access | None) -> Diagnosis:
+    argument = argument_of(run, fault.region, access)
+    through = f"through {argument_text(argument)}, which" if argument else "through a pointer that"
+    account = f"{actor_name(run, fault.actor)} {VERBS[fault.action]} "
+    if fault.kind == "freed" and fault.region:
+        problem, label, advice = f"{through} has been freed", "use after free", _FOR_FREED
+        account += touched(run, fault.region, fault.space, fault.size, access).element
+    elif fault.kind == "null":
+        problem, label, advice = f"{through} is null", "null pointer", _FOR_NULL
+        account += f"the address {fault.address:#x}"
+    elif fault.space not in ("global", "generic") or (argument and argument.is_allocated):
+        array = argument_text(argument) if argument else f"{fault.space} memory"
+        problem, label, advice = f"far outside {array}", "out of bounds", _FOR_PAST_END
+        account += f"the address {fault.address:#x}"
+    else:
+        problem, label, advice = f"{through} does not point to device memory", "not device memory", _FOR_WILD
+        account += f"the address {fault.address:#x}, which is in no allocation"
+    message = f"this {access_noun(fault.action, access)} goes {problem}"
+    return Diagnosis(
+        run.instruction(fault.actor.site), Severity.ERROR, message, advice, label, evidence=(witness(fault, account),)
+    )

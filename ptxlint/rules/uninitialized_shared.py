@@ -8,6 +8,9 @@ what the kernel writes to global memory then changes.
 
 It is an error where the launch is known and nothing was made up, and otherwise a warning.
 
+Under `ptxlint run` the value is followed through registers, shuffles and shared memory. It is an error once it decides
+a branch or an address, or goes into a result in global memory. It is a warning if it is only copied there.
+
 It is silent on values that are read and then discarded, on an array that data indexes when it is stored, and after
 anything that ptxlint does not model.
 
@@ -43,11 +46,16 @@ When every launch fills its last block, so that the guard never fails.
 
 from collections.abc import Iterator
 
+from ptxlint.analysis.dryrun.taint import DATA
 from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.observed.run import Run
+from ptxlint.analysis.observed.thread import index_of
+from ptxlint.analysis.observed.unwritten import unwritten_uses
 from ptxlint.analysis.safety.scenarios import Scenarios
 from ptxlint.analysis.safety.uninitialized import uninitialized_reads
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.rules.run_wording import USES, VERBS, actor_name, touched, witness
 from ptxlint.rules.witnesses import array_name, assumed_values, block_name, thread_name
 
 FAMILY = Family.SAFETY
@@ -82,4 +90,28 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
                 ),
             ),
             assumes=assumed_values(kernel, read.trace, read.taint),
+            is_doubt=bool(read.taint & DATA),
         )
+
+
+def check_run(run: Run) -> Iterator[Diagnosis]:
+    for fault, access in unwritten_uses(run, "shared"):
+        memory = touched(run, fault.region, fault.space, fault.size, access)
+        who = f"{actor_name(run, fault.actor)} {VERBS[fault.action]} {memory.element}"
+        yield Diagnosis(
+            run.instruction(fault.actor.site),
+            Severity.WARNING if fault.use == "copy" else Severity.ERROR,
+            f"part of {memory.array} is read that no thread has written",
+            _FOR_LAST_BLOCK if _is_at_the_end(run, fault.actor.block) else _FOR_ANY,
+            label="reads garbage",
+            related=memory.declared_here,
+            evidence=(witness(fault, f"{who}, and {USES[fault.use]}"),),
+        )
+
+
+def _is_at_the_end(run: Run, block: int) -> bool:
+    """Blocks run in order, so a witness at the grid's edge shows that the full blocks before it have no such fault."""
+    return any(
+        0 < index == (size or 0) - 1
+        for index, size in zip(index_of(block, run.launch.grid), run.launch.grid, strict=True)
+    )

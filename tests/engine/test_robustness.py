@@ -22,6 +22,7 @@ SAMPLES = [
     path
     for path in sorted(Path(__file__).parents[2].glob("samples/*/bad.*.ptx"))
     if all_rules()[path.parent.name].family != "launch"  # Their faults are in the host code.
+    and path.parent.name != "uninitialized-global"
 ]
 each_sample = pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: f"{path.parent.name}/{path.name}")
 

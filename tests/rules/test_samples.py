@@ -19,7 +19,11 @@ def name_of(source):
 
 def is_in_ptx(source):
     """The fault of a launch rule is in the host code."""
-    return all_rules()[source.parent.name].family != "launch"
+    return all_rules()[source.parent.name].family != "launch" and not needs_a_run(source)
+
+
+def needs_a_run(source):
+    return source.parent.name == "uninitialized-global"
 
 
 def check(path, **options):
@@ -60,7 +64,7 @@ def test_a_good_sample_has_no_warning_and_nothing_from_its_own_rule(source):
     assert source.parent.name not in {finding.rule for finding in report.findings}
 
 
-@pytest.mark.parametrize("source", BAD, ids=name_of)
+@pytest.mark.parametrize("source", [each for each in BAD if not needs_a_run(each)], ids=name_of)
 def test_a_bad_sample_is_found_through_the_real_compiler(source):
     flags = regenerate.nvcc_flags(source) if source.suffix == ".cu" else []
     found = check(source, select=source.parent.name, nvcc_flag=flags, ptxas="on").findings

@@ -8,10 +8,10 @@ from ptxlint.analysis.ir.arms import Arms
 from ptxlint.analysis.ir.budget import Budgets
 from ptxlint.analysis.ir.cfg import build_graph
 from ptxlint.analysis.ir.control_dependence import Gates
-from ptxlint.analysis.ir.graph import Graph
+from ptxlint.analysis.ir.graph import Block, Graph
 from ptxlint.analysis.ir.inline import Inlined
 from ptxlint.analysis.ir.ssa import Ssa
-from ptxlint.analysis.ir.values import Op, Value
+from ptxlint.analysis.ir.values import Op, Value, inside
 from ptxlint.ptx.model import Variable
 
 
@@ -65,3 +65,12 @@ class Code:
                     argument = argument.args[0]
                     users[argument].append(value)
         return users
+
+    @cached_property
+    def decided_blocks(self) -> Mapping[Value, list[Block]]:
+        """For each predicate, the blocks whose branch or whose guarded instructions it decides."""
+        blocks = defaultdict(list)
+        for block in self.graph.blocks:
+            for predicate in filter(None, {block.condition, *(value.guard for value in block.values)}):
+                blocks[inside(predicate)].append(block)
+        return blocks

@@ -40,6 +40,12 @@ class Run(Analysed):
         """The kernel under this block with any sizes, as `check` sees it. It explains a cost, and never decides one."""
         return self._typical or self.launched
 
+    @cached_property
+    def parameter_bytes(self) -> Mapping[str, bytes]:
+        """By the parameters' names in the PTX."""
+        names = (parameter.name for parameter in self.kernel.function.parameters)
+        return dict(zip(names, self.observed.parameters, strict=False))
+
     def instruction(self, site: Site) -> Instruction | None:
         """Where to report `site`. None, which stands for the whole kernel, if it is in another module."""
         copies = self.copies(site)

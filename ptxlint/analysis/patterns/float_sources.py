@@ -3,6 +3,7 @@
 A range says what is possible, and unknown data may be anything. These say what the code itself makes likely.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -92,22 +93,36 @@ def exponentials_behind(kernel: Kernel, value: Value) -> list[Value]:
     return [it for it in steps if it.op == "ex2" and is_unbounded(it) and kernel.approximations.is_the_users(it)]
 
 
+def overflowing_quotients(kernel: Kernel) -> dict[Value, list[Overflow]]:
+    """For each exponential, the quotients whose two sides are infinite if it is."""
+    found = defaultdict(list)
+    for overflow, above, below in _exponential_quotients(kernel):
+        for exponential in set(above) & set(below):
+            found[exponential].append(overflow._replace(exponential=exponential))
+    return found
+
+
 def overflows(kernel: Kernel) -> Iterator[Overflow]:
+    """Those whose exponents nothing seems to bound."""
+    for overflow, above, below in _exponential_quotients(kernel):
+        if _is_guarded(kernel, overflow.quotient, above[0]):
+            continue
+        exponents, is_logistic = [_Exponent.of(kernel, each) for each in above + below], overflow.is_logistic
+        if not any(each.is_gaussian or (each.may_be_bounded and not is_logistic) for each in exponents):
+            yield overflow._replace(is_decay=not is_logistic and all(each.is_negated for each in exponents))
+
+
+def _exponential_quotients(kernel: Kernel) -> Iterator[tuple[Overflow, list[Value], list[Value]]]:
+    """Each with the exponentials behind its dividend, and those behind its divisor."""
     if not kernel.approximations.of("ex2"):
         return
     for quotient, dividend, divisor in _quotients(kernel):
         below = exponentials_behind(kernel, divisor)
-        above = exponentials_behind(kernel, dividend) if below else []
-        if not above or _is_guarded(kernel, quotient, above[0]):
-            continue
-        exponents = {each: _Exponent.of(kernel, each) for each in above + below}
-        adds_constant = divisor.op in ("add", "fma") and any(side.op == "const" for side in divisor.args)
-        is_logistic = adds_constant and above[0] in below and above[0].block.loop is quotient.block.loop
-        if any(each.is_gaussian or (each.may_be_bounded and not is_logistic) for each in exponents.values()):
-            continue
-        is_decay = not is_logistic and all(each.is_negated for each in exponents.values())
-        argument = kernel.ranges.real(above[0].args[0], above[0].block)
-        yield Overflow(quotient, divisor, above[0], argument, is_logistic, is_decay)
+        if above := exponentials_behind(kernel, dividend) if below else []:
+            adds_constant = divisor.op in ("add", "fma") and any(side.op == "const" for side in divisor.args)
+            is_logistic = adds_constant and above[0] in below and above[0].block.loop is quotient.block.loop
+            argument = kernel.ranges.real(above[0].args[0], above[0].block)
+            yield Overflow(quotient, divisor, above[0], argument, is_logistic, False), above, below
 
 
 class _Exponent(NamedTuple):

@@ -9,8 +9,6 @@ The value is followed forward to the branches and effects that it reaches. Only 
 loop changes can discard it.
 """
 
-from collections import defaultdict
-
 import numpy as np
 
 from ptxlint.analysis.dryrun.taint import DATA, MADE_UP, UNKNOWN
@@ -45,7 +43,7 @@ class Demand:
                 # A load that nothing uses was written for its own sake.
                 return users if kernel.users[load] else loading
             value = pending.pop()
-            for block in kernel.once(_decided_by).get(value, ()):
+            for block in kernel.decided_blocks.get(value, ()):
                 users |= holders[value] & self._running(block)
             for user in kernel.users[value]:
                 threads = holders[value] & self._passing(value, user)
@@ -96,12 +94,3 @@ def _is_constant(test: Value) -> bool:
     sources = list(behind(test, lambda value: value.opcode.kind is Kind.PURE, _MOST_BEHIND_A_TEST))
     is_moving = any(it.op == "phi" or (it.args and it.opcode.kind is not Kind.PURE) for it in sources)
     return len(sources) < _MOST_BEHIND_A_TEST and not is_moving
-
-
-def _decided_by(kernel: Kernel) -> dict[Value, list[Block]]:
-    """For each predicate, the blocks whose branch or whose guarded instructions it decides."""
-    blocks = defaultdict(list)
-    for block in kernel.graph.blocks:
-        for predicate in filter(None, {block.condition, *(value.guard for value in block.values)}):
-            blocks[inside(predicate)].append(block)
-    return blocks

@@ -81,11 +81,13 @@ def overwrites(kernel: Kernel) -> list[Overwrite]:
 
 def _updates(kernel: Kernel) -> dict[Access, Update]:
     """By their stores."""
-    found = (_update(kernel, same, store) for store, same, _ in kernel.once(overwrites) if same)
+    found = (update_of(kernel, same, store) for store, same, _ in kernel.once(overwrites) if same)
     return {update.store: update for update in found if update}
 
 
-def _update(kernel: Kernel, load: Access, store: Access) -> Update | None:
+def update_of(kernel: Kernel, load: Access, store: Access) -> Update | None:
+    """None unless the store writes what is computed from the load, or runs only if the load says so."""
+
     def computes(value: Value) -> bool:
         return value.op == "part" or value.opcode.kind not in (Kind.LOAD, Kind.ATOMIC)
 

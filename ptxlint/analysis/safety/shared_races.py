@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from ptxlint.analysis.dryrun.taint import ATOMIC, BOUND, DATA, LANE_DATA, LOADED, OWN_DATA, PARAMETER, UNKNOWN
 from ptxlint.analysis.dryrun.trace import Branch, Touch, Trace
-from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.safety.barrier_places import Order, place_for_barrier
 from ptxlint.analysis.safety.bounds import strays
 from ptxlint.analysis.safety.conflicts import Conflict, Conflicts
 from ptxlint.analysis.safety.demand import Demand
@@ -225,24 +225,7 @@ def _is_load_moved_up(kernel: Kernel, conflict: Conflict) -> bool:
 
 
 def _place_for_barrier(launched: Launched, conflict: Conflict) -> Instruction | None:
-    kernel, first, second = launched.kernel, conflict.first.touch.visit, conflict.second.touch.visit
-
-    def splitting(block: Block) -> list[Block]:
-        return [
-            branch
-            for branch in kernel.gates.all_controllers([block])
-            if branch.condition is not None
-            and not launched.facts.lanes.of(branch.condition).is_block_uniform
-            and not (branch.dominates(first.block) and any(map(kernel.arms.only_returns, branch.successors)))
-        ]
-
-    branches, shared = splitting(second.block), set(splitting(first.block))
-    is_next_round = first.round is not second.round and second.block.index <= first.block.index
-    own = [
-        it
-        for it in branches
-        if it not in shared or (is_next_round and it.loop is second.block.loop and not it.is_loop_exit)
-    ]
-    if len(own) < len(branches) and not conflict.is_within_a_warp:
-        return None
-    return own[0].branch if own else conflict.second.touch.access.instruction
+    first, second = conflict.first.touch, conflict.second.touch
+    is_next_round = first.visit.round is not second.visit.round and second.visit.block.index <= first.visit.block.index
+    order = Order.NEXT_ITERATION if is_next_round else Order.SAME_ITERATION
+    return place_for_barrier(launched, first.access, second.access, order, in_one_warp=conflict.is_within_a_warp)

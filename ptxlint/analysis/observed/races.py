@@ -1,0 +1,205 @@
+"""What kind each of a launch's races is, and which of its two accesses comes first in the program.
+
+The executor names two accesses that nothing orders, in the order in which it happened to run them. Some such pairs are
+no race, since the thread discards what it loads. Others are the accepted way to use an atomic or a flag:
+
+    if (x > *top) atomicMax(top, x);        the load only saves the atomic, or seeds a compare-and-swap
+    if (!seen[v]) seen[v] = 1;              whoever stores, the value is the same
+    if (matches) *found = i;                any winner will do
+"""
+
+from collections.abc import Iterator
+from enum import Enum, IntEnum, auto
+from typing import NamedTuple
+
+from ptxlint.analysis.ir.graph import Block
+from ptxlint.analysis.ir.values import Value, inside
+from ptxlint.analysis.ir.walk import behind, walk
+from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.memory.aliasing import Overlap
+from ptxlint.analysis.observed.arrays import access_at
+from ptxlint.analysis.observed.demand import Use, use_of_load
+from ptxlint.analysis.observed.run import Run
+from ptxlint.analysis.safety.barrier_places import Order, order_between
+from ptxlint.analysis.safety.global_races import update_of
+from ptxlint.core.gpu import WARP_SIZE
+from ptxlint.execute.results import Action, Actor, Race, Space
+from ptxlint.ptx.model import Instruction
+from ptxlint.ptx.opcodes import Kind
+
+_IDEMPOTENT = frozenset(("min", "max", "or", "and", "cas", "exch"))
+
+
+class Distance(IntEnum):
+    LANES = auto()
+    WARPS = auto()
+    BLOCKS = auto()
+
+
+class Hazard(Enum):
+    IN_FLIGHT = auto()
+    """An asynchronous copy has not been waited for."""
+    LOST_UPDATE = auto()
+    """Both threads load one element, and store what they make of it."""
+    LOST_CHOICE = auto()
+    """The same for a maximum or its like, which a method that iterates until nothing changes makes up for."""
+    READ_AND_WRITE = auto()
+    TWO_STORES = auto()
+    SCATTER = auto()
+    """Two stores whose addresses come from data."""
+    STORE_AND_ATOMIC = auto()
+    ANY_WINNER = auto()
+    """Two stores by threads that data has picked."""
+    TEST_AND_SET = auto()
+    """A store of what is the same for every thread, under a test of that same array."""
+    LOCK_FREE = auto()
+    """A plain access to an array that compare-and-swap maintains, as in a union-find or a hash table."""
+
+    @property
+    def may_be_meant(self) -> bool:
+        return self in (Hazard.ANY_WINNER, Hazard.TEST_AND_SET, Hazard.LOCK_FREE)
+
+
+class Side(NamedTuple):
+    actor: Actor
+    action: Action
+    instruction: Instruction | None
+    access: Access | None
+
+
+class ObservedRace(NamedTuple):
+    fault: Race
+    first: Side
+    second: Side
+    order: Order
+    hazard: Hazard
+    distance: Distance
+    is_surely_used: bool
+    """False if the thread may discard what it loads."""
+
+
+def observed_races(run: Run, space: Space) -> list[ObservedRace]:
+    """For each pair of instructions, the race whose threads are furthest apart. They are in the program's order."""
+    faults = [fault for fault in run.execution.faults if isinstance(fault, Race) and fault.space == space]
+    races = sorted(filter(None, (_judged(run, fault) for fault in faults)), key=lambda race: race.distance)
+    by_pair = {(race.first.actor.site, race.second.actor.site): race for race in races}
+    lost = {race.second.actor.site for race in races if race.hazard in (Hazard.LOST_UPDATE, Hazard.LOST_CHOICE)}
+    distinct = [
+        race
+        for (first, second), race in by_pair.items()
+        # The stores of a lost update race with each other too.
+        if not (race.first.action == race.second.action == "write" and {first, second} <= lost)
+    ]
+    return sorted(distinct, key=lambda race: (race.second.actor.site.line, race.first.actor.site.line))
+
+
+def _judged(run: Run, fault: Race) -> ObservedRace | None:
+    first, second = _side(run, fault.earlier, fault.earlier_action), _side(run, fault.actor, fault.action)
+    uses = {use_of_load(run, side.actor) for side in (first, second) if side.action == "read"}
+    if Use.NEVER in uses:
+        return None
+    distance, order = _distance(fault), Order.APART
+    if first.access and second.access and not fault.is_in_flight:
+        earlier, order = order_between(first.access, second.access, in_one_warp=distance is Distance.LANES)
+        if earlier is not first.access:
+            first, second = second, first
+    hazard = Hazard.IN_FLIGHT if fault.is_in_flight else _hazard(run, first, second)
+    if hazard in (Hazard.LOST_UPDATE, Hazard.LOST_CHOICE) and first.action != "read":
+        first, second = second, first
+    return hazard and ObservedRace(fault, first, second, order, hazard, distance, Use.PERHAPS not in uses)
+
+
+def _side(run: Run, actor: Actor, action: Action) -> Side:
+    return Side(actor, action, run.instruction(actor.site), access_at(run, actor.site, action))
+
+
+def _distance(fault: Race) -> Distance:
+    if fault.actor.block != fault.earlier.block:
+        return Distance.BLOCKS
+    return Distance.LANES if fault.actor.thread // WARP_SIZE == fault.earlier.thread // WARP_SIZE else Distance.WARPS
+
+
+def _hazard(run: Run, first: Side, second: Side) -> Hazard | None:
+    """None for a pair that is right as it stands."""
+    one, other = sorted((first, second), key=lambda side: ("read", "write", "update").index(side.action))
+    if one.action == "read" and other.action == "update":
+        return None if one.access and _only_prepares_an_atomic(run, one.access) else Hazard.READ_AND_WRITE
+    if one.access is None or other.access is None:
+        return {"read": Hazard.READ_AND_WRITE, "write": Hazard.TWO_STORES}.get(one.action)
+    if one.action == "read":
+        return _load_and_store(run, one.access, other.access)
+    if other.action == "update":
+        is_swap = not other.access.value.opcode.qualifiers.isdisjoint(("cas", "exch"))
+        return Hazard.LOCK_FREE if is_swap and _is_picked_by_data(run, one.access) else Hazard.STORE_AND_ATOMIC
+    stores = one.access, other.access
+    if all(_is_picked_by_data(run, store) for store in stores):
+        return Hazard.ANY_WINNER
+    return Hazard.SCATTER if all(_is_data(run, store.base, store.space) for store in stores) else Hazard.TWO_STORES
+
+
+def _load_and_store(run: Run, load: Access, store: Access) -> Hazard:
+    kernel = run.kernel
+    is_one_element = kernel.aliasing.overlap(load, store) is Overlap.EXACTLY
+    update = update_of(kernel, load, store) if is_one_element else None
+    if update and update.accumulates:
+        return Hazard.LOST_UPDATE
+    if _only_prepares_an_atomic(run, load) and _is_picked_by_data(run, store):
+        return Hazard.LOCK_FREE
+    is_one_value = all(_is_common(run, data, store.space) for data in store.data)
+    if is_one_value and _decides(run, load, store) and _is_picked_by_data(run, store):
+        return Hazard.TEST_AND_SET
+    return Hazard.LOST_CHOICE if update else Hazard.READ_AND_WRITE
+
+
+def _only_prepares_an_atomic(run: Run, load: Access) -> bool:
+    """An atomic on the same array takes the value, or runs only if the value says so. A stale one costs a retry."""
+    results = _results(run, load)
+    return any(
+        _decides(run, load, atomic)
+        or (not _IDEMPOTENT.isdisjoint(atomic.value.opcode.qualifiers) and not results.isdisjoint(atomic.value.args))
+        for atomic in run.kernel.accesses
+        if atomic.kind is Kind.ATOMIC and _is_one_array(run, load, atomic)
+    )
+
+
+def _is_one_array(run: Run, one: Access, other: Access) -> bool:
+    return run.kernel.aliasing.overlap(one, other) in (Overlap.PERHAPS, Overlap.EXACTLY)
+
+
+def _decides(run: Run, load: Access, other: Access) -> bool:
+    return not _results(run, load).isdisjoint(_conditions(run, other))
+
+
+def _results(run: Run, load: Access) -> set[Value]:
+    """What is computed from a load, in registers."""
+    return set(walk([load.value], lambda value: filter(_is_computed, run.kernel.users[value])))
+
+
+def _conditions(run: Run, access: Access) -> Iterator[Value]:
+    """Those that decide whether a thread makes the access."""
+    branches: list[Block] = run.kernel.gates.all_controllers([access.value.block])
+    return map(inside, filter(None, (access.value.guard, *(branch.condition for branch in branches))))
+
+
+def _is_picked_by_data(run: Run, store: Access) -> bool:
+    return any(_is_data(run, condition, store.space) for condition in _conditions(run, store))
+
+
+def _is_data(run: Run, value: Value, space: str) -> bool:
+    """True if it comes from a load or an atomic whose result differs between the threads that share `space`."""
+    sources = walk([inside(value)], lambda it: map(inside, it.args) if _is_computed(it) else ())
+    return any(
+        source.opcode.kind is Kind.ATOMIC or (source.op == "ld" and not _is_common(run, source, space))
+        for source in sources
+    )
+
+
+def _is_common(run: Run, value: Value, space: str) -> bool:
+    """True if all the threads that share `space` have the same value."""
+    if not run.launched.facts.lanes.of(value).is_block_uniform:
+        return False
+    return space == "shared" or not any(it.name.startswith("%ctaid") for it in behind(value, lambda _: True))
+
+
+def _is_computed(value: Value) -> bool:
+    return value.op == "part" or value.opcode.kind not in (Kind.LOAD, Kind.STORE, Kind.ATOMIC)

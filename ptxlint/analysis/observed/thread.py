@@ -1,0 +1,99 @@
+"""What one thread of an observed launch computes from its indices and the launch's arguments alone."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from math import prod
+
+from ptxlint.analysis.ir.graph import Block
+from ptxlint.analysis.ir.values import Value, inside
+from ptxlint.analysis.observed.run import Run
+from ptxlint.analysis.threads.semantics import semantics
+from ptxlint.core.block import padded
+from ptxlint.core.gpu import WARP_SIZE
+from ptxlint.execute.results import Actor
+
+_DEEPEST = 48
+
+
+def index_of(number: int, extent: Sequence[int | None]) -> tuple[int, int, int]:
+    """The x, y and z of a thread or a block, from its number."""
+    sizes = [size or 1 for size in extent]
+    return padded([number // prod(sizes[:axis]) % sizes[axis] for axis in range(3)])
+
+
+class Thread:
+    def __init__(self, run: Run, actor: Actor) -> None:
+        self._run = run
+        self._numbers: dict[Value, int | None] = {}
+        launch = run.launch
+        registers = {
+            "%tid": index_of(actor.thread, launch.block),
+            "%ctaid": index_of(actor.block, launch.grid),
+            "%ntid": launch.block,
+            "%nctaid": launch.grid,
+        }
+        self._specials = {
+            f"{name}.{axis}": number for name, own in registers.items() for axis, number in zip("xyz", own, strict=True)
+        }
+        self._specials["%laneid"] = actor.thread % WARP_SIZE
+
+    def outcome(self, condition: Value) -> bool | None:
+        """None where data or a loop has a say."""
+        number = self._number(condition, _DEEPEST)
+        return None if number is None else bool(number & 1)
+
+    def may_run(self, block: Block) -> bool:
+        return block in self._blocks
+
+    def may_go(self, source: Block, target: Block) -> bool:
+        return self.may_run(source) and target in self._successors(source)
+
+    @cached_property
+    def _blocks(self) -> set[Block]:
+        pending = self._run.kernel.graph.blocks[:1]
+        found = set(pending)
+        while pending:
+            following = set(self._successors(pending.pop())) - found
+            found |= following
+            pending += following
+        return found
+
+    def _successors(self, block: Block) -> list[Block]:
+        outcome = None if block.condition is None else self.outcome(block.condition)
+        return block.successors if outcome is None else [block.successors[not outcome]]
+
+    def _number(self, value: Value, depth: int) -> int | None:
+        value = inside(value)
+        if value not in self._numbers:
+            self._numbers[value] = self._computed(value, depth) if depth else None
+        return self._numbers[value]
+
+    def _computed(self, value: Value, depth: int) -> int | None:
+        if value.op == "const":
+            return value.number
+        if value.op == "special":
+            return self._specials.get(value.name)
+        if value.op == "param":
+            bits = self._run.parameter_bytes.get(value.name, b"")[value.number :][: value.opcode.bits // 8]
+            return int.from_bytes(bits, "little", signed=value.opcode.is_signed) if bits else None
+        if value.op == "selp":
+            choice = self._number(value.args[2], depth - 1)
+            return None if choice is None else self._number(value.args[not choice & 1], depth - 1)
+        meaning = semantics(value.opcode) if value.op == value.opcode.name else None
+        if meaning is None:
+            return None
+        operands = [self._number(argument, depth - 1) for argument in value.args]
+        known = [number for number in operands if number is not None]
+        if len(known) < len(operands):
+            return _decided_by_one(value, known)
+        try:
+            return meaning.function(*(read(number) for read, number in zip(meaning.readings, known, strict=False)))
+        except ZeroDivisionError:
+            return None
+
+
+def _decided_by_one(value: Value, known: list[int]) -> int | None:
+    """One false operand settles an `and` of predicates, and one true operand an `or`."""
+    if value.opcode.type != "pred" or value.op not in ("and", "or") or not known:
+        return None
+    return known[0] if known[0] & 1 == (value.op == "or") else None

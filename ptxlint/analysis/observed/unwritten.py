@@ -1,0 +1,19 @@
+"""The reads of unwritten memory whose values matter. The executor follows each value to its use."""
+
+from collections.abc import Iterator
+
+from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.observed.arrays import access_at
+from ptxlint.analysis.observed.races import observed_races
+from ptxlint.analysis.observed.run import Run
+from ptxlint.execute.results import Space, UnwrittenRead
+
+
+def unwritten_uses(run: Run, space: Space) -> Iterator[tuple[UnwrittenRead, Access | None]]:
+    """A read that races with the write that it should follow came too early, and is told as that race."""
+    faults = [fault for fault in run.execution.faults if isinstance(fault, UnwrittenRead) and fault.space == space]
+    races = observed_races(run, space) if faults else []
+    too_early = {race.second.actor.site for race in races if race.first.action == "write"}
+    for fault in faults:
+        if fault.use != "none" and fault.actor.site not in too_early:
+            yield fault, access_at(run, fault.actor.site, fault.action)

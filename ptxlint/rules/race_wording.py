@@ -1,0 +1,222 @@
+"""The messages, advice and places that the rules about races share, for a dry run's races and a real launch's."""
+
+import struct
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from ptxlint.analysis.observed.races import Distance, Hazard, ObservedRace, Side, observed_races
+from ptxlint.analysis.observed.run import Run
+from ptxlint.analysis.safety.arrival import all_arrive
+from ptxlint.analysis.safety.barrier_places import Order, place_for_barrier
+from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.remedy import AddBarrier
+from ptxlint.execute.results import Space
+from ptxlint.ptx.model import Instruction, Location
+from ptxlint.rules.rule import Advice, Decision, Diagnosis, RaceSide, RaceWitness
+from ptxlint.rules.run_wording import actor_name, touched
+
+Verb = Literal["reads", "writes", "updates"]
+
+BARRIER = Advice("a barrier", "__syncthreads()", "cuda.syncthreads()", "barrier(CLK_LOCAL_MEM_FENCE)", "bar.sync")
+WARP_SYNC = Advice("a warp sync", "__syncwarp()", "cuda.syncwarp()", BARRIER.opencl, "bar.warp.sync")
+FOR_IN_FLIGHT = Advice(
+    "wait for this copy's group, leaving one group fewer pending, and put the barrier after the wait"
+)
+FOR_ONE_STORE = Advice("let one thread store it, or give each thread an element of its own, or use an atomic")
+FOR_SCATTER = Advice("if two threads can pick one element, use an atomic")
+FOR_IN_PLACE = Advice("write the results to a second array, or update one element a thread")
+FOR_SHARED_UPDATE = Advice("update it with an atomic, or let one thread do so")
+_OR_ONE = "or give each element to one thread"
+FOR_GLOBAL_UPDATE = Advice(
+    f"update it with an atomic, {_OR_ONE}",
+    cuda=f"update it with an atomic such as `atomicAdd`, {_OR_ONE}",
+    numba=f"update it with an atomic such as `cuda.atomic.add`, {_OR_ONE}",
+    opencl=f"update it with an atomic such as `atomic_add`, {_OR_ONE}",
+    ptx=f"update it with `atom` or `red`, {_OR_ONE}",
+)
+_FOR_BLOCKS = Advice(
+    "blocks run in any order, and a barrier does not wait for other blocks: "
+    "do the second access in a later launch, or write the results to a second array"
+)
+_FOR_CLEARING = Advice("set it before the launch, since a barrier does not wait for other blocks")
+_FOR_MEANT = {
+    Hazard.ANY_WINNER: Advice("if it matters which thread's value stays, pick one with an atomic"),
+    Hazard.TEST_AND_SET: Advice("if only one thread may pass the test, test and set it with one atomic"),
+    Hazard.LOCK_FREE: Advice("if the method needs the latest value, make this access atomic too"),
+}
+_VERBS: dict[str, Verb] = {"read": "reads", "write": "writes", "update": "updates"}
+_LOST = (Hazard.LOST_UPDATE, Hazard.LOST_CHOICE)
+_FLOAT_FORMATS = {"f32": "<f", "f64": "<d"}
+_WHO = {Distance.LANES: "lane", Distance.WARPS: "thread", Distance.BLOCKS: "block"}
+
+
+def race_message(verbs: Sequence[Verb], subject: str, other: str, *, is_lost: bool, is_in_flight: bool) -> str:
+    """`verbs` are in the program's order, and `other` is "lane", "thread" or "block"."""
+    if is_in_flight:
+        return f"{subject} is used while an asynchronous copy to it may be in flight"
+    if is_lost:
+        who = "blocks" if other == "block" else "threads"
+        return f"several {who} update one element of {subject} with no atomic, so updates are lost"
+    if verbs[1] == "reads":
+        return f"{subject} is read before another {other} is known to have written it"
+    if verbs[0] == "reads":
+        return f"{subject} is overwritten while another {other} may still be reading it"
+    if "updates" in verbs:
+        return f"an atomic and a plain store to {subject} may come in either order"
+    return f"two {other}s store different values to one element of {subject}"
+
+
+def race_account(one: RaceSide, other: RaceSide, element: str, *, is_next_round: bool, is_in_flight: bool) -> str:
+    verb = "be copying to" if is_in_flight else one.action.removesuffix("s")
+    when = " in the loop's next iteration" if is_next_round else ""
+    return f"{other.thread} {other.action} {element} on $second{when}, while {one.thread} may still {verb} it on $first"
+
+
+def barrier_advice(missing: Advice, *, is_one_statement: bool, has_place: bool) -> Advice:
+    if is_one_statement:
+        text = "read into a local variable, have all threads run {}, then store"
+    elif has_place:
+        text = "add {} before this statement"
+    else:
+        text = "split the condition, so that all threads run {} between the two"
+    return Advice(text.format(missing.plain), *(text.format(f"`{call}`") if call else "" for call in missing[1:]))
+
+
+def barrier_cause(place: Instruction, first: Instruction, diagnosis: Diagnosis, remedy: AddBarrier) -> Decision:
+    """The barrier goes in the function that holds both accesses, and so before the call that leads to the second."""
+    ours, theirs = _calls(place), _calls(first)
+    parting = next((a for a, b in zip(ours, theirs, strict=False) if (a.file, a.line) != (b.file, b.line)), None)
+    at = parting if parting is not None and parting is not ours[-1] and parting.line else place
+    return Decision(
+        at, "barrier", diagnosis.message, diagnosis.advice, "nothing makes threads wait before this", remedy
+    )
+
+
+def call_into_header(access: Instruction, other: Instruction) -> Location | None:
+    """If `access` is in another file than the function that holds both: the call to it in that function."""
+    ours, call = _calls(access), None
+    for call, its in zip(ours, _calls(other), strict=False):
+        if (call.file, call.line) != (its.file, its.line):
+            break
+    return call if call is not None and call.line and call.file != ours[-1].file else None
+
+
+def are_on_one_line(one: Instruction, other: Instruction) -> bool:
+    ends = call_into_header(one, other) or one.location, call_into_header(other, one) or other.location
+    places = {end and end.lines for end in ends}
+    return len(places) == 1 and None not in places
+
+
+def _calls(instruction: Instruction) -> list[Location]:
+    """From the kernel's own line inward."""
+    return instruction.location.chain()[::-1] if instruction.location else []
+
+
+def races_of_run(run: Run, space: Space) -> Iterator[Diagnosis]:
+    races = observed_races(run, space)
+    places = {race: _place(run, race) for race in races}
+    across_warps = {places[race] for race in races if race.distance is not Distance.LANES}
+    for race, place in places.items():
+        in_one_warp = race.distance is Distance.LANES and (place is None or place not in across_warps)
+        yield _observed(run, race, place, in_one_warp=in_one_warp)
+
+
+def _place(run: Run, race: ObservedRace) -> Instruction | None:
+    first, second = race.first.access, race.second.access
+    is_for_a_barrier = race.hazard in (Hazard.READ_AND_WRITE, Hazard.TWO_STORES, Hazard.STORE_AND_ATOMIC)
+    if not (first and second and is_for_a_barrier) or race.distance is Distance.BLOCKS or first is second:
+        return None
+    if _is_one_statement(race):
+        return None
+    return place_for_barrier(run.launched, first, second, race.order, in_one_warp=race.distance is Distance.LANES)
+
+
+def _observed(run: Run, race: ObservedRace, place: Instruction | None, *, in_one_warp: bool) -> Diagnosis:
+    fault, first, second = race.fault, race.first, race.second
+    memory = touched(run, fault.region, fault.space, fault.size, second.access or first.access)
+    one, other = _race_side(run, race, first, second), _race_side(run, race, second, first)
+    missing, is_in_flight = WARP_SYNC if in_one_warp else BARRIER, race.hazard is Hazard.IN_FLIGHT
+    who = _WHO[race.distance] if in_one_warp or race.distance is Distance.BLOCKS else "thread"
+    is_next_round = race.order is Order.NEXT_ITERATION and race.hazard not in _LOST
+    account = race_account(one, other, memory.element, is_next_round=is_next_round, is_in_flight=is_in_flight)
+    diagnosis = Diagnosis(
+        second.instruction,
+        _severity(race),
+        race_message(
+            (one.action, other.action), memory.array, who, is_lost=race.hazard in _LOST, is_in_flight=is_in_flight
+        ),
+        _advice(race, missing, has_place=place is not None),
+        label=f"{other.thread} {other.action} {memory.element}",
+        related=((one.at, f"{one.thread} {one.action} it here"),),
+        evidence=tuple(_values(race)),
+        call=other.at if isinstance(other.at, Location) else None,
+        race=RaceWitness((one, other), memory.element.replace("`", ""), missing if place else Advice(""), account),
+    )
+    if place is None or first.instruction is None:
+        return diagnosis
+    remedy = AddBarrier("warp" if in_one_warp else "block", all_arrive(run.launched, place, in_one_warp=in_one_warp))
+    return diagnosis._replace(cause=barrier_cause(place, first.instruction, diagnosis, remedy))
+
+
+def _race_side(run: Run, race: ObservedRace, side: Side, other: Side) -> RaceSide:
+    call = side.instruction and other.instruction and call_into_header(side.instruction, other.instruction)
+    thread = actor_name(run, side.actor, with_block=race.fault.space == "global")
+    return RaceSide(thread, _VERBS[side.action], call or side.instruction)
+
+
+def _severity(race: ObservedRace) -> Severity:
+    if race.hazard.may_be_meant:
+        return Severity.NOTE
+    if race.hazard in (Hazard.LOST_CHOICE, Hazard.SCATTER) or not race.is_surely_used:
+        return Severity.WARNING
+    # The lanes of a warp mostly do keep in step, which orders two instructions but cannot save an update.
+    is_by_lockstep = race.distance is Distance.LANES and race.first.actor.site is not race.second.actor.site
+    is_forgiven = is_by_lockstep and race.hazard not in (Hazard.LOST_UPDATE, Hazard.IN_FLIGHT)
+    return Severity.WARNING if is_forgiven else Severity.ERROR
+
+
+def _advice(race: ObservedRace, missing: Advice, *, has_place: bool) -> Advice:
+    hazard, is_global = race.hazard, race.fault.space == "global"
+    if hazard.may_be_meant:
+        return _FOR_MEANT[hazard]
+    if hazard is Hazard.IN_FLIGHT:
+        return FOR_IN_FLIGHT
+    if hazard in _LOST:
+        return FOR_GLOBAL_UPDATE if is_global else FOR_SHARED_UPDATE
+    if hazard is Hazard.SCATTER:
+        return FOR_SCATTER
+    if race.first.actor.site is race.second.actor.site:
+        return FOR_ONE_STORE
+    if is_global and _is_one_statement(race):
+        return FOR_IN_PLACE
+    if race.distance is Distance.BLOCKS:
+        if hazard is Hazard.TWO_STORES:
+            return FOR_ONE_STORE
+        return _FOR_CLEARING if (race.first.action, race.second.action) == ("write", "update") else _FOR_BLOCKS
+    return barrier_advice(missing, is_one_statement=_is_one_statement(race), has_place=has_place)
+
+
+def _is_one_statement(race: ObservedRace) -> bool:
+    load, store = race.first.instruction, race.second.instruction
+    is_update = (race.first.action, race.second.action, race.order) == ("read", "write", Order.SAME_ITERATION)
+    return bool(is_update and load and store and are_on_one_line(load, store))
+
+
+def _values(race: ObservedRace) -> Iterator[Evidence]:
+    """What a store changed, where the access says how to read the bits."""
+    fault = race.fault
+    access = (race.first if race.first.actor is fault.actor else race.second).access
+    if access is None or len(access.data) != 1 or access.size != fault.size or fault.size > 8:
+        return
+    # Newer compilers store every type as plain bits, so the value's own instruction tells a float.
+    is_float = access.value.opcode.is_float or access.data[0].opcode.result_type.startswith("f")
+    old, new = (_number(bits, fault.size, is_float=is_float) for bits in (fault.old_bits, fault.new_bits))
+    if old != new:
+        yield Evidence("note", f"the element holds {old} before one of the writes, and {new} after it")
+
+
+def _number(bits: int, size: int, *, is_float: bool) -> str:
+    pattern = (bits & (1 << 8 * size) - 1).to_bytes(size, "little")
+    if is_float and (layout := _FLOAT_FORMATS.get(f"f{8 * size}")):
+        return f"{struct.unpack(layout, pattern)[0]:.7g}"
+    return str(int.from_bytes(pattern, "little", signed=size >= 4))

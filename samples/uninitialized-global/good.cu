@@ -1,0 +1,30 @@
+// Counts the values of each of two batches. The counts are cleared before each launch.
+#include <cstdio>
+
+constexpr int BINS = 64, SIZE = 4096;
+
+extern "C" __global__ void histogram(const int* values, int* counts, int n)
+{
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n) atomicAdd(&counts[values[i]], 1);
+}
+
+int main()
+{
+    static int host[SIZE];
+    for (int i = 0; i < SIZE; ++i) host[i] = i % BINS;
+    int *values, wrong = 0;
+    cudaMalloc(&values, sizeof host);
+    cudaMemcpy(values, host, sizeof host, cudaMemcpyHostToDevice);
+    for (int batch = 0; batch < 2; ++batch) {
+        int *counts, result[BINS];
+        cudaMalloc(&counts, sizeof result);
+        cudaMemset(counts, 0, sizeof result);
+        histogram<<<SIZE / 256, 256>>>(values, counts, SIZE);
+        cudaMemcpy(result, counts, sizeof result, cudaMemcpyDeviceToHost);
+        cudaFree(counts);
+        for (int count : result) wrong += count != SIZE / BINS;
+    }
+    printf("%d of %d counts are wrong\n", wrong, 2 * BINS);
+    return wrong != 0;
+}
