@@ -100,7 +100,7 @@ def _entries(kernel: LoadedKernel, source: str, root: str) -> Iterator[Entry]:
             padded([extent or 1 for extent in launch.block]),
             launch.shared_bytes or 0,
             whole([None if isinstance(number, int) and number >= 2**63 else number for number in launch.arguments]),
-            whole([shape and tuple(extent or 0 for extent in shape) for shape in launch.shapes]),
+            whole([tuple(extent or 0 for extent in shape) if shape else None for shape in launch.shapes]),
             whole(buffers),
             whole(offsets) if any(offsets) else (),
         )
