@@ -117,6 +117,7 @@ private:
         launch.block = narrowed(configuration_.block);
         launch.shared_bytes = static_cast<uint32_t>(configuration_.shared_bytes);
         launch.parameters = parameters_;
+        launch.is_cooperative = configuration_.is_cooperative;
         launch.counted_blocks = sighting.is_counted ? kCountedBlocks : 0;
         Watch watch(kernel_.key, uint64_t{launch.grid[0]} * launch.grid[1] * launch.grid[2]);
         launch.go_on = [&watch](uint64_t finished_blocks) { return watch.go_on(finished_blocks); };
