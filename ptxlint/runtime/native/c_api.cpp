@@ -117,6 +117,30 @@ bool ptxlint_mark_written(uint64_t address, uint64_t size, int rank, const void*
     });
 }
 
+// `numbers` has the fields of `Texels`, then the integers of `Sampling`, in `python/device.py`.
+uint64_t ptxlint_create_texture(const void* numbers, const void* border) {
+    using ptxlint::Texture;
+    auto read = [numbers, position = 0]() mutable { return static_cast<uint64_t>(at(numbers, position++)); };
+    auto read_narrow = [&read] { return static_cast<uint32_t>(read()); };
+    Texture texture;
+    texture.levels = {{read(), read_narrow(), read_narrow(), read_narrow(), read()}};
+    texture.shape = read() != 0 ? Texture::Shape::kBuffer : Texture::Shape::kArray;
+    texture.kind = static_cast<Texture::Kind>(read());
+    texture.channels = read_narrow();
+    texture.channel_bits = read_narrow();
+    for (Texture::Addressing& addressing : texture.addressing) {
+        addressing = static_cast<Texture::Addressing>(read());
+    }
+    texture.filter = static_cast<Texture::Filter>(read());
+    texture.has_normalized_coordinates = read() != 0;
+    texture.reads_normalized_floats = read() != 0;
+    texture.is_srgb = read() != 0;
+    std::memcpy(texture.border.data(), border, sizeof texture.border);
+    return runtime::lock()->textures.create(std::move(texture));
+}
+
+bool ptxlint_destroy_texture(uint64_t handle) { return runtime::lock()->textures.destroy(handle); }
+
 runtime::Module* ptxlint_load_ptx(const char* const* texts, int count, const char* description) {
     return runtime::load_ptx({texts, texts + count}, description);
 }

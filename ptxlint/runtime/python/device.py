@@ -102,6 +102,29 @@ class Attributes(NamedTuple):
     target: int
 
 
+class Texels(NamedTuple):
+    """The memory of a texture. `execute/native/textures.h` says what these fields and those of `Sampling` mean."""
+
+    address: int
+    width: int
+    height: int
+    depth: int
+    pitch: int
+    is_buffer: bool
+    kind: int
+    channels: int
+    channel_bits: int
+
+
+class Sampling(NamedTuple):
+    addressing: Sequence[int]
+    filter: int
+    has_normalized_coordinates: bool
+    reads_normalized_floats: bool
+    is_srgb: bool
+    border: Sequence[float]
+
+
 class Context(NamedTuple):
     """What is known of a launch. The last three are those of `core.launch.Launch`."""
 
@@ -184,6 +207,16 @@ def copy(
 def mark_written(address: int, size: int, shape: Sequence[int] = (), strides: Sequence[int] = ()) -> None:
     """Marks `size` bytes for each element of `shape`. Strides are in bytes."""
     _require(library().ptxlint_mark_written(address, size, len(shape), _integers(shape), _integers(strides)), address)
+
+
+def create_texture(texels: Texels, sampling: Sampling) -> int:
+    """Its handle, which also serves for a surface. It is 0 if there can be no such texture."""
+    numbers = _integers([*texels, *sampling.addressing, *sampling[1:-1]])
+    return int(library().ptxlint_create_texture(numbers, struct.pack("4f", *sampling.border)))
+
+
+def destroy_texture(handle: int) -> None:
+    library().ptxlint_destroy_texture(handle)
 
 
 class Module:

@@ -20,6 +20,8 @@ _SIGNATURES: dict[str, tuple[type | None, list[type]]] = {
     "fill": (c_bool, [c_uint64, c_int, c_uint64]),
     "copy": (c_bool, [c_uint64, c_uint64, c_uint64, c_int, c_void_p, c_void_p, c_void_p]),
     "mark_written": (c_bool, [c_uint64, c_uint64, c_int, c_void_p, c_void_p]),
+    "create_texture": (c_uint64, [c_char_p, c_char_p]),
+    "destroy_texture": (c_bool, [c_uint64]),
     "load_ptx": (c_void_p, [c_void_p, c_int, c_char_p]),
     "find_variable": (c_int, [c_void_p, c_char_p, c_void_p]),
     "find_kernel": (c_void_p, [c_void_p, c_char_p]),

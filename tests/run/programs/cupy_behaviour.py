@@ -146,3 +146,13 @@ def test_streams_and_the_device():
     assert pool.used_bytes() == before + 512
     del array
     assert pool.used_bytes() == before
+
+
+def test_textures():
+    texture, runtime = cp.cuda.texture, cp.cuda.runtime
+    array = texture.CUDAarray(texture.ChannelFormatDescriptor(32, 0, 0, 0, runtime.cudaChannelFormatKindFloat), 2, 2)
+    array.copy_from(cp.array([[0, 1], [2, 3]], "f"))
+    sampling = texture.TextureDescriptor([runtime.cudaAddressModeClamp] * 2, runtime.cudaFilterModeLinear)
+    image = texture.TextureObject(texture.ResourceDescriptor(runtime.cudaResourceTypeArray, cuArr=array), sampling)
+    sample = cp.ElementwiseKernel("U image, float32 at", "float32 y", "y = tex2D<float>(image, at, at)")
+    assert sample(image, cp.array([0.5, 1, 9], "f")).tolist() == [0, 1.5, 3]

@@ -8,7 +8,9 @@ function is known only to read it or has only made a view of it.
 from __future__ import annotations
 
 import functools
+import importlib
 import operator
+import struct
 import types
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -37,6 +39,7 @@ class ndarray:
     __hash__ = None  # type: ignore[assignment]
     __class_getitem__ = classmethod(types.GenericAlias)  # type: ignore[var-annotated]
     __dlpack__ = toDlpack = Missing("DLPack for CuPy's arrays")
+    mdspan = Missing("cupy.ndarray.mdspan")
 
     def __init__(
         self, shape: Any, dtype: Any = float, memptr: MemoryPointer | None = None, strides: Any = None, order: Any = "C"
@@ -62,6 +65,14 @@ class ndarray:
     @property
     def device(self) -> Device:
         return Device()
+
+    @property
+    def cstruct(self) -> CArray:
+        return CArray(self)
+
+    @property
+    def flat(self) -> flatiter:
+        return flatiter(self)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -140,13 +151,36 @@ class ndarray:
         return getattr(ufunc(function), method)(*inputs, **kwargs)
 
     def __array_function__(self, function: Function, kinds: Any, args: Any, kwargs: Any) -> Any:
-        import importlib
-
         try:
             module = importlib.import_module(function.__module__.replace("numpy", "cupy", 1))
             return getattr(module, function.__name__)(*args, **kwargs)
         except ModuleNotFoundError:
             return NotImplemented
+
+
+class CArray:
+    """An array as the struct of that name, which a kernel takes by value."""
+
+    def __init__(self, array: ndarray) -> None:
+        self._array = array
+
+    def packed(self) -> bytes:
+        view = self._array._view
+        return struct.pack(f"Q{1 + 2 * view.ndim}q", self._array.data.ptr, view.size, *view.shape, *view.strides)
+
+
+class flatiter:
+    def __init__(self, array: ndarray) -> None:
+        self.base = array
+
+    def __len__(self) -> int:
+        return int(self.base._view.size)
+
+    def __getitem__(self, key: Any) -> Any:
+        return to_device(self.base._view.flat[to_host(key)])
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        call(lambda view, key, value: operator.setitem(view.flat, key, value), (self.base, key, value), {})
 
 
 class ufunc:

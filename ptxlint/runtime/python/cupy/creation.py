@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 from typing import Any
 
 import numpy as np
@@ -142,8 +143,6 @@ def asnumpy(a: Any, stream: object = None, order: Any = "C", out: Any = None, *,
 
 
 def get_array_module(*args: object) -> Any:
-    import importlib
-
     return importlib.import_module("cupy") if any(isinstance(each, ndarray) for each in args) else np
 
 

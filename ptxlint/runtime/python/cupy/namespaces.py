@@ -46,7 +46,7 @@ _NAMESPACES = {
     "cupy": _Namespace(
         {
             **_KERNELS,
-            "arrays": "ndarray ufunc",
+            "arrays": "ndarray ufunc flatiter",
             "creation": _CREATION,
             "memory": "get_default_memory_pool get_default_pinned_memory_pool",
             "extras": "clear_memo=ignore show_config=ignore",
@@ -73,7 +73,8 @@ _NAMESPACES = {
     "cupy.cuda.stream": _Namespace({"streams": _STREAMS}, missing="*"),
     **{f"cupy.cuda.{name}": _UNAVAILABLE for name in ("cub", "cudnn", "cutensor", "nccl", "thrust")},
     **{f"cupy.cuda.{name}": _LACKING for name in ("cublas", "cufft", "curand", "cusolver", "cusparse", "nvrtc")},
-    **{f"cupy.cuda.{name}": _LACKING for name in ("function", "graph", "memory_hook", "memory_hooks", "texture")},
+    **{f"cupy.cuda.{name}": _LACKING for name in ("function", "graph", "memory_hook", "memory_hooks")},
+    "cupy.cuda.texture": _Namespace({"texture": "*"}),
     "cupy.cublas": _LACKING,
     "cupy.exceptions": _Namespace(library="numpy.exceptions"),
     "cupy.fft": _Namespace(library="numpy.fft"),

@@ -13,6 +13,7 @@ import numpy as np
 from .arrays import as_device_array, ndarray, view_of, wrap
 from .compiled import scalar_of
 from .errors import refuse
+from .texture import SurfaceObject
 
 Shape = tuple[int, ...]
 _LARGEST_SMALL = 1 << 31
@@ -61,15 +62,19 @@ class Operands:
             raise TypeError("Output arguments type must be cupy.ndarray")
         self.types = self._placeholders()
         for position, value in enumerate(self.values):
-            if not isinstance(value, ndarray):
+            if isinstance(value, SurfaceObject):
+                self.values[position] = np.uint64(value.ptr)
+            elif not isinstance(value, ndarray):
                 scalar_of(value)
                 self.values[position] = np.array(value, self._dtype(self.parameters[position]))[()]
 
     def _placeholders(self) -> dict[str, str]:
-        """Only arrays decide them."""
+        """Python's and NumPy's scalars decide none."""
         types: dict[str, str] = {}
         for parameter, value in zip(self.parameters, self.values, strict=False):
-            if isinstance(value, ndarray):
+            if isinstance(value, SurfaceObject):
+                types[parameter.type] = "uint64"
+            elif isinstance(value, ndarray):
                 dtype = view_of(value).dtype
                 if dtype.kind == "V":
                     refuse(f"an array of dtype {dtype} in a cupy.ElementwiseKernel or a cupy.ReductionKernel")
@@ -143,16 +148,10 @@ class Operands:
         return described
 
     def packed(self) -> list[bytes]:
-        return [_packed_array(value) if isinstance(value, ndarray) else value.tobytes() for value in self.values]
+        return [value.cstruct.packed() if isinstance(value, ndarray) else value.tobytes() for value in self.values]
 
     def numbers(self) -> list[int | float | None]:
         return [value.item() if isinstance(value, np.integer | np.floating) else None for value in self.values]
-
-
-def _packed_array(array: ndarray) -> bytes:
-    """A `CArray`."""
-    view = view_of(array)
-    return struct.pack(f"Q{1 + 2 * view.ndim}q", array.data.ptr, view.size, *view.shape, *view.strides)
 
 
 def packed_indexer(shape: Shape) -> bytes:

@@ -14,11 +14,12 @@ from typing import Any, TextIO
 import numpy as np
 
 from .. import device
-from .arrays import SCALARS, ndarray
+from .arrays import SCALARS, CArray, ndarray
 from .compiled import Module, compile_module, extents, load_module, scalar_of
 from .errors import as_cuda_errors
 from .memory import MemoryPointer, UnownedMemory
 from .origins import caller, origin
+from .texture import SurfaceObject
 
 _ATTRIBUTES = {
     "max_threads_per_block": "most_threads",
@@ -176,6 +177,10 @@ def _parameter(argument: Any) -> bytes:
         argument = argument.data
     if argument is None or isinstance(argument, MemoryPointer):
         return struct.pack("Q", argument.ptr if argument else 0)
+    if isinstance(argument, SurfaceObject):
+        return struct.pack("Q", argument.ptr)
+    if isinstance(argument, CArray):
+        return argument.packed()
     if not isinstance(argument, np.ndarray):
         return scalar_of(argument).tobytes()
     if argument.size != 1:

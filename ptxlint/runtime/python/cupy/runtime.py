@@ -11,6 +11,12 @@ from .errors import CUDARuntimeError as CUDARuntimeError
 
 is_hip = False
 memcpyHostToHost, memcpyHostToDevice, memcpyDeviceToHost, memcpyDeviceToDevice, memcpyDefault = range(5)
+cudaChannelFormatKindSigned, cudaChannelFormatKindUnsigned, cudaChannelFormatKindFloat = range(3)
+cudaResourceTypeArray, cudaResourceTypeMipmappedArray, cudaResourceTypeLinear, cudaResourceTypePitch2D = range(4)
+cudaAddressModeWrap, cudaAddressModeClamp, cudaAddressModeMirror, cudaAddressModeBorder = range(4)
+cudaFilterModePoint, cudaFilterModeLinear = range(2)
+cudaReadModeElementType, cudaReadModeNormalizedFloat = range(2)
+cudaArrayDefault, cudaArraySurfaceLoadStore = 0, 2
 
 _RELEASE = 13000
 _SPELLINGS = {

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import inspect
 import itertools
 import math
@@ -155,7 +156,5 @@ def multi_gpu(gpu_num: int) -> Function:
 
 
 def slow(test: Function) -> Function:
-    import importlib
-
     marked: Function = importlib.import_module("pytest").mark.slow(test)
     return marked
