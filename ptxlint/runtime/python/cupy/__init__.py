@@ -9,19 +9,22 @@ on_gpu      in place of all that, where the real CuPy has a GPU
 from __future__ import annotations
 
 import functools
-import importlib.util
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
 from ..device import Options, has_gpu
+from ..numba.imports import watch_import
 
 _PACKAGES = ("cupy", "cupyx", "cupy_backends")
 
 
 def install(options: Options) -> None:
-    sys.meta_path.insert(0, _Finder(options))
+    """Every Python of the program calls this, so nothing more is imported until CuPy is."""
+    finder = _Finder(options)
+    sys.meta_path.insert(0, finder)
+    watch_import("cupy", after=finder.start_watching)
 
 
 class _Finder:
@@ -29,18 +32,21 @@ class _Finder:
         self._options = options
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        if name.partition(".")[0] not in _PACKAGES:
+        if name.partition(".")[0] not in _PACKAGES or self._uses_gpu:
             return None
-        if self._uses_gpu:
-            return importlib.import_module(".on_gpu", __name__).watching_spec() if name == "cupy" else None
-        spec: ModuleSpec | None = importlib.import_module(".namespaces", __name__).stand_in_spec(name)
-        return spec
+        from .namespaces import stand_in_spec
 
-    @functools.cached_property
-    def _uses_gpu(self) -> bool:
+        return stand_in_spec(name)
+
+    def start_watching(self) -> None:
+        from .on_gpu import watch_launches
         from .origins import watch_opened_files
 
         watch_opened_files()
-        return (
-            not (self._options.cpu or self._options.skip_launches) and bool(PathFinder.find_spec("cupy")) and has_gpu()
-        )
+        if self._uses_gpu:
+            watch_launches(sys.modules["cupy"])
+
+    @functools.cached_property
+    def _uses_gpu(self) -> bool:
+        is_ruled_out = self._options.cpu or self._options.skip_launches
+        return not is_ruled_out and PathFinder.find_spec("cupy") is not None and has_gpu()

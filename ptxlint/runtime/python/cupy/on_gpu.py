@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterable, Sequence
-from importlib.machinery import ModuleSpec, PathFinder
-from types import ModuleType
 from typing import Any
 
 from . import raw
@@ -13,20 +11,7 @@ from .compiled import extents
 from .errors import CompileException, CUDADriverError
 
 
-def watching_spec() -> ModuleSpec | None:
-    spec = PathFinder.find_spec("cupy")
-    if spec and spec.loader:
-        execute = spec.loader.exec_module
-
-        def exec_module(module: ModuleType) -> None:
-            execute(module)
-            _watch(module)
-
-        spec.loader.exec_module = exec_module  # type: ignore[method-assign]
-    return spec
-
-
-def _watch(cupy: Any) -> None:
+def watch_launches(cupy: Any) -> None:
     """CuPy's classes are compiled, so their methods cannot be replaced. Each gets a subclass with a stand-in twin."""
 
     class RawKernel(cupy.RawKernel):  # type: ignore[misc]

@@ -1,0 +1,3 @@
+extern "C" __global__ void clear(float* cells) {
+    cells[threadIdx.x] = 0;  // expect: out-of-bounds
+}

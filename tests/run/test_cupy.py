@@ -1,0 +1,52 @@
+"""CuPy programs under `ptxlint run`, with the real compiler and without CuPy."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.engine.project import write
+from tests.run.test_numba import PYTEST, expected_in, places, run
+
+PROGRAMS = Path(__file__).with_name("cupy_programs")
+BUGS = ("--select", "safety,sync,launch-limit")
+
+
+@pytest.fixture(autouse=True)
+def _in_a_copy_of_the_programs(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(PROGRAMS, tmp_path / "a projéct"))
+
+
+def test_it_behaves_as_cupy_does():
+    status, report, output = run(*BUGS, *PYTEST, "behaviour.py")
+    assert "14 passed" in output, output
+    assert (status, report["findings"], report["errors"]) == (0, [], [])
+
+
+def test_faults_are_found_where_their_code_was_written():
+    status, report, output = run(*BUGS, "faults.py")
+    assert "finished" in output, output
+    assert (status, places(report)) == (1, expected_in("faults.py", "texts.py", "clear.cu"))
+
+
+def test_what_is_not_provided_may_be_probed_for():
+    write(
+        "probe.py",
+        """\
+import cupy
+from cupy.cuda import nccl
+from cupyx import jit
+assert hasattr(cupy.cuda, "get_cublas_handle") and not hasattr(cupy, "no_such_thing") and not nccl.available
+@jit.rawkernel()
+def unused(x): ...
+""",
+    )
+    status, report, output = run("probe.py")
+    assert "does not provide" not in output + str(report)
+    assert "Traceback" not in output
+
+
+def test_what_is_not_provided_is_named_even_if_the_program_catches_its_failure():
+    write("blas.py", "import cupy\ntry:\n    cupy.cuda.get_cublas_handle()\nexcept Exception:\n    print('caught')\n")
+    status, report, output = run("blas.py")
+    assert (status, "caught" in output, "cupy.cuda.get_cublas_handle" in str(report["errors"])) == (2, True, True)
