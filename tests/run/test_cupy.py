@@ -41,7 +41,7 @@ assert hasattr(cupy.cuda, "get_cublas_handle") and not hasattr(cupy, "no_such_th
 def unused(x): ...
 """,
     )
-    status, report, output = run("probe.py")
+    _, report, output = run("probe.py")
     assert "does not provide" not in output + str(report)
     assert "Traceback" not in output
 

@@ -44,9 +44,8 @@ class _Finder:
 
         watch_opened_files()
         if self._uses_gpu:
-            watch_launches(sys.modules["cupy"])
+            watch_launches(sys.modules["cupy"], are_skipped=self._options.skip_launches)
 
     @functools.cached_property
     def _uses_gpu(self) -> bool:
-        is_ruled_out = self._options.cpu or self._options.skip_launches
-        return not is_ruled_out and PathFinder.find_spec("cupy") is not None and has_gpu()
+        return not self._options.cpu and PathFinder.find_spec("cupy") is not None and has_gpu()

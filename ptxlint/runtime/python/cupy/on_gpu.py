@@ -11,7 +11,7 @@ from .compiled import extents
 from .errors import CompileException, CUDADriverError
 
 
-def watch_launches(cupy: Any) -> None:
+def watch_launches(cupy: Any, *, are_skipped: bool) -> None:
     """CuPy's classes are compiled, so their methods cannot be replaced. Each gets a subclass with a stand-in twin."""
 
     class RawKernel(cupy.RawKernel):  # type: ignore[misc]
@@ -22,7 +22,8 @@ def watch_launches(cupy: Any) -> None:
         def __call__(self, grid: Sequence[Any], block: Sequence[Any], args: Iterable[Any], **kwargs: Any) -> None:
             args = tuple(args)
             _note(self, grid, block, args, kwargs.get("shared_mem", 0))
-            super().__call__(grid, block, args, **kwargs)
+            if not are_skipped:
+                super().__call__(grid, block, args, **kwargs)
 
     class RawModule(cupy.RawModule):  # type: ignore[misc]
         def __init__(self, **kwargs: Any) -> None:
