@@ -1,4 +1,4 @@
-"""The instructions of flat code, before their registers have numbers. `native/form.h` says how operands are flattened."""
+"""The instructions of flat code, before registers have numbers. `native/form.h` says how operands are flattened."""
 
 from dataclasses import dataclass
 

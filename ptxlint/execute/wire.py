@@ -1,4 +1,4 @@
-"""The bytes that go to the executor: 32-bit words, and texts that begin with their length. `native/wire.h` reads them."""
+"""The bytes for the executor: 32-bit words, and texts that begin with their length. `native/wire.h` reads them."""
 
 from array import array
 from enum import IntEnum

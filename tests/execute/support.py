@@ -2,13 +2,17 @@
 
 import struct
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from ptxlint.core.settings import Settings
 from ptxlint.execute.binding import Device
 from ptxlint.execute.results import Execution
 from ptxlint.execute.translate import Linked
+from ptxlint.inputs.load import load
+from ptxlint.inputs.unit import Unit
 from ptxlint.ptx.reader import read_module
 
 
@@ -51,6 +55,13 @@ def run_snippet(body, *arguments, head="", **options):
     loads = "".join(f"ld.param.u64 %p{number}, [p{number}];" for number in range(len(arguments)))
     text = f".version 8.8 .target sm_90 .address_size 64 {head} .entry k({parameters}) {{ {loads} mov.u32 %t, %tid.x;"
     return launch(f"{text}\n{body}\n}}", *arguments, **options)
+
+
+@cache
+def compiled(name):
+    """The PTX of a file in `kernels/`."""
+    path = str(Path(__file__).with_name("kernels") / name)
+    return next(unit.text for unit in load(path, Settings(arch="sm_90")) if isinstance(unit, Unit))
 
 
 @cache
