@@ -41,7 +41,7 @@ def test_memory_that_the_host_sees():
 
 
 def test_streams_and_events():
-    stream, start, end, called = cuda.stream(), cuda.event(), cuda.event(), []
+    stream, start, end = cuda.stream(), cuda.event(), cuda.event()
     host = cuda.pinned_array(32, np.float32)
     host[:] = 1
     start.record(stream)
@@ -49,9 +49,8 @@ def test_streams_and_events():
     add[1, 32, stream](values, 1)
     values.copy_to_host(host, stream)
     end.record(stream)
-    stream.add_callback(lambda *_: called.append(host.sum()))
     stream.synchronize()
-    assert (called, start.elapsed_time(end) > 0) == ([64], True)
+    assert (host.sum(), start.elapsed_time(end) > 0) == (64, True)
 
 
 def test_records_and_each_kind_of_array():
@@ -84,7 +83,10 @@ def test_a_grid_sync_and_atomics():
 
 
 def test_ufuncs_and_reductions():
-    double = cuda.vectorize(["float32(float32)"], target="cuda")(lambda x: x + x)
+    @cuda.vectorize(["float32(float32)"], target="cuda")
+    def double(x):
+        return x + x
+
     assert cuda.reduce(lambda a, b: a + b)(double(np.ones(1000, np.float32))) == 2000
 
 

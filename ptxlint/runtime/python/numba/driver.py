@@ -23,6 +23,7 @@ def choose(options: device.Options) -> None:
         _load_stand_in()
 
 
+@functools.cache
 def is_standing_in() -> bool:
     return hasattr(ctypes.CDLL(_DRIVER), "ptxlint_connect_driver")
 

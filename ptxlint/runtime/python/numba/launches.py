@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .. import device
+from . import driver
 from .abi import converted, is_array
 from .builds import Build, is_numbas
 
@@ -56,7 +57,7 @@ def context_of(types: Sequence[Any], arguments: Sequence[Any]) -> device.Context
 def note(build: Build, grid: Sequence[int], block: Sequence[int], shared_bytes: int, context: device.Context) -> None:
     """For a launch that the stand-in driver will not see: it goes to a GPU, or `cuda.core` refuses it."""
     with contextlib.suppress(device.DeviceError):
-        build.kernel.launch(grid, block, [], shared_bytes, context, is_on_gpu=True)
+        build.kernel.launch(grid, block, [], shared_bytes, context, is_on_gpu=not driver.is_standing_in())
 
 
 def _is_between(module_name: str) -> bool:

@@ -45,7 +45,6 @@ def _watch_compiles(dispatcher_class: type[Any], current_launch: Any) -> None:
 
 def _watch_launches(marshaller_class: type[Any]) -> None:
     launch = marshaller_class._launch
-    is_standing_in = driver.is_standing_in()
 
     def launch_in_context(marshaller: Any, types: Sequence[Any], leaves: Sequence[Any], values: Any = None) -> Any:
         context = launches.context_of(types, leaves if values is None else values)
@@ -53,7 +52,7 @@ def _watch_launches(marshaller_class: type[Any]) -> None:
             with device.launching(context):
                 return launch(marshaller, types, leaves, values)
         finally:
-            if not is_standing_in and (build := _builds_of(marshaller._dispatcher).get(tuple(types))):
+            if not driver.is_standing_in() and (build := _builds_of(marshaller._dispatcher).get(tuple(types))):
                 shape = marshaller._available_launch_config
                 launches.note(build, shape["grid"], shape["block"], shape["sharedmem"] or 0, context)
 

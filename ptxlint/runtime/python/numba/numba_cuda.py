@@ -65,14 +65,13 @@ def _is_for_optimiser(linked: Any) -> bool:
 
 def _watch_launches(kernel_class: type[Any]) -> None:
     launch = kernel_class.launch
-    is_standing_in = driver.is_standing_in()
 
     def launch_in_context(
         kernel: Any, args: Sequence[Any], griddim: Any, blockdim: Any, stream: Any = 0, sharedmem: int = 0
     ) -> None:
         context = launches.context_of(kernel.argument_types, args)
         reaches_driver = sharedmem >= 0 and all(0 < extent <= _MOST_IN_AN_EXTENT for extent in (*griddim, *blockdim))
-        if not (is_standing_in and reaches_driver):
+        if not (driver.is_standing_in() and reaches_driver):
             launches.note(kernel.ptxlint_build, griddim, blockdim, sharedmem, context)
         with device.launching(context):
             launch(kernel, args, griddim, blockdim, stream, sharedmem)
