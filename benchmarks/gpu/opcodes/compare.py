@@ -1,8 +1,8 @@
 """Run every form on the executor, against what `record` saved: `python -m benchmarks.gpu.opcodes.compare FOLDER`."""
 
 import sys
+from argparse import Namespace
 from collections import Counter
-from collections.abc import Mapping
 from functools import lru_cache
 
 import numpy as np
@@ -78,20 +78,21 @@ def compare(form: Form, theirs: Words, shown: int) -> int:
     return len(wrong)
 
 
-def compare_table(table: str, recorded: Mapping[str, Words], only: str, shown: int) -> bool:
+def compare_table(table: str, arguments: Namespace) -> bool:
+    recorded = np.load(arguments.folder / f"{table}.npz")
     forms: Counter[str] = Counter()
     agreeing: Counter[str] = Counter()
     mismatches: Counter[str] = Counter()
     is_complete = True
-    for form in forms_of(table):
-        if only not in form.name:
+    for form in forms_of(table, arguments.seed):
+        if arguments.only not in form.name:
             continue
         if form.key not in recorded:
             print(f"{form.name}: not recorded")
             is_complete = False
             continue
         standard = "bit for bit" if form.bound is None else "within a bound"
-        wrong = compare(form, recorded[form.key], shown)
+        wrong = compare(form, recorded[form.key], arguments.show)
         forms[standard] += 1
         agreeing[standard] += wrong == 0
         mismatches[standard] += wrong
@@ -108,10 +109,7 @@ def main() -> int:
     parser.add_argument("--only", default="", help="text that a form's name must hold")
     parser.add_argument("--show", type=int, default=3, help="examples for each form that differs")
     arguments = parser.parse_args()
-    outcomes = [
-        compare_table(table, np.load(arguments.folder / f"{table}.npz"), arguments.only, arguments.show)
-        for table in arguments.tables
-    ]
+    outcomes = [compare_table(table, arguments) for table in arguments.tables]
     return 0 if all(outcomes) else 1
 
 

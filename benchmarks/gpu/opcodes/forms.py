@@ -29,10 +29,11 @@ class Form:
     """With none, every bit must agree."""
     needs_warp: bool = False
     kernel: str = "form"
+    seed: int = 0
 
     @property
     def operands(self) -> Words:
-        return operands(self.sources)
+        return operands(self.sources, self.seed)
 
     @property
     def key(self) -> str:

@@ -110,9 +110,9 @@ KINDS = {kind.name: kind for kind in _KINDS}
 
 
 @cache
-def operands(kinds: Sequence[Kind]) -> Words:
+def operands(kinds: Sequence[Kind], seed: int) -> Words:
     """A row for each thread. Up to half of them combine edge values."""
-    random = Random(" ".join(kind.name for kind in kinds))
+    random = Random(" ".join(kind.name for kind in kinds) + "+" * seed)
     rows = list(itertools.product(*(kind.edges for kind in kinds[:3])))
     if len(rows) > THREADS // 2:
         rows = random.sample(rows, THREADS // 2)

@@ -50,7 +50,7 @@ def main() -> None:
         for table in arguments.tables:
             folder = Path(work, table)
             folder.mkdir()
-            recorded = record(forms_of(table), folder)
+            recorded = record(forms_of(table, arguments.seed), folder)
             np.savez_compressed(arguments.folder / f"{table}.npz", **recorded)
             print(f"{table}: {len(recorded)} forms on {card}", flush=True)
 

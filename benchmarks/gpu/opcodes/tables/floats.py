@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 
 from benchmarks.gpu.opcodes.forms import Bound, Form, instruction, snippet
-from benchmarks.gpu.opcodes.operands import between
+from benchmarks.gpu.opcodes.operands import Kind, between
 
 ROUNDINGS = (".rn", ".rz", ".rm", ".rp")
 TO_INTEGER = (".rni", ".rzi", ".rmi", ".rpi")
@@ -117,6 +117,23 @@ def approximations() -> Iterator[Form]:
         yield instruction(opcode, "f32", between("f32", -reach, reach), bound=Bound(0, 2**-20.5), note=f"to {reach:g}")
 
 
+def underflows() -> Iterator[Form]:
+    """Results within a few places of the smallest normal, where it matters whether rounding or flushing comes first."""
+
+    def around(exponent: int, name: str = "f32") -> Kind:
+        return between(name, 2.0**exponent * (1 - 2**-21), 2.0**exponent * (1 + 2**-21))
+
+    sources = {
+        "mul{}.f32": [around(-63), around(-63)],
+        "fma{}.f32": [around(-63), around(-64), around(-127)],
+        "div{}.f32": [around(0), around(126)],
+        "rcp{}.f32": [around(126)],
+        "cvt{}.f32.f64": [around(-126, "f64")],
+    }
+    for (pattern, kinds), qualifiers in product(sources.items(), spellings(ROUNDINGS, FTZ)):
+        yield instruction(pattern.format(qualifiers), "f32", *kinds, note="at underflow")
+
+
 def forms() -> Iterator[Form]:
-    for family in (arithmetic, selections, comparisons, conversions, approximations):
+    for family in (arithmetic, underflows, selections, comparisons, conversions, approximations):
         yield from family()

@@ -5,7 +5,7 @@
 
 #include "../memory/access.h"
 #include "decoders.h"
-#include "float/formats.h"
+#include "float/options.h"
 #include "ordering.h"
 
 namespace ptxlint {
@@ -59,6 +59,9 @@ uint16_t on_halves(const Atomic& atomic, uint16_t old, uint16_t operand) {
     const double left = is_f16 ? from_f16(old) : from_bf16(old);
     const double right = is_f16 ? from_f16(operand) : from_bf16(operand);
     double result = left + right;
+    if (atomic.kind != Kind::kAdd && left == right) {
+        return atomic.kind == Kind::kMin ? old | operand : old & operand;  // -0 is less than +0
+    }
     if (atomic.kind != Kind::kAdd) {
         result = atomic.kind == Kind::kMin ? std::fmin(left, right) : std::fmax(left, right);
     }
@@ -74,6 +77,21 @@ uint32_t sum_of_singles(uint32_t old, uint32_t operand, Space space) {
     return std::isnan(sum) ? 0x7fffffffU : bit_cast<uint32_t>(sum);
 }
 
+// The adder in L2 passes a NaN on as it is, even a signalling one.
+uint64_t sum_of_doubles(uint64_t old, uint64_t operand, Space space) {
+    const double sum = bit_cast<double>(old) + bit_cast<double>(operand);
+    if (!std::isnan(sum)) {
+        return bit_cast<uint64_t>(sum);
+    }
+    const bool is_global = space == Space::kGlobal;
+    for (const uint64_t bits : {is_global ? operand : old, is_global ? old : operand}) {
+        if (std::isnan(bit_cast<double>(bits))) {
+            return is_global ? bits : bits | floats::kQuietBit;
+        }
+    }
+    return floats::kInvalidDouble;
+}
+
 uint64_t combined(const Atomic& atomic, uint64_t old, uint64_t operand, Space space) {
     switch (atomic.element) {
         case Element::kF16:
@@ -84,7 +102,7 @@ uint64_t combined(const Atomic& atomic, uint64_t old, uint64_t operand, Space sp
         case Element::kF32:
             return sum_of_singles(static_cast<uint32_t>(old), static_cast<uint32_t>(operand), space);
         case Element::kF64:
-            return bit_cast<uint64_t>(bit_cast<double>(old) + bit_cast<double>(operand));
+            return sum_of_doubles(old, operand, space);
         default:
             return on_integers(atomic, old, operand);
     }

@@ -102,7 +102,10 @@ float quotient(bool has_full_range, bool flushes, float dividend, float divisor)
     const bool is_large = std::fabs(divisor) > kLargestDivisor;
     const float scale = std::fabs(divisor) < kSmallestNormal ? 0x1p24F : has_full_range && is_large ? 0.25F : 1;
     const float reciprocal = is_large && !has_full_range ? std::copysign(0.0F, divisor) : 1 / (divisor * scale);
-    return flushed_if(flushes, dividend * scale) * reciprocal;
+    const double product = double{flushed_if(flushes, dividend * scale)} * reciprocal;
+    // As in `mul`, a product is flushed if it is small after rounding to a full fraction.
+    const bool is_flushed = flushes && std::fabs(static_cast<float>(2 * product)) < 2 * kSmallestNormal;
+    return static_cast<float>(is_flushed ? std::copysign(0.0, product) : product);
 }
 
 float approximate(Function function, bool flushes, float a, float b) {
@@ -262,7 +265,7 @@ Decoded decode_approximation(const Form& form) {
     Options options = Options::of(form);
     options.variant = static_cast<uint8_t>(function);
     const Handler handler = handler_of(function, options);
-    if (handler == nullptr || !form.has_scalars(divides(function) ? 3 : 2)) {
+    if (handler == nullptr || options.source != options.format || !form.has_scalars(divides(function) ? 3 : 2)) {
         return std::nullopt;
     }
     return options.with(handler);

@@ -37,9 +37,10 @@ inline double evaluate_halves(Function function, double a, double b, double c) {
     return function == Function::kFma ? sum_to_odd(a * b, c) : evaluate(function, a, b, c);
 }
 
-// A NaN among doubles keeps its payload.
-double double_nan(const Operands& operands) {
-    for (const unsigned position : {1U, 2U, 0U}) {
+// A NaN among doubles keeps its payload. The hardware prefers the second operand, and the routine that divides the
+// first.
+double double_nan(Function function, const Operands& operands) {
+    for (const unsigned position : {function == Function::kDivide ? 0U : 1U, 1U, 2U, 0U}) {
         if (std::isnan(operands[position])) {
             return quieted(operands[position]);
         }
@@ -52,12 +53,27 @@ double rounded_result(Options options, const Operands& operands) {
     const auto [a, b, c] = operands.values;
     if (options.format == Format::kF64) {
         const double result = evaluate(function, a, b, c);
-        return std::isnan(result) ? double_nan(operands) : result;
+        return std::isnan(result) ? double_nan(function, operands) : result;
     }
     if (options.format == Format::kF32) {
         return evaluate(function, static_cast<float>(a), static_cast<float>(b), static_cast<float>(c));
     }
     return from_format(options.format, to_format(options.format, evaluate_halves(function, a, b, c)));
+}
+
+// The GPU rounds as if exponents had no lower limit, and then flushes. So it also flushes some results that IEEE 754's
+// coarser subnormals round up to the smallest normal. Doubling the result brings those into view.
+double flushed_result(Options options, Operands operands) {
+    const double result = rounded_result(options, operands);
+    const auto function = static_cast<Function>(options.variant);
+    if (std::fabs(result) == smallest_normal(options.format) && function >= Function::kMultiply) {
+        operands.values[0] *= function == Function::kReciprocal ? 0.5 : 2;
+        operands.values[2] *= 2;
+        if (std::fabs(rounded_result(options, operands)) < 2 * std::fabs(result)) {
+            return std::copysign(0.0, result);
+        }
+    }
+    return flushed(options.format, result);
 }
 
 uint64_t general_element(const Step& step, Options options, unsigned lane, unsigned element) {
@@ -69,7 +85,7 @@ uint64_t general_element(const Step& step, Options options, unsigned lane, unsig
     double result = options.limited(rounded_result(options, operands));
     if (options.flushes) {
         const double unflushed = result;
-        result = options.limited(flushed(options.format, rounded_result(options, flushed(options.format, operands))));
+        result = options.limited(flushed_result(options, flushed(options.format, operands)));
         report_flush(step, lane, operands, result, unflushed);
     }
     return to_format(options.format, result);

@@ -77,20 +77,55 @@ uint64_t converted(Options options, double value) {
     return to_format(options.format, options.limited(value), options.rounding, overflow);
 }
 
+// A NaN keeps its payload where ptxas only moves bits, and in the unit that converts doubles.
+std::optional<uint64_t> kept_nan(Options options, uint64_t bits) {
+    if (options.source > Format::kF64 || (options.flushes && options.source != Format::kF64)) {
+        return std::nullopt;
+    }
+    const bool only_moves = options.format == options.source
+                                ? options.format >= Format::kF32
+                                : options.format == Format::kF32 && options.source == Format::kBf16;
+    if (only_moves && options.variant == 0) {
+        return options.source == Format::kBf16 ? (bits & 0xffffU) << 16U : bits;
+    }
+    if (options.rounding == Rounding::kNearestAway) {
+        constexpr uint64_t kLastPlaceOfTf32 = 0x2000;
+        return (bits & ~(kLastPlaceOfTf32 - 1)) - (options.stays_finite ? kLastPlaceOfTf32 : 0);
+    }
+    if (options.format > Format::kF64 || (options.format != Format::kF64 && options.source != Format::kF64)) {
+        return std::nullopt;
+    }
+    // In the order of `Format`.
+    static constexpr std::array<unsigned, 4> kFractionBits{10, 7, 23, 52};
+    const unsigned fraction_bits = kFractionBits[static_cast<unsigned>(options.format)];
+    const uint64_t payload =
+        bits << (64 - kFractionBits[static_cast<unsigned>(options.source)]) | Encoding::kDoubleSign;
+    const bool is_negative = ((bits >> (storage_bits(options.source) - 1)) & 1U) != 0;
+    return to_format(options.format, is_negative ? -HUGE_VAL : HUGE_VAL) | payload >> (64 - fraction_bits);
+}
+
 uint64_t between_floats_element(const Step& step, Options options, unsigned lane, unsigned element) {
     options.source_count = 1;
     // The first of two sources gives the upper element.
     const Operands operands = (options.variant & kJoinsTwoSources) != 0
                                   ? read_operands(step, options, lane, 0, 2 - element)
                                   : read_operands(step, options, lane, element);
+    if (std::isnan(operands[0]) && !options.saturates) {
+        const auto kept = options.is_pair ? std::nullopt : kept_nan(options, step[1].bits[lane]);
+        return kept.value_or(to_format(options.format, bit_cast<float>(kSingleNan)));
+    }
     const uint64_t bits = converted(options, operands[0]);
     if (!options.flushes) {
         return bits;
     }
-    const uint64_t of_flushed = converted(options, flushed_if_f32(options.source, operands[0]));
-    const double result = flushed_if_f32(options.format, from_format(options.format, of_flushed));
-    report_flush(step, lane, operands, result, from_format(options.format, bits));
-    return to_format(options.format, result);
+    const double operand = flushed_if_f32(options.source, operands[0]);
+    // As in `mul`, a result is flushed if it is small after rounding to a full fraction.
+    const bool is_flushed =
+        options.format == Format::kF32 && options.variant == 0 &&
+        std::fabs(from_format(Format::kF32, converted(options, 2 * operand))) < 2 * smallest_normal(Format::kF32);
+    const uint64_t result = converted(options, is_flushed ? std::copysign(0.0, operand) : operand);
+    report_flush(step, lane, operands, from_format(options.format, result), from_format(options.format, bits));
+    return result;
 }
 
 void to_integer(Step& step) { each_element(step, to_integer_element); }
@@ -265,6 +300,8 @@ Decoded decode_between_floats(const Form& form, Options options) {
     }
     options.variant =
         (form.choice({"rni", "rzi", "rmi", "rpi"}) ? kRoundsToInteger : 0) | (joins_two_sources ? kJoinsTwoSources : 0);
+    // ptxas drops `.ftz` here.
+    options.flushes = options.flushes && options.format != Format::kF16;
     return options.with(between_floats_handler(options));
 }
 

@@ -59,9 +59,12 @@ Operands read_operands(const Step& step, Options options, unsigned lane, unsigne
     return operands;
 }
 
+double smallest_normal(Format format) {
+    return format == Format::kF16 ? 0x1p-14 : format == Format::kF64 ? 0x1p-1022 : 0x1p-126;
+}
+
 double flushed(Format format, double value) {
-    const double smallest_normal = format == Format::kF16 ? 0x1p-14 : format == Format::kF64 ? 0x1p-1022 : 0x1p-126;
-    return std::fabs(value) < smallest_normal ? std::copysign(0.0, value) : value;
+    return std::fabs(value) < smallest_normal(format) ? std::copysign(0.0, value) : value;
 }
 
 Operands flushed(Format format, Operands operands) {

@@ -54,6 +54,8 @@ struct Operands {
 // Reads slots from `first_slot` on.
 Operands read_operands(const Step& step, Options options, unsigned lane, unsigned element, unsigned first_slot = 1);
 
+// Of a format that `.ftz` applies to.
+double smallest_normal(Format format);
 // A subnormal of `format` becomes a zero of its sign.
 double flushed(Format format, double value);
 Operands flushed(Format format, Operands operands);

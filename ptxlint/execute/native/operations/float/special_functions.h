@@ -32,9 +32,9 @@ inline double power_of_two(double x) {
 // The operand's magnitude must be below 100.
 inline float hyperbolic_tangent(float x) {
     const double growth = power_of_two(2 / kLn2 * x);
-    // The tiny term keeps the digits that the difference loses, and the sign of a zero.
-    const double magnitude = std::max(std::fabs((growth - 1) / (growth + 1)), std::min(std::fabs(double{x}), 1e-4));
-    return std::copysign(static_cast<float>(magnitude), x);
+    const auto ratio = static_cast<float>(std::fabs((growth - 1) / (growth + 1)));
+    // The difference loses the digits of a tiny operand, which is its own tangent.
+    return std::copysign(std::min(std::max(ratio, 1e-4F), std::fabs(x)), x);
 }
 
 // The operand must be positive and normal.
