@@ -13,7 +13,7 @@ INF, NAN = math.inf, math.nan
 
 
 def run(code, *sources):
-    """One lane for each item of the sources, which `code` finds in %a, %b and %c. It gives the bits of %d, and faults."""
+    """One lane for each item of the sources, which `code` finds in %a, %b and %c. It gives %d and the faults."""
     columns = [np.atleast_1d(source) for source in sources]
     words = [column.view(f"u{column.itemsize}").astype(np.uint64) for column in columns]
     loads = "".join(

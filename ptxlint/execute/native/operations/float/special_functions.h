@@ -50,7 +50,7 @@ inline float logarithm(float x) {
 }
 
 // The unit works in fixed point, so its error does not shrink with the result. These are an H100's, on each side of 1.
-inline float logarithm_near_one(float x) { return logarithm(x) + (x > 1 ? 1.073e-7F : x < 1 ? 7.3e-8F : 0); }
+inline float logarithm_near_one(float x) { return logarithm(x) + (x > 1 ? 1.0734e-7F : x < 1 ? 7.3e-8F : 0); }
 
 // The angle becomes a float that counts turns, rounded toward zero, and only 25 bits of its fraction are used.
 inline double fraction_of_turn(float angle) {
