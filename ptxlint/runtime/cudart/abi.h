@@ -45,6 +45,10 @@ enum class Error : int {
     kGraphExecUpdateFailure = 910,
 };
 
+// The size of `cudaDeviceProp`.
+constexpr size_t kPropertiesBytesIn12 = 1032;
+constexpr size_t kPropertiesBytesIn13 = 1008;
+
 struct Array;
 struct Event;
 struct Graph;

@@ -113,8 +113,6 @@ constexpr Member kMembers[] = {
     {kInt, {120}},  // clusterLaunch
 };
 
-constexpr size_t kStructBytesIn12 = 1032;
-constexpr size_t kStructBytesIn13 = 1008;
 // Newer releases number their attributes below this, and one that is not listed is a feature that the device lacks.
 constexpr int kAttributeLimit = 256;
 
@@ -143,7 +141,7 @@ std::string properties_struct() {
             }
         }
     }
-    bytes.resize(kMajorVersion < 13 ? kStructBytesIn12 : kStructBytesIn13);
+    bytes.resize(kMajorVersion < 13 ? kPropertiesBytesIn12 : kPropertiesBytesIn13);
     return bytes;
 }
 
