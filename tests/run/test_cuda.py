@@ -149,7 +149,7 @@ def test_calls_that_are_not_provided_fail_and_are_named(failures):
 
 
 def test_a_static_program_is_stopped_and_told_how_to_link(toolkit):
-    write({"small.cu": SMALL})
+    write("small.cu", SMALL)
     nvcc(toolkit, "-DVALUE=1", "-arch=compute_90", "-Xlinker=--gc-sections", "small.cu", "-o", "small")
     status, report, output = run("sh", "-c", "./small || true")
     assert (status, output) == (2, "")
@@ -159,7 +159,7 @@ def test_a_static_program_is_stopped_and_told_how_to_link(toolkit):
 
 
 def test_a_program_with_no_ptx_is_told_how_to_embed_it():
-    write({"small.cu": SMALL})
+    write("small.cu", SMALL)
     shared_build(wheel_toolkit(), "small.cu", "small", "-DVALUE=1", "-gencode=arch=compute_90,code=sm_90")
     status, report, _ = run("./small")
     assert status == 2
@@ -167,7 +167,7 @@ def test_a_program_with_no_ptx_is_told_how_to_embed_it():
 
 
 def test_a_program_with_no_lines_runs_and_is_told_how_to_get_them():
-    write({"small.cu": SMALL})
+    write("small.cu", SMALL)
     shared_build(wheel_toolkit(), "small.cu", "small", "-DVALUE=1", "-arch=compute_90")
     _, report, output = run("./small")
     assert output == "stored 1\n"
@@ -176,8 +176,9 @@ def test_a_program_with_no_lines_runs_and_is_told_how_to_get_them():
 
 def test_a_file_is_built_with_the_databases_flags_and_its_other_files():
     entry = {"directory": os.getcwd(), "file": "Small.CU", "command": "nvcc -DVALUE=other() -rdc=true -c Small.CU"}
-    write({"Small.CU": f"__device__ int other();\n{SMALL}", "other.cu": "__device__ int other() { return 77; }"})
-    write({"compile_commands.json": json.dumps([entry])})
+    write("Small.CU", f"__device__ int other();\n{SMALL}")
+    write("other.cu", "__device__ int other() { return 77; }")
+    write("compile_commands.json", json.dumps([entry]))
     status, _, output = run("Small.CU")
     assert status == 2
     assert re.search(r"Small.CU: does not link: nothing defines `other\(\)`.*--nvcc-flag", output)
@@ -185,7 +186,7 @@ def test_a_file_is_built_with_the_databases_flags_and_its_other_files():
 
 
 def test_a_compile_error_names_its_line():
-    write({"small.cu": SMALL})
+    write("small.cu", SMALL)
     status, _, output = run("small.cu")
     assert status == 2
     assert 'small.cu:2: does not compile: identifier "VALUE" is undefined' in output
