@@ -21,7 +21,7 @@ FLAGS += ["-fno-semantic-interposition", "-fvisibility-inlines-hidden", f"-I{EXE
 FLAGS += [f"-I{RUNTIME / 'native'}"]
 AS_DRIVER = "-Wl,-soname,libcuda.so.1"
 WITH_EXECUTOR = ["-lexecutor", "-Wl,-rpath,$ORIGIN/../execute", "-pthread"]
-WITH_RUNTIME = ["-lruntime", "-Wl,-rpath,$ORIGIN", *WITH_EXECUTOR]
+WITH_RUNTIME = ["-lruntime", "-ldl", "-Wl,-rpath,$ORIGIN", *WITH_EXECUTOR]
 # These do little work, and build in half the time without optimisation.
 QUICK_TO_BUILD = ["-O0"]
 # The loader's auditor goes into programs that have no sanitizer.
@@ -92,7 +92,7 @@ setup(
         library("ptxlint.runtime.libruntime", DEVICE, "-Wl,-soname,libruntime.so", *WITH_EXECUTOR),
         library("ptxlint.runtime.libdriver", [RUNTIME / "libcuda"], AS_DRIVER),
         library("ptxlint.runtime.libnodriver", [RUNTIME / "no_driver"], AS_DRIVER, *WITH_RUNTIME, flags=QUICK_TO_BUILD),
-        library("ptxlint.runtime.libredirect", [RUNTIME / "loader"], "-Wl,--as-needed", flags=BARE),
+        library("ptxlint.runtime.libredirect", [RUNTIME / "loader"], "-Wl,--as-needed", "-ldl", flags=BARE),
         cuda_runtime(12),
         cuda_runtime(13),
     ],

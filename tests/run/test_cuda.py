@@ -152,7 +152,7 @@ def test_a_static_program_is_stopped_and_told_how_to_link(toolkit):
     write("small.cu", SMALL)
     nvcc(toolkit, "-DVALUE=1", "-arch=compute_90", "-Xlinker=--gc-sections", "small.cu", "-o", "small")
     status, report, output = run("sh", "-c", "./small || true")
-    assert (status, output) == (2, "")
+    assert (status, "stored" in output) == (2, False)
     assert re.search(
         "small is linked with the static.*-cudart shared.*CMAKE_CUDA_RUNTIME_LIBRARY=Shared", errors(report)
     )

@@ -12,6 +12,7 @@ from ptxlint.inputs.c.dependencies import dependencies
 from ptxlint.inputs.c.flags import include_folders, read_options
 from ptxlint.inputs.c.project import project_folders, scan_project
 from ptxlint.inputs.unit import Dependency, Remark
+from ptxlint.ptx.names import readable_name
 from ptxlint.source.syntax import read_source
 from ptxlint.toolchain.compiler_output import HEADER_VARIABLES, Compiled, CompileError
 from ptxlint.toolchain.libraries import Libraries
@@ -111,7 +112,9 @@ def _describe(path: str, error: CompileError) -> str:
     cause = f"the header {error.missing_header} was not found" if error.missing_header else str(error)
     more = f" (and {error.more} more {'error' if error.more == 1 else 'errors'})" if error.more else ""
     if error.undefined:
-        return f"{path}: does not link: nothing defines {listed([f'`{name}`' for name in error.undefined])}"
+        return (
+            f"{path}: does not link: nothing defines {listed([f'`{readable_name(name)}`' for name in error.undefined])}"
+        )
     if error.path is None:
         return f"{path}: does not compile: {cause}"
     if os.path.abspath(error.path) == os.path.abspath(path):

@@ -30,6 +30,10 @@ from ptxlint.runtime.python.device import DeviceError, Status
 from ptxlint.toolchain.options import DEFAULT_ARCH
 
 _OK = [packed(Status.OK), b""]
+_NO_LINES = (
+    "has no line information, so its findings are placed in the PTX; "
+    "build it with nvcc's `-lineinfo`, or configure CMake with `-DCMAKE_CUDA_FLAGS=-lineinfo`"
+)
 _Service = Callable[[Mapping[str, Any], Settings], Mapping[str, Any]]
 _SERVICES: dict[str, _Service] = {"has-gpu": has_gpu, "cupy": compile_for_cupy}
 """What a front end in the program may ask for with `device.ask`."""
@@ -150,13 +154,16 @@ class Host:
         verb, described, *contents = question
         fields = json.loads(described)
         if verb == b"load-ptx":
-            texts = [Text(decode(content)) for content in contents]
-        else:
-            fields = {**self.defaults, **fields}
-            owner = shown_path(fields.get("input", executable))
-            texts = [ptx_of(content, self._model.capability, owner) for content in contents]
-        description = msgspec.convert(fields, Description)
-        return LoadedModule([Piece(text, description, executable) for text in texts])
+            description = msgspec.convert(fields, Description)
+            return LoadedModule([Piece(Text(decode(content)), description, executable) for content in contents])
+        description = msgspec.convert({**self.defaults, **fields}, Description)
+        binary = description.shared_object or executable
+        owner = shown_path(description.input or binary)
+        texts = [ptx_of(content, self._model.capability, owner) for content in contents]
+        pieces = [Piece(text, description, binary) for text in texts]
+        if any(piece.module.kernels and not piece.module.files for piece in pieces):
+            self.said.append(Remark(f"{owner} {_NO_LINES}"))
+        return LoadedModule(pieces)
 
     def _translate(self, module: LoadedModule, entry: str) -> LoadedKernel:
         for piece in module.pieces:

@@ -56,6 +56,8 @@ class Description(msgspec.Struct, frozen=True):
     library_folders: tuple[str, ...] = ()
     kernels: Mapping[str, KernelDescription] = {}
     is_library: bool = False
+    shared_object: str | None = None
+    """The one that holds the fatbins, unless the executable does. Only the CUDA runtime gives it."""
 
 
 class Text(NamedTuple):

@@ -1,9 +1,14 @@
 #include "registration.h"
 
+#include <dlfcn.h>
+#include <link.h>
+
 #include <cstring>
 #include <deque>
 #include <mutex>
 #include <vector>
+
+#include "json.h"
 
 namespace ptxlint::cudart {
 namespace {
@@ -73,6 +78,20 @@ std::string_view bytes_of(const char* fatbin) {
     return {fatbin, header.header_bytes + header.body_bytes};
 }
 
+// It names the shared object that holds the binary, so that advice on building it names the right file.
+std::string description_of(const Binary& binary) {
+    Dl_info info{};
+    link_map* object = nullptr;
+    JsonWriter json;
+    json.object([&] {
+        if (dladdr1(binary.wrapper, &info, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP) != 0 &&
+            *object->l_name != '\0') {
+            json.field("shared_object", object->l_name);
+        }
+    });
+    return json.text();
+}
+
 runtime::Module* module_of(Binary& binary) {
     if (binary.module == nullptr) {
         std::vector<std::string_view> fatbins;
@@ -83,7 +102,7 @@ runtime::Module* module_of(Binary& binary) {
         } else {
             fatbins.push_back(bytes_of(binary.wrapper->fatbin));
         }
-        binary.module = runtime::load_fatbins(fatbins);
+        binary.module = runtime::load_fatbins(fatbins, description_of(binary));
     }
     return binary.module;
 }
