@@ -131,7 +131,7 @@ struct Block {
     std::array<Barrier, kNamedBarriers + 1> barriers;
     std::vector<uint8_t> shared;
     std::vector<uint32_t> shared_written;
-    std::vector<SharedStamps> shared_stamps;  // a stamp from before the block started is no access
+    std::vector<SharedStamps> shared_stamps;  // an earlier block's are older than `order.synced`
     BlockOrder order;
 };
 

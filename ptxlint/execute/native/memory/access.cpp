@@ -21,29 +21,26 @@ void count(const Step& step, const Request& request, Space space, Mask lanes) {
     }
 }
 
-// Calls `visit(area, lane, address)` for each lane whose address is good, and reports the others. Gives the former.
-template <class Visit> Mask each_access(const Step& step, const Request& request, Action action, Visit visit) {
+// Calls `visit(batch)` for the lanes of each area, and reports those whose address is bad. Gives the good lanes.
+template <class Visit> Mask each_batch(const Step& step, const Request& request, Action action, Visit visit) {
     Warp& warp = *step.warp;
-    const unsigned size = request.size;
-    const uint64_t bits = address_bits(request.space);
-    Area area;
     Mask done = 0;
     Mask global = 0;
     Mask shared = 0;
-    for (Mask rest = request.mask; rest != 0; rest &= rest - 1) {
+    for (Mask rest = request.mask; rest != 0;) {
         const unsigned lane = first_lane(rest);
-        const uint64_t address = request.addresses[lane] & bits;
-        if (!area.holds(address, size)) {
-            area = area_near(warp, request.space, address);
-        }
-        if (!area.holds(address, size) || (address & (size - 1)) != 0) {
-            report_bad_access(step, lane, action, area, address, size);
+        const uint64_t address = request.addresses[lane] & address_bits(request.space);
+        const Batch batch(area_near(warp, request.space, address), request, rest);
+        if (!has_lane(batch.lanes, lane)) {
+            report_bad_access(step, lane, action, batch.area, address, request.size);
+            rest &= rest - 1;
             continue;
         }
-        visit(area, lane, address);
-        done |= lane_bit(lane);
-        global |= area.space == Space::kGlobal ? lane_bit(lane) : 0;
-        shared |= area.space == Space::kShared ? lane_bit(lane) : 0;
+        visit(batch);
+        rest &= ~batch.lanes;
+        done |= batch.lanes;
+        global |= batch.area.space == Space::kGlobal ? batch.lanes : 0;
+        shared |= batch.area.space == Space::kShared ? batch.lanes : 0;
     }
     if (warp.block->is_counted) {
         count(step, request, Space::kGlobal, global);
@@ -56,8 +53,8 @@ template <class Visit> Mask each_access(const Step& step, const Request& request
     return done;
 }
 
-uint32_t unwritten_bytes(const Area& area, uint64_t offset, unsigned size) {
-    return area.written == nullptr ? 0 : (~area.written[offset / 32] & bits_of_access(offset, size)) >> (offset % 32);
+template <unsigned Size> uint32_t unwritten_bytes(const uint32_t* written, uint64_t offset) {
+    return written == nullptr ? 0 : ~written[offset / 32] >> (offset % 32) & bits_of_access(0, Size);
 }
 
 // A word that is partly written is a field beside its padding.
@@ -77,35 +74,45 @@ void report_if_used(const Step& step, const Request& request, Action action, con
     }
 }
 
-template <unsigned Size> void load_lanes(Step& step, const Request& request, LaneBytes& loaded) {
-    RaceCheck races(step, Action::kRead, Size);
-    const unsigned kind = request.is_ordered ? Stamp::kIsOrdered : 0;
-    const Mask done = each_access(step, request, Action::kRead, [&](const Area& area, unsigned lane, uint64_t address) {
-        const uint64_t offset = area.offset_of(address);
-        const uint8_t* bytes = area.bytes(offset, lane);
-        std::memcpy(loaded[lane].data(), bytes, Size);
-        if (const uint32_t unwritten = unwritten_bytes(area, offset, Size)) {
-            report_if_used(step, request, Action::kRead, area, lane, address, unwritten);
+template <unsigned Size>
+void check_written(const Step& step, const Request& request, Action action, const Batch& batch, Mask lanes) {
+    const uint32_t* written = batch.area.written;
+    if (written == nullptr) {
+        return;
+    }
+    each_lane(lanes, [&](unsigned lane) {
+        if (const uint32_t unwritten = unwritten_bytes<Size>(written, batch.offsets[lane])) {
+            report_if_used(step, request, action, batch.area, lane, batch.address(lane), unwritten);
         }
-        races.check(area, {lane, address, bytes, bytes}, kind);
+    });
+}
+
+template <unsigned Size> void load_lanes(Step& step, const Request& request, LaneBytes& loaded) {
+    const Mask done = each_batch(step, request, Action::kRead, [&](const Batch& batch) {
+        const uint8_t* data = batch.area.data;
+        const uint64_t lane_stride = batch.area.lane_stride;
+        each_lane(batch.lanes, [&](unsigned lane) {
+            std::memcpy(loaded[lane].data(), data + batch.offsets[lane] + lane * lane_stride, Size);
+        });
+        check_written<Size>(step, request, Action::kRead, batch, batch.lanes);
+        RaceCheck(step, batch, Action::kRead, Size).check_reads(batch.lanes, request.is_ordered);
     });
     each_lane(request.mask & ~done, [&](unsigned lane) { loaded[lane].fill(0); });
 }
 
 // Writes one lane's bytes, and checks the write.
 template <unsigned Size>
-void put(Grid& grid, RaceCheck& races, const Area& area, unsigned lane, uint64_t address, const uint8_t* stored,
-         bool is_ordered, bool may_repeat) {
-    const uint64_t offset = area.offset_of(address);
-    uint8_t* bytes = area.bytes(offset, lane);
-    const bool changes = std::memcmp(bytes, stored, Size) != 0 || unwritten_bytes(area, offset, Size) != 0;
-    const unsigned kind = (changes ? Stamp::kWrites : 0) | (is_ordered ? Stamp::kIsOrdered : 0);
-    races.check(area, {lane, address, bytes, stored}, kind, may_repeat && !changes);
+void put(Grid& grid, RaceCheck& races, const Batch& batch, unsigned lane, const uint8_t* stored, bool is_ordered) {
+    const uint64_t offset = batch.offsets[lane];
+    uint8_t* bytes = batch.area.bytes(offset, lane);
+    uint32_t* written = batch.area.written;
+    const bool changes = std::memcmp(bytes, stored, Size) != 0 || unwritten_bytes<Size>(written, offset) != 0;
+    races.check_store(lane, stored, changes, is_ordered);
     if (changes) {
         std::memcpy(bytes, stored, Size);
         ++grid.changes;
-        if (area.written != nullptr) {
-            area.written[offset / 32] |= bits_of_access(offset, Size);
+        if (written != nullptr) {
+            written[offset / 32] |= bits_of_access(offset, Size);
         }
     }
 }
@@ -113,31 +120,32 @@ void put(Grid& grid, RaceCheck& races, const Area& area, unsigned lane, uint64_t
 template <unsigned Size>
 Mask store_lanes(Step& step, const Request& request, const LaneBytes& stored, bool is_in_flight) {
     Warp& warp = *step.warp;
-    RaceCheck races(step, Action::kWrite, Size);
-    if (is_in_flight) {
-        races.stamp_as_in_flight();
-    }
     // In shared memory `volatile` is how lanes go without `__syncwarp`. After a fence it is a flag.
     const bool is_ordered_in_shared = request.is_ordered && (!request.is_volatile || warp.order.has_fenced);
-    return each_access(step, request, Action::kWrite, [&](const Area& area, unsigned lane, uint64_t address) {
-        const bool is_ordered = area.space == Space::kShared ? is_ordered_in_shared : request.is_ordered;
-        put<Size>(*warp.grid, races, area, lane, address, stored[lane].data(), is_ordered, true);
+    return each_batch(step, request, Action::kWrite, [&](const Batch& batch) {
+        RaceCheck races(step, batch, Action::kWrite, Size);
+        if (is_in_flight) {
+            races.stamp_as_in_flight();
+        }
+        const bool is_ordered = batch.area.space == Space::kShared ? is_ordered_in_shared : request.is_ordered;
+        each_lane(batch.lanes,
+                  [&](unsigned lane) { put<Size>(*warp.grid, races, batch, lane, stored[lane].data(), is_ordered); });
     });
 }
 
 template <unsigned Size> void update_lanes(Step& step, const Request& request, Update change, LaneBytes& found) {
-    RaceCheck races(step, Action::kUpdate, Size);
-    const Mask done =
-        each_access(step, request, Action::kUpdate, [&](const Area& area, unsigned lane, uint64_t address) {
-            const uint64_t offset = area.offset_of(address);
-            std::memcpy(found[lane].data(), area.bytes(offset, lane), Size);
-            if (const uint32_t unwritten = unwritten_bytes(area, offset, Size)) {
-                report_if_used(step, request, Action::kUpdate, area, lane, address, unwritten);
-            }
-            auto left = found[lane];
-            change(step, lane, area.space, left.data());
-            put<Size>(*step.warp->grid, races, area, lane, address, left.data(), true, false);
-        });
+    const Mask done = each_batch(step, request, Action::kUpdate, [&](const Batch& batch) {
+        RaceCheck races(step, batch, Action::kUpdate, Size);
+        for (Mask rest = batch.lanes; rest != 0; rest &= rest - 1) {
+            const unsigned lane = first_lane(rest);
+            std::array<uint8_t, Size> left;
+            std::memcpy(left.data(), batch.area.bytes(batch.offsets[lane], lane), Size);
+            std::memcpy(found[lane].data(), left.data(), Size);
+            check_written<Size>(step, request, Action::kUpdate, batch, lane_bit(lane));
+            change(step, lane, batch.area.space, left.data());
+            put<Size>(*step.warp->grid, races, batch, lane, left.data(), true);
+        }
+    });
     each_lane(request.mask & ~done, [&](unsigned lane) { found[lane].fill(0); });
 }
 

@@ -78,6 +78,33 @@ BadAccess::Kind kind_of_fault(const Area& area, uint64_t address, unsigned size)
 
 }  // namespace
 
+Batch::Batch(const Area& area, const Request& request, Mask among) : area(area) {
+    if (area.size < request.size) {
+        return;
+    }
+    const uint64_t bits = address_bits(request.space);
+    const uint64_t first = area.address;
+    const uint64_t last = area.size - request.size;
+    const uint64_t start = area.start;
+    const uint64_t low_bits = request.size - 1;
+    // The top bit says that a lane is before the area, past it or misaligned. With no comparison this is vectorised.
+    const auto flaw = [&](uint64_t address) {
+        return (address - first) | (last - (address - first)) | (0 - (address & low_bits));
+    };
+    uint64_t flaws = 0;
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+        const uint64_t address = request.addresses[lane] & bits;
+        offsets[lane] = address - first + start;
+        flaws |= flaw(address);
+    }
+    lanes = among;
+    if (flaws >> 63U != 0) {
+        each_lane(among, [&](unsigned lane) {
+            lanes &= ~(static_cast<Mask>(flaw(request.addresses[lane] & bits) >> 63U) << lane);
+        });
+    }
+}
+
 Area area_near(Warp& warp, Space space, uint64_t address) {
     switch (space) {
         case Space::kShared:

@@ -32,6 +32,17 @@ constexpr uint64_t address_bits(Space space) {
     return space == Space::kShared || space == Space::kLocal ? UINT32_MAX : UINT64_MAX;
 }
 
+// The lanes of a request whose accesses are aligned and lie in one area.
+struct Batch {
+    Batch(const Area& area, const Request& request, Mask among);
+
+    [[nodiscard]] uint64_t address(unsigned lane) const { return offsets[lane] - area.start + area.address; }
+
+    Area area;
+    Mask lanes = 0;
+    std::array<uint64_t, kWarpSize> offsets;  // in the area's `data`
+};
+
 // The one that `address` is in or near.
 Area area_near(Warp& warp, Space space, uint64_t address);
 

@@ -6,7 +6,7 @@ void Clock::resume(BlockOrder& block) {
     const Time elapsed = tick() - last_turn_;
     last_turn_ = block.resumed = now_;
     if (block.started == 0) {
-        block.started = now_;
+        block.started = block.synced = now_;
     }
     if (!turns_.empty()) {
         Turns& last = turns_.back();

@@ -43,7 +43,7 @@ struct BlockOrder {
     uint64_t number = 0;
     Time started = 0;
     Time resumed = 0;
-    Time synced = 0;
+    Time synced = 0;  // its last barrier, or its start
     Time fenced = 0;  // by a fence of any scope
 };
 
@@ -61,6 +61,9 @@ public:
     void sync_lanes(WarpOrder& warp, Mask lanes, bool is_whole);
     void fence(BlockOrder& block, WarpOrder& warp, bool reaches_other_blocks);
     void sync_grid() { grid_synced_ = tick(); }
+
+    // True once something may order one block's accesses before another's.
+    [[nodiscard]] bool is_any_published() const { return grid_synced_ != 0 || !published_.empty(); }
 
     // True if what `earlier_thread` did at `time` happens before the next access of `thread`, in the running block.
     [[nodiscard]] bool orders(Time time, uint32_t earlier_thread, const BlockOrder& block, const WarpOrder& warp,

@@ -23,7 +23,211 @@ uint64_t leading_bits(const uint8_t* bytes, unsigned size) {
     return bits;
 }
 
+void overwrite(Stamp& place, Stamp write) {
+    if (place.is_like(write)) {
+        place.add_bytes(write);
+    } else {
+        place = write;
+    }
+}
+
+void forget_if_covered(Stamp& earlier, Stamp write) {
+    if ((earlier.bytes() & ~write.bytes()) == 0) {
+        earlier = Stamp();
+    }
+}
+
 }  // namespace
+
+RaceCheck::RaceCheck(const Step& step, const Batch& batch, Action action, unsigned size)
+    : step_(step),
+      batch_(batch),
+      warp_(*step.warp),
+      block_(*warp_.block),
+      grid_(*warp_.grid),
+      action_(action),
+      size_(size),
+      words_(std::max(size / kWordBytes, 1U)),
+      write_time_(grid_.clock.now()),
+      is_on_(batch.area.space == Space::kShared || batch.area.space == Space::kGlobal) {
+    if (is_on_) {
+        instruction_ = grid_.log.access_number(step.pc);
+        is_on_ = instruction_ < Stamp::kMostInstructions && !grid_.clock.has_run_out();
+    }
+    if (is_on_ && batch.area.allocation != nullptr) {
+        history_ = &grid_.histories.of(*batch.area.allocation);
+        skew_ = batch.area.address % kWordBytes;
+    }
+}
+
+inline Stamp RaceCheck::stamp_of(unsigned lane, Time time, unsigned kind) const {
+    const unsigned bytes = size_ >= kWordBytes ? 15U : ((1U << size_) - 1) << ((batch_.offsets[lane] + skew_) % 4);
+    return {time, instruction_, warp_.thread(lane), bytes, kind};
+}
+
+inline bool RaceCheck::is_ordered(Stamp earlier, Stamp stamp) const {
+    return grid_.clock.orders(earlier.time(), earlier.thread(), block_.order, warp_.order, stamp.thread());
+}
+
+// Sets `rival` if the two race.
+inline void RaceCheck::compare(Stamp& earlier, const Touch& touch, Stamp& rival) const {
+    if (!earlier.conflicts_with(touch.stamp) || is_ordered(earlier, touch.stamp)) {
+        return;
+    }
+    if (touch.is_repeat) {
+        // Several threads store one value, so each may go on to read it.
+        earlier.make_a_read();
+    } else if (rival.time() == 0) {
+        rival = earlier;
+    }
+}
+
+// Puts a read or an atomic in `place` if nothing is lost by that.
+inline bool RaceCheck::replaces(Stamp& place, Stamp stamp) const {
+    if (place.is_like(stamp)) {
+        place.add_bytes(stamp);
+    } else if (place.time() == 0 || (place.kind() == stamp.kind() && is_ordered(place, stamp))) {
+        place = stamp;
+    } else {
+        return false;
+    }
+    return true;
+}
+
+// Whatever races with `stamp` races with the same thread's write too, if nothing has synchronised in between.
+inline bool RaceCheck::stands_for(Stamp write, Stamp stamp) const {
+    return write.kind() == Stamp::kWrites && write.thread() == stamp.thread() &&
+           write.time() >= std::max(warp_.order.any_sync, block_.order.resumed);
+}
+
+inline void RaceCheck::meet_shared(uint64_t word, const Touch& touch, Stamp& rival) {
+    SharedStamps& stamps = block_.shared_stamps[word];
+    const Time synced = block_.order.synced;
+    for (Stamp& earlier : stamps) {
+        if (earlier.time() >= synced) {
+            compare(earlier, touch, rival);
+        }
+    }
+    if (touch.stamp.kind() == Stamp::kWrites) {
+        overwrite(stamps[0], touch.stamp);
+        forget_if_covered(stamps[1], touch.stamp);
+        forget_if_covered(stamps[2], touch.stamp);
+    } else if (stamps[1].time() < synced) {
+        stamps[1] = touch.stamp;
+    } else if (!replaces(stamps[1], touch.stamp)) {
+        stamps[2] = touch.stamp;
+    }
+}
+
+inline void RaceCheck::meet_global(uint64_t word, const Touch& touch, Stamp& rival) {
+    History::Entry& entry = history_->entry(word);
+    if (entry.first == nullptr) {
+        entry.first = grid_.histories.first_page();
+    }
+    const Stamp stamp = touch.stamp;
+    const uint64_t at = word % History::kPageWords;
+    Stamp& first = (*entry.first)[at];
+    compare(first, touch, rival);
+    if (entry.second != nullptr) {
+        compare((*entry.second)[at], touch, rival);
+    }
+    if (stamp.kind() == Stamp::kWrites) {
+        overwrite(first, stamp);
+        if (entry.second != nullptr) {
+            forget_if_covered((*entry.second)[at], stamp);
+        }
+    } else if (!replaces(first, stamp) && first.kind() != stamp.kind() && !stands_for(first, stamp)) {
+        keep_as_second(entry, at, stamp);
+    }
+}
+
+inline void RaceCheck::check(const Touch& touch) {
+    Stamp rival;
+    for (uint64_t word = first_word(touch.lane), end = word + words_; word < end; ++word) {
+        if (history_ != nullptr) {
+            meet_global(word, touch, rival);
+        } else {
+            meet_shared(word, touch, rival);
+        }
+    }
+    if (rival.time() != 0) {
+        report(touch, rival);
+    }
+}
+
+// Nothing has written the word since the last barrier.
+Mask RaceCheck::pass_shared_reads(Mask lanes) {
+    SharedStamps* all = block_.shared_stamps.data();
+    const Time synced = block_.order.synced;
+    const Stamp first = stamp_of(0, grid_.clock.now(), 0);
+    const unsigned words = words_;
+    Mask rest = 0;
+    each_lane(lanes, [&](unsigned lane) {
+        SharedStamps* stamps = all + batch_.offsets[lane] / kWordBytes;
+        for (const SharedStamps* end = stamps + words; stamps != end; ++stamps) {
+            auto& [write, oldest, latest] = *stamps;
+            if (write.time() >= synced || oldest.writes() || latest.writes()) {
+                rest |= lane_bit(lane);
+                return;
+            }
+            (oldest.time() < synced ? oldest : latest) = first.of_later_thread(lane);
+        }
+    });
+    return rest;
+}
+
+// Nothing has written the word in this launch.
+Mask RaceCheck::pass_global_reads(Mask lanes) {
+    const History& history = *history_;
+    // An earlier block's read is kept, and so is one of this block's that no barrier or sync has put behind us.
+    const Time kept_before = grid_.clock.is_any_published() ? 0 : block_.order.started;
+    const Time resumed = block_.order.resumed;
+    const Time synced = block_.order.synced;
+    const Time kept_from = std::max({warp_.order.any_sync, synced, resumed});
+    const Stamp first = stamp_of(0, grid_.clock.now(), 0);
+    const unsigned words = words_;
+    Mask rest = 0;
+    each_lane(lanes, [&](unsigned lane) {
+        for (uint64_t word = batch_.offsets[lane] / kWordBytes, end = word + words; word < end; ++word) {
+            const History::Entry& entry = history.entry(word);
+            if (entry.first == nullptr || entry.second != nullptr) {
+                rest |= lane_bit(lane);
+                return;
+            }
+            Stamp& place = (*entry.first)[word % History::kPageWords];
+            const Time time = place.time();
+            const bool is_a_read = place.kind() == 0;
+            if (is_a_read && (time == 0 || (time >= resumed && time < synced))) {
+                place = first.of_later_thread(lane);
+            } else if (!is_a_read || (time >= kept_before && time < kept_from)) {
+                rest |= lane_bit(lane);
+                return;
+            }
+        }
+    });
+    return rest;
+}
+
+void RaceCheck::check_reads(Mask lanes, bool is_ordered) {
+    if (!is_on_) {
+        return;
+    }
+    if (!is_ordered && size_ >= kWordBytes && skew_ == 0) {
+        lanes = history_ != nullptr ? pass_global_reads(lanes) : pass_shared_reads(lanes);
+    }
+    for (; lanes != 0; lanes &= lanes - 1) {
+        const unsigned lane = first_lane(lanes);
+        check({lane, stamp_of(lane, grid_.clock.now(), is_ordered ? Stamp::kIsOrdered : 0), nullptr, false});
+    }
+}
+
+void RaceCheck::check_store(unsigned lane, const uint8_t* stored, bool changes, bool is_ordered) {
+    if (is_on_) {
+        const unsigned kind = (changes ? Stamp::kWrites : 0) | (is_ordered ? Stamp::kIsOrdered : 0);
+        const Stamp stamp = stamp_of(lane, changes ? write_time_ : grid_.clock.now(), kind);
+        check({lane, stamp, stored, !changes && action_ == Action::kWrite});
+    }
+}
 
 void RaceCheck::keep_as_second(History::Entry& entry, uint64_t at, Stamp stamp) {
     if (entry.second == nullptr) {
@@ -37,11 +241,8 @@ void RaceCheck::keep_as_second(History::Entry& entry, uint64_t at, Stamp stamp) 
     }
 }
 
-void RaceCheck::report(const Area& area, const Touch& touch, Stamp rival) {
-    if (reported_at_ == touch.lane) {
-        return;
-    }
-    reported_at_ = touch.lane;
+void RaceCheck::report(const Touch& touch, Stamp rival) {
+    const Area& area = batch_.area;
     const Instruction& earlier = grid_.code.instructions[grid_.log.pc_of_access(rival.instruction())];
     const uint64_t block = area.space == Space::kShared ? block_.order.number : grid_.clock.block_at(rival.time());
     Fault fault{actor_of(warp_, step_.pc, touch.lane), 1, Race()};
@@ -55,9 +256,9 @@ void RaceCheck::report(const Area& area, const Touch& touch, Stamp rival) {
     race.action = action_;
     race.earlier_action = action_of(grid_.code.forms[earlier.form], area.space);
     race.size = size_;
-    race.region = region_of(warp_, area, touch.address);
-    race.old_bits = leading_bits(touch.old_bytes, size_);
-    race.new_bits = leading_bits(touch.new_bytes, size_);
+    race.region = region_of(warp_, area, batch_.address(touch.lane));
+    race.old_bits = leading_bits(area.bytes(batch_.offsets[touch.lane], touch.lane), size_);
+    race.new_bits = touch.stored != nullptr ? leading_bits(touch.stored, size_) : race.old_bits;
     grid_.log.add(std::move(fault));
 }
 
