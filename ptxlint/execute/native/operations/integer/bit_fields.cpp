@@ -44,18 +44,25 @@ uint64_t reverse(Type type, uint64_t a) {
     return __builtin_bswap64(a) >> (64U - type.bits);
 }
 
-uint64_t extract(Type type, uint64_t a, uint8_t position, uint8_t length) {
+// A position or a length. Only the 32-bit forms ignore all but its low byte.
+uint8_t amount_of(Type type, uint32_t operand) {
+    return std::min<uint32_t>(type.bits == 64 ? operand : operand % 256, type.bits);
+}
+
+uint64_t extract(Type type, uint64_t a, uint32_t position, uint32_t length_operand) {
+    const uint8_t length = amount_of(type, length_operand);
     if (length == 0) {
         return 0;
     }
-    const auto shifted = static_cast<uint64_t>(type.value_of(a) >> std::min(position, type.bits));
-    const Type field{std::min(length, type.bits), type.is_signed};
+    const auto shifted = static_cast<uint64_t>(type.value_of(a) >> amount_of(type, position));
+    const Type field{length, type.is_signed};
     return static_cast<uint64_t>(field.value_of(shifted)) & low_bits(type.bits);
 }
 
-uint64_t insert(Type type, uint64_t field, uint64_t base, uint8_t position, uint8_t length) {
+uint64_t insert(Type type, uint64_t field, uint64_t base, uint32_t position_operand, uint32_t length) {
+    const uint8_t position = amount_of(type, position_operand);
     if (position < type.bits) {
-        base ^= (base ^ (field << position)) & (low_bits(length) << position);
+        base ^= (base ^ (field << position)) & (low_bits(amount_of(type, length)) << position);
     }
     return base & low_bits(type.bits);
 }

@@ -1,4 +1,7 @@
-// The video instructions that work on one byte, half or word of each operand.
+// The video instructions that work on one byte, half or word of each operand, as the ISA defines them.
+//
+// GPUs no longer have them, and what ptxas puts in their place departs from the ISA where a result is saturated to a
+// part of a register or to 32 unsigned bits, overflows before `.min` or `.max`, or comes from a `vmad` of over 31 bits.
 #include "video.h"
 
 namespace ptxlint::integer {
@@ -25,6 +28,8 @@ std::optional<Part> part_of(const Form& form, unsigned operand, Type type) {
     return Part{static_cast<uint8_t>(found - kSelectors.begin()), type.is_signed};
 }
 
+constexpr Type kIntermediate{34, true};
+
 enum Secondary : uint8_t { kAdd, kMinimum, kMaximum, kMerge };
 
 struct Scalar {
@@ -43,7 +48,8 @@ uint32_t compute_with(Scalar scalar, uint32_t a, uint32_t b, uint32_t c) {
     if (operation >= VideoOperation::kShiftLeft) {
         right = scalar.clamps ? std::clamp<Int128>(right, 0, 32) : right & 31;
     }
-    Int128 value = compute_video(operation, scalar.a.value_in(a), right);
+    const Int128 exact = compute_video(operation, scalar.a.value_in(a), right);
+    Int128 value = kIntermediate.value_of(static_cast<uint64_t>(exact));
     if (scalar.saturates) {
         value = scalar.result.type().saturate(value);
     }
@@ -100,8 +106,8 @@ Decoded decode_scalar_video(const Form& form) {
         return std::nullopt;
     }
     std::vector<Type> types = types_of(form);
-    if (form.name() == "vset") {
-        types.insert(types.begin(), Type{32, false});
+    if (form.name() == "vset" && !types.empty()) {
+        types.insert(types.begin(), Type{32, types[0].is_signed});
     }
     if (types.size() != 3) {
         return std::nullopt;

@@ -118,7 +118,8 @@ bool is_valid(Multiply multiply) {
     const std::array<unsigned, 4> sizes = multiply.sizes();
     const bool has_metadata = multiply.shape.m() == 16 && multiply.shape.n() == 8 && (sizes[1] == 2 || sizes[1] == 4) &&
                               multiply.a != Element::kF64 && multiply.a != Element::kB1;
-    return has_matching_types(multiply) && a.is_valid() && b.is_valid() && a.registers() <= sizes[1] &&
+    const bool fits_mask = multiply.a >= Element::kS32 || a.length <= kWarpSize;
+    return has_matching_types(multiply) && fits_mask && a.is_valid() && b.is_valid() && a.registers() <= sizes[1] &&
            b.registers() <= sizes[2] && (!multiply.is_sparse || has_metadata);
 }
 

@@ -60,11 +60,12 @@ void multiply_add(Step& step) {
     each_lane(step.mask, [&](unsigned lane) {
         for (unsigned index = 0; index < kSums; ++index) {
             const Cell cell = cell_of(quads.d, lane, index);
-            float sum = accumulator_at(step, a_slot + 4, quads.c, lane, cell);
+            float sum = 0;
             for (unsigned term = 0; term < kTerms; ++term) {
                 sum += factor_at(step, a_slot, quads.is_a_row_major, lane, cell.row, term) *
                        factor_at(step, a_slot + 2, !quads.is_b_row_major, lane, cell.column, term);
             }
+            sum += accumulator_at(step, a_slot + 4, quads.c, lane, cell);
             if (quads.d == Element::kF16) {
                 results[index / 2].bits[lane] |= uint32_t{to_f16(sum)} << (index % 2 * 16);
             } else {
