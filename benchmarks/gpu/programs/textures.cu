@@ -46,12 +46,11 @@ const char* const kFetchNames[] = {
 };
 
 __device__ float4 query(cudaTextureObject_t texture) {
-    uint4 sizes;
+    uint3 sizes;
     asm("txq.width.b32 %0, [%1];" : "=r"(sizes.x) : "l"(texture));
     asm("txq.height.b32 %0, [%1];" : "=r"(sizes.y) : "l"(texture));
     asm("txq.depth.b32 %0, [%1];" : "=r"(sizes.z) : "l"(texture));
-    asm("txq.num_mipmap_levels.b32 %0, [%1];" : "=r"(sizes.w) : "l"(texture));
-    return make_float4(sizes.x, sizes.y, sizes.z, sizes.w);
+    return make_float4(sizes.x, sizes.y, sizes.z, 0);
 }
 
 // The instructions give a texture's own bits whatever their type, so floats stand for integers too.
