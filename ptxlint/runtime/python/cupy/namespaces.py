@@ -71,7 +71,7 @@ _NAMESPACES = {
     "cupy.cuda.profiler": _Namespace({"extras": "start=ignore stop=ignore"}),
     "cupy.cuda.runtime": _RUNTIME,
     "cupy.cuda.stream": _Namespace({"streams": _STREAMS}, missing="*"),
-    **{f"cupy.cuda.{name}": _UNAVAILABLE for name in ("cub", "cudnn", "cutensor", "nccl", "thrust")},
+    **{f"cupy.cuda.{name}": _UNAVAILABLE for name in ("cub", "cutensor", "nccl", "thrust")},
     **{f"cupy.cuda.{name}": _LACKING for name in ("cublas", "cufft", "curand", "cusolver", "cusparse", "nvrtc")},
     **{f"cupy.cuda.{name}": _LACKING for name in ("function", "graph", "memory_hook", "memory_hooks")},
     "cupy.cuda.texture": _Namespace({"texture": "*"}),
