@@ -48,4 +48,8 @@ class _Finder:
 
     @functools.cached_property
     def _uses_gpu(self) -> bool:
-        return not self._options.cpu and PathFinder.find_spec("cupy") is not None and has_gpu()
+        """Numba and CuPy must be on one device, and a suite that asks for Numba's simulator gets the stand-in."""
+        from ..numba import simulator
+
+        is_ruled_out = self._options.cpu or simulator.is_requested()
+        return not is_ruled_out and PathFinder.find_spec("cupy") is not None and has_gpu()

@@ -38,7 +38,8 @@ class ndarray:
     __array_priority__ = 100
     __hash__ = None  # type: ignore[assignment]
     __class_getitem__ = classmethod(types.GenericAlias)  # type: ignore[var-annotated]
-    __dlpack__ = toDlpack = Missing("DLPack for CuPy's arrays")
+    # It has no `__dlpack__`, which Numba would prefer to `__cuda_array_interface__`.
+    toDlpack = Missing("cupy.ndarray.toDlpack")
     mdspan = Missing("cupy.ndarray.mdspan")
 
     def __init__(
