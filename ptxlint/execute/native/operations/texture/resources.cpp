@@ -26,7 +26,7 @@ uint32_t property_of(const Texture& texture, Property property, uint32_t level_n
         case Property::kHeight:
             return level.height;
         case Property::kDepth:
-            return is_cube || texture.is_layered ? 1 : level.depth;
+            return level.depth == 1 ? 0 : level.depth;
         case Property::kLayers:
             return texture.is_layered ? level.depth / (is_cube ? 6 : 1) : 0;
         case Property::kLevels:

@@ -34,6 +34,15 @@ int64_t addressed(Addressing addressing, int64_t index, int64_t extent) {
     }
 }
 
+// A normalized coordinate is cut off at 21 bits, or at 7 bits below a texel where that is finer.
+double scaled(double normalized, int64_t extent) {
+    double steps = 0x1p21;
+    while (steps < static_cast<double>(extent) * 0x1p7) {
+        steps *= 2;
+    }
+    return std::floor(normalized * steps) / steps * static_cast<double>(extent);
+}
+
 int part_of(int weight, int fraction) { return (weight * fraction + kWholeWeight / 2) >> kWeightBits; }
 
 int fraction_of(int64_t fixed) { return static_cast<int>(fixed & (kWholeWeight - 1)); }
@@ -47,7 +56,8 @@ Point point_on_cube(std::array<float, 3> direction) {
     Point point;
     point.slice = 2 * axis + (std::signbit(direction[axis]) ? 1 : 0);
     for (unsigned side = 0; side < 2; ++side) {
-        point.coordinates[side] = (across[point.slice][side] * (1 / largest) + 1) / 2;
+        const float slope = across[point.slice][side] * (1 / largest);
+        point.coordinates[side] = std::isnan(slope) ? 0.5F : std::min((slope + 1) / 2, std::nextafter(1.0F, 0.0F));
     }
     return point;
 }
@@ -90,7 +100,7 @@ double Sampler::in_texels(const Point& point, unsigned level, unsigned axis) con
     if (texture_.has_normalized_coordinates || texture_.shape == Texture::Shape::kCubemap) {
         const bool repeats = addressing(axis) == Addressing::kWrap || addressing(axis) == Addressing::kMirror;
         coordinate = repeats ? coordinate - 2 * std::floor(coordinate / 2) : std::clamp(coordinate, -16.0, 16.0);
-        coordinate *= static_cast<double>(extent_of(texture_.levels[level], axis));
+        coordinate = scaled(coordinate, extent_of(texture_.levels[level], axis));
     }
     return coordinate + point.offsets[axis];
 }
@@ -130,21 +140,29 @@ Quad Sampler::quad_at(const Point& point, unsigned level, Indices fixed, int wei
     const int left = weight - right;
     const int first = part_of(left, kWholeWeight - fraction_of(fixed[1]));
     const int last = part_of(right, fraction_of(fixed[1]));
-    Quad quad{{}, {first, right - last, left - first, last}};
+    Quad quad{{}, {first, right - last, left - first, last}, {}};
     for (unsigned corner = 0; corner < quad.texels.size(); ++corner) {
         const Indices indices{(fixed[0] >> kWeightBits) + corner % 2, (fixed[1] >> kWeightBits) + corner / 2,
                               fixed[2] >> kWeightBits};
         quad.texels[corner] = stored_at(point, level, indices);
+        quad.is_used[corner] =
+            (corner % 2 == 0 || fraction_of(fixed[0]) != 0) && (corner / 2 == 0 || fraction_of(fixed[1]) != 0);
     }
     return quad;
 }
 
 Quad* Sampler::add_quads(const Point& point, unsigned level, int weight, Quad* quads) const {
     if (texture_.filter == Texture::Filter::kPoint) {
-        *quads = Quad{{nearest(point, level)}, {weight}};
+        *quads = Quad{{nearest(point, level)}, {weight}, {true}};
         return quads + 1;
     }
     Indices fixed = fixed_point(point, level);
+    for (unsigned axis = 0; axis < fixed.size(); ++axis) {
+        if (addressing(axis) == Addressing::kClamp) {
+            fixed[axis] =
+                std::clamp<int64_t>(fixed[axis], 0, (extent_of(texture_.levels[level], axis) - 1) * kWholeWeight);
+        }
+    }
     const int behind = part_of(weight, fraction_of(fixed[2]));
     *quads++ = quad_at(point, level, fixed, weight - behind);
     if (behind != 0) {
@@ -181,9 +199,9 @@ Texel Sampler::fetch(const Point& point, std::array<int32_t, 3> indices) const {
     Indices moved{};
     for (unsigned axis = 0; axis < moved.size(); ++axis) {
         moved[axis] = int64_t{indices[axis]} + point.offsets[axis];
-    }
-    if (texture_.shape == Texture::Shape::kBuffer && (moved[0] < 0 || moved[0] >= texture_.levels[0].width)) {
-        return {};
+        if (moved[axis] < 0 || moved[axis] >= extent_of(texture_.levels[0], axis)) {
+            return {};
+        }
     }
     return result_of(texture_, stored_at(point, 0, moved));
 }

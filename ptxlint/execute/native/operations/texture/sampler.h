@@ -26,7 +26,7 @@ public:
 
     [[nodiscard]] const Texture& texture() const { return texture_; }
     [[nodiscard]] Texel sample(const Point& point, float level) const;
-    // For integer coordinates, which are never filtered.
+    // For integer coordinates, which are never filtered, and read zeros outside the texture.
     [[nodiscard]] Texel fetch(const Point& point, std::array<int32_t, 3> indices) const;
     // One channel of the four texels that a linear filter would blend.
     [[nodiscard]] Texel gather(const Point& point, unsigned channel) const;

@@ -33,15 +33,22 @@ double round_to(double value, int bits, int least_place) {
     return std::ldexp(std::round(std::ldexp(value, -place)), place);
 }
 
+// The GPU has a table, whose last bit differs from this for about a tenth of the values.
 float from_srgb(uint32_t stored) {
     const double value = stored / 255.0;
     return static_cast<float>(
-        round_to(value <= 0.04045 ? value / 12.92 : std::pow((value + 0.055) / 1.055, 2.4), 8, -12));
+        round_to(value <= 0.04045 ? value / 12.92 : std::pow((value + 0.055) / 1.055, 2.4), 8, -24));
+}
+
+// A NaN keeps its payload.
+float widened(uint16_t half) {
+    const bool is_finite = kF16Encoding.is_finite(half);
+    return is_finite ? from_f16(half) : bit_cast<float>((half & 0x8000U) << 16U | 0x7f800000U | uint32_t{half} << 13U);
 }
 
 float float_of(const Texture& texture, unsigned channel, uint32_t stored) {
     if (texture.kind == Texture::Kind::kFloat) {
-        return texture.channel_bits == 16 ? from_f16(static_cast<uint16_t>(stored)) : bit_cast<float>(stored);
+        return texture.channel_bits == 16 ? widened(static_cast<uint16_t>(stored)) : bit_cast<float>(stored);
     }
     if (is_srgb(texture, channel)) {
         return from_srgb(stored);
@@ -67,21 +74,26 @@ float blend_integers(const Texture& texture, unsigned channel, const Quad* quads
     return normalized(sum + (((sum >> 4) * 257 + 1024) >> 11), unit);
 }
 
-// The texels that have a weight are aligned to the largest, and cut off at `bits`.
+float flushed(float value) { return std::fpclassify(value) == FP_SUBNORMAL ? std::copysign(0.0F, value) : value; }
+
+// The texels are aligned to the largest, and cut off at `bits`.
 double aligned_sum(const std::array<double, 4>& values, const std::array<int, 4>& weights, int bits) {
     double largest = 0;
-    double plain = 0;
+    double plain = -0.0;
     for (unsigned corner = 0; corner < values.size(); ++corner) {
-        largest = std::max(largest, std::fabs(values[corner]));
-        plain += values[corner] * weights[corner];
+        largest = std::max(largest, weights[corner] == 0 ? 0 : std::fabs(values[corner]));
+        plain += values[corner];
     }
-    if (largest == 0 || !std::isfinite(plain)) {
+    if (!std::isfinite(plain)) {
         return plain;
+    }
+    if (largest == 0) {
+        return std::copysign(0.0, plain);
     }
     const double scale = std::ldexp(1.0, bits - 1 - std::ilogb(largest));
     int64_t sum = 0;
     for (unsigned corner = 0; corner < values.size(); ++corner) {
-        sum += static_cast<int64_t>(values[corner] * scale) * weights[corner];
+        sum += weights[corner] == 0 ? 0 : static_cast<int64_t>(values[corner] * scale) * weights[corner];
     }
     return static_cast<double>(sum) / scale;
 }
@@ -91,20 +103,19 @@ float blend_floats(const Texture& texture, unsigned channel, const Quad* quads, 
     constexpr int kGuardBits = 4;
     const bool is_single = texture.channel_bits == 32;
     const int bits = is_single ? 24 : 11;
-    double sum = 0;
+    double sum = -0.0;
     for (const Quad* quad = quads; quad != quads + count; ++quad) {
         std::array<double, 4> values{};
         for (unsigned corner = 0; corner < values.size(); ++corner) {
             const float value = float_of(texture, channel, quad->texels[corner][channel]);
-            values[corner] = quad->weights[corner] == 0 || std::fpclassify(value) == FP_SUBNORMAL ? 0 : value;
+            values[corner] = quad->is_used[corner] ? flushed(value) : -0.0;
         }
         sum += aligned_sum(values, quad->weights, bits + kGuardBits);
     }
     if (!std::isfinite(sum)) {
         return std::isnan(sum) ? bit_cast<float>(is_single ? 0x7fffffffU : 0x7fffe000U) : static_cast<float>(sum);
     }
-    const auto result = static_cast<float>(round_to(sum / kWholeWeight, bits, is_single ? -149 : -24));
-    return std::fpclassify(result) == FP_SUBNORMAL ? std::copysign(0.0F, result) : result;
+    return flushed(static_cast<float>(round_to(sum / kWholeWeight, bits, is_single ? -149 : -24)));
 }
 
 uint32_t stored_border_channel(const Texture& texture, float value) {

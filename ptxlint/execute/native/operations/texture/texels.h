@@ -27,6 +27,7 @@ constexpr int kWholeWeight = 1 << kWeightBits;
 struct Quad {
     std::array<Texel, 4> texels;
     std::array<int, 4> weights;
+    std::array<bool, 4> is_used;  // also where the weight was rounded to 0
 };
 
 // The weights of all the quads add up to `kWholeWeight`.
