@@ -130,7 +130,7 @@ def _shortfalls(kernel: LoadedKernel) -> Iterator[Problem]:
             frame, where = position(kernel, observed)
             reason = f" ({execution.reason})" if execution.reason else ""
             what = f"kernel `{kernel.name}` {_UNFINISHED[execution.ending]}{reason} {where}"
-            yield problem_at(frame, f"{what}, so only {blocks_done(observed)} finished")
+            yield problem_at(frame, f"{what}, so the rest of that launch did not run")
 
 
 def _index(number: int, extent: Sequence[int | None]) -> str:

@@ -24,7 +24,7 @@ def start(folder, program, *options, **environment):
     return subprocess.Popen(
         [sys.executable, "-m", "ptxlint", "run", "--ptxas=off", "--format=json", *options, "main.py"],
         cwd=folder,
-        env=os.environ | {"TMPDIR": str(temporary), **environment},
+        env=os.environ | {"TMPDIR": str(temporary), "PYTEST_CURRENT_TEST": "", **environment},
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
