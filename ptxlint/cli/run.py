@@ -48,20 +48,15 @@ def run(
     ptxlint's own options come before the program's name.
     """
     from ptxlint.cli.output import Output
-    from ptxlint.cli.terminal import run_progress
+    from ptxlint.cli.terminal import progress_line, run_progress
     from ptxlint.core.errors import InputError, UsageError
     from ptxlint.engine.pipeline import check_loaded
     from ptxlint.inputs.program.command import Request
-    from ptxlint.inputs.program.recording import record_launches
     from ptxlint.inputs.program.run import run_program
-    from ptxlint.inputs.record import read_record
 
     settings = configuration_from(options).for_folder()
     output = Output(options, settings, [program])
-    if record:
-        # A damaged file is refused before the program runs.
-        read_record()
-    request = Request(program, arguments, is_module, cpu, skip_launches, budget)
+    request = Request(program, arguments, is_module, cpu, skip_launches, budget, record)
     # A report for machines keeps standard output to itself.
     is_shared = settings.format in ("text", "concise") or options["output"]
     try:
@@ -69,9 +64,8 @@ def run(
             ran = run_program(request, settings, None if is_shared else sys.stderr, progress)
     except InputError as error:
         raise UsageError(str(error)) from None
-    if record:
-        ran.inputs[program] += record_launches(ran.kernels)
-    report = check_loaded(ran.inputs, settings)
+    with progress_line() as checking:
+        report = check_loaded(ran.inputs, settings, checking)
     if ran.is_interrupted:
         report.exit_code = 128 + signal.SIGINT
     output.deliver(report)

@@ -75,13 +75,19 @@ def outcomes_of(paths: Sequence[str], configuration: Configuration, memo: Memo) 
     return _check_with_headers(discover(paths, configuration).files, configuration, None, memo)
 
 
-def check_loaded(inputs: Mapping[str, Iterable[Loaded]], settings: Settings) -> Report:
+def check_loaded(
+    inputs: Mapping[str, Iterable[Loaded]], settings: Settings, progress: Progress | None = None
+) -> Report:
     """Checks what a loader yields for each input, in this process and with no cache.
 
     Each key is the `input` of the Units under it. An exception from a loader becomes an error for its input.
     """
     starting_baseline(settings, project_root())
-    outcomes = [check_input(input, items.__iter__, settings) for input, items in inputs.items()]
+    outcomes: list[Outcome] = []
+    for input, items in inputs.items():
+        if progress:
+            progress(len(outcomes), len(inputs), input)
+        outcomes.append(check_input(input, items.__iter__, settings))
     return with_causes(finish(settle_skipped(outcomes), settings))
 
 

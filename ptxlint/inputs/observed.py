@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
+from ptxlint.core.finding import Frame
 from ptxlint.core.launch import Launch
-from ptxlint.execute.results import Execution
+from ptxlint.execute.results import Execution, Site
 
 
 class Pointer(NamedTuple):
@@ -34,3 +35,5 @@ class Observed(NamedTuple):
     """None if the launch was refused, was skipped or went to a GPU. A fault that an earlier launch had is left out."""
     refusal: str = ""
     """Why a GPU would refuse it, such as "the grid has 0 blocks in x"."""
+    frames_elsewhere: tuple[tuple[Site, Frame], ...] = ()
+    """The source lines of the faults that lie in the other modules which the kernel's is linked with."""

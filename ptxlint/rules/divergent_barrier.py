@@ -158,12 +158,12 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
             f"{actor_name(run, stall.actor)} waits here; {stall.waiting:,} of {stall.expected:,} threads have come"
         )
         yield Diagnosis(
-            run.instruction(stall.actor.site),
+            run.position(stall.actor.site),
             Severity.ERROR,
             "this barrier waits for threads that never come, so the kernel hangs",
             _FOR_DEADLOCK,
             label="never completes",
-            related=[(run.instruction(other.actor.site), "others wait here") for other in at_barriers[1:]],
+            related=[(run.position(other.actor.site), "others wait here") for other in at_barriers[1:]],
             evidence=(Evidence("note", account),),
         )
 
@@ -171,7 +171,7 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
 def _endless_loop(run: Run, stall: Stall) -> Diagnosis:
     load, who = awaited_load(run, stall), actor_name(run, stall.actor)
     if load is None:
-        at, message = run.instruction(stall.actor.site), "this loop repeats with nothing changed, so the kernel hangs"
+        at, message = run.position(stall.actor.site), "this loop repeats with nothing changed, so the kernel hangs"
     else:
         at = load.instruction
         message = f"this loop waits for a change{of_array(run.kernel, load)} that never comes, so the kernel hangs"

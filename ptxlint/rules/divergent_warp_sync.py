@@ -115,7 +115,7 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
         message, label = _WORDS[fault]
         account = f"{stall.waiting} of the {stall.expected} lanes come, and the others wait elsewhere"
         yield Diagnosis(
-            run.instruction(stall.actor.site),
+            run.position(stall.actor.site),
             Severity.ERROR,
             message.format(_name(code)),
             _ADVICE.get(fault, _FOR_SHUFFLE if code.name == "shfl" else _FOR_OTHERS),

@@ -143,7 +143,7 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
                 f"this 32-bit {'product' if is_product else 'sum'} overflows, and the index then leaves {memory.array}",
                 _WIDEN if is_product else _WIDEN_TERM,
                 label="computed in 32 bits",
-                related=((run.instruction(fault.actor.site), "the index is used here"),),
+                related=((run.position(fault.actor.site), "the index is used here"),),
                 evidence=(
                     Evidence("range", f"{actor_name(run, fault.actor)} {computes}"),
                     witness(fault, f"it then {VERBS[fault.action]} {memory.element}"),

@@ -138,7 +138,7 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
         what = access_noun(fault.action, access) + (f" of {memory.array}" if memory else "")
         is_vector = access is not None and access.form is Form.SCALAR and access.value.opcode.vector > 1
         yield Diagnosis(
-            run.instruction(fault.actor.site),
+            run.position(fault.actor.site),
             Severity.ERROR,
             f"this {size}-byte {what} is not aligned to {size} bytes, so the kernel faults",
             _for_offset(size, _ONE_BY_ONE if is_vector else ""),

@@ -202,7 +202,7 @@ def _overrun(run: Run, fault: BadAccess, region: Region, access: Access | None) 
     if fault.use == "none":
         evidence.append(Evidence("note", "the value is discarded, so this goes wrong only where no memory lies there"))
     return Diagnosis(
-        run.instruction(fault.actor.site),
+        run.position(fault.actor.site),
         Severity.WARNING if fault.use == "none" else Severity.ERROR,
         f"this {access_noun(fault.action, access)} is {side} of {memory.array}",
         advice,
@@ -232,5 +232,5 @@ def _bad_pointer(run: Run, fault: BadAccess, access: Access | None) -> Diagnosis
         account += f"the address {fault.address:#x}, which is in no allocation"
     message = f"this {access_noun(fault.action, access)} goes {problem}"
     return Diagnosis(
-        run.instruction(fault.actor.site), Severity.ERROR, message, advice, label, evidence=(witness(fault, account),)
+        run.position(fault.actor.site), Severity.ERROR, message, advice, label, evidence=(witness(fault, account),)
     )

@@ -67,7 +67,7 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
         does = "is read" if fault.action == "read" else "is updated by an atomic"
         who = f"{actor_name(run, fault.actor)} {VERBS[fault.action]} {memory.element}"
         diagnosis = Diagnosis(
-            run.instruction(fault.actor.site),
+            run.position(fault.actor.site),
             Severity.NOTE if fault.use == "copy" else Severity.ERROR,
             f"part of {memory.array} {does} before anything has written it",
             _ADVICE,

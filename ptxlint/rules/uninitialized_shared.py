@@ -99,7 +99,7 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
         memory = touched(run, fault.region, fault.space, fault.size, access)
         who = f"{actor_name(run, fault.actor)} {VERBS[fault.action]} {memory.element}"
         yield Diagnosis(
-            run.instruction(fault.actor.site),
+            run.position(fault.actor.site),
             Severity.WARNING if fault.use == "copy" else Severity.ERROR,
             f"part of {memory.array} is read that no thread has written",
             _FOR_LAST_BLOCK if _is_at_the_end(run, fault.actor.block) else _FOR_ANY,

@@ -91,7 +91,7 @@ def test_what_leaves_work_unchecked_is_named_at_its_line(tmp_path):
     report = run(tmp_path, program)
     assert (report["exit_code"], report["printed"].split()[:3]) == (2, ["OK", "UNSUPPORTED", "TRAPPED"])
     errors = messages(report)
-    assert "kernels.cu:11: kernel `exotic` needs what ptxlint's executor lacks (" in errors and "wgmma" in errors
+    assert "kernels.cu:11: kernel `exotic` reached `wgmma.fence.sync.aligned`, which ptxlint cannot" in errors
     assert "kernels.cu:8: kernel `give_up` trapped in launch 1, in thread 6 of block 1" in errors
     assert "`cublasSgemm`, which `ptxlint run` does not provide" in errors
     assert "an allocation of 1,048,576.0 GB of device memory failed" in errors
@@ -101,3 +101,16 @@ def test_skipped_launches_are_checked_and_not_executed(tmp_path):
     report = run(tmp_path, 'launch("spin", 64)', "--skip-launches")
     assert (report["errors"], len(report["kernels"])) == ([], 1)
     assert "launches of `spin` were skipped" in messages(report, "notices")
+
+
+def test_a_fault_in_a_linked_module_is_at_its_own_line(tmp_path):
+    (tmp_path / "library.cu").write_text("__device__ void put() {\n    *(int*)0 = 1;\n}\n")
+    program = """
+        head = ".version 8.0\\n.target sm_90\\n.address_size 64\\n"
+        caller = head + ".extern .func put();\\n.visible .entry k()\\n{\\ncall put, ();\\nret;\\n}\\n"
+        callee = head + '.file 1 "library.cu"\\n.visible .func put()\\n{\\n.reg .b64 %a;\\n.loc 1 2 5\\n'
+        callee += "mov.u64 %a, 0;\\nst.global.u32 [%a], 1;\\nret;\\n}\\n"
+        device.Module([callee, caller], {"input": "kernels.cu"}).kernel("k").launch((1, 1, 1), (1, 1, 1), [])
+    """
+    (finding,) = run(tmp_path, program)["findings"]
+    assert (finding["rule"], finding["path"], finding["line"]) == ("out-of-bounds", "library.cu", 2)

@@ -26,7 +26,7 @@ def is_running(pid):
 def test_the_budget_stops_a_kernel_that_never_ends(tmp_path):
     report = run(tmp_path, FAULT_AND_CHILD + 'launch("spin", 64, elements=1)', "--budget=1")
     assert report["exit_code"] == 2 and found(report) >= {OVERRUN, ("out-of-bounds", 5)}
-    assert "main.py was stopped when its 1 s of CPU time were spent" in messages(report)
+    assert "the program was stopped when its 1 s of CPU time were spent" in messages(report)
     assert "kernels.cu:5: kernel `spin` was stopped here" in messages(report)
     assert not is_running(report["printed"].split()[0])
 
@@ -39,14 +39,14 @@ def test_the_budget_stops_host_code_too(tmp_path):
 def test_a_crash_keeps_the_findings(tmp_path):
     report = run(tmp_path, FAULT_AND_CHILD + "os.kill(os.getpid(), signal.SIGKILL)")
     assert (report["exit_code"], found(report)) == (2, {OVERRUN})
-    assert "main.py was killed by signal 9" in messages(report)
+    assert "the program was killed by signal 9" in messages(report)
     assert not is_running(report["printed"].split()[0])
 
 
 def test_a_failure_keeps_the_findings(tmp_path):
     report = run(tmp_path, 'launch("clear", 64, elements=63); sys.exit(3)')
     assert (report["exit_code"], found(report)) == (2, {OVERRUN})
-    assert "main.py exited with status 3" in messages(report)
+    assert "the program exited with status 3" in messages(report)
 
 
 def test_ctrl_c_keeps_the_findings(tmp_path):
@@ -55,7 +55,7 @@ def test_ctrl_c_keeps_the_findings(tmp_path):
     os.killpg(process.pid, signal.SIGINT)
     report = finish(process, tmp_path)
     assert report["exit_code"] == 130 and OVERRUN in found(report)
-    assert "main.py was interrupted" in messages(report)
+    assert "the program was interrupted" in messages(report)
     assert not is_running(child)
 
 

@@ -13,6 +13,7 @@ from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Analysed, Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.core.block import legal_block
+from ptxlint.core.finding import Frame
 from ptxlint.execute.results import Execution, Site
 from ptxlint.inputs.observed import Observed
 from ptxlint.ptx.model import Instruction
@@ -46,8 +47,12 @@ class Run(Analysed):
         names = (parameter.name for parameter in self.kernel.function.parameters)
         return dict(zip(names, self.observed.parameters, strict=False))
 
+    def position(self, site: Site) -> Instruction | Frame | None:
+        """Where to report a fault at `site`. None stands for the whole kernel."""
+        return self.instruction(site) or dict(self.observed.frames_elsewhere).get(site)
+
     def instruction(self, site: Site) -> Instruction | None:
-        """Where to report `site`. None, which stands for the whole kernel, if it is in another module."""
+        """None if it is in another module."""
         copies = self.copies(site)
         if len(copies) == 1 or (copies and not _has_line(copies[0])):
             return copies[0]

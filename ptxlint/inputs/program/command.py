@@ -25,6 +25,7 @@ class Request(NamedTuple):
     cpu: bool
     skip_launches: bool
     budget: float
+    record: bool
 
 
 class Command(NamedTuple):

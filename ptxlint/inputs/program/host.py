@@ -64,7 +64,6 @@ class Host:
         self.not_provided: set[str] = set()
         self.not_executed: dict[str, set[str]] = defaultdict(set)
         """The kernels' names, by whether their launches were "skipped" or "on-gpu"."""
-        self.latest: LoadedKernel | None = None
         self.is_stopping = False
 
     def answer(self, peer: Peer, message: Message) -> Message | None:
@@ -73,16 +72,13 @@ class Host:
             case [b"hello"]:
                 return self._introduction()
             case [b"progress", key, blocks]:
-                self.latest = peer.running = self._kernels[key]
+                peer.running = self._kernels[key]
                 peer.finished_blocks, peer.blocks = unpacked(blocks)
                 return [b"stop" if self.is_stopping else b"go on"]
             case [b"idle"]:
                 peer.running = None
             case [b"launch", key, how, *parts]:
-                self.latest = kernel = self._kernels[key]
-                kernel.observed.append(read_launch(kernel, how, parts))
-                if how in (b"skipped", b"on-gpu"):
-                    self.not_executed[how.decode()].add(kernel.name)
+                self._observe(self._kernels[key], how, parts)
             case [b"many-configurations", key, b"executed", most]:
                 name = self._kernels[key].name
                 message_text = f"the costs of `{name}` are measured in its first {int(most)} configurations"
@@ -105,6 +101,14 @@ class Host:
             case _:
                 return self._reply(peer, message)
         return None
+
+    def _observe(self, kernel: LoadedKernel, how: bytes, parts: Message) -> None:
+        try:
+            kernel.observed.append(read_launch(kernel, how, parts))
+        except Exception as error:
+            self.said.append(Problem(f"a launch of `{kernel.name}` was not checked: {describe_failure(error)}"))
+        if how in (b"skipped", b"on-gpu") and not kernel.piece.description.is_library:
+            self.not_executed[how.decode()].add(kernel.name)
 
     def _reply(self, peer: Peer, question: Message) -> Message:
         """It starts with a Status and the words for a failure."""
@@ -180,8 +184,7 @@ class Host:
 
     def _left_out(self, key: bytes, launches: str) -> None:
         kernel = self._kernels[key]
-        path, line, *_ = kernel.frame or Frame(kernel.piece.input, 1)
-        self.said.append(Skip(path, line, f"kernel `{kernel.name}` is not checked {launches}", is_part=True))
+        self.said.append(kernel.part_skipped(f"kernel `{kernel.name}` is not checked {launches}"))
 
     def _no_room(self, size: int, live: int) -> str:
         beside = f", with {_size_text(live)} in use," if live >> 20 else ""

@@ -49,14 +49,16 @@ def read_launch(kernel: LoadedKernel, how: bytes, parts: Message) -> Observed:
         elements=known.elements,
         frame=Frame(os.fsdecode(path), line) if path and line else None,
     )
+    execution = read_execution(outcome, kernel.translated.sites) if how == b"executed" else None
     return Observed(
         launch,
         tuple(parameters),
         pointers,
         number,
         test=_PYTEST_PHASE.sub("", os.fsdecode(test)),
-        execution=read_execution(outcome, kernel.translated.sites) if how == b"executed" else None,
+        execution=execution,
         refusal=outcome.decode() if how == b"refused" else "",
+        frames_elsewhere=tuple(kernel.frames_elsewhere(execution).items()) if execution else (),
     )
 
 

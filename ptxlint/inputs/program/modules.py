@@ -14,12 +14,13 @@ from ptxlint.core.language import Language
 from ptxlint.core.launch import Part
 from ptxlint.core.settings import Settings
 from ptxlint.core.sources import suffix
-from ptxlint.execute.results import Site
+from ptxlint.execute.results import Execution, Race, Site
 from ptxlint.execute.translate import Linked
 from ptxlint.inputs.binary import fatbin
 from ptxlint.inputs.binary.budget import Budget
 from ptxlint.inputs.content import decode
 from ptxlint.inputs.observed import Observed
+from ptxlint.inputs.unit import Skip
 from ptxlint.ptx.body import file_directives
 from ptxlint.ptx.model import Function, Location, Module
 from ptxlint.ptx.names import instance_name, readable_name
@@ -144,6 +145,16 @@ class LoadedKernel:
     @cached_property
     def frame(self) -> Frame | None:
         return self.piece.frame(self.function.read_body().first_location)
+
+    def part_skipped(self, reason: str) -> Skip:
+        path, line, *_ = self.frame or Frame(self.piece.input, 1)
+        return Skip(path, line, reason, is_part=True)
+
+    def frames_elsewhere(self, execution: Execution) -> dict[Site, Frame]:
+        sites = {fault.actor.site for fault in execution.faults}
+        sites |= {fault.earlier.site for fault in execution.faults if isinstance(fault, Race)}
+        foreign = (site for site in sites if self.module.pieces[site.module] is not self.piece)
+        return {site: frame for site in foreign if (frame := self.module.frame(site))}
 
     @cached_property
     def machine(self) -> MachineFunction | None:

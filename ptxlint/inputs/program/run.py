@@ -2,32 +2,37 @@
 
 import signal
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import IO, Any, NamedTuple
 
 from ptxlint.core.phrases import counted, listed
 from ptxlint.core.settings import Settings
 from ptxlint.inputs.program.command import Request, prepare
-from ptxlint.inputs.program.host import Host, problem_at
-from ptxlint.inputs.program.modules import LoadedKernel
+from ptxlint.inputs.program.host import Host
+from ptxlint.inputs.program.recording import record_launches
 from ptxlint.inputs.program.supervisor import Ending, Progress, supervise
-from ptxlint.inputs.program.units import blocks_done, collected, launched_kernels, position
+from ptxlint.inputs.program.units import collected, launched_kernels
+from ptxlint.inputs.record import read_record
 from ptxlint.inputs.unit import Loaded, Problem, Remark
 
-_NOT_EXECUTED = {"on-gpu": "ran on the GPU; with --cpu they are executed and checked as they run"}
-_NOT_EXECUTED["skipped"] = "were skipped, as --skip-launches asks"
+_NOT_EXECUTED = {
+    "on-gpu": "ran on the GPU; with --cpu they are executed and checked as they run",
+    "skipped": "were skipped, as --skip-launches asks",
+}
 _MOST_NAMED = 12
 
 
 class Ran(NamedTuple):
     inputs: dict[str, list[Loaded]]
     """What is to be said of the program itself comes under its name."""
-    kernels: Sequence[LoadedKernel]
     is_interrupted: bool
 
 
 def run_program(request: Request, settings: Settings, output: IO[Any] | None, progress: Progress) -> Ran:
     """Raises InputError if the program cannot be built or started."""
+    if request.record:
+        # A damaged file is refused before the program runs.
+        read_record()
     host = Host(settings, skip_launches=request.skip_launches)
     with tempfile.TemporaryDirectory(prefix="ptxlint-") as folder:
         command = prepare(request, settings, folder)
@@ -37,11 +42,12 @@ def run_program(request: Request, settings: Settings, output: IO[Any] | None, pr
     inputs = collected(kernels)
     said = [*map(Remark, command.remarks), *host.said, *_about_calls(host), *_about_ending(request, host, ending)]
     if not kernels and not any(isinstance(item, Problem) for item in said):
-        said.append(
-            Problem(f"{request.program} launched no kernel, so nothing was checked; `ptxlint check` needs no launch")
-        )
-    inputs.setdefault(request.program, []).extend(dict.fromkeys(said))
-    return Ran(inputs, kernels, ending.is_interrupted)
+        said.append(Problem("the program launched no kernel, so nothing was checked; `ptxlint check` needs no launch"))
+    if request.record:
+        said += record_launches(kernels)
+    if said:
+        inputs.setdefault(request.program, []).extend(dict.fromkeys(said))
+    return Ran(inputs, ending.is_interrupted)
 
 
 def _about_calls(host: Host) -> Iterator[Problem | Remark]:
@@ -52,29 +58,19 @@ def _about_calls(host: Host) -> Iterator[Problem | Remark]:
 
 
 def _about_ending(request: Request, host: Host, ending: Ending) -> Iterator[Problem]:
-    name = request.program
     if ending.is_over_budget:
         advice = "give it a smaller input, or raise --budget"
-        yield Problem(f"{name} was stopped when its {request.budget:g} s of CPU time were spent; {advice}")
-        yield from _whereabouts(host)
+        yield Problem(f"the program was stopped when its {request.budget:g} s of CPU time were spent; {advice}")
     elif ending.is_interrupted:
-        yield Problem(f"{name} was interrupted, so it may not have launched all of its kernels")
-        yield from _whereabouts(host)
+        yield Problem("the program was interrupted, so it may not have launched all of its kernels")
     elif ending.status:
         hint = "; a skipped launch leaves its results unwritten" if "skipped" in host.not_executed else ""
-        yield Problem(f"{name} {_failure(ending.status)}, so it may not have launched all of its kernels{hint}")
+        yield Problem(f"the program {_failure(ending.status)}, so it may not have launched all of its kernels{hint}")
     if ending.left_running:
         processes = counted(ending.left_running, "process", "processes")
-        yield Problem(f"{name} ended without waiting for {processes} that used the GPU, which ptxlint then stopped")
-
-
-def _whereabouts(host: Host) -> Iterator[Problem]:
-    for kernel in launched_kernels(host.modules.values()):
-        for observed in kernel.observed:
-            if observed.execution and observed.execution.ending == "stopped":
-                frame, where = position(kernel, observed)
-                done = f"{blocks_done(observed)} had finished"
-                yield problem_at(frame, f"kernel `{kernel.name}` was stopped here, {where}; {done}")
+        yield Problem(
+            f"the program ended without waiting for {processes} that used the GPU, which ptxlint then stopped"
+        )
 
 
 def _failure(status: int) -> str:

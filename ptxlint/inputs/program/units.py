@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from math import prod
 
-from ptxlint.core.finding import Frame
 from ptxlint.core.launch import Slot
 from ptxlint.core.paths import shown_path
 from ptxlint.core.phrases import counted, listed
+from ptxlint.execute.results import Execution
 from ptxlint.inputs.observed import Observed
 from ptxlint.inputs.program.host import problem_at
 from ptxlint.inputs.program.modules import LoadedKernel, LoadedModule, Piece
@@ -18,9 +18,10 @@ from ptxlint.ptx.model import Function, Location
 _FIRST_LINE = re.compile(r"^\s*\.loc\s+(\d+)\s+(\d+)")
 _UNFINISHED = {
     "trapped": "trapped",
-    "assert-failed": "failed an assertion",
-    "unsupported": "needs what ptxlint's executor lacks",
+    "assert-failed": "failed the assertion `{}`",
+    "unsupported": "reached {}, which ptxlint cannot execute,",
     "stack-overflow": "overflowed its stack",
+    "stopped": "was stopped here",
 }
 
 
@@ -43,24 +44,6 @@ def collected(kernels: Sequence[LoadedKernel]) -> dict[str, list[Loaded]]:
     for kernel in kernels:
         inputs[shown_path(kernel.piece.input)] += dict.fromkeys(_shortfalls(kernel))
     return {input: items for input, items in inputs.items() if items}
-
-
-def position(kernel: LoadedKernel, observed: Observed) -> tuple[Frame | None, str]:
-    """Where a launch that did not finish was: its line, and words such as "in launch 2, in thread 0 of block 5"."""
-    execution = observed.execution
-    words = f"in launch {observed.number:,}"
-    if observed.test:
-        words += f" (made by {observed.test})"
-    if execution is None or execution.ended_at is None:
-        return kernel.frame, words
-    actor = execution.ended_at
-    thread, block = _index(actor.thread, observed.launch.block), _index(actor.block, observed.launch.grid)
-    return kernel.module.frame(actor.site) or kernel.frame, f"{words}, in thread {thread} of block {block}"
-
-
-def blocks_done(observed: Observed) -> str:
-    blocks = prod(extent or 1 for extent in observed.launch.grid)
-    return f"{observed.execution.finished_blocks if observed.execution else 0:,} of its {counted(blocks, 'block')}"
 
 
 def _unit(kernels: Sequence[LoadedKernel]) -> Unit:
@@ -116,21 +99,31 @@ def _never_launched(piece: Piece, unit: Unit, launched: Sequence[LoadedKernel]) 
             yield Skip(frame.path, frame.line, f"kernel `{piece.shown_name(function.name)}` was never launched")
 
 
-def _shortfalls(kernel: LoadedKernel) -> Iterator[Problem]:
+def _shortfalls(kernel: LoadedKernel) -> Iterator[Problem | Skip]:
     told: set[object] = set()
     for observed in kernel.observed:
         execution = observed.execution
         if execution is None:
             continue
         for limit in execution.limits:
-            yield problem_at(kernel.frame, f"kernel `{kernel.name}` was checked only in part: {limit}")
-        ending = execution.ending, execution.ended_at and execution.ended_at.site
-        if execution.ending in _UNFINISHED and ending not in told:
-            told.add(ending)
-            frame, where = position(kernel, observed)
-            reason = f" ({execution.reason})" if execution.reason else ""
-            what = f"kernel `{kernel.name}` {_UNFINISHED[execution.ending]}{reason} {where}"
-            yield problem_at(frame, f"{what}, so the rest of that launch did not run")
+            yield kernel.part_skipped(f"in kernel `{kernel.name}`, {limit}")
+        site = execution.ended_at.site if execution.ended_at else None
+        if execution.ending in _UNFINISHED and (execution.ending, site) not in told:
+            told.add((execution.ending, site))
+            frame = kernel.module.frame(site) if site else None
+            yield problem_at(frame or kernel.frame, f"kernel `{kernel.name}` {_cut_short(observed, execution)}")
+
+
+def _cut_short(observed: Observed, execution: Execution) -> str:
+    """Such as "trapped in launch 2, in thread 0 of block 5, when 5 of 8 blocks had finished"."""
+    launch, actor = observed.launch, execution.ended_at
+    words = f"{_UNFINISHED[execution.ending].format(execution.reason)} in launch {observed.number:,}"
+    if observed.test:
+        words += f" (made by {observed.test})"
+    if actor:
+        words += f", in thread {_index(actor.thread, launch.block)} of block {_index(actor.block, launch.grid)}"
+    blocks = counted(prod(extent or 1 for extent in launch.grid), "block")
+    return f"{words}, when {execution.finished_blocks:,} of {blocks} had finished"
 
 
 def _index(number: int, extent: Sequence[int | None]) -> str:

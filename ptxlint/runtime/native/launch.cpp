@@ -131,7 +131,8 @@ private:
             static_cast<void>(std::fflush(stdout));
         }
         if (execution.ending == Ending::kAssertFailed) {
-            static_cast<void>(std::fprintf(stderr, "%s\n", execution.reason.c_str()));
+            static_cast<void>(
+                std::fprintf(stderr, "%s: Assertion `%s` failed.\n", kernel_.name.c_str(), execution.reason.c_str()));
         }
         if (kernel_.sightings.keep_news(execution) || sighting.is_counted) {
             report(sighting, "executed", to_json(execution));
