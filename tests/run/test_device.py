@@ -91,7 +91,7 @@ def test_what_leaves_work_unchecked_is_named_at_its_line(tmp_path):
     report = run(tmp_path, program)
     assert (report["exit_code"], report["printed"].split()[:3]) == (2, ["OK", "UNSUPPORTED", "TRAPPED"])
     errors = messages(report)
-    assert "kernels.cu:11: kernel `exotic` reached `wgmma.fence.sync.aligned`, which ptxlint cannot" in errors
+    assert "kernels.cu:11: kernel `exotic` met what ptxlint cannot execute (`wgmma.fence.sync.aligned`)" in errors
     assert "kernels.cu:8: kernel `give_up` trapped in launch 1, in thread 6 of block 1" in errors
     assert "`cublasSgemm`, which `ptxlint run` does not provide" in errors
     assert "an allocation of 1,048,576.0 GB of device memory failed" in errors

@@ -68,9 +68,7 @@ def _about_ending(request: Request, host: Host, ending: Ending) -> Iterator[Prob
         yield Problem(f"the program {_failure(ending.status)}, so it may not have launched all of its kernels{hint}")
     if ending.left_running:
         processes = counted(ending.left_running, "process", "processes")
-        yield Problem(
-            f"the program ended without waiting for {processes} that used the GPU, which ptxlint then stopped"
-        )
+        yield Problem(f"the program ended without waiting for {processes} on the GPU, which ptxlint stopped")
 
 
 def _failure(status: int) -> str:

@@ -18,8 +18,8 @@ from ptxlint.ptx.model import Function, Location
 _FIRST_LINE = re.compile(r"^\s*\.loc\s+(\d+)\s+(\d+)")
 _UNFINISHED = {
     "trapped": "trapped",
-    "assert-failed": "failed the assertion `{}`",
-    "unsupported": "reached {}, which ptxlint cannot execute,",
+    "assert-failed": "failed an assertion (`{}`)",
+    "unsupported": "met what ptxlint cannot execute ({})",
     "stack-overflow": "overflowed its stack",
     "stopped": "was stopped here",
 }
