@@ -33,10 +33,12 @@ def test_memory_that_the_host_sees():
     for values in (cuda.managed_array(40, np.float32), cuda.mapped_array(40, np.float32)):
         values[:] = 1
         add[2, 32](values, 2)
+        cuda.synchronize()
         assert (values == 3).all()
     plain = np.ones(40, np.float32)
     with cuda.mapped(plain) as mapped:
         add[2, 32](mapped, 2)
+        cuda.synchronize()
     assert (plain == 3).all()
 
 
