@@ -128,6 +128,16 @@ def test_linked_source():
     assert values[0] == 15
 
 
+def test_a_kernel_that_compiles_only_without_lines():
+    @cuda.jit
+    def measure(out, nested):
+        out[0] = len(nested)
+
+    out = np.zeros(1, np.int32)
+    measure[1, 1](out, ((), (), ()))
+    assert out[0] == 3
+
+
 def test_each_inlined_call_has_its_own_shared_array():
     from helpers import staged
 

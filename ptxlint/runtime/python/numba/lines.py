@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import traceback
 import weakref
 from collections.abc import Callable, Iterator
 from types import FunctionType
 from typing import Any, TypeVar
 
-NO_LINES = "NVVM compiles `{}` only without line information, so its findings are placed in the PTX"
+NO_LINES = "Numba compiles `{}` only without line information, so its findings are placed in the PTX"
 _Result = TypeVar("_Result")
 
 
@@ -34,11 +35,11 @@ class Lines:
     def compile(
         self, build: Callable[[], _Result], may_inline_late: Callable[[FunctionType], bool] = lambda _: True
     ) -> _Result:
-        """NVVM rejects some valid code only when it has line information, so that is then left out."""
+        """Numba and NVVM reject some valid code only when it has line information, so that is then left out."""
         try:
             return self._compile_inlining_late(build, may_inline_late)
         except Exception as error:
-            if "nvvm" not in f"{type(error).__module__}.{type(error).__name__}".lower():
+            if not _may_be_from_lines(error):
                 raise
         self._turn(on=False)
         try:
@@ -73,6 +74,12 @@ class Lines:
             with contextlib.suppress(Exception), _inlining_late(inlined):
                 return build()
         return build()
+
+
+def _may_be_from_lines(error: Exception) -> bool:
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__))
+    is_from_nvvm = "nvvm" in f"{type(error).__module__}.{type(error).__name__}".lower()
+    return is_from_nvvm or any(module.endswith(".debuginfo") for module in modules)
 
 
 @contextlib.contextmanager
