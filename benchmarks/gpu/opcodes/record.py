@@ -51,7 +51,7 @@ def main() -> None:
             folder = Path(work, table)
             folder.mkdir()
             recorded = record(forms_of(table, arguments.seed), folder)
-            np.savez_compressed(arguments.folder / f"{table}.npz", **recorded)
+            np.savez_compressed(arguments.folder / f"{table}.npz", allow_pickle=False, **recorded)
             print(f"{table}: {len(recorded)} forms on {card}", flush=True)
 
 

@@ -83,8 +83,6 @@ inline constexpr Encoding kE5m2Encoding{5, 2, 0x7b, true};
 inline float from_f16(uint16_t bits) { return static_cast<float>(kF16Encoding.decode(bits)); }
 inline float from_bf16(uint16_t bits) { return bit_cast<float>(uint32_t{bits} << 16U); }
 inline float from_tf32(uint32_t bits) { return bit_cast<float>(bits & 0xffffe000U); }
-inline float from_e4m3(uint8_t bits) { return static_cast<float>(kE4m3Encoding.decode(bits)); }
-inline float from_e5m2(uint8_t bits) { return static_cast<float>(kE5m2Encoding.decode(bits)); }
 
 inline uint16_t to_f16(double value, Rounding rounding = Rounding::kNearestEven) {
     return static_cast<uint16_t>(to_format(Format::kF16, value, rounding));
