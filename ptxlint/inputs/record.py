@@ -48,12 +48,12 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
             raise ValueError("its lists differ in length")
 
     @property
-    def is_ragged(self) -> bool:
-        """True if a size that reaches the last block along some axis is no multiple of the block's."""
+    def ragged_axes(self) -> set[int]:
+        """Those along which some size ends inside the last block, so that it has spare threads."""
         sizes = [number for number in self.scalars if isinstance(number, int)]
         sizes += [extent for shape in self.shapes for extent in shape or ()]
-        axes = zip(self.grid, self.block, strict=True)
-        return any(size % block and size > (grid - 1) * block for grid, block in axes for size in sizes)
+        threads = [grid * block for grid, block in zip(self.grid, self.block, strict=True)]
+        return {axis for axis in range(3) if any(0 < threads[axis] - size < self.block[axis] for size in sizes)}
 
 
 class Record(NamedTuple):

@@ -60,7 +60,9 @@ def _is_toy(entry: Entry) -> bool:
 
 
 def _agrees(launch: Launch, entry: Entry) -> bool:
-    if (launch.exact_axes and entry.is_ragged) or not all(_is_multiple(entry, each) for each in launch.multiples):
+    if not entry.ragged_axes.isdisjoint(launch.exact_axes):
+        return False
+    if not all(_is_multiple(entry, each) for each in launch.multiples):
         return False
     return all(known in (None, recorded) or recorded is None for known, recorded in _pairs(launch, entry))
 

@@ -131,7 +131,7 @@ def _still_true(earlier: Iterable[Entry], new: Sequence[Entry], root: str) -> It
 def _chosen(entries: Sequence[Entry]) -> list[Entry]:
     """One for each block, then the smallest and the largest. Sizes that leave spare threads come first."""
     distinct = {(entry.grid, entry.block, entry.shared_bytes, _sizes(entry)): entry for entry in reversed(entries)}
-    ranked = sorted(distinct.values(), key=lambda entry: (not entry.is_ragged, -_threads(entry), repr(entry)))
+    ranked = sorted(distinct.values(), key=lambda entry: (not entry.ragged_axes, -_threads(entry), repr(entry)))
     for_each_block: dict[object, Entry] = {}
     for entry in ranked:
         for_each_block.setdefault(entry.block, entry)
