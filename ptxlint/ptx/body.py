@@ -26,6 +26,7 @@ _STATEMENT = re.compile(
 )
 _FILE = re.compile(rf"\.file\s+(\d{{1,9}})\s+({STRING})(?:[ \t]*({STRING}))?")
 _ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)")
+_MOST_VECTOR_REGISTERS = 1 << 16
 _RANGE = re.compile(r"(.*)<(\d{1,9})>")
 _NUMBERED = re.compile(r"(.*\D)(\d{1,9})")
 
@@ -177,7 +178,10 @@ class BodyReader:
             elif variable.space != "reg":
                 self._body.variables[variable.name] = variable
             elif variable.vector > 1:
-                scope.vector_registers[variable.name] = variable.vector
+                if ranged and int(ranged[2]) > _MOST_VECTOR_REGISTERS:
+                    raise syntax_error(self._module_name, line, f"{quoted(text)} declares too many vector registers")
+                names = [f"{ranged[1]}{k}" for k in range(int(ranged[2]))] if ranged else [variable.name]
+                scope.vector_registers |= dict.fromkeys(names, variable.vector)
 
     def _label(self, text: str, line: int) -> None:
         name, _, directive = (part.strip() for part in text.partition(":"))

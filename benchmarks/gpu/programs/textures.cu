@@ -38,11 +38,13 @@ enum Fetch {
     kSizes,
     kSurfaceZero,
     kSurfaceClamp,
+    kSurface3D,
+    kSurfaceLayered,
     kSurfaceStore,
 };
 const char* const kFetchNames[] = {
-    "buffer", "1d",   "2d",     "3d",      "a1d",    "a2d",   "cube",      "acube",      "gather",
-    "level",  "grad", "offset", "indexed", "halves", "sizes", "suld.zero", "suld.clamp", "sust",
+    "buffer", "1d",     "2d",      "3d",     "a1d",   "a2d",       "cube",       "acube",   "gather",   "level",
+    "grad",   "offset", "indexed", "halves", "sizes", "suld.zero", "suld.clamp", "suld.3d", "suld.a2d", "sust",
 };
 
 __device__ float4 query(cudaTextureObject_t texture) {
@@ -87,6 +89,10 @@ __device__ __forceinline__ float4 fetch(Fetch kind, cudaTextureObject_t texture,
         case kSurfaceClamp:
             texel.x = surf2Dread<float>(texture, 4 * (x % 4096), y % 4096, cudaBoundaryModeClamp);
             break;
+        case kSurface3D:
+            return surf3Dread<float4>(texture, 16 * (x % 4096), y % 4096, layer, cudaBoundaryModeClamp);
+        case kSurfaceLayered:
+            return surf2DLayeredread<float4>(texture, 16 * (x % 4096), y % 4096, layer, cudaBoundaryModeZero);
         case kSurfaceStore:
             if (threadIdx.x + blockIdx.x == 0) {
                 for (int step = -3; step < 20; ++step) {
@@ -141,6 +147,7 @@ struct Case {
     unsigned width = 13;
     bool is_srgb = false;
     bool is_pitched = false;
+    bool asks_sizes = false;
 };
 
 std::mt19937 random_bits;
@@ -187,6 +194,8 @@ cudaExtent extent_of(const Case& test) {
             return {test.width, 0, 0};
         case k3D:
         case kLayered2D:
+        case kSurface3D:
+        case kSurfaceLayered:
             return {test.width, 6, 4};
         case kLayered1D:
             return {test.width, 0, 4};
@@ -248,7 +257,8 @@ cudaResourceDesc resource_of(const Case& test, std::vector<unsigned char>& texel
         }
     } else {
         const bool is_layered = test.fetch == kLayered1D || test.fetch == kLayered2D || test.fetch == kLayeredCube;
-        unsigned flags = is_layered ? cudaArrayLayered : test.fetch >= kSurfaceZero ? cudaArraySurfaceLoadStore : 0;
+        unsigned flags = is_layered || test.fetch == kSurfaceLayered ? cudaArrayLayered : 0;
+        flags |= test.fetch >= kSurfaceZero ? cudaArraySurfaceLoadStore : 0;
         flags |= test.fetch == kCube || test.fetch == kLayeredCube ? cudaArrayCubemap : 0;
         flags |= test.fetch == kGather ? cudaArrayTextureGather : 0;
         CHECK(cudaMalloc3DArray(&resource.res.array.array, &channels, extent, flags));
@@ -293,14 +303,16 @@ std::vector<float4> results_of(Fetch kind, cudaTextureObject_t handle, std::vect
     return samples;
 }
 
-void run(std::FILE* file, const Case& test) {
+void run(std::FILE* file, const Case& test, const char* salt) {
     const char* const addressings[] = {"wrap", "clamp", "mirror", "border"};
     const char* const data[] = {"random", "corners", "wild"};
-    const std::string name =
-        std::string(kFetchNames[test.fetch]) + " " + test.format.name + (test.is_linear ? " linear " : " point ") +
-        (test.is_normalized ? "normalized " : "texels ") + addressings[test.addressing] + " " + data[test.data] + " " +
-        std::to_string(test.width) + (test.is_srgb ? " srgb" : "") + (test.is_pitched ? " pitched" : "");
-    std::seed_seq seed(name.begin(), name.end());
+    const std::string name = std::string(kFetchNames[test.fetch]) + " " + test.format.name +
+                             (test.is_linear ? " linear " : " point ") +
+                             (test.is_normalized ? "normalized " : "texels ") + addressings[test.addressing] + " " +
+                             data[test.data] + " " + std::to_string(test.width) + (test.is_srgb ? " srgb" : "") +
+                             (test.is_pitched ? " pitched" : "") + (test.asks_sizes ? " sizes" : "");
+    const std::string salted = name + salt;
+    std::seed_seq seed(salted.begin(), salted.end());
     random_bits.seed(seed);
     std::vector<unsigned char> texels;
     const cudaResourceDesc resource = resource_of(test, texels);
@@ -320,8 +332,8 @@ void run(std::FILE* file, const Case& test) {
     if (test.fetch == kSurfaceStore) {
         results_of(kSurfaceStore, handle, places);
     }
-    const std::vector<float4> results =
-        results_of(test.fetch == kSurfaceStore ? kSurfaceZero : test.fetch, handle, places);
+    const Fetch shown = test.asks_sizes ? kSizes : test.fetch == kSurfaceStore ? kSurfaceZero : test.fetch;
+    const std::vector<float4> results = results_of(shown, handle, places);
     write(file, name.data(), name.size());
     write(file, texels.data(), texels.size());
     write(file, places.data(), kSampleBytes);
@@ -351,7 +363,7 @@ std::vector<Case> cases() {
                 all.push_back({fetch, floats, is_linear, is_normalized});
             }
             all.push_back({k2D, floats, is_linear, is_normalized, cudaAddressModeClamp, kRandom, 13, false, true});
-            for (const unsigned width : {16, 1000, 20000}) {
+            for (const unsigned width : {16, 1000, 5000, 10000, 20000, 40000, 100000}) {
                 all.push_back({k1D, kFormats[1], is_linear, is_normalized, cudaAddressModeWrap, data, width});
             }
         }
@@ -369,8 +381,12 @@ std::vector<Case> cases() {
         }
         all.push_back({k2D, kFormats[3], is_linear, false, cudaAddressModeClamp, kRandom, 200, true});
     }
-    for (const Fetch fetch : {kSizes, kSurfaceZero, kSurfaceClamp, kSurfaceStore}) {
+    for (const Fetch fetch : {kSurfaceZero, kSurfaceClamp, kSurface3D, kSurfaceLayered, kSurfaceStore}) {
         all.push_back({fetch});
+    }
+    for (const Fetch fetch : {kBuffer, k1D, k2D, k3D, kLayered1D, kLayered2D, kCube, kLayeredCube}) {
+        all.push_back({fetch});
+        all.back().asks_sizes = true;
     }
     all.push_back({k2D, floats, false, false, cudaAddressModeClamp, kWild, 200});
     all.push_back({kIndexed, floats, false, false, cudaAddressModeBorder});
@@ -378,13 +394,13 @@ std::vector<Case> cases() {
 }
 
 int main(int count, char** arguments) {
-    std::FILE* file = count == 2 ? std::fopen(arguments[1], "wb") : nullptr;
+    std::FILE* file = count == 3 ? std::fopen(arguments[1], "wb") : nullptr;
     if (file == nullptr) {
-        std::fprintf(stderr, "usage: textures FILE\n");
+        std::fprintf(stderr, "usage: textures FILE SEED\n");
         return 1;
     }
     for (const Case& test : cases()) {
-        run(file, test);
+        run(file, test, arguments[2]);
     }
     return std::fclose(file);
 }

@@ -1,5 +1,6 @@
 """The video instructions, with each mix of signs and some of their selectors."""
 
+import re
 from collections.abc import Iterator
 from itertools import product
 
@@ -20,6 +21,15 @@ PACKED_ENDINGS = {
     2: (".sat d0, a0, a1, a2", " d0.h1, a0.h21, a1.h03, a2", ".add d0.h0, a0.h33, a1, a2"),
     4: (".sat d0, a0, a1, a2", " d0.b31, a0.b7130, a1.b0246, a2", ".add d0.b210, a0, a1.b5511, a2"),
 }
+
+
+DEPARTURES = (
+    r".*\.sat\S* d0\.h1",
+    r"v(add|sub|absdiff)\.u32\S*\.sat",
+    r"v(add|sub)\S*\.min",
+    r"vmad\S*(u32\S*\.(sat|shr15)) d0, a0,",
+)
+"""The executor follows the ISA. For some operands of these scalar forms, what ptxas 13.0 puts in their place does not."""
 
 
 def video(line: str) -> Form:
@@ -55,4 +65,4 @@ def packed() -> Iterator[str]:
 
 
 def forms() -> Iterator[Form]:
-    yield from map(video, (*scalar(), *packed()))
+    yield from (video(line) for line in (*scalar(), *packed()) if not any(re.match(kind, line) for kind in DEPARTURES))

@@ -83,6 +83,19 @@ template <auto Function> void elementwise(Step& step) {
     assign(step[0], step.mask, Sources::bind(step, [](auto... values) { return Function(values...); }));
 }
 
+// Plain x86-64 has narrow vectors, no shift by lane and no fused multiply-add, so hot handlers are compiled twice.
+#if defined(__x86_64__) && !defined(__FMA__)
+template <Handler Run> __attribute__((target("avx2,fma"), flatten)) void with_avx2(Step& step) { Run(step); }
+
+template <Handler Run> Handler tuned() {
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? with_avx2<Run> : Run;
+}
+#else
+template <Handler Run> Handler tuned() { return Run; }
+#endif
+
+template <auto Function> Handler vectorised() { return tuned<elementwise<Function>>(); }
+
 // For a costly function, which is called for the active lanes alone.
 template <auto Function> void lane_by_lane(Step& step) {
     using Sources = decltype(detail::sources_of(Function));

@@ -59,15 +59,4 @@ template <class Function> inline void assign_or(Handler general, Step& step, Fun
     }
 }
 
-// Plain x86-64 has no fused multiply-add and no rounding to an integer, so each would be a call for every lane.
-#if defined(__x86_64__) && !defined(__FMA__)
-template <Handler Run> __attribute__((target("avx2,fma"), flatten)) void with_avx2(Step& step) { Run(step); }
-
-template <Handler Run> Handler tuned() {
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? with_avx2<Run> : Run;
-}
-#else
-template <Handler Run> Handler tuned() { return Run; }
-#endif
-
 }  // namespace ptxlint::floats

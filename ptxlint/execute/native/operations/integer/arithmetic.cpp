@@ -81,16 +81,16 @@ Decoded decode_variant(const Form& form, Type item) {
 
 Handler binary_handler(const std::string& name, Type type) {
     if (name == "add") {
-        return by_width(type, [](auto zero) { return &elementwise<add<decltype(zero)>>; });
+        return by_width(type, [](auto zero) { return vectorised<add<decltype(zero)>>(); });
     }
     if (name == "sub") {
-        return by_width(type, [](auto zero) { return &elementwise<subtract<decltype(zero)>>; });
+        return by_width(type, [](auto zero) { return vectorised<subtract<decltype(zero)>>(); });
     }
     if (name == "min") {
-        return by_type(type, [](auto zero) { return &elementwise<minimum<decltype(zero)>>; });
+        return by_type(type, [](auto zero) { return vectorised<minimum<decltype(zero)>>(); });
     }
     if (name == "max") {
-        return by_type(type, [](auto zero) { return &elementwise<maximum<decltype(zero)>>; });
+        return by_type(type, [](auto zero) { return vectorised<maximum<decltype(zero)>>(); });
     }
     if (name == "div") {
         return by_type(type, [](auto zero) { return &lane_by_lane<quotient<decltype(zero)>>; });
@@ -115,10 +115,10 @@ Decoded decode_arithmetic(const Form& form) {
         return decode_variant(form, *type);
     }
     if (form.name() == "neg") {
-        return scalar(form, 2, by_width(*type, [](auto zero) { return &elementwise<negate<decltype(zero)>>; }));
+        return scalar(form, 2, by_width(*type, [](auto zero) { return vectorised<negate<decltype(zero)>>(); }));
     }
     if (form.name() == "abs") {
-        return scalar(form, 2, by_width(*type, [](auto zero) { return &elementwise<absolute<decltype(zero)>>; }));
+        return scalar(form, 2, by_width(*type, [](auto zero) { return vectorised<absolute<decltype(zero)>>(); }));
     }
     if (form.name() == "sad") {
         return scalar(form, 4, with_mode<add_distance>, to_mode(*type));

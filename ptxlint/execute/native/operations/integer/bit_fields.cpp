@@ -84,14 +84,12 @@ uint32_t extend_field(Extension extension, uint32_t a, uint32_t length) {
 
 // Each nibble of `selectors` picks one of the eight bytes, and its top bit asks for that byte's sign in its place.
 uint32_t permute(uint32_t a, uint32_t b, uint32_t selectors) {
-    const uint64_t bytes = uint64_t{b} << 32U | a;
-    uint32_t result = 0;
-    for (unsigned position = 0; position < 32; position += 8, selectors >>= 4U) {
-        const auto byte = static_cast<uint8_t>(bytes >> (8 * (selectors & 7U)));
-        const uint32_t sign = byte >= 0x80 ? 0xff : 0;
-        result |= ((selectors & 8U) != 0 ? sign : byte) << position;
-    }
-    return result;
+    const auto pick = [&](unsigned position) {
+        const uint32_t selector = selectors >> (4 * position);
+        const uint32_t byte = (((selector & 4U) != 0 ? b : a) >> (8 * (selector & 3U))) & 0xffU;
+        return ((selector & 8U) != 0 ? (byte >> 7U) * 0xffU : byte) << (8 * position);
+    };
+    return pick(0) | pick(1) | pick(2) | pick(3);
 }
 
 // The selectors of `.f4e`, `.b4e`, `.rc8`, `.ecl`, `.ecr` and `.rc16`, by the low two bits of the third operand.
@@ -117,7 +115,7 @@ Decoded decode_bit_field(const Form& form) {
     }
     const std::string& name = form.name();
     if (name == "popc") {
-        return scalar(form, 2, with_mode<count_ones>, to_mode(*type));
+        return scalar(form, 2, tuned<with_mode<count_ones>>(), to_mode(*type));
     }
     if (name == "clz") {
         return scalar(form, 2, with_mode<count_leading_zeros>, to_mode(*type));
@@ -133,7 +131,7 @@ Decoded decode_bit_field(const Form& form) {
         return scalar(form, 2, with_mode<reverse>, to_mode(*type));
     }
     if (name == "bfe") {
-        return scalar(form, 4, with_mode<extract>, to_mode(*type));
+        return scalar(form, 4, tuned<with_mode<extract>>(), to_mode(*type));
     }
     if (name == "bfi") {
         return scalar(form, 5, with_mode<insert>, to_mode(*type));
@@ -147,7 +145,7 @@ Decoded decode_bit_field(const Form& form) {
     if (name == "prmt") {
         const auto pattern = form.choice({"f4e", "b4e", "rc8", "ecl", "ecr", "rc16"});
         return pattern ? scalar(form, 4, with_mode<permute_by_pattern>, *pattern)
-                       : scalar(form, 4, lane_by_lane<permute>);
+                       : scalar(form, 4, vectorised<permute>());
     }
     return std::nullopt;
 }

@@ -27,9 +27,9 @@ Operation plain_operation(Type type, uint8_t relations) {
     const unsigned tested = inverts ? relations ^ (kLess | kEqual | kGreater) : relations;
     const uint32_t mode = to_mode(Plain{tested == kGreater, inverts});
     if (tested == kEqual) {
-        return {by_width(type, [](auto zero) { return &compare<decltype(zero), std::equal_to<>>; }), mode};
+        return {by_width(type, [](auto zero) { return tuned<compare<decltype(zero), std::equal_to<>>>(); }), mode};
     }
-    return {by_type(type, [](auto zero) { return &compare<decltype(zero), std::less<>>; }), mode};
+    return {by_type(type, [](auto zero) { return tuned<compare<decltype(zero), std::less<>>>(); }), mode};
 }
 
 enum class Combination : uint8_t { kAnd, kOr, kXor, kNone };

@@ -8,9 +8,9 @@ template <class T> T extend(T a) { return a; }
 
 Handler extension_handler(Type type) {
     if (type.bits == 8) {
-        return type.is_signed ? elementwise<extend<int8_t>> : elementwise<extend<uint8_t>>;
+        return type.is_signed ? vectorised<extend<int8_t>>() : vectorised<extend<uint8_t>>();
     }
-    return by_type(type, [](auto zero) { return &elementwise<extend<decltype(zero)>>; });
+    return by_type(type, [](auto zero) { return vectorised<extend<decltype(zero)>>(); });
 }
 
 struct Conversion {

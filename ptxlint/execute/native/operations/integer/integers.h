@@ -20,8 +20,9 @@ struct Type {
 
     // The number that the low bits of `word` stand for.
     [[nodiscard]] constexpr Int128 value_of(uint64_t word) const {
-        const Int128 value = word & low_bits(bits);
-        return value > largest() ? value - (Int128{1} << bits) : value;
+        const unsigned unused = 64 - bits;
+        const uint64_t raised = word << unused;
+        return is_signed ? Int128{static_cast<int64_t>(raised) >> unused} : Int128{raised >> unused};
     }
     [[nodiscard]] constexpr Int128 largest() const { return low_bits(is_signed ? bits - 1 : bits); }
     [[nodiscard]] constexpr Int128 smallest() const { return is_signed ? -largest() - 1 : 0; }

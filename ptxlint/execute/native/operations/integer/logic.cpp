@@ -54,10 +54,10 @@ Decoded decode_funnel_shift(const Form& form) {
     if (!direction || !limit) {
         return std::nullopt;
     }
-    constexpr std::array<Handler, 4> kHandlers{
-        elementwise<funnel_shift<true, true>>, elementwise<funnel_shift<true, false>>,
-        elementwise<funnel_shift<false, true>>, elementwise<funnel_shift<false, false>>};
-    return scalar(form, 4, kHandlers[*direction * 2 + *limit]);
+    const std::array<Handler, 4> handlers{
+        vectorised<funnel_shift<true, true>>(), vectorised<funnel_shift<true, false>>(),
+        vectorised<funnel_shift<false, true>>(), vectorised<funnel_shift<false, false>>()};
+    return scalar(form, 4, handlers[*direction * 2 + *limit]);
 }
 
 }  // namespace
@@ -66,28 +66,28 @@ Decoded decode_logic(const Form& form) {
     const std::string& name = form.name();
     if (name == "and" || name == "or" || name == "xor") {
         return scalar(form, 3,
-                      name == "and"  ? elementwise<bit_and>
-                      : name == "or" ? elementwise<bit_or>
-                                     : elementwise<bit_xor>);
+                      name == "and"  ? vectorised<bit_and>()
+                      : name == "or" ? vectorised<bit_or>()
+                                     : vectorised<bit_xor>());
     }
     if (name == "not" && form.has("pred")) {
-        return scalar(form, 2, elementwise<predicate_not>);
+        return scalar(form, 2, vectorised<predicate_not>());
     }
     const auto type = parse_type(form.type());
     if (!type) {
         return std::nullopt;
     }
     if (name == "not") {
-        return scalar(form, 2, by_width(*type, [](auto zero) { return &elementwise<bit_not<decltype(zero)>>; }));
+        return scalar(form, 2, by_width(*type, [](auto zero) { return vectorised<bit_not<decltype(zero)>>(); }));
     }
     if (name == "cnot") {
         return scalar(form, 2, with_mode<is_zero>, to_mode(*type));
     }
     if (name == "shl") {
-        return scalar(form, 3, by_width(*type, [](auto zero) { return &elementwise<shift_left<decltype(zero)>>; }));
+        return scalar(form, 3, by_width(*type, [](auto zero) { return vectorised<shift_left<decltype(zero)>>(); }));
     }
     if (name == "shr") {
-        return scalar(form, 3, by_type(*type, [](auto zero) { return &elementwise<shift_right<decltype(zero)>>; }));
+        return scalar(form, 3, by_type(*type, [](auto zero) { return vectorised<shift_right<decltype(zero)>>(); }));
     }
     if (name == "shf") {
         return decode_funnel_shift(form);
@@ -96,7 +96,7 @@ Decoded decode_logic(const Form& form) {
         return Operation{look_up_and_test, to_mode(form.has("or"))};
     }
     if (name == "lop3") {
-        return scalar(form, 5, elementwise<look_up>);
+        return scalar(form, 5, vectorised<look_up>());
     }
     return std::nullopt;
 }

@@ -10,13 +10,7 @@ namespace {
 constexpr unsigned kMostItems = 4;
 constexpr unsigned kRegisterBits = 64;
 
-void move(Step& step) {
-    if (step.mask == kAllLanes) {
-        step[0] = step[1];
-    } else {
-        blend(step[0], step[1], step.mask);
-    }
-}
+uint64_t copy(uint64_t a) { return a; }
 
 // The mode is the number of items.
 void move_vector(Step& step) {
@@ -53,6 +47,8 @@ void pack(Step& step) {
     }
 }
 
+template <class Half> uint64_t pack_halves(Half low, Half high) { return uint64_t{high} << kBits<Half> | low; }
+
 void unpack(Step& step) {
     const auto packing = from_mode<Packing>(step.mode);
     const uint64_t field = low_bits(packing.item_bits);
@@ -88,12 +84,15 @@ Decoded decode_mov(const Form& form) {
         return std::nullopt;
     }
     if (written == read) {
-        return Operation{items == 1 ? move : move_vector, items};
+        return Operation{items == 1 ? vectorised<copy>() : move_vector, items};
     }
     const unsigned bits = type_bits(form.type());
     const unsigned registers = std::min(written, read);
     if (bits < 16 || bits > 2 * kRegisterBits || registers != (bits + kRegisterBits - 1) / kRegisterBits) {
         return std::nullopt;
+    }
+    if (written == 1 && read == 2 && bits >= 32) {
+        return Operation{bits == 32 ? vectorised<pack_halves<uint16_t>>() : vectorised<pack_halves<uint32_t>>()};
     }
     const Packing packing{static_cast<uint8_t>(registers), static_cast<uint8_t>(items),
                           static_cast<uint8_t>(bits / items)};
@@ -107,7 +106,7 @@ Decoded decode_move(const Form& form) {
         return decode_mov(form);
     }
     if (form.name() == "selp") {
-        return scalar(form, 4, elementwise<select>);
+        return scalar(form, 4, vectorised<select>());
     }
     if (form.name() == "slct" && form.type() == "s32") {
         return scalar(form, 4, lane_by_lane<select_by_integer>);

@@ -21,7 +21,7 @@ template <auto Product, class T, class Sum = decltype(product_type(Product))> Su
 }
 
 template <auto Product, class T> Handler product_handler(bool adds) {
-    return adds ? elementwise<add_product<Product, T>> : elementwise<Product>;
+    return adds ? vectorised<add_product<Product, T>>() : vectorised<Product>();
 }
 
 // The forms that are rare: on 24 bits, or with `.sat`. All give 32 bits.
@@ -39,19 +39,24 @@ uint32_t add_partial_product(Partial partial, uint32_t a, uint32_t b, int32_t c)
 
 uint32_t partial_product(Partial partial, uint32_t a, uint32_t b) { return add_partial_product(partial, a, b, 0); }
 
-struct Dot {
-    Type a_item;
-    bool is_b_signed;
-    uint8_t first_b_bit;
-};
-
-uint32_t dot_product(Dot dot, uint32_t a, uint32_t b, uint32_t c) {
-    const Type b_item{8, dot.is_b_signed};
-    b >>= dot.first_b_bit;
-    for (unsigned position = 0; position < 32; position += dot.a_item.bits, b >>= 8U) {
-        c += static_cast<uint32_t>(dot.a_item.value_of(a >> position)) * static_cast<uint32_t>(b_item.value_of(b));
+// The items of `a` are of type A, and are multiplied by as many bytes of `b`, from bit `FirstBit`.
+template <class A, class B, unsigned FirstBit> uint32_t dot_product(uint32_t a, uint32_t b, uint32_t c) {
+    const auto term = [&](unsigned item) {
+        return static_cast<uint32_t>(static_cast<A>(a >> (item * kBits<A>)) *
+                                     static_cast<B>(b >> (FirstBit + item * 8)));
+    };
+    if constexpr (sizeof(A) == 1) {
+        c += term(2) + term(3);
     }
-    return c;
+    return c + term(0) + term(1);
+}
+
+template <class A, class B> Handler dot_handler(const Form& form) {
+    using WideA = std::conditional_t<std::is_signed_v<A>, int16_t, uint16_t>;
+    if (form.name() == "dp4a") {
+        return vectorised<dot_product<A, B, 0>>();
+    }
+    return form.has("hi") ? lane_by_lane<dot_product<WideA, B, 16>> : lane_by_lane<dot_product<WideA, B, 0>>;
 }
 
 Decoded decode_dot(const Form& form) {
@@ -59,10 +64,9 @@ Decoded decode_dot(const Form& form) {
     if (types.size() != 2) {
         return std::nullopt;
     }
-    const uint8_t item_bits = form.name() == "dp4a" ? 8 : 16;
-    const uint8_t first_b_bit = form.has("hi") ? 16 : 0;
-    const Dot dot{Type{item_bits, types[0].is_signed}, types[1].is_signed, first_b_bit};
-    return scalar(form, 4, with_mode<dot_product>, to_mode(dot));
+    constexpr std::array kPickers{dot_handler<uint8_t, uint8_t>, dot_handler<uint8_t, int8_t>,
+                                  dot_handler<int8_t, uint8_t>, dot_handler<int8_t, int8_t>};
+    return scalar(form, 4, kPickers[2 * types[0].is_signed + types[1].is_signed](form));
 }
 
 Handler full_handler(const Form& form, Type type, bool adds) {

@@ -48,11 +48,12 @@ uint32_t compute_with(Scalar scalar, uint32_t a, uint32_t b, uint32_t c) {
     if (operation >= VideoOperation::kShiftLeft) {
         right = scalar.clamps ? std::clamp<Int128>(right, 0, 32) : right & 31;
     }
-    const Int128 exact = compute_video(operation, scalar.a.value_in(a), right);
-    Int128 value = kIntermediate.value_of(static_cast<uint64_t>(exact));
+    Int128 value = compute_video(operation, scalar.a.value_in(a), right);
     if (scalar.saturates) {
-        value = scalar.result.type().saturate(value);
+        value = scalar.result.type().saturate(kIntermediate.value_of(static_cast<uint64_t>(value)));
     }
+    // An unsigned comparison takes a negative value for a large one.
+    value = Type{64, scalar.result.is_signed}.value_of(static_cast<uint64_t>(value));
     const Int128 other = Type{32, scalar.result.is_signed}.value_of(c);
     switch (scalar.secondary) {
         case kAdd:

@@ -1,10 +1,24 @@
 // The products that need no model of a tensor core: of integers and bits, which are exact, and of doubles.
 #include <cfenv>
 
+#include "../float/options.h"
 #include "tensor_core.h"
 
 namespace ptxlint::matrix {
 namespace {
+
+// Of several NaNs, the GPU passes on the first in this order.
+double fused(double a, double b, double c) {
+    const double result = std::fma(a, b, c);
+    if (std::isnan(result)) {
+        for (const double operand : {b, c, a}) {
+            if (std::isnan(operand)) {
+                return floats::quieted(operand);
+            }
+        }
+    }
+    return result;
+}
 
 int32_t integer_of(Element element, uint64_t bits) {
     const bool is_signed = element == Element::kS8 || element == Element::kS4;
@@ -30,7 +44,7 @@ void accumulate_doubles(Product& product, Rounding rounding) {
         auto value = bit_cast<double>(sum);
         for (unsigned term = 0; term < product.terms; ++term) {
             value =
-                std::fma(bit_cast<double>(product.a[a_line + term]), bit_cast<double>(product.b[b_line + term]), value);
+                fused(bit_cast<double>(product.a[a_line + term]), bit_cast<double>(product.b[b_line + term]), value);
         }
         sum = bit_cast<uint64_t>(value);
     });

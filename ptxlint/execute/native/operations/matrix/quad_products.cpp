@@ -53,6 +53,14 @@ float accumulator_at(const Step& step, unsigned first_slot, Element element, uns
     return step[first_slot + (cell.row & 2U) + (cell.column & 5U)].get<float>(holder(lane, cell.row, member));
 }
 
+// In the order of the code that ptxas puts in the instruction's place for sm_90.
+float sum_of(const std::array<float, kTerms>& terms, float addend, Element result) {
+    if (result == Element::kF16) {
+        return (addend + (terms[0] + terms[1])) + (terms[2] + terms[3]);
+    }
+    return 0.0F + terms[0] + terms[1] + terms[2] + terms[3] + addend;
+}
+
 void multiply_add(Step& step) {
     const auto quads = from_mode<Quads>(step.mode);
     const unsigned a_slot = accumulator_slots(quads.d);
@@ -60,12 +68,12 @@ void multiply_add(Step& step) {
     each_lane(step.mask, [&](unsigned lane) {
         for (unsigned index = 0; index < kSums; ++index) {
             const Cell cell = cell_of(quads.d, lane, index);
-            float sum = 0;
+            std::array<float, kTerms> terms;
             for (unsigned term = 0; term < kTerms; ++term) {
-                sum += factor_at(step, a_slot, quads.is_a_row_major, lane, cell.row, term) *
-                       factor_at(step, a_slot + 2, !quads.is_b_row_major, lane, cell.column, term);
+                terms[term] = factor_at(step, a_slot, quads.is_a_row_major, lane, cell.row, term) *
+                              factor_at(step, a_slot + 2, !quads.is_b_row_major, lane, cell.column, term);
             }
-            sum += accumulator_at(step, a_slot + 4, quads.c, lane, cell);
+            const float sum = sum_of(terms, accumulator_at(step, a_slot + 4, quads.c, lane, cell), quads.d);
             if (quads.d == Element::kF16) {
                 results[index / 2].bits[lane] |= uint32_t{to_f16(sum)} << (index % 2 * 16);
             } else {
