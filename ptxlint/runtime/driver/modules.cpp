@@ -221,9 +221,12 @@ Code launch_configured(const LaunchConfig* config, Kernel* kernel, const char* c
         runtime::launch(kernel, configuration, parameters, {path, line, {}, details, shapes_hash, integers_hash}));
 }
 
+template <bool kIsCooperative>
 Code launch(Kernel* kernel, uint32_t grid_x, uint32_t grid_y, uint32_t grid_z, uint32_t block_x, uint32_t block_y,
             uint32_t block_z, uint32_t shared_bytes, void* stream, const char* const* arguments) {
-    const LaunchConfig config{{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, stream, nullptr, 0};
+    const LaunchAttribute attribute{LaunchAttribute::kCooperative, {kIsCooperative ? 1U : 0U}};
+    const LaunchConfig config{
+        {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, stream, &attribute, 1};
     return launch_configured(&config, kernel, arguments);
 }
 
@@ -261,7 +264,8 @@ std::vector<Function> module_functions() {
         {"cuOccupancyMaxActiveBlocksPerMultiprocessor", get_resident_blocks},
         {"cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", get_resident_blocks},
         {"cuOccupancyMaxPotentialBlockSize", suggest_block},
-        {"cuLaunchKernel", launch},
+        {"cuLaunchKernel", launch<false>},
+        {"cuLaunchCooperativeKernel", launch<true>},
         {"cuLaunchKernelEx", launch_configured},
     };
 }
