@@ -32,7 +32,9 @@ def _in_a_copy_of_the_programs(tmp_path, monkeypatch):
 
 def run(*arguments, **environment):
     """The exit status, the report, and the program's own output."""
-    done = command("run", "--cpu", "--format", "json", *arguments, env=environment)
+    done = command(
+        "run", "--cpu", "--format", "json", *arguments, env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", **environment}
+    )
     return done.returncode, json.loads(done.stdout), done.stderr
 
 
@@ -52,7 +54,7 @@ def test_sound_programs_get_right_results_and_no_finding():
 
 
 def test_a_suite_for_the_simulator_has_its_faults_found_in_another_process():
-    arguments = ("--select", "safety,launch-limit", *PYTEST, "-n1", "-Werror", "faults.py")
+    arguments = ("--select", "safety,launch-limit", *PYTEST, "-p", "xdist.plugin", "-n1", "faults.py")
     status, report, output = run(*arguments, NUMBA_ENABLE_CUDASIM="1", NUMBA_DISABLE_JIT="1")
     assert "4 passed" in output, output
     assert (status, places(report)) == (1, expected_in("faults.py", "helpers.py"))
@@ -66,6 +68,14 @@ def test_a_launch_is_checked_whether_or_not_it_is_executed(options, total):
     write("k.py", STRIDED.format(package="numba", size=4096 * 32))
     status, report, output = run(*options, "--select", RULE, "k.py")
     assert (status, places(report), f"sum {total}\n" in output) == (1, [("k.py", 5, RULE)], True)
+
+
+def test_an_array_of_any_layout_is_judged_as_it_was_passed():
+    kernel = '@cuda.jit("void(float32[:, :])")\ndef {0}(a):\n    i, j = cuda.grid(2)\n    a[i, j] = 1\n'
+    launch = '{0}[(4, 16), (32, 8)](cuda.device_array((128, 128), "float32", order="{0}"))\n'
+    write("k.py", "from numba import cuda\n" + "".join((kernel + launch).format(order) for order in "CF"))
+    _, report, _ = run("--select", RULE, "k.py")
+    assert places(report) == [("k.py", 5, RULE)]
 
 
 def test_a_driver_call_that_is_not_provided_fails_and_is_named():

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from math import prod
 
-from ptxlint.core.launch import Slot
+from ptxlint.core.launch import Part, Slot
 from ptxlint.core.paths import shown_path
 from ptxlint.core.phrases import counted, listed
 from ptxlint.execute.results import Execution
@@ -74,9 +74,24 @@ def _hints(piece: Piece, function: Function, observed: Sequence[Observed]) -> Ke
         display_name=described.display_name,
         parameter_names=described.parameter_names,
         launches=tuple(dict.fromkeys(each.launch for each in observed)),
-        slots=tuple(Slot(*slot) for slot in described.slots),
+        slots=_as_passed([Slot(*slot) for slot in described.slots], observed),
         observed=tuple(observed),
     )
+
+
+def _as_passed(slots: Sequence[Slot], observed: Sequence[Observed]) -> tuple[Slot, ...]:
+    """An array of any layout, such as `float32[:, :]`, is taken for C order unless every launch passed F order."""
+    strides: dict[tuple[int, str], list[int]] = defaultdict(list)
+    for position, slot in enumerate(slots):
+        if slot.layout == "A" and slot.part in (Part.STRIDE, Part.ITEM_STRIDE):
+            strides[slot.argument, slot.member].append(position)
+
+    def is_column_major(launch: Observed, positions: Sequence[int]) -> bool:
+        first, last = (int.from_bytes(launch.parameters[positions[end]], "little", signed=True) for end in (0, -1))
+        return abs(first) < abs(last)
+
+    arrays = {array for array, positions in strides.items() if all(is_column_major(run, positions) for run in observed)}
+    return tuple(slot._replace(layout="F") if (slot.argument, slot.member) in arrays else slot for slot in slots)
 
 
 def _never_launched(piece: Piece, unit: Unit, launched: Sequence[LoadedKernel]) -> Iterator[Skip | Remark]:

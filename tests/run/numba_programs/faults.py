@@ -7,6 +7,8 @@ import pytest
 from helpers import put
 from numba import config, cuda
 
+pytestmark = pytest.mark.filterwarnings("error")
+
 
 @cuda.jit(cache=True)
 def scatter(out, slots):

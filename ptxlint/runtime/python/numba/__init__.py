@@ -24,7 +24,15 @@ def install(options: Options) -> None:
     def part(name: str) -> ModuleType:
         return import_module(f"{__name__}.{name}")
 
+    def hook(name: str) -> None:
+        try:
+            part(name).hook()
+        except (AttributeError, ImportError) as error:
+            from ..device import problem
+
+            problem(f"the launches of this version of Numba cannot be checked ({error}); install another")
+
     watch_import("numba.core.config", after=lambda: part("simulator").keep_off())
-    watch_import("numba.cuda", before=lambda: part("driver").choose(options), after=lambda: part("numba_cuda").hook())
+    watch_import("numba.cuda", before=lambda: part("driver").choose(options), after=lambda: hook("numba_cuda"))
     watch_import("numba_cuda_mlir", before=lambda: part("driver").choose(options))
-    watch_import("numba_cuda_mlir.cuda", after=lambda: part("mlir").hook())
+    watch_import("numba_cuda_mlir.cuda", after=lambda: hook("mlir"))

@@ -12,7 +12,7 @@ from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from .. import device
-from .abi import slots, spelled
+from .abi import Slot, slots, spelled
 from .lines import NO_LINES, has_lines
 
 _PACKAGES = ("numba", "numba_cuda_mlir")
@@ -24,7 +24,7 @@ _texts_by_cubin: dict[int, list[str]] = {}
 
 class Build(NamedTuple):
     kernel: device.Kernel
-    types: Sequence[Any]
+    slots: Sequence[Slot]
 
 
 def is_numbas(module_name: str) -> bool:
@@ -88,7 +88,7 @@ def describe(
     }
     module = device.Module(texts, description)
     module.stand_for_cubin(bytes(cubin))
-    return Build(module.kernel(entry), types)
+    return Build(module.kernel(entry), kernel["slots"])
 
 
 @functools.cache

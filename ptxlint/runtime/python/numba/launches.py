@@ -13,7 +13,7 @@ from typing import Any
 
 from .. import device
 from . import driver
-from .abi import converted, is_array
+from .abi import Slot, converted, is_array
 from .builds import Build, is_numbas
 
 _PACKAGE = __name__.rpartition(".")[0]
@@ -54,10 +54,29 @@ def context_of(types: Sequence[Any], arguments: Sequence[Any]) -> device.Context
     )
 
 
-def note(build: Build, grid: Sequence[int], block: Sequence[int], shared_bytes: int, context: device.Context) -> None:
-    """For a launch that the stand-in driver will not see: it goes to a GPU, or `cuda.core` refuses it."""
+def note(
+    build: Build,
+    grid: Sequence[int],
+    block: Sequence[int],
+    shared_bytes: int,
+    arguments: Sequence[Any],
+    context: device.Context,
+) -> None:
+    """For a launch that the stand-in driver will not see: it goes to a GPU, or `cuda.core` refuses it.
+
+    Of the PTX's parameters only the strides are filled in, since `context` has the rest of what is of use.
+    """
+    parameters = [_stride(slot, arguments).to_bytes(8, "little", signed=True) for slot in build.slots]
     with contextlib.suppress(device.DeviceError):
-        build.kernel.launch(grid, block, [], shared_bytes, context, is_on_gpu=not driver.is_standing_in())
+        build.kernel.launch(grid, block, parameters, shared_bytes, context, is_on_gpu=not driver.is_standing_in())
+
+
+def _stride(slot: Slot, arguments: Sequence[Any]) -> int:
+    position, part, axis, item_bytes, *_ = slot
+    strides = getattr(arguments[position], "strides", None) if part.endswith("stride") else None
+    if not isinstance(strides, tuple):
+        return 0
+    return int(strides[axis]) // (max(item_bytes, 1) if part == "item-stride" else 1)
 
 
 def _is_between(module_name: str) -> bool:

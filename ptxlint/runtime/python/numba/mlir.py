@@ -47,13 +47,14 @@ def _watch_launches(marshaller_class: type[Any]) -> None:
     launch = marshaller_class._launch
 
     def launch_in_context(marshaller: Any, types: Sequence[Any], leaves: Sequence[Any], values: Any = None) -> Any:
-        context = launches.context_of(types, leaves if values is None else values)
+        arguments = leaves if values is None else values
+        context = launches.context_of(types, arguments)
         try:
             with device.launching(context):
                 return launch(marshaller, types, leaves, values)
         finally:
             if not driver.is_standing_in() and (build := _builds_of(marshaller._dispatcher).get(tuple(types))):
                 shape = marshaller._available_launch_config
-                launches.note(build, shape["grid"], shape["block"], shape["sharedmem"] or 0, context)
+                launches.note(build, shape["grid"], shape["block"], shape["sharedmem"] or 0, arguments, context)
 
     marshaller_class._launch = launch_in_context

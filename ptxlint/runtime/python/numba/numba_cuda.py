@@ -72,7 +72,7 @@ def _watch_launches(kernel_class: type[Any]) -> None:
         context = launches.context_of(kernel.argument_types, args)
         reaches_driver = sharedmem >= 0 and all(0 < extent <= _MOST_IN_AN_EXTENT for extent in (*griddim, *blockdim))
         if not (driver.is_standing_in() and reaches_driver):
-            launches.note(kernel.ptxlint_build, griddim, blockdim, sharedmem, context)
+            launches.note(kernel.ptxlint_build, griddim, blockdim, sharedmem, args, context)
         with device.launching(context):
             launch(kernel, args, griddim, blockdim, stream, sharedmem)
 
