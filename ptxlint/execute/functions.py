@@ -45,9 +45,10 @@ class FlatFunction:
         successors[-1] = []
         order = order_blocks(successors)
         self._enter_site(self._function.line, "entry")
-        blocks, jumps = [], []
+        blocks: list[list[Step]] = []
+        jumps: list[tuple[Step, list[int]]] = []
         for number, following in zip_longest(order, order[1:]):
-            self.names.steps = steps = []
+            self.names.steps = []
             if number == 0:
                 self._emit(self._calls.receive(self._function.parameters))
             elif number == len(stretches) - 1:
@@ -56,7 +57,7 @@ class FlatFunction:
             for instruction in stretch:
                 self._instruction(instruction)
             jumps += self._end_block(stretch, successors[number], following)
-            blocks.append(steps)
+            blocks.append(self.names.steps)
         self._resolve(jumps, order, blocks)
         return blocks
 

@@ -92,7 +92,8 @@ class _ProgramWriter:
         return Translated(bytes(wire), self._sites)
 
     def _functions(self) -> list[int]:
-        words, wanted = [], set(self._numbers)
+        words: list[int] = []
+        wanted = set(self._numbers)
         for number in self._numbers:
             function = FlatFunction(self._symbols, number, self._sites, self._place)
             words += (number, *self._words(function))

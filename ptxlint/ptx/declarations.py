@@ -49,9 +49,22 @@ def read_declaration(text: str, line: int) -> list[Variable]:
             raise ValueError(text)
         extents = tuple(_count(size) if size.strip() else 0 for size in _DIMENSION.findall(declarator[3]))
         name = declarator[1] + "".join((declarator[2] or "").split())
-        layout = alignment or element_bytes or 1, prod(extents) * element_bytes
-        definition = vector, linkage, is_managed, extents, initializer.strip()
-        variables.append(Variable(name, space, element, *layout, line, is_pointer, *definition))
+        variables.append(
+            Variable(
+                name,
+                space,
+                element,
+                alignment or element_bytes or 1,
+                prod(extents) * element_bytes,
+                line,
+                is_pointer,
+                vector,
+                linkage,
+                is_managed,
+                extents,
+                initializer.strip(),
+            )
+        )
     return variables
 
 

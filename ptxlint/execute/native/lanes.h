@@ -20,6 +20,16 @@ constexpr bool has_lane(Mask mask, unsigned lane) { return ((mask >> lane) & 1U)
 inline unsigned first_lane(Mask mask) { return static_cast<unsigned>(__builtin_ctz(mask)); }
 inline unsigned count_lanes(Mask mask) { return static_cast<unsigned>(__builtin_popcount(mask)); }
 
+// Unlike a shift by the lane, this table lets a loop that builds a mask be vectorised on any processor.
+template <class T>
+inline constexpr std::array<T, kWarpSize> kLaneBits = [] {
+    std::array<T, kWarpSize> bits{};
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+        bits[lane] = lane_bit(lane);
+    }
+    return bits;
+}();
+
 template <class To, class From> To bit_cast(From from) {
     static_assert(sizeof(To) == sizeof(From));
     To to;
@@ -57,8 +67,8 @@ struct alignas(64) Lanes {
     // The lanes in which this predicate is true.
     [[nodiscard]] Mask as_mask() const {
         uint64_t mask = 0;
-        for (uint64_t lane = 0; lane < kWarpSize; ++lane) {
-            mask |= (bits[lane] & 1U) << lane;
+        for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+            mask |= kLaneBits<uint64_t>[lane] & (0 - (bits[lane] & 1U));
         }
         return static_cast<Mask>(mask);
     }

@@ -39,7 +39,9 @@ void release(Block& block, uint32_t number) {
             }
         }
         end_waits(warp, 1, is_here);
-        join(warp.order.warps, barrier.known);
+        if (barrier.expected != 0) {
+            join(warp.order.warps, barrier.known);
+        }
         warp.order.acquired = std::max(warp.order.acquired, barrier.acquired);
         warp.order.any_sync = now;
         warp.order.has_fenced = false;
@@ -135,8 +137,10 @@ bool arrive_at_barrier(Warp& warp) {
         path.wait = Wait::kBarrier;
     }
     warp.grid->clock.sync_lanes(warp.order, warp.live, true);
-    join(barrier.known, warp.order.warps);
-    barrier.known[warp.number] = warp.order.synced;
+    if (barrier.expected != 0) {
+        join(barrier.known, warp.order.warps);
+        barrier.known[warp.number] = warp.order.synced;
+    }
     barrier.acquired = std::max(barrier.acquired, warp.order.acquired);
     barrier.arrived |= lane_bit(warp.number);
     barrier.arrivals += kWarpSize;

@@ -91,12 +91,16 @@ Batch::Batch(const Area& area, const Request& request, Mask among) : area(area) 
     const auto flaw = [&](uint64_t address) {
         return (address - first) | (last - (address - first)) | (0 - (address & low_bits));
     };
+    const uint64_t leading = request.addresses[0] & bits;
     uint64_t flaws = 0;
+    uint64_t differences = 0;
     for (unsigned lane = 0; lane < kWarpSize; ++lane) {
         const uint64_t address = request.addresses[lane] & bits;
         offsets[lane] = address - first + start;
         flaws |= flaw(address);
+        differences |= address ^ leading;
     }
+    is_broadcast = differences == 0;
     lanes = among;
     if (flaws >> 63U != 0) {
         each_lane(among, [&](unsigned lane) {

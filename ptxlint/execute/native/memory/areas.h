@@ -40,6 +40,7 @@ struct Batch {
 
     Area area;
     Mask lanes = 0;
+    bool is_broadcast = false;  // all 32 lanes hold one address
     std::array<uint64_t, kWarpSize> offsets;  // in the area's `data`
 };
 

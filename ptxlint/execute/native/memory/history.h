@@ -37,11 +37,6 @@ public:
     }
     // The two differ at most in their bytes.
     [[nodiscard]] bool is_like(Stamp other) const { return ((bits_ ^ other.bits_) & ~kBytes) == 0; }
-    [[nodiscard]] Stamp of_later_thread(unsigned distance) const {
-        Stamp later = *this;
-        later.bits_ += uint64_t{distance} << 6U;
-        return later;
-    }
     void add_bytes(Stamp other) { bits_ |= other.bits_ & kBytes; }
     void make_a_read() { bits_ &= ~uint64_t{kWrites}; }
     void set_time(Time time) { bits_ = (bits_ & ((uint64_t{1} << 34U) - 1)) | uint64_t{time} << 34U; }

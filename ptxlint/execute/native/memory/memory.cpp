@@ -199,8 +199,10 @@ uint8_t* Memory::bytes(uint64_t address, uint64_t size) {
 }
 
 bool Memory::mark_written(uint64_t address, uint64_t size) {
-    const Allocation* allocation = holding(address, size);
-    if (allocation != nullptr && allocation->written.data() != nullptr) {
+    Allocation* allocation = holding(address, size);
+    if (allocation != nullptr && size == allocation->size) {
+        allocation->written = Pages();
+    } else if (allocation != nullptr && allocation->written.data() != nullptr) {
         const uint64_t offset = address - allocation->address;
         set_bits(allocation->written.data(), offset, offset + size);
     }

@@ -48,6 +48,7 @@ RaceCheck::RaceCheck(const Step& step, const Batch& batch, Action action, unsign
       action_(action),
       size_(size),
       words_(std::max(size / kWordBytes, 1U)),
+      low_bytes_((1U << std::min(size, kWordBytes)) - 1),
       write_time_(grid_.clock.now()),
       is_on_(batch.area.space == Space::kShared || batch.area.space == Space::kGlobal) {
     if (is_on_) {
@@ -61,7 +62,7 @@ RaceCheck::RaceCheck(const Step& step, const Batch& batch, Action action, unsign
 }
 
 inline Stamp RaceCheck::stamp_of(unsigned lane, Time time, unsigned kind) const {
-    const unsigned bytes = size_ >= kWordBytes ? 15U : ((1U << size_) - 1) << ((batch_.offsets[lane] + skew_) % 4);
+    const unsigned bytes = low_bytes_ << ((batch_.offsets[lane] + skew_) % kWordBytes);
     return {time, instruction_, warp_.thread(lane), bytes, kind};
 }
 
@@ -155,28 +156,36 @@ inline void RaceCheck::check(const Touch& touch) {
     }
 }
 
-// Nothing has written the word since the last barrier.
+// Whatever wrote the word is behind a barrier or a sync of the whole warp, or is the thread itself.
 Mask RaceCheck::pass_shared_reads(Mask lanes) {
     SharedStamps* all = block_.shared_stamps.data();
     const Time synced = block_.order.synced;
-    const Stamp first = stamp_of(0, grid_.clock.now(), 0);
+    const Time warp_synced = warp_.order.synced;
+    const Time now = grid_.clock.now();
+    const uint32_t first_thread = warp_.thread(0);
     const unsigned words = words_;
     Mask rest = 0;
     each_lane(lanes, [&](unsigned lane) {
+        const auto is_behind = [&](Stamp earlier) {
+            const uint32_t its_lane = earlier.thread() - first_thread;
+            return earlier.time() < synced ||
+                   (its_lane < kWarpSize && earlier.time() < (its_lane == lane ? kInFlight : warp_synced));
+        };
+        const Stamp stamp = stamp_of(lane, now, 0);
         SharedStamps* stamps = all + batch_.offsets[lane] / kWordBytes;
         for (const SharedStamps* end = stamps + words; stamps != end; ++stamps) {
             auto& [write, oldest, latest] = *stamps;
-            if (write.time() >= synced || oldest.writes() || latest.writes()) {
+            if (!is_behind(write) || oldest.writes() || (latest.writes() && latest.time() >= synced)) {
                 rest |= lane_bit(lane);
                 return;
             }
-            (oldest.time() < synced ? oldest : latest) = first.of_later_thread(lane);
+            (is_behind(oldest) ? oldest : latest) = stamp;
         }
     });
     return rest;
 }
 
-// Nothing has written the word in this launch.
+// Nothing has written the word in this launch, or only the thread itself since it last synchronised.
 Mask RaceCheck::pass_global_reads(Mask lanes) {
     const History& history = *history_;
     // An earlier block's read is kept, and so is one of this block's that no barrier or sync has put behind us.
@@ -184,7 +193,7 @@ Mask RaceCheck::pass_global_reads(Mask lanes) {
     const Time resumed = block_.order.resumed;
     const Time synced = block_.order.synced;
     const Time kept_from = std::max({warp_.order.any_sync, synced, resumed});
-    const Stamp first = stamp_of(0, grid_.clock.now(), 0);
+    const Time now = grid_.clock.now();
     const unsigned words = words_;
     Mask rest = 0;
     each_lane(lanes, [&](unsigned lane) {
@@ -198,8 +207,9 @@ Mask RaceCheck::pass_global_reads(Mask lanes) {
             const Time time = place.time();
             const bool is_a_read = place.kind() == 0;
             if (is_a_read && (time == 0 || (time >= resumed && time < synced))) {
-                place = first.of_later_thread(lane);
-            } else if (!is_a_read || (time >= kept_before && time < kept_from)) {
+                place = stamp_of(lane, now, 0);
+            } else if (is_a_read ? time >= kept_before && time < kept_from
+                                 : !stands_for(place, stamp_of(lane, now, 0))) {
                 rest |= lane_bit(lane);
                 return;
             }
@@ -212,7 +222,11 @@ void RaceCheck::check_reads(Mask lanes, bool is_ordered) {
     if (!is_on_) {
         return;
     }
-    if (!is_ordered && size_ >= kWordBytes && skew_ == 0) {
+    if (lanes == kAllLanes && batch_.is_broadcast && warp_.order.lanes.empty()) {
+        // Whichever thread races with these reads races with one of the two.
+        lanes = lane_bit(0) | lane_bit(kWarpSize - 1);
+    }
+    if (!is_ordered && skew_ == 0) {
         lanes = history_ != nullptr ? pass_global_reads(lanes) : pass_shared_reads(lanes);
     }
     for (; lanes != 0; lanes &= lanes - 1) {

@@ -57,6 +57,7 @@ private:
     Action action_;
     unsigned size_;
     unsigned words_;
+    unsigned low_bytes_;  // a bit for each byte of a word that an access at its start takes
     uint64_t skew_ = 0;  // adopted memory need not start at a word
     Time write_time_;
     uint32_t instruction_ = 0;

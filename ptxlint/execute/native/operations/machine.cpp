@@ -88,11 +88,34 @@ template <Watched Kind> bool wraps(int64_t left, int64_t right, int64_t addend) 
     return exact != static_cast<int32_t>(exact);
 }
 
+// No lane's number is larger in magnitude than this. It takes a few vector instructions.
+int64_t bound(const Lanes& numbers) {
+    uint32_t bits = 0;
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+        const auto number = numbers.get<uint32_t>(lane);
+        bits |= number ^ (0 - (number >> 31U));
+    }
+    return int64_t{bits} + 1;
+}
+
+template <Watched Kind> bool may_wrap(const Lanes& left, const Lanes& right, const Lanes& addend) {
+    if constexpr (Kind == Watched::kAdd || Kind == Watched::kSubtract) {
+        return bound(left) + bound(right) > INT32_MAX;
+    } else if constexpr (Kind == Watched::kShift) {
+        return bound(left) << std::min<int64_t>(bound(right), 31) > INT32_MAX;
+    } else {
+        return bound(left) * bound(right) + (Kind == Watched::kMultiply ? 0 : bound(addend)) > INT32_MAX;
+    }
+}
+
 // `watch.mul a, b, c` stands before an instruction that a global address is computed from.
 template <Watched Kind> void watch(Step& step) {
     const Lanes& left = step[0];
     const Lanes& right = step[1];
     const Lanes& addend = step[2];
+    if (!may_wrap<Kind>(left, right, addend)) {
+        return;
+    }
     Mask wrapped = 0;
     for (unsigned lane = 0; lane < kWarpSize; ++lane) {
         wrapped |= Mask{wraps<Kind>(left.get<int32_t>(lane), right.get<int32_t>(lane), addend.get<int32_t>(lane))}

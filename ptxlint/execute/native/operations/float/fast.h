@@ -30,15 +30,6 @@ template <const Encoding& kEncoding> inline Attempt<uint64_t> nearest(double val
     return {bits, std::fabs(value) <= kEncoding.decode_finite(kEncoding.largest)};
 }
 
-template <class T>
-inline constexpr std::array<T, kWarpSize> kLaneBits = [] {
-    std::array<T, kWarpSize> bits{};
-    for (unsigned lane = 0; lane < kWarpSize; ++lane) {
-        bits[lane] = lane_bit(lane);
-    }
-    return bits;
-}();
-
 // `attempt(lane)` gives an Attempt, and must be defined for any bits.
 template <class Function> inline void assign_or(Handler general, Step& step, Function attempt) {
     using Value = decltype(attempt(0).value);
