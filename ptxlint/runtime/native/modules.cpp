@@ -1,5 +1,6 @@
 // Modules and kernels, which the host translates when they are first needed.
 #include <new>
+#include <utility>
 
 #include "state.h"
 
@@ -25,32 +26,32 @@ void send_to_the_host(Module& module) {
     std::vector<std::string> answer = state().host.ask(message);
     module.texts = {};
     module.loaded = result_of(answer);
-    if (module.loaded->status == Status::kOk) {
+    if (module.loaded.status == Status::kOk) {
         module.key = answer.at(2);
         module.image_bytes = std::move(answer.at(3));
     }
 }
 
 Result load(Module& module) {
-    if (!module.loaded) {
+    if (!std::exchange(module.is_sent, true)) {
         send_to_the_host(module);
     }
-    if (module.loaded->status == Status::kOk && !module.image) {
+    if (module.loaded.status == Status::kOk && !module.image) {
         try {
-            module.image.emplace(state().device, module.image_bytes);
+            module.image = std::make_unique<Image>(state().device, module.image_bytes);
         } catch (const std::bad_alloc&) {
             return failure(Status::kNoCode, "this machine has no room for a module's `__device__` variables");
         } catch (const std::exception& error) {
             return failure(Status::kNoCode, std::string("the executor cannot load a module: ") + error.what());
         }
     }
-    return *module.loaded;
+    return module.loaded;
 }
 
 void fetch_code(Kernel& kernel) {
     std::vector<std::string> answer = state().host.ask({"translate", kernel.module->key, kernel.name});
     kernel.translated = result_of(answer);
-    if (kernel.translated->status == Status::kOk) {
+    if (kernel.translated.status == Status::kOk) {
         kernel.key = answer.at(2);
         kernel.code = std::move(answer.at(3));
         kernel.are_floats = unpacked(answer.at(4));
@@ -125,19 +126,19 @@ Result translate(Kernel& kernel) {
     if (Result result = load(*kernel.module); result.status != Status::kOk) {
         return result;
     }
-    if (!kernel.translated) {
+    if (!std::exchange(kernel.is_fetched, true)) {
         fetch_code(kernel);
     }
-    if (kernel.translated->status == Status::kOk) {
+    if (kernel.translated.status == Status::kOk) {
         try {
-            const Program& program = kernel.program.emplace(*kernel.module->image, kernel.code);
-            kernel.layout.parameters = program.parameters;
-            kernel.layout.parameter_bytes = program.parameter_bytes;
+            kernel.program = std::make_unique<Program>(*kernel.module->image, kernel.code);
+            kernel.layout.parameters = kernel.program->parameters;
+            kernel.layout.parameter_bytes = kernel.program->parameter_bytes;
         } catch (const std::exception& error) {
             return failure(Status::kNoCode, "the executor cannot load kernel `" + kernel.name + "`: " + error.what());
         }
     }
-    return *kernel.translated;
+    return kernel.translated;
 }
 
 Result inquire(Kernel& kernel, std::string_view question, const std::vector<int64_t>& numbers,

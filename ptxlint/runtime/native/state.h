@@ -3,8 +3,8 @@
 
 #include <deque>
 #include <map>
+#include <memory>
 #include <mutex>
-#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -21,12 +21,13 @@ struct Kernel {
     int64_t most_dynamic_shared_bytes = -1;  // until the program sets it
 
     // These are set by `translate`.
-    std::optional<Result> translated;
+    bool is_fetched = false;
+    Result translated;
     std::string key;  // the host's, which is the same in every process
     std::string code;
     std::vector<int64_t> are_floats;  // by parameter
     Layout layout;
-    std::optional<Program> program;
+    std::unique_ptr<Program> program;
 
     std::map<std::string, std::vector<std::string>> answers;  // the host's, by the question
     Sightings sightings;
@@ -38,10 +39,11 @@ struct Module {
     std::string description;
 
     // These are set on first use.
-    std::optional<Result> loaded;
+    bool is_sent = false;
+    Result loaded;
     std::string key;
     std::string image_bytes;
-    std::optional<Image> image;
+    std::unique_ptr<Image> image;
 
     std::map<std::string, Kernel, std::less<>> kernels;
 };
