@@ -16,6 +16,10 @@ SHAPES = [
 LANE_WORDS = 16
 """Each warp has a tile of this many words for each lane, and no two of its words are equal."""
 
+FILLED = " ".join(
+    f"add.u32 word, lane, {32 * k}; mul.lo.u32 word, word, 0x9e3779b1; st.shared.u32 [own+{128 * k}], word;"
+    for k in range(LANE_WORDS)
+)
 PREPARED = f"""
     .shared .align 128 .b32 tiles[{LANE_WORDS * 128}];
     .reg .b32 lane, shared, own, row, r<8>; .reg .b64 generic, w<2>;
@@ -23,7 +27,7 @@ PREPARED = f"""
     mad.lo.u32 shared, word, {4 * LANE_WORDS}, shared; mad.lo.u32 own, lane, 4, shared;
     cvt.u64.u32 generic, shared; cvta.shared.u64 generic, generic;
     xor.b32 row, lane, 5; mad.lo.u32 row, row, 48, shared;
-    {" ".join(f"add.u32 word, lane, {32 * k}; mul.lo.u32 word, word, 0x9e3779b1; st.shared.u32 [own+{128 * k}], word;" for k in range(LANE_WORDS))}
+    {FILLED}
     {" ".join(f"mad.lo.u32 r{k}, lane, 0x100010, {0x80010000 + k * 0x20002};" for k in range(8))}
     mov.b64 w0, {{r0, r1}}; mov.b64 w1, {{r2, r3}};
     bar.warp.sync -1;

@@ -29,7 +29,7 @@ DEPARTURES = (
     r"v(add|sub)\S*\.min",
     r"vmad\S*(u32\S*\.(sat|shr15)) d0, a0,",
 )
-"""The executor follows the ISA. For some operands of these scalar forms, what ptxas 13.0 puts in their place does not."""
+"""The executor follows the ISA. For some operands, what ptxas 13.0 makes of these scalar forms does not."""
 
 
 def video(line: str) -> Form:
