@@ -44,11 +44,15 @@ class Peer:
     """One process of the program."""
 
     pid: int
-    executable: str
     running: LoadedKernel | None = None
     """The kernel of a long launch that is under way."""
     finished_blocks: int = 0
     blocks: int = 0
+
+    @property
+    def executable(self) -> str:
+        """It is known only while the process waits for an answer. At any other time the process may have ended."""
+        return os.readlink(f"/proc/{self.pid}/exe")
 
 
 class Host:

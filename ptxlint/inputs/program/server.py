@@ -56,8 +56,7 @@ class Server:
     def _accept(self) -> None:
         accepted, _ = self._listener.accept()
         pid, _, _ = _CREDENTIALS.unpack(accepted.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size))
-        peer = Peer(pid, os.path.realpath(f"/proc/{pid}/exe"))
-        self._selector.register(accepted, selectors.EVENT_READ, _Connection(accepted, peer, bytearray()))
+        self._selector.register(accepted, selectors.EVENT_READ, _Connection(accepted, Peer(pid), bytearray()))
 
     def _read(self, connection: _Connection) -> None:
         data = b""
