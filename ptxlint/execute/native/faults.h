@@ -81,10 +81,14 @@ struct Inaccuracy {
     double accurate = 0;
 };
 
+// The most that a thread made of a faulty value. `suspects/` finds it out.
+enum class Use : uint8_t { kNone, kCopy, kResult };
+
 struct Fault {
     Actor actor;
     uint64_t times = 1;
     std::variant<BadAccess, UnwrittenRead, Race, Stall, Inaccuracy> detail;
+    Use use = Use::kNone;
 };
 
 }  // namespace ptxlint

@@ -66,7 +66,7 @@ private:
     void fields(const Fault& fault) {
         std::visit([&](const auto& detail) { fields(detail); }, fault.detail);
         write("actor", fault.actor);
-        json_.field("times", fault.times);
+        json_.field("times", fault.times).field("use", word(fault.use, {"none", "copy", "result"}));
     }
 
     void fields(const BadAccess& access) {

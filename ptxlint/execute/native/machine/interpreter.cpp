@@ -80,6 +80,7 @@ private:
         const Instruction* instructions = code_.instructions.data();
         const uint32_t* slots = code_.slots.data();
         const unsigned lanes = count_lanes(path.mask);
+        Suspects& suspects = warp_.block->suspects;
         do {
             const Instruction& instruction = instructions[path.pc];
             ++grid_.steps;
@@ -92,6 +93,9 @@ private:
             if (instruction.is_guarded) {
                 const Lanes& guard = step.files[instruction.guard & 1U][instruction.guard >> 1U];
                 step.mask &= guard.as_mask() ^ instruction.guard_flip;
+            }
+            if (suspects.is_active()) {
+                suspects.follow(step, path.mask);
             }
             if (instruction.flow == Flow::kNext) {
                 if (step.mask != 0) {

@@ -39,7 +39,9 @@ Distance distance(const Actor& one, const Actor& other) {
 uint64_t fault_key(const Fault& fault) {
     const unsigned kind = std::visit([&](const auto& detail) { return kind_of(fault.actor, detail); }, fault.detail);
     const Race* race = std::get_if<Race>(&fault.detail);
-    return fault_key(fault.detail.index(), kind, fault.actor.site, race != nullptr ? race->earlier.site : 0);
+    // A later launch that uses a value tells more than one that dropped it. A race has no use.
+    const unsigned use = static_cast<unsigned>(fault.use) << 3U;
+    return fault_key(fault.detail.index(), kind | use, fault.actor.site, race != nullptr ? race->earlier.site : 0);
 }
 
 Log::Log(const Code& code)
@@ -48,19 +50,22 @@ Log::Log(const Code& code)
       others_(code.instructions.size()),
       access_numbers_(code.instructions.size()) {}
 
-bool Log::add_again(const Fault& fault) {
+std::optional<size_t> Log::add_again(const Fault& fault) {
     const auto found = fault_positions_.find(fault_key(fault));
-    if (found != fault_positions_.end()) {
-        ++faults_[found->second].times;
+    if (found == fault_positions_.end()) {
+        return std::nullopt;
     }
-    return found != fault_positions_.end();
+    ++faults_[found->second].times;
+    return found->second;
 }
 
-void Log::add(Fault fault) {
-    if (!add_again(fault)) {
-        fault_positions_[fault_key(fault)] = faults_.size();
-        faults_.push_back(std::move(fault));
+size_t Log::add(Fault fault) {
+    if (const std::optional<size_t> position = add_again(fault)) {
+        return *position;
     }
+    fault_positions_[fault_key(fault)] = faults_.size();
+    faults_.push_back(std::move(fault));
+    return faults_.size() - 1;
 }
 
 uint32_t Log::number_access(uint32_t pc) {

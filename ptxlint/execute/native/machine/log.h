@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -28,10 +29,11 @@ class Log {
 public:
     explicit Log(const Code& code);
 
-    // Keeps the first fault with its key, and counts the others.
-    void add(Fault fault);
-    // Counts one more of a fault that is known. False if it is not, and must be added.
-    bool add_again(const Fault& fault);
+    // Keeps the first fault with its key, and counts the others. Gives the position of that first one.
+    size_t add(Fault fault);
+    // Counts one more of a fault that is known, and gives its position. Nothing if it is not, and must be added.
+    std::optional<size_t> add_again(const Fault& fault);
+    Fault& at(size_t position) { return faults_[position]; }
 
     // One for each instruction. Those of the blocks that are not counted only show what was reached.
     Tally* tallies(bool is_counted) { return is_counted ? counted_.data() : others_.data(); }
@@ -44,6 +46,8 @@ public:
     [[nodiscard]] size_t accesses() const { return accesses_.size(); }
 
     void finish(Execution& execution);
+
+    bool has_unfollowed_suspects = false;
 
 private:
     uint32_t number_access(uint32_t pc);

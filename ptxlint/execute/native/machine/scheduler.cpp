@@ -88,6 +88,7 @@ private:
                         static_cast<uint32_t>(number / extent[0] % extent[1]),
                         static_cast<uint32_t>(number / extent[0] / extent[1])};
         block->order = {number};
+        block->suspects.clear();
         block->is_counted = is_counted(number);
         execution_.counted_blocks += block->is_counted ? 1 : 0;
         block->live_warps = kAllLanes >> (kWarpSize - warps_);
@@ -214,6 +215,10 @@ void name_limits(const Grid& grid, Execution& execution) {
     }
     if (grid.log.accesses() > Stamp::kMostInstructions) {
         execution.limits.emplace_back("races were looked for only at the first 262,144 instructions that use memory");
+    }
+    if (grid.log.has_unfollowed_suspects) {
+        execution.limits.emplace_back(
+            "only a block's first 262,144 unwritten or wrong values were followed to their use");
     }
     if (grid.histories.has_dropped_any()) {
         execution.limits.emplace_back(

@@ -13,6 +13,7 @@
 #include "../memory/history.h"
 #include "../memory/order.h"
 #include "../step.h"
+#include "../suspects/suspects.h"
 #include "log.h"
 
 namespace ptxlint {
@@ -133,6 +134,7 @@ struct Block {
     std::vector<uint32_t> shared_written;
     std::vector<SharedStamps> shared_stamps;  // an earlier block's are older than `order.synced`
     BlockOrder order;
+    Suspects suspects;
 };
 
 struct Grid {

@@ -23,7 +23,8 @@ Space space_of(const Form& form) {
 Mask& Step::carry() const { return warp->carry; }
 
 void Step::report(unsigned lane, const Inaccuracy& inaccuracy) const {
-    warp->grid->log.add({actor_of(*warp, pc, lane), 1, inaccuracy});
+    const size_t position = warp->grid->log.add({actor_of(*warp, pc, lane), 1, inaccuracy});
+    warp->block->suspects.add_computed(*this, lane, position, inaccuracy);
 }
 
 void Step::give_up(const char* what) const {

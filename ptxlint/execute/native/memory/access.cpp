@@ -32,7 +32,8 @@ template <class Visit> Mask each_batch(const Step& step, const Request& request,
         const uint64_t address = request.addresses[lane] & address_bits(request.space);
         const Batch batch(area_near(warp, request.space, address), request, rest);
         if (!has_lane(batch.lanes, lane)) {
-            report_bad_access(step, lane, action, batch.area, address, request.size);
+            const size_t position = report_bad_access(step, lane, action, batch.area, address, request.size);
+            warp.block->suspects.add_bad_access(step, lane, position);
             rest &= rest - 1;
             continue;
         }
@@ -65,10 +66,12 @@ void report_if_used(const Step& step, const Request& request, Action action, con
         const uint32_t bytes = bits_of_access(at, unit);
         if ((unwritten & bytes) == bytes && (request.used_bytes & bytes) != 0) {
             Fault fault{actor_of(*step.warp, step.pc, lane), 1, UnwrittenRead{action, area.space, request.size, {}}};
-            if (!step.warp->grid->log.add_again(fault)) {
+            std::optional<size_t> position = step.warp->grid->log.add_again(fault);
+            if (!position) {
                 std::get<UnwrittenRead>(fault.detail).region = region_of(*step.warp, area, address + at);
-                step.warp->grid->log.add(std::move(fault));
+                position = step.warp->grid->log.add(std::move(fault));
             }
+            step.warp->block->suspects.add_loaded(step, lane, *position, request.space, address, unwritten);
             return;
         }
     }

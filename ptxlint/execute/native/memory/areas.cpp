@@ -153,13 +153,13 @@ Region region_of(const Warp& warp, const Area& area, uint64_t address) {
     return region;
 }
 
-void report_bad_access(const Step& step, unsigned lane, Action action, const Area& area, uint64_t address,
-                       unsigned size) {
+size_t report_bad_access(const Step& step, unsigned lane, Action action, const Area& area, uint64_t address,
+                         unsigned size) {
     const Warp& warp = *step.warp;
     const BadAccess::Kind kind = kind_of_fault(area, address, size);
     Fault fault{actor_of(warp, step.pc, lane), 1, BadAccess{kind, action, area.space, address, size, {}, {}}};
-    if (warp.grid->log.add_again(fault)) {
-        return;
+    if (const std::optional<size_t> position = warp.grid->log.add_again(fault)) {
+        return *position;
     }
     auto& access = std::get<BadAccess>(fault.detail);
     if (area.address != 0) {
@@ -170,7 +170,7 @@ void report_bad_access(const Step& step, unsigned lane, Action action, const Are
             access.wraps.push_back(wraps.latest[lane]);
         }
     }
-    warp.grid->log.add(std::move(fault));
+    return warp.grid->log.add(std::move(fault));
 }
 
 const uint8_t* peek(Warp& warp, unsigned lane, uint64_t generic_address, unsigned size) {

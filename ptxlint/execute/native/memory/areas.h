@@ -49,9 +49,9 @@ Area area_near(Warp& warp, Space space, uint64_t address);
 
 Region region_of(const Warp& warp, const Area& area, uint64_t address);
 
-// For an access that is misaligned, or that `area` does not hold.
-void report_bad_access(const Step& step, unsigned lane, Action action, const Area& area, uint64_t address,
-                       unsigned size);
+// For an access that is misaligned, or that `area` does not hold. Gives its fault's position in the log.
+size_t report_bad_access(const Step& step, unsigned lane, Action action, const Area& area, uint64_t address,
+                         unsigned size);
 
 // Unchecked for races and unwritten bytes, for the arguments of `printf` and its like. Null if they are not there.
 const uint8_t* peek(Warp& warp, unsigned lane, uint64_t generic_address, unsigned size);

@@ -4,6 +4,7 @@
 
 #include "../step.h"
 #include "decoders.h"
+#include "shuffles.h"
 
 namespace ptxlint {
 
@@ -13,28 +14,16 @@ Mask members(const Step& step, unsigned slot, unsigned lane) {
     return (step[slot].get<Mask>(lane) | lane_bit(lane)) & step.mask;
 }
 
-enum class Shuffle : uint8_t { kUp, kDown, kButterfly, kIndex };
-
 template <Shuffle Way> void shuffle(Step& step) {
     const Lanes values = step[2];
-    const Lanes& distances = step[3];
-    const Lanes& clamps = step[4];
     Lanes& result = step[0];
     Lanes& is_in_range = step[1];
     each_lane(step.mask, [&](unsigned lane) {
-        const auto own = static_cast<int>(lane);
-        const int distance = distances.get<int32_t>(lane) & 31;
-        const int segment = clamps.get<int32_t>(lane) >> 8 & 31;
-        const int bound = (own & segment) | (clamps.get<int32_t>(lane) & 31 & ~segment);
-        int source = (own & segment) | (distance & ~segment);
-        if constexpr (Way != Shuffle::kIndex) {
-            source = Way == Shuffle::kUp ? own - distance : Way == Shuffle::kDown ? own + distance : own ^ distance;
-        }
-        const bool is_valid = Way == Shuffle::kUp ? source >= bound : source <= bound;
-        const unsigned from = is_valid ? static_cast<unsigned>(source) : lane;
+        const std::optional<unsigned> source = shuffle_source(Way, step, lane);
+        const unsigned from = source.value_or(lane);
         // What a lane that takes no part gives is undefined.
         result.set(lane, has_lane(step.mask, from) ? values.get<uint32_t>(from) : 0);
-        is_in_range.set(lane, is_valid);
+        is_in_range.set(lane, source.has_value());
     });
 }
 
@@ -120,7 +109,7 @@ Decoded decode_exchange(const Form& form) {
         name == "shfl" && way && form.has_sizes({2, 1, 1, 1, 1})) {
         constexpr Handler kShuffles[] = {shuffle<Shuffle::kUp>, shuffle<Shuffle::kDown>, shuffle<Shuffle::kButterfly>,
                                          shuffle<Shuffle::kIndex>};
-        return Operation{kShuffles[*way], 0, meeting};
+        return Operation{kShuffles[*way], *way, meeting};
     }
     if (const auto kind = form.choice({"all", "any", "uni", "ballot"}); name == "vote" && kind && form.has_scalars(3)) {
         return Operation{vote, *kind, meeting};
