@@ -148,7 +148,7 @@ def _observed(run: Run, race: ObservedRace, place: Instruction | None, *, in_one
         _advice(race, missing, has_place=place is not None),
         label=f"{other.thread} {other.action} {memory.element}",
         related=((one.at, f"{one.thread} {one.action} it here"),),
-        evidence=tuple(_values(race)),
+        evidence=tuple(_values(run, race)),
         call=other.at if isinstance(other.at, Location) else None,
         race=RaceWitness((one, other), memory.element.replace("`", ""), missing if place else Advice(""), account),
     )
@@ -202,7 +202,7 @@ def _is_one_statement(race: ObservedRace) -> bool:
     return bool(is_update and load and store and are_on_one_line(load, store))
 
 
-def _values(race: ObservedRace) -> Iterator[Evidence]:
+def _values(run: Run, race: ObservedRace) -> Iterator[Evidence]:
     """What a store changed, where the access says how to read the bits."""
     fault = race.fault
     access = (race.first if race.first.actor is fault.actor else race.second).access
@@ -211,8 +211,10 @@ def _values(race: ObservedRace) -> Iterator[Evidence]:
     # Newer compilers store every type as plain bits, so the value's own instruction tells a float.
     is_float = access.value.opcode.is_float or access.data[0].opcode.result_type.startswith("f")
     old, new = (_number(bits, fault.size, is_float=is_float) for bits in (fault.old_bits, fault.new_bits))
-    if old != new:
-        yield Evidence("note", f"the element holds {old} before one of the writes, and {new} after it")
+    if old != new and fault.action == fault.earlier_action:
+        yield Evidence("note", f"the two store {old} and {new}")
+    elif old != new and fault.action != "read":
+        yield Evidence("note", f"{actor_name(run, fault.actor, with_block=False)} changes it from {old} to {new}")
 
 
 def _number(bits: int, size: int, *, is_float: bool) -> str:

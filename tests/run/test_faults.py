@@ -1,0 +1,133 @@
+"""The findings that an executed launch's faults become. `faulty_kernels/kernel.h` says how each kernel is launched."""
+
+import re
+import struct
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from ptxlint.core.finding import Severity
+from ptxlint.core.launch import Launch
+from ptxlint.core.remedy import AddBarrier
+from ptxlint.core.settings import Settings
+from ptxlint.engine.pipeline import check_loaded
+from ptxlint.execute.binding import Device
+from ptxlint.inputs.load import load
+from ptxlint.inputs.observed import Observed, Pointer
+from ptxlint.inputs.unit import KernelHints, Unit
+from ptxlint.rules.registry import all_rules
+from samples.regenerate import nvcc_flags
+from tests.execute.support import linked
+
+N, GRID, BLOCK, SHARED_BYTES = 128, (2, 1, 1), (64, 1, 1), 256
+NAMES = ("in", "out", "index", "fresh", "freed", "null", "host", "n", "x")
+HOST_ADDRESS = 0x7FFC_1234_5000
+BUG_RULES = tuple(name for name, rule in all_rules().items() if rule.finds_wrong_results)
+
+
+def kernels_in(path):
+    """For each kernel, the lines, rules and severities that it expects."""
+    kernels = {}
+    for number, line in enumerate(path.read_text().splitlines(), 1):
+        if start := re.match(r"KERNEL\((\w+)\)", line):
+            expected = kernels[start[1]] = set()
+        if mark := re.search(r"// expect: (\S+) (\w+)", line):
+            expected.add((number, *mark.groups()))
+    return kernels
+
+
+SOURCES = sorted(Path(__file__).with_name("faulty_kernels").glob("*.cu"))
+KERNELS = {name: (path, expected) for path in SOURCES for name, expected in kernels_in(path).items()}
+
+
+@cache
+def compiled(path):
+    settings = Settings(arch="sm_90", nvcc_flags=tuple(nvcc_flags(path)))
+    return next(item for item in load(str(path), settings) if isinstance(item, Unit))
+
+
+def entry_of(unit, kernel):
+    return re.search(rf"\.entry (_Z\d+{kernel}P\w+)", unit.text)[1]
+
+
+def execute(unit, kernel):
+    device, counting = Device(), np.arange(N, dtype=np.int32)
+    arrays = (counting.astype(np.float32) + 1, np.zeros(N, np.float32), counting // 2)
+    addresses = [*(device.upload(array.tobytes()) for array in arrays), device.allocate(4 * N), device.allocate(4 * N)]
+    module = device.load(linked(unit.text))
+    device.free(addresses[-1])
+    parameters = [struct.pack("<Q", address) for address in (*addresses, 0, HOST_ADDRESS)]
+    parameters += [struct.pack("<i", N), struct.pack("<f", 1)]
+    pointers = tuple(Pointer(position, 0, address, 0, 4 * N) for position, address in enumerate(addresses))
+    execution = module.launch(entry_of(unit, kernel), GRID, BLOCK, parameters, SHARED_BYTES)
+    assert execution.ending in ("finished", "deadlocked"), execution.reason
+    return Observed(Launch(BLOCK, GRID, SHARED_BYTES), tuple(parameters), pointers, 1, execution=execution)
+
+
+def observed_findings(unit, kernel, observed):
+    entry = entry_of(unit, kernel)
+    hints = {entry: KernelHints(parameter_names=NAMES, observed=(observed,))}
+    settings = Settings(min_severity=Severity.NOTE, select=BUG_RULES, ptxas="off", kernel=f"^{entry}$")
+    report = check_loaded({unit.input: [unit._replace(hints=hints)]}, settings)
+    assert not report.errors
+    return [finding for finding in report.findings if finding.launch]
+
+
+@cache
+def findings_of(kernel):
+    unit = compiled(KERNELS[kernel][0])
+    return observed_findings(unit, kernel, execute(unit, kernel))
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_a_kernel_has_just_the_findings_that_it_marks(kernel):
+    found = {(finding.line, finding.rule, finding.severity.value) for finding in findings_of(kernel)}
+    assert found == KERNELS[kernel][1]
+
+
+@pytest.mark.parametrize(
+    ("kernel", "words"),
+    [
+        ("store_past_the_end", "thread 63 of block 1 writes `out[128]`, and `out` has 128 elements (512 bytes)"),
+        ("load_before_the_start", "thread 0 of block 0 reads `in[-1]`"),
+        ("device_variable", "`table[100]`, and `table` has 100 elements; it happens 28 times"),
+        ("shared_tile", "`tile[8][0]`, and `tile` has 8 x 8 elements"),
+        ("dynamic_shared", "the launch gives 256 bytes"),
+        ("after_free", "through `freed`, which has been freed"),
+        ("null_pointer", "through `null`, which is null"),
+        ("host_pointer", "through `host`, which does not point to device memory"),
+        ("misaligned_vector", "4 bytes past a multiple of 8"),
+        ("product_wraps_before_division", "= 2,150,400,000, which becomes -2,144,567,296"),
+        ("through_a_shuffle", "thread 31 of block 0 reads `fresh[31]`"),
+        ("tail_of_a_reduction", "of block 1 reads `partial["),
+        ("read_too_early", "`tile` is read before another thread is known to have written it"),
+        ("next_iteration_overwrites", "in the loop's next iteration"),
+        ("lanes_without_warp_sync", "add `__syncwarp()` before this statement"),
+        ("update_lost_between_blocks", "several blocks update one element of `out`"),
+        ("barrier_is_not_for_blocks", "in a later launch"),
+        ("flag_never_set", "waits for a change of `index`"),
+        ("negative_base", "raises -2 to the power 3 and gets NaN, where -8 is right"),
+        ("logistic", "takes the exponential of 89"),
+    ],
+)
+def test_a_finding_speaks_in_the_users_own_terms(kernel, words):
+    (finding,) = findings_of(kernel)
+    assert words in " ".join([finding.message, finding.help, *(evidence.text for evidence in finding.evidence)])
+
+
+def test_an_observed_race_has_the_remedy_of_a_predicted_one():
+    (finding,) = findings_of("read_too_early")
+    assert finding.origin.remedy == AddBarrier("block", all_arrive=True)
+
+
+@pytest.mark.parametrize(
+    ("block", "message"),
+    [((64, 64, 1), "a block has 4,096 threads"), (BLOCK, "a GPU refuses this launch: its own reason")],
+)
+def test_a_refused_launch_is_an_error(block, message):
+    refused = Observed(Launch(block, GRID, 0), (), (), 1, refusal="its own reason")
+    (finding,) = observed_findings(compiled(KERNELS["guarded"][0]), "guarded", refused)
+    assert (finding.rule, finding.severity, finding.assumes) == ("launch-limit", Severity.ERROR, ())
+    assert message in finding.message
