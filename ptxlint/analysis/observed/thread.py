@@ -1,5 +1,6 @@
 """What one thread of an observed launch computes from its indices and the launch's arguments alone."""
 
+import operator
 from collections.abc import Sequence
 from functools import cached_property
 from math import prod
@@ -7,12 +8,13 @@ from math import prod
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.values import Value, inside
 from ptxlint.analysis.observed.run import Run
-from ptxlint.analysis.threads.semantics import semantics
+from ptxlint.analysis.threads.semantics import Function, Reading, Semantics, is_plain_integer, semantics
 from ptxlint.core.block import padded
 from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.execute.results import Actor
 
 _DEEPEST = 48
+_SUMS: dict[str, Function] = {"add": operator.add, "sub": operator.sub, "neg": operator.neg}
 
 
 def index_of(number: int, extent: Sequence[int | None]) -> tuple[int, int, int]:
@@ -79,7 +81,7 @@ class Thread:
         if value.op == "selp":
             choice = self._number(value.args[2], depth - 1)
             return None if choice is None else self._number(value.args[not choice & 1], depth - 1)
-        meaning = semantics(value.opcode) if value.op == value.opcode.name else None
+        meaning = _meaning(value)
         if meaning is None:
             return None
         operands = [self._number(argument, depth - 1) for argument in value.args]
@@ -90,6 +92,13 @@ class Thread:
             return meaning.function(*(read(number) for read, number in zip(meaning.readings, known, strict=False)))
         except ZeroDivisionError:
             return None
+
+
+def _meaning(value: Value) -> Semantics | None:
+    code = value.opcode
+    if value.op in _SUMS and is_plain_integer(code):
+        return Semantics(_SUMS[value.op], (Reading(code.bits, code.is_signed),) * 2)
+    return semantics(code) if value.op == code.name else None
 
 
 def _decided_by_one(value: Value, known: list[int]) -> int | None:

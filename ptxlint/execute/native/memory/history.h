@@ -37,6 +37,8 @@ public:
     }
     // The two differ at most in their bytes.
     [[nodiscard]] bool is_like(Stamp other) const { return ((bits_ ^ other.bits_) & ~kBytes) == 0; }
+    // The two differ at most in their lanes and bytes.
+    [[nodiscard]] bool is_of_request(Stamp other) const { return (bits_ ^ other.bits_) >> 11U == 0; }
     void add_bytes(Stamp other) { bits_ |= other.bits_ & kBytes; }
     void make_a_read() { bits_ &= ~uint64_t{kWrites}; }
     void set_time(Time time) { bits_ = (bits_ & ((uint64_t{1} << 34U) - 1)) | uint64_t{time} << 34U; }

@@ -206,10 +206,11 @@ Mask RaceCheck::pass_global_reads(Mask lanes) {
             Stamp& place = (*entry.first)[word % History::kPageWords];
             const Time time = place.time();
             const bool is_a_read = place.kind() == 0;
-            if (is_a_read && (time == 0 || (time >= resumed && time < synced))) {
-                place = stamp_of(lane, now, 0);
-            } else if (is_a_read ? time >= kept_before && time < kept_from
-                                 : !stands_for(place, stamp_of(lane, now, 0))) {
+            const Stamp own = stamp_of(lane, now, 0);
+            // Lanes store from the lowest up, so of those that load one word, the last shows that an update is lost.
+            if (is_a_read && (time == 0 || (time >= resumed && time < synced) || place.is_of_request(own))) {
+                place = own;
+            } else if (is_a_read ? time >= kept_before && time < kept_from : !stands_for(place, own)) {
                 rest |= lane_bit(lane);
                 return;
             }
