@@ -5,7 +5,7 @@
 `__logf`, or a plain logarithm in a fast-math build, of one plus or minus something. It is a warning where that is
 always below 0.001, and a note where it may be.
 
-Under `ptxlint run` it is a warning where a thread's result may be off by 1% or more, unless it only goes into a sum.
+Under `ptxlint run` it is a warning where a thread's result may be off by 0.1% or more, unless it only goes into a sum.
 
 It is silent where the sum stays away from 1, and on `1 + n` for an integer, which is exact.
 
@@ -80,7 +80,7 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
 def check_run(run: Run) -> Iterator[Diagnosis]:
     for fault, logarithm in bad_logarithms(run):
         error = abs(fault.result / fault.accurate - 1)
-        account = f"has x = {fault.operands[0] - 1:.2g}, where the result may be off by {error:.0%}"
+        account = f"has x = {fault.operands[0] - 1:.2g}, where the result may be off by {error:.1%}"
         yield _diagnosis(
             run.kernel, logarithm, Severity.WARNING, "x", witness(fault, f"{actor_name(run, fault.actor)} {account}")
         )

@@ -5,7 +5,7 @@
 `__sinf` and `__cosf`, or a plain sine or cosine in a fast-math build, of an angle that is always above 4,096 radians (a
 warning), or that grows with an index, an unbounded integer or a running sum (a note).
 
-Under `ptxlint run` it is a warning where a thread's result may be off by 0.001 or more, unless it seeds a hash.
+Under `ptxlint run` it is a warning where a thread's angle is above 4,096 radians, unless the result seeds a hash.
 
 It is silent on bounded angles, on `2 * pi * i / n`, and on angles that are merely unknown data.
 

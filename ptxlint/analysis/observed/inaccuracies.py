@@ -15,10 +15,6 @@ from ptxlint.analysis.observed.run import Run
 from ptxlint.analysis.patterns.float_sources import Overflow, distance_from_one, overflowing_quotients
 from ptxlint.execute.results import Inaccuracy
 
-_NEGLIGIBLE_QUOTIENT = 2.0**-26
-"""Beside 1, a float cannot tell it from 0."""
-_NOTICEABLE_WAVE_ERROR = 1e-3
-_NOTICEABLE_RELATIVE_ERROR = 0.01
 _HASH_FACTOR = 1e4
 _KEEPING_ZERO: frozenset[Op] = frozenset(("sqrt", "abs", "neg", "mul"))
 
@@ -32,7 +28,7 @@ def bad_powers(run: Run) -> Iterator[tuple[Inaccuracy, Power]]:
 
 def bad_divisions(run: Run) -> Iterator[tuple[Inaccuracy, Value]]:
     for fault, division in _approximations(run, "div"):
-        if abs(fault.operands[1]) > 2.0**126 and _NEGLIGIBLE_QUOTIENT < abs(fault.accurate) < math.inf:
+        if abs(fault.operands[1]) > 2.0**126 and fault.kind == "error":
             yield fault, division
 
 
@@ -48,9 +44,7 @@ def bad_logarithms(run: Run) -> Iterator[tuple[Inaccuracy, Value]]:
     """Of `1 + x`. The absolute error is tiny, so it is lost in any sum that the result goes into."""
     kernel = run.kernel
     for fault, logarithm in _approximations(run, "lg2"):
-        if fault.kind != "error" or abs(fault.result - fault.accurate) < _NOTICEABLE_RELATIVE_ERROR * abs(
-            fault.accurate
-        ):
+        if fault.kind != "error":
             continue
         is_of_a_sum = distance_from_one(kernel, logarithm.args[0], logarithm.block) is not None
         if is_of_a_sum and logarithm in kernel.approximations.logarithms() and not _is_only_added(kernel, logarithm):
@@ -59,8 +53,7 @@ def bad_logarithms(run: Run) -> Iterator[tuple[Inaccuracy, Value]]:
 
 def bad_waves(run: Run) -> Iterator[tuple[Inaccuracy, Value]]:
     for fault, wave in _approximations(run, "sin", "cos"):
-        is_wrong = fault.kind == "error" and abs(fault.result - fault.accurate) >= _NOTICEABLE_WAVE_ERROR
-        if is_wrong and not _is_noise(run.kernel, wave):
+        if fault.kind == "error" and not _is_noise(run.kernel, wave):
             yield fault, wave
 
 
