@@ -13,10 +13,9 @@ import sys
 from pathlib import Path
 
 PROGRAMS = Path(__file__).with_name("executor_programs.py")
-TIMED = {"Tiled product, 96 x 96": ("product", 96), "Reduction of 16,384 floats": ("reduction", 16384)}
+TIMED = {"Tiled product, 64 x 64": ("product", 64), "Reduction of 16,384 floats": ("reduction", 16384)}
 MEASURED = {"Reads": "read", "Updates in place": "update", "Writes, then reads": "write_then_read"}
-SMALL, LARGE = 32 << 20, 128 << 20
-ROUNDS = 3
+SMALL, LARGE = 16 << 20, 80 << 20
 
 
 def printed(command: list[str], environment: dict[str, str]) -> float:
@@ -37,8 +36,7 @@ def on_executor(work: str, size: int) -> float:
 def main() -> None:
     print("| Launch | Simulator | Executor | Ratio (target: 1,000) |\n| --- | --- | --- | --- |")
     for name, case in TIMED.items():
-        # Other work on a machine only ever adds time.
-        simulator, executor = (min(side(*case) for _ in range(ROUNDS)) for side in (on_simulator, on_executor))
+        simulator, executor = on_simulator(*case), on_executor(*case)
         print(f"| {name} | {simulator:.1f} s | {executor * 1000:.1f} ms | {simulator / executor:,.0f} |", flush=True)
     print(f"\n| Kernel | Peak for {SMALL >> 20} MiB | Peak for {LARGE >> 20} MiB | Slope (target: 4) | Constant |")
     print("| --- | --- | --- | --- | --- |")
