@@ -98,6 +98,7 @@ private:
             }
         }
         std::fill(block->shared.begin(), block->shared.end(), 0);
+        block->shared_stored_at.assign(grid_.code.shared.size(), 0);
         std::fill(block->shared_written.begin(), block->shared_written.end(), 0);
         for (Warp& warp : block->warps) {
             start_warp(warp);
@@ -155,6 +156,9 @@ private:
             ++execution_.finished_blocks;
             spare_ = std::move(block);
         } else {
+            for (DeferredReads& reads : grid_.deferred_reads) {
+                reads.stamp(block->order.synced, block->shared_stamps.data());
+            }
             grid_.waiting.push_back(std::move(block));
         }
         return has_run;
@@ -238,6 +242,7 @@ Grid::Grid(Device& device, const Program& program, const Launch& launch)
       blocks(volume(launch.grid)),
       threads(static_cast<uint32_t>(volume(launch.block))),
       histories(device.memory),
+      deferred_reads(code.shared.size()),
       log(code) {
     parameters.resize(program.parameter_bytes);
     for (const SharedVariable& variable : code.shared) {

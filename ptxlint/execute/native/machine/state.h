@@ -10,6 +10,7 @@
 
 #include "../code.h"
 #include "../executor.h"
+#include "../memory/deferred_reads.h"
 #include "../memory/history.h"
 #include "../memory/order.h"
 #include "../step.h"
@@ -133,6 +134,7 @@ struct Block {
     std::vector<uint8_t> shared;
     std::vector<uint32_t> shared_written;
     std::vector<SharedStamps> shared_stamps;  // an earlier block's are older than `order.synced`
+    std::vector<Time> shared_stored_at;  // for each variable; kInFlight once a copy has gone to it
     BlockOrder order;
     Suspects suspects;
 };
@@ -156,6 +158,7 @@ struct Grid {
     uint64_t steps = 0;
     Clock clock;
     Histories histories;
+    std::vector<DeferredReads> deferred_reads;  // for each shared variable
     Log log;
 };
 

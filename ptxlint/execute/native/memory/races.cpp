@@ -58,8 +58,13 @@ RaceCheck::RaceCheck(const Step& step, const Batch& batch, Action action, unsign
     if (is_on_ && batch.area.allocation != nullptr) {
         history_ = &grid_.histories.of(*batch.area.allocation);
         skew_ = batch.area.address % kWordBytes;
+    } else if (is_on_ && action != Action::kRead) {
+        grid_.deferred_reads[variable()].stamp(block_.order.synced, block_.shared_stamps.data());
+        block_.shared_stored_at[variable()] = std::max(block_.shared_stored_at[variable()], write_time_);
     }
 }
+
+void RaceCheck::stamp_as_in_flight() { block_.shared_stored_at[variable()] = write_time_ = kInFlight; }
 
 inline Stamp RaceCheck::stamp_of(unsigned lane, Time time, unsigned kind) const {
     const unsigned bytes = low_bytes_ << ((batch_.offsets[lane] + skew_) % kWordBytes);
@@ -156,6 +161,16 @@ inline void RaceCheck::check(const Touch& touch) {
     }
 }
 
+void RaceCheck::defer_reads(Mask lanes) {
+    DeferredReads::Read& read = grid_.deferred_reads[variable()].add(block_.order.synced, block_.shared_stamps.data());
+    read.time = grid_.clock.now();
+    read.instruction = instruction_;
+    read.first_thread = warp_.thread(0);
+    read.lanes = lanes;
+    read.size = size_;
+    std::copy(batch_.offsets.begin(), batch_.offsets.end(), read.offsets.begin());
+}
+
 // Whatever wrote the word is behind a barrier or a sync of the whole warp, or is the thread itself.
 Mask RaceCheck::pass_shared_reads(Mask lanes) {
     SharedStamps* all = block_.shared_stamps.data();
@@ -165,7 +180,8 @@ Mask RaceCheck::pass_shared_reads(Mask lanes) {
     const uint32_t first_thread = warp_.thread(0);
     const unsigned words = words_;
     Mask rest = 0;
-    each_lane(lanes, [&](unsigned lane) {
+    for (; lanes != 0; lanes &= lanes - 1) {
+        const unsigned lane = first_lane(lanes);
         const auto is_behind = [&](Stamp earlier) {
             const uint32_t its_lane = earlier.thread() - first_thread;
             return earlier.time() < synced ||
@@ -177,11 +193,11 @@ Mask RaceCheck::pass_shared_reads(Mask lanes) {
             auto& [write, oldest, latest] = *stamps;
             if (!is_behind(write) || oldest.writes() || (latest.writes() && latest.time() >= synced)) {
                 rest |= lane_bit(lane);
-                return;
+                break;
             }
             (is_behind(oldest) ? oldest : latest) = stamp;
         }
-    });
+    }
     return rest;
 }
 
@@ -196,12 +212,13 @@ Mask RaceCheck::pass_global_reads(Mask lanes) {
     const Time now = grid_.clock.now();
     const unsigned words = words_;
     Mask rest = 0;
-    each_lane(lanes, [&](unsigned lane) {
+    for (; lanes != 0; lanes &= lanes - 1) {
+        const unsigned lane = first_lane(lanes);
         for (uint64_t word = batch_.offsets[lane] / kWordBytes, end = word + words; word < end; ++word) {
             const History::Entry& entry = history.entry(word);
             if (entry.first == nullptr || entry.second != nullptr) {
                 rest |= lane_bit(lane);
-                return;
+                break;
             }
             Stamp& place = (*entry.first)[word % History::kPageWords];
             const Time time = place.time();
@@ -212,10 +229,10 @@ Mask RaceCheck::pass_global_reads(Mask lanes) {
                 place = own;
             } else if (is_a_read ? time >= kept_before && time < kept_from : !stands_for(place, own)) {
                 rest |= lane_bit(lane);
-                return;
+                break;
             }
         }
-    });
+    }
     return rest;
 }
 
@@ -226,6 +243,10 @@ void RaceCheck::check_reads(Mask lanes, bool is_ordered) {
     if (lanes == kAllLanes && batch_.is_broadcast && warp_.order.lanes.empty()) {
         // Whichever thread races with these reads races with one of the two.
         lanes = lane_bit(0) | lane_bit(kWarpSize - 1);
+    }
+    if (history_ == nullptr && !is_ordered && block_.shared_stored_at[variable()] < block_.order.synced) {
+        defer_reads(lanes);
+        return;
     }
     if (!is_ordered && skew_ == 0) {
         lanes = history_ != nullptr ? pass_global_reads(lanes) : pass_shared_reads(lanes);

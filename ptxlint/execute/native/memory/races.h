@@ -17,7 +17,7 @@ class RaceCheck {
 public:
     RaceCheck(const Step& step, const Batch& batch, Action action, unsigned size);
 
-    void stamp_as_in_flight() { write_time_ = kInFlight; }
+    void stamp_as_in_flight();
 
     void check_reads(Mask lanes, bool is_ordered);
     // Before `stored` is put in place. A store or an atomic that changes nothing counts as a read.
@@ -36,6 +36,8 @@ private:
     [[nodiscard]] uint64_t first_word(unsigned lane) const { return (batch_.offsets[lane] + skew_) / kWordBytes; }
     [[nodiscard]] bool is_ordered(Stamp earlier, Stamp stamp) const;
 
+    [[nodiscard]] size_t variable() const { return batch_.area.variable - grid_.code.shared.data(); }
+    void defer_reads(Mask lanes);
     // Each gives the lanes that need the whole check, having dealt with the commonest cases.
     Mask pass_shared_reads(Mask lanes);
     Mask pass_global_reads(Mask lanes);
