@@ -9,6 +9,8 @@ import pytest
 from click.testing import CliRunner
 
 from ptxlint.cli.main import main
+from ptxlint.core.settings import Settings
+from ptxlint.inputs.program.command import Request, prepare
 from tests.run.device_programs import finish, found, messages, run, start
 
 FAULT_AND_CHILD = """
@@ -97,3 +99,26 @@ def test_an_active_environment_without_numba_lends_its_editable_installs(tmp_pat
     (packages / "__editable__.waves.pth").write_text(str(tmp_path / "src"))
     report = run(tmp_path, 'import waves; launch("clear", waves.SIZE)', VIRTUAL_ENV=str(tmp_path / "env"))
     assert report["exit_code"] == 0
+
+
+def test_a_process_that_outlives_the_program_on_the_device_is_stopped_and_named(tmp_path):
+    program = """
+        code = "import guest, time; guest.launch('clear', 64); print(flush=True); time.sleep(300)"
+        child = subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE)
+        child.stdout.readline()
+        print(child.pid)
+    """
+    report = run(tmp_path, program)
+    assert "ended without waiting for 1 process" in messages(report)
+    assert not is_running(report["printed"].split()[0])
+
+
+@pytest.mark.parametrize(
+    ("first_line", "is_direct"), [("#!/opt/venv/bin/python", True), ("#!/usr/bin/env python3", False)]
+)
+def test_a_tool_that_names_its_python_runs_under_that(first_line, is_direct, tmp_path):
+    tool = tmp_path / "tool"
+    tool.write_text(f"{first_line}\n")
+    tool.chmod(0o755)
+    command = prepare(Request(str(tool), (), False, False, False, 0, False), Settings(), str(tmp_path))
+    assert (command.words == [str(tool)]) == is_direct

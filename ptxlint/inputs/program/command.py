@@ -75,7 +75,9 @@ def _is_python(path: str) -> bool:
     with open(path, "rb") as stream:
         first = stream.readline(256)
     if first.startswith(b"#!"):
-        return b"python" in first
+        # A tool such as `venv/bin/pytest` names the Python that has its packages.
+        names_its_python = b"/env " not in first and os.access(path, os.X_OK)
+        return b"python" in first and not names_its_python
     return not suffix(path) and not first.startswith(b"\x7fELF") and not os.access(path, os.X_OK)
 
 

@@ -31,6 +31,7 @@ from ptxlint.toolchain.options import arch_distance, code_changing_ptxas_options
 from ptxlint.toolchain.ptxas import PtxasError, assemble
 
 _COMPILE_COUNTER = re.compile(r"B\d+v\d+B")
+_LONGEST_NAME = 80
 _NO_PTX = (
     "has kernels only as machine code, with no PTX to execute; build it with `-arch=sm_90` or "
     "`-gencode arch=compute_90,code=compute_90`, or in CMake with CMAKE_CUDA_ARCHITECTURES=90"
@@ -111,7 +112,9 @@ class Piece:
         return kernels.get(entry) or kernels.get("") or KernelDescription()
 
     def shown_name(self, entry: str) -> str:
-        return self.described(entry).display_name or instance_name(readable_name(entry))
+        name = self.described(entry).display_name or instance_name(readable_name(entry))
+        template, has_arguments, _ = name.partition("<")
+        return f"{template}<...>" if has_arguments and len(name) > _LONGEST_NAME else name
 
 
 class LoadedModule:
