@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numba import cuda, float32
+from numba.cuda.cudadrv import nvrtc
 from numba.cuda.random import create_xoroshiro128p_states, xoroshiro128p_uniform_float32
 
 TABLE = np.arange(4, dtype=np.int32)
@@ -27,6 +28,12 @@ def test_a_large_launch_and_a_view_share_their_memory():
     add.forall(values.size)(values, 1)
     add[4, 32](cuda.as_cuda_array(values)[:100], 2)
     assert values.copy_to_host().sum() == 100_200
+
+
+def test_a_span_of_time_is_a_scalar():
+    days = np.zeros(1, "timedelta64[D]")
+    add[1, 1](days, np.timedelta64(3, "D"))
+    assert days[0] == np.timedelta64(3, "D")
 
 
 def test_memory_that_the_host_sees():
@@ -115,9 +122,13 @@ def test_a_debug_kernel_prints_and_raises(capfd):
     assert capfd.readouterr().out == "n is 7\n"
 
 
-def test_linked_source():
-    source = cuda.CUSource('extern "C" __device__ int triple(int* result, int x) { *result = 3 * x; return 0; }')
-    triple = cuda.declare_device("triple", "int32(int32)", link=source)
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_linked_code(is_compiled):
+    source = 'extern "C" __device__ int triple(int* result, int x) { *result = 3 * x; return 0; }'
+    linked = cuda.CUSource(source)
+    if is_compiled:
+        linked = cuda.LTOIR(nvrtc.compile(source, "triple.cu", (9, 0), ltoir=True)[0].code)
+    triple = cuda.declare_device("triple", "int32(int32)", link=linked)
 
     @cuda.jit
     def call(values):

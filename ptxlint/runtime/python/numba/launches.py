@@ -48,7 +48,7 @@ def context_of(types: Sequence[Any], arguments: Sequence[Any]) -> device.Context
     return device.Context(
         os.path.abspath(frame.f_code.co_filename),
         frame.f_lineno,
-        arguments=[converted(_number(argument), numba_type) for argument, numba_type in passed],
+        arguments=[_scalar(argument, numba_type) for argument, numba_type in passed],
         shapes=[_shape(argument) if is_array(numba_type) else None for argument, numba_type in passed],
         elements=_for_all.elements,
     )
@@ -83,10 +83,11 @@ def _is_between(module_name: str) -> bool:
     return module_name.startswith(_PACKAGE) or is_numbas(module_name)
 
 
-def _number(argument: Any) -> float | None:
+def _scalar(argument: Any, numba_type: Any) -> float | None:
+    # NumPy calls a `timedelta64` an integer, but it has no `__index__`.
     if isinstance(argument, numbers.Integral):
-        return int(argument)
-    return float(argument) if isinstance(argument, numbers.Real) else None
+        return converted(operator.index(argument), numba_type) if hasattr(argument, "__index__") else None
+    return converted(float(argument), numba_type) if isinstance(argument, numbers.Real) else None
 
 
 def _shape(array: Any) -> list[int] | None:

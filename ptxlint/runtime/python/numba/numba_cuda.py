@@ -14,6 +14,8 @@ from . import builds, driver, launches
 from .lines import Lines
 
 _MOST_IN_AN_EXTENT = 2**32 - 1
+_DEBUG_VERSION_FLAG = ('i32 2, !"Debug Info Version"', 'i32 1, !"Debug Info Version"')
+"""As Numba writes it with line information, and as NVRTC does. Link-time optimisation refuses a mixture."""
 
 
 def hook() -> None:
@@ -37,6 +39,7 @@ def _watch_compiles(kernel_class: type[Any], lines: Lines) -> None:
             construct(kernel, function, types, **options | {"lineinfo": lines.are_on and not options.get("debug")})
 
         lines.compile(build, functools.partial(_may_inline_late, function))
+        kernel.library._llvm_strs = [text.replace(*_DEBUG_VERSION_FLAG) for text in kernel.library.llvm_strs]
         cubin = _link(kernel.library)
         kernel.ptxlint_build = builds.describe(cubin, kernel.entry_name, function, types, options, is_mlir=False)
 
