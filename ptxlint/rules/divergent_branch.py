@@ -15,7 +15,7 @@ other leaders, on conditions that whole warps share, on whatever ptxas predicate
 
 Under `ptxlint run` the splits are counted, so data and arguments leave no doubt. A branch is reported if a quarter of
 the warps that meet it split, with the lanes of one of them. One arm that data decides is a warning if the waiting lanes
-cost a quarter of the work.
+cost a quarter of the work. A leader is a note if they cost a twentieth.
 
 ## Why it matters
 

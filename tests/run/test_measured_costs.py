@@ -62,6 +62,17 @@ __global__ void counted(float* a, const int* count) {
     for (int k = count[I]; k > 0; k--) x = x * x + 1;
     a[I] = x;
 }
+__global__ void unrolled(float* out, const float* a, const int* index, int n) {
+    float x = 0;
+    #pragma unroll 4
+    for (int k = 0; k < n; k++) x += a[index[k * 64 + I]];
+    out[I] = x;
+}
+__global__ void either_space(float* a, int is_shared) {
+    __shared__ float tile[1024];
+    float* volatile to = is_shared ? tile : a;
+    to[threadIdx.x * 32] = 1;
+}
 __global__ void grid_stride(float* a, int n) {
     #pragma unroll 1
     for (int i = threadIdx.x; i < n; i += blockDim.x) a[i] += 1;
@@ -185,6 +196,10 @@ def test_the_leader_of_a_block_is_not_reported(run):
     assert "divergent-branch" not in rules(run("leader", Call((FLOATS,), block=(256, 1, 1))))
 
 
+def test_a_leader_that_holds_up_every_warp_is_a_note(run):
+    assert only(run("leader", Call((FLOATS,), block=(32, 1, 1))), "divergent-branch").severity is Severity.NOTE
+
+
 def test_a_short_choice_that_splits_is_a_missed_predication(run):
     own = (LANES % 2).astype(np.float32) + 0.5
     assert only(run("ratio", Call((own, FLOATS))), "missed-predication").severity is Severity.WARNING
@@ -197,6 +212,20 @@ def test_an_uneven_loop_is_a_warning_if_it_is_long(run, longest, severity):
     finding = only(run("counted", Call((FLOATS, counts))), "divergent-loop")
     assert finding.severity is severity
     assert f"a lane makes {(longest + 31) / 32:.1f} trips and its warp {longest}" in finding.evidence[0].text
+
+
+def test_lanes_that_make_no_trip_count_as_idle(run):
+    counts = np.select([LANES % 32 == 0, LANES % 32 == 1], [100, 99]).astype(np.int32)
+    assert "idle for 94% of the loop" in only(run("counted", Call((FLOATS, counts))), "divergent-loop").evidence[0].text
+
+
+def test_a_doubt_goes_from_the_unrolled_copies_that_did_not_run(run):
+    assert "uncoalesced-access" not in rules(run("unrolled", Call((FLOATS, FLOATS, np.tile(LANES, 4), 4))))
+
+
+def test_a_generic_pointer_into_shared_memory_conflicts(run):
+    finding = only(run("either_space", Call((FLOATS, 1), block=(32, 1, 1))), "bank-conflict")
+    assert (finding.label, finding.launch.number) == ("32-way bank conflict", 1)
 
 
 def test_even_loops_are_not_reported(run):

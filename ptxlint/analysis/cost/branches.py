@@ -138,15 +138,31 @@ def _find(
         branch = DivergentBranch(
             block, block.branch, block.condition, split, arms, lowering, is_chain, cost, outer, body
         )
-        if (
-            branch.has_leader
-            and outer is None
-            and not (cost >= _COSTLY_LEADER and (arms[branch.body].loops or branch.working_lanes[1:]))
-        ):
+        if branch.has_leader and outer is None and not _is_costly_leader(branch):
             continue
         if split.share and lowering is Lowering.BRANCH:
             outermost[block] = outer or block
         yield branch
+
+
+def _is_costly_leader(branch: DivergentBranch) -> bool:
+    """An estimate of its cost is too rough to trust, unless the leader loops or has company."""
+    if branch.split.is_measured:
+        return branch.cost >= COSTLY
+    return branch.cost >= _COSTLY_LEADER and bool(branch.arms[branch.body].loops or branch.working_lanes[1:])
+
+
+def first_guard(loop: Loop) -> Block | None:
+    """The earliest of the branches by which the compiler skips `loop`, or chooses between it and its remainder."""
+    places = {_place(block.branch) for block in loop.exits if block.branch} - {None}
+    guard, block = None, loop.header.dominator
+    while block is not None and block.loop is loop.parent:
+        if block.branch is not None:
+            if _place(block.branch) not in places:
+                break
+            guard = block
+        block = block.dominator
+    return guard
 
 
 def unrolling(kernel: Kernel, loop: Loop) -> int:

@@ -6,7 +6,7 @@ left out by the same code as for an estimate.
 
 from collections.abc import Iterator
 
-from ptxlint.analysis.cost.branches import branches_that_matter
+from ptxlint.analysis.cost.branches import branches_that_matter, first_guard
 from ptxlint.analysis.cost.choices import lone_choice
 from ptxlint.analysis.cost.divergence import Divergence
 from ptxlint.analysis.cost.splits import BranchSplit, Decider
@@ -62,7 +62,10 @@ def _uneven(run: Run, loop: Loop, splits: dict[Block, BranchSplit]) -> UnevenLoo
     exits = own_exits(kernel, exits)
     if not exits or not entries.lanes or not trips.warps or kernel.counters.of(loop).is_remainder:
         return None
-    of_lane, of_warp = trips.lanes / entries.lanes, trips.warps / entries.warps
+    # A lane that makes no trip never enters the loop, and waits as well.
+    guard = first_guard(loop)
+    arrivals = flow.through(guard) if guard else entries
+    of_lane, of_warp = trips.lanes / arrivals.lanes, trips.warps / arrivals.warps
     idle_share = 1 - of_lane / of_warp
     decider = next((splits[block].decider for block in exits if splits[block].is_by_data), Decider.INDEX)
     partings = sum(splits[block].share * flow.through(block).warps for block in exits)

@@ -57,7 +57,11 @@ def wasted_wavefronts(run: Run) -> Iterator[Measured]:
     counted = _accesses_in(run, "shared")
     merges = Merges(run.kernel, list(counted))
     for access, traffic in counted.items():
-        if traffic.taken <= traffic.ideal or not (width := merges.shared_width(access)):
+        if traffic.taken <= traffic.ideal:
+            continue
+        # The machine code has no shared instruction for a pointer that may lead to several spaces.
+        width = traffic.size if access.space == "generic" else merges.shared_width(access)
+        if not width:
             continue
         taken, ideal = float(traffic.taken), float(traffic.ideal)
         if width != traffic.size:

@@ -145,7 +145,11 @@ def _severities(check: _Check, launched: Launched) -> dict[object, Severity]:
 
 def _site(diagnosis: Diagnosis) -> object:
     """Another block may run another of the copies that unrolling made."""
-    at = diagnosis.at
-    if isinstance(at, Instruction) and at.location and at.location.line:
-        return at.location.lines, at.opcode.name, at.opcode.space
-    return at
+    return place_in_source(diagnosis.at) if isinstance(diagnosis.at, Instruction) else diagnosis.at
+
+
+def place_in_source(instruction: Instruction) -> object:
+    """Equal for the copies that unrolling made of one operation."""
+    if instruction.location and instruction.location.line:
+        return instruction.location.lines, instruction.opcode.name, instruction.opcode.space
+    return instruction

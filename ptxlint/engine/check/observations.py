@@ -10,6 +10,7 @@ wherever the code ran, so a doubt becomes a finding, or goes. What `check` shows
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.observed.run import Run
@@ -17,7 +18,7 @@ from ptxlint.analysis.safety.shapes import Guesses
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.core.launch import Extent, Launch
 from ptxlint.engine.check.context import Context
-from ptxlint.engine.check.diagnose import Said, diagnose, diagnose_launches, diagnose_runs, is_measured
+from ptxlint.engine.check.diagnose import Said, diagnose, diagnose_launches, diagnose_runs, is_measured, place_in_source
 from ptxlint.engine.check.findings import Findings
 from ptxlint.engine.check.launches import Launches
 from ptxlint.ptx.model import Instruction
@@ -111,7 +112,15 @@ class Observations:
             yield diagnosis._replace(severity=Severity.NOTE, evidence=(*diagnosis.evidence, _OTHER_SIZES))
 
     def _is_settled(self, rule: Rule, diagnosis: Diagnosis) -> bool:
-        return diagnosis.is_doubt and is_measured(rule) and self._was_reached(diagnosis.at)
+        """A launch runs only some of the copies that unrolling makes, and those speak for the rest."""
+        at = diagnosis.at
+        if not diagnosis.is_doubt or not is_measured(rule) or not isinstance(at, Instruction):
+            return False
+        return place_in_source(at) in self._reached_places
+
+    @cached_property
+    def _reached_places(self) -> set[object]:
+        return set(map(place_in_source, filter(self._was_reached, self._kernel.body.instructions)))
 
     def _of_worst_launches(self, diagnoses: Iterable[Diagnosis]) -> list[Diagnosis]:
         """For each line, those of the one launch in which it wastes the most work."""
