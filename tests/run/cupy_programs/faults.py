@@ -25,7 +25,8 @@ next_of = cp.ElementwiseKernel(
     "raw T table",
     "T following",
     """const int at = i + 1;
-    following = table[at];  // expect: out-of-bounds""",
+    following = table[at];  // expect: out-of-bounds
+    """,
     "next_of",
 )
 WRITERS = (
