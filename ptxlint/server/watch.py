@@ -3,7 +3,7 @@
 import os
 from collections.abc import Set
 
-from ptxlint.engine.schedule.outcome_cache import content_digest, file_status
+from ptxlint.core.fingerprints import content_digest, file_status
 
 
 class Watch:

@@ -9,7 +9,7 @@ from tests.engine.project import write
 from tests.run.test_numba import PYTEST, expected_in, places, run
 
 PROGRAMS = Path(__file__).with_name("cupy_programs")
-BUGS = ("--select", "safety,sync,launch-limit")
+BUGS = "safety,sync,launch-limit"
 
 
 @pytest.fixture(autouse=True)
@@ -18,13 +18,15 @@ def _in_a_copy_of_the_programs(tmp_path, monkeypatch):
 
 
 def test_it_behaves_as_cupy_does():
-    status, report, output = run(*BUGS, *PYTEST, "behaviour.py")
+    status, report, output = run(
+        "--select", f"{BUGS},slow-int-division", "--min-severity", "note", *PYTEST, "behaviour.py"
+    )
     assert "14 passed" in output, output
     assert (status, report["findings"], report["errors"]) == (0, [], [])
 
 
 def test_faults_are_found_where_their_code_was_written():
-    status, report, output = run(*BUGS, "faults.py")
+    status, report, output = run("--select", BUGS, "faults.py")
     assert "finished" in output, output
     assert (status, places(report)) == (1, expected_in("faults.py", "texts.py", "clear.cu"))
 
@@ -50,3 +52,16 @@ def test_what_is_not_provided_is_named_even_if_the_program_catches_its_failure()
     write("blas.py", "import cupy\ntry:\n    cupy.cuda.get_cublas_handle()\nexcept Exception:\n    print('caught')\n")
     status, report, output = run("blas.py")
     assert (status, "caught" in output, "cupy.cuda.get_cublas_handle" in str(report["errors"])) == (2, True, True)
+
+
+def test_a_kernel_is_compiled_again_when_its_header_changes():
+    write(
+        "constant.py",
+        """\
+import cupy
+print(cupy.ElementwiseKernel("", "int32 y", "y = VALUE", preamble='#include "value.h"', options=("-I.",))(size=1))
+""",
+    )
+    for value in (1, 22):
+        write("value.h", f"#define VALUE {value}\n")
+        assert f"[{value}]" in run("constant.py")[2]

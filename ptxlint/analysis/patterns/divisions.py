@@ -11,6 +11,7 @@ from ptxlint.analysis.ir.values import Value, is_arithmetic
 from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.library.idioms import is_division_bypass, unconverted
+from ptxlint.ptx.model import Instruction
 from ptxlint.ptx.opcodes import Kind
 
 _MOST_VISITED = 64
@@ -34,11 +35,17 @@ def find_divisions(kernel: Kernel) -> Iterator[SlowDivision]:
         loop = division.block.loop
         if (loop is None and division.opcode.bits < 64) or _operands(division) in counting or _is_fast_path(division):
             continue
-        if division.instruction is not None and not kernel.library.is_in_library_source(division.instruction):
+        if division.instruction is not None and _is_the_users(kernel, division.instruction):
             if loop is not None and loop not in is_computing:
                 is_computing[loop] = _only_computes(kernel, loop)
             start = _bypass(division) or division.block
             yield SlowDivision(division, unconverted(division.args[1]), start, loop is not None and is_computing[loop])
+
+
+def _is_the_users(kernel: Kernel, division: Instruction) -> bool:
+    """CuPy's `CIndexer` and `CArray` divide to index an array that is not contiguous."""
+    path = kernel.module.files.get(division.location.file, "") if division.location else ""
+    return not (kernel.library.is_in_library_source(division) or path.endswith("cupy/carray.cuh"))
 
 
 def _operands(division: Value) -> tuple[Value, ...]:
