@@ -30,7 +30,7 @@ _DEFAULT_BUDGET = 600
 @click.option("--record", is_flag=True, help="Save a few launches of each kernel, for `ptxlint check`.")
 @click.option("--cpu", is_flag=True, help="Execute Python's launches even if there is a GPU.")
 @click.option("--skip-launches", is_flag=True, help="Note each launch, and do not execute it.")
-@click.option("--no-cache", is_flag=True, help="Compile CuPy's kernels anew.")
+@click.option("--no-cache", is_flag=True, default=None, help="Compile CuPy's kernels anew.")
 @with_options(RULES, KERNELS, BUILDING, REPORT)
 def run(
     program: str,

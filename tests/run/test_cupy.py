@@ -1,15 +1,26 @@
 """CuPy programs under `ptxlint run`, with the real compiler and without CuPy."""
 
+import json
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from tests.engine.project import write
+from tests.engine.project import command, write
 from tests.run.test_numba import PYTEST, expected_in, places, run
 
 PROGRAMS = Path(__file__).with_name("cupy_programs")
 BUGS = "safety,sync,launch-limit"
+MOCK_CUPY = """\
+class RawKernel:
+    max_dynamic_shared_size_bytes = 0
+    def __init__(self, *args): ...
+    def __call__(self, *args): print("the GPU ran it")
+class RawModule: ...
+class ElementwiseKernel: ...
+class ReductionKernel: ...
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -65,3 +76,23 @@ print(cupy.ElementwiseKernel("", "int32 y", "y = VALUE", preamble='#include "val
     for value in (1, 22):
         write("value.h", f"#define VALUE {value}\n")
         assert f"[{value}]" in run("constant.py")[2]
+
+
+@pytest.mark.parametrize(("options", "is_launched"), [((), True), (("--skip-launches",), False)])
+def test_with_a_gpu_the_real_cupy_runs_and_its_launches_are_noted(options, is_launched):
+    write("driver.c", "int cuInit(unsigned flags) { return 0; }\n")
+    subprocess.run(["gcc", "-shared", "-o", "libcuda.so.1", "driver.c"], check=True)
+    write("cupy.py", MOCK_CUPY)
+    write(
+        "strided.py",
+        """\
+import cupy
+code = 'extern "C" __global__ void k(float* a, int step) { a[threadIdx.x * step] = 1; }'
+cupy.RawKernel(code, "k")((64,), (256,), (object(), 32))
+cupy.ElementwiseKernel()
+""",
+    )
+    done = command("run", "--format", "json", *options, "strided.py", env={"LD_LIBRARY_PATH": str(Path.cwd())})
+    assert ("the GPU ran it" in done.stderr) == is_launched
+    assert ("strided.py", 2, "uncoalesced-access") in places(json.loads(done.stdout))
+    assert "elementwise and reduction kernels are not checked" in done.stdout

@@ -71,23 +71,25 @@ class Launched(NamedTuple):
     """How many of the operands are inputs."""
     types: Mapping[str, str]
     """The dtype of each placeholder."""
-    indexers: Sequence[int]
-    """The number of axes of each."""
+    indexers: Sequence[tuple[int, bool]]
+    """The number of axes of each, and whether it counts in 32 bits."""
 
 
 def elementwise_kernel(launched: Launched) -> str:
-    head = _head(launched, f"CIndexer<{launched.indexers[0]}, true> _ind")
+    head = _head(launched, ["_ind"])
     loop = f"#pragma unroll 1\nCUPY_FOR(i, _ind.size()) {{ _ind.set(i); {_elements(launched.operands, '_ind')}"
     return with_cupy_headers(_aliases(launched) + around_operation(launched.parts, head, loop))
 
 
 def reduction_kernel(launched: Launched) -> str:
-    parts, (in_axes, out_axes) = launched.parts, launched.indexers
+    parts = launched.parts
     inputs, outputs = launched.operands[: launched.inputs], launched.operands[launched.inputs :]
-    head = _head(launched, f"CIndexer<{in_axes}, true> _in_ind, CIndexer<{out_axes}, true> _out_ind, const int _width")
+    head = _head(launched, ["_in_ind", "_out_ind"], "const int _width")
+    index_type = "int" if launched.indexers[0][1] else "long long"
+    reduce_type = parts["reduce_type"] or outputs[0].c_type
     pieces = (
         f"{parts['preamble']}\n",
-        generated(f"typedef int IndexT; typedef {parts['reduce_type'] or outputs[0].c_type} _type_reduce;\n{head}"),
+        generated(f"typedef {index_type} IndexT; typedef {reduce_type} _type_reduce;\n{head}"),
         _around(f"{_REDUCTION_START}_type_reduce _sum = _type_reduce(", parts["identity"], ");"),
         generated(_REDUCTION_LOOP + _elements(inputs, "_in_ind")),
         _around("_type_reduce _mapped = static_cast<_type_reduce>(", parts["map_expr"], ");"),
@@ -106,8 +108,12 @@ def _aliases(launched: Launched) -> str:
     return generated(" ".join(f"typedef {C_TYPES[dtype]} {letter};" for letter, dtype in launched.types.items()))
 
 
-def _head(launched: Launched, last_parameters: str) -> str:
-    parameters = ", ".join([*(operand.declaration for operand in launched.operands), last_parameters])
+def _head(launched: Launched, indexer_names: Sequence[str], *more: str) -> str:
+    indexers = (
+        f"CIndexer<{axes}, {is_small:d}> {name}"
+        for name, (axes, is_small) in zip(indexer_names, launched.indexers, strict=True)
+    )
+    parameters = ", ".join([*(operand.declaration for operand in launched.operands), *indexers, *more])
     return f'extern "C" __global__ void {launched.parts["name"]}({parameters}) {{'
 
 

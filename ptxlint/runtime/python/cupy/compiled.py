@@ -47,7 +47,7 @@ def compile_module(program: Mapping[str, Any], options: Sequence[str], origin: O
         answer = device.ask("cupy", {**program, **place, "options": options})
         if "error" in answer:
             if answer["is_in_code"]:  # The program may expect that.
-                device.remark(f"a CuPy kernel did not compile, so it did not run: {answer['error']}")
+                device.remark(f"a CuPy kernel is not checked, since nvcc does not compile it: {answer['error']}")
             else:
                 device.problem(f"this kernel cannot be compiled: {answer['error']}", origin.path, origin.line)
             raise CompileException(answer["error"], program.get("code", ""), "kern.cu", tuple(options))

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .arrays import Function, call, ndarray, to_device, to_host, ufunc, view_of
+from .arrays import Function, call, to_device, to_host, ufunc, view_of
 from .errors import refuse
 
 _ONLY_FOR_THE_GPU = ("plan",)
@@ -88,8 +88,7 @@ def _released(value: Any) -> Any:
 
 def _as_argument(value: Any) -> Any:
     """Of a function of the program's that the library calls back."""
-    array: ndarray = to_device(value) if isinstance(value, np.ndarray) else value
-    return array
+    return to_device(value) if isinstance(value, np.ndarray) else value
 
 
 def lift_function(function: Function) -> Function:
@@ -105,6 +104,9 @@ def lift(member: Any) -> Any:
     """What CuPy has in the place of a member of NumPy or SciPy. Dtypes and constants are the same."""
     if isinstance(member, np.ufunc):
         return ufunc(member)
+    if getattr(member, "__name__", "").startswith(("issparse", "isspmatrix")):
+        # A program tells the host's matrices from the device's with these.
+        return lambda x: isinstance(x, Foreign) and member(x._object)
     if isinstance(member, type):
         return _holder(member) if _is_foreign(member) else member
     return lift_function(member) if callable(member) else _held(member)

@@ -13,7 +13,7 @@ from .. import device
 from .arrays import ndarray, view_of, wrap
 from .compiled import compile_module
 from .errors import as_cuda_errors
-from .operands import Operands, Shape, packed_indexer, read_parameters, require_kernel_name
+from .operands import LARGEST_SMALL, Operands, Shape, packed_indexer, read_parameters, require_kernel_name
 from .origins import caller, origin
 
 _REDUCING_THREADS = 512
@@ -50,7 +50,7 @@ class _GeneratedKernel:
             "operands": operands.described(),
             "inputs": self.nin,
             "types": operands.types,
-            "indexers": [len(shape) for shape in shapes],
+            "indexers": [(len(shape), math.prod(shape) < LARGEST_SMALL) for shape in shapes],
         }
         kernel = compile_module(program, self.options, self._origin).kernel(self.name)
         parameters = [*operands.packed(), *map(packed_indexer, shapes), *more]

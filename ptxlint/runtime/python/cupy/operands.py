@@ -16,7 +16,7 @@ from .errors import refuse
 from .texture import SurfaceObject
 
 Shape = tuple[int, ...]
-_LARGEST_SMALL = 1 << 31
+LARGEST_SMALL = 1 << 31
 """CuPy indexes an array in 32 bits if it spans no more bytes than this."""
 
 
@@ -142,7 +142,7 @@ class Operands:
             if isinstance(value, ndarray):
                 view = view_of(value)
                 span = sum(abs(stride) * length for stride, length in zip(view.strides, view.shape, strict=True))
-                is_small = max(span, view.size) <= _LARGEST_SMALL
+                is_small = max(span, view.size) <= LARGEST_SMALL
                 fields |= {"axes": view.ndim, "is_contiguous": view.flags.c_contiguous, "is_small": is_small}
             described.append(fields)
         return described

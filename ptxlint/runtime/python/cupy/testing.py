@@ -155,6 +155,5 @@ def multi_gpu(gpu_num: int) -> Function:
     return unittest.skipIf(gpu_num > 1, f"{gpu_num} GPUs are required")
 
 
-def slow(test: Function) -> Function:
-    marked: Function = importlib.import_module("pytest").mark.slow(test)
-    return marked
+def slow(*tests: Function) -> Any:
+    return importlib.import_module("pytest").mark.slow(*tests)

@@ -22,10 +22,10 @@ template <typename T, int Axes, bool IsContiguous = false, bool IsSmall = false>
   using index_t = typename cupy::type_traits::conditional<IsSmall, int, ptrdiff_t>::type;
 
   T* elements;
-  int count;
 #ifdef STAND_IN_FOR_A_RUN
-  ptrdiff_t lengths[Axes ? Axes : 1], steps[Axes ? Axes : 1];
+  ptrdiff_t count, lengths[Axes ? Axes : 1], steps[Axes ? Axes : 1];
 #else
+  int count;
   // Where the number of axes is a guess, the code may ask for more. But nvcc reads a parameter of over 128 bytes
   // through its address, which hides `elements` from the analyses.
   ptrdiff_t lengths[Axes < 7 ? 7 : Axes], steps[Axes < 7 ? 7 : Axes];
@@ -68,17 +68,18 @@ template <typename T, int Axes, bool IsContiguous = false, bool IsSmall = false>
 template <int Axes, bool IsSmall = false> struct CIndexer {
   static constexpr int ndim = Axes;
   using index_t = ptrdiff_t[Axes ? Axes : 1];
+  using flat_t = typename cupy::type_traits::conditional<IsSmall, unsigned, size_t>::type;
 
-  int count;
+  typename cupy::type_traits::conditional<IsSmall, int, ptrdiff_t>::type count;
   index_t lengths, index;
 
   __device__ ptrdiff_t size() const { return count; }
   __device__ const index_t& get() const { return index; }
-  __device__ void set(unsigned flat) {
+  __device__ void set(flat_t flat) {
 #pragma unroll
     for (int axis = Axes - 1; axis > 0; --axis) {
-      index[axis] = flat % unsigned(lengths[axis]);
-      flat /= unsigned(lengths[axis]);
+      index[axis] = flat % flat_t(lengths[axis]);
+      flat /= flat_t(lengths[axis]);
     }
     index[0] = flat;
   }
