@@ -111,7 +111,7 @@ def _trips(kernel: Kernel, loop: UnevenLoop) -> Evidence:
     factor = unrolling(kernel, loop.loop)
     unit = f"trips of {factor} unrolled iterations each" if factor > 1 else "trips"
     if loop.mean_trips is not None:
-        of_lane, of_warp = (f"{trips:,.0f}" if trips >= 10 else f"{trips:.1f}" for trips in loop.mean_trips)
+        of_lane, of_warp = (f"{trips:,.0f}" if trips >= 10 else f"{trips:.2g}" for trips in loop.mean_trips)
         trips = f"on average a lane makes {of_lane} {unit} and its warp {of_warp}"
     elif loop.trips is not None:
         trips = f"the lanes of one warp make {loop.trips[0]} to {loop.trips[1]} {unit}"

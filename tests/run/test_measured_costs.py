@@ -215,7 +215,7 @@ def test_an_uneven_loop_is_a_warning_if_it_is_long(run, longest, severity):
 
 
 def test_lanes_that_make_no_trip_count_as_idle(run):
-    counts = np.select([LANES % 32 == 0, LANES % 32 == 1], [100, 99]).astype(np.int32)
+    counts = np.where(LANES % 16 == 0, 100, 0).astype(np.int32)
     assert "idle for 94% of the loop" in only(run("counted", Call((FLOATS, counts))), "divergent-loop").evidence[0].text
 
 

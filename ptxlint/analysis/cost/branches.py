@@ -152,17 +152,17 @@ def _is_costly_leader(branch: DivergentBranch) -> bool:
     return branch.cost >= _COSTLY_LEADER and bool(branch.arms[branch.body].loops or branch.working_lanes[1:])
 
 
-def first_guard(loop: Loop) -> Block | None:
-    """The earliest of the branches by which the compiler skips `loop`, or chooses between it and its remainder."""
+def guards_of(loop: Loop) -> list[Block]:
+    """The branches by which the compiler skips `loop`, or chooses between it and its remainder, nearest first."""
     places = {_place(block.branch) for block in loop.exits if block.branch} - {None}
-    guard, block = None, loop.header.dominator
+    guards, block = [], loop.header.dominator
     while block is not None and block.loop is loop.parent:
         if block.branch is not None:
             if _place(block.branch) not in places:
                 break
-            guard = block
+            guards.append(block)
         block = block.dominator
-    return guard
+    return guards
 
 
 def unrolling(kernel: Kernel, loop: Loop) -> int:

@@ -6,7 +6,7 @@ left out by the same code as for an estimate.
 
 from collections.abc import Iterator
 
-from ptxlint.analysis.cost.branches import branches_that_matter, first_guard
+from ptxlint.analysis.cost.branches import branches_that_matter, guards_of
 from ptxlint.analysis.cost.choices import lone_choice
 from ptxlint.analysis.cost.divergence import Divergence
 from ptxlint.analysis.cost.splits import BranchSplit, Decider
@@ -53,22 +53,24 @@ def _split(block: Block, count: Count, decider: Decider) -> BranchSplit:
 
 
 def _uneven(run: Run, loop: Loop, splits: dict[Block, BranchSplit]) -> UnevenLoop | None:
-    """A loop that waits on an atomic is meant to be uneven, and so is the remainder of an unrolled one."""
-    exits = [block for block in loop.exits if block.loop is loop and block in splits]
-    if not exits or any(splits[block].decider is Decider.ATOMIC for block in exits):
+    """A loop that waits on an atomic is meant to be uneven, and so is the remainder of an unrolled one.
+
+    A lane that makes no trip leaves at a guard, and waits as the others do.
+    """
+    guards, ways_out = guards_of(loop), [block for block in loop.exits if block.loop is loop]
+    deciders = [splits[block].decider for block in (*ways_out, *guards) if block in splits]
+    if not deciders or Decider.ATOMIC in deciders:
         return None
     kernel, flow = run.kernel, run.once(Flow)
     entries, trips = flow.along(loop.header.predecessors[0], loop.header), flow.through(loop.header)
-    exits = own_exits(kernel, exits)
+    exits = own_exits(kernel, [block for block in ways_out if block in splits] or ways_out[-1:])
     if not exits or not entries.lanes or not trips.warps or kernel.counters.of(loop).is_remainder:
         return None
-    # A lane that makes no trip never enters the loop, and waits as well.
-    guard = first_guard(loop)
-    arrivals = flow.through(guard) if guard else entries
+    arrivals = flow.through(guards[-1]) if guards else entries
     of_lane, of_warp = trips.lanes / arrivals.lanes, trips.warps / arrivals.warps
     idle_share = 1 - of_lane / of_warp
-    decider = next((splits[block].decider for block in exits if splits[block].is_by_data), Decider.INDEX)
-    partings = sum(splits[block].share * flow.through(block).warps for block in exits)
+    decider = next((decider for decider in deciders if decider is not Decider.INDEX), Decider.INDEX)
+    partings = sum(splits[block].share * flow.through(block).warps for block in exits if block in splits)
     # A grid-stride loop has at most two counts in a warp, so each warp parts once at the most.
     is_ragged_end = decider is Decider.INDEX and round(partings) <= entries.warps
     if idle_share < LEAST_IDLE_SHARE or is_ragged_end:
