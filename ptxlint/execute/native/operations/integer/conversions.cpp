@@ -4,7 +4,10 @@
 namespace ptxlint::integer {
 namespace {
 
-template <class T> T extend(T a) { return a; }
+template <class T> uint64_t extend(Unsigned<T> a) {
+    constexpr uint64_t kSign = std::is_signed_v<T> ? uint64_t{1} << (kBits<T> - 1) : 0;
+    return (a ^ kSign) - kSign;
+}
 
 Handler extension_handler(Type type) {
     if (type.bits == 8) {

@@ -49,8 +49,8 @@ void find_sparse_columns(Product& product, const Lanes& metadata, uint32_t selec
             // Two bands share a lane's word if their elements are wide, and else each has a lane of its own.
             const unsigned holder = unit_bits == 16 ? unit / 8 : unit / 16 * 2 + band;
             const unsigned field = unit_bits == 16 ? band * 8 + unit % 8 : unit % 16;
-            const uint64_t word = metadata.bits[row % kGroups * kGroupLanes + first_holder + holder];
-            const unsigned place = unit / 2 * 4 + ((word >> (2 * field)) & 3U);
+            const auto word = metadata.get<uint32_t>(row % kGroups * kGroupLanes + first_holder + holder);
+            const unsigned place = unit / 2 * 4 + (word >> (2 * field) & 3U);
             product.columns[row * product.terms + term] = (place * unit_bits + term * bits % unit_bits) / bits;
         }
     }

@@ -121,7 +121,7 @@ Decoded decode_fetch(const Form& form) {
     }
     // The level of integer coordinates, and the gradients of a direction, have not been measured.
     const bool is_known =
-        fetch.has_indices ? fetch.kind == Kind::kPlain : !(geometry->is_cube && fetch.kind == Kind::kGradient);
+        fetch.has_indices ? fetch.kind == Kind::kPlain : !geometry->is_cube || fetch.kind != Kind::kGradient;
     return is_known && form.has_sizes(sizes) ? Decoded({run, to_mode(fetch)}) : std::nullopt;
 }
 
