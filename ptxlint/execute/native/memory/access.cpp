@@ -15,8 +15,8 @@ namespace {
 void count(const Step& step, const Request& request, Space space, Mask lanes) {
     if (lanes != 0) {
         Sample sample{step.warp->number, lanes, {}};
-        each_lane(lanes,
-                  [&](unsigned lane) { sample.addresses[lane] = request.addresses[lane] & address_bits(space); });
+        const uint64_t bits = address_bits(space);
+        each_lane(lanes, [&](unsigned lane) { sample.addresses[lane] = request.addresses[lane] & bits; });
         step.warp->grid->log.count_request(step.pc, space, request.size, request.may_pair, sample);
     }
 }
@@ -83,24 +83,41 @@ void check_written(const Step& step, const Request& request, Action action, cons
     if (written == nullptr) {
         return;
     }
-    each_lane(lanes, [&](unsigned lane) {
+    uint32_t any = 0;
+    each_lane(lanes, [&](unsigned lane) { any |= unwritten_bytes<Size>(written, batch.offsets[lane]); });
+    for (; any != 0 && lanes != 0; lanes &= lanes - 1) {
+        const unsigned lane = first_lane(lanes);
         if (const uint32_t unwritten = unwritten_bytes<Size>(written, batch.offsets[lane])) {
             report_if_used(step, request, action, batch.area, lane, batch.address(lane), unwritten);
         }
-    });
+    }
 }
 
-template <unsigned Size> void load_lanes(Step& step, const Request& request, LaneBytes& loaded) {
+// Calls `deliver(lane, bytes)` for each lane.
+template <unsigned Size, class Deliver> void load_lanes(Step& step, const Request& request, Deliver deliver) {
     const Mask done = each_batch(step, request, Action::kRead, [&](const Batch& batch) {
         const uint8_t* data = batch.area.data;
         const uint64_t lane_stride = batch.area.lane_stride;
-        each_lane(batch.lanes, [&](unsigned lane) {
-            std::memcpy(loaded[lane].data(), data + batch.offsets[lane] + lane * lane_stride, Size);
-        });
+        if (lane_stride == 0) {
+            each_lane(batch.lanes, [&, deliver](unsigned lane) { deliver(lane, data + batch.offsets[lane]); });
+        } else {
+            each_lane(batch.lanes, [&](unsigned lane) { deliver(lane, batch.area.bytes(batch.offsets[lane], lane)); });
+        }
         check_written<Size>(step, request, Action::kRead, batch, batch.lanes);
         RaceCheck(step, batch, Action::kRead, Size).check_reads(batch.lanes, request.is_ordered);
     });
-    each_lane(request.mask & ~done, [&](unsigned lane) { loaded[lane].fill(0); });
+    constexpr std::array<uint8_t, Size> kZeros{};
+    for (Mask rest = request.mask & ~done; rest != 0; rest &= rest - 1) {
+        deliver(first_lane(rest), kZeros.data());
+    }
+}
+
+template <class T> void load_words(Step& step, const Request& request, Lanes& result) {
+    load_lanes<sizeof(T)>(step, request, [&result](unsigned lane, const uint8_t* bytes) {
+        T value;
+        std::memcpy(&value, bytes, sizeof value);
+        result.set(lane, value);
+    });
 }
 
 // Writes one lane's bytes, and checks the write.
@@ -175,7 +192,19 @@ template <class Act> void with_size(const Step& step, unsigned size, Act act) {
 }  // namespace
 
 void Step::load(const Request& request, LaneBytes& loaded) {
-    with_size(*this, request.size, [&](auto size) { load_lanes<size>(*this, request, loaded); });
+    with_size(*this, request.size, [&](auto size) {
+        load_lanes<size>(*this, request, [&loaded](unsigned lane, const uint8_t* bytes) {
+            std::memcpy(loaded[lane].data(), bytes, decltype(size)::value);
+        });
+    });
+}
+
+void load_register(Step& step, const Request& request, Lanes& result) {
+    if (request.size == sizeof(uint32_t)) {
+        load_words<uint32_t>(step, request, result);
+    } else {
+        load_words<uint64_t>(step, request, result);
+    }
 }
 
 void Step::store(const Request& request, const LaneBytes& stored) {

@@ -1,4 +1,4 @@
-// The requests that `Step` does not offer: atomics, and the two halves of an asynchronous copy.
+// The requests that `Step` does not offer: the commonest load, atomics, and the two halves of an asynchronous copy.
 #pragma once
 
 #include <cstdint>
@@ -6,6 +6,9 @@
 #include "../step.h"
 
 namespace ptxlint {
+
+// As `Step::load`, for an unsigned number of 32 or 64 bits.
+void load_register(Step& step, const Request& request, Lanes& result);
 
 // Turns the bytes that a lane found into those that it leaves.
 using Update = void (*)(const Step& step, unsigned lane, Space space, uint8_t* bytes);

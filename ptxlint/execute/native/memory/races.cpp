@@ -257,10 +257,32 @@ void RaceCheck::check_reads(Mask lanes, bool is_ordered) {
     }
 }
 
+// True if nothing that could race with a write has used the lane's word, which then takes the stamp.
+inline bool RaceCheck::pass_write(unsigned lane, Stamp stamp) {
+    const uint64_t word = first_word(lane);
+    if (history_ == nullptr) {
+        auto& [write, oldest, latest] = block_.shared_stamps[word];
+        const bool is_fresh = std::max({write.time(), oldest.time(), latest.time()}) < block_.order.synced;
+        write = is_fresh ? stamp : write;
+        return is_fresh;
+    }
+    const History::Entry& entry = history_->entry(word);
+    if (entry.first == nullptr || entry.second != nullptr) {
+        return false;
+    }
+    Stamp& place = (*entry.first)[word % History::kPageWords];
+    const bool is_own = place.time() == 0 || (place.thread() == stamp.thread() && place.time() >= block_.order.resumed);
+    place = is_own ? stamp : place;
+    return is_own;
+}
+
 void RaceCheck::check_store(unsigned lane, const uint8_t* stored, bool changes, bool is_ordered) {
-    if (is_on_) {
-        const unsigned kind = (changes ? Stamp::kWrites : 0) | (is_ordered ? Stamp::kIsOrdered : 0);
-        const Stamp stamp = stamp_of(lane, changes ? write_time_ : grid_.clock.now(), kind);
+    if (!is_on_) {
+        return;
+    }
+    const unsigned kind = (changes ? Stamp::kWrites : 0) | (is_ordered ? Stamp::kIsOrdered : 0);
+    const Stamp stamp = stamp_of(lane, changes ? write_time_ : grid_.clock.now(), kind);
+    if (kind != Stamp::kWrites || size_ != kWordBytes || !pass_write(lane, stamp)) {
         check({lane, stamp, stored, !changes && action_ == Action::kWrite});
     }
 }

@@ -41,6 +41,7 @@ private:
     // Each gives the lanes that need the whole check, having dealt with the commonest cases.
     Mask pass_shared_reads(Mask lanes);
     Mask pass_global_reads(Mask lanes);
+    bool pass_write(unsigned lane, Stamp stamp);
 
     void check(const Touch& touch);
     void compare(Stamp& earlier, const Touch& touch, Stamp& rival) const;

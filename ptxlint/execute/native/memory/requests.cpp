@@ -7,6 +7,7 @@ namespace ptxlint {
 namespace {
 
 constexpr unsigned kSectorBytes = 32;
+constexpr unsigned kBankBytes = 4;
 constexpr unsigned kRowOfBanks = 128;
 
 // The distinct values of `address / unit` among some lanes, in order.
@@ -40,6 +41,21 @@ bool is_paired(const Sample& request, unsigned distance) {
     return is_paired;
 }
 
+// The usual request of words needs no sorting.
+bool has_a_bank_for_each_word(const Sample& request) {
+    std::array<uint64_t, kWarpSize> word_in_bank;
+    each_lane(request.mask, [&](unsigned lane) {
+        const uint64_t word = request.addresses[lane] / kBankBytes;
+        word_in_bank[word % kWarpSize] = word;
+    });
+    uint64_t differences = 0;
+    each_lane(request.mask, [&](unsigned lane) {
+        const uint64_t word = request.addresses[lane] / kBankBytes;
+        differences |= word_in_bank[word % kWarpSize] ^ word;
+    });
+    return differences == 0;
+}
+
 unsigned divided_up(unsigned number, unsigned divisor) { return (number + divisor - 1) / divisor; }
 
 }  // namespace
@@ -57,7 +73,10 @@ Served sectors(const Sample& request, unsigned size) {
 }
 
 Served wavefronts(const Sample& request, unsigned size, bool may_pair) {
-    const unsigned cell_bytes = std::clamp(size, 4U, 16U);
+    if (size <= kBankBytes && has_a_bank_for_each_word(request)) {
+        return {1, 1};
+    }
+    const unsigned cell_bytes = std::clamp(size, kBankBytes, 16U);
     const unsigned banks = kRowOfBanks / cell_bytes;
     const bool pairs = may_pair && banks < kWarpSize && (is_paired(request, 1) || is_paired(request, 2));
     const unsigned lanes_at_once = pairs ? 2 * banks : banks;

@@ -43,6 +43,10 @@ template <class T> void load(Step& step) {
         const bool is_used = has_lane(instruction_of(step).used_items, item);
         request.used_bytes |= is_used ? bits_of_access(item * sizeof(T), sizeof(T)) : 0;
     }
+    if (items == 1 && std::is_unsigned_v<T> && sizeof(T) >= sizeof(uint32_t)) {
+        load_register(step, request, step[0]);
+        return;
+    }
     LaneBytes loaded;
     step.load(request, loaded);
     for (unsigned item = 0; item < items; ++item) {
