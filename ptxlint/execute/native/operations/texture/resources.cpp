@@ -10,7 +10,7 @@ namespace ptxlint {
 namespace texture {
 namespace {
 
-enum class Property : uint8_t { kWidth, kHeight, kDepth, kLayers, kLevels, kNormalized };
+enum class Property : uint8_t { kWidth, kHeight, kDepth };
 
 struct Query {
     Property property;
@@ -19,21 +19,18 @@ struct Query {
 
 uint32_t property_of(const Texture& texture, Property property, uint32_t level_number) {
     const Texture::Level& level = texture.levels[std::min<size_t>(level_number, texture.levels.size() - 1)];
-    const bool is_cube = texture.shape == Texture::Shape::kCubemap;
-    switch (property) {
-        case Property::kWidth:
-            return level.width;
-        case Property::kHeight:
-            return level.height;
-        case Property::kDepth:
-            return level.depth == 1 ? 0 : level.depth;
-        case Property::kLayers:
-            return texture.is_layered ? level.depth / (is_cube ? 6 : 1) : 0;
-        case Property::kLevels:
-            return texture.levels.size();
-        default:
-            return texture.has_normalized_coordinates ? 1 : 0;
+    // The layers are given as the first extent that the texture does not use.
+    const bool has_layered_lines = texture.is_layered && level.height == 1 && texture.shape == Texture::Shape::kArray;
+    if (property == Property::kWidth) {
+        return level.width;
     }
+    if (property == Property::kHeight) {
+        return texture.shape == Texture::Shape::kBuffer ? 0 : has_layered_lines ? level.depth : level.height;
+    }
+    if (texture.shape == Texture::Shape::kCubemap) {
+        return texture.is_layered ? level.depth / kFaces : 0;
+    }
+    return has_layered_lines || (level.depth == 1 && !texture.is_layered) ? 0 : level.depth;
 }
 
 void answer(Step& step) {
@@ -45,8 +42,7 @@ void answer(Step& step) {
 }
 
 Decoded decode_query(const Form& form) {
-    const auto property =
-        form.choice({"width", "height", "depth", "array_size", "num_mipmap_levels", "normalized_coords"});
+    const auto property = form.choice({"width", "height", "depth"});
     const bool has_level = form.has("level");
     if (!property || !(has_level ? form.has_sizes({1, 2, 1}) : form.has_sizes({1, 2}))) {
         return std::nullopt;

@@ -6,6 +6,8 @@
 
 namespace ptxlint::texture {
 
+constexpr unsigned kFaces = 6;
+
 // What the coordinates of an instruction mean. A layer comes first among them.
 struct Geometry {
     uint8_t axes : 2;  // a cubemap's direction has three

@@ -8,7 +8,6 @@ namespace {
 
 using Addressing = Texture::Addressing;
 
-constexpr unsigned kFaces = 6;
 constexpr double kFarAway = 0x1p40;
 
 int64_t extent_of(const Texture::Level& level, unsigned axis) {
@@ -34,12 +33,9 @@ int64_t addressed(Addressing addressing, int64_t index, int64_t extent) {
     }
 }
 
-// A normalized coordinate is cut off at 21 bits, or at 7 bits below a texel where that is finer.
+// A normalized coordinate is cut off at 21 bits, and at one or two more in a wide texture.
 double scaled(double normalized, int64_t extent) {
-    double steps = 0x1p21;
-    while (steps < static_cast<double>(extent) * 0x1p7) {
-        steps *= 2;
-    }
+    const double steps = extent <= 8192 ? 0x1p21 : extent <= 65536 ? 0x1p22 : 0x1p23;
     return std::floor(normalized * steps) / steps * static_cast<double>(extent);
 }
 
