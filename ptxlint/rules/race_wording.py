@@ -7,7 +7,7 @@ from typing import Literal
 from ptxlint.analysis.observed.races import Distance, Hazard, ObservedRace, Side, observed_races
 from ptxlint.analysis.observed.run import Run
 from ptxlint.analysis.safety.arrival import all_arrive
-from ptxlint.analysis.safety.barrier_places import Order, place_for_barrier
+from ptxlint.analysis.safety.barrier_places import Order, order_between, place_for_barrier, repeats_without_barrier
 from ptxlint.core.finding import Evidence, Severity
 from ptxlint.core.remedy import AddBarrier
 from ptxlint.execute.results import Space
@@ -37,6 +37,14 @@ FOR_GLOBAL_UPDATE = Advice(
 _FOR_BLOCKS = Advice(
     "blocks run in any order, and a barrier does not wait for other blocks: "
     "do the second access in a later launch, or write the results to a second array"
+)
+_BETWEEN_ITERATIONS = (
+    "have all threads run {} between the loop's iterations, and between the load and the store too if one iteration "
+    "overwrites what it reads"
+)
+_FENCE = "run {} before the atomic that lets the other block go on"
+_FOR_UNFENCED = Advice(
+    _FENCE.format("a fence"), _FENCE.format("`__threadfence()`"), _FENCE.format("`cuda.threadfence()`")
 )
 _FOR_CLEARING = Advice("set it before the launch, since a barrier does not wait for other blocks")
 _FOR_MEANT = {
@@ -79,6 +87,10 @@ def barrier_advice(missing: Advice, *, is_one_statement: bool, has_place: bool) 
         text = "add {} before this statement"
     else:
         text = "split the condition, so that all threads run {} between the two"
+    return _with_call(text, missing)
+
+
+def _with_call(text: str, missing: Advice) -> Advice:
     return Advice(text.format(missing.plain), *(text.format(f"`{call}`") if call else "" for call in missing[1:]))
 
 
@@ -114,20 +126,39 @@ def _calls(instruction: Instruction) -> list[Location]:
 
 def races_of_run(run: Run, space: Space) -> Iterator[Diagnosis]:
     races = observed_races(run, space)
-    places = {race: _place(run, race) for race in races}
+    places: dict[ObservedRace, Instruction | None] = {}
+    for race in races:
+        places[race] = _place(run, race, [other for other, place in places.items() if place])
     across_warps = {places[race] for race in races if race.distance is not Distance.LANES}
+    fence = None
     for race, place in places.items():
         in_one_warp = race.distance is Distance.LANES and (place is None or place not in across_warps)
-        yield _observed(run, race, place, in_one_warp=in_one_warp)
+        diagnosis = _observed(run, race, place, in_one_warp=in_one_warp)
+        if race.hazard is Hazard.UNFENCED:
+            fence = fence or diagnosis.as_cause("fence")
+            diagnosis = diagnosis._replace(cause=fence)
+        yield diagnosis
 
 
-def _place(run: Run, race: ObservedRace) -> Instruction | None:
+def _place(run: Run, race: ObservedRace, placed: Sequence[ObservedRace]) -> Instruction | None:
+    """The barrier of an earlier race serves, if it lies between this one's two accesses."""
     first, second = race.first.access, race.second.access
     is_for_a_barrier = race.hazard in (Hazard.READ_AND_WRITE, Hazard.TWO_STORES, Hazard.STORE_AND_ATOMIC)
     if not (first and second and is_for_a_barrier) or race.distance is Distance.BLOCKS or first is second:
         return None
     if _is_one_statement(race):
         return None
+    for other in (other.second.access for other in placed if other.order is race.order):
+        is_after_first = other is not None and (
+            race.order is Order.NEXT_ITERATION or first.value.order < other.value.order
+        )
+        if (
+            other
+            and is_after_first
+            and order_between(other, second, in_one_warp=False) == (other, Order.SAME_ITERATION)
+        ):
+            second = other
+            break
     return place_for_barrier(run.launched, first, second, race.order, in_one_warp=race.distance is Distance.LANES)
 
 
@@ -167,7 +198,7 @@ def _race_side(run: Run, race: ObservedRace, side: Side, other: Side) -> RaceSid
 def _severity(race: ObservedRace) -> Severity:
     if race.hazard.may_be_meant:
         return Severity.NOTE
-    if race.hazard in (Hazard.LOST_CHOICE, Hazard.SCATTER) or not race.is_surely_used:
+    if race.hazard in (Hazard.LOST_CHOICE, Hazard.SCATTER, Hazard.UNFENCED) or not race.is_surely_used:
         return Severity.WARNING
     # The lanes of a warp mostly do keep in step, which orders two instructions but cannot save an update.
     is_by_lockstep = race.distance is Distance.LANES and race.first.actor.site is not race.second.actor.site
@@ -183,6 +214,8 @@ def _advice(race: ObservedRace, missing: Advice, *, has_place: bool) -> Advice:
         return FOR_IN_FLIGHT
     if hazard in _LOST:
         return FOR_GLOBAL_UPDATE if is_global else FOR_SHARED_UPDATE
+    if hazard is Hazard.UNFENCED:
+        return _FOR_UNFENCED
     if hazard is Hazard.SCATTER:
         return FOR_SCATTER
     if race.first.actor.site is race.second.actor.site:
@@ -193,6 +226,8 @@ def _advice(race: ObservedRace, missing: Advice, *, has_place: bool) -> Advice:
         if hazard is Hazard.TWO_STORES:
             return FOR_ONE_STORE
         return _FOR_CLEARING if (race.first.action, race.second.action) == ("write", "update") else _FOR_BLOCKS
+    if _is_one_statement(race) and race.second.access and repeats_without_barrier(race.second.access):
+        return _with_call(_BETWEEN_ITERATIONS, missing)
     return barrier_advice(missing, is_one_statement=_is_one_statement(race), has_place=has_place)
 
 

@@ -105,6 +105,8 @@ def test_a_kernel_has_just_the_findings_that_it_marks(kernel):
         ("read_too_early", "`tile` is read before another thread is known to have written it"),
         ("next_iteration_overwrites", "in the loop's next iteration"),
         ("lanes_without_warp_sync", "add `__syncwarp()` before this statement"),
+        ("reduction_without_barrier", "between the loop's iterations"),
+        ("last_block_without_a_fence", "`__threadfence()`"),
         ("update_lost_between_blocks", "several blocks update one element of `out`"),
         ("barrier_is_not_for_blocks", "in a later launch"),
         ("flag_never_set", "waits for a change of `index`"),
@@ -120,6 +122,10 @@ def test_a_finding_speaks_in_the_users_own_terms(kernel, words):
 def test_an_observed_race_has_the_remedy_of_a_predicted_one():
     (finding,) = findings_of("read_too_early")
     assert finding.origin.remedy == AddBarrier("block", all_arrive=True)
+
+
+def test_one_barrier_is_the_cause_of_all_the_races_that_it_ends():
+    assert len({finding.cause for finding in findings_of("two_tiles")}) == 1
 
 
 @pytest.mark.parametrize(

@@ -44,6 +44,8 @@ class Hazard(Enum):
     LOST_CHOICE = auto()
     """The same for a maximum or its like, which a method that iterates until nothing changes makes up for."""
     READ_AND_WRITE = auto()
+    UNFENCED = auto()
+    """An atomic picks the block that goes on, as the last to finish, but no fence makes the others' work visible."""
     TWO_STORES = auto()
     SCATTER = auto()
     """Two stores whose addresses come from data."""
@@ -104,6 +106,8 @@ def _judged(run: Run, fault: Race) -> ObservedRace | None:
         if earlier is not first.access:
             first, second = second, first
     hazard = Hazard.IN_FLIGHT if fault.is_in_flight else _hazard(run, first, second)
+    if hazard is Hazard.READ_AND_WRITE and distance is Distance.BLOCKS and _lacks_only_a_fence(run, fault):
+        hazard = Hazard.UNFENCED
     if hazard in (Hazard.LOST_UPDATE, Hazard.LOST_CHOICE) and first.action != "read":
         first, second = second, first
     return hazard and ObservedRace(fault, first, second, order, hazard, distance, Use.PERHAPS not in uses)
@@ -149,6 +153,28 @@ def _load_and_store(run: Run, load: Access, store: Access) -> Hazard:
     if is_one_value and _decides(run, load, store) and _is_picked_by_data(run, store):
         return Hazard.TEST_AND_SET
     return Hazard.LOST_CHOICE if update else Hazard.READ_AND_WRITE
+
+
+def _lacks_only_a_fence(run: Run, fault: Race) -> bool:
+    """The code tests an atomic's result between the two accesses, and only some threads make the second."""
+    first, second = (
+        access_at(run, fault.earlier.site, fault.earlier_action),
+        access_at(run, fault.actor.site, fault.action),
+    )
+    if first is None or second is None or not _is_picked_by_an_atomic(run, second):
+        return False
+    kernel, start, end = run.kernel, first.value.order, second.value.order
+    if any(start < fence.order < end for fence in kernel.values_of("membar", "fence")):
+        return False
+    atomics = (access for access in kernel.accesses if access.kind is Kind.ATOMIC and start < access.value.order < end)
+    return any(value.op == "setp" for atomic in atomics if atomic.space != "shared" for value in _results(run, atomic))
+
+
+def _is_picked_by_an_atomic(run: Run, access: Access) -> bool:
+    """One thread may pass the atomic's result to its block through shared memory."""
+    sources = (source for condition in _conditions(run, access) for source in behind(condition, _is_computed))
+    inputs = (read for source in sources for read in run.kernel.accesses_of.get(source, ()))
+    return any(read.kind is Kind.ATOMIC or read.space == "shared" for read in inputs)
 
 
 def _only_prepares_an_atomic(run: Run, load: Access) -> bool:

@@ -30,6 +30,10 @@ def order_between(one: Access, other: Access, *, in_one_warp: bool) -> tuple[Acc
     return min(first, second, key=_source_lines), Order.APART
 
 
+def repeats_without_barrier(access: Access) -> bool:
+    return _leads_to(access.value, access.value, in_one_warp=False, around_loops=True)
+
+
 def place_for_barrier(
     launched: Launched, first: Access, second: Access, order: Order, *, in_one_warp: bool
 ) -> Instruction | None:

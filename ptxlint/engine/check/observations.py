@@ -15,18 +15,20 @@ from functools import cached_property
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.observed.run import Run
 from ptxlint.analysis.safety.shapes import Guesses
-from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.finding import Evidence, Finding, Frame, Severity
 from ptxlint.core.launch import Extent, Launch
 from ptxlint.engine.check.context import Context
 from ptxlint.engine.check.diagnose import Said, diagnose, diagnose_launches, diagnose_runs, is_measured, place_in_source
 from ptxlint.engine.check.findings import Findings
 from ptxlint.engine.check.launches import Launches
 from ptxlint.ptx.model import Instruction
-from ptxlint.rules.rule import Diagnosis, Family, Rule, Unmodelled
+from ptxlint.rules.rule import Advice, Diagnosis, Family, Rule, Unmodelled
 
 _MOST_EXECUTED = 3
 """The static half takes this many of the executed launches, and of their blocks. The run has checked them all."""
 _OTHER_SIZES = Evidence("note", "this follows from the code at other sizes than those of this run")
+_OF_ARGUMENTS = ("out-of-bounds", "misaligned-access")
+_FOR_LIBRARY = Advice("this kernel is a library's: check the pointers and the sizes that your call gives it")
 
 _Line = tuple[str, int]
 
@@ -146,6 +148,23 @@ class Observations:
 
     def _line(self, diagnosis: Diagnosis) -> _Line:
         return self._findings.place(diagnosis.call or diagnosis.at).frames[0][:2]
+
+
+def bad_arguments(context: Context, kernel: Kernel, rules: Sequence[Rule], start: Frame) -> list[Finding]:
+    """For a library's kernel, whose code is not judged. If it leaves an array, the user gave it a wrong one."""
+    runs = [Run(kernel, each) for each in context.hints(kernel.function).observed if each.execution]
+    findings = []
+    for rule in (rule for rule in rules if rule.name in _OF_ARGUMENTS):
+        errors = (
+            each
+            for each in diagnose_runs(rule, runs)
+            if isinstance(each, Diagnosis) and each.severity is Severity.ERROR
+        )
+        if (first := next(errors, None)) and first.observed:
+            at = first.observed.launch.frame or start
+            diagnosis = first._replace(at=at, advice=_FOR_LIBRARY, related=(), cause=None)
+            findings += Findings(context, kernel).of(rule, [diagnosis])
+    return findings
 
 
 def _gravity(diagnoses: Sequence[Diagnosis]) -> tuple[int, float]:

@@ -18,7 +18,7 @@ from ptxlint.core.settings import Settings
 from ptxlint.engine.check.context import Context
 from ptxlint.engine.check.diagnose import at_most_a_warning, diagnose
 from ptxlint.engine.check.findings import Findings
-from ptxlint.engine.check.observations import Observations
+from ptxlint.engine.check.observations import Observations, bad_arguments
 from ptxlint.engine.check.profile import profile
 from ptxlint.inputs.unit import Unit
 from ptxlint.ptx.model import Function, Instruction
@@ -116,6 +116,8 @@ def _check_kernel(context: Context, function: Function, rules: Sequence[Rule], r
                 report.profiles.append(profile(context, launches.judged[0].first, start))
         if rules and sum(map(len, failures.values())) == len(rules) and not findings:
             return
+    else:
+        findings = bad_arguments(context, kernel, rules, start)
     report.kernels.append(CheckedKernel(context.unit.input, function.name, name, is_library, start, reached))
     report.findings += findings
 

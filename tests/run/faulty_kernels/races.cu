@@ -21,6 +21,27 @@ KERNEL(next_iteration_overwrites)
     }
     out[I] = sum;
 }
+KERNEL(two_tiles)
+{
+    __shared__ float near[64], far[64];
+    float sum = 0;
+    for (int k = 0; k < n / 64; ++k) {
+        near[T] = in[64 * k + T];  // expect: shared-race warning
+        far[T] = in[64 * k + T];  // expect: shared-race error
+        __syncthreads();
+        sum += near[T ^ 1] * far[63 - T];
+    }
+    out[I] = sum;
+}
+KERNEL(reduction_without_barrier)
+{
+    __shared__ float partial[64];
+    partial[T] = in[I];
+    __syncthreads();
+    for (int step = n / 4; step; step /= 2)
+        if (T < step) partial[T] += partial[T + step];  // expect: shared-race warning
+    out[I] = partial[T];
+}
 KERNEL(lanes_without_warp_sync)
 {
     __shared__ volatile float tile[64];
@@ -71,6 +92,12 @@ KERNEL(cleared_in_the_kernel)
     if (I == 0) in[0] = 0;
     __syncthreads();
     atomicAdd(in, x);  // expect: global-race error
+}
+KERNEL(last_block_without_a_fence)
+{
+    if (T) return;
+    out[blockIdx.x] = in[I];
+    if (atomicInc(&finished, 1) == 1) out[2] = out[1 - blockIdx.x];  // expect: global-race warning
 }
 KERNEL(maximum_used_too_early)
 {
