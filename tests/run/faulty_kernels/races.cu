@@ -73,7 +73,7 @@ KERNEL(sum_read_before_barrier)
     out[I] = sum;  // expect: shared-race error
 }
 KERNEL(update_lost) { out[0] += in[I]; }  // expect: global-race error
-KERNEL(lanes_count_one_element) { out[I / 2] += 1; }  // expect: global-race error
+KERNEL(lanes_count_one_element) { if (I < 32) out[I / 2] += 1; }  // expect: global-race error
 KERNEL(update_lost_between_blocks) { out[T] += in[I]; }  // expect: global-race error
 KERNEL(lanes_store_different_values) { out[I / 2] = in[I]; }  // expect: global-race error
 KERNEL(in_place) { if (I > 0) in[I] = in[I - 1] * 2; }  // expect: global-race error

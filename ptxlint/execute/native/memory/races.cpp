@@ -142,6 +142,8 @@ inline void RaceCheck::meet_global(uint64_t word, const Touch& touch, Stamp& riv
         if (entry.second != nullptr) {
             forget_if_covered((*entry.second)[at], stamp);
         }
+    } else if (first.kind() == 0 && stamp.kind() == 0 && first.is_of_request(stamp) && first.bytes() == stamp.bytes()) {
+        first = stamp;  // as in `pass_global_reads`
     } else if (!replaces(first, stamp) && first.kind() != stamp.kind() && !stands_for(first, stamp)) {
         keep_as_second(entry, at, stamp);
     }
