@@ -96,3 +96,23 @@ cupy.ElementwiseKernel()
     assert ("the GPU ran it" in done.stderr) == is_launched
     assert ("strided.py", 2, "uncoalesced-access") in places(json.loads(done.stdout))
     assert "elementwise and reduction kernels are not checked" in done.stdout
+
+
+def test_numba_and_cupy_share_their_arrays():
+    write(
+        "both.py",
+        """\
+import cupy
+from numba import cuda
+@cuda.jit
+def number(a):
+    a[cuda.grid(1)] = cuda.grid(1)
+ours, theirs = cupy.empty(8, int), cuda.device_array(4, int)
+number[1, 4](ours[::2])
+cupy.ElementwiseKernel("T x", "T y", "y = 2 * x")(ours[::2], theirs)
+cupy.asarray(theirs)[0] = 9
+print(theirs.copy_to_host())
+""",
+    )
+    status, report, output = run("--select", BUGS, "both.py")
+    assert (status, report["findings"], "[9 2 4 6]" in output) == (0, [], True), output

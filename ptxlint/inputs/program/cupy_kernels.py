@@ -130,5 +130,8 @@ def _description(unit: Unit, request: Mapping[str, Any]) -> dict[str, Any]:
         "ptxas": unit.ptxas,
         "ptxas_options": unit.ptxas_options,
         "library_folders": unit.library_folders,
-        "kernels": {entry: {"parameter_names": hints.parameter_names} for entry, hints in unit.hints.items()},
+        "kernels": {
+            entry: {"parameter_names": [name.removeprefix("_raw_") for name in hints.parameter_names]}
+            for entry, hints in unit.hints.items()
+        },
     }

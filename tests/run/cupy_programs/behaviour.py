@@ -1,4 +1,4 @@
-"""What a program can tell of CuPy. It passes with the real CuPy on a GPU, and must under `ptxlint run`."""
+"""What a program can tell of CuPy. Each expectation follows the source of CuPy."""
 
 import pickle
 
@@ -36,6 +36,7 @@ def test_arrays_are_not_numpy_arrays():
     assert isinstance(x, cp.ndarray) and not isinstance(x, np.ndarray)
     assert cp.get_array_module(x) is cp and cp.get_array_module(x.get()) is np
     assert isinstance(np.sin(x), cp.ndarray) and isinstance(np.concatenate([x, x]), cp.ndarray)
+    assert isinstance(cp.sum(x.get()), np.generic)
     with pytest.raises(TypeError):
         np.asarray(x)
     with pytest.raises(TypeError):

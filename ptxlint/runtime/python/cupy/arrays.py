@@ -31,6 +31,10 @@ _READ_NO_ELEMENT = frozenset(
 ) | {"may_share_memory", "shares_memory", "broadcast_arrays"}
 _GIVE_ARRAYS = frozenset(("allclose", "array_equal", "array_equiv", "count_nonzero", "norm", "matrix_rank"))
 """NumPy's may give a Python number."""
+_CALL_A_METHOD = frozenset(
+    ("sum", "prod", "mean", "var", "std", "min", "max", "amin", "amax", "trace", "dot", "clip", "sort", "argsort")
+) | {"reshape", "ravel", "transpose", "squeeze", "swapaxes", "repeat", "diagonal", "flip"}
+"""CuPy's only call a method of their first argument, so they give NumPy's result for an array of NumPy's."""
 
 
 class ndarray:
@@ -272,6 +276,8 @@ def call(function: Function, args: Sequence[Any], kwargs: Mapping[str, Any]) -> 
     host_kwargs = {key: to_host(value, arrays) for key, value in kwargs.items()}
     with np.errstate(all="ignore"):
         result = function(*host_args, **host_kwargs)
+    if name in _CALL_A_METHOD and not arrays and args and isinstance(args[0], np.ndarray):
+        return result
     if name not in _READ_NO_ELEMENT:
         only_views_first = len(arrays) == 1 and not isinstance(function, np.ufunc) and _is_view(result, args, arrays[0])
         for array in () if only_views_first else arrays:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import importlib
 import math
+import shutil
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -59,6 +60,10 @@ def rawkernel(**options: Any) -> Function:
 
 def scipy_module(*args: object) -> Any:
     return importlib.import_module("cupyx.scipy" if any(isinstance(each, ndarray) for each in args) else "scipy")
+
+
+def get_nvcc_path() -> str | None:
+    return shutil.which("nvcc")
 
 
 def ignore(*args: Any, **kwargs: Any) -> None:

@@ -38,6 +38,7 @@ _LACKING = _Namespace(missing="*")
 _UNAVAILABLE = _Namespace(constants={"available": False}, missing="*")
 _RUNTIME = _Namespace({"runtime": "*", "extras": "profilerStart=ignore profilerStop=ignore"}, missing="*")
 _DRIVER = _Namespace({"errors": "CUDADriverError", "runtime": "get_build_version=runtimeGetVersion"}, missing="*")
+_NVRTC = _Namespace({"runtime": "getVersion=compiler_version"}, missing="*")
 _FFT_PLANS = {"extras": "get_fft_plan=Scope"}
 _SCATTERS = "scatter_add scatter_max scatter_min"
 _PINNED_ARRAYS = "empty_pinned zeros_pinned empty_like_pinned zeros_like_pinned"
@@ -59,7 +60,13 @@ _NAMESPACES = {
     "cupy._core.core": _Namespace({"arrays": "ndarray _ndarray_base=ndarray"}, missing="*"),
     "cupy._util": _Namespace({"creation": "memoize", "errors": "PerformanceWarning", "extras": "clear_memo=ignore"}),
     "cupy.cuda": _Namespace(
-        {"memory": f"{_MEMORY} {_PINNED}", "streams": f"{_DEVICE} {_STREAMS}", "creation": "is_available"},
+        {
+            "memory": f"{_MEMORY} {_PINNED}",
+            "streams": f"{_DEVICE} {_STREAMS}",
+            "creation": "is_available",
+            "extras": "get_nvcc_path",
+            "runtime": "get_local_runtime_version=runtimeGetVersion",
+        },
         missing="*",
     ),
     "cupy.cuda.compiler": _Namespace({"errors": "CompileException"}, missing="*"),
@@ -72,7 +79,8 @@ _NAMESPACES = {
     "cupy.cuda.runtime": _RUNTIME,
     "cupy.cuda.stream": _Namespace({"streams": _STREAMS}, missing="*"),
     **{f"cupy.cuda.{name}": _UNAVAILABLE for name in ("cub", "cutensor", "nccl", "thrust")},
-    **{f"cupy.cuda.{name}": _LACKING for name in ("cublas", "cufft", "curand", "cusolver", "cusparse", "nvrtc")},
+    **{f"cupy.cuda.{name}": _LACKING for name in ("cublas", "cufft", "curand", "cusolver", "cusparse")},
+    "cupy.cuda.nvrtc": _NVRTC,
     **{f"cupy.cuda.{name}": _LACKING for name in ("function", "graph", "memory_hook", "memory_hooks")},
     "cupy.cuda.texture": _Namespace({"texture": "*"}),
     "cupy.cublas": _LACKING,
@@ -93,6 +101,7 @@ _NAMESPACES = {
     "cupy_backends.cuda.api.driver": _DRIVER,
     "cupy_backends.cuda.api.runtime": _RUNTIME,
     "cupy_backends.cuda.libs": _LACKING,
+    "cupy_backends.cuda.libs.nvrtc": _NVRTC,
     "cupyx": _Namespace(
         {"extras": f"{_SCATTERS} {_PINNED_ARRAYS} rsqrt errstate=Scope allow_synchronize=Scope"},
         missing="GeneralizedUFunc get_runtime_info",

@@ -104,6 +104,10 @@ def runtimeGetVersion() -> int:
 driverGetVersion = runtimeGetVersion
 
 
+def compiler_version() -> tuple[int, int]:
+    return divmod(_RELEASE // 10, 100)
+
+
 def deviceSynchronize(*handles: int) -> None:
     """All work is already done."""
 
