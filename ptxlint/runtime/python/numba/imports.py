@@ -43,5 +43,5 @@ class _Watcher:
                     setattr(sys.modules[package], attribute, module)
                 self._after()
 
-            spec.loader.exec_module = execute_between_callbacks  # type: ignore[method-assign, assignment]
+            spec.loader.exec_module = execute_between_callbacks  # type: ignore[method-assign]
         return spec
