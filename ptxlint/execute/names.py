@@ -6,7 +6,7 @@ from collections.abc import Callable
 from ptxlint.execute.frames import FrameLayout
 from ptxlint.execute.literals import bits_of_real
 from ptxlint.execute.steps import SINK, Slot, Step
-from ptxlint.execute.symbols import Symbols
+from ptxlint.execute.symbols import Symbols, nested_name
 from ptxlint.execute.wire import Base, Constant
 from ptxlint.ptx.model import Address, Body, Displaced, Function, Group, Negated, Operand, Pair, Real, Variable
 from ptxlint.ptx.opcodes import Opcode, type_bits
@@ -115,7 +115,8 @@ class Names:
         if variable is not None and variable.space in ("shared", "param"):
             owner = self._function.name if name in self._own_variables else None
             return self._place((self._module, owner, name), variable)
-        if name not in self._own_variables and (address := self._symbols.address(self._module, name)):
+        linked_name = nested_name(self._function, name) if name in self._own_variables else name
+        if address := self._symbols.address(self._module, linked_name):
             if address.base is Base.FUNCTION:
                 self.functions.append(address.number)
             return address

@@ -1,6 +1,6 @@
 """What each name of a module stands for, once several modules are linked."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ptxlint.execute.wire import Base, Constant
 from ptxlint.ptx.model import Function, Module, Variable
@@ -20,7 +20,7 @@ class Symbols:
             for function in module.functions.values():
                 self._define(position, function.name, Constant(0, Base.FUNCTION, len(self.functions)))
                 self.functions.append((position, function))
-            for variable in module.variables.values():
+            for variable in _variables(module):
                 is_copy = variable.linkage in ("weak", "common") and variable.name in self._exported
                 if variable.space in ("global", "const") and variable.linkage != "extern" and not is_copy:
                     self._define(position, variable.name, Constant(0, Base.VARIABLE, len(self.variables)))
@@ -32,3 +32,16 @@ class Symbols:
     def _define(self, module: int, name: str, address: Constant) -> None:
         self._own[module, name] = address
         self._exported.setdefault(name, address)
+
+
+def nested_name(function: Function, name: str) -> str:
+    """For a variable that a body declares."""
+    return f"{function.name}::{name}"
+
+
+def _variables(module: Module) -> Iterator[Variable]:
+    yield from module.variables.values()
+    for function in module.functions.values():
+        if function.declares_globals():
+            for name, variable in function.read_body().variables.items():
+                yield variable._replace(name=nested_name(function, name))

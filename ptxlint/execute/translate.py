@@ -26,7 +26,7 @@ class Translated(NamedTuple):
 
 
 class Linked:
-    """Modules that are loaded together. A name that one does not define is looked up in the others."""
+    """Modules that are loaded together, each of which may use what the others define. Raises InputError."""
 
     def __init__(self, modules: Sequence[Module]) -> None:
         self.modules = modules

@@ -151,6 +151,8 @@ class Function(NamedTuple):
     end_line: int
     read_body: Callable[[], Body]
     """Parses the body anew, so that a large module is never all in memory. Raises InputError."""
+    declares_globals: Callable[[], bool]
+    """Whether the body has a `.global` or `.const` variable of its own. It parses nothing."""
 
 
 @dataclass(slots=True)
