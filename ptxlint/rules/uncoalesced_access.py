@@ -59,6 +59,7 @@ from ptxlint.analysis.cost.axes import best_swap
 from ptxlint.analysis.cost.paths import Paths
 from ptxlint.analysis.cost.requests import SECTOR_BYTES
 from ptxlint.analysis.cost.sectors import Pattern, Sectors, Uncoalesced
+from ptxlint.analysis.cost.work import with_copies
 from ptxlint.analysis.ir.parameters import Parameter, Role
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
@@ -139,6 +140,7 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
         return
     launched = run.typical
     estimates = {found.site.access: found for found in launched.once(Sectors).uncoalesced}
+    costs = with_copies({access.instruction: measured.cost for access, measured in wasteful.items()})
     explained = []
     for access, measured in wasteful.items():
         if _is_split(run.kernel, measured):
@@ -146,8 +148,10 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
         if access in estimates:
             explained.append(estimates[access]._replace(cost=measured.cost))
         else:
-            yield _unforeseen(run, measured)
+            yield _unforeseen(run, measured, costs[access.instruction])
     for found, cause, is_warning in _with_causes(launched, explained, is_measured=True):
+        # The gathers of one line may have their indices, and so their causes, from several loads.
+        is_warning |= found.pattern in _BY_DATA and costs[found.access.instruction] >= _COSTLY_BY_DATA
         yield _measured(launched, wasteful[found.site.access], found.pattern, cause, is_warning)
 
 
@@ -352,7 +356,7 @@ def _measured(launched: Launched, found: Measured, pattern: Pattern, cause: Deci
     return _drawn(launched, found, found.per_request, pattern, cause, is_warning)
 
 
-def _unforeseen(run: Run, found: Measured) -> Diagnosis:
+def _unforeseen(run: Run, found: Measured, cost_of_line: float) -> Diagnosis:
     """The waste needs this launch's data or arguments, so its addresses are all that tells the cause."""
     pattern = seen_pattern(run, found)
     message, advice = _CAUSES[pattern]
@@ -361,7 +365,7 @@ def _unforeseen(run: Run, found: Measured) -> Diagnosis:
         found.access.instruction, pattern.name.lower(), message, Advice(advice), "parts neighbouring lanes"
     )
     least = _COSTLY_BY_DATA if pattern in _BY_DATA else _COSTLY_FROM_L1
-    return _measured(run.typical, found, pattern, cause, found.cost >= least)
+    return _measured(run.typical, found, pattern, cause, cost_of_line >= least)
 
 
 def _drawn(

@@ -78,6 +78,11 @@ __global__ void grid_stride(float* a, int n) {
     for (int i = threadIdx.x; i < n; i += blockDim.x) a[i] += 1;
 }
 __global__ void gather(float* out, const float* a, const int* index) { out[I] = a[index[I]]; }
+__global__ void two_gathers(float* out, const float* a, const int* left, const int* right) {
+    int one = left[I];
+    int other = right[I];
+    out[I] = a[one] * a[other];
+}
 __global__ void increment(float* a, int step) { a[I * step] += 1; }
 __global__ void idle_lanes(double2* a) { if (threadIdx.x % 4 == 0) a[I] = {1, 2}; }
 __global__ void called(float* out, const float* a, int stride) { out[I] = column(a, stride) + column(a + 1, stride); }
@@ -183,6 +188,11 @@ def test_a_branch_by_data_is_drawn_with_the_lanes_that_took_it(run):
     assert finding.evidence[0].text == "every warp splits"
 
 
+def test_one_lane_of_each_warp_is_enough_to_split_it(run):
+    finding = only(run("two_arms", Call((FLOATS, (LANES % 32 == 5).astype(np.int32)))), "divergent-branch")
+    assert finding.evidence[0].lanes == (0,) * 5 + (1,) + (0,) * 26
+
+
 def test_a_branch_that_the_data_does_not_split_goes(run):
     assert "divergent-branch" in rules(run("two_arms", Call((FLOATS, LANES // 32), is_executed=False)))
     assert not run("two_arms", Call((FLOATS, LANES // 32))).findings
@@ -238,6 +248,12 @@ def test_a_gather_is_reported_only_where_the_indices_scatter(run):
     sectors = np.mean([len(set(warp // 8)) for warp in SCATTERED.reshape(-1, 32)])
     assert (finding.severity, finding.label) == (Severity.WARNING, f"{sectors:.3g} sectors a warp, where 4 would do")
     assert not run("gather", Call((FLOATS, FLOATS, LANES))).findings
+
+
+def test_the_gathers_of_a_line_are_weighed_together(run):
+    finding = only(run("two_gathers", Call((FLOATS, FLOATS, SCATTERED, SCATTERED))), "uncoalesced-access")
+    assert finding.severity is Severity.WARNING
+    assert finding.cost / 2 < 0.4
 
 
 def test_launches_are_judged_one_by_one(run):

@@ -59,8 +59,8 @@ class BranchSplit(NamedTuple):
 
     @property
     def is_common(self) -> bool:
-        """Many warps split. By data, many lanes go each way too, which tells a choice from a check."""
-        return self.share >= _LEAST_SHARE and (not self.is_by_data or min(self.idle) >= _LEAST_MINORITY)
+        """Many warps split. By made-up data, many lanes go each way too, which tells a choice from a check."""
+        return self.share >= _LEAST_SHARE and (not self.is_made_up or min(self.idle) >= _LEAST_MINORITY)
 
     def lanes(self, side: int) -> tuple[int | None, ...]:
         """1 for each lane that goes to the successor `side`, 0 for the rest, and None for those that are not there."""
