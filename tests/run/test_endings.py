@@ -75,6 +75,12 @@ def test_a_program_that_launches_nothing_is_not_clean(tmp_path):
     assert report["exit_code"] == 2 and "launched no kernel" in messages(report)
 
 
+def test_a_kernel_that_had_no_work_is_checked_from_its_code(tmp_path):
+    report = run(tmp_path, "from numba import cuda\n@cuda.jit('void(float32[::1])')\ndef k(a): a[cuda.grid(1)] = 1\n")
+    assert [kernel["display_name"] for kernel in report["kernels"]] == ["k"] and not report["errors"]
+    assert any("from their code alone" in notice["message"] for notice in report["notices"])
+
+
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [

@@ -66,19 +66,19 @@ def execute(unit, kernel):
     return Observed(Launch(BLOCK, GRID, SHARED_BYTES), tuple(parameters), pointers, 1, execution=execution)
 
 
-def observed_findings(unit, kernel, observed):
+def all_findings(unit, kernel, observed):
     entry = entry_of(unit, kernel)
     hints = {entry: KernelHints(parameter_names=NAMES, observed=(observed,))}
     settings = Settings(min_severity=Severity.NOTE, select=BUG_RULES, ptxas="off", kernel=f"^{entry}$")
     report = check_loaded({unit.input: [unit._replace(hints=hints)]}, settings)
     assert not report.errors
-    return [finding for finding in report.findings if finding.launch]
+    return report.findings
 
 
 @cache
 def findings_of(kernel):
     unit = compiled(KERNELS[kernel][0])
-    return observed_findings(unit, kernel, execute(unit, kernel))
+    return [finding for finding in all_findings(unit, kernel, execute(unit, kernel)) if finding.launch]
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
@@ -128,12 +128,20 @@ def test_one_barrier_is_the_cause_of_all_the_races_that_it_ends():
     assert len({finding.cause for finding in findings_of("two_tiles")}) == 1
 
 
+def test_a_race_that_needs_a_second_tile_outlasts_a_run_with_one():
+    unit = compiled(KERNELS["only_one_tile"][0])
+    observed = execute(unit, "only_one_tile")
+    observed = observed._replace(launch=observed.launch._replace(arguments=(*[None] * 7, N, 1.0)))
+    (finding,) = all_findings(unit, "only_one_tile", observed)
+    assert (finding.rule, finding.severity, finding.launch) == ("shared-race", Severity.WARNING, None)
+
+
 @pytest.mark.parametrize(
     ("block", "message"),
     [((64, 64, 1), "a block has 4,096 threads"), (BLOCK, "a GPU refuses this launch: its own reason")],
 )
 def test_a_refused_launch_is_an_error(block, message):
     refused = Observed(Launch(block, GRID, 0), (), (), 1, refusal="its own reason")
-    (finding,) = observed_findings(compiled(KERNELS["guarded"][0]), "guarded", refused)
+    (finding,) = all_findings(compiled(KERNELS["guarded"][0]), "guarded", refused)
     assert (finding.rule, finding.severity, finding.assumes) == ("launch-limit", Severity.ERROR, ())
     assert message in finding.message

@@ -104,14 +104,16 @@ class Observations:
             if isinstance(each, Unmodelled):
                 yield from () if launches.judged else (each,)
             elif self._line(each) not in lines and not self._is_settled(rule, each):
-                yield from self._at_other_sizes(each) if launches.judged else (each,)
+                yield from self._at_other_sizes(rule, each) if launches.judged else (each,)
 
-    def _at_other_sizes(self, diagnosis: Diagnosis) -> Iterator[Diagnosis]:
+    def _at_other_sizes(self, rule: Rule, diagnosis: Diagnosis) -> Iterator[Diagnosis]:
         """The program's own sizes do not show it. Its host code, which `check` would read, may allow no others."""
         if self._executed and not self._was_reached(diagnosis.at):
             yield diagnosis._replace(severity=min(diagnosis.severity, Severity.WARNING, key=lambda it: it.rank))
         elif diagnosis.severity is not Severity.NOTE:
-            yield diagnosis._replace(severity=Severity.NOTE, evidence=(*diagnosis.evidence, _OTHER_SIZES))
+            # A test of one tile hides a missing barrier, and a loop over tiles shows that more are expected.
+            severity = Severity.WARNING if rule.family is Family.SYNC else Severity.NOTE
+            yield diagnosis._replace(severity=severity, evidence=(*diagnosis.evidence, _OTHER_SIZES))
 
     def _is_settled(self, rule: Rule, diagnosis: Diagnosis) -> bool:
         """A launch runs only some of the copies that unrolling makes, and those speak for the rest."""

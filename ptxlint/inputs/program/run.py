@@ -7,13 +7,15 @@ from typing import IO, Any, NamedTuple
 
 from ptxlint.core.phrases import counted, listed
 from ptxlint.core.settings import Settings
+from ptxlint.core.sources import suffix
+from ptxlint.inputs.load import load
 from ptxlint.inputs.program.command import Request, prepare
 from ptxlint.inputs.program.host import Host
 from ptxlint.inputs.program.recording import record_launches
 from ptxlint.inputs.program.supervisor import Ending, Progress, supervise
 from ptxlint.inputs.program.units import collected, launched_kernels
 from ptxlint.inputs.record import read_record
-from ptxlint.inputs.unit import Loaded, Problem, Remark
+from ptxlint.inputs.unit import Loaded, Problem, Remark, Unit
 
 _NOT_EXECUTED = {
     "on-gpu": "ran on the GPU; with --cpu they are executed and checked as they run",
@@ -42,12 +44,21 @@ def run_program(request: Request, settings: Settings, output: IO[Any] | None, pr
     inputs = collected(kernels)
     said = [*map(Remark, command.remarks), *host.said, *_about_calls(host), *_about_ending(request, host, ending)]
     if not kernels and not any(isinstance(item, Problem) for item in said):
-        said.append(Problem("the program launched no kernel, so nothing was checked; `ptxlint check` needs no launch"))
+        inputs.setdefault(request.program, []).extend(_without_launches(request, settings))
     if request.record:
         said += record_launches(kernels)
     if said:
         inputs.setdefault(request.program, []).extend(dict.fromkeys(said))
     return Ran(inputs, ending.is_interrupted)
+
+
+def _without_launches(request: Request, settings: Settings) -> list[Loaded]:
+    """A program may rightly have no work to launch. The kernels of its own file are then checked from their code."""
+    is_source = not request.is_module and suffix(request.program) in (".py", ".cu")
+    loaded = list(load(request.program, settings)) if is_source else []
+    if not any(isinstance(item, Unit) for item in loaded):
+        return [Problem("the program launched no kernel, so nothing was checked; `ptxlint check` needs no launch")]
+    return [*loaded, Remark("the program launched no kernel, so its kernels were checked from their code alone")]
 
 
 def _about_calls(host: Host) -> Iterator[Problem | Remark]:

@@ -105,6 +105,17 @@ KERNEL(maximum_used_too_early)
     out[I] = *index;  // expect: global-race error
 }
 
+KERNEL(only_one_tile)
+{
+    __shared__ float tile[64];
+    float sum = 0;
+    for (int k = 0; k < n / N; ++k) {
+        tile[T] = in[64 * k + T];
+        __syncthreads();
+        sum += tile[63 - T];
+    }
+    out[I] = sum;
+}
 KERNEL(with_barrier) { __shared__ float tile[64]; tile[T] = in[I]; __syncthreads(); out[I] = tile[63 - T]; }
 KERNEL(with_warp_sync) { __shared__ float tile[64]; tile[T] = in[I]; __syncwarp(); out[I] = tile[T ^ 1]; }
 KERNEL(global_with_barrier) { out[I] = in[I]; __syncthreads(); in[I] = out[I ^ 32]; }
