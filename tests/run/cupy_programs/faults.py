@@ -40,6 +40,8 @@ WRITERS = (
     lambda x: [x[start::2].fill(1) for start in (0, 1)],
     lambda x: cp.copyto(x[::-1], 1),
     lambda x: cp.add(1, 2, x),
+    lambda x: x.__imul__(0),
+    lambda x: (x.fill(0), x.data.copy_from(cp.empty_like(x).data, x.nbytes), x.fill(1)),
     lambda x: cp.sum(cp.ones((2, 32), "f"), axis=0, out=x),
     lambda x: cp.dot(cp.ones((32, 2), "f"), cp.ones(2, "f"), x),
     lambda x: cp.put(x, cp.arange(32), 1),
@@ -54,7 +56,7 @@ for write in WRITERS:
 
 half_written = cp.empty((4, 8), "f")
 half_written[:, :4] = 1
-half_written.get()
+(half_written + half_written).get()
 double((1,), (32,), (cp.ascontiguousarray(half_written.ravel()),))
 
 next_of(cp.ones(32), cp.empty(32))

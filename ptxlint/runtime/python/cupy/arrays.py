@@ -31,6 +31,7 @@ _READ_NO_ELEMENT = frozenset(
 ) | {"may_share_memory", "shares_memory", "broadcast_arrays"}
 _GIVE_ARRAYS = frozenset(("allclose", "array_equal", "array_equiv", "count_nonzero", "norm", "matrix_rank"))
 """NumPy's may give a Python number."""
+_TRANSFORMS = frozenset(f"{kind}fft{axes}" for kind in ("", "i", "r", "ir", "h", "ih") for axes in ("", "2", "n"))
 _CALL_A_METHOD = frozenset(
     ("sum", "prod", "mean", "var", "std", "min", "max", "amin", "amax", "trace", "dot", "clip", "sort", "argsort")
 ) | {"reshape", "ravel", "transpose", "squeeze", "swapaxes", "repeat", "diagonal", "flip"}
@@ -134,9 +135,9 @@ class ndarray:
         except IndexError:
             key = _wrapped(key, self.shape)
             self._view[key] = value
-        if not self._window.is_written:
-            part = self._view[key]
-            self._window.mark_written(part if window_of(part) else self._view)
+        is_slice = not any(isinstance(item, np.ndarray | list | tuple) for item in key)
+        part = self._view[key] if is_slice else self._view
+        self._window.mark_written(part if window_of(part) else self._view)
 
     def __iter__(self) -> Iterator[Any]:
         return map(self.__getitem__, range(len(self._view)))
@@ -278,18 +279,23 @@ def call(function: Function, args: Sequence[Any], kwargs: Mapping[str, Any]) -> 
         result = function(*host_args, **host_kwargs)
     if name in _CALL_A_METHOD and not arrays and args and isinstance(args[0], np.ndarray):
         return result
-    if name not in _READ_NO_ELEMENT:
-        only_views_first = len(arrays) == 1 and not isinstance(function, np.ufunc) and _is_view(result, args, arrays[0])
-        for array in () if only_views_first else arrays:
-            array._window.mark_written(array._view)
+    for array in _may_have_written(function, args, arrays, result):
+        array._window.mark_written(array._view)
+    if name in _TRANSFORMS and arrays and arrays[0]._view.dtype.char in "fF":  # NumPy 1 gives double precision.
+        result = result.astype({"d": "f", "D": "F"}.get(result.dtype.char, result.dtype), copy=False)
     order = kwargs.get("order") if name != "reshape" else None
     return to_device(np.asarray(result) if name in _GIVE_ARRAYS else result, arrays, "K" if order else "C")
 
 
-def _is_view(result: Any, args: Sequence[Any], array: ndarray) -> bool:
-    """True if `array` was the first argument, which is never an output, and the result is in its memory."""
-    first = result[0] if isinstance(result, list | tuple) and result else result
-    return bool(args) and args[0] is array and isinstance(first, np.ndarray) and window_of(first) is array._window
+def _may_have_written(function: Function, args: Sequence[Any], arrays: list[ndarray], result: Any) -> list[ndarray]:
+    results = result if isinstance(result, list | tuple) else [result]
+    if isinstance(function, np.ufunc):  # It returns its outputs.
+        return [array for array in arrays if any(array._view is each for each in results)]
+    if len(arrays) == 1 and args and args[0] is arrays[0]:  # A first argument is no output if views of it are returned.
+        windows = {window_of(each) if isinstance(each, np.ndarray) else None for each in results}
+        if windows == {arrays[0]._window}:
+            return []
+    return [] if getattr(function, "__name__", "") in _READ_NO_ELEMENT else arrays
 
 
 def lifted(function: Function) -> Function:

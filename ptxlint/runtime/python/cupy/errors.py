@@ -89,10 +89,13 @@ def refuse(call: str) -> NoReturn:
 class Missing:
     """It can be imported, probed for and named in an annotation. To call it fails, and the report names it."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, remedy: str = "") -> None:
         self._name = name
+        self._remedy = remedy
 
     def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        if self._remedy:
+            device.remark(self._remedy)
         refuse(self._name)
 
     def __getitem__(self, key: object) -> Missing:
@@ -101,7 +104,7 @@ class Missing:
     def __getattr__(self, name: str) -> Missing:
         if name.startswith("_"):
             raise AttributeError(name)
-        return Missing(f"{self._name}.{name}")
+        return Missing(f"{self._name}.{name}", self._remedy)
 
     def __instancecheck__(self, instance: object) -> bool:
         return False

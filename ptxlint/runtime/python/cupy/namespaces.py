@@ -169,7 +169,7 @@ class _Module(ModuleType):
         if name in namespace.missing.split() or namespace.missing == "*":
             yield Missing(whole_name)
         if namespace.library and not importlib.util.find_spec(namespace.library.partition(".")[0]):
-            yield Missing(f"{whole_name} (install SciPy, which stands in for it)")
+            yield Missing(whole_name, "SciPy stands in for `cupyx.scipy`, so install it in the program's Python")
         elif namespace.library and hasattr(library := importlib.import_module(namespace.library), name):
             member = getattr(library, name)
             if not isinstance(member, ModuleType):

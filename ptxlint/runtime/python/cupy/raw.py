@@ -123,7 +123,7 @@ class RawKernel:
         """CuPy shortens a cooperative grid of one axis to the blocks that fit on the GPU together."""
         multiprocessors = device.properties().attributes["MULTIPROCESSOR_COUNT"]
         most = self._kernel.resident_blocks(threads, shared_bytes) * multiprocessors
-        if math.prod(grid) <= most:
+        if not most or math.prod(grid) <= most:  # Where none fits, the launch is refused for its block.
             return grid
         if grid[1:] != [1, 1]:
             raise ValueError(f"The specified grid size ({' * '.join(map(str, grid))}) exceeds the limit ({most}).")

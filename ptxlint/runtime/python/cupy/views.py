@@ -21,8 +21,6 @@ class Window:
         self.pointer = pointer
         self.size = size
         self.start = device.host_pointer(pointer.ptr, size) if size else id(self)
-        self.is_written = not size
-        """True once every byte is known to be marked, which saves marking them again."""
         self.first_array: Callable[[], Any] = lambda: None
         """A weak reference to the array that CuPy would give as the `base` of the others."""
         self.__array_interface__ = {"data": (self.start, False), "shape": (size,), "typestr": "|u1", "version": 3}
@@ -31,19 +29,18 @@ class Window:
         return self.pointer + (view.ctypes.data - self.start if self.size else 0)
 
     def mark_written(self, view: HostArray) -> None:
-        if self.is_written or not view.size:
+        if not view.size:
             return
         address = self.pointer_to(view).ptr
         if view.flags.forc:
             device.mark_written(address, view.nbytes)
-            self.is_written = view.nbytes == self.size
             return
         # The axes that are contiguous make one run of bytes.
         run, axes = view.itemsize, []
         for stride, length in sorted(zip(view.strides, view.shape, strict=True), key=lambda axis: abs(axis[0])):
             if stride == run:
                 run *= length
-            else:
+            elif stride:
                 axes.append((length, stride))
         device.mark_written(address, run, [length for length, _ in axes], [stride for _, stride in axes])
 
