@@ -155,7 +155,7 @@ class Observations:
 def bad_arguments(context: Context, kernel: Kernel, rules: Sequence[Rule], start: Frame) -> list[Finding]:
     """For a library's kernel, whose code is not judged. If it leaves an array, the user gave it a wrong one."""
     runs = [Run(kernel, each) for each in context.hints(kernel.function).observed if each.execution]
-    findings = []
+    findings: list[Finding] = []
     for rule in (rule for rule in rules if rule.name in _OF_ARGUMENTS):
         errors = (
             each
