@@ -17,7 +17,7 @@ constexpr unsigned kAllEventFlags = 7;
 constexpr unsigned kExternal = 1;
 
 uint64_t transferred_bytes = 0;
-uint64_t records = 0;
+uint64_t record_count = 0;
 
 Handles<Event>& events() { return lasting<Handles<Event>>(); }
 
@@ -37,7 +37,7 @@ Event& event_of(Event* handle) { return events()[handle]; }
 void record_time(Event& event) {
     event.point = {};
     event.nanoseconds = runtime::lock()->clock * kNanosecondsPerInstruction + transferred_bytes / kBytesPerNanosecond +
-                        ++records * kNanosecondsPerRecord;
+                        ++record_count * kNanosecondsPerRecord;
 }
 
 void count_transferred(uint64_t bytes) { transferred_bytes += bytes; }

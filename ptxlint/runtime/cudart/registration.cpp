@@ -212,7 +212,7 @@ void __cudaRegisterVar(void* binary, const void* host_variable, const char* /*de
 
 void __cudaRegisterManagedVar(void* binary, void** pointer, const char* /*device_variable*/, const char* name) {
     static_cast<Binary*>(binary)->managed.push_back({pointer, name});
-    add(registry().variables, pointer, {static_cast<Binary*>(binary), name});
+    add(registry().variables, static_cast<void*>(pointer), {static_cast<Binary*>(binary), name});
 }
 
 // Called before the host's first use of a `__managed__` variable.

@@ -102,7 +102,7 @@ void* symbol_range(const void* symbol, size_t size, size_t offset) {
 }  // namespace
 
 // A GPU minds a wrong kind only where it takes pageable memory for the device's.
-const Copy& checked(const Copy& copy) {
+Copy checked(const Copy& copy) {
     const CopyKind kind = copy.kind;
     require(kind <= CopyKind::kDefault, Error::kInvalidMemcpyDirection);
     if (const Size3 extent = extent_in_bytes(copy); !is_empty(extent)) {
@@ -113,7 +113,7 @@ const Copy& checked(const Copy& copy) {
     return copy;
 }
 
-const Fill& checked(const Fill& fill) {
+Fill checked(const Fill& fill) {
     require(fill.element_bytes == 1 || fill.element_bytes == 2 || fill.element_bytes == 4);
     if (const Size3 extent{times(fill.width, fill.element_bytes), fill.height, 1}; !is_empty(extent)) {
         if (extent.x > fill.pitch && extent.y > 1) {

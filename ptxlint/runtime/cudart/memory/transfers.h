@@ -6,8 +6,8 @@
 namespace ptxlint::cudart {
 
 // Each gives its argument, or fails.
-const Copy& checked(const Copy& copy);
-const Fill& checked(const Fill& fill);
+Copy checked(const Copy& copy);
+Fill checked(const Fill& fill);
 
 void perform_copy(const Copy& copy);
 void perform_fill(const Fill& fill);
