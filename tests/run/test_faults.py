@@ -18,7 +18,7 @@ from ptxlint.inputs.load import load
 from ptxlint.inputs.observed import Observed, Pointer
 from ptxlint.inputs.unit import KernelHints, Unit
 from ptxlint.rules.registry import all_rules
-from samples.regenerate import nvcc_flags
+from samples.regenerate import SAMPLES, nvcc_flags
 from tests.execute.support import linked
 
 N, GRID, BLOCK, SHARED_BYTES = 128, (2, 1, 1), (64, 1, 1), 256
@@ -67,10 +67,12 @@ def execute(unit, kernel):
 
 
 def all_findings(unit, kernel, observed):
-    entry = entry_of(unit, kernel)
-    hints = {entry: KernelHints(parameter_names=NAMES, observed=(observed,))}
+    return check_observed(unit, entry_of(unit, kernel), KernelHints(parameter_names=NAMES, observed=(observed,)))
+
+
+def check_observed(unit, entry, hints):
     settings = Settings(min_severity=Severity.NOTE, select=BUG_RULES, ptxas="off", kernel=f"^{entry}$")
-    report = check_loaded({unit.input: [unit._replace(hints=hints)]}, settings)
+    report = check_loaded({unit.input: [unit._replace(hints={entry: hints})]}, settings)
     assert not report.errors
     return report.findings
 
@@ -134,6 +136,30 @@ def test_a_race_that_needs_a_second_tile_outlasts_a_run_with_one():
     observed = observed._replace(launch=observed.launch._replace(arguments=(*[None] * 7, N, 1.0)))
     (finding,) = all_findings(unit, "only_one_tile", observed)
     assert (finding.rule, finding.severity, finding.launch) == ("shared-race", Severity.WARNING, None)
+
+
+def test_a_numba_array_is_named_with_its_subscripts():
+    path = SAMPLES / "uninitialized-global" / "bad.py.ptx"
+    unit, device = Unit(str(path), path.read_text(), str(path), folder=str(path.parent)), Device()
+    values, counts = device.upload(np.array([3, 9], np.int32).tobytes()), device.allocate(4 * 8)
+    arrays = ((0, 0, size, 4, address, size, 4) for address, size in ((values, 2), (counts, 8)))
+    parameters = tuple(struct.pack("<Q", part) for array in arrays for part in array)
+    entry = re.search(r"\.entry (\w+)", unit.text)[1]
+    execution = device.load(linked(unit.text)).launch(entry, (1, 1, 1), BLOCK, parameters)
+    observed = Observed(Launch(BLOCK, (1, 1, 1), 0), parameters, (), 1, execution=execution)
+    found = check_observed(unit, entry, KernelHints(observed=(observed,)))
+    assert {finding.rule: finding.evidence[0].text for finding in found if finding.launch} == {
+        "out-of-bounds": "thread 1 updates `counts[9]`, and `counts` has 8 elements",
+        "uninitialized-global": "thread 0 updates `counts[3]`, and the result depends on it",
+    }
+
+
+def test_a_librarys_kernel_shows_only_that_it_was_given_a_short_array():
+    unit = compiled(KERNELS["guarded"][0])
+    unit = unit._replace(input="main.cu", library_folders=(str(SOURCES[0].parent),))
+    (finding,) = all_findings(unit, "store_past_the_end", execute(unit, "store_past_the_end"))
+    assert finding.rule == "out-of-bounds" and "a library's" in finding.help
+    assert all_findings(unit, "discarded_overrun", execute(unit, "discarded_overrun")) == []
 
 
 @pytest.mark.parametrize(
