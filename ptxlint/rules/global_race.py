@@ -20,7 +20,7 @@ fence and atomic order. A race that it sees is an error, with these exceptions:
   that is kept with a plain store.
 - A warning where an atomic picks the last block, which then reads the others' results, and only the fence is missing.
 - A note where the race is mostly meant: any winner may do, as in `if (hit) *found = i`; all threads store one value, as
-  in `if (!seen[v]) seen[v] = 1`; or compare-and-swap maintains the array.
+  in `if (!seen[v]) seen[v] = 1`; or the array is a lock-free structure, as in a union-find.
 - Nothing for a load that only saves an atomic, as in `if (x > *top) atomicMax(top, x)`, or that starts a loop of
   compare-and-swap; for `volatile` accesses; and for a store of the value that is already there.
 

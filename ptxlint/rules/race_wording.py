@@ -202,7 +202,7 @@ def _severity(race: ObservedRace) -> Severity:
         return Severity.WARNING
     # The lanes of a warp mostly do keep in step, which orders two instructions but cannot save an update.
     is_by_lockstep = race.distance is Distance.LANES and race.first.actor.site is not race.second.actor.site
-    is_forgiven = is_by_lockstep and race.hazard not in (Hazard.LOST_UPDATE, Hazard.IN_FLIGHT)
+    is_forgiven = is_by_lockstep and not race.is_seen_lost and race.hazard is not Hazard.IN_FLIGHT
     return Severity.WARNING if is_forgiven else Severity.ERROR
 
 

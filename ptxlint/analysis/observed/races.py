@@ -55,7 +55,7 @@ class Hazard(Enum):
     TEST_AND_SET = auto()
     """A store of what is the same for every thread, under a test of that same array."""
     LOCK_FREE = auto()
-    """A plain access to an array that compare-and-swap maintains, as in a union-find or a hash table."""
+    """A plain access to an array that compare-and-swap maintains, or whose links threads shorten in a loop."""
 
     @property
     def may_be_meant(self) -> bool:
@@ -79,11 +79,16 @@ class ObservedRace(NamedTuple):
     is_surely_used: bool
     """False if the thread may discard what it loads."""
 
+    @property
+    def is_seen_lost(self) -> bool:
+        """Both threads loaded before either stored. Lanes that take turns at an update do not."""
+        return self.hazard is Hazard.LOST_UPDATE and self.fault.earlier_action == "read"
+
 
 def observed_races(run: Run, space: Space) -> list[ObservedRace]:
     """For each pair of instructions, the race whose threads are furthest apart. They are in the program's order."""
     faults = [fault for fault in run.execution.faults if isinstance(fault, Race) and fault.space == space]
-    races = sorted(filter(None, (_judged(run, fault) for fault in faults)), key=lambda race: race.distance)
+    races = sorted(filter(None, (_judged(run, fault) for fault in faults)), key=_gravity)
     by_pair = {(race.first.actor.site, race.second.actor.site): race for race in races}
     lost = {race.second.actor.site for race in races if race.hazard in (Hazard.LOST_UPDATE, Hazard.LOST_CHOICE)}
     distinct = [
@@ -93,6 +98,10 @@ def observed_races(run: Run, space: Space) -> list[ObservedRace]:
         if not (race.first.action == race.second.action == "write" and {first, second} <= lost)
     ]
     return sorted(distinct, key=lambda race: (race.second.actor.site.line, race.first.actor.site.line))
+
+
+def _gravity(race: ObservedRace) -> tuple[Distance, bool]:
+    return race.distance, race.is_seen_lost
 
 
 def _judged(run: Run, fault: Race) -> ObservedRace | None:
@@ -149,6 +158,8 @@ def _load_and_store(run: Run, load: Access, store: Access) -> Hazard:
         return Hazard.LOST_UPDATE
     if _only_prepares_an_atomic(run, load) and _is_picked_by_data(run, store):
         return Hazard.LOCK_FREE
+    if store.value.block.loop is not None and _follows_a_link(run, load) and _decides(run, load, store):
+        return Hazard.LOCK_FREE
     is_one_value = all(_is_common(run, data, store.space) for data in store.data)
     if is_one_value and _decides(run, load, store) and _is_picked_by_data(run, store):
         return Hazard.TEST_AND_SET
@@ -186,6 +197,12 @@ def _only_prepares_an_atomic(run: Run, load: Access) -> bool:
         for atomic in run.kernel.accesses
         if atomic.kind is Kind.ATOMIC and _is_one_array(run, load, atomic)
     )
+
+
+def _follows_a_link(run: Run, load: Access) -> bool:
+    """The load's address comes from the same array, as in pointer jumping. An old link is still a right one."""
+    sources = (link for source in behind(load.base, _is_computed) for link in run.kernel.accesses_of.get(source, ()))
+    return any(_is_one_array(run, load, link) for link in sources)
 
 
 def _is_one_array(run: Run, one: Access, other: Access) -> bool:

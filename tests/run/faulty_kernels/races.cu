@@ -81,6 +81,19 @@ KERNEL(scatter) { out[index[I]] = in[I]; }  // expect: global-race warning
 KERNEL(maximum_by_plain_store) { if (in[I] > out[0]) out[0] = in[I]; }  // expect: global-race warning
 KERNEL(any_winner) { if (in[I] > 100) out[0] = I; }  // expect: global-race note
 KERNEL(test_and_set) { if (out[index[I]] == 0) out[index[I]] = 1; }  // expect: global-race note
+KERNEL(lanes_take_turns)
+{
+    volatile int turn;
+    for (turn = 0; turn < 2; turn = turn + 1) {
+        if (T % 2 == turn) out[I / 2] += in[I];  // expect: global-race warning
+        asm volatile("activemask.b32 %0;" : "=r"(n) : : "memory");
+    }
+}
+KERNEL(pointer_jumping)
+{
+    int own = N - 1 - I, next;
+    while ((next = index[index[own]]) != index[own]) index[own] = next;  // expect: global-race note
+}
 KERNEL(barrier_is_not_for_blocks)
 {
     out[I] = in[I];
