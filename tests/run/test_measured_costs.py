@@ -291,8 +291,10 @@ def test_toy_sizes_leave_a_note_if_the_launch_was_not_executed(run):
     assert report.kernels[0].reached is None
 
 
-def test_a_bug_at_other_sizes_is_a_note(run):
-    assert only(run("guarded_barrier", Call((FLOATS, THREADS))), "divergent-barrier").severity is Severity.NOTE
+def test_a_barrier_that_other_sizes_would_split_stays_a_warning(run):
+    finding = only(run("guarded_barrier", Call((FLOATS, THREADS))), "divergent-barrier")
+    assert (finding.severity, finding.launch) == (Severity.WARNING, None)
+    assert "other sizes" in finding.evidence[-1].text
 
 
 def test_a_doubt_stays_in_code_that_was_not_reached(run):
