@@ -31,7 +31,7 @@ Role role_of(const Form& form) {
         return Role::kCopiesFrame;
     }
     if (name == "cp") {
-        return form.has("ca") || form.has("cg") ? Role::kCopiesMemory : Role::kDrops;
+        return form.slots() > 4 ? Role::kCopiesMemory : Role::kDrops;
     }
     constexpr std::pair<std::string_view, Role> kRoles[] = {
         {"and", Role::kMasks},    {"or", Role::kCombines},   {"prmt", Role::kPacks},     {"bfi", Role::kPacks},
