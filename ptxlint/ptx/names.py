@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+_LONGEST_TEMPLATE_ARGUMENTS = 100
 _NUMBA = re.compile(r"_ZN.*?B\d+v\d+B(\d+)")
 _NUMBA_MLIR = re.compile(r"_Z(\d{1,4})(?=.*5ArrayI.+Li\dE1[CFA]\d+(?:mutable|readonly))")
 _START = re.compile(r"_Z(N?)")
@@ -70,6 +71,13 @@ def variable_name(symbol: str) -> str:
 def instance_name(readable: str) -> str:
     """`ns::scale<float>`, from a readable name."""
     return without_final_group(readable.replace("(anonymous namespace)::", "").removeprefix("void "), "(", ")")
+
+
+def brief_name(readable: str) -> str:
+    """As `instance_name`, but `ns::sort<...>` where the template's arguments are long, as Thrust's are."""
+    instance = instance_name(readable)
+    template, bracket, arguments = instance.partition("<")
+    return f"{template}{bracket}...>" if len(arguments) > _LONGEST_TEMPLATE_ARGUMENTS else instance
 
 
 def aliases(readable: str) -> list[str]:

@@ -8,7 +8,7 @@ from ptxlint.core.finding import Severity
 from ptxlint.core.phrases import counted, listed
 from ptxlint.core.report import Applied, CheckedKernel, Notice, Report, Skipped, Unchecked
 from ptxlint.engine.triage.kernels import distinct
-from ptxlint.ptx.names import instance_name
+from ptxlint.ptx.names import brief_name
 from ptxlint.report.paths import position, shown_path
 from ptxlint.report.style import printable
 
@@ -106,7 +106,7 @@ def _of_the_run(report: Report) -> list[str]:
         return []
     partly = [kernel for kernel in reversed(executed) if kernel.reached != 1]
     named = partly if report.all_sites else partly[:_MOST_KERNELS_NAMED]
-    shares = [f"{_share_text(it.reached or 0)} of `{printable(instance_name(it.display_name))}`" for it in named]
+    shares = [f"{_share_text(it.reached or 0)} of `{printable(brief_name(it.display_name))}`" for it in named]
     if unnamed := len(partly) - len(named):
         shares.append(f"more of {counted(unnamed, 'other')} (--all-sites)")
     if whole := len(executed) - len(partly):

@@ -23,7 +23,7 @@ from ptxlint.inputs.observed import Observed
 from ptxlint.inputs.unit import Skip
 from ptxlint.ptx.body import file_directives
 from ptxlint.ptx.model import Function, Location, Module
-from ptxlint.ptx.names import instance_name, readable_name
+from ptxlint.ptx.names import brief_name, readable_name
 from ptxlint.ptx.reader import read_module
 from ptxlint.toolchain.libraries import Libraries
 from ptxlint.toolchain.machine import MachineFunction
@@ -112,7 +112,7 @@ class Piece:
         return kernels.get(entry) or kernels.get("") or KernelDescription()
 
     def shown_name(self, entry: str) -> str:
-        name = self.described(entry).display_name or instance_name(readable_name(entry))
+        name = self.described(entry).display_name or brief_name(readable_name(entry))
         template, has_arguments, _ = name.partition("<")
         return f"{template}<...>" if has_arguments and len(name) > _LONGEST_NAME else name
 

@@ -34,6 +34,11 @@ Error cudaStreamGetCaptureInfo_v2(Stream* stream, unsigned* status, uint64_t* id
 }
 ALIAS(cudaStreamGetCaptureInfo_v2_ptsz, cudaStreamGetCaptureInfo_v2);
 
+Error cudaStreamGetCaptureInfo(Stream* stream, unsigned* status, uint64_t* id) {
+    return cudaStreamGetCaptureInfo_v3(stream, status, id, nullptr, nullptr, nullptr, nullptr);
+}
+ALIAS(cudaStreamGetCaptureInfo_ptsz, cudaStreamGetCaptureInfo);
+
 Error cudaStreamUpdateCaptureDependencies(Stream* stream, Node* const* nodes, size_t count, unsigned flags) {
     return cudaStreamUpdateCaptureDependencies_v2(stream, nodes, nullptr, count, flags);
 }
