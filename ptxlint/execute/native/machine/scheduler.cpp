@@ -98,6 +98,7 @@ private:
             }
         }
         std::fill(block->shared.begin(), block->shared.end(), 0);
+        block->shared_written_bytes.assign(grid_.code.shared.size(), 0);
         block->shared_stored_at.assign(grid_.code.shared.size(), 0);
         std::fill(block->shared_written.begin(), block->shared_written.end(), 0);
         for (Warp& warp : block->warps) {

@@ -133,6 +133,7 @@ struct Block {
     std::array<Barrier, kNamedBarriers + 1> barriers;
     std::vector<uint8_t> shared;
     std::vector<uint32_t> shared_written;
+    std::vector<uint64_t> shared_written_bytes;  // for each variable, how many of its first bytes are known to be
     std::vector<SharedStamps> shared_stamps;  // an earlier block's are older than `order.synced`
     std::vector<Time> shared_stored_at;  // for each variable; kInFlight once a copy has gone to it
     BlockOrder order;

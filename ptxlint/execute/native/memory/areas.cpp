@@ -1,6 +1,7 @@
 #include "areas.h"
 
 #include "../addresses.h"
+#include "../tuned.h"
 
 namespace ptxlint {
 
@@ -8,6 +9,20 @@ namespace {
 
 // An index added to a null pointer stays below this, or wraps to as far below zero.
 constexpr uint64_t kNearNull = uint64_t{1} << 32U;
+
+// A tile that has been filled needs no more checks. The search goes on from where it last stopped.
+bool is_all_written(Block& block, uint64_t variable, const Area& area) {
+    uint64_t& known = block.shared_written_bytes[variable];
+    while (known < area.size) {
+        const uint64_t offset = area.start + known;
+        const uint64_t bits = block.shared_written[offset / 32] >> (offset % 32);
+        if ((bits & 1U) == 0) {
+            return false;
+        }
+        known += static_cast<unsigned>(__builtin_ctzll(~bits));
+    }
+    return true;
+}
 
 Area in_shared_memory(Warp& warp, uint64_t address, uint64_t window) {
     const std::vector<SharedVariable>& variables = warp.grid->code.shared;
@@ -20,7 +35,7 @@ Area in_shared_memory(Warp& warp, uint64_t address, uint64_t window) {
         area.size = area.variable->size != 0 ? area.variable->size : warp.grid->launch.shared_bytes;
         area.data = warp.block->shared.data();
         area.start = area.variable->offset;
-        area.written = warp.block->shared_written.data();
+        area.written = is_all_written(*warp.block, number, area) ? nullptr : warp.block->shared_written.data();
     }
     return area;
 }
@@ -76,16 +91,11 @@ BadAccess::Kind kind_of_fault(const Area& area, uint64_t address, unsigned size)
     return address + kNearNull < 2 * kNearNull ? BadAccess::Kind::kNull : BadAccess::Kind::kWild;
 }
 
-}  // namespace
-
-Batch::Batch(const Area& area, const Request& request, Mask among) : area(area) {
-    if (area.size < request.size) {
-        return;
-    }
+void locate_lanes(Batch& batch, const Request& request, Mask among) {
     const uint64_t bits = address_bits(request.space);
-    const uint64_t first = area.address;
-    const uint64_t last = area.size - request.size;
-    const uint64_t start = area.start;
+    const uint64_t first = batch.area.address;
+    const uint64_t last = batch.area.size - request.size;
+    const uint64_t start = batch.area.start;
     const uint64_t low_bits = request.size - 1;
     // The top bit says that a lane is before the area, past it or misaligned. With no comparison this is vectorised.
     const auto flaw = [&](uint64_t address) {
@@ -96,16 +106,24 @@ Batch::Batch(const Area& area, const Request& request, Mask among) : area(area) 
     uint64_t differences = 0;
     for (unsigned lane = 0; lane < kWarpSize; ++lane) {
         const uint64_t address = request.addresses[lane] & bits;
-        offsets[lane] = address - first + start;
+        batch.offsets[lane] = address - first + start;
         flaws |= flaw(address);
         differences |= address ^ leading;
     }
-    is_broadcast = differences == 0;
-    lanes = among;
+    batch.is_broadcast = differences == 0;
+    batch.lanes = among;
     if (flaws >> 63U != 0) {
         each_lane(among, [&](unsigned lane) {
-            lanes &= ~(static_cast<Mask>(flaw(request.addresses[lane] & bits) >> 63U) << lane);
+            batch.lanes &= ~(static_cast<Mask>(flaw(request.addresses[lane] & bits) >> 63U) << lane);
         });
+    }
+}
+
+}  // namespace
+
+Batch::Batch(const Area& area, const Request& request, Mask among) : area(area) {
+    if (area.size >= request.size) {
+        tuned<locate_lanes>()(*this, request, among);
     }
 }
 

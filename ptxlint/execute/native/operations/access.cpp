@@ -5,6 +5,7 @@
 
 #include "../addresses.h"
 #include "../memory/written.h"
+#include "../tuned.h"
 #include "decoders.h"
 #include "ordering.h"
 
@@ -79,9 +80,9 @@ Handler loader(unsigned bits, bool is_signed) {
         case 16:
             return is_signed ? load<int16_t> : load<uint16_t>;
         case 32:
-            return is_signed ? load<int32_t> : load<uint32_t>;
+            return is_signed ? load<int32_t> : tuned<load<uint32_t>>();
         default:
-            return load<uint64_t>;
+            return tuned<load<uint64_t>>();
     }
 }
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "../step.h"
+#include "../tuned.h"
 
 // A destination is either a source itself or apart from it, so no lane depends on another.
 #if defined(__clang__)
@@ -82,17 +83,6 @@ template <auto Function> void elementwise(Step& step) {
     using Sources = decltype(detail::sources_of(Function));
     assign(step[0], step.mask, Sources::bind(step, [](auto... values) { return Function(values...); }));
 }
-
-// Plain x86-64 has narrow vectors, no shift by lane and no fused multiply-add, so hot handlers are compiled twice.
-#if defined(__x86_64__) && !defined(__FMA__)
-template <Handler Run> __attribute__((target("avx2,fma"), flatten)) void with_avx2(Step& step) { Run(step); }
-
-template <Handler Run> Handler tuned() {
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? with_avx2<Run> : Run;
-}
-#else
-template <Handler Run> Handler tuned() { return Run; }
-#endif
 
 template <auto Function> Handler vectorised() { return tuned<elementwise<Function>>(); }
 
