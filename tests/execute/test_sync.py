@@ -53,6 +53,10 @@ def test_threads_may_all_store_one_value():
     assert (race.action, race.earlier_action, race.old_bits, race.new_bits) == ("write", "write", 0, 1)
 
 
+def test_the_lowest_of_the_lanes_that_store_to_one_address_wins():
+    assert run_snippet("add.u32 %v, %t, 5; st.global.u32 [%p0], %v;", zeros(1)).arrays[0][0] == 5
+
+
 def test_a_named_barrier_orders_what_came_before_the_arrival():
     ran = run("hand_over", zeros(32), 2, block=96)
     assert (ran.arrays[0].tolist(), ran.execution.faults) == (list(range(1, 33)), [])

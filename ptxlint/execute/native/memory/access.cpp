@@ -137,6 +137,15 @@ void put(Grid& grid, RaceCheck& races, const Batch& batch, unsigned lane, const 
     }
 }
 
+// PTX does not say which of the lanes that store to one address wins, but programs come to rely on what a GPU does.
+template <unsigned Size> void let_lowest_lane_win(const Batch& batch, const LaneBytes& stored) {
+    for (unsigned lane = kWarpSize; lane-- > 0;) {
+        if (has_lane(batch.lanes, lane)) {
+            std::memcpy(batch.area.bytes(batch.offsets[lane], lane), stored[lane].data(), Size);
+        }
+    }
+}
+
 template <unsigned Size>
 Mask store_lanes(Step& step, const Request& request, const LaneBytes& stored, bool is_in_flight) {
     Warp& warp = *step.warp;
@@ -150,6 +159,9 @@ Mask store_lanes(Step& step, const Request& request, const LaneBytes& stored, bo
         const bool is_ordered = batch.area.space == Space::kShared ? is_ordered_in_shared : request.is_ordered;
         each_lane(batch.lanes,
                   [&](unsigned lane) { put<Size>(*warp.grid, races, batch, lane, stored[lane].data(), is_ordered); });
+        if (is_ordered || races.has_found_any()) {
+            let_lowest_lane_win<Size>(batch, stored);
+        }
     });
 }
 

@@ -302,6 +302,7 @@ void RaceCheck::keep_as_second(History::Entry& entry, uint64_t at, Stamp stamp) 
 }
 
 void RaceCheck::report(const Touch& touch, Stamp rival) {
+    has_found_any_ = true;
     const Area& area = batch_.area;
     const Instruction& earlier = grid_.code.instructions[grid_.log.pc_of_access(rival.instruction())];
     const uint64_t block = area.space == Space::kShared ? block_.order.number : grid_.clock.block_at(rival.time());

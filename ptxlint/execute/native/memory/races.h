@@ -18,6 +18,7 @@ public:
     RaceCheck(const Step& step, const Batch& batch, Action action, unsigned size);
 
     void stamp_as_in_flight();
+    [[nodiscard]] bool has_found_any() const { return has_found_any_; }
 
     void check_reads(Mask lanes, bool is_ordered);
     // Before `stored` is put in place. A store or an atomic that changes nothing counts as a read.
@@ -66,6 +67,7 @@ private:
     uint32_t instruction_ = 0;
     History* history_ = nullptr;
     bool is_on_;
+    bool has_found_any_ = false;
 };
 
 }  // namespace ptxlint
