@@ -142,6 +142,12 @@ def test_a_refused_launch_is_not_sticky(failures):
     assert [finding["rule"] for finding in report["findings"]] == ["launch-limit"]
 
 
+def test_a_kernel_that_waits_for_the_host_is_not_said_to_hang(failures):
+    status, report, _ = run(failures, "latch")
+    assert (status, report["findings"]) == (2, [])
+    assert "a wait that only the host could end" in errors(report)
+
+
 def test_calls_that_are_not_provided_fail_and_are_named(failures):
     status, report, output = run(failures, "missing")
     assert (status, "0 of 3 checks failed" in output) == (2, True), output

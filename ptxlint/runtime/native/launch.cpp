@@ -1,4 +1,5 @@
 // One launch: refused, noted or executed, and told to the host if it showed anything new.
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -32,6 +33,7 @@ struct Arguments {
     std::vector<int64_t> pointers;  // the fields of `Pointer` in `inputs/observed.py`, for each
     uint64_t sizes_hash = 0;
     uint64_t integers_hash = 0;
+    bool shares_memory_with_host = false;
 };
 
 Arguments read_arguments(const Kernel& kernel, std::string_view bytes) {
@@ -51,9 +53,28 @@ Arguments read_arguments(const Kernel& kernel, std::string_view bytes) {
                 arguments.pointers.push_back(static_cast<int64_t>(field));
             }
             arguments.sizes_hash = mixed(arguments.sizes_hash, near->size);
+            arguments.shares_memory_with_host |= !Memory::is_device_only(word);
         }
     }
     return arguments;
+}
+
+// On a GPU the host goes on after a launch, and may yet write what the kernel waits for. So no hang has been shown.
+void excuse_spinning(Execution& execution) {
+    std::vector<Fault>& faults = execution.faults;
+    const auto is_spin = [](const Fault& fault) {
+        const auto* stall = std::get_if<Stall>(&fault.detail);
+        return stall != nullptr && stall->kind == Stall::Kind::kSpin;
+    };
+    const auto spin = std::find_if(faults.begin(), faults.end(), is_spin);
+    if (spin == faults.end()) {
+        return;
+    }
+    execution.ending = Ending::kUnsupported;
+    execution.ended_at = spin->actor;
+    execution.reason = "a wait that only the host could end";
+    const auto is_stall = [](const Fault& fault) { return std::holds_alternative<Stall>(fault.detail); };
+    faults.erase(std::remove_if(faults.begin(), faults.end(), is_stall), faults.end());
 }
 
 Result result_of(const Kernel& kernel, const Execution& execution) {
@@ -127,6 +148,9 @@ private:
             static_cast<void>(std::fwrite(text.data(), 1, text.size(), stdout));
         };
         Execution execution = execute(state().device, *kernel_.program, launch);
+        if (arguments_.shares_memory_with_host) {
+            excuse_spinning(execution);
+        }
         if (has_printed) {
             static_cast<void>(std::fflush(stdout));
         }

@@ -8,6 +8,10 @@
 
 __global__ void store(int* data) { data[threadIdx.x] = 1; }
 __global__ void insist(int value) { assert(value > 0); }
+__global__ void await(volatile int* latch) {
+    while (*latch == 0) {
+    }
+}
 
 int main(int, char** arguments) {
     const std::string way = arguments[1];
@@ -23,6 +27,11 @@ int main(int, char** arguments) {
         store<<<1, 2048>>>(data);
         FAILS(CUDART_VERSION < 13000 ? cudaErrorInvalidConfiguration : cudaErrorInvalidValue, cudaPeekAtLastError());
         OK(cudaDeviceSynchronize());
+    } else if (way == "latch") {
+        OK(cudaMallocHost(&data, 4));
+        *data = 0;
+        await<<<1, 1>>>(data);
+        *data = 1;
     } else if (way == "missing") {
         cudaIpcMemHandle_t handle;
         FAILS(cudaErrorNotSupported, cudaIpcGetMemHandle(&handle, data));
