@@ -32,7 +32,17 @@ class FlatFunction:
         self._calls = Calls(symbols, self.names)
         self._watches = find_watches(self._body.instructions)
         self.calls_indirectly = False
-        self.blocks = self._translate()
+        try:
+            self._refuse_registers_of_a_kernel()
+            self.blocks = self._translate()
+        except Unsupported as error:
+            cause = f"{quoted(str(error))} cannot be a parameter of {quoted(self._function.name)}"
+            raise syntax_error(self._module_name, self._function.line, cause) from None
+
+    def _refuse_registers_of_a_kernel(self) -> None:
+        for formal in self._function.results + self._function.parameters:
+            if self._function.is_kernel and formal.space == "reg":
+                raise Unsupported(f".reg {formal.name}")
 
     def _translate(self) -> list[list[Step]]:
         instructions = self._body.instructions

@@ -141,6 +141,11 @@ def test_an_initialiser_that_is_too_long_is_refused_with_its_line():
         Linked([read_module(HEAD + "\n.global .u32 g[1] = {1, 2};", "k.ptx")]).image()
 
 
+def test_a_kernel_takes_no_register():
+    with pytest.raises(InputError, match=r"k\.ptx:1: '\.reg a' cannot be a parameter of 'k'"):
+        launch(HEAD + ".entry k(.reg .b32 a) { ret; }")
+
+
 def test_a_body_may_declare_a_global_variable():
     body = f".global .u32 own[2] = {{3, 4}}; ld.global.u32 %v, [own+4]; {STORE}"
     assert run_snippet(body, Unwritten(32), head=".global .u32 own[2];").arrays[0][0] == 4
