@@ -49,7 +49,7 @@ def expected_in(*paths):
 
 def test_sound_programs_get_right_results_and_no_finding():
     status, report, output = run("--select", "safety,sync,launch-limit", *PYTEST, "features.py")
-    assert "14 passed" in output, output
+    assert "15 passed" in output, output
     assert (status, report["findings"], report["errors"]) == (0, [], [])
 
 

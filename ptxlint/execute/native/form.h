@@ -59,7 +59,7 @@ unsigned type_bits(std::string_view type);
 enum class Meeting : uint8_t {
     kNone,
     kWholeWarp,  // `.sync.aligned`: every lane that has not exited
-    kMembers,    // the lanes that the last slot names, which may arrive at other instructions of the same opcode
+    kMembers,  // the lanes that the last slot names, which may arrive at other instructions of the same opcode
 };
 
 using Handler = void (*)(Step&);

@@ -139,6 +139,20 @@ def test_linked_code(is_compiled):
     assert values[0] == 15
 
 
+def test_a_linked_c_function_with_no_result():
+    source = cuda.CUSource('extern "C" __device__ void consume(int x) {}')
+    consume = cuda.declare_device("consume", "void(int32)", link=source, abi="c")
+
+    @cuda.jit
+    def call(values):
+        consume(values[0])
+        values[0] = 7
+
+    values = np.zeros(1, np.int32)
+    call[1, 1](values)
+    assert values[0] == 7
+
+
 def test_a_kernel_that_compiles_only_without_lines():
     @cuda.jit
     def measure(out, nested):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import os
 from collections.abc import Sequence
 from importlib import import_module
 from types import FunctionType
@@ -52,18 +51,16 @@ def _may_inline_late(kernel: FunctionType, callee: FunctionType) -> bool:
 
 
 def _link(library: Any) -> bytes:
-    """Without link-time optimisation, unless an input needs it, the PTX is the same as that of `ptxlint check`."""
+    """Without link-time optimisation the PTX is the same as that of `ptxlint check`.
+
+    Linked code needs it: Numba declares a result for a C function that has none, and only the optimiser allows that.
+    """
     wanted = library._lto
-    library._lto = wanted and any(map(_is_for_optimiser, library._linking_files))
+    library._lto = wanted and bool(library._linking_files)
     try:
         return bytes(library.get_cubin().code)
     finally:
         library._lto = wanted
-
-
-def _is_for_optimiser(linked: Any) -> bool:
-    kind = os.path.splitext(linked)[1] if isinstance(linked, str) else type(linked).__name__
-    return kind in (".ltoir", "LTOIR")
 
 
 def _watch_launches(kernel_class: type[Any]) -> None:
