@@ -26,6 +26,7 @@ struct Device {
     uint64_t heap_bytes = uint64_t{8} << 20U;  // what `malloc` in a kernel has left
     uint64_t clock = 0;  // counts instructions, so that a run can be repeated
     uint32_t images = 0;
+    std::vector<Pages> history_chunks;
 };
 
 // A module's `.global` and `.const` variables, allocated and initialised. They live until they are freed one by one.

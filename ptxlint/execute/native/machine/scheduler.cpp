@@ -242,7 +242,7 @@ Grid::Grid(Device& device, const Program& program, const Launch& launch)
       parameters(launch.parameters),
       blocks(volume(launch.grid)),
       threads(static_cast<uint32_t>(volume(launch.block))),
-      histories(device.memory),
+      histories(device.memory, device.history_chunks),
       deferred_reads(code.shared.size()),
       log(code) {
     parameters.resize(program.parameter_bytes);

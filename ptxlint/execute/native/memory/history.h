@@ -39,6 +39,12 @@ public:
     [[nodiscard]] bool is_like(Stamp other) const { return ((bits_ ^ other.bits_) & ~kBytes) == 0; }
     // The two differ at most in their lanes and bytes.
     [[nodiscard]] bool is_of_request(Stamp other) const { return (bits_ ^ other.bits_) >> 11U == 0; }
+    // From the stamp of lane 0 at the start of a word.
+    [[nodiscard]] Stamp for_lane(unsigned lane, uint64_t byte) const {
+        Stamp own;
+        own.bits_ = (bits_ & ~kBytes) | (bits_ & kBytes) << byte | lane << 6U;
+        return own;
+    }
     void add_bytes(Stamp other) { bits_ |= other.bits_ & kBytes; }
     void make_a_read() { bits_ &= ~uint64_t{kWrites}; }
     void set_time(Time time) { bits_ = (bits_ & ((uint64_t{1} << 34U) - 1)) | uint64_t{time} << 34U; }
@@ -71,7 +77,8 @@ struct History {
 // The histories of one launch.
 class Histories {
 public:
-    explicit Histories(Memory& memory) : memory_(memory) {}
+    // It takes its pages from `chunks`, and leaves some there, since fresh memory is slow to touch.
+    Histories(Memory& memory, std::vector<Pages>& chunks) : memory_(memory), chunks_(chunks) {}
     Histories(const Histories&) = delete;
     Histories& operator=(const Histories&) = delete;
     ~Histories();
@@ -89,7 +96,8 @@ private:
 
     Memory& memory_;
     std::vector<std::unique_ptr<History>> histories_;
-    std::vector<std::unique_ptr<History::Page>> pages_;
+    std::vector<Pages>& chunks_;
+    size_t pages_ = 0;
     uint64_t second_bytes_ = 0;
     bool has_dropped_any_ = false;
 };

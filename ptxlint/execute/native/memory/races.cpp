@@ -211,7 +211,7 @@ Mask RaceCheck::pass_global_reads(Mask lanes) {
     const Time resumed = block_.order.resumed;
     const Time synced = block_.order.synced;
     const Time kept_from = std::max({warp_.order.any_sync, synced, resumed});
-    const Time now = grid_.clock.now();
+    const Stamp first(grid_.clock.now(), instruction_, warp_.thread(0), low_bytes_, 0);
     const unsigned words = words_;
     Mask rest = 0;
     for (; lanes != 0; lanes &= lanes - 1) {
@@ -225,7 +225,10 @@ Mask RaceCheck::pass_global_reads(Mask lanes) {
             Stamp& place = (*entry.first)[word % History::kPageWords];
             const Time time = place.time();
             const bool is_a_read = place.kind() == 0;
-            const Stamp own = stamp_of(lane, now, 0);
+            if (is_a_read && time != 0 && time < kept_before) {
+                continue;
+            }
+            const Stamp own = first.for_lane(lane, batch_.offsets[lane] % kWordBytes);
             // Lanes store from the lowest up, so of those that load one word, the last shows that an update is lost.
             if (is_a_read && (time == 0 || (time >= resumed && time < synced) || place.is_of_request(own))) {
                 place = own;

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import os
+import re
 from collections.abc import Sequence
 from importlib import import_module
 from types import FunctionType
@@ -15,6 +17,8 @@ from .lines import Lines
 _MOST_IN_AN_EXTENT = 2**32 - 1
 _DEBUG_VERSION_FLAG = ('i32 2, !"Debug Info Version"', 'i32 1, !"Debug Info Version"')
 """As Numba writes it with line information, and as NVRTC does. Link-time optimisation refuses a mixture."""
+_MAY_LACK_ITS_RESULT = re.compile(r'^declare (?:i8\*|ptr) @"(?!NRT_|llvm\.)', re.MULTILINE)
+"""Numba declares a pointer as the result of a C function that has none. Only link-time optimisation allows that."""
 
 
 def hook() -> None:
@@ -51,16 +55,19 @@ def _may_inline_late(kernel: FunctionType, callee: FunctionType) -> bool:
 
 
 def _link(library: Any) -> bytes:
-    """Without link-time optimisation the PTX is the same as that of `ptxlint check`.
-
-    Linked code needs it: Numba declares a result for a C function that has none, and only the optimiser allows that.
-    """
+    """Without link-time optimisation, unless an input needs it, the PTX is the same as that of `ptxlint check`."""
     wanted = library._lto
-    library._lto = wanted and bool(library._linking_files)
+    is_needed = any(map(_is_for_optimiser, library._linking_files))
+    library._lto = wanted and (is_needed or any(map(_MAY_LACK_ITS_RESULT.search, library.llvm_strs)))
     try:
         return bytes(library.get_cubin().code)
     finally:
         library._lto = wanted
+
+
+def _is_for_optimiser(linked: Any) -> bool:
+    kind = os.path.splitext(linked)[1] if isinstance(linked, str) else type(linked).__name__
+    return kind in (".ltoir", "LTOIR")
 
 
 def _watch_launches(kernel_class: type[Any]) -> None:
