@@ -156,12 +156,10 @@ def test_calls_that_are_not_provided_fail_and_are_named(failures):
 
 def test_a_static_program_is_stopped_and_told_how_to_link(toolkit):
     write("small.cu", SMALL)
-    nvcc(toolkit, "-DVALUE=1", "-arch=compute_90", "-Xlinker=--gc-sections", "small.cu", "-o", "small")
-    status, report, output = run("sh", "-c", "./small || true")
+    nvcc(toolkit, "-DVALUE=1", "-arch=compute_90", "-Xlinker=--gc-sections", "small.cu", "-o", "a")
+    status, report, output = run("sh", "-c", "./a || true")
     assert (status, "stored" in output) == (2, False)
-    assert re.search(
-        "small is linked with the static.*-cudart shared.*CMAKE_CUDA_RUNTIME_LIBRARY=Shared", errors(report)
-    )
+    assert re.search("a is linked with the static.*-cudart shared.*CMAKE_CUDA_RUNTIME_LIBRARY=Shared", errors(report))
 
 
 def test_a_program_with_no_ptx_is_told_how_to_embed_it():

@@ -51,9 +51,8 @@ std::string file_name(const Frame& frame) { return frame.path.substr(frame.path.
 bool is_call_of_nvidias(const Frame& frame) {
     const std::string name = file_name(frame);
     const auto starts_name = [&](std::string_view prefix) { return name.rfind(prefix, 0) == 0; };
-    const std::string family = name.substr(3, 4);
     return std::any_of(kLibraryPrefixes.begin(), kLibraryPrefixes.end(), starts_name) &&
-           frame.symbol.rfind(family, 0) == 0;
+           frame.symbol.rfind(name.substr(3, 4), 0) == 0;
 }
 
 // For `dl_iterate_phdr`: 0 for another object, then 1 if this one holds the runtime and -1 if not.
