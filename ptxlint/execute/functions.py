@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import pairwise, zip_longest
 
 from ptxlint.execute.calls import Calls, read_call
-from ptxlint.execute.names import SPECIAL, Names, Unsupported
+from ptxlint.execute.names import GROUP_SCRATCH, SPECIAL, Names, Unsupported
 from ptxlint.execute.order import order_blocks
 from ptxlint.execute.results import Site
 from ptxlint.execute.steps import SINK, UNSUPPORTED, Slot, Step
@@ -155,7 +155,7 @@ class FlatFunction:
     def _moves(self, instruction: Instruction) -> Iterator[Step]:
         code, names = instruction.opcode, self.names
         match instruction.operands:
-            case (str(result), str(source)) if code.vector == 1 and SPECIAL.fullmatch(source):
+            case (str(result), str(source)) if code.vector == 1 and _is_computed(source):
                 yield Step(f"special.{source[1:]}", [[names.named(result)]], names.site, results=1, is_counted=True)
             case (result, source) if code.vector > 1:
                 values = [names.computed("mov.b64", slot) for slot in names.slots(source, code)]
@@ -201,3 +201,8 @@ def _without_selectors(text: str, operands: Sequence[Operand]) -> tuple[str, tup
             text += f".{position}={selector}"
         plain.append(operand)
     return text, tuple(plain)
+
+
+def _is_computed(name: str) -> bool:
+    """True of a special register, unless it stands for an address that is fixed by translation."""
+    return bool(SPECIAL.fullmatch(name)) and name != GROUP_SCRATCH.name

@@ -15,6 +15,8 @@ SPECIAL = re.compile(
     r"%(n?(?:tid|ctaid|warpid|smid|clusterid)|laneid|gridid|lanemask_\w+|clock(?:64|_hi)?|pm\d(?:_64)?|envreg\d+"
     r"|globaltimer\w*|\w+_smem_\w+|cluster_n?cta(?:id|rank)|is_explicit_cluster|current_graph_exec)(\.\w)?"
 )
+GROUP_SCRATCH = Variable("%reserved_smem_offset_1", "shared", "b8", alignment=8, size=288, line=0)
+"""The part of a block's reserved shared memory in which cooperative groups' tiles of several warps meet."""
 _COMPONENTS = "xyzw"
 _COLOURS = dict(zip("rgba", _COMPONENTS, strict=True))
 
@@ -105,6 +107,8 @@ class Names:
             return known
         if name in self.frame.variables:
             return self.in_frame(self.frame.offsets[name])[0]
+        if name == GROUP_SCRATCH.name:
+            return self._place(name, GROUP_SCRATCH)
         if SPECIAL.fullmatch(name):
             return self.computed(f"special.{name[1:]}")
         self._known[name] = self._fixed(name)

@@ -7,6 +7,7 @@ from ptxlint.core.errors import InputError, LimitError
 from ptxlint.core.gpu import rounded_up
 from ptxlint.execute.functions import FlatFunction
 from ptxlint.execute.image import write_image
+from ptxlint.execute.names import GROUP_SCRATCH
 from ptxlint.execute.registers import Registers
 from ptxlint.execute.results import Site
 from ptxlint.execute.steps import Slot, Step
@@ -144,7 +145,8 @@ class _ProgramWriter:
 
     def _write_shared(self, wire: Wire) -> None:
         offsets, end = {}, 0
-        for key, variable in sorted(self._shared.items(), key=lambda item: item[0] is None):
+        # The kernel's own static variables come first, then reserved memory, and then the dynamic array.
+        for key, variable in sorted(self._shared.items(), key=lambda item: (item[0] is None, item[1] == GROUP_SCRATCH)):
             offsets[key] = rounded_up(end, max(variable.alignment, _DYNAMIC_ALIGNMENT if key is None else 1))
             end = offsets[key] + variable.size
         wire.words(len(self._shared))

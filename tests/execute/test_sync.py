@@ -100,6 +100,18 @@ def test_a_fence_and_an_atomic_hand_results_to_the_last_block():
     assert races(run("last_block", Unwritten(20), zeros(1), zeros(1), 0, grid=20))
 
 
+def test_the_holder_of_the_last_ticket_may_reset_the_counter():
+    ran = run("reset_by_the_last", zeros(1), 1, grid=4, block=96)
+    assert (ran.arrays[0][0], ran.execution.faults) == (0, [])
+    [race] = races(run("reset_by_the_last", zeros(1), 0, grid=4, block=96))
+    assert (race.space, race.earlier_action, race.action) == ("global", "update", "write")
+
+
+def test_tiles_of_several_warps_meet_in_reserved_shared_memory():
+    ran = run("wide_tiles", zeros(128), block=128)
+    assert (ran.arrays[0].tolist(), ran.execution.faults) == ([2016 + 40] * 64 + [6112 + 104] * 64, [])
+
+
 def test_a_lock_that_lanes_of_one_warp_contend_for():
     ran = run("locked", zeros(1), zeros(1), grid=3, block=64)
     assert (ran.execution.ending, ran.arrays[1][0], ran.execution.faults) == ("finished", 192, [])

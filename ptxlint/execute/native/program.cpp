@@ -199,7 +199,8 @@ Program::Program(const Image& image, std::string_view bytes) : code(std::make_sh
     for (SharedVariable& variable : code->shared) {
         variable = {std::string(reader.text()), reader.word(), reader.word()};
         require(uint64_t{variable.offset} + variable.size <= INT32_MAX, "the shared variables are too large");
-        if (variable.size != 0) {
+        // Reserved memory is named after a special register, and does not count against the kernel's limit.
+        if (variable.size != 0 && variable.name[0] != '%') {
             static_shared_bytes = std::max(static_shared_bytes, variable.offset + variable.size);
         }
     }

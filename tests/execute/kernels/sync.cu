@@ -1,4 +1,5 @@
 #include <cooperative_groups.h>
+#include <cooperative_groups/reduce.h>
 #include <cuda_pipeline.h>
 
 #define KERNEL extern "C" __global__ void
@@ -89,6 +90,25 @@ KERNEL last_block(int* parts, unsigned* done, int* total, int fences) {
     }
     __syncthreads();
     if (is_last && threadIdx.x < gridDim.x) atomicAdd(total, parts[threadIdx.x]);
+}
+
+KERNEL reset_by_the_last(int* counter, int looks) {
+    __shared__ int arrived;
+    if (threadIdx.x == 0) arrived = 0;
+    __syncthreads();
+    if (threadIdx.x % 32 != 0 || atomicAdd(&arrived, 1) != blockDim.x / 32 - 1) return;
+    arrived = 0;
+    if (looks) {
+        if (atomicAdd(counter, 1) == gridDim.x - 1) *counter = 0;
+    } else {
+        atomicSub(counter, 1);
+        if (blockIdx.x == gridDim.x - 1) *counter = 0;
+    }
+}
+
+KERNEL wide_tiles(int* out) {
+    auto tile = cg::tiled_partition<64>(cg::this_thread_block());
+    out[threadIdx.x] = cg::reduce(tile, int(threadIdx.x), cg::plus<int>()) + tile.shfl(int(threadIdx.x), 40);
 }
 
 KERNEL locked(int* lock, int* total) {

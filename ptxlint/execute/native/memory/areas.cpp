@@ -35,7 +35,9 @@ Area in_shared_memory(Warp& warp, uint64_t address, uint64_t window) {
         area.size = area.variable->size != 0 ? area.variable->size : warp.grid->launch.shared_bytes;
         area.data = warp.block->shared.data();
         area.start = area.variable->offset;
-        area.written = is_all_written(*warp.block, number, area) ? nullptr : warp.block->shared_written.data();
+        // Reserved memory is named after a special register. Cooperative groups clear single bits of it with atomics.
+        const bool is_written = area.variable->name[0] == '%' || is_all_written(*warp.block, number, area);
+        area.written = is_written ? nullptr : warp.block->shared_written.data();
     }
     return area;
 }

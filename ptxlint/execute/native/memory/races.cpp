@@ -37,6 +37,15 @@ void forget_if_covered(Stamp& earlier, Stamp write) {
     }
 }
 
+// A thread that looks at what an atomic or a volatile load gave it, as with a ticket, knows that the atomics before
+// it on that word are over. So its own access stands for them, and it may go on to reset the word with a plain store.
+void forget_if_observed(Stamp& earlier, Stamp stamp, const Step& step) {
+    if (earlier.kind() == (Stamp::kWrites | Stamp::kIsOrdered) && (stamp.kind() & Stamp::kIsOrdered) != 0 &&
+        instruction_of(step).used_items != 0) {
+        forget_if_covered(earlier, stamp);
+    }
+}
+
 }  // namespace
 
 RaceCheck::RaceCheck(const Step& step, const Batch& batch, Action action, unsigned size)
@@ -112,6 +121,7 @@ inline void RaceCheck::meet_shared(uint64_t word, const Touch& touch, Stamp& riv
     for (Stamp& earlier : stamps) {
         if (earlier.time() >= synced) {
             compare(earlier, touch, rival);
+            forget_if_observed(earlier, touch.stamp, step_);
         }
     }
     if (touch.stamp.kind() == Stamp::kWrites) {
@@ -134,8 +144,10 @@ inline void RaceCheck::meet_global(uint64_t word, const Touch& touch, Stamp& riv
     const uint64_t at = word % History::kPageWords;
     Stamp& first = (*entry.first)[at];
     compare(first, touch, rival);
+    forget_if_observed(first, stamp, step_);
     if (entry.second != nullptr) {
         compare((*entry.second)[at], touch, rival);
+        forget_if_observed((*entry.second)[at], stamp, step_);
     }
     if (stamp.kind() == Stamp::kWrites) {
         overwrite(first, stamp);
