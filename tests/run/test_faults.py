@@ -89,6 +89,15 @@ def test_a_kernel_has_just_the_findings_that_it_marks(kernel):
     assert found == KERNELS[kernel][1]
 
 
+@pytest.mark.parametrize(("kernel", "words"), [("recurses", "as far as the run took"), ("might_recurse", "outermost")])
+def test_a_call_that_the_run_followed_is_not_said_to_be_unchecked(kernel, words):
+    unit = compiled(KERNELS[kernel][0])
+    hints = {entry_of(unit, kernel): KernelHints(parameter_names=NAMES, observed=(execute(unit, kernel),))}
+    settings = Settings(select=BUG_RULES, ptxas="off", kernel=f"^{entry_of(unit, kernel)}$")
+    [skipped] = check_loaded({unit.input: [unit._replace(hints=hints)]}, settings).skipped
+    assert words in skipped.reason
+
+
 @pytest.mark.parametrize(
     ("kernel", "words"),
     [

@@ -206,7 +206,10 @@ def _follows_a_link(run: Run, load: Access) -> bool:
 
 
 def _is_one_array(run: Run, one: Access, other: Access) -> bool:
-    return run.kernel.aliasing.overlap(one, other) in (Overlap.PERHAPS, Overlap.EXACTLY)
+    """`a[i]` and `a[i + 1]` never overlap in one thread, but they do in two."""
+    aliasing = run.kernel.aliasing
+    overlaps = aliasing.overlap(one, other) in (Overlap.PERHAPS, Overlap.EXACTLY)
+    return overlaps or not set(aliasing.arrays(one)).isdisjoint(aliasing.arrays(other))
 
 
 def _decides(run: Run, load: Access, other: Access) -> bool:

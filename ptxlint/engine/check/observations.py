@@ -66,7 +66,7 @@ class Observations:
             for each in self._static(rule):
                 if isinstance(each, Diagnosis):
                     static.append(each)
-                elif not (is_measured(rule) and self._was_reached(each.at)):
+                elif not (is_measured(rule) and self.was_reached(each.at)):
                     yield each
         except Exception:
             # What was observed stands even if the static half fails.
@@ -84,7 +84,7 @@ class Observations:
             by_location[instruction.location or instruction].append(instruction)
         lines: dict[_Line, bool] = defaultdict(bool)
         for instructions in by_location.values():
-            lines[self._findings.place(instructions[0]).frames[0][:2]] |= any(map(self._was_reached, instructions))
+            lines[self._findings.place(instructions[0]).frames[0][:2]] |= any(map(self.was_reached, instructions))
         return sum(lines.values()) / len(lines) if lines else 1.0
 
     def _static(self, rule: Rule) -> Iterator[Said]:
@@ -108,7 +108,7 @@ class Observations:
 
     def _at_other_sizes(self, rule: Rule, diagnosis: Diagnosis) -> Iterator[Diagnosis]:
         """The program's own sizes do not show it. Its host code, which `check` would read, may allow no others."""
-        if self._executed and not self._was_reached(diagnosis.at):
+        if self._executed and not self.was_reached(diagnosis.at):
             yield diagnosis._replace(severity=min(diagnosis.severity, Severity.WARNING, key=lambda it: it.rank))
         elif diagnosis.severity is not Severity.NOTE:
             # A test of one tile hides a missing barrier, and a loop over tiles shows that more are expected.
@@ -124,7 +124,7 @@ class Observations:
 
     @cached_property
     def _reached_places(self) -> set[object]:
-        return set(map(place_in_source, filter(self._was_reached, self._kernel.body.instructions)))
+        return set(map(place_in_source, filter(self.was_reached, self._kernel.body.instructions)))
 
     def _of_worst_launches(self, diagnoses: Iterable[Diagnosis]) -> list[Diagnosis]:
         """For each line, those of the one launch in which it wastes the most work."""
@@ -145,7 +145,7 @@ class Observations:
             self._guesses[launch.block] = Guesses(self._kernel, Launch(launch.block), ())
         return self._guesses[launch.block]
 
-    def _was_reached(self, at: object) -> bool:
+    def was_reached(self, at: object) -> bool:
         return isinstance(at, Instruction) and any(run.has_reached(at) for run in self._executed)
 
     def _line(self, diagnosis: Diagnosis) -> _Line:

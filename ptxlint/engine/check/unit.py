@@ -34,6 +34,7 @@ _UNFOLLOWED = {
     Unfollowed.EXTERNAL: "goes to `{}` in another module, which is not checked with it",
     Unfollowed.RECURSIVE: "to `{}` is recursive, and only the outermost call is checked",
 }
+_ONLY_EXECUTED = "is checked only as far as the run took it: its code is not analysed for other sizes or data"
 _NOT_GIVEN = "goes to `{}`, whose code is not known; if a factory is given it, state it under `[factories.NAME]`"
 _PAST_LIMIT = (
     f"its call to `{{}}` is past ptxlint's limit of {MAX_CALL_DEPTH} nested calls and {MAX_INLINED_STATEMENTS:,} "
@@ -81,12 +82,13 @@ def _check_kernel(context: Context, function: Function, rules: Sequence[Rule], r
     reached = None
     if not is_library or context.settings.include_libraries:
         # This builds the graph, so a kernel that has none fails once, and not once for each rule.
-        _account_for_calls(context, kernel, report)
+        calls = list(unfollowed_calls(kernel))
         launches = context.judged_launches(kernel)
         failures: dict[str, list[str]] = {}
         placed, unmodelled = Findings(context, kernel), dict[str, Instruction | None]()
         observations = Observations(context, kernel, launches, placed) if context.hints(function).observed else None
         reached = observations.reached_share() if observations else None
+        _account_for_calls(context, kernel, calls, observations, report)
         for rule in rules:
             said: list[Diagnosis | Unmodelled] = []
             try:
@@ -122,9 +124,15 @@ def _check_kernel(context: Context, function: Function, rules: Sequence[Rule], r
     report.findings += findings
 
 
-def _account_for_calls(context: Context, kernel: Kernel, report: Report) -> None:
+def _account_for_calls(
+    context: Context,
+    kernel: Kernel,
+    calls: Sequence[tuple[Instruction, Unfollowed]],
+    observations: Observations | None,
+    report: Report,
+) -> None:
     name, input = context.display_name(kernel.function), context.unit.input
-    for call, why in unfollowed_calls(kernel):
+    for call, why in calls:
         place = context.places.of(call, kernel.body)
         frame, callee = place.frames[0], readable_name(str(call.operands[1]))
         if why is Unfollowed.PAST_LIMIT:
@@ -135,6 +143,8 @@ def _account_for_calls(context: Context, kernel: Kernel, report: Report) -> None
         elif not place.inlined_from:
             is_stand_in = why is Unfollowed.EXTERNAL and kernel.language is Language.NUMBA
             goes = _NOT_GIVEN.format(callee.partition("(")[0]) if is_stand_in else _UNFOLLOWED[why].format(callee)
+            if observations and observations.was_reached(call):
+                goes = _ONLY_EXECUTED
             reason = f"a call in kernel `{instance_name(name)}` {goes}"
             report.skipped.append(Skipped(input, frame.path, frame.line, reason))
 

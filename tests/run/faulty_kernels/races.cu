@@ -138,6 +138,7 @@ KERNEL(atomics_alone) { atomicAdd(out, in[I]); }
 KERNEL(neighbouring_bytes) { ((char*)out)[I] = I + 1; }
 KERNEL(load_saves_an_atomic) { if (I > *index) atomicMax(index, I); }
 KERNEL(load_feeds_a_minimum) { atomicMin(&index[I], index[N - 1 - I] - 1); }
+KERNEL(load_feeds_a_neighbours_minimum) { if (I + 1 < N) atomicMin(&index[I + 1], index[I] - 1); }
 KERNEL(compare_and_swap_loop)
 {
     int old = *index, assumed;
@@ -179,3 +180,7 @@ KERNEL(copy_awaited)
     __pipeline_wait_prior(0);
     out[I] = tile[T] + 1;
 }
+
+__device__ int fibonacci(int k) { return k < 2 ? k : fibonacci(k - 1) + fibonacci(k - 2); }
+KERNEL(recurses) { index[I] = fibonacci(T % 8); }
+KERNEL(might_recurse) { if (x < 0) index[I] = fibonacci(T % 8); }
