@@ -13,9 +13,14 @@ import sys
 from pathlib import Path
 
 PROGRAMS = Path(__file__).with_name("executor_programs.py")
-TIMED = {"Tiled product, 64 x 64": ("product", 64), "Reduction of 16,384 floats": ("reduction", 16384)}
+TIMED = {
+    "Tiled product, 64 x 64": ("product", 64),
+    "Tiled product, 128 x 128": ("product", 128),
+    "Reduction of 16,384 floats": ("reduction", 16384),
+}
 MEASURED = {"Reads": "read", "Updates in place": "update", "Writes, then reads": "write_then_read"}
-SMALL, LARGE = 16 << 20, 80 << 20
+SMALL, LARGE = 256 << 20, 512 << 20
+"""Below these, race records that the constant pays for would count in the slope."""
 
 
 def printed(command: list[str], environment: dict[str, str]) -> float:

@@ -44,7 +44,7 @@ When nobody looks at the results, as in a run that only warms up or measures tim
 from collections.abc import Iterator
 
 from ptxlint.analysis.observed.run import Run
-from ptxlint.analysis.observed.unwritten import unwritten_uses
+from ptxlint.analysis.observed.unwritten import may_define_each_bit, unwritten_uses
 from ptxlint.core.finding import Severity
 from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
 from ptxlint.rules.run_wording import USES, VERBS, actor_name, touched, witness
@@ -68,7 +68,7 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
         who = f"{actor_name(run, fault.actor)} {VERBS[fault.action]} {memory.element}"
         diagnosis = Diagnosis(
             run.position(fault.actor.site),
-            Severity.NOTE if fault.use == "copy" else Severity.ERROR,
+            Severity.NOTE if fault.use == "copy" or may_define_each_bit(run, fault) else Severity.ERROR,
             f"part of {memory.array} {does} before anything has written it",
             _ADVICE,
             label="reads garbage" if fault.action == "read" else "starts from garbage",

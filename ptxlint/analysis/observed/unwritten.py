@@ -7,6 +7,9 @@ from ptxlint.analysis.observed.arrays import access_at
 from ptxlint.analysis.observed.races import observed_races
 from ptxlint.analysis.observed.run import Run
 from ptxlint.execute.results import Space, UnwrittenRead
+from ptxlint.ptx.opcodes import Kind, opcode
+
+_ON_BITS = frozenset(("and", "or"))
 
 
 def unwritten_uses(run: Run, space: Space) -> Iterator[tuple[UnwrittenRead, Access | None]]:
@@ -17,3 +20,11 @@ def unwritten_uses(run: Run, space: Space) -> Iterator[tuple[UnwrittenRead, Acce
     for fault in faults:
         if fault.use != "none" and fault.actor.site not in too_early:
             yield fault, access_at(run, fault.actor.site, fault.action)
+
+
+def may_define_each_bit(run: Run, fault: UnwrittenRead) -> bool:
+    """A kernel that both clears and sets bits with atomics may leave none as it was. Writes are kept only by byte."""
+    if fault.action != "update" or _ON_BITS.isdisjoint(opcode(fault.actor.site.opcode).qualifiers):
+        return False
+    atomics = (code for site in run.execution.reached if (code := opcode(site.opcode)).kind is Kind.ATOMIC)
+    return {qualifier for code in atomics for qualifier in code.qualifiers} >= _ON_BITS

@@ -97,3 +97,13 @@ KERNEL(overwritten_before_use)
     __syncthreads();
     out[I] = tile[63 - T] + 1;
 }
+
+KERNEL(every_bit_is_set_or_cleared) {
+    unsigned* word = reinterpret_cast<unsigned*>(fresh) + (blockIdx.x * blockDim.x + threadIdx.x) / 32;
+    atomicAnd(word, ~(1u << threadIdx.x % 32));  // expect: uninitialized-global note
+    if (in[threadIdx.x] > 7) atomicOr(word, 1u << threadIdx.x % 32);
+}
+
+KERNEL(bits_are_only_set) {
+    atomicOr(reinterpret_cast<unsigned*>(fresh), 1u << threadIdx.x % 32);  // expect: uninitialized-global error
+}
