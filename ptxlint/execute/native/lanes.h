@@ -60,7 +60,7 @@ struct alignas(64) Lanes {
         } else if constexpr (std::is_same_v<T, double>) {
             bits[lane] = bit_cast<uint64_t>(value);
         } else {
-            bits[lane] = static_cast<uint64_t>(value);
+            bits[lane] = static_cast<uint64_t>(value);  // NOLINT(bugprone-signed-char-misuse): `s8` is a number
         }
     }
 

@@ -121,7 +121,8 @@ template <Watched Kind> void watch(Step& step) {
         wrapped |= Mask{wraps<Kind>(left.get<int32_t>(lane), right.get<int32_t>(lane), addend.get<int32_t>(lane))}
                    << lane;
     }
-    if ((wrapped &= step.mask) == 0) {
+    wrapped &= step.mask;
+    if (wrapped == 0) {
         return;
     }
     std::vector<WrapsAt>& all = step.warp->wraps;
