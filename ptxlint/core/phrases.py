@@ -12,3 +12,8 @@ def listed(names: Sequence[str], most: int = 4) -> str:
     if len(names) > most:
         return f"{', '.join(names[: most - 1])} and {len(names) - most + 1} more"
     return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+
+
+def listed_as_code(names: Sequence[str], most: int = 4) -> str:
+    """As `listed`, with each name in backticks."""
+    return listed([f"`{name}`" for name in names], most)

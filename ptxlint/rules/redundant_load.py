@@ -50,7 +50,7 @@ from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.patterns.reloads import Reload, find_reloads
 from ptxlint.core.finding import Evidence, Severity
-from ptxlint.core.phrases import listed
+from ptxlint.core.phrases import listed_as_code
 from ptxlint.core.remedy import AddRestrict
 from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
 from ptxlint.rules.statements import C_LANGUAGES
@@ -107,7 +107,7 @@ def _missing_restrict(kernel: Kernel, involved: set[str]) -> Decision | None:
     if not involved:
         return None
     names = tuple(each.name for each in kernel.parameters.values() if each.name and each.name in involved)
-    quoted = listed([f"`{name}`" for name in names], most=len(names))
+    quoted = listed_as_code(names, most=len(names))
     otherwise = "or else read each value into a local variable once"
     return Decision(
         None,

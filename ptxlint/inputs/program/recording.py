@@ -9,7 +9,7 @@ from typing import TypeVar
 from ptxlint.core.block import padded
 from ptxlint.core.errors import UsageError
 from ptxlint.core.paths import relative_to
-from ptxlint.core.phrases import counted, listed
+from ptxlint.core.phrases import counted, listed_as_code
 from ptxlint.core.sources import Sources, suffix
 from ptxlint.inputs.observed import Observed
 from ptxlint.inputs.program.modules import LoadedKernel
@@ -47,9 +47,11 @@ def _record(kernels: Sequence[LoadedKernel]) -> Iterator[Remark]:
     # A check could not tell which of a factory's kernels a launch belongs to.
     ambiguous = {fresh.pop(key)[0].kernel for key in builds if len(builds[key]) > 1}
     if unplaced:
-        yield Remark(f"launches of {_quoted(unplaced)} are not recorded, for want of their file: build with -lineinfo")
+        named = listed_as_code(sorted(unplaced))
+        yield Remark(f"launches of {named} are not recorded, for want of their file: build with -lineinfo")
     if ambiguous:
-        yield Remark(f"launches of {_quoted(ambiguous)} are not recorded: several different kernels have that name")
+        named = listed_as_code(sorted(ambiguous))
+        yield Remark(f"launches of {named} are not recorded: several different kernels have that name")
     if not fresh:
         yield Remark(f"no launch of a kernel of this project was seen, so {FILE_NAME} was not written")
         return
@@ -154,7 +156,3 @@ def _overload(entry: Entry) -> object:
 def _declaration(entry: Entry) -> object:
     """A Numba kernel, which alone has shapes, takes any types."""
     return entry.file, entry.kernel, entry.parameters, () if entry.shapes else entry.types
-
-
-def _quoted(names: set[str]) -> str:
-    return listed([f"`{name}`" for name in sorted(names)])

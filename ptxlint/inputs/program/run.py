@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from typing import IO, Any, NamedTuple
 
-from ptxlint.core.phrases import counted, listed
+from ptxlint.core.phrases import counted, listed_as_code
 from ptxlint.core.settings import Settings
 from ptxlint.core.sources import suffix
 from ptxlint.inputs.load import load
@@ -63,9 +63,11 @@ def _without_launches(request: Request, settings: Settings) -> list[Loaded]:
 
 def _about_calls(host: Host) -> Iterator[Problem | Remark]:
     for how, names in sorted(host.not_executed.items()):
-        yield Remark(f"launches of {_quoted(names)} {_NOT_EXECUTED[how]}")
+        named = listed_as_code(sorted(names), _MOST_NAMED)
+        yield Remark(f"launches of {named} {_NOT_EXECUTED[how]}")
     if host.not_provided:
-        yield Problem(f"the program uses {_quoted(host.not_provided)}, which `ptxlint run` does not provide")
+        named = listed_as_code(sorted(host.not_provided), _MOST_NAMED)
+        yield Problem(f"the program uses {named}, which `ptxlint run` does not provide")
 
 
 def _about_ending(request: Request, host: Host, ending: Ending) -> Iterator[Problem]:
@@ -87,7 +89,3 @@ def _failure(status: int) -> str:
         return f"exited with status {status}"
     cause = ", as happens when memory runs out" if -status == signal.SIGKILL else ""
     return f"was killed by signal {-status} ({signal.strsignal(-status)}){cause}"
-
-
-def _quoted(names: set[str]) -> str:
-    return listed([f"`{name}`" for name in sorted(names)], _MOST_NAMED)
