@@ -4,11 +4,10 @@ import re
 from math import prod
 from typing import NamedTuple
 
-from ptxlint.execute.literals import bits_of_real
 from ptxlint.execute.symbols import Symbols
 from ptxlint.execute.wire import Base, Constant, Wire
 from ptxlint.ptx.body import quoted, syntax_error
-from ptxlint.ptx.constants import evaluate
+from ptxlint.ptx.constants import bits_of_real, evaluate
 from ptxlint.ptx.model import Real, Variable
 from ptxlint.ptx.opcodes import type_bits
 from ptxlint.ptx.operands import NAME

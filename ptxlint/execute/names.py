@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable
 
 from ptxlint.execute.frames import FrameLayout
-from ptxlint.execute.literals import bits_of_real
 from ptxlint.execute.steps import SINK, Slot, Step
 from ptxlint.execute.symbols import Symbols, nested_name
 from ptxlint.execute.wire import Base, Constant
+from ptxlint.ptx.constants import bits_of_real
 from ptxlint.ptx.model import Address, Body, Displaced, Function, Group, Negated, Operand, Pair, Real, Variable
 from ptxlint.ptx.opcodes import Opcode, type_bits
 

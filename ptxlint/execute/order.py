@@ -14,6 +14,7 @@ that `continue` early wait for the others.
 from collections.abc import Iterable, Iterator, Sequence
 
 from ptxlint.core.errors import LimitError
+from ptxlint.core.graphs import reverse_postorder
 from ptxlint.core.limits import MAX_NESTING
 
 
@@ -54,13 +55,13 @@ class _Orderer:
 
     def _components(self, entry: int, blocks: set[int]) -> Iterator[list[int]]:
         """In topological order, each with the block first through which the search entered it (Kosaraju)."""
-        reached = self._postorder(entry, blocks)
+        reached = reverse_postorder(entry, lambda block: self._within(block, blocks))
         predecessors: dict[int, list[int]] = {block: [] for block in reached}
         for block in reached:
             for target in self._within(block, blocks):
                 predecessors[target].append(block)
         unplaced = set(reached)
-        for root in reversed(reached):
+        for root in reached:
             if root in unplaced:
                 unplaced.remove(root)
                 component = [root]
@@ -69,20 +70,6 @@ class _Orderer:
                     unplaced.difference_update(sources)
                     component += sources
                 yield component
-
-    def _postorder(self, entry: int, blocks: set[int]) -> list[int]:
-        finished, seen = [], {entry}
-        stack = [(entry, iter(self._within(entry, blocks)))]
-        while stack:
-            block, targets = stack[-1]
-            target = next((target for target in targets if target not in seen), None)
-            if target is None:
-                finished.append(block)
-                stack.pop()
-            else:
-                seen.add(target)
-                stack.append((target, iter(self._within(target, blocks))))
-        return finished
 
     def _within(self, block: int, blocks: set[int]) -> Iterable[int]:
         return [target for target in self._successors[block] if target in blocks]

@@ -1,11 +1,13 @@
 """Literals and constant expressions, which have C's operators and 64-bit integers."""
 
+import math
 import operator
 import re
 import struct
 from collections.abc import Callable
 
 from ptxlint.core.limits import MAX_NESTING
+from ptxlint.ptx.integers import as_signed, truncated_quotient
 from ptxlint.ptx.model import Real
 
 _TOKEN = re.compile(
@@ -13,10 +15,6 @@ _TOKEN = re.compile(
     r"|\(\s*\.[su]64\s*\)|<<|>>|[<>=!]=|&&|\|\||\S)"
 )
 _MASK = (1 << 64) - 1
-
-
-def truncated_quotient(a: int, b: int) -> int:
-    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
 
 
 _LEVELS: list[dict[str, Callable[[int, int], int]]] = [
@@ -45,6 +43,17 @@ def evaluate(text: str) -> int | Real:
     if tokens:
         raise ValueError(text)
     return result
+
+
+def bits_of_real(real: Real, type: str) -> int:
+    """A hexadecimal literal keeps its pattern, unless it is used as the other of `f32` and `f64`."""
+    if real.bits and (real.bits, type) not in ((32, "f64"), (64, "f32")):
+        return real.pattern
+    format = "<d" if type.endswith("64") else "<e" if type == "f16" else "<f"
+    try:
+        return int.from_bytes(struct.pack(format, real.value), "little")
+    except OverflowError:
+        return int.from_bytes(struct.pack(format, math.copysign(math.inf, real.value)), "little")
 
 
 def _expression(tokens: list[str], above: int, depth: int) -> int | Real:
@@ -83,7 +92,7 @@ def _operand(tokens: list[str], depth: int) -> int | Real:
 
 def _combine(sign: str, left: int | Real, right: int | Real) -> int | Real:
     if isinstance(left, int) and isinstance(right, int):
-        return ((int(_BINARY[sign][1](left, right)) + (1 << 63)) & _MASK) - (1 << 63)
+        return as_signed(_BINARY[sign][1](left, right), 64)
     if isinstance(left, int) or isinstance(right, int) or sign not in _ON_REALS:
         raise ValueError(sign)
     return Real(_ON_REALS[sign](left.value, right.value))

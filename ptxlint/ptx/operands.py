@@ -13,6 +13,10 @@ _SUM = re.compile(rf"({NAME})\s*(?:([-+].*)|\[(.*)\])", re.DOTALL)
 _PAIR = re.compile(rf"(\{{[^{{}}]*\}}|{NAME})\s*\|\s*({NAME})")
 _NAME_LIST = re.compile(rf"\(\s*(?:{NAME}\s*(?:,[^()]*)?)?\)")
 _PUNCTUATION = re.compile(r"[,{}()\[\]]")
+_SPECIAL = re.compile(
+    r"(%(?:n?tid|n?ctaid|n?clusterid|cluster_n?cta(?:id|rank)|is_explicit_cluster|laneid|n?warpid|n?smid|gridid"
+    r"|lanemask_..|clock\w*|globaltimer\w*|envreg\d+|pm\d\w*|\w+_smem_\w+|current_graph_exec))(?:@[^.]*)?(\..*)?"
+)
 _DEEPEST = 3
 """Brackets in an address in a list is as deep as operands go."""
 
@@ -87,6 +91,12 @@ def _integer(text: str) -> int:
     if not isinstance(value, int):
         raise ValueError(text)
     return value
+
+
+def special_register(name: str) -> str | None:
+    """Returns `%tid.x` for that name, and for `%tid@2.x`, as `renamed` may leave it. Other registers give None."""
+    special = _SPECIAL.fullmatch(name)
+    return special[1] + (special[2] or "") if special else None
 
 
 def renamed(operand: Operand, rename: Callable[[str], str]) -> Operand:

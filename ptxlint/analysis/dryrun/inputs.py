@@ -10,10 +10,10 @@ from ptxlint.analysis.dryrun.operations import Array, is_real_type, uniform, wri
 from ptxlint.analysis.dryrun.taint import BLOCK, PARAMETER, POINTER, UNKNOWN
 from ptxlint.analysis.ir.parameters import Parameter, Role
 from ptxlint.analysis.ir.values import Value
-from ptxlint.analysis.threads.vectors import LANE_MASKS, WARP_SIZE
 from ptxlint.core.block import BlockShape
-from ptxlint.core.gpu import rounded_up
+from ptxlint.core.gpu import WARP_SIZE, rounded_up
 from ptxlint.core.launch import Launch
+from ptxlint.ptx.integers import LANE_MASKS
 
 Register = tuple[Array, int]
 """A vector and its taint."""

@@ -5,9 +5,10 @@ comparisons. A header gets one edge from outside and one back edge, through empt
 """
 
 from ptxlint.analysis.ir.budget import Budget
-from ptxlint.analysis.ir.dominators import immediate_dominators, reverse_postorder
+from ptxlint.analysis.ir.dominators import immediate_dominators
 from ptxlint.analysis.ir.graph import Block, Graph, Loop
 from ptxlint.core.errors import LimitError
+from ptxlint.core.graphs import reverse_postorder
 from ptxlint.core.limits import MAX_NESTING
 from ptxlint.ptx.body import quoted, syntax_error
 from ptxlint.ptx.model import Body, Instruction
@@ -189,25 +190,19 @@ def _find_loops(blocks: list[Block], budget: Budget) -> list[Loop]:
 
 
 def _place_beside_its_loop(block: Block) -> list[int]:
-    key, loop = [block.index], block.loop
-    while loop is not None:
-        key.append(loop.header.index)
-        loop = loop.parent
-    return key[::-1]
+    return [*(loop.header.index for loop in reversed(block.loops())), block.index]
 
 
 def _fill_loops(blocks: list[Block], budget: Budget) -> None:
     for block in blocks:
-        loop = block.loop
-        budget.spend(loop.depth if loop else 0)
-        while loop is not None:
+        budget.spend(block.loop.depth if block.loop else 0)
+        for loop in block.loops():
             loop.blocks.append(block)
-            loop = loop.parent
     for block in blocks:
-        loop = block.loop
-        while loop is not None and not all(successor in loop for successor in block.successors):
+        for loop in block.loops():
+            if all(successor in loop for successor in block.successors):
+                break
             loop.exits.append(block)
-            loop = loop.parent
 
 
 def _find_post_dominators(exit_block: Block, loops: list[Loop], budget: Budget) -> None:

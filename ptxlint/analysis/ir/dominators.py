@@ -1,4 +1,4 @@
-"""Depth-first order and dominators (Cooper, Harvey and Kennedy), over either direction of the edges."""
+"""Dominators (Cooper, Harvey and Kennedy), over either direction of the edges."""
 
 from collections.abc import Callable, Sequence
 
@@ -6,22 +6,6 @@ from ptxlint.analysis.ir.budget import Budget
 from ptxlint.analysis.ir.graph import Block
 
 Edges = Callable[[Block], Sequence[Block]]
-
-
-def reverse_postorder(root: Block, edges: Edges) -> list[Block]:
-    order, seen = [], {root}
-    stack = [(root, iter(edges(root)))]
-    while stack:
-        block, pending = stack[-1]
-        for following in pending:
-            if following not in seen:
-                seen.add(following)
-                stack.append((following, iter(edges(following))))
-                break
-        else:
-            order.append(block)
-            stack.pop()
-    return order[::-1]
 
 
 def immediate_dominators(order: list[Block], incoming: Edges, budget: Budget) -> dict[Block, Block]:

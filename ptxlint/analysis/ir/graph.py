@@ -56,6 +56,14 @@ class Block:
     def dominates(self, other: "Block") -> bool:
         return self.entered <= other.entered <= self.left
 
+    def loops(self) -> list["Loop"]:
+        """Returns the loops around the block, innermost first."""
+        loops, loop = [], self.loop
+        while loop is not None:
+            loops.append(loop)
+            loop = loop.parent
+        return loops
+
     @property
     def is_header(self) -> bool:
         return self.loop is not None and self.loop.header is self

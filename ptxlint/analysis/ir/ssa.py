@@ -4,22 +4,17 @@ Most registers are written once and need only a dictionary. For the others, the 
 phi may stand, and one is made only when a read reaches it.
 """
 
-import math
-import re
-import struct
 from collections import defaultdict
 from collections.abc import Collection
 
 from ptxlint.analysis.ir.budget import Budget
 from ptxlint.analysis.ir.graph import Block, Graph, Loop
 from ptxlint.analysis.ir.values import Op, Value
+from ptxlint.ptx.constants import bits_of_real
 from ptxlint.ptx.model import Address, Displaced, Group, Instruction, Negated, Operand, Pair, Real
 from ptxlint.ptx.opcodes import Opcode, opcode
+from ptxlint.ptx.operands import special_register
 
-_SPECIAL = re.compile(
-    r"%(?:n?tid|n?ctaid|n?clusterid|cluster_n?cta(?:id|rank)|is_explicit_cluster|laneid|n?warpid|n?smid|gridid"
-    r"|lanemask_..|clock\w*|globaltimer\w*|envreg\d+|pm\d\w*|\w+_smem_\w+|current_graph_exec)(?=@|\.|$)"
-)
 _BLOCK_SPAN = 1 << 24
 """Values are ordered by block, then by their place in it."""
 _NOT, _SELECT, _ADD = opcode("not.pred"), opcode("selp"), opcode("add.s64")
@@ -190,7 +185,7 @@ class Ssa:
             case int():
                 args.append(self._constant(operand))
             case Real():
-                args.append(self._constant(_pattern(operand, instruction.opcode)))
+                args.append(self._constant(bits_of_real(operand, instruction.opcode.type)))
             case Negated(name):
                 args.append(self._emit("not", [self._read(name)], _NOT, instruction))
             case Displaced(name, offset):
@@ -221,8 +216,7 @@ class Ssa:
 
     def _unwritten(self, name: str) -> Value:
         register, _, field = name.partition(".")
-        if register not in self._written and (special := _SPECIAL.match(name)):
-            plain = special[0] + (f".{field}" if field else "")
+        if register not in self._written and (plain := special_register(name)):
             value = self.specials.setdefault(plain, Value("special", [], self._entry))
             value.name = plain
         elif name in self._variables or name in self._parameters:
@@ -263,17 +257,6 @@ def _destinations(target: Operand) -> list[str]:
     if isinstance(target, Pair):
         return _destinations(target.first) + _destinations(target.second)
     return [str(target)]
-
-
-def _pattern(real: Real, code: Opcode) -> int:
-    """A literal takes the width of the instruction that holds it."""
-    bits = 64 if code.bits == 64 else 32
-    if real.bits == bits:
-        return real.pattern
-    if bits == 64:
-        return int.from_bytes(struct.pack(">d", real.value))
-    too_large = abs(real.value) > 3.4028235e38
-    return int.from_bytes(struct.pack(">f", math.copysign(math.inf, real.value) if too_large else real.value))
 
 
 def _place_phis(graph: Graph, budget: Budget) -> tuple[Collection[str], set[str], dict[Block, set[str]]]:

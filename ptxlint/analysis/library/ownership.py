@@ -287,7 +287,7 @@ class Library:
         return len(places) == 1
 
     def _is_local(self, access: Value) -> bool:
-        return (access.opcode.space or self._kernel.pointers.space(access.args[0])) in ("local", "param")
+        return self._kernel.pointers.space_of(access) in ("local", "param")
 
     def _reads_table(self, load: Value) -> bool:
         if not self._has_tables:

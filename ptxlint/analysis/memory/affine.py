@@ -21,6 +21,7 @@ from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.memory.pointers import Pointers
 from ptxlint.analysis.ranges.queries import Ranges
+from ptxlint.ptx.integers import as_signed
 from ptxlint.ptx.opcodes import Kind
 
 Term = tuple[tuple[int, ...], int]
@@ -166,10 +167,9 @@ class Addresses(Solver[Sum]):
         return self._atom((value.opcode.text, op, *(arg[:2] for arg in args)), value, innermost)
 
     def _operand(self, user: Value, argument: Value) -> Sum:
-        """A literal such as 0xFFFFFFFC is -4 to an addition."""
-        bits, number = user.opcode.bits, argument.number
-        if argument.op == "const" and bits >= 32 and "wide" not in user.opcode.qualifiers and number >> (bits - 1) == 1:
-            return Sum((), number - (1 << bits))
+        code = user.opcode
+        if argument.op == "const" and code.bits >= 32 and "wide" not in code.qualifiers:
+            return Sum((), as_signed(argument.number, code.bits))
         return self.facts[argument]
 
     def _atom(self, key: object, value: Value | None, loop: Loop | None) -> Sum:

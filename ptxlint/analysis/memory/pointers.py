@@ -67,6 +67,11 @@ class Pointers(Solver[frozenset[Value]]):
             return "global" if roots and not any(map(self._may_be_on_chip, roots)) else "generic"
         return spaces.pop() if len(spaces) == 1 and (spaces == {"global"} or not self.is_mixed(address)) else "generic"
 
+    def space_of(self, access: Value) -> str:
+        """The space that a load, a store or an atomic names, or else that of its address."""
+        access = access.args[0] if access.op == "part" else access
+        return access.opcode.space or (self.space(access.args[0]) if access.args else "param")
+
     def is_mixed(self, address: Value) -> bool:
         """Whether `address` lies in a variable on some paths, and behind a pointer on others."""
         return any(root.op in _CHOICES for root in self.of(address))

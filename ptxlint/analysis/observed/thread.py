@@ -1,6 +1,5 @@
 """What one thread of an observed launch computes from its indices and the launch's arguments alone."""
 
-import operator
 from collections.abc import Sequence
 from functools import cached_property
 from math import prod
@@ -8,13 +7,12 @@ from math import prod
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.values import Value, inside
 from ptxlint.analysis.observed.run import Run
-from ptxlint.analysis.threads.semantics import Function, Reading, Semantics, is_plain_integer, semantics
 from ptxlint.core.block import padded
 from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.execute.results import Actor
+from ptxlint.ptx.integers import semantics
 
 _DEEPEST = 48
-_SUMS: dict[str, Function] = {"add": operator.add, "sub": operator.sub, "neg": operator.neg}
 
 
 def index_of(number: int, extent: Sequence[int | None]) -> tuple[int, int, int]:
@@ -81,24 +79,12 @@ class Thread:
         if value.op == "selp":
             choice = self._number(value.args[2], depth - 1)
             return None if choice is None else self._number(value.args[not choice & 1], depth - 1)
-        meaning = _meaning(value)
-        if meaning is None:
+        operation = semantics(value.opcode) if value.op == value.opcode.name else None
+        if operation is None:
             return None
         operands = [self._number(argument, depth - 1) for argument in value.args]
         known = [number for number in operands if number is not None]
-        if len(known) < len(operands):
-            return _decided_by_one(value, known)
-        try:
-            return meaning.function(*(read(number) for read, number in zip(meaning.readings, known, strict=False)))
-        except ZeroDivisionError:
-            return None
-
-
-def _meaning(value: Value) -> Semantics | None:
-    code = value.opcode
-    if value.op in _SUMS and is_plain_integer(code):
-        return Semantics(_SUMS[value.op], (Reading(code.bits, code.is_signed),) * 2)
-    return semantics(code) if value.op == code.name else None
+        return operation.evaluate(known) if len(known) == len(operands) else _decided_by_one(value, known)
 
 
 def _decided_by_one(value: Value, known: list[int]) -> int | None:

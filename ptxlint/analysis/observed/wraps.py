@@ -13,6 +13,7 @@ from ptxlint.analysis.ir.walk import behind, walk
 from ptxlint.analysis.observed.arrays import access_at
 from ptxlint.analysis.observed.run import Run
 from ptxlint.execute.results import BadAccess, Wrap
+from ptxlint.ptx.integers import as_signed, semantics
 
 MOST_INT32 = (1 << 31) - 1
 _SHRINKING: frozenset[Op] = frozenset(("div", "rem", "shr"))
@@ -27,7 +28,7 @@ class WrappedIndex(NamedTuple):
 
     @property
     def wrapped(self) -> int:
-        return (self.exact + MOST_INT32 + 1) % (1 << 32) - MOST_INT32 - 1
+        return as_signed(self.exact, 32)
 
 
 def wrap_behind(run: Run, fault: BadAccess) -> WrappedIndex | None:
@@ -44,18 +45,9 @@ def wrap_behind(run: Run, fault: BadAccess) -> WrappedIndex | None:
 def _upward_wraps(run: Run, fault: BadAccess) -> Iterator[WrappedIndex]:
     for wrap in fault.wraps:
         for value in run.values(wrap.site):
-            if (exact := _exact(value.op, wrap)) > MOST_INT32:
+            operation = semantics(value.opcode)
+            if operation and (exact := operation.unwrapped((wrap.left, wrap.right, wrap.addend))) > MOST_INT32:
                 yield WrappedIndex(value, wrap, exact)
-
-
-def _exact(op: Op, wrap: Wrap) -> int:
-    if op == "add":
-        return wrap.left + wrap.right
-    if op == "sub":
-        return wrap.left - wrap.right
-    if op == "shl":
-        return wrap.left << min(max(wrap.right, 0), 32)
-    return wrap.left * wrap.right + wrap.addend
 
 
 def _is_divided(run: Run, start: Value, sources: set[Value]) -> bool:

@@ -21,7 +21,8 @@ from ptxlint.analysis.ir.budget import Budget
 from ptxlint.analysis.ir.graph import Loop
 from ptxlint.analysis.ir.values import Value, inside
 from ptxlint.analysis.ir.walk import walk
-from ptxlint.ptx.opcodes import Kind
+from ptxlint.ptx.integers import as_signed, is_plain_integer
+from ptxlint.ptx.opcodes import Kind, opcode
 
 _MOST_LINKS = 400
 _MOST_TERMS = 8
@@ -168,7 +169,8 @@ class _Steps:
 
 def _product(mad: Value) -> Value:
     """The product within a `mad`, as a value that no block holds."""
-    return Value("mul", mad.args[:2], mad.block, mad.order, mad.opcode, mad.instruction)
+    code = opcode(mad.opcode.text.replace("mad", "mul"))
+    return Value("mul", mad.args[:2], mad.block, mad.order, code, mad.instruction)
 
 
 def _alone(value: Value) -> Linear:
@@ -184,19 +186,13 @@ def _is_integer_arithmetic(value: Value) -> bool:
 
 
 def _wraps_plainly(value: Value) -> bool:
-    code = value.opcode
-    return (
-        code.result_type[:1] in ("s", "u", "b") and "x" not in code.type and code.qualifiers.isdisjoint(("hi", "sat"))
-    )
+    return is_plain_integer(value.opcode) and value.opcode.bits > 1 and "hi" not in value.opcode.qualifiers
 
 
 def _signed(operand: Linear, user: Value) -> Linear:
-    """A literal such as 0xFFFFFFFC is -4 to an addition."""
-    bits = user.opcode.bits
-    is_negative = (
-        bits and not operand.terms and "wide" not in user.opcode.qualifiers and operand.constant >> bits - 1 == 1
-    )
-    return Linear(constant=operand.constant - (1 << bits)) if is_negative else operand
+    if operand.terms or not user.opcode.bits or "wide" in user.opcode.qualifiers:
+        return operand
+    return Linear(constant=as_signed(operand.constant, user.opcode.bits))
 
 
 def _combined(value: Value, operands: list[Linear]) -> Linear | None:

@@ -14,9 +14,8 @@ from ptxlint.analysis.ir.budget import Budget
 from ptxlint.analysis.ir.graph import Block, Graph
 from ptxlint.analysis.ir.predicates import implied_terms
 from ptxlint.analysis.ir.values import Value, inside
+from ptxlint.ptx.integers import MIRRORED_COMPARISONS, OPPOSITE_COMPARISONS
 
-_MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
-_OPPOSITE = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt", "eq": "ne", "ne": "eq"}
 _OUTERMOST, _NEAREST = 4, 8
 
 
@@ -84,10 +83,10 @@ class Guards:
 
 def _relations(test: Value, truth: bool) -> list[Relation]:
     comparison = test.opcode.comparison[:2]
-    if comparison not in _OPPOSITE or "x2" in test.opcode.type:
+    if comparison not in OPPOSITE_COMPARISONS or "x2" in test.opcode.type:
         return []
     if not truth:
-        comparison = _OPPOSITE[comparison]
+        comparison = OPPOSITE_COMPARISONS[comparison]
     left, right = inside(test.args[0]), inside(test.args[1])
-    both = Relation(left, comparison, right, test), Relation(right, _MIRRORED[comparison], left, test)
+    both = Relation(left, comparison, right, test), Relation(right, MIRRORED_COMPARISONS[comparison], left, test)
     return [relation for relation in both if relation.value.op != "const"]

@@ -12,24 +12,23 @@ Imprecise: it keeps no relation between two values (`n - i` where `i < n`), and 
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import cache
 from math import prod
 
 from ptxlint.analysis.ir.budget import Budget
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.parameters import Parameter, Role
 from ptxlint.analysis.ir.solver import Solver
-from ptxlint.analysis.ir.values import Op, Value, inside
+from ptxlint.analysis.ir.values import Value, inside
 from ptxlint.analysis.ranges import spans
 from ptxlint.analysis.ranges.counters import Counters
 from ptxlint.analysis.ranges.guards import Guards, Place, Relation
 from ptxlint.analysis.ranges.spans import Span, anything
 from ptxlint.core.block import MAX_BLOCK_SHAPE, MAX_BLOCK_THREADS
 from ptxlint.core.gpu import MAX_GRID
+from ptxlint.ptx.integers import Semantics, as_signed, semantics
 from ptxlint.ptx.model import Function
-from ptxlint.ptx.opcodes import Kind, Opcode
+from ptxlint.ptx.opcodes import Kind
 
-_UNMODELLED = frozenset(("sat", "relu", "pack"))
 _GUARDED_WIDENINGS = 3
 
 
@@ -56,24 +55,32 @@ class IntegerRanges(Solver[Span]):
     def inputs(self, value: Value) -> Sequence[Value]:
         if value.op == "exit":
             return value.args
-        if value.op not in ("phi", "selp") and not _operand_widths(value.op, value.opcode, len(value.args)):
+        if value.op not in ("phi", "selp") and _operation(value) is None:
             return ()
         places = self._guards.places(value)
         return [source for pair in zip(value.args, places, strict=True) for source in self._sources(*pair)]
 
     def transfer(self, value: Value) -> Span:
-        op, code = value.op, value.opcode
+        op = value.op
         if op == "const":
             return Span(value.number, value.number, 0, abs(value.number) <= spans.SMALL)
-        if widths := _operand_widths(op, code, len(value.args)):
-            place = Place(value.block)
-            operands = [self._read(operand, bits, place) for operand, bits in zip(value.args, widths, strict=True)]
-            return spans.OPERATIONS[op](code, *operands)
+        if operation := _operation(value):
+            return self._computed(value, operation)
         if op == "exit":
             return self.facts[value.args[0]]
         if op == "phi":
             return self._phi(value)
         return self._select(value) if op == "selp" else self._leaf(value)
+
+    def _computed(self, value: Value, operation: Semantics) -> Span:
+        place = Place(value.block)
+        types = operation.operand_types
+        operands = [self._read(operand, type.bits, place) for operand, type in zip(value.args, types, strict=True)]
+        span = spans.OPERATIONS[value.op](value.opcode, *operands)
+        if span.is_constant or not all(operand.is_constant for operand in operands):
+            return span
+        number = operation.evaluate([operand.low for operand in operands])
+        return span if number is None else spans.wrapped(number, number, span.bits, span.is_index)
 
     def _leaf(self, value: Value) -> Span:
         op, code = value.op, value.opcode
@@ -131,11 +138,12 @@ class IntegerRanges(Solver[Span]):
         counter = self._counters.linear(phi)
         if counter is None or not counter.is_exact or counter.first.op != "const" or counter.step.terms:
             return None
-        first, step = (spans.wrapped(it, it, bits).low for it in (counter.first.number, counter.step.constant))
+        first = as_signed(counter.first.number, bits or 64)
+        step = as_signed(counter.step.constant, bits or 64)
         latch = self._guards.edge(phi.block.predecessors[1], phi.block)
         for relation in self._relations(phi.args[1], bits, latch):
             if relation.comparison == "ne" and relation.other.op == "const" and step:
-                last = spans.wrapped(relation.other.number, relation.other.number, bits).low - step
+                last = as_signed(relation.other.number, bits or 64) - step
                 if (last - first) % step == 0 and (last - first) // step >= 0:
                     return Span(min(first, last), max(first, last), bits, True)
         return None
@@ -185,7 +193,7 @@ class IntegerRanges(Solver[Span]):
 
 def _stepped(value: Value) -> Value | None:
     """The `x` of `x + constant`."""
-    if value.op == "add" and value.args[1].op == "const" and _operand_widths("add", value.opcode, 2):
+    if value.op == "add" and value.args[1].op == "const" and _operation(value) is not None:
         return inside(value.args[0])
     return None
 
@@ -204,19 +212,10 @@ def _fitted(span: Span, bits: int, value: Value) -> Span:
     return spans.wrapped(span.low, span.high, bits, span.is_index)
 
 
-@cache
-def _operand_widths(op: Op, code: Opcode, count: int) -> tuple[int, ...]:
-    """Empty for an operation that is not modelled."""
-    is_integer = code.bits and all(name[:1] in "sup" or name[1:].isdigit() for name in (code.type, code.result_type))
-    if op not in spans.OPERATIONS or not is_integer or code.is_float or code.result_type[0] == "f":
-        return ()
-    if "x" in code.type or not code.qualifiers.isdisjoint(_UNMODELLED):
-        return ()
-    bits = code.bits
-    widths = {"mad": (bits, bits, code.result_bits), "shl": (bits, 32), "shr": (bits, 32), "bfe": (bits, 32, 32)}.get(
-        op, (bits,) if op in ("neg", "abs", "not", "cvt") else (bits, bits)
-    )
-    return widths if len(widths) == count else ()
+def _operation(value: Value) -> Semantics | None:
+    """Returns None for a value that has no interval arithmetic."""
+    operation = semantics(value.opcode) if value.op in spans.OPERATIONS else None
+    return operation if operation and len(operation.operand_types) == len(value.args) else None
 
 
 def _special_registers(kernel: Function) -> dict[str, Span]:

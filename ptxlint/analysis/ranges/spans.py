@@ -1,9 +1,10 @@
-"""Interval arithmetic on PTX's wrapping integers, for `integers`."""
+"""Interval arithmetic on PTX's wrapping integers, for `integers`, which folds constants by `ptx.integers`."""
 
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
 
+from ptxlint.ptx.integers import IntegerType, truncated_quotient
 from ptxlint.ptx.opcodes import Opcode
 
 SMALL = 1 << 16
@@ -40,7 +41,7 @@ def wrapped(low: int, high: int, bits: int, is_index: bool = False) -> Span:
     whole = anything(bits)
     if whole.low <= low and high <= whole.high:
         return Span(low, high, bits, is_index)
-    start = (low - whole.low) % (1 << bits) + whole.low
+    start = IntegerType(bits, bits > 1).read(low)
     return Span(start, start + high - low, bits) if start + high - low <= whole.high else whole
 
 
@@ -144,8 +145,6 @@ def _shift_right(code: Opcode, span: Span, count: Span) -> Span:
 
 def _and(code: Opcode, left: Span, right: Span) -> Span:
     is_index = left.is_index and right.is_index
-    if left.is_constant and right.is_constant:
-        return Span(left.low & right.low, left.low & right.low, code.bits, is_index)
     if masks := [span.high for span in (left, right) if span.low >= 0]:
         return Span(0, min(masks), code.bits, is_index)
     return anything(code.bits)
@@ -153,9 +152,6 @@ def _and(code: Opcode, left: Span, right: Span) -> Span:
 
 def _or(code: Opcode, left: Span, right: Span) -> Span:
     """The range of an `or` or an `xor`."""
-    if left.is_constant and right.is_constant:
-        number = left.low | right.low if code.name == "or" else left.low ^ right.low
-        return Span(number, number, code.bits)
     if left.low < 0 or right.low < 0:
         return anything(code.bits)
     high = min((1 << (left.high | right.high).bit_length()) - 1, left.high + right.high)
@@ -186,7 +182,7 @@ def _divide(code: Opcode, left: Span, right: Span) -> Span:
     if right.low < 0:
         size = max(left.high, -left.low)
         return wrapped(-size, size, code.bits)
-    corners = [abs(end) // max(by, 1) * (-1 if end < 0 else 1) for end in left[:2] for by in right[:2]]
+    corners = [truncated_quotient(end, max(by, 1)) for end in left[:2] for by in right[:2]]
     return wrapped(min(corners), max(corners), code.bits, left.is_index)
 
 

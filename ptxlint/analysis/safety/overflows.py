@@ -18,12 +18,11 @@ from ptxlint.analysis.safety.narrow_indices import Widening, find_widenings, sit
 from ptxlint.analysis.safety.splits import Certainty, Splits
 from ptxlint.analysis.threads.block import ThreadFacts
 from ptxlint.analysis.threads.iterations import Iteration
-from ptxlint.analysis.threads.semantics import Reading
 from ptxlint.analysis.threads.vectors import members
+from ptxlint.ptx.integers import OPPOSITE_COMPARISONS, as_signed
 
 _ENDS = {"lt": (1, 0), "le": (1, 1), "gt": (-1, 0), "ge": (-1, 1), "ne": (0, 0)}
 """For a loop that goes on while `a op b`: the sign that makes `b - a` positive, and whether it goes on at 0."""
-_OPPOSITE = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt", "eq": "ne"}
 
 
 class Overflow(NamedTuple):
@@ -85,10 +84,7 @@ class Overflows:
 
     def _is_reached(self, facts: ThreadFacts, value: Value, thread: int) -> bool:
         """In the first iteration of the loops around it, past no unknown test that could stop just the later blocks."""
-        nest, loop = list[Loop](), value.block.loop
-        while loop is not None:
-            nest, loop = [loop, *nest], loop.parent
-        for loop in nest:
+        for loop in reversed(value.block.loops()):
             facts = Iteration(facts, loop)
         splits = self._launched.once(Splits)
         conditions = [each.condition for each in splits.controllers(value.block) if each.index < value.block.index]
@@ -138,7 +134,7 @@ class Overflows:
         test, goes_on_if = without_negations(block.condition, block.successors[0] in loop)
         if test.op != "setp" or test.opcode.is_float:
             return None
-        return test, test.opcode.comparison if goes_on_if else _OPPOSITE.get(test.opcode.comparison, "eq")
+        return test, test.opcode.comparison if goes_on_if else OPPOSITE_COMPARISONS.get(test.opcode.comparison, "eq")
 
     def _evaluate(self, facts: ThreadFacts, address: Sum, thread: int, iterations: Mapping[Loop, int]) -> int | None:
         self._kernel.budgets["indices"].spend(1 + len(address.terms))
@@ -152,7 +148,7 @@ class Overflows:
                     return None
                 else:
                     number = known.base + known.offsets.items[thread]
-                    factors.append(Reading(value.opcode.result_bits or 32, True)(number) if value.args else number)
+                    factors.append(as_signed(number, value.opcode.result_bits or 32) if value.args else number)
             total += scale * prod(factors)
         return total
 

@@ -64,9 +64,12 @@ class Iterations:
     def of(self, block: Block, values: Sequence[Value]) -> Unrolling:
         """The iterations of as few of the loops around `block` as make the most of `values` exact."""
         best: list[Loop] = []
-        fewest, nest, loop = self._inexact(values, best), best, block.loop
-        while loop is not None and fewest:
-            nest, loop = [loop, *nest], loop.parent
+        fewest = self._inexact(values, best)
+        nest: list[Loop] = []
+        for loop in block.loops():
+            if not fewest:
+                break
+            nest = [loop, *nest]
             if (count := self._inexact(values, nest)) < fewest:
                 fewest, best = count, nest
         found = list(islice(self._each(self._facts, best), _MOST_ITERATIONS + 1))

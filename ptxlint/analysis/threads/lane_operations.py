@@ -1,10 +1,11 @@
-"""What each pure instruction does to lane values."""
+"""What each pure instruction does to lane values: sums keep their form, and `ptx.integers` evaluates the rest."""
 
+import operator
 from collections.abc import Callable, Sequence
 from functools import cache
 
-from ptxlint.analysis.threads.lane_values import Arithmetic, LaneValue
-from ptxlint.analysis.threads.semantics import Reading, Semantics, is_plain_integer, semantics
+from ptxlint.analysis.threads.lane_values import Arithmetic, LaneValue, unbounded
+from ptxlint.ptx.integers import IntegerType, is_plain_integer, semantics
 from ptxlint.ptx.opcodes import Opcode
 
 Operation = Callable[[Arithmetic, Opcode, Sequence[LaneValue]], LaneValue]
@@ -20,13 +21,11 @@ def operation(code: Opcode) -> Operation:
 
 
 def _any(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -> LaneValue:
-    meaning = semantics(code)
-    if meaning is not None:
-        for operand in operands:
-            if operand.unknown is not None:
-                return math.function_of(operands)
-        return math.apply(meaning, operands) if len(operands) <= len(meaning.readings) else math.function_of(operands)
-    return math.function_of(operands)
+    concrete = semantics(code)
+    if concrete is None or len(operands) != len(concrete.operand_types):
+        return math.function_of(operands)
+    is_exact = all(operand.unknown is None for operand in operands)
+    return math.apply(concrete, operands) if is_exact else math.function_of(operands)
 
 
 def _address_conversion(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -> LaneValue:
@@ -53,8 +52,8 @@ def _complement(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -
 
 
 def _multiply(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -> LaneValue:
-    reading = Reading(code.bits, code.is_signed or "wide" not in code.qualifiers)
-    a, b = math.read(operands[0], reading), math.read(operands[1], reading)
+    type = IntegerType(code.bits, code.is_signed or "wide" not in code.qualifiers)
+    a, b = math.read(operands[0], type), math.read(operands[1], type)
     if a.is_constant or b.is_constant:
         product = math.scale(b, a.base) if a.is_constant else math.scale(a, b.base)
     elif a.unknown is None and b.unknown is None:
@@ -67,7 +66,7 @@ def _multiply(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -> 
 def _shift_left(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -> LaneValue:
     value, count = operands
     if count.is_constant and 0 <= count.base < code.bits:
-        return math.scale(math.read(value, Reading(code.bits, True)), 1 << count.base)
+        return math.scale(math.read(value, IntegerType(code.bits, True)), 1 << count.base)
     if value.unknown is None and count.unknown is None:
         return _any(math, code, operands)
     return math.function_of(operands, value.known_zero_bits)
@@ -77,15 +76,15 @@ def _shift_right(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) 
     value, count = operands
     if value.unknown is None or not count.is_constant or not 0 <= count.base < code.bits:
         return _any(math, code, operands)
-    return math.shift_right(math.read(value, Reading(code.bits, code.is_signed)), count.base)
+    return math.shift_right(math.read(value, IntegerType(code.bits, code.is_signed)), count.base)
 
 
 def _convert(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -> LaneValue:
-    value = math.read(operands[0], Reading(code.bits, code.is_signed))
+    value = math.read(operands[0], IntegerType(code.bits, code.is_signed))
     if value.unknown is not None and code.result_bits < 32 and not value.offsets.is_constant:
         # Narrow integers wrap in earnest.
         return math.function_of((value,), min(value.known_zero_bits, code.result_bits))
-    return math.read(value, Reading(code.result_bits, code.result_type.startswith("s")))
+    return math.read(value, IntegerType(code.result_bits, code.result_type.startswith("s")))
 
 
 def _bitwise(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -> LaneValue:
@@ -98,7 +97,7 @@ def _bitwise(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -> L
         decided = math.constant(int(code.name == "or"))
         return math.select(value, decided, bits) if code.name == "and" else math.select(decided, value, bits)
     if bits.unknown is None:
-        bits = math.read(bits, Reading(code.bits, True))
+        bits = math.read(bits, IntegerType(code.bits, True))
         low, high = bits.base + bits.offsets.low, bits.base + bits.offsets.high
         above = low >> value.zero_bits
         if above == high >> value.zero_bits and above in (0, -1) and not (above and code.name == "xor"):
@@ -113,14 +112,14 @@ def _bitwise(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -> L
 
 def _compare(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -> LaneValue:
     a, b = operands[::-1] if code.comparison in ("gt", "le") else operands
-    reading = Reading(code.bits, code.is_signed)
+    type = IntegerType(code.bits, code.is_signed)
     if a.unknown is None and b.unknown is None:
         (a_low, a_high), (b_low, b_high) = ((it.base + it.offsets.low, it.base + it.offsets.high) for it in (a, b))
-        if (a_high < b_low or b_high < a_low) and reading.holds(min(a_low, b_low), max(a_high, b_high)):
+        if (a_high < b_low or b_high < a_low) and type.holds(min(a_low, b_low), max(a_high, b_high)):
             # The two do not overlap, so the first thread speaks for all.
             operands = [math.constant(operand.base) for operand in operands]
         return _any(math, code, operands)
-    difference = math.add(math.read(a, reading), math.scale(math.read(b, reading), -1))
+    difference = math.add(math.read(a, type), math.scale(math.read(b, type), -1))
     if code.comparison in ("eq", "ne"):
         return math.function_of((difference,))
     # Only the sign of the difference matters, and the known low bits cannot change it.
@@ -134,15 +133,14 @@ def _divide(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -> La
         return _any(math, code, operands)
     count = divisor.base.bit_length() - 1
     if code.name == "div":
-        return math.shift_right(math.read(value, Reading(code.bits, False)), count)
+        return math.shift_right(math.read(value, IntegerType(code.bits, False)), count)
     if count > value.zero_bits:
         return math.function_of(operands)
     return math.apply(_BITWISE["and"], (math.low_part(value), math.constant(divisor.base - 1)))
 
 
-_WIDE = (Reading(128, True),) * 2
-_PRODUCT = Semantics(int.__mul__, _WIDE)
-_BITWISE = {name: Semantics(getattr(int, f"__{name}__"), _WIDE) for name in ("and", "or", "xor")}
+_PRODUCT = unbounded(operator.mul, 2)
+_BITWISE = {"and": unbounded(operator.and_, 2), "or": unbounded(operator.or_, 2), "xor": unbounded(operator.xor, 2)}
 _OPERATIONS: dict[str, Operation] = {
     "add": _add,
     "and": _bitwise,

@@ -6,11 +6,11 @@
 %tid.x` is `tid` plus one unknown multiple of 256, and its low five bits, or its quotient by 32, are still understood.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from ptxlint.analysis.threads.semantics import Reading, Semantics
 from ptxlint.analysis.threads.vectors import ALL_ZERO_BITS, Threads, Vector, low_zero_bits
+from ptxlint.ptx.integers import IntegerType, Semantics
 
 
 class LaneValue(NamedTuple):
@@ -97,29 +97,28 @@ class Arithmetic:
             return LaneValue(value.base * factor, offsets)
         return self.inexact(value.base * factor, offsets, value.unknown, value.zero_bits + low_zero_bits(factor))
 
-    def read(self, value: LaneValue, reading: Reading) -> LaneValue:
+    def read(self, value: LaneValue, type: IntegerType) -> LaneValue:
         """As a number of that width and sign. An inexact index is taken not to wrap between one thread and the next."""
         base, offsets = value.base, value.offsets
         if value.unknown is None:
-            if reading.holds(base + offsets.low, base + offsets.high):
+            if type.holds(base + offsets.low, base + offsets.high):
                 return value
-            return self.apply(Semantics(int, (reading,)), (value,))
-        if offsets.high - offsets.low >> max(reading.bits - 2, 0):
-            return self.function_of((value,), min(value.known_zero_bits, reading.bits))
-        if value.zero_bits > reading.bits:
-            return self.inexact(base, offsets, value.unknown, reading.bits)
+            return self.apply(Semantics(int, (type,), type), (value,))
+        if offsets.high - offsets.low >> max(type.bits - 2, 0):
+            return self.function_of((value,), min(value.known_zero_bits, type.bits))
+        if value.zero_bits > type.bits:
+            return self.inexact(base, offsets, value.unknown, type.bits)
         return value
 
-    def apply(self, meaning: Semantics, operands: Sequence[LaneValue]) -> LaneValue:
-        """For exact operands."""
+    def apply(self, operation: Semantics, operands: Sequence[LaneValue]) -> LaneValue:
+        """Evaluates the operation in each thread. The operands must be exact."""
+        if all(operand.offsets is self._zero for operand in operands):
+            number = operation.evaluate([operand.base for operand in operands])
+            return self.function_of(operands) if number is None else self.constant(number)
         try:
-            if all(operand.offsets is self._zero for operand in operands):
-                numbers = [reading(operand.base) for reading, operand in zip(meaning.readings, operands, strict=False)]
-                return self.constant(meaning.function(*numbers))
-            base, offsets = self.threads.memoised(_apply, meaning, *[operand[:2] for operand in operands])
+            return LaneValue(*self.threads.memoised(_apply, operation, *[operand[:2] for operand in operands]))
         except ZeroDivisionError:
             return self.function_of(operands)
-        return LaneValue(base, offsets)
 
     def low_part(self, value: LaneValue) -> LaneValue:
         """The known part; it has the value's own low `zero_bits` bits."""
@@ -165,21 +164,29 @@ class Arithmetic:
         return self.inexact(a.base, self._zero, meet(meet(unknown, a.offsets), b.offsets), zero_bits)
 
 
-_WIDE = Reading(128, True)
-_SHIFT_RIGHT = Semantics(int.__rshift__, (_WIDE, _WIDE))
-_SELECT = Semantics(lambda a, b, condition: a if condition else b, (_WIDE, _WIDE, _WIDE))
+def unbounded(function: Callable[..., int], operand_count: int) -> Semantics:
+    """Returns an operation on the known parts of values, which belong to no register and so do not wrap."""
+    wide = IntegerType(128, True)
+    return Semantics(function, (wide,) * operand_count, wide)
 
 
-def _apply(threads: Threads, meaning: Semantics, *operands: tuple[int, Vector]) -> tuple[int, Vector]:
+_SHIFT_RIGHT = unbounded(int.__rshift__, 2)
+_SELECT = unbounded(lambda a, b, condition: a if condition else b, 3)
+
+
+def _apply(threads: Threads, operation: Semantics, *operands: tuple[int, Vector]) -> tuple[int, Vector]:
+    """`Semantics.evaluate` for each thread. It skips the wrapping of numbers that fit, which is most of the cost."""
     columns: list[Sequence[int]] = []
-    for reading, (base, offsets) in zip(meaning.readings, operands, strict=False):
+    for type, (base, offsets) in zip(operation.operand_types, operands, strict=True):
         if offsets is threads.zero:
-            columns.append([reading(base)] * threads.count)
-        elif reading.holds(base + offsets.low, base + offsets.high):
+            columns.append([type.read(base)] * threads.count)
+        elif type.holds(base + offsets.low, base + offsets.high):
             columns.append([base + offset for offset in offsets.items] if base else offsets.items)
         else:
-            columns.append([reading(base + offset) for offset in offsets.items])
-    return threads.split_off_base(map(meaning.function, *columns))
+            columns.append([type.read(base + offset) for offset in offsets.items])
+    results = list(map(operation.function, *columns))
+    fits = operation.result_type.holds(min(results), max(results))
+    return threads.split_off_base(results if fits else map(operation.result_type.read, results))
 
 
 def _selected_classes(threads: Threads, a: Vector | None, b: Vector | None, base: int, truth: Vector) -> Vector:

@@ -6,9 +6,10 @@ from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.threads.lane_values import Arithmetic, LaneValue
 from ptxlint.analysis.threads.vectors import Threads, Vector
 from ptxlint.core.gpu import WARP_SIZE
+from ptxlint.ptx.integers import shuffle_source
+from ptxlint.ptx.opcodes import Opcode
 
 COMMUTATIVE = frozenset(("add", "and", "max", "min", "mul", "or", "xor"))
-_MODES = ("up", "down", "bfly", "idx")
 
 
 def collective(math: Arithmetic, value: Value, operands: list[LaneValue]) -> LaneValue:
@@ -28,8 +29,7 @@ def shuffle_sources(math: Arithmetic, shuffle: Value, lane: LaneValue, clamp: La
     """The thread that each thread reads, where that is exact."""
     if not clamp.is_constant or (lane.unknown is not None and lane.zero_bits < 5):
         return None
-    mode = next((mode for mode in _MODES if mode in shuffle.opcode.qualifiers), "idx")
-    return math.threads.memoised(_sources, mode, lane.base, lane.offsets, clamp.base)
+    return math.threads.memoised(_sources, shuffle.opcode, lane.base, lane.offsets, clamp.base)
 
 
 def _shuffle(math: Arithmetic, value: Value, operands: list[LaneValue]) -> LaneValue:
@@ -62,19 +62,12 @@ def butterfly_step(math: Arithmetic, value: Value, facts: Mapping[Value, LaneVal
     return math.unknown(math.threads.memoised(_paired_classes, math.classes(data), sources))
 
 
-def _sources(threads: Threads, mode: str, base: int, offsets: Vector, clamp: int) -> Vector:
-    segment_mask = clamp >> 8 & 31
+def _sources(threads: Threads, code: Opcode, base: int, offsets: Vector, clamp: int) -> Vector:
     sources = []
     for thread, offset in enumerate(offsets.items):
-        lane, amount = thread % WARP_SIZE, (base + offset) & 31
-        first = lane & segment_mask
-        limit = first | (clamp & 31 & ~segment_mask)
-        if mode == "idx":
-            source = first | (amount & ~segment_mask)
-        else:
-            source = {"up": lane - amount, "down": lane + amount, "bfly": lane ^ amount}[mode]
-        is_valid = source >= limit if mode == "up" else source <= limit
-        sources.append(thread - lane + source if is_valid and thread - lane + source < threads.count else thread)
+        lane = thread % WARP_SIZE
+        source = thread - lane + shuffle_source(code, lane, base + offset, clamp)
+        sources.append(source if source < threads.count else thread)
     return threads.vector(sources)
 
 

@@ -21,16 +21,14 @@ from ptxlint.analysis.memory.pointers import Pointers
 from ptxlint.analysis.ranges.queries import Ranges
 from ptxlint.analysis.threads.lane_operations import operation
 from ptxlint.analysis.threads.lane_values import Arithmetic, LaneValue
-from ptxlint.analysis.threads.semantics import Reading, Semantics
 from ptxlint.analysis.threads.shuffles import COMMUTATIVE, butterfly_step, collective
-from ptxlint.analysis.threads.vectors import LANE_MASKS, Threads, low_zero_bits
+from ptxlint.analysis.threads.vectors import Threads, low_zero_bits
 from ptxlint.core.gpu import WARP_SIZE
+from ptxlint.ptx.integers import HIGH_WORD, LANE_MASKS, PACK_WORDS, as_signed
 from ptxlint.ptx.opcodes import Kind
 
 _AXES = {"x": 0, "y": 1, "z": 2}
 _CONCURRENT = frozenset(("volatile", "relaxed", "acquire", "mmio"))
-_PACK_WORDS = Semantics(lambda low, high: high << 32 | low, (Reading(32, False), Reading(32, True)))
-_HIGH_WORD = Semantics(lambda number: number >> 32, (Reading(64, True),))
 
 
 class Known(NamedTuple):
@@ -114,7 +112,7 @@ class Lanes(Solver[LaneValue]):
         if op == "unpack" or (op == "pack" and len(operands) == 1):
             return operands[0]
         if op == "pack" and value.opcode.bits == 64 and [operand.unknown for operand in operands] == [None, None]:
-            return math.apply(_PACK_WORDS, operands)
+            return math.apply(PACK_WORDS, operands)
         if op in ("pack", "coordinates") or (op == "call" and value.name.startswith(("__internal_", "__nv_"))):
             return math.function_of(operands)
         return math.unknown(self.threads.by_thread)
@@ -128,7 +126,7 @@ class Lanes(Solver[LaneValue]):
             return self.math.function_of((lanes, whole))
         is_word = source.op == "unpack" and source.opcode.bits == 64 and source.instruction is not None
         if is_word and whole.unknown is None and self._result_count(source) == 2:
-            return self.math.apply(_HIGH_WORD, (whole,)) if value.number else whole
+            return self.math.apply(HIGH_WORD, (whole,)) if value.number else whole
         return self.math.function_of((whole,))
 
     @staticmethod
@@ -137,7 +135,7 @@ class Lanes(Solver[LaneValue]):
 
     def _load(self, value: Value, address: LaneValue) -> LaneValue:
         code, threads = value.opcode, self.threads
-        space = code.space or self.pointers.space(value.args[0])
+        space = self.pointers.space_of(value)
         if space in ("local", "generic") or (space == "param" and not self.pointers.variable(value.args[0])):
             # One address there means another location to each thread.
             return self.math.unknown(threads.by_thread)
@@ -195,7 +193,7 @@ def _tests_sign(value: Value) -> bool:
     code = value.opcode
     if value.op not in ("shr", "setp", "and") or code.is_float or code.bits < 16 or value.args[1].op != "const":
         return False
-    number = Reading(code.bits, True)(value.args[1].number)
+    number = as_signed(value.args[1].number, code.bits)
     if value.op != "setp":
         return number == (code.bits - 1 if value.op == "shr" else -(1 << code.bits - 1))
     return code.is_signed and number <= {"lt": 0, "ge": 0, "gt": -1, "le": -1}.get(code.comparison, number - 1)

@@ -17,10 +17,10 @@ from typing import NamedTuple
 from ptxlint.analysis.ir.solver import Solver
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.ir.walk import walk
-from ptxlint.analysis.threads.semantics import Reading
 from ptxlint.analysis.threads.shuffles import gathered_classes, shuffle_sources
 from ptxlint.analysis.threads.uniformity import Lanes
 from ptxlint.analysis.threads.vectors import Vector
+from ptxlint.ptx.integers import as_signed
 from ptxlint.ptx.opcodes import Kind
 
 _LONGEST_SLICE = 400
@@ -86,7 +86,7 @@ class Variations(Solver[Variation]):
         """The registers that tell blocks apart, such as `%ctaid.x`, from which `value` is computed."""
 
         def sources(each: Value) -> Sequence[Value]:
-            is_on_chip = each.opcode.kind is Kind.LOAD and self._space(each) != "global"
+            is_on_chip = each.opcode.kind is Kind.LOAD and self._lanes.pointers.space_of(each) != "global"
             return () if is_on_chip or (each.op == "rem" and not past_remainders) else self._lanes.inputs(each)
 
         names = {each.name for each in walk([value], sources, _LONGEST_SLICE) if each.op == "special"}
@@ -112,7 +112,7 @@ class Variations(Solver[Variation]):
         if kind is Kind.ATOMIC:
             return Variation(Reason.ATOMIC, self._threads.by_thread, value)
         if kind is Kind.LOAD or op in ("tex", "tld4"):
-            is_common = op in ("tex", "tld4") or self._space(value) in ("global", "shared", "const")
+            is_common = op in ("tex", "tld4") or self._lanes.pointers.space_of(value) in ("global", "shared", "const")
             return (
                 Variation(Reason.DATA, operands.classes, value)
                 if operands.is_explained and is_common
@@ -140,10 +140,6 @@ class Variations(Solver[Variation]):
         askers = threads.meet(threads.by_warp, lane.classes) if lane.is_explained else threads.by_warp
         return operands._replace(classes=threads.merge(operands.classes, askers))
 
-    def _space(self, load: Value) -> str:
-        load = load.args[0] if load.op == "part" else load
-        return load.opcode.space or (self._lanes.pointers.space(load.args[0]) if load.args else "param")
-
     def _compares_index(self, test: Value) -> bool:
         """As `start[warp] + lane < end[warp]` does: the loaded numbers only place the bound."""
         sides = [self._lanes.of(side) for side in test.args]
@@ -160,7 +156,7 @@ class Variations(Solver[Variation]):
             # Such as the test for the least integer, which Numba makes before it divides.
             span = self._lanes.ranges.integer(value.args[0], value.block, code.bits)
             is_ordered_alike = code.is_signed or span.low >= 0 or code.comparison in ("eq", "ne")
-            return is_ordered_alike and not span.low <= Reading(code.bits, True)(last.number) <= span.high
+            return is_ordered_alike and not span.low <= as_signed(last.number, code.bits) <= span.high
         if op == "sub" and all(self.facts[side].reason is not Reason.UNIFORM for side in value.args):
             is_remainder = last.op == "mul" and last.args[1].op == "const" and not self.facts[last].is_explained
             return not is_remainder

@@ -10,16 +10,9 @@ from typing import Any, TypeVar
 from ptxlint.analysis.ir.budget import Budget
 from ptxlint.core.block import BlockShape
 from ptxlint.core.gpu import WARP_SIZE as WARP_SIZE
+from ptxlint.ptx.integers import FULL_WARP as FULL_WARP
 
-FULL_WARP = (1 << WARP_SIZE) - 1
 ALL_ZERO_BITS = 64
-LANE_MASKS: dict[str, Callable[[int], int]] = {
-    "%lanemask_eq": lambda lane: 1 << lane,
-    "%lanemask_lt": lambda lane: (1 << lane) - 1,
-    "%lanemask_le": lambda lane: (2 << lane) - 1,
-    "%lanemask_ge": lambda lane: FULL_WARP & -(1 << lane),
-    "%lanemask_gt": lambda lane: FULL_WARP & -(2 << lane),
-}
 Result = TypeVar("Result")
 
 
@@ -93,7 +86,7 @@ class Threads:
     def split_off_base(self, items: Iterable[int]) -> tuple[int, Vector]:
         """The first thread's number, and each thread's distance from it."""
         numbers = list(items)
-        base = numbers[0]
+        base = int(numbers[0])
         return base, self.vector([number - base for number in numbers])
 
     def sum(self, a: Vector, b: Vector) -> Vector:
