@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 from string import Template
 from typing import Literal, NamedTuple
 
@@ -22,6 +22,41 @@ class Severity(StrEnum):
 
 
 _RANKS = {severity: rank for rank, severity in enumerate(Severity)}
+
+
+class Confidence(StrEnum):
+    """How sure it is that a finding's fault or cost occurs."""
+
+    POSSIBLE = "possible"
+    """Another guess that is just as plausible removes it: a dtype, a block, sorted data, an increment of 1."""
+    LIKELY = "likely"
+    """Ordinary inputs cause it, or a recorded launch does."""
+    PROVEN = "proven"
+    """It follows from the code and its stated launch."""
+    OBSERVED = "observed"
+    """A real run showed it."""
+
+    @property
+    def rank(self) -> int:
+        """Order by this: the members themselves compare as strings."""
+        return _CONFIDENCE_RANKS[self]
+
+    def at_most(self, ceiling: "Confidence") -> "Confidence":
+        return self if self.rank <= ceiling.rank else ceiling
+
+
+_CONFIDENCE_RANKS = {confidence: rank for rank, confidence in enumerate(Confidence)}
+
+
+class Impact(Enum):
+    """How much a finding matters if it is real."""
+
+    LOW = auto()
+    """A cost that is small or that no edit would remove, or a fault that the author may intend."""
+    MEDIUM = auto()
+    """A cost that is worth its edit, or a bug that a program often survives."""
+    HIGH = auto()
+    """A wrong result, a crash or a hang."""
 
 
 class Frame(NamedTuple):
@@ -169,7 +204,7 @@ class Finding:
     in_ptx: bool = False
     """There is no source position, so `path` and `line` point into the PTX."""
     needs_signature: bool = False
-    """Lowered to a note because it rests on a guessed Numba dtype."""
+    """It is only `possible`, because it rests on a guessed Numba dtype."""
     origin: Origin | None = None
     """None where the finding is its own cause."""
     cost: float | None = None
@@ -183,6 +218,9 @@ class Finding:
     cell: int = 0
     launch: SeenLaunch | None = None
     """None where the finding follows from the code alone."""
+    confidence: Confidence = Confidence.LIKELY
+    impact: Impact = Impact.MEDIUM
+    """This and the confidence give the severity, unless the configuration sets one."""
 
     @property
     def frame(self) -> Frame:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from ptxlint.core.finding import Finding, Frame, Severity
+from ptxlint.core.finding import Confidence, Finding, Frame, Severity
 from ptxlint.core.listing import Profile
 from ptxlint.core.remedy import Remedy
 
@@ -90,7 +90,7 @@ class Applied(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Cause:
-    """One thing to change, at the line that decides it. Its rule and severity are those of its worst site."""
+    """One thing to change, at the line that decides it. Its worst site gives its rule and severity."""
 
     id: str
     rule: str
@@ -109,6 +109,10 @@ class Cause:
     remedy: Remedy | None = None
     fix: Fix | None = None
     """Set only under `--show-fixes`."""
+
+    @property
+    def confidence(self) -> Confidence:
+        return self.sites[0].confidence
 
     @property
     def edits(self) -> tuple[Edit, ...]:

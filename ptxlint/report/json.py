@@ -75,6 +75,7 @@ def _cause(cause: Cause) -> dict[str, Any]:
         "id": cause.id,
         "rule": cause.rule,
         "severity": cause.severity,
+        "confidence": cause.confidence,
         "message": cause.message,
         "help": cause.help,
         **_place(cause.frame),
@@ -92,6 +93,7 @@ def _finding(finding: Finding) -> dict[str, Any]:
     return {
         "rule": finding.rule,
         "severity": finding.severity,
+        "confidence": finding.confidence,
         "message": finding.message,
         "help": finding.help,
         "input": finding.input,

@@ -44,15 +44,11 @@ When the grid is small, or each thread has done much work before its one atomic.
 from collections.abc import Iterator
 
 from ptxlint.analysis.cost.atomics import contended_atomics
-from ptxlint.analysis.cost.work import with_copies
 from ptxlint.analysis.kernel import Launched
-from ptxlint.core.finding import Evidence, Severity
-from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.core.finding import Confidence, Evidence
+from ptxlint.rules.rule import Advice, Checks, Diagnosis, EditKind
 from ptxlint.rules.wording import of_array, ptxas_assumptions
 
-FAMILY = Family.MEMORY
-
-_COSTLY = 0.1
 _COMBINE = "combine the lanes' values first"
 _THEN = "outside any bounds guard, and let one lane do the atomic"
 _ADVICE = Advice(
@@ -65,19 +61,21 @@ _ADVICE = Advice(
 
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
-    atomics = list(contended_atomics(launched))
-    totals = with_copies({found.site.access.instruction: found.cost for found in atomics})
-    for found in atomics:
+    for found in contended_atomics(launched):
         access = found.site.access
         who = "all lanes" if found.lanes > 31 else f"{found.lanes:.0f} lanes"
         where = f"one {found.site.space} address{of_array(launched.kernel, access)}"
         yield Diagnosis(
             access.instruction,
-            Severity.WARNING if found.is_certain and totals[access.instruction] >= _COSTLY else Severity.NOTE,
+            Confidence.LIKELY if found.is_certain else Confidence.POSSIBLE,
             f"{who} of a warp update {where} with this atomic, one after the other",
             _ADVICE,
             label=f"{found.lanes:.0f} turns, where 1 would do",
             evidence=(Evidence("note", f"ptxas does not combine this `{found.operation}.{access.value.opcode.type}`"),),
             assumes=ptxas_assumptions(launched.kernel),
             cost=found.cost,
+            edit=EditKind.STRUCTURAL,
         )
+
+
+CHECKS = Checks(check_launch=check_launch)

@@ -56,26 +56,20 @@ from ptxlint.analysis.cost.banks import Banks, Conflict, Layout, Tile, Trial
 from ptxlint.analysis.cost.requests import ROW_OF_BANKS, WORD_BYTES
 from ptxlint.analysis.cost.sectors import Pattern, Sectors
 from ptxlint.analysis.cost.strides import better_pitch, constant_pitch
-from ptxlint.analysis.cost.work import with_copies
 from ptxlint.analysis.dryrun.taint import PER_LANE
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.observed.run import Run
 from ptxlint.analysis.observed.traffic import Measured, seen_pattern, wasted_wavefronts
 from ptxlint.analysis.threads.vectors import WARP_SIZE
-from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.remedy import PadArray
 from ptxlint.ptx.opcodes import Form
 from ptxlint.rules.causes import differs_from, lines_of, swapped_axes
 from ptxlint.rules.declarations import shared_declaration
-from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
+from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis, EditKind
 from ptxlint.rules.witnesses import array_name
 from ptxlint.rules.wording import parameter_text, ptxas_assumptions
 
-FAMILY = Family.MEMORY
-
-_COSTLY = 0.02
-_COSTLY_WITH_NO_LAYOUT = 0.15
-"""Where no padding was found that clears the array, the edit is the author's to find, so it must save more."""
 _CHECKED = "no access to it conflicts then"
 _ADJACENT = "let neighbouring threads take neighbouring elements"
 _COPY_THE_TABLE = "keep a copy of the table for each bank or each warp"
@@ -85,17 +79,19 @@ _ODD_STRIDE = f"round the stride up to an odd number of words, or {_ADJACENT}"
 class _Caused(NamedTuple):
     conflict: Conflict
     cause: Decision
-    cost: float
-    """Of all the cause's conflicts that are worth fixing. It is 0 if this one is not."""
+    saving: float
+    """The cost of all the cause's conflicts that are worth fixing. It is 0 if this one is not."""
 
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
     conflicts = launched.once(Banks).conflicts
     yield from (_possible_conflict(launched, conflict) for conflict in conflicts if not conflict.is_certain)
-    for conflict, cause, cost in _with_causes(launched, [each for each in conflicts if each.is_certain]):
-        is_warning = cost >= _COSTLY and not conflict.needs_many_lanes
+    for conflict, cause, saving in _with_causes(launched, [each for each in conflicts if each.is_certain]):
+        confidence = Confidence.PROVEN if launched.is_known else Confidence.LIKELY
+        if conflict.needs_many_lanes:
+            confidence = Confidence.POSSIBLE
         start = launched.once(Banks).tile(conflict.site).base
-        yield _drawn(launched, conflict, start, cause.advice, is_warning)._replace(cause=cause, is_doubt=not is_warning)
+        yield _drawn(launched, conflict, start, cause.advice, confidence)._replace(cause=cause, saving=saving)
 
 
 def check_run(run: Run) -> Iterator[Diagnosis]:
@@ -105,11 +101,10 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
     launched = run.typical
     estimates = {conflict.access: conflict for conflict in launched.once(Banks).conflicts if conflict.is_certain}
     explained = [estimates[access]._replace(cost=it.cost) for access, it in wasteful.items() if access in estimates]
-    for conflict, cause, cost in _with_causes(launched, explained):
-        yield _drawn(launched, wasteful[conflict.access], 0, cause.advice, cost >= _COSTLY)._replace(cause=cause)
-    others = [measured for access, measured in wasteful.items() if access not in estimates]
-    costs = with_copies({measured.access.instruction: measured.cost for measured in others})
-    yield from (_unforeseen(run, measured, costs[measured.access.instruction]) for measured in others)
+    for conflict, cause, saving in _with_causes(launched, explained):
+        diagnosis = _drawn(launched, wasteful[conflict.access], 0, cause.advice, Confidence.OBSERVED)
+        yield diagnosis._replace(cause=cause, saving=saving)
+    yield from (_unforeseen(run, measured) for access, measured in wasteful.items() if access not in estimates)
 
 
 def _with_causes(launched: Launched, conflicts: list[Conflict]) -> Iterator[_Caused]:
@@ -179,7 +174,7 @@ def _is_narrow(launched: Launched) -> bool:
 
 
 def _drawn(
-    launched: Launched, conflict: Conflict | Measured, start: int, advice: Advice, is_warning: bool
+    launched: Launched, conflict: Conflict | Measured, start: int, advice: Advice, confidence: Confidence
 ) -> Diagnosis:
     """The picture counts words from the address `start`."""
     access, request = conflict.access, conflict.request
@@ -189,7 +184,7 @@ def _drawn(
     words = request.lanes((request.addresses - start) // WORD_BYTES)
     return Diagnosis(
         access.instruction,
-        Severity.WARNING if is_warning else Severity.NOTE,
+        confidence,
         f"rows of this matrix {access.verb} fall in one bank"
         if access.form in (Form.ROWS, Form.TILE)
         else f"lanes of this shared {access.verb} {how} in one bank",
@@ -287,20 +282,22 @@ def _possible_conflict(launched: Launched, conflict: Conflict) -> Diagnosis:
         evidence = f"a multiple of 32 words takes {counts}"
     return Diagnosis(
         access.instruction,
-        Severity.NOTE,
+        Confidence.POSSIBLE,
         message,
         Advice(advice),
         label="may conflict",
         related=differs_from(launched, access.base, access.instruction),
         evidence=(Evidence("note", evidence),),
         cost=conflict.cost,
-        is_doubt=True,
     )
 
 
-def _unforeseen(run: Run, conflict: Measured, cost_of_line: float) -> Diagnosis:
+def _unforeseen(run: Run, conflict: Measured) -> Diagnosis:
     """The conflict needs this launch's data or arguments, so no layout has been tried on it."""
     pattern = seen_pattern(run, conflict)
     advice = {Pattern.GATHER: _COPY_THE_TABLE, Pattern.INCREMENT: _ODD_STRIDE}.get(pattern, _ADJACENT)
-    least = _COSTLY if pattern is Pattern.INCREMENT else _COSTLY_WITH_NO_LAYOUT
-    return _drawn(run.typical, conflict, 0, Advice(advice), cost_of_line >= least)
+    edit = EditKind.LOCAL if pattern is Pattern.INCREMENT else EditKind.STRUCTURAL
+    return _drawn(run.typical, conflict, 0, Advice(advice), Confidence.OBSERVED)._replace(edit=edit)
+
+
+CHECKS = Checks(check_launch=check_launch, check_run=check_run)

@@ -42,13 +42,11 @@ from math import prod
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.threads.vectors import sides_of
 from ptxlint.core.block import legal_block
-from ptxlint.core.finding import Evidence, Frame, Severity
+from ptxlint.core.finding import Confidence, Evidence, Frame
 from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.core.launch import launch_text
 from ptxlint.core.phrases import counted
-from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
-
-FAMILY = Family.LAUNCH
+from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis
 
 _LARGE_GRID = 1024
 """About twice the warp schedulers of the largest GPU. With fewer blocks, fuller warps would only leave some idle."""
@@ -76,9 +74,12 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
         # The lanes run along a later axis. A wider x would turn them across the rows.
         axis = "y" if block[1] > 1 else "z"
         advice = Advice(f"use fewer blocks, of 128 or 256 threads along {axis}, and keep one thread along x")
+    confidence = Confidence.PROVEN if is_large else Confidence.LIKELY
+    if cooperates and not is_large:
+        confidence = Confidence.POSSIBLE
     diagnosis = Diagnosis(
         launch.frame,
-        Severity.WARNING if is_large or not cooperates else Severity.NOTE,
+        confidence,
         f"a block has {counted(threads, 'thread')}, so {WARP_SIZE - threads} of each warp's {WARP_SIZE} lanes are idle",
         advice,
         label="launched here" if launch.frame else "",
@@ -90,3 +91,6 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
         at = Frame(launch.frame.path, launch.block_line)
         diagnosis = diagnosis._replace(cause=Decision(at, "block", diagnosis.message, advice, "gives the block"))
     yield diagnosis
+
+
+CHECKS = Checks(check_launch=check_launch)

@@ -9,10 +9,10 @@ from ptxlint.analysis.cost.divergence import Divergence
 from ptxlint.analysis.cost.splits import Decider
 from ptxlint.analysis.cost.trips import UnevenLoop
 from ptxlint.analysis.kernel import Kernel, Launched
-from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.phrases import counted
 from ptxlint.rules.causes import differs_from, source_text
-from ptxlint.rules.rule import Advice, Decision, Diagnosis
+from ptxlint.rules.rule import Advice, Decision, Diagnosis, EditKind
 from ptxlint.rules.wording import ptxas_assumptions
 
 _BY_WHAT = {
@@ -41,12 +41,12 @@ class Words(NamedTuple):
 
 
 def branch_diagnosis(
-    launched: Launched, divergence: Divergence, branch: DivergentBranch, *, is_warning: bool
+    launched: Launched, divergence: Divergence, branch: DivergentBranch, confidence: Confidence, edit: EditKind
 ) -> Diagnosis:
     message, advice, label = _branch_words(divergence, branch)
     return Diagnosis(
         branch.instruction,
-        Severity.WARNING if is_warning else Severity.NOTE,
+        confidence,
         message,
         advice,
         label=label,
@@ -55,7 +55,9 @@ def branch_diagnosis(
         assumes=ptxas_assumptions(launched.kernel),
         cost=branch.cost,
         cause=_branch_cause(divergence, branch),
-        is_doubt=branch.split.is_made_up or not is_warning,
+        depends_on_data=branch.split.is_made_up,
+        edit=edit,
+        saving=branch.cost_with_copies,
     )
 
 

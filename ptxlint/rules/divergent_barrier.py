@@ -57,15 +57,12 @@ from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.observed.run import Run
 from ptxlint.analysis.observed.stalls import awaited_load, stalls
 from ptxlint.analysis.safety.barriers import Barriers, Divergence, Fault, Scope, Shortfall
-from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.execute.results import Stall
-from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.rules.rule import Advice, Checks, Diagnosis
 from ptxlint.rules.run_wording import actor_name
-from ptxlint.rules.sync_wording import arrival_evidence, divergence_labels, severity_of
+from ptxlint.rules.sync_wording import arrival_evidence, confidence_of, divergence_labels
 from ptxlint.rules.wording import of_array, pointing_at
-
-FAMILY = Family.SYNC
-FINDS_WRONG_RESULTS = True
 
 _WORDS = {
     Fault.RETURNED: (
@@ -125,7 +122,7 @@ def _divergence(launched: Launched, found: Divergence) -> Diagnosis:
     related = divergence_labels(split) if split else [(fork.branch, "the other blocks branch away here")]
     return Diagnosis(
         barrier.value.instruction,
-        severity_of(certainty, launched),
+        confidence_of(certainty, launched),
         message,
         Advice(_KEEP_THREADS if (fault, barrier.scope) == (Fault.RETURNED, Scope.GRID) else advice),
         label="not reached by every thread" if split else "not reached by every block",
@@ -142,7 +139,7 @@ def _shortfall(launched: Launched, found: Shortfall) -> Diagnosis:
     reach = f"at most {arriving} reach it" if arriving < expected else f"{arriving % expected} are left over"
     return Diagnosis(
         barrier.value.instruction,
-        severity_of(certainty, launched),
+        confidence_of(certainty, launched),
         f"this barrier waits for {expected} threads, but {reach}",
         Advice("make the barrier's count the number of threads that arrive at it"),
         label="never completes",
@@ -159,7 +156,7 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
         )
         yield Diagnosis(
             run.position(stall.actor.site),
-            Severity.ERROR,
+            Confidence.OBSERVED,
             "this barrier waits for threads that never come, so the kernel hangs",
             _FOR_DEADLOCK,
             label="never completes",
@@ -177,9 +174,12 @@ def _endless_loop(run: Run, stall: Stall) -> Diagnosis:
         message = f"this loop waits for a change{of_array(run.kernel, load)} that never comes, so the kernel hangs"
     return Diagnosis(
         at,
-        Severity.ERROR,
+        Confidence.OBSERVED,
         message,
         _FOR_WAITING if load else _FOR_ENDLESS,
         label="never ends",
         evidence=(Evidence("note", f"{who} is in it, and no thread that can still run changes any memory"),),
     )
+
+
+CHECKS = Checks(check_launch=check_launch, check_run=check_run)

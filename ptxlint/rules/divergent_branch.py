@@ -57,13 +57,9 @@ from ptxlint.analysis.ir.arms import Lowering
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.observed.divergence import measured_divergence
 from ptxlint.analysis.observed.run import Run
+from ptxlint.core.finding import Confidence
 from ptxlint.rules.branch_wording import branch_diagnosis
-from ptxlint.rules.rule import Diagnosis, Family
-
-FAMILY = Family.BRANCH
-
-_COSTLY_ONE_ARM_BY_DATA = 0.25
-"""The cure is a pass that gathers the work first, so it must save more."""
+from ptxlint.rules.rule import Checks, Diagnosis, EditKind
 
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
@@ -78,7 +74,7 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
 def _diagnoses(launched: Launched, divergence: Divergence) -> Iterator[tuple[DivergentBranch, Diagnosis]]:
     for branch in divergence.branches.values():
         if not branch.could_be_select:
-            yield branch, branch_diagnosis(launched, divergence, branch, is_warning=_is_costly(launched, branch))
+            yield branch, branch_diagnosis(launched, divergence, branch, _confidence(launched, branch), _edit(branch))
 
 
 def _partner_assumption(launched: Launched, branch: DivergentBranch) -> tuple[str, ...]:
@@ -86,21 +82,37 @@ def _partner_assumption(launched: Launched, branch: DivergentBranch) -> tuple[st
     return ("the distance that the index is xor-ed with is under 32 in some launches",) if is_assumed else ()
 
 
-def _is_costly(launched: Launched, branch: DivergentBranch) -> bool:
-    if not branch.is_costly or branch.longest < LONG_ARM or branch.outer or branch.has_leader:
-        return False
-    if branch.split.is_measured and branch.split.is_by_data:
-        return branch.shortest >= LONG_ARM if branch.is_two_sided else branch.cost >= _COSTLY_ONE_ARM_BY_DATA
-    if branch.split.decider is not Decider.INDEX:
-        is_likely = branch.split.decider is Decider.DATA and branch.split.is_common
-        return is_likely and branch.is_two_sided and branch.shortest >= LONG_ARM
+def _confidence(launched: Launched, branch: DivergentBranch) -> Confidence:
+    split = branch.split
+    if split.is_measured:
+        return Confidence.OBSERVED
+    if split.decider is Decider.INDEX:
+        return Confidence.POSSIBLE if _is_selected_by_an_argument(launched, branch) else Confidence.LIKELY
+    if split.decider is Decider.DATA and split.is_common and _has_two_long_arms(branch):
+        return Confidence.LIKELY
+    return Confidence.POSSIBLE
+
+
+def _edit(branch: DivergentBranch) -> EditKind:
+    if branch.longest < LONG_ARM or branch.outer or branch.has_leader:
+        return EditKind.NONE
+    if branch.split.is_by_data and not branch.is_two_sided:
+        # The cure is a pass that gathers the work first.
+        return EditKind.STRUCTURAL
+    if branch.split.is_by_data or branch.split.decider is not Decider.INDEX:
+        return EditKind.LOCAL if branch.split.is_by_data and _has_two_long_arms(branch) else EditKind.NONE
     if branch.lowering is Lowering.EXIT and not any(arm.loops for arm in branch.arms):
-        return False
-    if not branch.split.is_measured and _is_selected_by_an_argument(launched, branch):
-        return False
-    return branch.is_two_sided or not branch.is_bound
+        return EditKind.NONE
+    return EditKind.LOCAL if branch.is_two_sided or not branch.is_bound else EditKind.NONE
+
+
+def _has_two_long_arms(branch: DivergentBranch) -> bool:
+    return branch.is_two_sided and branch.shortest >= LONG_ARM
 
 
 def _is_selected_by_an_argument(launched: Launched, branch: DivergentBranch) -> bool:
     path = launched.once(Paths).to(branch.condition)
     return path.has_made_up_mask or path.run_time_factor is not None
+
+
+CHECKS = Checks(check_launch=check_launch, check_run=check_run)

@@ -47,23 +47,19 @@ When the trip counts of neighbouring threads are nearly equal, or are all small.
 
 from collections.abc import Iterator, Sequence
 
-from ptxlint.analysis.cost.branches import COSTLY, unrolling
+from ptxlint.analysis.cost.branches import unrolling
 from ptxlint.analysis.cost.splits import Decider
 from ptxlint.analysis.cost.trips import UnevenLoop, uneven_loops
 from ptxlint.analysis.ir.arms import Lowering
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.observed.divergence import measured_divergence
 from ptxlint.analysis.observed.run import Run
-from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.rules.branch_wording import loop_cause, who_decides
 from ptxlint.rules.causes import differs_from
-from ptxlint.rules.rule import Diagnosis, Family
+from ptxlint.rules.rule import Checks, Diagnosis, EditKind
 from ptxlint.rules.wording import ptxas_assumptions
 
-FAMILY = Family.BRANCH
-
-_COSTLY_BY_DATA = 0.25
-"""The cure is another algorithm, so it must save more."""
 _FEWEST_TRIPS_TO_SHARE = 32
 """With fewer, a warp that shared one item's loop would have idle lanes too."""
 
@@ -79,14 +75,13 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
 def _diagnoses(launched: Launched, loops: Sequence[UnevenLoop]) -> Iterator[Diagnosis]:
     kernel = launched.kernel
     for loop in loops:
-        is_warning = _is_costly(kernel, loop)
         exits = [it for it in loop.exits if kernel.arms.lowering(it, kernel.machine) is not Lowering.PREDICATED]
         cause = loop_cause(loop)
         for block in exits:
             if block.branch is not None and block.condition is not None:
                 yield Diagnosis(
                     block.branch,
-                    Severity.WARNING if is_warning else Severity.NOTE,
+                    _confidence(loop),
                     cause.message,
                     cause.advice,
                     label=cause.label,
@@ -95,16 +90,23 @@ def _diagnoses(launched: Launched, loops: Sequence[UnevenLoop]) -> Iterator[Diag
                     assumes=ptxas_assumptions(kernel),
                     cost=loop.cost / len(exits),
                     cause=cause,
-                    is_doubt=not is_warning,
+                    edit=_edit(kernel, loop),
+                    saving=loop.cost,
                 )
 
 
-def _is_costly(kernel: Kernel, loop: UnevenLoop) -> bool:
-    if loop.mean_trips is None:
-        return loop.is_exact and loop.cost >= COSTLY
-    if loop.decider is Decider.INDEX:
-        return loop.cost >= COSTLY
-    return loop.cost >= _COSTLY_BY_DATA and loop.mean_trips[1] * unrolling(kernel, loop.loop) >= _FEWEST_TRIPS_TO_SHARE
+def _confidence(loop: UnevenLoop) -> Confidence:
+    if loop.mean_trips is not None:
+        return Confidence.OBSERVED
+    return Confidence.LIKELY if loop.is_exact else Confidence.POSSIBLE
+
+
+def _edit(kernel: Kernel, loop: UnevenLoop) -> EditKind:
+    if loop.is_exact or loop.decider is Decider.INDEX:
+        return EditKind.LOCAL
+    if loop.mean_trips is not None and loop.mean_trips[1] * unrolling(kernel, loop.loop) < _FEWEST_TRIPS_TO_SHARE:
+        return EditKind.NONE
+    return EditKind.STRUCTURAL
 
 
 def _trips(kernel: Kernel, loop: UnevenLoop) -> Evidence:
@@ -118,3 +120,6 @@ def _trips(kernel: Kernel, loop: UnevenLoop) -> Evidence:
     else:
         return who_decides(loop.decider)
     return Evidence("note", f"{trips}, and lanes are idle for {loop.idle_share:.0%} of the loop")
+
+
+CHECKS = Checks(check_launch=check_launch, check_run=check_run)

@@ -53,16 +53,13 @@ from ptxlint.analysis.observed.run import Run
 from ptxlint.analysis.observed.stalls import stalls
 from ptxlint.analysis.safety.splits import Certainty
 from ptxlint.analysis.safety.warp_syncs import Fault, WarpFault, warp_faults
-from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.ptx.opcodes import Opcode, opcode
-from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.rules.rule import Advice, Checks, Diagnosis
 from ptxlint.rules.run_wording import actor_name
-from ptxlint.rules.sync_wording import arrival_evidence, divergence_labels, severity_of
+from ptxlint.rules.sync_wording import arrival_evidence, confidence_of, divergence_labels
 from ptxlint.rules.wording import pointing_at
-
-FAMILY = Family.SYNC
-FINDS_WRONG_RESULTS = True
 
 _NAMES = {"shfl": "shuffle", "vote": "vote", "redux": "warp reduction", "bar": "warp sync"}
 _ALL_LANES = "let all lanes run it, and put only its use under the condition"
@@ -99,7 +96,7 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
         partner = "the value is stored here" if found.fault is Fault.READS_ABSENT_LANE else "the others wait here"
         yield Diagnosis(
             sync.instruction,
-            severity_of(found.certainty, launched),
+            confidence_of(found.certainty, launched),
             message.format(_name(sync.opcode)),
             _ADVICE.get(found.fault, _FOR_SHUFFLE if sync.op == "shfl" else _FOR_OTHERS),
             label=label,
@@ -116,7 +113,7 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
         account = f"{stall.waiting} of the {stall.expected} lanes come, and the others wait elsewhere"
         yield Diagnosis(
             run.position(stall.actor.site),
-            Severity.ERROR,
+            Confidence.OBSERVED,
             message.format(_name(code)),
             _ADVICE.get(fault, _FOR_SHUFFLE if code.name == "shfl" else _FOR_OTHERS),
             label=label,
@@ -139,3 +136,6 @@ def _witness(launched: Launched, found: WarpFault) -> Iterator[Evidence]:
         yield Evidence("note", f"lane {lane} reads lane {other}{mask}")
     elif found.split is None:
         yield Evidence("note", f"the block has {launched.facts.threads.count} threads, so its last warp has {other}")
+
+
+CHECKS = Checks(check_launch=check_launch, check_run=check_run)

@@ -48,15 +48,12 @@ from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.observed.inaccuracies import bad_divisions
 from ptxlint.analysis.observed.run import Run
 from ptxlint.analysis.patterns.float_sources import exponentials_behind
-from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.remedy import UseAccurateCall
-from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.rules.rule import Advice, Checks, Diagnosis
 from ptxlint.rules.run_wording import actor_name, witness
 from ptxlint.rules.statements import is_intrinsic_call
 from ptxlint.rules.wording import fast_math_cause
-
-FAMILY = Family.MATH
-FINDS_WRONG_RESULTS = True
 
 _LARGEST_DIVISOR = 2.0**126
 _SMALL_DIVIDEND = 2.0**100
@@ -80,7 +77,7 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
             yield _diagnosis(
                 kernel,
                 division,
-                Severity.WARNING if is_built_in else Severity.NOTE,
+                Confidence.LIKELY if is_built_in else Confidence.POSSIBLE,
                 "the divisor of this approximate division can pass 2^126, where the result is 0"
                 if is_built_in
                 else "this approximate division gives 0 if its divisor ever passes 2^126",
@@ -96,18 +93,25 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
         )
         message = "the divisor of this approximate division passes 2^126, so the result is 0"
         yield _diagnosis(
-            run.kernel, division, Severity.ERROR, message, witness(fault, f"{actor_name(run, fault.actor)} {account}")
+            run.kernel,
+            division,
+            Confidence.OBSERVED,
+            message,
+            witness(fault, f"{actor_name(run, fault.actor)} {account}"),
         )
 
 
-def _diagnosis(kernel: Kernel, division: Value, severity: Severity, message: str, evidence: Evidence) -> Diagnosis:
+def _diagnosis(kernel: Kernel, division: Value, confidence: Confidence, message: str, evidence: Evidence) -> Diagnosis:
     is_intrinsic = is_intrinsic_call(kernel, division, "__fdividef")
     diagnosis = Diagnosis(
         division.instruction,
-        severity,
+        confidence,
         message,
         _FOR_INTRINSIC if is_intrinsic else _ADVICE,
         label="multiplies by a reciprocal",
         evidence=(evidence, *fast_math_cause(kernel, "division")),
     )
     return diagnosis._replace(cause=diagnosis.as_cause("division", UseAccurateCall("divide") if is_intrinsic else None))
+
+
+CHECKS = Checks(check=check, check_run=check_run)

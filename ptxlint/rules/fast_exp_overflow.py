@@ -48,13 +48,10 @@ from ptxlint.analysis.observed.inaccuracies import overflowed_quotients
 from ptxlint.analysis.observed.run import Run
 from ptxlint.analysis.patterns.float_sources import Overflow, overflows
 from ptxlint.analysis.ranges.intervals import Interval
-from ptxlint.core.finding import Evidence, Severity
-from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
+from ptxlint.core.finding import Confidence, Evidence
+from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis
 from ptxlint.rules.run_wording import actor_name, witness
 from ptxlint.rules.wording import fast_math_cause, pointing_at
-
-FAMILY = Family.MATH
-FINDS_WRONG_RESULTS = True
 
 _FOR_SHARES = Advice("subtract the largest exponent from each exponent first")
 _FOR_LOGISTIC = Advice(
@@ -69,7 +66,7 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
         yield _diagnosis(
             kernel,
             overflow,
-            Severity.NOTE if overflow.is_decay else Severity.WARNING,
+            Confidence.POSSIBLE if overflow.is_decay else Confidence.LIKELY,
             "both sides of this quotient are infinite for a large exponent, and it is then NaN",
             Evidence("range", f"the exponent is {exponent}"),
             causes,
@@ -81,20 +78,20 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
     for fault, overflow in overflowed_quotients(run):
         account = f"{actor_name(run, fault.actor)} takes the exponential of {fault.operands[0] * math.log(2):.5g}"
         message = "both sides of this quotient overflow, so it is NaN"
-        yield _diagnosis(run.kernel, overflow, Severity.ERROR, message, witness(fault, account), causes)
+        yield _diagnosis(run.kernel, overflow, Confidence.OBSERVED, message, witness(fault, account), causes)
 
 
 def _diagnosis(
     kernel: Kernel,
     overflow: Overflow,
-    severity: Severity,
+    confidence: Confidence,
     message: str,
     evidence: Evidence,
     causes: dict[Value, Decision],
 ) -> Diagnosis:
     diagnosis = Diagnosis(
         overflow.quotient.instruction,
-        severity,
+        confidence,
         message,
         _FOR_LOGISTIC if overflow.is_logistic else _FOR_SHARES,
         label="infinity over infinity",
@@ -103,3 +100,6 @@ def _diagnosis(
     )
     # The shares of one softmax have one divisor.
     return diagnosis._replace(cause=causes.setdefault(overflow.divisor, diagnosis.as_cause("exponential")))
+
+
+CHECKS = Checks(check=check, check_run=check_run)

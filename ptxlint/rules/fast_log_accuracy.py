@@ -45,14 +45,11 @@ from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.observed.inaccuracies import bad_logarithms
 from ptxlint.analysis.observed.run import Run
 from ptxlint.analysis.patterns.float_sources import distance_from_one
-from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.remedy import UseAccurateCall
-from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.rules.rule import Advice, Checks, Diagnosis, Harm
 from ptxlint.rules.run_wording import actor_name, witness
 from ptxlint.rules.wording import fast_math_cause, pointing_at
-
-FAMILY = Family.MATH
-FINDS_WRONG_RESULTS = True
 
 _SMALL = 1e-3
 _ADVICE = Advice(
@@ -71,7 +68,7 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
             yield _diagnosis(
                 kernel,
                 logarithm,
-                Severity.WARNING if is_small else Severity.NOTE,
+                Confidence.PROVEN if is_small else Confidence.POSSIBLE,
                 "x" if is_small else "any small x",
                 Evidence("range", f"x is {added}"),
             )
@@ -82,18 +79,22 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
         error = abs(fault.result / fault.accurate - 1)
         account = f"has x = {fault.operands[0] - 1:.2g}, where the result may be off by {error:.1%}"
         yield _diagnosis(
-            run.kernel, logarithm, Severity.WARNING, "x", witness(fault, f"{actor_name(run, fault.actor)} {account}")
+            run.kernel, logarithm, Confidence.OBSERVED, "x", witness(fault, f"{actor_name(run, fault.actor)} {account}")
         )
 
 
-def _diagnosis(kernel: Kernel, logarithm: Value, severity: Severity, lost: str, evidence: Evidence) -> Diagnosis:
+def _diagnosis(kernel: Kernel, logarithm: Value, confidence: Confidence, lost: str, evidence: Evidence) -> Diagnosis:
     diagnosis = Diagnosis(
         logarithm.instruction,
-        severity,
+        confidence,
         f"this approximate logarithm of 1 + x loses the digits of {lost}",
         _ADVICE,
         label="off by up to 1e-7 near 1",
         related=pointing_at(logarithm.args[0], "1 is added here"),
         evidence=(evidence, *fast_math_cause(kernel, "logarithm")),
+        harm=Harm.FORGIVEN,
     )
     return diagnosis._replace(cause=diagnosis.as_cause("logarithm", UseAccurateCall("log1p")))
+
+
+CHECKS = Checks(check=check, check_run=check_run)

@@ -48,15 +48,12 @@ from ptxlint.analysis.observed.inaccuracies import bad_powers
 from ptxlint.analysis.observed.run import Run
 from ptxlint.analysis.patterns.float_sources import signed_step
 from ptxlint.analysis.ranges.intervals import Interval
-from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.remedy import Remedy, SelectSign, UseAccurateCall
-from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.rules.rule import Advice, Checks, Diagnosis
 from ptxlint.rules.run_wording import actor_name, witness
 from ptxlint.rules.statements import is_intrinsic_call
 from ptxlint.rules.wording import fast_math_cause, pointing_at
-
-FAMILY = Family.MATH
-FINDS_WRONG_RESULTS = True
 
 _FOR_SIGN = Advice(
     "choose the sign by the exponent's lowest bit",
@@ -85,15 +82,19 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
             continue
         step = None if base.high < 0 else signed_step(kernel, power.base, with_offsets=is_whole)
         if base.high < 0:
-            severity, message = Severity.ERROR, "the base of this approximate power is negative, so it is always NaN"
+            confidence, message = (
+                Confidence.PROVEN,
+                "the base of this approximate power is negative, so it is always NaN",
+            )
         elif step is not None:
-            severity, message = Severity.WARNING, "the base of this approximate power has either sign; NaN if negative"
+            confidence = Confidence.LIKELY
+            message = "the base of this approximate power has either sign; NaN if negative"
         else:
-            severity, message = Severity.NOTE, "this approximate power is NaN if its base is ever negative"
+            confidence, message = Confidence.POSSIBLE, "this approximate power is NaN if its base is ever negative"
         advice, remedy = _fix(kernel, power, base)
         diagnosis = Diagnosis(
             power.logarithm.instruction,
-            severity,
+            confidence,
             message,
             advice,
             label=_LABEL,
@@ -111,7 +112,7 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
         account = f"raises {base:.7g} to the power {exponent:.7g} and gets NaN, where {fault.accurate:.7g} is right"
         diagnosis = Diagnosis(
             power.logarithm.instruction,
-            Severity.ERROR,
+            Confidence.OBSERVED,
             "the base of this approximate power is negative, so it is NaN"
             if base < 0
             else f"this approximate power is NaN for a base of {base:.7g}",
@@ -135,3 +136,6 @@ def _fix(kernel: Kernel, power: Power, base: Interval) -> tuple[Advice, Remedy |
     written = f"`{product}`" if 0 < count <= _MOST_FACTORS else "a product"
     advice = f"write the power as {written}, which is right for either sign"
     return Advice(f"{advice}, or {_ACCURATE}" if remedy else advice), remedy
+
+
+CHECKS = Checks(check=check, check_run=check_run)

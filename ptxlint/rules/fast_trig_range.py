@@ -46,15 +46,12 @@ from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.observed.inaccuracies import bad_waves
 from ptxlint.analysis.observed.run import Run
 from ptxlint.analysis.patterns.float_sources import growing_step
-from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.remedy import UseAccurateCall
-from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
+from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis, Harm
 from ptxlint.rules.run_wording import actor_name, witness
 from ptxlint.rules.statements import is_intrinsic_call
 from ptxlint.rules.wording import fast_math_cause, pointing_at
-
-FAMILY = Family.MATH
-FINDS_WRONG_RESULTS = True
 
 _LARGE = 4096
 _REDUCE = "drop whole turns while the angle is still exact, as an integer or a double"
@@ -73,8 +70,8 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
         step = growing_step(kernel, wave.args[0], _LARGE) if angle.magnitude > _LARGE else None
         is_large = angle.least_magnitude > _LARGE
         if is_large or step is not None:
-            severity = Severity.WARNING if is_large else Severity.NOTE
-            diagnosis = _diagnosis(kernel, wave, severity, Evidence("range", f"the angle is {angle}"), causes)
+            confidence = Confidence.PROVEN if is_large else Confidence.POSSIBLE
+            diagnosis = _diagnosis(kernel, wave, confidence, Evidence("range", f"the angle is {angle}"), causes)
             yield diagnosis._replace(related=pointing_at(step, "the angle grows with this"))
 
 
@@ -84,30 +81,34 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
         error = abs(fault.result - fault.accurate)
         account = f"has an angle of {fault.operands[0]:,.7g} radians, where the result may be off by {error:.1g}"
         evidence = witness(fault, f"{actor_name(run, fault.actor)} {account}")
-        yield _diagnosis(run.kernel, wave, Severity.WARNING, evidence, causes)
+        yield _diagnosis(run.kernel, wave, Confidence.OBSERVED, evidence, causes)
 
 
 def _diagnosis(
-    kernel: Kernel, wave: Value, severity: Severity, evidence: Evidence, causes: dict[Value, Decision]
+    kernel: Kernel, wave: Value, confidence: Confidence, evidence: Evidence, causes: dict[Value, Decision]
 ) -> Diagnosis:
     function: Literal["sin", "cos"] = "sin" if wave.op == "sin" else "cos"
     is_alone = not any(user.op in ("sin", "cos") and user is not wave for user in kernel.users[wave.args[0]])
     is_lone_call = is_alone and is_intrinsic_call(kernel, wave, f"__{function}f")
     problem = (
         "can grow large, and its error grows with it"
-        if severity is Severity.NOTE
+        if confidence is Confidence.POSSIBLE
         else "is so large that its digits are lost"
     )
     diagnosis = Diagnosis(
         wave.instruction,
-        severity,
+        confidence,
         f"the angle of this approximate {'sine' if wave.op == 'sin' else 'cosine'} {problem}",
         Advice(f"{_REDUCE}, or if the float is exact too, call `{function}f` for `__{function}f`")
         if is_lone_call
         else _ADVICE,
         label="accurate only for small angles",
         evidence=(evidence, *fast_math_cause(kernel, "sine or cosine")),
+        harm=Harm.FORGIVEN,
     )
     # A sine and a cosine of one angle need one reduction.
     own = diagnosis.as_cause("angle", UseAccurateCall(function) if is_lone_call else None)
     return diagnosis._replace(cause=causes.setdefault(wave.args[0], own))
+
+
+CHECKS = Checks(check=check, check_run=check_run)

@@ -40,15 +40,12 @@ from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.observed.inaccuracies import harmful_flushes
 from ptxlint.analysis.observed.run import Run
-from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.phrases import listed
-from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
+from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis
 from ptxlint.rules.run_wording import actor_name, witness
 from ptxlint.rules.statements import numbers_in, statement_of
 from ptxlint.rules.wording import pointing_at
-
-FAMILY = Family.MATH
-FINDS_WRONG_RESULTS = True
 
 _LEAST_NORMAL = 2.0**-126
 _NORMAL = "use a normal number"
@@ -70,7 +67,7 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
             if abs(number) < _LEAST_NORMAL and not kernel.library.owns(value):
                 diagnosis = Diagnosis(
                     value.instruction,
-                    Severity.WARNING,
+                    Confidence.LIKELY,
                     f"the constant {number:.2g} is subnormal, and is flushed to zero here",
                     _ADVICE,
                     label="acts as 0",
@@ -95,7 +92,7 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
         )
         yield Diagnosis(
             value.instruction,
-            Severity.ERROR,
+            Confidence.OBSERVED,
             f"{subject} is flushed to zero here, so a result is infinite or NaN",
             _ADVICE if is_constant else _FOR_DATA,
             label="acts as 0",
@@ -113,3 +110,6 @@ def _is_written_in_place(kernel: Kernel, value: Value) -> bool:
     """False for a named constant, where one edit fixes all the uses."""
     statement = statement_of(kernel, value.instruction)
     return statement is not None and any(0 < each.value < _LEAST_NORMAL for each in numbers_in(kernel, statement))
+
+
+CHECKS = Checks(check=check, check_run=check_run)

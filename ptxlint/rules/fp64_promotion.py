@@ -46,13 +46,11 @@ from ptxlint.analysis.cost.work import Work
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.patterns.promotions import find_promotions
-from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.rules.promotion_causes import Promoters
-from ptxlint.rules.rule import Diagnosis, Family
+from ptxlint.rules.rule import Checks, Diagnosis, EditKind
 from ptxlint.rules.weighing import Waste, weighed
 from ptxlint.rules.wording import pointing_at
-
-FAMILY = Family.MATH
 
 _CONVERSION_SLOTS, _ARITHMETIC_SLOTS, _SUBROUTINE_SLOTS = 8, 1, 16
 """What a double costs beyond a float, on a card with fast doubles."""
@@ -72,13 +70,14 @@ def _diagnoses(kernel: Kernel) -> Iterator[tuple[Diagnosis, Waste]]:
         is_slight = first.block.loop is None and promotion.steps <= 1
         diagnosis = Diagnosis(
             first.instruction,
-            Severity.NOTE if is_slight or promoters.is_deliberate(promotion) else Severity.WARNING,
+            Confidence.PROVEN,
             "float32 data is computed on in double precision here, and then narrowed again",
             cause.advice,
             label="in double",
             related=(*labels, *pointing_at(promotion.narrowing, "narrowed to float32 here")),
             evidence=(Evidence("note", f"`{first.opcode.text}` lies between `cvt.f64.f32` and `cvt.f32.f64`"),),
             cause=cause,
+            edit=EditKind.NONE if is_slight or promoters.is_deliberate(promotion) else EditKind.LOCAL,
         )
         yield diagnosis, partial(_waste, own)
 
@@ -93,3 +92,6 @@ def _extra_slots(step: Value) -> int:
     if step.op in ("div", "rcp", "sqrt", "rsqrt", "call"):
         return _SUBROUTINE_SLOTS
     return _ARITHMETIC_SLOTS if step.op == step.opcode.name and step.opcode.type == "f64" else 0
+
+
+CHECKS = Checks(check_and_weigh=check_and_weigh)

@@ -59,14 +59,11 @@ from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.observed.run import Run
 from ptxlint.analysis.safety.global_races import GlobalRace, global_races
 from ptxlint.analysis.safety.scenarios import Scenarios
-from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.rules.race_wording import FOR_GLOBAL_UPDATE, FOR_IN_PLACE, races_of_run
-from ptxlint.rules.rule import Advice, Diagnosis, Family, RaceSide, RaceWitness
+from ptxlint.rules.rule import Advice, Checks, Diagnosis, RaceSide, RaceWitness
 from ptxlint.rules.witnesses import assumed_values, block_name, thread_name
 from ptxlint.rules.wording import of_array
-
-FAMILY = Family.SYNC
-FINDS_WRONG_RESULTS = True
 
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
@@ -78,12 +75,12 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
             evidence = (Evidence("note", "each thread's own data gives the address"),)
             yield Diagnosis(
                 store.instruction,
-                Severity.NOTE,
+                Confidence.POSSIBLE,
                 message,
                 FOR_GLOBAL_UPDATE,
                 "not atomic",
                 evidence=evidence,
-                is_doubt=True,
+                depends_on_data=True,
             )
         else:
             yield _shown(launched, race, element)
@@ -108,7 +105,7 @@ def _shown(launched: Launched, race: GlobalRace, element: str) -> Diagnosis:
         assumes = tuple(dict.fromkeys((*assumes, "the grid has several blocks")))
     return Diagnosis(
         store.instruction,
-        Severity.ERROR if race.is_certain else Severity.WARNING,
+        Confidence.PROVEN if race.is_certain else Confidence.LIKELY,
         f"one thread overwrites {element} that another reads"
         if is_in_place
         else f"several {who} update {element} with no atomic, so updates are lost",
@@ -123,3 +120,6 @@ def _shown(launched: Launched, race: GlobalRace, element: str) -> Diagnosis:
             f"{writer} writes on $second what {reader} reads on $first{outcome}",
         ),
     )
+
+
+CHECKS = Checks(check_launch=check_launch, check_run=check_run)

@@ -55,16 +55,13 @@ from ptxlint.analysis.observed.run import Run
 from ptxlint.analysis.observed.wraps import WrappedIndex, wrap_behind
 from ptxlint.analysis.safety.narrow_indices import Product, Widening, find_products
 from ptxlint.analysis.safety.overflows import Overflow, Overflows
-from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.remedy import WidenIndex
 from ptxlint.execute.results import BadAccess
-from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
+from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis
 from ptxlint.rules.run_wording import VERBS, actor_name, touched, witness
 from ptxlint.rules.witnesses import thread_name
 from ptxlint.rules.wording import parameter_text, pointing_at
-
-FAMILY = Family.SAFETY
-FINDS_WRONG_RESULTS = True
 
 _WIDEN = Advice(
     "convert one factor to 64 bits before the multiplication, and keep the result in 64 bits",
@@ -96,7 +93,7 @@ def _proven(launched: Launched, overflow: Overflow) -> Diagnosis:
     else:
         message = "this 32-bit offset overflows before it is widened"
         evidence = f"{who} needs the offset {number:,}, and its type holds {widening.most:,}"
-    diagnosis = _diagnosis(at, widening, Severity.WARNING, message, evidence, _WIDEN_COUNTER if is_counter else _WIDEN)
+    diagnosis = _diagnosis(at, widening, Confidence.LIKELY, message, evidence, _WIDEN_COUNTER if is_counter else _WIDEN)
     launch = [(launched.launch.frame, "launched here")] if launched.launch.frame else []
     return diagnosis._replace(related=[*diagnosis.related, *launch])
 
@@ -106,21 +103,21 @@ def _possible(product: Product) -> Diagnosis:
     evidence = f"it wraps once the index times {parameter_text(size) if size else 'the size'} passes {widening.most:,}"
     if is_declared_wide or wide_product:
         evidence += ", though " + ("its result has a 64-bit type" if is_declared_wide else "a 64-bit size is in use")
-    severity = Severity.WARNING if is_declared_wide or wide_product else Severity.NOTE
+    confidence = Confidence.LIKELY if is_declared_wide or wide_product else Confidence.POSSIBLE
     diagnosis = _diagnosis(
-        value, widening, severity, "this product is computed in 32 bits before it is widened", evidence
+        value, widening, confidence, "this product is computed in 32 bits before it is widened", evidence
     )
     related = [*diagnosis.related, *pointing_at(wide_product, "the same index takes a 64-bit size")]
     return diagnosis._replace(related=related, holds_for_any_block=True)
 
 
 def _diagnosis(
-    at: Value, widening: Widening, severity: Severity, message: str, evidence: str, advice: Advice = _WIDEN
+    at: Value, widening: Widening, confidence: Confidence, message: str, evidence: str, advice: Advice = _WIDEN
 ) -> Diagnosis:
     label, remedy = "has 32 bits", WidenIndex() if advice is _WIDEN else None
     return Diagnosis(
         at.instruction,
-        severity,
+        confidence,
         message,
         advice,
         label,
@@ -139,7 +136,7 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
             computes = f"computes {_formula(index)} = {index.exact:,}, which becomes {index.wrapped:,}"
             diagnosis = Diagnosis(
                 index.value.instruction,
-                Severity.ERROR,
+                Confidence.OBSERVED,
                 f"this 32-bit {'product' if is_product else 'sum'} overflows, and the index then leaves {memory.array}",
                 _WIDEN if is_product else _WIDEN_TERM,
                 label="computed in 32 bits",
@@ -156,3 +153,6 @@ def _formula(index: WrappedIndex) -> str:
     wrap = index.wrap
     formula = f"{wrap.left:,} {_OPERATORS.get(index.value.op, '*')} {wrap.right:,}"
     return f"{formula} + {wrap.addend:,}" if index.value.op == "mad" else formula
+
+
+CHECKS = Checks(check_launch=check_launch, check_run=check_run)

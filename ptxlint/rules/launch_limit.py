@@ -49,13 +49,10 @@ from collections.abc import Iterator
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.observed.run import Run
 from ptxlint.analysis.safety.launch_limits import Excess, Limit, assumed_arch, excesses, static_shared_bytes
-from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.gpu import REGISTERS_OF_AN_SM, registers_that_fit, warp_count
 from ptxlint.core.launch import launch_text
-from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
-
-FAMILY = Family.LAUNCH
-FINDS_WRONG_RESULTS = True
+from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis
 
 _AS_STATED = "the kernel is launched as the options or the configuration state"
 _SMALLER_BLOCKS = "use blocks of at most {allowed:,} threads, and more of them"
@@ -150,7 +147,7 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
     for excess in found:
         diagnosis = _refused(run.launched, excess)
         yield diagnosis._replace(
-            severity=Severity.ERROR,
+            confidence=Confidence.OBSERVED,
             # The engine says what the grid and the block were.
             evidence=tuple(each for each in diagnosis.evidence if each.text != launch_text(run.launch)),
             assumes=tuple(each for each in diagnosis.assumes if each != _AS_STATED),
@@ -158,7 +155,7 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
     if not found:
         advice = Advice("change the launch, and test the error that it returns")
         yield Diagnosis(
-            run.launch.frame, Severity.ERROR, f"a GPU refuses this launch: {refusal}", advice, "this launch fails"
+            run.launch.frame, Confidence.OBSERVED, f"a GPU refuses this launch: {refusal}", advice, "this launch fails"
         )
 
 
@@ -178,7 +175,7 @@ def _refused(launched: Launched, excess: Excess) -> Diagnosis:
         assumes.append(_AS_STATED)
     return Diagnosis(
         launch.frame,
-        Severity.WARNING if assumes else Severity.ERROR,
+        Confidence.LIKELY if assumes else Confidence.PROVEN,
         message,
         advice,
         label="this launch fails" if launch.frame else "its launch fails",
@@ -187,3 +184,6 @@ def _refused(launched: Launched, excess: Excess) -> Diagnosis:
         assumes=tuple(assumes),
         cause=Decision(launch.frame, limit.name.lower(), message, advice),
     )
+
+
+CHECKS = Checks(check_launch=check_launch, check_run=check_run)

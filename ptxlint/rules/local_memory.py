@@ -49,21 +49,17 @@ from functools import partial
 from ptxlint.analysis.cost.work import MEMORY_SLOTS, Work
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.patterns.stack import LocalArray, find_local_arrays
-from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.gpu import MAX_THREAD_REGISTERS
 from ptxlint.core.phrases import counted
 from ptxlint.ptx.opcodes import Kind
 from ptxlint.rules.declarations import local_declaration
-from ptxlint.rules.rule import Advice, Diagnosis, Family, Position
-from ptxlint.rules.weighing import LEAST_SHARE, Waste, weighed
+from ptxlint.rules.rule import Advice, Checks, Diagnosis, EditKind, Position
+from ptxlint.rules.weighing import Waste, weighed
 from ptxlint.rules.wording import ptxas_assumptions
-
-FAMILY = Family.MEMORY
 
 _LARGEST_PROMOTED = 64
 _LARGEST_CHEAP = 16
-_LEAST_SHARES = {256: 0.25, 64: 0.15}
-"""For an array of over so many bytes. In registers it costs occupancy and a loop over all of it, so must save more."""
 _LARGEST_ON_CHIP = 4 * MAX_THREAD_REGISTERS
 """A larger array fits neither a thread's registers nor, for a whole block, shared memory."""
 
@@ -89,14 +85,11 @@ _READ_IN_PLACE = Advice(
 
 
 def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:
-    arrays = list(find_local_arrays(launched.kernel))
-    largest = max((array.variable.size for array in arrays), default=0)
-    least = next((share for size, share in _LEAST_SHARES.items() if largest > size), LEAST_SHARE)
-    return weighed(launched, _diagnoses(launched.kernel, arrays), least)
+    return weighed(launched, _diagnoses(launched.kernel))
 
 
-def _diagnoses(kernel: Kernel, arrays: list[LocalArray]) -> Iterator[tuple[Diagnosis, Waste]]:
-    for array in arrays:
+def _diagnoses(kernel: Kernel) -> Iterator[tuple[Diagnosis, Waste]]:
+    for array in find_local_arrays(kernel):
         if kernel.library.owns(array.cause.value):
             continue
         is_indexed = array.index_parts is not None
@@ -110,13 +103,14 @@ def _diagnoses(kernel: Kernel, arrays: list[LocalArray]) -> Iterator[tuple[Diagn
             related.append((declared.at, "declared here"))
         diagnosis = Diagnosis(
             array.cause.instruction,
-            _severity(kernel, array),
+            _confidence(kernel, array),
             f"{what} local memory, because {cause}",
             _advice(array),
             label="this index is not a constant" if is_indexed else "reached through a pointer",
             related=related,
             evidence=(Evidence("note", f"{array.variable.size} bytes of arrays a thread, with {counts} in the code"),),
             assumes=ptxas_assumptions(kernel),
+            edit=_edit(array),
         )
         if declared:
             message = f"`{declared.name}` stays in local memory, because {cause}"
@@ -138,9 +132,19 @@ def _waste(array: LocalArray, work: Work) -> float:
     return work.share_of_extra(MEMORY_SLOTS * sectors)
 
 
-def _severity(kernel: Kernel, array: LocalArray) -> Severity:
+def _confidence(kernel: Kernel, array: LocalArray) -> Confidence:
+    if kernel.machine is not None:
+        return Confidence.PROVEN
+    return Confidence.POSSIBLE if array.variable.size <= _LARGEST_PROMOTED else Confidence.LIKELY
+
+
+def _edit(array: LocalArray) -> EditKind:
     size = array.variable.size
-    if _advice(array) in (_INLINE, _SHRINK) or (kernel.machine is None and size <= _LARGEST_PROMOTED):
-        return Severity.NOTE
     is_repeated = any(access.value.block.loop is not None for access in array.accesses)
-    return Severity.WARNING if is_repeated or size > _LARGEST_CHEAP else Severity.NOTE
+    if _advice(array) in (_INLINE, _SHRINK) or (size <= _LARGEST_CHEAP and not is_repeated):
+        return EditKind.NONE
+    # In registers, a large array costs occupancy and a loop over all of it.
+    return EditKind.STRUCTURAL if size > _LARGEST_PROMOTED else EditKind.LOCAL
+
+
+CHECKS = Checks(check_and_weigh=check_and_weigh)

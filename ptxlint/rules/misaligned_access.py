@@ -49,16 +49,13 @@ from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.observed.arrays import access_at
 from ptxlint.analysis.observed.run import Run
 from ptxlint.analysis.safety.alignment import Misalignment, Proof, misalignments
-from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.phrases import counted
 from ptxlint.execute.results import BadAccess
 from ptxlint.ptx.opcodes import Form
-from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
+from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis
 from ptxlint.rules.run_wording import VERBS, access_noun, actor_name, touched, witness
 from ptxlint.rules.wording import of_array
-
-FAMILY = Family.MEMORY
-FINDS_WRONG_RESULTS = True
 
 _ONE_BY_ONE = ", or move the elements one by one"
 
@@ -74,7 +71,7 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
             cause = causes.setdefault((arrays, found.pitch, access.size), first)
         yield Diagnosis(
             access.instruction,
-            Severity.WARNING if assumes or (found.threads and not launched.is_known) else Severity.ERROR,
+            Confidence.LIKELY if assumes or (found.threads and not launched.is_known) else Confidence.PROVEN,
             message,
             advice,
             label="misaligned",
@@ -139,9 +136,12 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
         is_vector = access is not None and access.form is Form.SCALAR and access.value.opcode.vector > 1
         yield Diagnosis(
             run.position(fault.actor.site),
-            Severity.ERROR,
+            Confidence.OBSERVED,
             f"this {size}-byte {what} is not aligned to {size} bytes, so the kernel faults",
             _for_offset(size, _ONE_BY_ONE if is_vector else ""),
             label="misaligned",
             evidence=(witness(fault, f"{actor_name(run, fault.actor)} {VERBS[fault.action]} {where}"),),
         )
+
+
+CHECKS = Checks(check_launch=check_launch, check_run=check_run)

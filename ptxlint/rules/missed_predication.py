@@ -51,10 +51,9 @@ from ptxlint.analysis.cost.splits import Decider
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.observed.divergence import measured_divergence
 from ptxlint.analysis.observed.run import Run
+from ptxlint.core.finding import Confidence
 from ptxlint.rules.branch_wording import branch_diagnosis, is_written_as_select
-from ptxlint.rules.rule import Diagnosis, Family
-
-FAMILY = Family.BRANCH
+from ptxlint.rules.rule import Checks, Diagnosis, EditKind
 
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
@@ -68,15 +67,24 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
 def _diagnoses(launched: Launched, divergence: Divergence) -> Iterator[Diagnosis]:
     for branch in divergence.branches.values():
         if branch.could_be_select:
-            yield branch_diagnosis(launched, divergence, branch, is_warning=_is_costly(launched.kernel, branch))
+            edit = EditKind.LOCAL if _would_gain(launched.kernel, branch) else EditKind.NONE
+            yield branch_diagnosis(launched, divergence, branch, _confidence(launched.kernel, branch), edit)
 
 
-def _is_costly(kernel: Kernel, branch: DivergentBranch) -> bool:
-    is_likely = branch.split.is_measured or branch.split.decider in (Decider.DATA, Decider.INDEX)
-    if not is_likely or not branch.split.is_common or branch.outer:
-        return False
-    if kernel.machine is None or not branch.is_costly or not branch.is_two_sided:
+def _confidence(kernel: Kernel, branch: DivergentBranch) -> Confidence:
+    if branch.split.is_measured:
+        return Confidence.OBSERVED
+    is_likely = branch.split.decider in (Decider.DATA, Decider.INDEX) and branch.split.is_common
+    return Confidence.LIKELY if is_likely and kernel.machine is not None else Confidence.POSSIBLE
+
+
+def _would_gain(kernel: Kernel, branch: DivergentBranch) -> bool:
+    """Without ptxas, the branch may be predicated already."""
+    if kernel.machine is None or branch.outer or not branch.is_two_sided:
         return False
     if is_written_as_select(kernel, branch) and not all(arm.subroutines for arm in branch.arms):
         return False
     return branch.block.loop is not None or branch.longest + branch.shortest >= LONG_ARM
+
+
+CHECKS = Checks(check_launch=check_launch, check_run=check_run)

@@ -56,17 +56,14 @@ from ptxlint.analysis.safety.array_bounds import ArrayOverrun, array_overruns
 from ptxlint.analysis.safety.bounds import Overrun, overruns
 from ptxlint.analysis.safety.buffer_bounds import BufferOverrun, buffer_overruns
 from ptxlint.analysis.safety.scenarios import Scenarios
-from ptxlint.core.finding import Evidence, Frame, Severity
+from ptxlint.core.finding import Confidence, Evidence, Frame
 from ptxlint.core.launch import launch_text
 from ptxlint.execute.results import BadAccess, Region
 from ptxlint.ptx.opcodes import Kind
-from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
+from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis, Harm
 from ptxlint.rules.run_wording import VERBS, access_noun, actor_name, argument_text, touched, witness
 from ptxlint.rules.witnesses import array_name, assumed_values, block_name, thread_name
 from ptxlint.rules.wording import parameter_text
-
-FAMILY = Family.SAFETY
-FINDS_WRONG_RESULTS = True
 
 _FOR_ON_CHIP = Advice("keep the index inside the array, or make the array larger")
 _FOR_DYNAMIC = Advice("give the launch more dynamic shared memory, counted in bytes, or keep the index inside it")
@@ -109,10 +106,10 @@ def _on_chip(launched: Launched, overrun: Overrun) -> Diagnosis:
             advice, cause = _FOR_DYNAMIC, _too_few_bytes(frame, str(array), overrun.size)
     elif overrun.size is not None:
         account += f", and there are {array.capacity(overrun.size)}"
-    is_certain = access.kind is not Kind.LOAD and launched.once(Scenarios).is_certain(overrun.taint)
+    is_certain = launched.once(Scenarios).is_certain(overrun.taint)
     return Diagnosis(
         access.instruction,
-        Severity.ERROR if is_certain else Severity.WARNING,
+        Confidence.PROVEN if is_certain else Confidence.LIKELY,
         message,
         advice,
         label="out of bounds",
@@ -120,7 +117,8 @@ def _on_chip(launched: Launched, overrun: Overrun) -> Diagnosis:
         evidence=(Evidence("note", account),),
         assumes=assumed_values(launched.kernel, overrun.trace, overrun.taint),
         cause=cause,
-        is_doubt=bool(overrun.taint & DATA),
+        depends_on_data=bool(overrun.taint & DATA),
+        harm=_harm(access.kind),
     )
 
 
@@ -132,17 +130,18 @@ def _in_argument(launched: Launched, overrun: ArrayOverrun) -> Diagnosis:
     name = overrun.array.name or "a"
     axis = next((axis for axis, at in enumerate(overrun.subscripts) if at >= overrun.shape[axis]), 0)
     subscript = f"subscript {axis + 1} of {len(overrun.shape)}" if overrun.shape[1:] else "its subscript"
-    is_certain = launched.is_known and all(launch.grid) and not overrun.is_made_up and access.kind is not Kind.LOAD
+    is_certain = launched.is_known and all(launch.grid) and not overrun.is_made_up
     assumes = [f"the shape of {array} is {shape}"] if overrun.is_made_up else []
     return Diagnosis(
         access.instruction,
-        Severity.ERROR if is_certain else Severity.WARNING,
+        Confidence.PROVEN if is_certain else Confidence.LIKELY,
         f"this {access.verb} is past the end of {array}",
         Advice(f"make this {access.verb} only where {subscript}, with any offset, is below `{name}.shape[{axis}]`"),
         label="out of bounds",
         related=((launch.frame, "launched here"),) if launch.frame else (),
         evidence=(Evidence("note", f"{who} {_verb(access.kind)} `{name}[{index}]`, and there are {shape} elements"),),
         assumes=(*assumes, *([] if all(launch.grid) else ["the grid covers the array"])),
+        harm=_harm(access.kind),
     )
 
 
@@ -154,13 +153,18 @@ def _in_buffer(launched: Launched, overrun: BufferOverrun) -> Diagnosis:
     account = f"{who} {_verb(access.kind)} {access.size} bytes at byte {start:,} of {overrun.buffer.size:,}"
     return Diagnosis(
         access.instruction,
-        Severity.WARNING,
+        Confidence.LIKELY,
         f"this {access.verb} is {'before the start' if start < 0 else 'past the end'} of {pointer}",
         Advice("keep the index inside the buffer, or allocate more"),
         label="out of bounds",
         related=((launch.frame, "launched here"),) if launch.frame else (),
         evidence=(Evidence("note", f"{account}, where {launch_text(launch)}"),),
     )
+
+
+def _harm(kind: Kind) -> Harm:
+    """A compiler may run a load ahead of its condition, and then discard the value."""
+    return Harm.FORGIVEN if kind is Kind.LOAD else Harm.BREAKS
 
 
 def _verb(kind: Kind) -> str:
@@ -203,13 +207,14 @@ def _overrun(run: Run, fault: BadAccess, region: Region, access: Access | None) 
         evidence.append(Evidence("note", "the value is discarded, so this goes wrong only where no memory lies there"))
     return Diagnosis(
         run.position(fault.actor.site),
-        Severity.WARNING if fault.use == "none" else Severity.ERROR,
+        Confidence.OBSERVED,
         f"this {access_noun(fault.action, access)} is {side} of {memory.array}",
         advice,
         label="out of bounds",
         related=memory.declared_here,
         evidence=tuple(evidence),
         cause=cause,
+        harm=Harm.FORGIVEN if fault.use == "none" else Harm.BREAKS,
     )
 
 
@@ -232,5 +237,8 @@ def _bad_pointer(run: Run, fault: BadAccess, access: Access | None) -> Diagnosis
         account += f"the address {fault.address:#x}, which is in no allocation"
     message = f"this {access_noun(fault.action, access)} goes {problem}"
     return Diagnosis(
-        run.position(fault.actor.site), Severity.ERROR, message, advice, label, evidence=(witness(fault, account),)
+        run.position(fault.actor.site), Confidence.OBSERVED, message, advice, label, evidence=(witness(fault, account),)
     )
+
+
+CHECKS = Checks(check_launch=check_launch, check_run=check_run)

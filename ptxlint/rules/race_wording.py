@@ -8,11 +8,11 @@ from ptxlint.analysis.observed.races import Distance, Hazard, ObservedRace, Side
 from ptxlint.analysis.observed.run import Run
 from ptxlint.analysis.safety.arrival import all_arrive
 from ptxlint.analysis.safety.barrier_places import Order, order_between, place_for_barrier, repeats_without_barrier
-from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.remedy import AddBarrier
 from ptxlint.execute.results import Space
 from ptxlint.ptx.model import Instruction, Location
-from ptxlint.rules.rule import Advice, Decision, Diagnosis, RaceSide, RaceWitness
+from ptxlint.rules.rule import Advice, Decision, Diagnosis, Harm, RaceSide, RaceWitness
 from ptxlint.rules.run_wording import actor_name, touched
 
 Verb = Literal["reads", "writes", "updates"]
@@ -172,7 +172,7 @@ def _observed(run: Run, race: ObservedRace, place: Instruction | None, *, in_one
     account = race_account(one, other, memory.element, is_next_round=is_next_round, is_in_flight=is_in_flight)
     diagnosis = Diagnosis(
         second.instruction,
-        _severity(race),
+        Confidence.OBSERVED,
         race_message(
             (one.action, other.action), memory.array, who, is_lost=race.hazard in _LOST, is_in_flight=is_in_flight
         ),
@@ -182,6 +182,7 @@ def _observed(run: Run, race: ObservedRace, place: Instruction | None, *, in_one
         evidence=tuple(_values(run, race)),
         call=other.at if isinstance(other.at, Location) else None,
         race=RaceWitness((one, other), memory.element.replace("`", ""), missing if place else Advice(""), account),
+        harm=_harm(race),
     )
     if place is None or first.instruction is None:
         return diagnosis
@@ -195,15 +196,15 @@ def _race_side(run: Run, race: ObservedRace, side: Side, other: Side) -> RaceSid
     return RaceSide(thread, _VERBS[side.action], call or side.instruction)
 
 
-def _severity(race: ObservedRace) -> Severity:
+def _harm(race: ObservedRace) -> Harm:
     if race.hazard.may_be_meant:
-        return Severity.NOTE
+        return Harm.MAY_BE_MEANT
     if race.hazard in (Hazard.LOST_CHOICE, Hazard.SCATTER, Hazard.UNFENCED) or not race.is_surely_used:
-        return Severity.WARNING
+        return Harm.FORGIVEN
     # The lanes of a warp mostly do keep in step, which orders two instructions but cannot save an update.
     is_by_lockstep = race.distance is Distance.LANES and race.first.actor.site is not race.second.actor.site
     is_forgiven = is_by_lockstep and not race.is_seen_lost and race.hazard is not Hazard.IN_FLIGHT
-    return Severity.WARNING if is_forgiven else Severity.ERROR
+    return Harm.FORGIVEN if is_forgiven else Harm.BREAKS
 
 
 def _advice(race: ObservedRace, missing: Advice, *, has_place: bool) -> Advice:

@@ -49,15 +49,13 @@ from ptxlint.analysis.cost.work import Work
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.patterns.reloads import Reload, find_reloads
-from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.phrases import listed_as_code
 from ptxlint.core.remedy import AddRestrict
-from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
+from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis, EditKind
 from ptxlint.rules.statements import C_LANGUAGES
 from ptxlint.rules.weighing import Waste, weighed
 from ptxlint.rules.wording import of_array
-
-FAMILY = Family.MEMORY
 
 
 def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:
@@ -74,7 +72,7 @@ def _diagnoses(kernel: Kernel) -> Iterator[tuple[Diagnosis, Waste]]:
         related = [(earlier.instruction, "it was loaded here")] if earlier else []
         diagnosis = Diagnosis(
             load.instruction,
-            Severity.NOTE,
+            Confidence.PROVEN,
             f"the same value is loaded {again}, because a store might have changed it",
             Advice(
                 once, ptx="reuse the first load's register, or use `ld.global.nc` if the kernel never writes this array"
@@ -85,6 +83,8 @@ def _diagnoses(kernel: Kernel) -> Iterator[tuple[Diagnosis, Waste]]:
                 Evidence("note", f"the stored element{written} is not known to lie apart from the loaded one{read}"),
             ),
             cause=shared_cause if names else None,
+            # The L1 cache serves the second load, so removing it seldom shows in the kernel's time.
+            edit=EditKind.NONE,
         )
         yield diagnosis, partial(_waste, load)
 
@@ -124,3 +124,6 @@ def _missing_restrict(kernel: Kernel, involved: set[str]) -> Decision | None:
 def _waste(load: Access, work: Work) -> float:
     """The L1 cache serves the load, in about one wavefront."""
     return work.share_of_traffic(work.runs(load.value.block))
+
+
+CHECKS = Checks(check_and_weigh=check_and_weigh)

@@ -45,19 +45,14 @@ from statistics import mean
 from ptxlint.analysis.cost.work import MEMORY_SLOTS, Work
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.patterns.stack import carried_registers, register_limit, spills
-from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.gpu import MAX_THREAD_REGISTERS
 from ptxlint.ptx.names import instance_name, readable_name
-from ptxlint.rules.rule import WITHOUT_PTXAS, Advice, Diagnosis, Family
-from ptxlint.rules.weighing import LEAST_SHARE, weighed
-
-FAMILY = Family.MEMORY
+from ptxlint.rules.rule import WITHOUT_PTXAS, Advice, Checks, Diagnosis, EditKind
+from ptxlint.rules.weighing import weighed
 
 _COSTLY_IN_A_LOOP, _COSTLY_ANYWHERE = 32, 128
 """Bytes of spill stores."""
-_LEAST_SHARE_WITH_NO_LIMIT = 0.5
-"""With no limit to lift, the kernel has to be rewritten."""
-
 _MESSAGE = "the kernel needs more registers than it may use, so some spill to local memory"
 _FEWER_VALUES = "keep fewer values alive at once: unroll less, shrink the tile that a thread holds, or split the kernel"
 _ADVICE = {
@@ -105,7 +100,7 @@ def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:
         if carried > limit:
             evidence = Evidence("note", f"a loop keeps {carried} registers alive, and {allowed}")
             yield Diagnosis(
-                None, Severity.WARNING, _MESSAGE, _ADVICE[directive], evidence=(evidence,), assumes=(WITHOUT_PTXAS,)
+                None, Confidence.LIKELY, _MESSAGE, _ADVICE[directive], evidence=(evidence,), assumes=(WITHOUT_PTXAS,)
             )
     elif stored := machine.spill_store_bytes:
         in_loops = [(block.loop.depth, instruction) for block, instruction in spills(kernel) if block.loop]
@@ -113,10 +108,12 @@ def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:
         is_at_limit = machine.registers >= min(limit, MAX_THREAD_REGISTERS - 1)
         used = f"it uses {machine.registers} registers" + f", and {allowed}" * is_at_limit
         is_costly = stored >= (_COSTLY_IN_A_LOOP if deepest else _COSTLY_ANYWHERE)
+        # With no limit to lift, the kernel has to be rewritten.
+        edit = EditKind.STRUCTURAL if is_at_limit and not directive else EditKind.LOCAL
         callee = instance_name(readable_name(machine.assumed_callee))
         diagnosis = Diagnosis(
             None,
-            Severity.WARNING if is_costly and not callee else Severity.NOTE,
+            Confidence.POSSIBLE if callee else Confidence.PROVEN,
             _MESSAGE,
             _ADVICE[directive if is_at_limit else "option"],
             related=((deepest, "a spill inside a loop"),) if deepest else (),
@@ -125,13 +122,16 @@ def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:
                 Evidence("note", used),
             ),
             assumes=(f"a call through a pointer reaches `{callee}`",) if callee else (),
+            edit=edit if is_costly else EditKind.NONE,
         )
         waste = partial(_waste, kernel, stored + machine.spill_load_bytes)
-        least = _LEAST_SHARE_WITH_NO_LIMIT if is_at_limit and not directive else LEAST_SHARE
-        yield from weighed(launched, [(diagnosis, waste)], least)
+        yield from weighed(launched, [(diagnosis, waste)])
 
 
 def _waste(kernel: Kernel, moved_bytes: int, work: Work) -> float:
     """A byte for each lane is a sector for the warp. The bytes are taken to be spread evenly over the spills."""
     blocks = [block for block, _ in spills(kernel)] or kernel.graph.blocks[:1]
     return work.share_of_extra(MEMORY_SLOTS * moved_bytes * mean(map(work.runs, blocks)))
+
+
+CHECKS = Checks(check_and_weigh=check_and_weigh)

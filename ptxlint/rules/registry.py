@@ -1,28 +1,48 @@
-"""Finds the rules: each module of this package that has a `FAMILY`.
+"""Lists the rules. It imports none of them, so a run that the cache answers never loads the analysis."""
 
-They are read and not imported, so that a run which the cache answers never loads the analysis.
-"""
-
-import ast
-import re
 from collections.abc import Collection
 from functools import cache
-from pathlib import Path
 
 from ptxlint.rules.rule import Family, Rule
 
-_HEAD = re.compile(r'(?s)(""".*?""")\n.*?^FAMILY = Family\.(\w+)\n(FINDS_WRONG_RESULTS = True)?', re.MULTILINE)
+_RULES = (
+    Rule("divergent-branch", Family.BRANCH),
+    Rule("divergent-loop", Family.BRANCH),
+    Rule("missed-predication", Family.BRANCH),
+    Rule("divergent-barrier", Family.SYNC, finds_wrong_results=True),
+    Rule("divergent-warp-sync", Family.SYNC, finds_wrong_results=True),
+    Rule("global-race", Family.SYNC, finds_wrong_results=True),
+    Rule("shared-race", Family.SYNC, finds_wrong_results=True),
+    Rule("index-overflow", Family.SAFETY, finds_wrong_results=True),
+    Rule("out-of-bounds", Family.SAFETY, finds_wrong_results=True),
+    Rule("uninitialized-global", Family.SAFETY, finds_wrong_results=True),
+    Rule("uninitialized-shared", Family.SAFETY, finds_wrong_results=True),
+    Rule("block-size", Family.LAUNCH),
+    Rule("launch-limit", Family.LAUNCH, finds_wrong_results=True),
+    Rule("atomic-contention", Family.MEMORY),
+    Rule("bank-conflict", Family.MEMORY),
+    Rule("local-memory", Family.MEMORY),
+    Rule("misaligned-access", Family.MEMORY, finds_wrong_results=True),
+    Rule("redundant-load", Family.MEMORY),
+    Rule("register-spill", Family.MEMORY),
+    Rule("select-store", Family.MEMORY),
+    Rule("split-access", Family.MEMORY),
+    Rule("uncoalesced-access", Family.MEMORY),
+    Rule("fast-div-range", Family.MATH, finds_wrong_results=True),
+    Rule("fast-exp-overflow", Family.MATH, finds_wrong_results=True),
+    Rule("fast-log-accuracy", Family.MATH, finds_wrong_results=True),
+    Rule("fast-pow-domain", Family.MATH, finds_wrong_results=True),
+    Rule("fast-trig-range", Family.MATH, finds_wrong_results=True),
+    Rule("flush-to-zero", Family.MATH, finds_wrong_results=True),
+    Rule("fp64-promotion", Family.MATH),
+    Rule("slow-int-division", Family.MATH),
+)
 
 
 @cache
 def all_rules() -> dict[str, Rule]:
     """By name, in the order of their families."""
-    rules = []
-    for path in sorted(Path(__file__).parent.glob("[!_]*.py")):
-        if head := _HEAD.match(path.read_text(encoding="utf-8")):
-            summary, _, manual = ast.literal_eval(head[1]).partition("\n")
-            rules.append(Rule(path.stem.replace("_", "-"), Family[head[2]], summary, manual.strip(), bool(head[3])))
-    return {rule.name: rule for family in Family for rule in rules if rule.family is family}
+    return {rule.name: rule for rule in _RULES}
 
 
 def selected_rules(select: Collection[str], ignore: Collection[str]) -> list[Rule]:

@@ -1,22 +1,25 @@
 """What a rule is, and what it reports.
 
-A rule is a module of this package. Its file name gives its name, and its docstring its summary and manual. It defines
-`FAMILY`, and on the next line `FINDS_WRONG_RESULTS = True` if it is not about speed. Then it has `check(kernel)`, or
-`check_launch(launched)` if its answer depends on the launch, or `check_and_weigh(launched)` if only its cost does. It
-may add `check_run(run)`, which is given each launch that `ptxlint run` executed or refused. Each may also yield
-`Unmodelled`.
+A rule is a module of this package, whose docstring is its summary and manual, and which ends with its `Checks`. Its
+`Rule` stands in `registry.py`. It reports how sure and how costly a fault is, and `severity.py` gives the severity.
 """
 
-from collections.abc import Iterable
-from enum import StrEnum
+import ast
+import tokenize
+from collections.abc import Callable, Iterable
+from enum import Enum, StrEnum, auto
+from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from ptxlint.core.finding import Evidence, Frame, Severity
+from ptxlint.core.finding import Confidence, Evidence, Frame
 from ptxlint.core.language import Language
 from ptxlint.core.remedy import Remedy
 from ptxlint.ptx.model import Instruction, Location
 
 if TYPE_CHECKING:
+    from ptxlint.analysis.kernel import Kernel, Launched
+    from ptxlint.analysis.observed.run import Run
     from ptxlint.inputs.observed import Observed
 
 WITHOUT_PTXAS = "ptxas was not consulted, so the machine code is estimated"
@@ -82,12 +85,34 @@ class Unmodelled(NamedTuple):
     reason: str
 
 
+class Harm(Enum):
+    """What a bug does to the program."""
+
+    BREAKS = auto()
+    """It gives a wrong result, a crash or a hang."""
+    FORGIVEN = auto()
+    """Programs often survive it today: lanes that lack `__syncwarp`, a load just past an array, a few lost digits."""
+    MAY_BE_MEANT = auto()
+    """Correct programs do the same on purpose, as when they copy bytes that nothing wrote."""
+
+
+class EditKind(Enum):
+    """The edit that would remove a cost. The more work it is, the more it has to save."""
+
+    LOCAL = auto()
+    """It changes a few lines of the kernel or its launch."""
+    STRUCTURAL = auto()
+    """It changes the layout of the data, or the algorithm."""
+    NONE = auto()
+    """No edit here would pay, whatever the cost."""
+
+
 class Diagnosis(NamedTuple):
     """A finding in terms of instructions. The engine places it in the user's source and merges its copies."""
 
     at: Instruction | Frame | None
     """A frame is a launch's. None is the kernel as a whole."""
-    severity: Severity
+    confidence: Confidence
     message: str
     advice: Advice
     label: str = ""
@@ -104,26 +129,62 @@ class Diagnosis(NamedTuple):
     """The call that leads to `at`, if the finding should stand there instead."""
     holds_for_any_block: bool = False
     """No other guess at the block is tried, and none is named among its assumptions."""
-    is_doubt: bool = False
-    """It rests on made-up data or arguments, so it goes if a real launch reaches it and `check_run` finds nothing."""
+    depends_on_data: bool = False
+    """It rests on invented data, so it goes if a real launch reaches it and `check_run` finds nothing."""
+    harm: Harm = Harm.BREAKS
+    """Only for a bug."""
+    edit: EditKind = EditKind.LOCAL
+    """Only for a cost, as are the next two."""
+    saving: float | None = None
+    """The share of the kernel's work that the edit would save. If a rule gives none, it is the cost of the cause."""
+    is_always_shown: bool = False
+    """The edit is worth making however little it saves."""
     observed: "Observed | None" = None
     """The launch that showed it. The engine sets this."""
+
+    def at_most(self, ceiling: Confidence) -> "Diagnosis":
+        return self._replace(confidence=self.confidence.at_most(ceiling))
 
     def as_cause(self, key: str, remedy: Remedy | None = None) -> Decision:
         """A cause that stands at this diagnosis, in its words."""
         return Decision(self.at, key, self.message, self.advice, self.label, remedy)
 
 
+Said = Diagnosis | Unmodelled
+
+
+class Checks(NamedTuple):
+    """The functions of a rule. It has one of the first three, or `check_run`, or both."""
+
+    check: "Callable[[Kernel], Iterable[Said]] | None" = None
+    """For an answer that does not depend on the launch."""
+    check_launch: "Callable[[Launched], Iterable[Said]] | None" = None
+    """For an answer that does."""
+    check_and_weigh: "Callable[[Launched], Iterable[Said]] | None" = None
+    """For an answer of which only the cost does."""
+    check_run: "Callable[[Run], Iterable[Said]] | None" = None
+    """It is given each launch that `ptxlint run` executed or refused. The engine marks what it finds `observed`."""
+
+
 class Rule(NamedTuple):
     name: str
     family: Family
-    summary: str
-    """The first line of the rule's docstring."""
-    manual: str
-    """The rest of it, in Markdown: `##` sections, paragraphs, lists and fenced code."""
     finds_wrong_results: bool = False
-    """The other rules are skipped on a debug build."""
+    """The other rules are about speed, and are skipped on a debug build."""
 
     @property
-    def module_name(self) -> str:
-        return f"{__package__}.{self.name.replace('-', '_')}"
+    def summary(self) -> str:
+        """The first line of the rule's docstring."""
+        return _docstring(self.name).partition("\n")[0]
+
+    @property
+    def manual(self) -> str:
+        """The rest of the docstring, in Markdown: `##` sections, paragraphs, lists and fenced code."""
+        return _docstring(self.name).partition("\n")[2].strip()
+
+
+@cache
+def _docstring(rule: str) -> str:
+    """Reads the module's first token. Importing it would load the analysis, and parsing all of it is slow."""
+    with Path(__file__).with_name(f"{rule.replace('-', '_')}.py").open(encoding="utf-8") as source:
+        return str(ast.literal_eval(next(tokenize.generate_tokens(source.readline)).string))

@@ -46,15 +46,13 @@ from ptxlint.analysis.cost.work import Work
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.patterns.write_backs import find_write_backs
-from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.remedy import StoreUnderIf
-from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.rules.rule import Advice, Checks, Diagnosis, EditKind
 from ptxlint.rules.statements import C_LANGUAGES, statement_of
 from ptxlint.rules.weighing import Waste, weighed
 from ptxlint.rules.wording import of_array
 from ptxlint.source.expressions import c_kept_element, python_kept_element
-
-FAMILY = Family.MEMORY
 
 _ADVICE = Advice(
     "store only where the value changes: a short `if` becomes a predicated store, with no branch",
@@ -76,12 +74,13 @@ def _diagnoses(kernel: Kernel) -> Iterator[tuple[Diagnosis, Waste]]:
         rewrite = _rewrite(kernel, store)
         diagnosis = Diagnosis(
             store.instruction,
-            Severity.NOTE if is_load_needed or store.space == "shared" else Severity.WARNING,
+            Confidence.PROVEN,
             f"on one side of a condition, an element{of_array(kernel, store)} is written back unchanged",
             rewrite or _ADVICE,
             label="stores in every thread",
             related=((load.instruction, "the old value is loaded here"),),
             evidence=(Evidence("note", f"a thread that changes nothing still {moved}"),),
+            edit=EditKind.NONE if is_load_needed or store.space == "shared" else EditKind.LOCAL,
         )
         if rewrite:
             diagnosis = diagnosis._replace(cause=diagnosis.as_cause("select", StoreUnderIf()))
@@ -105,3 +104,6 @@ def _rewrite(kernel: Kernel, store: Access) -> Advice | None:
 def _waste(accesses: list[Access], work: Work) -> float:
     """A warp's adjacent elements of `size` bytes span `size` sectors."""
     return work.share_of_traffic(sum(work.runs(access.value.block) * access.size for access in accesses))
+
+
+CHECKS = Checks(check_and_weigh=check_and_weigh)

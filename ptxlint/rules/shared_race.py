@@ -67,16 +67,13 @@ from ptxlint.analysis.safety.conflicts import Conflict
 from ptxlint.analysis.safety.protocols import unmodelled_protocols, uses_shared_memory
 from ptxlint.analysis.safety.scenarios import Scenarios
 from ptxlint.analysis.safety.shared_races import SharedRace, Support, shared_races
-from ptxlint.core.finding import Severity
+from ptxlint.core.finding import Confidence
 from ptxlint.core.remedy import AddBarrier
 from ptxlint.ptx.opcodes import Kind
 from ptxlint.rules import race_wording
 from ptxlint.rules.race_wording import BARRIER, WARP_SYNC, Verb, call_into_header, race_account, race_message
-from ptxlint.rules.rule import Advice, Diagnosis, Family, RaceSide, RaceWitness, Unmodelled
+from ptxlint.rules.rule import Advice, Checks, Diagnosis, Harm, RaceSide, RaceWitness, Unmodelled
 from ptxlint.rules.witnesses import array_name, assumed_values, thread_name
-
-FAMILY = Family.SYNC
-FINDS_WRONG_RESULTS = True
 
 _ACTIONS: dict[Kind, Verb] = {
     Kind.LOAD: "reads",
@@ -131,17 +128,12 @@ def _diagnosis(launched: Launched, race: SharedRace, *, in_one_warp: bool) -> Di
         is_lost=_is_lost_update(conflict),
         is_in_flight=conflict.is_in_flight,
     )
-    severity = Severity.NOTE if race.support in (Support.SOME_VALUES, Support.BY_DATA) else Severity.WARNING
-    if (
-        race.support is Support.CERTAIN
-        and not conflict.is_within_a_warp
-        and {one.action, other.action} == {"reads", "writes"}
-    ):
-        severity = Severity.ERROR
+    # Lanes mostly keep in step, and either of two stored values may do.
+    breaks = not conflict.is_within_a_warp and {one.action, other.action} == {"reads", "writes"}
     place = None if _is_one_statement(conflict) else race.barrier_before
     diagnosis = Diagnosis(
         later,
-        severity,
+        _confidence(race.support),
         message,
         _advice(race, missing),
         label=f"{other.thread} {other.action} {element}",
@@ -149,12 +141,19 @@ def _diagnosis(launched: Launched, race: SharedRace, *, in_one_warp: bool) -> Di
         assumes=assumed_values(kernel, race.trace, first.taint | first.control | second.taint | second.control),
         call=calls[1],
         race=RaceWitness((one, other), element.replace("`", ""), missing if place else Advice(""), account),
-        is_doubt=race.support is Support.BY_DATA or bool((first.taint | second.taint) & DATA),
+        depends_on_data=race.support is Support.BY_DATA or bool((first.taint | second.taint) & DATA),
+        harm=Harm.BREAKS if breaks else Harm.FORGIVEN,
     )
     if place is None:
         return diagnosis
     remedy = AddBarrier("warp" if in_one_warp else "block", all_arrive(launched, place, in_one_warp=in_one_warp))
     return diagnosis._replace(cause=race_wording.barrier_cause(place, earlier, diagnosis, remedy))
+
+
+def _confidence(support: Support) -> Confidence:
+    if support in (Support.SOME_VALUES, Support.BY_DATA):
+        return Confidence.POSSIBLE
+    return Confidence.PROVEN if support is Support.CERTAIN else Confidence.LIKELY
 
 
 def _advice(race: SharedRace, missing: Advice) -> Advice:
@@ -185,3 +184,6 @@ def _is_one_statement(conflict: Conflict) -> bool:
     ) or first.visit.round is not second.visit.round:
         return False
     return race_wording.are_on_one_line(first.access.instruction, second.access.instruction)
+
+
+CHECKS = Checks(check_launch=check_launch, check_run=check_run)

@@ -44,12 +44,10 @@ from ptxlint.analysis.cost.work import Work
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.patterns.divisions import SlowDivision, find_divisions
-from ptxlint.core.finding import Evidence, Severity
-from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
+from ptxlint.core.finding import Confidence, Evidence
+from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis, EditKind
 from ptxlint.rules.weighing import Waste, weighed
 from ptxlint.rules.wording import parameter_text
-
-FAMILY = Family.MATH
 
 _LABEL = "no instruction does this"
 _WASTED_SLOTS = 12
@@ -73,12 +71,13 @@ def _diagnoses(kernel: Kernel) -> Iterator[tuple[Diagnosis, Waste]]:
         for division, _, start, in_computing_loop in divisions:
             diagnosis = Diagnosis(
                 division.instruction,
-                Severity.WARNING if in_computing_loop else Severity.NOTE,
+                Confidence.PROVEN,
                 _message(division, name),
                 advice,
                 label=_LABEL,
                 evidence=(Evidence("note", f"`{division.opcode.text}` has a divisor that is unknown when compiling"),),
                 cause=cause,
+                edit=EditKind.LOCAL if in_computing_loop else EditKind.NONE,
             )
             yield diagnosis, partial(Work.share_each_run, block=start, slots=_WASTED_SLOTS)
 
@@ -106,3 +105,6 @@ def _advice(divisions: list[Value], divisor: str) -> Advice:
     else:
         step = "keep the quotient and the remainder as counters of their own"
     return Advice(*(text and f"{step}, or {text}" for text in constant))
+
+
+CHECKS = Checks(check_and_weigh=check_and_weigh)

@@ -52,32 +52,30 @@ from ptxlint.analysis.dryrun.taint import LOADED
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.patterns.elements import Elements, SplitElement
-from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.language import Language
 from ptxlint.core.phrases import counted, listed
 from ptxlint.core.remedy import AlignStruct
 from ptxlint.rules.declarations import pointee
-from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
+from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis, EditKind
 from ptxlint.rules.statements import C_LANGUAGES
-from ptxlint.rules.weighing import LEAST_SHARE, Waste, weighed
+from ptxlint.rules.weighing import Waste, weighed
 from ptxlint.rules.wording import of_array, parameter_text, ptxas_assumptions
-
-FAMILY = Family.MEMORY
 
 _VECTOR_BASES = {(True, 4): "float", (True, 8): "double", (False, 1): "uchar", (False, 2): "ushort", (False, 4): "int"}
 _WIDEST_IN_NUMBA = 8
-_LEAST_SHARE_IN_ONE_PASS = 0.1
-"""Outside a loop the narrow accesses touch each sector together, so DRAM moves no more for them."""
 
 
 def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:
-    is_in_a_loop = any(element.fields[0].value.block.loop for element in launched.kernel.once(Elements).split)
-    return weighed(launched, _diagnoses(launched), LEAST_SHARE if is_in_a_loop else _LEAST_SHARE_IN_ONE_PASS)
+    return weighed(launched, _diagnoses(launched))
 
 
 def _diagnoses(launched: Launched) -> Iterator[tuple[Diagnosis, Waste]]:
     kernel = launched.kernel
     causes: dict[object, Decision] = {}
+    # Outside a loop the narrow accesses touch each sector together, so DRAM moves no more for them.
+    is_in_a_loop = any(element.fields[0].value.block.loop for element in kernel.once(Elements).split)
+    edit = EditKind.LOCAL if is_in_a_loop else EditKind.STRUCTURAL
     for element in kernel.once(Elements).split:
         first, obstacle = element.fields[0], element.obstacle
         if kernel.library.owns(first.value):
@@ -96,7 +94,7 @@ def _diagnoses(launched: Launched) -> Iterator[tuple[Diagnosis, Waste]]:
             causes[key] = _struct_cause(kernel, element) or _array_cause(kernel, element)
         diagnosis = Diagnosis(
             first.instruction,
-            Severity.NOTE if is_minor else Severity.WARNING,
+            Confidence.LIKELY if assumes else Confidence.PROVEN,
             f"each {element.size}-byte element{of_array(kernel, first)} takes {count} {first.verb}s of "
             f"{8 * first.size} bits, where {wide} would do",
             _advice_on_alignment(element) if obstacle is None else _advice_on_aliasing(element),
@@ -105,6 +103,7 @@ def _diagnoses(launched: Launched) -> Iterator[tuple[Diagnosis, Waste]]:
             evidence=() if is_shared else (_sectors(element),),
             assumes=(*assumes, *(ptxas_assumptions(kernel) if is_shared else ())),
             cause=causes[key] if has_cause else None,
+            edit=EditKind.NONE if is_minor else edit,
         )
         if others := _on_other_lines(element):
             diagnosis = diagnosis._replace(cause=diagnosis.cause or diagnosis.as_cause("fields apart"))
@@ -114,9 +113,18 @@ def _diagnoses(launched: Launched) -> Iterator[tuple[Diagnosis, Waste]]:
             message = (
                 f"this {field.verb} moves one more field of a {element.size}-byte element{of_array(kernel, field)}"
             )
-            own = Diagnosis(field.instruction, Severity.NOTE, message, diagnosis.advice, f"a narrow {field.verb}")
-            related = ((first.instruction, "another field is moved here"),)
-            yield own._replace(related=related, assumes=diagnosis.assumes, cause=diagnosis.cause), lambda _: 0
+            own = Diagnosis(
+                field.instruction,
+                diagnosis.confidence,
+                message,
+                diagnosis.advice,
+                label=f"a narrow {field.verb}",
+                related=((first.instruction, "another field is moved here"),),
+                assumes=diagnosis.assumes,
+                cause=diagnosis.cause,
+                edit=EditKind.NONE,
+            )
+            yield own, lambda _: 0
 
 
 def _on_other_lines(element: SplitElement) -> list[Access]:
@@ -214,3 +222,6 @@ def _advice_on_aliasing(element: SplitElement) -> Advice:
         numba=f"{order}; then {aligned.numba}",
         ptx=f"issue the loads before the stores; then {aligned.ptx}",
     )
+
+
+CHECKS = Checks(check_and_weigh=check_and_weigh)

@@ -1,11 +1,11 @@
-"""Severities, evidence and labels that the rules about barriers and warp-wide instructions share."""
+"""Confidence, evidence and labels that the rules about barriers and warp-wide instructions share."""
 
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.safety.splits import Certainty, Split
 from ptxlint.analysis.threads.iterations import Iteration
 from ptxlint.analysis.threads.variation import Reason
 from ptxlint.analysis.threads.vectors import members, sides_of
-from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.ptx.model import Instruction
 from ptxlint.rules.witnesses import thread_name
 from ptxlint.rules.wording import pointing_at
@@ -17,10 +17,10 @@ _REASONS = {
 }
 
 
-def severity_of(certainty: Certainty, launched: Launched) -> Severity:
+def confidence_of(certainty: Certainty, launched: Launched) -> Confidence:
     if certainty is Certainty.POSSIBLE:
-        return Severity.NOTE
-    return Severity.ERROR if certainty is Certainty.PROVEN and launched.is_known else Severity.WARNING
+        return Confidence.POSSIBLE
+    return Confidence.PROVEN if certainty is Certainty.PROVEN and launched.is_known else Confidence.LIKELY
 
 
 def arrival_evidence(launched: Launched, split: Split) -> Evidence:

@@ -54,6 +54,7 @@ When the array is small enough to stay in L1, or when the rows have only a few e
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from ptxlint.analysis.cost.axes import best_swap
 from ptxlint.analysis.cost.paths import Paths
@@ -66,25 +67,16 @@ from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.observed.run import Run
 from ptxlint.analysis.observed.traffic import Measured, seen_pattern, wasted_sectors
 from ptxlint.analysis.patterns.elements import Elements
-from ptxlint.core.finding import Evidence, Severity
+from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.language import Language
 from ptxlint.core.phrases import listed
 from ptxlint.core.remedy import TransposeArray
 from ptxlint.ptx.model import Instruction
 from ptxlint.rules.causes import differs_from, source_text, swapped_axes
 from ptxlint.rules.declarations import pointee
-from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
+from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis, EditKind
 from ptxlint.rules.wording import of_array, parameter_text
 
-FAMILY = Family.MEMORY
-
-_COSTLY = 0.05
-_COSTLY_ROWS = 0.15
-"""Transposing an array changes all the code that uses it, so it must save more."""
-_COSTLY_BY_DATA = 0.4
-"""The rows may be short, and the cure is another algorithm. A sparse product, which does little else, wastes half."""
-_COSTLY_FROM_L1 = 0.25
-"""Where a thread goes on to use the rest of each sector, which L1 then still holds, or takes half at once."""
 _LARGEST_SPLIT_ELEMENT = 64
 _LARGEST_WARP_VALUE = 144
 """A `wp.spatial_matrix`."""
@@ -128,10 +120,19 @@ _CAUSES = {
 """The message, with room for the arrays' names, and the advice."""
 
 
+class _Caused(NamedTuple):
+    found: Uncoalesced
+    cause: Decision
+    edit: EditKind
+    saving: float
+    is_certain: bool
+
+
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
     estimates = [found for found in launched.once(Sectors).uncoalesced if not _is_split(launched.kernel, found)]
-    for found, cause, is_warning in _with_causes(launched, estimates, is_measured=False):
-        yield _diagnosis(launched, found, cause, is_warning)
+    for found, cause, edit, saving, is_certain in _with_causes(launched, estimates, is_measured=False):
+        confidence = Confidence.LIKELY if is_certain and not found.is_corner_case else Confidence.POSSIBLE
+        yield _diagnosis(launched, found, cause, confidence)._replace(edit=edit, saving=saving)
 
 
 def check_run(run: Run) -> Iterator[Diagnosis]:
@@ -149,10 +150,11 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
             explained.append(estimates[access]._replace(cost=measured.cost))
         else:
             yield _unforeseen(run, measured, costs[access.instruction])
-    for found, cause, is_warning in _with_causes(launched, explained, is_measured=True):
+    for found, cause, edit, saving, _ in _with_causes(launched, explained, is_measured=True):
+        diagnosis = _measured(launched, wasteful[found.site.access], found.pattern, cause)
         # The gathers of one line may have their indices, and so their causes, from several loads.
-        is_warning |= found.pattern in _BY_DATA and costs[found.access.instruction] >= _COSTLY_BY_DATA
-        yield _measured(launched, wasteful[found.site.access], found.pattern, cause, is_warning)
+        of_line = costs[found.access.instruction] if found.pattern in _BY_DATA else 0
+        yield diagnosis._replace(edit=edit, saving=max(saving, of_line))
 
 
 def _is_split(kernel: Kernel, found: Uncoalesced | Measured) -> bool:
@@ -160,42 +162,40 @@ def _is_split(kernel: Kernel, found: Uncoalesced | Measured) -> bool:
     return found.request.step <= _LARGEST_SPLIT_ELEMENT and kernel.once(Elements).is_split(found.access)
 
 
-def _with_causes(
-    launched: Launched, accesses: list[Uncoalesced], *, is_measured: bool
-) -> Iterator[tuple[Uncoalesced, Decision, bool]]:
-    """Each access with its cause, and whether that is a warning."""
-    groups: dict[tuple[Pattern, bool, object], list[Uncoalesced]] = defaultdict(list)
+def _with_causes(launched: Launched, accesses: list[Uncoalesced], *, is_measured: bool) -> Iterator[_Caused]:
+    groups: dict[tuple[Pattern, bool, bool, object], list[Uncoalesced]] = defaultdict(list)
     swaps = {found.site: axes for found in accesses if (axes := swapped_axes(launched, found.site))}
     measured_gain = sum(found.cost for found in accesses if found.site in swaps)
     for found in accesses:
         if found.site in swaps:
             cause, estimated_gain = swaps[found.site]
-            yield found, cause, (measured_gain if is_measured else estimated_gain) >= _COSTLY
+            yield _Caused(found, cause, EditKind.LOCAL, measured_gain if is_measured else estimated_gain, True)
         elif state := _random_state(launched.kernel, found):
-            yield found, state, False
+            yield _Caused(found, state, EditKind.NONE, found.cost, True)
         else:
-            is_certain = (is_measured or found.is_certain) and not _waits_for_a_swap(launched, found)
-            groups[found.pattern, is_certain, _shared_by(found)].append(found)
-    for (_, is_certain, _), group in groups.items():
-        cause, is_warning = _cause(launched, group), is_certain and _is_costly(launched, group)
-        yield from ((found, cause, is_warning) for found in group)
+            is_certain = is_measured or found.is_certain
+            groups[found.pattern, is_certain, _waits_for_a_swap(launched, found), _shared_by(found)].append(found)
+    for (_, is_certain, waits, _), group in groups.items():
+        cause, saving = _cause(launched, group), _saving(launched, group)
+        edit = EditKind.NONE if waits else _edit(launched.kernel, group)
+        yield from (_Caused(found, cause, edit, saving, is_certain) for found in group)
 
 
-def _is_costly(launched: Launched, group: list[Uncoalesced]) -> bool:
-    pattern, cost = group[0].pattern, sum(each.cost for each in group)
-    if all(_moves_a_warp_value(launched.kernel, each) for each in group):
-        return False
-    if pattern is Pattern.SHORT_ROWS:
-        return sum(each.cost for each in group if each.site.access.value.block.loop) >= _COSTLY_FROM_L1
-    if pattern in _BY_DATA:
-        return cost >= _COSTLY_BY_DATA
-    if pattern in _IN_STRETCHES:
-        return cost >= _COSTLY_FROM_L1
-    if all(2 * each.site.width >= SECTOR_BYTES for each in group):
-        return cost >= _COSTLY_FROM_L1
-    if pattern is Pattern.ROWS:
-        return sum(it.cost for it in group if not launched.once(Sectors).loads_a_whole_record(it)) >= _COSTLY_ROWS
-    return cost >= _COSTLY
+def _edit(kernel: Kernel, group: list[Uncoalesced]) -> EditKind:
+    if all(_moves_a_warp_value(kernel, each) for each in group):
+        return EditKind.NONE
+    is_index_at_fault = group[0].pattern in (Pattern.FIELDS, Pattern.INCREMENT, Pattern.SCATTERED)
+    uses_half_of_each_sector = all(2 * each.site.width >= SECTOR_BYTES for each in group)
+    return EditKind.LOCAL if is_index_at_fault and not uses_half_of_each_sector else EditKind.STRUCTURAL
+
+
+def _saving(launched: Launched, group: list[Uncoalesced]) -> float:
+    """Leaves out the accesses whose thread at once uses the rest of each sector, which L1 then still holds."""
+    if group[0].pattern is Pattern.SHORT_ROWS:
+        return sum(each.cost for each in group if each.site.access.value.block.loop)
+    if group[0].pattern is Pattern.ROWS:
+        return sum(each.cost for each in group if not launched.once(Sectors).loads_a_whole_record(each))
+    return sum(each.cost for each in group)
 
 
 def _random_state(kernel: Kernel, found: Uncoalesced) -> Decision | None:
@@ -323,14 +323,14 @@ def _reordering(launched: Launched, arrays: dict[Parameter, Uncoalesced]) -> str
     )
 
 
-def _diagnosis(launched: Launched, found: Uncoalesced, cause: Decision, is_warning: bool) -> Diagnosis:
+def _diagnosis(launched: Launched, found: Uncoalesced, cause: Decision, confidence: Confidence) -> Diagnosis:
     access, request = found.access, found.request
-    is_warning &= not found.is_corner_case
-    diagnosis = _drawn(launched, found, found.count_.per_request, found.pattern, cause, is_warning)
-    diagnosis = diagnosis._replace(is_doubt=not is_warning or found.pattern in _BY_DATA)
+    diagnosis = _drawn(launched, found, found.count_.per_request, found.pattern, cause, confidence)
     if found.pattern in _BY_DATA:
         spread = f"scattered indices touch up to 32 sectors, against {access.size} for adjacent ones"
-        return diagnosis._replace(label="up to 32 sectors a warp", evidence=(Evidence("note", spread),))
+        return diagnosis._replace(
+            label="up to 32 sectors a warp", evidence=(Evidence("note", spread),), depends_on_data=True
+        )
     if found.pattern in (*_IN_STRETCHES, Pattern.SCATTERED) or found.path.run_time_factor is None:
         return diagnosis
     parameter = next(iter(launched.once(Sectors).stride_parameters(found.path)), None)
@@ -350,10 +350,10 @@ def _diagnosis(launched: Launched, found: Uncoalesced, cause: Decision, is_warni
     )
 
 
-def _measured(launched: Launched, found: Measured, pattern: Pattern, cause: Decision, is_warning: bool) -> Diagnosis:
+def _measured(launched: Launched, found: Measured, pattern: Pattern, cause: Decision) -> Diagnosis:
     if pattern not in (*_BY_DATA, *_IN_STRETCHES) and not found.request.is_regular:
         pattern = Pattern.SCATTERED
-    return _drawn(launched, found, found.per_request, pattern, cause, is_warning)
+    return _drawn(launched, found, found.per_request, pattern, cause, Confidence.OBSERVED)
 
 
 def _unforeseen(run: Run, found: Measured, cost_of_line: float) -> Diagnosis:
@@ -364,8 +364,7 @@ def _unforeseen(run: Run, found: Measured, cost_of_line: float) -> Diagnosis:
     cause = Decision(
         found.access.instruction, pattern.name.lower(), message, Advice(advice), "parts neighbouring lanes"
     )
-    least = _COSTLY_BY_DATA if pattern in _BY_DATA else _COSTLY_FROM_L1
-    return _measured(run.typical, found, pattern, cause, cost_of_line >= least)
+    return _measured(run.typical, found, pattern, cause)._replace(edit=EditKind.STRUCTURAL, saving=cost_of_line)
 
 
 def _drawn(
@@ -374,7 +373,7 @@ def _drawn(
     per_request: tuple[str, str],
     pattern: Pattern,
     cause: Decision,
-    is_warning: bool,
+    confidence: Confidence,
 ) -> Diagnosis:
     """A diagnosis that takes the request's addresses as they are."""
     access, request, (taken, ideal) = found.access, found.request, per_request
@@ -391,7 +390,7 @@ def _drawn(
     lanes = request.lanes(sectors - sectors[request.active].min())
     return Diagnosis(
         access.instruction,
-        Severity.WARNING if is_warning else Severity.NOTE,
+        confidence,
         message,
         cause.advice,
         label=f"{taken} sectors a warp, where {ideal} would do",
@@ -404,3 +403,6 @@ def _drawn(
 
 def _subject(kernel: Kernel, access: Access) -> str:
     return f"this {access.verb}{of_array(kernel, access)}"
+
+
+CHECKS = Checks(check_launch=check_launch, check_run=check_run)

@@ -45,12 +45,9 @@ from collections.abc import Iterator
 
 from ptxlint.analysis.observed.run import Run
 from ptxlint.analysis.observed.unwritten import may_define_each_bit, unwritten_uses
-from ptxlint.core.finding import Severity
-from ptxlint.rules.rule import Advice, Decision, Diagnosis, Family
+from ptxlint.core.finding import Confidence
+from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis, Harm
 from ptxlint.rules.run_wording import USES, VERBS, actor_name, touched, witness
-
-FAMILY = Family.SAFETY
-FINDS_WRONG_RESULTS = True
 
 _OR_WRITE = "or write each element before it is read"
 _ADVICE = Advice(
@@ -68,13 +65,17 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
         who = f"{actor_name(run, fault.actor)} {VERBS[fault.action]} {memory.element}"
         diagnosis = Diagnosis(
             run.position(fault.actor.site),
-            Severity.NOTE if fault.use == "copy" or may_define_each_bit(run, fault) else Severity.ERROR,
+            Confidence.OBSERVED,
             f"part of {memory.array} {does} before anything has written it",
             _ADVICE,
             label="reads garbage" if fault.action == "read" else "starts from garbage",
             evidence=(witness(fault, f"{who}, and {USES[fault.use]}"),),
+            harm=Harm.MAY_BE_MEANT if fault.use == "copy" or may_define_each_bit(run, fault) else Harm.BREAKS,
         )
         # One fill mends every use of an allocation.
         yield diagnosis._replace(
             cause=causes.setdefault((fault.region.address, fault.use), diagnosis.as_cause("unwritten"))
         )
+
+
+CHECKS = Checks(check_run=check_run)

@@ -53,13 +53,10 @@ from ptxlint.analysis.observed.thread import index_of
 from ptxlint.analysis.observed.unwritten import unwritten_uses
 from ptxlint.analysis.safety.scenarios import Scenarios
 from ptxlint.analysis.safety.uninitialized import uninitialized_reads
-from ptxlint.core.finding import Evidence, Severity
-from ptxlint.rules.rule import Advice, Diagnosis, Family
+from ptxlint.core.finding import Confidence, Evidence
+from ptxlint.rules.rule import Advice, Checks, Diagnosis, Harm
 from ptxlint.rules.run_wording import USES, VERBS, actor_name, touched, witness
 from ptxlint.rules.witnesses import array_name, assumed_values, block_name, thread_name
-
-FAMILY = Family.SAFETY
-FINDS_WRONG_RESULTS = True
 
 _FOR_LAST_BLOCK = Advice(
     "let the threads past the end of the data store a neutral value, such as 0, or guard this read too"
@@ -78,7 +75,7 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
         )
         yield Diagnosis(
             access.instruction,
-            Severity.ERROR if scenarios.is_certain(read.taint) else Severity.WARNING,
+            Confidence.PROVEN if scenarios.is_certain(read.taint) else Confidence.LIKELY,
             f"{'in the last block, ' * is_last}part of {array} is read that no thread has written",
             _FOR_LAST_BLOCK if is_last else _FOR_ANY,
             label="reads garbage",
@@ -90,7 +87,7 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
                 ),
             ),
             assumes=assumed_values(kernel, read.trace, read.taint),
-            is_doubt=bool(read.taint & DATA),
+            depends_on_data=bool(read.taint & DATA),
         )
 
 
@@ -100,12 +97,13 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
         who = f"{actor_name(run, fault.actor)} {VERBS[fault.action]} {memory.element}"
         yield Diagnosis(
             run.position(fault.actor.site),
-            Severity.WARNING if fault.use == "copy" else Severity.ERROR,
+            Confidence.OBSERVED,
             f"part of {memory.array} is read that no thread has written",
             _FOR_LAST_BLOCK if _is_at_the_end(run, fault.actor.block) else _FOR_ANY,
             label="reads garbage",
             related=memory.declared_here,
             evidence=(witness(fault, f"{who}, and {USES[fault.use]}"),),
+            harm=Harm.FORGIVEN if fault.use == "copy" else Harm.BREAKS,
         )
 
 
@@ -115,3 +113,6 @@ def _is_at_the_end(run: Run, block: int) -> bool:
         0 < index == (size or 0) - 1
         for index, size in zip(index_of(block, run.launch.grid), run.launch.grid, strict=True)
     )
+
+
+CHECKS = Checks(check_launch=check_launch, check_run=check_run)

@@ -6,6 +6,8 @@ from ptxlint.analysis.ir.parameters import Role, describe_parameters
 from ptxlint.analysis.memory.aliasing import Overlap
 from ptxlint.core.launch import Launch, Part, Slot
 from ptxlint.rules import misaligned_access
+from ptxlint.rules.registry import all_rules
+from ptxlint.rules.severity import severity_of
 from ptxlint.rules.wording import parameter_text
 from tests.rules.snippets import address, loop
 from tests.support import kernel, launched
@@ -83,7 +85,8 @@ def test_a_launchs_argument_can_misalign_the_second_part_of_a_buffer(count, expe
     body = "mov.u32 %r1, pool; mad.lo.s32 %r1, %n, 4, %r1; mad.lo.s32 %r1, %t, 8, %r1; ld.shared.f64 %fd1, [%r1];"
     launch = Launch((256, 1, 1), arguments=(None, None, None, count))
     made = launched(body, launch=launch, before=".extern .shared .align 8 .b8 pool[];")
-    assert [each.severity for each in misaligned_access.check_launch(made)] == expected
+    rule = all_rules()["misaligned-access"]
+    assert [severity_of(rule, each) for each in misaligned_access.check_launch(made)] == expected
 
 
 def test_parameters_from_slots():

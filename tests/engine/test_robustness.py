@@ -10,7 +10,9 @@ import pytest
 
 import ptxlint
 from ptxlint.analysis.ir import budget
+from ptxlint.rules.checks import CHECKS
 from ptxlint.rules.registry import all_rules
+from ptxlint.rules.rule import Checks
 from ptxlint.source.expressions import c_kept_element
 from tests.engine.project import FAULTY, RULE, bare_ptx, check, places, write
 from tests.fuzz.checking import check_files
@@ -167,7 +169,7 @@ def test_the_steps_spent_do_not_depend_on_earlier_kernels():
 
 
 def test_a_fault_in_one_rule_costs_no_other(monkeypatch):
-    monkeypatch.setattr("ptxlint.rules.bank_conflict.check_launch", lambda launched: 1 / 0)
+    monkeypatch.setitem(CHECKS, "bank-conflict", Checks(check_launch=lambda launched: 1 / 0))
     report = ptxlint.check_ptx(bare_ptx("k"), ptxas="off")
     assert ([finding.rule for finding in report.findings], report.exit_code) == ([RULE], 2)
     assert re.search("bank-conflict did not check kernel `k`.*ZeroDivisionError.*--version", report.errors[0].message)

@@ -51,6 +51,7 @@ def test_json_keeps_its_promised_keys():
         {
             "rule": "divergent-branch",
             "severity": "warning",
+            "confidence": "likely",
             "message": finding.message,
             "help": finding.help,
             "input": "relax.cu",

@@ -4,6 +4,8 @@ import pytest
 
 from ptxlint.core.launch import Launch
 from ptxlint.rules import divergent_barrier
+from ptxlint.rules.registry import all_rules
+from ptxlint.rules.severity import severity_of
 from tests.rules.cases_sync import BARRIER, CASES, GRID_SYNC, RETURN_AT_TAIL, strided
 from tests.rules.snippets import BY_PARAMETER, IN_BOUNDS, ODD_WARP, SHARED, around, when
 from tests.support import findings, launched
@@ -31,7 +33,7 @@ def launch_with(n, m=None, blocks=4):
 )
 def test_the_launchs_arguments_prove_or_refute_a_finding(code, launch, expected):
     found = divergent_barrier.check_launch(launched(around(code), launch=launch))
-    assert [each.severity for each in found] == expected
+    assert [severity_of(all_rules()["divergent-barrier"], each) for each in found] == expected
 
 
 def only(rule, name):

@@ -43,7 +43,7 @@ class DivergentBranch(NamedTuple):
     """The outermost branch or loop exit that has already split the warp when it gets here."""
     body: int
     """The side that the source's `if` runs: the only arm, or the one that is written first."""
-    is_costly: bool = False
+    cost_with_copies: float = 0
     """Together with its unrolled and inlined copies."""
 
     @property
@@ -102,7 +102,7 @@ def branches_that_matter(
     """The divergent branches that ptxas keeps, in order. Loop exits are left out."""
     found = list(_find(kernel, splits, loops, work))
     totals = with_copies({branch.instruction: branch.cost for branch in found})
-    return {branch.block: branch._replace(is_costly=totals[branch.instruction] >= COSTLY) for branch in found}
+    return {branch.block: branch._replace(cost_with_copies=totals[branch.instruction]) for branch in found}
 
 
 def _find(

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.core.finding import LAUNCHED_HERE, Evidence, Finding, Frame, Label, Origin, Race, SeenLaunch, ThreadAccess
@@ -10,6 +11,7 @@ from ptxlint.engine.check.context import Context
 from ptxlint.engine.check.places import Place
 from ptxlint.ptx.model import Instruction, Location
 from ptxlint.rules.rule import Decision, Diagnosis, Family, Position, Rule
+from ptxlint.rules.severity import impact_of, severity_of
 
 _MOST_COPIES_NAMED = 4
 _MOST_FAULTS_NAMED = 2
@@ -24,14 +26,15 @@ class Findings:
 
     def of(self, rule: Rule, diagnoses: Iterable[Diagnosis]) -> Iterator[Finding]:
         copies: dict[object, list[_Copy]] = {}
-        for diagnosis in sorted(diagnoses, key=_worst_first):
+        for diagnosis in sorted(diagnoses, key=partial(_worst_first, rule)):
             place = self.place(diagnosis.call or diagnosis.at)
             if self._context.settings.include_libraries or not _is_a_librarys_affair(place, rule):
                 # With no source lines, the copies that a compiler made are known only by reading alike.
                 is_anonymous = place.in_ptx and self._kernel.language is not Language.PTX
                 key = diagnosis.message if is_anonymous else tuple(frame[:2] for frame in place.frames)
                 copies.setdefault((key, diagnosis.cause and diagnosis.cause.key), []).append((diagnosis, place))
-        for group in map(self._speaker_first, copies.values()):
+        for unsorted in copies.values():
+            group = self._speaker_first(rule, unsorted)
             (diagnosis, place), *others = group
             diagnosis = diagnosis._replace(evidence=(*diagnosis.evidence, *_unlike(rule, diagnosis, others)))
             lines = sorted({other.frames[0].line for _, other in others} - {place.frames[0].line})
@@ -40,7 +43,7 @@ class Findings:
             costs = {each.at: each.cost for each, _ in reversed(group) if each.cost is not None}
             yield self._finding(rule, diagnosis._replace(cost=min(sum(costs.values()), 1) if costs else None), place)
 
-    def _speaker_first(self, group: list[_Copy]) -> list[_Copy]:
+    def _speaker_first(self, rule: Rule, group: list[_Copy]) -> list[_Copy]:
         """Of a line's most severe accesses or branches, the one that wastes most is drawn."""
         first = group[0][0]
         if not any(evidence.lanes for diagnosis, _ in group for evidence in diagnosis.evidence):
@@ -50,11 +53,13 @@ class Findings:
         for diagnosis, _ in group:
             costs[_wording(diagnosis)].setdefault(diagnosis.at, diagnosis.cost or 0)
         wasted = {wording: sum(own.values()) for wording, own in costs.items()}
-        return sorted(group, key=lambda copy: (not self._may_speak_for(copy[0], first), -wasted[_wording(copy[0])]))
+        return sorted(
+            group, key=lambda copy: (not self._may_speak_for(rule, copy[0], first), -wasted[_wording(copy[0])])
+        )
 
-    def _may_speak_for(self, other: Diagnosis, first: Diagnosis) -> bool:
+    def _may_speak_for(self, rule: Rule, other: Diagnosis, first: Diagnosis) -> bool:
         """Where the source cannot be read, baselines know a finding by the opcode of its first instruction."""
-        if other.severity is not first.severity:
+        if severity_of(rule, other) is not severity_of(rule, first):
             return False
         if not isinstance(first.at, Instruction) or not isinstance(other.at, Instruction):
             return True
@@ -81,7 +86,7 @@ class Findings:
                 labels.append(Label(observed.launch.frame, LAUNCHED_HERE))
         return Finding(
             rule=rule.name,
-            severity=diagnosis.severity,
+            severity=severity_of(rule, diagnosis),
             message=diagnosis.message,
             help=diagnosis.advice.worded_for(kernel.language),
             input=context.unit.input,
@@ -101,6 +106,8 @@ class Findings:
             origin=diagnosis.cause and self._origin(diagnosis.cause),
             cost=None if diagnosis.cost is None else float(diagnosis.cost),
             launch=seen,
+            confidence=diagnosis.confidence,
+            impact=impact_of(rule, diagnosis),
         )
 
     def _origin(self, cause: Decision) -> Origin:
@@ -116,8 +123,8 @@ class Findings:
             yield Evidence("race", race.sentence, race=race)
 
 
-def _worst_first(diagnosis: Diagnosis) -> tuple[int, int]:
-    return -diagnosis.severity.rank, diagnosis.at.line if diagnosis.at else 0
+def _worst_first(rule: Rule, diagnosis: Diagnosis) -> tuple[int, int]:
+    return -severity_of(rule, diagnosis).rank, diagnosis.at.line if diagnosis.at else 0
 
 
 def _wording(diagnosis: Diagnosis) -> tuple[str, str]:

@@ -10,19 +10,20 @@ wherever the code ran, so a doubt becomes a finding, or goes. What `check` shows
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.observed.run import Run
 from ptxlint.analysis.safety.shapes import Guesses
-from ptxlint.core.finding import Evidence, Finding, Frame, Severity
+from ptxlint.core.finding import Confidence, Evidence, Finding, Frame, Severity
 from ptxlint.core.launch import Extent, Launch
 from ptxlint.engine.check.context import Context
-from ptxlint.engine.check.diagnose import Said, diagnose, diagnose_launches, diagnose_runs, is_measured, place_in_source
+from ptxlint.engine.check.diagnose import diagnose, diagnose_launches, diagnose_runs, is_measured, place_in_source
 from ptxlint.engine.check.findings import Findings
 from ptxlint.engine.check.launches import Launches
 from ptxlint.ptx.model import Instruction
-from ptxlint.rules.rule import Advice, Diagnosis, Family, Rule, Unmodelled
+from ptxlint.rules.rule import Advice, Diagnosis, Family, Rule, Said, Unmodelled
+from ptxlint.rules.severity import severity_of
 
 _MOST_EXECUTED = 3
 """The static half takes this many of the executed launches, and of their blocks. The run has checked them all."""
@@ -59,7 +60,7 @@ class Observations:
         yield from (each for each in said if isinstance(each, Unmodelled))
         observed = [each for each in said if isinstance(each, Diagnosis)]
         if not rule.finds_wrong_results:
-            observed = self._of_worst_launches(observed)
+            observed = self._of_worst_launches(rule, observed)
         spoken_for = set(map(self._line, observed))
         static: list[Diagnosis] = []
         try:
@@ -72,7 +73,7 @@ class Observations:
             # What was observed stands even if the static half fails.
             yield from observed
             raise
-        yield from observed if rule.finds_wrong_results else self._as_grave_as(static, observed)
+        yield from observed if rule.finds_wrong_results else self._as_costly_as(rule, static, observed)
         yield from (each for each in static if self._line(each) not in spoken_for)
 
     def reached_share(self) -> float | None:
@@ -109,16 +110,17 @@ class Observations:
     def _at_other_sizes(self, rule: Rule, diagnosis: Diagnosis) -> Iterator[Diagnosis]:
         """The program's own sizes do not show it. Its host code, which `check` would read, may allow no others."""
         if self._executed and not self.was_reached(diagnosis.at):
-            yield diagnosis._replace(severity=min(diagnosis.severity, Severity.WARNING, key=lambda it: it.rank))
-        elif diagnosis.severity is not Severity.NOTE:
+            yield diagnosis.at_most(Confidence.LIKELY)
+        elif severity_of(rule, diagnosis) is not Severity.NOTE:
             # A test of one tile hides a missing barrier, and a loop over tiles shows that more are expected.
-            severity = Severity.WARNING if rule.family is Family.SYNC else Severity.NOTE
-            yield diagnosis._replace(severity=severity, evidence=(*diagnosis.evidence, _OTHER_SIZES))
+            ceiling = Confidence.LIKELY if rule.family is Family.SYNC else Confidence.POSSIBLE
+            yield diagnosis.at_most(ceiling)._replace(evidence=(*diagnosis.evidence, _OTHER_SIZES))
 
     def _is_settled(self, rule: Rule, diagnosis: Diagnosis) -> bool:
         """A launch runs only some of the copies that unrolling makes, and those speak for the rest."""
         at = diagnosis.at
-        if not diagnosis.is_doubt or not is_measured(rule) or not isinstance(at, Instruction):
+        is_minor_cost = not rule.finds_wrong_results and severity_of(rule, diagnosis) is Severity.NOTE
+        if not (diagnosis.depends_on_data or is_minor_cost) or not is_measured(rule) or not isinstance(at, Instruction):
             return False
         return place_in_source(at) in self._reached_places
 
@@ -126,19 +128,25 @@ class Observations:
     def _reached_places(self) -> set[object]:
         return set(map(place_in_source, filter(self.was_reached, self._kernel.body.instructions)))
 
-    def _of_worst_launches(self, diagnoses: Iterable[Diagnosis]) -> list[Diagnosis]:
+    def _of_worst_launches(self, rule: Rule, diagnoses: Iterable[Diagnosis]) -> list[Diagnosis]:
         """For each line, those of the one launch in which it wastes the most work."""
         by_line: dict[_Line, dict[int, list[Diagnosis]]] = defaultdict(lambda: defaultdict(list))
         for diagnosis in diagnoses:
             by_line[self._line(diagnosis)][id(diagnosis.observed)].append(diagnosis)
-        return [diagnosis for launches in by_line.values() for diagnosis in max(launches.values(), key=_gravity)]
+        gravity = partial(_gravity, rule)
+        return [diagnosis for launches in by_line.values() for diagnosis in max(launches.values(), key=gravity)]
 
-    def _as_grave_as(self, static: Sequence[Diagnosis], observed: Sequence[Diagnosis]) -> Iterator[Diagnosis]:
-        """A cost that `check` warns of is a warning still, though the sizes of a test make it small."""
-        warned = {self._line(each) for each in static if each.severity is Severity.WARNING}
+    def _as_costly_as(
+        self, rule: Rule, static: Sequence[Diagnosis], observed: Sequence[Diagnosis]
+    ) -> Iterator[Diagnosis]:
+        """An edit that `check` finds worth making still is, though it saves little at the sizes of a test."""
+        warned = {self._line(each): each for each in static if severity_of(rule, each) is Severity.WARNING}
         for each in observed:
-            is_raised = each.severity is Severity.NOTE and self._line(each) in warned
-            yield each._replace(severity=Severity.WARNING) if is_raised else each
+            typical = warned.get(self._line(each))
+            if typical and severity_of(rule, each) is Severity.NOTE:
+                yield each._replace(edit=typical.edit, saving=typical.saving)
+            else:
+                yield each
 
     def _with_any_sizes(self, launch: Launch) -> Guesses:
         if launch.block not in self._guesses:
@@ -160,7 +168,7 @@ def bad_arguments(context: Context, kernel: Kernel, rules: Sequence[Rule], start
         errors = (
             each
             for each in diagnose_runs(rule, runs)
-            if isinstance(each, Diagnosis) and each.severity is Severity.ERROR
+            if isinstance(each, Diagnosis) and severity_of(rule, each) is Severity.ERROR
         )
         if (first := next(errors, None)) and first.observed:
             at = first.observed.launch.frame or start
@@ -169,8 +177,8 @@ def bad_arguments(context: Context, kernel: Kernel, rules: Sequence[Rule], start
     return findings
 
 
-def _gravity(diagnoses: Sequence[Diagnosis]) -> tuple[int, float]:
+def _gravity(rule: Rule, diagnoses: Sequence[Diagnosis]) -> tuple[int, float]:
     """Of one line in one launch: its severity, and the warp-instructions that it wastes."""
     observed = diagnoses[0].observed
     steps = observed.execution.steps if observed and observed.execution else 0
-    return max(each.severity.rank for each in diagnoses), steps * sum(each.cost or 0 for each in diagnoses)
+    return max(severity_of(rule, each).rank for each in diagnoses), steps * sum(each.cost or 0 for each in diagnoses)

@@ -9,14 +9,14 @@ from ptxlint.analysis.ir.inline import Unfollowed
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.library.calls import unfollowed_calls
 from ptxlint.core.errors import InputError, LimitError, describe_failure
-from ptxlint.core.finding import Finding, Severity
+from ptxlint.core.finding import Confidence, Finding, Severity
 from ptxlint.core.language import Language
 from ptxlint.core.limits import MAX_CALL_DEPTH, MAX_INLINED_STATEMENTS
 from ptxlint.core.paths import shown_path
 from ptxlint.core.report import CheckedKernel, Report, Shortfall, Skipped, Unchecked
 from ptxlint.core.settings import Settings
 from ptxlint.engine.check.context import Context
-from ptxlint.engine.check.diagnose import at_most_a_warning, diagnose
+from ptxlint.engine.check.diagnose import at_most_likely, diagnose
 from ptxlint.engine.check.findings import Findings
 from ptxlint.engine.check.observations import Observations, bad_arguments
 from ptxlint.engine.check.profile import profile
@@ -26,6 +26,7 @@ from ptxlint.ptx.names import instance_name, readable_name
 from ptxlint.rules.languages import rules_for
 from ptxlint.rules.registry import selected_rules
 from ptxlint.rules.rule import Diagnosis, Family, Rule, Unmodelled
+from ptxlint.rules.severity import ceiling_from, with_confidence_at_most
 
 _DEBUG_BUILD = "a debug build (-G) is not optimised, so the rules about speed are skipped; check a -lineinfo build"
 _REST_ON_SIZES = frozenset(("out-of-bounds", "uninitialized-shared", "shared-race", "launch-limit"))
@@ -101,7 +102,7 @@ def _check_kernel(context: Context, function: Function, rules: Sequence[Rule], r
                 failures.setdefault(describe_failure(error), []).append(rule.name)
             # Which threads reach a barrier does not depend on the arrays' types.
             if context.hints(function).has_recorded_types and rule.family is not Family.SYNC:
-                said = list(map(at_most_a_warning, said))
+                said = list(map(at_most_likely, said))
             findings += placed.of(rule, [each for each in said if isinstance(each, Diagnosis)])
             unmodelled |= {each.reason: each.at for each in reversed(said) if isinstance(each, Unmodelled)}
         for reason, at in unmodelled.items():
@@ -150,7 +151,7 @@ def _account_for_calls(
 
 
 def _settled(findings: list[Finding], unit: Unit, settings: Settings) -> list[Finding]:
-    """Lowers to a note each finding that another plausible dtype or size would remove."""
+    """A finding is only `possible` if another plausible dtype or size would remove it."""
     if not unit.needs_signature:
         # Sizes were made up, and an array may be too small for every one of them.
         findings = [_guessed(each, unit) if each.rule in _REST_ON_SIZES else each for each in findings]
@@ -169,7 +170,9 @@ def _at_most(finding: Finding, elsewhere: Severity | None, unit: Unit) -> Findin
     """`elsewhere` is its severity under another guess, or None if that has no such finding."""
     if elsewhere is None or elsewhere is Severity.NOTE:
         return _guessed(finding, unit)
-    return replace(finding, severity=elsewhere) if elsewhere.rank < finding.severity.rank else finding
+    if elsewhere.rank < finding.severity.rank:
+        return with_confidence_at_most(finding, ceiling_from(elsewhere))
+    return finding
 
 
 def _guessed(finding: Finding, unit: Unit) -> Finding:
@@ -177,8 +180,7 @@ def _guessed(finding: Finding, unit: Unit) -> Finding:
         return finding
     remark, origin = f". This rests on a guess: settle it with {unit.settle_with}", finding.origin
     return replace(
-        finding,
-        severity=Severity.NOTE,
+        with_confidence_at_most(finding, Confidence.POSSIBLE),
         needs_signature=unit.needs_signature,
         help=finding.help + remark,
         origin=origin and origin._replace(help=origin.help + remark),

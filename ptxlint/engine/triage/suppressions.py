@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from ptxlint.core.finding import Finding, Frame, Severity
+from ptxlint.core.finding import Confidence, Finding, Frame, Impact
 from ptxlint.core.paths import shown_path
 from ptxlint.core.report import Notice
 from ptxlint.core.sources import NEVER_INCLUDED_SUFFIXES, Sources, suffix
@@ -13,6 +13,7 @@ from ptxlint.engine.check.outcome import Outcome, any_sources
 from ptxlint.engine.config.directives import MARKER, Directive, read_directives
 from ptxlint.engine.config.names import UNUSED_SUPPRESSION, expand
 from ptxlint.engine.triage.coverage import Coverage
+from ptxlint.rules.severity import severity_for
 from ptxlint.source.regions import Region, region_at, regions
 
 
@@ -142,7 +143,9 @@ def _unused_note(directive: Directive, file: _File) -> Finding:
     where = {"line": "on this line", "kernel": "in this kernel", "file": "in this file"}[directive.scope]
     return Finding(
         rule=UNUSED_SUPPRESSION,
-        severity=Severity.NOTE,
+        severity=severity_for(Confidence.PROVEN, Impact.LOW),
+        confidence=Confidence.PROVEN,
+        impact=Impact.LOW,
         message=f"there is no {directive.name} finding to suppress {where}",
         help=f"remove `{directive.name}` from the comment, or move the comment to the line that the finding is on",
         input=file.input,
