@@ -18,7 +18,8 @@ from ptxlint.analysis.ranges.queries import Ranges
 from ptxlint.core.finding import Frame
 from ptxlint.core.language import Language
 from ptxlint.core.launch import Slot
-from ptxlint.ptx.model import Location
+from ptxlint.ptx.model import Instruction, Location
+from ptxlint.source.queries.line import Line
 from ptxlint.toolchain.machine import MachineFunction
 
 
@@ -33,6 +34,7 @@ class Provenance(NamedTuple):
     source_line: Callable[[Location], str | None] = lambda _: None
     slots: Sequence[Slot] = ()
     find_struct: Callable[[str], Frame | None] = lambda _: None
+    find_source: Callable[[Location], Line | None] = lambda _: None
 
 
 class Facts(Code):
@@ -43,6 +45,11 @@ class Facts(Code):
         self.source_line = provenance.source_line
         self.find_struct = provenance.find_struct
         self._provenance = provenance
+
+    def source(self, at: Instruction | Location | None) -> Line | None:
+        """Returns the line of source to ask questions of, or None if it cannot be read."""
+        location = at.location if isinstance(at, Instruction) else at
+        return self._provenance.find_source(location) if location else None
 
     @cached_property
     def machine(self) -> MachineFunction | None:

@@ -10,6 +10,8 @@ _NUMBA_MLIR = re.compile(r"_Z(\d{1,4})(?=.*5ArrayI.+Li\dE1[CFA]\d+(?:mutable|rea
 _START = re.compile(r"_Z(N?)")
 _COMPONENT = re.compile(r"L?(\d{1,4})")
 _TEMPLATE = re.compile(r"_Z.*?\w(?=I(?:L[a-z]|[a-z]+E|[NP\d]))")
+_POINTER = re.compile(r"(\w+)(?:<[^<>]*>)?\s*(?:const\s*)?\*$")
+_NUMBER_TYPES = frozenset(("char", "short", "int", "long", "float", "double", "__half", "__nv_bfloat16"))
 
 
 class NumbaTypes(NamedTuple):
@@ -68,6 +70,11 @@ def variable_name(symbol: str) -> str:
     return re.split(r"::|_\$_", readable_name(re.sub(r"_\$_\d+$", "", symbol)))[-1]
 
 
+def is_symbol_of(symbol: str, name: str) -> bool:
+    """True if a compiler may have made `symbol` of the variable `name`. It may add a function and a number."""
+    return re.search(rf"(?:^|{len(name)}|\$_|\.){re.escape(name)}(?:_\d+)?$", symbol) is not None
+
+
 def instance_name(readable: str) -> str:
     """`ns::scale<float>`, from a readable name."""
     return without_final_group(readable.replace("(anonymous namespace)::", "").removeprefix("void "), "(", ")")
@@ -91,6 +98,16 @@ def parameter_types(entry: str) -> list[str]:
     """As C++ spells them; none where the name does not say."""
     readable = readable_name(entry)
     return split_items(readable[len(without_final_group(readable, "(", ")")) + 1 : -1])
+
+
+def pointee_name(type: str) -> str | None:
+    """Returns `Pixel` for `ns::Pixel<3> const*`, one of `parameter_types`. Other types than pointers give None."""
+    pointer = _POINTER.search(type)
+    return pointer[1] if pointer else None
+
+
+def points_to_numbers(type: str) -> bool:
+    return pointee_name(type) in _NUMBER_TYPES
 
 
 def template_arguments(entry: str) -> list[str]:

@@ -1,6 +1,5 @@
 """The messages, advice and causes of the three rules about branches. A branch's cause may be another rule's finding."""
 
-import re
 from typing import NamedTuple
 
 from ptxlint.analysis.cost.branches import DivergentBranch
@@ -11,7 +10,7 @@ from ptxlint.analysis.cost.trips import UnevenLoop
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.phrases import counted
-from ptxlint.rules.causes import differs_from, source_text
+from ptxlint.rules.causes import differs_from
 from ptxlint.rules.rule import Advice, Decision, Diagnosis, EditKind
 from ptxlint.rules.wording import ptxas_assumptions
 
@@ -30,8 +29,6 @@ _FOR_CHAIN = Advice(
 )
 _FOR_NESTED = Advice("if every test is safe to evaluate, compute them all first and branch once")
 _SELECTS = Advice("a select", cuda="`c ? a : b`", numba="`cuda.selp(c, a, b)`", opencl="`c ? a : b`", ptx="`selp`")
-_SHORT_CIRCUIT = re.compile(r"&&|\|\||\b(?:and|or)\b")
-_SELECT = re.compile(r"\?|\bselp\(")
 
 
 class Words(NamedTuple):
@@ -86,7 +83,8 @@ def _sides(choice: Choice) -> tuple[str, str]:
 
 
 def is_written_as_select(kernel: Kernel, branch: DivergentBranch) -> bool:
-    return bool(_SELECT.search(source_text(kernel, branch.instruction) or ""))
+    line = kernel.source(branch.instruction)
+    return line is not None and line.has_select()
 
 
 def _branch_cause(divergence: Divergence, branch: DivergentBranch) -> Decision:
@@ -147,8 +145,8 @@ def _for_one_arm(branch: DivergentBranch) -> tuple[str, Advice]:
 def _for_short_arms(kernel: Kernel, branch: DivergentBranch) -> Words:
     link = kernel.arms.next_link(branch.block)
     if link is not None:
-        lines = [source_text(kernel, it) for it in (branch.instruction, link.branch)]
-        if None in lines or any(_SHORT_CIRCUIT.search(line or "") for line in lines):
+        lines = [kernel.source(instruction) for instruction in (branch.instruction, link.branch)]
+        if any(line is None or line.has_short_circuit() for line in lines):
             return Words(
                 "each operand of this condition is a branch of its own, at which lanes diverge",
                 _FOR_CHAIN,

@@ -1,26 +1,16 @@
 """The causes and labels that several rules about speed share."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from ptxlint.analysis.cost.axes import best_swap
 from ptxlint.analysis.cost.paths import Paths
 from ptxlint.analysis.cost.traffic import Site
 from ptxlint.analysis.ir.values import Value
-from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.kernel import Launched
 from ptxlint.core.phrases import listed
 from ptxlint.core.remedy import SwapAxes
 from ptxlint.ptx.model import Instruction
 from ptxlint.rules.rule import Advice, Decision
-
-_GRID = re.compile(r"\s*(\w+(?:\s*,\s*\w+){1,2})\s*=\s*([\w.]*grid\(\d\))")
-_ASSIGNED = re.compile(r"(\w+)\s*=[^=,;]*(?:threadIdx\.x|get_(?:global|local)_id\(0\))")
-
-
-def source_text(kernel: Kernel, instruction: Instruction | None) -> str | None:
-    """The line that `instruction` comes from, without its comment."""
-    line = kernel.source_line(instruction.location) if instruction and instruction.location else None
-    return line and re.split("#" if kernel.language.value == "numba" else "//", line)[0]
 
 
 def differs_from(launched: Launched, value: Value, site: Instruction) -> Iterator[tuple[Instruction, str]]:
@@ -54,18 +44,18 @@ def _axes_decision(launched: Launched) -> Decision:
     assert swap is not None
     accesses = (site.access for site in swap.cleared)
     at = next(filter(None, (paths.start(paths.to(it.base), it.instruction) for it in accesses)), None)
-    line = source_text(launched.kernel, at) or ""
-    grid, assigned = _GRID.match(line), _ASSIGNED.search(line)
-    names = re.split(r"\s*,\s*", grid[1]) if grid else [assigned[1]] if assigned else []
+    line = launched.kernel.source(at)
+    index = line.thread_index() if line else None
+    names = list(index.names) if index else []
     other = "xyz".index(swap.axis)
     if names:
         message = f"`{names[0]}` takes the x thread index, so the lanes of a warp run down the columns"
     else:
         message = "the x thread index selects the row, so the lanes of a warp run down the columns"
     rewrite = ""
-    if grid and other < len(names):
+    if index and other < len(names):
         names[0], names[other] = names[other], names[0]
-        rewrite = f"write `{', '.join(names)} = {grid[2]}`, "
+        rewrite = f"write `{', '.join(names)} = {index.grid_call}`, "
     remains = f"; some waste remains at {lines_of(swap.left)}" if swap.left else ""
     sizes = f"the x and {swap.axis} sizes of the block and the grid{remains}"
     indices = f"swap `.x` with `.{swap.axis}` in `threadIdx`, `blockIdx` and `blockDim`, and swap {sizes}"

@@ -44,7 +44,7 @@ from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.phrases import listed
 from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis
 from ptxlint.rules.run_wording import actor_name, witness
-from ptxlint.rules.statements import numbers_in, statement_of
+from ptxlint.rules.statements import statement_of
 from ptxlint.rules.wording import pointing_at
 
 _LEAST_NORMAL = 2.0**-126
@@ -109,7 +109,7 @@ def _why(kernel: Kernel) -> tuple[Evidence, ...]:
 def _is_written_in_place(kernel: Kernel, value: Value) -> bool:
     """False for a named constant, where one edit fixes all the uses."""
     statement = statement_of(kernel, value.instruction)
-    return statement is not None and any(0 < each.value < _LEAST_NORMAL for each in numbers_in(kernel, statement))
+    return statement is not None and any(0 < each.value < _LEAST_NORMAL for each in statement.source.numbers())
 
 
 CHECKS = Checks(check=check, check_run=check_run)

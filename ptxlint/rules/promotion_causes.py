@@ -1,7 +1,6 @@
 """Which literals, constants, integers and arguments make a float32 formula double, and the edit that fixes each."""
 
 import math
-import re
 from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
@@ -15,14 +14,12 @@ from ptxlint.core.phrases import listed
 from ptxlint.core.remedy import UseFloat32
 from ptxlint.ptx.model import Instruction
 from ptxlint.rules.rule import Advice, Decision
-from ptxlint.rules.statements import Statement, numbers_in, statement_of
+from ptxlint.rules.statements import Statement, statement_of
 from ptxlint.rules.wording import parameter_text
 
 _MOST_CONSTANTS = 3
 """More of them on one line are the coefficients of a math function."""
 _MOST_NAMED = 8
-_UPDATED = re.compile(r"\s*(\w+)\s*(?:[-+*/]=|=.*\b\1\b)", re.DOTALL)
-_CAST = re.compile(r"\(\s*double\s*\)|\b(?:double|float64)\s*>?\s*\(")
 _UNKNOWN = Advice(
     "keep the constants and the arithmetic in float32",
     cuda="declare the formula's variables and constants `float`, and call the float functions, such as `sqrtf`",
@@ -81,7 +78,7 @@ class Promoters:
     def is_deliberate(self, promotion: Promotion) -> bool:
         """The author casts to double in the formula itself."""
         statements = {self._statement(step) for step in promotion.arithmetic}
-        return any(statement and _CAST.search(statement.text) for statement in statements)
+        return any(statement and statement.source.casts_to_double() for statement in statements)
 
     def _statement(self, step: Value) -> Statement | None:
         location = step.instruction and step.instruction.location
@@ -94,7 +91,7 @@ class Promoters:
         constants = [abs(real) for step in steps for argument in step.args if (real := argument.real(64))]
         constants += [2.0 for step in steps if step.op == "add" and step.args[0] is step.args[1]]
         constants += [1.0 for step in steps if step.op == "rcp"]
-        numbers = numbers_in(self._kernel, statement) if statement else []
+        numbers = statement.source.numbers() if statement else []
         literals = [
             number.text
             for number in numbers
@@ -119,8 +116,8 @@ class Promoters:
 
     def _sum(self, step: Value) -> str | None:
         statement = self._statement(step)
-        updated = _UPDATED.match(statement.text) if statement else None
-        return f"the first value of `{updated[1]}`" if updated else None
+        updated = statement.source.updated_variable() if statement else None
+        return f"the first value of `{updated}`" if updated else None
 
     def _decision(self, found: _Found, at: Instruction | None, remedy: UseFloat32 | None) -> Decision:
         literals = [f"`{text}`" for text in found.literals]

@@ -1,6 +1,5 @@
 """Words for what a real launch showed: a thread, how often, and the element of an array that it touched."""
 
-import re
 from math import prod
 from typing import NamedTuple
 
@@ -27,7 +26,10 @@ _SCALAR_BYTES = {
     **dict.fromkeys(("int", "uint", "unsigned", "float", "int32_t", "uint32_t"), 4),
     **dict.fromkeys(("long", "ulong", "longlong", "ulonglong", "double", "size_t", "int64_t", "uint64_t"), 8),
 }
-_VECTOR = re.compile(r"(\w+?)([1-4]?)")
+_TYPE_BYTES = _SCALAR_BYTES | {
+    f"{name}{count}": size * count for name, size in _SCALAR_BYTES.items() for count in (1, 2, 3, 4)
+}
+"""With the vector types, such as `float4`."""
 
 
 class Touched(NamedTuple):
@@ -73,9 +75,10 @@ def touched(run: Run, region: Region, space: Space, size: int, access: Access | 
         return _in_variable(array, region)
     if space == "local":
         # All of a function's local arrays lie in one variable, so an offset into it means nothing to the author.
-        name, at = (access and local_declaration(run.kernel, access)) or (None, None)
+        declared = local_declaration(run.kernel, access) if access else None
         frame = f"the function's local arrays take {counted(region.size, 'byte')} in all"
-        return Touched(f"`{name}`" if name else "a local array", f"byte {region.offset:,} of local memory", frame, at)
+        subject = f"`{declared.name}`" if declared else "a local array"
+        return Touched(subject, f"byte {region.offset:,} of local memory", frame, declared.at if declared else None)
     if space == "global" and (argument := argument_of(run, region, access)):
         return _in_argument(run, argument, region)
     array_text = {"global": "an allocation", "param": "a parameter", "const": "constant memory"}.get(space)
@@ -121,5 +124,4 @@ def _item_bytes(run: Run, argument: Argument) -> int:
     """0 where the type is not known, or is a struct."""
     if argument.is_member or argument.parameter.role is not Role.SCALAR:
         return 0
-    match = _VECTOR.fullmatch(pointee(run.kernel, argument.parameter) or "")
-    return _SCALAR_BYTES.get(match[1], 0) * int(match[2] or 1) if match else 0
+    return _TYPE_BYTES.get(pointee(run.kernel, argument.parameter) or "", 0)

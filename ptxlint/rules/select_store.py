@@ -52,7 +52,6 @@ from ptxlint.rules.rule import Advice, Checks, Diagnosis, EditKind
 from ptxlint.rules.statements import C_LANGUAGES, statement_of
 from ptxlint.rules.weighing import Waste, weighed
 from ptxlint.rules.wording import of_array
-from ptxlint.source.expressions import c_kept_element, python_kept_element
 
 _ADVICE = Advice(
     "store only where the value changes: a short `if` becomes a predicated store, with no branch",
@@ -90,7 +89,7 @@ def _diagnoses(kernel: Kernel) -> Iterator[tuple[Diagnosis, Waste]]:
 def _rewrite(kernel: Kernel, store: Access) -> Advice | None:
     """The user's own statement as an `if`, where the statement itself is the select."""
     statement, is_c = statement_of(kernel, store.instruction), kernel.language in C_LANGUAGES
-    kept = statement and (c_kept_element if is_c else python_kept_element)(statement.text)
+    kept = statement and statement.source.kept_element()
     if not kept:
         return None
     condition = kept.condition

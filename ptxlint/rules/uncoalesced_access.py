@@ -51,7 +51,6 @@ for (int k = lane; k < columns; k += 32) sum += matrix[row * columns + k]; // on
 When the array is small enough to stay in L1, or when the rows have only a few elements in every launch.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -72,7 +71,7 @@ from ptxlint.core.language import Language
 from ptxlint.core.phrases import listed
 from ptxlint.core.remedy import TransposeArray
 from ptxlint.ptx.model import Instruction
-from ptxlint.rules.causes import differs_from, source_text, swapped_axes
+from ptxlint.rules.causes import differs_from, swapped_axes
 from ptxlint.rules.declarations import pointee
 from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis, EditKind
 from ptxlint.rules.wording import of_array, parameter_text
@@ -80,7 +79,6 @@ from ptxlint.rules.wording import of_array, parameter_text
 _LARGEST_SPLIT_ELEMENT = 64
 _LARGEST_WARP_VALUE = 144
 """A `wp.spatial_matrix`."""
-_COMPUTES_INDEX = re.compile(r"\s*(?!for\b|if\b|while\b)[^=]*=.*(?:\*|<<)")
 _ADJACENT = "let neighbouring threads take neighbouring elements"
 _SHARE_A_ROW = "give each row to a warp, whose lanes step along it together"
 _BY_DATA = (Pattern.GATHER, Pattern.SPARSE_ROWS)
@@ -244,7 +242,8 @@ def _place_of_cause(launched: Launched, group: list[Uncoalesced]) -> Instruction
     first, site = group[0], group[0].site.access.instruction
     deciding = _deciding_instruction(first)
     # A compiler gives what it hoists the line of the `for` or the `if` that it lands beside.
-    is_own_line = first.path.load is not None or _COMPUTES_INDEX.match(source_text(launched.kernel, deciding) or "")
+    line = launched.kernel.source(deciding)
+    is_own_line = first.path.load is not None or (line is not None and line.assigns_a_product())
     if is_own_line and len({_decider(each) for each in group}) == 1:
         return deciding
     if len({_line(each.site.access.instruction) for each in group}) == 1:

@@ -16,10 +16,8 @@ from ptxlint.ptx.model import Location, Variable
 from ptxlint.ptx.names import variable_name
 from ptxlint.rules.declarations import shared_declaration
 from ptxlint.rules.wording import parameter_text
-from ptxlint.source.extents import declared_extents
 
 _MOST_NAMED = 3
-_MOST_LINES = 2000
 
 
 class ArrayName(NamedTuple):
@@ -65,11 +63,8 @@ def array_name(kernel: Kernel, variable: Variable, access_bytes: int) -> ArrayNa
     if declaration is None:
         name = None if is_python or variable.space == "local" else variable_name(variable.name)
         return ArrayName(name, variable.space, (), access_bytes, is_scalar=variable.size == access_bytes)
-    name, at = declaration
-    numbers = range(max(at.line - _MOST_LINES, 1), at.line + 1)
-    first, *inner = declared_extents(name, [kernel.source_line(Location(at.file, it, 0)) or "" for it in numbers]) or [
-        None
-    ]
+    name, at, extents = declaration
+    first, *inner = extents or [None]
     known = [extent for extent in inner if extent]
     item_bytes = variable.size // (first * prod(known)) if first and len(known) == len(inner) else access_bytes
     if len(known) < len(inner) or not item_bytes or variable.size % (item_bytes * prod(known)):

@@ -1,11 +1,11 @@
-"""The form of the condition that a line of source chooses by, in enough detail to find its sense in the PTX."""
+"""The form of the condition that source code chooses by, in enough detail to find its sense in the PTX."""
 
 import ast
 import re
 from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
-from ptxlint.source.syntax import SyntaxTree, descendants, operands
+from ptxlint.source.syntax import operands, word
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -62,46 +62,28 @@ class Condition(NamedTuple):
 _IS_NOT_ZERO = Condition(Form.UNEQUAL, 0)
 
 
-def c_condition(line: str) -> Condition | None:
-    """None if the line has several choices, or if the condition is a name or a call, whose sense does not show."""
-    tree = SyntaxTree("void f() { " + re.sub(r"^[\s}]*else\b", "", line) + "\n;}}")
-    choices = list(descendants(tree.root, {"if_statement", "conditional_expression"}))
-    choices = [choice for choice in choices if choice.child_by_field_name("alternative")] or choices
-    return _in_c(tree, choices[0].child_by_field_name("condition")) if len(choices) == 1 else None
-
-
-def _in_c(tree: SyntaxTree, node: "Node | None") -> Condition | None:
+def c_condition(node: "Node | None") -> Condition | None:
+    """Returns None for a name or a call, whose sense does not show."""
     if node is None:
         return None
     if node.type in ("condition_clause", "parenthesized_expression"):
-        return _in_c(tree, next(reversed(operands(node)), None))
-    operator = tree.text(node.child_by_field_name("operator"))
+        return c_condition(next(reversed(operands(node)), None))
+    operator = word(node.child_by_field_name("operator"))
     if node.type == "unary_expression" and operator == "!":
-        inner = _in_c(tree, node.child_by_field_name("argument"))
+        inner = c_condition(node.child_by_field_name("argument"))
         return inner and inner.negated
     if node.type != "binary_expression":
         return None
     if operator not in _C_FORMS:
         return _IS_NOT_ZERO if operator in ("%", "&") else None
-    literal = _DECIMAL.fullmatch(tree.text(node.child_by_field_name("right")))
+    literal = _DECIMAL.fullmatch(word(node.child_by_field_name("right")))
     return Condition(_C_FORMS[operator], int(literal[1]) if literal else None)
 
 
-def python_condition(line: str) -> Condition | None:
-    """See `c_condition`."""
-    text = re.sub(r"^elif\b", "if", line.partition("#")[0].strip())
-    try:
-        tree = ast.parse(f"{text} pass" if text.endswith(":") else text)
-    except (SyntaxError, ValueError, RecursionError):
-        return None
-    tests = [node.test for node in ast.walk(tree) if isinstance(node, ast.If | ast.IfExp)]
-    return _in_python(tests[0]) if len(tests) == 1 else None
-
-
-def _in_python(node: ast.expr) -> Condition | None:
+def python_condition(node: ast.expr) -> Condition | None:
     match node:
         case ast.UnaryOp(ast.Not(), operand):
-            inner = _in_python(operand)
+            inner = python_condition(operand)
             return inner and inner.negated
         case ast.BoolOp(operator):
             return Condition(_PYTHON_FORMS[type(operator)])

@@ -1,12 +1,15 @@
-"""What one statement of C or Python says, for advice that quotes it. Each function takes the statement's text alone."""
+"""What one statement of C or Python says, for advice that quotes it."""
 
 import ast
 import math
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
-from ptxlint.source.syntax import SyntaxTree, descendants, operands
+from ptxlint.source.syntax import operands, word
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
 
 C_DOUBLE = re.compile(r"(?:\d+\.\d*|\.\d+|\d+(?=[eE]))(?:[eE][-+]?\d+)?")
 _C_FLOAT = re.compile(rf"({C_DOUBLE.pattern})([fF]?)")
@@ -28,56 +31,37 @@ class KeptElement(NamedTuple):
     is_negated: bool
 
 
-def c_numbers(statement: str) -> list[Number]:
-    """The decimal floating-point literals."""
-    tree = SyntaxTree(f"void f() {{ {statement}\n}}")
-    texts = (tree.text(token).lstrip("-+") for token in tree.tokens() if token.type == "number_literal")
-    return [Number(it[0], float(it[1]), is_float32=bool(it[2])) for it in map(_C_FLOAT.fullmatch, texts) if it]
+def c_number(literal: str) -> Number | None:
+    """Returns None for any literal but a decimal floating-point one."""
+    parts = _C_FLOAT.fullmatch(literal.lstrip("-+"))
+    return Number(parts[0], float(parts[1]), is_float32=bool(parts[2])) if parts else None
 
 
-def python_numbers(statement: str) -> list[Number]:
-    """The literals that are operands of arithmetic: no indices and no whole exponents."""
-    text, tree = _python(statement)
-    return list(_python_numbers(text, tree, False)) if tree else []
+def python_numbers(root: ast.AST, text: Callable[[ast.expr], str]) -> Iterator[Number]:
+    """Yields the literals that are operands of arithmetic: no indices and no whole exponents."""
+    pending = [(root, False)]
+    while pending:
+        node, is_float32 = pending.pop()
+        match node:
+            case ast.Constant(int() | float() as value) if not isinstance(value, bool) and abs(value) < 1e308:
+                yield Number(text(node), float(value), isinstance(value, int), is_float32)
+            case ast.Attribute(ast.Name("math" | "np" | "numpy"), "pi" | "e" as name):
+                yield Number(ast.unparse(node), getattr(math, name), False, is_float32)
+            case ast.BinOp(base, ast.Pow(), ast.Constant(int())):
+                pending.append((base, is_float32))
+            case ast.Call(
+                ast.Name("float32") | ast.Attribute(_, "float32"),
+                [ast.Constant() | ast.UnaryOp() | ast.Attribute() as number],
+            ):
+                pending.append((number, True))
+            case ast.Subscript():
+                pass
+            case _:
+                pending += reversed([(child, is_float32) for child in ast.iter_child_nodes(node)])
 
 
-def _python_numbers(text: str, node: ast.AST, is_float32: bool) -> Iterator[Number]:
-    match node:
-        case ast.Constant(int() | float() as value) if not isinstance(value, bool) and abs(value) < 1e308:
-            yield Number(ast.get_source_segment(text, node) or "", float(value), isinstance(value, int), is_float32)
-        case ast.Attribute(ast.Name("math" | "np" | "numpy"), "pi" | "e" as name):
-            yield Number(ast.unparse(node), getattr(math, name), False, is_float32)
-        case ast.BinOp(base, ast.Pow(), ast.Constant(int())):
-            yield from _python_numbers(text, base, is_float32)
-        case ast.Call(
-            ast.Name("float32") | ast.Attribute(_, "float32"),
-            [ast.Constant() | ast.UnaryOp() | ast.Attribute() as number],
-        ):
-            yield from _python_numbers(text, number, True)
-        case ast.Subscript() | ast.FunctionDef():
-            pass
-        case _:
-            for child in ast.iter_child_nodes(node):
-                yield from _python_numbers(text, child, is_float32)
-
-
-def is_whole_python_statement(text: str) -> bool:
-    return _python(text)[1] is not None
-
-
-def _python(statement: str) -> tuple[str, ast.stmt | None]:
-    """The text that was parsed, and its tree. The head of a compound statement gets an empty body."""
-    text = re.sub(r"^elif\b", "if", statement.strip())
-    for attempt in (text, f"{text}\n pass"):
-        try:
-            return attempt, next(iter(ast.parse(attempt).body), None)
-        except (SyntaxError, ValueError, RecursionError):
-            continue
-    return text, None
-
-
-def python_kept_element(statement: str) -> KeptElement | None:
-    match _python(statement)[1]:
+def python_kept_element(statement: ast.stmt) -> KeptElement | None:
+    match statement:
         case ast.Assign([target], ast.IfExp(condition, chosen, otherwise)):
             pass
         case ast.Assign([target], ast.Call(ast.Attribute(_, "selp"), [condition, chosen, otherwise])):
@@ -87,19 +71,15 @@ def python_kept_element(statement: str) -> KeptElement | None:
     return _kept(*map(ast.unparse, (target, condition, chosen, otherwise)))
 
 
-def c_kept_element(statement: str) -> KeptElement | None:
-    tree = SyntaxTree(f"void f() {{ {statement}\n}}")
-    assignments = list(descendants(tree.root, {"assignment_expression"}))
-    if len(assignments) != 1 or tree.text(assignments[0].child_by_field_name("operator")) != "=":
+def c_kept_element(assignment: "Node", text: Callable[["Node"], str]) -> KeptElement | None:
+    if assignment.has_error or word(assignment.child_by_field_name("operator")) != "=":
         return None
-    if assignments[0].has_error:
-        return None
-    target, choice = operands(assignments[0])
+    target, choice = operands(assignment)
     parts = operands(choice)
     if choice.type != "conditional_expression" or len(parts) != 3:
         return None
     condition = operands(parts[0])[0] if parts[0].type == "parenthesized_expression" else parts[0]
-    return _kept(*(" ".join(tree.text(node).split()) for node in (target, condition, *parts[1:])))
+    return _kept(*(" ".join(text(node).split()) for node in (target, condition, *parts[1:])))
 
 
 def _kept(target: str, condition: str, chosen: str, otherwise: str) -> KeptElement | None:

@@ -4,12 +4,12 @@ import ast
 import re
 import warnings
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from ptxlint.core.sources import C_SUFFIXES, FORTRAN_SUFFIXES, OPENCL_SUFFIXES, PYTHON_SUFFIXES
 from ptxlint.source.definitions import definitions
-from ptxlint.source.syntax import SyntaxTree
+from ptxlint.source.syntax import one_byte_a_character, parsed
 
 _QUOTED = r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
 _PTX_TOKENS = r'''(?P<comment>//[^\n]*|/\*.*?(?:\*/|\Z))|"(?:\\.|[^"\\\n])*"'''
@@ -94,8 +94,7 @@ class Outline:
     @cached_property
     def _pieces(self) -> list[_Piece]:
         if self._suffix in C_SUFFIXES | OPENCL_SUFFIXES:
-            # One byte a character, so that the tree's offsets are the text's.
-            tree = SyntaxTree(re.sub(r"[^\x00-\x7f]", "_", self._text))
+            tree = parsed(one_byte_a_character(self._text))
             return [_Piece(*piece) for piece in tree.comments_and_literals()]
         tokens = _PYTHON_TOKENS if self._is_python else _PTX_TOKENS
         if self._suffix in FORTRAN_SUFFIXES:
@@ -112,13 +111,18 @@ class Outline:
         return [Function(each.name, each.first, each.last) for each in definitions(self.code_lines)]
 
 
-def python_functions(text: str) -> list[ast.FunctionDef]:
+@lru_cache(maxsize=8)
+def python_tree(text: str) -> ast.Module:
+    """Returns an empty module for a text that does not parse. Its readers share the tree, and must not change it."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(text)
+            return ast.parse(text)
     except (SyntaxError, ValueError, RecursionError):
-        return []
-    return [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
+        return ast.Module([], [])
+
+
+def python_functions(text: str) -> list[ast.FunctionDef]:
+    return [node for node in ast.walk(python_tree(text)) if isinstance(node, ast.FunctionDef)]
 
 
 def _python_function(node: ast.FunctionDef) -> Function:

@@ -6,7 +6,7 @@ import re
 
 from ptxlint.core.finding import Frame
 from ptxlint.core.sources import Sources
-from ptxlint.source.syntax import SyntaxTree
+from ptxlint.source.syntax import parsed
 
 _INCLUDE = re.compile(r'\s*#\s*include\s*"([^"]+)"')
 _MOST_FILES = 64
@@ -33,7 +33,7 @@ def _definitions(text: str, name: str) -> list[tuple[int, int]]:
     if name not in text:
         return []
     places = set()
-    for node in SyntaxTree(text).nodes_at(rb"\b%b\b" % re.escape(name).encode()):
+    for node in parsed(text).nodes_at(rb"\b%b\b" % re.escape(name).encode()):
         struct = node.parent
         if struct is not None and struct.type == "type_definition":
             struct = struct.child_by_field_name("type")

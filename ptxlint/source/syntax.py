@@ -77,6 +77,21 @@ class SyntaxTree:
                 yield node
 
 
+@functools.lru_cache(maxsize=8)
+def _parsed(text: str) -> SyntaxTree:
+    return SyntaxTree(text)
+
+
+def parsed(text: str) -> SyntaxTree:
+    """Returns the tree of a whole file. Its readers share one, whether or not they kept the last newline."""
+    return _parsed(text.rstrip("\n") + "\n")
+
+
+def one_byte_a_character(text: str) -> str:
+    """Returns a text whose tree has the offsets of `text`'s characters."""
+    return text if text.isascii() else re.sub(r"[^\x00-\x7f]", "_", text)
+
+
 def descendants(node: "Node", types: Collection[str]) -> Iterator["Node"]:
     """In the order of the text, `node` itself included."""
     pending = [node]
@@ -91,6 +106,11 @@ def ancestors(node: "Node") -> Iterator["Node"]:
     """Innermost first."""
     while (parent := node.parent) is not None:
         yield (node := parent)
+
+
+def word(node: "Node | None") -> str:
+    """Returns a name, an operator or a number as the parser saw it, to compare it with a known one."""
+    return (node.text or b"").decode(errors="replace") if node else ""
 
 
 def operands(node: "Node | None") -> list["Node"]:

@@ -13,7 +13,6 @@ from ptxlint.analysis.ir import budget
 from ptxlint.rules.checks import CHECKS
 from ptxlint.rules.registry import all_rules
 from ptxlint.rules.rule import Checks
-from ptxlint.source.expressions import c_kept_element
 from tests.engine.project import FAULTY, RULE, bare_ptx, check, places, write
 from tests.fuzz.checking import check_files
 from tests.fuzz.mutations import internal_errors, mutated
@@ -134,10 +133,6 @@ def test_a_cells_odd_kind_or_file_name_hides_no_kernel(kind, name):
     cell = {"cell_type": kind, "source": f"%%cuda -n {name}\n{FAULTY}"}
     report = check_files({"k.ipynb": json.dumps({"cells": [cell]})})
     assert places(report) == [(RULE, "k.ipynb", 3)]
-
-
-def test_an_assignment_that_does_not_parse_keeps_no_element():
-    assert c_kept_element("x = > 1 ? 2.0 * x : x;") is None
 
 
 def test_a_kernel_that_exhausts_its_budget_is_named_and_costs_no_other(monkeypatch):

@@ -4,7 +4,6 @@ import pytest
 
 import ptxlint
 from ptxlint.core.remedy import AddRestrict, AlignStruct, SelectSign, StoreUnderIf, UseAccurateCall, UseFloat32
-from ptxlint.source.expressions import c_kept_element, c_numbers, python_kept_element, python_numbers
 from samples.regenerate import SAMPLES
 from tests.rules.cases_math import NARROW, SCALE, WIDEN
 from tests.rules.snippets import around, loop, when, work
@@ -123,28 +122,6 @@ def test_a_fault_that_is_a_small_part_of_its_kernel_is_a_note(steps, expected):
 def test_a_local_array_is_named(suffix):
     (cause,) = ptxlint.check(SAMPLES / f"local-memory/bad.{suffix}.ptx", select="local-memory", cache=False).causes
     assert cause.message.startswith("`recent` stays in local memory")
-
-
-def test_literals():
-    numbers = c_numbers('y = -1. * x2 + .5f * p.e1[3] + 1e3 + 0x1p3 + 2.0L; /* 7.0 */ f("8.0");')
-    assert [(each.text, each.is_float32) for each in numbers] == [("1.", False), (".5f", True), ("1e3", False)]
-    numbers = python_numbers("elif a[1] ** 2 * 3 > np.float32(-0.5) + x ** 1.5:  # 7.0")
-    assert [(each.text, each.is_float32) for each in numbers] == [("3", False), ("0.5", True), ("1.5", False)]
-    assert [each.is_float32 for each in python_numbers("x = x / math.pi * float32(np.e)")] == [False, True]
-    assert python_numbers("x = (1.0 +") == []
-
-
-@pytest.mark.parametrize(
-    "statement", ["a[i] = c ? x : a[j];", "a[i] += c ? x : a[i];", "a[i] = v;", "a[i] = c ?: a[i];"]
-)
-def test_only_a_select_of_the_target_itself_is_rewritten(statement):
-    assert c_kept_element(statement) is None
-
-
-def test_a_python_select():
-    assert python_kept_element("a[i] = cuda.selp(c, x, a[i])") == ("a[i]", "c", "x", False)
-    assert python_kept_element("a[i] = a[i] if c else x") == ("a[i]", "c", "x", True)
-    assert python_kept_element("a[i] = x if c else b[i]") is None
 
 
 def test_the_quotes_of_a_python_string_hide_no_literal(tmp_path):

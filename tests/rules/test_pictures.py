@@ -9,7 +9,6 @@ import pytest
 
 import ptxlint
 from ptxlint.report.render import render
-from ptxlint.source.conditions import Condition, Form, c_condition, python_condition
 from tests.rules import pictured
 from tests.rules.snippets import address
 from tests.support import findings, module
@@ -172,20 +171,3 @@ def test_a_branch_that_splits_in_every_other_iteration_of_many_is_found():
         st.global.f32 [%rd1], %f1;"""
     (finding,) = findings(body, "divergent-branch")
     assert finding.evidence[0].lanes == (0, 1) * 16
-
-
-@pytest.mark.parametrize(
-    ("read", "line", "expected"),
-    [
-        (c_condition, "} else if (!(t % 4 != 1u)) {", Condition(Form.EQUAL, 1)),
-        (c_condition, "if (i < n) v = t & 1 ? f(v) : g(v);", Condition(Form.UNEQUAL, 0)),
-        (c_condition, "v = a ? b : c ? d : e;", None),
-        (c_condition, "v = is_odd(t) ? f(v) : g(v);", None),
-        (python_condition, "elif not (a or b):  # why", Condition(Form.ALL)),
-        (python_condition, "v = f(v) if t >= HALF else g(v)", Condition(Form.ABOVE)),
-        (python_condition, "v = f(v) if 0 < t < 9 else g(v)", None),
-        (python_condition, "v = (f(v) if t == 0", None),
-    ],
-)
-def test_a_lines_condition(read, line, expected):
-    assert read(line) == expected

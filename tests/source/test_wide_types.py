@@ -1,6 +1,11 @@
 import pytest
 
-from ptxlint.source.wide_types import widens_a_product
+from tests.source.support import line_of
+
+
+def widens_a_product(text):
+    """Asks the last line. A function that the text leaves open is closed after it."""
+    return line_of(text + " @" + "\n}" * (text.count("{") - text.count("}"))).widens_a_product()
 
 
 @pytest.mark.parametrize(
@@ -17,10 +22,14 @@ from ptxlint.source.wide_types import widens_a_product
         "size_t from, at;\nfrom = 0;\nat = row * width;",
         "__device__ size_t start(int row)\n{\n    return row * width;",
         "long start(int row) const { return row * width; }",
+        "std::size_t at = base\n    + row * width;",
+        "#define AT(r) ((r) * width)\nsize_t at = AT(row);",
+        "typedef long long index_t;\nusing offset_t = index_t;\noffset_t at = row * width;",
+        "void k(size_t at) {\n    if (n) { int at; }\n    at += row * width;",
     ],
 )
 def test_a_product_that_is_given_64_bits(text):
-    assert widens_a_product(text.split("\n"))
+    assert widens_a_product(text)
 
 
 @pytest.mark.parametrize(
@@ -37,11 +46,14 @@ def test_a_product_that_is_given_64_bits(text):
         "size_t* start(int row) { return table + row * width; }",
         "",
         "int at = row * width; /* on the host: size_t total = height * width */",
-        "int at = row * width; /* on the host:\n size_t total = height * width",
+        "int at = row * width; /* on the host:\n size_t total = height * width */",
         "int at;\n/* once\n size_t at;\n */\nat = row * width;",
-        "size_t total = height * width */ int at = row * width;",
+        "/* on the host:\nsize_t total = height * width */ int at = row * width;",
+        "long double area = row * width;",
+        "size_t n = count, *at = table + row * width;",
+        "size_t at = first + *next;",
         'a[row * width] = 0; puts("size_t at = row * width");',
     ],
 )
 def test_a_product_that_is_not(text):
-    assert not widens_a_product(text.split("\n"))
+    assert not widens_a_product(text)

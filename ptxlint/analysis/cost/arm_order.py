@@ -14,7 +14,7 @@ from ptxlint.analysis.ir.values import Value, inside
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.core.language import Language
 from ptxlint.ptx.model import Location
-from ptxlint.source.conditions import Condition, Form, c_condition, python_condition
+from ptxlint.source.conditions import Condition, Form
 
 _FORMS = {
     "eq": Form.EQUAL,
@@ -24,7 +24,7 @@ _FORMS = {
     **dict.fromkeys(("lt", "le", "lo", "ls"), Form.BELOW),
     **dict.fromkeys(("gt", "ge", "hi", "hs"), Form.ABOVE),
 }
-_READERS = {Language.CUDA: c_condition, Language.OPENCL: c_condition, Language.NUMBA: python_condition}
+_READ_LANGUAGES = (Language.CUDA, Language.OPENCL, Language.NUMBA)
 
 
 class Edge(NamedTuple):
@@ -57,8 +57,8 @@ def first_arm(kernel: Kernel, ways: tuple[Sequence[Edge], Sequence[Edge]]) -> in
 
 
 def written_condition(kernel: Kernel, location: Location) -> Condition | None:
-    line, reader = kernel.source_line(location), _READERS.get(kernel.language)
-    return reader(line) if line and reader else None
+    line = kernel.source(location) if kernel.language in _READ_LANGUAGES else None
+    return line.condition() if line else None
 
 
 def _positions(start: Block, branch: Location) -> Iterator[tuple[int, int]]:

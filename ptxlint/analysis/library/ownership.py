@@ -12,7 +12,6 @@ A region that stores, synchronises or loops over memory holds the user's code to
 does it claim what has another source line. In doubt the code is the library's, since that costs only a finding.
 """
 
-import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from functools import cached_property
@@ -25,30 +24,11 @@ from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.library import idioms
 from ptxlint.analysis.library.idioms import Hint
 from ptxlint.core.language import Language
+from ptxlint.ptx import libraries
 from ptxlint.ptx.model import Instruction, Location
 from ptxlint.ptx.names import is_numba_name
 from ptxlint.ptx.opcodes import Kind
 
-_NUMBER_TYPES = re.compile(
-    r"(?:^|/)(?:cuda_(?:fp|bf)\d+\.h(?:pp)?|cuComplex\.h)$|/(?:thrust/detail/complex|std/__complex)/"
-)
-_FILES = re.compile(
-    rf"{_NUMBER_TYPES.pattern}|(?:^|/)curand_\w+\.h$|(?:^|/)numba/.*\b(?:numbers|c?mathimpl|cudaimpl|random|npyfuncs)\.py$"
-)
-_MATH_NAMES = (
-    r"(?:a?(?:sin|cos|tan)h?|atan2|sincos|(?:sin|cos|sincos)pi|exp(?:2|10|m1)?|log(?:2|10|1p|b)?|ilogb|pow[nr]?|r?cbrt"
-    r"|r?hypot|erfc?(?:inv|x)?|normcdf(?:inv)?|[lt]gamma|[jy][01n]|fmod|remainder|remquo|frexp|ldexp|modf|nextafter)f?"
-)
-_FUNCTIONS = re.compile(rf"__(?:internal|nv|cuda|clc)_|_Z\d+__clc_|{_MATH_NAMES}$|_Z\d+{_MATH_NAMES}(?:[fdi]|P|Dv)\w*$")
-_MATH_CALL = re.compile(
-    rf"\b(?:{_MATH_NAMES}|arc\w+|gamma|scalbl?nf?|r?norm[34]df?|cyl_bessel_i[01]f?|l{{0,2}}roundf?)\s*\("
-)
-_CONDITIONAL = re.compile(r"\b(?:if|else|for|while|do|switch|case|and|or)\b|[?:](?<!::)(?!:)|&&|\|\|")
-_COMMENT = re.compile(r"(?:// |# ).*")
-_TABLES = re.compile(
-    r"__cudart_|precalc_xorwow|mrg32k3aM[12]|__cr_lgamma_table"
-    r"|(?:PIBITS|ATAN_JBY256|CBRT(?:_\w+)?|(?:SINH|COSH)+|LN|(?:POW)?LOG(?:E|2|10|_INV|_F_INV)?|EXP)_TBL|TWO_TO_JBY64"
-)
 _HARMLESS = frozenset(("madc", "addc", "subc"))
 _MOST_BLOCKS = 400
 _FEW_VALUES, _DIVISION_VALUES = 24, 80
@@ -89,7 +69,7 @@ class Library:
         """In `a[i] += x` on halves, the accesses lie in the header's operator, but their address is the user's."""
         if value not in self._kernel.accesses_of or location is None or self._is_local(value):
             return False
-        return _NUMBER_TYPES.search(self._kernel.module.files.get(location.file, "").replace("\\", "/")) is not None
+        return libraries.is_number_type_file(self._kernel.module.files.get(location.file, ""))
 
     def owns_branch(self, block: Block) -> bool:
         """The conditional branch that ends `block`, which may be a loop's exit."""
@@ -143,8 +123,8 @@ class Library:
         line = _line(block.branch)
         if not (line and block.branch and block.branch.location):
             return False
-        code = _COMMENT.sub("", self._kernel.source_line(block.branch.location) or "")
-        if not _MATH_CALL.search(code) or _CONDITIONAL.search(code):
+        source = self._kernel.source(block.branch.location)
+        if source is None or not any(map(libraries.is_math_function, source.calls())) or source.has_condition():
             return False
         return all(_line(test.instruction) in (0, line) for test in tests) and self._is_one_line_of_arithmetic(block)
 
@@ -194,7 +174,7 @@ class Library:
                     marks.setdefault(_POLYNOMIAL, set()).add(_line(value.instruction))
                 if kind is Kind.PURE or value.op in ("phi", "selp", "part") or value.op in _HARMLESS:
                     continue
-                if value.op == "call" and _FUNCTIONS.match(value.name):
+                if value.op == "call" and libraries.is_math_symbol(value.name):
                     marks.setdefault(value.name, set()).add(_line(value.instruction))
                 elif kind is Kind.LOAD:
                     loads = loads or not (self._is_local(value) or self._reads_table(value))
@@ -293,11 +273,11 @@ class Library:
         if not self._has_tables:
             return False
         variable = self._kernel.pointers.variable(load.args[0])
-        return variable is not None and _TABLES.match(variable.name) is not None
+        return variable is not None and libraries.is_math_table(variable.name)
 
     @cached_property
     def _has_tables(self) -> bool:
-        return any(map(_TABLES.match, self._kernel.module.variables))
+        return any(map(libraries.is_math_table, self._kernel.module.variables))
 
     def is_in_library_source(self, instruction: Instruction) -> bool:
         location = instruction.location
@@ -309,11 +289,12 @@ class Library:
 
     @cached_property
     def _files(self) -> set[int]:
-        return {index for index, path in self._kernel.module.files.items() if _FILES.search(path.replace("\\", "/"))}
+        return {index for index, path in self._kernel.module.files.items() if libraries.is_math_file(path)}
 
     @cached_property
     def _function_lines(self) -> list[tuple[int, int]]:
-        functions = [self._kernel.module.functions[name] for name in self._kernel.callees if _FUNCTIONS.match(name)]
+        names = filter(libraries.is_math_symbol, self._kernel.callees)
+        functions = [self._kernel.module.functions[name] for name in names]
         return sorted((function.line, function.end_line) for function in functions)
 
 

@@ -9,7 +9,6 @@ numbers by how the index is scaled: `a[4 * i + 1]` multiplies by 4 and then by t
 once. A 64-bit index folds the two, and then only the kernel's signature or a copy of the whole element tells.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -25,13 +24,12 @@ from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.memory.affine import Sum, Term, lowest_bit
 from ptxlint.analysis.memory.aliasing import Overlap, is_ordinary
-from ptxlint.ptx.names import parameter_types
+from ptxlint.ptx.names import parameter_types, points_to_numbers
 from ptxlint.ptx.opcodes import Kind
 
 WIDEST_ACCESS = 16
 _LARGEST_STRUCT = 64
 _MOST_ADDRESS_STEPS = 32
-_NUMBER_POINTER = re.compile(r"\b(?:char|short|int|long|float|double|__half|__nv_bfloat16)(?: const)?\*$")
 
 
 class SplitElement(NamedTuple):
@@ -188,13 +186,13 @@ class Elements:
     def _is_of_numbers(self, access: Access) -> bool:
         parameter, types = self._kernel.aliasing.parameter(access), parameter_types(self._kernel.function.name)
         own = types[parameter.position : parameter.position + 1] if parameter else ()
-        return any(map(_NUMBER_POINTER.search, own))
+        return any(map(points_to_numbers, own))
 
     @cached_property
     def _points_to_numbers(self) -> bool | None:
         """Whether every pointer parameter leads to plain numbers; None where the signature does not tell."""
         pointers = [each for each in parameter_types(self._kernel.function.name) if each.endswith("*")]
-        return all(map(_NUMBER_POINTER.search, pointers)) if pointers else None
+        return all(map(points_to_numbers, pointers)) if pointers else None
 
     def _is_merged_by_ptxas(self, fields: Sequence[Access]) -> bool:
         """ptxas knows where shared arrays lie, and merges their floats but not their doubles."""

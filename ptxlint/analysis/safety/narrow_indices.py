@@ -16,10 +16,8 @@ from ptxlint.analysis.kernel import Kernel
 from ptxlint.core.language import Language
 from ptxlint.ptx.model import Location
 from ptxlint.ptx.opcodes import Kind
-from ptxlint.source.wide_types import widens_a_product
 
 _LONGEST_SLICE = 60
-_LINES_OF_CONTEXT = 30
 _SUMS: frozenset[Op] = frozenset(("add", "sub", "mul", "mad", "shl", "phi", "selp"))
 
 
@@ -90,8 +88,10 @@ def site_of(kernel: Kernel, value: Value, widening: Widening) -> Value:
     users = [each for each in (*widening.arithmetic[::-1], widening.value) if value in each.args]
     if not is_product(value) or not users or users[0].block.loop is value.block.loop:
         return value
-    line, is_unplaced = _source_line(kernel, _location(value)), _location(users[0]) and not _location(value)
-    return users[0] if is_unplaced or _is_beside_wide_product(kernel, value) or (line and "*" not in line) else value
+    line = kernel.source(_location(value))
+    is_unplaced = _location(users[0]) and not _location(value)
+    is_elsewhere = is_unplaced or _is_beside_wide_product(kernel, value) or (line and not line.multiplies())
+    return users[0] if is_elsewhere else value
 
 
 def is_product(value: Value) -> bool:
@@ -171,11 +171,8 @@ def _strided_indices(kernel: Kernel) -> dict[Value, Value]:
 
 def _is_declared_wide(kernel: Kernel, site: Value) -> bool:
     """The PTX of `size_t at = row * n` is that of `int at = row * n`, so only the source tells them apart."""
-    location = _location(site)
-    if location is None or kernel.language is Language.NUMBA or _is_beside_wide_product(kernel, site):
-        return False
-    numbers = range(max(location.line - _LINES_OF_CONTEXT, 1), location.line + 1)
-    return widens_a_product([kernel.source_line(Location(location.file, number, 0)) or "" for number in numbers])
+    line = kernel.source(_location(site))
+    return line is not None and not _is_beside_wide_product(kernel, site) and line.widens_a_product()
 
 
 def _is_beside_wide_product(kernel: Kernel, value: Value) -> bool:
@@ -186,7 +183,3 @@ def _is_beside_wide_product(kernel: Kernel, value: Value) -> bool:
 def _location(value: Value) -> Location | None:
     location = value.instruction.location if value.instruction else None
     return location if location and location.line else None
-
-
-def _source_line(kernel: Kernel, location: Location | None) -> str:
-    return ((location and kernel.source_line(location)) or "").partition("//")[0]

@@ -63,7 +63,7 @@ class Findings:
             return False
         if not isinstance(first.at, Instruction) or not isinstance(other.at, Instruction):
             return True
-        has_source = first.at.location is not None and self._kernel.source_line(first.at.location) is not None
+        has_source = self._kernel.source(first.at) is not None
         return has_source or other.at.opcode.name == first.at.opcode.name
 
     def place(self, at: Position) -> Place:

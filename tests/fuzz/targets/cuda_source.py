@@ -1,17 +1,18 @@
 """The census, the launch reader, and the questions that rules and editors ask of C++ source."""
 
 import os
-import re
 from pathlib import Path
 
 from ptxlint.core.sources import Sources
 from ptxlint.inputs.c.census import skipped_in_build, skipped_whole
 from ptxlint.inputs.cuda.launches.entries import read_launches
-from ptxlint.source import expressions, extents, kernels, regions, scopes, spans, structs, wide_types
+from ptxlint.source import kernels, regions, scopes, spans, structs
 from ptxlint.source.outline import Outline
+from ptxlint.source.queries.files import SourceFiles
 from ptxlint.toolchain.preprocessed import own_code
 from tests.fuzz.damage import damaged_text
 from tests.inputs import test_launches
+from tests.source.support import ask_everything
 
 _KERNELS = """\
 #define MAKE(name) __global__ void name() { \\
@@ -74,11 +75,9 @@ def check(text):
     for region in regions.regions(path, sources):
         for function in outline.functions:
             scopes.local_variables(region, function)
+    files = SourceFiles(sources)
     for number, line in list(enumerate(lines, 1))[len(text) % 8 :: 8][:8]:
         kernels.parameter_names(text, ".cu", number)
         spans.span(line, len(line) // 2, path)
-        expressions.c_numbers(line)
-        expressions.c_kept_element(line)
-        for name in re.findall(r"(\w+)\[", line)[:1]:
-            extents.declared_extents(name, lines[:number])
-    wide_types.widens_a_product(lines)
+        if source := files.line(path, number, is_c=True):
+            ask_everything(source)

@@ -1,0 +1,184 @@
+"""The answers for a line of C, C++ or OpenCL."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ptxlint.source.conditions import Condition, c_condition
+from ptxlint.source.expressions import KeptElement, Number, c_kept_element, c_number
+from ptxlint.source.queries.c_file import NAMES, PARAMETERS, CFile, Declaration, subtree
+from ptxlint.source.queries.extents import c_extents
+from ptxlint.source.queries.line import Array, Line, Space, ThreadIndex
+from ptxlint.source.queries.wide_types import cast_type, is_product, is_widened
+from ptxlint.source.syntax import declared_name, operands, word
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_HEADS = frozenset(("if", "for", "while", "switch"))
+_SHORT_CIRCUITS = frozenset(("&&", "||", "and", "or"))
+_CONDITIONAL_WORDS = _HEADS | {"else", "do", "case"}
+_ARM_ENDS = frozenset(("else", "case", "default", "return", "continue", "break", "goto"))
+_SHARED = frozenset(("__shared__", "__local", "local"))
+_NOT_ON_THE_STACK = _SHARED | {"__constant__", "__constant", "constant", "static", "extern"}
+
+
+class CLine(Line):
+    def __init__(self, file: CFile, number: int) -> None:
+        self._file = file
+        self._number = number
+
+    @cached_property
+    def _written(self) -> list["Node"]:
+        """The nodes of the line's statements."""
+        return self._file.statement_nodes(self._number)
+
+    @cached_property
+    def _expanded(self) -> list["Node"]:
+        return self._file.with_macros(self._written)
+
+    @cached_property
+    def _own(self) -> list["Node"]:
+        """The nodes that touch the line itself, and those of their macros."""
+        return self._file.with_macros(filter(self._touches, self._written))
+
+    def _touches(self, node: "Node") -> bool:
+        return node.start_point.row < self._number <= node.end_point.row + 1
+
+    @property
+    def first_line(self) -> int:
+        return min((node.start_point.row + 1 for node in self._written if not node.child_count), default=self._number)
+
+    def calls(self) -> set[str]:
+        names = {_last_name(node.child_by_field_name("function")) for node in _of_type(self._own, "call_expression")}
+        renamed = {body.strip() for name in names for body in self._file.macro_bodies(name)}
+        return {name for name in names | renamed if name.isidentifier()}
+
+    def names(self) -> set[str]:
+        return {word(node) for node in _of_type(self._own, "identifier")}
+
+    def subscripted_names(self) -> set[str]:
+        subscripts = (node for node in self._own if node.type in ("subscript_expression", "array_declarator"))
+        arrays = (node.children[0] for node in subscripts)
+        return {word(array) for array in arrays if array.type == "identifier"}
+
+    def has_condition(self) -> bool:
+        return any(node.type in _CONDITIONAL_WORDS or _is_select(node) or _is_short_circuit(node) for node in self._own)
+
+    def leaves_an_arm(self) -> bool:
+        return any(node.type in _ARM_ENDS for node in self._own)
+
+    def multiplies(self) -> bool:
+        return any(map(is_product, self._own))
+
+    def has_short_circuit(self) -> bool:
+        return any(map(_is_short_circuit, self._expanded))
+
+    def has_select(self) -> bool:
+        return any(map(_is_select, self._expanded))
+
+    def condition(self) -> Condition | None:
+        choices = [node for node in self._written if node.type in ("if_statement", "conditional_expression")]
+        # Of `} else if (...)`, only the second `if` has its condition here.
+        choices = [choice for choice in choices if choice.child_by_field_name("condition") in self._written]
+        if choices[1:]:
+            choices = [choice for choice in choices if choice.child_by_field_name("alternative") in self._written]
+        return c_condition(choices[0].child_by_field_name("condition")) if len(choices) == 1 else None
+
+    def numbers(self) -> list[Number]:
+        return list(filter(None, (c_number(word(node)) for node in _of_type(self._written, "number_literal"))))
+
+    def kept_element(self) -> KeptElement | None:
+        assignments = list(_of_type(self._written, "assignment_expression"))
+        return c_kept_element(assignments[0], self._file.text) if len(assignments) == 1 else None
+
+    def casts_to_double(self) -> bool:
+        return any(word(cast_type(node)) == "double" for node in self._expanded)
+
+    def assigns_a_product(self) -> bool:
+        if any(node.type in _HEADS for node in self._written):
+            return False
+        values = (node for _, value in self._assignments() for node in self._file.with_macros(subtree(value)))
+        return any(is_product(node) or _operator(node) == "<<" for node in values)
+
+    def thread_index(self) -> ThreadIndex | None:
+        for target, value in self._assignments():
+            if target.type == "identifier" and any(map(_is_x_index, self._file.with_macros(subtree(value)))):
+                return ThreadIndex((self._file.text(target),))
+        return None
+
+    def widens_a_product(self) -> bool:
+        def is_or_hides_a_product(node: "Node") -> bool:
+            return any(map(is_product, self._file.with_macros([node])))
+
+        products = filter(is_or_hides_a_product, filter(self._touches, self._written))
+        return any(is_widened(self._file, product) for product in products)
+
+    def arrays(self, space: Space) -> list[Array]:
+        found = []
+        for array in reversed(self._file.arrays):
+            row, column = array.name.start_point
+            if row < self._number and self._is_in(space, array):
+                found.append(Array(self._file.text(array.name), row + 1, column + 1, c_extents(self._file, array)))
+        return found
+
+    def pointee(self, parameter: str) -> str | None:
+        for declaration in self._file.declarations(parameter):
+            function = declaration.scope
+            if declaration.node.type in PARAMETERS and function is not None and self._touches(function):
+                pointers = [node for node in declaration.wrappers if node.type == "pointer_declarator"]
+                return _last_name(declaration.node.child_by_field_name("type")) if len(pointers) == 1 else None
+        return None
+
+    def _is_in(self, space: Space, array: Declaration) -> bool:
+        if space == "shared":
+            return not _SHARED.isdisjoint(self._file.specifiers(array))
+        is_visible = array.scope is not None and array.is_visible_at(self._number)
+        return is_visible and _NOT_ON_THE_STACK.isdisjoint(self._file.specifiers(array))
+
+    def _assignments(self) -> Iterator[tuple["Node", "Node"]]:
+        """Yields the target and the value of each assignment and initialisation."""
+        for node in self._written:
+            if node.type == "init_declarator":
+                target, value = declared_name(node), node.child_by_field_name("value")
+            elif node.type == "assignment_expression":
+                target, value = node.child_by_field_name("left"), node.child_by_field_name("right")
+            else:
+                continue
+            if target is not None and value is not None:
+                yield target, value
+
+
+def _of_type(nodes: list["Node"], type: str) -> Iterator["Node"]:
+    return (node for node in nodes if node.type == type)
+
+
+def _operator(node: "Node") -> str:
+    return word(node.child_by_field_name("operator")) if node.type == "binary_expression" else ""
+
+
+def _is_operator_token(node: "Node", expression: str) -> bool:
+    """`&&` also declares a reference, and `:` a label. Where the parser lost its way, the token counts."""
+    return node.parent is not None and node.parent.type in (expression, "ERROR")
+
+
+def _is_short_circuit(node: "Node") -> bool:
+    return node.type in _SHORT_CIRCUITS and _is_operator_token(node, "binary_expression")
+
+
+def _is_select(node: "Node") -> bool:
+    return node.type in ("?", ":") and _is_operator_token(node, "conditional_expression")
+
+
+def _is_x_index(node: "Node") -> bool:
+    if node.type == "field_expression":
+        return list(map(word, operands(node))) == ["threadIdx", "x"]
+    is_id = node.type == "call_expression" and word(node.children[0]) in ("get_global_id", "get_local_id")
+    return is_id and list(map(word, operands(node.child_by_field_name("arguments")))) == ["0"]
+
+
+def _last_name(node: "Node | None") -> str:
+    """Returns `f` for `ns::f<T>` and for `object.f`, and `int` for `unsigned int`."""
+    while node is not None and node.child_count and node.type not in NAMES:
+        node = node.child_by_field_name("name") or node.child_by_field_name("field") or node.children[-1]
+    return word(node)

@@ -1,0 +1,119 @@
+"""What can be asked of one line of source, in any language.
+
+Debug information gives a reliable line but no reliable column, so a line is the unit. Its *statements* are the simple
+statements, and the heads of compound ones, that stand on it wholly or in part. Comments and strings never count as
+code. A C macro counts with its body if the same file defines it, except in an answer that advice quotes.
+"""
+
+from abc import ABC, abstractmethod
+from typing import Literal, NamedTuple
+
+from ptxlint.source.conditions import Condition
+from ptxlint.source.expressions import KeptElement, Number
+
+Space = Literal["shared", "local"]
+
+
+class Array(NamedTuple):
+    """An array's declaration. The line and the column are those of its name."""
+
+    name: str
+    line: int
+    column: int
+    extents: tuple[int | None, ...]
+    """An extent is None unless literals, and constants with one definition in the file, give it."""
+
+
+class ThreadIndex(NamedTuple):
+    """The variables that take a thread's indices. The first takes x."""
+
+    names: tuple[str, ...]
+    grid_call: str = ""
+    """`cuda.grid(2)`, if the names unpack it."""
+
+
+class Line(ABC):
+    """The file is parsed when the first question is asked. Code that does not parse answers no."""
+
+    @property
+    @abstractmethod
+    def first_line(self) -> int:
+        """The line on which its statements start."""
+
+    # Of the line itself.
+
+    @abstractmethod
+    def calls(self) -> set[str]:
+        """Returns the names of the functions that it calls, without their modules and namespaces."""
+
+    @abstractmethod
+    def names(self) -> set[str]:
+        """Returns the variables that it mentions."""
+
+    @abstractmethod
+    def subscripted_names(self) -> set[str]:
+        """Returns the variables that it indexes, or declares with an extent."""
+
+    @abstractmethod
+    def has_condition(self) -> bool:
+        """True if it has a conditional, a loop's head or a short-circuit operator."""
+
+    @abstractmethod
+    def leaves_an_arm(self) -> bool:
+        """True if it jumps away or opens another arm, so that the code after it may not follow the code before it."""
+
+    @abstractmethod
+    def multiplies(self) -> bool:
+        """True if it has a product."""
+
+    # Of its statements.
+
+    @abstractmethod
+    def has_short_circuit(self) -> bool:
+        """True for `&&` and `||`, or `and` and `or`."""
+
+    @abstractmethod
+    def has_select(self) -> bool:
+        """True for `c ? a : b`, or `cuda.selp(c, a, b)`."""
+
+    @abstractmethod
+    def condition(self) -> Condition | None:
+        """Returns None for several choices, and for a name or a call, whose sense does not show."""
+
+    @abstractmethod
+    def numbers(self) -> list[Number]:
+        """Returns C's decimal floating-point literals, or Python's literals that are operands of arithmetic."""
+
+    @abstractmethod
+    def kept_element(self) -> KeptElement | None:
+        """Returns the parts of an assignment that selects between a new value and its own target."""
+
+    @abstractmethod
+    def casts_to_double(self) -> bool:
+        """True for an explicit conversion to `double` or `float64`."""
+
+    @abstractmethod
+    def assigns_a_product(self) -> bool:
+        """True if a product or a left shift is part of an assigned value, on a line with no `if` and no loop's head."""
+
+    @abstractmethod
+    def thread_index(self) -> ThreadIndex | None:
+        """Returns the variable that is assigned a value computed from the x thread index."""
+
+    def updated_variable(self) -> str | None:
+        """Returns the Python variable whose new value is computed from its old one."""
+        return None
+
+    def widens_a_product(self) -> bool:
+        """True if C code gives a product a 64-bit type: by a cast, a declaration, an assignment or a `return`."""
+        return False
+
+    # Of the declarations before it.
+
+    @abstractmethod
+    def arrays(self, space: Space) -> list[Array]:
+        """Returns the arrays declared up to here, nearest first: the local ones in scope, or all shared ones."""
+
+    def pointee(self, parameter: str) -> str | None:
+        """Returns the type that a parameter of this line's C function points to, without namespace or arguments."""
+        return None
