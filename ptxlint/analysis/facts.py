@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from ptxlint.analysis.ir.code import Code
 from ptxlint.analysis.ir.inline import Inlined
-from ptxlint.analysis.ir.parameters import Parameter, describe_parameters
+from ptxlint.analysis.ir.parameters import Parameter, Role, describe_parameters
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.memory.accesses import Access, find_accesses
 from ptxlint.analysis.memory.affine import Addresses
 from ptxlint.analysis.memory.aliasing import Aliasing
+from ptxlint.analysis.memory.dependence import Dependence
 from ptxlint.analysis.memory.pointers import Pointers
 from ptxlint.analysis.ranges.counters import Counters
 from ptxlint.analysis.ranges.queries import Ranges
@@ -79,6 +80,25 @@ class Facts(Code):
     def accesses_of(self) -> Mapping[Value, Sequence[Access]]:
         """For each instruction that has any. An asynchronous copy has two: its load, then its store."""
         return {value: list(accesses) for value, accesses in groupby(self.accesses, lambda access: access.value)}
+
+    @cached_property
+    def array_addresses(self) -> set[Value]:
+        """The parameters and loads that hold an array's address. The others in an address are offsets."""
+        certain = {value.args[0] for value in self.values_of("cvta")}
+        for value in self.ssa.parameters:
+            parameter = self.parameters.get(value.name)
+            if parameter and (parameter.role is Role.DATA or self.variables[value.name].is_pointer):
+                certain.add(value)
+        found = set(certain)
+        for base in {access.base for access in self.accesses if access.space in ("global", "generic")}:
+            roots = self.pointers.of(base)
+            if roots.isdisjoint(certain) and not any(root.op == "symbol" for root in roots):
+                found |= roots
+        return found
+
+    @cached_property
+    def dependence(self) -> Dependence:
+        return Dependence(self.gates, self.accesses_of, self.pointers, self.budgets["dependence"])
 
     @cached_property
     def counters(self) -> Counters:

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, Self, TypeVar
 
 from ptxlint.analysis.facts import Facts
+from ptxlint.analysis.ir.arguments import Arguments
 from ptxlint.analysis.library.approximations import Approximations
 from ptxlint.analysis.library.ownership import Library
 from ptxlint.analysis.threads.block import BlockFacts
@@ -54,6 +55,10 @@ class Launched(Analysed):
         self.shape = shape
         """The launch's block, with a guess for each axis that is not known."""
         self.is_known = launch.block == shape
+
+    @cached_property
+    def arguments(self) -> Arguments:
+        return Arguments(self.kernel.parameters, self.launch)
 
     @cached_property
     def facts(self) -> BlockFacts:

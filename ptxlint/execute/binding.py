@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ptxlint.core.block import BlockShape
 from ptxlint.core.errors import LimitError
+from ptxlint.execute.controls import Controls
 from ptxlint.execute.results import Execution, Site, read_execution
 from ptxlint.execute.translate import Linked, parameter_offsets
 
@@ -19,13 +20,14 @@ _SIGNATURES = {
     "text": (c_char_p, (c_void_p,)),
     "printed": (c_char_p, (c_void_p,)),
     "allocate": (c_uint64, (c_void_p, c_uint64)),
+    "reserve": (c_uint64, (c_void_p, c_uint64)),
     "free": (c_bool, (c_void_p, c_uint64)),
     "write": (c_bool, (c_void_p, c_uint64, *_BYTES)),
     "bytes": (c_void_p, (c_void_p, c_uint64, c_uint64)),
     "load_image": (c_void_p, (c_void_p, *_BYTES)),
     "address_of": (c_uint64, (c_void_p, c_char_p)),
     "load_program": (c_void_p, (c_void_p, c_void_p, *_BYTES)),
-    "launch": (c_char_p, (c_void_p, c_void_p, c_void_p, *_BYTES)),
+    "launch": (c_char_p, (c_void_p, c_void_p, c_void_p, *_BYTES, *_BYTES)),
 }
 
 
@@ -50,6 +52,13 @@ class Device:
         address: int = _library().ptxlint_allocate(self.handle, size)
         if not address:
             raise MemoryError(f"there is no room for {size:,} bytes")
+        return address
+
+    def reserve(self, size: int) -> int:
+        """Gives sparse memory, which takes room only where a kernel touches it. Raises MemoryError."""
+        address: int = _library().ptxlint_reserve(self.handle, size)
+        if not address:
+            raise MemoryError("there is no room for sparse memory")
         return address
 
     def upload(self, data: bytes) -> int:
@@ -107,6 +116,7 @@ class LoadedModule:
         counted_blocks: int = 16,
         most_steps: int = (1 << 64) - 1,
         is_cooperative: bool = False,
+        controls: Controls | None = None,
     ) -> Execution:
         """A parameter that is missing or short is filled with zeros. Raises InputError."""
         program, sites = self._program(kernel)
@@ -114,7 +124,8 @@ class LoadedModule:
         for offset, parameter in zip(parameter_offsets(self._linked.kernel(kernel)), parameters, strict=False):
             packed = packed.ljust(offset, b"\0")[:offset] + parameter
         numbers = (c_uint64 * 10)(*grid, *block, shared_bytes, is_cooperative, counted_blocks, most_steps)
-        text = _library().ptxlint_launch(self._device.handle, program, numbers, packed, len(packed))
+        asked = bytes(controls) if controls else b""
+        text = _library().ptxlint_launch(self._device.handle, program, numbers, packed, len(packed), asked, len(asked))
         if text is None:
             raise self._device.refusal()
         return read_execution(text, sites)

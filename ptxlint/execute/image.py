@@ -1,6 +1,7 @@
 """The variables of linked modules with their initial bytes, for the executor to allocate."""
 
 import re
+from enum import IntEnum
 from math import prod
 from typing import NamedTuple
 
@@ -29,8 +30,16 @@ class _Relocation(NamedTuple):
     size: int
 
 
-def write_image(symbols: Symbols) -> bytes:
-    """Raises InputError."""
+class _Placement(IntEnum):
+    """As in `native/memory/memory.h`."""
+
+    ZEROED = 1
+    HOST_VISIBLE = 2
+    SPARSE = 3
+
+
+def write_image(symbols: Symbols, *, is_sparse: bool) -> bytes:
+    """With `is_sparse`, the variables that have no initialiser are. Raises InputError."""
     wire, relocations = Wire(), []
     wire.words(len(symbols.variables))
     for number, (module, variable) in enumerate(symbols.variables):
@@ -42,7 +51,10 @@ def write_image(symbols: Symbols) -> bytes:
             raise syntax_error(symbols.modules[module].name, variable.line, cause) from None
         wire.text(variable.name)
         wire.wide(variable.size or len(initializer.data))
-        wire.words(variable.is_managed)
+        if is_sparse and not variable.initializer:
+            wire.words(_Placement.SPARSE)
+        else:
+            wire.words(_Placement.HOST_VISIBLE if variable.is_managed else _Placement.ZEROED)
         wire.text(bytes(initializer.data))
         relocations += initializer.relocations
     wire.words(len(relocations))

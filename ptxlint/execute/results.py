@@ -178,6 +178,17 @@ class Traffic(msgspec.Struct, frozen=True):
     """A few, drawn evenly from all the requests."""
 
 
+class Probe(msgspec.Struct, frozen=True):
+    """The operands of one run of an instruction that was watched."""
+
+    site: Site
+    block: int
+    warp: int
+    mask: int
+    slots: Sequence[Sequence[int]]
+    """In the order of `native/form.h`, with 64 bits for each lane. A collective's results are not among them."""
+
+
 class Execution(msgspec.Struct, frozen=True):
     ending: Ending
     ended_at: Actor | None
@@ -195,6 +206,9 @@ class Execution(msgspec.Struct, frozen=True):
     traffic: Sequence[Traffic]
     limits: Sequence[str]
     """What a limit of the executor's kept it from looking for."""
+    cuts: Sequence[Site] = ()
+    """The exits by which `Controls` made lanes leave a loop."""
+    probes: Sequence[Probe] = ()
 
 
 def read_execution(text: bytes, sites: Sequence[Site]) -> Execution:

@@ -29,13 +29,19 @@ class Translated(NamedTuple):
 class Linked:
     """Modules that are loaded together, each of which may use what the others define. Raises InputError."""
 
-    def __init__(self, modules: Sequence[Module]) -> None:
+    def __init__(self, modules: Sequence[Module], *, has_sparse_variables: bool = False) -> None:
+        """A sparse variable is one with no initialiser, which then holds what a launch's `Controls` say."""
         self.modules = modules
+        self._has_sparse_variables = has_sparse_variables
+        self._image: bytes | None = None
+        self._programs: dict[str, Translated] = {}
         self._symbols = Symbols(modules)
 
     def image(self) -> bytes:
         """Raises InputError."""
-        return write_image(self._symbols)
+        if self._image is None:
+            self._image = write_image(self._symbols, is_sparse=self._has_sparse_variables)
+        return self._image
 
     def kernel(self, name: str) -> Function:
         """Raises InputError."""
@@ -44,7 +50,9 @@ class Linked:
     def program(self, name: str) -> Translated:
         """A kernel, with every function that it may call. Raises InputError."""
         try:
-            return _ProgramWriter(self._symbols, self._number(name)).write()
+            if name not in self._programs:
+                self._programs[name] = _ProgramWriter(self._symbols, self._number(name)).write()
+            return self._programs[name]
         except OverflowError:
             raise LimitError(f"kernel `{name}` declares over 4 GB of parameters, shared or local memory") from None
 

@@ -58,8 +58,8 @@ from ptxlint.analysis.cost.sectors import Pattern, Sectors
 from ptxlint.analysis.cost.strides import better_pitch, constant_pitch
 from ptxlint.analysis.dryrun.taint import PER_LANE
 from ptxlint.analysis.kernel import Kernel, Launched
-from ptxlint.analysis.observed.run import Run
 from ptxlint.analysis.observed.traffic import Measured, seen_pattern, wasted_wavefronts
+from ptxlint.analysis.run import Run
 from ptxlint.analysis.threads.vectors import WARP_SIZE
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.remedy import PadArray

@@ -53,10 +53,10 @@ When every launch makes the condition the same across each block, as a size that
 
 from collections.abc import Iterator
 
+from ptxlint.analysis.faults.stalls import awaited_load, stalls
 from ptxlint.analysis.kernel import Launched
-from ptxlint.analysis.observed.run import Run
-from ptxlint.analysis.observed.stalls import awaited_load, stalls
-from ptxlint.analysis.safety.barriers import Barriers, Divergence, Fault, Scope, Shortfall
+from ptxlint.analysis.proofs.barriers import Barriers, Divergence, Fault, Scope, Shortfall
+from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.execute.results import Stall
 from ptxlint.rules.rule import Advice, Checks, Diagnosis

@@ -56,7 +56,7 @@ from ptxlint.analysis.cost.splits import Decider
 from ptxlint.analysis.ir.arms import Lowering
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.observed.divergence import measured_divergence
-from ptxlint.analysis.observed.run import Run
+from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence
 from ptxlint.rules.branch_wording import branch_diagnosis
 from ptxlint.rules.rule import Checks, Diagnosis, EditKind

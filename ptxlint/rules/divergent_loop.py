@@ -53,7 +53,7 @@ from ptxlint.analysis.cost.trips import UnevenLoop, uneven_loops
 from ptxlint.analysis.ir.arms import Lowering
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.observed.divergence import measured_divergence
-from ptxlint.analysis.observed.run import Run
+from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.rules.branch_wording import loop_cause, who_decides
 from ptxlint.rules.causes import differs_from

@@ -48,11 +48,11 @@ When every launch makes the condition the same across each warp, as a size that 
 
 from collections.abc import Iterator
 
+from ptxlint.analysis.faults.stalls import stalls
 from ptxlint.analysis.kernel import Launched
-from ptxlint.analysis.observed.run import Run
-from ptxlint.analysis.observed.stalls import stalls
-from ptxlint.analysis.safety.splits import Certainty
-from ptxlint.analysis.safety.warp_syncs import Fault, WarpFault, warp_faults
+from ptxlint.analysis.proofs.splits import Certainty
+from ptxlint.analysis.proofs.warp_syncs import Fault, WarpFault, warp_faults
+from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.ptx.opcodes import Opcode, opcode

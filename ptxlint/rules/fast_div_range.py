@@ -43,11 +43,11 @@ When the data stays far below 1e37, as most data does.
 
 from collections.abc import Iterator
 
+from ptxlint.analysis.faults.inaccuracies import bad_divisions
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel
-from ptxlint.analysis.observed.inaccuracies import bad_divisions
-from ptxlint.analysis.observed.run import Run
 from ptxlint.analysis.patterns.float_sources import exponentials_behind
+from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.remedy import UseAccurateCall
 from ptxlint.rules.rule import Advice, Checks, Diagnosis

@@ -42,12 +42,12 @@ When the data keeps every exponent below 88. A clamp with `fminf` says so in the
 import math
 from collections.abc import Iterator
 
+from ptxlint.analysis.faults.inaccuracies import overflowed_quotients
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel
-from ptxlint.analysis.observed.inaccuracies import overflowed_quotients
-from ptxlint.analysis.observed.run import Run
 from ptxlint.analysis.patterns.float_sources import Overflow, overflows
 from ptxlint.analysis.ranges.intervals import Interval
+from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis
 from ptxlint.rules.run_wording import actor_name, witness

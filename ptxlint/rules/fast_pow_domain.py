@@ -42,12 +42,12 @@ When the data keeps the base positive. `fmaxf(x, 0.0f)` or `fabsf(x)` says so in
 
 from collections.abc import Iterator
 
+from ptxlint.analysis.faults.inaccuracies import bad_powers
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.library.approximations import Power
-from ptxlint.analysis.observed.inaccuracies import bad_powers
-from ptxlint.analysis.observed.run import Run
 from ptxlint.analysis.patterns.float_sources import signed_step
 from ptxlint.analysis.ranges.intervals import Interval
+from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.remedy import Remedy, SelectSign, UseAccurateCall
 from ptxlint.rules.rule import Advice, Checks, Diagnosis

@@ -41,11 +41,11 @@ When the launch keeps the angle small, or when the sine is only a source of nois
 from collections.abc import Iterator
 from typing import Literal
 
+from ptxlint.analysis.faults.inaccuracies import bad_waves
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel
-from ptxlint.analysis.observed.inaccuracies import bad_waves
-from ptxlint.analysis.observed.run import Run
 from ptxlint.analysis.patterns.float_sources import growing_step
+from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.remedy import UseAccurateCall
 from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis, Harm

@@ -36,10 +36,10 @@ When zero does as well as the constant.
 
 from collections.abc import Iterator
 
+from ptxlint.analysis.faults.inaccuracies import harmful_flushes
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel
-from ptxlint.analysis.observed.inaccuracies import harmful_flushes
-from ptxlint.analysis.observed.run import Run
+from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.phrases import listed
 from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis

@@ -56,7 +56,7 @@ When the kernel is only ever launched with one block or one thread, or when lost
 from collections.abc import Iterator
 
 from ptxlint.analysis.kernel import Launched
-from ptxlint.analysis.observed.run import Run
+from ptxlint.analysis.run import Run
 from ptxlint.analysis.safety.global_races import GlobalRace, global_races
 from ptxlint.analysis.safety.scenarios import Scenarios
 from ptxlint.core.finding import Confidence, Evidence

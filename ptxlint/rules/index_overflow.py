@@ -48,13 +48,13 @@ When no array that the kernel is given will ever have 2^31 elements. A 32-bit of
 
 from collections.abc import Iterator
 
+from ptxlint.analysis.faults.arrays import access_at
+from ptxlint.analysis.faults.wraps import WrappedIndex, wrap_behind
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Launched
-from ptxlint.analysis.observed.arrays import access_at
-from ptxlint.analysis.observed.run import Run
-from ptxlint.analysis.observed.wraps import WrappedIndex, wrap_behind
-from ptxlint.analysis.safety.narrow_indices import Product, Widening, find_products
-from ptxlint.analysis.safety.overflows import Overflow, Overflows
+from ptxlint.analysis.proofs.narrow_indices import Product, Widening, find_products
+from ptxlint.analysis.proofs.overflows import Overflow, Overflows
+from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.remedy import WidenIndex
 from ptxlint.execute.results import BadAccess

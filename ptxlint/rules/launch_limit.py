@@ -47,8 +47,8 @@ with `--nvcc-flag`, and the GPU with `--arch`.
 from collections.abc import Iterator
 
 from ptxlint.analysis.kernel import Launched
-from ptxlint.analysis.observed.run import Run
-from ptxlint.analysis.safety.launch_limits import Excess, Limit, assumed_arch, excesses, static_shared_bytes
+from ptxlint.analysis.proofs.launch_limits import Excess, Limit, assumed_arch, excesses, static_shared_bytes
+from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.gpu import REGISTERS_OF_AN_SM, registers_that_fit, warp_count
 from ptxlint.core.launch import launch_text

@@ -45,10 +45,10 @@ When it is a warning and the caller offsets the pointer to make up for it.
 
 from collections.abc import Iterator
 
+from ptxlint.analysis.faults.arrays import access_at
 from ptxlint.analysis.kernel import Kernel, Launched
-from ptxlint.analysis.observed.arrays import access_at
-from ptxlint.analysis.observed.run import Run
-from ptxlint.analysis.safety.alignment import Misalignment, Proof, misalignments
+from ptxlint.analysis.proofs.alignment import Misalignment, Proof, misalignments
+from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.phrases import counted
 from ptxlint.execute.results import BadAccess

@@ -50,7 +50,7 @@ from ptxlint.analysis.cost.divergence import Divergence, estimated_divergence
 from ptxlint.analysis.cost.splits import Decider
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.observed.divergence import measured_divergence
-from ptxlint.analysis.observed.run import Run
+from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence
 from ptxlint.rules.branch_wording import branch_diagnosis, is_written_as_select
 from ptxlint.rules.rule import Checks, Diagnosis, EditKind

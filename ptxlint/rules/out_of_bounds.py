@@ -47,11 +47,11 @@ When a load's value is thrown away and you know that the memory beyond the array
 from collections.abc import Iterator
 
 from ptxlint.analysis.dryrun.taint import DATA
+from ptxlint.analysis.faults.arrays import access_at, argument_of, variable_of
+from ptxlint.analysis.faults.wraps import wrap_behind
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.memory.accesses import Access
-from ptxlint.analysis.observed.arrays import access_at, argument_of, variable_of
-from ptxlint.analysis.observed.run import Run
-from ptxlint.analysis.observed.wraps import wrap_behind
+from ptxlint.analysis.run import Run
 from ptxlint.analysis.safety.array_bounds import ArrayOverrun, array_overruns
 from ptxlint.analysis.safety.bounds import Overrun, overruns
 from ptxlint.analysis.safety.buffer_bounds import BufferOverrun, buffer_overruns

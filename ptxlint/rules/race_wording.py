@@ -4,10 +4,10 @@ import struct
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from ptxlint.analysis.observed.races import Distance, Hazard, ObservedRace, Side, observed_races
-from ptxlint.analysis.observed.run import Run
-from ptxlint.analysis.safety.arrival import all_arrive
-from ptxlint.analysis.safety.barrier_places import Order, order_between, place_for_barrier, repeats_without_barrier
+from ptxlint.analysis.faults.races import Distance, Hazard, ObservedRace, Side, observed_races
+from ptxlint.analysis.proofs.arrival import all_arrive
+from ptxlint.analysis.proofs.barrier_places import Order, order_between, place_for_barrier, repeats_without_barrier
+from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.remedy import AddBarrier
 from ptxlint.execute.results import Space

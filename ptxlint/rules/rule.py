@@ -19,7 +19,7 @@ from ptxlint.ptx.model import Instruction, Location
 
 if TYPE_CHECKING:
     from ptxlint.analysis.kernel import Kernel, Launched
-    from ptxlint.analysis.observed.run import Run
+    from ptxlint.analysis.run import Run
     from ptxlint.inputs.observed import Observed
 
 WITHOUT_PTXAS = "ptxas was not consulted, so the machine code is estimated"

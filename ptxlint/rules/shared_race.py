@@ -61,10 +61,10 @@ from collections.abc import Iterator
 
 from ptxlint.analysis.dryrun.taint import DATA
 from ptxlint.analysis.kernel import Launched
-from ptxlint.analysis.observed.run import Run
-from ptxlint.analysis.safety.arrival import all_arrive
+from ptxlint.analysis.proofs.arrival import all_arrive
+from ptxlint.analysis.proofs.protocols import unmodelled_protocols, uses_shared_memory
+from ptxlint.analysis.run import Run
 from ptxlint.analysis.safety.conflicts import Conflict
-from ptxlint.analysis.safety.protocols import unmodelled_protocols, uses_shared_memory
 from ptxlint.analysis.safety.scenarios import Scenarios
 from ptxlint.analysis.safety.shared_races import SharedRace, Support, shared_races
 from ptxlint.core.finding import Confidence

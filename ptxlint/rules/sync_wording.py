@@ -1,7 +1,7 @@
 """Confidence, evidence and labels that the rules about barriers and warp-wide instructions share."""
 
 from ptxlint.analysis.kernel import Launched
-from ptxlint.analysis.safety.splits import Certainty, Split
+from ptxlint.analysis.proofs.splits import Certainty, Split
 from ptxlint.analysis.threads.iterations import Iteration
 from ptxlint.analysis.threads.variation import Reason
 from ptxlint.analysis.threads.vectors import members, sides_of

@@ -63,9 +63,9 @@ from ptxlint.analysis.cost.work import with_copies
 from ptxlint.analysis.ir.parameters import Parameter, Role
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
-from ptxlint.analysis.observed.run import Run
 from ptxlint.analysis.observed.traffic import Measured, seen_pattern, wasted_sectors
 from ptxlint.analysis.patterns.elements import Elements
+from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.language import Language
 from ptxlint.core.phrases import listed

@@ -43,8 +43,8 @@ When nobody looks at the results, as in a run that only warms up or measures tim
 
 from collections.abc import Iterator
 
-from ptxlint.analysis.observed.run import Run
-from ptxlint.analysis.observed.unwritten import may_define_each_bit, unwritten_uses
+from ptxlint.analysis.faults.unwritten import may_define_each_bit, unwritten_uses
+from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence
 from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis, Harm
 from ptxlint.rules.run_wording import USES, VERBS, actor_name, touched, witness

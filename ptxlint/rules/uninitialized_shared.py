@@ -47,10 +47,10 @@ When every launch fills its last block, so that the guard never fails.
 from collections.abc import Iterator
 
 from ptxlint.analysis.dryrun.taint import DATA
+from ptxlint.analysis.faults.thread import index_of
+from ptxlint.analysis.faults.unwritten import unwritten_uses
 from ptxlint.analysis.kernel import Launched
-from ptxlint.analysis.observed.run import Run
-from ptxlint.analysis.observed.thread import index_of
-from ptxlint.analysis.observed.unwritten import unwritten_uses
+from ptxlint.analysis.run import Run
 from ptxlint.analysis.safety.scenarios import Scenarios
 from ptxlint.analysis.safety.uninitialized import uninitialized_reads
 from ptxlint.core.finding import Confidence, Evidence

@@ -3,7 +3,7 @@
 import pytest
 
 from ptxlint.analysis.kernel import Launched
-from ptxlint.analysis.safety.splits import Certainty, Splits
+from ptxlint.analysis.proofs.splits import Certainty, Splits
 from ptxlint.analysis.threads.iterations import Iteration
 from ptxlint.analysis.threads.vectors import members
 from ptxlint.core.launch import Launch

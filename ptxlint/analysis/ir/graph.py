@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ptxlint.ptx.model import Instruction
+from ptxlint.ptx.model import Instruction, Negated
 
 if TYPE_CHECKING:
     from ptxlint.analysis.ir.values import Value
@@ -67,6 +67,11 @@ class Block:
     @property
     def is_header(self) -> bool:
         return self.loop is not None and self.loop.header is self
+
+    @property
+    def jumping_side(self) -> int:
+        """The successor of the lanes that jump at the branch."""
+        return int(self.branch is not None and isinstance(self.branch.guard, Negated))
 
     @property
     def is_loop_exit(self) -> bool:

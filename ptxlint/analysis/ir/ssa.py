@@ -53,6 +53,11 @@ class Ssa:
                 block.values.sort(key=lambda value: value.order)
             self.values += block.values
 
+    @property
+    def parameters(self) -> Collection[Value]:
+        """One for each place in a parameter, and each type, that the kernel loads."""
+        return self._loaded_parameters.values()
+
     def seen_from(self, block: Block, value: Value) -> Value:
         """`value`, wrapped in an `exit` for each loop that holds it but not `block`."""
         loop = value.block.loop if value.loop is None else value.loop.parent

@@ -13,8 +13,8 @@ from ptxlint.analysis.cost.splits import BranchSplit, Decider
 from ptxlint.analysis.cost.trips import LEAST_IDLE_SHARE, UnevenLoop, own_exits
 from ptxlint.analysis.ir.graph import Block, Loop
 from ptxlint.analysis.observed.deciders import decider_of
-from ptxlint.analysis.observed.flow import Flow, jumping_side, lanes_of, measured_work
-from ptxlint.analysis.observed.run import Run
+from ptxlint.analysis.observed.flow import Flow, lanes_of, measured_work
+from ptxlint.analysis.run import Run
 from ptxlint.execute.results import Count
 
 
@@ -45,7 +45,7 @@ def _split(block: Block, count: Count, decider: Decider) -> BranchSplit:
     idle_in_jump = stayed / (stayed + count.taken_lanes)
     idle_in_rest = count.split_taken_lanes / (count.split_taken_lanes + count.lanes - count.taken_lanes)
     active, jumped = lanes_of(count.example_active), lanes_of(count.example_taken)
-    if jumping_side(block):
+    if block.jumping_side:
         idle, holds = (idle_in_rest, idle_in_jump), active & ~jumped
     else:
         idle, holds = (idle_in_jump, idle_in_rest), jumped

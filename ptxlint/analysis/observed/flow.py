@@ -10,10 +10,10 @@ import numpy as np
 from ptxlint.analysis.cost.work import Shares
 from ptxlint.analysis.dryrun.trace import Mask
 from ptxlint.analysis.ir.graph import Block
-from ptxlint.analysis.observed.run import Run
+from ptxlint.analysis.run import Run
 from ptxlint.analysis.threads.vectors import WARP_SIZE
 from ptxlint.execute.results import Count
-from ptxlint.ptx.model import Instruction, Negated
+from ptxlint.ptx.model import Instruction
 
 
 class Passes(NamedTuple):
@@ -38,7 +38,7 @@ class Flow:
         if count is None or source.successors[0] is source.successors[1]:
             return self.through(source)
         part = self.through(source).warps / count.runs
-        if target is source.successors[jumping_side(source)]:
+        if target is source.successors[source.jumping_side]:
             return Passes(part * count.taken_runs, part * count.taken_lanes)
         return Passes(part * (count.runs - count.taken_runs + count.splits), part * (count.lanes - count.taken_lanes))
 
@@ -65,11 +65,6 @@ class Flow:
 def measured_work(run: Run) -> Shares:
     flow, traffic = run.once(Flow), sum(each.taken for each in run.execution.traffic)
     return Shares(run.kernel.graph.blocks, lambda block: flow.through(block).warps, traffic)
-
-
-def jumping_side(block: Block) -> int:
-    """The successor of the lanes that jump at the block's branch."""
-    return int(block.branch is not None and isinstance(block.branch.guard, Negated))
 
 
 def lanes_of(mask: int) -> Mask:

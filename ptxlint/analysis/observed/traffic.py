@@ -18,7 +18,7 @@ from ptxlint.analysis.dryrun.trace import Vector
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.observed.deciders import decider_of
 from ptxlint.analysis.observed.flow import lanes_of, measured_work
-from ptxlint.analysis.observed.run import Run
+from ptxlint.analysis.run import Run
 from ptxlint.execute.results import Sample, Space, Traffic
 
 

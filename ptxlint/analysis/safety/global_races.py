@@ -19,7 +19,7 @@ from ptxlint.analysis.ir.values import Op, Value, inside
 from ptxlint.analysis.ir.walk import behind, walk
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
-from ptxlint.analysis.safety.protocols import is_awaited
+from ptxlint.analysis.proofs.protocols import is_awaited
 from ptxlint.analysis.safety.scenarios import Scenarios
 from ptxlint.ptx.opcodes import Form, Kind
 

@@ -13,8 +13,8 @@ from ptxlint.analysis.dryrun.run import dry_run
 from ptxlint.analysis.dryrun.taint import BOUND, DATA, PARAMETER
 from ptxlint.analysis.dryrun.trace import Touch
 from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.proofs.protocols import uses_shared_memory
 from ptxlint.analysis.safety.bounds import strays
-from ptxlint.analysis.safety.protocols import uses_shared_memory
 from ptxlint.analysis.safety.scenarios import Scenarios
 from ptxlint.analysis.safety.shape_hints import first_of_last_role, narrow_width, strides_by_one_warp, takes_warp_index
 from ptxlint.analysis.safety.uninitialized import unwritten_reads

@@ -13,11 +13,11 @@ from typing import NamedTuple
 from ptxlint.analysis.dryrun.taint import ATOMIC, BOUND, DATA, LANE_DATA, LOADED, OWN_DATA, PARAMETER, UNKNOWN
 from ptxlint.analysis.dryrun.trace import Branch, Touch, Trace
 from ptxlint.analysis.kernel import Kernel, Launched
-from ptxlint.analysis.safety.barrier_places import Order, place_for_barrier
+from ptxlint.analysis.proofs.barrier_places import Order, place_for_barrier
+from ptxlint.analysis.proofs.protocols import unmodelled_protocols, uses_shared_memory
 from ptxlint.analysis.safety.bounds import strays
 from ptxlint.analysis.safety.conflicts import Conflict, Conflicts
 from ptxlint.analysis.safety.demand import Demand
-from ptxlint.analysis.safety.protocols import unmodelled_protocols, uses_shared_memory
 from ptxlint.analysis.safety.scenarios import Scenarios
 from ptxlint.analysis.safety.uninitialized import unwritten_reads
 from ptxlint.ptx.model import Instruction, Location

@@ -15,7 +15,7 @@ from ptxlint.analysis.dryrun.run import execute
 from ptxlint.analysis.dryrun.taint import BLOCK, BOUND, DATA, PARAMETER, UNKNOWN
 from ptxlint.analysis.dryrun.trace import Gap, Mask, Placed, Sync, Touch, Trace
 from ptxlint.analysis.kernel import Kernel, Launched
-from ptxlint.analysis.safety.protocols import unmodelled_protocols, uses_shared_memory
+from ptxlint.analysis.proofs.protocols import unmodelled_protocols, uses_shared_memory
 from ptxlint.analysis.safety.scenarios import SMALL_SIZES, Scenarios
 from ptxlint.analysis.safety.shared_cells import SharedCells
 from ptxlint.ptx.opcodes import Form, Kind

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 
+from ptxlint.analysis.cases.reach import place_in_source
 from ptxlint.analysis.kernel import Kernel, Launched
-from ptxlint.analysis.observed.run import Run
+from ptxlint.analysis.run import Run
 from ptxlint.analysis.safety.shapes import Guesses
 from ptxlint.core.block import shape_text
 from ptxlint.core.finding import Confidence, Evidence, Severity
@@ -166,10 +167,3 @@ def _severities(rule: Rule, check: _Check, launched: Launched) -> dict[object, S
 def _site(diagnosis: Diagnosis) -> object:
     """Another block may run another of the copies that unrolling made."""
     return place_in_source(diagnosis.at) if isinstance(diagnosis.at, Instruction) else diagnosis.at
-
-
-def place_in_source(instruction: Instruction) -> object:
-    """Equal for the copies that unrolling made of one operation."""
-    if instruction.location and instruction.location.line:
-        return instruction.location.lines, instruction.opcode.name, instruction.opcode.space
-    return instruction

@@ -12,13 +12,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, partial
 
+from ptxlint.analysis.cases.reach import place_in_source
 from ptxlint.analysis.kernel import Kernel
-from ptxlint.analysis.observed.run import Run
+from ptxlint.analysis.run import Run
 from ptxlint.analysis.safety.shapes import Guesses
 from ptxlint.core.finding import Confidence, Evidence, Finding, Frame, Severity
 from ptxlint.core.launch import Extent, Launch
 from ptxlint.engine.check.context import Context
-from ptxlint.engine.check.diagnose import diagnose, diagnose_launches, diagnose_runs, is_measured, place_in_source
+from ptxlint.engine.check.diagnose import diagnose, diagnose_launches, diagnose_runs, is_measured
 from ptxlint.engine.check.findings import Findings
 from ptxlint.engine.check.launches import Launches
 from ptxlint.ptx.model import Instruction

@@ -39,6 +39,10 @@ uint64_t ptxlint_allocate(Session* session, uint64_t size) {
     return session->device.memory.allocate(size, ptxlint::Placement::kUnwritten);
 }
 
+uint64_t ptxlint_reserve(Session* session, uint64_t size) {
+    return session->device.memory.allocate(size, ptxlint::Placement::kSparse);
+}
+
 bool ptxlint_free(Session* session, uint64_t address) { return session->device.memory.free(address); }
 
 bool ptxlint_write(Session* session, uint64_t address, const char* bytes, uint64_t size) {
@@ -67,7 +71,7 @@ const ptxlint::Program* ptxlint_load_program(Session* session, const ptxlint::Im
 // `numbers` are the grid, the block, the shared bytes, whether it is cooperative, the counted blocks and the most
 // steps.
 const char* ptxlint_launch(Session* session, const ptxlint::Program* program, const uint64_t* numbers,
-                           const char* parameters, uint64_t size) {
+                           const char* parameters, uint64_t size, const char* controls, uint64_t controls_size) {
     return guarded(session, [&] {
         const auto number = [&](size_t at) { return static_cast<uint32_t>(numbers[at]); };
         ptxlint::Launch launch;
@@ -78,6 +82,7 @@ const char* ptxlint_launch(Session* session, const ptxlint::Program* program, co
         launch.counted_blocks = number(8);
         launch.most_steps = numbers[9];
         launch.parameters.assign(parameters, size);
+        launch.controls = std::string_view(controls, controls_size);
         launch.print = [&](std::string_view text) { session->printed += text; };
         session->text = to_json(execute(session->device, *program, launch));
         return session->text.c_str();

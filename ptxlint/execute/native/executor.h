@@ -73,6 +73,7 @@ struct Launch {
     bool is_cooperative = false;  // without it, a grid sync traps
     uint32_t counted_blocks = 0;  // how many blocks, spread over the grid, `counts` and `traffic` are summed over
     uint64_t most_steps = UINT64_MAX;  // warp-instructions
+    std::string_view controls;  // as `controls.py` writes them, or empty
     // Called every few milliseconds with the blocks that have finished. It gives false to stop the launch.
     std::function<bool(uint64_t)> go_on;
     std::function<void(std::string_view)> print;
@@ -111,6 +112,14 @@ struct Traffic {
     std::vector<Sample> samples;
 };
 
+struct Probe {
+    uint32_t site = 0;
+    uint64_t block = 0;
+    uint32_t warp = 0;
+    Mask mask = 0;
+    std::vector<Lanes> slots;
+};
+
 struct Execution {
     Ending ending = Ending::kFinished;
     std::optional<Actor> ended_at;
@@ -123,6 +132,8 @@ struct Execution {
     std::vector<Count> counts;
     std::vector<Traffic> traffic;
     std::vector<std::string> limits;
+    std::vector<uint32_t> cuts;
+    std::vector<Probe> probes;
 };
 
 Execution execute(Device& device, const Program& program, const Launch& launch);

@@ -161,13 +161,15 @@ Image::Image(Device& device, std::string_view bytes) {
         Variable& variable = variables.emplace_back();
         variable.name = reader.text();
         variable.size = reader.wide();
-        const Placement placement = reader.word() != 0 ? Placement::kHostVisible : Placement::kZeroed;
-        variable.address = device.memory.allocate(variable.size, placement, variable.name);
+        const uint32_t placement = reader.word();
+        require(placement <= static_cast<uint32_t>(Placement::kSparse), "there is no such placement");
+        variable.address = device.memory.allocate(variable.size, static_cast<Placement>(placement), variable.name);
         if (variable.address == 0) {
             throw std::bad_alloc();
         }
         const std::string_view initial = reader.text();
-        require(device.memory.write(variable.address, initial.data(), initial.size()), "an initialiser is too long");
+        require(initial.empty() || device.memory.write(variable.address, initial.data(), initial.size()),
+                "an initialiser is too long");
     }
     for (uint32_t count = reader.count(); count > 0; --count) {
         const uint64_t place = read_address(reader, *this, {});

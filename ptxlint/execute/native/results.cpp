@@ -29,6 +29,8 @@ public:
             write("counts", execution.counts);
             write("traffic", execution.traffic);
             json_.key("limits").list(execution.limits);
+            json_.key("cuts").list(execution.cuts);
+            write("probes", execution.probes);
         });
         return json_.text();
     }
@@ -123,6 +125,11 @@ private:
         json_.field("requests", traffic.requests).field("taken", traffic.taken).field("ideal", traffic.ideal);
         write("worst", traffic.worst);
         write("samples", traffic.samples);
+    }
+
+    void fields(const Probe& probe) {
+        json_.field("site", probe.site).field("block", probe.block).field("warp", probe.warp).field("mask", probe.mask);
+        json_.key("slots").list(probe.slots, [&](const Lanes& lanes) { json_.list(lanes.bits); });
     }
 
     JsonWriter json_;

@@ -2,6 +2,7 @@
 
 #include "barriers.h"
 #include "calls.h"
+#include "controls.h"
 #include "meetings.h"
 #include "paths.h"
 
@@ -81,6 +82,7 @@ private:
         const uint32_t* slots = code_.slots.data();
         const unsigned lanes = count_lanes(path.mask);
         Suspects& suspects = warp_.block->suspects;
+        const uint8_t* controlled = grid_.controls ? grid_.controls->marks() : nullptr;
         do {
             const Instruction& instruction = instructions[path.pc];
             ++grid_.steps;
@@ -97,7 +99,9 @@ private:
             if (suspects.is_active()) {
                 suspects.follow(step, path.mask);
             }
-            if (instruction.flow == Flow::kNext) {
+            if (controlled != nullptr && controlled[path.pc] != 0 && grid_.controls->apply(step, path.mask)) {
+                ++path.pc;
+            } else if (instruction.flow == Flow::kNext) {
                 if (step.mask != 0) {
                     instruction.run(step);
                 }

@@ -5,9 +5,11 @@
 #include <new>
 
 #include "../addresses.h"
+#include "../memory/sparse.h"
 #include "../wire.h"
 #include "barriers.h"
 #include "calls.h"
+#include "controls.h"
 #include "interpreter.h"
 #include "state.h"
 
@@ -70,9 +72,15 @@ public:
     }
 
 private:
-    // One block of each equal stretch of the grid, at a place that varies so as not to follow the grid's rows.
+    [[nodiscard]] bool has_chosen_blocks() const { return grid_.controls && !grid_.controls->blocks.empty(); }
+
+    // The last of the chosen blocks. Otherwise one block of each equal stretch of the grid, at a place that varies so
+    // as not to follow the grid's rows.
     [[nodiscard]] bool is_counted(uint64_t number) const {
         const uint64_t wanted = grid_.launch.counted_blocks;
+        if (has_chosen_blocks()) {
+            return started_ + wanted > grid_.blocks;
+        }
         if (wanted == 0 || grid_.blocks <= wanted) {
             return wanted != 0;
         }
@@ -82,7 +90,8 @@ private:
 
     std::unique_ptr<Block> start_block() {
         std::unique_ptr<Block> block = spare_ ? std::move(spare_) : new_block();
-        const uint64_t number = started_++;
+        const uint64_t number = has_chosen_blocks() ? grid_.controls->blocks[started_] : started_;
+        ++started_;
         const Extent& extent = grid_.launch.grid;
         block->index = {static_cast<uint32_t>(number % extent[0]),
                         static_cast<uint32_t>(number / extent[0] % extent[1]),
@@ -131,6 +140,7 @@ private:
         warp.order.has_fenced = false;
         warp.polls = Polls();
         warp.wraps.clear();
+        warp.iterations.clear();
         for (std::vector<Return>& returns : warp.returns) {
             returns.clear();
         }
@@ -246,6 +256,13 @@ Grid::Grid(Device& device, const Program& program, const Launch& launch)
       deferred_reads(code.shared.size()),
       log(code) {
     parameters.resize(program.parameter_bytes);
+    if (!launch.controls.empty()) {
+        controls = std::make_shared<Controls>(code, launch.controls);
+        const std::vector<uint64_t>& chosen = controls->blocks;
+        require(std::all_of(chosen.begin(), chosen.end(), [&](uint64_t number) { return number < blocks; }),
+                "a chosen block is not in the grid");
+        blocks = chosen.empty() ? blocks : chosen.size();
+    }
     for (const SharedVariable& variable : code.shared) {
         const uint64_t size = variable.size != 0 ? variable.size : launch.shared_bytes;
         shared_bytes = std::max(shared_bytes, variable.offset + size);
@@ -267,6 +284,9 @@ Execution execute(Device& device, const Program& program, const Launch& launch) 
         execution.ending = halt.ending;
         execution.ended_at = halt.actor;
         execution.reason = std::move(halt.reason);
+    } catch (const SparseMemoryFull& error) {
+        execution.ending = Ending::kStopped;
+        execution.reason = error.what();
     } catch (const std::bad_alloc&) {
         execution.ending = Ending::kUnsupported;
         execution.reason = "a launch that needs more memory than this machine has left";
@@ -275,6 +295,9 @@ Execution execute(Device& device, const Program& program, const Launch& launch) 
     device.clock += grid.steps;
     execution.steps = grid.steps;
     grid.log.finish(execution);
+    if (grid.controls) {
+        grid.controls->finish(execution);
+    }
     name_limits(grid, execution);
     return execution;
 }

@@ -20,6 +20,7 @@
 namespace ptxlint {
 
 struct Block;
+class Controls;
 struct Grid;
 
 // Each lane has its own column of the registers and its own stack, so lanes may be in different frames.
@@ -106,6 +107,7 @@ struct Warp {
     std::vector<WrapsAt> wraps;
     std::vector<PendingCopy> copies;
     std::array<uint32_t, kWarpSize> committed_groups{};
+    std::vector<std::array<uint32_t, kWarpSize>> iterations;  // of each loop that the controls bound
 
     [[nodiscard]] uint32_t thread(unsigned lane) const { return number * kWarpSize + lane; }
     [[nodiscard]] uint8_t* stack(unsigned lane) { return stacks.data() + size_t{lane} * stack_bytes; }
@@ -148,7 +150,8 @@ struct Grid {
     Code& code;
     const Launch& launch;
     std::string parameters;
-    uint64_t blocks = 0;
+    std::shared_ptr<Controls> controls;  // null for a program's own launch
+    uint64_t blocks = 0;  // that are run
     uint32_t threads = 0;  // of a block
     uint64_t shared_bytes = 0;
     uint64_t workspace = 0;  // through which cooperative groups synchronise the grid

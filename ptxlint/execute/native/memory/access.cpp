@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "../machine/controls.h"
 #include "areas.h"
 #include "races.h"
 #include "written.h"
@@ -35,7 +36,13 @@ template <class Visit> Mask each_batch(const Step& step, const Request& request,
             const size_t position = report_bad_access(step, lane, action, batch.area, address, request.size);
             warp.block->suspects.add_bad_access(step, lane, position);
             rest &= rest - 1;
+            // Its bank is known all the same.
+            const bool is_shared_overrun = batch.area.space == Space::kShared && address % request.size == 0;
+            shared |= is_shared_overrun ? lane_bit(lane) : 0;
             continue;
+        }
+        if (action != Action::kWrite && batch.area.is_sparse() && warp.grid->controls) {
+            warp.grid->controls->fill(step, batch, request.size);
         }
         visit(batch);
         rest &= ~batch.lanes;

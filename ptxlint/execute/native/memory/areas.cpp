@@ -2,6 +2,7 @@
 
 #include "../addresses.h"
 #include "../tuned.h"
+#include "sparse.h"
 
 namespace ptxlint {
 
@@ -74,8 +75,9 @@ Area in_allocation(Memory& memory, Space space, uint64_t address) {
     if (area.allocation != nullptr) {
         area.address = area.allocation->address;
         area.size = area.allocation->is_freed ? 0 : area.allocation->size;
-        area.data = area.allocation->data;
-        area.written = reinterpret_cast<uint32_t*>(area.allocation->written.data());
+        const Allocation& holder = area.is_sparse() ? area.allocation->sparse->store : *area.allocation;
+        area.data = holder.data;
+        area.written = reinterpret_cast<uint32_t*>(holder.written.data());
     }
     return area;
 }
@@ -123,9 +125,17 @@ void locate_lanes(Batch& batch, const Request& request, Mask among) {
 
 }  // namespace
 
-Batch::Batch(const Area& area, const Request& request, Mask among) : area(area) {
+uint64_t Area::offset_of(uint64_t at) const {
+    return is_sparse() ? allocation->sparse->offset_of(at) : at - address + start;
+}
+
+Batch::Batch(const Area& area, const Request& request, Mask among) : area(area), request(request) {
     if (area.size >= request.size) {
         tuned<locate_lanes>()(*this, request, among);
+    }
+    if (area.is_sparse()) {
+        SparsePages& pages = *area.allocation->sparse;
+        each_lane(lanes, [&](unsigned lane) { offsets[lane] = pages.offset_of(request.addresses[lane]); });
     }
 }
 

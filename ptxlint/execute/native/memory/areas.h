@@ -23,7 +23,8 @@ struct Area {
     [[nodiscard]] bool holds(uint64_t at, unsigned bytes) const {
         return at - address < size && at - address + bytes <= size;
     }
-    [[nodiscard]] uint64_t offset_of(uint64_t at) const { return at - address + start; }
+    [[nodiscard]] bool is_sparse() const { return allocation != nullptr && allocation->sparse != nullptr; }
+    [[nodiscard]] uint64_t offset_of(uint64_t at) const;
     [[nodiscard]] uint8_t* bytes(uint64_t offset, unsigned lane) const { return data + offset + lane * lane_stride; }
 };
 
@@ -36,9 +37,12 @@ constexpr uint64_t address_bits(Space space) {
 struct Batch {
     Batch(const Area& area, const Request& request, Mask among);
 
-    [[nodiscard]] uint64_t address(unsigned lane) const { return offsets[lane] - area.start + area.address; }
+    [[nodiscard]] uint64_t address(unsigned lane) const {
+        return request.addresses[lane] & address_bits(request.space);
+    }
 
     Area area;
+    const Request& request;
     Mask lanes = 0;
     bool is_broadcast = false;  // all 32 lanes hold one address
     std::array<uint64_t, kWarpSize> offsets;  // in the area's `data`

@@ -8,6 +8,7 @@
 #include <new>
 
 #include "../addresses.h"
+#include "sparse.h"
 
 namespace ptxlint {
 
@@ -82,6 +83,10 @@ void Pages::Release::operator()(uint8_t* data) const {
 
 uint64_t Memory::allocate(uint64_t size, Placement placement, std::string name) {
     const bool is_on_host = placement == Placement::kHostVisible;
+    const bool is_sparse = placement == Placement::kSparse;
+    if (is_sparse && !sparse_ && !open_sparse_pages()) {
+        return 0;
+    }
     const bool is_reused = freed_slots_.size() > kQuarantine;
     if (size > kLargestAllocation || (!is_on_host && !is_reused && slots_.size() == kMostSlots)) {
         return 0;
@@ -90,7 +95,9 @@ uint64_t Memory::allocate(uint64_t size, Placement placement, std::string name) 
     allocation.size = size;
     allocation.name = std::move(name);
     try {
-        allocation.owned = Pages(is_on_host ? size + 2 * kGapOnHost : size);
+        if (!is_sparse) {
+            allocation.owned = Pages(is_on_host ? size + 2 * kGapOnHost : size);
+        }
         if (placement == Placement::kUnwritten) {
             allocation.written = Pages(bytes_of_bits(size));
         }
@@ -99,7 +106,8 @@ uint64_t Memory::allocate(uint64_t size, Placement placement, std::string name) 
     }
     static_assert(kGapOnHost % kAlignment == 0 && kStartInSlot % kAlignment == 0);
     allocation.data = allocation.owned.data() + (is_on_host ? kGapOnHost : 0);
-    live_bytes_ += size;
+    allocation.sparse = is_sparse ? sparse_.get() : nullptr;
+    live_bytes_ += is_sparse ? 0 : size;
     if (is_on_host) {
         const uint64_t address = allocation.address = reinterpret_cast<uintptr_t>(allocation.data);
         on_host_[address] = std::move(allocation);
@@ -114,6 +122,14 @@ uint64_t Memory::allocate(uint64_t size, Placement placement, std::string name) 
     allocation.address = kFirstAllocation + (slot << kSlotBits) + kStartInSlot;
     slots_[slot] = std::move(allocation);
     return slots_[slot].address;
+}
+
+bool Memory::open_sparse_pages() {
+    const uint64_t store = allocate(SparsePages::kStoreBytes, Placement::kUnwritten);
+    if (store != 0) {
+        sparse_ = std::make_shared<SparsePages>(*nearest(store));
+    }
+    return store != 0;
 }
 
 bool Memory::adopt(void* data, uint64_t size, std::string name) {
@@ -135,7 +151,8 @@ bool Memory::adopt(void* data, uint64_t size, std::string name) {
 
 bool Memory::free(uint64_t address) {
     Allocation* allocation = nearest(address);
-    if (allocation == nullptr || allocation->is_freed || allocation->address != address) {
+    if (allocation == nullptr || allocation->is_freed || allocation->address != address ||
+        allocation->sparse != nullptr) {
         return false;
     }
     if (allocation->owned.data() == nullptr) {
@@ -187,7 +204,7 @@ Allocation* Memory::nearest_on_host(uint64_t address) {
 
 Allocation* Memory::holding(uint64_t address, uint64_t size) {
     Allocation* allocation = nearest(address);
-    if (allocation == nullptr || allocation->is_freed) {
+    if (allocation == nullptr || allocation->is_freed || allocation->sparse != nullptr) {
         return nullptr;
     }
     return size <= allocation->size && address - allocation->address <= allocation->size - size ? allocation : nullptr;

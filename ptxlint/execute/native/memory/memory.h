@@ -29,6 +29,7 @@ private:
 };
 
 struct History;
+class SparsePages;
 
 struct Allocation {
     uint64_t address = 0;
@@ -39,12 +40,14 @@ struct Allocation {
     Pages owned;
     Pages written;  // empty where every byte counts as written
     History* history = nullptr;  // of the launch that is running
+    SparsePages* sparse = nullptr;  // where its bytes are, if it has no `data`
 };
 
 enum class Placement : uint8_t {
     kUnwritten,  // as from `cudaMalloc`: it holds zeros, which must not be read
     kZeroed,
     kHostVisible,  // managed or pinned: its address is also the host's, and so it all counts as written
+    kSparse,  // only kernels can use it, and a launch's `Controls` say what it holds at first
 };
 
 class Memory {
@@ -72,8 +75,11 @@ public:
     bool mark_written(uint64_t address, uint64_t size);
 
     [[nodiscard]] uint64_t live_bytes() const { return live_bytes_; }
+    // Null until there is a sparse allocation.
+    [[nodiscard]] SparsePages* sparse_pages() const { return sparse_.get(); }
 
 private:
+    bool open_sparse_pages();
     Allocation* holding(uint64_t address, uint64_t size);
     Allocation* nearest_on_host(uint64_t address);
 
@@ -82,6 +88,7 @@ private:
     std::map<uint64_t, Allocation> on_host_;
     std::deque<uint64_t> freed_on_host_;
     uint64_t live_bytes_ = 0;
+    std::shared_ptr<SparsePages> sparse_;
 };
 
 }  // namespace ptxlint

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "sparse.h"
+
 namespace ptxlint {
 
 namespace {
@@ -65,7 +67,8 @@ RaceCheck::RaceCheck(const Step& step, const Batch& batch, Action action, unsign
         is_on_ = instruction_ < Stamp::kMostInstructions && !grid_.clock.has_run_out();
     }
     if (is_on_ && batch.area.allocation != nullptr) {
-        history_ = &grid_.histories.of(*batch.area.allocation);
+        Allocation& allocation = *batch.area.allocation;
+        history_ = &grid_.histories.of(allocation.sparse != nullptr ? allocation.sparse->store : allocation);
         skew_ = batch.area.address % kWordBytes;
     } else if (is_on_ && action != Action::kRead) {
         grid_.deferred_reads[variable()].stamp(block_.order.synced, block_.shared_stamps.data());

@@ -12,15 +12,15 @@ from collections.abc import Iterator
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
+from ptxlint.analysis.faults.arrays import access_at
+from ptxlint.analysis.faults.demand import Use, use_of_load
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.values import Value, inside
 from ptxlint.analysis.ir.walk import behind, walk
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.memory.aliasing import Overlap
-from ptxlint.analysis.observed.arrays import access_at
-from ptxlint.analysis.observed.demand import Use, use_of_load
-from ptxlint.analysis.observed.run import Run
-from ptxlint.analysis.safety.barrier_places import Order, order_between
+from ptxlint.analysis.proofs.barrier_places import Order, order_between
+from ptxlint.analysis.run import Run
 from ptxlint.analysis.safety.global_races import update_of
 from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.execute.results import Action, Actor, Race, Space

@@ -17,7 +17,7 @@ from ptxlint.analysis.ir.walk import behind
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.memory.affine import Term
-from ptxlint.analysis.safety.known_values import launch_facts
+from ptxlint.analysis.proofs.known_values import launch_facts
 from ptxlint.analysis.threads.block import BlockFacts
 from ptxlint.analysis.threads.variation import Reason
 from ptxlint.analysis.threads.vectors import WARP_SIZE, Threads, Vector, members

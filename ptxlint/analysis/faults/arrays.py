@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ptxlint.analysis.ir.parameters import Parameter, Role
 from ptxlint.analysis.memory.accesses import Access
-from ptxlint.analysis.observed.run import Run
+from ptxlint.analysis.run import Run
 from ptxlint.execute.results import Action, Region, Site, Space
 from ptxlint.ptx.model import Variable
 from ptxlint.ptx.opcodes import Kind

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.values import Value, inside
-from ptxlint.analysis.safety.splits import Certainty, Splits
+from ptxlint.analysis.proofs.splits import Certainty, Splits
 from ptxlint.analysis.threads.block import ThreadFacts
 from ptxlint.analysis.threads.shuffles import shuffle_sources
 from ptxlint.analysis.threads.vectors import members

@@ -6,7 +6,7 @@ from math import prod
 
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.values import Value, inside
-from ptxlint.analysis.observed.run import Run
+from ptxlint.analysis.run import Run
 from ptxlint.core.block import padded
 from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.execute.results import Actor

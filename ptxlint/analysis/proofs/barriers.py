@@ -22,7 +22,7 @@ from ptxlint.analysis.ir.predicates import comparisons
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.ir.walk import behind
 from ptxlint.analysis.kernel import Kernel, Launched
-from ptxlint.analysis.safety.splits import Certainty, Fork, Split, Splits
+from ptxlint.analysis.proofs.splits import Certainty, Fork, Split, Splits
 from ptxlint.analysis.threads.variation import Reason
 from ptxlint.analysis.threads.vectors import members
 from ptxlint.core.gpu import WARP_SIZE

@@ -15,9 +15,9 @@ from typing import NamedTuple
 
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel, Launched
-from ptxlint.analysis.safety.barriers import converges_in_step
-from ptxlint.analysis.safety.splits import Certainty, Split, Splits
-from ptxlint.analysis.safety.undefined_values import first_use
+from ptxlint.analysis.proofs.barriers import converges_in_step
+from ptxlint.analysis.proofs.splits import Certainty, Split, Splits
+from ptxlint.analysis.proofs.undefined_values import first_use
 from ptxlint.analysis.threads.block import ThreadFacts
 from ptxlint.analysis.threads.lane_values import truth
 from ptxlint.analysis.threads.shuffles import shuffle_sources

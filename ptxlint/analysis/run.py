@@ -1,4 +1,4 @@
-"""One observed launch of a kernel, and which of the kernel's instructions each of the executor's sites is.
+"""One execution of a kernel, and which of the kernel's instructions each of the executor's sites is.
 
 The executor runs the PTX as it is written, and the analyses see it with its calls inlined. A site is matched by its
 line and its opcode. So an instruction of a function that is called twice has two copies, which share one site and its
@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
+from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Analysed, Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
@@ -23,6 +24,9 @@ _Key = tuple[int, str]
 
 
 class Run(Analysed):
+    is_real = True
+    """False if the inputs were invented."""
+
     def __init__(self, kernel: Kernel, observed: Observed, typical: Launched | None = None) -> None:
         self.kernel = kernel
         self._typical = typical
@@ -46,6 +50,10 @@ class Run(Analysed):
         """By the parameters' names in the PTX."""
         names = (parameter.name for parameter in self.kernel.function.parameters)
         return dict(zip(names, self.observed.parameters, strict=False))
+
+    def repeats(self, block: Block) -> float:
+        """Returns how many runs of the block each counted one stands for: more than 1 in a loop that was cut."""
+        return 1
 
     def position(self, site: Site) -> Instruction | Frame | None:
         """Where to report a fault at `site`. None stands for the whole kernel."""

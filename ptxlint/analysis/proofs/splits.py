@@ -19,8 +19,8 @@ from ptxlint.analysis.ir.predicates import comparisons
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.ir.walk import behind, walk
 from ptxlint.analysis.kernel import Launched
-from ptxlint.analysis.safety.known_values import corner_facts, launch_facts
-from ptxlint.analysis.safety.whole_blocks import falls_between_blocks
+from ptxlint.analysis.proofs.known_values import corner_facts, launch_facts
+from ptxlint.analysis.proofs.whole_blocks import falls_between_blocks
 from ptxlint.analysis.threads.block import ThreadFacts
 from ptxlint.analysis.threads.iterations import Iterations, is_certain
 from ptxlint.analysis.threads.variation import Reason, Variation

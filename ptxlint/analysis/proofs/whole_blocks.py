@@ -12,7 +12,7 @@ from math import gcd
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.ir.walk import behind
 from ptxlint.analysis.kernel import Launched
-from ptxlint.analysis.safety.known_values import known_numbers, launch_facts
+from ptxlint.analysis.proofs.known_values import known_numbers, launch_facts
 
 _SIGNS = {"lt": 1, "ge": 1, "gt": -1, "le": -1}
 """The sign of `a - b` that makes the comparison a test for a negative number, or its opposite."""

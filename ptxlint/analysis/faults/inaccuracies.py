@@ -11,8 +11,8 @@ from ptxlint.analysis.ir.values import Op, Value, inside
 from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.library.approximations import Power
-from ptxlint.analysis.observed.run import Run
 from ptxlint.analysis.patterns.float_sources import Overflow, distance_from_one, overflowing_quotients
+from ptxlint.analysis.run import Run
 from ptxlint.execute.results import Inaccuracy
 
 _HASH_FACTOR = 1e4

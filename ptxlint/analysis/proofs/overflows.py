@@ -13,9 +13,9 @@ from ptxlint.analysis.ir.predicates import without_negations
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.memory.affine import Sum
-from ptxlint.analysis.safety.known_values import corner_facts, launch_facts
-from ptxlint.analysis.safety.narrow_indices import Widening, find_widenings, site_of
-from ptxlint.analysis.safety.splits import Certainty, Splits
+from ptxlint.analysis.proofs.known_values import corner_facts, launch_facts
+from ptxlint.analysis.proofs.narrow_indices import Widening, find_widenings, site_of
+from ptxlint.analysis.proofs.splits import Certainty, Splits
 from ptxlint.analysis.threads.block import ThreadFacts
 from ptxlint.analysis.threads.iterations import Iteration
 from ptxlint.analysis.threads.vectors import members

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from ptxlint.analysis.faults.arrays import access_at
+from ptxlint.analysis.faults.races import observed_races
 from ptxlint.analysis.memory.accesses import Access
-from ptxlint.analysis.observed.arrays import access_at
-from ptxlint.analysis.observed.races import observed_races
-from ptxlint.analysis.observed.run import Run
+from ptxlint.analysis.run import Run
 from ptxlint.execute.results import Space, UnwrittenRead
 from ptxlint.ptx.opcodes import Kind, opcode
 

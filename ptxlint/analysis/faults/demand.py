@@ -11,11 +11,11 @@ thread's indices and the launch's arguments decide it. One that data or a loop d
 from collections.abc import Iterator
 from enum import Enum, auto
 
+from ptxlint.analysis.faults.thread import Thread
 from ptxlint.analysis.ir.values import Value, inside
 from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.kernel import Kernel
-from ptxlint.analysis.observed.run import Run
-from ptxlint.analysis.observed.thread import Thread
+from ptxlint.analysis.run import Run
 from ptxlint.execute.results import Actor
 from ptxlint.ptx.opcodes import Kind
 

@@ -8,10 +8,10 @@ array, and if the true number could have led into the array: the array is that l
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ptxlint.analysis.faults.arrays import access_at
 from ptxlint.analysis.ir.values import Op, Value, inside
 from ptxlint.analysis.ir.walk import behind, walk
-from ptxlint.analysis.observed.arrays import access_at
-from ptxlint.analysis.observed.run import Run
+from ptxlint.analysis.run import Run
 from ptxlint.execute.results import BadAccess, Wrap
 from ptxlint.ptx.integers import as_signed, semantics
 

@@ -2,7 +2,7 @@
 
 from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.memory.accesses import Access
-from ptxlint.analysis.observed.run import Run
+from ptxlint.analysis.run import Run
 from ptxlint.execute.results import Stall
 
 

@@ -1,0 +1,71 @@
+"""A case: one choice of all that is not known of a launch."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from ptxlint.analysis.ir.parameters import Role
+from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.kernel import Launched
+from ptxlint.core.block import BlockShape
+
+_OF_THE_BLOCK = ("%tid", "%ntid", "%lane", "%warpid")
+_OF_THE_GRID = ("%ctaid", "%nctaid")
+
+
+class Sizing(Enum):
+    """How large the open sizes are. Loaded indices stay below them."""
+
+    LARGE = auto()
+    """Far more than the blocks that are run, and different for each parameter."""
+    FEW_BLOCKS = auto()
+    ONE_BLOCK = auto()
+    RAGGED = auto()
+    """An odd size that ends within the second block."""
+    SMALL = auto()
+    TINY = auto()
+
+
+class Pin(NamedTuple):
+    """A number for a parameter, or for what a load finds, in place of the one that would be invented."""
+
+    value: Value
+    number: int | float
+    is_everywhere: bool = True
+    """False if only half of the array's elements hold it."""
+
+
+class Case(NamedTuple):
+    sizing: Sizing = Sizing.LARGE
+    pins: tuple[Pin, ...] = ()
+    blocks: tuple[BlockShape, ...] = ()
+    """The indices of the blocks to run. If there are none, `grids` chooses."""
+    real_scale: float = 1
+    """Multiplies the floats in memory, which otherwise lie between -0.75 and 1.25."""
+    seed: int = 0
+    is_counted: bool = False
+    """True if the execution has counts and traffic, of its last block."""
+    has_exact_arrays: bool = False
+    """True if an array ends where its shape or its recorded buffer does. Otherwise it has no ends."""
+    effort: int = 1
+    """Multiplies the steps that the case may take, and the iterations of its loops."""
+
+
+def is_invented(launched: Launched, source: Value) -> bool:
+    """True if an input of the kernel, as `Dependence` names them, is not given by the launch.
+
+    The block's shape is not asked after, since a `Launched` has one. Where an array lies does not count either.
+    """
+    kernel, launch = launched.kernel, launched.launch
+    if source.op == "special":
+        register, _, axis = source.name.partition(".")
+        if register in _OF_THE_GRID:
+            return launch.grid["xyz".find(axis)] is None
+        if register == "%dynamic_smem_size":
+            return launch.shared_bytes is None
+        return not register.startswith(_OF_THE_BLOCK)
+    parameter = kernel.parameters.get(source.name) if source.op == "param" else None
+    if parameter is None:
+        return True
+    if parameter.role is Role.DATA or source in kernel.array_addresses:
+        return False
+    return bool(source.number) or launched.arguments.number(parameter) is None

@@ -1,0 +1,244 @@
+"""Changes a case so that a comparison gets the other outcome, from the operands that an execution gave it.
+
+    setp.eq  mode + 1, 3       the run had 9217 and 3, so `mode` must move by 3 - 9217
+
+The way from an operand back to an input is followed as if it were linear. Where it is not, the new case may miss, and
+only the run that tries it can tell.
+"""
+
+import operator
+import struct
+from collections.abc import Iterator, Mapping
+from math import ceil, floor, isfinite
+from typing import NamedTuple
+
+from ptxlint.analysis.cases.case import Case, Pin, is_invented
+from ptxlint.analysis.cases.grids import block_index, grid_of
+from ptxlint.analysis.cases.inputs import Reads
+from ptxlint.analysis.ir.predicates import without_negations
+from ptxlint.analysis.ir.values import Value, inside, is_arithmetic
+from ptxlint.analysis.ir.walk import data_of, walk
+from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.memory.dependence import ON_CHIP
+from ptxlint.core.gpu import WARP_SIZE
+from ptxlint.execute.results import Probe
+from ptxlint.ptx.integers import MIRRORED_COMPARISONS, OPPOSITE_COMPARISONS, IntegerType, as_signed
+
+Number = int | float
+_MOST_FOLLOWED = 48
+_MOST_TERMS = 16
+_REAL_STEP = 64
+_FLOAT_FORMATS = {16: "<e", 32: "<f", 64: "<d"}
+_KEEP_THE_SLOPE = ("cvt", "phi", "selp", "min", "max", "abs", "and", "or", "shfl", "cvta")
+
+
+class _Line(NamedTuple):
+    """The operand is about `slope * value + offset`. The slope is None where only its sign is known to be plus."""
+
+    slope: float | None = 1
+    offset: float = 0
+
+
+class _Goal(NamedTuple):
+    """One operand of a comparison, in one lane, and how it must relate to the other."""
+
+    operand: Value
+    number: Number
+    relation: str
+    other: Number
+    is_uniform: bool
+    block: int
+
+
+class Steering:
+    """Proposes cases in which a condition has a wanted value. `numbers` and `probes` are those of `case`'s run."""
+
+    def __init__(
+        self, launched: Launched, case: Case, numbers: Mapping[Value, Number], probes: Mapping[Value, Probe]
+    ) -> None:
+        self._launched = launched
+        self._kernel = launched.kernel
+        self._case = case
+        self._numbers = numbers
+        self._probes = probes
+
+    def cases(self, condition: Value, holds: bool) -> Iterator[Case]:
+        """Each changes one input for every comparison that fails. The nearest inputs come first."""
+        for terms in _ways(condition, holds):
+            choices = [changes for term in terms if (changes := list(self._changes(*term)))]
+            for attempt in range(max(map(len, choices), default=0)):
+                yield self._merged([changes[attempt % len(changes)] for changes in choices])
+
+    def _merged(self, changes: list[Case]) -> Case:
+        """Where two comparisons move one input, the smaller number wins: `radius <= x && x < n - radius`."""
+        case = self._case
+        pins = sorted((pin for change in changes for pin in change.pins), key=lambda pin: -pin.number)
+        return case._replace(
+            pins=tuple({pin.value: pin for pin in (*case.pins, *pins)}.values()),
+            blocks=next((change.blocks for change in changes if change.blocks), case.blocks),
+            real_scale=next((change.real_scale for change in changes if change.real_scale != 1), case.real_scale),
+        )
+
+    def _changes(self, test: Value, holds: bool) -> Iterator[Case]:
+        """Yields cases that have only the one field that is to change."""
+        relation, probe = test.opcode.comparison.removesuffix("u"), self._probes.get(test)
+        if probe is None or relation not in OPPOSITE_COMPARISONS:
+            return
+        relation = relation if holds else OPPOSITE_COMPARISONS[relation]
+        left, right = operands(test, probe)
+        if any(map(getattr(operator, relation), left, right)) or not isfinite(left[0] - right[0]):
+            return
+        is_uniform = len(left) > 1 and len(set(left)) == len(set(right)) == 1
+        goals = (
+            _Goal(test.args[0], left[0], relation, right[0], is_uniform, probe.block),
+            _Goal(test.args[1], right[0], MIRRORED_COMPARISONS[relation], left[0], is_uniform, probe.block),
+        )
+        inputs = [(goal, value, line) for goal in goals for value, line in self._inputs(goal.operand)]
+        pinned = {pin.value for pin in self._case.pins}
+        inputs.sort(key=lambda found: (found[1] in pinned, found[1].op != "param", found[2].slope is None))
+        yield from dict.fromkeys(filter(None, (self._change(*found) for found in inputs)))
+
+    def _change(self, goal: _Goal, value: Value, line: _Line) -> Case | None:
+        if value.op == "special":
+            return self._other_block(goal, value, line)
+        if value in self._kernel.array_addresses:
+            return Case(pins=(Pin(value, 0),)) if (goal.relation, goal.other) == ("eq", 0) else None
+        if value in self._numbers:
+            number = _moved(self._numbers[value], goal, line, _target(goal, with_room=True))
+            return None if number is None else Case(pins=(Pin(value, number),))
+        if line.slope is not None:
+            wanted = (_target(goal, with_room=False) - line.offset) / line.slope
+            number = wanted if isinstance(goal.number, float) and not _is_integer(value) else round(wanted)
+            return Case(pins=(Pin(value, number, goal.is_uniform),))
+        if isinstance(goal.number, float):
+            return Case(real_scale=_REAL_STEP if abs(goal.other) > abs(goal.number) else 1 / _REAL_STEP)
+        return None
+
+    def _other_block(self, goal: _Goal, register: Value, line: _Line) -> Case | None:
+        grid, axis = grid_of(self._launched), "xyz".find(register.name[-1])
+        index = list(block_index(goal.block, grid))
+        moved = _moved(index[axis], goal, line, _target(goal, with_room=False))
+        index[axis] = grid[axis] - 1 if moved is None else int(moved)
+        return Case(blocks=((index[0], index[1], index[2]),)) if 0 <= index[axis] < grid[axis] else None
+
+    def _inputs(self, operand: Value) -> Iterator[tuple[Value, _Line]]:
+        """Yields the inputs that a case can set, nearest first."""
+        lines = {inside(operand): _Line()}
+
+        def sources(value: Value) -> Iterator[Value]:
+            for source, line in self._sources(value, lines[value]):
+                lines.setdefault(inside(source), line)
+                yield inside(source)
+
+        reads = self._kernel.once(Reads).items
+        for value in walk(list(lines), sources, _MOST_FOLLOWED):
+            is_loaded = (value.args[0] if value.op == "part" else value) in reads
+            is_open = value.op == "param" and is_invented(self._launched, value)
+            is_pointer = value is inside(operand) and value in self._kernel.array_addresses
+            if is_loaded or is_open or is_pointer or value.name.startswith("%ctaid"):
+                yield value, lines[value]
+
+    def _sources(self, value: Value, line: _Line) -> Iterator[tuple[Value, _Line]]:
+        load = value.args[0] if value.op == "part" else value
+        for access in self._kernel.accesses_of.get(load, ()):
+            stores = self._kernel.dependence.stores_for(access) if access.space in ON_CHIP else ()
+            yield from ((data, line) for store in stores for data in store.data)
+        if is_arithmetic(value) or value.op == "shfl":
+            followed = value.args[:1] if value.is_loop_phi or value.op == "shfl" else data_of(value)
+            for position, operand in enumerate(followed):
+                yield operand, self._through(value, position, line)
+
+    def _through(self, value: Value, position: int, line: _Line) -> _Line:
+        """The line of operand `position`, given that of the instruction's result."""
+        op, (slope, offset) = value.op, line
+        other = self._constant(value, 1 - position) if position < 2 <= len(value.args) else None
+        if slope is None or op in _KEEP_THE_SLOPE or (op == "rem" and position == 0) or position == 2:
+            return line
+        if op in ("neg", "not") or (op == "sub" and position == 1):
+            return _Line(-slope, offset + slope * (other or 0))
+        if op in ("add", "sub"):
+            return _Line(slope, offset + slope * (other or 0) * (1 if op == "add" else -1))
+        if other and op in ("mul", "mad", "fma") and "hi" not in value.opcode.qualifiers:
+            return _Line(slope * other, offset)
+        if other and position == 0 and op in ("div", "shl", "shr"):
+            factor = 1 / other if op == "div" else 2.0 ** (min(other, 64) * (1 if op == "shl" else -1))
+            return _Line(slope * factor or None, offset)
+        return _Line(None)
+
+    def _constant(self, value: Value, position: int) -> Number | None:
+        operand = value.args[position]
+        if operand.name.startswith("%ntid."):
+            return self._launched.shape["xyz".find(operand.name[-1])]
+        if operand.op != "const":
+            return None
+        bits = value.opcode.bits
+        number = operand.real(bits) if value.opcode.is_float else as_signed(operand.number, bits or 64)
+        return number if number is not None and isfinite(number) else None
+
+
+def _ways(condition: Value, holds: bool) -> list[list[tuple[Value, bool]]]:
+    """Each way is a list of comparisons with the outcomes that together give the condition this value."""
+    ways: list[list[tuple[Value, bool]]] = []
+    pending = [([without_negations(condition, holds)], list[tuple[Value, bool]]())]
+    for _ in range(_MOST_TERMS * _MOST_TERMS):
+        if not pending:
+            break
+        open_terms, tests = pending.pop()
+        if not open_terms:
+            ways.append(tests)
+            continue
+        (term, outcome), *rest = open_terms
+        if term.op in ("and", "or", "phi") and not term.is_loop_phi:
+            parts = [without_negations(operand, outcome) for operand in term.args if operand.op != "const"]
+            needs_all = term.op == ("and" if outcome else "or")
+            alternatives = [parts] if needs_all else [[part] for part in reversed(parts)]
+            pending += [([*alternative, *rest], tests) for alternative in alternatives]
+        else:
+            pending.append((rest, [*tests, (term, outcome)] if term.op == "setp" else tests))
+    return ways
+
+
+def operands(test: Value, probe: Probe) -> tuple[list[Number], list[Number]]:
+    """Returns what the active lanes compared. Those are the last slots, but for a predicate that is combined."""
+    code = test.opcode
+    end = len(probe.slots) - (not code.qualifiers.isdisjoint(("and", "or", "xor")))
+
+    def number(bits: int) -> Number:
+        low_bits = IntegerType(code.bits, False).read(bits)
+        if code.is_float and code.bits in _FLOAT_FORMATS:
+            return float(struct.unpack(_FLOAT_FORMATS[code.bits], low_bits.to_bytes(code.bits // 8, "little"))[0])
+        return as_signed(bits, code.bits) if code.is_signed or code.comparison in ("eq", "ne") else low_bits
+
+    lanes = [lane for lane in range(WARP_SIZE) if probe.mask >> lane & 1]
+    left, right = ([number(slot[lane]) for lane in lanes] for slot in probe.slots[end - 2 : end])
+    return left, right
+
+
+def _target(goal: _Goal, *, with_room: bool) -> Number:
+    """A number that meets the goal. With room, the lanes that were not probed are likely to meet it too."""
+    operand, other = inside(goal.operand), goal.other
+    if goal.relation == "eq":
+        return other
+    if goal.relation == "ne" and operand.op == "and" and operand.args[1].op == "const":
+        return int(other) ^ operand.args[1].number
+    direction = -1 if goal.relation in ("lt", "le") else 1
+    if isinstance(other, float):
+        return other + direction * (abs(other) or 1) / 2
+    if with_room and goal.relation != "ne" and 1 < other < 1 << 24:
+        return other // 2 if direction < 0 else 2 * other
+    return other if goal.relation in ("le", "ge") else other + direction
+
+
+def _moved(number: Number, goal: _Goal, line: _Line, target: Number) -> Number | None:
+    """The input's new number, which takes the operand to `target`."""
+    if line.slope is not None:
+        moved = number + (target - goal.number) / line.slope
+    else:
+        moved = number * target / goal.number if goal.number else 0
+    if isfinite(moved) and not isinstance(number, float):
+        moved = ceil(moved) if moved > number else floor(moved)
+    return moved if isfinite(moved) and moved != number else None
+
+
+def _is_integer(load: Value) -> bool:
+    return load.opcode.type[:1] in ("s", "u") and load.opcode.bits < 32

@@ -1,0 +1,59 @@
+"""Invents the grid where the launch leaves it open, and chooses the few blocks that a case runs."""
+
+from ptxlint.analysis.cases.case import Case, Sizing
+from ptxlint.analysis.kernel import Launched
+from ptxlint.core.block import BlockShape
+from ptxlint.core.gpu import MAX_GRID, MAX_OPT_IN_BYTES
+
+FIRST_BLOCK = (0, 0, 0)
+_OPEN_EXTENT = 6
+_COOPERATING_GRID = (2, 1, 1)
+_WITHIN_ONE_BLOCK = (Sizing.ONE_BLOCK, Sizing.SMALL, Sizing.TINY)
+
+
+def grid_of(launched: Launched) -> BlockShape:
+    """An open axis that the kernel never reads is 1, since its blocks would only repeat each other's work."""
+    if syncs_the_grid(launched):
+        return _COOPERATING_GRID
+    specials = launched.kernel.ssa.specials
+    x, y, z = (
+        min(max(extent, 1), most) if extent is not None else _OPEN_EXTENT if f"%ctaid.{axis}" in specials else 1
+        for axis, extent, most in zip("xyz", launched.launch.grid, MAX_GRID, strict=True)
+    )
+    return x, y, z
+
+
+def syncs_the_grid(launched: Launched) -> bool:
+    """Cooperative groups find the grid's barrier through `%envreg`, and wait there for every block."""
+    return any(name.startswith("%envreg") for name in launched.kernel.ssa.specials)
+
+
+def blocks_of(launched: Launched, case: Case) -> list[BlockShape]:
+    """The first block, the last if the grid is known, and then one that is at no edge, whose costs are typical."""
+    if syncs_the_grid(launched):
+        return [FIRST_BLOCK, last_block(launched)]
+    if case.blocks or case.sizing in _WITHIN_ONE_BLOCK:
+        return list(case.blocks or [FIRST_BLOCK])
+    x, y, z = (min(1, (extent - 1) // 2) for extent in grid_of(launched))
+    ends = [FIRST_BLOCK, last_block(launched)] if all(launched.launch.grid) else [FIRST_BLOCK]
+    return [*(block for block in dict.fromkeys(ends) if block != (x, y, z)), (x, y, z)]
+
+
+def last_block(launched: Launched) -> BlockShape:
+    x, y, z = grid_of(launched)
+    return x - 1, y - 1, z - 1
+
+
+def block_number(index: BlockShape, grid: BlockShape) -> int:
+    return index[0] + grid[0] * (index[1] + grid[1] * index[2])
+
+
+def block_index(number: int, grid: BlockShape) -> BlockShape:
+    return number % grid[0], number // grid[0] % grid[1], number // grid[0] // grid[1]
+
+
+def shared_bytes_of(launched: Launched) -> int:
+    """Dynamic shared memory that the launch leaves open is as large as any GPU's."""
+    if launched.launch.shared_bytes is not None:
+        return min(max(launched.launch.shared_bytes, 0), MAX_OPT_IN_BYTES)
+    return MAX_OPT_IN_BYTES

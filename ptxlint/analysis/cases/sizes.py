@@ -1,0 +1,103 @@
+"""Invents the integer parameters that a launch leaves open. Each is taken for a size."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from math import prod
+
+from ptxlint.analysis.cases.case import Sizing
+from ptxlint.analysis.ir.parameters import Role
+from ptxlint.analysis.ir.values import Value, inside, is_arithmetic
+from ptxlint.analysis.ir.walk import behind, data_of, walk
+from ptxlint.analysis.kernel import Kernel
+from ptxlint.core.block import BlockShape
+
+_LARGE_SIZES = {
+    2: tuple(1024 * odd for odd in range(9, 33, 2)),
+    3: tuple(64 * count for count in range(5, 11)),
+    4: (64, 96, 128),
+    5: (32,),
+}
+"""By how many sizes the kernel multiplies together. A product that wrapped would make distinct indices collide."""
+_MOST_FOLLOWED = 24
+_AXES = ("%tid.x", "%tid.y", "%tid.z")
+
+
+class Sizes:
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
+
+    def of(self, value: Value, ordinal: int, sizing: Sizing, shape: BlockShape) -> int:
+        """`ordinal` tells the large sizes apart. They ascend, as a range's start and end do."""
+        large = _large_sizes(self._degrees.get(value, 1))
+        if sizing is Sizing.LARGE:
+            return large[ordinal % len(large)]
+        axes = self._compared_axes.get(value) if shape[1:] != (1, 1) else None
+        return min(sized(sizing, prod(shape[axis] for axis in axes or (0,))), large[-1])
+
+    def of_arrays(self, sizing: Sizing, shape: BlockShape) -> int:
+        """Returns the one extent that all open axes of Numba's arrays share, so that the arrays fit each other."""
+        rank = max((parameter.axis or 0) + 1 for parameter in self._kernel.parameters.values())
+        large = _large_sizes(rank)[0]
+        return large if sizing is Sizing.LARGE else min(sized(sizing, max(shape)), large)
+
+    @cached_property
+    def _degrees(self) -> dict[Value, int]:
+        """For each parameter, the most factors that are parameters in any product that it is part of."""
+        kernel = self._kernel
+        parameters = [
+            value
+            for value in kernel.ssa.parameters
+            if value not in kernel.array_addresses
+            and (value.name not in kernel.parameters or kernel.parameters[value.name].role is Role.SCALAR)
+        ]
+        factors: dict[Value, tuple[Value, ...]] = {parameter: (parameter,) for parameter in parameters}
+        degrees: dict[Value, int] = {}
+        for value in sorted(walk(parameters, self._integer_users), key=lambda value: value.order):
+            if value.args:
+                factors[value] = _factors(value, [factors.get(inside(operand), ()) for operand in data_of(value)])
+            for factor in factors[value]:
+                degrees[factor] = max(degrees.get(factor, 1), len(factors[value]))
+        return degrees
+
+    def _integer_users(self, value: Value) -> Iterator[Value]:
+        users = self._kernel.users[value]
+        return (user for user in users if is_arithmetic(user) and not user.opcode.is_float and user.op != "setp")
+
+    @cached_property
+    def _compared_axes(self) -> dict[Value, list[int]]:
+        """For each parameter, the block's axes whose index it is first compared with."""
+        found: dict[Value, list[int]] = {}
+        for test in self._kernel.values_of("setp"):
+            one, other = (set(behind(side, is_arithmetic, _MOST_FOLLOWED)) for side in test.args[:2])
+            for bound, index in ((one, other), (other, one)):
+                names = {value.name for value in index}
+                axes = [axis for axis, name in enumerate(_AXES) if name in names]
+                for parameter in (value for value in bound if value.op == "param" and axes):
+                    found.setdefault(parameter, axes)
+        return found
+
+
+def sized(sizing: Sizing, extent: int) -> int:
+    """Returns the size for a block of this extent."""
+    return {
+        Sizing.LARGE: _LARGE_SIZES[2][0],
+        Sizing.FEW_BLOCKS: 4 * extent,
+        Sizing.ONE_BLOCK: extent,
+        Sizing.RAGGED: 7 * extent // 4 - 1 | 1,
+        Sizing.SMALL: 16,
+        Sizing.TINY: 4,
+    }[sizing]
+
+
+def _large_sizes(degree: int) -> tuple[int, ...]:
+    return _LARGE_SIZES[min(max(degree, min(_LARGE_SIZES)), max(_LARGE_SIZES))]
+
+
+def _factors(value: Value, operands: list[tuple[Value, ...]]) -> tuple[Value, ...]:
+    """The parameters in the value's term that has the most of them."""
+    if value.op in ("mul", "mad") and "hi" not in value.opcode.qualifiers:
+        product = (operands[0] + operands[1])[: max(_LARGE_SIZES) + 1]
+        return max((product, *operands[2:]), key=len)
+    if value.op in ("div", "rem", "shr"):
+        return operands[0][len(operands[1]) :]
+    return max(operands, key=len)

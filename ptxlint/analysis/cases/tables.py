@@ -1,0 +1,76 @@
+"""The numbers that invented memory holds. Each table is made once, from a seed, and serves every array."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from random import Random
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ptxlint.execute.controls import Table
+
+ITEMS = 4093
+"""A prime, so that no usual stride meets the same item again. As a range of indices it is below every large size."""
+_ROWS = 4096
+"""A power of two, so that an array's first element is the table's."""
+_POINTER_SPACING = 1 << 24
+_cached = lru_cache(maxsize=256)
+
+
+@_cached
+def reals(bits: int, scale: float, seed: int) -> Table:
+    """A 32-bit item is also a plausible pair of halves, since a copy does not show which it moves."""
+    numbers = (_noise(seed, ITEMS) / 2**63 - 0.75) * scale
+    if bits == 64:
+        return _table(numbers)
+    if bits == 32 and scale != 1:
+        return _table(numbers.astype(np.float32))
+    high_halves = (numbers.astype(np.float32).view(np.uint32) >> 16).astype(np.uint16)
+    return _table(high_halves if bits == 16 else high_halves.astype(np.uint32) << 16 | high_halves[::-1])
+
+
+@_cached
+def indices(bits: int, count: int, seed: int) -> Table:
+    """Each number below `count` comes once, so that neighbouring threads collide only in a short range."""
+    return _integers(_noise(seed, count).argsort(), bits)
+
+
+@_cached
+def fields(bits: int, seed: int) -> Table:
+    return _integers(_noise(seed, ITEMS) >> np.uint64(65 - bits), bits)
+
+
+@_cached
+def row_starts(bits: int, longest_row: int, seed: int) -> Table:
+    lengths = _noise(seed, _ROWS) % np.uint64(longest_row) + np.uint64(1)
+    return _integers(lengths.cumsum() - lengths, bits)
+
+
+@_cached
+def pointers(start: int, seed: int) -> Table:
+    return _integers(start + _noise(seed, ITEMS).argsort() * _POINTER_SPACING, 64)
+
+
+def constant(item: bytes) -> Table:
+    return Table(len(item), item)
+
+
+@_cached
+def half_replaced(table: Table, item: bytes, seed: int) -> Table:
+    items = np.resize(np.frombuffer(table.items, f"<u{table.item_bytes}"), ITEMS)
+    items[_noise(seed + 1, ITEMS) % 2 == 0] = int.from_bytes(item, "little")
+    return _table(items)
+
+
+@_cached
+def _noise(seed: int, count: int) -> NDArray[np.uint64]:
+    return np.frombuffer(Random(seed).randbytes(8 * count), "<u8")
+
+
+def _integers(numbers: NDArray[Any] | Sequence[int], bits: int) -> Table:
+    return _table(np.asarray(numbers).astype(f"<u{bits // 8}"))
+
+
+def _table(items: NDArray[Any]) -> Table:
+    return Table(items.itemsize, items.tobytes())

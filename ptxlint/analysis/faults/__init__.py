@@ -1,0 +1,1 @@
+"""Detectors: each is a function of one execution, whether its inputs were real or invented."""

@@ -1,0 +1,112 @@
+"""Runs one case of a kernel on the executor."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from math import prod
+
+from ptxlint.analysis.cases.case import Case
+from ptxlint.analysis.cases.grids import block_number, blocks_of, grid_of, shared_bytes_of
+from ptxlint.analysis.cases.inputs import Inputs
+from ptxlint.analysis.cases.loops import BoundedLoop
+from ptxlint.analysis.ir.values import Op, Value
+from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.memory.dependence import FETCHES
+from ptxlint.core.errors import InputError, LimitError
+from ptxlint.core.gpu import warp_count
+from ptxlint.execute.binding import Device
+from ptxlint.execute.controls import Controls, LoopExit, Watch
+from ptxlint.execute.results import Execution, Site
+from ptxlint.execute.slices import kernel_alone
+from ptxlint.execute.translate import Linked
+from ptxlint.ptx.model import Instruction
+from ptxlint.ptx.opcodes import Kind, opcode
+
+_STEPS_FOR_LOOPS = 120_000
+_STEPS_FOR_AN_INSTRUCTION = 4
+"""In each warp that runs."""
+_NEED_REAL_ARGUMENTS: tuple[Op, ...] = (*FETCHES, "sust", "sured")
+"""A texture's handle cannot be invented."""
+
+
+class Program:
+    """A kernel as the executor takes it. It is translated once, for all its cases."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
+        body = kernel.function.read_body() if kernel.callees or kernel.values_of("call") else kernel.body
+        try:
+            self._linked = Linked([kernel_alone(kernel.module, kernel.function, body)], has_sparse_variables=True)
+            self._linked.image()
+            self._sites = self._linked.program(kernel.function.name).sites
+        except InputError as error:
+            raise LimitError(f"it cannot be executed: {error}") from None
+        self._numbers: dict[tuple[int, str], list[int]] = defaultdict(list)
+        for number, site in enumerate(self._sites):
+            self._numbers[site.line, site.opcode].append(number)
+        self._replaced = set(self._replaced_at_first())
+
+    def execute(
+        self,
+        launched: Launched,
+        case: Case,
+        device: Device,
+        inputs: Inputs,
+        bounds: Mapping[BoundedLoop, int],
+        watches: Mapping[Value, Watch],
+    ) -> Execution:
+        """`bounds` has each loop's most iterations. `inputs` must have been made on `device`."""
+        grid, blocks = grid_of(launched), blocks_of(launched, case)
+        controls = Controls(
+            blocks=[block_number(block, grid) for block in blocks],
+            sources={site: sources for load, sources in inputs.sources.items() for site in self._of(load.instruction)},
+            loops=[list(self._exits(bounded, most)) for bounded, most in bounds.items()],
+            replaced=self._replaced,
+            watches={site: watch for value, watch in watches.items() for site in self._of(value.instruction)},
+        )
+        warps = len(blocks) * warp_count(prod(launched.shape))
+        return device.load(self._linked).launch(
+            self._kernel.function.name,
+            grid,
+            launched.shape,
+            inputs.parameters,
+            shared_bytes_of(launched),
+            counted_blocks=case.is_counted,
+            most_steps=case.effort * (_STEPS_FOR_LOOPS + _STEPS_FOR_AN_INSTRUCTION * warps * len(self._sites)),
+            is_cooperative=True,
+            controls=controls,
+        )
+
+    def pass_over(self, site: Site) -> bool:
+        """From now on, runs no instruction with this opcode, which the executor lacks. False if that cannot help."""
+        code = opcode(site.opcode)
+        alike = {
+            number
+            for number, other in enumerate(self._sites)
+            if other is site or (other.opcode == site.opcode and code.kind is not Kind.CALL)
+        }
+        if code.kind is Kind.CONTROL or site.opcode == "entry" or alike <= self._replaced:
+            return False
+        self._replaced |= alike
+        return True
+
+    def _replaced_at_first(self) -> Iterator[int]:
+        """An invented function pointer leads nowhere, and nobody reads what a case prints."""
+        for value in self._kernel.values_of(*_NEED_REAL_ARGUMENTS):
+            yield from self._of(value.instruction)
+        for call in self._kernel.values_of("call"):
+            if call.name == "vprintf" or call.name.startswith("%"):
+                yield from self._of(call.instruction)
+
+    def _exits(self, bounded: BoundedLoop, most_iterations: int) -> Iterator[LoopExit]:
+        for block in bounded.exits:
+            leaves_if_guard_holds = block.successors[block.jumping_side] not in bounded.loop
+            for site in self._of(block.branch):
+                yield LoopExit(site, leaves_if_guard_holds, most_iterations if block in bounded.usual_exits else 0)
+
+    def _of(self, instruction: Instruction | None) -> Sequence[int]:
+        """An instruction that inlining made has no site, and those on one line of the PTX may have several."""
+        if instruction is None:
+            return ()
+        if instruction.opcode.name == "call":
+            return self._numbers.get((instruction.line, "call.uni"), ()) or self._numbers[instruction.line, "call"]
+        return self._numbers.get((instruction.line, instruction.opcode.text), ())

@@ -1,0 +1,261 @@
+"""The executions of one launch's invented cases. Each is made when it is first asked for, and kept."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from enum import Enum, auto
+from functools import cached_property
+from itertools import islice
+from math import prod
+from typing import NamedTuple
+
+from ptxlint.analysis.cases.case import Case, Sizing, is_invented
+from ptxlint.analysis.cases.comparisons import Steering, operands
+from ptxlint.analysis.cases.grids import FIRST_BLOCK, blocks_of, grid_of, shared_bytes_of
+from ptxlint.analysis.cases.inputs import Inputs
+from ptxlint.analysis.cases.loops import MOST_ITERATIONS, BoundedLoop, Purpose, bounded_loops
+from ptxlint.analysis.cases.reach import Frontier, Reach, cooperation
+from ptxlint.analysis.ir.graph import Block, Loop
+from ptxlint.analysis.ir.predicates import comparisons
+from ptxlint.analysis.ir.values import Value, is_arithmetic
+from ptxlint.analysis.ir.walk import behind
+from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.programs import Program
+from ptxlint.analysis.run import Run
+from ptxlint.execute.binding import Device
+from ptxlint.execute.controls import Watch
+from ptxlint.execute.results import Execution, Probe
+from ptxlint.inputs.observed import Observed
+from ptxlint.ptx.model import Instruction
+
+_USUAL_ITERATIONS = 30
+"""What a loop whose count is invented is taken to make."""
+_MOST_LEADS, _MOST_TRIES_OF_A_BRANCH = 12, 3
+_MOST_BEHIND_A_TEST = 32
+_TWO_ITERATIONS = Watch(warps=1, runs=2)
+
+
+class Trial(Run):
+    """The execution of one case. A detector needs no more of it than of a real run."""
+
+    is_real = False
+
+    def __init__(
+        self, launched: Launched, case: Case, inputs: Inputs, execution: Execution, bounds: Mapping[BoundedLoop, int]
+    ) -> None:
+        launch = launched.launch._replace(
+            block=launched.shape, grid=grid_of(launched), shared_bytes=shared_bytes_of(launched)
+        )
+        observed = Observed(launch, inputs.parameters, tuple(inputs.pointers), 0, execution=execution)
+        super().__init__(launched.kernel, observed, launched)
+        self.launched = launched
+        self.case = case
+        self.numbers = inputs.numbers
+        """Of the parameters and the loaded settings, by their values."""
+        cuts = set(execution.cuts)
+        self.cut_loops = {
+            bounded: most
+            for bounded, most in bounds.items()
+            if cuts and any(block.branch and self.site(block.branch) in cuts for block in bounded.usual_exits)
+        }
+        """Those that lanes were made to leave, with the iterations after which they were."""
+
+    @property
+    def is_cut_short(self) -> bool:
+        """True if it did not finish, or left out iterations that have a barrier or write shared memory."""
+        return self.execution.ending != "finished" or any(bounded.is_cooperative for bounded in self.cut_loops)
+
+    def probes(self, value: Value) -> Sequence[Probe]:
+        """Returns what was watched of the value's instruction, in the order in which it ran."""
+        site = self.site(value.instruction) if value.instruction else None
+        return self._probes.get(site, ())
+
+    def repeats(self, block: Block) -> float:
+        return prod(self._repeats.get(loop, 1) for loop in block.loops()) if self.cut_loops else 1
+
+    @cached_property
+    def _probes(self) -> dict[object, list[Probe]]:
+        found: dict[object, list[Probe]] = {}
+        for probe in self.execution.probes:
+            found.setdefault(probe.site, []).append(probe)
+        return found
+
+    @cached_property
+    def _repeats(self) -> dict[Loop, float]:
+        return {bounded.loop: max(self._iterations(bounded) / most, 1) for bounded, most in self.cut_loops.items()}
+
+    def _iterations(self, bounded: BoundedLoop) -> float:
+        """A fixed count is told by how fast the two sides of the loop's test approach each other."""
+        for test in _exit_tests(bounded) if bounded.is_fixed else ():
+            gaps = [left[0] - right[0] for left, right in (operands(test, probe) for probe in self.probes(test)[:2])]
+            if len(gaps) == 2 and abs(gaps[1]) < abs(gaps[0]):
+                return 1 + gaps[0] / (gaps[0] - gaps[1])
+        return _USUAL_ITERATIONS
+
+
+class Cause(Enum):
+    """What had to change for a case to reach some code."""
+
+    ARGUMENTS = auto()
+    DATA = auto()
+    EDGE = auto()
+    """A size or the block, in a test of the thread's position. Few threads of a real launch go there."""
+
+
+class Lead(NamedTuple):
+    """A case that was made to reach code which the typical one does not."""
+
+    trial: Trial
+    cause: Cause
+    blocks: frozenset[Block]
+    """Those that no earlier case reached."""
+
+
+class Trials:
+    def __init__(self, launched: Launched) -> None:
+        self._launched = launched
+        self._kernel = launched.kernel
+        self._by_case: dict[Case, Trial] = {}
+        self._by_inputs: dict[object, list[Case]] = {}
+        self._probed: dict[Trial, Trial] = {}
+        self._first_rows: dict[tuple[Sizing, int], int] = {}
+        self._reach = Reach(launched.kernel)
+
+    @cached_property
+    def typical(self) -> Trial:
+        """Large sizes, with the counts of a block at no edge. If that one has little to do, of the first block."""
+        trial = self.of(Case(is_counted=True))
+        if 2 * len(trial.execution.counts) < len(trial.execution.reached):
+            return self.of(Case(blocks=(FIRST_BLOCK,), is_counted=True))
+        return trial
+
+    @cached_property
+    def leads(self) -> list[Lead]:
+        """Each is counted too."""
+        leads: list[Lead] = []
+        self._reach.add(self.typical.has_reached)
+        tried, tries = set[tuple[Block, int]](), 0
+        while tries < _MOST_LEADS:
+            frontiers = [frontier for frontier in self._reach.frontiers() if frontier[:2] not in tried]
+            frontier = next(filter(self.may_be_crossed, frontiers), None)
+            if frontier is None:
+                break
+            tried.add(frontier[:2])
+            earlier = next((lead for lead in leads if frontier.branch in lead.blocks), None)
+            start = earlier.trial if earlier else self.typical
+            for case in islice(self._cases_across(frontier, start, frontiers), _MOST_TRIES_OF_A_BRANCH):
+                tries += 1
+                trial = self.of(case)
+                if blocks := self._reach.add(trial.has_reached):
+                    cause = _cause(frontier, start.case, case)
+                    cause = max(cause, earlier.cause, key=lambda one: one.value) if earlier else cause
+                    leads.append(Lead(trial, cause, frozenset(blocks)))
+                    break
+        return leads
+
+    def resized(self, trial: Trial, sizings: Iterable[Sizing] = Sizing) -> list[Trial]:
+        """Returns the trial itself, then its case at each other size that makes a difference."""
+        cases = (trial.case._replace(sizing=sizing, is_counted=False) for sizing in sizings)
+        others = (self.of(case) for case in cases if case.sizing is not trial.case.sizing)
+        return list(dict.fromkeys([trial, *others]))
+
+    def of(self, case: Case) -> Trial:
+        """Cases that come to the same inputs share a trial, as all sizes do where the launch gives them."""
+        if case not in self._by_case:
+            self._by_case[case] = self._same_as(case) or self._execute(case, {})[0]
+        return self._by_case[case]
+
+    def watching(self, trial: Trial, watches: Mapping[Value, Watch]) -> Trial:
+        """Runs the trial again, and keeps these instructions' operands. The result is not kept."""
+        return self._execute(trial.case._replace(is_counted=False), watches)[0]
+
+    def with_memory(self, case: Case) -> tuple[Trial, Device]:
+        """Runs a case for what it leaves in memory. Neither result is kept."""
+        return self._execute(case, {})
+
+    def may_be_crossed(self, frontier: Frontier) -> bool:
+        """False if the code and the launch decide the branch, so that its other side is dead."""
+        sources = self._kernel.dependence.of(frontier.branch.condition)
+        return any(is_invented(self._launched, source) or source.name.startswith("%ctaid") for source in sources) or (
+            not self._kernel.array_addresses.isdisjoint(sources)
+        )
+
+    def unreached_cooperation(self, trials: Sequence[Trial]) -> Instruction | None:
+        """Returns the first shared access or barrier that other inputs might reach, but no lead or trial has."""
+        reach = Reach(self._kernel)
+        for trial in (*trials, *(lead.trial for lead in self.leads)):
+            reach.add(trial.has_reached)
+        missed = [
+            value for value in cooperation(self._kernel) if value.instruction and not reach.has(value.instruction)
+        ]
+        if missed and any(trial.execution.ending == "finished" for trial in trials):
+            starts = [frontier.start for frontier in reach.frontiers() if self.may_be_crossed(frontier)]
+            missed = [value for value in missed if any(start.dominates(value.block) for start in starts)]
+        return min(missed, key=lambda value: value.order).instruction if missed else None
+
+    def _cases_across(self, frontier: Frontier, start: Trial, frontiers: Sequence[Frontier]) -> Iterator[Case]:
+        condition = frontier.branch.condition
+        if condition is None:
+            return
+        tests = comparisons(condition)
+        probed = self._probed.get(start)
+        if probed is None or not any(map(probed.probes, tests)):
+            conditions = filter(None, (other.branch.condition for other in frontiers))
+            watches = {test: Watch() for other in conditions for test in comparisons(other)}
+            probed = self._probed[start] = self.watching(start, watches)
+        probes = {test: probed.probes(test)[-1] for test in tests if probed.probes(test)}
+        cases = Steering(self._launched, start.case, start.numbers, probes).cases(condition, frontier.side == 0)
+        yield from (case for case in cases if case not in self._by_case)
+
+    def _same_as(self, case: Case) -> Trial | None:
+        """An earlier trial with the same inputs, and with at least this case's blocks and counts."""
+        inputs = Inputs(self._launched, case, lambda _: 0)
+        earlier = self._by_inputs.setdefault((inputs.identity, case.has_exact_arrays, case.effort), [])
+        blocks = set(blocks_of(self._launched, case))
+        for other in earlier if not case.is_counted else ():
+            if other in self._by_case and blocks.issubset(blocks_of(self._launched, other)):
+                return self._by_case[other]
+        earlier.append(case)
+        return None
+
+    def _execute(self, case: Case, watches: Mapping[Value, Watch]) -> tuple[Trial, Device]:
+        """Starts again past an instruction that the executor lacks, and with shorter loops if the steps run out."""
+        launched, program = self._launched, self._kernel.once(Program)
+        loops, row = launched.once(bounded_loops), self._first_rows.get((case.sizing, case.effort), 0)
+        if case.is_counted:
+            counted = (test for bounded in loops if bounded.is_fixed for test in _exit_tests(bounded))
+            watches = dict.fromkeys(counted, _TWO_ITERATIONS) | dict(watches)
+        while True:
+            device = Device()
+            inputs = Inputs(launched, case, device.reserve)
+            bounds = {bounded: _most_iterations(bounded, case, row) for bounded in loops}
+            execution = program.execute(launched, case, device, inputs, bounds, watches)
+            if execution.ending == "unsupported" and execution.ended_at and program.pass_over(execution.ended_at.site):
+                continue
+            if execution.ending != "stopped" or not loops or row == len(MOST_ITERATIONS) - 1:
+                break
+            row += 1
+        if not case.pins:
+            self._first_rows[case.sizing, case.effort] = row
+        return Trial(launched, case, inputs, execution, bounds), device
+
+
+def _most_iterations(bounded: BoundedLoop, case: Case, row: int) -> int:
+    """Where arrays have ends, any loop of a fixed count may pass one in its last iteration."""
+    purpose = Purpose.FIXED if case.has_exact_arrays and bounded.is_fixed else bounded.purpose
+    return MOST_ITERATIONS[row][purpose] * case.effort
+
+
+def _exit_tests(bounded: BoundedLoop) -> list[Value]:
+    return [test for block in bounded.usual_exits if block.condition for test in comparisons(block.condition)]
+
+
+def _cause(frontier: Frontier, before: Case, after: Case) -> Cause:
+    changed = set(after.pins) - set(before.pins)
+    if after.real_scale != before.real_scale or any(not pin.is_everywhere for pin in changed):
+        return Cause.DATA
+    tests = comparisons(frontier.branch.condition) if frontier.branch.condition else []
+    for test in tests:
+        sources = list(behind(test, is_arithmetic, _MOST_BEHIND_A_TEST))
+        is_changed = after.blocks != before.blocks or any(pin.value in sources for pin in changed)
+        if is_changed and any(source.name.startswith(("%tid", "%ctaid")) for source in sources):
+            return Cause.EDGE
+    return Cause.ARGUMENTS

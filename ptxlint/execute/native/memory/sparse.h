@@ -1,0 +1,50 @@
+// Memory that takes room only where it is touched. Its pages lie side by side in one ordinary allocation, the store, so
+// written bits and race histories work as they do everywhere else.
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <unordered_map>
+#include <vector>
+
+#include "memory.h"
+
+namespace ptxlint {
+
+struct SparseMemoryFull : std::exception {
+    [[nodiscard]] const char* what() const noexcept override { return "too much sparse memory was touched"; }
+};
+
+class SparsePages {
+public:
+    // No access is wider, so an aligned one lies in one page.
+    static constexpr uint64_t kPageBytes = 128;
+    static constexpr uint64_t kStoreBytes = uint64_t{32} << 20U;
+
+    explicit SparsePages(Allocation& store) : store(store) {}
+
+    // Where the byte at `address` lies in the store. Throws SparseMemoryFull.
+    uint64_t offset_of(uint64_t address) {
+        const uint64_t page = address - address % kPageBytes;
+        if (page != latest_page_) {
+            latest_offset_ = offset_of_page(page);
+            latest_page_ = page;
+        }
+        return latest_offset_ + address % kPageBytes;
+    }
+
+    // Gives each of these bytes that nothing has written its first value. They lie in one page.
+    void fill_unwritten(uint64_t offset, const uint8_t* bytes, unsigned size);
+
+    Allocation& store;
+    std::vector<uint64_t> pages;  // their addresses, in the store's order
+
+private:
+    uint64_t offset_of_page(uint64_t page);
+
+    std::unordered_map<uint64_t, uint64_t> offsets_;
+    uint64_t latest_page_ = 0;
+    uint64_t latest_offset_ = 0;
+};
+
+}  // namespace ptxlint
