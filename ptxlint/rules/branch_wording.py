@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from ptxlint.analysis.cost.branches import DivergentBranch
 from ptxlint.analysis.cost.choices import Choice
+from ptxlint.analysis.cost.deciders import Decider
 from ptxlint.analysis.cost.divergence import Divergence
-from ptxlint.analysis.cost.splits import Decider
 from ptxlint.analysis.cost.trips import UnevenLoop
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.core.finding import Confidence, Evidence

@@ -50,9 +50,9 @@ the branch skips more work than the idle lanes cost. Do not replace it by arithm
 from collections.abc import Iterator
 
 from ptxlint.analysis.cost.branches import LONG_ARM, DivergentBranch
+from ptxlint.analysis.cost.deciders import Decider
 from ptxlint.analysis.cost.divergence import Divergence, estimated_divergence
 from ptxlint.analysis.cost.paths import Paths
-from ptxlint.analysis.cost.splits import Decider
 from ptxlint.analysis.ir.arms import Lowering
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.observed.divergence import measured_divergence

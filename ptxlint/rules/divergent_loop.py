@@ -48,7 +48,7 @@ When the trip counts of neighbouring threads are nearly equal, or are all small.
 from collections.abc import Iterator, Sequence
 
 from ptxlint.analysis.cost.branches import unrolling
-from ptxlint.analysis.cost.splits import Decider
+from ptxlint.analysis.cost.deciders import Decider
 from ptxlint.analysis.cost.trips import UnevenLoop, uneven_loops
 from ptxlint.analysis.ir.arms import Lowering
 from ptxlint.analysis.kernel import Kernel, Launched

@@ -46,8 +46,8 @@ around a store for `a[i] = c ? x : a[i]`: see `select-store`.
 from collections.abc import Iterator
 
 from ptxlint.analysis.cost.branches import LONG_ARM, DivergentBranch
+from ptxlint.analysis.cost.deciders import Decider
 from ptxlint.analysis.cost.divergence import Divergence, estimated_divergence
-from ptxlint.analysis.cost.splits import Decider
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.observed.divergence import measured_divergence
 from ptxlint.analysis.run import Run

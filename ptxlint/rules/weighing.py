@@ -12,7 +12,7 @@ Waste = Callable[[Work], float]
 
 
 def weighed(launched: Launched, found: Iterable[tuple[Diagnosis, Waste]]) -> Iterator[Diagnosis]:
-    """The dry run is made only if there is something to weigh. If it runs out of budget, the diagnoses still stand."""
+    """The kernel is run only if there is something to weigh. If it cannot be run, the diagnoses still stand."""
     pairs = list(found)
     try:
         diagnoses = [diagnosis._replace(cost=waste(launched.once(Work))) for diagnosis, waste in pairs]

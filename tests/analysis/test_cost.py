@@ -62,10 +62,12 @@ def test_how_often_a_block_runs(body, runs):
 
 def test_the_shares_of_blocks_and_traffic_add_up_to_the_whole():
     made = launched(loop(LOAD + work(9) + STORE))
-    whole, traffic = made.once(Work), sum(it.taken for it in made.once(Traffic).counts.values())
-    assert sum(map(whole.share_of_block, made.kernel.graph.blocks)) + whole.share_of_traffic(traffic) == pytest.approx(
-        1
-    )
+    whole = made.once(Work)
+    counted = whole.counted(made.kernel.accesses[0].value.block)
+    traffic = counted.weight * sum(traffic.taken for traffic in counted.run.execution.traffic)
+    of_blocks = sum(map(whole.share_of_block, made.kernel.graph.blocks))
+    assert traffic > 0
+    assert of_blocks + whole.share_of_traffic(traffic) == pytest.approx(1)
 
 
 PATTERNS = {

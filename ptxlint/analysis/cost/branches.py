@@ -8,9 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ptxlint.analysis.cost.arm_order import Edge, first_arm, written_condition
-from ptxlint.analysis.cost.splits import BranchSplit, Decider, branch_splits
+from ptxlint.analysis.cost.deciders import Decider
+from ptxlint.analysis.cost.splits import BranchSplit, branch_splits
 from ptxlint.analysis.cost.trips import UnevenLoop, uneven_loops
-from ptxlint.analysis.cost.work import Shares, Work, with_copies
+from ptxlint.analysis.cost.work import Work, with_copies
 from ptxlint.analysis.ir.arms import Arm, Lowering, past_jumps
 from ptxlint.analysis.ir.graph import Block, Loop
 from ptxlint.analysis.ir.values import Value
@@ -97,7 +98,7 @@ def divergent_branches(launched: Launched) -> dict[Block, DivergentBranch]:
 
 
 def branches_that_matter(
-    kernel: Kernel, splits: Mapping[Block, BranchSplit], loops: Sequence[UnevenLoop], work: Shares
+    kernel: Kernel, splits: Mapping[Block, BranchSplit], loops: Sequence[UnevenLoop], work: Work
 ) -> dict[Block, DivergentBranch]:
     """The divergent branches that ptxas keeps, in order. Loop exits are left out."""
     found = list(_find(kernel, splits, loops, work))
@@ -106,7 +107,7 @@ def branches_that_matter(
 
 
 def _find(
-    kernel: Kernel, splits: Mapping[Block, BranchSplit], loops: Sequence[UnevenLoop], work: Shares
+    kernel: Kernel, splits: Mapping[Block, BranchSplit], loops: Sequence[UnevenLoop], work: Work
 ) -> Iterator[DivergentBranch]:
     outermost = {block: loop.exits[0] for loop in loops for block in loop.exits}
     loop_places = kernel.once(_places_of_loop_exits)

@@ -17,7 +17,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ptxlint.analysis.cost.arm_order import Edge, first_arm
-from ptxlint.analysis.cost.splits import BranchSplit, Decider, branch_events, branch_splits, summed
+from ptxlint.analysis.cost.deciders import Decider
+from ptxlint.analysis.cost.splits import BranchSplit, branch_events, branch_splits, summed
 from ptxlint.analysis.dryrun.trace import Branch
 from ptxlint.analysis.ir.arms import Arm, before_jumps
 from ptxlint.analysis.ir.graph import Block

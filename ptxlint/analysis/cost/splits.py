@@ -1,11 +1,11 @@
 """How each conditional branch splits the warps that meet it, summed over the dry run."""
 
 from collections import defaultdict
-from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
 
+from ptxlint.analysis.cost.deciders import Decider
 from ptxlint.analysis.cost.frequency import Frequency
 from ptxlint.analysis.dryrun.run import dry_run
 from ptxlint.analysis.dryrun.taint import ATOMIC, CHOSEN, DATA, LANE_DATA, SMOOTH, UNKNOWN
@@ -19,21 +19,6 @@ from ptxlint.analysis.threads.vectors import WARP_SIZE
 _NEARLY_INFINITE = {16: 65504.0, 32: 3.4e38, 64: 1.7e308}
 _LEAST_SHARE = 0.25
 _LEAST_MINORITY = 0.1
-
-
-class Decider(Enum):
-    """What makes the lanes of a warp disagree."""
-
-    NOTHING = auto()
-    INDEX = auto()
-    """The thread's index, so the dry run shows the lanes."""
-    SMOOTH = auto()
-    """A floating-point function of the index, on which neighbours mostly agree."""
-    DATA = auto()
-    ATOMIC = auto()
-    SPECIAL = auto()
-    """A test for NaN or infinity, which takes its usual side."""
-    UNKNOWN = auto()
 
 
 class BranchSplit(NamedTuple):

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ptxlint.analysis.cost.deciders import Decider
 from ptxlint.analysis.cost.frequency import Frequency
-from ptxlint.analysis.cost.splits import BranchSplit, Decider, branch_splits
+from ptxlint.analysis.cost.splits import BranchSplit, branch_splits
 from ptxlint.analysis.cost.work import Work
 from ptxlint.analysis.dryrun.run import dry_run
 from ptxlint.analysis.dryrun.taint import MADE_UP

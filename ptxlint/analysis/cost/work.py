@@ -1,18 +1,20 @@
-"""How much work a kernel does in a typical launch, and which share of it each part has. It predicts no time.
+"""How much work a kernel does in a launch, and which share of it each part has. It predicts no time.
 
 The unit is the issue of one instruction for one warp. A multiprocessor issues four a cycle, and serves about one
 shared-memory wavefront or one sector from L2 in that time, so each of those counts as four.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property
 from itertools import accumulate
+from typing import NamedTuple
 
-from ptxlint.analysis.cost.frequency import Frequency
-from ptxlint.analysis.cost.traffic import Traffic
+from ptxlint.analysis.cost.flow import Flow
 from ptxlint.analysis.ir.graph import Block, Loop
 from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.run import Run
+from ptxlint.analysis.trials import Cause, Trials
 from ptxlint.ptx.model import Instruction
 
 MEMORY_SLOTS = 4
@@ -21,16 +23,44 @@ _LEAST_FOR_A_WARP = 128
 """A warp that does next to nothing still has to start, and to wait for one load."""
 _SLOTS = {"mov": 0, "cvta": 0, "div": 12, "rem": 12, "sqrt": 8, "rcp": 8}
 """ptxas removes most copies, and expands an exact division or root to a sequence."""
+_CHANCES = {Cause.ARGUMENTS: 1 / 2, Cause.DATA: 1 / 8, Cause.EDGE: 1 / 64}
+"""How much code counts that the typical case does not reach, by what had to change to reach it."""
 
 
-class Shares:
-    def __init__(self, blocks: Sequence[Block], runs: Callable[[Block], float], sectors_and_wavefronts: float) -> None:
-        self._blocks = blocks
-        self.runs = runs
-        """How many times the warps that were counted run a block of code, together."""
-        self._issued = [self.runs(block) * _slots(block) for block in self._blocks]
-        memory = MEMORY_SLOTS * sectors_and_wavefronts
-        self.total = max(sum(self._issued) + memory, _LEAST_FOR_A_WARP * self.runs(self._blocks[0]))
+class Counted(NamedTuple):
+    """An execution with counts, and how much they weigh."""
+
+    run: Run
+    weight: float = 1
+    """Multiplies the run's counts and traffic."""
+    is_at_edge: bool = False
+    """True if the run was moved to the edge of the data, so that its lanes are not typical."""
+
+
+class Work:
+    """Of one real run. Of a launch, that of its typical case, and in part that of code which only other cases reach."""
+
+    def __init__(self, subject: Run | Launched) -> None:
+        self._blocks = subject.kernel.graph.blocks
+        self._counted: dict[Block, Counted] = {}
+        self._runs = [0.0] * len(self._blocks)
+        executions = [Counted(subject)] if isinstance(subject, Run) else _invented_runs(subject)
+        for counted in executions:
+            self._add_new_blocks(counted)
+        self._issued = [runs and runs * _slots(block) for block, runs in zip(self._blocks, self._runs, strict=True)]
+        memory = MEMORY_SLOTS * sum(self._traffic_of(counted.run) for counted in executions)
+        self.total = max(sum(self._issued) + memory, _LEAST_FOR_A_WARP * max(self._runs[0], 1))
+
+    def counted(self, block: Block) -> Counted | None:
+        """Returns the execution whose counts stand for the block, or None if no counted warp ran it.
+
+        The weight includes the iterations that were left out of the loops around the block.
+        """
+        return self._counted.get(block)
+
+    def runs(self, block: Block) -> float:
+        """Returns how many times the warps that were counted run a block of code, together."""
+        return self._runs[block.index]
 
     def share(self, slots: float) -> float:
         return min(slots / self.total, 1)
@@ -57,6 +87,23 @@ class Shares:
         """All that `start` dominates."""
         return self.share(self._running_totals[start.left + 1] - self._running_totals[start.entered])
 
+    def _add_new_blocks(self, counted: Counted) -> None:
+        flow = counted.run.once(Flow)
+        for block in self._blocks:
+            if block not in self._counted and (warps := flow.through(block).warps):
+                weight = counted.weight * counted.run.repeats(block)
+                self._counted[block] = counted._replace(weight=weight)
+                self._runs[block.index] = weight * warps
+
+    def _traffic_of(self, run: Run) -> float:
+        """Sums the sectors and wavefronts of the blocks that the run stands for."""
+        total = 0.0
+        for traffic in run.execution.traffic:
+            copies = [self._counted.get(value.block) for value in run.values(traffic.site)]
+            weights = (counted.weight for counted in copies if counted and counted.run is run)
+            total += traffic.taken * sum(weights) / max(len(copies), 1)
+        return total
+
     @cached_property
     def _running_totals(self) -> list[float]:
         """Over a walk of the dominator tree, in which each subtree is contiguous."""
@@ -66,12 +113,10 @@ class Shares:
         return list(accumulate(issued, initial=0))
 
 
-class Work(Shares):
-    """As the dry run estimates it, for one block of threads."""
-
-    def __init__(self, launched: Launched) -> None:
-        traffic = sum(count.taken for count in launched.once(Traffic).counts.values())
-        super().__init__(launched.kernel.graph.blocks, launched.once(Frequency).runs, traffic)
+def _invented_runs(launched: Launched) -> list[Counted]:
+    trials = launched.once(Trials)
+    leads = (Counted(lead.trial, _CHANCES[lead.cause], lead.cause is Cause.EDGE) for lead in trials.leads)
+    return [Counted(trials.typical), *leads]
 
 
 def with_copies(costs: Mapping[Instruction, float]) -> dict[Instruction, float]:

@@ -8,12 +8,13 @@ from collections.abc import Iterator
 
 from ptxlint.analysis.cost.branches import branches_that_matter, guards_of
 from ptxlint.analysis.cost.choices import lone_choice
+from ptxlint.analysis.cost.deciders import Decider, decider_of
 from ptxlint.analysis.cost.divergence import Divergence
-from ptxlint.analysis.cost.splits import BranchSplit, Decider
+from ptxlint.analysis.cost.flow import Flow, lanes_of
+from ptxlint.analysis.cost.splits import BranchSplit
 from ptxlint.analysis.cost.trips import LEAST_IDLE_SHARE, UnevenLoop, own_exits
+from ptxlint.analysis.cost.work import Work
 from ptxlint.analysis.ir.graph import Block, Loop
-from ptxlint.analysis.observed.deciders import decider_of
-from ptxlint.analysis.observed.flow import Flow, lanes_of, measured_work
 from ptxlint.analysis.run import Run
 from ptxlint.execute.results import Count
 
@@ -21,7 +22,7 @@ from ptxlint.execute.results import Count
 def measured_divergence(run: Run) -> Divergence:
     kernel, splits = run.kernel, dict(_splits(run))
     loops = [found for loop in kernel.graph.loops if (found := _uneven(run, loop, splits))]
-    branches = branches_that_matter(kernel, splits, loops, run.once(measured_work)) if splits else {}
+    branches = branches_that_matter(kernel, splits, loops, run.once(Work)) if splits else {}
     return Divergence(kernel, branches, loops, lambda block: lone_choice(kernel, block, splits[block]))
 
 
@@ -75,5 +76,5 @@ def _uneven(run: Run, loop: Loop, splits: dict[Block, BranchSplit]) -> UnevenLoo
     is_ragged_end = decider is Decider.INDEX and round(partings) <= entries.warps
     if idle_share < LEAST_IDLE_SHARE or is_ragged_end:
         return None
-    cost = idle_share * run.once(measured_work).share_of_loop(loop)
+    cost = idle_share * run.once(Work).share_of_loop(loop)
     return UnevenLoop(loop, exits, decider, idle_share, cost, mean_trips=(of_lane, of_warp))

@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ptxlint.analysis.cost.deciders import Decider, decider_of
+from ptxlint.analysis.cost.flow import lanes_of
 from ptxlint.analysis.cost.merges import Merges
 from ptxlint.analysis.cost.requests import Request, count
 from ptxlint.analysis.cost.sectors import Pattern
-from ptxlint.analysis.cost.splits import Decider
 from ptxlint.analysis.cost.traffic import CONTIGUOUS_SECTORS, LEAST_EXCESS, may_pair
+from ptxlint.analysis.cost.work import Work
 from ptxlint.analysis.dryrun.trace import Vector
 from ptxlint.analysis.memory.accesses import Access
-from ptxlint.analysis.observed.deciders import decider_of
-from ptxlint.analysis.observed.flow import lanes_of, measured_work
 from ptxlint.analysis.run import Run
 from ptxlint.execute.results import Sample, Space, Traffic
 
@@ -93,7 +93,7 @@ def _accesses_in(run: Run, space: Space) -> dict[Access, Traffic]:
 
 
 def _measured(run: Run, access: Access, traffic: Traffic, width: int, taken: float, ideal: float) -> Measured:
-    cost = run.once(measured_work).share_of_traffic((taken - ideal) / len(run.copies(traffic.site)))
+    cost = run.once(Work).share_of_traffic((taken - ideal) / len(run.copies(traffic.site)))
     samples = [traffic.worst, *traffic.samples]
     each_taken, _ = _counts(access, traffic.space, samples, width)
     # The picture should agree with the figures beside it, which are means.

@@ -6,10 +6,11 @@ from typing import NamedTuple
 from ptxlint.analysis.cost.atomics import contended_atomics
 from ptxlint.analysis.cost.banks import Banks
 from ptxlint.analysis.cost.branches import divergent_branches
+from ptxlint.analysis.cost.deciders import Decider
 from ptxlint.analysis.cost.occupancy import occupancy_of
 from ptxlint.analysis.cost.paths import Paths
 from ptxlint.analysis.cost.sectors import Sectors
-from ptxlint.analysis.cost.splits import Decider, branch_splits
+from ptxlint.analysis.cost.splits import branch_splits
 from ptxlint.analysis.cost.traffic import Site, Traffic, worst_request
 from ptxlint.analysis.cost.trips import uneven_loops
 from ptxlint.analysis.cost.work import Work

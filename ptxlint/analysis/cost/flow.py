@@ -6,12 +6,11 @@ The copies of a function that is called in several places each get an equal part
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ptxlint.analysis.cost.work import Shares
-from ptxlint.analysis.dryrun.trace import Mask
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.run import Run
-from ptxlint.analysis.threads.vectors import WARP_SIZE
+from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.execute.results import Count
 from ptxlint.ptx.model import Instruction
 
@@ -51,21 +50,16 @@ class Flow:
         return self._counts.get(site) if site else None
 
     def _through(self, block: Block) -> Passes:
-        instructions = [it for it in (block.branch, block.jump, *block.instructions) if it is not None]
-        if count := next(filter(None, map(self._count, instructions)), None):
+        instructions = [*block.instructions, *filter(None, (block.branch, block.jump))]
+        if instructions and not any(map(self._run.has_reached, (instructions[0], instructions[-1]))):
+            return Passes()
+        if count := next(filter(None, map(self._count, reversed(instructions))), None):
             copies = max(len(self._run.copies(count.site)), 1)
             return Passes(count.runs / copies, count.lanes / copies)
-        if instructions and not self._run.has_reached(instructions[0]):
-            return Passes()
         # The graph's builder or the inliner made this block, so the executor knows nothing of it.
         edges = [self.along(source, block) for source in block.predecessors]
         return Passes(sum(edge.warps for edge in edges), sum(edge.lanes for edge in edges))
 
 
-def measured_work(run: Run) -> Shares:
-    flow, traffic = run.once(Flow), sum(each.taken for each in run.execution.traffic)
-    return Shares(run.kernel.graph.blocks, lambda block: flow.through(block).warps, traffic)
-
-
-def lanes_of(mask: int) -> Mask:
+def lanes_of(mask: int) -> NDArray[np.bool_]:
     return (mask >> np.arange(WARP_SIZE, dtype=np.int64) & 1).astype(np.bool_)

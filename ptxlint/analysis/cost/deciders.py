@@ -4,13 +4,29 @@ A launch shows that lanes differ, and the code says why. The walk goes back thro
 the same for a whole warp, with the conditions of the joins and loops on its way.
 """
 
-from ptxlint.analysis.cost.splits import Decider
+from enum import Enum, auto
+
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.kernel import Launched
 from ptxlint.ptx.opcodes import Kind
 
 _MOST_FOLLOWED = 256
+
+
+class Decider(Enum):
+    """What makes the lanes of a warp disagree."""
+
+    NOTHING = auto()
+    INDEX = auto()
+    """The thread's index, so the dry run shows the lanes."""
+    SMOOTH = auto()
+    """A floating-point function of the index, on which neighbours mostly agree."""
+    DATA = auto()
+    ATOMIC = auto()
+    SPECIAL = auto()
+    """A test for NaN or infinity, which takes its usual side."""
+    UNKNOWN = auto()
 
 
 def decider_of(launched: Launched, value: Value) -> Decider:
