@@ -1,14 +1,19 @@
 """Words for what a dry run showed: a thread, an element of an array, and the values that were made up."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from math import prod
 from typing import NamedTuple
 
+from ptxlint.analysis.confirm import invented_sources
 from ptxlint.analysis.dryrun.taint import BLOCK, DATA, PARAMETER
 from ptxlint.analysis.dryrun.trace import Trace
 from ptxlint.analysis.ir.parameters import Role
+from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.run import Run
+from ptxlint.analysis.trials import Trial
 from ptxlint.core.block import BlockShape
 from ptxlint.core.language import Language
 from ptxlint.core.phrases import counted
@@ -93,6 +98,33 @@ def block_name(index: tuple[int, int, int], kernel: Kernel) -> str:
 
 def coordinates(index: list[int], rank: int) -> str:
     return str(index[0]) if rank == 1 else f"({', '.join(map(str, index[:rank]))})"
+
+
+def assumptions(run: Run, operations: Iterable[Value], block: int = 0) -> tuple[str, ...]:
+    """Returns what was invented of the inputs that decide these operations. `block` is the witness's block."""
+    if not isinstance(run, Trial):
+        return ()
+    sources = invented_sources(run.launched, operations)
+    parameters = sorted((source for source in sources if source.op == "param"), key=lambda source: source.order)
+    numbers = list(dict.fromkeys(filter(None, (_assumed_number(run, parameter) for parameter in parameters))))
+    assumed = numbers[:_MOST_NAMED]
+    if numbers[_MOST_NAMED:]:
+        assumed.append("the other sizes are alike")
+    if block and not numbers and not all(run.launched.launch.grid):
+        assumed.append("the grid has several blocks")
+    if any(source.op not in ("param", "special") for source in sources):
+        assumed.append("the input data leads here")
+    return tuple(assumed)
+
+
+def _assumed_number(trial: Trial, value: Value) -> str | None:
+    """An array's strides go unsaid, since they follow from its shape."""
+    parameter, number = trial.kernel.parameters.get(value.name), trial.numbers.get(value)
+    if parameter is None or number is None or parameter.role not in (Role.SCALAR, Role.EXTENT):
+        return None
+    is_field = len(trial.parameter_bytes[value.name]) > max(value.opcode.bits // 8, 1)
+    subject = f"the field at byte {value.number} of " if is_field else ""
+    return f"{subject}{parameter_text(parameter)} is {number}"
 
 
 def assumed_values(kernel: Kernel, trace: Trace, taint: int) -> tuple[str, ...]:
