@@ -10,14 +10,13 @@ from ptxlint.source.queries.c_file import NAMES, PARAMETERS, CFile, Declaration,
 from ptxlint.source.queries.extents import c_extents
 from ptxlint.source.queries.line import Array, Line, Space, ThreadIndex
 from ptxlint.source.queries.wide_types import cast_type, is_product, is_widened
-from ptxlint.source.syntax import declared_name, operands, word
+from ptxlint.source.syntax import ancestors, declared_name, operands, word
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-_HEADS = frozenset(("if", "for", "while", "switch"))
 _SHORT_CIRCUITS = frozenset(("&&", "||", "and", "or"))
-_CONDITIONAL_WORDS = _HEADS | {"else", "do", "case"}
+_CONDITIONAL_WORDS = frozenset(("if", "else", "for", "while", "do", "switch", "case", "default"))
 _ARM_ENDS = frozenset(("else", "case", "default", "return", "continue", "break", "goto"))
 _SHARED = frozenset(("__shared__", "__local", "local"))
 _NOT_ON_THE_STACK = _SHARED | {"__constant__", "__constant", "constant", "static", "extern"}
@@ -96,14 +95,12 @@ class CLine(Line):
         return any(word(cast_type(node)) == "double" for node in self._expanded)
 
     def assigns_a_product(self) -> bool:
-        if any(node.type in _HEADS for node in self._written):
-            return False
         values = (node for _, value in self._assignments() for node in self._file.with_macros(subtree(value)))
         return any(is_product(node) or _operator(node) == "<<" for node in values)
 
     def thread_index(self) -> ThreadIndex | None:
         for target, value in self._assignments():
-            if target.type == "identifier" and any(map(_is_x_index, self._file.with_macros(subtree(value)))):
+            if target.type == "identifier" and self._uses_x_index(value):
                 return ThreadIndex((self._file.text(target),))
         return None
 
@@ -129,6 +126,11 @@ class CLine(Line):
                 pointers = [node for node in declaration.wrappers if node.type == "pointer_declarator"]
                 return _last_name(declaration.node.child_by_field_name("type")) if len(pointers) == 1 else None
         return None
+
+    def _uses_x_index(self, value: "Node") -> bool:
+        """An element that the index selects is no index itself."""
+        terms = (node for node in subtree(value) if not _is_in_subscript(node))
+        return any(_is_x_index(node) and not _is_in_subscript(node) for node in self._file.with_macros(terms))
 
     def _is_in(self, space: Space, array: Declaration) -> bool:
         if space == "shared":
@@ -168,6 +170,10 @@ def _is_short_circuit(node: "Node") -> bool:
 
 def _is_select(node: "Node") -> bool:
     return node.type in ("?", ":") and _is_operator_token(node, "conditional_expression")
+
+
+def _is_in_subscript(node: "Node") -> bool:
+    return any(outer.type == "subscript_expression" for outer in ancestors(node))
 
 
 def _is_x_index(node: "Node") -> bool:

@@ -94,7 +94,7 @@ class Line(ABC):
 
     @abstractmethod
     def assigns_a_product(self) -> bool:
-        """True if a product or a left shift is part of an assigned value, on a line with no `if` and no loop's head."""
+        """True if a product or a left shift is part of an assigned value. One in a condition does not count."""
 
     @abstractmethod
     def thread_index(self) -> ThreadIndex | None:

@@ -110,7 +110,7 @@ class PythonLine(Line):
 
     def has_condition(self) -> bool:
         has_choice = any(isinstance(node, ast.IfExp) or _is_short_circuit(node) for node in self._own)
-        return has_choice or self._has_head()
+        return has_choice or any(isinstance(statement, _HEADED) for statement in self._statements)
 
     def leaves_an_arm(self) -> bool:
         if any(isinstance(node, ast.Return | ast.Continue | ast.Break | ast.Raise) for node in self._statements):
@@ -147,13 +147,13 @@ class PythonLine(Line):
             node for node in self._statements if isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign)
         )
         terms = (term for node in assignments if node.value for term in ast.walk(node.value))
-        return not self._has_head() and any(isinstance(term, ast.Mult | ast.LShift) for term in terms)
+        return any(isinstance(term, ast.Mult | ast.LShift) for term in terms)
 
     def thread_index(self) -> ThreadIndex | None:
         for target, value in (pair for statement in self._statements for pair in _assigned(statement)):
             if isinstance(target, ast.Tuple) and _callee(value) == "grid":
                 return ThreadIndex(tuple(map(ast.unparse, target.elts)), ast.unparse(value))
-            if isinstance(target, ast.Name) and any(_is_member(node, "threadIdx", "x") for node in ast.walk(value)):
+            if isinstance(target, ast.Name) and _uses_x_index(value):
                 return ThreadIndex((target.id,))
         return None
 
@@ -178,9 +178,6 @@ class PythonLine(Line):
                 column = file.column(name.lineno, name.col_offset) + 1
                 found.append(Array(name.id, name.lineno, column, python_extents(value, file.constants)))
         return found
-
-    def _has_head(self) -> bool:
-        return any(isinstance(statement, _HEADED) for statement in self._statements)
 
 
 def _last_line(node: ast.expr | ast.stmt) -> int:
@@ -223,6 +220,13 @@ def _callee(node: ast.AST) -> str | None:
 def _is_member(node: ast.AST, owner: str, member: str) -> bool:
     """True for `owner.member`, in any module."""
     return isinstance(node, ast.Attribute) and (_last_name(node.value), node.attr) == (owner, member)
+
+
+def _uses_x_index(value: ast.expr) -> bool:
+    """An element that the index selects is no index itself."""
+    subscripts = (node for node in ast.walk(value) if isinstance(node, ast.Subscript))
+    selecting = {node for subscript in subscripts for node in ast.walk(subscript)}
+    return any(_is_member(node, "threadIdx", "x") and node not in selecting for node in ast.walk(value))
 
 
 def _is_short_circuit(node: ast.AST) -> bool:
