@@ -46,7 +46,7 @@ _PYTHON_FORMS: dict[type[ast.AST], Form] = {
     ast.And: Form.ALL,
     ast.Or: Form.ANY,
 }
-_DECIMAL = re.compile(r"(0|[1-9]\d*)[uUlL]*")
+_DECIMAL = re.compile(r"(0|[1-9]\d{0,19})[uUlL]*")
 
 
 class Condition(NamedTuple):

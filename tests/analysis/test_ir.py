@@ -9,12 +9,12 @@ import pytest
 
 import ptxlint
 from ptxlint.analysis.ir.code import Code
-from ptxlint.analysis.ir.dump import dump_graph, dump_values
 from ptxlint.analysis.ir.inline import inline_calls
 from ptxlint.analysis.ir.predicates import comparisons, implied_terms
 from ptxlint.analysis.ir.values import Op
 from ptxlint.analysis.ir.walk import walk
 from ptxlint.ptx.reader import read_module
+from tests.analysis.dump import dump_graph, dump_values
 from tests.support import HEAD
 
 

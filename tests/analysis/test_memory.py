@@ -9,6 +9,7 @@ from ptxlint.rules import misaligned_access
 from ptxlint.rules.registry import all_rules
 from ptxlint.rules.severity import severity_of
 from ptxlint.rules.wording import parameter_text
+from tests.analysis.dump import dump_address
 from tests.rules.snippets import address, loop
 from tests.support import kernel, launched
 
@@ -38,7 +39,7 @@ ADDRESSES = {
 @pytest.mark.parametrize(("body", "expected"), ADDRESSES.values(), ids=ADDRESSES)
 def test_address(body, expected):
     made = kernel(body)
-    assert made.addresses.text(made.addresses.at(made.accesses[-1])) == expected
+    assert dump_address(made.addresses, made.addresses.at(made.accesses[-1])) == expected
 
 
 ARRAYS = """.shared .align 4 .b8 one[64], two[64];

@@ -119,6 +119,10 @@ def test_a_question(read, body, question, expected):
     assert getattr(read(body), question)() == expected
 
 
+def test_a_literal_too_long_for_any_type_is_no_number():
+    assert in_c(f"if (t < {'9' * 5000}) f();").condition() == Condition(Form.BELOW)
+
+
 def numbers(line):
     return [(number.text, number.is_float32) for number in line.numbers()]
 

@@ -112,18 +112,6 @@ class Addresses(Solver[Sum]):
             self._expanded[value] = self._expand(self.of(value))
         return self._expanded[value]
 
-    def text(self, address: Sum) -> str:
-        """For tests and debugging: `k_param_0 + 4*%tid.x + 8`."""
-
-        def name(atom: Atom) -> str:
-            return f"iterations({atom.loop.header})" if atom.value is None and atom.loop else repr(atom.value)
-
-        terms = [
-            "*".join([str(scale)] * (scale != 1) + sorted(name(self.atoms[atom]) for atom in atoms))
-            for atoms, scale in address.terms
-        ]
-        return " + ".join(sorted(terms) + [str(address.constant)] * (bool(address.constant) or not terms))
-
     def values_in(self, terms: Iterable[Term]) -> list[Value]:
         return [value for atoms, _ in terms for atom in atoms if (value := self.atoms[atom].value) is not None]
 

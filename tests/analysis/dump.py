@@ -1,4 +1,4 @@
-"""A kernel's graph and SSA form as text, for tests and debugging."""
+"""A kernel's graph, SSA form and addresses as text, for tests and debugging."""
 
 from ptxlint.analysis.ir.code import Code
 from ptxlint.analysis.ir.graph import Block, Graph
@@ -16,11 +16,10 @@ def _describe(block: Block) -> str:
         parts.append(f"dominator {block.dominator}")
     if block.post_dominator is not None and block.post_dominator.index >= 0:
         parts.append(f"post-dominator {block.post_dominator}")
-    headers, loop = [], block.loop
-    while loop is not None:
-        headers.append(f"loop {loop.header}")
-        loop = loop.parent
-    parts += [" in ".join(headers)] * bool(headers) + ["irreducible"] * block.is_irreducible
+    if block.loop is not None:
+        parts.append(" in ".join(f"loop {loop.header}" for loop in block.loops()))
+    if block.is_irreducible:
+        parts.append("irreducible")
     return ", ".join(parts)
 
 
@@ -49,3 +48,19 @@ def dump_values(code: Code) -> str:
         if block.condition is not None:
             lines.append(f"  if {name(block.condition)} {block.successors[0]} else {block.successors[1]}")
     return "\n".join(lines)
+
+
+def dump_address(addresses, address) -> str:
+    """Such as `k_param_0 + 4*%tid.x + 8`."""
+
+    def name(atom):
+        return f"iterations({atom.loop.header})" if atom.value is None else repr(atom.value)
+
+    terms = []
+    for atoms, scale in address.terms:
+        factors = sorted(name(addresses.atoms[atom]) for atom in atoms)
+        terms.append("*".join(factors if scale == 1 else [str(scale), *factors]))
+    terms.sort()
+    if address.constant or not terms:
+        terms.append(str(address.constant))
+    return " + ".join(terms)
