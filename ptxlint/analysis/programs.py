@@ -1,7 +1,7 @@
 """Runs one case of a kernel on the executor."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from math import prod
 
 from ptxlint.analysis.cases.case import Case
@@ -44,17 +44,26 @@ class Program:
         for number, site in enumerate(self._sites):
             self._numbers[site.line, site.opcode].append(number)
         self._replaced = set(self._replaced_at_first())
+        self.device = Device()
+        self._module = self.device.load(self._linked)
+        self._arrays: dict[Hashable, int] = {}
+        self._initial_bytes = dict(self._initialised_variables())
+
+    def reserve(self, key: Hashable, size: int) -> int:
+        """Returns the address of a sparse array. It is the same in every case."""
+        if (key, size) not in self._arrays:
+            self._arrays[key, size] = self.device.reserve(size)
+        return self._arrays[key, size]
 
     def execute(
         self,
         launched: Launched,
         case: Case,
-        device: Device,
         inputs: Inputs,
         bounds: Mapping[BoundedLoop, int],
         watches: Mapping[Value, Watch],
     ) -> Execution:
-        """`bounds` has each loop's most iterations. `inputs` must have been made on `device`."""
+        """`bounds` has each loop's most iterations. The device keeps what the case wrote, until the next."""
         grid, blocks = grid_of(launched), blocks_of(launched, case)
         controls = Controls(
             blocks=[block_number(block, grid) for block in blocks],
@@ -64,7 +73,10 @@ class Program:
             watches={site: watch for value, watch in watches.items() for site in self._of(value.instruction)},
         )
         warps = len(blocks) * warp_count(prod(launched.shape))
-        return device.load(self._linked).launch(
+        self.device.rewind()
+        for address, initial in self._initial_bytes.items():
+            self.device.write(address, initial)
+        return self._module.launch(
             self._kernel.function.name,
             grid,
             launched.shape,
@@ -88,6 +100,12 @@ class Program:
             return False
         self._replaced |= alike
         return True
+
+    def _initialised_variables(self) -> Iterator[tuple[int, bytes]]:
+        for name, variable in self._linked.modules[0].variables.items():
+            if variable.space == "global" and variable.initializer and variable.size:
+                address = self._module.address_of(name)
+                yield address, self.device.read(address, variable.size)
 
     def _replaced_at_first(self) -> Iterator[int]:
         """An invented function pointer leads nowhere, and nobody reads what a case prints."""

@@ -20,7 +20,6 @@ from ptxlint.analysis.ir.walk import behind
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.programs import Program
 from ptxlint.analysis.run import Run
-from ptxlint.execute.binding import Device
 from ptxlint.execute.controls import Watch
 from ptxlint.execute.results import Execution, Probe
 from ptxlint.inputs.observed import Observed
@@ -64,7 +63,7 @@ class Trial(Run):
         return self.execution.ending != "finished" or any(bounded.is_cooperative for bounded in self.cut_loops)
 
     def probes(self, value: Value) -> Sequence[Probe]:
-        """Returns what was watched of the value's instruction, in the order in which it ran."""
+        """Returns what was watched of the value's instruction, in order. A counted case watches each comparison."""
         site = self.site(value.instruction) if value.instruction else None
         return self._probes.get(site, ())
 
@@ -114,8 +113,7 @@ class Trials:
         self._launched = launched
         self._kernel = launched.kernel
         self._by_case: dict[Case, Trial] = {}
-        self._by_inputs: dict[object, list[Case]] = {}
-        self._probed: dict[Trial, Trial] = {}
+        self._by_inputs: dict[object, list[Trial]] = {}
         self._first_rows: dict[tuple[Sizing, int], int] = {}
         self._reach = Reach(launched.kernel)
 
@@ -133,21 +131,24 @@ class Trials:
         leads: list[Lead] = []
         self._reach.add(self.typical.has_reached)
         tried, tries = set[tuple[Block, int]](), 0
+        frontiers = iter(self._reach.frontiers())
         while tries < _MOST_LEADS:
-            frontiers = [frontier for frontier in self._reach.frontiers() if frontier[:2] not in tried]
-            frontier = next(filter(self.may_be_crossed, frontiers), None)
+            frontier = next(frontiers, None)
             if frontier is None:
                 break
+            if frontier[:2] in tried or not self.may_be_crossed(frontier):
+                continue
             tried.add(frontier[:2])
             earlier = next((lead for lead in leads if frontier.branch in lead.blocks), None)
             start = earlier.trial if earlier else self.typical
-            for case in islice(self._cases_across(frontier, start, frontiers), _MOST_TRIES_OF_A_BRANCH):
+            for case in islice(self._cases_across(frontier, start), _MOST_TRIES_OF_A_BRANCH):
                 tries += 1
                 trial = self.of(case)
                 if blocks := self._reach.add(trial.has_reached):
                     cause = _cause(frontier, start.case, case)
                     cause = max(cause, earlier.cause, key=lambda one: one.value) if earlier else cause
                     leads.append(Lead(trial, cause, frozenset(blocks)))
+                    frontiers = iter(self._reach.frontiers())
                     break
         return leads
 
@@ -160,22 +161,28 @@ class Trials:
     def of(self, case: Case) -> Trial:
         """Cases that come to the same inputs share a trial, as all sizes do where the launch gives them."""
         if case not in self._by_case:
-            self._by_case[case] = self._same_as(case) or self._execute(case, {})[0]
+            inputs = self._inputs(case)
+            alike = self._by_inputs.setdefault((inputs.identity, case.effort), [])
+            trial = next((trial for trial in alike if self._stands_for(trial, case)), None)
+            if trial is None:
+                alike.append(trial := self._execute(case, inputs, {}))
+            self._by_case[case] = trial
         return self._by_case[case]
 
     def watching(self, trial: Trial, watches: Mapping[Value, Watch]) -> Trial:
         """Runs the trial again, and keeps these instructions' operands. The result is not kept."""
-        return self._execute(trial.case._replace(is_counted=False), watches)[0]
-
-    def with_memory(self, case: Case) -> tuple[Trial, Device]:
-        """Runs a case for what it leaves in memory. Neither result is kept."""
-        return self._execute(case, {})
+        case = trial.case._replace(is_counted=False)
+        return self._execute(case, self._inputs(case), watches)
 
     def may_be_crossed(self, frontier: Frontier) -> bool:
         """False if the code and the launch decide the branch, so that its other side is dead."""
-        sources = self._kernel.dependence.of(frontier.branch.condition)
-        return any(is_invented(self._launched, source) or source.name.startswith("%ctaid") for source in sources) or (
-            not self._kernel.array_addresses.isdisjoint(sources)
+        launched, sources = self._launched, self._kernel.dependence.of(frontier.branch.condition)
+        has_other_blocks = prod(grid_of(launched)) > len(blocks_of(launched, Case()))
+        return any(
+            is_invented(launched, source)
+            or source in self._kernel.array_addresses
+            or (has_other_blocks and source.name.startswith("%ctaid"))
+            for source in sources
         )
 
     def unreached_cooperation(self, trials: Sequence[Trial]) -> Instruction | None:
@@ -191,43 +198,29 @@ class Trials:
             missed = [value for value in missed if any(start.dominates(value.block) for start in starts)]
         return min(missed, key=lambda value: value.order).instruction if missed else None
 
-    def _cases_across(self, frontier: Frontier, start: Trial, frontiers: Sequence[Frontier]) -> Iterator[Case]:
-        condition = frontier.branch.condition
-        if condition is None:
-            return
-        tests = comparisons(condition)
-        probed = self._probed.get(start)
-        if probed is None or not any(map(probed.probes, tests)):
-            conditions = filter(None, (other.branch.condition for other in frontiers))
-            watches = {test: Watch() for other in conditions for test in comparisons(other)}
-            probed = self._probed[start] = self.watching(start, watches)
-        probes = {test: probed.probes(test)[-1] for test in tests if probed.probes(test)}
-        cases = Steering(self._launched, start.case, start.numbers, probes).cases(condition, frontier.side == 0)
-        yield from (case for case in cases if case not in self._by_case)
+    def _cases_across(self, frontier: Frontier, start: Trial) -> Iterator[Case]:
+        steering = Steering(self._launched, start.case, start.numbers, start.probes)
+        cases = steering.cases(frontier.branch.condition, frontier.side == 0) if frontier.branch.condition else ()
+        return (case for case in cases if case not in self._by_case)
 
-    def _same_as(self, case: Case) -> Trial | None:
-        """An earlier trial with the same inputs, and with at least this case's blocks and counts."""
-        inputs = Inputs(self._launched, case, lambda _: 0)
-        earlier = self._by_inputs.setdefault((inputs.identity, case.has_exact_arrays, case.effort), [])
-        blocks = set(blocks_of(self._launched, case))
-        for other in earlier if not case.is_counted else ():
-            if other in self._by_case and blocks.issubset(blocks_of(self._launched, other)):
-                return self._by_case[other]
-        earlier.append(case)
-        return None
+    def _inputs(self, case: Case) -> Inputs:
+        return Inputs(self._launched, case, self._kernel.once(Program).reserve)
 
-    def _execute(self, case: Case, watches: Mapping[Value, Watch]) -> tuple[Trial, Device]:
+    def _stands_for(self, trial: Trial, case: Case) -> bool:
+        """For a trial with the same inputs: true if it has the blocks and the counts that the case asks for."""
+        own, wanted = blocks_of(self._launched, trial.case), blocks_of(self._launched, case)
+        return trial.case.is_counted and own == wanted if case.is_counted else set(wanted) <= set(own)
+
+    def _execute(self, case: Case, inputs: Inputs, watches: Mapping[Value, Watch]) -> Trial:
         """Starts again past an instruction that the executor lacks, and with shorter loops if the steps run out."""
         launched, program = self._launched, self._kernel.once(Program)
         loops, row = launched.once(bounded_loops), self._first_rows.get((case.sizing, case.effort), 0)
         if case.is_counted:
-            counted = (test for bounded in loops if bounded.is_fixed for test in _exit_tests(bounded))
-            watches = dict.fromkeys(counted, _TWO_ITERATIONS) | dict(watches)
+            watches = dict.fromkeys(self._kernel.values_of("setp"), Watch())
+            watches |= {test: _TWO_ITERATIONS for bounded in loops if bounded.is_fixed for test in _exit_tests(bounded)}
         while True:
-            device = Device()
-            inputs = Inputs(launched, case, device.reserve)
             bounds = {bounded: _most_iterations(bounded, case, row) for bounded in loops}
-            execution = program.execute(launched, case, device, inputs, bounds, watches)
+            execution = program.execute(launched, case, inputs, bounds, watches)
             if execution.ending == "unsupported" and execution.ended_at and program.pass_over(execution.ended_at.site):
                 continue
             if execution.ending != "stopped" or not loops or row == len(MOST_ITERATIONS) - 1:
@@ -235,7 +228,7 @@ class Trials:
             row += 1
         if not case.pins:
             self._first_rows[case.sizing, case.effort] = row
-        return Trial(launched, case, inputs, execution, bounds), device
+        return Trial(launched, case, inputs, execution, bounds)
 
 
 def _most_iterations(bounded: BoundedLoop, case: Case, row: int) -> int:

@@ -21,6 +21,7 @@ _SIGNATURES = {
     "printed": (c_char_p, (c_void_p,)),
     "allocate": (c_uint64, (c_void_p, c_uint64)),
     "reserve": (c_uint64, (c_void_p, c_uint64)),
+    "rewind": (None, (c_void_p,)),
     "free": (c_bool, (c_void_p, c_uint64)),
     "write": (c_bool, (c_void_p, c_uint64, *_BYTES)),
     "bytes": (c_void_p, (c_void_p, c_uint64, c_uint64)),
@@ -63,8 +64,15 @@ class Device:
 
     def upload(self, data: bytes) -> int:
         address = self.allocate(len(data))
-        _library().ptxlint_write(self.handle, address, data, len(data))
+        self.write(address, data)
         return address
+
+    def write(self, address: int, data: bytes) -> None:
+        _library().ptxlint_write(self.handle, address, data, len(data))
+
+    def rewind(self) -> None:
+        """Makes sparse memory untouched, the heap free and the clock zero, as they were before the first launch."""
+        _library().ptxlint_rewind(self.handle)
 
     def read(self, address: int, size: int) -> bytes:
         """Raises IndexError unless all the bytes are in one allocation."""

@@ -1,7 +1,7 @@
 """Translates one function's body to flat steps, in the order that the executor needs."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise, zip_longest
 
 from ptxlint.execute.calls import Calls, read_call
@@ -14,7 +14,7 @@ from ptxlint.execute.watches import find_watches
 from ptxlint.execute.wire import Constant
 from ptxlint.ptx.body import quoted, syntax_error
 from ptxlint.ptx.model import Address, Instruction, Negated, Operand, Variable
-from ptxlint.ptx.opcodes import Kind
+from ptxlint.ptx.opcodes import Kind, Opcode
 
 _ALL_LANES = Constant(0xFFFFFFFF)
 
@@ -110,7 +110,7 @@ class FlatFunction:
             position += len(steps)
         for step, targets in jumps:
             if step.opcode == "brx":
-                step.operands.append([Constant(positions[target]) for target in targets])
+                step.add_operand([Constant(positions[target]) for target in targets])
             else:
                 step.target = positions[targets[0]]
 
@@ -122,12 +122,30 @@ class FlatFunction:
         self._enter_site(instruction.line, instruction.opcode.text)
         guard, slot = instruction.guard, None
         try:
+            if guard is None and instruction not in self._watches and (step := self._plain_step(instruction)):
+                self.names.steps.append(step)
+                return
             slot = self.names.named(guard.name if isinstance(guard, Negated) else guard) if guard else None
             self._emit(self._steps(instruction), slot, isinstance(guard, Negated))
         except Unsupported as error:
             self._emit(
                 [Step(f"{UNSUPPORTED}{error}", [], self.names.site, is_counted=True)], slot, isinstance(guard, Negated)
             )
+
+    def _plain_step(self, instruction: Instruction) -> Step | None:
+        """Most instructions compute one register from registers and numbers, and this is the short way for those."""
+        code, operands = instruction.opcode, instruction.operands
+        if not _is_plain(code) or not operands or type(operands[0]) is not str:
+            return None
+        slots: list[Sequence[Slot]] = []
+        for operand in operands:
+            if type(operand) is int:
+                slots.append(_number(operand))
+            elif type(operand) is str and self.names.is_scalar_register(operand):
+                slots.append((operand,))
+            else:
+                return None
+        return Step(code.text, slots, self.names.site, results=1, is_counted=True)
 
     def _emit(self, steps: Iterable[Step], guard: Slot | None = None, is_negated: bool = False) -> None:
         for step in steps:
@@ -188,6 +206,16 @@ class FlatFunction:
             for instruction in self._body.instructions
             if instruction.opcode.result_type == "pred" and instruction.operands
         }
+
+
+@lru_cache(maxsize=1 << 12)
+def _is_plain(code: Opcode) -> bool:
+    return code.kind is Kind.PURE and code.vector == 1 and code.bits != 128 and not code.text.startswith("v")
+
+
+@lru_cache(maxsize=1 << 12)
+def _number(number: int) -> tuple[Constant]:
+    return (Constant(number),)
 
 
 def _without_selectors(text: str, operands: Sequence[Operand]) -> tuple[str, tuple[Operand, ...]]:

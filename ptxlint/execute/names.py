@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
 from ptxlint.execute.frames import FrameLayout
 from ptxlint.execute.steps import SINK, Slot, Step
@@ -23,6 +24,11 @@ _COLOURS = dict(zip("rgba", _COMPONENTS, strict=True))
 
 class Unsupported(Exception):
     """The instruction cannot be translated. That ends only a launch which reaches it. The message is for the user."""
+
+
+@lru_cache(maxsize=1 << 14)
+def _may_be_a_register(name: str) -> bool:
+    return "." not in name and not SPECIAL.fullmatch(name)
 
 
 class Names:
@@ -49,8 +55,12 @@ class Names:
         self._own_variables = parameters | body.variables | self.frame.variables
         formals = function.results + function.parameters
         self._vectors = body.vector_registers | {each.name: each.vector for each in formals if each.space == "reg"}
+        self._declared = self._own_variables.keys() | self._vectors.keys()
         self._known: dict[str, Slot] = {}
         self._temporaries = 0
+
+    def is_scalar_register(self, name: str) -> bool:
+        return name not in self._declared and _may_be_a_register(name) and not self._symbols.declares(name)
 
     def temporary(self) -> str:
         self._temporaries += 1
@@ -103,6 +113,8 @@ class Names:
         return [f"{name}.{component}" for component in _COMPONENTS[:count]] if count > 1 else [name]
 
     def named(self, name: str) -> Slot:
+        if self.is_scalar_register(name):
+            return name
         if known := self._known.get(name):
             return known
         if name in self.frame.variables:

@@ -1,6 +1,7 @@
 """What one launch gave: its faults, its counts and what it reached. `native/faults.h` has the same records."""
 
 from collections.abc import Sequence
+from struct import Struct
 from typing import Literal
 
 import msgspec
@@ -12,6 +13,7 @@ Use = Literal["none", "copy", "result"]
 """The most that any thread made of a faulty value. A copy went to global memory unchanged. A result is anything else
 that went there, or decided whether or where something did. The fault names a thread that made this use."""
 Ending = Literal["finished", "trapped", "assert-failed", "deadlocked", "unsupported", "stack-overflow", "stopped"]
+_LANES = Struct("32Q")
 
 
 class Site:
@@ -140,16 +142,16 @@ class Count(msgspec.Struct, frozen=True):
     """By warps, or by the parts of a split warp. A run counts even if the guard is false in every lane."""
     lanes: int
     """The active lanes of those runs."""
-    splits: int
+    splits: int = 0
     """The runs in which the lanes went different ways."""
-    taken_runs: int
+    taken_runs: int = 0
     """Those in which some lane jumped."""
-    taken_lanes: int
-    split_lanes: int
+    taken_lanes: int = 0
+    split_lanes: int = 0
     """The active lanes of the runs that split."""
-    split_taken_lanes: int
-    example_active: int
-    example_taken: int
+    split_taken_lanes: int = 0
+    example_active: int = 0
+    example_taken: int = 0
     """Both are masks, of the most even split."""
 
 
@@ -158,8 +160,12 @@ class Sample(msgspec.Struct, frozen=True):
 
     warp: int
     mask: int
-    addresses: Sequence[int]
-    """One for each lane, 0 if it is idle. An allocation starts at a multiple of 256."""
+    packed: bytes
+
+    @property
+    def addresses(self) -> Sequence[int]:
+        """One for each lane, 0 if it is idle. An allocation starts at a multiple of 256."""
+        return _LANES.unpack(self.packed)
 
 
 class Traffic(msgspec.Struct, frozen=True):
@@ -185,8 +191,12 @@ class Probe(msgspec.Struct, frozen=True):
     block: int
     warp: int
     mask: int
-    slots: Sequence[Sequence[int]]
-    """In the order of `native/form.h`, with 64 bits for each lane. A collective's results are not among them."""
+    packed: bytes
+
+    @property
+    def slots(self) -> Sequence[Sequence[int]]:
+        """In the order of `native/form.h`, with 64 bits for each lane. A collective's results are the old ones."""
+        return list(_LANES.iter_unpack(self.packed))
 
 
 class Execution(msgspec.Struct, frozen=True):

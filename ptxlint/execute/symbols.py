@@ -16,6 +16,7 @@ class Symbols:
         self.variables: list[tuple[int, Variable]] = []
         self._own: dict[tuple[int, str], Constant] = {}
         self._exported: dict[str, Constant] = {}
+        self._names = {name for module in modules for name in (*module.functions, *module.variables)}
         for position, module in enumerate(modules):
             for function in module.functions.values():
                 self._define(position, function.name, Constant(0, Base.FUNCTION, len(self.functions)))
@@ -28,6 +29,10 @@ class Symbols:
 
     def address(self, module: int, name: str) -> Constant | None:
         return self._own.get((module, name)) or self._exported.get(name)
+
+    def declares(self, name: str) -> bool:
+        """True if a module has a function or a variable of this name, in any space."""
+        return name in self._names
 
     def _define(self, module: int, name: str, address: Constant) -> None:
         self._own[module, name] = address

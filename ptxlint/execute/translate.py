@@ -120,21 +120,21 @@ class _ProgramWriter:
         words.append(sum(map(len, function.blocks)))
         for block in function.blocks:
             for step in block:
-                words += self._step(step, registers)
+                self._add_step(words, step, registers)
         return words
 
-    def _step(self, step: Step, registers: Registers) -> list[int]:
-        slots = step.slots
-        form = self._forms.setdefault((step.opcode, tuple(map(len, step.operands))), len(self._forms))
+    def _add_step(self, words: list[int], step: Step, registers: Registers) -> None:
+        form = self._forms.setdefault((step.opcode, step.sizes), len(self._forms))
         flags = step.is_counted | (step.guard is not None) << 1 | step.is_negated << 2
-        for item, slot in enumerate(slots[: min(step.results, _MOST_ITEMS)]):
-            flags |= (slot in registers.read) << 3 + item
-        words = [form, step.site, step.results, flags]
+        for item in range(min(step.results, _MOST_ITEMS)):
+            flags |= (step.slots[item] in registers.read) << 3 + item
+        words += form, step.site, step.results, flags
         if step.guard is not None:
             words.append(self._slot(step.guard, registers))
         if step.opcode == "bra":
             words.append(step.target)
-        return words + [self._slot(slot, registers) for slot in slots]
+        for slot in step.slots:
+            words.append(2 * registers.numbers[slot] if type(slot) is str else self._slot(slot, registers))
 
     def _slot(self, slot: Slot, registers: Registers) -> int:
         if isinstance(slot, str):

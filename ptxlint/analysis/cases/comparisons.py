@@ -8,14 +8,14 @@ only the run that tries it can tell.
 
 import operator
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import ceil, floor, isfinite
 from typing import NamedTuple
 
 from ptxlint.analysis.cases.case import Case, Pin, is_invented
+from ptxlint.analysis.cases.conditions import ways_to
 from ptxlint.analysis.cases.grids import block_index, grid_of
 from ptxlint.analysis.cases.inputs import Reads
-from ptxlint.analysis.ir.predicates import without_negations
 from ptxlint.analysis.ir.values import Value, inside, is_arithmetic
 from ptxlint.analysis.ir.walk import data_of, walk
 from ptxlint.analysis.kernel import Launched
@@ -26,7 +26,6 @@ from ptxlint.ptx.integers import MIRRORED_COMPARISONS, OPPOSITE_COMPARISONS, Int
 
 Number = int | float
 _MOST_FOLLOWED = 48
-_MOST_TERMS = 16
 _REAL_STEP = 64
 _FLOAT_FORMATS = {16: "<e", 32: "<f", 64: "<d"}
 _KEEP_THE_SLOPE = ("cvt", "phi", "selp", "min", "max", "abs", "and", "or", "shfl", "cvta")
@@ -54,7 +53,11 @@ class Steering:
     """Proposes cases in which a condition has a wanted value. `numbers` and `probes` are those of `case`'s run."""
 
     def __init__(
-        self, launched: Launched, case: Case, numbers: Mapping[Value, Number], probes: Mapping[Value, Probe]
+        self,
+        launched: Launched,
+        case: Case,
+        numbers: Mapping[Value, Number],
+        probes: Callable[[Value], Sequence[Probe]],
     ) -> None:
         self._launched = launched
         self._kernel = launched.kernel
@@ -64,7 +67,7 @@ class Steering:
 
     def cases(self, condition: Value, holds: bool) -> Iterator[Case]:
         """Each changes one input for every comparison that fails. The nearest inputs come first."""
-        for terms in _ways(condition, holds):
+        for terms in ways_to(self._kernel.gates, condition, holds):
             choices = [changes for term in terms if (changes := list(self._changes(*term)))]
             for attempt in range(max(map(len, choices), default=0)):
                 yield self._merged([changes[attempt % len(changes)] for changes in choices])
@@ -81,9 +84,10 @@ class Steering:
 
     def _changes(self, test: Value, holds: bool) -> Iterator[Case]:
         """Yields cases that have only the one field that is to change."""
-        relation, probe = test.opcode.comparison.removesuffix("u"), self._probes.get(test)
-        if probe is None or relation not in OPPOSITE_COMPARISONS:
+        relation, probes = test.opcode.comparison.removesuffix("u"), self._probes(test)
+        if not probes or relation not in OPPOSITE_COMPARISONS:
             return
+        probe = probes[-1]
         relation = relation if holds else OPPOSITE_COMPARISONS[relation]
         left, right = operands(test, probe)
         if any(map(getattr(operator, relation), left, right)) or not isfinite(left[0] - right[0]):
@@ -174,28 +178,6 @@ class Steering:
         bits = value.opcode.bits
         number = operand.real(bits) if value.opcode.is_float else as_signed(operand.number, bits or 64)
         return number if number is not None and isfinite(number) else None
-
-
-def _ways(condition: Value, holds: bool) -> list[list[tuple[Value, bool]]]:
-    """Each way is a list of comparisons with the outcomes that together give the condition this value."""
-    ways: list[list[tuple[Value, bool]]] = []
-    pending = [([without_negations(condition, holds)], list[tuple[Value, bool]]())]
-    for _ in range(_MOST_TERMS * _MOST_TERMS):
-        if not pending:
-            break
-        open_terms, tests = pending.pop()
-        if not open_terms:
-            ways.append(tests)
-            continue
-        (term, outcome), *rest = open_terms
-        if term.op in ("and", "or", "phi") and not term.is_loop_phi:
-            parts = [without_negations(operand, outcome) for operand in term.args if operand.op != "const"]
-            needs_all = term.op == ("and" if outcome else "or")
-            alternatives = [parts] if needs_all else [[part] for part in reversed(parts)]
-            pending += [([*alternative, *rest], tests) for alternative in alternatives]
-        else:
-            pending.append((rest, [*tests, (term, outcome)] if term.op == "setp" else tests))
-    return ways
 
 
 def operands(test: Value, probe: Probe) -> tuple[list[Number], list[Number]]:

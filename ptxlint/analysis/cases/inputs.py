@@ -25,8 +25,8 @@ _LONGEST_ROW = 80
 _ARRAY_ROTATION = 389
 """Each array starts so much further into its table than the one before, so that no two are equal."""
 
-Reserve = Callable[[int], int]
-"""Gives the address of a new sparse allocation of this size."""
+Reserve = Callable[[Hashable, int], int]
+"""Gives the address of the sparse allocation that has this key and this size."""
 
 
 class _Item(NamedTuple):
@@ -75,6 +75,7 @@ class Inputs:
         self._pins = {pin.value: pin for pin in case.pins}
         self._sizes = self._kernel.once(Sizes)
         self._ordinals: dict[object, int] = {}
+        self._tables: dict[object, Table] = {}
         self.numbers: dict[Value, int | float] = {}
         """Of each parameter that the kernel reads, but for pointers, and of each setting that it loads."""
         self.pointers: list[Pointer] = []
@@ -153,7 +154,7 @@ class Inputs:
         if pointer is None:
             exact = self._exact_extent(parameter) if self._case.has_exact_arrays and not at else None
             size, offset = exact if exact and 0 <= exact[0] <= ENDLESS_BYTES else (ENDLESS_BYTES, ENDLESS_BYTES // 2)
-            pointer = Pointer(position, at, self._reserve(size), offset, size)
+            pointer = Pointer(position, at, self._reserve((position, at), size), offset, size)
             self.pointers.append(pointer)
         return pointer.allocation + pointer.offset
 
@@ -176,7 +177,10 @@ class Inputs:
     def _table(self, item: _Item) -> Table:
         pin: Pin | None = self._pins.get(item.value)
         if pin is None:
-            return self._usual_table(item)
+            kind = item if item.is_setting else item[1:]
+            if kind not in self._tables:
+                self._tables[kind] = self._usual_table(item)
+            return self._tables[kind]
         self.numbers[item.value] = pin.number
         encoded = _encoded(pin.number, item.use.bits)
         if pin.is_everywhere:
@@ -202,7 +206,7 @@ class Inputs:
     @cached_property
     def _pointees(self) -> int:
         """Where the pointers in memory lead."""
-        return self._reserve(ENDLESS_BYTES) + ENDLESS_BYTES // 4
+        return self._reserve(None, ENDLESS_BYTES) + ENDLESS_BYTES // 4
 
 
 def _encoded(number: int | float, bits: int) -> bytes:

@@ -18,6 +18,8 @@ _LARGE_SIZES = {
     5: (32,),
 }
 """By how many sizes the kernel multiplies together. A product that wrapped would make distinct indices collide."""
+_BLOCKS = {Sizing.FEW_BLOCKS: 4, Sizing.ONE_BLOCK: 1}
+_FIXED_SIZES = {Sizing.LARGE: _LARGE_SIZES[2][0], Sizing.SMALL: 16, Sizing.TINY: 4}
 _MOST_FOLLOWED = 24
 _AXES = ("%tid.x", "%tid.y", "%tid.z")
 
@@ -79,14 +81,9 @@ class Sizes:
 
 def sized(sizing: Sizing, extent: int) -> int:
     """Returns the size for a block of this extent."""
-    return {
-        Sizing.LARGE: _LARGE_SIZES[2][0],
-        Sizing.FEW_BLOCKS: 4 * extent,
-        Sizing.ONE_BLOCK: extent,
-        Sizing.RAGGED: 7 * extent // 4 - 1 | 1,
-        Sizing.SMALL: 16,
-        Sizing.TINY: 4,
-    }[sizing]
+    if sizing is Sizing.RAGGED:
+        return 7 * extent // 4 - 1 | 1
+    return _BLOCKS[sizing] * extent if sizing in _BLOCKS else _FIXED_SIZES[sizing]
 
 
 def _large_sizes(degree: int) -> tuple[int, ...]:

@@ -41,10 +41,16 @@ class Use(NamedTuple):
 class Uses:
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
+        self._uses: dict[Value, Use] = {}
         self._after_storing: dict[Value, Use | None] = {}
 
     def of(self, value: Value) -> Use:
         """What nothing uses but to store it is taken for a float."""
+        if value not in self._uses:
+            self._uses[value] = self._use(value)
+        return self._uses[value]
+
+    def _use(self, value: Value) -> Use:
         bits = max(value.opcode.bits, 8)
         if value in self._row_starts:
             return Use(Meaning.ROW_START, bits)
@@ -86,7 +92,8 @@ class Uses:
                 if user.op in _MOVES and source in map(inside, operands):
                     yield user
 
-        return list(walk([value], moved, _MOST_FOLLOWED))
+        is_moved = any(user.op in _MOVES for user in self._kernel.users[value])
+        return list(walk([value], moved, _MOST_FOLLOWED)) if is_moved else [value]
 
     def _in_registers(self, value: Value) -> Use | None:
         kernel, copies = self._kernel, self._copies(value)

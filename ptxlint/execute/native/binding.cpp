@@ -3,6 +3,7 @@
 #include <exception>
 
 #include "executor.h"
+#include "memory/sparse.h"
 
 namespace {
 
@@ -41,6 +42,15 @@ uint64_t ptxlint_allocate(Session* session, uint64_t size) {
 
 uint64_t ptxlint_reserve(Session* session, uint64_t size) {
     return session->device.memory.allocate(size, ptxlint::Placement::kSparse);
+}
+
+void ptxlint_rewind(Session* session) {
+    ptxlint::Device& device = session->device;
+    if (ptxlint::SparsePages* pages = device.memory.sparse_pages()) {
+        pages->clear();
+    }
+    device.clock = 0;
+    device.heap_bytes = ptxlint::Device().heap_bytes;
 }
 
 bool ptxlint_free(Session* session, uint64_t address) { return session->device.memory.free(address); }

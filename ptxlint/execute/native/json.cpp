@@ -41,6 +41,24 @@ void JsonWriter::value(std::string_view text) {
     text_ += '"';
 }
 
+void JsonWriter::bytes(const void* data, size_t size) {
+    constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    const auto* source = static_cast<const uint8_t*>(data);
+    open('"');
+    const size_t start = text_.size();
+    text_.resize(start + (size + 2) / 3 * 4, '=');
+    char* digit = text_.data() + start;
+    for (size_t at = 0; at < size; at += 3, digit += 4) {
+        const size_t left = size - at;
+        const uint32_t group =
+            source[at] << 16U | (left > 1 ? source[at + 1] << 8U : 0) | (left > 2 ? source[at + 2] : 0);
+        for (size_t place = 0; place < 4 && place <= left; ++place) {
+            digit[place] = kDigits[group >> (18 - 6 * place) & 63U];
+        }
+    }
+    text_ += '"';
+}
+
 void JsonWriter::value(double number) {
     std::array<char, 32> digits{};
     const char* end = std::to_chars(digits.begin(), digits.end(), number).ptr;

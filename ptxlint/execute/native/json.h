@@ -17,6 +17,8 @@ public:
     void value(std::string_view text);
     // As a string, since JSON has no NaN or infinity.
     void value(double number);
+    // In base 64, which is far quicker to write and to read than a list of numbers.
+    void bytes(const void* data, size_t size);
 
     template <class T> std::enable_if_t<std::is_integral_v<T>> value(T number) {
         separate();

@@ -109,6 +109,9 @@ private:
 
     void fields(const Count& count) {
         json_.field("site", count.site).field("runs", count.runs).field("lanes", count.lanes);
+        if (count.taken_runs == 0) {
+            return;
+        }
         json_.field("splits", count.splits)
             .field("taken_runs", count.taken_runs)
             .field("taken_lanes", count.taken_lanes);
@@ -117,7 +120,8 @@ private:
     }
 
     void fields(const Sample& sample) {
-        json_.field("warp", sample.warp).field("mask", sample.mask).key("addresses").list(sample.addresses);
+        json_.field("warp", sample.warp).field("mask", sample.mask).key("packed");
+        json_.bytes(sample.addresses.data(), sizeof sample.addresses);
     }
 
     void fields(const Traffic& traffic) {
@@ -129,7 +133,7 @@ private:
 
     void fields(const Probe& probe) {
         json_.field("site", probe.site).field("block", probe.block).field("warp", probe.warp).field("mask", probe.mask);
-        json_.key("slots").list(probe.slots, [&](const Lanes& lanes) { json_.list(lanes.bits); });
+        json_.key("packed").bytes(probe.slots.data(), probe.slots.size() * sizeof(Lanes));
     }
 
     JsonWriter json_;

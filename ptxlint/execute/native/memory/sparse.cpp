@@ -1,5 +1,7 @@
 #include "sparse.h"
 
+#include <cstring>
+
 #include "written.h"
 
 namespace ptxlint {
@@ -14,6 +16,14 @@ uint64_t SparsePages::offset_of_page(uint64_t page) {
     }
     pages.push_back(page);
     return offsets_[page] = offset;
+}
+
+void SparsePages::clear() {
+    std::memset(store.data, 0, pages.size() * kPageBytes);
+    std::memset(store.written.data(), 0, pages.size() * kPageBytes / 8);
+    pages.clear();
+    offsets_.clear();
+    latest_page_ = 0;
 }
 
 void SparsePages::fill_unwritten(uint64_t offset, const uint8_t* bytes, unsigned size) {

@@ -36,6 +36,9 @@ public:
     // Gives each of these bytes that nothing has written its first value. They lie in one page.
     void fill_unwritten(uint64_t offset, const uint8_t* bytes, unsigned size);
 
+    // Makes all of it untouched again. The store stays mapped, since fresh memory is slow to touch.
+    void clear();
+
     Allocation& store;
     std::vector<uint64_t> pages;  // their addresses, in the store's order
 
