@@ -8,11 +8,12 @@ beside one that does not. It is likely if enough of them show it, and otherwise 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
-from ptxlint.analysis.cases.case import Sizing, is_invented
+from ptxlint.analysis.cases.case import Case, Sizing, is_invented
 from ptxlint.analysis.cases.reach import Reach, place_in_source
 from ptxlint.analysis.faults.unwritten import unwritten_uses
+from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.values import Value
-from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.run import Run
 from ptxlint.analysis.trials import Trial, Trials
 from ptxlint.core.finding import Confidence
@@ -26,6 +27,7 @@ class Fault(Protocol):
 
 
 Found = TypeVar("Found", bound=Fault)
+Premise = Value | Block | None
 
 
 class Detector(NamedTuple, Generic[Found]):
@@ -33,9 +35,17 @@ class Detector(NamedTuple, Generic[Found]):
     quorum: Callable[[Found], float]
     """The share of the votes from which a fault is likely."""
     sizings: Sequence[Sizing] = tuple(Sizing)
-    """Those at which faults are looked for. A fault that is found is voted on at all sizes."""
+    """Those at which faults are looked for."""
     is_of_misfits: bool = False
     """True if an overrun or an unwritten read is what it finds, so that having one takes no case's vote away."""
+    voters: Sequence[Sizing] = tuple(Sizing)
+    """Those at which a fault that was found is voted on."""
+    vary: Callable[[Case], Case] | None = None
+    """Changes each case before it runs, for a fault that needs other blocks or other data than the usual ones."""
+    gravity: Callable[[Found], Sequence[int]] = lambda _: ()
+    """Ranks the forms that one fault takes. The gravest form that a quorum shows is reported."""
+    premises: Callable[[Kernel, Found], Iterable[Premise]] = lambda *_: ()
+    """What else must depend on nothing invented for a proof, such as the block of a barrier that did not run."""
 
 
 class Confirmed(NamedTuple, Generic[Found]):
@@ -50,16 +60,17 @@ def confirmed(launched: Launched, detector: Detector[Found]) -> list[Confirmed[F
     trials, verdicts = launched.once(Trials), dict[Hashable, Confirmed[Found] | None]()
     ballots = _Ballots(detector)
     starts = [(trials.typical, None), *((lead.trial, lead.blocks) for lead in trials.leads)]
-    for start, own_blocks in starts:
+    for usual, own_blocks in starts:
+        start = trials.of(detector.vary(usual.case._replace(is_counted=False))) if detector.vary else usual
         for trial in trials.resized(start, detector.sizings if own_blocks is None else ()):
             for place, fault in ballots.of(trial).items():
                 # A lead's inputs are unusual, so it speaks only of the code that it was made for.
                 is_its_own = own_blocks is None or any(value.block in own_blocks for value in fault.operations)
                 if is_its_own and place not in verdicts:
-                    if _is_proven(trial, fault):
+                    if _is_proven(trial, fault, detector.premises(launched.kernel, fault)):
                         verdicts[place] = Confirmed(fault, trial, Confidence.PROVEN)
                     else:
-                        verdicts[place] = ballots.vote(place, fault, trials.resized(start))
+                        verdicts[place] = ballots.vote(place, fault, trials.resized(start, detector.voters))
     return list(filter(None, verdicts.values()))
 
 
@@ -84,7 +95,7 @@ class _Ballots(Generic[Found]):
         """Returns the trial's faults by their places in the source."""
         if trial not in self._found:
             self._found[trial] = {}
-            for fault in self._detector.find(trial):
+            for fault in sorted(self._detector.find(trial), key=self._gravity, reverse=True):
                 self._found[trial].setdefault(frozenset(_places(fault)), fault)
         return self._found[trial]
 
@@ -95,18 +106,26 @@ class _Ballots(Generic[Found]):
         showing = [trial for trial in voters if place in self.of(trial)]
         if not showing:
             return None
-        witness = self.of(showing[0])[place]
-        is_likely = len(showing) >= self._detector.quorum(witness) * len(voters)
-        return Confirmed(witness, showing[0], Confidence.LIKELY if is_likely else Confidence.POSSIBLE)
+        forms = [Confirmed(self.of(trial)[place], trial, Confidence.LIKELY) for trial in showing]
+        for form in sorted(forms, key=lambda form: self._gravity(form.fault), reverse=True):
+            votes = sum(self._gravity(other.fault) >= self._gravity(form.fault) for other in forms)
+            if votes >= self._detector.quorum(form.fault) * len(voters):
+                return form
+        return forms[0]._replace(confidence=Confidence.POSSIBLE)
+
+    def _gravity(self, fault: Found) -> tuple[int, ...]:
+        return tuple(self._detector.gravity(fault))
 
     def _oddness(self, trial: Trial) -> tuple[bool, ...]:
         misfits = () if self._detector.is_of_misfits else trial.once(misfit)
         return trial.execution.ending != "finished", *misfits, trial.is_cut_short
 
 
-def _is_proven(trial: Trial, fault: Fault) -> bool:
+def _is_proven(trial: Trial, fault: Fault, premises: Iterable[Premise]) -> bool:
     launched = trial.launched
-    return launched.is_known and not trial.is_cut_short and not invented_sources(launched, fault.operations)
+    if not launched.is_known or trial.is_cut_short or invented_sources(launched, fault.operations):
+        return False
+    return not any(is_invented(launched, source) for source in launched.kernel.dependence.of(*premises))
 
 
 def _places(fault: Fault) -> Iterator[Hashable]:

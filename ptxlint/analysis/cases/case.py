@@ -42,6 +42,8 @@ class Case(NamedTuple):
     real_scale: float = 1
     """Multiplies the floats in memory, which otherwise lie between -0.75 and 1.25."""
     seed: int = 0
+    most_indices: int | None = None
+    """How many different numbers an array of indices holds at most. With few, threads pick the same elements."""
     is_counted: bool = False
     """True if the execution has counts and traffic, of its last block."""
     has_exact_arrays: bool = False

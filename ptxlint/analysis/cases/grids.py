@@ -12,10 +12,12 @@ _WITHIN_ONE_BLOCK = (Sizing.ONE_BLOCK, Sizing.SMALL, Sizing.TINY)
 
 
 def grid_of(launched: Launched) -> BlockShape:
-    """An open axis that the kernel never reads is 1, since its blocks would only repeat each other's work."""
+    """An open axis that the kernel never reads is 1, unless the launch divides a size into blocks along it."""
     if syncs_the_grid(launched):
         return _COOPERATING_GRID
-    specials = launched.kernel.ssa.specials
+    specials = (
+        {*launched.kernel.ssa.specials, "%ctaid.x"} if launched.launch.is_rounded_up else launched.kernel.ssa.specials
+    )
     x, y, z = (
         min(max(extent, 1), most) if extent is not None else _OPEN_EXTENT if f"%ctaid.{axis}" in specials else 1
         for axis, extent, most in zip("xyz", launched.launch.grid, MAX_GRID, strict=True)
@@ -37,6 +39,13 @@ def blocks_of(launched: Launched, case: Case) -> list[BlockShape]:
     x, y, z = (min(1, (extent - 1) // 2) for extent in grid_of(launched))
     ends = [FIRST_BLOCK, last_block(launched)] if all(launched.launch.grid) else [FIRST_BLOCK]
     return [*(block for block in dict.fromkeys(ends) if block != (x, y, z)), (x, y, z)]
+
+
+def neighbouring_blocks(launched: Launched) -> tuple[BlockShape, ...]:
+    """Returns the blocks that differ along one axis from the second block of each axis, and then that block."""
+    x, y, z = (min(1, extent - 1) for extent in grid_of(launched))
+    before = [(x - 1, y, z), (x, y - 1, z), (x, y, z - 1)]
+    return *(block for block in reversed(before) if min(block) >= 0), (x, y, z)
 
 
 def last_block(launched: Launched) -> BlockShape:

@@ -201,6 +201,7 @@ class Inputs:
         count = min(sized(case.sizing, self._launched.shape[0]), tables.ITEMS, item.most_elements or tables.ITEMS)
         if meaning is Meaning.ROW_START:
             return tables.row_starts(bits, min(count, _LONGEST_ROW), case.seed)
+        count = min(count, case.most_indices or count)
         return tables.indices(bits, max(count.bit_length() if meaning is Meaning.SHIFT else count, 1), case.seed)
 
     @cached_property
