@@ -221,6 +221,8 @@ class Finding:
     confidence: Confidence = Confidence.LIKELY
     impact: Impact = Impact.MEDIUM
     """This and the confidence give the severity, unless the configuration sets one."""
+    is_measurable: bool = False
+    """`ptxlint run` can execute its kernel, and has a detector for its rule."""
 
     @property
     def frame(self) -> Frame:

@@ -151,6 +151,8 @@ class Report:
     """`--strict` was given, so skipped code makes the exit status 2."""
     causes: list[Cause] = field(default_factory=list)
     """`findings` grouped by what to change, in the order to fix them."""
+    possible_costs: list[Finding] = field(default_factory=list)
+    """The notes among `below_severity` that would be warnings about speed if a run confirmed them."""
     all_sites: bool = False
     """`--all-sites` was given, so no list of causes or sites is shortened."""
     rules: tuple[str, ...] = ()

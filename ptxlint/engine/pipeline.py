@@ -191,6 +191,7 @@ def _combined(reports: list[Report]) -> Report:
     whole, *others = reports
     for other in others:
         whole.findings = sorted(whole.findings + other.findings, key=by_place)
+        whole.possible_costs += other.possible_costs
         whole.kernels += other.kernels
         whole.errors += other.errors
         whole.skipped += other.skipped

@@ -66,6 +66,7 @@ class Annotator:
             lines.append(f"inlined at {', then '.join(self.position(frame) for frame in finding.inlined_at)}")
         lines += of_cause
         lines += [f"{evidence.kind}: {self._evidence(evidence)}" for evidence in finding.evidence]
+        lines.append(f"confidence: {finding.confidence}")
         if finding.launch:
             lines.append(f"seen in: {finding.launch.text}")
         if finding.assumes:

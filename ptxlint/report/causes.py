@@ -98,6 +98,11 @@ def short_cost(cause: Cause) -> str:
     return ", ".join(filter(None, [cost, counted(len(cause.sites), "site") if cause.sites[1:] else ""]))
 
 
+def short_facts(cause: Cause) -> str:
+    """Such as "likely, 70% wasted, 6 sites"."""
+    return ", ".join(filter(None, [cause.confidence, short_cost(cause)]))
+
+
 def percentage(share: float, hedge: str = "") -> str:
     return "under 1%" if share < 0.01 else f"{hedge}{share:.0%}"
 

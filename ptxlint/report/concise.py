@@ -12,23 +12,25 @@ _MOST_SKIPPED_SHOWN = 10
 
 
 def render(report: Report, style: Style) -> str:
-    lines = [one_line(finding, _elsewhere(finding), style) for finding in report.findings]
+    lines = [
+        one_line(finding, ", ".join([finding.confidence, *_elsewhere(finding)]), style) for finding in report.findings
+    ]
     return "\n".join([*lines, *closing_lines(report, style._replace(width=None), spaced=False)]) + "\n"
 
 
 def one_line(item: Finding | Cause, remark: str, style: Style) -> str:
     title = style.paint(f"{item.severity}[{item.rule}]", item.severity)
     line = f"{style.paint(position(item.frame), 'strong')}: {title}: {style.plain(item.message)}"
-    return f"{line} {style.paint(f'({remark})', 'faint')}" if remark else line
+    return f"{line} {style.paint(f'({remark})', 'faint')}"
 
 
-def _elsewhere(finding: Finding) -> str:
+def _elsewhere(finding: Finding) -> list[str]:
     places = [f"inlined at {position(finding.inlined_at[-1])}"] if finding.inlined_at else []
     if (origin := finding.origin) and (origin.frame.file, origin.frame.line) != (finding.frame.file, finding.line):
         places.append(f"caused at {position(origin.frame)}")
     if finding.launch:
         places.append(f"seen in {printable(finding.launch.text)}")
-    return ", ".join(places)
+    return places
 
 
 def render_statistics(report: Report, style: Style) -> str:

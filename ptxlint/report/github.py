@@ -81,11 +81,22 @@ def job_summary(report: Report) -> str:
     if report.findings:
         counts = [[f"{row.findings:,}", row.severity, row.rule] for row in summary.rule_counts(report)]
         rows = [
-            [cause.severity, annotator.position(cause.frame), cause.rule, cause.message, short_cost(cause), cause.help]
+            [
+                cause.severity,
+                cause.confidence,
+                annotator.position(cause.frame),
+                cause.rule,
+                cause.message,
+                short_cost(cause),
+                cause.help,
+            ]
             for cause in report.causes[:_MOST_SUMMARY_ROWS]
         ]
         blocks += ["### Findings", _table(["Count", "Severity", "Rule"], counts)]
-        blocks += [_table(["Severity", "Where", "Rule", "Cause", "Cost", "Help"], rows), *_rest(len(report.causes))]
+        blocks += [
+            _table(["Severity", "Confidence", "Where", "Rule", "Cause", "Cost", "Help"], rows),
+            *_rest(len(report.causes)),
+        ]
     if report.skipped:
         blocks += ["### Skipped", *_bullets([summary.skipped_line(skipped) for skipped in report.skipped])]
     if report.notices:

@@ -8,7 +8,7 @@ from ptxlint.core.finding import Frame, Severity
 from ptxlint.core.report import Cause, Report, Skipped
 from ptxlint.report import summary
 from ptxlint.report.annotation import Annotator
-from ptxlint.report.causes import as_finding, is_at_its_site, short_cost
+from ptxlint.report.causes import as_finding, is_at_its_site, short_facts
 from ptxlint.report.json import dumps
 from ptxlint.report.style import printable
 
@@ -33,14 +33,14 @@ def render(report: Report) -> str:
 def _cause(cause: Cause, annotator: Annotator) -> dict[str, Any]:
     finding = as_finding(cause)
     # The merge request shows the description and nothing else.
-    remarks = [*(f"{annotator.position(label.frame)}: {label.text}" for label in finding.related), short_cost(cause)]
+    remarks = [*(f"{annotator.position(label.frame)}: {label.text}" for label in finding.related), short_facts(cause)]
     if finding.launch:
         remarks.append(f"seen in {finding.launch.text}")
     advice = f". Help: {cause.help}" if cause.help else ""
     sites = [] if is_at_its_site(cause) else [annotator.repository.anchor(site) for site in cause.sites]
     others = dict.fromkeys([*(label.frame for label in finding.related), *sites])
     return {
-        "description": printable(cause.message + "".join(f" ({remark})" for remark in remarks if remark) + advice),
+        "description": printable(cause.message + "".join(f" ({remark})" for remark in remarks) + advice),
         "check_name": cause.rule,
         "fingerprint": cause.id,
         "severity": _SEVERITIES[cause.severity],

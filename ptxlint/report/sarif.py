@@ -109,7 +109,11 @@ def _result(finding: Finding, rule_index: int, annotator: Annotator) -> Json:
             for number, label in enumerate(related, 1)
         ],
         "partialFingerprints": {"ptxlint/v1": finding.fingerprint},
-        "properties": {"kernels": [printable(name) for name in finding.kernels], "cause": finding.cause},
+        "properties": {
+            "kernels": [printable(name) for name in finding.kernels],
+            "cause": finding.cause,
+            "confidence": finding.confidence,
+        },
     }
 
 

@@ -7,13 +7,14 @@ from ptxlint.core.phrases import counted
 from ptxlint.core.report import Cause, Fix, Report
 from ptxlint.core.sources import Sources
 from ptxlint.engine.triage.causes import is_bug
-from ptxlint.report.causes import Site, as_finding, cost_line, listed_sites, short_cost
+from ptxlint.report.causes import Site, as_finding, cost_line, listed_sites, short_facts
 from ptxlint.report.concise import closing_lines, one_line
 from ptxlint.report.diff import changed_lines
 from ptxlint.report.evidence import BANKS, caption, race_steps, words_a_lane, worst_phase
 from ptxlint.report.excerpts import PTX, Excerpts, Line
 from ptxlint.report.names import KernelNames
 from ptxlint.report.paths import position
+from ptxlint.report.possible import possible_cost_lines
 from ptxlint.report.snippet import quote
 from ptxlint.report.style import Style, display_width
 from ptxlint.report.summary import input_name
@@ -44,6 +45,7 @@ def render(report: Report, style: Style) -> str:
             *(f"{rank}. {_line(cause, style)}" for rank, cause in enumerate(causes[:_CAUSES_TO_FIX_FIRST], 1)),
             "",
         ]
+    lines += possible_cost_lines(report, style)
     lines += closing_lines(report, style, spaced=True)
     return "\n".join(lines) + "\n"
 
@@ -62,7 +64,7 @@ def _count_in_full(causes: list[Cause]) -> int:
 
 
 def _line(cause: Cause, style: Style) -> str:
-    return one_line(cause, short_cost(cause), style)
+    return one_line(cause, short_facts(cause), style)
 
 
 class _Diagnostic:
@@ -117,6 +119,7 @@ class _Diagnostic:
             yield from self._site_table()
         for evidence in finding.evidence:
             yield from self._evidence(evidence)
+        yield from self._note("confidence", finding.confidence)
         if finding.launch:
             yield from self._note("seen in", finding.launch.text)
         if finding.assumes:

@@ -6,7 +6,7 @@ An atomic add, minimum, maximum, increment or bitwise operation in which eight o
 and which ptxas does not combine into one for the warp. The machine code says which it combines: usually those on 32-bit
 integers at an address that it can prove uniform, and never those on floats.
 
-It is a warning where the turns cost a tenth of the kernel's work or more. It is a note in colder code, and where data
+It is a warning where the turns cost 15% of the kernel's work or more. It is a note in colder code, and where data
 decides which lanes take part, or an argument which of them share an address.
 
 It is silent on one atomic for each warp or block, on addresses that data gives, as in a histogram, and on exchanges.

@@ -9,7 +9,7 @@ The conflicts of one array share a cause, at its declaration. The advice is a pa
 run finds no conflict in any access to that array, and which keeps the widest of them aligned. If there is none, it
 says what the best one leaves. Where swapped thread axes are the cause, it says so instead.
 
-A cause is a warning if it wastes a fiftieth of its kernel's work or more. It is a note where the stride is known only
+A cause is a warning if it wastes 2% of its kernel's work or more. It is a note where the stride is known only
 at run time, where each lane's data is its index, and for a two-way conflict that no layout clears or that the author's
 own padding leaves. It is silent on broadcasts, and on padded and swizzled tiles.
 

@@ -1,5 +1,6 @@
 """The messages, advice and causes of the three rules about branches. A branch's cause may be another rule's finding."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ptxlint.analysis.cost.branches import DivergentBranch
@@ -12,6 +13,7 @@ from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.phrases import counted
 from ptxlint.rules.causes import differs_from
 from ptxlint.rules.rule import Advice, Decision, Diagnosis, EditKind
+from ptxlint.rules.severity import WORTH_A_LOCAL_EDIT, WORTH_A_STRUCTURAL_EDIT
 from ptxlint.rules.wording import ptxas_assumptions
 
 _BY_WHAT = {
@@ -35,6 +37,20 @@ class Words(NamedTuple):
     message: str
     advice: Advice
     label: str
+
+
+def reported_branches(divergence: Divergence) -> Iterator[DivergentBranch]:
+    """Leaves out a leader and the branches inside it, unless it would pay to share the leader's work among lanes.
+
+    The lanes can share a loop's iterations, but straight code has to be arranged anew.
+    """
+    for branch in divergence.branches.values():
+        root = divergence.branches.get(branch.outer or branch.block)
+        if root is not None and root.has_leader:
+            least = WORTH_A_STRUCTURAL_EDIT if root.has_brief_leader else WORTH_A_LOCAL_EDIT
+            if root.cost < least:
+                continue
+        yield branch
 
 
 def branch_diagnosis(

@@ -6,7 +6,7 @@ A branch that ptxas keeps, at which the lanes of a warp diverge, and whose arms 
 pattern of their index (`i % 2`, `lane < 16`), which the finding draws, or by their own data. The branches inside one
 that has already split the warp share its cause.
 
-It is a warning where the waiting lanes cost a twentieth of the kernel's work or more, and either the index scatters the
+It is a warning where the waiting lanes cost 2% of the kernel's work or more, and either the index scatters the
 working lanes over an arm of 12 or more PTX instructions, or both arms are that long.
 
 The rest are notes: one arm that data decides, a prefix of the lanes, lanes that merely return, an inner branch, a
@@ -15,7 +15,7 @@ other leaders, on conditions that whole warps share, on whatever ptxas predicate
 
 Under `ptxlint run` the splits are counted, so data and arguments leave no doubt. A branch is reported if a quarter of
 the warps that meet it split, with the lanes of one of them. One arm that data decides is a warning if the waiting lanes
-cost a quarter of the work. A leader is a note if they cost a twentieth.
+cost 15% of the work. A leader is a note from 15%, or from 2% if it loops.
 
 ## Why it matters
 
@@ -58,7 +58,7 @@ from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.observed.divergence import measured_divergence
 from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence
-from ptxlint.rules.branch_wording import branch_diagnosis
+from ptxlint.rules.branch_wording import branch_diagnosis, reported_branches
 from ptxlint.rules.rule import Checks, Diagnosis, EditKind
 
 
@@ -72,7 +72,7 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
 
 
 def _diagnoses(launched: Launched, divergence: Divergence) -> Iterator[tuple[DivergentBranch, Diagnosis]]:
-    for branch in divergence.branches.values():
+    for branch in reported_branches(divergence):
         if not branch.could_be_select:
             yield branch, branch_diagnosis(launched, divergence, branch, _confidence(launched, branch), _edit(branch))
 

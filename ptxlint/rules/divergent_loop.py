@@ -5,7 +5,7 @@
 A loop with an exit that ptxas keeps and that the lanes of a warp take at different times. All exits of one loop share a
 cause.
 
-It is a warning where the count follows from the lane's index, and the waiting lanes cost a twentieth of the kernel's
+It is a warning where the count follows from the lane's index, and the waiting lanes cost 2% of the kernel's
 work or more. It is a note where each lane's data decides (a row's length, a search, a test for convergence), since
 neighbours often agree and the loop is usually the algorithm itself.
 
@@ -13,7 +13,7 @@ It is silent on grid-stride loops, on loops whose exit is a vote, on retries of 
 data, and inside math functions.
 
 Under `ptxlint run` the trips are counted, and a loop is reported if lanes are idle for a quarter of it. One that data
-decides is a warning if that costs a quarter of the work, and a warp makes 32 iterations or more on average.
+decides is a warning if that costs 15% of the work, and a warp makes 32 iterations or more on average.
 
 ## Why it matters
 

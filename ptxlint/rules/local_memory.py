@@ -8,7 +8,7 @@ not inlined. A struct parameter that is indexed at run time is copied there too.
 It is silent on arrays that ptxas promotes to registers, on `printf`'s arguments, on the slow paths of the math
 library, and on the scalars that numba-cuda-mlir keeps on the stack. It is a note for a small array outside any loop,
 for one that is too large for registers (over 1,020 bytes), for one that a called function reaches, for one whose
-accesses are under 5% of the kernel's work (15% for over 64 bytes, and 25% for over 256), and, without ptxas, for an
+accesses are under 2% of the kernel's work (15% for over 64 bytes), and, without ptxas, for an
 array that is small enough to be promoted.
 
 ## Why it matters

@@ -5,7 +5,7 @@
 A branch at which lanes diverge, that ptxas keeps, and whose arms are short and could safely run in every lane: nested
 `if`s that only choose a value, two arms that each hold a division, or a `&&` chain with a load in each operand.
 
-It is a warning where the branch has two arms, which cost a twentieth of the kernel's work or more, and is inside a loop
+It is a warning where the branch has two arms, which cost 2% of the kernel's work or more, and is inside a loop
 or has 12 or more PTX instructions. It is a note otherwise, and where the source already says `c ? a : b`.
 
 It is silent on everything that ptxas predicates, which is most small `if`s: on sm_90, arms of up to five operations.
@@ -52,7 +52,7 @@ from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.observed.divergence import measured_divergence
 from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence
-from ptxlint.rules.branch_wording import branch_diagnosis, is_written_as_select
+from ptxlint.rules.branch_wording import branch_diagnosis, is_written_as_select, reported_branches
 from ptxlint.rules.rule import Checks, Diagnosis, EditKind
 
 
@@ -65,7 +65,7 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
 
 
 def _diagnoses(launched: Launched, divergence: Divergence) -> Iterator[Diagnosis]:
-    for branch in divergence.branches.values():
+    for branch in reported_branches(divergence):
         if branch.could_be_select:
             edit = EditKind.LOCAL if _would_gain(launched.kernel, branch) else EditKind.NONE
             yield branch_diagnosis(launched, divergence, branch, _confidence(launched.kernel, branch), edit)

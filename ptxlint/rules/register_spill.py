@@ -3,8 +3,8 @@
 ## What it finds
 
 A kernel for which ptxas reports spill stores, and the launch bound or register limit that causes them. A spill of a few
-registers is a note, since trading those for occupancy is often deliberate, and so is one that is under 5% of the
-kernel's work, or under half where the kernel already has all the registers that a thread can.
+registers is a note, since trading those for occupancy is often deliberate, and so is one that is under 2% of the
+kernel's work, or under 15% where the kernel already has all the registers that a thread can.
 
 The spills of the functions that the kernel calls count too, but not the registers that a virtual, recursive or
 separately compiled function saves on entry. A spill in a function that a pointer may or may not lead to is a note.

@@ -6,7 +6,7 @@ A store whose value is, on one side of a condition, what was just loaded from th
 compiler may make a select of it, a branch around the load, or a select of two addresses, and each is found.
 
 It is silent on real updates, where the old value feeds the other side or the condition, as in `min`, `max` and a clamp.
-It is a note in shared memory, where it is under 5% of its kernel's work, and where the old value has another use, since
+It is a note in shared memory, where it is under 2% of its kernel's work, and where the old value has another use, since
 then only the store can be saved.
 
 ## Why it matters

@@ -11,8 +11,8 @@ from ptxlint.core.finding import Confidence, Finding, Impact, Severity
 from ptxlint.ptx.model import Instruction
 from ptxlint.rules.rule import Diagnosis, EditKind, Harm, Rule, Said
 
-WORTH_A_LOCAL_EDIT = 0.03
-WORTH_A_STRUCTURAL_EDIT = 0.2
+WORTH_A_LOCAL_EDIT = 0.02
+WORTH_A_STRUCTURAL_EDIT = 0.15
 """The shares of a kernel's work that an edit must save to be worth a warning."""
 
 _TABLE = {

@@ -3,7 +3,7 @@
 ## What it finds
 
 A `/` or `%` of integers whose divisor is no constant. It is a warning in a loop that only loads and computes. It is
-a note in other loops, for a single 64-bit division, and where all divisions by one value are under 5% of the kernel's
+a note in other loops, for a single 64-bit division, and where all divisions by one value are under 2% of the kernel's
 work.
 
 It is silent on constant divisors, on a single 32-bit division, and on the divisions with which Numba's `range` and the

@@ -8,11 +8,11 @@ parameter (which the finding names), or because each lane loads its own index.
 Accesses that one change would fix share a cause: swapped thread axes, a row for each thread, or the fields of a struct.
 A cause is a warning if it holds for any data, as a constant stride does, or a run-time stride beside an index that
 steps through single elements (in `row * ld + k`, `ld` is not 1). The harder its fix, the more of its kernel's work it
-must waste: 5% for swapped axes or a struct's fields, 15% for an array to transpose, and 40% for a loop over each
+must waste: 2% for swapped axes or a struct's fields, and 15% for an array to transpose or a loop over each
 thread's own row of a sparse matrix, whose start and length its data gives.
 
 A row of up to 32 bytes, of which its thread uses all, mostly comes from L1. It is a warning only in a loop, if it has
-four or more elements and wastes a quarter of the work. Outside a loop, loading all of a record of up to 64 bytes is a
+four or more elements and wastes 15% of the work. Outside a loop, loading all of a record of up to 64 bytes is a
 note too.
 
 The rest are notes: cold code, a bare `i * inc`, the step of a sliding window, gathers, rows that data picks and lanes
@@ -20,7 +20,7 @@ may share, slots that an atomic hands out, cuRAND's states, `wmma` tiles, and th
 on broadcasts, on permutations and small offsets, and on what `split-access` explains.
 
 Under `ptxlint run` the sectors are counted. A gather or a run-time stride that the launch shows to be harmless is not
-reported. One that wastes is a warning: a gather from 40% of the work, and a narrow block's rows from a quarter.
+reported. One that wastes is a warning: a gather or a narrow block's rows from 15% of the work.
 
 ## Why it matters
 
@@ -74,6 +74,7 @@ from ptxlint.ptx.model import Instruction
 from ptxlint.rules.causes import differs_from, swapped_axes
 from ptxlint.rules.declarations import pointee
 from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis, EditKind
+from ptxlint.rules.severity import WORTH_A_LOCAL_EDIT
 from ptxlint.rules.wording import of_array, parameter_text
 
 _LARGEST_SPLIT_ELEMENT = 64
@@ -129,7 +130,8 @@ class _Caused(NamedTuple):
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
     estimates = [found for found in launched.once(Sectors).uncoalesced if not _is_split(launched.kernel, found)]
     for found, cause, edit, saving, is_certain in _with_causes(launched, estimates, is_measured=False):
-        confidence = Confidence.LIKELY if is_certain and not found.is_corner_case else Confidence.POSSIBLE
+        is_corner_case = found.needs_other_arguments and found.cost < WORTH_A_LOCAL_EDIT
+        confidence = Confidence.LIKELY if is_certain and not is_corner_case else Confidence.POSSIBLE
         yield _diagnosis(launched, found, cause, confidence)._replace(edit=edit, saving=saving)
 
 

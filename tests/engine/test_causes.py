@@ -124,6 +124,7 @@ def test_text_shows_a_cause_once_with_its_worst_sites(analysed):
         "           4  a[row, 4] = 0  slow\n"
         "           5  a[row, 5] = 0  slow\n"
         "           ... and 3 more (--all-sites)\n"
+        "   = confidence: likely\n"
         "   = help: swap them\n"
         "\n"
         "Found 1 warning at 6 sites in 1 kernel (1 file).\n"
@@ -138,7 +139,7 @@ def test_a_long_report_names_every_cause_and_ends_with_the_first_to_fix(analysed
     text = ptxlint.render(report)
     assert (text.count("= help"), ptxlint.render(report, all_sites=True).count("= help")) == (5, 30)
     assert all(f"fault {line}" in text for line in range(3, 33))
-    assert f"Fix these first:\n1. k.py:32: warning[{RULE}]: fault 32 (32% wasted)\n2. k.py:31:" in text
+    assert f"Fix these first:\n1. k.py:32: warning[{RULE}]: fault 32 (likely, 32% wasted)\n2. k.py:31:" in text
 
 
 def test_each_format_gives_an_item_a_cause_or_an_item_a_site(analysed):
@@ -153,7 +154,7 @@ def test_each_format_gives_an_item_a_cause_or_an_item_a_site(analysed):
     [(_, properties, message)] = [one for one in annotations(ptxlint.render(report, "github")) if one[0] == "warning"]
     assert properties["line"] == "2"
     assert "k.py:3: a[row, 3] = 0: slow" in message
-    assert ptxlint.render(report, "concise").count("(caused at k.py:2)") == 6
+    assert ptxlint.render(report, "concise").count("(likely, caused at k.py:2)") == 6
 
 
 def test_a_report_whose_findings_were_filtered_renders_what_is_left(analysed):

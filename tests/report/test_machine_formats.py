@@ -163,7 +163,7 @@ def test_github_limits_are_kept():
 def test_the_job_summary_has_findings_and_unchecked_inputs():
     markdown = job_summary(report_of(branch_finding(), errors=[BROKEN]))
     assert "### Not checked\n\n- broken.cu:3: nvcc failed" in markdown
-    assert "| warning | relax.cu:9 | divergent-branch | even and odd lanes" in markdown
+    assert "| warning | likely | relax.cu:9 | divergent-branch | even and odd lanes" in markdown
 
 
 def test_sarif_has_regions_causes_and_every_rule():

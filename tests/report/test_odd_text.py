@@ -62,7 +62,7 @@ def test_github(odd):
 
 def test_the_job_summary(odd):
     row = next(line for line in job_summary(odd_report(odd)).split("\n") if line.startswith("| warning"))
-    assert re.findall(r"[|`<>\[\]*$&]", re.sub(r"\\.", "", row)) == ["|"] * 7
+    assert re.findall(r"[|`<>\[\]*$&]", re.sub(r"\\.", "", row)) == ["|"] * 8
     assert printable(odd) in re.sub(r"\\(.)", r"\1", row)
 
 

@@ -104,7 +104,9 @@ CASES = {
         "a tile of halves": fires("note", tile_load("%n").replace("shared", "global").replace("[%r4]", "[%a]")),
         "a tile of floats": silent(tile_load("%n", "c", "f32").replace("shared", "global").replace("[%r4]", "[%a]")),
         "a bare increment": fires("note", "mul.lo.s32 %r3, %i, %m;" + read("%r3")),
-        "a few threads, once": fires("note", when("setp.lt.u32 %p1, %t, 12;", read(scale=64))),
+        "a few threads, once, beside other work": fires(
+            "note", when("setp.lt.u32 %p1, %t, 12;", read(scale=64)) + work(400)
+        ),
         "the lanes below a small loaded count": fires(
             "note",
             loop(when(SMALL_COUNT + "setp.lt.u32 %p1, %lane, %r3;", read(scale=64))),

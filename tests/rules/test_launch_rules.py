@@ -1,6 +1,5 @@
 """The rules that judge a launch's own numbers: `launch-limit`, `block-size` and `index-overflow`."""
 
-import importlib
 from typing import NamedTuple
 
 import pytest
@@ -12,6 +11,9 @@ from ptxlint.core.finding import Frame
 from ptxlint.core.launch import Launch
 from ptxlint.core.remedy import WidenIndex
 from ptxlint.rules import block_size
+from ptxlint.rules.checks import CHECKS
+from ptxlint.rules.registry import all_rules
+from ptxlint.rules.severity import severity_of, with_savings
 from ptxlint.toolchain.find import tool_candidates
 from ptxlint.toolchain.machine import MachineFunction
 from tests.rules.snippets import IN_BOUNDS, LOAD_INTEGER, address, around, loop, when
@@ -132,12 +134,13 @@ def diagnoses(rule, each):
     checked = kernel(each.body, before=TILE, directives=each.directives)
     checked.machine = each.machine
     launched = Launched(checked, each.launch, legal_block(each.launch.block) or (256, 1, 1))
-    return list(importlib.import_module(f"ptxlint.rules.{rule.replace('-', '_')}").check_launch(launched))
+    return list(CHECKS[rule].check_launch(launched))
 
 
 @pytest.mark.parametrize(("rule", "name"), [(rule, name) for rule in CASES for name in CASES[rule]])
 def test_case(rule, name):
-    assert " ".join(each.severity for each in diagnoses(rule, CASES[rule][name])) == CASES[rule][name].expected
+    found = with_savings(diagnoses(rule, CASES[rule][name]))
+    assert " ".join(severity_of(all_rules()[rule], each) for each in found) == CASES[rule][name].expected
 
 
 @pytest.mark.parametrize("rule", CASES)

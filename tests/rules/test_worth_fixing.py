@@ -75,7 +75,7 @@ __global__ void many_values(volatile float* a) {
 #pragma unroll
     for (int k = 0; k < 280; k++) a[I + 4096 * k] = held[k];
     float x = a[I];
-    for (int k = 0; k < 300; k++) { WORK(x, 100) }
+    for (int k = 0; k < 2400; k++) { WORK(x, 100) }
     a[I] = x;
 }
 }

@@ -1,7 +1,7 @@
 """Which of the user's branches split warps, and what the waiting lanes cost.
 
-Left out are the branches that no author should be told of: tail guards, leaders, checks for errors, a library's own
-branches, and the guards that a compiler puts around a loop.
+Left out are the branches that no author should be told of: tail guards, most leaders, checks for errors, a library's
+own branches, and the guards that a compiler puts around a loop.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,13 +20,10 @@ from ptxlint.ptx.model import Instruction
 
 LONG_ARM = 12
 """In PTX instructions. From this length on, the cost of a split shows beside that of the rest of a kernel."""
-COSTLY = 0.05
-"""The share of a kernel's work from which waiting lanes are worth a warning."""
 _LEAST_IDLE = 0.25
 _DIVERGING_SLOTS = 10
 """To part and rejoin: on an H100, two arms of 6 operations take 1.76 times as long as both and a select."""
 _MOST_LEADERS = 4
-_COSTLY_LEADER = 0.1
 _IDLE_BY_DATA = (0.5, 0.5)
 
 
@@ -91,6 +88,11 @@ class DivergentBranch(NamedTuple):
             return min(lanes.count(0), lanes.count(1)) <= _MOST_LEADERS // 2
         return lanes.count(1) <= (1 if self.is_bound else _MOST_LEADERS)
 
+    @property
+    def has_brief_leader(self) -> bool:
+        """A single lane runs the body, which has no loop."""
+        return self.has_leader and not self.arms[self.body].loops and not self.working_lanes[1:]
+
 
 def divergent_branches(launched: Launched) -> dict[Block, DivergentBranch]:
     splits, loops = launched.once(branch_splits), launched.once(uneven_loops)
@@ -139,18 +141,12 @@ def _find(
         branch = DivergentBranch(
             block, block.branch, block.condition, split, arms, lowering, is_chain, cost, outer, body
         )
-        if branch.has_leader and outer is None and not _is_costly_leader(branch):
+        # An estimate of so little work is too rough to trust.
+        if branch.has_brief_leader and outer is None and not split.is_measured:
             continue
         if split.share and lowering is Lowering.BRANCH:
             outermost[block] = outer or block
         yield branch
-
-
-def _is_costly_leader(branch: DivergentBranch) -> bool:
-    """An estimate of its cost is too rough to trust, unless the leader loops or has company."""
-    if branch.split.is_measured:
-        return branch.cost >= COSTLY
-    return branch.cost >= _COSTLY_LEADER and bool(branch.arms[branch.body].loops or branch.working_lanes[1:])
 
 
 def guards_of(loop: Loop) -> list[Block]:

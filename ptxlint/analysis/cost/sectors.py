@@ -29,7 +29,6 @@ from ptxlint.ptx.opcodes import Form, Kind
 
 _LONG_ROW = 4
 """In elements. On an H100, four loads from L1 take 3.35 times as long as one wide load, and two 1.5 times."""
-_NEGLIGIBLE = 0.005
 _MOST_COLUMNS = 8
 _MOST_NEAR_ELEMENTS = 16
 _MOST_BEHIND_A_STRIDE = 32
@@ -71,10 +70,9 @@ class Uncoalesced(NamedTuple):
         return self.site.access
 
     @property
-    def is_corner_case(self) -> bool:
-        """True for a cheap access that only other arguments reach, such as the compiler's copy for an empty loop."""
-        is_by_arguments = not self.site.control & DATA and all(touch.visit.detour for touch in self.site.touches)
-        return is_by_arguments and self.cost < _NEGLIGIBLE
+    def needs_other_arguments(self) -> bool:
+        """True for an access that only other arguments reach, such as the compiler's copy for an empty loop."""
+        return not self.site.control & DATA and all(touch.visit.detour for touch in self.site.touches)
 
     @property
     def is_certain(self) -> bool:

@@ -10,11 +10,13 @@ from ptxlint.core.language import Language
 from ptxlint.engine.check.context import Context
 from ptxlint.engine.check.places import Place
 from ptxlint.ptx.model import Instruction, Location
+from ptxlint.rules.checks import CHECKS
 from ptxlint.rules.rule import Decision, Diagnosis, Family, Position, Rule
 from ptxlint.rules.severity import impact_of, severity_of
 
 _MOST_COPIES_NAMED = 4
 _MOST_FAULTS_NAMED = 2
+_RUNNABLE = (Language.CUDA, Language.NUMBA)
 
 _Copy = tuple[Diagnosis, Place]
 
@@ -108,6 +110,7 @@ class Findings:
             launch=seen,
             confidence=diagnosis.confidence,
             impact=impact_of(rule, diagnosis),
+            is_measurable=CHECKS[rule.name].check_run is not None and kernel.language in _RUNNABLE,
         )
 
     def _origin(self, cause: Decision) -> Origin:

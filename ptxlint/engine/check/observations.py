@@ -145,7 +145,7 @@ class Observations:
         for each in observed:
             typical = warned.get(self._line(each))
             if typical and severity_of(rule, each) is Severity.NOTE:
-                yield each._replace(edit=typical.edit, saving=typical.saving)
+                yield each._replace(edit=typical.edit, saving=typical.saving, is_always_shown=typical.is_always_shown)
             else:
                 yield each
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
-from ptxlint.core.finding import Finding, Frame
+from ptxlint.core.finding import Confidence, Finding, Frame
 from ptxlint.core.paths import project_root, shown_path
 from ptxlint.core.report import Notice, Report, Skipped
 from ptxlint.core.settings import Settings
@@ -13,13 +13,14 @@ from ptxlint.engine.check.merge import merge_findings
 from ptxlint.engine.check.outcome import Outcome, any_sources, by_place
 from ptxlint.engine.config.names import UNUSED_SUPPRESSION
 from ptxlint.engine.triage.baseline import Comparison, starting_baseline
-from ptxlint.engine.triage.causes import cause_key, group_by_cause
+from ptxlint.engine.triage.causes import cause_key, group_by_cause, is_bug
 from ptxlint.engine.triage.coverage import Coverage
 from ptxlint.engine.triage.identity import Identifier, with_fingerprints
 from ptxlint.engine.triage.outdated import newer_sources
 from ptxlint.engine.triage.suppressions import Suppressions
 from ptxlint.engine.triage.vendored import VendoredCode
 from ptxlint.rules.registry import all_rules, selected_rules
+from ptxlint.rules.severity import severity_for
 
 
 def finish(outcomes: Sequence[Outcome], settings: Settings, folders: Sequence[str] = ()) -> Report:
@@ -53,6 +54,8 @@ def finish(outcomes: Sequence[Outcome], settings: Settings, folders: Sequence[st
             report.exit_code = 1
         if finding.severity.rank < settings.min_severity.rank:
             report.below_severity += 1
+            if found not in known and _is_possible_cost(found, settings):
+                report.possible_costs.append(finding)
         elif found in known:
             report.baselined += 1
         else:
@@ -109,6 +112,16 @@ def _with_configured_severity(finding: Finding, settings: Settings) -> Finding:
     return replace(finding, severity=severity) if severity else finding
 
 
+def _is_possible_cost(finding: Finding, settings: Settings) -> bool:
+    """True if the finding would be shown once a run had measured it. `--signature` settles a guessed type sooner."""
+    if finding.confidence is not Confidence.POSSIBLE or is_bug(finding.rule):
+        return False
+    if not finding.is_measurable or finding.needs_signature:
+        return False
+    measured = replace(finding, severity=severity_for(Confidence.OBSERVED, finding.impact))
+    return _with_configured_severity(measured, settings).severity.rank >= settings.min_severity.rank
+
+
 def _show_places(report: Report) -> None:
     """Makes paths relative, and counts a notebook's lines by cell. An input outside the project keeps its spelling."""
     as_named = {os.path.abspath(kernel.input): kernel.input for kernel in report.kernels}
@@ -127,3 +140,4 @@ def _show_places(report: Report) -> None:
     report.kernels = [kernel._replace(frame=kernel.frame and show(kernel.frame)) for kernel in report.kernels]
     report.skipped = list(map(show_skipped, report.skipped))
     report.findings = [finding.with_frames(show) for finding in report.findings]
+    report.possible_costs = [finding.with_frames(show) for finding in report.possible_costs]

@@ -126,6 +126,7 @@ class _Page:
         if finding.inlined_at:
             facts.append(("inlined at", ", then ".join(position(frame) for frame in finding.inlined_at)))
         facts += [(evidence.kind, caption(evidence)) for evidence in finding.evidence if not _is_drawn(evidence)]
+        facts.append(("confidence", finding.confidence))
         if finding.launch:
             facts.append(("seen in", finding.launch.text))
         if finding.assumes:
