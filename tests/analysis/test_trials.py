@@ -1,0 +1,137 @@
+"""Cases finish in few steps, say what they left out, and are led to the code that chance does not reach."""
+
+import pytest
+
+from ptxlint.analysis.cases.case import Case, Sizing
+from ptxlint.analysis.trials import Cause, Trials
+from ptxlint.core.launch import Launch
+from tests.support import launched
+
+SHARED = ".shared .b32 s[1024];"
+LOAD = "mad.wide.u32 %rd1, %t, 4, %a; ld.global.u32 %r1, [%rd1]; ld.global.f32 %f1, [%rd1+65536];"
+STORE = "mov.u32 %r9, s; mad.lo.s32 %r8, %t, 4, %r9; st.shared.u32 [%r8], %t;"
+
+
+def loop(bound, body="", name="L", counter="%r20"):
+    return f"""mov.u32 {counter}, 0;
+        {name}: {body} add.s32 {counter}, {counter}, 1;
+        setp.lt.s32 %p9, {counter}, {bound};
+        @%p9 bra {name};
+    """
+
+
+def trials_of(body, **options):
+    return launched(body, before=SHARED, **options).once(Trials)
+
+
+def behind(test):
+    """The store runs where `test` leaves `%p1` true."""
+    return f"{test}\n@!%p1 bra END;\n{STORE}\nEND:"
+
+
+def test_a_long_loop_is_cut_and_stands_for_more():
+    trial = trials_of(loop("%n") + STORE).typical
+    ((bounded, most),) = trial.cut_loops.items()
+    assert (trial.execution.ending, trial.is_cut_short) == ("finished", False)
+    assert most * trial.repeats(bounded.loop.header) == 30
+
+
+def test_a_cut_loop_of_a_fixed_count_stands_for_that_count():
+    trial = trials_of(loop(5000)).typical
+    ((bounded, most),) = trial.cut_loops.items()
+    assert most * trial.repeats(bounded.loop.header) == 5000
+
+
+def test_a_cut_through_barriers_is_known_and_a_small_case_has_none():
+    trials = trials_of(loop("%n", "bar.sync 0;"))
+    assert trials.typical.is_cut_short
+    assert not trials.of(Case(Sizing.SMALL)).is_cut_short
+
+
+def test_a_fixed_loop_over_a_declared_array_runs_to_its_end():
+    body = loop(1001, "mov.u32 %r9, s; mad.lo.s32 %r8, %r20, 4, %r9; ld.shared.u32 %r7, [%r8+96];")
+    faults = trials_of(body, block=(32, 1, 1)).typical.execution.faults
+    assert [fault.region.offset for fault in faults if getattr(fault, "kind", "") == "overrun"] == [4096]
+
+
+def test_an_array_is_still_filled_where_the_other_loops_must_be_shortened():
+    fill = loop(100, "mov.u32 %r9, s; mad.lo.s32 %r8, %r20, 4, %r9; st.shared.u32 [%r8], 0;", "FILL")
+    heavy = loop(900, loop(900, "ld.shared.u32 %r7, [s];", "INNER", "%r21"), "OUTER")
+    trial = trials_of(f"{fill} bar.sync 0; {heavy}").typical
+    assert len(trial.cut_loops) == 2
+    assert not trial.is_cut_short
+
+
+def test_a_wait_for_another_warp_is_not_cut():
+    body = """setp.ne.u32 %p1, %t, 255; @%p1 bra WAIT; st.volatile.shared.u32 [s], 1;
+        WAIT: ld.volatile.shared.u32 %r1, [s]; setp.eq.u32 %p2, %r1, 0;
+        @%p2 bra WAIT;"""
+    trial = trials_of(body).typical
+    assert (trial.execution.ending, trial.cut_loops) == ("finished", {})
+
+
+@pytest.mark.parametrize(
+    "instruction",
+    [
+        "mbarrier.init.shared.b64 [s], 1;",
+        "tex.1d.v4.f32.s32 {%f1, %f2, %f3, %f4}, [%a, {%t}];",
+        "call.uni elsewhere, ();",
+    ],
+)
+def test_what_the_executor_cannot_run_is_passed_over(instruction):
+    subject = launched(f"{instruction}\n{STORE}", before=f"{SHARED} .extern .func elsewhere();")
+    trial = subject.once(Trials).typical
+    assert trial.execution.ending == "finished"
+    assert [traffic.space for traffic in trial.execution.traffic] == ["shared"]
+
+
+def test_the_first_block_is_counted_where_a_later_one_has_nothing_to_do():
+    body = "setp.ge.s32 %p1, %i, %n;\n@%p1 ret;\n" + f"{STORE}\n" * 12
+    trial = trials_of(body, launch=Launch((256, 1, 1), arguments=(None, None, None, 200))).typical
+    assert len(trial.execution.traffic) == 12
+
+
+def test_sizes_that_the_launch_gives_need_one_execution():
+    trials = trials_of(STORE, launch=Launch((256, 1, 1), arguments=(None, None, None, 5, 6)))
+    assert trials.resized(trials.typical) == [trials.typical]
+
+
+@pytest.mark.parametrize(
+    ("test", "cause"),
+    [
+        ("setp.eq.s32 %p1, %n, 3;", Cause.ARGUMENTS),
+        ("mad.lo.s32 %r2, %n, 4, 1; sub.s32 %r3, 100, %r2; setp.eq.s32 %p1, %r3, 79;", Cause.ARGUMENTS),
+        ("and.b32 %r2, %n, 6; setp.ne.s32 %p1, %r2, 0;", Cause.ARGUMENTS),
+        ("setp.lt.s32 %p1, %n, 32;", Cause.ARGUMENTS),
+        ("setp.eq.s32 %p2, %n, 1; setp.eq.s32 %p3, %m, 2; and.pred %p1, %p2, %p3;", Cause.ARGUMENTS),
+        ("setp.eq.s32 %p2, %n, 5; selp.u32 %r2, 1, 0, %p2; setp.ne.s32 %p1, %r2, 0;", Cause.ARGUMENTS),
+        ("setp.lt.f32 %p1, %x, 0f00000000;", Cause.ARGUMENTS),
+        ("setp.eq.s64 %p1, %rd199, 0;", Cause.ARGUMENTS),
+        ("ld.global.u32 %r1, [%a]; setp.eq.s32 %p1, %r1, 7;", Cause.ARGUMENTS),
+        (f"{LOAD} setp.eq.s32 %p1, %r1, -1;", Cause.DATA),
+        (f"{LOAD} setp.gt.f32 %p1, %f1, 0f42C80000;", Cause.DATA),
+        (f"{LOAD} mul.f32 %f2, %f1, %f1; setp.gt.f32 %p1, %f2, 0f42C80000;", Cause.DATA),
+        ("add.s32 %r2, %n, -1; setp.eq.s32 %p1, %i, %r2;", Cause.EDGE),
+        ("mov.u32 %r2, %nctaid.x; add.s32 %r3, %r2, -1; setp.eq.s32 %p1, %r198, %r3;", Cause.EDGE),
+    ],
+)
+def test_a_comparison_leads_to_the_code_behind_it(test, cause):
+    trials = trials_of(behind(test.replace(";", ";\n")))
+    assert [lead.cause for lead in trials.leads] == [cause]
+    assert trials.unreached_cooperation([trials.typical]) is None
+
+
+def test_one_lead_starts_from_another():
+    trials = trials_of("setp.ne.s32 %p2, %n, 1;\n@%p2 bra END;\n" + behind("setp.eq.s32 %p1, %m, 2;"))
+    assert sorted(pin.number for pin in trials.leads[-1].trial.case.pins) == [1, 2]
+
+
+def test_shared_memory_that_no_case_reaches_is_named():
+    trials = trials_of(behind("mul.lo.s32 %r2, %n, %n; xor.b32 %r3, %r2, %n;\nsetp.eq.s32 %p1, %r3, 123456788;"))
+    assert trials.unreached_cooperation([trials.typical]).opcode.name == "st"
+
+
+@pytest.mark.parametrize("test", ["setp.ge.s32 %p1, %t, 512;", "setp.eq.s32 %p1, %n, 3;", "setp.gt.s32 %p1, %r198, 1;"])
+def test_code_that_the_launch_rules_out_is_not(test):
+    trials = trials_of(behind(test), launch=Launch((256, 1, 1), (2, 1, 1), arguments=(None, None, None, 4)))
+    assert trials.unreached_cooperation([trials.typical]) is None
