@@ -134,7 +134,7 @@ CASES = {
             around(when(POSITIVE + "bar.red.and.pred %p2, 0, %p1;", when("mov.pred %p1, %p2;", BARRIER), label="M"))
         ),
         "all of a smaller block": silent(around(when(HALF_OF_BLOCK, BARRIER)), block=128),
-        "half of only some usual blocks": silent(around(when(HALF_OF_BLOCK, BARRIER))),
+        "half of only some usual blocks": fires("note", around(when(HALF_OF_BLOCK, BARRIER))),
         "by block": silent(around(when(ODD_BLOCK, BARRIER))),
         "by parameter": silent(around(when(BY_PARAMETER, BARRIER))),
         "after the join": silent(around(when(ODD, STORE) + BARRIER)),

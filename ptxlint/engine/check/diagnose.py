@@ -1,12 +1,11 @@
 """Runs one rule on one kernel, under each launch that the rule needs."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
 from ptxlint.analysis.cases.reach import place_in_source
+from ptxlint.analysis.guesses import Confidences, Doubt, Guesses
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.run import Run
-from ptxlint.analysis.safety.shapes import Guesses
 from ptxlint.core.block import shape_text
 from ptxlint.core.finding import Confidence, Evidence, Severity
 from ptxlint.engine.check.launches import Launches
@@ -14,10 +13,9 @@ from ptxlint.inputs.record import FILE_NAME
 from ptxlint.ptx.model import Instruction
 from ptxlint.rules.checks import CHECKS
 from ptxlint.rules.rule import Diagnosis, Family, Rule, Said, Unmodelled
-from ptxlint.rules.severity import ceiling_from, severity_of, with_savings
+from ptxlint.rules.severity import severity_of, with_savings
 
 _Check = Callable[[Launched], Iterable[Said]]
-_MOST_DOUBTS = 10
 _STATE_THE_BLOCK = "state the block with `--block`, or under `[kernels.NAME]` in the configuration"
 
 
@@ -35,13 +33,14 @@ def diagnose_launches(rule: Rule, launches: Launches) -> Iterator[Said]:
     """Only what depends on the launch."""
     checks = CHECKS[rule.name]
     if checks.check_and_weigh:
-        yield from _under_costliest(rule, checks.check_and_weigh, launches)
+        for guesses in launches.weighed:
+            yield from _weighed(checks.check_and_weigh(guesses.first))
     if checks.check_launch and rule.family is Family.LAUNCH:
         for guesses in launches.every:
             yield from _naming_record(_weighed(checks.check_launch(guesses.first)), guesses)
     elif checks.check_launch:
         for guesses in launches.judged:
-            yield from _naming_record(_under_each_guess(rule, checks.check_launch, guesses), guesses)
+            yield from _naming_record(_under_guesses(rule, checks.check_launch, guesses), guesses)
     if rule.family is not Family.LAUNCH and (checks.check_launch or checks.check_and_weigh):
         yield from (Unmodelled(None, reason) for reason in launches.left_out)
 
@@ -97,73 +96,45 @@ def _naming_record(found: Iterable[Said], guesses: Guesses) -> Iterator[Said]:
             yield said
 
 
-def _under_costliest(rule: Rule, check: _Check, launches: Launches) -> Iterator[Said]:
-    """Each launch gives the same diagnoses at another cost. So a further one can only raise a note."""
-    for guesses in launches.weighed:
-        has_notes = False
-        for said in _weighed(check(guesses.first)):
-            has_notes |= isinstance(said, Diagnosis) and severity_of(rule, said) is Severity.NOTE
-            yield said
-        if not has_notes:
-            return
-
-
-def _under_each_guess(rule: Rule, check: _Check, guesses: Guesses) -> Iterator[Said]:
-    """What the first guess finds and the others confirm, with less confidence if any makes it less severe."""
+def _under_guesses(rule: Rule, check: _Check, guesses: Guesses) -> Iterator[Said]:
+    """What the first guess at the block finds, with the confidence that the other guesses leave it."""
     found = []
     for said in _weighed(check(guesses.first)):
         if isinstance(said, Unmodelled) or said.holds_for_any_block:
             yield said
         else:
             found.append(said)
-    if not found:
-        return
-    for other in guesses.others:
-        again = _severities(rule, check, other) if found else {}
-        found = [_confirmed(rule, each, again[_site(each)]) for each in found if _site(each) in again]
-    if rule.finds_wrong_results and not guesses.first.is_known:
-        found = _doubted(rule, check, guesses, found)
-    shapes = " or ".join(shape_text(each.shape) for each in (guesses.first, *guesses.others))
-    yield from (each._replace(assumes=(f"block is {shapes}", *each.assumes)) for each in found)
+    doubts = guesses.doubts(
+        _confidences(rule, found),
+        lambda launched: _confidences(rule, _weighed(check(launched))),
+        is_bug=rule.finds_wrong_results,
+    )
+    for diagnosis in found:
+        yield _with_block_named(rule, diagnosis, guesses, doubts.get(_site(diagnosis)))
 
 
-def _confirmed(rule: Rule, diagnosis: Diagnosis, elsewhere: Severity) -> Diagnosis:
-    if elsewhere.rank < severity_of(rule, diagnosis).rank:
-        return diagnosis.at_most(ceiling_from(elsewhere))
-    return diagnosis
+def _with_block_named(rule: Rule, diagnosis: Diagnosis, guesses: Guesses, doubt: Doubt | None) -> Diagnosis:
+    if doubt:
+        diagnosis = diagnosis.at_most(doubt.confidence)
+    is_note = severity_of(rule, diagnosis) is Severity.NOTE
+    blocks = [guesses.first] if is_note else [guesses.first, *guesses.others]
+    shapes = " or ".join(shape_text(launched.shape) for launched in blocks)
+    evidence = diagnosis.evidence
+    if doubt and is_note:
+        verdict = "has no such fault" if rule.finds_wrong_results else "has little or none of this cost"
+        evidence += (Evidence("note", f"a block of {shape_text(doubt.shape)} {verdict}: {_STATE_THE_BLOCK}"),)
+    elif rule.finds_wrong_results and not guesses.first.is_known:
+        evidence += (Evidence("note", f"the block is a guess: {_STATE_THE_BLOCK}"),)
+    return diagnosis._replace(evidence=evidence, assumes=(f"block is {shapes}", *diagnosis.assumes))
 
 
-def _doubted(rule: Rule, check: _Check, guesses: Guesses, found: list[Diagnosis]) -> list[Diagnosis]:
-    standing = {_site(each) for each in found if severity_of(rule, each) is not Severity.NOTE}
-    if standing and guesses.are_doubts_too_costly:
-        note = Evidence("note", f"the block is a guess, and the kernel is too large to try others: {_STATE_THE_BLOCK}")
-        return [each._replace(confidence=Confidence.POSSIBLE, evidence=(*each.evidence, note)) for each in found]
-    removers: dict[object, Launched] = {}
-    for doubt in islice(guesses.doubts(), _MOST_DOUBTS) if standing else ():
-        again = _severities(rule, check, doubt)
-        removers |= {site: doubt for site in standing if again.get(site, Severity.NOTE) is Severity.NOTE}
-        if not (standing := standing - removers.keys()):
-            break
-    doubted = []
-    for each in found:
-        remover = removers.get(_site(each))
-        if remover and guesses.fits_better(remover):
-            continue
-        text = f"a block of {shape_text(remover.shape)} has no such fault" if remover else "the block is a guess"
-        evidence = (*each.evidence, Evidence("note", f"{text}: {_STATE_THE_BLOCK}"))
-        confidence = Confidence.POSSIBLE if remover else each.confidence
-        doubted.append(each._replace(confidence=confidence, evidence=evidence))
-    return doubted
+def _confidences(rule: Rule, found: Iterable[Said]) -> Confidences:
+    """The highest at each site. A note has nothing to lose, and confirms nothing."""
+    diagnoses = [said for said in found if isinstance(said, Diagnosis) and severity_of(rule, said) is not Severity.NOTE]
+    diagnoses.sort(key=lambda diagnosis: diagnosis.confidence.rank)
+    return {_site(diagnosis): diagnosis.confidence for diagnosis in diagnoses}
 
 
-def _severities(rule: Rule, check: _Check, launched: Launched) -> dict[object, Severity]:
-    """The highest at each site."""
-    found = [
-        (_site(each), severity_of(rule, each)) for each in _weighed(check(launched)) if isinstance(each, Diagnosis)
-    ]
-    return dict(sorted(found, key=lambda pair: pair[1].rank))
-
-
-def _site(diagnosis: Diagnosis) -> object:
+def _site(diagnosis: Diagnosis) -> Hashable:
     """Another block may run another of the copies that unrolling made."""
     return place_in_source(diagnosis.at) if isinstance(diagnosis.at, Instruction) else diagnosis.at

@@ -5,11 +5,9 @@ from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
 
-from ptxlint.analysis.dryrun.program import Program
+from ptxlint.analysis.guesses import Guesses
 from ptxlint.analysis.ir.parameters import Role
-from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.kernel import Kernel
-from ptxlint.analysis.safety.shapes import Guesses
 from ptxlint.core.block import legal_block, padded
 from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.core.language import Language
@@ -18,7 +16,7 @@ from ptxlint.core.phrases import listed
 from ptxlint.core.settings import StatedLaunch
 
 MOST_JUDGED = 64
-"""Each launch takes up to a dozen dry runs, whose traces are kept until the kernel is done."""
+"""Each launch takes up to a dozen executions, whose results are kept until the kernel is done."""
 
 
 class Launches(NamedTuple):
@@ -98,8 +96,11 @@ def _alike_merged(kernel: Kernel, launches: list[Launch]) -> list[Launch]:
 
 def _steering_positions(kernel: Kernel) -> set[int]:
     """Of the arguments that an address, a condition or the lane that a shuffle reads depends on."""
-    lanes = (operand for shuffle in kernel.values_of("shfl") for operand in shuffle.args[1:])
-    values = kernel.once(Program).needed.union(walk(lanes, lambda value: value.args))
+    lanes = [operand for shuffle in kernel.values_of("shfl") for operand in shuffle.args[1:]]
+    conditions = [block.condition for block in kernel.graph.blocks]
+    values = kernel.dependence.of(*lanes, *conditions)
+    for operation in (*kernel.accesses_of, *kernel.values_of("bar", "barrier")):
+        values += kernel.dependence.of_effect(operation)
     return {kernel.parameters[value.name].position for value in values if value.name in kernel.parameters}
 
 

@@ -13,9 +13,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, partial
 
 from ptxlint.analysis.cases.reach import place_in_source
+from ptxlint.analysis.guesses import Guesses
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.run import Run
-from ptxlint.analysis.safety.shapes import Guesses
 from ptxlint.core.finding import Confidence, Evidence, Finding, Frame, Severity
 from ptxlint.core.launch import Extent, Launch
 from ptxlint.engine.check.context import Context
