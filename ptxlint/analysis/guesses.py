@@ -30,7 +30,7 @@ _MOST_RARE_SHAPES = 10
 """A bug is looked for again under this many."""
 
 Confidences = Mapping[Hashable, Confidence]
-"""Of one rule's findings under one block, by their places."""
+"""Of one rule's findings under one block, by their places. Notes are left out."""
 
 
 class Doubt(NamedTuple):
@@ -69,7 +69,7 @@ class Guesses:
     ) -> dict[Hashable, Doubt]:
         """Returns the findings of the first guess that are less sure under another. A bug must survive rare ones."""
         doubts: dict[Hashable, Doubt] = {}
-        standing = {place: confidence for place, confidence in found.items() if confidence is not Confidence.POSSIBLE}
+        standing = dict(found)
         rivals = self._rivals(is_bug=is_bug)
         while standing and (rival := next(rivals, None)):
             again = find(rival)

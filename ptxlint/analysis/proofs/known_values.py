@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from ptxlint.analysis.dryrun.inputs import Arguments, interior_block
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.threads.block import BlockFacts
@@ -15,7 +14,6 @@ _AXES = ("x", "y", "z")
 def known_numbers(launched: Launched, block_index: Extent | None = None) -> Callable[[Value], Known | None]:
     """Gives the number in an integer parameter or a register of the grid, where the launch states it."""
     launch, parameters = launched.launch, launched.kernel.parameters
-    arguments = Arguments(parameters, interior_block(launch, launched.shape))
     index = block_index or [0 if extent == 1 else None for extent in launch.grid]
     registers = {f"%nctaid.{axis}": extent for axis, extent in zip(_AXES, launch.grid, strict=True)}
     registers |= {f"%ctaid.{axis}": number for axis, number in zip(_AXES, index, strict=True)}
@@ -24,12 +22,13 @@ def known_numbers(launched: Launched, block_index: Extent | None = None) -> Call
         if value.op != "param":
             number = registers.get(value.name)
             return None if number is None else Known(number)
-        if value.opcode.is_float or value.name not in parameters or parameters[value.name].usual_value is not None:
+        parameter = parameters.get(value.name)
+        if parameter is None or parameter.usual_value is not None or value.opcode.is_float or value.number:
             return None
-        vector, taint = arguments.of(value, is_pointer=False)
-        if not taint:
-            return Known(int(vector[0]))
-        return Known(factor, is_exact=False) if (factor := arguments.factor(value)) > 1 else None
+        given = launched.arguments.number(parameter)
+        if given is not None:
+            return None if isinstance(given, float) else Known(int(given))
+        return Known(factor, is_exact=False) if (factor := launched.arguments.factor(parameter)) > 1 else None
 
     return number_in
 
