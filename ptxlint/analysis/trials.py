@@ -1,7 +1,7 @@
 """The executions of one launch's invented cases. Each is made when it is first asked for, and kept."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from enum import Enum, auto
+from enum import IntEnum, auto
 from functools import cached_property
 from itertools import islice
 from math import prod
@@ -27,7 +27,16 @@ from ptxlint.ptx.model import Instruction
 
 _USUAL_ITERATIONS = 30
 """What a loop whose count is invented is taken to make."""
-_MOST_LEADS, _MOST_TRIES_OF_A_BRANCH = 12, 3
+_MOST_TRIES, _MOST_TRIES_OF_A_BRANCH = 24, 3
+_TOO_MANY_BRANCHES = f"some code was not run: reaching it takes over {_MOST_TRIES} invented inputs, ptxlint's limit"
+_EARLY_ENDS = {
+    "trapped": "traps",
+    "assert-failed": "fails an assertion",
+    "deadlocked": "waits for ever",
+    "unsupported": "comes to what ptxlint cannot execute",
+    "stack-overflow": "runs out of stack",
+    "stopped": "passes ptxlint's limit on steps or memory",
+}
 _MOST_BEHIND_A_TEST = 32
 _TWO_ITERATIONS = Watch(warps=1, runs=2)
 
@@ -90,8 +99,8 @@ class Trial(Run):
         return _USUAL_ITERATIONS
 
 
-class Cause(Enum):
-    """What had to change for a case to reach some code."""
+class Cause(IntEnum):
+    """What had to change for a case to reach some code. The later ones are rarer in real launches."""
 
     ARGUMENTS = auto()
     DATA = auto()
@@ -115,7 +124,6 @@ class Trials:
         self._by_case: dict[Case, Trial] = {}
         self._by_inputs: dict[object, list[Trial]] = {}
         self._first_rows: dict[tuple[Sizing, int], int] = {}
-        self._reach = Reach(launched.kernel)
 
     @cached_property
     def typical(self) -> Trial:
@@ -127,29 +135,27 @@ class Trials:
 
     @cached_property
     def leads(self) -> list[Lead]:
-        """Each is counted too."""
-        leads: list[Lead] = []
-        self._reach.add(self.typical.has_reached)
+        """Each is counted too. Where the search is given up, or no case comes to its end, the kernel says so."""
+        reach, leads = Reach(self._kernel), list[Lead]()
+        reach.add(self.typical.has_reached)
         tried, tries = set[tuple[Block, int]](), 0
-        frontiers = iter(self._reach.frontiers())
-        while tries < _MOST_LEADS:
-            frontier = next(frontiers, None)
-            if frontier is None:
-                break
+        frontiers = iter(reach.frontiers())
+        while frontier := next(frontiers, None):
             if frontier[:2] in tried or not self.may_be_crossed(frontier):
                 continue
             tried.add(frontier[:2])
             earlier = next((lead for lead in leads if frontier.branch in lead.blocks), None)
             start = earlier.trial if earlier else self.typical
             for case in islice(self._cases_across(frontier, start), _MOST_TRIES_OF_A_BRANCH):
-                tries += 1
-                trial = self.of(case)
-                if blocks := self._reach.add(trial.has_reached):
-                    cause = _cause(frontier, start.case, case)
-                    cause = max(cause, earlier.cause, key=lambda one: one.value) if earlier else cause
-                    leads.append(Lead(trial, cause, frozenset(blocks)))
-                    frontiers = iter(self._reach.frontiers())
+                if (tries := tries + 1) > _MOST_TRIES:
+                    self._kernel.left_out.setdefault(_TOO_MANY_BRANCHES, frontier.branch.branch)
+                    return leads
+                if blocks := reach.add(self.of(case).has_reached):
+                    cause = max(_cause(frontier, start.case, case), earlier.cause if earlier else Cause.ARGUMENTS)
+                    leads.append(Lead(self.of(case), cause, frozenset(blocks)))
+                    frontiers = iter(reach.frontiers())
                     break
+        self._name_early_end([self.typical, *(lead.trial for lead in leads)], reach)
         return leads
 
     def resized(self, trial: Trial, sizings: Iterable[Sizing] = Sizing) -> list[Trial]:
@@ -197,6 +203,13 @@ class Trials:
             starts = [frontier.start for frontier in reach.frontiers() if self.may_be_crossed(frontier)]
             missed = [value for value in missed if any(start.dominates(value.block) for start in starts)]
         return min(missed, key=lambda value: value.order).instruction if missed else None
+
+    def _name_early_end(self, trials: Sequence[Trial], reach: Reach) -> None:
+        is_all_reached = all(reach.has(access.instruction) for access in self._kernel.accesses)
+        if not is_all_reached and all(trial.execution.ending != "finished" for trial in trials):
+            ending, actor = self.typical.execution.ending, self.typical.execution.ended_at
+            reason = f"some code was not run: with invented inputs the kernel {_EARLY_ENDS[ending]} before it"
+            self._kernel.left_out.setdefault(reason, actor and self.typical.instruction(actor.site))
 
     def _cases_across(self, frontier: Frontier, start: Trial) -> Iterator[Case]:
         steering = Steering(self._launched, start.case, start.numbers, start.probes)

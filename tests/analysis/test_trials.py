@@ -135,3 +135,16 @@ def test_shared_memory_that_no_case_reaches_is_named():
 def test_code_that_the_launch_rules_out_is_not(test):
     trials = trials_of(behind(test), launch=Launch((256, 1, 1), (2, 1, 1), arguments=(None, None, None, 4)))
     assert trials.unreached_cooperation([trials.typical]) is None
+
+
+def test_a_kernel_that_ends_before_its_work_is_named():
+    subject = launched(f"xor.b32 %r1, %t, %t;\nL: setp.eq.u32 %p1, %r1, 0;\n@%p1 trap;\n{STORE}", before=SHARED)
+    assert not subject.once(Trials).leads
+    assert list(subject.kernel.left_out) == ["some code was not run: with invented inputs the kernel traps before it"]
+
+
+def test_the_limit_on_leads_is_named():
+    modes = (f"setp.ne.s32 %p1, %n, {mode};\n@%p1 bra M{mode};\n{STORE}\nM{mode}:" for mode in range(30))
+    subject = launched("\n".join(modes), before=SHARED)
+    assert len(subject.once(Trials).leads) == 24
+    assert ["over 24" in reason for reason in subject.kernel.left_out] == [True]

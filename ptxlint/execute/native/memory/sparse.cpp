@@ -6,23 +6,40 @@
 
 namespace ptxlint {
 
-uint64_t SparsePages::offset_of_page(uint64_t page) {
-    if (const auto found = offsets_.find(page); found != offsets_.end()) {
-        return found->second;
+uint32_t& SparsePages::slot_of(uint64_t page) {
+    size_t position = page / kPageBytes * 0x9e3779b97f4a7c15U >> 40U;
+    for (;; ++position) {
+        uint32_t& slot = slots_[position & (slots_.size() - 1)];
+        if (slot == 0 || pages[slot - 1] == page) {
+            return slot;
+        }
     }
-    const uint64_t offset = pages.size() * kPageBytes;
-    if (offset == kStoreBytes) {
+}
+
+uint64_t SparsePages::offset_of_page(uint64_t page) {
+    uint32_t& slot = slot_of(page);
+    if (slot != 0) {
+        return (slot - 1) * kPageBytes;
+    }
+    if (pages.size() * kPageBytes == kStoreBytes) {
         throw SparseMemoryFull();
     }
     pages.push_back(page);
-    return offsets_[page] = offset;
+    slot = static_cast<uint32_t>(pages.size());
+    if (2 * pages.size() > slots_.size()) {
+        slots_.assign(4 * slots_.size(), 0);
+        for (uint32_t number = 1; number <= pages.size(); ++number) {
+            slot_of(pages[number - 1]) = number;
+        }
+    }
+    return (pages.size() - 1) * kPageBytes;
 }
 
 void SparsePages::clear() {
     std::memset(store.data, 0, pages.size() * kPageBytes);
     std::memset(store.written.data(), 0, pages.size() * kPageBytes / 8);
     pages.clear();
-    offsets_.clear();
+    slots_.assign(slots_.size(), 0);
     latest_page_ = 0;
 }
 

@@ -4,7 +4,6 @@
 
 #include <cstdint>
 #include <exception>
-#include <unordered_map>
 #include <vector>
 
 #include "memory.h"
@@ -18,10 +17,10 @@ struct SparseMemoryFull : std::exception {
 class SparsePages {
 public:
     // No access is wider, so an aligned one lies in one page.
-    static constexpr uint64_t kPageBytes = 128;
-    static constexpr uint64_t kStoreBytes = uint64_t{32} << 20U;
+    static constexpr uint64_t kPageBytes = 32;
+    static constexpr uint64_t kStoreBytes = uint64_t{64} << 20U;
 
-    explicit SparsePages(Allocation& store) : store(store) {}
+    explicit SparsePages(Allocation& store) : store(store), slots_(kFirstSlots) {}
 
     // Where the byte at `address` lies in the store. Throws SparseMemoryFull.
     uint64_t offset_of(uint64_t address) {
@@ -43,9 +42,12 @@ public:
     std::vector<uint64_t> pages;  // their addresses, in the store's order
 
 private:
-    uint64_t offset_of_page(uint64_t page);
+    static constexpr size_t kFirstSlots = 1024;
 
-    std::unordered_map<uint64_t, uint64_t> offsets_;
+    uint64_t offset_of_page(uint64_t page);
+    uint32_t& slot_of(uint64_t page);
+
+    std::vector<uint32_t> slots_;  // a hash table of positions in `pages`, counted from 1; it is at most half full
     uint64_t latest_page_ = 0;
     uint64_t latest_offset_ = 0;
 };
