@@ -105,6 +105,11 @@ def test_sizes_that_the_launch_gives_need_one_execution():
         ("setp.lt.s32 %p1, %n, 32;", Cause.ARGUMENTS),
         ("setp.eq.s32 %p2, %n, 1; setp.eq.s32 %p3, %m, 2; and.pred %p1, %p2, %p3;", Cause.ARGUMENTS),
         ("setp.eq.s32 %p2, %n, 5; selp.u32 %r2, 1, 0, %p2; setp.ne.s32 %p1, %r2, 0;", Cause.ARGUMENTS),
+        (
+            "mov.u32 %r2, 0; setp.ne.s32 %p2, %n, 5; @%p2 bra J; setp.gt.s32 %p3, %m, 5; selp.u32 %r2, 1, 0, %p3;"
+            "J: setp.ne.s32 %p1, %r2, 0;",
+            Cause.ARGUMENTS,
+        ),
         ("setp.lt.f32 %p1, %x, 0f00000000;", Cause.ARGUMENTS),
         ("setp.eq.s64 %p1, %rd199, 0;", Cause.ARGUMENTS),
         ("ld.global.u32 %r1, [%a]; setp.eq.s32 %p1, %r1, 7;", Cause.ARGUMENTS),

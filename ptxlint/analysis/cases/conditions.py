@@ -45,11 +45,20 @@ def _alternatives(gates: Gates, term: Term) -> list[list[Term]] | None:
 def _alternatives_of_flag(gates: Gates, term: Term) -> list[list[Term]] | None:
     """An integer that is one of several constants, as after `found = x < y ? 1 : 0`."""
     flag, other = map(inside, term.test.args[:2])
-    arms, comparison = arms_of(flag), semantics(term.test.opcode)
-    if not arms or comparison is None or any(value.op != "const" for value in (*arms, other)):
+    comparison = semantics(term.test.opcode)
+    if not arms_of(flag) or comparison is None or other.op != "const":
         return None
-    outcomes = [bool(comparison.evaluate([arm.number, other.number])) for arm in arms]
-    return [_choosing(gates, flag, arm) for arm, outcome in enumerate(outcomes) if outcome == term.holds]
+    alternatives: list[list[Term]] = []
+    choices: list[tuple[Value, list[Term]]] = [(flag, [])]
+    for value, terms in choices:
+        if value.op == "const":
+            if bool(comparison.evaluate([value.number, other.number])) == term.holds:
+                alternatives.append(terms)
+        elif not arms_of(value) or len(choices) > _MOST_STEPS:
+            return None
+        for position, arm in enumerate(arms_of(value)):
+            choices.append((inside(arm), [*terms, *_choosing(gates, value, position)]))
+    return alternatives
 
 
 def _choosing(gates: Gates, choice: Value, arm: int) -> list[Term]:
