@@ -53,6 +53,7 @@ When every launch makes the condition the same across each block, as a size that
 
 from collections.abc import Iterator
 
+from ptxlint.analysis.agreement import Agreement
 from ptxlint.analysis.faults.stalls import awaited_load, stalls
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.proofs.barriers import Barriers, Divergence, Fault, Scope, Shortfall
@@ -61,7 +62,7 @@ from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.execute.results import Stall
 from ptxlint.rules.rule import Advice, Checks, Diagnosis
 from ptxlint.rules.run_wording import actor_name
-from ptxlint.rules.sync_wording import arrival_evidence, confidence_of, divergence_labels
+from ptxlint.rules.sync_wording import arrival_evidence, confidence_of, divergence_labels, surest_of_each
 from ptxlint.rules.wording import of_array, pointing_at
 
 _WORDS = {
@@ -111,9 +112,19 @@ _FOR_ENDLESS = Advice(
 
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
-    barriers = Barriers(launched)
-    yield from (_divergence(launched, each) for each in barriers.divergences())
-    yield from (_shortfall(launched, each) for each in barriers.shortfalls())
+    barriers, agreement = Barriers(launched), launched.once(Agreement)
+    divergences = [
+        found._replace(certainty=agreement.certainty(found.certainty, found.split)) for found in barriers.divergences()
+    ]
+    divergences = surest_of_each(divergences, lambda found: found.barrier, _rank)
+    divergences = surest_of_each(divergences, lambda found: found.fork.condition, _rank)
+    yield from (_divergence(launched, found) for found in divergences)
+    yield from (_shortfall(launched, found) for found in barriers.shortfalls())
+
+
+def _rank(found: Divergence) -> int:
+    """Of two that are as sure, the one at a grid sync comes first."""
+    return 2 * found.certainty + (found.barrier.scope is Scope.GRID)
 
 
 def _divergence(launched: Launched, found: Divergence) -> Diagnosis:

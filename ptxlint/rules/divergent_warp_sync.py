@@ -46,8 +46,9 @@ if (lane >= offset) sum += below;
 When every launch makes the condition the same across each warp, as a size that is a multiple of 32 does.
 """
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
+from ptxlint.analysis.agreement import Agreement
 from ptxlint.analysis.faults.stalls import stalls
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.proofs.splits import Certainty
@@ -58,7 +59,7 @@ from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.ptx.opcodes import Opcode, opcode
 from ptxlint.rules.rule import Advice, Checks, Diagnosis
 from ptxlint.rules.run_wording import actor_name
-from ptxlint.rules.sync_wording import arrival_evidence, confidence_of, divergence_labels
+from ptxlint.rules.sync_wording import arrival_evidence, confidence_of, divergence_labels, surest_of_each
 from ptxlint.rules.wording import pointing_at
 
 _NAMES = {"shfl": "shuffle", "vote": "vote", "redux": "warp reduction", "bar": "warp sync"}
@@ -88,7 +89,7 @@ _ADVICE = {
 
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
-    for found in warp_faults(launched):
+    for found in _surest_faults(launched):
         sync, split = found.sync, found.split
         message, label = _WORDS[found.fault]
         if found.certainty is Certainty.POSSIBLE:
@@ -103,6 +104,20 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
             related=[*divergence_labels(split), *pointing_at(found.partner, partner)],
             evidence=(*([arrival_evidence(launched, split)] if split else []), *_witness(launched, found)),
         )
+
+
+def _surest_faults(launched: Launched) -> list[WarpFault]:
+    """Returns one for each instruction, and one for all those that a condition or a mask causes."""
+    agreement = launched.once(Agreement)
+    faults = [
+        found._replace(certainty=agreement.certainty(found.certainty, found.split)) for found in warp_faults(launched)
+    ]
+    faults = surest_of_each(faults, lambda found: found.sync, lambda found: found.certainty)
+    return surest_of_each(faults, _cause, lambda found: found.certainty)
+
+
+def _cause(found: WarpFault) -> Hashable:
+    return found.split.fork.condition if found.split else (found.fault, found.mask)
 
 
 def check_run(run: Run) -> Iterator[Diagnosis]:

@@ -1,5 +1,8 @@
 """Confidence, evidence and labels that the rules about barriers and warp-wide instructions share."""
 
+from collections.abc import Callable, Hashable, Iterable
+from typing import TypeVar
+
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.proofs.splits import Certainty, Split
 from ptxlint.analysis.threads.iterations import Iteration
@@ -15,6 +18,17 @@ _REASONS = {
     Reason.DATA: "threads load different data, and that data decides",
     Reason.ATOMIC: "each thread gets its own result from an atomic, and that result decides",
 }
+Found = TypeVar("Found")
+
+
+def surest_of_each(
+    faults: Iterable[Found], key: Callable[[Found], Hashable], rank: Callable[[Found], int]
+) -> list[Found]:
+    """Of the faults that have one key, keeps the first whose rank is highest."""
+    surest: dict[Hashable, Found] = {}
+    for fault in faults:
+        surest[key(fault)] = max(surest.get(key(fault), fault), fault, key=rank)
+    return list(surest.values())
 
 
 def confidence_of(certainty: Certainty, launched: Launched) -> Confidence:

@@ -135,6 +135,10 @@ CASES = {
         ),
         "all of a smaller block": silent(around(when(HALF_OF_BLOCK, BARRIER)), block=128),
         "half of only some usual blocks": fires("note", around(when(HALF_OF_BLOCK, BARRIER))),
+        "all of every usual block": silent(around(when("setp.lt.u32 %p1, %t, 512;", BARRIER))),
+        "a loop by parameter around a vote": silent(
+            around(loop(when(POSITIVE + "bar.red.or.pred %p1, 0, %p1;", BARRIER)))
+        ),
         "by block": silent(around(when(ODD_BLOCK, BARRIER))),
         "by parameter": silent(around(when(BY_PARAMETER, BARRIER))),
         "after the join": silent(around(when(ODD, STORE) + BARRIER)),

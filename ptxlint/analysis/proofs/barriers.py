@@ -119,15 +119,10 @@ class Barriers:
     def _splits(self) -> Splits:
         return self._launched.once(Splits)
 
-    def divergences(self) -> list[Divergence]:
-        """The surest at each barrier; and of those that one condition causes, the first that is surest."""
-        by_condition: dict[Value, Divergence] = {}
+    def divergences(self) -> Iterator[Divergence]:
         for barrier in self._barriers:
-            found = [*self._within_block(barrier), *self._between_blocks(barrier)]
-            if found and (worst := max(found, key=_rank)):
-                condition = worst.fork.condition
-                by_condition[condition] = max(by_condition.get(condition, worst), worst, key=_rank)
-        return list(by_condition.values())
+            yield from self._within_block(barrier)
+            yield from self._between_blocks(barrier)
 
     def shortfalls(self) -> Iterator[Shortfall]:
         named = [barrier for barrier in self._barriers if barrier.name is not None]
@@ -284,7 +279,3 @@ def _are_copies(first: Value, second: Value) -> bool:
         if value.instruction and value.instruction.location and value.instruction.location.column
     ]
     return len(places) == 2 and places[0] == places[1]
-
-
-def _rank(divergence: Divergence) -> tuple[Certainty, bool]:
-    return divergence.certainty, divergence.barrier.scope is Scope.GRID

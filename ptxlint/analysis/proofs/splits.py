@@ -5,19 +5,15 @@ of threads, over the whole kernel or in some iteration, or if `variation` names 
 Threads that go on to trap are not missed, since the launch ends with them.
 """
 
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from ptxlint.analysis.dryrun.run import dry_run
-from ptxlint.analysis.dryrun.taint import LOADED
-from ptxlint.analysis.dryrun.trace import Branch, Mask, Vector
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.predicates import comparisons
 from ptxlint.analysis.ir.values import Value
-from ptxlint.analysis.ir.walk import behind, walk
+from ptxlint.analysis.ir.walk import behind
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.proofs.known_values import corner_facts, launch_facts
 from ptxlint.analysis.proofs.whole_blocks import falls_between_blocks
@@ -25,12 +21,10 @@ from ptxlint.analysis.threads.block import ThreadFacts
 from ptxlint.analysis.threads.iterations import Iterations, is_certain
 from ptxlint.analysis.threads.variation import Reason, Variation
 from ptxlint.analysis.threads.vectors import members
-from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.ptx.model import Instruction
 from ptxlint.ptx.opcodes import Kind
 
 _LONGEST_SLICE = 12
-_MOST_BEHIND_A_TEST = 64
 
 
 class Certainty(IntEnum):
@@ -213,8 +207,7 @@ class Splits:
             is_settled &= not comes & leaves
         split = None if is_settled and unrolling.is_complete else self._by_reason(fork, ever)
         if split and not any(_asks_who_came(each.condition) for each in self.controllers(value.block)):
-            is_doubtful = self._may_be_broadcast(split) or self._agrees_in_the_dry_run(split)
-            yield split._replace(certainty=Certainty.POSSIBLE) if is_doubtful else split
+            yield split
 
     def _sides(self, fork: Fork, facts: ThreadFacts) -> tuple[int, int]:
         sides = facts.possible_sides(fork.condition, facts.possible(fork.block))
@@ -230,58 +223,6 @@ class Splits:
         split = Split(fork, self.facts, comes & ever, leaves, variation)
         is_real = variation.is_explained and any(split.missed_by()) and not self.is_same_in_grid(fork.condition)
         return split if is_real and not falls_between_blocks(self._launched, fork.condition) else None
-
-    def _agrees_in_the_dry_run(self, split: Split) -> bool:
-        """Whether the threads that have a reason to differ compared equal numbers there, and took one side.
-
-        The reason may then be only a join whose sides bring the same value. Where all lanes' own data passed one test
-        on the way, they agreed by chance.
-        """
-        trace, tests = self._launched.once(dry_run), comparisons(split.fork.condition)
-        operands = [trace.values.get(side) for test in tests for side in test.args]
-        events = self._branch_events.get(split.fork.block)
-        if split.fork.branch is None or not events or not operands or None in operands:
-            return False
-        for value in walk(tests, self._unshared_inputs, _MOST_BEHIND_A_TEST):
-            outcomes, taint = trace.values.get(value, (None, 0))
-            if value.op == "setp" and outcomes is not None and taint & LOADED and (outcomes == outcomes[0]).all():
-                return False
-        width = WARP_SIZE if _with_warps(split).divides_a_warp else events[0].mask.size
-        vectors = [event.taken for event in events] + [it[0] for it in operands if it and it[0].size > 1]
-        masks = [event.mask for event in events] + [events[-1].visit.may] * (len(vectors) - len(events))
-        return not any(_differs(vector, mask, width) for vector, mask in zip(vectors, masks, strict=True))
-
-    def _unshared_inputs(self, value: Value) -> Sequence[Value]:
-        """A join that may bring a constant counts as a select, and so its conditions count too."""
-        if value.opcode.kind in (Kind.COLLECTIVE, Kind.LOAD):
-            return ()
-        if value.is_loop_phi:
-            return value.args[:1]
-        is_select = value.op == "phi" and any(argument.op == "const" for argument in value.args)
-        return self.facts.lanes.inputs(value) if is_select else value.args
-
-    @cached_property
-    def _branch_events(self) -> dict[Block, list[Branch]]:
-        events: dict[Block, list[Branch]] = defaultdict(list)
-        for event in self._launched.once(dry_run).events:
-            if isinstance(event, Branch):
-                events[event.visit.block].append(event)
-        return events
-
-    def _may_be_broadcast(self, split: Split) -> bool:
-        """Whether the data comes from shared memory, where the dry run finds one value in all the slots."""
-        source = split.variation.source if split.variation else None
-        if source is None or all(it.space != "shared" for it in self.kernel.accesses_of.get(source, ())):
-            return False
-        vector, _ = self._launched.once(dry_run).values.get(source, (None, 0))
-        threads = list(members(split.present | split.absent))
-        return vector is not None and (vector.size == 1 or len(set(vector[threads].tolist())) == 1)
-
-
-def _differs(vector: Vector | Mask, among: Mask, width: int) -> bool:
-    """Within any group of `width` threads."""
-    groups = zip(vector.reshape(-1, width), among.reshape(-1, width), strict=True)
-    return any(len(set(numbers[active].tolist())) > 1 for numbers, active in groups)
 
 
 def _asks_who_came(condition: Value | None) -> bool:

@@ -70,20 +70,11 @@ def _needs_warp(sync: Value) -> bool:
     return "aligned" in sync.opcode.qualifiers and sync.opcode.kind is not Kind.BARRIER
 
 
-def warp_faults(launched: Launched) -> list[WarpFault]:
-    """The surest at each instruction; and of those that one condition or mask causes, the first that is surest."""
+def warp_faults(launched: Launched) -> Iterator[WarpFault]:
     syncs = launched.kernel.once(find_warp_syncs)
-    by_cause: dict[object, WarpFault] = {}
     for sync in syncs:
         check = _Check(launched, syncs, sync)
-        if found := max(check.masked() if _has_mask(sync) else check.whole_warp(), key=_rank, default=None):
-            cause = found.split.fork.condition if found.split else (found.fault, found.mask)
-            by_cause[cause] = max(by_cause.get(cause, found), found, key=_rank)
-    return list(by_cause.values())
-
-
-def _rank(found: WarpFault) -> Certainty:
-    return found.certainty
+        yield from check.masked() if _has_mask(sync) else check.whole_warp()
 
 
 class _Check:
