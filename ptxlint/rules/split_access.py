@@ -7,9 +7,8 @@ or 128-bit access if the element's type were aligned to its size, or if no store
 
 It is silent on a stencil's neighbours, on 12-byte elements, on fields that are stored under different conditions, and
 on shared accesses that ptxas merges. It is a note in shared memory, for the bytes or halves of a single word, for
-Numba's 16-byte elements, and where all the accesses of one array are under 2% of their kernel's work (15% outside a
-loop, except in Numba). A struct of your own that one `alignas` would move whole is a warning however little it
-costs.
+Numba's 16-byte elements, and where all the accesses of one array are under 2% of their kernel's work (15% if none is in
+a loop, except in Numba). A struct of your own that one `alignas` would move whole is a warning at any cost.
 
 ## Why it matters
 
@@ -74,6 +73,7 @@ def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:
 def _diagnoses(launched: Launched) -> Iterator[tuple[Diagnosis, Waste]]:
     kernel = launched.kernel
     causes: dict[object, Decision] = {}
+    edit = _edit(kernel)
     for element in kernel.once(Elements).split:
         first, obstacle = element.fields[0], element.obstacle
         if kernel.library.owns(first.value):
@@ -101,7 +101,7 @@ def _diagnoses(launched: Launched) -> Iterator[tuple[Diagnosis, Waste]]:
             evidence=() if is_shared else (_sectors(element),),
             assumes=(*assumes, *(ptxas_assumptions(kernel) if is_shared else ())),
             cause=causes[key] if has_cause else None,
-            edit=EditKind.NONE if is_minor else _edit(kernel, element),
+            edit=EditKind.NONE if is_minor else edit,
             is_always_shown=has_cause and isinstance(causes[key].remedy, AlignStruct),
         )
         if others := _on_other_lines(element):
@@ -126,9 +126,9 @@ def _diagnoses(launched: Launched) -> Iterator[tuple[Diagnosis, Waste]]:
             yield own, lambda _: 0
 
 
-def _edit(kernel: Kernel, element: SplitElement) -> EditKind:
+def _edit(kernel: Kernel) -> EditKind:
     """Numba needs only a view of the array. Elsewhere its layout must be aligned, which one pass seldom repays."""
-    is_in_a_loop = element.fields[0].value.block.loop is not None
+    is_in_a_loop = any(element.fields[0].value.block.loop for element in kernel.once(Elements).split)
     return EditKind.LOCAL if is_in_a_loop or kernel.language is Language.NUMBA else EditKind.STRUCTURAL
 
 

@@ -9,6 +9,7 @@ import ptxlint
 from ptxlint.core.finding import Confidence, Frame
 from ptxlint.rules.rule import Advice, Decision, Diagnosis, EditKind, Family, Harm, Rule
 from ptxlint.rules.severity import severity_of, with_savings
+from tests.rules.test_cases import only
 
 BUG, SPEED = Rule("bug", Family.SYNC, finds_wrong_results=True), Rule("speed", Family.MEMORY)
 SUREST_FIRST = list(reversed(Confidence))
@@ -64,6 +65,19 @@ def test_only_the_table_names_a_severity_among_the_rules():
     assert [path.name for path in folder.glob("*.py") if re.search(r"\bSeverity\b", path.read_text())] == [
         "severity.py"
     ]
+
+
+@pytest.mark.parametrize(
+    ("case", "expected"),
+    [
+        ("a load after another warp's store", ("proven", "error")),
+        ("the same, with a guessed block", ("likely", "warning")),
+        ("lanes of one warp", ("proven", "warning")),
+    ],
+)
+def test_a_finding_carries_its_confidence(case, expected):
+    finding = only("shared-race", case)
+    assert (finding.confidence, finding.severity) == expected
 
 
 BESIDE_ARITHMETIC = """struct Pair { float a, b; };

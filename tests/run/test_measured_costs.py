@@ -328,6 +328,7 @@ def test_shared_loads_that_ptxas_merges_do_not_conflict(run):
 def test_every_format_names_the_launch_and_the_test(run, name):
     report = run("increment", Call((FLOATS, 8)))
     assert "launch 1 (grid 1x1x1, block 64x1x1), from test_it" in render(report, name)
+    assert {finding.confidence for finding in report.findings if finding.launch} == {"observed"}
 
 
 def test_json_has_the_launch_and_the_share_that_was_reached(run):
