@@ -5,7 +5,7 @@ reach its source lines vote, and of those only the most typical: one that traps,
 beside one that does not. It is likely if enough of them show it, and otherwise possible.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from ptxlint.analysis.cases.case import Case, Sizing, is_invented
@@ -96,11 +96,11 @@ class _Ballots(Generic[Found]):
         if trial not in self._found:
             self._found[trial] = {}
             for fault in sorted(self._detector.find(trial), key=self._gravity, reverse=True):
-                self._found[trial].setdefault(frozenset(_places(fault)), fault)
+                self._found[trial].setdefault(places_of(fault), fault)
         return self._found[trial]
 
     def vote(self, place: Hashable, fault: Found, trials: Sequence[Trial]) -> Confirmed[Found] | None:
-        present = [trial for trial in trials if place in self.of(trial) or _has_reached(trial, fault)]
+        present = [trial for trial in trials if place in self.of(trial) or has_reached(trial, fault.operations)]
         most_typical = min(map(self._oddness, present))
         voters = [trial for trial in present if self._oddness(trial) == most_typical]
         showing = [trial for trial in voters if place in self.of(trial)]
@@ -128,12 +128,14 @@ def _is_proven(trial: Trial, fault: Fault, premises: Iterable[Premise]) -> bool:
     return not any(is_invented(launched, source) for source in launched.kernel.dependence.of(*premises))
 
 
-def _places(fault: Fault) -> Iterator[Hashable]:
-    return (place_in_source(value.instruction) for value in fault.operations if value.instruction)
+def places_of(fault: Fault) -> Hashable:
+    """Equal for the faults of the copies that unrolling made."""
+    return frozenset(place_in_source(value.instruction) for value in fault.operations if value.instruction)
 
 
-def _has_reached(trial: Trial, fault: Fault) -> bool:
-    return all(trial.once(_reach).has(value.instruction) for value in fault.operations if value.instruction)
+def has_reached(trial: Trial, operations: Iterable[Value]) -> bool:
+    """True if some copy of each operation ran."""
+    return all(trial.once(_reach).has(value.instruction) for value in operations if value.instruction)
 
 
 def _reach(trial: Trial) -> Reach:

@@ -44,6 +44,8 @@ class Program:
         for number, site in enumerate(self._sites):
             self._numbers[site.line, site.opcode].append(number)
         self._replaced = set(self._replaced_at_first())
+        self.passed_over: list[Site] = []
+        """The instructions that the executor lacks, of those that some case has reached."""
         self.device = Device()
         self._module = self.device.load(self._linked)
         self._arrays: dict[Hashable, int] = {}
@@ -99,6 +101,7 @@ class Program:
         if code.kind is Kind.CONTROL or site.opcode == "entry" or alike <= self._replaced:
             return False
         self._replaced |= alike
+        self.passed_over.append(site)
         return True
 
     def _initialised_variables(self) -> Iterator[tuple[int, bytes]]:

@@ -6,12 +6,14 @@ An access past either end of a shared, local, constant or `__device__` array, or
 launch gives. In Numba also an access past the end of an array argument: a guard on the wrong axis, `i + 1`, `<=`, or no
 guard under `forall` or a grid that is rounded up. A run of the block on the CPU gives the thread and the index.
 
-It is an error for a store where nothing was made up, and otherwise a warning.
+It is an error for a store that the code and its launch alone decide. It is a warning if ordinary inputs lead to it: the
+overrun must then show at every size that reaches its line, down to 1, though a size that a tail guard tests stays large
+enough to fill a block.
 
 It is silent on launches that fit their arrays exactly, on Numba's negative indices, and on what only an unknown
-parameter or loaded data could cause. It does not know the size behind a C++ pointer.
+parameter or loaded data could cause. It knows the size behind a C++ pointer only from a recorded launch.
 
-`ptxlint run` does. There it is an error for any access outside its allocation or variable, and for one through a
+Under `ptxlint run` it is an error for any access outside its allocation or variable, and for one through a
 pointer that is null, has been freed, or leads to the host's memory. It is a warning for a load whose value is
 discarded. An index that leaves one row for the next, or a view for the rest of its allocation, is not seen by the run.
 
@@ -46,24 +48,19 @@ When a load's value is thrown away and you know that the memory beyond the array
 
 from collections.abc import Iterator
 
-from ptxlint.analysis.dryrun.taint import DATA
-from ptxlint.analysis.faults.arrays import access_at, argument_of, variable_of
-from ptxlint.analysis.faults.wraps import wrap_behind
+from ptxlint.analysis.confirm import Confirmed
+from ptxlint.analysis.faults.arrays import Argument, argument_of, variable_of
+from ptxlint.analysis.faults.overruns import Overrun, overruns
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.run import Run
-from ptxlint.analysis.safety.array_bounds import ArrayOverrun, array_overruns
-from ptxlint.analysis.safety.bounds import Overrun, overruns
-from ptxlint.analysis.safety.buffer_bounds import BufferOverrun, buffer_overruns
-from ptxlint.analysis.safety.scenarios import Scenarios
+from ptxlint.analysis.searches.arguments import overruns_of_arguments
+from ptxlint.analysis.searches.variables import overruns_of_variables
 from ptxlint.core.finding import Confidence, Evidence, Frame
-from ptxlint.core.launch import launch_text
 from ptxlint.execute.results import BadAccess, Region
-from ptxlint.ptx.opcodes import Kind
 from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis, Harm
 from ptxlint.rules.run_wording import VERBS, access_noun, actor_name, argument_text, touched, witness
-from ptxlint.rules.witnesses import array_name, assumed_values, block_name, thread_name
-from ptxlint.rules.wording import parameter_text
+from ptxlint.rules.witnesses import DATA_LEADS_HERE, assumptions
 
 _FOR_ON_CHIP = Advice("keep the index inside the array, or make the array larger")
 _FOR_DYNAMIC = Advice("give the launch more dynamic shared memory, counted in bytes, or keep the index inside it")
@@ -75,134 +72,74 @@ _FOR_WILD = Advice("allocate the array on the device and copy the data there, or
 
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
-    found = [(overrun, _on_chip(launched, overrun)) for overrun in overruns(launched)]
-    stores = {
-        (overrun.array.variable, overrun.offset): diagnosis
-        for overrun, diagnosis in found
-        if overrun.touch.access.kind is Kind.STORE and diagnosis.cause is None
-    }
-    loaded = {(it.array.variable, it.offset) for it, _ in found if it.touch.access.kind is Kind.LOAD}
-    for overrun, diagnosis in found:
-        # To store an element and load it again shows an array that is too small, which is one fault.
-        element = overrun.array.variable, overrun.offset
-        is_shared = element in stores and element in loaded
-        yield diagnosis._replace(cause=stores[element].as_cause("array size")) if is_shared else diagnosis
-    yield from (_in_argument(launched, overrun) for overrun in array_overruns(launched))
-    yield from (_in_buffer(launched, overrun) for overrun in buffer_overruns(launched))
-
-
-def _on_chip(launched: Launched, overrun: Overrun) -> Diagnosis:
-    access, variable, frame = overrun.touch.access, overrun.array.variable, launched.launch.frame
-    array = array_name(launched.kernel, variable, access.size)
-    account = f"{thread_name(overrun.thread, launched.shape)} {_verb(access.kind)} {array.element(overrun.offset)}"
-    message, cause = (
-        f"this {access.verb} is {'before the start' if overrun.offset < 0 else 'past the end'} of {array}",
-        None,
-    )
-    advice = _FOR_ON_CHIP
-    if overrun.size is not None and variable.is_dynamic_shared:
-        account += f", and the launch gives {overrun.size} bytes of dynamic shared memory"
-        if overrun.offset >= 0 and frame is not None:
-            advice, cause = _FOR_DYNAMIC, _too_few_bytes(frame, str(array), overrun.size)
-    elif overrun.size is not None:
-        account += f", and there are {array.capacity(overrun.size)}"
-    is_certain = launched.once(Scenarios).is_certain(overrun.taint)
-    return Diagnosis(
-        access.instruction,
-        Confidence.PROVEN if is_certain else Confidence.LIKELY,
-        message,
-        advice,
-        label="out of bounds",
-        related=((array.declaration, "declared here"),) if array.declaration else (),
-        evidence=(Evidence("note", account),),
-        assumes=assumed_values(launched.kernel, overrun.trace, overrun.taint),
-        cause=cause,
-        depends_on_data=bool(overrun.taint & DATA),
-        harm=_harm(access.kind),
-    )
-
-
-def _in_argument(launched: Launched, overrun: ArrayOverrun) -> Diagnosis:
-    access, array, launch = overrun.touch.access, parameter_text(overrun.array), launched.launch
-    block = block_name(overrun.trace.inputs.block_index, launched.kernel)
-    who = f"{thread_name(overrun.thread, launched.shape)} of {block}"
-    index, shape = ", ".join(map(str, overrun.subscripts)), " x ".join(map(str, overrun.shape))
-    name = overrun.array.name or "a"
-    axis = next((axis for axis, at in enumerate(overrun.subscripts) if at >= overrun.shape[axis]), 0)
-    subscript = f"subscript {axis + 1} of {len(overrun.shape)}" if overrun.shape[1:] else "its subscript"
-    is_certain = launched.is_known and all(launch.grid) and not overrun.is_made_up
-    assumes = [f"the shape of {array} is {shape}"] if overrun.is_made_up else []
-    return Diagnosis(
-        access.instruction,
-        Confidence.PROVEN if is_certain else Confidence.LIKELY,
-        f"this {access.verb} is past the end of {array}",
-        Advice(f"make this {access.verb} only where {subscript}, with any offset, is below `{name}.shape[{axis}]`"),
-        label="out of bounds",
-        related=((launch.frame, "launched here"),) if launch.frame else (),
-        evidence=(Evidence("note", f"{who} {_verb(access.kind)} `{name}[{index}]`, and there are {shape} elements"),),
-        assumes=(*assumes, *([] if all(launch.grid) else ["the grid covers the array"])),
-        harm=_harm(access.kind),
-    )
-
-
-def _in_buffer(launched: Launched, overrun: BufferOverrun) -> Diagnosis:
-    access, launch, pointer = overrun.access, launched.launch, parameter_text(overrun.pointer)
-    block = block_name(overrun.trace.inputs.block_index, launched.kernel)
-    who = f"{thread_name(overrun.thread, launched.shape)} of {block}"
-    start = overrun.buffer.offset + overrun.offset
-    account = f"{who} {_verb(access.kind)} {access.size} bytes at byte {start:,} of {overrun.buffer.size:,}"
-    return Diagnosis(
-        access.instruction,
-        Confidence.LIKELY,
-        f"this {access.verb} is {'before the start' if start < 0 else 'past the end'} of {pointer}",
-        Advice("keep the index inside the buffer, or allocate more"),
-        label="out of bounds",
-        related=((launch.frame, "launched here"),) if launch.frame else (),
-        evidence=(Evidence("note", f"{account}, where {launch_text(launch)}"),),
-    )
-
-
-def _harm(kind: Kind) -> Harm:
-    """A compiler may run a load ahead of its condition, and then discard the value."""
-    return Harm.FORGIVEN if kind is Kind.LOAD else Harm.BREAKS
-
-
-def _verb(kind: Kind) -> str:
-    return "reads" if kind is Kind.LOAD else "writes"
-
-
-def _too_few_bytes(launch: Frame, array: str, size: int) -> Decision:
-    message = f"the launch gives {array} too few bytes"
-    return Decision(launch, "dynamic shared size", message, _FOR_DYNAMIC, f"{size} bytes")
+    found = [*overruns_of_variables(launched), *overruns_of_arguments(launched)]
+    yield from _with_causes([(verdict.fault, _of_trial(launched, verdict)) for verdict in found])
 
 
 def check_run(run: Run) -> Iterator[Diagnosis]:
     causes: dict[object, Decision] = {}
-    for fault in run.execution.faults:
-        if not isinstance(fault, BadAccess) or fault.kind == "misaligned" or wrap_behind(run, fault):
-            continue
-        access = access_at(run, fault.actor.site, fault.action)
-        if fault.kind == "overrun" and fault.region:
-            yield _overrun(run, fault, fault.region, access)
-            continue
-        diagnosis = _bad_pointer(run, fault, access)
-        # Every use of one bad pointer has one fix.
-        pointer = run.kernel.aliasing.arrays(access) if access else fault.actor.site
-        yield diagnosis._replace(cause=causes.setdefault(pointer, diagnosis.as_cause("pointer")))
+    found = []
+    for overrun in overruns(run):
+        fault, access = overrun.fault, overrun.access
+        diagnosis = _diagnosis(run, overrun)
+        if fault.kind != "overrun" or not fault.region:
+            # Every use of one bad pointer has one fix.
+            pointer = run.kernel.aliasing.arrays(access) if access else fault.actor.site
+            diagnosis = diagnosis._replace(cause=causes.setdefault(pointer, diagnosis.as_cause("pointer")))
+        found.append((overrun, diagnosis))
+    yield from _with_causes(found)
 
 
-def _overrun(run: Run, fault: BadAccess, region: Region, access: Access | None) -> Diagnosis:
+def _of_trial(launched: Launched, verdict: Confirmed[Overrun]) -> Diagnosis:
+    """A compiler may run a load ahead of its condition, so whether its value is used may rest on invented inputs."""
+    overrun, trial, confidence = verdict
+    fault, launch = overrun.fault, launched.launch
+    diagnosis = _diagnosis(trial, overrun).at_most(Confidence.LIKELY if fault.action == "read" else confidence)
+    assumes = list(assumptions(trial, overrun.operations, fault.actor.block))
+    if argument := argument_of(trial, fault.region, overrun.access):
+        if trial.launch.shapes != launch.shapes:
+            assumes.append(f"the shape of {argument_text(argument)} is {' x '.join(map(str, argument.shape))}")
+        if not all(launch.grid):
+            assumes.append("the grid covers the array")
+        diagnosis = diagnosis._replace(related=((launch.frame, "launched here"),) if launch.frame else ())
+    return diagnosis._replace(assumes=tuple(assumes), depends_on_data=DATA_LEADS_HERE in assumes)
+
+
+def _with_causes(found: list[tuple[Overrun, Diagnosis]]) -> Iterator[Diagnosis]:
+    """To store a shared element and load it again shows an array that is too small, which is one fault."""
+    in_shared = [(overrun.fault, said) for overrun, said in found if overrun.fault.space == "shared" and not said.cause]
+    stores = {fault.region: diagnosis for fault, diagnosis in in_shared if fault.action == "write"}
+    loaded = {fault.region for fault, _ in in_shared if fault.action == "read"}
+    for overrun, diagnosis in found:
+        element = overrun.fault.region
+        is_one_fault = element in stores and element in loaded
+        yield diagnosis._replace(cause=stores[element].as_cause("array size")) if is_one_fault else diagnosis
+
+
+def _diagnosis(run: Run, overrun: Overrun) -> Diagnosis:
+    fault = overrun.fault
+    if fault.kind == "overrun" and fault.region:
+        return _outside(run, fault, fault.region, overrun.access)
+    return _bad_pointer(run, fault, overrun.access)
+
+
+def _outside(run: Run, fault: BadAccess, region: Region, access: Access | None) -> Diagnosis:
     memory, is_before = touched(run, region, fault.space, fault.size, access), region.offset < 0
     account = f"{actor_name(run, fault.actor)} {VERBS[fault.action]} {memory.element}"
     if 0 <= region.offset < region.size:
         account = f"{actor_name(run, fault.actor)} {VERBS[fault.action]} {fault.size} bytes from {memory.element} on"
     advice = _FOR_BEFORE_START if is_before else _FOR_PAST_END if fault.space == "global" else _FOR_ON_CHIP
     capacity, cause, variable = memory.capacity, None, variable_of(run, region, fault.space, access)
-    if variable is not None and variable.is_dynamic_shared and not is_before:
-        advice, capacity = _FOR_DYNAMIC, f"the launch gives {region.size:,} bytes of dynamic shared memory"
-        cause = run.launch.frame and _too_few_bytes(run.launch.frame, memory.array, region.size)
+    if variable is not None and variable.is_dynamic_shared:
+        if run.launched.launch.shared_bytes is None:
+            capacity = f"no launch gives more than {region.size:,} bytes of dynamic shared memory"
+        elif not is_before:
+            advice, capacity = _FOR_DYNAMIC, f"the launch gives {region.size:,} bytes of dynamic shared memory"
+            cause = run.launch.frame and _too_few_bytes(run.launch.frame, memory.array, region.size)
+    elif fault.space == "global" and (argument := argument_of(run, region, access)):
+        advice = _for_subscript(argument, fault, access) or advice
     side = "before the start" if is_before else "past the end"
-    evidence = [witness(fault, f"{account}, and {capacity}")]
+    evidence = [witness(fault, f"{account}, and {capacity}", is_counted=run.is_real)]
     if fault.use == "none":
         evidence.append(Evidence("note", "the value is discarded, so this goes wrong only where no memory lies there"))
     return Diagnosis(
@@ -216,6 +153,22 @@ def _overrun(run: Run, fault: BadAccess, region: Region, access: Access | None) 
         cause=cause,
         harm=Harm.FORGIVEN if fault.use == "none" else Harm.BREAKS,
     )
+
+
+def _for_subscript(array: Argument, fault: BadAccess, access: Access | None) -> Advice | None:
+    """Names the axis of a Numba array that the index has passed."""
+    subscripts = array.subscripts(fault.address) or ()
+    axis = next((axis for axis, at in enumerate(subscripts) if at >= array.shape[axis]), None)
+    if axis is None:
+        return None
+    subscript = f"subscript {axis + 1} of {len(subscripts)}" if subscripts[1:] else "its subscript"
+    noun, name = access_noun(fault.action, access), array.parameter.name or "a"
+    return Advice(f"make this {noun} only where {subscript}, with any offset, is below `{name}.shape[{axis}]`")
+
+
+def _too_few_bytes(launch: Frame, array: str, size: int) -> Decision:
+    message = f"the launch gives {array} too few bytes"
+    return Decision(launch, "dynamic shared size", message, _FOR_DYNAMIC, f"{size} bytes")
 
 
 def _bad_pointer(run: Run, fault: BadAccess, access: Access | None) -> Diagnosis:

@@ -57,9 +57,11 @@ def actor_name(run: Run, actor: Actor, *, with_block: bool = True) -> str:
     return f"{thread} of block {coordinates(list(index_of(actor.block, grid)), rank)}"
 
 
-def witness(fault: Fault, text: str) -> Evidence:
-    """The first thread that met a fault stands for all."""
-    return Evidence("note", text if fault.times == 1 else f"{text}; it happens {fault.times:,} times in this launch")
+def witness(fault: Fault, text: str, *, is_counted: bool = True) -> Evidence:
+    """The first thread that met a fault stands for all. An invented case runs too few blocks for a count."""
+    if is_counted and fault.times > 1:
+        text += f"; it happens {fault.times:,} times in this launch"
+    return Evidence("note", text)
 
 
 def access_noun(action: Action, access: Access | None) -> str:

@@ -3,16 +3,14 @@
 ## What it finds
 
 A load of shared bytes that no thread of the block has stored, in a full block or in the last one, where a tail guard
-kept some threads from storing. The block is run again with garbage in those bytes, and the load is reported only if
-what the kernel writes to global memory then changes.
+kept some threads from storing. The value is followed through registers, shuffles and shared memory, and the load is
+reported only if it decides a branch or an address, or reaches global memory.
 
-It is an error where the launch is known and nothing was made up, and otherwise a warning.
+It is an error where the code and its launch alone decide it, or `ptxlint run` sees it. It is a warning if it shows at
+every size that ptxlint invents, or if the value is only copied to global memory.
 
-Under `ptxlint run` the value is followed through registers, shuffles and shared memory. It is an error once it decides
-a branch or an address, or goes into a result in global memory. It is a warning if it is only copied there.
-
-It is silent on values that are read and then discarded, on an array that data indexes when it is stored, and after
-anything that ptxlint does not model.
+It is silent on values that are read and then discarded. Without `ptxlint run` it is also silent where loaded data
+decides which elements are stored or read.
 
 ## Why it matters
 
@@ -46,17 +44,15 @@ When every launch fills its last block, so that the guard never fails.
 
 from collections.abc import Iterator
 
-from ptxlint.analysis.dryrun.taint import DATA
 from ptxlint.analysis.faults.thread import index_of
-from ptxlint.analysis.faults.unwritten import unwritten_uses
+from ptxlint.analysis.faults.unwritten import UnwrittenUse, unwritten_uses
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.run import Run
-from ptxlint.analysis.safety.scenarios import Scenarios
-from ptxlint.analysis.safety.uninitialized import uninitialized_reads
-from ptxlint.core.finding import Confidence, Evidence
+from ptxlint.analysis.searches.unwritten import unwritten_arrays
+from ptxlint.core.finding import Confidence
 from ptxlint.rules.rule import Advice, Checks, Diagnosis, Harm
 from ptxlint.rules.run_wording import USES, VERBS, actor_name, touched, witness
-from ptxlint.rules.witnesses import array_name, assumed_values, block_name, thread_name
+from ptxlint.rules.witnesses import DATA_LEADS_HERE, assumptions
 
 _FOR_LAST_BLOCK = Advice(
     "let the threads past the end of the data store a neutral value, such as 0, or guard this read too"
@@ -65,46 +61,33 @@ _FOR_ANY = Advice("write every element before the barrier: loop over the array i
 
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
-    kernel = launched.kernel
-    for read in uninitialized_reads(launched):
-        access, scenarios = read.touch.access, launched.once(Scenarios)
-        array, is_last = array_name(kernel, read.array.variable, access.size), read.trace is not scenarios.interior
-        who = (
-            thread_name(read.thread, launched.shape)
-            + f" of {block_name(read.trace.inputs.block_index, kernel)}" * is_last
-        )
-        yield Diagnosis(
-            access.instruction,
-            Confidence.PROVEN if scenarios.is_certain(read.taint) else Confidence.LIKELY,
-            f"{'in the last block, ' * is_last}part of {array} is read that no thread has written",
-            _FOR_LAST_BLOCK if is_last else _FOR_ANY,
-            label="reads garbage",
-            related=((array.declaration, "declared here"),) if array.declaration else (),
-            evidence=(
-                Evidence(
-                    "note",
-                    f"{who} reads {array.element(read.address - read.array.address)}, and the result depends on it",
-                ),
-            ),
-            assumes=assumed_values(kernel, read.trace, read.taint),
-            depends_on_data=bool(read.taint & DATA),
-        )
+    for use, trial, confidence, operations, is_partial in unwritten_arrays(launched):
+        block = use.fault.actor.block
+        assumes = assumptions(trial, operations, block)
+        diagnosis = _diagnosis(trial, use, is_in_last_block=is_partial or _is_at_the_end(trial, block))
+        yield diagnosis._replace(confidence=confidence, assumes=assumes, depends_on_data=DATA_LEADS_HERE in assumes)
 
 
 def check_run(run: Run) -> Iterator[Diagnosis]:
-    for fault, access in unwritten_uses(run, "shared"):
-        memory = touched(run, fault.region, fault.space, fault.size, access)
-        who = f"{actor_name(run, fault.actor)} {VERBS[fault.action]} {memory.element}"
-        yield Diagnosis(
-            run.position(fault.actor.site),
-            Confidence.OBSERVED,
-            f"part of {memory.array} is read that no thread has written",
-            _FOR_LAST_BLOCK if _is_at_the_end(run, fault.actor.block) else _FOR_ANY,
-            label="reads garbage",
-            related=memory.declared_here,
-            evidence=(witness(fault, f"{who}, and {USES[fault.use]}"),),
-            harm=Harm.FORGIVEN if fault.use == "copy" else Harm.BREAKS,
-        )
+    for use in unwritten_uses(run, "shared"):
+        yield _diagnosis(run, use, is_in_last_block=_is_at_the_end(run, use.fault.actor.block))
+
+
+def _diagnosis(run: Run, use: UnwrittenUse, *, is_in_last_block: bool) -> Diagnosis:
+    fault, access = use
+    memory = touched(run, fault.region, fault.space, fault.size, access)
+    who = f"{actor_name(run, fault.actor)} {VERBS[fault.action]} {memory.element}"
+    where = "in the last block, " if is_in_last_block else ""
+    return Diagnosis(
+        run.position(fault.actor.site),
+        Confidence.OBSERVED,
+        f"{where}part of {memory.array} is read that no thread has written",
+        _FOR_LAST_BLOCK if is_in_last_block else _FOR_ANY,
+        label="reads garbage",
+        related=memory.declared_here,
+        evidence=(witness(fault, f"{who}, and {USES[fault.use]}", is_counted=run.is_real),),
+        harm=Harm.FORGIVEN if fault.use == "copy" else Harm.BREAKS,
+    )
 
 
 def _is_at_the_end(run: Run, block: int) -> bool:

@@ -22,6 +22,7 @@ from ptxlint.ptx.names import variable_name
 from ptxlint.rules.declarations import shared_declaration
 from ptxlint.rules.wording import parameter_text
 
+DATA_LEADS_HERE = "the input data leads here"
 _MOST_NAMED = 3
 
 
@@ -113,7 +114,7 @@ def assumptions(run: Run, operations: Iterable[Value], block: int = 0) -> tuple[
     if block and not numbers and not all(run.launched.launch.grid):
         assumed.append("the grid has several blocks")
     if any(source.op not in ("param", "special") for source in sources):
-        assumed.append("the input data leads here")
+        assumed.append(DATA_LEADS_HERE)
     return tuple(assumed)
 
 

@@ -37,7 +37,12 @@ class Argument(NamedTuple):
 
 def access_at(run: Run, site: Site, action: Action) -> Access | None:
     """None in a function that the analyses do not follow."""
-    return next((access for access in run.accesses(site) if (access.kind is Kind.LOAD) == (action == "read")), None)
+    return next(iter(accesses_at(run, site, action)), None)
+
+
+def accesses_at(run: Run, site: Site, action: Action) -> list[Access]:
+    """Returns one for each inlined copy of the instruction."""
+    return [access for access in run.accesses(site) if (access.kind is Kind.LOAD) == (action == "read")]
 
 
 def variable_of(run: Run, region: Region, space: Space, access: Access | None) -> Variable | None:

@@ -1,9 +1,11 @@
 """The reads of unwritten memory whose values matter. The executor follows each value to its use."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from ptxlint.analysis.faults.arrays import access_at
 from ptxlint.analysis.faults.races import observed_races
+from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.run import Run
 from ptxlint.execute.results import Space, UnwrittenRead
@@ -12,14 +14,24 @@ from ptxlint.ptx.opcodes import Kind, opcode
 _ON_BITS = frozenset(("and", "or"))
 
 
-def unwritten_uses(run: Run, space: Space) -> Iterator[tuple[UnwrittenRead, Access | None]]:
+class UnwrittenUse(NamedTuple):
+    fault: UnwrittenRead
+    access: Access | None
+    """None in a function that the analyses do not follow."""
+
+    @property
+    def operations(self) -> list[Value]:
+        return [self.access.value] if self.access else []
+
+
+def unwritten_uses(run: Run, space: Space) -> Iterator[UnwrittenUse]:
     """A read that races with the write that it should follow came too early, and is told as that race."""
     faults = [fault for fault in run.execution.faults if isinstance(fault, UnwrittenRead) and fault.space == space]
     races = observed_races(run, space) if faults else []
     too_early = {race.second.actor.site for race in races if race.first.action == "write"}
     for fault in faults:
         if fault.use != "none" and fault.actor.site not in too_early:
-            yield fault, access_at(run, fault.actor.site, fault.action)
+            yield UnwrittenUse(fault, access_at(run, fault.actor.site, fault.action))
 
 
 def may_define_each_bit(run: Run, fault: UnwrittenRead) -> bool:
