@@ -25,10 +25,11 @@ class UnwrittenUse(NamedTuple):
 
 
 def unwritten_uses(run: Run, space: Space) -> Iterator[UnwrittenUse]:
-    """A read that races with the write that it should follow came too early, and is told as that race."""
+    """A read that races with a write came too early, and is told as that race."""
     faults = [fault for fault in run.execution.faults if isinstance(fault, UnwrittenRead) and fault.space == space]
     races = observed_races(run, space) if faults else []
-    too_early = {race.second.actor.site for race in races if race.first.action == "write"}
+    sides = ((race.first, race.second) for race in races)
+    too_early = {side.actor.site for pair in sides if any(own.action == "write" for own in pair) for side in pair}
     for fault in faults:
         if fault.use != "none" and fault.actor.site not in too_early:
             yield UnwrittenUse(fault, access_at(run, fault.actor.site, fault.action))

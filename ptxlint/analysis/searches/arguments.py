@@ -12,13 +12,20 @@ from math import prod
 from typing import NamedTuple
 
 from ptxlint.analysis.cases import corners
-from ptxlint.analysis.cases.case import Case
-from ptxlint.analysis.confirm import Confirmed, invented_sources, places_of
+from ptxlint.analysis.confirm import Confirmed, invented_sources
 from ptxlint.analysis.faults.arrays import Argument, argument_of
 from ptxlint.analysis.faults.overruns import Overrun, overruns
 from ptxlint.analysis.ir.parameters import Parameter, Role
 from ptxlint.analysis.kernel import Launched
-from ptxlint.analysis.searches.vote import is_proven, tests_an_open_pointer, with_longer_loops
+from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.searches.vote import (
+    is_proven,
+    place_of,
+    tests_an_open_pointer,
+    to_the_end_of_walks,
+    unfinished_walk,
+    with_longer_loops,
+)
 from ptxlint.analysis.trials import Trial, Trials
 from ptxlint.core.finding import Confidence
 
@@ -34,26 +41,46 @@ class _Suspect(NamedTuple):
 
 def overruns_of_arguments(launched: Launched) -> list[Confirmed[Overrun]]:
     """Returns one for each access and its unrolled copies. A trial's launch has the shapes that were invented."""
-    launch = launched.launch
-    arrays = [parameter for parameter in launched.kernel.parameters.values() if parameter.role is Role.DATA]
+    kernel, launch = launched.kernel, launched.launch
     found: list[Confirmed[Overrun]] = []
     if all(launch.grid):
         found += _in_known_grid(launched) if any(launch.shapes) or any(launch.buffers) else ()
     else:
-        found += _with_invented_shapes(launched) if any(_is_open(launched, array) for array in arrays) else ()
+        arrays = [access for access in kernel.accesses if _is_open(launched, kernel.aliasing.parameter(access))]
+        found += _with_invented_shapes(launched, arrays)
         found += _in_rounded_grid(launched) if launch.is_rounded_up and any(launch.shapes) else ()
-    return list({places_of(verdict.fault): verdict for verdict in found}.values())
+    return list({place_of(kernel, verdict.fault): verdict for verdict in found}.values())
 
 
 def _in_known_grid(launched: Launched) -> Iterator[Confirmed[Overrun]]:
-    for overrun, trial, _ in _suspects(launched, corners.at_the_corners(launched)).values():
-        confidence = Confidence.PROVEN if is_proven(trial, overrun.operations) else Confidence.LIKELY
-        yield Confirmed(overrun, trial, confidence)
+    trial = launched.once(Trials).of(corners.at_the_corners(launched))
+    yield from _to_the_end(trial)
+    for overrun, witness, _ in _suspects(trial).values():
+        confidence = Confidence.PROVEN if is_proven(witness, overrun.operations) else Confidence.LIKELY
+        yield Confirmed(overrun, witness, confidence)
+
+
+def _to_the_end(trial: Trial) -> Iterator[Confirmed[Overrun]]:
+    """Yields the overruns in the iterations that were cut. A loop over a shape ends sooner with a smaller shape."""
+    launched = trial.launched
+    accesses = launched.kernel.accesses if trial.cut_loops else ()
+    walks = [access for access in accesses if _has_a_known_end(launched, access) and unfinished_walk(trial, [access])]
+    over_shapes = []
+    if walks and any(launched.launch.shapes):
+        smaller = corners.with_equal_shapes(launched)
+        over_shapes = [access for access in walks if not invented_sources(smaller, [access.value])]
+        yield from _with_invented_shapes(launched, over_shapes)
+    longer = to_the_end_of_walks(trial, [access for access in walks if access not in over_shapes])
+    if longer is not trial:
+        yield from (suspect.likely() for suspect in _suspects(longer).values())
 
 
 def _in_rounded_grid(launched: Launched) -> Iterator[Confirmed[Overrun]]:
-    for covered in corners.grids_over_known_shapes(launched):
-        suspects = _suspects(covered, corners.at_the_end(covered)).values()
+    for number, covered in enumerate(corners.grids_over_known_shapes(launched)):
+        trial = covered.once(Trials).of(corners.at_the_end(covered))
+        if number == 0:
+            yield from _to_the_end(trial)
+        suspects = _suspects(trial).values()
         if not any(map(_is_past_the_grid, suspects)):
             yield from (suspect.likely() for suspect in suspects)
 
@@ -63,11 +90,11 @@ def _is_past_the_grid(suspect: _Suspect) -> bool:
     return suspect.overrun.fault.actor.thread == 0
 
 
-def _with_invented_shapes(launched: Launched) -> Iterator[Confirmed[Overrun]]:
+def _with_invented_shapes(launched: Launched, accesses: list[Access]) -> Iterator[Confirmed[Overrun]]:
     launch, with_grown = launched.launch, dict[Parameter, dict[Hashable, _Suspect]]()
-    for place, suspect in _at_the_end(corners.with_equal_shapes(launched)).items():
+    for place, suspect in _at_the_end(corners.with_equal_shapes(launched)).items() if accesses else ():
         array = suspect.array.parameter
-        if not _is_open(launched, array):
+        if suspect.overrun.access not in accesses:
             continue
         if array not in with_grown:
             with_grown[array] = _at_the_end(corners.with_equal_shapes(launched, grown=array))
@@ -83,8 +110,20 @@ def _with_invented_shapes(launched: Launched) -> Iterator[Confirmed[Overrun]]:
                 yield spare.likely()
 
 
-def _is_open(launched: Launched, array: Parameter) -> bool:
-    return any(launched.arguments.number(axis) is None for axis in launched.arguments.shape(array))
+def _is_open(launched: Launched, array: Parameter | None) -> bool:
+    """True for a Numba array whose shape the launch does not give."""
+    axes = launched.arguments.shape(array) if array and array.role is Role.DATA else ()
+    return any(launched.arguments.number(axis) is None for axis in axes)
+
+
+def _has_a_known_end(launched: Launched, access: Access) -> bool:
+    """True if the launch gives the array's size, and all that decides the access."""
+    array, buffers = launched.kernel.aliasing.parameter(access), dict(enumerate(launched.launch.buffers))
+    if array is None or invented_sources(launched, [access.value]):
+        return False
+    if array.role is Role.DATA:
+        return not _is_open(launched, array)
+    return bool(buffers.get(array.position)) and not tests_an_open_pointer(launched, [access.value])
 
 
 def _keeps_its_distance(one: _Suspect, other: _Suspect) -> bool:
@@ -98,27 +137,21 @@ def _keeps_its_distance(one: _Suspect, other: _Suspect) -> bool:
 def _is_stopped_by_a_guard(place: Hashable, suspect: _Suspect) -> bool:
     """True if further blocks go no further, so that the size of the grid is not to blame."""
     longer, case = corners.past_the_end(suspect.trial.launched)
-    further = (_suspects(longer, case._replace(blocks=(block,))).get(place) for block in case.blocks)
+    further = (_suspects(longer.once(Trials).of(case._replace(blocks=(block,)))).get(place) for block in case.blocks)
     return all(other is None or other.overrun.fault.address == suspect.overrun.fault.address for other in further)
 
 
 def _at_the_end(launched: Launched) -> dict[Hashable, _Suspect]:
-    return _suspects(launched, corners.at_the_end(launched))
+    return _suspects(with_longer_loops(launched.once(Trials).of(corners.at_the_end(launched))))
 
 
-def _suspects(launched: Launched, case: Case) -> dict[Hashable, _Suspect]:
-    """Returns the case's overruns of arrays whose sizes `launched` gives, where nothing else is invented."""
-    trial = with_longer_loops(launched.once(Trials).of(case))
+def _suspects(trial: Trial) -> dict[Hashable, _Suspect]:
+    """Returns the overruns of arrays whose sizes the trial's launch gives."""
     found: dict[Hashable, _Suspect] = {}
     for overrun in overruns(trial):
-        region, operations = overrun.fault.region, overrun.operations
-        array = argument_of(trial, region, overrun.access) if region and operations else None
-        if region is None or array is None or invented_sources(launched, operations):
-            continue
-        if array.parameter.role is Role.DATA:
-            is_judged = not _is_open(launched, array.parameter) and region.offset >= 0
-        else:
-            is_judged = not tests_an_open_pointer(launched, operations)
-        if is_judged:
-            found.setdefault(places_of(overrun), _Suspect(overrun, trial, array))
+        region, accesses = overrun.fault.region, overrun.accesses
+        if region and accesses and all(_has_a_known_end(trial.launched, access) for access in accesses):
+            array = argument_of(trial, region, overrun.access)
+            if array:
+                found.setdefault(place_of(trial.kernel, overrun), _Suspect(overrun, trial, array))
     return found

@@ -53,7 +53,7 @@ def unwritten_arrays(launched: Launched) -> Iterator[UnwrittenArray]:
 
 
 def _uses(trial: Trial) -> Iterator[UnwrittenUse]:
-    return unwritten_uses(trial, "shared")
+    return (use for use in unwritten_uses(trial, "shared") if use.access)
 
 
 def _judged(trial: Trial, use: UnwrittenUse, *, is_partial: bool) -> UnwrittenArray | None:

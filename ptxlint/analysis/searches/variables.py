@@ -7,18 +7,18 @@ from collections.abc import Hashable, Iterator
 
 from ptxlint.analysis.cases.case import is_invented
 from ptxlint.analysis.cases.tails import sizes_that_fill_blocks
-from ptxlint.analysis.confirm import Confirmed, places_of
+from ptxlint.analysis.confirm import Confirmed
 from ptxlint.analysis.faults.arrays import variable_of
 from ptxlint.analysis.faults.overruns import Overrun, overruns
-from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.searches.vote import (
     is_proven,
     is_unanimous,
     name_what_is_not_run,
+    place_of,
     starts,
-    unfinished_walk,
-    with_longer_loops,
+    to_the_end_of_walks,
 )
 from ptxlint.analysis.trials import Trial, Trials
 from ptxlint.core.finding import Confidence
@@ -27,34 +27,24 @@ from ptxlint.core.finding import Confidence
 def overruns_of_variables(launched: Launched) -> Iterator[Confirmed[Overrun]]:
     """Yields one for each access and its unrolled copies."""
     kernel, found = launched.kernel, set[Hashable]()
-    accesses = [access for access in kernel.accesses if _is_of_a_variable(launched, access)]
-    for trial in _trials(launched, accesses) if accesses else ():
+    accesses = [access for access in kernel.accesses if _is_of_a_variable(kernel, access)]
+    if not accesses:
+        return
+    typical = launched.once(Trials).typical
+    name_what_is_not_run(typical, "overruns")
+    for trial in dict.fromkeys([*starts(launched), to_the_end_of_walks(typical, accesses)]):
         for overrun in _overruns(trial):
-            if places_of(overrun) in found or _has_an_invented_index(launched, overrun):
+            if place_of(kernel, overrun) in found or _has_an_invented_index(launched, overrun):
                 continue
             kept = sizes_that_fill_blocks(launched, overrun.accesses)
             if is_unanimous(_overruns, trial, overrun, overrun.fault.actor.block, kept):
-                found.add(places_of(overrun))
+                found.add(place_of(kernel, overrun))
                 confidence = Confidence.PROVEN if is_proven(trial, overrun.operations) else Confidence.LIKELY
                 yield Confirmed(overrun, trial, confidence)
 
 
-def _is_of_a_variable(launched: Launched, access: Access) -> bool:
-    return access.space == "shared" or (
-        access.space != "param" and bool(launched.kernel.pointers.variable(access.base))
-    )
-
-
-def _trials(launched: Launched, accesses: list[Access]) -> Iterator[Trial]:
-    """A loop of a fixed count may leave its array only in its last iteration, so one that was cut runs again."""
-    typical = launched.once(Trials).typical
-    name_what_is_not_run(typical, "overruns")
-    yield from starts(launched)
-    if unfinished_walk(typical, accesses):
-        yield (longer := with_longer_loops(typical))
-        if access := unfinished_walk(longer, accesses):
-            reason = "overruns are looked for in only the first iterations of a long loop"
-            launched.kernel.left_out.setdefault(reason, access.instruction)
+def _is_of_a_variable(kernel: Kernel, access: Access) -> bool:
+    return access.space == "shared" or (access.space != "param" and bool(kernel.pointers.variable(access.base)))
 
 
 def _overruns(trial: Trial) -> Iterator[Overrun]:

@@ -1,6 +1,6 @@
 """The cases that must all show a fault, and what they prove if they do."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from itertools import chain
 
 from ptxlint.analysis.cases.case import Case, Pin, Sizing, is_invented
@@ -11,7 +11,7 @@ from ptxlint.analysis.cases.uses import Meaning
 from ptxlint.analysis.confirm import Fault, Found, has_reached, invented_sources, places_of
 from ptxlint.analysis.ir.parameters import Role
 from ptxlint.analysis.ir.values import Value
-from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.trials import Trial, Trials
 
@@ -24,6 +24,11 @@ def starts(launched: Launched) -> Iterator[Trial]:
     trials = launched.once(Trials)
     yield trials.typical
     yield from (lead.trial for lead in trials.leads)
+
+
+def place_of(kernel: Kernel, fault: Fault) -> Hashable:
+    """Equal for the copies that unrolling made of an access, but not for two arrays on one line."""
+    return places_of(fault), _arrays(kernel, kernel.accesses_of[fault.operations[0]][-1])
 
 
 def is_unanimous(
@@ -40,7 +45,8 @@ def is_unanimous(
         return False
     resized = (trials.of(case._replace(sizing=sizing)) for sizing in Sizing)
     voters = chain([least], (other for other in resized if has_reached(other, fault.operations)))
-    return all(places_of(fault) in map(places_of, find(voter)) for voter in voters)
+    place = place_of(trial.kernel, fault)
+    return all(any(place_of(trial.kernel, own) == place for own in find(voter)) for voter in voters)
 
 
 def is_proven(trial: Trial, operations: Sequence[Value]) -> bool:
@@ -63,6 +69,15 @@ def with_longer_loops(trial: Trial) -> Trial:
     """Returns the trial itself, unless it cut a loop of a fixed count."""
     longer = trial.case._replace(effort=_LONG_EFFORT, is_counted=False)
     return trial.launched.once(Trials).of(longer) if _has_cut_a_fixed_loop(trial) else trial
+
+
+def to_the_end_of_walks(trial: Trial, accesses: Sequence[Access]) -> Trial:
+    """A loop may leave its array only in its last iteration, so one that was cut runs again, or is named."""
+    longer = with_longer_loops(trial) if unfinished_walk(trial, accesses) else trial
+    if access := unfinished_walk(longer, accesses):
+        reason = "overruns are looked for in only the first iterations of a long loop"
+        trial.kernel.left_out.setdefault(reason, access.instruction)
+    return longer
 
 
 def unfinished_walk(trial: Trial, accesses: Sequence[Access]) -> Access | None:
@@ -124,7 +139,11 @@ def _has_reached_its_kind(trial: Trial, fault: Fault) -> bool:
     if own.instruction.location:
         return has_reached(trial, fault.operations)
     alike = (access for access in kernel.accesses if access.kind is own.kind and trial.has_reached(access.instruction))
-    return any(kernel.aliasing.arrays(access) == kernel.aliasing.arrays(own) for access in alike)
+    return any(_arrays(kernel, access) == _arrays(kernel, own) for access in alike)
+
+
+def _arrays(kernel: Kernel, access: Access) -> Hashable:
+    return frozenset(map(kernel.pointers.identity, kernel.aliasing.arrays(access)))
 
 
 def _has_cut_a_fixed_loop(trial: Trial) -> bool:
