@@ -168,7 +168,7 @@ class Trials:
         """Cases that come to the same inputs share a trial, as all sizes do where the launch gives them."""
         if case not in self._by_case:
             inputs = self._inputs(case)
-            alike = self._by_inputs.setdefault((inputs.identity, case.effort), [])
+            alike = self._by_inputs.setdefault((inputs.identity, case.effort, case.whole_loops), [])
             trial = next((trial for trial in alike if self._stands_for(trial, case)), None)
             if trial is None:
                 alike.append(trial := self._execute(case, inputs, {}))
@@ -236,16 +236,19 @@ class Trials:
             execution = program.execute(launched, case, inputs, bounds, watches)
             if execution.ending == "unsupported" and execution.ended_at and program.pass_over(execution.ended_at.site):
                 continue
-            if execution.ending != "stopped" or not loops or row == len(MOST_ITERATIONS) - 1:
+            if execution.ending != "stopped" or not loops or case.whole_loops or row == len(MOST_ITERATIONS) - 1:
                 break
             row += 1
-        if not case.pins:
+        if not case.pins and not case.whole_loops:
             self._first_rows[case.sizing, case.effort] = row
         return Trial(launched, case, inputs, execution, bounds)
 
 
 def _most_iterations(bounded: BoundedLoop, case: Case, row: int) -> int:
     """Where arrays have ends, any loop of a fixed count may pass one in its last iteration."""
+    if case.whole_loops:
+        is_whole = bounded.loop in case.whole_loops
+        return MOST_ITERATIONS[0][Purpose.FIXED] * case.effort if is_whole else MOST_ITERATIONS[-1][bounded.purpose]
     purpose = Purpose.FIXED if case.has_exact_arrays and bounded.is_fixed else bounded.purpose
     return MOST_ITERATIONS[row][purpose] * case.effort
 

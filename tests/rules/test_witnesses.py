@@ -26,7 +26,7 @@ def finding(rule):
         ),
         ("global-race", "thread 0 of block 3 writes on line 9 what thread 0 of block 2 reads on line 9"),
         ("out-of-bounds", "thread 0 of block 0 reads `taps[15]`, and `taps` has 15 elements"),
-        ("uninitialized-shared", "thread 63 of block 0 reads `partial[191]`"),
+        ("uninitialized-shared", "thread 0 of block 0 reads `partial[128]`"),
     ],
 )
 def test_the_witness_names_threads_and_elements(rule, witness):
@@ -34,7 +34,7 @@ def test_the_witness_names_threads_and_elements(rule, witness):
 
 
 def test_a_made_up_size_is_named():
-    assert "`n` is 191" in finding("uninitialized-shared").assumes
+    assert "`n` is 128" in finding("uninitialized-shared").assumes
 
 
 def test_the_lines_of_a_race_move_with_its_places():

@@ -3,6 +3,7 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
+from ptxlint.analysis.ir.graph import Loop
 from ptxlint.analysis.ir.parameters import Role
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Launched
@@ -50,6 +51,8 @@ class Case(NamedTuple):
     """True if an array ends where its shape or its recorded buffer does. Otherwise it has no ends."""
     effort: int = 1
     """Multiplies the steps that the case may take, and the iterations of its loops."""
+    whole_loops: frozenset[Loop] = frozenset()
+    """If there are any, they run to their ends, and all other loops are kept as short as they can be."""
 
 
 def is_invented(launched: Launched, source: Value) -> bool:

@@ -3,10 +3,12 @@
 More is known of those than of other parameters: ordinary values fill whole blocks, and end within the last.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from itertools import starmap
 from typing import NamedTuple
 
 from ptxlint.analysis.cases.case import Case, Pin, Sizing, is_invented
+from ptxlint.analysis.cases.grids import grid_of
 from ptxlint.analysis.cases.inputs import Inputs
 from ptxlint.analysis.cases.loops import bounded_loops
 from ptxlint.analysis.ir.predicates import comparisons
@@ -17,6 +19,8 @@ from ptxlint.analysis.memory.accesses import Access
 from ptxlint.core.gpu import rounded_up
 
 _MOST_FOLLOWED = 48
+_LARGEST_GROUP = 8
+"""Threads that work in groups need a size that fills each group. One of so many successive sizes does."""
 
 
 class _Limit(NamedTuple):
@@ -35,22 +39,27 @@ def sizes_that_fill_blocks(launched: Launched, accesses: Iterable[Access]) -> se
     return set() if any(_grows_with_a_size(launched, access) for access in accesses) else sizes
 
 
-def partial_block(launched: Launched) -> Case | None:
-    """Returns a case of one block in which a tail guard keeps some threads from storing to shared memory."""
+def partial_blocks(launched: Launched) -> list[Case]:
+    """Returns cases of one block, where a tail guard keeps about half the threads from storing to shared memory."""
     kernel, limits, sizes = launched.kernel, launched.once(_limits), set[Value]()
     for store in kernel.accesses if limits else ():
         if store.space == "shared" and store.data:
             guards = [limits[test] for test in tests_before(launched, store.value) if test in limits]
             if any(guard.has_block for guard in guards):
                 sizes.update(size for guard in guards for size in guard.bounds)
-    if not sizes:
-        return None
-    ragged, full = (Inputs(launched, Case(own), lambda *_: 0).numbers for own in (Sizing.RAGGED, Sizing.ONE_BLOCK))
-    numbers = {size: allowed_size(launched, size, int(ragged[size] - full[size])) for size in sizes & ragged.keys()}
-    pins = tuple(Pin(size, numbers[size]) for size in sorted(numbers, key=lambda size: size.order))
-    # A size that the launch makes a multiple of some number may end in a later block.
-    is_later = any(_factor(launched, size) > launched.shape[0] for size in numbers)
-    return Case(pins=pins, blocks=((min(numbers.values()) // launched.shape[0] if is_later else 0, 0, 0),))
+    numbers = Inputs(launched, Case(Sizing.ONE_BLOCK), lambda *_: 0).numbers if sizes else {}
+    full = {size: int(number) for size, number in numbers.items() if size in sizes}
+    return [_partial_block(launched, full, step) for step in range(_LARGEST_GROUP) if full]
+
+
+def _partial_block(launched: Launched, full: Mapping[Value, int], step: int) -> Case:
+    """A size that the launch makes a multiple of some number may end in a later block than the first."""
+    numbers = {
+        size: allowed_size(launched, size, whole // 2 + step % max(whole // 2, 1)) for size, whole in full.items()
+    }
+    last = (min(numbers.values()) - 1) // launched.shape[0] if launched.shape[1:] == (1, 1) else 0
+    block = min(last, grid_of(launched)[0] - 1), 0, 0
+    return Case(pins=tuple(starmap(Pin, numbers.items())), blocks=(block,))
 
 
 def allowed_size(launched: Launched, size: Value, least: int) -> int:

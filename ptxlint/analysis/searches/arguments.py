@@ -23,7 +23,7 @@ from ptxlint.analysis.searches.vote import (
     place_of,
     tests_an_open_pointer,
     to_the_end_of_walks,
-    unfinished_walk,
+    unfinished_walks,
     with_longer_loops,
 )
 from ptxlint.analysis.trials import Trial, Trials
@@ -64,7 +64,7 @@ def _to_the_end(trial: Trial) -> Iterator[Confirmed[Overrun]]:
     """Yields the overruns in the iterations that were cut. A loop over a shape ends sooner with a smaller shape."""
     launched = trial.launched
     accesses = launched.kernel.accesses if trial.cut_loops else ()
-    walks = [access for access in accesses if _has_a_known_end(launched, access) and unfinished_walk(trial, [access])]
+    walks = [access for access in accesses if _has_a_known_end(launched, access) and unfinished_walks(trial, [access])]
     over_shapes = []
     if walks and any(launched.launch.shapes):
         smaller = corners.with_equal_shapes(launched)
@@ -72,7 +72,7 @@ def _to_the_end(trial: Trial) -> Iterator[Confirmed[Overrun]]:
         yield from _with_invented_shapes(launched, over_shapes)
     longer = to_the_end_of_walks(trial, [access for access in walks if access not in over_shapes])
     if longer is not trial:
-        yield from (suspect.likely() for suspect in _suspects(longer).values())
+        yield from (suspect.likely() for suspect in _suspects(longer).values() if suspect.overrun.access in walks)
 
 
 def _in_rounded_grid(launched: Launched) -> Iterator[Confirmed[Overrun]]:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ptxlint.analysis.cases.case import is_invented
-from ptxlint.analysis.cases.tails import partial_block, sizes_that_fill_blocks
+from ptxlint.analysis.cases.case import Case, is_invented
+from ptxlint.analysis.cases.tails import partial_blocks, sizes_that_fill_blocks
 from ptxlint.analysis.confirm import has_reached, invented_sources
 from ptxlint.analysis.faults.unwritten import UnwrittenUse, unwritten_uses
 from ptxlint.analysis.ir.values import Value
@@ -17,8 +17,9 @@ from ptxlint.analysis.searches.vote import (
     is_proven,
     is_unanimous,
     name_what_is_not_run,
+    shows,
     starts,
-    unfinished_walk,
+    unfinished_walks,
     with_longer_loops,
 )
 from ptxlint.analysis.trials import Trial, Trials
@@ -41,13 +42,13 @@ def unwritten_arrays(launched: Launched) -> Iterator[UnwrittenArray]:
     if not kernel.once(uses_shared_memory):
         return
     name_what_is_not_run(trials.typical, "unwritten reads")
-    candidates = [(trial, False) for trial in starts(launched)]
-    if case := partial_block(launched):
-        candidates.append((trials.of(case), True))
-    for trial, is_partial in candidates:
+    candidates: list[tuple[Trial, Sequence[Case]]] = [(trial, ()) for trial in starts(launched)]
+    if partial := partial_blocks(launched):
+        candidates.append((trials.of(partial[0]), partial))
+    for trial, tails in candidates:
         for use in _uses(trial):
             array = use.fault.region.name
-            if array not in found and (verdict := _judged(trial, use, is_partial=is_partial)):
+            if array not in found and (verdict := _judged(trial, use, tails)):
                 found.add(array)
                 yield verdict
 
@@ -56,14 +57,17 @@ def _uses(trial: Trial) -> Iterator[UnwrittenUse]:
     return (use for use in unwritten_uses(trial, "shared") if use.access)
 
 
-def _judged(trial: Trial, use: UnwrittenUse, *, is_partial: bool) -> UnwrittenArray | None:
+def _judged(trial: Trial, use: UnwrittenUse, tails: Sequence[Case]) -> UnwrittenArray | None:
+    """`tails` are the partial blocks that must all show it, and none if the trial's block is full."""
     launched, kernel, read = trial.launched, trial.kernel, use.access
     if read is None:
         return None
     stores = [store for store in kernel.dependence.stores_for(read) if _initializes(store)]
     if _has_data(launched, read.base) or any(_may_write_more(trial, store) for store in stores):
         return None
-    kept = {pin.value for pin in trial.case.pins} if is_partial else sizes_that_fill_blocks(launched, [read, *stores])
+    if not all(shows(_uses, launched.once(Trials).of(tail), use) for tail in tails):
+        return None
+    kept = {pin.value for pin in trial.case.pins} if tails else sizes_that_fill_blocks(launched, [read, *stores])
     if not is_unanimous(_uses, trial, use, use.fault.actor.block, kept):
         return None
     if _has_left_out_a_write(trial, stores):
@@ -72,7 +76,7 @@ def _judged(trial: Trial, use: UnwrittenUse, *, is_partial: bool) -> UnwrittenAr
         return None
     operations = [read.value, *(store.value for store in stores)]
     is_certain = is_proven(trial, operations) and not _may_be_dropped(launched)
-    return UnwrittenArray(use, trial, Confidence.PROVEN if is_certain else Confidence.LIKELY, operations, is_partial)
+    return UnwrittenArray(use, trial, Confidence.PROVEN if is_certain else Confidence.LIKELY, operations, bool(tails))
 
 
 def _initializes(store: Access) -> bool:
@@ -101,7 +105,7 @@ def _has_left_out_a_write(trial: Trial, stores: Sequence[Access]) -> bool:
     """True if a call, an instruction or the rest of a loop was not run, and may write the array."""
     if trial.kernel.once(Program).passed_over or any(unfollowed_calls(trial.kernel)):
         return True
-    return bool(unfinished_walk(trial, stores) and unfinished_walk(with_longer_loops(trial), stores))
+    return bool(unfinished_walks(trial, stores) and unfinished_walks(with_longer_loops(trial), stores))
 
 
 def _may_be_dropped(launched: Launched) -> bool:

@@ -34,6 +34,8 @@ def overruns_of_variables(launched: Launched) -> Iterator[Confirmed[Overrun]]:
     name_what_is_not_run(typical, "overruns")
     for trial in dict.fromkeys([*starts(launched), to_the_end_of_walks(typical, accesses)]):
         for overrun in _overruns(trial):
+            if trial.case.whole_loops and trial.case.whole_loops.isdisjoint(overrun.operations[0].block.loops()):
+                continue
             if place_of(kernel, overrun) in found or _has_an_invented_index(launched, overrun):
                 continue
             kept = sizes_that_fill_blocks(launched, overrun.accesses)

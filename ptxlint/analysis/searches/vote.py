@@ -4,11 +4,12 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, 
 from itertools import chain
 
 from ptxlint.analysis.cases.case import Case, Pin, Sizing, is_invented
-from ptxlint.analysis.cases.grids import block_index, grid_of
+from ptxlint.analysis.cases.grids import FIRST_BLOCK, block_index, grid_of
 from ptxlint.analysis.cases.inputs import Reads
 from ptxlint.analysis.cases.tails import allowed_size, tests_before
 from ptxlint.analysis.cases.uses import Meaning
 from ptxlint.analysis.confirm import Fault, Found, has_reached, invented_sources, places_of
+from ptxlint.analysis.ir.graph import Loop
 from ptxlint.analysis.ir.parameters import Role
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel, Launched
@@ -45,14 +46,18 @@ def is_unanimous(
         return False
     resized = (trials.of(case._replace(sizing=sizing)) for sizing in Sizing)
     voters = chain([least], (other for other in resized if has_reached(other, fault.operations)))
+    return all(shows(find, voter, fault) for voter in voters)
+
+
+def shows(find: Callable[[Trial], Iterable[Found]], trial: Trial, fault: Found) -> bool:
     place = place_of(trial.kernel, fault)
-    return all(any(place_of(trial.kernel, own) == place for own in find(voter)) for voter in voters)
+    return any(place_of(trial.kernel, own) == place for own in find(trial))
 
 
 def is_proven(trial: Trial, operations: Sequence[Value]) -> bool:
     """True if the code and the launch alone decide whether these run, and where."""
     launched = trial.launched
-    if not launched.is_known or trial.is_cut_short or _has_cut_a_fixed_loop(trial):
+    if not launched.is_known or _has_cut_a_fixed_loop(trial):
         return False
     return not invented_sources(launched, operations) and not tests_an_open_pointer(launched, operations)
 
@@ -73,23 +78,28 @@ def with_longer_loops(trial: Trial) -> Trial:
 
 def to_the_end_of_walks(trial: Trial, accesses: Sequence[Access]) -> Trial:
     """A loop may leave its array only in its last iteration, so one that was cut runs again, or is named."""
-    longer = with_longer_loops(trial) if unfinished_walk(trial, accesses) else trial
-    if access := unfinished_walk(longer, accesses):
+    walks = unfinished_walks(trial, accesses)
+    if not walks:
+        return trial
+    blocks = trial.case.blocks or (FIRST_BLOCK,)
+    case = trial.case._replace(blocks=blocks, is_counted=False, effort=_LONG_EFFORT, whole_loops=frozenset(walks))
+    longer = trial.launched.once(Trials).of(case)
+    if longer.execution.ending == "stopped" or any(bounded.loop in walks for bounded in longer.cut_loops):
         reason = "overruns are looked for in only the first iterations of a long loop"
-        trial.kernel.left_out.setdefault(reason, access.instruction)
+        trial.kernel.left_out.setdefault(reason, next(iter(walks.values())).instruction)
     return longer
 
 
-def unfinished_walk(trial: Trial, accesses: Sequence[Access]) -> Access | None:
-    """Returns an access that moves through its array in a loop of a fixed count that the trial cut."""
-    addresses = trial.kernel.addresses
+def unfinished_walks(trial: Trial, accesses: Sequence[Access]) -> dict[Loop, Access]:
+    """Returns the loops of a fixed count that the trial cut, where one of these accesses moves through its array."""
+    addresses, walks = trial.kernel.addresses, dict[Loop, Access]()
     for loop in (bounded.loop for bounded in trial.cut_loops if bounded.is_fixed):
         for access in (access for access in accesses if access.value.block in loop):
             is_moving = not addresses.is_invariant(addresses.at(access), loop)
             sources = trial.kernel.dependence.of(access.base)
             if is_moving and not any(is_invented(trial.launched, source) for source in sources):
-                return access
-    return None
+                walks.setdefault(loop, access)
+    return walks
 
 
 def name_what_is_not_run(trial: Trial, faults: str) -> None:
