@@ -96,7 +96,7 @@ class _Ballots(Generic[Found]):
         if trial not in self._found:
             self._found[trial] = {}
             for fault in sorted(self._detector.find(trial), key=self._gravity, reverse=True):
-                self._found[trial].setdefault(places_of(fault), fault)
+                self._found[trial].setdefault(_places(fault), fault)
         return self._found[trial]
 
     def vote(self, place: Hashable, fault: Found, trials: Sequence[Trial]) -> Confirmed[Found] | None:
@@ -128,7 +128,7 @@ def _is_proven(trial: Trial, fault: Fault, premises: Iterable[Premise]) -> bool:
     return not any(is_invented(launched, source) for source in launched.kernel.dependence.of(*premises))
 
 
-def places_of(fault: Fault) -> Hashable:
+def _places(fault: Fault) -> Hashable:
     """Equal for the faults of the copies that unrolling made."""
     return frozenset(place_in_source(value.instruction) for value in fault.operations if value.instruction)
 

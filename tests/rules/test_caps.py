@@ -3,7 +3,7 @@
 import pytest
 
 import ptxlint
-from ptxlint.analysis.safety import conflicts, uninitialized
+from ptxlint.analysis.safety import conflicts
 from tests.rules.cases_safety import BARRIER, FIRST, get, put
 from tests.rules.snippets import IN_BOUNDS, LOAD, SHARED, STORE, address, loop, when, work
 from tests.support import findings, module
@@ -64,12 +64,6 @@ def test_an_unwritten_read_is_found_after_many_that_do_not_matter():
     assert len(lines(UNWRITTEN, "uninitialized-shared")) == 1
 
 
-def test_unwritten_reads_past_the_limit_are_named(monkeypatch):
-    monkeypatch.setattr(uninitialized, "_MOST_TRIED", 4)
-    (reason,) = skips(UNWRITTEN, "uninitialized-shared")
-    assert "more lines than ptxlint's limit" in reason
-
-
 FAR_LOADS = "".join(f"ld.global.f32 %f3, [%rd1+{step << 20}]; add.f32 %f2, %f2, %f3;\n" for step in range(1, 7))
 FAR_SUMS = "add.s32 %r1, %r1, %m;\n" * 80
 MANY_STORES = "".join(f"st.global.f32 [%rd3+{step << 12}], %f1;\n" for step in range(70))
@@ -105,8 +99,6 @@ SECOND: add.s32 %r9, %r9, 1; setp.lt.s32 %p9, %r9, 1000; @%p9 bra FIRST;
 @pytest.mark.parametrize(
     ("rule", "body"),
     [
-        ("out-of-bounds", LOAD + put()),
-        ("uninitialized-shared", get("%t") + STORE),
         ("global-race", f"{LOAD}{work(1)}st.global.f32 [%rd1], %f1;"),
     ],
 )
@@ -114,3 +106,10 @@ def test_code_that_the_dry_run_does_not_reach_is_named(rule, body):
     assert not skips(body, rule)
     (reason,) = skips(TANGLE + body, rule)
     assert "too tangled to run" in reason
+
+
+@pytest.mark.parametrize("rule", ["out-of-bounds", "uninitialized-shared"])
+def test_code_after_a_loop_that_cannot_be_cut_is_named(rule):
+    assert not skips(TANGLE + LOAD + put(), rule)
+    (reason,) = skips(TANGLE.replace("1000", "100000000") + LOAD + put(), rule)
+    assert "could not be run to its end" in reason

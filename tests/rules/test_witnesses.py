@@ -25,8 +25,8 @@ def finding(rule):
             "while thread 0 may still read it on line 13",
         ),
         ("global-race", "thread 0 of block 3 writes on line 9 what thread 0 of block 2 reads on line 9"),
-        ("out-of-bounds", "thread 0 of block 0 reads `taps[15]`, and `taps` has 15 elements"),
-        ("uninitialized-shared", "thread 0 of block 0 reads `partial[128]`"),
+        ("out-of-bounds", "thread 224 of block 0 reads `taps[15]`, and `taps` has 15 elements"),
+        ("uninitialized-shared", "thread 127 of block 0 reads `partial[255]`"),
     ],
 )
 def test_the_witness_names_threads_and_elements(rule, witness):

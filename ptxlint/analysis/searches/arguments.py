@@ -21,9 +21,10 @@ from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.searches.vote import (
     is_proven,
     place_of,
+    place_of_access,
     tests_an_open_pointer,
     to_the_end_of_walks,
-    unfinished_walks,
+    walking_places,
     with_longer_loops,
 )
 from ptxlint.analysis.trials import Trial, Trials
@@ -47,7 +48,7 @@ def overruns_of_arguments(launched: Launched) -> list[Confirmed[Overrun]]:
         found += _in_known_grid(launched) if any(launch.shapes) or any(launch.buffers) else ()
     else:
         arrays = [access for access in kernel.accesses if _is_open(launched, kernel.aliasing.parameter(access))]
-        found += _with_invented_shapes(launched, arrays)
+        found += _with_invented_shapes(launched, {place_of_access(kernel, access) for access in arrays})
         found += _in_rounded_grid(launched) if launch.is_rounded_up and any(launch.shapes) else ()
     return list({place_of(kernel, verdict.fault): verdict for verdict in found}.values())
 
@@ -63,16 +64,15 @@ def _in_known_grid(launched: Launched) -> Iterator[Confirmed[Overrun]]:
 def _to_the_end(trial: Trial) -> Iterator[Confirmed[Overrun]]:
     """Yields the overruns in the iterations that were cut. A loop over a shape ends sooner with a smaller shape."""
     launched = trial.launched
-    accesses = launched.kernel.accesses if trial.cut_loops else ()
-    walks = [access for access in accesses if _has_a_known_end(launched, access) and unfinished_walks(trial, [access])]
-    over_shapes = []
-    if walks and any(launched.launch.shapes):
+    accesses = [access for access in launched.kernel.accesses if trial.cut_loops and _has_a_known_end(launched, access)]
+    if walking_places(trial, accesses) and any(launched.launch.shapes):
         smaller = corners.with_equal_shapes(launched)
-        over_shapes = [access for access in walks if not invented_sources(smaller, [access.value])]
-        yield from _with_invented_shapes(launched, over_shapes)
-    longer = to_the_end_of_walks(trial, [access for access in walks if access not in over_shapes])
-    if longer is not trial:
-        yield from (suspect.likely() for suspect in _suspects(longer).values() if suspect.overrun.access in walks)
+        over_shapes = [access for access in accesses if not invented_sources(smaller, [access.value])]
+        yield from _with_invented_shapes(launched, walking_places(trial, over_shapes))
+        accesses = [access for access in accesses if access not in over_shapes]
+    if walking := walking_places(trial, accesses):
+        suspects = _suspects(to_the_end_of_walks(trial, accesses))
+        yield from (suspect.likely() for place, suspect in suspects.items() if place in walking)
 
 
 def _in_rounded_grid(launched: Launched) -> Iterator[Confirmed[Overrun]]:
@@ -90,11 +90,11 @@ def _is_past_the_grid(suspect: _Suspect) -> bool:
     return suspect.overrun.fault.actor.thread == 0
 
 
-def _with_invented_shapes(launched: Launched, accesses: list[Access]) -> Iterator[Confirmed[Overrun]]:
+def _with_invented_shapes(launched: Launched, places: set[Hashable]) -> Iterator[Confirmed[Overrun]]:
     launch, with_grown = launched.launch, dict[Parameter, dict[Hashable, _Suspect]]()
-    for place, suspect in _at_the_end(corners.with_equal_shapes(launched)).items() if accesses else ():
+    for place, suspect in _at_the_end(corners.with_equal_shapes(launched)).items() if places else ():
         array = suspect.array.parameter
-        if suspect.overrun.access not in accesses:
+        if place not in places:
             continue
         if array not in with_grown:
             with_grown[array] = _at_the_end(corners.with_equal_shapes(launched, grown=array))

@@ -19,6 +19,7 @@ from ptxlint.analysis.searches.vote import (
     place_of,
     starts,
     to_the_end_of_walks,
+    walking_places,
 )
 from ptxlint.analysis.trials import Trial, Trials
 from ptxlint.core.finding import Confidence
@@ -32,17 +33,18 @@ def overruns_of_variables(launched: Launched) -> Iterator[Confirmed[Overrun]]:
         return
     typical = launched.once(Trials).typical
     name_what_is_not_run(typical, "overruns")
-    for trial in dict.fromkeys([*starts(launched), to_the_end_of_walks(typical, accesses)]):
-        for overrun in _overruns(trial):
-            if trial.case.whole_loops and trial.case.whole_loops.isdisjoint(overrun.operations[0].block.loops()):
-                continue
-            if place_of(kernel, overrun) in found or _has_an_invented_index(launched, overrun):
-                continue
-            kept = sizes_that_fill_blocks(launched, overrun.accesses)
-            if is_unanimous(_overruns, trial, overrun, overrun.fault.actor.block, kept):
-                found.add(place_of(kernel, overrun))
-                confidence = Confidence.PROVEN if is_proven(trial, overrun.operations) else Confidence.LIKELY
-                yield Confirmed(overrun, trial, confidence)
+    candidates = [(trial, overrun) for trial in starts(launched) for overrun in _overruns(trial)]
+    if walking := walking_places(typical, accesses):
+        longer = to_the_end_of_walks(typical, accesses)
+        candidates += [(longer, overrun) for overrun in _overruns(longer) if place_of(kernel, overrun) in walking]
+    for trial, overrun in candidates:
+        if place_of(kernel, overrun) in found or _has_an_invented_index(launched, overrun):
+            continue
+        kept = sizes_that_fill_blocks(launched, overrun.accesses)
+        if is_unanimous(_overruns, trial, overrun, overrun.fault.actor.block, kept):
+            found.add(place_of(kernel, overrun))
+            confidence = Confidence.PROVEN if is_proven(trial, overrun.operations) else Confidence.LIKELY
+            yield Confirmed(overrun, trial, confidence)
 
 
 def _is_of_a_variable(kernel: Kernel, access: Access) -> bool:
@@ -53,7 +55,7 @@ def _overruns(trial: Trial) -> Iterator[Overrun]:
     """An `extern` array in global memory has no size to go by."""
     for overrun in overruns(trial):
         fault, access = overrun.fault, overrun.access
-        if fault.region is None or access is None or trial.kernel.library.owns(access.value):
+        if fault.region is None or access is None:
             continue
         variable = variable_of(trial, fault.region, fault.space, access)
         if variable and variable.space != "param" and (variable.size or variable.is_dynamic_shared):

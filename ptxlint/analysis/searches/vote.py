@@ -6,9 +6,10 @@ from itertools import chain
 from ptxlint.analysis.cases.case import Case, Pin, Sizing, is_invented
 from ptxlint.analysis.cases.grids import FIRST_BLOCK, block_index, grid_of
 from ptxlint.analysis.cases.inputs import Reads
+from ptxlint.analysis.cases.reach import place_in_source
 from ptxlint.analysis.cases.tails import allowed_size, tests_before
 from ptxlint.analysis.cases.uses import Meaning
-from ptxlint.analysis.confirm import Fault, Found, has_reached, invented_sources, places_of
+from ptxlint.analysis.confirm import Fault, Found, has_reached, invented_sources
 from ptxlint.analysis.ir.graph import Loop
 from ptxlint.analysis.ir.parameters import Role
 from ptxlint.analysis.ir.values import Value
@@ -28,8 +29,17 @@ def starts(launched: Launched) -> Iterator[Trial]:
 
 
 def place_of(kernel: Kernel, fault: Fault) -> Hashable:
+    return place_of_access(kernel, kernel.accesses_of[fault.operations[0]][-1])
+
+
+def place_of_access(kernel: Kernel, access: Access) -> Hashable:
     """Equal for the copies that unrolling made of an access, but not for two arrays on one line."""
-    return places_of(fault), _arrays(kernel, kernel.accesses_of[fault.operations[0]][-1])
+    return place_in_source(access.instruction), _arrays(kernel, access)
+
+
+def walking_places(trial: Trial, accesses: Iterable[Access]) -> set[Hashable]:
+    """Returns the places of those that move through their arrays in a loop that the trial cut."""
+    return {place_of_access(trial.kernel, access) for access in accesses if unfinished_walks(trial, [access])}
 
 
 def is_unanimous(
