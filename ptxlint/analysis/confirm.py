@@ -36,8 +36,6 @@ class Detector(NamedTuple, Generic[Found]):
     """The share of the votes from which a fault is likely."""
     sizings: Sequence[Sizing] = tuple(Sizing)
     """Those at which faults are looked for."""
-    is_of_misfits: bool = False
-    """True if an overrun or an unwritten read is what it finds, so that having one takes no case's vote away."""
     voters: Sequence[Sizing] = tuple(Sizing)
     """Those at which a fault that was found is voted on."""
     vary: Callable[[Case], Case] | None = None
@@ -117,8 +115,7 @@ class _Ballots(Generic[Found]):
         return tuple(self._detector.gravity(fault))
 
     def _oddness(self, trial: Trial) -> tuple[bool, ...]:
-        misfits = () if self._detector.is_of_misfits else trial.once(misfit)
-        return trial.execution.ending != "finished", *misfits, trial.is_cut_short
+        return trial.execution.ending != "finished", *trial.once(misfit), trial.is_cut_short
 
 
 def _is_proven(trial: Trial, fault: Fault, premises: Iterable[Premise]) -> bool:

@@ -112,4 +112,4 @@ def test_code_that_the_dry_run_does_not_reach_is_named(rule, body):
 def test_code_after_a_loop_that_cannot_be_cut_is_named(rule):
     assert not skips(TANGLE + LOAD + put(), rule)
     (reason,) = skips(TANGLE.replace("1000", "100000000") + LOAD + put(), rule)
-    assert "could not be run to its end" in reason
+    assert "some code was not run" in reason

@@ -19,7 +19,8 @@ __device__ float totals[4];
 # In a body, a semicolon ends a line.
 OVERRUNS = {
     "counter": (
-        "__shared__ int count, q[128]; if (T == 0) count = 0; SYNC q[atomicAdd(&count, 1)] = T; SYNC out[T] = q[T % 128];",
+        "__shared__ int count, q[128]; if (T == 0) count = 0; SYNC q[atomicAdd(&count, 1)] = T; "
+        "SYNC out[T] = q[T % 128];",
         {"error"},
     ),
     "counter_that_fits": (
@@ -31,7 +32,8 @@ OVERRUNS = {
         {"warning"},
     ),
     "rounding_down": (
-        "__shared__ float s[64]; s[T % 64] = 1; SYNC out[T] = s[__float_as_int(__fadd_rd(T * .25f, 8388608.f)) & 0xffff];",
+        "__shared__ float s[64]; s[T % 64] = in[T]; SYNC "
+        "out[T] = s[__float_as_int(__fadd_rd(T * .25f, 8388608.f)) & 0xffff];",
         set(),
     ),
     "letters": ("out[I] = weights[keys[I] - 'x'];", set()),
@@ -44,7 +46,8 @@ OVERRUNS = {
     "radius": ("__shared__ float s[260]; if (I < n && T < m) s[T + 256] = in[I]; SYNC out[I] = s[T];", set()),
     "optional_pointer": ("__shared__ float s[256]; if (keys) s[T + 1] = in[I]; SYNC out[I] = s[T];", {"warning"}),
     "index_from_a_long_loop": (
-        "int k = T, row = 1; while (k >= row) { k -= row; row++; } __shared__ float s[32]; s[k] = 1; SYNC out[I] = s[0];",
+        "int k = T, row = 1; while (k >= row) { k -= row; row++; } "
+        "__shared__ float s[32]; s[k] = in[I]; SYNC out[I] = s[0];",
         set(),
     ),
     "end_of_a_long_loop": (
@@ -59,7 +62,8 @@ UNWRITTEN = {
     "cleared_by_the_first_block": ("if (I == 0) s[0] = in[7]; SYNC out[I] = s[0] * in[I];", {"warning"}),
     "tail": ("if (I < n) s[T] = in[I]; SYNC if (I < n) out[I] = s[255 - T] * 2;", {"warning"}),
     "tail_of_a_tile": (
-        "for (int k = 0; k < m; k += 256) { if (I < n && k + T < m) s[T] = in[k + T]; SYNC out[I] += s[255 - T]; SYNC }",
+        "for (int k = 0; k < m; k += 256) { if (I < n && k + T < m) s[T] = in[k + T]; "
+        "SYNC out[I] += s[255 - T]; SYNC }",
         {"warning"},
     ),
     "groups_of_five": ("if (T >= 255 || I >= n) return; s[T] = in[I]; SYNC out[I] = s[T / 5 * 5 + 4] * 2;", set()),
@@ -140,7 +144,7 @@ ROUNDED_UP = "k[(n + 255) // 256, 256](a, b)"
         (GUARDED + "a[i] = b[i + 1]", "pass", []),
         (GUARDED + "a[2 * i] = 0", ROUNDED_UP, []),
         ("a[cuda.grid(1) + 1] = 0", "pass", []),
-        ("a[cuda.grid(1)] = b[cuda.grid(1)]", ROUNDED_UP, ["`a`", "`b`"]),
+        (GUARDED + "b[0] = b[i + 9] + a[i + 1]", "pass", ["`a`"]),
         (
             "for i in range(cuda.grid(1), a.size, cuda.gridsize(1)):\n    b[0] += a[i + 1]",
             "k[2, 64](np.zeros(1 << 24, np.float32), b)",
@@ -152,10 +156,18 @@ ROUNDED_UP = "k[(n + 255) // 256, 256](a, b)"
             [],
         ),
     ],
-    ids=["off by one", "a longer array", "pairs", "no launch", "one line", "a long loop", "a grid over the shorter"],
+    ids=[
+        "off by one",
+        "a longer array",
+        "pairs",
+        "no launch",
+        "two on a line",
+        "a long loop",
+        "a grid over the shorter",
+    ],
 )
 def test_a_numba_array(body, host, expected):
     kernel = f"@cuda.jit('void(float32[::1], float32[::1])')\ndef k(a, b):\n{indent(body, '    ')}\n"
-    report = checked(f"{kernel}def run(a, b, n):\n    {host}\n", select="out-of-bounds", all_sites=True)
+    report = checked(f"{kernel}def run(a, b, n):\n    {host}\n", select="out-of-bounds")
     assert (len(report.kernels), report.errors) == (1, [])
     assert sorted({finding.message.rpartition(" ")[2] for finding in report.findings}) == expected

@@ -16,7 +16,6 @@ from ptxlint.analysis.proofs.protocols import uses_shared_memory
 from ptxlint.analysis.searches.vote import (
     is_proven,
     is_unanimous,
-    name_what_is_not_run,
     shows,
     starts,
     unfinished_walks,
@@ -41,7 +40,6 @@ def unwritten_arrays(launched: Launched) -> Iterator[UnwrittenArray]:
     kernel, trials, found = launched.kernel, launched.once(Trials), set[str]()
     if not kernel.once(uses_shared_memory):
         return
-    name_what_is_not_run(trials.typical, "unwritten reads")
     candidates: list[tuple[Trial, Sequence[Case]]] = [(trial, ()) for trial in starts(launched)]
     if partial := partial_blocks(launched):
         candidates.append((trials.of(partial[0]), partial))

@@ -15,7 +15,6 @@ from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.searches.vote import (
     is_proven,
     is_unanimous,
-    name_what_is_not_run,
     place_of,
     starts,
     to_the_end_of_walks,
@@ -32,7 +31,6 @@ def overruns_of_variables(launched: Launched) -> Iterator[Confirmed[Overrun]]:
     if not accesses:
         return
     typical = launched.once(Trials).typical
-    name_what_is_not_run(typical, "overruns")
     candidates = [(trial, overrun) for trial in starts(launched) for overrun in _overruns(trial)]
     if walking := walking_places(typical, accesses):
         longer = to_the_end_of_walks(typical, accesses)

@@ -112,12 +112,6 @@ def unfinished_walks(trial: Trial, accesses: Sequence[Access]) -> dict[Loop, Acc
     return walks
 
 
-def name_what_is_not_run(trial: Trial, faults: str) -> None:
-    if trial.execution.ending in ("stopped", "unsupported", "stack-overflow"):
-        reason = f"{faults} are looked for in only part of the code: it could not be run to its end"
-        trial.kernel.left_out.setdefault(reason, None)
-
-
 def _case_to_vary(trial: Trial, fault: Fault, block: int, kept: Collection[Value]) -> Case:
     """Of the numbers that led the trial to its code, a mode stays, but one that bounds anything is varied again."""
     launched = trial.launched
