@@ -163,7 +163,7 @@ ROUNDED_UP = "k[(n + 255) // 256, 256](a, b)"
         "no launch",
         "two on a line",
         "a long loop",
-        "a grid over the shorter",
+        "the shorter's grid",
     ],
 )
 def test_a_numba_array(body, host, expected):
