@@ -166,7 +166,8 @@ ROUNDED_UP = "k[(n + 255) // 256, 256](a, b)"
         "the shorter's grid",
     ],
 )
-def test_a_numba_array(body, host, expected):
+def test_a_numba_array(tmp_path, monkeypatch, body, host, expected):
+    monkeypatch.chdir(tmp_path)
     kernel = f"@cuda.jit('void(float32[::1], float32[::1])')\ndef k(a, b):\n{indent(body, '    ')}\n"
     report = checked(f"{kernel}def run(a, b, n):\n    {host}\n", select="out-of-bounds")
     assert (len(report.kernels), report.errors) == (1, [])
