@@ -31,7 +31,8 @@ _NEED_REAL_ARGUMENTS: tuple[Op, ...] = (*FETCHES, "sust", "sured")
 class Program:
     """A kernel as the executor takes it. It is translated once, for all its cases."""
 
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: Kernel, beside: "Program | None" = None) -> None:
+        """`beside` is another version of the kernel, whose device and arrays this one shares."""
         self._kernel = kernel
         body = kernel.function.read_body() if kernel.callees or kernel.values_of("call") else kernel.body
         try:
@@ -46,10 +47,12 @@ class Program:
         self._replaced = set(self._replaced_at_first())
         self.passed_over: list[Site] = []
         """The instructions that the executor lacks, of those that some case has reached."""
-        self.device = Device()
+        self.device: Device = beside.device if beside else Device()
         self._module = self.device.load(self._linked)
-        self._arrays: dict[Hashable, int] = {}
-        self._initial_bytes = dict(self._initialised_variables())
+        self._arrays: dict[tuple[Hashable, int], int] = beside._arrays if beside else {}
+        self.initial_bytes = {
+            start: self.device.read(start, size) for start, size in self.initialised_variables().values()
+        }
 
     def reserve(self, key: Hashable, size: int) -> int:
         """Returns the address of a sparse array. It is the same in every case."""
@@ -64,6 +67,7 @@ class Program:
         inputs: Inputs,
         bounds: Mapping[BoundedLoop, int],
         watches: Mapping[Value, Watch],
+        preloaded: bytes = b"",
     ) -> Execution:
         """`bounds` has each loop's most iterations. The device keeps what the case wrote, until the next."""
         grid, blocks = grid_of(launched), blocks_of(launched, case)
@@ -76,7 +80,8 @@ class Program:
         )
         warps = len(blocks) * warp_count(prod(launched.shape))
         self.device.rewind()
-        for address, initial in self._initial_bytes.items():
+        self.device.preload(preloaded)
+        for address, initial in self.initial_bytes.items():
             self.device.write(address, initial)
         return self._module.launch(
             self._kernel.function.name,
@@ -104,11 +109,24 @@ class Program:
         self.passed_over.append(site)
         return True
 
-    def _initialised_variables(self) -> Iterator[tuple[int, bytes]]:
+    def has_passed_over(self, execution: Execution) -> bool:
+        return not {self._sites[number] for number in self._replaced}.isdisjoint(execution.reached)
+
+    def sparse_arrays(self) -> dict[Hashable, tuple[int, int]]:
+        """Returns the address and size of each that was reserved, and of each variable that has no initialiser."""
+        arrays: dict[Hashable, tuple[int, int]] = {key: (start, key[1]) for key, start in self._arrays.items()}
         for name, variable in self._linked.modules[0].variables.items():
-            if variable.space == "global" and variable.initializer and variable.size:
-                address = self._module.address_of(name)
-                yield address, self.device.read(address, variable.size)
+            if variable.space in ("global", "const") and not variable.initializer:
+                arrays[name] = self._module.address_of(name), variable.size
+        return arrays
+
+    def initialised_variables(self) -> dict[Hashable, tuple[int, int]]:
+        """Returns the address and size of each that a kernel can write, by its name."""
+        return {
+            name: (self._module.address_of(name), variable.size)
+            for name, variable in self._linked.modules[0].variables.items()
+            if variable.space == "global" and variable.initializer and variable.size
+        }
 
     def _replaced_at_first(self) -> Iterator[int]:
         """An invented function pointer leads nowhere, and nobody reads what a case prints."""

@@ -36,6 +36,7 @@ class Fixing(NamedTuple):
             session.attach_fixes(unsafe=self.unsafe_fixes)
         if not self.unsafe_fixes:
             session.count_unsafe_fixes()
+        session.report.notices += session.notices()
         return session
 
 
@@ -44,6 +45,8 @@ def print_diff(session: Session, *, exit_zero: bool) -> NoReturn:
     print_output(unified_diff(session.saved, session.contents))
     for _, lines in summary.folded(session.report.errors):
         print_error("\n".join(lines))
+    for _, lines in summary.folded(session.notices()):
+        print("notice:", *lines, file=sys.stderr)
     made = f"Would make {summary.fixes_in_files(session.applied)}." if session.applied else "Nothing to fix."
     print(*filter(None, [made, summary.unsafe_fixes(session.report)]), file=sys.stderr)
     sys.exit(2 if session.report.exit_code == 2 else int(bool(session.contents) and not exit_zero))

@@ -78,6 +78,8 @@ class Fix(NamedTuple):
     edits: tuple[Edit, ...]
     is_safe: bool
     """False where results, layout or an interface may change."""
+    doubt: str | None = "it has not been run"
+    """Why running it did not confirm it. None if it did."""
 
 
 class Applied(NamedTuple):

@@ -121,7 +121,7 @@ def _check_files(files: Mapping[str, Settings], progress: Progress | None, memo:
         outcomes |= {path: known for path, settings in unknown.items() if (known := cache.get(path, settings))}
     pending = {path: settings for path, settings in files.items() if path not in outcomes}
     jobs = max((settings.jobs for settings in pending.values()), default=1) or _default_jobs(pending)
-    with closing(_check_all(pending, jobs)) as fresh:
+    with closing(_check_all(pending, jobs, memo)) as fresh:
         unfinished = dict.fromkeys(pending)
         while unfinished:
             if progress:
@@ -139,7 +139,7 @@ def _check_files(files: Mapping[str, Settings], progress: Progress | None, memo:
     return {path: outcomes[path] for path in files}
 
 
-def _check_all(files: Mapping[str, Settings], jobs: int) -> Generator[Outcome, None, None]:
+def _check_all(files: Mapping[str, Settings], jobs: int, memo: Memo | None) -> Generator[Outcome, None, None]:
     # An overlay does not reach other processes.
     if jobs > 1 and not overlaid():
         from ptxlint.engine.schedule.jobs import check_in_parallel
@@ -147,7 +147,7 @@ def _check_all(files: Mapping[str, Settings], jobs: int) -> Generator[Outcome, N
         yield from check_in_parallel(files, jobs)
     else:
         for path, settings in files.items():
-            yield check_input(path, partial(load, path, settings), settings)
+            yield check_input(path, partial(memo.load if memo else load, path, settings), settings)
 
 
 def _default_jobs(files: Iterable[str]) -> int:

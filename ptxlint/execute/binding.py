@@ -22,6 +22,8 @@ _SIGNATURES = {
     "allocate": (c_uint64, (c_void_p, c_uint64)),
     "reserve": (c_uint64, (c_void_p, c_uint64)),
     "rewind": (None, (c_void_p,)),
+    "touched_pages": (c_void_p, (c_void_p, c_void_p)),
+    "preload": (c_void_p, (c_void_p, *_BYTES)),
     "free": (c_bool, (c_void_p, c_uint64)),
     "write": (c_bool, (c_void_p, c_uint64, *_BYTES)),
     "bytes": (c_void_p, (c_void_p, c_uint64, c_uint64)),
@@ -73,6 +75,17 @@ class Device:
     def rewind(self) -> None:
         """Makes sparse memory untouched, the heap free and the clock zero, as they were before the first launch."""
         _library().ptxlint_rewind(self.handle)
+
+    def touched_pages(self) -> bytes:
+        """Returns what launches found in sparse memory since `rewind`, and what they left, as `pages.py` reads it."""
+        size = c_uint64()
+        data = _library().ptxlint_touched_pages(self.handle, ctypes.byref(size))
+        return ctypes.string_at(data, size.value) if data else b""
+
+    def preload(self, pages: bytes) -> None:
+        """Gives sparse memory the first values of these pages, in place of the `Controls`' own. Raises LimitError."""
+        if not _library().ptxlint_preload(self.handle, pages, len(pages)):
+            raise self.refusal()
 
     def read(self, address: int, size: int) -> bytes:
         """Raises IndexError unless all the bytes are in one allocation."""

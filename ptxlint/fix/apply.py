@@ -5,15 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from time import time_ns
 
+from ptxlint.core.finding import Frame
 from ptxlint.core.overlay import overlay, read_bytes
 from ptxlint.core.paths import shown_path
-from ptxlint.core.report import Applied, Cause, Report, Unchecked
+from ptxlint.core.report import Applied, Cause, Notice, Report, Unchecked
 from ptxlint.core.saving import save, uninterrupted
 from ptxlint.engine.config.files import Configuration
 from ptxlint.engine.pipeline import Progress, check_paths
 from ptxlint.engine.schedule.memo import Memo
 from ptxlint.fix.propose import Proposal, proposals
-from ptxlint.fix.verify import first_verified
+from ptxlint.fix.verify import Withheld, first_verified
 from ptxlint.inputs.c.project import scanning_once
 
 _MOST_ROUNDS = 200
@@ -30,11 +31,25 @@ class Session:
         """What each changed file holds on disk, by real path."""
         self.contents: dict[str, bytes] = {}
         self._applied: list[tuple[Applied, Proposal]] = []
+        self._withheld: dict[str, Withheld] = {}
+        """By the cause's id."""
         self.report = self._check()
 
     @property
     def applied(self) -> list[Applied]:
         return [applied for applied, _ in self._applied]
+
+    def notices(self) -> list[Notice]:
+        """Names each fix that a run showed to do harm, and each that was made or shown but not confirmed by one."""
+        fixes = [(applied.frame, proposal.fix) for applied, proposal in self._applied]
+        fixes += [(cause.frame, cause.fix) for cause in self.report.causes if cause.fix]
+        notices = [
+            _notice(frame, fix.title, f"not confirmed by a run: {fix.doubt}") for frame, fix in fixes if fix.doubt
+        ]
+        for cause in self.report.causes:
+            if withheld := self._withheld.get(cause.id):
+                notices.append(_notice(cause.frame, withheld.title, f"withheld: {withheld.reason}"))
+        return notices
 
     def fix(self, *, unsafe: bool) -> None:
         """Goes on until nothing more can be fixed, since one fix may uncover the next."""
@@ -75,13 +90,13 @@ class Session:
             if group.isdisjoint(refusals):
                 with uninterrupted():
                     refusals |= self._write_together(sorted(group))
-        applied = [applied for applied, it in self._applied if self._tied_to(*it.contents).isdisjoint(refusals)]
+        self._applied = [made for made in self._applied if self._tied_to(*made[1].contents).isdisjoint(refusals)]
         if refusals:
             self.contents, self._memo = {}, Memo()
             self.report = self._check()
             self.report.errors += [Unchecked(shown_path(path), f"not fixed: {why}") for path, why in refusals.items()]
             self.report.exit_code = 2
-        self.report.applied = applied
+        self.report.applied = self.applied
 
     def _write_together(self, paths: Sequence[str]) -> dict[str, str]:
         """If one cannot be written, those before it are put back. Gives the reason for each file that failed."""
@@ -117,7 +132,12 @@ class Session:
     def _verified(self, cause: Cause, *, unsafe: bool) -> Proposal | None:
         with overlay(self.contents), scanning_once():
             candidates = [each for each in proposals(cause, self._configuration) if unsafe or each.fix.is_safe]
-            return first_verified(cause, candidates, self._configuration, self._memo)
+            verified = first_verified(cause, candidates, self._configuration, self._memo)
+        if isinstance(verified, Withheld):
+            self._withheld[cause.id] = verified
+            return None
+        self._withheld.pop(cause.id, None)
+        return verified
 
     def _accept(self, cause: Cause, proposal: Proposal) -> None:
         self.saved = {**proposal.originals, **self.saved}
@@ -139,3 +159,7 @@ class Session:
         while more := {path for _, it in self._applied if tied & it.contents.keys() for path in it.contents} - tied:
             tied |= more
         return tied
+
+
+def _notice(frame: Frame, title: str, state: str) -> Notice:
+    return Notice(shown_path(frame.path), f"the fix for line {frame.line} ({title}) is {state}")

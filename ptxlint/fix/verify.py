@@ -1,13 +1,14 @@
 """Compiles and checks a proposed fix under an overlay, and accepts it only if its cause is gone and nothing is worse.
 
 Every rule runs, whatever was selected, and suppressions and the baseline play no part: a fix must not bring a fault
-that this report happens not to show.
+that this report happens not to show. An edit that passes is then run.
 """
 
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from typing import NamedTuple
 
 from ptxlint.core.finding import Finding, Frame, Severity
 from ptxlint.core.overlay import overlay
@@ -21,27 +22,37 @@ from ptxlint.engine.pipeline import outcomes_of
 from ptxlint.engine.schedule.memo import Memo
 from ptxlint.engine.triage.causes import is_bug
 from ptxlint.fix.propose import Proposal, proposals
+from ptxlint.fix.running import run_fix
+from ptxlint.fix.versions import changed_kernels
 from ptxlint.rules.registry import all_rules
 from ptxlint.rules.rule import Family
 
 _Place = tuple[str, int]
 
 
-def checked_fix(cause: Cause, configuration: Configuration, memo: Memo | None = None) -> Fix | None:
+class Withheld(NamedTuple):
+    """A fix that removes its cause, but that a run showed to do harm."""
+
+    title: str
+    reason: str
+
+
+def checked_fix(cause: Cause, configuration: Configuration, memo: Memo | None = None) -> Fix | Withheld | None:
     """`cause` is from a report made under the present overlay. That check's `memo` spares a compile.
 
     An editor has shown the first proposal's title, so an unsafe one never stands in for a safe one that fails.
     """
     found = proposals(cause, configuration)
     alike = [each for each in found if each.fix.is_safe == found[0].fix.is_safe]
-    proposal = first_verified(cause, alike, configuration, memo or Memo())
-    return proposal.fix if proposal else None
+    verified = first_verified(cause, alike, configuration, memo or Memo())
+    return verified.fix if isinstance(verified, Proposal) else verified
 
 
 def first_verified(
     cause: Cause, candidates: Iterable[Proposal], configuration: Configuration, memo: Memo
-) -> Proposal | None:
+) -> Proposal | Withheld | None:
     unfiltered, ignored = configuration.unfiltered(), expand(configuration.for_file(cause.path).ignore)
+    withheld = None
     for proposal in candidates:
         # A changed header stands for every file that includes it.
         paths = [*proposal.inputs, *map(shown_path, proposal.contents)]
@@ -49,9 +60,14 @@ def first_verified(
         with overlay(proposal.contents):
             after = outcomes_of(paths, unfiltered, memo)
         comparison = _Comparison(before, after, proposal.fix.edits)
-        if comparison.checks_as_much() and comparison.removes(cause) and not comparison.adds_a_fault(ignored):
-            return proposal
-    return None
+        if not comparison.checks_as_much() or not comparison.removes(cause) or comparison.adds_a_fault(ignored):
+            continue
+        inputs = {outcome.input: unfiltered.for_file(outcome.input) for outcome in before if outcome.kernels}
+        verdict = run_fix(cause, proposal.fix.edits, changed_kernels(inputs, proposal.contents, memo))
+        if not verdict.harm:
+            return proposal._replace(fix=proposal.fix._replace(doubt=verdict.doubt))
+        withheld = withheld or Withheld(proposal.fix.title, verdict.harm)
+    return withheld
 
 
 class _Comparison:

@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Any
 
 from ptxlint.core.finding import Evidence, Finding, Frame
-from ptxlint.core.report import Cause, CheckedKernel, Report
+from ptxlint.core.report import Cause, CheckedKernel, Fix, Report
 from ptxlint.report import summary
 from ptxlint.report.paths import shown_path
 
@@ -81,8 +81,12 @@ def _cause(cause: Cause) -> dict[str, Any]:
         **_place(cause.frame),
         "cost": _rounded(cause.cost),
         "edits": [{**edit._asdict(), "path": shown_path(edit.path)} for edit in cause.edits],
-        **({"fix": {"title": cause.fix.title, "safe": cause.fix.is_safe}} if cause.fix else {}),
+        **({"fix": _fix(cause.fix)} if cause.fix else {}),
     }
+
+
+def _fix(fix: Fix) -> dict[str, Any]:
+    return {"title": fix.title, "safe": fix.is_safe, "confirmed": fix.doubt is None}
 
 
 def _rounded(cost: float | None) -> float | None:

@@ -13,6 +13,11 @@ from ptxlint.server.view import View
 from ptxlint.server.worker import Failure
 
 
+def doubt_of(action: types.CodeAction) -> str | None:
+    """Says why running a resolved fix did not confirm it."""
+    return action.data.get("doubt") if action.data else None
+
+
 class Actions:
     def __init__(self, schedule: Schedule, view: View, client: types.ClientCapabilities) -> None:
         self._schedule, self._view = schedule, view
@@ -37,6 +42,9 @@ class Actions:
                 suppressions[comment] = action(f"Suppress {item.code} on this line", edit=edit)
         if not self._is_lazy:
             fixes = [fix for fix in fixes if await self.resolve(fix) is None]
+            for fix in fixes:
+                if doubt := doubt_of(fix):
+                    fix.title += f" ({doubt})"
         return [*fixes, *suppressions.values()]
 
     async def resolve(self, action: types.CodeAction) -> Failure | None:
@@ -51,6 +59,8 @@ class Actions:
             return Failure("the file was edited while the fix was being checked")
         if action.data.get("safe") and not answer.is_safe:
             return Failure("the code has changed, and the fix is no longer a safe one")
+        if answer.doubt:
+            action.data["doubt"] = f"not confirmed by a run: {answer.doubt}"
         action.edit = self._edit(answer.replacements, answer.texts)
         return None
 

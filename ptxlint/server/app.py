@@ -14,7 +14,7 @@ from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
 from ptxlint.core.errors import describe_failure
-from ptxlint.server.actions import Actions
+from ptxlint.server.actions import Actions, doubt_of
 from ptxlint.server.documents import Document
 from ptxlint.server.lifecycle import Lifecycle
 from ptxlint.server.results import Result
@@ -111,6 +111,8 @@ class _Server(LanguageServer):
                 failure = await self._actions.resolve(action)
             if failure:
                 self._show(types.MessageType.Warning, f"the fix was not applied: {failure.message}")
+            elif doubt := doubt_of(action):
+                self._show(types.MessageType.Info, f"the fix is {doubt}")
             return action
 
     def shutdown(self) -> None:

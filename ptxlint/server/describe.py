@@ -149,7 +149,7 @@ def fenced(lines: Iterable[str]) -> str:
 def _with_fix(item: Item, proposed: Sequence[Proposal]) -> Item:
     if not proposed:
         return item
-    title, _, is_safe = proposed[0].fix
+    title, is_safe = proposed[0].fix.title, proposed[0].fix.is_safe
     return item._replace(fix_title=title[:1].upper() + title[1:], is_fix_safe=is_safe)
 
 

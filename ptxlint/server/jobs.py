@@ -18,7 +18,7 @@ from ptxlint.engine.config.files import Configuration
 from ptxlint.engine.discovery.walk import discover
 from ptxlint.engine.pipeline import check_file, check_paths
 from ptxlint.engine.schedule.memo import Memo
-from ptxlint.fix.verify import checked_fix
+from ptxlint.fix.verify import Withheld, checked_fix
 from ptxlint.inputs.c.database import databases_for
 from ptxlint.inputs.c.project import scanning_once
 from ptxlint.inputs.record import record_path
@@ -46,6 +46,8 @@ class CheckedFix(NamedTuple):
     texts: dict[str, str]
     """Each file that they change, as it was checked."""
     is_safe: bool
+    doubt: str | None = None
+    """Why running it did not confirm it."""
 
 
 def check(job: Job) -> Result:
@@ -100,8 +102,10 @@ def try_fix(job: Job, cause_id: str) -> CheckedFix | Failure:
         fix = checked_fix(cause, configuration, memo)
         if fix is None:
             return Failure("with it the code does not compile, the finding stays, or a new one comes")
+        if isinstance(fix, Withheld):
+            return Failure(fix.reason)
         texts = {edit.path: read_source(edit.path) for edit in fix.edits}
-        return CheckedFix(list(map(_replacement, fix.edits)), texts, fix.is_safe)
+        return CheckedFix(list(map(_replacement, fix.edits)), texts, fix.is_safe, fix.doubt)
 
 
 def _replacement(edit: Edit) -> Replacement:

@@ -3,12 +3,18 @@
 import os
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import NamedTuple
 
 from ptxlint.core.overlay import overlaid
 from ptxlint.core.settings import Settings, checking_settings
+from ptxlint.core.sources import C_SUFFIXES, PYTHON_SUFFIXES, suffix
 from ptxlint.engine.check.outcome import Outcome
+from ptxlint.inputs.load import load
+from ptxlint.inputs.unit import Loaded, Unit
+
+_MOST_KEPT_COMPILES = 16
 
 
 class _Entry(NamedTuple):
@@ -22,6 +28,7 @@ class Memo:
     def __init__(self) -> None:
         self.started_ns = time.time_ns()
         self._entries: dict[str, list[_Entry]] = defaultdict(list)
+        self._compiles: dict[object, list[Loaded]] = {}
 
     def get(self, path: str, settings: Settings) -> Outcome | None:
         now = overlaid()
@@ -34,6 +41,27 @@ class Memo:
 
     def put(self, outcome: Outcome, settings: Settings) -> None:
         self._entries[_key(outcome.input, settings)].append(_Entry(overlaid(), outcome))
+
+    def load(self, path: str, settings: Settings) -> Iterator[Loaded]:
+        """Loads an input. The PTX of the latest few sources is kept, so that running a fix costs no compile."""
+        if suffix(path) not in C_SUFFIXES | PYTHON_SUFFIXES:
+            yield from load(path, settings)
+            return
+        key = _key(path, settings), frozenset(overlaid().items())
+        if key in self._compiles:
+            items = self._compiles.pop(key)
+        else:
+            items = [_finding_launches_once(item) for item in load(path, settings)]
+        self._compiles[key] = items
+        if len(self._compiles) > _MOST_KEPT_COMPILES:
+            del self._compiles[next(iter(self._compiles))]
+        yield from items
+
+
+def _finding_launches_once(item: Loaded) -> Loaded:
+    if isinstance(item, Unit) and item.find_launches:
+        return item._replace(find_launches=cache(item.find_launches))
+    return item
 
 
 def _key(path: str, settings: Settings) -> str:

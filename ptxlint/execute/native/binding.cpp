@@ -1,4 +1,5 @@
 // The C functions that `binding.py` calls. One that fails gives null, and `ptxlint_text` then says why.
+#include <cstring>
 #include <deque>
 #include <exception>
 
@@ -7,12 +8,15 @@
 
 namespace {
 
+using Page = ptxlint::SparsePages::Page;
+
 struct Session {
     ptxlint::Device device;
     std::deque<ptxlint::Image> images;
     std::deque<ptxlint::Program> programs;
     std::string text;
     std::string printed;
+    std::vector<Page> pages;
 };
 
 template <class Make> auto guarded(Session* session, Make make) -> decltype(make()) {
@@ -51,6 +55,29 @@ void ptxlint_rewind(Session* session) {
     }
     device.clock = 0;
     device.heap_bytes = ptxlint::Device().heap_bytes;
+}
+
+// Gives the `Page`s of sparse memory that were touched, which last until the next call, and sets `size` to their bytes.
+const void* ptxlint_touched_pages(Session* session, uint64_t* size) {
+    const ptxlint::SparsePages* sparse = session->device.memory.sparse_pages();
+    return guarded(session, [&]() -> const void* {
+        session->pages = sparse != nullptr ? sparse->contents() : std::vector<Page>();
+        *size = session->pages.size() * sizeof(Page);
+        return session->pages.data();
+    });
+}
+
+// `bytes` are `Page`s.
+const Session* ptxlint_preload(Session* session, const char* bytes, uint64_t size) {
+    ptxlint::SparsePages* sparse = session->device.memory.sparse_pages();
+    return guarded(session, [&] {
+        for (uint64_t at = 0; sparse != nullptr && at + sizeof(Page) <= size; at += sizeof(Page)) {
+            Page page;
+            std::memcpy(&page, bytes + at, sizeof(Page));
+            sparse->preload(page);
+        }
+        return session;
+    });
 }
 
 bool ptxlint_free(Session* session, uint64_t address) { return session->device.memory.free(address); }

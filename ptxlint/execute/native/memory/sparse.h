@@ -2,6 +2,7 @@
 // written bits and race histories work as they do everywhere else.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <exception>
 #include <vector>
@@ -20,6 +21,15 @@ public:
     static constexpr uint64_t kPageBytes = 32;
     static constexpr uint64_t kStoreBytes = uint64_t{64} << 20U;
 
+    // What a launch found in a page and what it left there, as `pages.py` reads it. A mask has a bit for each byte.
+    struct Page {
+        uint64_t address = 0;
+        std::array<uint8_t, kPageBytes> first{};
+        std::array<uint8_t, kPageBytes> last{};
+        std::array<uint8_t, kPageBytes / 8> has_first{};  // it was read before anything wrote it
+        std::array<uint8_t, kPageBytes / 8> has_last{};
+    };
+
     explicit SparsePages(Allocation& store) : store(store), slots_(kFirstSlots) {}
 
     // Where the byte at `address` lies in the store. Throws SparseMemoryFull.
@@ -35,6 +45,11 @@ public:
     // Gives each of these bytes that nothing has written its first value. They lie in one page.
     void fill_unwritten(uint64_t offset, const uint8_t* bytes, unsigned size);
 
+    [[nodiscard]] std::vector<Page> contents() const;
+
+    // Gives the page's bytes their first values, as a load would have. Throws SparseMemoryFull.
+    void preload(const Page& page);
+
     // Makes all of it untouched again. The store stays mapped, since fresh memory is slow to touch.
     void clear();
 
@@ -48,6 +63,8 @@ private:
     uint32_t& slot_of(uint64_t page);
 
     std::vector<uint32_t> slots_;  // a hash table of positions in `pages`, counted from 1; it is at most half full
+    std::vector<uint8_t> first_bytes_;  // laid out as the store is
+    std::vector<uint32_t> first_bits_;
     uint64_t latest_page_ = 0;
     uint64_t latest_offset_ = 0;
 };

@@ -1,0 +1,141 @@
+"""Runs two versions of a kernel on the same inputs, and gives what each left in global memory.
+
+What a case invents follows from a kernel's instructions, so the two would not get the same by themselves. The second
+is therefore given the first one's parameters, and finds in memory what the first one's loads found. No loop is cut,
+since the two may be unrolled differently.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from ptxlint.analysis.cases.case import Case
+from ptxlint.analysis.cases.grids import blocks_of, grid_of
+from ptxlint.analysis.cases.inputs import ENDLESS_BYTES, Inputs
+from ptxlint.analysis.ir.walk import behind
+from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.programs import Program
+from ptxlint.analysis.trials import Trial
+from ptxlint.core.block import BlockShape
+from ptxlint.execute.controls import Watch
+from ptxlint.execute.pages import PAGE, Pages, as_pages, at_addresses, moved
+from ptxlint.ptx.names import readable_name
+
+_EFFORT = 16
+"""About two million warp instructions."""
+_SECOND_EFFORT = 4 * _EFFORT
+"""An accurate function takes more steps than an intrinsic."""
+_MOVES, _MOST_MOVES = ("phi", "selp", "shfl", "pack", "unpack", "part"), 32
+
+
+class Array(NamedTuple):
+    """An argument's array or a variable. Both versions have the same pages, with addresses from the array's start."""
+
+    name: str
+    before: Pages
+    after: Pages
+    stored_types: frozenset[str]
+    """The float types that the first version stored there, such as `f32`, and `""` if it stored anything else."""
+
+
+class Execution(NamedTuple):
+    trial: Trial
+    pages: Mapping[Hashable, Pages]
+    """By array."""
+    is_exact: bool
+    """False if an instruction was passed over."""
+
+
+class Replay:
+    def __init__(self, old: Kernel, new: Kernel, exchanged: Callable[[BlockShape], BlockShape]) -> None:
+        """`exchanged` gives the new kernel's grid, block or block index for the old one's. Raises LimitError."""
+        self._new, self._exchanged = new, exchanged
+        self._old_program = old.once(Program)
+        self._new_program = Program(new, beside=self._old_program)
+        self._stores = [access for access in old.accesses if access.data and access.space in ("global", "generic")]
+        self._seen: set[Hashable] = set()
+
+    def first(self, launched: Launched, case: Case) -> Execution | None:
+        """Runs the old kernel. Returns None if an earlier case came to the same inputs."""
+        case = case._replace(blocks=tuple(blocks_of(launched, case)), is_counted=False, effort=_EFFORT)
+        program = self._old_program
+        inputs = Inputs(launched, case, program.reserve)
+        identity = inputs.identity, launched.shape, grid_of(launched), case.blocks
+        if identity in self._seen:
+            return None
+        self._seen.add(identity)
+        watches = {store.value: Watch() for store in self._stores}
+        execution = program.execute(launched, case, inputs, {}, watches)
+        return _with_memory(program, Trial(launched, case, inputs, execution, {}))
+
+    def second(self, first: Execution) -> Execution:
+        """Runs the new kernel on the inputs that the old one had."""
+        old, program, exchanged = first.trial.launched, self._new_program, self._exchanged
+        shape = exchanged(old.shape)
+        launched = Launched(self._new, old.launch._replace(block=shape, grid=exchanged(grid_of(old))), shape)
+        blocks = tuple(map(exchanged, first.trial.case.blocks))
+        case = first.trial.case._replace(pins=(), blocks=blocks, effort=_SECOND_EFFORT)
+        inputs = Inputs(launched, case, program.reserve)
+        inputs.parameters = first.trial.observed.parameters
+        found = b"".join(
+            moved(first.pages[key], start).tobytes()
+            for key, (start, _) in program.sparse_arrays().items()
+            if key in first.pages
+        )
+        execution = program.execute(launched, case, inputs, {}, {}, preloaded=found)
+        return _with_memory(program, Trial(launched, case, inputs, execution, {}))
+
+    def arrays(self, first: Execution, second: Execution) -> Iterator[Array]:
+        types, untouched = self._stored_types(first.trial), np.zeros(0, PAGE)
+        for key in {**first.pages, **second.pages}:
+            before, after = first.pages.get(key, untouched), second.pages.get(key, untouched)
+            addresses = np.union1d(before["address"], after["address"])
+            name, origin = _name_and_origin(first.trial.kernel, key)
+            before, after = (moved(at_addresses(pages, addresses), -origin) for pages in (before, after))
+            yield Array(name, before, after, frozenset(types[key]))
+
+    def _stored_types(self, trial: Trial) -> Mapping[Hashable, set[str]]:
+        """A store's array is told by the address among the operands of its first lane."""
+        program, types = self._old_program, defaultdict(set)
+        extents = {**program.sparse_arrays(), **program.initialised_variables()}
+        for store in self._stores:
+            for probe in trial.probes(store.value):
+                operands = [slot[(probe.mask & -probe.mask).bit_length() - 1] for slot in probe.slots]
+                for key, (start, size) in extents.items():
+                    if any(start <= operand < start + size for operand in operands):
+                        types[key].add(_float_type(store))
+        return types
+
+
+def _with_memory(program: Program, trial: Trial) -> Execution:
+    touched = np.frombuffer(program.device.touched_pages(), PAGE)
+    pages = {}
+    for key, (start, size) in program.sparse_arrays().items():
+        own = touched[(start <= touched["address"]) & (touched["address"] < start + size)]
+        if len(own):
+            pages[key] = moved(own, -start)
+    for name, (start, size) in program.initialised_variables().items():
+        pages[name] = as_pages(program.initial_bytes[start], program.device.read(start, size))
+    return Execution(trial, pages, is_exact=not program.has_passed_over(trial.execution))
+
+
+def _float_type(store: Access) -> str:
+    """PTX often stores untyped bits, so the type is that of the instruction which made them."""
+    sources = behind(store.data[0], lambda value: value.op in _MOVES, _MOST_MOVES)
+    types = (value.opcode.type for value in (store.value, *sources) if value.opcode.is_float)
+    return next(types, "").removesuffix("x2")
+
+
+def _name_and_origin(kernel: Kernel, key: Hashable) -> tuple[str, int]:
+    """Returns what to call an array of `Program`'s, and where in its allocation it starts."""
+    match key:
+        case str():
+            return f"`{readable_name(key)}`", 0
+        case ((int(position), _), _):
+            parameter = kernel.parameters[kernel.function.parameters[position].name]
+            name = f"`{parameter.name}`" if parameter.name else f"argument {parameter.position + 1}"
+            return name, ENDLESS_BYTES // 2
+    return "an array that a loaded pointer leads to", 0

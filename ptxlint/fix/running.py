@@ -1,0 +1,224 @@
+"""Runs each kernel that a fix changes, before the edit and after it, on the same invented inputs.
+
+A fix for speed must leave the same bytes in global memory. A fix for a bug may change them. Neither may add a fault.
+"""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from typing import NamedTuple, TypeVar
+
+from ptxlint.analysis.cases.case import Case, Sizing
+from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.replay import Execution, Replay
+from ptxlint.analysis.trials import Trial, Trials
+from ptxlint.core.block import shape_text
+from ptxlint.core.errors import describe_failure
+from ptxlint.core.launch import Launch
+from ptxlint.core.paths import shown_path
+from ptxlint.core.remedy import AlignStruct, SwapAxes, UseFloat32
+from ptxlint.core.report import Cause, Edit
+from ptxlint.engine.triage.causes import is_bug
+from ptxlint.execute.results import BadAccess, Race, Stall, UnwrittenRead
+from ptxlint.fix.results import Results
+from ptxlint.fix.versions import Version
+from ptxlint.ptx.model import Instruction
+from ptxlint.ptx.opcodes import Kind
+
+_Extent = TypeVar("_Extent")
+_ENDINGS = {
+    "stopped": "takes too many steps",
+    "unsupported": "has an instruction that cannot be executed",
+    "trapped": "traps",
+    "assert-failed": "fails an assertion",
+    "deadlocked": "hangs",
+    "stack-overflow": "overflows its stack",
+}
+_CLOCKS = ("%clock", "%globaltimer")
+
+
+class Verdict(NamedTuple):
+    """With neither field, the runs confirm the fix."""
+
+    harm: str | None = None
+    """What a run showed to be wrong with it."""
+    doubt: str | None = None
+    """Why the runs do not show that it is right."""
+
+
+def run_fix(cause: Cause, edits: Sequence[Edit], changed: Iterable[tuple[Version, Version]]) -> Verdict:
+    """`changed` has the old and the new version of each kernel."""
+    doubts = []
+    for old, new in changed:
+        try:
+            verdict = _KernelRuns(cause, edits, old, new).verdict()
+        except Exception as error:
+            verdict = Verdict(doubt=f"could not be run: {describe_failure(error)}")
+        if verdict.harm:
+            return Verdict(harm=f"in a run of kernel `{old.name}` {verdict.harm}")
+        doubts.append(verdict.doubt and f"kernel `{old.name}` {verdict.doubt}")
+    return Verdict(doubt=next(filter(None, doubts), None) if doubts else "it changes no kernel's PTX")
+
+
+class _KernelRuns:
+    def __init__(self, cause: Cause, edits: Sequence[Edit], old: Version, new: Version) -> None:
+        self._cause, self._old, self._new = cause, old, new
+        self._replay = Replay(old.kernel, new.kernel, self._exchanged)
+        self._unreached = _edited_code(cause, edits, old)
+        self._is_compared = False
+        self._doubt = "has no case to run"
+
+    def verdict(self) -> Verdict:
+        sizes = [[each.size for each in version.kernel.function.parameters] for version in (self._old, self._new)]
+        if sizes[0] != sizes[1]:
+            return Verdict(doubt="has parameters of other sizes with the fix")
+        if harm := self._unswapped_launch() or next(self._harms(), None):
+            return Verdict(harm=harm)
+        if not self._is_compared:
+            return Verdict(doubt=self._doubt)
+        if self._unreached:
+            path, line = min(self._unreached)
+            return Verdict(doubt=f"does not reach {shown_path(path)}:{line} in any case that can be compared")
+        return Verdict()
+
+    def _harms(self) -> Iterator[str]:
+        for launched in self._old.launches:
+            yield from self._harms_under(launched)
+        if not self._is_compared:
+            # The program's own sizes may be too much to run.
+            for launched in self._old.launches:
+                launch = Launch(launched.launch.block, shared_bytes=launched.launch.shared_bytes)
+                yield from self._harms_under(Launched(launched.kernel, launch, launched.shape))
+
+    def _harms_under(self, launched: Launched) -> Iterator[str]:
+        """Runs the usual case at each size, and each case that leads to other code at the first size that will do."""
+        for sizing in Sizing:
+            if harm := self._try(launched, Case(sizing)).harm:
+                yield harm
+        for lead in launched.once(Trials).leads:
+            for sizing in Sizing:
+                verdict = self._try(launched, lead.trial.case._replace(sizing=sizing))
+                if verdict.harm:
+                    yield verdict.harm
+                if not verdict.doubt:
+                    break
+
+    def _try(self, launched: Launched, case: Case) -> Verdict:
+        first = self._replay.first(launched, case)
+        if first is None:
+            return Verdict(doubt=self._doubt)
+        verdict = self._compare(first)
+        if verdict.harm:
+            return Verdict(harm=f"with a block of {shape_text(launched.shape)} on invented data, {verdict.harm}")
+        if verdict.doubt:
+            self._doubt = verdict.doubt
+        else:
+            self._is_compared = True
+            self._unreached = {
+                place: code for place, code in self._unreached.items() if not any(map(first.trial.has_reached, code))
+            }
+        return verdict
+
+    def _compare(self, first: Execution) -> Verdict:
+        if (ending := first.trial.execution.ending) != "finished":
+            return Verdict(doubt=f"{_ENDINGS[ending]}, even without the fix")
+        second = self._replay.second(first)
+        ending = second.trial.execution.ending
+        if not first.is_exact or not second.is_exact:
+            return Verdict(doubt="has a texture, a call or another instruction that cannot be run on invented data")
+        if ending in ("stopped", "unsupported"):
+            return Verdict(doubt=f"{_ENDINGS[ending]} with the fix")
+        if ending != "finished":
+            return Verdict(harm=f"it {_ENDINGS[ending]}")
+        if added := _faults(second.trial) - _faults(first.trial):
+            return Verdict(harm=f"it adds {min(added)}")
+        if is_bug(self._cause.rule):
+            return Verdict()
+        return self._compare_memory(first, second)
+
+    def _compare_memory(self, first: Execution, second: Execution) -> Verdict:
+        if any(isinstance(fault, BadAccess | Stall) for fault in first.trial.execution.faults):
+            return Verdict(doubt="faults on invented data, even without the fix")
+        arrays = [Results(array) for array in self._replay.arrays(first, second)]
+        may_round = isinstance(self._cause.remedy, UseFloat32) or _adds_floats_atomically(first.trial)
+        difference = next(filter(None, (array.difference(may_round=may_round) for array in arrays)), None)
+        if difference is None:
+            has_output = any(array.has_output for array in arrays)
+            return Verdict(doubt=None if has_output else "writes no results on invented data")
+        if isinstance(self._cause.remedy, AlignStruct) and any(array.touches_other_bytes for array in arrays):
+            return Verdict(doubt="uses data whose layout the fix changes, so its results cannot be compared")
+        if _depends_on_timing(first.trial):
+            return Verdict(doubt="gives other results with the fix, but they also depend on the order of its threads")
+        return Verdict(harm=difference)
+
+    def _exchanged(self, extents: tuple[_Extent, _Extent, _Extent]) -> tuple[_Extent, _Extent, _Extent]:
+        remedy, axes = self._cause.remedy, dict(zip("xyz", extents, strict=True))
+        if isinstance(remedy, SwapAxes):
+            axes |= {remedy.first: axes[remedy.second], remedy.second: axes[remedy.first]}
+        return axes["x"], axes["y"], axes["z"]
+
+    def _unswapped_launch(self) -> str | None:
+        """The new kernel is run with its axes exchanged, so the edited host code must launch it that way."""
+        if not isinstance(self._cause.remedy, SwapAxes):
+            return None
+
+        def fits(old: Launch, new: Launch) -> bool:
+            pairs = zip(self._exchanged(old.block) + self._exchanged(old.grid), new.block + new.grid, strict=True)
+            return all(wanted == found or None in (wanted, found) for wanted, found in pairs)
+
+        for new in self._new.found_launches:
+            if self._old.found_launches and not any(fits(old, new) for old in self._old.found_launches):
+                return "the axes of a launch do not change with the kernel's"
+        return None
+
+
+def _edited_code(cause: Cause, edits: Sequence[Edit], old: Version) -> dict[tuple[str, int], list[Instruction]]:
+    """Returns the instructions of each line that a run must reach. The sites stand in for an edited declaration."""
+    real = cache(os.path.realpath)
+    wanted = {(real(site.path), site.line) for site in cause.sites}
+    wanted |= {(edit.path, line) for edit in edits for line in range(edit.start[0], edit.end[0] + 1)}
+    code: dict[tuple[str, int], list[Instruction]] = {}
+    for instruction in old.kernel.body.instructions:
+        for frame in old.frames(instruction):
+            if (place := (real(frame.path), frame.line)) in wanted:
+                code.setdefault(place, []).append(instruction)
+    return code
+
+
+def _faults(trial: Trial) -> set[str]:
+    """Names their kinds, since the two versions have no instruction in common."""
+    kinds = set()
+    for fault in trial.execution.faults:
+        match fault:
+            case BadAccess(kind="misaligned"):
+                kinds.add(f"a misaligned access to {fault.space} memory")
+            case BadAccess():
+                kinds.add(f"an access outside {fault.space} memory's arrays")
+            case UnwrittenRead() if fault.use != "none":
+                kinds.add(f"a read of {fault.space} memory that nothing wrote")
+            case Race():
+                kinds.add(f"a race in {fault.space} memory")
+            case Stall():
+                kinds.add("a wait that never ends")
+    return kinds
+
+
+def _adds_floats_atomically(trial: Trial) -> bool:
+    """The order of such sums, and so their rounding, changes from one launch to the next on a GPU too."""
+    atomics = (access for access in trial.kernel.accesses if access.kind is Kind.ATOMIC)
+    return any(atomic.value.opcode.is_float and trial.has_reached(atomic.instruction) for atomic in atomics)
+
+
+def _depends_on_timing(trial: Trial) -> bool:
+    """True if the unchanged kernel could give other results too. An atomic sum that nobody reads back cannot."""
+    kernel = trial.kernel
+    for access in kernel.accesses:
+        is_reduction = access.kind is Kind.ATOMIC and access.value.opcode.qualifiers.isdisjoint(("exch", "cas"))
+        is_ordered = kernel.users[access.value] if is_reduction else not access.is_plain
+        if is_ordered and trial.has_reached(access.instruction):
+            return True
+    return (
+        any(isinstance(fault, Race) for fault in trial.execution.faults)
+        or any(name.startswith(_CLOCKS) for name in kernel.ssa.specials)
+        or any(call.name == "malloc" for call in kernel.values_of("call"))
+    )
