@@ -131,8 +131,8 @@ class Session:
 
     def _verified(self, cause: Cause, *, unsafe: bool) -> Proposal | None:
         with overlay(self.contents), scanning_once():
-            candidates = [each for each in proposals(cause, self._configuration) if unsafe or each.fix.is_safe]
-            verified = first_verified(cause, candidates, self._configuration, self._memo)
+            candidates = proposals(cause, self._configuration)
+            verified = first_verified(cause, candidates, self._configuration, self._memo, unsafe=unsafe)
         if isinstance(verified, Withheld):
             self._withheld[cause.id] = verified
             return None

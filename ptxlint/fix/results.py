@@ -1,6 +1,6 @@
 """Compares what two versions of a kernel left in one array."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,12 @@ from numpy.typing import NDArray
 from ptxlint.analysis.replay import Array
 from ptxlint.execute.pages import PAGE_BYTES, Pages, flags
 
-_ROUNDING = {"f64": 2**-12, "f32": 2**-12, "f16": 2**-8, "bf16": 2**-5}
-"""What float32 arithmetic may lose over thousands of steps, or four units in a 16-bit type's last place."""
+Tolerance = Mapping[str, float]
+"""The relative error that is allowed, by the type that is stored."""
+EXACT: Tolerance = {}
+ROUNDING: Tolerance = {"f64": 2**-41, "f32": 2**-12, "f16": 2**-8, "bf16": 2**-5}
+"""2,048 units in the last place, which a long sum may lose. A 16-bit float is only rounded to, and gets 4."""
+FLOAT32_ROUNDING: Tolerance = {**ROUNDING, "f64": ROUNDING["f32"]}
 
 
 class Results:
@@ -21,7 +25,7 @@ class Results:
         self._is_written_by_one = is_known_before != is_known_after
         has_first, has_last = flags(array.before["has_first"]), flags(array.before["has_last"])
         self._is_output = (has_last & (~has_first | (array.before["first"] != array.before["last"]))).ravel()
-        self._float_types = sorted(array.stored_types & _ROUNDING.keys())
+        self._float_types = sorted(array.stored_types & ROUNDING.keys())
 
     @property
     def has_output(self) -> bool:
@@ -35,12 +39,12 @@ class Results:
     def touches_other_bytes(self) -> bool:
         return not np.array_equal(self._array.before["has_last"], self._array.after["has_last"])
 
-    def difference(self, *, may_round: bool) -> str | None:
+    def difference(self, tolerance: Tolerance) -> str | None:
         """Describes the first one, if there is any."""
         if self._is_written_by_one.any():
             return f"only one version writes {self._place(self._is_written_by_one.argmax())}"
         differs = self._before != self._after
-        for is_rounding in self._within_rounding() if may_round and differs.any() else ():
+        for is_rounding in self._within(tolerance) if tolerance and differs.any() else ():
             differs &= ~is_rounding
         if not differs.any():
             return None
@@ -52,7 +56,7 @@ class Results:
         place, element = self._place(at - at % size), at // size
         return f"the float at {place} becomes {new[element]:.9g} in place of {old[element]:.9g}"
 
-    def _within_rounding(self) -> Iterator[NDArray[np.bool_]]:
+    def _within(self, tolerance: Tolerance) -> Iterator[NDArray[np.bool_]]:
         """Yields a flag for each byte, for each float type. An infinity matches only itself, and a NaN any NaN."""
         for name in self._float_types:
             old, new = _numbers(self._before, name), _numbers(self._after, name)
@@ -60,7 +64,7 @@ class Results:
             # A sum whose terms cancel keeps their error, so a small result is judged by the array's usual size.
             usual = np.median(outputs[outputs > 0]) if outputs.any() else 0
             with np.errstate(all="ignore"):
-                is_close = np.isclose(new, old, _ROUNDING[name], _ROUNDING[name] * usual, equal_nan=True)
+                is_close = np.isclose(new, old, tolerance[name], tolerance[name] * usual, equal_nan=True)
             size = len(self._before) // len(old)
             if "" in self._array.stored_types and size >= 4:
                 # A struct's small integers look like subnormal floats.

@@ -12,7 +12,6 @@ from ptxlint.analysis.cases.case import Case, Sizing
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.replay import Execution, Replay
 from ptxlint.analysis.trials import Trial, Trials
-from ptxlint.core.block import shape_text
 from ptxlint.core.errors import describe_failure
 from ptxlint.core.launch import Launch
 from ptxlint.core.paths import shown_path
@@ -20,7 +19,7 @@ from ptxlint.core.remedy import AlignStruct, SwapAxes, UseFloat32
 from ptxlint.core.report import Cause, Edit
 from ptxlint.engine.triage.causes import is_bug
 from ptxlint.execute.results import BadAccess, Race, Stall, UnwrittenRead
-from ptxlint.fix.results import Results
+from ptxlint.fix.results import EXACT, FLOAT32_ROUNDING, ROUNDING, Results, Tolerance
 from ptxlint.fix.versions import Version
 from ptxlint.ptx.model import Instruction
 from ptxlint.ptx.opcodes import Kind
@@ -38,26 +37,31 @@ _CLOCKS = ("%clock", "%globaltimer")
 
 
 class Verdict(NamedTuple):
-    """With neither field, the runs confirm the fix."""
+    """With no harm and no doubt, the runs confirm the fix."""
 
     harm: str | None = None
     """What a run showed to be wrong with it."""
     doubt: str | None = None
     """Why the runs do not show that it is right."""
+    changes_rounding: bool = False
+    """True if the compiler fuses other multiplications with additions in the edited code, and results show it."""
 
 
 def run_fix(cause: Cause, edits: Sequence[Edit], changed: Iterable[tuple[Version, Version]]) -> Verdict:
     """`changed` has the old and the new version of each kernel."""
-    doubts = []
+    verdicts = []
     for old, new in changed:
         try:
             verdict = _KernelRuns(cause, edits, old, new).verdict()
         except Exception as error:
             verdict = Verdict(doubt=f"could not be run: {describe_failure(error)}")
         if verdict.harm:
-            return Verdict(harm=f"in a run of kernel `{old.name}` {verdict.harm}")
-        doubts.append(verdict.doubt and f"kernel `{old.name}` {verdict.doubt}")
-    return Verdict(doubt=next(filter(None, doubts), None) if doubts else "it changes no kernel's PTX")
+            return Verdict(harm=f"when kernel `{old.name}` is run on invented data, {verdict.harm}")
+        verdicts.append(verdict._replace(doubt=verdict.doubt and f"kernel `{old.name}` {verdict.doubt}"))
+    if not verdicts:
+        return Verdict(doubt="it changes no kernel's PTX")
+    doubt = next((verdict.doubt for verdict in verdicts if verdict.doubt), None)
+    return Verdict(None, doubt, any(verdict.changes_rounding for verdict in verdicts))
 
 
 class _KernelRuns:
@@ -66,6 +70,7 @@ class _KernelRuns:
         self._replay = Replay(old.kernel, new.kernel, self._exchanged)
         self._unreached = _edited_code(cause, edits, old)
         self._is_compared = False
+        self._changes_rounding = False
         self._doubt = "has no case to run"
 
     def verdict(self) -> Verdict:
@@ -74,12 +79,15 @@ class _KernelRuns:
             return Verdict(doubt="has parameters of other sizes with the fix")
         if harm := self._unswapped_launch() or next(self._harms(), None):
             return Verdict(harm=harm)
+        return Verdict(None, self._remaining_doubt(), self._changes_rounding)
+
+    def _remaining_doubt(self) -> str | None:
         if not self._is_compared:
-            return Verdict(doubt=self._doubt)
+            return self._doubt
         if self._unreached:
             path, line = min(self._unreached)
-            return Verdict(doubt=f"does not reach {shown_path(path)}:{line} in any case that can be compared")
-        return Verdict()
+            return f"does not reach {shown_path(path)}:{line} in any case that can be compared"
+        return None
 
     def _harms(self) -> Iterator[str]:
         for launched in self._old.launches:
@@ -108,11 +116,10 @@ class _KernelRuns:
         if first is None:
             return Verdict(doubt=self._doubt)
         verdict = self._compare(first)
-        if verdict.harm:
-            return Verdict(harm=f"with a block of {shape_text(launched.shape)} on invented data, {verdict.harm}")
+        self._changes_rounding |= verdict.changes_rounding
         if verdict.doubt:
             self._doubt = verdict.doubt
-        else:
+        elif not verdict.harm:
             self._is_compared = True
             self._unreached = {
                 place: code for place, code in self._unreached.items() if not any(map(first.trial.has_reached, code))
@@ -140,11 +147,14 @@ class _KernelRuns:
         if any(isinstance(fault, BadAccess | Stall) for fault in first.trial.execution.faults):
             return Verdict(doubt="faults on invented data, even without the fix")
         arrays = [Results(array) for array in self._replay.arrays(first, second)]
-        may_round = isinstance(self._cause.remedy, UseFloat32) or _adds_floats_atomically(first.trial)
-        difference = next(filter(None, (array.difference(may_round=may_round) for array in arrays)), None)
-        if difference is None:
-            has_output = any(array.has_output for array in arrays)
-            return Verdict(doubt=None if has_output else "writes no results on invented data")
+        tolerance = ROUNDING if _adds_floats_atomically(first.trial) else EXACT
+        if isinstance(self._cause.remedy, UseFloat32):
+            tolerance = FLOAT32_ROUNDING
+        difference = _difference(arrays, tolerance)
+        is_fused = any(version.kernel.values_of("fma") for version in (self._old, self._new))
+        if difference is None or (is_fused and _difference(arrays, ROUNDING) is None):
+            doubt = None if any(array.has_output for array in arrays) else "writes no results on invented data"
+            return Verdict(None, doubt, changes_rounding=difference is not None)
         if isinstance(self._cause.remedy, AlignStruct) and any(array.touches_other_bytes for array in arrays):
             return Verdict(doubt="uses data whose layout the fix changes, so its results cannot be compared")
         if _depends_on_timing(first.trial):
@@ -183,6 +193,10 @@ def _edited_code(cause: Cause, edits: Sequence[Edit], old: Version) -> dict[tupl
             if (place := (real(frame.path), frame.line)) in wanted:
                 code.setdefault(place, []).append(instruction)
     return code
+
+
+def _difference(arrays: Sequence[Results], tolerance: Tolerance) -> str | None:
+    return next(filter(None, (array.difference(tolerance) for array in arrays)), None)
 
 
 def _faults(trial: Trial) -> set[str]:

@@ -44,16 +44,19 @@ def checked_fix(cause: Cause, configuration: Configuration, memo: Memo | None = 
     """
     found = proposals(cause, configuration)
     alike = [each for each in found if each.fix.is_safe == found[0].fix.is_safe]
-    verified = first_verified(cause, alike, configuration, memo or Memo())
+    verified = first_verified(
+        cause, alike, configuration, memo or Memo(), unsafe=not all(each.fix.is_safe for each in alike)
+    )
     return verified.fix if isinstance(verified, Proposal) else verified
 
 
 def first_verified(
-    cause: Cause, candidates: Iterable[Proposal], configuration: Configuration, memo: Memo
+    cause: Cause, candidates: Iterable[Proposal], configuration: Configuration, memo: Memo, *, unsafe: bool
 ) -> Proposal | Withheld | None:
+    """`unsafe` allows a fix that is not safe, or that turns out not to be."""
     unfiltered, ignored = configuration.unfiltered(), expand(configuration.for_file(cause.path).ignore)
     withheld = None
-    for proposal in candidates:
+    for proposal in (candidate for candidate in candidates if unsafe or candidate.fix.is_safe):
         # A changed header stands for every file that includes it.
         paths = [*proposal.inputs, *map(shown_path, proposal.contents)]
         before = outcomes_of(paths, unfiltered, memo)
@@ -64,9 +67,13 @@ def first_verified(
             continue
         inputs = {outcome.input: unfiltered.for_file(outcome.input) for outcome in before if outcome.kernels}
         verdict = run_fix(cause, proposal.fix.edits, changed_kernels(inputs, proposal.contents, memo))
-        if not verdict.harm:
-            return proposal._replace(fix=proposal.fix._replace(doubt=verdict.doubt))
-        withheld = withheld or Withheld(proposal.fix.title, verdict.harm)
+        fix, reason = proposal.fix._replace(doubt=verdict.doubt), verdict.harm
+        if verdict.changes_rounding:
+            fix = fix._replace(title=f"{fix.title}, which changes how some results are rounded", is_safe=False)
+            reason = None if unsafe else "it changes how some results are rounded, so it needs --unsafe-fixes"
+        if reason is None:
+            return proposal._replace(fix=fix)
+        withheld = withheld or Withheld(proposal.fix.title, reason)
     return withheld
 
 
