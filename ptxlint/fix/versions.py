@@ -13,6 +13,7 @@ from ptxlint.engine.schedule.memo import Memo
 from ptxlint.execute.slices import kernel_alone
 from ptxlint.inputs.unit import Unit
 from ptxlint.ptx.model import Function, Instruction
+from ptxlint.ptx.names import instance_name
 
 
 class Version:
@@ -20,7 +21,7 @@ class Version:
 
     def __init__(self, context: Context, function: Function) -> None:
         self._context, self._function, self._overlay = context, function, overlaid()
-        self.name = context.display_name(function)
+        self.name = instance_name(context.display_name(function))
 
     @cached_property
     def kernel(self) -> Kernel:
