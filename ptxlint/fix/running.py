@@ -49,8 +49,12 @@ class Verdict(NamedTuple):
 
 def run_fix(cause: Cause, edits: Sequence[Edit], changed: Iterable[tuple[Version, Version]]) -> Verdict:
     """`changed` has the old and the new version of each kernel."""
+    try:
+        pairs = list(changed)
+    except Exception as error:
+        return Verdict(doubt=f"its kernels could not be compared: {describe_failure(error)}")
     verdicts = []
-    for old, new in changed:
+    for old, new in pairs:
         try:
             verdict = _KernelRuns(cause, edits, old, new).verdict()
         except Exception as error:
