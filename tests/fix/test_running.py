@@ -1,4 +1,4 @@
-"""Fixes are run before they are made. Each test spoils a real fix so that its cause still goes, and only a run can tell."""
+"""Fixes are run before they are made. A test spoils a real fix in a way that only a run can show."""
 
 import json
 import os
