@@ -18,7 +18,7 @@ from ptxlint.execute.controls import Controls, LoopExit, Watch
 from ptxlint.execute.results import Execution, Site
 from ptxlint.execute.slices import kernel_alone
 from ptxlint.execute.translate import Linked
-from ptxlint.ptx.model import Instruction
+from ptxlint.ptx.model import Instruction, Variable
 from ptxlint.ptx.opcodes import Kind, opcode
 
 _STEPS_FOR_LOOPS = 120_000
@@ -94,6 +94,11 @@ class Program:
             is_cooperative=True,
             controls=controls,
         )
+
+    def shared_offset(self, variable: Variable) -> int:
+        """Returns where a shared variable starts in its block's shared memory."""
+        offsets = self._linked.program(self._kernel.function.name).shared_offsets
+        return offsets.get(None if variable.is_dynamic_shared else variable.name, 0)
 
     def pass_over(self, site: Site) -> bool:
         """From now on, runs no instruction with this opcode, which the executor lacks. False if that cannot help."""

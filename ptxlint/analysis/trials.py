@@ -17,7 +17,7 @@ from ptxlint.analysis.ir.graph import Block, Loop
 from ptxlint.analysis.ir.predicates import comparisons
 from ptxlint.analysis.ir.values import Value, is_arithmetic
 from ptxlint.analysis.ir.walk import behind
-from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.programs import Program
 from ptxlint.analysis.run import Run
 from ptxlint.execute.controls import Watch
@@ -151,7 +151,8 @@ class Trials:
                     self._kernel.left_out.setdefault(_TOO_MANY_BRANCHES, frontier.branch.branch)
                     return leads
                 if blocks := reach.add(self.of(case).has_reached):
-                    cause = max(_cause(frontier, start.case, case), earlier.cause if earlier else Cause.ARGUMENTS)
+                    cause = _cause(self._kernel, frontier, start.case, case)
+                    cause = max(cause, earlier.cause) if earlier else cause
                     leads.append(Lead(self.of(case), cause, frozenset(blocks)))
                     frontiers = iter(reach.frontiers())
                     break
@@ -257,14 +258,28 @@ def _exit_tests(bounded: BoundedLoop) -> list[Value]:
     return [test for block in bounded.usual_exits if block.condition for test in comparisons(block.condition)]
 
 
-def _cause(frontier: Frontier, before: Case, after: Case) -> Cause:
+def _cause(kernel: Kernel, frontier: Frontier, before: Case, after: Case) -> Cause:
     changed = set(after.pins) - set(before.pins)
     if after.real_scale != before.real_scale or any(not pin.is_everywhere for pin in changed):
         return Cause.DATA
     tests = comparisons(frontier.branch.condition) if frontier.branch.condition else []
     for test in tests:
         sources = list(behind(test, is_arithmetic, _MOST_BEHIND_A_TEST))
-        is_changed = after.blocks != before.blocks or any(pin.value in sources for pin in changed)
-        if is_changed and any(source.name.startswith(("%tid", "%ctaid")) for source in sources):
+        bounds = [pin for pin in changed if pin.value in sources and not _is_an_offset(kernel, pin.value, test)]
+        if (bounds or after.blocks != before.blocks) and any(map(_is_a_position, sources)):
             return Cause.EDGE
     return Cause.ARGUMENTS
+
+
+def _is_an_offset(kernel: Kernel, number: Value, test: Value) -> bool:
+    """True if the test adds it to the thread's position, as `i + first < 1024` does. It then moves every thread."""
+    addresses = kernel.addresses
+    for side in test.args[:2]:
+        added = addresses.values_in(term for term in addresses.of(side).terms if term[1] > 0)
+        if number in added and any(map(_is_a_position, added)):
+            return test.opcode.comparison not in ("eq", "ne")
+    return False
+
+
+def _is_a_position(value: Value) -> bool:
+    return value.name.startswith(("%tid", "%ctaid"))

@@ -153,7 +153,7 @@ class LoadedModule:
 
     def _program(self, kernel: str) -> tuple[int, list[Site]]:
         if kernel not in self._programs:
-            code, sites = self._linked.program(kernel)
+            code, sites, _ = self._linked.program(kernel)
             program = _library().ptxlint_load_program(self._device.handle, self._image, code, len(code))
             if not program:
                 raise self._device.refusal()

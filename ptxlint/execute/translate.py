@@ -18,12 +18,16 @@ from ptxlint.ptx.model import Function, Module, Variable
 _DYNAMIC_ALIGNMENT = 16
 _MOST_ITEMS = 16
 """Of a load, whose flags say which of them are used."""
+SHARED_SLOT_BYTES = 1 << 21
+"""The executor keeps shared variables this far apart. The rest of an address is what it would be on a GPU."""
 
 
 class Translated(NamedTuple):
     code: bytes
     sites: list[Site]
     """The executor's results give positions in this."""
+    shared_offsets: dict[str | None, int]
+    """Where each shared variable starts, by its name. None stands for the dynamic arrays."""
 
 
 class Linked:
@@ -89,7 +93,7 @@ class _ProgramWriter:
         wire.words(len(self._offsets))
         for offset, parameter in zip(self._offsets, self._kernel.parameters, strict=True):
             wire.words(offset, parameter.size)
-        self._write_shared(wire)
+        shared_offsets = self._write_shared(wire)
         wire.words(len(self._constants))
         for constant in self._constants:
             wire.constant(constant)
@@ -98,7 +102,7 @@ class _ProgramWriter:
             wire.text(opcode)
             wire.words(len(sizes), *sizes)
         wire.words(len(self._numbers), *functions)
-        return Translated(bytes(wire), self._sites)
+        return Translated(bytes(wire), self._sites, shared_offsets)
 
     def _functions(self) -> list[int]:
         words: list[int] = []
@@ -151,7 +155,7 @@ class _ProgramWriter:
         self._shared[key] = known._replace(alignment=max(known.alignment, variable.alignment))
         return Constant(0, Base.SHARED, list(self._shared).index(key))
 
-    def _write_shared(self, wire: Wire) -> None:
+    def _write_shared(self, wire: Wire) -> dict[str | None, int]:
         offsets, end = {}, 0
         # The kernel's own static variables come first, then reserved memory, and then the dynamic array.
         for key, variable in sorted(self._shared.items(), key=lambda item: (item[0] is None, item[1] == GROUP_SCRATCH)):
@@ -161,3 +165,4 @@ class _ProgramWriter:
         for key, variable in self._shared.items():
             wire.text(variable.name)
             wire.words(offsets[key], variable.size)
+        return {None if key is None else variable.name: offsets[key] for key, variable in self._shared.items()}

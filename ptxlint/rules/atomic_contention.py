@@ -7,7 +7,8 @@ and which ptxas does not combine into one for the warp. The machine code says wh
 integers at an address that it can prove uniform, and never those on floats.
 
 It is a warning where the turns cost 15% of the kernel's work or more. It is a note in colder code, and where data
-decides which lanes take part, or an argument which of them share an address.
+decides which lanes take part, or an argument which of them share an address. Under `ptxlint run` those are
+measured.
 
 It is silent on one atomic for each warp or block, on addresses that data gives, as in a histogram, and on exchanges.
 
@@ -45,6 +46,7 @@ from collections.abc import Iterator
 
 from ptxlint.analysis.cost.atomics import contended_atomics
 from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.rules.rule import Advice, Checks, Diagnosis, EditKind
 from ptxlint.rules.wording import of_array, ptxas_assumptions
@@ -60,22 +62,22 @@ _ADVICE = Advice(
 )
 
 
-def check_launch(launched: Launched) -> Iterator[Diagnosis]:
-    for found in contended_atomics(launched):
-        access = found.site.access
+def _diagnoses(subject: Run | Launched) -> Iterator[Diagnosis]:
+    for found in contended_atomics(subject):
+        access = found.access
         who = "all lanes" if found.lanes > 31 else f"{found.lanes:.0f} lanes"
-        where = f"one {found.site.space} address{of_array(launched.kernel, access)}"
+        where = f"one {found.space} address{of_array(subject.kernel, access)}"
         yield Diagnosis(
             access.instruction,
-            Confidence.LIKELY if found.is_certain else Confidence.POSSIBLE,
+            Confidence.LIKELY if found.is_ordinary else Confidence.POSSIBLE,
             f"{who} of a warp update {where} with this atomic, one after the other",
             _ADVICE,
             label=f"{found.lanes:.0f} turns, where 1 would do",
             evidence=(Evidence("note", f"ptxas does not combine this `{found.operation}.{access.value.opcode.type}`"),),
-            assumes=ptxas_assumptions(launched.kernel),
+            assumes=ptxas_assumptions(subject.kernel),
             cost=found.cost,
             edit=EditKind.STRUCTURAL,
         )
 
 
-CHECKS = Checks(check_launch=check_launch)
+CHECKS = Checks(check_launch=_diagnoses, check_run=_diagnoses)

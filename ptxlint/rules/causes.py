@@ -1,12 +1,14 @@
 """The causes and labels that several rules about speed share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 
 from ptxlint.analysis.cost.axes import best_swap
 from ptxlint.analysis.cost.paths import Paths
-from ptxlint.analysis.cost.traffic import Site
+from ptxlint.analysis.cost.traffic import Traffic
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.run import Run
 from ptxlint.core.phrases import listed
 from ptxlint.core.remedy import SwapAxes
 from ptxlint.ptx.model import Instruction
@@ -23,27 +25,35 @@ def differs_from(launched: Launched, value: Value, site: Instruction) -> Iterato
         yield start, "differs between lanes from here"
 
 
-def swapped_axes(launched: Launched, site: Site) -> tuple[Decision, float] | None:
-    """The cause of `site` and its cost, if exchanging two axes of the block clears it and most other waste."""
+def swapped_axes(subject: Run | Launched, access: Access) -> tuple[Decision, float] | None:
+    """Returns the access's cause and its cost, if exchanging two axes of the block clears it and most other waste."""
+    launched = subject.once(Traffic).launched
     swap = launched.once(best_swap)
-    if swap is None or not swap.pays or site not in swap.cleared:
+    if swap is None or not swap.pays or access not in swap.cleared:
         return None
-    return launched.once(_axes_decision), swap.cost
+    return launched.once(_axes_decision), subject.once(_saving_of_the_swap)
 
 
-def lines_of(sites: Sequence[Site]) -> str:
+def lines_of(accesses: Collection[Access]) -> str:
     """Such as "lines 3 and 7", or "2 accesses" where there is no source."""
-    lines = {place.line if (place := site.access.instruction.location) else 0 for site in sites}
+    lines = {place.line if (place := access.instruction.location) else 0 for access in accesses}
     if 0 in lines:
-        return f"{len(sites)} {'accesses' if sites[1:] else 'access'}"
+        return f"{len(accesses)} {'accesses' if len(accesses) > 1 else 'access'}"
     return f"{'lines' if len(lines) > 1 else 'line'} {listed([str(line) for line in sorted(lines)])}"
+
+
+def _saving_of_the_swap(subject: Run | Launched) -> float:
+    traffic = subject.once(Traffic)
+    swap = traffic.launched.once(best_swap)
+    wastes = (*traffic.wastes("global"), *traffic.wastes("shared"))
+    return sum(waste.cost for waste in wastes if swap and waste.access in swap.cleared)
 
 
 def _axes_decision(launched: Launched) -> Decision:
     swap, paths = launched.once(best_swap), launched.once(Paths)
     assert swap is not None
-    accesses = (site.access for site in swap.cleared)
-    at = next(filter(None, (paths.start(paths.to(it.base), it.instruction) for it in accesses)), None)
+    starts = (paths.start(paths.to(access.base), access.instruction) for access in swap.cleared)
+    at = next(filter(None, starts), None)
     line = launched.kernel.source(at)
     index = line.thread_index() if line else None
     names = list(index.names) if index else []

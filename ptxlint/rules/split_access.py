@@ -46,9 +46,9 @@ view into a packed file: a wide access would fault there. Also when the kernel o
 from collections.abc import Iterator
 from functools import partial
 
-from ptxlint.analysis.cost.traffic import Traffic
+from ptxlint.analysis.cost.paths import Paths
+from ptxlint.analysis.cost.traffic import Traffic, Usage
 from ptxlint.analysis.cost.work import Work
-from ptxlint.analysis.dryrun.taint import LOADED
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.patterns.elements import Elements, SplitElement
@@ -140,15 +140,18 @@ def _on_other_lines(element: SplitElement) -> list[Access]:
 
 def _waste(launched: Launched, element: SplitElement, work: Work) -> float:
     """Each wide access would ask for what one narrow access does."""
-    taken = launched.once(_traffic_by_access)
-    needless = 1 - element.size // element.width / len(element.fields)
-    return work.share_of_traffic(needless * sum(taken.get(field, 0) for field in element.fields))
+    usages = [usage for field in element.fields for usage in launched.once(_usages).get(field, ())]
+    # Invented data scatters a gather. Real data may pick from a few elements, so only that much counts.
+    is_gathered = launched.once(Paths).to(element.fields[0].base).load is not None
+    taken = sum(usage.ideal if is_gathered else usage.taken for usage in usages)
+    return work.share_of_traffic(taken * (1 - element.size // element.width / len(element.fields)))
 
 
-def _traffic_by_access(launched: Launched) -> dict[Access, float]:
-    """Made-up data scatters a gather. Real data may pick from a few elements, so that is what counts."""
-    counts = launched.once(Traffic).counts.items()
-    return {site.access: count.ideal if site.taint & LOADED else count.taken for site, count in counts}
+def _usages(launched: Launched) -> dict[Access, list[Usage]]:
+    found: dict[Access, list[Usage]] = {}
+    for traffic in launched.once(Traffic).accesses:
+        found.setdefault(traffic.access, []).append(traffic.written)
+    return found
 
 
 def _struct_cause(kernel: Kernel, element: SplitElement) -> Decision | None:

@@ -116,6 +116,8 @@ def test_sizes_that_the_launch_gives_need_one_execution():
         (f"{LOAD} setp.eq.s32 %p1, %r1, -1;", Cause.DATA),
         (f"{LOAD} setp.gt.f32 %p1, %f1, 0f42C80000;", Cause.DATA),
         (f"{LOAD} mul.f32 %f2, %f1, %f1; setp.gt.f32 %p1, %f2, 0f42C80000;", Cause.DATA),
+        ("add.s32 %r2, %i, %n; setp.lt.s32 %p1, %r2, 2048;", Cause.ARGUMENTS),
+        ("sub.s32 %r2, %n, %i; setp.lt.s32 %p1, %r2, 4;", Cause.EDGE),
         ("add.s32 %r2, %n, -1; setp.eq.s32 %p1, %i, %r2;", Cause.EDGE),
         ("mov.u32 %r2, %nctaid.x; add.s32 %r3, %r2, -1; setp.eq.s32 %p1, %r198, %r3;", Cause.EDGE),
     ],

@@ -19,7 +19,7 @@ __global__ void sparse_rows(const float* a, const int* starts, float* out) {
 }
 __global__ void sparse_rows_with_much_work(const float* a, const int* starts, float* out) {
     float total = 0;
-    for (int k = starts[I]; k < starts[I + 1]; k++) { float x = a[k]; WORK(x, 300) total += x; }
+    for (int k = starts[I]; k < starts[I + 1]; k++) { float x = a[k]; WORK(x, 900) total += x; }
     out[I] = total;
 }
 __global__ void rows_of_cells(const float* a, const int* starts, const int* cells, float* out) {
@@ -128,7 +128,7 @@ def report(tmp_path_factory):
         ("own_records", "warning"),
         ("random_states", "note"),
         ("whole_record", "note"),
-        ("narrow_block", "note"),
+        ("narrow_block", "warning"),
         ("square_block", "warning"),
         ("pair_by_kind", "note"),
     ],

@@ -1,16 +1,15 @@
 """Which atomics have many lanes of a warp on one address, so that the lanes take turns."""
 
 from collections.abc import Iterator
+from statistics import fmean
 from typing import NamedTuple
 
-import numpy as np
-
-from ptxlint.analysis.cost.traffic import Site, Traffic
+from ptxlint.analysis.cost.paths import Paths
+from ptxlint.analysis.cost.traffic import AccessTraffic, Traffic
 from ptxlint.analysis.cost.work import Work
-from ptxlint.analysis.dryrun.taint import MADE_UP, PER_LANE, UNKNOWN
-from ptxlint.analysis.dryrun.trace import Touch
 from ptxlint.analysis.kernel import Kernel, Launched
-from ptxlint.analysis.threads.vectors import WARP_SIZE
+from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.run import Run
 from ptxlint.ptx.opcodes import Kind
 
 _FEWEST_LANES = 8
@@ -19,43 +18,53 @@ _COMBINABLE = ("add", "min", "max", "and", "or", "xor", "inc", "dec")
 
 
 class Contention(NamedTuple):
-    site: Site
+    access: Access
+    space: str
     operation: str
     lanes: float
     """On one address, on average."""
     cost: float
-    is_certain: bool
+    is_ordinary: bool
     """False where data decides which lanes take part, or an argument which of them share an address."""
 
 
-def contended_atomics(launched: Launched) -> Iterator[Contention]:
-    for site in launched.once(Traffic).counts:
-        access = site.access
-        operation = next((name for name in _COMBINABLE if name in access.value.opcode.qualifiers), None)
-        if access.kind is not Kind.ATOMIC or operation is None or site.taint & (PER_LANE | UNKNOWN):
+def contended_atomics(subject: Run | Launched) -> Iterator[Contention]:
+    launched = subject.once(Traffic).launched
+    for traffic in subject.once(Traffic).accesses:
+        access = traffic.access
+        operations = [name for name in _COMBINABLE if name in access.value.opcode.qualifiers]
+        if access.kind is not Kind.ATOMIC or not operations:
             continue
-        lanes, addresses = np.array(site.weights) @ np.array([_lanes_and_addresses(it) for it in site.touches])
-        if lanes >= _FEWEST_LANES * addresses and not _is_combined(launched.kernel, site, operation):
-            is_shared_for_sure = not site.taint & MADE_UP or launched.facts.lanes.of(access.base).is_warp_uniform
-            is_certain = is_shared_for_sure and not site.control & PER_LANE
-            cost = launched.once(Work).share_of_traffic(lanes - addresses)
-            yield Contention(site, operation, lanes / addresses, cost, is_certain)
+        lanes, addresses = _lanes_and_addresses(traffic)
+        if lanes < _FEWEST_LANES * addresses or _is_combined(subject.kernel, traffic, operations[0]):
+            continue
+        paths = launched.once(Paths)
+        if _is_a_histogram(paths, access):
+            continue
+        is_ordinary = paths.is_fixed(access.base) and not paths.has_lanes_by_data(access.value)
+        cost = subject.once(Work).share_of_traffic(traffic.written.requests * (lanes - addresses))
+        yield Contention(access, traffic.space, operations[0], lanes / addresses, cost, is_ordinary)
 
 
-def _lanes_and_addresses(touch: Touch) -> tuple[int, int]:
-    """Both are summed over warps."""
-    threads = np.flatnonzero(touch.mask)
-    return threads.size, len(set(zip((threads // WARP_SIZE).tolist(), touch.bases[threads].tolist(), strict=True)))
+def _lanes_and_addresses(traffic: AccessTraffic) -> tuple[float, float]:
+    """Returns the means of the sampled requests."""
+    requests = [addresses[active] for addresses, active in zip(*traffic.samples, strict=True)]
+    return fmean(map(len, requests)), fmean(len(set(request.tolist())) for request in requests)
 
 
-def _is_combined(kernel: Kernel, site: Site, operation: str) -> bool:
+def _is_a_histogram(paths: Paths, access: Access) -> bool:
+    """Lanes whose data picks the address cannot know that they share one, so no shuffle combines them."""
+    return paths.to(access.base).load is not None
+
+
+def _is_combined(kernel: Kernel, traffic: AccessTraffic, operation: str) -> bool:
     """ptxas makes one atomic of a warp's where it can prove one address, for 32-bit integers and for counting."""
-    value = site.access.value
-    is_integer, operand = not value.opcode.is_float, value.args[1]
+    access = traffic.access
+    is_integer, operand = not access.value.opcode.is_float, access.value.args[1]
     counts_lanes = is_integer and operation == "add" and operand.op == "const" and operand.number == 1
-    if counts_lanes and site.space == "shared" and site.width == 4:
+    if counts_lanes and traffic.space == "shared" and access.size == 4:
         # `ATOMS.POPC.INC` counts the lanes on each address, with no vote.
         return True
     if kernel.machine is not None:
-        return site.access.instruction.line in kernel.machine.vote_lines
-    return is_integer and operation not in ("inc", "dec") and (site.width == 4 or operand.op == "const")
+        return access.instruction.line in kernel.machine.vote_lines
+    return is_integer and operation not in ("inc", "dec") and (access.size == 4 or operand.op == "const")

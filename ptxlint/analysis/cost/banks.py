@@ -1,31 +1,30 @@
-"""Which shared accesses take far more wavefronts than they need, and which layout of their array would not."""
+"""Which shared accesses take far more wavefronts than they need, and which layout of their array would not.
+
+A layout is tried by moving the sampled requests of every access to the array, and counting them again.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import cached_property, partial
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from ptxlint.analysis.cost.merges import Merges
 from ptxlint.analysis.cost.paths import Path, Paths
-from ptxlint.analysis.cost.requests import ROW_OF_BANKS, WORD_BYTES, Request, count
-from ptxlint.analysis.cost.traffic import LEAST_EXCESS, Count, Site, Traffic, excess_of, measure, worst_request
-from ptxlint.analysis.cost.work import Work
-from ptxlint.analysis.dryrun.run import dry_run
-from ptxlint.analysis.dryrun.taint import ATOMIC, MADE_UP, PER_LANE, SCALED, UNKNOWN
-from ptxlint.analysis.dryrun.trace import Mask, Vector
-from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.cost.requests import ROW_OF_BANKS, WORD_BYTES, Requests, Vector
+from ptxlint.analysis.cost.traffic import AccessTraffic, Traffic, Usage, Waste
+from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.programs import Program
+from ptxlint.analysis.run import Run
+from ptxlint.execute.translate import SHARED_SLOT_BYTES
 from ptxlint.ptx.model import Variable
 from ptxlint.ptx.opcodes import Form
+from ptxlint.ptx.tiles import MATRIX_ROW_BYTES
 
-_MOST_TRIALS = 6
+_MOST_LAYOUTS = 6
 _MOST_LEFT = 0.5
-_MATRIX_ROW_ALIGNMENT = 16
-_DEEP_CONFLICT = 4
 _SHORTEST_ROW = 16
 
 
@@ -36,13 +35,16 @@ class Layout(NamedTuple):
     padding: int = 0
     unit: int = 0
     is_flat: bool = False
-    """The array has no such rows. They are only stretches of it that fill the banks once."""
+    """True if the array has no such rows. They are only stretches of it that fill the banks once."""
 
-    def moved(self, offsets: Vector) -> Vector:
+    def moved(self, requests: Requests, start: int | Vector) -> Requests:
+        """`start` is where the first row lies."""
+        offsets = (requests.addresses - start) % SHARED_SLOT_BYTES
         number, column = offsets // self.row, offsets % self.row
         if self.padding:
-            return offsets + number * self.padding
-        return number * self.row + (column ^ number // self.rows_alike % self.columns * self.unit)
+            return requests._replace(addresses=offsets + number * self.padding)
+        swizzled = column ^ number // self.rows_alike % self.columns * self.unit
+        return requests._replace(addresses=number * self.row + swizzled)
 
     @property
     def rows_alike(self) -> int:
@@ -53,9 +55,9 @@ class Layout(NamedTuple):
         return min(self.row, ROW_OF_BANKS) // self.unit
 
 
-class Trial(NamedTuple):
+class TriedLayout(NamedTuple):
     layout: Layout
-    left: list[Count]
+    left: dict[Access, Usage]
     """The conflicts that there would still be."""
 
 
@@ -63,147 +65,143 @@ class Tile(NamedTuple):
     """A shared array, or one of the arrays that a kernel carves out of its dynamic buffer."""
 
     variable: Variable | None
-    base: int
-    """The variable's address."""
     offset: int
-    sites: tuple[Site, ...]
-
-    @property
-    def address(self) -> int:
-        return self.base + self.offset
-
-    @property
-    def is_offset_exact(self) -> bool:
-        return not any(site.taint & MADE_UP for site in self.sites)
+    """In the variable."""
+    start: int
+    """In the block's shared memory."""
+    accesses: tuple[AccessTraffic, ...]
 
 
 class Conflict(NamedTuple):
-    site: Site
-    """As the PTX has it."""
-    width: int
-    """As the machine code has it."""
-    count_: Count
-    request: Request
+    waste: Waste
     path: Path
-    cost: float
+    is_fixed: bool
+    """True if neither data nor a run-time stride decides it."""
 
     @property
     def access(self) -> Access:
-        return self.site.access
+        return self.waste.access
 
     @property
-    def is_certain(self) -> bool:
-        """Neither data nor a run-time stride decides it."""
-        return not (self.site.taint & (PER_LANE | SCALED | UNKNOWN) or self.path.has_made_up_mask)
+    def cost(self) -> float:
+        return self.waste.cost
 
     @property
-    def needs_many_lanes(self) -> bool:
-        """Data picks the lanes that take part, and fewer of them would not conflict."""
-        return bool(self.site.control & PER_LANE) and self.count_.taken < _DEEP_CONFLICT * self.count_.ideal
+    def step(self) -> int:
+        """The usual distance between neighbouring lanes, in bytes."""
+        return self.waste.traffic.worst.step
+
+    @property
+    def has_adjacent_lanes(self) -> bool:
+        return self.step <= self.waste.usage.width
 
 
 class Banks:
-    def __init__(self, launched: Launched) -> None:
-        self._launched = launched
-        self._kernel = launched.kernel
-        self._traffic = launched.once(Traffic)
-        self._merges = Merges(launched.kernel, [site.access for site in self._traffic.in_space("shared")])
+    def __init__(self, subject: Run | Launched) -> None:
+        self._kernel = subject.kernel
+        self._traffic = subject.once(Traffic)
 
     @cached_property
     def conflicts(self) -> list[Conflict]:
-        return list(self._find())
+        return [
+            Conflict(waste, self._paths.to(waste.access.base), self._paths.is_fixed(waste.access.base))
+            for waste in self._traffic.wastes("shared")
+        ]
 
-    def tile(self, site: Site) -> Tile:
-        return self._tiles[site]
+    def tile(self, conflict: Conflict) -> Tile:
+        return self._tiles[conflict.waste.traffic]
 
-    def as_merged(self, sites: list[Site]) -> dict[Site, tuple[Site, Count]]:
-        """Each with the width that the machine code gives it, and its count then. Those merged away are left out."""
-        merged = {
-            site: replace(site, width=width) for site in sites if (width := self._merges.shared_width(site.access))
-        }
-        counts = measure(list(merged.values()))
-        return {site: (wide, counts[wide]) for site, wide in merged.items()}
+    def remedy(self, conflict: Conflict) -> TriedLayout | None:
+        """Returns the simplest layout that clears the tile, or else one that removes most of its waste.
 
-    def remedy(self, conflict: Conflict) -> Trial | None:
-        """The simplest layout that clears the tile, or else one that removes most of its waste. Gathers are ignored."""
-        site, tile = conflict.site, self.tile(conflict.site)
-        sites = [each for each in tile.sites if not each.taint & PER_LANE]
-        offsets, active = conflict.request.addresses - tile.address, conflict.request.active
-        layouts = self._layouts(conflict, max(WORD_BYTES, *map(_alignment, tile.sites)))
-        counts = (
-            (it, *count("shared", it.moved(offsets), active, site.width, may_pair=site.may_pair)) for it in layouts
-        )
-        promising = (layout for layout, taken, ideal in counts if taken[0] < LEAST_EXCESS * ideal[0])
-        best, least = None, _MOST_LEFT * excess_of(self._traffic.counts[site] for site in sites)
-        for layout in islice(promising, _MOST_TRIALS):
-            after = measure(sites, partial(_rearranged, layout, tile.address), moves_bytes=True).values()
-            left = [each for each in after if each.is_wasteful]
+        The tile's gathers are ignored, since no layout changes them.
+        """
+        traffic, tile = conflict.waste.traffic, self.tile(conflict)
+        indexed = [other for other in tile.accesses if self._paths.to(other.access.base).load is None]
+        worst = Requests(traffic.worst.addresses[None], traffic.worst.active[None])
+        layouts = self._layouts(conflict, max(WORD_BYTES, *map(_alignment, tile.accesses)))
+        promising = (layout for layout in layouts if not traffic.recounted(layout.moved(worst, tile.start)).is_wasteful)
+        best, least = None, _MOST_LEFT * sum(other.written.excess for other in indexed if other.written.is_wasteful)
+        for layout in islice(promising, _MOST_LAYOUTS):
+            after = {other.access: other.recounted(layout.moved(other.samples, tile.start)) for other in indexed}
+            left = {access: usage for access, usage in after.items() if usage.is_wasteful}
             if not left:
-                return Trial(layout, left)
-            if not layout.is_flat and excess_of(left) < least:
-                best, least = Trial(layout, left), excess_of(left)
+                return TriedLayout(layout, left)
+            excess = sum(usage.excess for usage in left.values())
+            if not layout.is_flat and excess < least:
+                best, least = TriedLayout(layout, left), excess
         return best
 
+    @cached_property
+    def _paths(self) -> Paths:
+        return self._traffic.launched.once(Paths)
+
     def _layouts(self, conflict: Conflict, unit: int) -> Iterator[Layout]:
-        """The simplest first. Lanes that are less than half the banks apart are taken to walk a flat array."""
-        step, terms = conflict.request.step, self._kernel.addresses.at(conflict.site.access).terms
+        """The simplest come first. Lanes that are less than half the banks apart are taken to walk a flat array."""
+        step, terms = conflict.step, self._kernel.addresses.at(conflict.access).terms
         scales = sorted({abs(scale) for _, scale in terms if abs(scale) > max(step, _SHORTEST_ROW - 1)})
-        rows = [step] if step >= ROW_OF_BANKS // 2 else scales if step <= conflict.width else []
+        rows = [step] if step >= ROW_OF_BANKS // 2 else scales if conflict.has_adjacent_lanes else []
         for row in (row for row in rows if row % unit == 0):
-            yield from (
-                Layout(row, padding) for padding in range(unit, ROW_OF_BANKS + 1, unit)[: 4 if row == step else None]
-            )
+            paddings = range(unit, ROW_OF_BANKS + 1, unit)
+            yield from (Layout(row, padding) for padding in (paddings[:4] if row == step else paddings))
             if row.bit_count() == 1:
                 yield Layout(row, unit=unit)
         yield from (Layout(ROW_OF_BANKS, unit * times, is_flat=True) for times in (1, 2, 4))
 
-    def _find(self) -> Iterator[Conflict]:
-        suspects = [it for it in self._traffic.in_space("shared") if self._traffic.counts[it].is_wasteful]
-        for site, (wide, counted) in self.as_merged(suspects).items():
-            if counted.is_wasteful and not site.taint & ATOMIC:
-                request = worst_request(wide, counted.worst)
-                is_known = not site.taint & UNKNOWN or site.taint & PER_LANE or request.is_regular
-                # A misaligned access is a fault of another kind, and has no wavefronts.
-                if is_known and (site.taint or not (request.addresses[request.active] % site.width).any()):
-                    path = self._launched.once(Paths).to(site.access.base)
-                    cost = self._launched.once(Work).share_of_traffic(counted.excess)
-                    yield Conflict(site, wide.width, counted, request, path, cost)
-
     @cached_property
-    def _tiles(self) -> dict[Site, Tile]:
-        by_variable: dict[Variable | None, list[Site]] = defaultdict(list)
-        for site in self._traffic.in_space("shared"):
-            by_variable[self._kernel.pointers.variable(site.access.base)].append(site)
-        placed, tiles = self._launched.once(dry_run).variables, dict[Site, Tile]()
-        for variable, sites in by_variable.items():
-            start = placed[variable.name].address if variable and variable.name in placed else 0
-            parts = [(start, sites)] if variable and variable.size else _overlapping(sites)
-            for address, own in parts:
-                tiles |= dict.fromkeys(own, Tile(variable, start, address - start, tuple(own)))
+    def _tiles(self) -> dict[AccessTraffic, Tile]:
+        by_variable: dict[Variable | None, list[AccessTraffic]] = defaultdict(list)
+        for traffic in self._traffic.in_space("shared"):
+            by_variable[self._kernel.pointers.variable(traffic.access.base)].append(traffic)
+        tiles: dict[AccessTraffic, Tile] = {}
+        for variable, accesses in by_variable.items():
+            base = self._kernel.once(Program).shared_offset(variable) if variable else 0
+            for start, own in [(base, accesses)] if variable and variable.size else _overlapping(accesses):
+                tiles |= dict.fromkeys(own, Tile(variable, start - base, start, tuple(own)))
         return tiles
 
 
-def _rearranged(layout: Layout, start: int, addresses: Vector, active: Mask) -> tuple[Vector, Mask]:
-    return layout.moved(addresses - start), active
+def constant_pitch(kernel: Kernel, access: Access) -> int | None:
+    """Returns the bytes from one row of a `wmma` tile to the next. None for other accesses and a run-time stride."""
+    if access.tile is None or access.extent is None:
+        return None
+    stride = kernel.ranges.integer(access.extent, access.value.block)
+    return stride.low * access.tile.element_bytes if stride.is_constant else None
 
 
-def _alignment(site: Site) -> int:
-    """What the distance between rows must be a multiple of."""
-    return _MATRIX_ROW_ALIGNMENT if site.access.form in (Form.ROWS, Form.TILE) else site.width
+def better_pitch(conflicts: Sequence[Conflict], pitch: int) -> int | None:
+    """Returns the least one above `pitch` that keeps the rows aligned, and at which none of these tiles conflicts."""
+
+    def remains(traffic: AccessTraffic, layout: Layout) -> bool:
+        first_rows = traffic.samples.addresses[:, :1]
+        return traffic.recounted(layout.moved(traffic.samples, first_rows)).excess > 0
+
+    for padding in range(MATRIX_ROW_BYTES, ROW_OF_BANKS, MATRIX_ROW_BYTES):
+        if not any(remains(conflict.waste.traffic, Layout(pitch, padding)) for conflict in conflicts):
+            return pitch + padding
+    return None
 
 
-def _overlapping(sites: list[Site]) -> list[tuple[int, list[Site]]]:
-    """The sites whose ranges of addresses overlap, each group with its lowest address."""
-    parts: list[tuple[int, list[Site]]] = []
+def _alignment(traffic: AccessTraffic) -> int:
+    """Returns what the distance between rows must be a multiple of."""
+    return MATRIX_ROW_BYTES if traffic.access.form in (Form.ROWS, Form.TILE) else traffic.access.size
+
+
+def _overlapping(accesses: list[AccessTraffic]) -> list[tuple[int, list[AccessTraffic]]]:
+    """Returns the groups of accesses whose ranges of addresses overlap, each with its lowest address."""
+    extents = {traffic: _extent(traffic) for traffic in accesses}
+    parts: list[tuple[int, list[AccessTraffic]]] = []
     end = 0
-    for (low, high), site in sorted(((_extent(site), site) for site in sites), key=lambda each: each[0]):
+    for traffic in sorted(accesses, key=extents.__getitem__):
+        low, high = extents[traffic]
         if not parts or low >= end:
             parts.append((low, []))
-        parts[-1][1].append(site)
+        parts[-1][1].append(traffic)
         end = max(end, high)
     return parts
 
 
-def _extent(site: Site) -> tuple[int, int]:
-    used = np.concatenate([touch.bases[touch.mask] for touch in site.touches]) + site.access.offset
-    return int(used.min()), int(used.max()) + site.width
+def _extent(traffic: AccessTraffic) -> tuple[int, int]:
+    used = np.concatenate([requests.addresses[requests.active] for requests in (traffic.worst, traffic.samples)])
+    offsets = used % SHARED_SLOT_BYTES
+    return int(offsets.min()), int(offsets.max()) + traffic.access.size

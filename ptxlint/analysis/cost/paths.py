@@ -1,28 +1,37 @@
 """The way by which an address or a condition comes to differ between the lanes of a warp.
 
-From the value, each step goes to the operand that differs most between neighbouring lanes in the dry run, until a
-thread index or a load is reached. In `a[y * ld + x]` that is `x` for rows of 16 lanes, and `y` only for a column.
+From the value, each step goes to the operand that puts neighbouring lanes furthest apart, until a thread index or a
+load is reached. In `a[y * ld + x]` that is `x` for rows of 16 lanes, and `y` only for a column. The distances are
+estimates from the code, in which a number that is known only at run time is large.
 """
 
+from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
+from statistics import median_high
 from typing import NamedTuple
 
-import numpy as np
-
-from ptxlint.analysis.dryrun.run import dry_run
-from ptxlint.analysis.dryrun.taint import BLOCK, MADE_UP, PER_LANE
-from ptxlint.analysis.dryrun.trace import Vector
-from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.cases.case import is_invented
+from ptxlint.analysis.ir.parameters import Parameter
+from ptxlint.analysis.ir.solver import Solver
+from ptxlint.analysis.ir.values import Value, is_arithmetic
+from ptxlint.analysis.ir.walk import behind, walk
 from ptxlint.analysis.kernel import Launched
-from ptxlint.analysis.threads.vectors import WARP_SIZE
+from ptxlint.analysis.memory.dependence import FETCHES
+from ptxlint.analysis.threads.vectors import Threads, Vector
+from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.ptx.model import Instruction
 from ptxlint.ptx.opcodes import Kind
 
 _PRODUCTS = ("mul", "mad", "mul24", "mad24")
 _SELECTIONS = ("and", "rem", "div", "shr", "bfe")
 _LONGEST = 64
+_MOST_FOLLOWED = 256
 _STEPS_TO_A_GRID_INDEX = 4
-_SAME = (False, 0, 0)
+_MOST_BEHIND_A_STRIDE = 32
+_RUN_TIME_NUMBER = 1 << 10
+_BY_DATA = 1 << 62
+"""The distance between lanes that have each loaded their own value. It exceeds any other."""
 
 
 class Scaling(NamedTuple):
@@ -34,6 +43,8 @@ class Scaling(NamedTuple):
 class Path(NamedTuple):
     values: tuple[Value, ...]
     """From the source to the value that was asked about."""
+    load: Value | None
+    """The source, if it is each lane's own data."""
     scalings: tuple[Scaling, ...]
     """The multiplications on the way, in the same order."""
     has_made_up_mask: bool
@@ -43,18 +54,80 @@ class Path(NamedTuple):
 
     @property
     def run_time_factor(self) -> Value | None:
-        return next((each.factor for each in self.scalings if each.is_made_up), None)
+        return next((scaling.factor for scaling in self.scalings if scaling.is_made_up), None)
 
-    @property
-    def load(self) -> Value | None:
-        """The source, if it is each lane's own data."""
-        return self.values[0] if self.values[0].opcode.kind in (Kind.LOAD, Kind.ATOMIC) else None
+
+class _Distances(Solver[int]):
+    """Estimates the usual distance between the values of neighbouring lanes."""
+
+    def __init__(self, launched: Launched) -> None:
+        self._kernel = launched.kernel
+        self._lanes = launched.facts.lanes
+        super().__init__(self._lanes.threads.budget)
+
+    def differing_operands(self, value: Value) -> list[Value]:
+        return [operand for operand in self._lanes.inputs(value) if not self._lanes.of(operand).is_warp_uniform]
+
+    def inputs(self, value: Value) -> Sequence[Value]:
+        if self._known(value) is not None:
+            return ()
+        operands = self.differing_operands(value)
+        return [operand for operand in operands if operand is value.args[0]] if value.is_loop_phi else operands
+
+    def transfer(self, value: Value) -> int:
+        if (known := self._known(value)) is not None:
+            return known
+        operands = [operand for operand in self.inputs(value) if operand in self.facts]
+        distances = (self.through(value, operand, self.facts[operand]) for operand in operands)
+        # With no operand that differs, it is an atomic's result, a thread's local memory, or what a loop made differ.
+        return max(distances, default=_BY_DATA if _is_read(value) else _RUN_TIME_NUMBER)
+
+    def through(self, value: Value, operand: Value, distance: int) -> int:
+        """Returns how far apart `value` is in lanes whose `operand` is `distance` apart."""
+        if distance == _BY_DATA or (_is_read(value) and distance):
+            return _BY_DATA
+        if value.op == "setp":
+            return 0
+        if value.op in _PRODUCTS and operand in value.args[:2]:
+            distance *= self._size(value.args[operand is value.args[0]])
+            distance >>= value.opcode.bits if "hi" in value.opcode.qualifiers else 0
+        elif value.op in ("shl", "shr") and operand is value.args[0]:
+            amount = value.args[1]
+            factor = 1 << amount.number % 64 if amount.op == "const" else _RUN_TIME_NUMBER
+            distance = distance * factor if value.op == "shl" else distance // factor
+        elif value.op == "div":
+            distance //= self._size(value.args[1])
+        return min(distance, _BY_DATA - 1)
+
+    def _size(self, factor: Value) -> int:
+        if (known := self._lanes.of(factor)).is_constant:
+            return max(abs(known.base), 1)
+        # Numba's innermost stride is a parameter, which the affine form takes for the item's size.
+        affine = self._kernel.addresses.of(factor)
+        return _RUN_TIME_NUMBER if affine.terms else max(abs(affine.constant), 1)
+
+    def _known(self, value: Value) -> int | None:
+        fact, threads = self._lanes.of(value), self._lanes.threads
+        addresses = self.differing_operands(value) if _is_read(value) else ()
+        if any(self._lanes.of(address).has_known_spread for address in addresses):
+            return _BY_DATA
+        return threads.memoised(_known_distance, fact.offsets, fact.unknown or threads.zero)
+
+
+def _known_distance(threads: Threads, offsets: Vector, classes: Vector) -> int | None:
+    """Returns None if most neighbours differ by an unknown amount."""
+    lanes = zip(offsets.items[:WARP_SIZE], classes.items, strict=False)
+    distances = [abs(b - a) if one == other else _BY_DATA for (a, one), (b, other) in pairwise(lanes)]
+    usual = median_high(distances or [0])
+    return None if usual >= _BY_DATA else usual
 
 
 class Paths:
     def __init__(self, launched: Launched) -> None:
+        self._launched = launched
         self._kernel = launched.kernel
-        self._values = launched.once(dry_run).values
+        self._lanes = launched.facts.lanes
+        self._distances = _Distances(launched)
         self._paths: dict[Value, Path] = {}
         self._operands: dict[Value, list[Value]] = {}
 
@@ -63,21 +136,44 @@ class Paths:
             self._paths[value] = self._trace_back(value)
         return self._paths[value]
 
+    def stride_parameters(self, path: Path) -> list[Parameter]:
+        """Returns the parameters by which the lanes' index is multiplied, in the order of the multiplications."""
+        factors = (scaling.factor for scaling in path.scalings)
+        values = (value for factor in factors for value in behind(factor, is_arithmetic, _MOST_BEHIND_A_STRIDE))
+        parameters = (self._kernel.parameters.get(value.name) for value in values if value.op == "param")
+        return [parameter for parameter in dict.fromkeys(parameters) if parameter and parameter.usual_value is None]
+
     def start(self, path: Path, site: Instruction) -> Instruction | None:
-        """Where the source makes the value differ. A helper that only returns the thread's index is passed by."""
-        source = path.values[0]
+        """Returns where the source makes the value differ. A helper that only returns the index is passed by."""
         steps = [value for value in path.values if value.instruction and _encloses(value.instruction, site)]
-        if source.op == "special":
-            early = steps[:_STEPS_TO_A_GRID_INDEX]
-            if steps and not self._taint(early[0]) & BLOCK and (copy := self._lone_copy(source)):
-                is_in_grid_index = any(self._taint(it) & BLOCK and _line(it) == _line(early[0]) for it in early)
-                if _encloses(copy, site) and not is_in_grid_index:
-                    return copy
-        return steps[0].instruction if steps else None
+        if not steps:
+            return None
+        copy = self._lone_copy(path.values[0])
+        first_line = (step for step in steps[:_STEPS_TO_A_GRID_INDEX] if _line(step) == _line(steps[0]))
+        if copy and _encloses(copy, site) and not any(map(self._depends_on_the_block, first_line)):
+            return copy
+        return steps[0].instruction
+
+    def is_fixed(self, value: Value) -> bool:
+        """True if the code and the launch alone say how far apart the lanes are."""
+
+        def open_operands(user: Value) -> list[Value]:
+            operands = self._lanes.inputs(user)
+            return [operand for operand in operands if not self._lanes.of(operand).has_known_spread]
+
+        if self._lanes.of(value).has_known_spread:
+            return True
+        return not any(map(self._is_open, walk([value], open_operands, _MOST_FOLLOWED)))
+
+    def has_lanes_by_data(self, operation: Value) -> bool:
+        """True if each lane's data decides whether it runs the operation."""
+        branches = self._kernel.gates.all_controllers([operation.block])
+        conditions = (operation.guard, *(branch.condition for branch in branches))
+        return any(self._distances.of(condition) == _BY_DATA for condition in conditions if condition)
 
     def _lone_copy(self, register: Value) -> Instruction | None:
         """The read of a thread index, where its line does nothing else with it, as in `tx = threadIdx.x`."""
-        copy = self._copies.get(register.name)
+        copy = self._copies.get(register.name) if register.op == "special" else None
         if copy is None or copy.location is None:
             return None
         line = copy.location.file, copy.location.line
@@ -85,56 +181,54 @@ class Paths:
 
     @cached_property
     def _copies(self) -> dict[object, Instruction]:
-        reads = (it for it in reversed(self._kernel.body.instructions) if it.opcode.name == "mov" and it.operands[1:])
-        return {it.operands[1]: it for it in reads if isinstance(it.operands[1], str)}
+        moves = (move for move in reversed(self._kernel.body.instructions) if move.opcode.name == "mov")
+        return {move.operands[1]: move for move in moves if move.operands[1:] and isinstance(move.operands[1], str)}
+
+    def _depends_on_the_block(self, value: Value) -> bool:
+        return any(source.name.startswith("%ctaid") for source in self._kernel.dependence.of(value))
 
     def _trace_back(self, value: Value) -> Path:
         values, scalings, with_made_up = [value], [], set[str]()
         while len(values) < _LONGEST:
-            operand = next((it for it in self._differing_operands(value) if it not in values), None)
+            operand = next((operand for operand in self._widest_operands(value) if operand not in values), None)
             if operand is None:
                 break
             if operand in value.args[:2] and len(value.args) > 1 and value.opcode.type != "pred":
                 other = value.args[operand is value.args[0]]
-                is_made_up = bool(self._taint(other) & MADE_UP) and self._difference(other) == _SAME
                 if value.op in (*_PRODUCTS, "shl"):
-                    scalings.append(Scaling(value, other, is_made_up))
-                with_made_up.update([value.op] if is_made_up else ())
+                    scalings.append(Scaling(value, other, self._is_made_up(other)))
+                elif value.op in (*_SELECTIONS, "xor") and self._is_made_up(other):
+                    with_made_up.add(value.op)
             values.append(value := operand)
         has_mask = not with_made_up.isdisjoint(_SELECTIONS)
-        return Path(tuple(values[::-1]), tuple(scalings[::-1]), has_mask, "xor" in with_made_up)
+        load = value if _is_read(value) and not self._lanes.of(value).is_warp_uniform else None
+        return Path(tuple(values[::-1]), load, tuple(scalings[::-1]), has_mask, "xor" in with_made_up)
 
-    def _differing_operands(self, value: Value) -> list[Value]:
-        """The one that differs most comes first, but a loop's first value comes before its next."""
+    def _widest_operands(self, value: Value) -> list[Value]:
+        """The one that parts the lanes most comes first, but a loop's first value comes before its next."""
         if value not in self._operands:
-            is_source = value.opcode.kind in (Kind.LOAD, Kind.ATOMIC) and value.op != "part"
-            scores = {it: self._difference(it) for it in (() if is_source else value.args)}
-            if value.op in _PRODUCTS and len(value.args) == 3 and not value.opcode.is_float:
-                product = _lane_difference(self._lanes(value.args[0]) * self._lanes(value.args[1]))
-                scores |= {it: (scores[it][0], *product) for it in value.args[:2] if scores[it] != _SAME}
-            differing = [it for it in scores if scores[it] != _SAME]
-            self._operands[value] = (
-                differing if value.is_loop_phi else sorted(differing, key=scores.__getitem__, reverse=True)
-            )
+            distances = self._distances
+            operands = [] if _is_read(value) else distances.differing_operands(value)
+            if len(operands) > 1 and not value.is_loop_phi:
+                own = {operand: distances.of(operand) for operand in operands}
+                operands.sort(key=lambda operand: (-distances.through(value, operand, own[operand]), -own[operand]))
+            self._operands[value] = operands
         return self._operands[value]
 
-    def _difference(self, value: Value) -> tuple[bool, int, int]:
-        is_data = bool(self._taint(value) & PER_LANE)
-        lanes = self._lanes(value)
-        return (is_data, *_lane_difference(lanes)) if lanes.size > 1 or is_data else _SAME
+    def _is_open(self, value: Value) -> bool:
+        """True for each lane's data, and where a made-up number changes the distances between lanes."""
+        if value.op in (*_PRODUCTS, *_SELECTIONS, "shl"):
+            return any(map(self._is_made_up, value.args[:2]))
+        return _is_read(value)
 
-    def _lanes(self, value: Value) -> Vector:
-        known = self._values.get(value)
-        return known[0][:WARP_SIZE].astype(np.int64, copy=False) if known else np.zeros(1, np.int64)
-
-    def _taint(self, value: Value) -> int:
-        return self._values[value][1] if value in self._values else 0
+    def _is_made_up(self, number: Value) -> bool:
+        """True if the number is the same for all lanes, and the launch does not give it."""
+        sources = self._kernel.dependence.of(number) if self._lanes.of(number).is_warp_uniform else ()
+        return any(is_invented(self._launched, source) for source in sources)
 
 
-def _lane_difference(lanes: Vector) -> tuple[int, int]:
-    """The median distance between neighbours, and the sum of all."""
-    steps = sorted(map(abs, (lanes[1:] - lanes[:-1]).tolist()))
-    return steps[len(steps) // 2] if steps else 0, sum(steps)
+def _is_read(value: Value) -> bool:
+    return value.op in FETCHES or (value.opcode.kind in (Kind.LOAD, Kind.ATOMIC) and value.op not in ("part", "param"))
 
 
 def _line(value: Value) -> tuple[int, int] | None:
@@ -143,10 +237,8 @@ def _line(value: Value) -> tuple[int, int] | None:
 
 
 def _encloses(instruction: Instruction, site: Instruction) -> bool:
-    """`instruction` has a line in the function of `site`, or in one of its callers."""
+    """True if `instruction` has a line in the function of `site`, or in one of its callers."""
     if instruction.location is None or site.location is None:
         return site.location is None
-    own, theirs = (
-        [(it.file, it.line) for it in reversed(each.chain()[1:])] for each in (instruction.location, site.location)
-    )
+    own, theirs = instruction.location.lines[:0:-1], site.location.lines[:0:-1]
     return bool(instruction.location.line) and own == theirs[: len(own)]

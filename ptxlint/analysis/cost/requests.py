@@ -1,18 +1,27 @@
-"""What the memory system makes of one warp's request. Each function takes a row of 32 lanes for each of many warps.
+"""What the memory system makes of one warp's request.
 
 Global memory moves in sectors of 32 bytes. Shared memory has 32 banks of 4-byte words: lanes that want different words
 of one bank take turns, called wavefronts, and lanes that want the same word share it. A 64-bit access is served half a
 warp at a time, and a 128-bit one a quarter. A plain load is served twice as many lanes at a time if they come in
 pairs that want one address.
+
+The executor counts the requests that a kernel makes. This counts those that it would make after an edit, or after ptxas
+has widened an access. A test holds the two equal.
 """
 
+from collections import Counter
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ptxlint.analysis.dryrun.trace import Mask, Vector
-from ptxlint.analysis.threads.vectors import WARP_SIZE
+from ptxlint.core.gpu import WARP_SIZE
+from ptxlint.execute.results import Sample
+
+Vector = NDArray[np.int64]
+Mask = NDArray[np.bool_]
 
 SECTOR_BYTES = 32
 WORD_BYTES = 4
@@ -21,36 +30,48 @@ _IDLE = np.iinfo(np.int64).max
 
 
 class Request(NamedTuple):
-    """One warp's, of one execution."""
+    """One warp's, at one run of an access."""
 
-    warp: int
     addresses: Vector
     active: Mask
+    step: int
+    """The commonest distance between neighbouring lanes that have different addresses."""
+    is_regular: bool
+    """True if two in three of those distances are the same."""
 
-    @property
-    def step(self) -> int:
-        """The commonest distance from one active lane to the next that has another address."""
-        steps = self._steps
-        return max(steps, key=steps.count, default=0)
-
-    @property
-    def is_regular(self) -> bool:
-        """Two in three of those distances are the same."""
-        steps = self._steps
-        return 3 * steps.count(self.step) >= 2 * len(steps)
-
-    @property
-    def _steps(self) -> list[int]:
-        return [abs(b - a) for a, b in pairwise(self.addresses[self.active].tolist()) if a != b]
+    @classmethod
+    def of(cls, addresses: Vector, active: Mask) -> "Request":
+        """Where no two such lanes are both active, it takes each active lane and the next."""
+        lanes = zip(np.flatnonzero(active).tolist(), addresses[active].tolist(), strict=True)
+        gaps = [(right - left, abs(b - a)) for (left, a), (right, b) in pairwise(lanes) if a != b]
+        steps = [distance for lanes_apart, distance in gaps if lanes_apart == 1] or [distance for _, distance in gaps]
+        step, times = Counter(steps).most_common(1)[0] if steps else (0, 0)
+        return cls(addresses, active, step, 3 * times >= 2 * len(steps))
 
     def lanes(self, numbers: Vector) -> tuple[int | None, ...]:
-        """`numbers`, with None for each idle lane."""
+        """Returns `numbers`, with None for each idle lane."""
         return tuple(number if is_on else None for number, is_on in zip(numbers.tolist(), self.active, strict=True))
 
 
-def count(space: str, addresses: Vector, active: Mask, width: int, *, may_pair: bool = False) -> tuple[Vector, Vector]:
-    """For each warp: its sectors or wavefronts, and the fewest that could serve as many bytes."""
-    addresses, active = addresses.reshape(-1, WARP_SIZE), active.reshape(-1, WARP_SIZE)
+class Requests(NamedTuple):
+    """Both arrays have a row of 32 lanes for each request."""
+
+    addresses: Vector
+    active: Mask
+
+    @classmethod
+    def of(cls, samples: Sequence[Sample]) -> "Requests":
+        addresses = np.frombuffer(b"".join(sample.packed for sample in samples), np.int64).reshape(-1, WARP_SIZE)
+        masks = np.array([[sample.mask] for sample in samples], np.int64)
+        return cls(addresses, (masks >> np.arange(WARP_SIZE) & 1).astype(np.bool_))
+
+    def row(self, number: int) -> Request:
+        return Request.of(self.addresses[number], self.active[number])
+
+
+def count(space: str, requests: Requests, width: int, *, may_pair: bool = False) -> tuple[Vector, Vector]:
+    """Returns each request's sectors or wavefronts, and the fewest that could serve as many bytes."""
+    addresses, active = requests
     if space == "global":
         return _sectors(addresses, active, width)
     cell_bytes = min(max(width, WORD_BYTES), 16)
@@ -64,7 +85,7 @@ def count(space: str, addresses: Vector, active: Mask, width: int, *, may_pair: 
 def _sectors(addresses: Vector, active: Mask, width: int) -> tuple[Vector, Vector]:
     ordered = np.sort(np.where(active, addresses, _IDLE))
     is_used = ordered != _IDLE
-    elements, sectors = (np.count_nonzero(_is_new(it) & is_used, axis=1) for it in (ordered, ordered >> 5))
+    elements, sectors = (np.count_nonzero(_is_new(unit) & is_used, axis=1) for unit in (ordered, ordered >> 5))
     return sectors, np.minimum(-(-elements * width // SECTOR_BYTES), sectors)
 
 
@@ -73,7 +94,8 @@ def _wavefronts(cells: Vector, banks: int, lanes_at_once: int) -> tuple[Vector, 
     slots = (phases & banks - 1) + banks * np.arange(len(phases))[:, None]
     wanted = np.bincount(slots[_is_new(phases) & (phases != _IDLE)], minlength=banks * len(phases))
     turns = wanted.reshape(len(cells), -1, banks).max(axis=2)
-    return turns.sum(axis=1), np.count_nonzero(turns, axis=1)
+    full_phases = -(-np.count_nonzero(cells != _IDLE, axis=1) // lanes_at_once)
+    return turns.sum(axis=1), full_phases
 
 
 def _is_paired(cells: Vector, distance: int) -> Mask:

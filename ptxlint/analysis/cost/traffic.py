@@ -1,65 +1,41 @@
-"""The sectors and wavefronts of each global and shared access, summed over the dry run.
+"""The sectors and wavefronts that each global and shared access took, and which accesses took far more than they need.
 
-All accesses are counted together, a few large arrays at a time, and unrolled copies of an access are counted once.
+The figures are the executor's: those of one real run, or of a launch's invented cases as `Work` weighs them. It counts
+the PTX as it is written. Where ptxas merges shared accesses into a wider one, the sampled requests are counted again.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ptxlint.analysis.cost.frequency import Frequency
-from ptxlint.analysis.cost.requests import SECTOR_BYTES, WORD_BYTES, Request, count
-from ptxlint.analysis.dryrun.memory import made_up_data
-from ptxlint.analysis.dryrun.run import dry_run
-from ptxlint.analysis.dryrun.taint import CHOSEN, LANE_DATA, LOADED, PER_LANE
-from ptxlint.analysis.dryrun.trace import Mask, Touch, Vector, varies_in_a_warp
+from ptxlint.analysis.cost.merges import Merges
+from ptxlint.analysis.cost.requests import WORD_BYTES, Request, Requests, Vector, count
+from ptxlint.analysis.cost.work import Work
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.memory.accesses import Access
-from ptxlint.analysis.threads.vectors import WARP_SIZE
+from ptxlint.analysis.run import Run
+from ptxlint.core.gpu import WARP_SIZE
+from ptxlint.execute import results
 from ptxlint.ptx.opcodes import Form, Kind
 
-LEAST_EXCESS = 1.9
-"""The multiple of its ideal from which an access is faulty."""
-CONTIGUOUS_SECTORS = 5
+_LEAST_EXCESS = 1.9
+"""The multiple of its ideal from which an access is wasteful."""
+_CONTIGUOUS_SECTORS = 5
 """What a warp of adjacent floats may touch."""
-_LEAST_EXCESS_BY_DATA, _CHOSEN_SECTORS = 1.5, 2
-_LANES_AT_ONCE = 1 << 16
-
-Change = Callable[[Vector, Mask], tuple[Vector, Mask]]
-"""Tries a remedy: it takes and gives addresses and masks, with a row for each execution."""
 
 
-@dataclass(eq=False)
-class Site:
-    """One access, with its executions."""
+class Usage(NamedTuple):
+    """What some requests ask of the memory system."""
 
-    access: Access
     space: str
     width: int
     """The bytes that a lane moves at once."""
-    touches: list[Touch] = field(default_factory=list)
-    weights: list[float] = field(default_factory=list)
-    taint: int = 0
-    """Of its addresses."""
-    control: int = 0
-    """The taint of the conditions that lead to it."""
-
-    @property
-    def may_pair(self) -> bool:
-        return may_pair(self.access, self.width)
-
-
-class Count(NamedTuple):
-    """Sums over all executions of a site."""
-
-    site: Site
     requests: float
     taken: float
+    """Sectors or wavefronts."""
     ideal: float
-    worst: Touch
 
     @property
     def excess(self) -> float:
@@ -67,12 +43,8 @@ class Count(NamedTuple):
 
     @property
     def is_wasteful(self) -> bool:
-        """An index that data gives has lower marks, since a few iterations of made-up data spread it only a little."""
-        taint = self.site.taint
-        if self.site.space == "shared":
-            return self.taken >= (_LEAST_EXCESS_BY_DATA if taint & LANE_DATA else LEAST_EXCESS) * self.ideal > 0
-        fewest = _CHOSEN_SECTORS if taint & CHOSEN else CONTIGUOUS_SECTORS
-        return self.taken > fewest * self.requests and self.taken >= LEAST_EXCESS * self.ideal
+        fewest = _CONTIGUOUS_SECTORS if self.space == "global" else 0
+        return self.taken > fewest * self.requests and self.taken >= _LEAST_EXCESS * self.ideal
 
     @property
     def per_request(self) -> tuple[str, str]:
@@ -80,97 +52,109 @@ class Count(NamedTuple):
         return f"{self.taken / self.requests:.3g}", f"{self.ideal / self.requests:.3g}"
 
 
-class Traffic:
-    def __init__(self, launched: Launched) -> None:
-        frequency = launched.once(Frequency)
-        sites: dict[tuple[Access, str], Site] = {}
-        for touch in launched.once(dry_run).events:
-            if (
-                isinstance(touch, Touch)
-                and touch.space in ("global", "shared")
-                and not frequency.is_at_edge(touch.visit)
-            ):
-                key = touch.access, touch.space
-                site = sites.get(key) or sites.setdefault(key, Site(*key, touch.access.size))
-                weight = frequency.weight(touch.visit)
-                if touch.may is not touch.mask and touch.control & PER_LANE:
-                    # Real data may let in every lane. The made-up data only says how much the access counts.
-                    weight *= int(np.count_nonzero(touch.mask)) / max(int(np.count_nonzero(touch.may)), 1)
-                    touch = replace(touch, mask=touch.may)
-                site.touches.append(_scattered(touch) if touch.taint & LOADED else touch)
-                site.weights.append(weight)
-                site.taint |= touch.taint
-                site.control |= touch.control
-        self.counts = measure(sorted(sites.values(), key=lambda site: site.access.value.order))
-        """In the order of the code, and with the widths that the PTX has."""
+class AccessTraffic:
+    """The requests of one access to one space."""
 
-    def in_space(self, space: str) -> list[Site]:
-        return [site for site in self.counts if site.space == space]
-
-
-def may_pair(access: Access, width: int) -> bool:
-    """True if shared memory serves twice as many lanes at a time, where they come in pairs."""
-    return width > WORD_BYTES and access.kind is Kind.LOAD and access.form is Form.SCALAR
-
-
-def measure(sites: Sequence[Site], change: Change | None = None, *, moves_bytes: bool = False) -> dict[Site, Count]:
-    """`moves_bytes` says that `change` depends on the addresses themselves, and not only on their distances."""
-    patterns: dict[tuple[str, int, bool], dict[object, tuple[Touch, int]]] = defaultdict(dict)
-    keys: list[list[object]] = []
-    for site in sites:
-        # Moving every lane by whole sectors or words changes no count.
-        period = SECTOR_BYTES if site.space == "global" else max(site.width, WORD_BYTES)
-        offset = site.access.offset if moves_bytes else site.access.offset % period
-        keys.append([(id(touch.bases), id(touch.mask), offset) for touch in site.touches])
-        patterns[site.space, site.width, site.may_pair].update(
-            zip(keys[-1], ((touch, offset) for touch in site.touches), strict=True)
+    def __init__(self, access: Access, run: Run, counts: results.Traffic, weight: float) -> None:
+        self.access = access
+        self.run = run
+        self.space = counts.space
+        self.written = Usage(
+            counts.space, counts.size, weight * counts.requests, weight * counts.taken, weight * counts.ideal
         )
-    totals = {
-        kind: dict(zip(alike, _totals(*kind, list(alike.values()), change), strict=True))
-        for kind, alike in patterns.items()
-    }
-    counts = {}
-    for site, own in zip(sites, keys, strict=True):
-        rows = [totals[site.space, site.width, site.may_pair][key] for key in own]
-        requests = taken = ideal = 0.0
-        worst, most = site.touches[0], 0.0
-        for touch, weight, row in zip(site.touches, site.weights, rows, strict=True):
-            requests, taken, ideal = requests + weight * row[0], taken + weight * row[1], ideal + weight * row[2]
-            if row[1] - row[2] > most:
-                worst, most = touch, row[1] - row[2]
-        counts[site] = Count(site, requests, taken, ideal, worst)
-    return counts
+        """As the PTX has the access."""
+        self._counts = counts
+
+    @cached_property
+    def samples(self) -> Requests:
+        return Requests.of(self._counts.samples)
+
+    @cached_property
+    def worst(self) -> Request:
+        """The first of the requests that waste the most."""
+        return Requests.of([self._counts.worst]).row(0)
+
+    @property
+    def only_has_idle_lanes(self) -> bool:
+        """True if lanes merely sit out of one or two contiguous stretches of global memory, which adds no traffic."""
+        if self.space != "global" or self.worst.active.all():
+            return False
+        starts = self.worst.addresses - self.access.size * np.arange(WARP_SIZE)
+        return len(set(starts[self.worst.active].tolist())) <= 2
+
+    def recounted(self, requests: Requests, width: int = 0) -> Usage:
+        """Returns the usage if the access made requests like these, at this width or else at that of the PTX."""
+        taken, ideal = self._count(requests, width or self.written.width)
+        scale = self.written.requests / max(int(np.count_nonzero(taken)), 1)
+        return self.written._replace(
+            width=width or self.written.width, taken=scale * int(taken.sum()), ideal=scale * int(ideal.sum())
+        )
+
+    def example(self, usage: Usage) -> Request:
+        """Returns the request that is nearest to the mean, so that a picture agrees with the figures beside it."""
+        requests = Requests.of([self._counts.worst, *self._counts.samples])
+        taken, ideal = self._count(requests, usage.width)
+        distances = np.where(taken > ideal, np.abs(taken - usage.taken / usage.requests), np.inf)
+        return requests.row(int(distances.argmin()))
+
+    def _count(self, requests: Requests, width: int) -> tuple[Vector, Vector]:
+        may_pair = width > WORD_BYTES and self.access.kind is Kind.LOAD and self.access.form is Form.SCALAR
+        return count(self.space, requests, width, may_pair=may_pair)
 
 
-def worst_request(site: Site, touch: Touch) -> Request:
-    addresses, active = (touch.bases + site.access.offset).reshape(-1, WARP_SIZE), touch.mask.reshape(-1, WARP_SIZE)
-    taken, ideal = count(site.space, addresses, active, site.width, may_pair=site.may_pair)
-    warp = int(np.argmax(2 * taken - ideal))
-    return Request(warp, addresses[warp], active[warp])
+class Waste(NamedTuple):
+    traffic: AccessTraffic
+    usage: Usage
+    """As the machine code has the access."""
+    cost: float
+
+    @property
+    def access(self) -> Access:
+        return self.traffic.access
 
 
-def excess_of(counts: Iterable[Count]) -> float:
-    return sum(each.excess for each in counts if each.is_wasteful)
+class Traffic:
+    def __init__(self, subject: Run | Launched) -> None:
+        self._kernel = subject.kernel
+        self._work = subject.once(Work)
+        self.launched = subject.typical if isinstance(subject, Run) else subject
+        """The launch whose facts explain the traffic."""
+        self.accesses = list(self._counted_accesses())
+        """In the order of the code. Those that only threads at the edge of the data reach are left out."""
+
+    def in_space(self, space: str) -> list[AccessTraffic]:
+        return [traffic for traffic in self.accesses if traffic.space == space]
+
+    def wastes(self, space: str) -> list[Waste]:
+        """Returns the accesses that take about twice what they need, or more."""
+        found = []
+        for traffic in self.in_space(space):
+            if not traffic.written.is_wasteful or traffic.only_has_idle_lanes:
+                continue
+            usage = self.as_compiled(traffic)
+            if usage is not None and usage.is_wasteful and not self._kernel.library.owns(traffic.access.value):
+                found.append(Waste(traffic, usage, self._work.share_of_traffic(usage.excess)))
+        return found
+
+    def as_compiled(self, traffic: AccessTraffic) -> Usage | None:
+        """Returns None if ptxas drops the access, or merges it into an earlier one."""
+        width = self._kernel.once(Merges).width(traffic.access)
+        if width == traffic.access.size:
+            return traffic.written
+        return traffic.recounted(traffic.samples, width) if width else None
+
+    def _counted_accesses(self) -> Iterator[AccessTraffic]:
+        for access in self._kernel.accesses:
+            counted = self._work.counted(access.value.block)
+            if counted is None or counted.is_at_edge or not (site := counted.run.site(access.instruction)):
+                continue
+            for counts in counted.run.once(_by_site).get(site, ()):
+                if counts.ideal and access.space in (counts.space, "generic"):
+                    yield AccessTraffic(access, counted.run, counts, counted.weight / len(counted.run.copies(site)))
 
 
-def _scattered(touch: Touch) -> Touch:
-    """Made-up data and arguments can give every lane the same index, as `node >> 32` does. Real data does not."""
-    if touch.bases[0] != touch.bases[1] or varies_in_a_warp(touch.bases):
-        return touch
-    indices = made_up_data(np.arange(touch.bases.size), "u32")
-    return replace(touch, bases=touch.bases + indices * touch.access.size)
-
-
-def _totals(
-    space: str, width: int, may_pair: bool, patterns: list[tuple[Touch, int]], change: Change | None
-) -> Iterator[list[int]]:
-    """Requests, sectors or wavefronts, and their ideal, for each pattern."""
-    at_once = max(_LANES_AT_ONCE // patterns[0][0].mask.size, 1)
-    for start in range(0, len(patterns), at_once):
-        part = patterns[start : start + at_once]
-        addresses = np.array([touch.bases for touch, _ in part]) + np.array([[offset] for _, offset in part])
-        active = np.array([touch.mask for touch, _ in part])
-        if change:
-            addresses, active = change(addresses, active)
-        taken, ideal = count(space, addresses, active, width, may_pair=may_pair)
-        yield from np.stack([taken > 0, taken, ideal]).reshape(3, len(part), -1).sum(axis=2).T.tolist()
+def _by_site(run: Run) -> dict[results.Site, list[results.Traffic]]:
+    found: dict[results.Site, list[results.Traffic]] = {}
+    for counts in run.execution.traffic:
+        found.setdefault(counts.site, []).append(counts)
+    return found

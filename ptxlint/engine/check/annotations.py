@@ -4,18 +4,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ptxlint.analysis.cost.atomics import contended_atomics
-from ptxlint.analysis.cost.banks import Banks
 from ptxlint.analysis.cost.branches import divergent_branches
 from ptxlint.analysis.cost.deciders import Decider
 from ptxlint.analysis.cost.occupancy import occupancy_of
-from ptxlint.analysis.cost.paths import Paths
-from ptxlint.analysis.cost.sectors import Sectors
+from ptxlint.analysis.cost.paths import Path, Paths
 from ptxlint.analysis.cost.splits import branch_splits
-from ptxlint.analysis.cost.traffic import Site, Traffic, worst_request
+from ptxlint.analysis.cost.traffic import AccessTraffic, Traffic
 from ptxlint.analysis.cost.trips import uneven_loops
 from ptxlint.analysis.cost.work import Work
-from ptxlint.analysis.dryrun.run import dry_run
-from ptxlint.analysis.dryrun.taint import ATOMIC, LANE_DATA, UNKNOWN
 from ptxlint.analysis.ir.arms import Lowering
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.kernel import Launched
@@ -90,7 +86,8 @@ def occupancy(launched: Launched) -> str:
     if found is None or machine is None:
         return ""
     resident = f"{counted(found.blocks, 'block')} and {found.warps} of {found.most_warps} warps on an {machine.arch} SM"
-    has_dynamic = any(it.variable.is_dynamic_shared for it in launched.once(dry_run).variables.values())
+    variables = (launched.kernel.pointers.variable(access.base) for access in launched.kernel.accesses)
+    has_dynamic = any(variable and variable.is_dynamic_shared for variable in variables)
     doubt = ", not counting dynamic shared memory" if has_dynamic and launched.launch.shared_bytes is None else ""
     return f"occupancy {found.warps / found.most_warps:.0%}: {resident}, limited by {listed(found.limits)}{doubt}"
 
@@ -103,8 +100,9 @@ def _costs(launched: Launched) -> Iterator[tuple[Instruction, float]]:
     yield from ((branch.instruction, branch.cost) for branch in launched.once(divergent_branches).values())
     for loop in launched.once(uneven_loops):
         yield from ((block.branch, loop.cost / len(loop.exits)) for block in loop.exits if block.branch)
-    for faults in (launched.once(Sectors).uncoalesced, launched.once(Banks).conflicts, contended_atomics(launched)):
-        yield from ((each.site.access.instruction, each.cost) for each in faults)
+    traffic = launched.once(Traffic)
+    for wastes in (traffic.wastes("global"), traffic.wastes("shared"), contended_atomics(launched)):
+        yield from ((waste.access.instruction, waste.cost) for waste in wastes)
 
 
 def _remarks(launched: Launched) -> Iterator[tuple[Instruction, Annotation]]:
@@ -112,19 +110,8 @@ def _remarks(launched: Launched) -> Iterator[tuple[Instruction, Annotation]]:
     for block in kernel.graph.blocks:
         if block.branch is not None and block.condition is not None:
             yield block.branch, _branch(launched, block)
-    merged = launched.once(Banks).as_merged(launched.once(Traffic).in_space("shared"))
-    for site, count in launched.once(Traffic).counts.items():
-        if site.space == "shared" and site not in merged:
-            yield site.access.instruction, Annotation("shared: merged into a wider access")
-            continue
-        unit = "sectors" if site.space == "global" else "wavefronts"
-        total, remark = merged[site][1] if site in merged else count, f"{site.space}: {_stride(launched, site)}"
-        if site.taint & (UNKNOWN | ATOMIC):
-            yield site.access.instruction, Annotation(remark)
-            continue
-        taken, ideal = total.per_request
-        request = Request(site.space, float(taken), float(ideal), bool(site.taint & LANE_DATA))
-        yield site.access.instruction, Annotation(f"{remark}, {unit} {taken} (ideal {ideal})", requests=(request,))
+    for traffic in launched.once(Traffic).accesses:
+        yield traffic.access.instruction, _access(launched, traffic)
     for access in kernel.accesses:
         if access.space == "local" and kernel.machine is not None:
             is_kept = access.instruction.line in kernel.machine.local_lines
@@ -148,16 +135,23 @@ def _branch(launched: Launched, block: Block) -> Annotation:
     return Annotation(f"{owner}{kind}: {split}{_LOWERINGS[lowering]}{estimated}", lanes=lanes)
 
 
-def _stride(launched: Launched, site: Site) -> str:
-    if site.taint & LANE_DATA:
+def _access(launched: Launched, traffic: AccessTraffic) -> Annotation:
+    usage = launched.once(Traffic).as_compiled(traffic)
+    if usage is None:
+        return Annotation("shared: merged into a wider access")
+    path, (taken, ideal) = launched.once(Paths).to(traffic.access.base), usage.per_request
+    unit = "sectors" if traffic.space == "global" else "wavefronts"
+    request = Request(traffic.space, float(taken), float(ideal), path.load is not None)
+    remark = f"{traffic.space}: {_stride(launched, traffic, path)}, {unit} {taken} (ideal {ideal})"
+    return Annotation(remark, requests=(request,))
+
+
+def _stride(launched: Launched, traffic: AccessTraffic, path: Path) -> str:
+    if path.load is not None:
         return "gather by each lane's data"
-    request = worst_request(site, launched.once(Traffic).counts[site].worst)
-    if not request.step:
+    if not traffic.worst.step:
         return "one address"
-    if not request.is_regular and site.taint & (UNKNOWN | ATOMIC):
-        return "stride unknown"
-    path = launched.once(Paths).to(site.access.base)
     if path.run_time_factor is not None:
-        parameters = launched.once(Sectors).stride_parameters(path)
+        parameters = launched.once(Paths).stride_parameters(path)
         return f"stride {parameter_text(parameters[0])}" if parameters else "run-time stride"
-    return f"stride {request.step} bytes" if request.is_regular else "no regular stride"
+    return f"stride {traffic.worst.step} bytes" if traffic.worst.is_regular else "no regular stride"
