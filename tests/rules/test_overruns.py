@@ -44,7 +44,7 @@ OVERRUNS = {
         set(),
     ),
     "radius": ("__shared__ float s[260]; if (I < n && T < m) s[T + 256] = in[I]; SYNC out[I] = s[T];", set()),
-    "optional_pointer": ("__shared__ float s[256]; if (keys) s[T + 1] = in[I]; SYNC out[I] = s[T];", {"warning"}),
+    "optional_pointer": ("__shared__ float s[256]; if (keys) s[T + 1] = keys[I]; SYNC out[I] = s[T];", {"warning"}),
     "index_from_a_long_loop": (
         "int k = T, row = 1; while (k >= row) { k -= row; row++; } "
         "__shared__ float s[32]; s[k] = in[I]; SYNC out[I] = s[0];",
@@ -123,13 +123,13 @@ def test_a_loop_too_long_to_finish_is_named(tmp_path):
 
 def test_the_unrolled_copies_of_a_load_are_one_without_line_information():
     loads = "".join(f"ld.const.f32 %f2, [weights+{4 * k}]; add.f32 %f1, %f1, %f2;\n" for k in range(4))
-    body = f"""setp.lt.s32 %p1, %n, 4; @%p1 bra REST; {loads}
+    body = f"""setp.lt.s32 %p1, %n, 4; @%p1 bra REST;
+        {loads}
         REST: and.b32 %r2, %n, 3; setp.eq.s32 %p2, %r2, 0; @%p2 bra DONE;
         ld.const.f32 %f2, [weights]; add.f32 %f1, %f1, %f2;
         DONE: {STORE}"""
     text = module(body, ".const .align 4 .b8 weights[12];")
-    bare = "\n".join(line for line in text.splitlines() if not line.strip().startswith((".loc", ".file")))
-    report = ptxlint.check_ptx(bare, select=["out-of-bounds"], block=128, ptxas="off")
+    report = ptxlint.check_ptx(text, select=["out-of-bounds"], block=128, ptxas="off")
     assert (len(report.kernels), report.findings, report.errors) == (1, [], [])
 
 
