@@ -42,8 +42,10 @@ class Detector(NamedTuple, Generic[Found]):
     """Changes each case before it runs, for a fault that needs other blocks or other data than the usual ones."""
     gravity: Callable[[Found], Sequence[int]] = lambda _: ()
     """Ranks the forms that one fault takes. The gravest form that a quorum shows is reported."""
-    premises: Callable[[Kernel, Found], Iterable[Premise]] = lambda *_: ()
-    """What else must depend on nothing invented for a proof, such as the block of a barrier that did not run."""
+    premises: Callable[[Kernel, Found], Iterable[Premise]] | None = None
+    """What must depend on nothing invented for a proof, if that is not just whether and where the operations run."""
+    is_odd: Callable[[Trial], bool] = lambda trial: trial.is_cut_short
+    """True for a case that neither traps nor overruns, but whose invention may still be what makes the fault."""
 
 
 class Confirmed(NamedTuple, Generic[Found]):
@@ -65,7 +67,7 @@ def confirmed(launched: Launched, detector: Detector[Found]) -> list[Confirmed[F
                 # A lead's inputs are unusual, so it speaks only of the code that it was made for.
                 is_its_own = own_blocks is None or any(value.block in own_blocks for value in fault.operations)
                 if is_its_own and place not in verdicts:
-                    if _is_proven(trial, fault, detector.premises(launched.kernel, fault)):
+                    if _is_proven(trial, fault, detector):
                         verdicts[place] = Confirmed(fault, trial, Confidence.PROVEN)
                     else:
                         verdicts[place] = ballots.vote(place, fault, trials.resized(start, detector.voters))
@@ -115,14 +117,17 @@ class _Ballots(Generic[Found]):
         return tuple(self._detector.gravity(fault))
 
     def _oddness(self, trial: Trial) -> tuple[bool, ...]:
-        return trial.execution.ending != "finished", *trial.once(misfit), trial.is_cut_short
+        return trial.execution.ending != "finished", *trial.once(misfit), self._detector.is_odd(trial)
 
 
-def _is_proven(trial: Trial, fault: Fault, premises: Iterable[Premise]) -> bool:
+def _is_proven(trial: Trial, fault: Found, detector: Detector[Found]) -> bool:
+    """A pin is a guess even where no input counts as invented, as when it makes a pointer null."""
     launched = trial.launched
-    if not launched.is_known or trial.is_cut_short or invented_sources(launched, fault.operations):
+    if not launched.is_known or trial.is_cut_short or trial.case.pins:
         return False
-    return not any(is_invented(launched, source) for source in launched.kernel.dependence.of(*premises))
+    if detector.premises is None:
+        return not invented_sources(launched, fault.operations)
+    return all(map(trial.is_given, trial.kernel.dependence.of(*detector.premises(trial.kernel, fault))))
 
 
 def _places(fault: Fault) -> Hashable:

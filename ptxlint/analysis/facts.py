@@ -32,7 +32,6 @@ class Provenance(NamedTuple):
     """The option that asked for approximate math, where the input says."""
     find_parameter_names: Callable[[], Sequence[str]] = tuple
     ask_ptxas: Callable[[], MachineFunction | None] = lambda: None
-    source_line: Callable[[Location], str | None] = lambda _: None
     slots: Sequence[Slot] = ()
     find_struct: Callable[[str], Frame | None] = lambda _: None
     find_source: Callable[[Location], Line | None] = lambda _: None
@@ -43,7 +42,6 @@ class Facts(Code):
         super().__init__(inlined)
         self.language = provenance.language
         self.fast_math_flag = provenance.fast_math_flag
-        self.source_line = provenance.source_line
         self.find_struct = provenance.find_struct
         self._provenance = provenance
 

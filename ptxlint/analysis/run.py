@@ -51,6 +51,10 @@ class Run(Analysed):
         names = (parameter.name for parameter in self.kernel.function.parameters)
         return dict(zip(names, self.observed.parameters, strict=False))
 
+    def is_given(self, source: Value) -> bool:
+        """False for an input of the kernel that was invented."""
+        return True
+
     def repeats(self, block: Block) -> float:
         """Returns how many runs of the block each counted one stands for: more than 1 in a loop that was cut."""
         return 1

@@ -71,6 +71,9 @@ class Trial(Run):
         """True if it did not finish, or left out iterations that have a barrier or write shared memory."""
         return self.execution.ending != "finished" or any(bounded.is_cooperative for bounded in self.cut_loops)
 
+    def is_given(self, source: Value) -> bool:
+        return not is_invented(self.launched, source)
+
     def probes(self, value: Value) -> Sequence[Probe]:
         """Returns what was watched of the value's instruction, in order. A counted case watches each comparison."""
         site = self.site(value.instruction) if value.instruction else None

@@ -1,33 +1,46 @@
-"""The messages, advice and places that the rules about races share, for a dry run's races and a real launch's."""
+"""The messages, advice and places that the rules about races share, for invented cases and real launches alike."""
 
 import struct
-from collections.abc import Iterator, Sequence
-from typing import Literal
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple
 
-from ptxlint.analysis.faults.races import Distance, Hazard, ObservedRace, Side, observed_races
+from ptxlint.analysis.confirm import Confirmed
+from ptxlint.analysis.faults.races import Addressing, Distance, Hazard, ObservedRace, Side, observed_races
+from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.proofs.arrival import all_arrive
-from ptxlint.analysis.proofs.barrier_places import Order, order_between, place_for_barrier, repeats_without_barrier
+from ptxlint.analysis.proofs.barrier_places import (
+    Order,
+    is_moved_into_an_else,
+    order_between,
+    place_for_barrier,
+    repeats_without_barrier,
+)
+from ptxlint.analysis.proofs.protocols import unmodelled_instructions
 from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.remedy import AddBarrier
 from ptxlint.execute.results import Space
 from ptxlint.ptx.model import Instruction, Location
-from ptxlint.rules.rule import Advice, Decision, Diagnosis, Harm, RaceSide, RaceWitness
+from ptxlint.rules.rule import Advice, Decision, Diagnosis, Harm, RaceSide, RaceWitness, Unmodelled
 from ptxlint.rules.run_wording import actor_name, touched
+from ptxlint.rules.witnesses import assumptions
 
 Verb = Literal["reads", "writes", "updates"]
 
-BARRIER = Advice("a barrier", "__syncthreads()", "cuda.syncthreads()", "barrier(CLK_LOCAL_MEM_FENCE)", "bar.sync")
-WARP_SYNC = Advice("a warp sync", "__syncwarp()", "cuda.syncwarp()", BARRIER.opencl, "bar.warp.sync")
-FOR_IN_FLIGHT = Advice(
+_IN_PART = "races are looked for in only part of the code"
+UNFINISHED = Unmodelled(None, f"{_IN_PART}: it does not finish on invented inputs")
+
+_BARRIER = Advice("a barrier", "__syncthreads()", "cuda.syncthreads()", "barrier(CLK_LOCAL_MEM_FENCE)", "bar.sync")
+_WARP_SYNC = Advice("a warp sync", "__syncwarp()", "cuda.syncwarp()", _BARRIER.opencl, "bar.warp.sync")
+_FOR_IN_FLIGHT = Advice(
     "wait for this copy's group, leaving one group fewer pending, and put the barrier after the wait"
 )
-FOR_ONE_STORE = Advice("let one thread store it, or give each thread an element of its own, or use an atomic")
-FOR_SCATTER = Advice("if two threads can pick one element, use an atomic")
-FOR_IN_PLACE = Advice("write the results to a second array, or update one element a thread")
-FOR_SHARED_UPDATE = Advice("update it with an atomic, or let one thread do so")
+_FOR_ONE_STORE = Advice("let one thread store it, or give each thread an element of its own, or use an atomic")
+_FOR_SCATTER = Advice("if two threads can pick one element, use an atomic")
+_FOR_IN_PLACE = Advice("write the results to a second array, or update one element a thread")
+_FOR_SHARED_UPDATE = Advice("update it with an atomic, or let one thread do so")
 _OR_ONE = "or give each element to one thread"
-FOR_GLOBAL_UPDATE = Advice(
+_FOR_GLOBAL_UPDATE = Advice(
     f"update it with an atomic, {_OR_ONE}",
     cuda=f"update it with an atomic such as `atomicAdd`, {_OR_ONE}",
     numba=f"update it with an atomic such as `cuda.atomic.add`, {_OR_ONE}",
@@ -58,7 +71,49 @@ _FLOAT_FORMATS = {"f32": "<f", "f64": "<d"}
 _WHO = {Distance.LANES: "lane", Distance.WARPS: "thread", Distance.BLOCKS: "block"}
 
 
-def race_message(verbs: Sequence[Verb], subject: str, other: str, *, is_lost: bool, is_in_flight: bool) -> str:
+class _Shown(NamedTuple):
+    race: ObservedRace
+    run: Run
+    confidence: Confidence
+
+
+def unmodelled(kernel: Kernel) -> Iterator[Unmodelled]:
+    for value, name in kernel.once(unmodelled_instructions):
+        reason = f"races and unwritten reads are not looked for: ptxlint does not model {name}"
+        yield Unmodelled(value.instruction, reason)
+
+
+def unreached(instruction: Instruction) -> Unmodelled:
+    return Unmodelled(instruction, f"{_IN_PART}: no invented input leads here")
+
+
+def races_of_run(run: Run, space: Space) -> Iterator[Diagnosis]:
+    return _diagnoses([_Shown(race, run, Confidence.OBSERVED) for race in observed_races(run, space)])
+
+
+def races_of_trials(found: Iterable[Confirmed[ObservedRace]]) -> Iterator[Diagnosis]:
+    shown = (_Shown(*verdict) for verdict in found)
+    return _diagnoses(
+        sorted(shown, key=lambda seen: [side.actor.site.line for side in (seen.race.second, seen.race.first)])
+    )
+
+
+def _diagnoses(shown: Sequence[_Shown]) -> Iterator[Diagnosis]:
+    places: dict[_Shown, Instruction | None] = {}
+    for seen in shown:
+        places[seen] = _place(seen.run, seen.race, [other.race for other, place in places.items() if place])
+    across_warps = {place for seen, place in places.items() if seen.race.distance is not Distance.LANES}
+    fence = None
+    for seen, place in places.items():
+        in_one_warp = seen.race.distance is Distance.LANES and (place is None or place not in across_warps)
+        diagnosis = _diagnosis(seen, place, in_one_warp=in_one_warp)
+        if seen.race.hazard is Hazard.UNFENCED:
+            fence = fence or diagnosis.as_cause("fence")
+            diagnosis = diagnosis._replace(cause=fence)
+        yield diagnosis
+
+
+def _message(verbs: Sequence[Verb], subject: str, other: str, *, is_lost: bool, is_in_flight: bool) -> str:
     """`verbs` are in the program's order, and `other` is "lane", "thread" or "block"."""
     if is_in_flight:
         return f"{subject} is used while an asynchronous copy to it may be in flight"
@@ -74,13 +129,13 @@ def race_message(verbs: Sequence[Verb], subject: str, other: str, *, is_lost: bo
     return f"two {other}s store different values to one element of {subject}"
 
 
-def race_account(one: RaceSide, other: RaceSide, element: str, *, is_next_round: bool, is_in_flight: bool) -> str:
+def _account(one: RaceSide, other: RaceSide, element: str, *, is_next_round: bool, is_in_flight: bool) -> str:
     verb = "be copying to" if is_in_flight else one.action.removesuffix("s")
     when = " in the loop's next iteration" if is_next_round else ""
     return f"{other.thread} {other.action} {element} on $second{when}, while {one.thread} may still {verb} it on $first"
 
 
-def barrier_advice(missing: Advice, *, is_one_statement: bool, has_place: bool) -> Advice:
+def _barrier_advice(missing: Advice, *, is_one_statement: bool, has_place: bool) -> Advice:
     if is_one_statement:
         text = "read into a local variable, have all threads run {}, then store"
     elif has_place:
@@ -94,7 +149,7 @@ def _with_call(text: str, missing: Advice) -> Advice:
     return Advice(text.format(missing.plain), *(text.format(f"`{call}`") if call else "" for call in missing[1:]))
 
 
-def barrier_cause(place: Instruction, first: Instruction, diagnosis: Diagnosis, remedy: AddBarrier) -> Decision:
+def _barrier_cause(place: Instruction, first: Instruction, diagnosis: Diagnosis, remedy: AddBarrier) -> Decision:
     """The barrier goes in the function that holds both accesses, and so before the call that leads to the second."""
     ours, theirs = _calls(place), _calls(first)
     parting = next((a for a, b in zip(ours, theirs, strict=False) if (a.file, a.line) != (b.file, b.line)), None)
@@ -104,7 +159,7 @@ def barrier_cause(place: Instruction, first: Instruction, diagnosis: Diagnosis, 
     )
 
 
-def call_into_header(access: Instruction, other: Instruction) -> Location | None:
+def _call_into_header(access: Instruction, other: Instruction) -> Location | None:
     """If `access` is in another file than the function that holds both: the call to it in that function."""
     ours, call = _calls(access), None
     for call, its in zip(ours, _calls(other), strict=False):
@@ -113,8 +168,8 @@ def call_into_header(access: Instruction, other: Instruction) -> Location | None
     return call if call is not None and call.line and call.file != ours[-1].file else None
 
 
-def are_on_one_line(one: Instruction, other: Instruction) -> bool:
-    ends = call_into_header(one, other) or one.location, call_into_header(other, one) or other.location
+def _are_on_one_line(one: Instruction, other: Instruction) -> bool:
+    ends = _call_into_header(one, other) or one.location, _call_into_header(other, one) or other.location
     places = {end and end.lines for end in ends}
     return len(places) == 1 and None not in places
 
@@ -122,22 +177,6 @@ def are_on_one_line(one: Instruction, other: Instruction) -> bool:
 def _calls(instruction: Instruction) -> list[Location]:
     """From the kernel's own line inward."""
     return instruction.location.chain()[::-1] if instruction.location else []
-
-
-def races_of_run(run: Run, space: Space) -> Iterator[Diagnosis]:
-    races = observed_races(run, space)
-    places: dict[ObservedRace, Instruction | None] = {}
-    for race in races:
-        places[race] = _place(run, race, [other for other, place in places.items() if place])
-    across_warps = {places[race] for race in races if race.distance is not Distance.LANES}
-    fence = None
-    for race, place in places.items():
-        in_one_warp = race.distance is Distance.LANES and (place is None or place not in across_warps)
-        diagnosis = _observed(run, race, place, in_one_warp=in_one_warp)
-        if race.hazard is Hazard.UNFENCED:
-            fence = fence or diagnosis.as_cause("fence")
-            diagnosis = diagnosis._replace(cause=fence)
-        yield diagnosis
 
 
 def _place(run: Run, race: ObservedRace, placed: Sequence[ObservedRace]) -> Instruction | None:
@@ -148,38 +187,40 @@ def _place(run: Run, race: ObservedRace, placed: Sequence[ObservedRace]) -> Inst
         return None
     if _is_one_statement(race):
         return None
-    for other in (other.second.access for other in placed if other.order is race.order):
-        is_after_first = other is not None and (
-            race.order is Order.NEXT_ITERATION or first.value.order < other.value.order
-        )
-        if (
-            other
-            and is_after_first
-            and order_between(other, second, in_one_warp=False) == (other, Order.SAME_ITERATION)
-        ):
+    if race.order is Order.APART and is_moved_into_an_else(run.kernel, first, second):
+        return second.instruction
+    for other in filter(None, (other.second.access for other in placed if other.order is race.order)):
+        is_after_first = race.order is Order.NEXT_ITERATION or first.value.order < other.value.order
+        if is_after_first and order_between(other, second, in_one_warp=False) == (other, Order.SAME_ITERATION):
             second = other
             break
     return place_for_barrier(run.launched, first, second, race.order, in_one_warp=race.distance is Distance.LANES)
 
 
-def _observed(run: Run, race: ObservedRace, place: Instruction | None, *, in_one_warp: bool) -> Diagnosis:
+def _diagnosis(seen: _Shown, place: Instruction | None, *, in_one_warp: bool) -> Diagnosis:
+    race, run, confidence = seen
     fault, first, second = race.fault, race.first, race.second
     memory = touched(run, fault.region, fault.space, fault.size, second.access or first.access)
     one, other = _race_side(run, race, first, second), _race_side(run, race, second, first)
-    missing, is_in_flight = WARP_SYNC if in_one_warp else BARRIER, race.hazard is Hazard.IN_FLIGHT
-    who = _WHO[race.distance] if in_one_warp or race.distance is Distance.BLOCKS else "thread"
+    missing, is_in_flight = _WARP_SYNC if in_one_warp else _BARRIER, race.hazard is Hazard.IN_FLIGHT
+    is_across_blocks = race.distance is Distance.BLOCKS
+    who = _WHO[race.distance] if in_one_warp or is_across_blocks else "thread"
     is_next_round = race.order is Order.NEXT_ITERATION and race.hazard not in _LOST
-    account = race_account(one, other, memory.element, is_next_round=is_next_round, is_in_flight=is_in_flight)
+    account = _account(one, other, memory.element, is_next_round=is_next_round, is_in_flight=is_in_flight)
     diagnosis = Diagnosis(
         second.instruction,
-        Confidence.OBSERVED,
-        race_message(
+        confidence,
+        _message(
             (one.action, other.action), memory.array, who, is_lost=race.hazard in _LOST, is_in_flight=is_in_flight
         ),
         _advice(race, missing, has_place=place is not None),
         label=f"{other.thread} {other.action} {memory.element}",
         related=((one.at, f"{one.thread} {one.action} it here"),),
-        evidence=tuple(_values(run, race)),
+        evidence=tuple(_values(run, race)) if run.is_real else (),
+        assumes=assumptions(
+            run, race.operations, max(first.actor.block, second.actor.block) if is_across_blocks else 0
+        ),
+        depends_on_data=race.addressing is not Addressing.COMPUTED or race.hazard.may_be_meant,
         call=other.at if isinstance(other.at, Location) else None,
         race=RaceWitness((one, other), memory.element.replace("`", ""), missing if place else Advice(""), account),
         harm=_harm(race),
@@ -187,11 +228,11 @@ def _observed(run: Run, race: ObservedRace, place: Instruction | None, *, in_one
     if place is None or first.instruction is None:
         return diagnosis
     remedy = AddBarrier("warp" if in_one_warp else "block", all_arrive(run.launched, place, in_one_warp=in_one_warp))
-    return diagnosis._replace(cause=barrier_cause(place, first.instruction, diagnosis, remedy))
+    return diagnosis._replace(cause=_barrier_cause(place, first.instruction, diagnosis, remedy))
 
 
 def _race_side(run: Run, race: ObservedRace, side: Side, other: Side) -> RaceSide:
-    call = side.instruction and other.instruction and call_into_header(side.instruction, other.instruction)
+    call = side.instruction and other.instruction and _call_into_header(side.instruction, other.instruction)
     thread = actor_name(run, side.actor, with_block=race.fault.space == "global")
     return RaceSide(thread, _VERBS[side.action], call or side.instruction)
 
@@ -212,30 +253,30 @@ def _advice(race: ObservedRace, missing: Advice, *, has_place: bool) -> Advice:
     if hazard.may_be_meant:
         return _FOR_MEANT[hazard]
     if hazard is Hazard.IN_FLIGHT:
-        return FOR_IN_FLIGHT
+        return _FOR_IN_FLIGHT
     if hazard in _LOST:
-        return FOR_GLOBAL_UPDATE if is_global else FOR_SHARED_UPDATE
+        return _FOR_GLOBAL_UPDATE if is_global else _FOR_SHARED_UPDATE
     if hazard is Hazard.UNFENCED:
         return _FOR_UNFENCED
     if hazard is Hazard.SCATTER:
-        return FOR_SCATTER
+        return _FOR_SCATTER
     if race.first.actor.site is race.second.actor.site:
-        return FOR_ONE_STORE
+        return _FOR_ONE_STORE
     if is_global and _is_one_statement(race):
-        return FOR_IN_PLACE
+        return _FOR_IN_PLACE
     if race.distance is Distance.BLOCKS:
         if hazard is Hazard.TWO_STORES:
-            return FOR_ONE_STORE
+            return _FOR_ONE_STORE
         return _FOR_CLEARING if (race.first.action, race.second.action) == ("write", "update") else _FOR_BLOCKS
     if _is_one_statement(race) and race.second.access and repeats_without_barrier(race.second.access):
         return _with_call(_BETWEEN_ITERATIONS, missing)
-    return barrier_advice(missing, is_one_statement=_is_one_statement(race), has_place=has_place)
+    return _barrier_advice(missing, is_one_statement=_is_one_statement(race), has_place=has_place)
 
 
 def _is_one_statement(race: ObservedRace) -> bool:
     load, store = race.first.instruction, race.second.instruction
     is_update = (race.first.action, race.second.action, race.order) == ("read", "write", Order.SAME_ITERATION)
-    return bool(is_update and load and store and are_on_one_line(load, store))
+    return bool(is_update and load and store and _are_on_one_line(load, store))
 
 
 def _values(run: Run, race: ObservedRace) -> Iterator[Evidence]:

@@ -1,4 +1,4 @@
-"""Words for what a dry run showed: a thread, an element of an array, and the values that were made up."""
+"""Words for what an execution showed: a thread, an element of an array, and the values that were invented."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -6,8 +6,6 @@ from math import prod
 from typing import NamedTuple
 
 from ptxlint.analysis.confirm import invented_sources
-from ptxlint.analysis.dryrun.taint import BLOCK, DATA, PARAMETER
-from ptxlint.analysis.dryrun.trace import Trace
 from ptxlint.analysis.ir.parameters import Role
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel
@@ -92,11 +90,6 @@ def thread_name(thread: int, shape: BlockShape) -> str:
     return f"thread {coordinates(index, 3 if shape[2] > 1 else 2 if shape[1] > 1 else 1)}"
 
 
-def block_name(index: tuple[int, int, int], kernel: Kernel) -> str:
-    rank = max((axis + 1 for axis in range(3) if f"%ctaid.{'xyz'[axis]}" in kernel.ssa.specials), default=1)
-    return f"block {coordinates(list(index), rank)}"
-
-
 def coordinates(index: list[int], rank: int) -> str:
     return str(index[0]) if rank == 1 else f"({', '.join(map(str, index[:rank]))})"
 
@@ -126,19 +119,3 @@ def _assumed_number(trial: Trial, value: Value) -> str | None:
     is_field = len(trial.parameter_bytes[value.name]) > max(value.opcode.bits // 8, 1)
     subject = f"the field at byte {value.number} of " if is_field else ""
     return f"{subject}{parameter_text(parameter)} is {number}"
-
-
-def assumed_values(kernel: Kernel, trace: Trace, taint: int) -> tuple[str, ...]:
-    """What was made up, of the kinds in `taint`."""
-    assumed = []
-    if taint & PARAMETER:
-        values = [
-            f"{parameter_text(parameter)} is {int(vector[0])}"
-            for value, (vector, own) in trace.values.items()
-            if value.op == "param" and own & PARAMETER and not value.opcode.is_float and not value.number
-            if (parameter := kernel.parameters.get(value.name)) and parameter.role in (Role.SCALAR, Role.EXTENT)
-        ]
-        assumed += [*values[:_MOST_NAMED], *["the other sizes are alike"] * bool(values[_MOST_NAMED:])]
-    if taint & BLOCK and any(trace.inputs.block_index) and not all(trace.inputs.launch.grid) and not assumed:
-        assumed.append("the grid has several blocks")
-    return (*dict.fromkeys(assumed), *["the data leads there"] * bool(taint & DATA))

@@ -63,6 +63,23 @@ EXCHANGE = LOAD + put() + BARRIER + MIRROR + get() + STORE
 NEXT_TILE = "add.s32 %i, %i, 256;\n"
 OTHER_BUFFER = "and.b32 %r5, %r9, 1; mad.lo.s32 %r6, %r5, 256, %t; xor.b32 %r3, %r6, 255;\n"
 LOCK = "SPIN: atom.shared.cas.b32 %r8, [tile+4096], 0, 1; setp.ne.u32 %p2, %r8, 0; @%p2 bra SPIN;\n"
+PAIR_BARRIER = "shr.u32 %r1, %t, 6; add.s32 %r1, %r1, 1; bar.sync %r1, 64;\n"
+HALF_SYNC = "and.b32 %r1, %t, 16; shl.b32 %r1, 0xFFFF, %r1; bar.warp.sync %r1;\n"
+OTHER_WARP, OTHER_HALF = "xor.b32 %r3, %t, 32;\n", "xor.b32 %r3, %t, 16;\n"
+HUNDREDTH = "rem.u32 %r1, %r9, 100; setp.eq.u32 %p1, %r1, 0;"
+BEYOND_THE_GRID = "mov.u32 %r1, %nctaid.x; setp.eq.u32 %p1, %r198, %r1;"
+ADD = "add.f32 %f1, %f1, %f2;\n"
+PUBLISHED = (
+    when(FIRST, "st.shared.u32 [tile+4096], 0;", label="CLEAR")
+    + BARRIER
+    + when(FIRST, put("0") + "st.release.cta.shared.u32 [tile+4096], 1;", label="SET")
+    + when("ld.acquire.cta.shared.u32 %r1, [tile+4096]; setp.eq.u32 %p1, %r1, 1;", get("0") + STORE)
+)
+SHIFT = LOAD + "ld.global.f32 %f2, [%rd1+4]; BETWEEN st.global.f32 [%rd1], %f2;"
+ROW_AND_COLUMN = "mov.u32 %r5, %ctaid.y; mad.lo.s32 %r6, %r5, %m, %i;\n"
+IN_FIRST_BLOCK = "setp.ne.u32 %p2, %r198, 0; @%p2 ret;\n"
+LEADERS_ONLY = when(FIRST, update("0"))
+ROWS = "mad.lo.s32 %r3, %r198, %n, %t; add.s32 %r3, %r3, %r9;\n"
 KNOWN = {"block": 256}
 
 CASES = {
@@ -72,7 +89,7 @@ CASES = {
         "the next round's store": fires("warning", loop(NEXT_TILE + EXCHANGE), **KNOWN),
         "lanes of one warp": fires("warning", LOAD + put() + NEIGHBOUR + get() + STORE, **KNOWN),
         "a warp sync between warps": fires("error", LOAD + put() + WARP_SYNC + MIRROR + get() + STORE, **KNOWN),
-        "an atomic beside a store": fires("warning", when(FIRST, put("0", "%x")) + count(), **KNOWN),
+        "an atomic beside a store": fires("error", when(FIRST, put("0", "%x")) + count(), **KNOWN),
         "stores of different values": fires("warning", LOAD + put("0"), **KNOWN),
         "stores that data picks": fires("note", LOAD + when(POSITIVE, put("0")), **KNOWN),
         "a table that data indexes": fires(
@@ -88,6 +105,35 @@ CASES = {
             LOAD_INTEGER + at("%r2") + "ld.shared.u32 %r5, [%r4]; add.s32 %r5, %r5, 1; st.shared.u32 [%r4], %r5;",
             **KNOWN,
         ),
+        "a barrier for too few warps": fires("error", LOAD + put() + PAIR_BARRIER + MIRROR + get() + STORE, **KNOWN),
+        "a sync of too few lanes": fires("warning", LOAD + put() + HALF_SYNC + OTHER_HALF + get() + STORE, **KNOWN),
+        "one thread waits for all copies": fires(
+            "error", copy() + when(FIRST, wait()) + BARRIER + MIRROR + get() + STORE, **KNOWN
+        ),
+        "a barrier that an invented argument skips": fires(
+            "warning", LOAD + put() + when("setp.lt.s32 %p1, %n, 0;", BARRIER) + MIRROR + get() + STORE, **KNOWN
+        ),
+        "in every hundredth iteration": fires(
+            "error",
+            loop(
+                NEXT_TILE + LOAD + when(HUNDREDTH, put() + MIRROR + get() + STORE + BARRIER),
+                start="1",
+                test="setp.lt.s32 %p9, %r9, 250;",
+            ),
+            **KNOWN,
+        ),
+        "a half of a word": fires(
+            "error",
+            LOAD_INTEGER
+            + "mov.u32 %r4, tile; mad.lo.s32 %r4, %t, 2, %r4; st.shared.u16 [%r4], %r2;"
+            + "ld.shared.u16 %r5, [tile]; st.global.u32 [%rd2], %r5;",
+            **KNOWN,
+        ),
+        "a sum that data indexes": fires("note", LOAD + LOAD_INTEGER + get("%r2", "%f2") + ADD + put("%r2"), **KNOWN),
+        "a mode that skips the barrier and the exchange": silent(
+            LOAD + put() + when(BY_PARAMETER, BARRIER + MIRROR + get()) + STORE, **KNOWN
+        ),
+        "a block that no grid has": silent(LOAD + put() + when(BEYOND_THE_GRID, MIRROR + get() + STORE), **KNOWN),
         "the same table in every round": silent(loop(EXCHANGE), **KNOWN),
         "a barrier": silent(EXCHANGE, **KNOWN),
         "two barriers a round": silent(loop(NEXT_TILE + EXCHANGE + BARRIER), **KNOWN),
@@ -116,7 +162,9 @@ CASES = {
         "the last element's thread": silent(LOAD + when("setp.eq.s32 %p1, %i, %n;", put("0")), **KNOWN),
         "sides that a parameter keeps apart": silent(LOAD + MIRROR + when(BY_PARAMETER, put(), get() + STORE), **KNOWN),
         "a copy that is waited for": silent(copy() + wait() + BARRIER + MIRROR + get() + STORE, **KNOWN),
-        "a barrier for part of the block": silent(LOAD + put() + "bar.sync 1, 64;" + MIRROR + get() + STORE, **KNOWN),
+        "a barrier for each pair of warps": silent(LOAD + put() + PAIR_BARRIER + OTHER_WARP + get() + STORE, **KNOWN),
+        "a release and an acquire": silent(LOAD + PUBLISHED, **KNOWN),
+        "a sync of each half of a warp": silent(LOAD + put() + HALF_SYNC + NEIGHBOUR + get() + STORE, **KNOWN),
         "a lock": silent(LOAD + when(LEADER, LOCK + put("0") + "atom.shared.exch.b32 %r8, [tile+4096], 0;"), **KNOWN),
     },
     "global-race": {
@@ -126,8 +174,18 @@ CASES = {
         "an index that the block loads": fires("warning", "ld.global.u32 %r3, [%c];" + update("%r3")),
         "each thread's own index": fires("note", address(2, "%c") + "ld.global.u32 %r3, [%rd2];" + update("%r3")),
         "a stencil in place": fires("warning", LOAD + "ld.global.f32 %f2, [%rd1+4]; st.global.f32 [%rd1], %f2;"),
-        "a shift across a barrier": silent(
-            LOAD + "ld.global.f32 %f2, [%rd1+4];" + BARRIER + "st.global.f32 [%rd1], %f2;"
+        "blocks that differ only in y": fires("warning", ROW_AND_COLUMN + update("%i"), **KNOWN),
+        "every block of a grid that is not known": fires("warning", LEADERS_ONLY, **KNOWN),
+        "a shift across a barrier, in several blocks": fires("warning", SHIFT.replace("BETWEEN", BARRIER), **KNOWN),
+        "a shift across a warp sync": fires("warning", IN_FIRST_BLOCK + SHIFT.replace("BETWEEN", WARP_SYNC), **KNOWN),
+        "a shift across a barrier, in one block": silent(IN_FIRST_BLOCK + SHIFT.replace("BETWEEN", BARRIER), **KNOWN),
+        "a shift by the threads that data picks": silent(
+            LOAD + when(POSITIVE, "ld.global.f32 %f2, [%rd1+4]; st.global.f32 [%rd1], %f2;"), **KNOWN
+        ),
+        "a row for each block along y": silent(ROW_AND_COLUMN + update("%r6"), **KNOWN),
+        "rows wider than an invented pitch": silent(
+            loop(ROWS + update("%r3"), step="add.s32 %r9, %r9, 4608;", test="setp.lt.s32 %p9, %r9, %m;"),
+            **KNOWN,
         ),
         "a pair a thread": silent(address(1, scale=8) + "ld.global.f32 %f2, [%rd1+4]; st.global.f32 [%rd1], %f2;"),
         "a made-up stride for each block": silent(

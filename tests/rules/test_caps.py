@@ -3,11 +3,12 @@
 import pytest
 
 import ptxlint
-from ptxlint.analysis.safety import conflicts
-from tests.rules.cases_safety import BARRIER, FIRST, get, put
+from tests.rules.cases_safety import BARRIER, FIRST, get, put, update
 from tests.rules.snippets import IN_BOUNDS, LOAD, SHARED, STORE, address, loop, when, work
 from tests.support import findings, module
 
+UNLIKELY = "mul.lo.s32 %r1, %n, %n; xor.b32 %r1, %r1, %m; setp.eq.u32 %p1, %r1, 123457;"
+WAIT_FOR_A_FLAG = "SPIN: ld.volatile.global.u32 %r1, [%c]; setp.eq.u32 %p1, %r1, 0; @%p1 bra SPIN;\n"
 TILES = ".shared .align 16 .b8 tile[49152];"
 
 
@@ -42,11 +43,24 @@ def test_a_race_with_only_a_late_iteration_of_a_store_is_found():
     assert len(findings(LOAD + fill + reads + STORE, "shared-race", SHARED, block=128, all_sites=True)) == 6
 
 
-def test_races_past_the_limit_are_named(monkeypatch):
-    assert not skips(races(3), "shared-race")
-    monkeypatch.setattr(conflicts, "_MOST_STEPS", 1)
-    (reason,) = skips(races(3), "shared-race")
-    assert "too many accesses meet" in reason
+@pytest.mark.parametrize(
+    ("rule", "body", "reason"),
+    [
+        ("shared-race", LOAD + when(UNLIKELY, put()), "no invented input leads here"),
+        ("shared-race", LOAD + put() + "trap;", "does not finish"),
+        ("global-race", update("%i") + "trap;", "does not finish"),
+        ("shared-race", LOAD + put() + "mbarrier.init.shared.b64 [tile+4096], 128;", "does not model `mbarrier`"),
+        ("global-race", WAIT_FOR_A_FLAG + update("0"), "a flag that threads wait on"),
+    ],
+    ids=["unreached", "a trap", "a trap after an update", "an mbarrier", "a flag"],
+)
+def test_code_where_races_are_not_looked_for_is_named(rule, body, reason):
+    (given,) = skips(body, rule)
+    assert reason in given
+
+
+def test_dead_code_is_not_named():
+    assert not skips(LOAD + when("setp.gt.u32 %p1, %t, 500;", put()), "shared-race")
 
 
 DISCARDED = "".join(
@@ -94,18 +108,6 @@ TANGLE = f"""{FIRST} mov.u32 %r9, 0; @%p1 bra SECOND;
 FIRST: add.s32 %r9, %r9, 1;
 SECOND: add.s32 %r9, %r9, 1; setp.lt.s32 %p9, %r9, 1000; @%p9 bra FIRST;
 """
-
-
-@pytest.mark.parametrize(
-    ("rule", "body"),
-    [
-        ("global-race", f"{LOAD}{work(1)}st.global.f32 [%rd1], %f1;"),
-    ],
-)
-def test_code_that_the_dry_run_does_not_reach_is_named(rule, body):
-    assert not skips(body, rule)
-    (reason,) = skips(TANGLE + body, rule)
-    assert "too tangled to run" in reason
 
 
 @pytest.mark.parametrize("rule", ["out-of-bounds", "uninitialized-shared"])

@@ -123,7 +123,7 @@ def test_an_index_that_only_an_untaken_path_computes_draws_no_warning(tmp_path):
     assert report.kernels and not report.findings
 
 
-@pytest.mark.parametrize(("pitch", "severities"), [("8", {"note"}), ("2", {"warning"})])
+@pytest.mark.parametrize(("pitch", "severities"), [("8", set()), ("2", {"warning"})])
 def test_a_small_size_that_keeps_slices_apart_counts_on_an_untaken_path_too(tmp_path, pitch, severities):
     (tmp_path / "k.cu").write_text(SHORT_SLICES.replace("CHOICE", pitch))
     report = ptxlint.check(tmp_path / "k.cu", select=["shared-race"], block=256, ptxas="off", min_severity="note")

@@ -43,7 +43,7 @@ def races(folder, text):
     return report.findings
 
 
-@pytest.mark.parametrize(("buffers", "ahead", "lines"), [(1, 1, set()), (4, 4, set()), (4, 5, {14})])
+@pytest.mark.parametrize(("buffers", "ahead", "lines"), [(1, 1, set()), (4, 4, set()), (4, 5, {9})])
 def test_a_pipeline_races_only_if_it_runs_further_ahead_than_its_buffers(tmp_path, buffers, ahead, lines):
     text = PIPELINE.replace("BUFFERS", str(buffers)).replace("AHEAD", str(ahead))
     assert {finding.line for finding in races(tmp_path, text)} == lines

@@ -21,10 +21,10 @@ def finding(rule):
     [
         (
             "shared-race",
-            "thread 255 writes `tile[255]` on line 11 in the loop's next iteration, "
-            "while thread 0 may still read it on line 13",
+            "thread 0 writes `tile[0]` on line 11 in the loop's next iteration, "
+            "while thread 255 may still read it on line 13",
         ),
-        ("global-race", "thread 0 of block 3 writes on line 9 what thread 0 of block 2 reads on line 9"),
+        ("global-race", "thread 0 of block 0 writes `total[0]` on line 9, while thread 0 of block 1 may still read it"),
         ("out-of-bounds", "thread 224 of block 0 reads `taps[15]`, and `taps` has 15 elements"),
         ("uninitialized-shared", "thread 127 of block 0 reads `partial[255]`"),
     ],

@@ -118,7 +118,7 @@ class _Kernel:
 
     def halves(self, array):
         """Two threads share each word, but no byte."""
-        self.emit("st.shared.u16", self.address(array, "%t", 2), "%t")
+        self.emit("st.shared.u16", self.address(array, "%t", 2), self.define("add.s32", "%sum", 1))
         self.barrier()
         self.load(array, self.define("shr.u32", "%t", 1))
         self.barrier()

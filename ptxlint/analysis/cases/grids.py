@@ -41,11 +41,12 @@ def blocks_of(launched: Launched, case: Case) -> list[BlockShape]:
     return [*(block for block in dict.fromkeys(ends) if block != (x, y, z)), (x, y, z)]
 
 
-def neighbouring_blocks(launched: Launched) -> tuple[BlockShape, ...]:
-    """Returns the blocks that differ along one axis from the second block of each axis, and then that block."""
+def with_neighbours(launched: Launched, case: Case) -> Case:
+    """Adds blocks so that, for each axis of the grid, two blocks differ along that axis alone."""
     x, y, z = (min(1, extent - 1) for extent in grid_of(launched))
     before = [(x - 1, y, z), (x, y - 1, z), (x, y, z - 1)]
-    return *(block for block in reversed(before) if min(block) >= 0), (x, y, z)
+    blocks = {*blocks_of(launched, case), (x, y, z), *(block for block in before if min(block) >= 0)}
+    return case._replace(blocks=tuple(sorted(blocks, key=lambda block: block[::-1])))
 
 
 def last_block(launched: Launched) -> BlockShape:

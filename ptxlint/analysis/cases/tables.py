@@ -32,8 +32,12 @@ def reals(bits: int, scale: float, seed: int) -> Table:
 
 @_cached
 def indices(bits: int, count: int, seed: int) -> Table:
-    """Each number below `count` comes once, so that neighbouring threads collide only in a short range."""
-    return _integers(_noise(seed, count).argsort(), bits)
+    """Each number below `count` comes once, so that neighbouring threads collide only in a short range.
+
+    In a short table one comes twice, or all the rows of a matrix of that width would be equal.
+    """
+    numbers = _noise(seed, count).argsort()
+    return _integers(numbers if count == ITEMS else np.append(numbers, numbers[count // 2]), bits)
 
 
 @_cached

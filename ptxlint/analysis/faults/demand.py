@@ -1,4 +1,4 @@
-"""Whether one thread of an observed launch makes any use of what it loads. If not, its load races with nothing.
+"""Whether one thread of a launch makes any use of what it loads. If not, its load races with nothing.
 
 A compiler runs a load ahead of its condition wherever the address is safe to load from:
 
@@ -32,10 +32,10 @@ def use_of_load(run: Run, actor: Actor) -> Use:
     loads = [value for value in run.values(actor.site) if value.op in ("ld", "ldu")]
     if not loads or not all(run.kernel.users[load] for load in loads):
         return Use.SURELY
-    thread = Thread(run, actor)
-    if _Flow(run.kernel, thread, passes_doubts=False).reaches_a_use(loads):
-        return Use.SURELY
-    return Use.PERHAPS if _Flow(run.kernel, thread, passes_doubts=True).reaches_a_use(loads) else Use.NEVER
+    if not _Flow(run.kernel, Thread(run, actor), passes_doubts=True).reaches_a_use(loads):
+        return Use.NEVER
+    thread = Thread(run, actor, knows_invented_arguments=False)
+    return Use.SURELY if _Flow(run.kernel, thread, passes_doubts=False).reaches_a_use(loads) else Use.PERHAPS
 
 
 class _Flow:

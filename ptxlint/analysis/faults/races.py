@@ -12,28 +12,38 @@ from collections.abc import Iterator
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
+from ptxlint.analysis.cases.uses import Uses
 from ptxlint.analysis.faults.arrays import access_at
 from ptxlint.analysis.faults.demand import Use, use_of_load
 from ptxlint.analysis.ir.graph import Block
-from ptxlint.analysis.ir.values import Value, inside
+from ptxlint.analysis.ir.values import Op, Value, inside
 from ptxlint.analysis.ir.walk import behind, walk
+from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.memory.aliasing import Overlap
-from ptxlint.analysis.proofs.barrier_places import Order, order_between
+from ptxlint.analysis.proofs.barrier_places import Order, order_between, syncs_between
 from ptxlint.analysis.run import Run
-from ptxlint.analysis.safety.global_races import update_of
 from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.execute.results import Action, Actor, Race, Space
 from ptxlint.ptx.model import Instruction
 from ptxlint.ptx.opcodes import Kind
 
 _IDEMPOTENT = frozenset(("min", "max", "or", "and", "cas", "exch"))
+_ACCUMULATING: frozenset[Op] = frozenset(("add", "sub", "mul", "div", "fma", "mad", "xor", "neg", "shl", "shr", "call"))
 
 
 class Distance(IntEnum):
     LANES = auto()
     WARPS = auto()
     BLOCKS = auto()
+
+
+class Addressing(Enum):
+    COMPUTED = auto()
+    """Both addresses follow from the threads' indices and the kernel's arguments."""
+    LOADED = auto()
+    SCATTERED = auto()
+    """The two meet only where loaded indices repeat: each thread has its own, or both accesses are stores."""
 
 
 class Hazard(Enum):
@@ -76,6 +86,9 @@ class ObservedRace(NamedTuple):
     order: Order
     hazard: Hazard
     distance: Distance
+    addressing: Addressing
+    is_picked_by_data: bool
+    """True if data that differs between the two threads decides whether either makes its access."""
     is_surely_used: bool
     """False if the thread may discard what it loads."""
 
@@ -84,11 +97,64 @@ class ObservedRace(NamedTuple):
         """Both threads loaded before either stored. Lanes that take turns at an update do not."""
         return self.hazard is Hazard.LOST_UPDATE and self.fault.earlier_action == "read"
 
+    @property
+    def operations(self) -> list[Value]:
+        return [side.access.value for side in (self.first, self.second) if side.access]
+
 
 def observed_races(run: Run, space: Space) -> list[ObservedRace]:
-    """For each pair of instructions, the race whose threads are furthest apart. They are in the program's order."""
+    """For each pair of instructions, the gravest race. They are in the program's order."""
+    return run.once(_in_shared_memory if space == "shared" else _in_global_memory)
+
+
+def gravity(race: ObservedRace) -> tuple[bool, bool, Distance]:
+    """Threads that meet whatever the data count most, then an update that is lost, then threads that are far apart."""
+    return race.addressing is not Addressing.SCATTERED, race.is_seen_lost, race.distance
+
+
+def premises(kernel: Kernel, race: ObservedRace) -> Iterator[Value | Block | None]:
+    """Yields what decides a race: the addresses, what might have ordered the accesses, and two stores' values."""
+    first, second = race.first.access, race.second.access
+    for access in filter(None, (first, second)):
+        yield from (access.base, access.extent, access.value.block, access.value.guard)
+    if first and second:
+        for sync in syncs_between(kernel, first, second):
+            yield from (sync.block, sync.guard, sync if sync.opcode.kind is Kind.CALL else None)
+        if race.first.action == race.second.action == "write":
+            yield from (*first.data, *second.data)
+
+
+def has_overlapping_slices(run: Run) -> bool:
+    """True if threads store over each other in a way that suggests sizes which do not fit the shared memory's layout.
+
+    One store meets itself, as when rows are wider than their pitch, or two meet where an invented size places them.
+    """
+    stores = (race for race in observed_races(run, "shared") if race.hazard is Hazard.TWO_STORES)
+    for first, second in ((race.first.access, race.second.access) for race in stores):
+        sources = run.kernel.dependence.of(first and first.base, second and second.base)
+        if first is second or any(source.op == "param" and not run.is_given(source) for source in sources):
+            return True
+    return False
+
+
+def may_update_by_loaded_index(kernel: Kernel, space: Space) -> bool:
+    accesses = [access for access in kernel.accesses if access.space == space]
+    stores = [access for access in accesses if access.kind is Kind.STORE and _has_loaded_address(kernel, access)]
+    addresses = set(map(kernel.addresses.at, stores))
+    return bool(stores) and any(load.kind is Kind.LOAD and kernel.addresses.at(load) in addresses for load in accesses)
+
+
+def _in_shared_memory(run: Run) -> list[ObservedRace]:
+    return _races(run, "shared")
+
+
+def _in_global_memory(run: Run) -> list[ObservedRace]:
+    return _races(run, "global")
+
+
+def _races(run: Run, space: Space) -> list[ObservedRace]:
     faults = [fault for fault in run.execution.faults if isinstance(fault, Race) and fault.space == space]
-    races = sorted(filter(None, (_judged(run, fault) for fault in faults)), key=_gravity)
+    races = sorted(filter(None, (_judged(run, fault) for fault in faults)), key=gravity)
     by_pair = {(race.first.actor.site, race.second.actor.site): race for race in races}
     lost = {race.second.actor.site for race in races if race.hazard in (Hazard.LOST_UPDATE, Hazard.LOST_CHOICE)}
     distinct = [
@@ -100,16 +166,16 @@ def observed_races(run: Run, space: Space) -> list[ObservedRace]:
     return sorted(distinct, key=lambda race: (race.second.actor.site.line, race.first.actor.site.line))
 
 
-def _gravity(race: ObservedRace) -> tuple[Distance, bool]:
-    return race.distance, race.is_seen_lost
-
-
 def _judged(run: Run, fault: Race) -> ObservedRace | None:
     first, second = _side(run, fault.earlier, fault.earlier_action), _side(run, fault.actor, fault.action)
-    uses = {use_of_load(run, side.actor) for side in (first, second) if side.action == "read"}
-    if Use.NEVER in uses:
+    use = Use.SURELY
+    if first.action == "read":
+        first, use = _reader(run, first, second.actor)
+    elif second.action == "read":
+        second, use = _reader(run, second, first.actor)
+    if use is Use.NEVER:
         return None
-    distance, order = _distance(fault), Order.APART
+    distance, order = _distance(first.actor, second.actor), Order.APART
     if first.access and second.access and not fault.is_in_flight:
         earlier, order = order_between(first.access, second.access, in_one_warp=distance is Distance.LANES)
         if earlier is not first.access:
@@ -119,17 +185,49 @@ def _judged(run: Run, fault: Race) -> ObservedRace | None:
         hazard = Hazard.UNFENCED
     if hazard in (Hazard.LOST_UPDATE, Hazard.LOST_CHOICE) and first.action != "read":
         first, second = second, first
-    return hazard and ObservedRace(fault, first, second, order, hazard, distance, Use.PERHAPS not in uses)
+    if hazard is None:
+        return None
+    accesses = [side.access for side in (first, second) if side.access]
+    sharers: Space = "global" if distance is Distance.BLOCKS else "shared"
+    addressing = _addressing(run, accesses, sharers)
+    is_picked = any(_is_data(run, condition, sharers) for access in accesses for condition in _conditions(run, access))
+    return ObservedRace(fault, first, second, order, hazard, distance, addressing, is_picked, use is Use.SURELY)
+
+
+def _addressing(run: Run, accesses: list[Access], sharers: Space) -> Addressing:
+    loaded = [access for access in accesses if _has_loaded_address(run.kernel, access)]
+    if not loaded:
+        return Addressing.COMPUTED
+    are_stores = all(access.kind is Kind.STORE for access in accesses)
+    are_own = len(loaded) == 2 and all(_is_data(run, access.base, sharers) for access in loaded)
+    return Addressing.SCATTERED if are_stores or are_own else Addressing.LOADED
+
+
+def _has_loaded_address(kernel: Kernel, access: Access) -> bool:
+    """An index may come by way of shared memory. A setting that all threads load is like a parameter."""
+    reads = (value for value in behind(access.base, _is_computed) if value in kernel.accesses_of)
+    inputs = (value for value in kernel.dependence.of(*reads) if value in kernel.accesses_of)
+    return any(value.op != "ld" or not kernel.once(Uses).is_setting(value) for value in inputs)
 
 
 def _side(run: Run, actor: Actor, action: Action) -> Side:
     return Side(actor, action, run.instruction(actor.site), access_at(run, actor.site, action))
 
 
-def _distance(fault: Race) -> Distance:
-    if fault.actor.block != fault.earlier.block:
+def _reader(run: Run, side: Side, writer: Actor) -> tuple[Side, Use]:
+    """The executor names one of the threads that all load one word. If that one discards it, the first may not."""
+    use, leader = use_of_load(run, side.actor), Actor(side.actor.site, side.actor.block, 0)
+    if use is Use.NEVER and side.access and _distance(leader, writer) is not Distance.LANES:
+        deciders = (side.access.base, *_conditions(run, side.access))
+        if all(_is_common(run, value, "shared") for value in deciders):
+            return side._replace(actor=leader), use_of_load(run, leader)
+    return side, use
+
+
+def _distance(one: Actor, other: Actor) -> Distance:
+    if one.block != other.block:
         return Distance.BLOCKS
-    return Distance.LANES if fault.actor.thread // WARP_SIZE == fault.earlier.thread // WARP_SIZE else Distance.WARPS
+    return Distance.LANES if one.thread // WARP_SIZE == other.thread // WARP_SIZE else Distance.WARPS
 
 
 def _hazard(run: Run, first: Side, second: Side) -> Hazard | None:
@@ -151,19 +249,30 @@ def _hazard(run: Run, first: Side, second: Side) -> Hazard | None:
 
 
 def _load_and_store(run: Run, load: Access, store: Access) -> Hazard:
-    kernel = run.kernel
-    is_one_element = kernel.aliasing.overlap(load, store) is Overlap.EXACTLY
-    update = update_of(kernel, load, store) if is_one_element else None
-    if update and update.accumulates:
-        return Hazard.LOST_UPDATE
+    is_one_element = run.kernel.aliasing.overlap(load, store) is Overlap.EXACTLY
+    update = _update(run, load, store) if is_one_element else None
+    if update is Hazard.LOST_UPDATE:
+        return update
     if _only_prepares_an_atomic(run, load) and _is_picked_by_data(run, store):
         return Hazard.LOCK_FREE
     if store.value.block.loop is not None and _follows_a_link(run, load) and _decides(run, load, store):
         return Hazard.LOCK_FREE
     is_one_value = all(_is_common(run, data, store.space) for data in store.data)
-    if is_one_value and _decides(run, load, store) and _is_picked_by_data(run, store):
+    if is_one_value and (update or (_decides(run, load, store) and _is_picked_by_data(run, store))):
         return Hazard.TEST_AND_SET
-    return Hazard.LOST_CHOICE if update else Hazard.READ_AND_WRITE
+    return update or Hazard.READ_AND_WRITE
+
+
+def _update(run: Run, load: Access, store: Access) -> Hazard | None:
+    """None unless the store writes what is computed from the load, or runs only if the load says so."""
+    results = _results(run, load)
+    data = {value for start in store.data for value in behind(start, lambda value: value in results)}
+    if load.value in data:
+        accumulates = any(value.op in _ACCUMULATING for value in data & results)
+        return Hazard.LOST_UPDATE if accumulates else Hazard.LOST_CHOICE
+    branches = run.kernel.gates.controllers(store.value.block)
+    conditions = filter(None, (branch.condition for branch in branches))
+    return None if results.isdisjoint(map(inside, [*conditions, *store.data])) else Hazard.LOST_CHOICE
 
 
 def _lacks_only_a_fence(run: Run, fault: Race) -> bool:
@@ -218,7 +327,9 @@ def _decides(run: Run, load: Access, other: Access) -> bool:
 
 def _results(run: Run, load: Access) -> set[Value]:
     """What is computed from a load, in registers."""
-    return set(walk([load.value], lambda value: filter(_is_computed, run.kernel.users[value])))
+    results = set(walk([load.value], lambda value: filter(_is_computed, run.kernel.users[value])))
+    run.kernel.budgets["races"].spend(len(results) // 4)
+    return results
 
 
 def _conditions(run: Run, access: Access) -> Iterator[Value]:
@@ -233,7 +344,7 @@ def _is_picked_by_data(run: Run, store: Access) -> bool:
 
 def _is_data(run: Run, value: Value, space: str) -> bool:
     """True if it comes from a load or an atomic whose result differs between the threads that share `space`."""
-    sources = walk([inside(value)], lambda it: map(inside, it.args) if _is_computed(it) else ())
+    sources = walk([inside(value)], lambda own: map(inside, own.args) if _is_computed(own) else ())
     return any(
         source.opcode.kind is Kind.ATOMIC or (source.op == "ld" and not _is_common(run, source, space))
         for source in sources
@@ -244,7 +355,7 @@ def _is_common(run: Run, value: Value, space: str) -> bool:
     """True if all the threads that share `space` have the same value."""
     if not run.launched.facts.lanes.of(value).is_block_uniform:
         return False
-    return space == "shared" or not any(it.name.startswith("%ctaid") for it in behind(value, lambda _: True))
+    return space == "shared" or not any(part.name.startswith("%ctaid") for part in behind(value, lambda _: True))
 
 
 def _is_computed(value: Value) -> bool:

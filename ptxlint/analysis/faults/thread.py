@@ -1,4 +1,4 @@
-"""What one thread of an observed launch computes from its indices and the launch's arguments alone."""
+"""What one thread of a launch computes from its indices and the launch's arguments alone."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -22,8 +22,9 @@ def index_of(number: int, extent: Sequence[int | None]) -> tuple[int, int, int]:
 
 
 class Thread:
-    def __init__(self, run: Run, actor: Actor) -> None:
+    def __init__(self, run: Run, actor: Actor, *, knows_invented_arguments: bool = True) -> None:
         self._run = run
+        self._knows_invented_arguments = knows_invented_arguments
         self._numbers: dict[Value, int | None] = {}
         launch = run.launch
         registers = {
@@ -74,6 +75,8 @@ class Thread:
         if value.op == "special":
             return self._specials.get(value.name)
         if value.op == "param":
+            if not (self._knows_invented_arguments or self._run.is_given(value)):
+                return None
             bits = self._run.parameter_bytes.get(value.name, b"")[value.number :][: value.opcode.bits // 8]
             return int.from_bytes(bits, "little", signed=value.opcode.is_signed) if bits else None
         if value.op == "selp":

@@ -20,7 +20,7 @@ def all_arrive(launched: Launched, before: Instruction, *, in_one_warp: bool) ->
         # The barrier stands before the whole of a loop or an `if`.
         if branch.condition is not None and not (is_branch and _is_same_line(branch.branch, before))
     ]
-    spreads = (each.facts.lanes.of(condition) for condition in conditions for each in launched.once(_widest))
+    spreads = (wide.facts.lanes.of(condition) for condition in conditions for wide in launched.once(_widest))
     return all(spread.is_warp_uniform if in_one_warp else spread.is_block_uniform for spread in spreads)
 
 
@@ -39,5 +39,6 @@ def _widest(launched: Launched) -> list[Launched]:
 
 
 def _is_same_line(one: Instruction | None, other: Instruction) -> bool:
-    lines = [[(it.file, it.line) for it in each.location.chain()] for each in (one, other) if each and each.location]
-    return len(lines) == 2 and lines[0] == lines[1]
+    if one is None or one.location is None or other.location is None:
+        return False
+    return one.location.lines == other.location.lines

@@ -1,12 +1,13 @@
 """Which of two racing accesses comes first in the program, and where a barrier would part them."""
 
+from collections.abc import Iterator
 from enum import Enum, auto
 
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.values import Value
-from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
-from ptxlint.ptx.model import Instruction
+from ptxlint.ptx.model import Instruction, Location
 from ptxlint.ptx.opcodes import Kind
 
 
@@ -30,8 +31,31 @@ def order_between(one: Access, other: Access, *, in_one_warp: bool) -> tuple[Acc
     return min(first, second, key=_source_lines), Order.APART
 
 
+def syncs_between(kernel: Kernel, one: Access, other: Access) -> Iterator[Value]:
+    """Yields the barriers, waits, fences and calls that lie between the two, or in a loop with either."""
+    start, end = sorted((one.value.order, other.value.order))
+    loops = [*one.value.block.loops(), *other.value.block.loops()]
+    for value in kernel.values_of("bar", "barrier", "cp", "membar", "fence", "call"):
+        is_between = start < value.order < end or any(value.block in loop for loop in loops)
+        if is_between and value not in kernel.accesses_of:
+            yield value
+
+
 def repeats_without_barrier(access: Access) -> bool:
     return _leads_to(access.value, access.value, in_one_warp=False, around_loops=True)
+
+
+def is_moved_into_an_else(kernel: Kernel, store: Access, load: Access) -> bool:
+    """A compiler makes `if (c) s = x; else y = s;` of `if (c) s = x; y = s;`, where a barrier does fit between."""
+    start, end = store.instruction.location, load.instruction.location
+    if (store.kind, load.kind) != (Kind.STORE, Kind.LOAD) or start is None or end is None:
+        return False
+    if start.file != end.file or start.lines[1:] != end.lines[1:] or not 0 < start.line < end.line:
+        return False
+    if set(kernel.gates.controllers(store.value.block)) != set(kernel.gates.controllers(load.value.block)):
+        return False
+    lines = (kernel.source(Location(start.file, number, 0)) for number in range(start.line, end.line + 1))
+    return all(line is not None and not line.leaves_an_arm() for line in lines)
 
 
 def place_for_barrier(
@@ -68,7 +92,8 @@ def _leads_to(start: Value, end: Value, in_one_warp: bool, *, around_loops: bool
     pending, seen = [(start.block, start.order)], set[Block]()
     while pending:
         block, after = pending.pop()
-        stop = next((it for it in block.values if it.order > after and (it is end or _orders(it, in_one_warp))), None)
+        later = (value for value in block.values if value.order > after)
+        stop = next((value for value in later if value is end or _orders(value, in_one_warp)), None)
         if stop is end:
             return True
         for successor in block.successors if stop is None else ():

@@ -1,12 +1,12 @@
-"""The ways of ordering shared memory that the race and initialisation analyses do not model."""
+"""The ways in which a kernel orders its accesses that invented cases cannot follow."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.ir.walk import walk
-from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.memory.accesses import Access
-from ptxlint.analysis.threads.vectors import WARP_SIZE
 from ptxlint.ptx.opcodes import Kind
 
 _MOST_STEPS = 32
@@ -19,7 +19,9 @@ class Protocol(NamedTuple):
 
 def uses_shared_memory(kernel: Kernel) -> bool:
     spaces = {access.space for access in kernel.accesses}
-    return "shared" in spaces or ("generic" in spaces and any(it.space == "shared" for it in kernel.variables.values()))
+    if "generic" in spaces:
+        spaces |= {variable.space for variable in kernel.variables.values()}
+    return "shared" in spaces
 
 
 def unmodelled_instructions(kernel: Kernel) -> list[Protocol]:
@@ -28,23 +30,10 @@ def unmodelled_instructions(kernel: Kernel) -> list[Protocol]:
     return [Protocol(value, omission.value) for omission, value in found.items() if omission]
 
 
-def unmodelled_protocols(launched: Launched) -> list[Protocol]:
-    kernel = launched.kernel
-    found = list(kernel.once(unmodelled_instructions))
-    threads = -(-launched.facts.threads.count // WARP_SIZE) * WARP_SIZE
-    if barrier := next((it for it in kernel.values_of("bar", "barrier") if _is_named(it, threads)), None):
-        found.append(Protocol(barrier, "a barrier for part of the block"))
-    if waiting := next((it for it in kernel.accesses if it.space == "shared" and is_awaited(kernel, it)), None):
-        found.append(Protocol(waiting.value, "a lock or a flag that threads wait on"))
-    return found
-
-
-def _is_named(barrier: Value, threads: int) -> bool:
-    qualifiers = barrier.opcode.qualifiers
-    if not qualifiers.isdisjoint(("warp", "cluster")):
-        return False
-    count = barrier.args[1 : len(barrier.args) - ("red" in qualifiers)]
-    return "arrive" in qualifiers or any(each.op != "const" or each.number != threads for each in count)
+def awaited_flags(kernel: Kernel) -> Iterator[Access]:
+    """Yields the loads of global memory that a thread repeats until another has changed the value."""
+    loads = (access for access in kernel.accesses if access.kind is Kind.LOAD and access.space != "shared")
+    return (load for load in loads if is_awaited(kernel, load))
 
 
 def is_awaited(kernel: Kernel, access: Access) -> bool:
@@ -59,10 +48,7 @@ def is_awaited(kernel: Kernel, access: Access) -> bool:
         return False
     if not kernel.addresses.is_invariant(kernel.addresses.at(access), loop):
         return False
-    if any(
-        it.op in ("bar", "barrier") and "warp" not in it.opcode.qualifiers
-        for block in loop.blocks
-        for it in block.values
-    ):
+    barriers = (barrier for barrier in kernel.values_of("bar", "barrier") if barrier.block in loop)
+    if any("warp" not in barrier.opcode.qualifiers for barrier in barriers):
         return False
-    return value in walk(kernel.gates.leaving(loop), lambda it: it.args if it.block in loop else (), _MOST_STEPS)
+    return value in walk(kernel.gates.leaving(loop), lambda own: own.args if own.block in loop else (), _MOST_STEPS)

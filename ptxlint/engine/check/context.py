@@ -65,7 +65,6 @@ class Context:
             self.unit.fast_math_flag,
             partial(self._parameter_names, function, path, start.line if start else 0),
             partial(self._machine_function, function, inlined.callees),
-            lambda location: self._sources.line(self.places.paths.get(location.file, ""), location.line),
             slots=self.hints(function).slots,
             find_struct=partial(find_struct, self._sources, path),
             find_source=partial(self._source_line, language in (Language.CUDA, Language.OPENCL)),

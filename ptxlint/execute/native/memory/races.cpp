@@ -39,6 +39,19 @@ void forget_if_covered(Stamp& earlier, Stamp write) {
     }
 }
 
+// Threads that store bytes or halves share a word. The write to its other bytes moves to a free place, if there is one.
+void keep_neighbouring_write(SharedStamps& stamps, Stamp write, Time synced) {
+    auto& [last, oldest, latest] = stamps;
+    if ((last.bytes() & write.bytes()) != 0 || last.is_like(write) || last.time() < synced || last.time() == kInFlight) {
+        return;
+    }
+    if (oldest.time() < synced) {
+        oldest = last;
+    } else if (latest.time() < synced) {
+        latest = last;
+    }
+}
+
 // A thread that looks at what an atomic or a volatile load gave it, as with a ticket, knows that the atomics before
 // it on that word are over. So its own access stands for them, and it may go on to reset the word with a plain store.
 void forget_if_observed(Stamp& earlier, Stamp stamp, const Step& step) {
@@ -128,6 +141,7 @@ inline void RaceCheck::meet_shared(uint64_t word, const Touch& touch, Stamp& riv
         }
     }
     if (touch.stamp.kind() == Stamp::kWrites) {
+        keep_neighbouring_write(stamps, touch.stamp, synced);
         overwrite(stamps[0], touch.stamp);
         forget_if_covered(stamps[1], touch.stamp);
         forget_if_covered(stamps[2], touch.stamp);

@@ -1,0 +1,116 @@
+"""Which races of the invented cases are the code's own, and not effects of the invention.
+
+Invented numbers make threads meet by chance in two ways. Indices in memory repeat or leave their slices, where real
+ones do not. And a pitch is smaller than its rows, since nothing says which size is which.
+A loop that was cut can hide a race but not make one, so such a case keeps its vote.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from math import inf
+
+from ptxlint.analysis.cases.case import Case, Sizing
+from ptxlint.analysis.cases.grids import FIRST_BLOCK, with_neighbours
+from ptxlint.analysis.confirm import Confirmed, Detector, confirmed
+from ptxlint.analysis.faults.races import (
+    Addressing,
+    Distance,
+    Hazard,
+    ObservedRace,
+    gravity,
+    has_overlapping_slices,
+    may_update_by_loaded_index,
+    observed_races,
+    premises,
+)
+from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.run import Run
+from ptxlint.core.finding import Confidence
+from ptxlint.execute.results import Space
+from ptxlint.ptx.opcodes import Kind
+
+_QUORUM = 0.25
+"""It is low, since a race between two iterations shows only at the sizes that have several."""
+_QUORUM_FOR_LOADED_INDICES = 0.9
+"""A large index may leave the slice that real ones keep to, so the race must show with small ones too."""
+_FEW_INDICES = 3
+
+
+def shared_races(launched: Launched) -> Iterator[Confirmed[ObservedRace]]:
+    detector = Detector(_unscattered, _quorum, gravity=gravity, premises=premises, is_odd=has_overlapping_slices)
+    for found in confirmed(launched, detector):
+        if found.confidence is not Confidence.POSSIBLE or found.fault.addressing is Addressing.COMPUTED:
+            yield found
+    yield from _updates_by_loaded_index(launched, "shared")
+
+
+def global_races(launched: Launched) -> Iterator[Confirmed[ObservedRace]]:
+    """A race must show where the sizes all differ and where they are all alike. None is smaller than a block."""
+    detector = Detector(
+        lambda run: filter(_holds_for_any_data, observed_races(run, "global")),
+        quorum=lambda _: 1,
+        sizings=(Sizing.LARGE,),
+        voters=(Sizing.FEW_BLOCKS,),
+        vary=partial(with_neighbours, launched),
+        gravity=gravity,
+        premises=premises,
+        is_odd=has_overlapping_slices,
+    )
+    for found in confirmed(launched, detector):
+        if found.confidence is not Confidence.POSSIBLE:
+            yield found._replace(confidence=Confidence.LIKELY) if _rests_on_the_grid(found) else found
+    yield from _updates_by_loaded_index(launched, "global")
+
+
+def rereads_global_memory(kernel: Kernel) -> bool:
+    """True if two kinds of access meet in one array. Any other kernel has no race that `global_races` looks for."""
+    kinds: dict[object, set[Kind]] = {}
+    for access in kernel.accesses:
+        if access.space in ("global", "generic"):
+            for array in map(kernel.pointers.identity, kernel.aliasing.arrays(access)):
+                kinds.setdefault(array, set()).add(access.kind)
+    return any(len(own) > 1 for own in kinds.values())
+
+
+def _unscattered(run: Run) -> Iterator[ObservedRace]:
+    return (race for race in observed_races(run, "shared") if race.addressing is not Addressing.SCATTERED)
+
+
+def _quorum(race: ObservedRace) -> float:
+    return _QUORUM if race.addressing is Addressing.COMPUTED else _QUORUM_FOR_LOADED_INDICES
+
+
+def _holds_for_any_data(race: ObservedRace) -> bool:
+    """Data often keeps the threads of a grid apart, by colours or levels. Two stores are often of one real value."""
+    if race.hazard in (Hazard.LOST_UPDATE, Hazard.LOST_CHOICE):
+        return race.addressing is not Addressing.SCATTERED
+    is_free_of_data = race.addressing is Addressing.COMPUTED and not race.is_picked_by_data
+    return is_free_of_data and race.hazard in (Hazard.READ_AND_WRITE, Hazard.STORE_AND_ATOMIC)
+
+
+def _rests_on_the_grid(found: Confirmed[ObservedRace]) -> bool:
+    return found.fault.distance is Distance.BLOCKS and not all(found.trial.launched.launch.grid)
+
+
+def _updates_by_loaded_index(launched: Launched, space: Space) -> list[Confirmed[ObservedRace]]:
+    """`a[index[i]] += x` loses updates if the indices repeat, so one more case makes them."""
+
+    def lost_updates(run: Run) -> Iterator[ObservedRace]:
+        lost = (race for race in observed_races(run, space) if race.hazard is Hazard.LOST_UPDATE)
+        return (race for race in lost if race.addressing is Addressing.SCATTERED)
+
+    def with_few_indices(case: Case) -> Case:
+        return case._replace(most_indices=_FEW_INDICES, blocks=case.blocks or (FIRST_BLOCK,))
+
+    if not may_update_by_loaded_index(launched.kernel, space):
+        return []
+    detector = Detector(lost_updates, lambda race: 1 if _is_tally(race) else inf, (), voters=(), vary=with_few_indices)
+    return confirmed(launched, detector)
+
+
+def _is_tally(race: ObservedRace) -> bool:
+    """Every thread adds a constant to a shared bin, which would be pointless if the indices all differed."""
+    load, store = race.first.access, race.second.access
+    if load is None or store is None or store.space != "shared" or race.is_picked_by_data:
+        return False
+    return any(data.op == "add" and data.args[0] is load.value and data.args[1].op == "const" for data in store.data)
