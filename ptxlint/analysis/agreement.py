@@ -1,13 +1,14 @@
 """Asks an execution whether threads that have a reason to differ at a branch compute one value after all.
 
 `threads.variation` cannot see that both sides of a join bring the same number, or that all the slots of a shared array
-hold one. An execution can. Its evidence counts only if the threads' own data took both sides of each test on the way,
-since invented data may well pass a test in every thread.
+hold one. An execution can. It counts only if the agreement is not by chance: threads that have the reason to differ
+must have met there, and their own data must have taken both sides of each test on the way.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from ptxlint.analysis.cases.comparisons import operands
 from ptxlint.analysis.ir.predicates import comparisons
@@ -15,11 +16,11 @@ from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.proofs.splits import Certainty, Split
-from ptxlint.analysis.threads.variation import Reason
+from ptxlint.analysis.threads.variation import Reason, Variations
 from ptxlint.analysis.threads.vectors import members
 from ptxlint.analysis.trials import Trial, Trials
 from ptxlint.core.block import MAX_BLOCK_THREADS
-from ptxlint.core.gpu import warp_count
+from ptxlint.core.gpu import WARP_SIZE, warp_count
 from ptxlint.execute.controls import Watch
 from ptxlint.execute.results import Probe
 from ptxlint.ptx.opcodes import Kind
@@ -47,34 +48,46 @@ class Agreement:
         tests = [test for test in comparisons(split.fork.condition) if variations.of(test).is_explained]
         if not tests:
             return False
-        reaching = next((trial for trial in _counted(trials) if any(map(trial.probes, tests))), None)
-        if reaching is None or not _are_equal(reaching, tests, within_warps=True):
+        reaching = next((trial for trial in _with_own_data(trials, variations) if any(map(trial.probes, tests))), None)
+        if reaching is None or any(len(meeting.operands) > 1 for meeting in _meetings(reaching, tests, by_warp=True)):
             return False
         sources = walk(tests, partial(_unshared_inputs, split), _MOST_BEHIND_A_TEST)
         earlier = [value for value in sources if value.op == "setp" and value not in tests]
         of_data = [test for test in earlier if variations.of(test).reason is Reason.DATA]
         trial = trials.watching(reaching, dict.fromkeys([*tests, *of_data], _EVERY_WARP))
-        is_chance = any(len(_outcomes(trial.probes(test))) == 1 for test in of_data)
-        return not is_chance and _are_equal(trial, tests, within_warps=split.divides_a_warp)
+        meetings = _meetings(trial, tests, by_warp=split.divides_a_warp)
+        classes = variations.of(split.fork.condition).classes.items
+        have_met = any(len({classes[thread] for thread in meeting.threads}) > 1 for meeting in meetings)
+        is_chance = not have_met or any(len(_outcomes(trial.probes(test))) == 1 for test in of_data)
+        return not is_chance and all(len(meeting.operands) == 1 for meeting in meetings)
 
 
-def _counted(trials: Trials) -> Iterator[Trial]:
-    """These have the first warp's operands of every comparison."""
+class _Meeting(NamedTuple):
+    """One run of a comparison by a warp or a block."""
+
+    threads: set[int]
+    operands: set[object]
+
+
+def _with_own_data(trials: Trials, variations: Variations) -> Iterator[Trial]:
+    """Yields the counted trials, but for those that were led by giving all threads' data one value."""
     yield trials.typical
-    yield from (lead.trial for lead in trials.leads)
+    for lead in trials.leads:
+        if not any(pin.is_everywhere and variations.of(pin.value).is_explained for pin in lead.trial.case.pins):
+            yield lead.trial
 
 
-def _are_equal(trial: Trial, tests: Sequence[Value], *, within_warps: bool) -> bool:
-    """True if the threads of each warp, or of each block, compared the same numbers each time."""
-    compared: dict[object, set[object]] = defaultdict(set)
+def _meetings(trial: Trial, tests: Sequence[Value], *, by_warp: bool) -> list[_Meeting]:
+    meetings: dict[object, _Meeting] = defaultdict(lambda: _Meeting(set(), set()))
     runs = Counter[object]()
     for test in tests:
         for probe in trial.probes(test):
             warp = test, probe.block, probe.warp
             runs[warp] += 1
-            group = warp if within_warps else (test, probe.block)
-            compared[group, runs[warp]].update(zip(*operands(test, probe), strict=True))
-    return all(len(pairs) == 1 for pairs in compared.values())
+            meeting = meetings[warp if by_warp else (test, probe.block), runs[warp]]
+            meeting.threads.update(members(probe.mask << probe.warp * WARP_SIZE))
+            meeting.operands.update(zip(*operands(test, probe), strict=True))
+    return list(meetings.values())
 
 
 def _outcomes(probes: Sequence[Probe]) -> set[int]:

@@ -51,12 +51,14 @@ class Guesses:
 
     @cached_property
     def first(self) -> Launched:
-        usual = self._blocks.usual
-        if not self._kernel.once(uses_shared_memory) or len(usual) + len(self._blocks.rare) == 1:
-            return self._under(usual[0])
-        shapes = [*usual, *self._blocks.rare]
-        fitting = (shape for shape in shapes if self._misfit(shape) is _Misfit.NONE)
-        return self._under(next(fitting, None) or min(shapes, key=self._misfit))
+        if not self._blocks.is_open:
+            return self._under(self._blocks.usual[0])
+        misfits = {}
+        for shape in self._blocks:
+            misfits[shape] = self._misfit(shape)
+            if misfits[shape] is _Misfit.NONE:
+                break
+        return self._under(min(misfits, key=misfits.__getitem__))
 
     @cached_property
     def others(self) -> list[Launched]:

@@ -101,9 +101,9 @@ def _proven(launched: Launched, overflow: Overflow) -> Diagnosis:
 def _possible(product: Product) -> Diagnosis:
     _, value, widening, size, wide_product, is_declared_wide = product
     evidence = f"it wraps once the index times {parameter_text(size) if size else 'the size'} passes {widening.most:,}"
-    if is_declared_wide or wide_product:
+    if product.expects_large_offsets:
         evidence += ", though " + ("its result has a 64-bit type" if is_declared_wide else "a 64-bit size is in use")
-    confidence = Confidence.LIKELY if is_declared_wide or wide_product else Confidence.POSSIBLE
+    confidence = Confidence.LIKELY if product.expects_large_offsets else Confidence.POSSIBLE
     diagnosis = _diagnosis(
         value, widening, confidence, "this product is computed in 32 bits before it is widened", evidence
     )

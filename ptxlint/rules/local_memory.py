@@ -6,10 +6,9 @@ A per-thread array that ptxas leaves on the stack, because it is indexed at run 
 not inlined. A struct parameter that is indexed at run time is copied there too.
 
 It is silent on arrays that ptxas promotes to registers, on `printf`'s arguments, on the slow paths of the math
-library, and on the scalars that numba-cuda-mlir keeps on the stack. It is a note for a small array outside any loop,
-for one that is too large for registers (over 1,020 bytes), for one that a called function reaches, for one whose
-accesses are under 2% of the kernel's work (15% for over 64 bytes), and, without ptxas, for an
-array that is small enough to be promoted.
+library, and on the scalars that numba-cuda-mlir keeps on the stack. It is a note for an array that is too large for
+registers (over 1,020 bytes), for one that a called function reaches, for one whose accesses are under 2% of the
+kernel's work (15% for over 64 bytes), and, without ptxas, for one that is small enough to be promoted.
 
 ## Why it matters
 
@@ -59,7 +58,6 @@ from ptxlint.rules.weighing import Waste, weighed
 from ptxlint.rules.wording import ptxas_assumptions
 
 _LARGEST_PROMOTED = 64
-_LARGEST_CHEAP = 16
 _LARGEST_ON_CHIP = 4 * MAX_THREAD_REGISTERS
 """A larger array fits neither a thread's registers nor, for a whole block, shared memory."""
 
@@ -139,12 +137,10 @@ def _confidence(kernel: Kernel, array: LocalArray) -> Confidence:
 
 
 def _edit(array: LocalArray) -> EditKind:
-    size = array.variable.size
-    is_repeated = any(access.value.block.loop is not None for access in array.accesses)
-    if _advice(array) in (_INLINE, _SHRINK) or (size <= _LARGEST_CHEAP and not is_repeated):
+    if _advice(array) in (_INLINE, _SHRINK):
         return EditKind.NONE
     # In registers, a large array costs occupancy and a loop over all of it.
-    return EditKind.STRUCTURAL if size > _LARGEST_PROMOTED else EditKind.LOCAL
+    return EditKind.STRUCTURAL if array.variable.size > _LARGEST_PROMOTED else EditKind.LOCAL
 
 
 CHECKS = Checks(check_and_weigh=check_and_weigh)

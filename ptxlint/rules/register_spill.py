@@ -2,9 +2,9 @@
 
 ## What it finds
 
-A kernel for which ptxas reports spill stores, and the launch bound or register limit that causes them. A spill of a few
-registers is a note, since trading those for occupancy is often deliberate, and so is one that is under 2% of the
-kernel's work, or under 15% where the kernel already has all the registers that a thread can.
+A kernel for which ptxas reports spill stores, and the launch bound or register limit that causes them. It is a note
+where the spill is under 2% of the kernel's work, or under 15% where the kernel already has all the registers that a
+thread can.
 
 The spills of the functions that the kernel calls count too, but not the registers that a virtual, recursive or
 separately compiled function saves on entry. A spill in a function that a pointer may or may not lead to is a note.
@@ -51,8 +51,6 @@ from ptxlint.ptx.names import instance_name, readable_name
 from ptxlint.rules.rule import WITHOUT_PTXAS, Advice, Checks, Diagnosis, EditKind
 from ptxlint.rules.weighing import weighed
 
-_COSTLY_IN_A_LOOP, _COSTLY_ANYWHERE = 32, 128
-"""Bytes of spill stores."""
 _MESSAGE = "the kernel needs more registers than it may use, so some spill to local memory"
 _FEWER_VALUES = "keep fewer values alive at once: unroll less, shrink the tile that a thread holds, or split the kernel"
 _ADVICE = {
@@ -107,7 +105,6 @@ def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:
         deepest = max(in_loops, key=lambda spill: spill[0], default=(0, None))[1]
         is_at_limit = machine.registers >= min(limit, MAX_THREAD_REGISTERS - 1)
         used = f"it uses {machine.registers} registers" + f", and {allowed}" * is_at_limit
-        is_costly = stored >= (_COSTLY_IN_A_LOOP if deepest else _COSTLY_ANYWHERE)
         # With no limit to lift, the kernel has to be rewritten.
         edit = EditKind.STRUCTURAL if is_at_limit and not directive else EditKind.LOCAL
         callee = instance_name(readable_name(machine.assumed_callee))
@@ -122,7 +119,7 @@ def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:
                 Evidence("note", used),
             ),
             assumes=(f"a call through a pointer reaches `{callee}`",) if callee else (),
-            edit=edit if is_costly else EditKind.NONE,
+            edit=edit,
         )
         waste = partial(_waste, kernel, stored + machine.spill_load_bytes)
         yield from weighed(launched, [(diagnosis, waste)])

@@ -69,6 +69,7 @@ def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:
 
 def _diagnoses(kernel: Kernel) -> Iterator[tuple[Diagnosis, Waste]]:
     for store, load, is_load_needed in find_write_backs(kernel):
+        saves_a_global_read = store.space != "shared" and not is_load_needed
         moved = f"writes {store.size} bytes" if is_load_needed else f"reads {load.size} bytes and writes {store.size}"
         rewrite = _rewrite(kernel, store)
         diagnosis = Diagnosis(
@@ -79,7 +80,7 @@ def _diagnoses(kernel: Kernel) -> Iterator[tuple[Diagnosis, Waste]]:
             label="stores in every thread",
             related=((load.instruction, "the old value is loaded here"),),
             evidence=(Evidence("note", f"a thread that changes nothing still {moved}"),),
-            edit=EditKind.NONE if is_load_needed or store.space == "shared" else EditKind.LOCAL,
+            edit=EditKind.LOCAL if saves_a_global_read else EditKind.NONE,
         )
         if rewrite:
             diagnosis = diagnosis._replace(cause=diagnosis.as_cause("select", StoreUnderIf()))

@@ -6,7 +6,7 @@ from ptxlint.core.launch import Launch
 from ptxlint.core.settings import StatedLaunch
 from ptxlint.engine.check.launches import merge_launches
 from tests.rules.cases_safety import BARRIER, get, put
-from tests.rules.snippets import IN_BOUNDS, LOAD, STORE, when
+from tests.rules.snippets import IN_BOUNDS, LOAD, STORE, loop, when
 from tests.support import kernel
 
 COPY = LOAD + STORE
@@ -28,7 +28,9 @@ def shapes(body, found=(), stated=NOTHING, **parts):
         (COPY, [(96, 1, 1), (None, 1, 1)], [(96, 1, 1), (96, 1, 1), (256, 1, 1), (128, 1, 1)]),
         (COPY, [(96, 1, 1), (None, None, None)], [(96, 1, 1)]),
         (COPY, [(1, 1, 1), (None, None, None)], [(1, 1, 1), (256, 1, 1), (128, 1, 1)]),
-        (PLANE, [(64, None, 1)], [(64, 4, 1), (64, 2, 1)]),
+        (PLANE, [(64, None, 1)], [(64, 8, 1), (64, 16, 1)]),
+        (PLANE, [(None, 32, 1)], [(32, 32, 1), (16, 32, 1)]),
+        (PLANE, [(256, None, 1)], [(256, 4, 1)]),
         (COPY, [(2048, 1, 1)], [(256, 1, 1), (128, 1, 1)]),
     ],
 )
@@ -50,6 +52,23 @@ def test_directives_bound_the_guess():
 def test_the_guess_suits_the_shared_arrays(threads):
     body = LOAD + put() + BARRIER + f"sub.s32 %r3, {threads - 1}, %t;" + get() + STORE
     assert shapes(body, before=f".shared .align 4 .b8 tile[{4 * threads}];") == [(threads, 1, 1)]
+
+
+def test_a_shared_array_of_an_unusual_size_suggests_its_block():
+    body = LOAD + put() + BARRIER + "sub.s32 %r3, 95, %t;" + get() + STORE
+    assert shapes(body, before=".shared .align 4 .b8 tile[384];") == [(96, 1, 1)]
+
+
+@pytest.mark.parametrize(
+    "store",
+    [
+        loop(put("%r9"), "%t", "mov.u32 %r8, %ntid.x; add.s32 %r9, %r9, %r8;"),
+        "rem.u32 %r8, %t, %n; add.s32 %r8, %r8, 448;" + put("%r8"),
+    ],
+    ids=["a loop to an invented bound", "an address from an invented size"],
+)
+def test_an_overrun_that_an_invented_size_causes_says_nothing_of_the_block(store):
+    assert shapes(LOAD + store + STORE, before=".shared .align 4 .b8 tile[2048];") == [(256, 1, 1), (128, 1, 1)]
 
 
 @pytest.mark.parametrize(("block", "grid"), [((64, 1, 1), (7, 1, 1)), ((32, 1, 1), (None, None, None))])

@@ -177,6 +177,13 @@ CASES = {
     },
     "select-store": {
         "a select": fires("warning", LOAD + FLAG + "selp.f32 %f2, %x, %f1, %p1; st.global.f32 [%rd1], %f2;"),
+        "in shared memory": fires(
+            "note",
+            shared(4, "%t")
+            + "ld.shared.f32 %f1, [%r4];"
+            + FLAG
+            + "selp.f32 %f2, %x, %f1, %p1; st.shared.f32 [%r4], %f2;",
+        ),
         "sixty selects": fires(
             "warning", LOAD + FLAG + "selp.f32 %f1, %x, %f1, %p1;" * 60 + "st.global.f32 [%rd1], %f1;"
         ),
@@ -193,6 +200,7 @@ CASES = {
         ),
         "a maximum": silent(LOAD + "max.f32 %f2, %f1, %x; st.global.f32 [%rd1], %f2;"),
         "another array": silent(LOAD + FLAG + "selp.f32 %f1, %x, %f1, %p1;" + STORE),
+        "another element": silent(LOAD + FLAG + "selp.f32 %f2, %x, %f1, %p1; st.global.f32 [%rd1+4], %f2;"),
         "a conditional store": silent(address(1) + FLAG + "@%p1 st.global.f32 [%rd1], %x;"),
     },
     "redundant-load": {
@@ -219,6 +227,13 @@ CASES = {
             + loop(address(6, "%rd5", "%r9") + "ld.local.f32 %f1, [%rd6];" + work(200) + STORE),
             ptxas="on",
         ),
+        "small enough to be promoted, without ptxas": fires(
+            "note",
+            ARRAY.replace("512", "32")
+            + FILL.partition("st.local.f32 [%rd5+32]")[0]
+            + loop(address(6, "%rd5", "%r9") + "ld.local.f32 %f1, [%rd6];" + STORE),
+        ),
+        "never used, without ptxas": silent(ARRAY + LOAD + STORE),
         "only written": silent(ARRAY + FILL + LOAD + STORE, ptxas="on"),
         "constant indices": silent(ARRAY + FILL + "ld.local.f32 %f1, [%rd5+8];" + STORE, ptxas="on"),
         "a constant index in a loop": silent(ARRAY + FILL + loop("ld.local.f32 %f1, [%rd5+8];" + STORE), ptxas="on"),

@@ -32,6 +32,7 @@ GRID_SYNC = """
     atom.add.release.gpu.u32 %r22, [%rd20+4], 1;
     ARRIVED: barrier.sync 0;
 """
+ONE_STATEMENT = "\n.loc 1 7 5\n"
 BALLOT = "vote.sync.ballot.b32 %r5, %p1, -1;"
 MMA = "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%fd1, %fd2}, {%fd3}, {%fd4}, {%fd1, %fd2};"
 LDMATRIX = "ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%r7}, [tile];"
@@ -98,7 +99,7 @@ CASES = {
         ),
         "or a shared flag": fires(
             "warning",
-            around(f"{HALF_OF_BLOCK} @%p1 bra IN; {BY_PARAMETER} @!%p1 bra OUT; IN: {BARRIER} OUT:"),
+            around(when(f"{HALF_OF_BLOCK} setp.gt.s32 %p2, %n, %m; or.pred %p1, %p1, %p2;", BARRIER)),
             block=256,
         ),
         "whole warps": fires("warning", around(when(ODD_WARP, BARRIER))),
@@ -169,6 +170,14 @@ CASES = {
         "whole clusters": silent(
             around(when("mov.u32 %r1, %clusterid.x; setp.eq.u32 %p1, %r1, 0;", CLUSTER_SYNC)), directives=PAIRS
         ),
+        "a bound that falls between clusters": silent(
+            around(when("mov.u32 %r1, %ctaid.x; setp.lt.u32 %p1, %r1, 4;", CLUSTER_SYNC)), directives=PAIRS
+        ),
+        "two copies of one statement": silent(
+            around(when(ODD_WARP, ONE_STATEMENT + BARRIER + STORE, ONE_STATEMENT + BARRIER)),
+            before='.file 1 "k.cu"',
+            block=256,
+        ),
         "warps at two cluster syncs": silent(around(when(ODD_WARP, CLUSTER_SYNC + STORE, CLUSTER_SYNC))),
     },
     "divergent-warp-sync": {
@@ -189,6 +198,9 @@ CASES = {
         "a tail guard": fires("warning", around(when(IN_BOUNDS, SHUFFLE))),
         "an election": fires("error", around(when(ODD, "elect.sync _|%p2, -1;")), block=256),
         "reads a lane that returned": fires("note", around(RETURN_AT_TAIL + SHUFFLE)),
+        "reads a lane that its data made return": fires("note", around(f"{POSITIVE} @%p1 ret;" + SHUFFLE)),
+        "a mask that may fit a guessed block": fires("note", around("bar.warp.sync 0xffff;")),
+        "own lane left out, under a tail guard": fires("warning", around(RETURN_AT_TAIL + shuffle("bfly", 1, 0x1F))),
         "reads outside a ballot": fires("warning", around(when(HALF_OF_WARP + BALLOT, shuffle(mask="%r5")))),
         "reads outside a ballot in a loop": fires(
             "warning",
@@ -264,6 +276,9 @@ CASES = {
         "after a test that all are here": silent(
             around(when(POSITIVE, when("activemask.b32 %r4; setp.eq.u32 %p1, %r4, -1;", SHUFFLE), label="M"))
         ),
+        "a pair under a bound": silent(around(when("setp.lt.s32 %p1, %lane, %n;", "bar.warp.sync 3;"))),
+        "by parameter": silent(around(when(BY_PARAMETER, SHUFFLE))),
+        "by block": silent(around(when(ODD_BLOCK, SHUFFLE + MMA))),
         "a vote after a return": silent(around(RETURN_AT_TAIL + BALLOT)),
         "after a leader": silent(around(when(LEADER, STORE) + SHUFFLE)),
     },

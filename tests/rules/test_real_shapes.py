@@ -85,6 +85,22 @@ __global__ void column(const float* in, float* out, int n) {
 }
 __global__ void no_block_index(float* a, int n) { if (threadIdx.x < n) a[threadIdx.x] += 1; }
 void launch(float* a, int n) { no_block_index<<<(n + 255) / 256, 256>>>(a, n); }
+__global__ void narrow_tile(float* a) {
+    __shared__ float tile[16][4];
+    tile[threadIdx.y][threadIdx.x] = a[threadIdx.y * blockDim.x + threadIdx.x];
+    __syncthreads();
+    a[threadIdx.y * blockDim.x + threadIdx.x] = tile[threadIdx.y][threadIdx.x ^ 1];
+}
+__global__ void hoisted_product(float* a, int n) {
+    int row = blockIdx.x;
+#pragma unroll 1
+    for (int k = threadIdx.x; k < n; k += blockDim.x)
+        a[row * n + k] = 0;
+}
+__global__ void declared_wide(float* a, int n) {
+    size_t start = blockIdx.x * n;
+    a[start + threadIdx.x] = 0;
+}
 __global__ void cast(float* a, float d) { a[I] = (double)a[I] * (a[I] + 0.1 * d); }
 __global__ void literal(float* a, float d) { a[I] = a[I] * (a[I] + 0.1 * d); }
 }
@@ -110,6 +126,7 @@ def said(report, kernel, rule):
         ("half_update", "uncoalesced-access", "warning"),
         ("half_overrun", "out-of-bounds", "warning"),
         ("narrow_rows", "global-race", "note"),
+        ("narrow_tile", "shared-race", "note"),
         ("two_roles", "uncoalesced-access", "warning"),
         ("sums_of_warps", "shared-race", "warning"),
         ("wide_rows", "uncoalesced-access", "note"),
@@ -117,6 +134,8 @@ def said(report, kernel, rule):
         ("scatter_rows", "uncoalesced-access", "warning"),
         ("column", "shared-race", "note"),
         ("no_block_index", "global-race", "warning"),
+        ("hoisted_product", "index-overflow", "note"),
+        ("declared_wide", "index-overflow", "warning"),
         ("cast", "fp64-promotion", "note"),
         ("literal", "fp64-promotion", "warning"),
     ],
@@ -143,3 +162,8 @@ def test_a_stencils_offsets_do_not_make_a_second_cause_of_swapped_axes(report):
 @pytest.mark.parametrize("kernel", ["padded_copy", "few_taps"])
 def test_padding_and_a_made_up_number_of_taps_are_no_unwritten_reads(report, kernel):
     assert said(report, kernel, "uninitialized-shared") == []
+
+
+def test_a_product_that_left_its_loop_is_reported_on_its_own_line(report):
+    (finding,) = said(report, "hoisted_product", "index-overflow")
+    assert "row * n" in SOURCE.splitlines()[finding.line - 1]

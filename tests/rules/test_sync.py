@@ -7,8 +7,8 @@ from ptxlint.rules import divergent_barrier
 from ptxlint.rules.registry import all_rules
 from ptxlint.rules.severity import severity_of
 from tests.rules.cases_sync import BARRIER, CASES, GRID_SYNC, RETURN_AT_TAIL, strided
-from tests.rules.snippets import BY_PARAMETER, IN_BOUNDS, ODD_WARP, SHARED, around, when
-from tests.support import findings, launched
+from tests.rules.snippets import BY_PARAMETER, IN_BOUNDS, ODD_WARP, POSITIVE, SHARED, around, when
+from tests.support import findings, launched, severities
 
 
 def launch_with(n, m=None, blocks=4):
@@ -55,3 +55,15 @@ def test_a_ballot_is_advised_for_a_vote_but_not_for_a_shuffle():
 def test_a_read_outside_the_mask_names_both_lanes():
     evidence = only("divergent-warp-sync", "reads outside a ballot").evidence[1]
     assert evidence.text == "lane 15 reads lane 16 with the mask 0x0000ffff"
+
+
+def test_a_finding_that_another_block_removes_is_possible_and_names_that_block():
+    finding = only("divergent-barrier", "half of only some usual blocks")
+    assert (finding.confidence, finding.assumes[0]) == ("possible", "block is 256x1x1")
+    assert finding.evidence[-1].text.startswith("a block of 128x1x1 has no such fault")
+
+
+def test_a_lane_that_comes_to_a_branch_alone_agrees_with_nobody():
+    alone = "mov.u32 %r7, %lane; add.s32 %r7, %r7, 1; rem.u32 %r8, %r7, %n; setp.ne.u32 %p3, %r8, 1; @%p3 bra NEXT;"
+    body = around(alone + when(POSITIVE, "bar.warp.sync -1;") + "NEXT:")
+    assert severities(body, "divergent-warp-sync", block=32) == ["warning"]

@@ -1,10 +1,10 @@
 """Proposes shapes for a block that the launch does not give.
 
-An axis that the launch gives is kept, and one that the kernel never reads is 1. The other axes take the usual
-extents, then those that the kernel's code hints at, then the rarer ones. A hint is no fact.
+An axis that the launch gives is kept, and one that the kernel never reads is 1. The other axes take their extents from
+the usual shapes, then from those that the kernel's code hints at, then from the rare ones. A hint is no fact.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from math import isqrt, prod
 
@@ -13,14 +13,12 @@ from ptxlint.analysis.ir.values import Value, is_arithmetic
 from ptxlint.analysis.ir.walk import behind, walk
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
-from ptxlint.analysis.proofs.protocols import uses_shared_memory
-from ptxlint.analysis.ranges.counters import Linear
-from ptxlint.core.block import MAX_BLOCK_THREADS, BlockShape, legal_block
+from ptxlint.core.block import MAX_BLOCK_SHAPE, MAX_BLOCK_THREADS, BlockShape, legal_block
 from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.core.launch import Launch
 
 _Extents = tuple[int, ...]
-"""Of the open axes, in order."""
+"""Of the axes that may have several threads, in order."""
 
 _PLANES = [(x, threads // x) for threads in (128, 64, 256, 512, 1024) for x in (32, 16, 8, threads, 64)]
 _USUAL: dict[int, list[_Extents]] = {0: [], 1: [(256,), (128,)], 2: [(32, 8), (16, 16)], 3: [(32, 4, 2), (8, 8, 8)]}
@@ -30,9 +28,9 @@ _RARE: dict[int, list[_Extents]] = {
     2: [*_PLANES],
     3: [(8, 8, 4), (4, 4, 4), *_PLANES],
 }
-"""Both are by the number of open axes."""
+"""Both are by the number of such axes."""
+_USUAL_THREADS = 256
 _FEWEST_USUAL_THREADS = 128
-_NARROWEST_USUAL_ROW = 16
 _FEWEST_TILE_ELEMENTS = 8
 _MOST_TILE_SHAPES = 3
 _FEWEST_ROLE_INSTRUCTIONS = 24
@@ -50,9 +48,14 @@ class Blocks:
         given = launch.block if legal_block([extent or 1 for extent in launch.block]) else (None, None, None)
         is_read = kernel.once(_read_axes)
         self._known = [extent or (None if is_read[axis] else 1) for axis, extent in enumerate(given)]
-        self._open_axes = self._known.count(None)
-        self._known_threads = prod(filter(None, self._known))
+        self.is_open = None in self._known
+        self._rank = 3 - self._known.count(1)
         self._bound = legal_block(kernel.function.directives.get("maxntid", ()))
+        self._most_threads = prod(self._bound) if self._bound else MAX_BLOCK_THREADS
+
+    def __iter__(self) -> Iterator[BlockShape]:
+        yield from self.usual
+        yield from self.rare
 
     @cached_property
     def usual(self) -> list[BlockShape]:
@@ -62,78 +65,68 @@ class Blocks:
 
     @cached_property
     def rare(self) -> list[BlockShape]:
-        shapes = [*self._for_narrow_rows, *self._for_tiles(), *self._shapes(_RARE[self._open_axes])]
+        shapes = [*self._for_row_width, *self._for_tiles(), *self._shapes(_RARE[self._rank])]
         return [shape for shape in dict.fromkeys(shapes) if shape not in self.usual and prod(shape) > self._last_role]
 
     def is_plausible(self, shape: BlockShape) -> bool:
-        """False for a rare shape that only a fit with the shared arrays would speak for."""
-        if shape in self._for_narrow_rows:
+        """False for a rare shape so small that only a fit with the shared arrays would speak for it."""
+        if shape in self._for_row_width or prod(shape) > WARP_SIZE:
             return True
-        if prod(shape) > WARP_SIZE:
-            return self._kernel.once(uses_shared_memory)
-        return prod(shape) == WARP_SIZE and not self._expects_several_warps
+        return prod(shape) == WARP_SIZE and self._rank == 1 and not self._kernel.once(_combines_warps)
 
     def _usual_extents(self) -> list[_Extents]:
         if self._last_role:
             return [(min(2 * self._last_role, MAX_BLOCK_THREADS),), (self._last_role + WARP_SIZE,)]
-        least = WARP_SIZE if self._known[0] is None and self._known_threads > 1 else 1
-        return [(max(first // self._known_threads, least), *rest) for first, *rest in _USUAL[self._open_axes]]
+        return _USUAL[self._rank]
 
     def _largest(self) -> BlockShape:
-        """For a kernel whose bound admits no usual shape, or a launch with no open axis."""
-        most = max((prod(self._bound) if self._bound else MAX_BLOCK_THREADS) // self._known_threads, 1)
-        extents: _Extents = (WARP_SIZE, most // WARP_SIZE) if self._open_axes > 1 and most % WARP_SIZE == 0 else (most,)
-        if self._bound and self._bound[1:] != (1, 1):
-            extents = self._bound
-        return self._shape(extents) or self._shape(()) or (1, 1, 1)
+        """Fills the kernel's bound, or CUDA's, for a launch in which no usual shape is legal."""
+        if self._bound and self._bound[1:] != (1, 1) and self._has_known_axes(self._bound):
+            return self._bound
+        most = max(self._most_threads // prod(filter(None, self._known)), 1)
+        is_plane = self._known.count(None) > 1 and most % WARP_SIZE == 0
+        extents = iter((WARP_SIZE, most // WARP_SIZE) if is_plane else (most,))
+        x, y, z = (known or next(extents, 1) for known in self._known)
+        return x, y, min(z, MAX_BLOCK_SHAPE[2])
 
     def _for_tiles(self) -> list[BlockShape]:
         """A thread for each element of a shared array, with and without its padding or halo."""
         counts = self._kernel.once(_tile_elements)
         extents: list[_Extents] = []
-        if self._open_axes == 1:
+        if self._rank == 1:
             extents = [(size,) for count in counts for size in (count, _power_of_two_below(count))]
-        elif self._open_axes == 2:
+        elif self._rank == 2:
             extents = [(side, side) for count in counts for side in (_power_of_two_below(isqrt(count)), isqrt(count))]
         return self._shapes(extents)[:_MOST_TILE_SHAPES]
 
     @cached_property
-    def _for_narrow_rows(self) -> list[BlockShape]:
-        width = self._kernel.once(_narrow_row) if self._known[:2] == [None, None] else None
-        return self._shapes([(width, width) if width > 1 else (1, 256)]) if width else []
+    def _for_row_width(self) -> list[BlockShape]:
+        width = _row_width(Launched(self._kernel, self._launch, self.usual[0])) if self._known[0] is None else None
+        return self._shapes([(width, _USUAL_THREADS // width)]) if width else []
 
     @cached_property
     def _last_role(self) -> int:
         first_thread = self._kernel.once(_first_thread_of_last_role) if self._known == [None, 1, 1] else 0
         return first_thread if not self._bound or first_thread < prod(self._bound) else 0
 
-    @cached_property
-    def _expects_several_warps(self) -> bool:
-        if self._open_axes > 1:
-            return True
-        launched = Launched(self._kernel, self._launch, self.usual[0])
-        return _combines_warps(self._kernel) and not _strides_by_one_warp(launched)
-
     def _has_known_axes(self, shape: BlockShape) -> bool:
         return all(known in (None, extent) for known, extent in zip(self._known, shape, strict=True))
 
     def _shapes(self, choices: Iterable[_Extents]) -> list[BlockShape]:
         """Leaves out the shapes that CUDA or the kernel's bound refuses."""
-        most = prod(self._bound) if self._bound else MAX_BLOCK_THREADS
-        return [shape for shape in dict.fromkeys(map(self._shape, choices)) if shape and prod(shape) <= most]
+        shapes = dict.fromkeys(map(self._shape, choices))
+        return [shape for shape in shapes if shape and prod(shape) <= self._most_threads]
 
     def _shape(self, extents: _Extents) -> BlockShape | None:
         remaining = iter(extents)
-        return legal_block([known or next(remaining, 1) for known in self._known])
+        proposed = [1 if known == 1 else next(remaining, 1) for known in self._known]
+        return legal_block([known or extent for known, extent in zip(self._known, proposed, strict=True)])
 
 
 def _read_axes(kernel: Kernel) -> list[bool]:
-    """A kernel that asks for its lane, or whose threads act together, has several even if it reads no index."""
     specials = kernel.ssa.specials
     x, y, z = (f"%tid.{axis}" in specials for axis in "xyz")
-    reads_lane = any(name.startswith(("%lane", "%warpid")) for name in specials)
-    acts_together = bool(kernel.values_of("shfl", "vote", "wmma", "mma", "elect", "bar", "barrier"))
-    return [x or reads_lane or (acts_together and not y), y, z]
+    return [x or any(name.startswith(("%lane", "%warpid")) for name in specials), y, z]
 
 
 def _tile_elements(kernel: Kernel) -> list[int]:
@@ -148,22 +141,27 @@ def _power_of_two_below(number: int) -> int:
     return 1 << number.bit_length() - 1
 
 
-def _narrow_row(kernel: Kernel) -> int | None:
-    """Returns a row's threads, where `a[ty * 4 + tx]` shows that it has few, or `tile[ty]` that it has one."""
+def _row_width(launched: Launched) -> int | None:
+    """Returns how many threads lie along x, where the addresses show that they are fewer than usual.
+
+    for (i = tx; i < n; i += 32) a[i]      32, since a second warp would repeat the first one's work
+    tile[ty]                               1, since all of a row's threads would share the element
+    """
+    kernel = launched.kernel
     bases = [access.base for access in kernel.accesses if access.space == "shared"]
     is_by_y = not _computed_from(kernel, "%tid.y").isdisjoint(bases)
     if is_by_y and _computed_from(kernel, "%tid.x", "%laneid").isdisjoint(bases):
         return 1
-    addresses = (_constant_scales(kernel, access) for access in kernel.accesses if access.data)
-    widths = (scales["%tid.y"] // scales["%tid.x"] for scales in addresses if {"%tid.x", "%tid.y"} <= scales.keys())
-    return min((width for width in widths if 1 < width < _NARROWEST_USUAL_ROW), default=None)
+    return WARP_SIZE if any(_steps_by_one_warp(launched, access) for access in kernel.accesses) else None
 
 
-def _constant_scales(kernel: Kernel, access: Access) -> dict[str, int]:
-    """By the name of each register that a constant alone multiplies in the address."""
-    addresses = kernel.addresses
-    terms = ((addresses.atoms[atoms[0]].value, scale) for atoms, scale in addresses.at(access).terms if not atoms[1:])
-    return {value.name: scale for value, scale in terms if value is not None}
+def _steps_by_one_warp(launched: Launched, access: Access) -> bool:
+    """True if each iteration moves the access by 32 threads' elements, and nothing keeps a second warp away."""
+    addresses = launched.kernel.addresses
+    terms = [(addresses.atoms[atoms[0]].value, scale) for atoms, scale in addresses.at(access).terms if len(atoms) == 1]
+    warp_steps = {WARP_SIZE * scale for value, scale in terms if value and value.name == "%tid.x"}
+    loop_steps = {scale for value, scale in terms if value is None}
+    return bool(warp_steps & loop_steps and launched.facts.possible(access.value.block) >> WARP_SIZE)
 
 
 def _computed_from(kernel: Kernel, *registers: str) -> set[Value]:
@@ -200,14 +198,3 @@ def _combines_warps(kernel: Kernel) -> bool:
 
 def _is_computed(value: Value) -> bool:
     return is_arithmetic(value) or value.is_loop_phi
-
-
-def _strides_by_one_warp(launched: Launched) -> bool:
-    """True for `for (i = tid; ...; i += 32)` that every thread may enter: a second warp would repeat the first."""
-    kernel = launched.kernel
-    return any(
-        (counter.first.name, counter.step) == ("%tid.x", Linear(constant=WARP_SIZE))
-        and launched.facts.possible(loop.header) >> WARP_SIZE
-        for loop in kernel.graph.loops
-        for counter in kernel.counters.of(loop).linear.values()
-    )

@@ -48,7 +48,7 @@ class Misalignment(NamedTuple):
 def misalignments(launched: Launched) -> Iterator[Misalignment]:
     kernel = launched.kernel
     for access in kernel.accesses:
-        if access.size == 1 or access.space in ("local", "param") or _may_skip_its_source(access):
+        if access.size == 1 or access.space in ("local", "param"):
             continue
         found = _from_stride(kernel, access)
         if found is not None:
@@ -66,11 +66,6 @@ def _from_address(launched: Launched, access: Access) -> Misalignment | None:
     facts = launched.once(launch_facts)
     found = _from_threads(facts, access) if facts is not launched.facts else None
     return found._replace(needs_arguments=True) if found and _is_unconditional(kernel, facts, access) else None
-
-
-def _may_skip_its_source(access: Access) -> bool:
-    extent = access.extent
-    return access.form is Form.COPY and extent is not None and not (extent.op == "const" and extent.number > 1)
 
 
 def _uneven_terms(kernel: Kernel, access: Access) -> list[Term]:
@@ -142,7 +137,9 @@ def _from_pointer(kernel: Kernel, access: Access) -> Misalignment | None:
 
 def _is_unconditional(kernel: Kernel, facts: BlockFacts, access: Access) -> bool:
     """A branch that comes after the access decides only whether it runs again, so it does not count."""
-    block = access.value.block
+    block, copied = access.value.block, access.extent if access.form is Form.COPY else None
+    if copied is not None and not (copied.op == "const" and copied.number > 1):
+        return False  # A size that may be 0, or a flag to ignore the source, is one more condition.
     deciders = [each for each in kernel.gates.all_controllers([block]) if not block.dominates(each)]
     conditions = [access.value.guard, *(each.condition for each in deciders)]
     are_bounds = all(_is_bound_or_exact(facts, condition) for condition in conditions if condition is not None)

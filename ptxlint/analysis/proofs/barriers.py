@@ -13,18 +13,18 @@ from collections import defaultdict
 from collections.abc import Iterator
 from enum import Enum, auto
 from functools import cached_property, reduce
-from itertools import islice
+from itertools import islice, product
 from math import prod
 from operator import or_
 from typing import NamedTuple
 
-from ptxlint.analysis.ir.predicates import comparisons
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.ir.walk import behind
 from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.proofs.known_values import facts_of_block
 from ptxlint.analysis.proofs.splits import Certainty, Fork, Split, Splits
-from ptxlint.analysis.threads.variation import Reason
 from ptxlint.analysis.threads.vectors import members
+from ptxlint.core.block import padded
 from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.ptx.opcodes import Kind
 
@@ -172,13 +172,16 @@ class Barriers:
             ):
                 return Shortfall(barrier, Certainty.LIKELY, count.base, arriving)
             return None
-        if not self._launched.is_known and barrier.thread_count is not None:
-            # A larger block than the guess would bring more threads, unless only the first ones come.
-            bound = prod(self._kernel.function.directives.get("maxntid", (count.base,)))
-            if bound >= count.base and (coming & coming + 1 or coming == threads.all):
-                return None
+        if barrier.thread_count is not None and self._larger_block_may_do(count.base, coming):
+            return None
         certainty = max(self._splits.presence(value.block, value.guard, facts), Certainty.LIKELY)
         return Shortfall(barrier, certainty, count.base, arriving)
+
+    def _larger_block_may_do(self, count: int, coming: int) -> bool:
+        """True if a larger block than the guess would bring more threads. It would not if only the first ones come."""
+        bound = prod(self._kernel.function.directives.get("maxntid", (count,)))
+        only_first_come = not coming & coming + 1 and coming != self._splits.facts.threads.all
+        return not self._launched.is_known and bound >= count and not only_first_come
 
     def _within_block(self, barrier: Barrier) -> Iterator[Divergence]:
         for split in self._splits.before(barrier.value):
@@ -191,7 +194,7 @@ class Barriers:
                 found = None
             elif others:
                 found = Fault.OTHER_BARRIER, split.certainty
-            elif split.fork.others_return and not _is_uneven_by_data(split):
+            elif split.fork.others_return:
                 most = Certainty.LIKELY if barrier.scope is Scope.GRID else Certainty.POSSIBLE
                 found = Fault.RETURNED, min(split.certainty, most)
             else:
@@ -241,7 +244,7 @@ class Barriers:
         splits, value = self._splits, barrier.value
         for fork in splits.forks(value, splits.controllers(value.block)):
             is_replaced = any(it.scope is barrier.scope and it.value.block in fork.detour for it in self._barriers)
-            if not fork.is_decisive or (is_replaced and not fork.leaves_loop):
+            if is_replaced and not fork.leaves_loop:
                 continue
             if splits.facts.possible(value.block) and self._parts_blocks(fork.condition, barrier.scope):
                 is_harmless = fork.others_return and barrier.scope is Scope.CLUSTER
@@ -258,17 +261,14 @@ class Barriers:
         if scope is Scope.GRID or not registers:
             grid = dict(zip(("%ctaid.x", "%ctaid.y", "%ctaid.z"), self._launched.launch.grid, strict=True))
             return any(grid.get(register) != 1 for register in registers)
-        # A bound on the block's index may well fall between two clusters; a test for one index or for parity does not.
-        extents = self._kernel.function.directives.get("reqnctapercluster", ())
-        within = {f"%ctaid.{axis}" for axis, extent in zip("xyz", extents, strict=False) if extent > 1}
-        tested = [test.args[0] for test in comparisons(condition) if test.opcode.comparison in ("eq", "ne")]
-        tested = [it.args[0] if it.op == "and" and it.args[1].number == 1 else it for it in tested]
-        return any(name.startswith("%cluster_cta") for name in registers) or any(it.name in within for it in tested)
+        return any(name.startswith("%cluster_cta") for name in registers) or self._parts_first_cluster(condition)
 
-
-def _is_uneven_by_data(split: Split) -> bool:
-    """Unlike a tail guard, this sends threads away that had begun to work with the others."""
-    return split.fork.leaves_loop and split.variation is not None and split.variation.reason is not Reason.INDEX
+    def _parts_first_cluster(self, condition: Value) -> bool:
+        """True if the condition is known to hold in one block of the grid's first cluster, and to fail in another."""
+        extents = padded(self._kernel.function.directives.get("reqnctapercluster", ()))
+        blocks = (facts_of_block(self._launched, (x, y, z)) for x, y, z in product(*map(range, extents)))
+        sides = {facts.possible_sides(condition, facts.threads.all) for facts in blocks if facts.is_exact(condition)}
+        return len(sides) > 1
 
 
 def _are_copies(first: Value, second: Value) -> bool:

@@ -38,7 +38,7 @@ def launch_facts(launched: Launched) -> BlockFacts:
     is_bare = not any(launch.grid) and all(
         each is None for each in (*launch.arguments, *launch.shapes, *launch.multiples)
     )
-    return launched.facts if is_bare else _facts(launched, None)
+    return launched.facts if is_bare else facts_of_block(launched, None)
 
 
 def corner_facts(launched: Launched) -> list[BlockFacts]:
@@ -46,9 +46,9 @@ def corner_facts(launched: Launched) -> list[BlockFacts]:
     grid = launched.launch.grid
     x, y, z = (extent and extent - 1 for extent in grid)
     i, j, k = (extent and 0 for extent in grid)
-    return [_facts(launched, (i, j, k)), _facts(launched, (x, y, z))] if x or y or z else []
+    return [facts_of_block(launched, (i, j, k)), facts_of_block(launched, (x, y, z))] if x or y or z else []
 
 
-def _facts(launched: Launched, block_index: Extent | None) -> BlockFacts:
+def facts_of_block(launched: Launched, block_index: Extent | None) -> BlockFacts:
     kernel = launched.kernel
     return BlockFacts(kernel, kernel.pointers, kernel.ranges, launched.shape, known_numbers(launched, block_index))

@@ -47,6 +47,11 @@ class Product(NamedTuple):
     is_declared_wide: bool
     """Its source line gives the result a 64-bit type, yet multiplies nothing in 64 bits."""
 
+    @property
+    def expects_large_offsets(self) -> bool:
+        """True if the author uses 64 bits for this very offset or index, and so has arrays that need them."""
+        return self.is_declared_wide or self.wide_product is not None
+
 
 def find_widenings(kernel: Kernel) -> list[Widening]:
     found: dict[tuple[Value, bool], Widening] = {}

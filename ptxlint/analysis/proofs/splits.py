@@ -47,8 +47,6 @@ class Fork(NamedTuple):
     others_return: bool = False
     """The others leave the kernel, and at most store or print on their way."""
     leaves_loop: bool = False
-    is_decisive: bool = True
-    """False if a later condition, which the whole block shares, may bring the others to the instruction after all."""
 
 
 class Split(NamedTuple):
@@ -104,7 +102,7 @@ class Splits:
     def forks(self, value: Value, branches: list[Block]) -> Iterator[Fork]:
         """Those of `branches` that turn threads away from `value`, and then its own guard."""
         for block in branches:
-            if fork := self._fork(block, value.block) or self._fork_before_shared_test(block, value.block):
+            if fork := self._fork(block, value.block):
                 yield fork
         if value.guard is not None:
             yield Fork(value.block, value.guard, comes_if=True)
@@ -168,21 +166,6 @@ class Splits:
         leaves_loop = loop is not None and away not in loop and target in loop
         return Fork(block, block.condition, comes_if, block.branch, detour, others_return, leaves_loop)
 
-    def _fork_before_shared_test(self, block: Block, target: Block) -> Fork | None:
-        """The first branch of `tid < 32 || flag`: one side always comes, and the other comes or not as a whole."""
-        regions = [self.kernel.arms.region(block, successor) for successor in block.successors]
-        tests = [[each for each in self.controllers(target) if each in region] for region in regions]
-        later = tests[0] or tests[1]
-        if block.condition is None or all(tests) or not all(self._is_uniform(each.condition) for each in later):
-            return None
-        for fork in filter(None, (self._fork(each, target) for each in later)):
-            if self.facts.possible_along(fork.block, fork.block.successors[fork.comes_if]):
-                comes_if = not tests[0]
-                return fork._replace(
-                    block=block, condition=block.condition, comes_if=comes_if, branch=block.branch, is_decisive=False
-                )
-        return None
-
     @cached_property
     def _busy_blocks(self) -> set[Block]:
         """The blocks that do more than compute, print, and store outside shared memory."""
@@ -202,7 +185,7 @@ class Splits:
             comes, leaves = self._sides(fork, facts)
             present, absent = comes & ever, leaves & ~comes
             if present and absent:
-                is_proven = fork.is_decisive and self._is_proven(fork, value, facts)
+                is_proven = self._is_proven(fork, value, facts)
                 yield Split(fork, facts, present, absent, certainty=Certainty.PROVEN if is_proven else Certainty.LIKELY)
             is_settled &= not comes & leaves
         split = None if is_settled and unrolling.is_complete else self._by_reason(fork, ever)

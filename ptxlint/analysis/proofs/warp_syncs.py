@@ -26,7 +26,7 @@ from ptxlint.analysis.threads.vectors import FULL_WARP, members
 from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.ptx.opcodes import Kind
 
-_SMALL_BLOCK_MASKS = (0xF, 0xFF, 0xFFFF)
+_GROUP_SIZES = (2, 4, 8, 16)
 
 
 class Fault(Enum):
@@ -125,8 +125,8 @@ class _Check:
         if split.fork.others_return or (masks := _masks(split.facts, sync.args[-1])) is None:
             return
         for thread, other in self._missed(split, masks):
-            if split.variation and split.variation.reason is Reason.INDEX and masks[thread] != FULL_WARP:
-                return  # An author who narrows the mask knows where the bound falls.
+            if split.variation and split.variation.reason is Reason.INDEX and _names_a_group(masks[thread]):
+                return
             alike = [each for each in self._syncs if each.opcode is sync.opcode and not split.fork.leaves_loop]
             instead = [each for each in alike if self._splits.stands_in(each, sync, split)]
             if not instead or converges_in_step(self._launched.kernel):
@@ -142,7 +142,7 @@ class _Check:
         here = facts.possible(sync.block, sync.guard)
         for thread in members(here):
             if not masks[thread] >> thread % WARP_SIZE & 1:
-                may_fit_block = not self._launched.is_known and masks[thread] in _SMALL_BLOCK_MASKS
+                may_fit_block = not self._launched.is_known and _names_a_group(masks[thread])
                 certainty = Certainty.POSSIBLE if may_fit_block else Certainty.LIKELY
                 yield WarpFault(sync, Fault.OMITS_OWN_LANE, certainty, thread, thread, mask=masks[thread])
                 return
@@ -178,8 +178,7 @@ class _Check:
                 readers = [
                     t for t, source in reads.items() if classes[t] != classes[source] and (source > t or not is_bound)
                 ]
-                # Under a constant mask, a return by data is mostly a tail guard too: a test for padding.
-                is_tail = is_bound or (split.fork.others_return and masks is not None)
+                is_tail = is_bound or _may_skip_padding(split, masks)
                 candidates.append((readers, Certainty.POSSIBLE if is_tail else split.certainty, split))
         for readers, certainty, cause in candidates:
             if readers and (use := first_use(self._splits, facts, sync, readers)):
@@ -187,6 +186,16 @@ class _Check:
                 yield WarpFault(
                     sync, Fault.READS_ABSENT_LANE, certainty, use.reader, reads[use.reader], cause, mask, use.store
                 )
+
+
+def _may_skip_padding(split: Split, masks: Sequence[int] | None) -> bool:
+    """A return by data before a constant mask is mostly a tail guard too: the padding is whole warps."""
+    return split.fork.others_return and masks is not None
+
+
+def _names_a_group(mask: int) -> bool:
+    """True for a part of a warp such as `0xff`, which may be sized to a bound or a block that is not known."""
+    return mask.bit_count() in _GROUP_SIZES
 
 
 def _behind_mask(mask: Value) -> Value:
