@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import IntEnum, auto
 from functools import cached_property
 from itertools import islice
-from math import prod
+from math import ceil, isfinite, prod
 from typing import NamedTuple
 
 from ptxlint.analysis.cases.case import Case, Sizing, is_invented
@@ -20,6 +20,7 @@ from ptxlint.analysis.ir.walk import behind
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.programs import Program
 from ptxlint.analysis.run import Run
+from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.execute.controls import Watch
 from ptxlint.execute.results import Execution, Probe
 from ptxlint.inputs.observed import Observed
@@ -82,6 +83,21 @@ class Trial(Run):
     def repeats(self, block: Block) -> float:
         return prod(self._repeats.get(loop, 1) for loop in block.loops()) if self.cut_loops else 1
 
+    def has_cut(self, loop: Loop) -> bool:
+        return loop in self._repeats
+
+    def iterations_by_lane(self, loop: Loop) -> list[int]:
+        """For a loop that was cut, returns the count that each lane of one counted warp would have made.
+
+        It is told by how fast the two sides of the loop's test approach each other. The list is empty if they do not.
+        """
+        for test in (test for bounded in self.cut_loops if bounded.loop is loop for test in _exit_tests(bounded)):
+            probes = self.probes(test)
+            gaps = [_gaps(test, probe) for probe in probes if probe.block == probes[-1].block]
+            if len(gaps) == 2 and (counts := _extrapolated(*gaps)):
+                return counts
+        return []
+
     @cached_property
     def _probes(self) -> dict[object, list[Probe]]:
         found: dict[object, list[Probe]] = {}
@@ -94,12 +110,8 @@ class Trial(Run):
         return {bounded.loop: max(self._iterations(bounded) / most, 1) for bounded, most in self.cut_loops.items()}
 
     def _iterations(self, bounded: BoundedLoop) -> float:
-        """A fixed count is told by how fast the two sides of the loop's test approach each other."""
-        for test in _exit_tests(bounded) if bounded.is_fixed else ():
-            gaps = [left[0] - right[0] for left, right in (operands(test, probe) for probe in self.probes(test)[:2])]
-            if len(gaps) == 2 and abs(gaps[1]) < abs(gaps[0]):
-                return 1 + gaps[0] / (gaps[0] - gaps[1])
-        return _USUAL_ITERATIONS
+        counts = self.iterations_by_lane(bounded.loop) if bounded.is_fixed else []
+        return max(counts, default=_USUAL_ITERATIONS)
 
 
 class Cause(IntEnum):
@@ -234,7 +246,7 @@ class Trials:
         loops, row = launched.once(bounded_loops), self._first_rows.get((case.sizing, case.effort), 0)
         if case.is_counted:
             watches = dict.fromkeys(self._kernel.values_of("setp"), Watch())
-            watches |= {test: _TWO_ITERATIONS for bounded in loops if bounded.is_fixed for test in _exit_tests(bounded)}
+            watches |= {test: _TWO_ITERATIONS for bounded in loops for test in _exit_tests(bounded)}
         while True:
             bounds = {bounded: _most_iterations(bounded, case, row) for bounded in loops}
             execution = program.execute(launched, case, inputs, bounds, watches)
@@ -261,6 +273,21 @@ def _exit_tests(bounded: BoundedLoop) -> list[Value]:
     return [test for block in bounded.usual_exits if block.condition for test in comparisons(block.condition)]
 
 
+def _gaps(test: Value, probe: Probe) -> dict[int, float]:
+    """For each active lane, how far apart the compared numbers are."""
+    lanes = [lane for lane in range(WARP_SIZE) if probe.mask >> lane & 1]
+    gaps = {lane: left - right for lane, left, right in zip(lanes, *operands(test, probe), strict=True)}
+    return gaps if all(map(isfinite, gaps.values())) else {}
+
+
+def _extrapolated(first: Mapping[int, float], second: Mapping[int, float]) -> list[int]:
+    """Each lane's iterations, from its gaps in the first two. The list is empty unless all the gaps are closing."""
+    steps = {lane: first[lane] - second[lane] for lane in first.keys() & second.keys()}
+    if not steps or any(not step or first[lane] / step < 0 for lane, step in steps.items()):
+        return []
+    return [1 + ceil(gap / steps[lane]) if lane in steps else 1 for lane, gap in first.items()]
+
+
 def _cause(kernel: Kernel, frontier: Frontier, before: Case, after: Case) -> Cause:
     changed = set(after.pins) - set(before.pins)
     if after.real_scale != before.real_scale or any(not pin.is_everywhere for pin in changed):
@@ -269,9 +296,16 @@ def _cause(kernel: Kernel, frontier: Frontier, before: Case, after: Case) -> Cau
     for test in tests:
         sources = list(behind(test, is_arithmetic, _MOST_BEHIND_A_TEST))
         bounds = [pin for pin in changed if pin.value in sources and not _is_an_offset(kernel, pin.value, test)]
-        if (bounds or after.blocks != before.blocks) and any(map(_is_a_position, sources)):
+        is_moved = bool(bounds) or after.blocks != before.blocks
+        if is_moved and any(map(_is_a_position, sources)) and not _tests_a_remainder(kernel, test):
             return Cause.EDGE
     return Cause.ARGUMENTS
+
+
+def _tests_a_remainder(kernel: Kernel, test: Value) -> bool:
+    """True for `(x + y) % 2 == colour`, which holds all over the grid."""
+    spans = (kernel.ranges.integer(side, test.block) for side in test.args[:2] if side.op != "const")
+    return not test.opcode.is_float and any(span.high - span.low < WARP_SIZE for span in spans)
 
 
 def _is_an_offset(kernel: Kernel, number: Value, test: Value) -> bool:

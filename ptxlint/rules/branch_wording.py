@@ -8,12 +8,12 @@ from ptxlint.analysis.cost.choices import Choice
 from ptxlint.analysis.cost.deciders import Decider
 from ptxlint.analysis.cost.divergence import Divergence
 from ptxlint.analysis.cost.trips import UnevenLoop
-from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.kernel import Kernel
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.phrases import counted
 from ptxlint.rules.causes import differs_from
 from ptxlint.rules.rule import Advice, Decision, Diagnosis, EditKind
-from ptxlint.rules.severity import WORTH_A_LOCAL_EDIT, WORTH_A_STRUCTURAL_EDIT
+from ptxlint.rules.severity import WORTH_A_STRUCTURAL_EDIT
 from ptxlint.rules.wording import ptxas_assumptions
 
 _BY_WHAT = {
@@ -40,21 +40,15 @@ class Words(NamedTuple):
 
 
 def reported_branches(divergence: Divergence) -> Iterator[DivergentBranch]:
-    """Leaves out a leader and the branches inside it, unless it would pay to share the leader's work among lanes.
-
-    The lanes can share a loop's iterations, but straight code has to be arranged anew.
-    """
+    """Leaves out a leader and the branches inside it, unless it would pay to share the leader's work among lanes."""
     for branch in divergence.branches.values():
         root = divergence.branches.get(branch.outer or branch.block)
-        if root is not None and root.has_leader:
-            least = WORTH_A_STRUCTURAL_EDIT if root.has_brief_leader else WORTH_A_LOCAL_EDIT
-            if root.cost < least:
-                continue
-        yield branch
+        if root is None or not root.has_leader or root.cost >= WORTH_A_STRUCTURAL_EDIT:
+            yield branch
 
 
 def branch_diagnosis(
-    launched: Launched, divergence: Divergence, branch: DivergentBranch, confidence: Confidence, edit: EditKind
+    divergence: Divergence, branch: DivergentBranch, confidence: Confidence, edit: EditKind
 ) -> Diagnosis:
     message, advice, label = _branch_words(divergence, branch)
     return Diagnosis(
@@ -63,9 +57,9 @@ def branch_diagnosis(
         message,
         advice,
         label=label,
-        related=differs_from(launched, branch.condition, branch.instruction),
+        related=differs_from(divergence.launched, branch.condition, branch.instruction),
         evidence=(_lanes_at_branch(divergence, branch),),
-        assumes=ptxas_assumptions(launched.kernel),
+        assumes=ptxas_assumptions(divergence.kernel),
         cost=branch.cost,
         cause=_branch_cause(divergence, branch),
         depends_on_data=branch.split.is_made_up,
@@ -98,7 +92,7 @@ def _sides(choice: Choice) -> tuple[str, str]:
     return ("run the first arm", "run the second") if choice.is_ordered else (marked, other)
 
 
-def is_written_as_select(kernel: Kernel, branch: DivergentBranch) -> bool:
+def _is_written_as_select(kernel: Kernel, branch: DivergentBranch) -> bool:
     line = kernel.source(branch.instruction)
     return line is not None and line.has_select()
 
@@ -168,12 +162,12 @@ def _for_short_arms(kernel: Kernel, branch: DivergentBranch) -> Words:
                 _FOR_CHAIN,
                 "stays a branch",
             )
-        if not is_written_as_select(kernel, branch):
+        if not _is_written_as_select(kernel, branch):
             return Words(
                 "each of these tests is a branch of its own, at which lanes diverge", _FOR_NESTED, "stays a branch"
             )
     label = f"a branch around {counted(branch.longest + branch.shortest, 'instruction')}"
-    is_select = is_written_as_select(kernel, branch)
+    is_select = _is_written_as_select(kernel, branch)
     message = (
         "this choice stays a branch, at which lanes diverge"
         if is_select

@@ -50,69 +50,48 @@ the branch skips more work than the idle lanes cost. Do not replace it by arithm
 from collections.abc import Iterator
 
 from ptxlint.analysis.cost.branches import LONG_ARM, DivergentBranch
-from ptxlint.analysis.cost.deciders import Decider
-from ptxlint.analysis.cost.divergence import Divergence, estimated_divergence
+from ptxlint.analysis.cost.divergence import Divergence
 from ptxlint.analysis.cost.paths import Paths
-from ptxlint.analysis.ir.arms import Lowering
 from ptxlint.analysis.kernel import Launched
-from ptxlint.analysis.observed.divergence import measured_divergence
 from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence
 from ptxlint.rules.branch_wording import branch_diagnosis, reported_branches
 from ptxlint.rules.rule import Checks, Diagnosis, EditKind
 
 
-def check_launch(launched: Launched) -> Iterator[Diagnosis]:
-    for branch, diagnosis in _diagnoses(launched, launched.once(estimated_divergence)):
-        yield diagnosis._replace(assumes=(*_partner_assumption(launched, branch), *diagnosis.assumes))
-
-
-def check_run(run: Run) -> Iterator[Diagnosis]:
-    return (diagnosis for _, diagnosis in _diagnoses(run.typical, run.once(measured_divergence)))
-
-
-def _diagnoses(launched: Launched, divergence: Divergence) -> Iterator[tuple[DivergentBranch, Diagnosis]]:
+def check_counts(subject: Run | Launched) -> Iterator[Diagnosis]:
+    divergence = subject.once(Divergence)
     for branch in reported_branches(divergence):
         if not branch.could_be_select:
-            yield branch, branch_diagnosis(launched, divergence, branch, _confidence(launched, branch), _edit(branch))
-
-
-def _partner_assumption(launched: Launched, branch: DivergentBranch) -> tuple[str, ...]:
-    is_assumed = not branch.split.is_by_data and launched.once(Paths).to(branch.condition).has_made_up_partner
-    return ("the distance that the index is xor-ed with is under 32 in some launches",) if is_assumed else ()
+            diagnosis = branch_diagnosis(divergence, branch, _confidence(divergence.launched, branch), _edit(branch))
+            yield diagnosis._replace(assumes=(*_partner_assumption(divergence.launched, branch), *diagnosis.assumes))
 
 
 def _confidence(launched: Launched, branch: DivergentBranch) -> Confidence:
+    is_doubtful = branch.split.is_made_up or _is_selected_by_an_argument(launched, branch)
+    return Confidence.POSSIBLE if is_doubtful else Confidence.LIKELY
+
+
+def _is_selected_by_an_argument(launched: Launched, branch: DivergentBranch) -> bool:
+    """True for `index & mask` or `index % period`, where another argument would pick whole warps."""
+    path = launched.once(Paths).to(branch.condition)
+    return path.has_made_up_mask or path.run_time_factor is not None
+
+
+def _partner_assumption(launched: Launched, branch: DivergentBranch) -> tuple[str, ...]:
     split = branch.split
-    if split.is_measured:
-        return Confidence.OBSERVED
-    if split.decider is Decider.INDEX:
-        return Confidence.POSSIBLE if _is_selected_by_an_argument(launched, branch) else Confidence.LIKELY
-    if split.decider is Decider.DATA and split.is_common and _has_two_long_arms(branch):
-        return Confidence.LIKELY
-    return Confidence.POSSIBLE
+    if split.run.is_real or split.is_by_data or not launched.once(Paths).to(branch.condition).has_made_up_partner:
+        return ()
+    return ("the distance that the index is xor-ed with is under 32 in some launches",)
 
 
 def _edit(branch: DivergentBranch) -> EditKind:
     if branch.longest < LONG_ARM or branch.outer or branch.has_leader:
         return EditKind.NONE
-    if branch.split.is_by_data and not branch.is_two_sided:
-        # The cure is a pass that gathers the work first.
-        return EditKind.STRUCTURAL
-    if branch.split.is_by_data or branch.split.decider is not Decider.INDEX:
-        return EditKind.LOCAL if branch.split.is_by_data and _has_two_long_arms(branch) else EditKind.NONE
-    if branch.lowering is Lowering.EXIT and not any(arm.loops for arm in branch.arms):
-        return EditKind.NONE
+    if branch.split.is_by_data:
+        # Two long arms can share their work. The cure for one is a pass that gathers the work first.
+        return EditKind.LOCAL if branch.is_two_sided and branch.shortest >= LONG_ARM else EditKind.STRUCTURAL
     return EditKind.LOCAL if branch.is_two_sided or not branch.is_bound else EditKind.NONE
 
 
-def _has_two_long_arms(branch: DivergentBranch) -> bool:
-    return branch.is_two_sided and branch.shortest >= LONG_ARM
-
-
-def _is_selected_by_an_argument(launched: Launched, branch: DivergentBranch) -> bool:
-    path = launched.once(Paths).to(branch.condition)
-    return path.has_made_up_mask or path.run_time_factor is not None
-
-
-CHECKS = Checks(check_launch=check_launch, check_run=check_run)
+CHECKS = Checks(check_launch=check_counts, check_run=check_counts)

@@ -45,14 +45,14 @@ for (int k = lane; k < count; k += 32) sum += f(k);
 When the trip counts of neighbouring threads are nearly equal, or are all small.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from ptxlint.analysis.cost.branches import unrolling
 from ptxlint.analysis.cost.deciders import Decider
-from ptxlint.analysis.cost.trips import UnevenLoop, uneven_loops
+from ptxlint.analysis.cost.divergence import Divergence
+from ptxlint.analysis.cost.trips import UnevenLoop
+from ptxlint.analysis.cost.unrolling import unroll_factor
 from ptxlint.analysis.ir.arms import Lowering
 from ptxlint.analysis.kernel import Kernel, Launched
-from ptxlint.analysis.observed.divergence import measured_divergence
 from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.rules.branch_wording import loop_cause, who_decides
@@ -64,28 +64,22 @@ _FEWEST_TRIPS_TO_SHARE = 32
 """With fewer, a warp that shared one item's loop would have idle lanes too."""
 
 
-def check_launch(launched: Launched) -> Iterator[Diagnosis]:
-    return _diagnoses(launched, launched.once(uneven_loops))
-
-
-def check_run(run: Run) -> Iterator[Diagnosis]:
-    return _diagnoses(run.typical, run.once(measured_divergence).loops)
-
-
-def _diagnoses(launched: Launched, loops: Sequence[UnevenLoop]) -> Iterator[Diagnosis]:
-    kernel = launched.kernel
-    for loop in loops:
-        exits = [it for it in loop.exits if kernel.arms.lowering(it, kernel.machine) is not Lowering.PREDICATED]
+def check_counts(subject: Run | Launched) -> Iterator[Diagnosis]:
+    kernel, divergence = subject.kernel, subject.once(Divergence)
+    for loop in divergence.loops:
+        exits = [
+            block for block in loop.exits if kernel.arms.lowering(block, kernel.machine) is not Lowering.PREDICATED
+        ]
         cause = loop_cause(loop)
         for block in exits:
             if block.branch is not None and block.condition is not None:
                 yield Diagnosis(
                     block.branch,
-                    _confidence(loop),
+                    Confidence.POSSIBLE if loop.is_made_up else Confidence.LIKELY,
                     cause.message,
                     cause.advice,
                     label=cause.label,
-                    related=differs_from(launched, block.condition, block.branch),
+                    related=differs_from(divergence.launched, block.condition, block.branch),
                     evidence=(_trips(kernel, loop),),
                     assumes=ptxas_assumptions(kernel),
                     cost=loop.cost / len(exits),
@@ -95,31 +89,21 @@ def _diagnoses(launched: Launched, loops: Sequence[UnevenLoop]) -> Iterator[Diag
                 )
 
 
-def _confidence(loop: UnevenLoop) -> Confidence:
-    if loop.mean_trips is not None:
-        return Confidence.OBSERVED
-    return Confidence.LIKELY if loop.is_exact else Confidence.POSSIBLE
-
-
 def _edit(kernel: Kernel, loop: UnevenLoop) -> EditKind:
-    if loop.is_exact or loop.decider is Decider.INDEX:
+    if loop.decider is Decider.INDEX:
         return EditKind.LOCAL
-    if loop.mean_trips is not None and loop.mean_trips[1] * unrolling(kernel, loop.loop) < _FEWEST_TRIPS_TO_SHARE:
-        return EditKind.NONE
-    return EditKind.STRUCTURAL
+    is_short = not loop.is_made_up and loop.trips.of_warp * unroll_factor(kernel, loop.loop) < _FEWEST_TRIPS_TO_SHARE
+    return EditKind.NONE if is_short else EditKind.STRUCTURAL
 
 
 def _trips(kernel: Kernel, loop: UnevenLoop) -> Evidence:
-    factor = unrolling(kernel, loop.loop)
-    unit = f"trips of {factor} unrolled iterations each" if factor > 1 else "trips"
-    if loop.mean_trips is not None:
-        of_lane, of_warp = (f"{trips:,.0f}" if trips >= 10 else f"{trips:.2g}" for trips in loop.mean_trips)
-        trips = f"on average a lane makes {of_lane} {unit} and its warp {of_warp}"
-    elif loop.trips is not None:
-        trips = f"the lanes of one warp make {loop.trips[0]} to {loop.trips[1]} {unit}"
-    else:
+    if loop.is_made_up:
         return who_decides(loop.decider)
-    return Evidence("note", f"{trips}, and lanes are idle for {loop.idle_share:.0%} of the loop")
+    factor = unroll_factor(kernel, loop.loop)
+    unit = f"trips of {factor} unrolled iterations each" if factor > 1 else "trips"
+    of_lane, of_warp = (f"{trips:,.0f}" if trips >= 10 else f"{trips:.2g}" for trips in loop.trips[:2])
+    trips = f"on average a lane makes {of_lane} {unit} and its warp {of_warp}"
+    return Evidence("note", f"{trips}, and lanes are idle for {loop.trips.idle_share:.0%} of the loop")
 
 
-CHECKS = Checks(check_launch=check_launch, check_run=check_run)
+CHECKS = Checks(check_launch=check_counts, check_run=check_counts)

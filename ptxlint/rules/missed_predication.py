@@ -45,46 +45,32 @@ around a store for `a[i] = c ? x : a[i]`: see `select-store`.
 
 from collections.abc import Iterator
 
-from ptxlint.analysis.cost.branches import LONG_ARM, DivergentBranch
-from ptxlint.analysis.cost.deciders import Decider
-from ptxlint.analysis.cost.divergence import Divergence, estimated_divergence
+from ptxlint.analysis.cost.branches import DivergentBranch
+from ptxlint.analysis.cost.divergence import Divergence
 from ptxlint.analysis.kernel import Kernel, Launched
-from ptxlint.analysis.observed.divergence import measured_divergence
 from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence
-from ptxlint.rules.branch_wording import branch_diagnosis, is_written_as_select, reported_branches
+from ptxlint.rules.branch_wording import branch_diagnosis, reported_branches
 from ptxlint.rules.rule import Checks, Diagnosis, EditKind
 
 
-def check_launch(launched: Launched) -> Iterator[Diagnosis]:
-    return _diagnoses(launched, launched.once(estimated_divergence))
-
-
-def check_run(run: Run) -> Iterator[Diagnosis]:
-    return _diagnoses(run.typical, run.once(measured_divergence))
-
-
-def _diagnoses(launched: Launched, divergence: Divergence) -> Iterator[Diagnosis]:
+def check_counts(subject: Run | Launched) -> Iterator[Diagnosis]:
+    divergence = subject.once(Divergence)
     for branch in reported_branches(divergence):
         if branch.could_be_select:
-            edit = EditKind.LOCAL if _would_gain(launched.kernel, branch) else EditKind.NONE
-            yield branch_diagnosis(launched, divergence, branch, _confidence(launched.kernel, branch), edit)
+            edit = EditKind.LOCAL if _would_gain(subject.kernel, branch) else EditKind.NONE
+            yield branch_diagnosis(divergence, branch, _confidence(branch), edit)
 
 
-def _confidence(kernel: Kernel, branch: DivergentBranch) -> Confidence:
-    if branch.split.is_measured:
-        return Confidence.OBSERVED
-    is_likely = branch.split.decider in (Decider.DATA, Decider.INDEX) and branch.split.is_common
-    return Confidence.LIKELY if is_likely and kernel.machine is not None else Confidence.POSSIBLE
+def _confidence(branch: DivergentBranch) -> Confidence:
+    """In a loop a select is right whatever the data. Elsewhere it pays only if the data does split warps."""
+    is_hot = branch.block.loop is not None and branch.split.is_common
+    return Confidence.POSSIBLE if branch.split.is_made_up and not is_hot else Confidence.LIKELY
 
 
 def _would_gain(kernel: Kernel, branch: DivergentBranch) -> bool:
     """Without ptxas, the branch may be predicated already."""
-    if kernel.machine is None or branch.outer or not branch.is_two_sided:
-        return False
-    if is_written_as_select(kernel, branch) and not all(arm.subroutines for arm in branch.arms):
-        return False
-    return branch.block.loop is not None or branch.longest + branch.shortest >= LONG_ARM
+    return kernel.machine is not None and branch.is_two_sided and not branch.outer
 
 
-CHECKS = Checks(check_launch=check_launch, check_run=check_run)
+CHECKS = Checks(check_launch=check_counts, check_run=check_counts)

@@ -22,6 +22,8 @@ from ptxlint.ptx.opcodes import Kind
 ENDLESS_BYTES = 1 << 37
 """An array with no ends is this large, and is passed by its middle."""
 _LONGEST_ROW = 80
+_PARTNER_DISTANCE = 4
+"""Such kernels are launched with every power of two, so some launches find the partner in the same warp."""
 _ARRAY_ROTATION = 389
 """Each array starts so much further into its table than the one before, so that no two are equal."""
 
@@ -137,6 +139,8 @@ class Inputs:
         ordinal = self._ordinals.setdefault(place, len(self._ordinals))
         if use.meaning is Meaning.REAL:
             return 0.25 + ordinal % 16 / 16
+        if use.meaning is Meaning.DISTANCE:
+            return _PARTNER_DISTANCE
         size = self._sizes.of(value, ordinal, self._case.sizing, self._launched.shape)
         if use.meaning is Meaning.SHIFT:
             return size.bit_length() - 1

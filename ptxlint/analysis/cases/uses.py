@@ -26,6 +26,8 @@ class Meaning(Enum):
     INTEGER = auto()
     SHIFT = auto()
     """The logarithm of a size."""
+    DISTANCE = auto()
+    """It is xor-ed with the thread's index to find a partner, as in a butterfly or a bitonic sort."""
     FIELDS = auto()
     """Several numbers in one word."""
     ROW_START = auto()
@@ -107,6 +109,8 @@ class Uses:
             return None
         if self._is_shift(value):
             return Use(Meaning.SHIFT, 64)
+        if value.op == "param" and any(map(_finds_a_partner, users)):
+            return Use(Meaning.DISTANCE, 64)
         return Use(Meaning.FIELDS if any(map(_takes_a_field, users)) else Meaning.INTEGER, 64)
 
     def _only_stores(self, user: Value, copies: list[Value]) -> bool:
@@ -164,6 +168,11 @@ def _factor(user: Value, operand: Value) -> int | None:
         number = user.args[1].number
         return 1 << (number & 63) if user.op == "shl" else abs(number)
     return None
+
+
+def _finds_a_partner(user: Value) -> bool:
+    """True for an `xor` with the thread's index."""
+    return user.op == "xor" and any(part.name.startswith("%tid") for part in behind(user, is_arithmetic, 8))
 
 
 def _takes_a_field(user: Value) -> bool:

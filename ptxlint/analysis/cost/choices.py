@@ -6,25 +6,28 @@ r"""A choice as its author wrote it: one condition and two arms, however many br
       |
       X
 
-The branches of a choice stand on one line. One that data decides is left out, since its lanes are made up.
+The branches of a choice stand on one line. One that invented data decides is left out, since its lanes are made up.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-import numpy as np
-
 from ptxlint.analysis.cost.arm_order import Edge, first_arm
-from ptxlint.analysis.cost.deciders import Decider
-from ptxlint.analysis.cost.splits import BranchSplit, branch_events, branch_splits, summed
-from ptxlint.analysis.dryrun.trace import Branch
+from ptxlint.analysis.cost.flow import Flow
+from ptxlint.analysis.cost.splits import BranchSplit
 from ptxlint.analysis.ir.arms import Arm, before_jumps
 from ptxlint.analysis.ir.graph import Block
-from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.kernel import Kernel
 
 _Ways = tuple[list[Edge], list[Edge]]
+
+
+class _Condition(NamedTuple):
+    tests: tuple[Block, ...]
+    """In order."""
+    ways: _Ways
+    """The edges that lead to each arm."""
 
 
 class Choice(NamedTuple):
@@ -43,20 +46,86 @@ class Choice(NamedTuple):
         return self.arms[1].size > 0 and self.further_test is None
 
 
-def choice_at(launched: Launched, block: Block) -> Choice:
-    """The choice that the branch of `block` is a part of."""
-    kernel, own = launched.kernel, launched.once(branch_splits)[block]
-    ways, split = _own_ways(block), own
-    for head in reversed(list(_back_to_head(launched, block))) if own.decider is Decider.INDEX else ():
-        if (whole := _ways_out(launched, head, block)) and (joined := _split_of(launched, head, whole)).share:
-            ways, split = whole, joined
-            break
-    return _choice(kernel, block, ways, split)
+class Choices:
+    def __init__(self, kernel: Kernel, splits: Mapping[Block, BranchSplit]) -> None:
+        self._kernel = kernel
+        self._splits = splits
 
+    def at(self, block: Block) -> Choice:
+        """Returns the choice that the branch of `block` is a part of, or that branch alone if the rest is not known."""
+        own = self._splits[block]
+        for head in reversed(list(self._back_to_head(block))) if not own.is_made_up else ():
+            condition = self._condition_from(head, block)
+            if condition and (joined := self._joined(own, condition)):
+                return _choice(self._kernel, block, condition.ways, joined)
+        return _choice(self._kernel, block, _own_ways(block), own)
 
-def lone_choice(kernel: Kernel, block: Block, split: BranchSplit) -> Choice:
-    """The branch of `block` by itself, where nothing tells which lanes the other tests of its condition let through."""
-    return _choice(kernel, block, _own_ways(block), split)
+    def _back_to_head(self, block: Block) -> Iterator[Block]:
+        """Yields `block`, and the earlier tests of its condition."""
+        yield block
+        while block.dominator and self._kernel.arms.only_tests(block):
+            earlier = before_jumps(block.dominator)
+            if not self._is_operand(earlier, block):
+                return
+            yield (block := earlier)
+
+    def _condition_from(self, head: Block, member: Block) -> _Condition | None:
+        """Returns the longest run of tests from `head` that has `member` in it and that leads to two places."""
+        tests, found = [head], None
+        while True:
+            targets: dict[Block, list[Edge]] = defaultdict(list)
+            for edge in (Edge(test, side) for test in tests for side in (0, 1)):
+                if edge.target not in tests:
+                    targets[edge.target].append(edge)
+            if len(targets) == 2 and member in tests and len(tests) > 1:
+                one, other = targets.values()
+                found = _Condition(tuple(tests), (one, other))
+            following = [
+                target
+                for target in targets
+                if self._is_operand(target, head)
+                and self._kernel.arms.only_tests(target)
+                and all(before_jumps(source) in tests for source in target.predecessors)
+            ]
+            if not following:
+                return found
+            tests.append(min(following, key=lambda block: block.index))
+
+    def _is_operand(self, block: Block, neighbour: Block) -> bool:
+        """True if `block` may test a part of the same condition as `neighbour`, and its lanes are known."""
+        if block.condition is None or block.is_loop_exit or not _on_one_line(block, neighbour):
+            return False
+        return block.loop is neighbour.loop and not (block in self._splits and self._splits[block].is_made_up)
+
+    def _joined(self, own: BranchSplit, condition: _Condition) -> BranchSplit | None:
+        """Follows the lanes of one warp through the tests, as if one branch sent each to where it ends up.
+
+        The counts keep one warp for each test. The result is None if those are not alike.
+        """
+        flow, (tests, ways) = own.run.once(Flow), condition
+        first_split = next(self._splits[test] for test in tests if test in self._splits)
+        arriving = defaultdict(int, {tests[0]: sum(first_split.masks)})
+        for test in tests:
+            masks = self._sides_taken(flow, test, arriving[test])
+            if masks is None:
+                return None
+            for side, mask in enumerate(masks):
+                arriving[Edge(test, side).target] |= mask
+        one, other = (arriving[way[0].target] for way in ways)
+        # A warp that splits does so at some test, and takes both ways.
+        splits = sum(map(flow.splits_at, tests))
+        taking = [sum(flow.along(test, test.successors[side]).warps for test, side in way) for way in ways]
+        warps = flow.through(tests[0]).warps
+        return own._replace(share=min(splits, *taking, warps) / warps, masks=(one, other)) if one and other else None
+
+    def _sides_taken(self, flow: Flow, test: Block, lanes: int) -> tuple[int, int] | None:
+        if test in self._splits:
+            masks = self._splits[test].masks
+            return masks if sum(masks) == lanes else None
+        first, second = (flow.along(test, successor).warps for successor in test.successors)
+        if first and second:
+            return None
+        return (lanes, 0) if first else (0, lanes)
 
 
 def _choice(kernel: Kernel, block: Block, ways: _Ways, split: BranchSplit) -> Choice:
@@ -87,62 +156,6 @@ def _first_way(kernel: Kernel, ways: _Ways) -> int | None:
     return first_arm(kernel, ways) if one and other else int(not one)
 
 
-def _back_to_head(launched: Launched, block: Block) -> Iterator[Block]:
-    """`block`, and the earlier tests of its condition."""
-    yield block
-    while block.dominator and launched.kernel.arms.only_tests(block):
-        earlier = before_jumps(block.dominator)
-        if not _is_operand(launched, earlier, block):
-            return
-        yield (block := earlier)
-
-
-def _ways_out(launched: Launched, head: Block, member: Block) -> _Ways | None:
-    """Of the longest run of tests from `head` that has `member` in it and that leads to two places."""
-    tests, found = [head], None
-    while True:
-        targets: dict[Block, list[Edge]] = defaultdict(list)
-        for edge in (Edge(test, side) for test in tests for side in (0, 1)):
-            if edge.target not in tests:
-                targets[edge.target].append(edge)
-        if len(targets) == 2 and member in tests and len(tests) > 1:
-            one, other = targets.values()
-            found = one, other
-        following = [
-            target
-            for target in targets
-            if _is_operand(launched, target, head)
-            and launched.kernel.arms.only_tests(target)
-            and all(before_jumps(source) in tests for source in target.predecessors)
-        ]
-        if not following:
-            return found
-        tests.append(min(following, key=lambda block: block.index))
-
-
-def _is_operand(launched: Launched, block: Block, neighbour: Block) -> bool:
-    """True if `block` may test a part of the same condition as `neighbour`, and its lanes are known."""
-    if block.condition is None or block.is_loop_exit or not _on_one_line(block, neighbour):
-        return False
-    split = launched.once(branch_splits).get(block)
-    return block.loop is neighbour.loop and (split is None or split.decider in (Decider.INDEX, Decider.NOTHING))
-
-
 def _on_one_line(*blocks: Block | None) -> bool:
     first, second = (block.branch.location if block and block.branch else None for block in blocks)
     return first is not None and second is not None and first.line > 0 and first.lines == second.lines
-
-
-def _split_of(launched: Launched, head: Block, ways: _Ways) -> BranchSplit:
-    """As if one branch at `head` sent each lane to where it ends up, with `ways[0]` as its taken side."""
-    events = launched.once(branch_events)
-    at_head = {_occasion(event): replace(event, taken=np.zeros_like(event.mask)) for event in events.get(head, ())}
-    for test, side in ways[0]:
-        for event in events.get(test, ()):
-            if whole := at_head.get(_occasion(event)):
-                whole.taken |= event.mask & (~event.taken if side else event.taken)
-    return summed(launched, list(at_head.values()), Decider.INDEX)
-
-
-def _occasion(event: Branch) -> object:
-    return event.visit.round, event.visit.detour

@@ -17,16 +17,12 @@ _MOST_FOLLOWED = 256
 class Decider(Enum):
     """What makes the lanes of a warp disagree."""
 
-    NOTHING = auto()
     INDEX = auto()
-    """The thread's index, so the dry run shows the lanes."""
+    """The thread's index, or nothing at all."""
     SMOOTH = auto()
     """A floating-point function of the index, on which neighbours mostly agree."""
     DATA = auto()
     ATOMIC = auto()
-    SPECIAL = auto()
-    """A test for NaN or infinity, which takes its usual side."""
-    UNKNOWN = auto()
 
 
 def decider_of(launched: Launched, value: Value) -> Decider:
@@ -36,6 +32,8 @@ def decider_of(launched: Launched, value: Value) -> Decider:
         operands = () if value.opcode.kind is Kind.LOAD else lanes.inputs(value)
         return [operand for operand in operands if not lanes.of(operand).is_warp_uniform]
 
+    if lanes.of(value).is_warp_uniform:
+        return Decider.INDEX
     sources = list(walk([value], differing_operands, _MOST_FOLLOWED))
     if any(_is_set_by_other_threads(launched, source) for source in sources):
         return Decider.ATOMIC

@@ -1,23 +1,22 @@
-"""All of a kernel's divergence in one launch, whether the dry run estimated it or a real launch measured it."""
+"""All of a kernel's divergence, as a real run or the invented cases of a launch count it."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
-from typing import NamedTuple
-
-from ptxlint.analysis.cost.branches import DivergentBranch, divergent_branches
-from ptxlint.analysis.cost.choices import Choice, choice_at
-from ptxlint.analysis.cost.trips import UnevenLoop, uneven_loops
+from ptxlint.analysis.cost.branches import divergent_branches
+from ptxlint.analysis.cost.choices import Choice, Choices
+from ptxlint.analysis.cost.splits import branch_splits
+from ptxlint.analysis.cost.trips import uneven_loops
 from ptxlint.analysis.ir.graph import Block
-from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.run import Run
 
 
-class Divergence(NamedTuple):
-    kernel: Kernel
-    branches: Mapping[Block, DivergentBranch]
-    loops: Sequence[UnevenLoop]
-    choice_at: Callable[[Block], Choice]
+class Divergence:
+    def __init__(self, subject: Run | Launched) -> None:
+        self.kernel = subject.kernel
+        self.launched = subject.typical if isinstance(subject, Run) else subject
+        """It explains a split, and decides none."""
+        self.branches = subject.once(divergent_branches)
+        self.loops = subject.once(uneven_loops)
+        self._choices = Choices(self.kernel, subject.once(branch_splits))
 
-
-def estimated_divergence(launched: Launched) -> Divergence:
-    branches, loops = launched.once(divergent_branches), launched.once(uneven_loops)
-    return Divergence(launched.kernel, branches, loops, partial(choice_at, launched))
+    def choice_at(self, block: Block) -> Choice:
+        return self._choices.at(block)

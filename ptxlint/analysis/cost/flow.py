@@ -45,6 +45,11 @@ class Flow:
         """None if the block ends in no conditional branch, or no counted warp got there."""
         return self._count(block.branch) if block.branch else None
 
+    def splits_at(self, block: Block) -> float:
+        """Returns how many warps split at the block's branch."""
+        count = self.at_branch(block)
+        return count.splits / count.runs * self.through(block).warps if count else 0
+
     def _count(self, instruction: Instruction) -> Count | None:
         site = self._run.site(instruction)
         return self._counts.get(site) if site else None

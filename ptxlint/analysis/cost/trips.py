@@ -1,30 +1,44 @@
-"""Which loops the lanes of a warp leave at different times.
+"""Which loops the lanes of a warp leave at different times, and for how long they then wait.
 
-A grid-stride loop has at most two counts in a warp, so it is even. A loop that waits on an atomic or a volatile value
-is meant to be uneven.
+A lane that makes no trip leaves at the guard which the compiler puts before the loop, and waits as the others do.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator
+from statistics import fmean
 from typing import NamedTuple
 
-import numpy as np
-
-from ptxlint.analysis.cost.deciders import Decider
-from ptxlint.analysis.cost.frequency import Frequency
-from ptxlint.analysis.cost.splits import BranchSplit, branch_splits
+from ptxlint.analysis.cost.deciders import Decider, decider_of
+from ptxlint.analysis.cost.flow import Flow
+from ptxlint.analysis.cost.unrolling import guards_of
 from ptxlint.analysis.cost.work import Work
-from ptxlint.analysis.dryrun.run import dry_run
-from ptxlint.analysis.dryrun.taint import MADE_UP
-from ptxlint.analysis.dryrun.trace import LoopRun
 from ptxlint.analysis.ir.graph import Block, Loop
-from ptxlint.analysis.kernel import Kernel, Launched
-from ptxlint.analysis.threads.vectors import WARP_SIZE
+from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.run import Run
+from ptxlint.analysis.trials import Trial
 
-_FEWEST_COUNTS = 3
 LEAST_IDLE_SHARE = 0.25
-_IDLE_BY_DATA = 0.5
-_MOST_SAMPLED = 8
+"""Of the lanes, in an arm or a loop that is called divergent."""
+
+
+class Trips(NamedTuple):
+    """Means over the times that a warp comes to a loop."""
+
+    of_lane: float
+    of_warp: float
+    partings: float
+    """How often some lanes leave while others go on."""
+
+    @property
+    def idle_share(self) -> float:
+        return 1 - self.of_lane / self.of_warp
+
+    @property
+    def has_two_counts(self) -> bool:
+        """True if lanes part once at the most, as they do at the ragged end of a grid-stride loop."""
+        return self.partings <= 1
+
+
+_BY_MADE_UP_DATA = Trips(of_lane=15, of_warp=30, partings=15)
+"""Invented data may end a search at once in every lane, or never. So lanes are taken to be idle for half of it."""
 
 
 class UnevenLoop(NamedTuple):
@@ -32,63 +46,49 @@ class UnevenLoop(NamedTuple):
     exits: list[Block]
     """The exits at which lanes diverge."""
     decider: Decider
-    idle_share: float
+    trips: Trips
+    is_made_up: bool
+    """True if invented data decided, so that `trips` means little."""
     cost: float
-    trips: tuple[int, int] | None = None
-    """The fewest and the most in one warp, where the index decides."""
-    is_exact: bool = False
-    """No made-up number went into `trips`."""
-    mean_trips: tuple[float, float] | None = None
-    """Those of a lane, and those of its warp, where a real launch measured them."""
 
 
-def uneven_loops(launched: Launched) -> list[UnevenLoop]:
-    return list(_find(launched))
+def uneven_loops(subject: Run | Launched) -> list[UnevenLoop]:
+    work, found = subject.once(Work), []
+    launched = subject.typical if isinstance(subject, Run) else subject
+    for loop in subject.kernel.graph.loops:
+        counted = work.counted(loop.header)
+        if counted and not counted.is_at_edge and (uneven := _uneven(launched, counted.run, loop, work)):
+            found.append(uneven)
+    return found
 
 
-def _find(launched: Launched) -> Iterator[UnevenLoop]:
-    kernel, splits, frequency = launched.kernel, launched.once(branch_splits), launched.once(Frequency)
-    runs: dict[Loop, list[LoopRun]] = defaultdict(list)
-    for run in launched.once(dry_run).loops:
-        if not frequency.is_at_edge(run.entry) and not kernel.counters.of(run.loop).is_remainder:
-            runs[run.loop].append(run)
-    for loop, own in runs.items():
-        ways_out = {
-            block: splits.get(block, BranchSplit(Decider.NOTHING)).decider for block in loop.exits if block.loop is loop
-        }
-        if Decider.ATOMIC in ways_out.values():
-            continue
-        exits = [block for block, decider in ways_out.items() if decider in (Decider.DATA, Decider.SMOOTH)]
-        if exits:
-            found = UnevenLoop(loop, exits, ways_out[exits[0]], _IDLE_BY_DATA, 0)
-        elif counted := _counted(
-            own[:_MOST_SAMPLED],
-            [block for block, decider in ways_out.items() if decider is Decider.INDEX] or list(ways_out)[-1:],
-        ):
-            found = counted
-        else:
-            continue
-        if exits := own_exits(kernel, found.exits):
-            yield found._replace(exits=exits, cost=found.idle_share * launched.once(Work).share_of_loop(loop))
-
-
-def own_exits(kernel: Kernel, exits: list[Block]) -> list[Block]:
-    """Without those of the math library, and the checks for errors."""
-    return [block for block in exits if not kernel.library.owns_branch(block) and not kernel.arms.is_error_check(block)]
-
-
-def _counted(runs: list[LoopRun], exits: list[Block]) -> UnevenLoop | None:
-    runs = [run for run in runs if run.is_counted]
-    if not runs or not exits:
+def _uneven(launched: Launched, run: Run, loop: Loop, work: Work) -> UnevenLoop | None:
+    kernel, flow = run.kernel, run.once(Flow)
+    ways_out = [block for block in loop.exits if block.loop is loop and not kernel.library.owns_branch(block)]
+    tests = [block for block in (*ways_out, *guards_of(loop)) if not run.is_real or flow.splits_at(block)]
+    if not ways_out or not tests or kernel.counters.of(loop).is_remainder:
         return None
-    trips = np.sort(np.array([run.trips for run in runs]).reshape(-1, WARP_SIZE))
-    counts = np.count_nonzero(np.diff(trips, prepend=0), axis=1)
-    if counts.max() < _FEWEST_COUNTS:
+    deciders = {block: decider_of(launched, block.condition) for block in tests if block.condition}
+    # A loop that waits on an atomic is meant to be uneven.
+    if Decider.ATOMIC in deciders.values():
         return None
-    idle_share = 1 - float(trips.sum() / (trips[:, -1] @ np.count_nonzero(trips, axis=1)))
-    if idle_share < LEAST_IDLE_SHARE:
+    by_data = [block for block, decider in deciders.items() if decider is not Decider.INDEX]
+    decider, is_made_up = deciders[by_data[0]] if by_data else Decider.INDEX, bool(by_data) and not run.is_real
+    exits = [block for block in ways_out if block in by_data or flow.splits_at(block)] or ways_out[-1:]
+    trips = _BY_MADE_UP_DATA if is_made_up else _trips(run, loop, exits)
+    if trips is None or trips.idle_share < LEAST_IDLE_SHARE or (not by_data and trips.has_two_counts):
         return None
-    worst = trips[counts.argmax()]
-    extremes = int(worst[worst > 0][0]), int(worst[-1])
-    is_exact = not any(run.taint & MADE_UP for run in runs)
-    return UnevenLoop(runs[0].loop, exits, Decider.INDEX, idle_share, 0, extremes, is_exact)
+    return UnevenLoop(loop, exits, decider, trips, is_made_up, trips.idle_share * work.share_of_loop(loop))
+
+
+def _trips(run: Run, loop: Loop, exits: list[Block]) -> Trips | None:
+    if isinstance(run, Trial) and run.has_cut(loop):
+        counts = run.iterations_by_lane(loop)
+        return Trips(fmean(counts), max(counts), len(set(counts)) - 1) if counts else None
+    flow = run.once(Flow)
+    guards, entries = guards_of(loop), flow.along(loop.header.predecessors[0], loop.header)
+    arrivals, trips = flow.through(guards[-1]) if guards else entries, flow.through(loop.header)
+    if not entries.warps or not arrivals.lanes:
+        return None
+    partings = round(sum(map(flow.splits_at, exits))) / entries.warps
+    return Trips(trips.lanes / arrivals.lanes, trips.warps / arrivals.warps, partings)

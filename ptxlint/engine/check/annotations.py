@@ -1,4 +1,4 @@
-"""Says in a few words what the dry run saw at each branch and each access of a kernel, and what that costs."""
+"""Says in a few words what the invented cases show at each branch and each access of a kernel, and what that costs."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -22,9 +22,6 @@ from ptxlint.ptx.model import Instruction
 from ptxlint.rules.wording import parameter_text
 
 _DECIDERS = {
-    Decider.NOTHING: "no warp splits",
-    Decider.SPECIAL: "tests for NaN or infinity",
-    Decider.UNKNOWN: "may diverge",
     Decider.SMOOTH: "diverges at the edge of a region",
     Decider.ATOMIC: "diverges by an atomic's result",
     Decider.DATA: "diverges by data",
@@ -122,7 +119,8 @@ def _branch(launched: Launched, block: Block) -> Annotation:
     kernel, found = launched.kernel, launched.once(branch_splits).get(block)
     lowering, lanes = kernel.arms.lowering(block, kernel.machine), tuple[int | None, ...]()
     if found is None:
-        split = "not reached by a typical block"
+        counted = launched.once(Work).counted(block)
+        split = "no warp splits" if counted and not counted.is_at_edge else "not reached by a typical block"
     elif found.decider is Decider.INDEX:
         branch = launched.once(divergent_branches).get(block)
         side = branch.body if branch else int(block.loop is None or block.successors[1] in block.loop)
