@@ -6,16 +6,16 @@ A branch that ptxas keeps, at which the lanes of a warp diverge, and whose arms 
 pattern of their index (`i % 2`, `lane < 16`), which the finding draws, or by their own data. The branches inside one
 that has already split the warp share its cause.
 
-It is a warning where the waiting lanes cost 2% of the kernel's work or more, and either the index scatters the
-working lanes over an arm of 12 or more PTX instructions, or both arms are that long.
+A branch is reported if a quarter of the warps that meet it split. It is a warning where the index decides, an arm has
+12 or more PTX instructions, and the waiting lanes cost 2% of the kernel's work or more.
 
-The rest are notes: one arm that data decides, a prefix of the lanes, lanes that merely return, an inner branch, a
-pattern that an argument selects, and a single lane that runs a long loop. It is silent on tail and bounds guards, on
-other leaders, on conditions that whole warps share, on whatever ptxas predicates, and inside math functions.
+What data decides is a note, since neighbours may well agree. So are a prefix of the lanes, an inner branch, a pattern
+that an argument selects, and a leader that holds up the rest for 15% of the work. It is silent on tail and bounds
+guards, on other leaders, on conditions that whole warps share, on checks for errors and NaN, on whatever ptxas
+predicates, and inside math functions.
 
-Under `ptxlint run` the splits are counted, so data and arguments leave no doubt. A branch is reported if a quarter of
-the warps that meet it split, with the lanes of one of them. One arm that data decides is a warning if the waiting lanes
-cost 15% of the work. A leader is a note from 15%, or from 2% if it loops.
+Under `ptxlint run` data and arguments leave no doubt. Two long arms that data decides are then a warning from 2% of the
+work, and one arm from 15%.
 
 ## Why it matters
 

@@ -5,9 +5,9 @@
 A loop with an exit that ptxas keeps and that the lanes of a warp take at different times. All exits of one loop share a
 cause.
 
-It is a warning where the count follows from the lane's index, and the waiting lanes cost 2% of the kernel's
-work or more. It is a note where each lane's data decides (a row's length, a search, a test for convergence), since
-neighbours often agree and the loop is usually the algorithm itself.
+It is a warning where the count follows from the lane's index, lanes are idle for a quarter of the loop, and that costs
+2% of the kernel's work or more. It is a note where each lane's data decides (a row's length, a search, convergence),
+since neighbours often agree and the loop is usually the algorithm itself.
 
 It is silent on grid-stride loops, on loops whose exit is a vote, on retries of an atomic, on padding at the edge of the
 data, and inside math functions.

@@ -5,12 +5,13 @@
 A branch at which lanes diverge, that ptxas keeps, and whose arms are short and could safely run in every lane: nested
 `if`s that only choose a value, two arms that each hold a division, or a `&&` chain with a load in each operand.
 
-It is a warning where the branch has two arms, which cost 2% of the kernel's work or more, and is inside a loop
-or has 12 or more PTX instructions. It is a note otherwise, and where the source already says `c ? a : b`.
+It is a warning where the branch has two arms that cost 2% of the kernel's work or more, and either the index decides or
+the branch is inside a loop. It is a note otherwise.
 
 It is silent on everything that ptxas predicates, which is most small `if`s: on sm_90, arms of up to five operations.
 
-Under `ptxlint run` the splits are counted, and a branch is reported if a quarter of the warps that meet it split.
+Under `ptxlint run` a branch is reported if a quarter of the warps that meet it split, and it need not be in a loop to
+be a warning.
 
 ## Why it matters
 

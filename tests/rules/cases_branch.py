@@ -10,6 +10,7 @@ from tests.rules.snippets import (
     ODD_WARP,
     POSITIVE,
     STORE,
+    address,
     around,
     fires,
     loop,
@@ -21,8 +22,11 @@ from tests.rules.snippets import (
 LONG, OTHER = work(16), work(16, "mul.f32 %f1, %f1, %f1")
 DIVIDE, INVERT = "div.rn.f32 %f1, %f1, %x;", "div.rn.f32 %f1, %x, %f1;"
 BUTTERFLY = "".join(f"shfl.sync.bfly.b32 %f2, %f1, {k}, 31, -1; add.f32 %f1, %f1, %f2;\n" for k in (16, 8, 4, 2, 1))
-CHOOSE_BY_LANE = (
-    "ld.global.f32 %f3, [%a]; ld.global.f32 %f4, [%b]; setp.gt.f32 %p3, %f1, %x; selp.f32 %f1, %f3, %f4, %p3;"
+NEVER_SO_FAR = "sin.approx.f32 %f2, %f1; setp.gt.f32 %p1, %f2, 0f3F7F0000;"
+MASKED = "shr.u32 %r1, %m, %lane; and.b32 %r1, %r1, 1; setp.ne.u32 %p1, %r1, 0;"
+GUARDED_LOOP = (
+    f"{LOAD_INTEGER} and.b32 %r3, %r2, 1;\n.loc 1 7 5\nsetp.eq.u32 %p1, %r3, 0; @%p1 bra DONE;\n"
+    f"{loop(LONG, test='setp.lt.s32 %p9, %r9, %r2;')} DONE:\n"
 )
 
 
@@ -30,25 +34,29 @@ CASES = {
     "divergent-branch": {
         "parity": fires("warning", around(when(ODD, LONG, OTHER))),
         "one arm by data": fires("note", around(when(POSITIVE, LONG))),
-        "two arms by data": fires("warning", around(when(POSITIVE, LONG, OTHER))),
-        "a choice of two uniform values by data": fires("note", around(CHOOSE_BY_LANE + when(POSITIVE, LONG))),
+        "two arms by data": fires("note", around(when(POSITIVE, LONG, OTHER))),
+        "a flag in memory": fires("note", around(LOAD_INTEGER + when("setp.ne.u32 %p1, %r2, 0;", LONG))),
         "a prefix of each warp": fires("note", around(when("setp.lt.u32 %p1, %lane, 8;", LONG))),
-        "an index check": fires("note", around(LOAD_INTEGER + when("setp.lt.u32 %p1, %r2, %n;", LONG))),
-        "a computed float against zero": fires(
-            "note", around(work(1) + when("setp.neu.f32 %p1, %f1, 0f00000000;", LONG))
-        ),
+        "an arm that the invented data misses": fires("note", around(when(NEVER_SO_FAR, LONG))),
+        "a mask from a parameter": fires("note", around(when(MASKED, LONG, OTHER))),
         "a colour from a parameter": fires(
-            "warning", around(when("and.b32 %r1, %t, 1; setp.eq.u32 %p1, %r1, %m;", LONG))
+            "warning", around(when("and.b32 %r1, %t, 1; setp.eq.u32 %p1, %r1, %m;", LONG + STORE))
         ),
         "a partner at a run-time distance": fires(
             "warning", around(when("xor.b32 %r1, %i, %m; setp.gt.u32 %p1, %r1, %i;", LONG))
         ),
         "two arms by a threshold that is a parameter": fires(
-            "warning", around(LOAD_INTEGER + when("setp.gt.s32 %p1, %r2, %m;", LONG, OTHER))
+            "note", around(LOAD_INTEGER + when("setp.gt.s32 %p1, %r2, %m;", LONG, OTHER))
+        ),
+        "a branch inside a split warp": fires(
+            "note note", around(when("setp.lt.u32 %p1, %lane, 16;", when(ODD, LONG, OTHER, label="M")))
         ),
         "a leader with a long loop": fires("note", around(when(LEADER, loop(LONG)))),
         "tail guard": silent(around(when(IN_BOUNDS, LONG))),
-        "leader": silent(around(when(LEADER, LONG))),
+        "leader": silent(around(OTHER * 12 + when(LEADER, LONG))),
+        "an index check that all data passes": silent(around(LOAD_INTEGER + when("setp.lt.u32 %p1, %r2, %n;", LONG))),
+        "one lane by its data": silent(around(when(LEADER, when(NEVER_SO_FAR, LONG, label="M")))),
+        "a loop's guard": silent(around(GUARDED_LOOP), before='.file 1 "k.cu"'),
         "whole warps": silent(around(when(ODD_WARP, LONG, OTHER))),
         "whole blocks": silent(around(when(ODD_BLOCK, LONG, OTHER))),
         "parameter": silent(around(when(BY_PARAMETER, LONG, OTHER))),
@@ -76,6 +84,9 @@ CASES = {
     "divergent-loop": {
         "a loaded count": fires("note", around(LOAD_INTEGER + loop(work(4), test="setp.lt.s32 %p9, %r9, %r2;"))),
         "up to the lane": fires("warning", around(loop(work(4), test="setp.le.s32 %p9, %r9, %lane;"))),
+        "a test for convergence that the invented data passes at once": fires(
+            "note", around(loop(work(4, "mul.f32 %f1, %f1, %x"), test="setp.gt.f32 %p9, %f1, 0f49742400;"))
+        ),
         "rejection inside a loop": fires(
             "note", around(loop(work(3) + "setp.gt.f32 %p1, %f1, %x; @%p1 bra LOOP;" + STORE))
         ),
@@ -83,6 +94,17 @@ CASES = {
             around(loop(work(4), start="%i", step="mov.u32 %r8, %nctaid.x; mad.lo.s32 %r9, %r8, %r199, %r9;"))
         ),
         "warp stride": silent(around(loop(work(4), start="%lane", step="add.s32 %r9, %r9, 32;"))),
+        "a warp's stride over a short row": silent(
+            around(loop(work(4), "%lane", "add.s32 %r9, %r9, 32;", "setp.lt.s32 %p9, %r9, 36;"))
+        ),
+        "a count that a whole warp loads": silent(
+            around(
+                "div.u32 %r3, %i, %n;"
+                + address(2, "%b", "%r3")
+                + "ld.global.u32 %r2, [%rd2];"
+                + loop(work(4), test="setp.lt.s32 %p9, %r9, %r2;")
+            )
+        ),
         "uniform": silent(around(loop(work(4)))),
         "vote": silent(around(loop(work(4), test="setp.gt.f32 %p2, %f1, %x; vote.sync.any.pred %p9, %p2, -1;"))),
         "an unroller's remainder": silent(

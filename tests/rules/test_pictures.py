@@ -67,11 +67,11 @@ def test_the_milder_access_is_named(shown):
 
 
 @pytest.mark.parametrize("name", pictured.TRIPS)
-def test_a_loop_gives_the_fewest_and_the_most_trips_of_a_warp(shown, name):
+def test_a_loop_gives_the_trips_of_a_lane_and_of_its_warp(shown, name):
     finding, text = shown(name)
     trips = pictured.warps(pictured.TRIPS[name])[0]
     idle = 1 - sum(trips) / (32 * max(trips))
-    expected = f"make {min(trips)} to {max(trips)} trips, and lanes are idle for {idle:.0%}"
+    expected = f"makes {sum(trips) / 32:.0f} trips and its warp {max(trips)}, and lanes are idle for {idle:.0%}"
     assert expected in finding["evidence"][0]["text"]
     assert expected in text
 
@@ -124,7 +124,9 @@ def test_arms_whose_order_does_not_show_go_by_their_lengths(odd_findings):
 
 
 def test_an_unrolled_loop_says_how_many_iterations_make_a_trip(odd_findings):
-    trips = re.search(r"to (\d+) trips of (\d+) unrolled", odd_findings["divergent-loop"].evidence[0].text)
+    trips = re.search(
+        r"trips of (\d+) unrolled iterations each and its warp (\d+)", odd_findings["divergent-loop"].evidence[0].text
+    )
     assert int(trips[1]) * int(trips[2]) == 32
 
 

@@ -7,10 +7,13 @@ from ptxlint.analysis.cost.flow import Flow
 from ptxlint.analysis.cost.work import Work
 from ptxlint.analysis.ir.arms import past_jumps
 from ptxlint.analysis.ir.graph import Block
+from ptxlint.analysis.ir.predicates import comparisons
+from ptxlint.analysis.ir.values import Value, inside
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.run import Run
 from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.execute.results import Count
+from ptxlint.ptx.opcodes import Kind
 
 _COMMON = 0.25
 
@@ -64,19 +67,28 @@ def _split_at(launched: Launched, work: Work, block: Block) -> BranchSplit | Non
         return None
     run, count = max(counts, key=lambda pair: pair[1].splits / pair[1].runs)
     if count.splits:
-        return _split(run, block, count, decider_of(launched, block.condition))
-    if _has_missed_an_arm(run, block, count):
-        decider = decider_of(launched, block.condition)
+        return _split(run, block, count, decider_of(launched, block.condition, run))
+    if _may_agree_by_chance(run, block, count):
+        decider = decider_of(launched, block.condition, run)
         return None if decider is Decider.INDEX else BranchSplit(run, decider, 0, (0.5, 0.5), (0, 0))
     return None
 
 
-def _has_missed_an_arm(run: Run, block: Block, count: Count) -> bool:
-    """True if several lanes came together and invented data sent none into an arm. Real data sends some there."""
-    if run.is_real or count.lanes == count.runs or run.kernel.library.owns_branch(block):
+def _may_agree_by_chance(run: Run, block: Block, count: Count) -> bool:
+    """True if invented data sent several lanes one way, where real data would be expected to part them.
+
+    An arm that it missed is there for some data. And invented integers are hardly ever 0, as flags often are.
+    """
+    if run.is_real or count.lanes == count.runs or block.condition is None or run.kernel.library.owns_branch(block):
         return False
-    missed_side = block.jumping_side if not count.taken_runs else 1 - block.jumping_side
-    return run.kernel.arms.of(block)[missed_side].size > 0
+    missed_side = 1 - block.jumping_side if count.taken_runs else block.jumping_side
+    return run.kernel.arms.of(block)[missed_side].size > 0 or any(map(_tests_a_flag, comparisons(block.condition)))
+
+
+def _tests_a_flag(test: Value) -> bool:
+    left, right = map(inside, test.args[:2])
+    is_against_zero = test.opcode.comparison in ("eq", "ne") and right.op == "const" and right.number == 0
+    return is_against_zero and left.opcode.kind is Kind.LOAD
 
 
 def _continues_a_jump_table(block: Block) -> bool:

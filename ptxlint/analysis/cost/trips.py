@@ -68,7 +68,7 @@ def _uneven(launched: Launched, run: Run, loop: Loop, work: Work) -> UnevenLoop 
     tests = [block for block in (*ways_out, *guards_of(loop)) if not run.is_real or flow.splits_at(block)]
     if not ways_out or not tests or kernel.counters.of(loop).is_remainder:
         return None
-    deciders = {block: decider_of(launched, block.condition) for block in tests if block.condition}
+    deciders = {block: decider_of(launched, block.condition, run) for block in tests if block.condition}
     # A loop that waits on an atomic is meant to be uneven.
     if Decider.ATOMIC in deciders.values():
         return None
