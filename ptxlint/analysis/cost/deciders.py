@@ -61,7 +61,7 @@ def _load_of(value: Value) -> Value:
 
 def _broadcast_loads(run: Run) -> set[Value]:
     """Returns the plain loads whose lanes all asked for one address, in each request that was sampled."""
-    found = set()
+    found = set[Value]()
     for traffic in run.execution.traffic:
         if traffic.taken == traffic.requests and all(map(_has_one_address, traffic.samples)):
             loads = (access for access in run.accesses(traffic.site) if access.kind is Kind.LOAD and access.is_plain)

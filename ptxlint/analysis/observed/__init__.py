@@ -1,1 +1,0 @@
-"""What a launch that was executed shows: each file reads one `Run`."""
