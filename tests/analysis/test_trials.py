@@ -114,6 +114,7 @@ def test_sizes_that_the_launch_gives_need_one_execution():
         ("setp.eq.s64 %p1, %rd199, 0;", Cause.ARGUMENTS),
         ("ld.global.u32 %r1, [%a]; setp.eq.s32 %p1, %r1, 7;", Cause.ARGUMENTS),
         (f"{LOAD} setp.eq.s32 %p1, %r1, -1;", Cause.DATA),
+        (f"{LOAD} setp.eq.s32 %p1, %r1, %n;", Cause.DATA),
         (f"{LOAD} setp.gt.f32 %p1, %f1, 0f42C80000;", Cause.DATA),
         (f"{LOAD} mul.f32 %f2, %f1, %f1; setp.gt.f32 %p1, %f2, 0f42C80000;", Cause.DATA),
         ("add.s32 %r2, %i, %n; setp.lt.s32 %p1, %r2, 2048;", Cause.ARGUMENTS),

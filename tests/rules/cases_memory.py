@@ -21,6 +21,7 @@ FILL = "".join(f"st.local.f32 [%rd5+{4 * k}], %x;\n" for k in range(128))
 PER_WARP = "shr.u32 %r3, %i, 5;" + address(4, index="%r3")
 HALVES = "shr.u32 %r3, %t, 4;"
 SMALL_COUNT = "ld.global.u32 %r3, [%b]; or.b32 %r3, %r3, 8; and.b32 %r3, %r3, 15;"
+ONE_IN_EIGHT = "and.b32 %r1, %r2, 7; setp.eq.u32 %p1, %r1, 0;"
 GLOBAL_BYTES = "mul.wide.s32 %rd4, %i, {}; add.s64 %rd4, %a, %rd4;\n"
 
 
@@ -124,7 +125,14 @@ CASES = {
             LOAD_INTEGER
             + loop(address(4, index="%r2") + "ld.global.u32 %r2, [%rd4];", test="setp.ne.s32 %p9, %r2, 0;"),
         ),
+        "rows that end before a total": fires(
+            "warning", "mul.lo.s32 %r1, %i, %m;" + when("setp.lt.s32 %p1, %r1, %n;", loop(ROW + read("%r3")))
+        ),
+        "a gather that few lanes make": fires("note", LOAD_INTEGER + when(ONE_IN_EIGHT, read("%r2"))),
         "adjacent": silent(read()),
+        "adjacent doubles that data picks": silent(LOAD + when(POSITIVE, read(scale=8).replace("f32 %f1", "f64 %fd1"))),
+        "every fourth vector": silent(when("and.b32 %r1, %t, 3; setp.eq.u32 %p1, %r1, 0;", vector(16))),
+        "adjacent where data lets few in": silent(LOAD_INTEGER + when(ONE_IN_EIGHT, read())),
         "a broadcast": silent(read("%n")),
         "an offset": silent("add.s32 %r3, %i, 3;" + read("%r3")),
         "a permutation": silent("xor.b32 %r3, %i, 21;" + read("%r3")),

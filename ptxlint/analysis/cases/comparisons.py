@@ -99,7 +99,10 @@ class Steering:
         )
         inputs = [(goal, value, line) for goal in goals for value, line in self._inputs(goal.operand)]
         pinned = {pin.value for pin in self._case.pins}
+        # A parameter can equal the data of only one lane, but the data of many lanes can equal the parameter.
+        first = ("ld", "part") if relation == "eq" and not is_uniform else ()
         inputs.sort(key=lambda found: (found[1] in pinned, found[1].op != "param", found[2].slope is None))
+        inputs.sort(key=lambda found: found[1].op not in first or found[2].slope is None or found[1] in self._numbers)
         yield from dict.fromkeys(filter(None, (self._change(*found) for found in inputs)))
 
     def _change(self, goal: _Goal, value: Value, line: _Line) -> Case | None:

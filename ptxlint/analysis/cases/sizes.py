@@ -20,6 +20,7 @@ _LARGE_SIZES = {
 """By how many sizes the kernel multiplies together. A product that wrapped would make distinct indices collide."""
 _BLOCKS = {Sizing.FEW_BLOCKS: 4, Sizing.ONE_BLOCK: 1}
 _FIXED_SIZES = {Sizing.LARGE: _LARGE_SIZES[2][0], Sizing.SMALL: 16, Sizing.TINY: 4}
+_ROWS_OF_A_TOTAL = 1 << 13
 _MOST_FOLLOWED = 24
 _AXES = ("%tid.x", "%tid.y", "%tid.z")
 
@@ -32,7 +33,7 @@ class Sizes:
         """`ordinal` tells the large sizes apart. They ascend, as a range's start and end do."""
         large = _large_sizes(self._degrees.get(value, 1))
         if sizing is Sizing.LARGE:
-            return large[ordinal % len(large)]
+            return large[ordinal % len(large)] * (_ROWS_OF_A_TOTAL if value in self._totals else 1)
         axes = self._compared_axes.get(value) if shape[1:] != (1, 1) else None
         return min(sized(sizing, prod(shape[axis] for axis in axes or (0,))), large[-1])
 
@@ -61,6 +62,18 @@ class Sizes:
                 degrees[factor] = max(degrees.get(factor, 1), len(factors[value]))
         return degrees
 
+    @cached_property
+    def _totals(self) -> set[Value]:
+        """The parameters that bound a thread's position times another size, as `n` does in `row * width + x < n`."""
+        kernel, found = self._kernel, set[Value]()
+        for test in kernel.values_of("setp"):
+            for bound, index in (test.args[:2], test.args[1::-1]):
+                if bound.op == "param" and self._degrees.get(bound) == 1 and not test.opcode.is_float:
+                    products = [kernel.addresses.values_in([term]) for term in kernel.addresses.of(index).terms]
+                    if any(_is_a_scaled_position(factors, bound) for factors in products):
+                        found.add(bound)
+        return found
+
     def _integer_users(self, value: Value) -> Iterator[Value]:
         users = self._kernel.users[value]
         return (user for user in users if is_arithmetic(user) and not user.opcode.is_float and user.op != "setp")
@@ -84,6 +97,11 @@ def sized(sizing: Sizing, extent: int) -> int:
     if sizing is Sizing.RAGGED:
         return 7 * extent // 4 - 1 | 1
     return _BLOCKS[sizing] * extent if sizing in _BLOCKS else _FIXED_SIZES[sizing]
+
+
+def _is_a_scaled_position(factors: list[Value], bound: Value) -> bool:
+    has_another_size = any(factor.op == "param" and factor is not bound for factor in factors)
+    return has_another_size and any(factor.name.startswith(("%tid", "%ctaid")) for factor in factors)
 
 
 def _large_sizes(degree: int) -> tuple[int, ...]:

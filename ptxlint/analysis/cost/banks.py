@@ -118,7 +118,7 @@ class Banks:
         """
         traffic, tile = conflict.waste.traffic, self.tile(conflict)
         indexed = [other for other in tile.accesses if self._paths.to(other.access.base).load is None]
-        worst = Requests(traffic.worst.addresses[None], traffic.worst.active[None])
+        worst = traffic.worst.alone
         layouts = self._layouts(conflict, max(WORD_BYTES, *map(_alignment, tile.accesses)))
         promising = (layout for layout in layouts if not traffic.recounted(layout.moved(worst, tile.start)).is_wasteful)
         best, least = None, _MOST_LEFT * sum(other.written.excess for other in indexed if other.written.is_wasteful)

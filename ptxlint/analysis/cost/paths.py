@@ -12,6 +12,7 @@ from statistics import median_high
 from typing import NamedTuple
 
 from ptxlint.analysis.cases.case import is_invented
+from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.parameters import Parameter
 from ptxlint.analysis.ir.solver import Solver
 from ptxlint.analysis.ir.values import Value, is_arithmetic
@@ -129,6 +130,7 @@ class Paths:
         self._lanes = launched.facts.lanes
         self._distances = _Distances(launched)
         self._paths: dict[Value, Path] = {}
+        self._by_data: dict[Block, bool] = {}
         self._operands: dict[Value, list[Value]] = {}
 
     def to(self, value: Value) -> Path:
@@ -167,9 +169,11 @@ class Paths:
 
     def has_lanes_by_data(self, operation: Value) -> bool:
         """True if each lane's data decides whether it runs the operation."""
-        branches = self._kernel.gates.all_controllers([operation.block])
-        conditions = (operation.guard, *(branch.condition for branch in branches))
-        return any(self._distances.of(condition) == _BY_DATA for condition in conditions if condition)
+        block, guard = operation.block, operation.guard
+        if block not in self._by_data:
+            conditions = (branch.condition for branch in self._kernel.gates.all_controllers([block]))
+            self._by_data[block] = _BY_DATA in map(self._distances.of, filter(None, conditions))
+        return self._by_data[block] or (guard is not None and self._distances.of(guard) == _BY_DATA)
 
     def _lone_copy(self, register: Value) -> Instruction | None:
         """The read of a thread index, where its line does nothing else with it, as in `tx = threadIdx.x`."""

@@ -48,6 +48,10 @@ class Request(NamedTuple):
         step, times = Counter(steps).most_common(1)[0] if steps else (0, 0)
         return cls(addresses, active, step, 3 * times >= 2 * len(steps))
 
+    @property
+    def alone(self) -> "Requests":
+        return Requests(self.addresses[None], self.active[None])
+
     def lanes(self, numbers: Vector) -> tuple[int | None, ...]:
         """Returns `numbers`, with None for each idle lane."""
         return tuple(number if is_on else None for number, is_on in zip(numbers.tolist(), self.active, strict=True))

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ptxlint.analysis.cost.merges import Merges
+from ptxlint.analysis.cost.paths import Paths
 from ptxlint.analysis.cost.requests import WORD_BYTES, Request, Requests, Vector, count
 from ptxlint.analysis.cost.work import Work
 from ptxlint.analysis.kernel import Launched
@@ -129,11 +130,8 @@ class Traffic:
         """Returns the accesses that take about twice what they need, or more."""
         found = []
         for traffic in self.in_space(space):
-            if not traffic.written.is_wasteful or traffic.only_has_idle_lanes:
-                continue
-            usage = self.as_compiled(traffic)
-            if usage is not None and usage.is_wasteful and not self._kernel.library.owns(traffic.access.value):
-                found.append(Waste(traffic, usage, self._work.share_of_traffic(usage.excess)))
+            if traffic.written.excess and (waste := self._waste(traffic)):
+                found.append(waste)
         return found
 
     def as_compiled(self, traffic: AccessTraffic) -> Usage | None:
@@ -142,6 +140,21 @@ class Traffic:
         if width == traffic.access.size:
             return traffic.written
         return traffic.recounted(traffic.samples, width) if width else None
+
+    def _waste(self, traffic: AccessTraffic) -> Waste | None:
+        is_thinned = not traffic.written.is_wasteful and self._is_thinned_by_invented_data(traffic)
+        if not (traffic.written.is_wasteful or is_thinned) or (usage := self.as_compiled(traffic)) is None:
+            return None
+        cost = self._work.share_of_traffic(usage.excess)
+        if is_thinned:
+            usage = traffic.recounted(traffic.worst.alone, usage.width)
+        if not usage.is_wasteful or traffic.only_has_idle_lanes or self._kernel.library.owns(traffic.access.value):
+            return None
+        return Waste(traffic, usage, cost)
+
+    def _is_thinned_by_invented_data(self, traffic: AccessTraffic) -> bool:
+        """Real data may let in more lanes, so such an access is judged by its worst request and not by the mean."""
+        return not traffic.run.is_real and self.launched.once(Paths).has_lanes_by_data(traffic.access.value)
 
     def _counted_accesses(self) -> Iterator[AccessTraffic]:
         for access in self._kernel.accesses:
