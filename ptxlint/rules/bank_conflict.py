@@ -68,7 +68,6 @@ from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis, EditKind
 from ptxlint.rules.witnesses import array_name
 from ptxlint.rules.wording import parameter_text, ptxas_assumptions
 
-_DEEP_CONFLICT = 4
 _CHECKED = "no access to it conflicts then"
 _ADJACENT = "let neighbouring threads take neighbouring elements"
 _COPY_THE_TABLE = "keep a copy of the table for each bank or each warp"
@@ -155,15 +154,9 @@ def _is_narrow(launched: Launched) -> bool:
 
 
 def _caused(launched: Launched, conflict: Conflict, cause: Decision) -> Diagnosis:
-    return _drawn(launched, conflict, cause.advice, _confidence(launched, conflict))._replace(cause=cause)
-
-
-def _confidence(launched: Launched, conflict: Conflict) -> Confidence:
-    """Where data picks the lanes that take part, fewer of them would avoid a shallow conflict."""
-    if launched.once(Paths).has_lanes_by_data(conflict.access.value):
-        usage = conflict.waste.usage
-        return Confidence.LIKELY if usage.taken >= _DEEP_CONFLICT * usage.ideal else Confidence.POSSIBLE
-    return Confidence.PROVEN if launched.is_known else Confidence.LIKELY
+    confidence = Confidence.PROVEN if launched.is_known else Confidence.LIKELY
+    diagnosis = _drawn(launched, conflict, cause.advice, confidence)._replace(cause=cause)
+    return diagnosis.at_most(Confidence.POSSIBLE) if conflict.waste.needs_many_lanes else diagnosis
 
 
 def _drawn(launched: Launched, conflict: Conflict, advice: Advice, confidence: Confidence) -> Diagnosis:

@@ -84,7 +84,8 @@ def _is_split(kernel: Kernel, found: Uncoalesced) -> bool:
 
 
 def _diagnosis(launched: Launched, caused: Caused) -> Diagnosis:
-    found, (traffic, usage, cost) = caused.found, caused.found.waste
+    found = caused.found
+    traffic, usage = found.waste.traffic, found.waste.usage
     access, request, (taken, ideal) = found.access, traffic.example(usage), usage.per_request
     sectors = request.addresses // SECTOR_BYTES
     lanes = request.lanes(sectors - sectors[request.active].min())
@@ -96,7 +97,7 @@ def _diagnosis(launched: Launched, caused: Caused) -> Diagnosis:
         label=f"{taken} sectors a warp, where {ideal} would do",
         related=differs_from(launched, access.base, access.instruction),
         evidence=(Evidence("sectors", f"{taken} sectors against {ideal}", lanes),),
-        cost=cost,
+        cost=found.cost,
         cause=caused.cause,
         edit=caused.edit,
         saving=caused.saving,

@@ -20,7 +20,6 @@ ARRAY = ".local .align 4 .b8 depot[512]; mov.u64 %rd5, depot;\n"
 FILL = "".join(f"st.local.f32 [%rd5+{4 * k}], %x;\n" for k in range(128))
 PER_WARP = "shr.u32 %r3, %i, 5;" + address(4, index="%r3")
 HALVES = "shr.u32 %r3, %t, 4;"
-SMALL_COUNT = "ld.global.u32 %r3, [%b]; or.b32 %r3, %r3, 8; and.b32 %r3, %r3, 15;"
 ONE_IN_EIGHT = "and.b32 %r1, %r2, 7; setp.eq.u32 %p1, %r1, 0;"
 GLOBAL_BYTES = "mul.wide.s32 %rd4, %i, {}; add.s64 %rd4, %a, %rd4;\n"
 
@@ -108,10 +107,10 @@ CASES = {
         "a few threads, once, beside other work": fires(
             "note", when("setp.lt.u32 %p1, %t, 12;", read(scale=64)) + work(400)
         ),
-        "the lanes below a small loaded count": fires(
-            "note",
-            loop(when(SMALL_COUNT + "setp.lt.u32 %p1, %lane, %r3;", read(scale=64))),
+        "every other element, where data picks the lanes": fires(
+            "note", LOAD + when("setp.gt.f32 %p1, %f1, -0.5;", loop(read(scale=8)))
         ),
+        "rows, where data picks the lanes": fires("warning", LOAD + when(POSITIVE, loop(ROW + read("%r3")))),
         "slots from an atomic": fires("note", "atom.global.add.u32 %r3, [%b], 1;" + read("%r3", 36)),
         "a small index of data": silent(LOAD_INTEGER + "and.b32 %r3, %r2, 1;" + read("%r3")),
         "consecutive slots from an atomic": silent("atom.global.add.u32 %r3, [%b], 1;" + read("%r3")),
@@ -160,6 +159,7 @@ CASES = {
         "two doubles that halves of a warp share": fires("warning", loop(HALVES + read_shared("%r3", 128, "f64 %fd1"))),
         "two doubles in other banks": silent(loop(HALVES + read_shared("%r3", 136, "f64 %fd1"))),
         "three words apart": silent(read_shared(scale=12)),
+        "every other word, where data picks the lanes": fires("note", LOAD + when(POSITIVE, read_shared(scale=8))),
         "a table": fires("note", LOAD_INTEGER + read_shared("%r2")),
         "adjacent": silent(read_shared()),
         "a broadcast": silent(read_shared("%n")),
@@ -181,6 +181,9 @@ CASES = {
         "one lane of each warp": silent(LOAD + when(LEADER, "red.global.add.f32 [%b], %f1;")),
         "an address for each lane": silent(LOAD + "red.global.add.f32 [%rd1], %f1;"),
         "a histogram": silent(LOAD_INTEGER + address(4, index="%r2") + "red.global.add.f32 [%rd4], %x;"),
+        "a histogram of two bins": silent(
+            LOAD_INTEGER + "and.b32 %r3, %r2, 1;" + address(4, index="%r3") + "red.global.add.f32 [%rd4], %x;"
+        ),
         "a lock": silent("atom.global.exch.b32 %r3, [%b], 1;"),
     },
     "select-store": {

@@ -19,7 +19,6 @@ from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.run import Run
-from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.ptx.opcodes import Form, Kind
 
 _FEWEST_ACCESSES_TO_A_SECTOR = 4
@@ -150,20 +149,13 @@ class Sectors:
         return {stride for path in paths for stride in self._paths.stride_parameters(path)}
 
     def _is_ordinary(self, waste: Waste, pattern: Pattern, path: Path) -> bool:
-        if self._has_few_lanes_by_data(waste):
+        if waste.needs_many_lanes:
             return False
         if pattern is Pattern.SCATTERED:
             return self._paths.is_fixed(waste.access.base)
         if pattern is Pattern.SHORT_ROWS:
             return path.run_time_factor is None
         return pattern in (Pattern.ROWS, Pattern.FIELDS, Pattern.SPARSE_ROWS)
-
-    def _has_few_lanes_by_data(self, waste: Waste) -> bool:
-        """A loaded count that lets in a few lanes is that of a last, partial tile, or was just invented too small."""
-        if 2 * waste.traffic.worst.active.sum() >= WARP_SIZE:
-            return False
-        operation = waste.access.value
-        return any(source.op == "ld" for source in self._kernel.dependence.of(operation.block, operation.guard))
 
     def _is_served_by_l1(self, traffic: AccessTraffic, pattern: Pattern, path: Path) -> bool:
         """A row qualifies if a sector takes very few of its accesses, or if it is small and is loaded only once."""
@@ -200,6 +192,9 @@ class Sectors:
     def _is_index(self, value: Value | None) -> bool:
         """None stands for the count of a loop's iterations."""
         if value is None:
+            return True
+        if value.is_loop_phi and self._kernel.counters.linear(value) is None:
+            # It moves on only in some iterations, as the cursors of a merge do.
             return True
         sources = self._kernel.dependence.of(value)
         is_moving = value.block.loop or any(source.name.startswith(("%tid", "%ctaid", "%lane")) for source in sources)

@@ -23,6 +23,7 @@ from ptxlint.ptx.opcodes import Form, Kind
 
 _LEAST_EXCESS = 1.9
 """The multiple of its ideal from which an access is wasteful."""
+_DEEP_EXCESS = 3.5
 _CONTIGUOUS_SECTORS = 5
 """What a warp of adjacent floats may touch."""
 
@@ -108,6 +109,8 @@ class Waste(NamedTuple):
     usage: Usage
     """As the machine code has the access."""
     cost: float
+    needs_many_lanes: bool
+    """True if data picks the lanes that take part, and fewer of them would waste nothing."""
 
     @property
     def access(self) -> Access:
@@ -142,18 +145,18 @@ class Traffic:
         return traffic.recounted(traffic.samples, width) if width else None
 
     def _waste(self, traffic: AccessTraffic) -> Waste | None:
-        is_thinned = not traffic.written.is_wasteful and self._is_thinned_by_invented_data(traffic)
+        is_thinned = self._is_thinned_by_invented_data(traffic)
         if not (traffic.written.is_wasteful or is_thinned) or (usage := self.as_compiled(traffic)) is None:
             return None
         cost = self._work.share_of_traffic(usage.excess)
-        if is_thinned:
+        if is_thinned and not usage.is_wasteful:
             usage = traffic.recounted(traffic.worst.alone, usage.width)
         if not usage.is_wasteful or traffic.only_has_idle_lanes or self._kernel.library.owns(traffic.access.value):
             return None
-        return Waste(traffic, usage, cost)
+        return Waste(traffic, usage, cost, is_thinned and usage.taken < _DEEP_EXCESS * usage.ideal)
 
     def _is_thinned_by_invented_data(self, traffic: AccessTraffic) -> bool:
-        """Real data may let in more lanes, so such an access is judged by its worst request and not by the mean."""
+        """Real data may let in more lanes, or fewer. So the worst request counts, and a slight waste is not sure."""
         return not traffic.run.is_real and self.launched.once(Paths).has_lanes_by_data(traffic.access.value)
 
     def _counted_accesses(self) -> Iterator[AccessTraffic]:
