@@ -1,4 +1,4 @@
-"""Words for what a real launch showed: a thread, how often, and the element of an array that it touched."""
+"""Words for what a launch showed: a thread, how often, and the element of an array that it touched."""
 
 from math import prod
 from typing import NamedTuple
