@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import IntEnum, auto
 from functools import cached_property
-from itertools import islice
+from itertools import islice, pairwise
 from math import ceil, isfinite, prod
 from typing import NamedTuple
 
@@ -166,7 +166,7 @@ class Trials:
                     self._kernel.left_out.setdefault(_TOO_MANY_BRANCHES, frontier.branch.branch)
                     return leads
                 if blocks := reach.add(self.of(case).has_reached):
-                    cause = _cause(self._kernel, frontier, start.case, case)
+                    cause = _cause(self._kernel, frontier, start, case)
                     cause = max(cause, earlier.cause) if earlier else cause
                     leads.append(Lead(self.of(case), cause, frozenset(blocks)))
                     frontiers = iter(reach.frontiers())
@@ -288,7 +288,8 @@ def _extrapolated(first: Mapping[int, float], second: Mapping[int, float]) -> li
     return [1 + ceil(gap / steps[lane]) if lane in steps else 1 for lane, gap in first.items()]
 
 
-def _cause(kernel: Kernel, frontier: Frontier, before: Case, after: Case) -> Cause:
+def _cause(kernel: Kernel, frontier: Frontier, start: Trial, after: Case) -> Cause:
+    before = start.case
     changed = set(after.pins) - set(before.pins)
     if after.real_scale != before.real_scale or any(not pin.is_everywhere for pin in changed):
         return Cause.DATA
@@ -297,15 +298,16 @@ def _cause(kernel: Kernel, frontier: Frontier, before: Case, after: Case) -> Cau
         sources = list(behind(test, is_arithmetic, _MOST_BEHIND_A_TEST))
         bounds = [pin for pin in changed if pin.value in sources and not _is_an_offset(kernel, pin.value, test)]
         is_moved = bool(bounds) or after.blocks != before.blocks
-        if is_moved and any(map(_is_a_position, sources)) and not _tests_a_remainder(kernel, test):
+        if is_moved and any(map(_is_a_position, sources)) and not _tests_a_remainder(start, test):
             return Cause.EDGE
     return Cause.ARGUMENTS
 
 
-def _tests_a_remainder(kernel: Kernel, test: Value) -> bool:
-    """True for `(x + y) % 2 == colour`, which holds all over the grid."""
-    spans = (kernel.ranges.integer(side, test.block) for side in test.args[:2] if side.op != "const")
-    return not test.opcode.is_float and any(span.high - span.low < WARP_SIZE for span in spans)
+def _tests_a_remainder(trial: Trial, test: Value) -> bool:
+    """True for `(x + y) % 2 == colour`, which compares the same numbers in every block, and so holds at no edge."""
+    compared = {probe.block: [set(side) for side in operands(test, probe)] for probe in trial.probes(test)}
+    is_alike = len(compared) > 1 and all(one == other for one, other in pairwise(compared.values()))
+    return is_alike and test.opcode.comparison in ("eq", "ne")
 
 
 def _is_an_offset(kernel: Kernel, number: Value, test: Value) -> bool:

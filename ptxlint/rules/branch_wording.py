@@ -43,7 +43,7 @@ def reported_branches(divergence: Divergence) -> Iterator[DivergentBranch]:
     """Leaves out a leader and the branches inside it, unless it would pay to share the leader's work among lanes."""
     for branch in divergence.branches.values():
         root = divergence.branches.get(branch.outer or branch.block)
-        if root is None or not root.has_leader or root.cost >= WORTH_A_STRUCTURAL_EDIT:
+        if root is None or not root.has_leader or root.cost_with_copies >= WORTH_A_STRUCTURAL_EDIT:
             yield branch
 
 

@@ -47,6 +47,7 @@ When the trip counts of neighbouring threads are nearly equal, or are all small.
 
 from collections.abc import Iterator
 
+from ptxlint.analysis.cases.case import is_invented
 from ptxlint.analysis.cost.deciders import Decider
 from ptxlint.analysis.cost.divergence import Divergence
 from ptxlint.analysis.cost.trips import UnevenLoop
@@ -75,7 +76,7 @@ def check_counts(subject: Run | Launched) -> Iterator[Diagnosis]:
             if block.branch is not None and block.condition is not None:
                 yield Diagnosis(
                     block.branch,
-                    Confidence.POSSIBLE if loop.is_made_up else Confidence.LIKELY,
+                    _confidence(divergence.launched, loop),
                     cause.message,
                     cause.advice,
                     label=cause.label,
@@ -87,6 +88,13 @@ def check_counts(subject: Run | Launched) -> Iterator[Diagnosis]:
                     edit=_edit(kernel, loop),
                     saving=loop.cost,
                 )
+
+
+def _confidence(launched: Launched, loop: UnevenLoop) -> Confidence:
+    """The trips are likely if they follow from the thread's position alone, or from what the launch gives."""
+    sources = launched.kernel.dependence.of(*(block.condition for block in loop.exits))
+    is_guessed = any(source.op != "special" and is_invented(launched, source) for source in sources)
+    return Confidence.POSSIBLE if loop.is_made_up or is_guessed else Confidence.LIKELY
 
 
 def _edit(kernel: Kernel, loop: UnevenLoop) -> EditKind:

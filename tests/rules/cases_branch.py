@@ -23,6 +23,9 @@ LONG, OTHER = work(16), work(16, "mul.f32 %f1, %f1, %f1")
 DIVIDE, INVERT = "div.rn.f32 %f1, %f1, %x;", "div.rn.f32 %f1, %x, %f1;"
 BUTTERFLY = "".join(f"shfl.sync.bfly.b32 %f2, %f1, {k}, 31, -1; add.f32 %f1, %f1, %f2;\n" for k in (16, 8, 4, 2, 1))
 NEVER_SO_FAR = "sin.approx.f32 %f2, %f1; setp.gt.f32 %p1, %f2, 0f3F7F0000;"
+SIGNED_COLOUR = (
+    "shr.u32 %r1, %i, 31; add.s32 %r1, %i, %r1; and.b32 %r1, %r1, -2; sub.s32 %r1, %i, %r1; setp.eq.s32 %p1, %r1, %m;"
+)
 MASKED = "shr.u32 %r1, %m, %lane; and.b32 %r1, %r1, 1; setp.ne.u32 %p1, %r1, 0;"
 GUARDED_LOOP = (
     f"{LOAD_INTEGER} and.b32 %r3, %r2, 1;\n.loc 1 7 5\nsetp.eq.u32 %p1, %r3, 0; @%p1 bra DONE;\n"
@@ -42,6 +45,7 @@ CASES = {
         "a colour from a parameter": fires(
             "warning", around(when("and.b32 %r1, %t, 1; setp.eq.u32 %p1, %r1, %m;", LONG + STORE))
         ),
+        "a colour of a signed index": fires("warning", around(when(SIGNED_COLOUR, LONG + STORE))),
         "a partner at a run-time distance": fires(
             "warning", around(when("xor.b32 %r1, %i, %m; setp.gt.u32 %p1, %r1, %i;", LONG))
         ),
@@ -56,6 +60,7 @@ CASES = {
         "leader": silent(around(OTHER * 12 + when(LEADER, LONG))),
         "an index check that all data passes": silent(around(LOAD_INTEGER + when("setp.lt.u32 %p1, %r2, %n;", LONG))),
         "one lane by its data": silent(around(when(LEADER, when(NEVER_SO_FAR, LONG, label="M")))),
+        "an infinity": silent(around(when("abs.f32 %f2, %f1; setp.eq.f32 %p1, %f2, 0f7F800000;", LONG + STORE))),
         "a loop's guard": silent(around(GUARDED_LOOP), before='.file 1 "k.cu"'),
         "whole warps": silent(around(when(ODD_WARP, LONG, OTHER))),
         "whole blocks": silent(around(when(ODD_BLOCK, LONG, OTHER))),
@@ -87,6 +92,9 @@ CASES = {
         "a test for convergence that the invented data passes at once": fires(
             "note", around(loop(work(4, "mul.f32 %f1, %f1, %x"), test="setp.gt.f32 %p9, %f1, 0f49742400;"))
         ),
+        "up to a multiple of the lane": fires(
+            "note", around("mul.lo.s32 %r3, %lane, %m;" + loop(work(4), test="setp.le.s32 %p9, %r9, %r3;"))
+        ),
         "rejection inside a loop": fires(
             "note", around(loop(work(3) + "setp.gt.f32 %p1, %f1, %x; @%p1 bra LOOP;" + STORE))
         ),
@@ -113,6 +121,7 @@ CASES = {
                 + loop('.pragma "nounroll";' + work(4), "%r3", "add.s32 %r9, %r9, -1;", "setp.gt.s32 %p9, %r9, 0;")
             )
         ),
+        "an assertion in a loop": silent(around(loop(work(4) + when("setp.gt.f32 %p1, %f1, 0f49742400;", "trap;")))),
         "retry": silent(loop("atom.global.cas.b32 %r3, [%a], 0, 1;", test="setp.ne.u32 %p9, %r3, 0;")),
         "continue": silent(
             around(

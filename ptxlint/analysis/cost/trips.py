@@ -65,6 +65,7 @@ def uneven_loops(subject: Run | Launched) -> list[UnevenLoop]:
 def _uneven(launched: Launched, run: Run, loop: Loop, work: Work) -> UnevenLoop | None:
     kernel, flow = run.kernel, run.once(Flow)
     ways_out = [block for block in loop.exits if block.loop is loop and not kernel.library.owns_branch(block)]
+    ways_out = [block for block in ways_out if not kernel.arms.is_error_check(block)]
     tests = [block for block in (*ways_out, *guards_of(loop)) if not run.is_real or flow.splits_at(block)]
     if not ways_out or not tests or kernel.counters.of(loop).is_remainder:
         return None
