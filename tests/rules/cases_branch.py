@@ -41,6 +41,10 @@ CASES = {
         "a flag in memory": fires("note", around(LOAD_INTEGER + when("setp.ne.u32 %p1, %r2, 0;", LONG))),
         "a prefix of each warp": fires("note", around(when("setp.lt.u32 %p1, %lane, 8;", LONG))),
         "an arm that the invented data misses": fires("note", around(when(NEVER_SO_FAR, LONG))),
+        "an arm that little of the invented data takes": fires(
+            "note", around(LOAD_INTEGER + when("setp.lt.u32 %p1, %r2, 16;", LONG))
+        ),
+        "a leader with an arm of its own": fires("note", around(when(LEADER, LONG, OTHER))),
         "a mask from a parameter": fires("note", around(when(MASKED, LONG, OTHER))),
         "a colour from a parameter": fires(
             "warning", around(when("and.b32 %r1, %t, 1; setp.eq.u32 %p1, %r1, %m;", LONG + STORE))
@@ -59,7 +63,7 @@ CASES = {
         "tail guard": silent(around(when(IN_BOUNDS, LONG))),
         "leader": silent(around(OTHER * 12 + when(LEADER, LONG))),
         "an index check that all data passes": silent(around(LOAD_INTEGER + when("setp.lt.u32 %p1, %r2, %n;", LONG))),
-        "one lane by its data": silent(around(when(LEADER, when(NEVER_SO_FAR, LONG, label="M")))),
+        "one lane by its data": silent(around(when("setp.eq.u32 %p1, %t, 0;", when(NEVER_SO_FAR, LONG, label="M")))),
         "an infinity": silent(around(when("abs.f32 %f2, %f1; setp.eq.f32 %p1, %f2, 0f7F800000;", LONG + STORE))),
         "a loop's guard": silent(around(GUARDED_LOOP), before='.file 1 "k.cu"'),
         "whole warps": silent(around(when(ODD_WARP, LONG, OTHER))),
@@ -74,7 +78,9 @@ CASES = {
         "rows of whole warps": silent(
             around(when("mov.u32 %r1, %tid.y; and.b32 %r1, %r1, 1; setp.eq.u32 %p1, %r1, 1;", LONG, OTHER))
         ),
-        "padding at the edge": silent(around(OTHER * 3 + when("setp.ge.s32 %p1, %i, %n;", when(ODD, LONG, label="M")))),
+        "padding at the edge": silent(
+            around(OTHER * 3 + when("setp.ge.s32 %p1, %i, %n;", when(ODD, LONG + STORE, label="M")))
+        ),
     },
     "missed-predication": {
         "two divisions in a loop": fires("warning", around(loop(when(POSITIVE, DIVIDE, INVERT))), ptxas="on"),
@@ -84,6 +90,7 @@ CASES = {
         "uniform": silent(around(loop(when(BY_PARAMETER, DIVIDE, INVERT)))),
         "long arms": silent(around(when(POSITIVE, LONG, OTHER))),
         "a store on one side": silent(LOAD + when(POSITIVE, DIVIDE + STORE)),
+        "a load on one side": silent(around(when(POSITIVE, "ld.global.f32 %f1, [%b];" + DIVIDE))),
         "an atomic": silent(around(when(POSITIVE, DIVIDE + "red.global.add.f32 [%b], %f1;"))),
     },
     "divergent-loop": {
