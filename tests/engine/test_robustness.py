@@ -88,7 +88,7 @@ def test_what_fuzzing_found(statement):
     assert internal_errors(module(LOAD + statement + STORE, SHARED)) == []
 
 
-@pytest.mark.parametrize("name", ["dry_run", "notebooks", "strings", "cuda_source", "settings", "baselines"])
+@pytest.mark.parametrize("name", ["kernels", "notebooks", "strings", "cuda_source", "settings", "baselines"])
 def test_each_fuzzer_passes_a_short_run(name):
     target, random = importlib.import_module(f"tests.fuzz.targets.{name}"), Random(1)
     for _ in range(12):

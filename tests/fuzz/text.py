@@ -17,7 +17,7 @@ from random import Random
 import atheris
 
 GUIDES = {
-    "dry_run": ["ptxlint.analysis.dryrun", "ptxlint.analysis.searches", "ptxlint.analysis.cost"],
+    "kernels": ["ptxlint.analysis.cases", "ptxlint.analysis.searches", "ptxlint.analysis.cost"],
     "notebooks": ["ptxlint.core.notebook", "ptxlint.inputs.python.notebooks", "ptxlint.inputs.cuda.embedded"],
     "strings": ["ptxlint.inputs.python.strings", "ptxlint.inputs.cuda.embedded"],
     "cuda_source": ["ptxlint.inputs.cuda.launches", "ptxlint.inputs.c.census", "ptxlint.source"],

@@ -221,7 +221,7 @@ class Barriers:
         own = [
             each
             for each in self._barriers
-            if is_plain(each) and each.value.block not in fork.detour
+            if is_plain(each) and each.value.block not in fork.other_side
             if self._is_same(barrier.name, each.name, barrier.scope is each.scope)
         ]
         return len(own) > len(theirs) and all(each.value.block.loop is fork.block.loop for each in theirs)
@@ -243,7 +243,7 @@ class Barriers:
             return
         splits, value = self._splits, barrier.value
         for fork in splits.forks(value, splits.controllers(value.block)):
-            is_replaced = any(it.scope is barrier.scope and it.value.block in fork.detour for it in self._barriers)
+            is_replaced = any(it.scope is barrier.scope and it.value.block in fork.other_side for it in self._barriers)
             if is_replaced and not fork.leaves_loop:
                 continue
             if splits.facts.possible(value.block) and self._parts_blocks(fork.condition, barrier.scope):

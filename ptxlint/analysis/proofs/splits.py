@@ -42,7 +42,7 @@ class Fork(NamedTuple):
     comes_if: bool
     branch: Instruction | None = None
     """None where the instruction itself is guarded."""
-    detour: Collection[Block] = ()
+    other_side: Collection[Block] = ()
     """What the others run until the two sides meet again."""
     others_return: bool = False
     """The others leave the kernel, and at most store or print on their way."""
@@ -111,7 +111,7 @@ class Splits:
         """Whether the threads that `split` turns away from `value` may run `other` in its place."""
         if other is value:
             return False
-        if other.block in split.fork.detour:
+        if other.block in split.fork.other_side:
             return True
         if split.variation is not None:
             return other.block is value.block and other.guard not in (None, value.guard) and split.fork.branch is None
@@ -158,13 +158,13 @@ class Splits:
         comes_if = target in regions[0]
         if block.condition is None or comes_if == (target in regions[1]):
             return None
-        away, detour, loop = block.successors[comes_if], regions[comes_if], block.loop
+        away, other_side, loop = block.successors[comes_if], regions[comes_if], block.loop
         arms, join = self.kernel.arms, block.post_dominator
         others_return = arms.only_returns(away) or (
-            join is not None and arms.only_returns(join) and self._busy_blocks.isdisjoint(detour)
+            join is not None and arms.only_returns(join) and self._busy_blocks.isdisjoint(other_side)
         )
         leaves_loop = loop is not None and away not in loop and target in loop
-        return Fork(block, block.condition, comes_if, block.branch, detour, others_return, leaves_loop)
+        return Fork(block, block.condition, comes_if, block.branch, other_side, others_return, leaves_loop)
 
     @cached_property
     def _busy_blocks(self) -> set[Block]:
