@@ -208,14 +208,6 @@ def _combined(value: Value, operands: list[Linear]) -> Linear | None:
     return None
 
 
-def is_range_select(select: Value) -> bool:
-    """`remaining > 0 ? x : 0` in Numba's `range`. The loop's body never sees the 0."""
-    loop, test = select.block.loop, select.args[2]
-    if loop is None or not _is_constant(select.args[1], 0) or test.op != "setp" or test.opcode.comparison != "gt":
-        return False
-    return any(test in _countdown_tests(phi) for phi in loop.header.values if phi.op == "phi" and len(phi.args) == 2)
-
-
 def _countdown_tests(phi: Value) -> list[Value]:
     """The tests in a chain of `remaining += remaining > 0 ? -1 : 0` that leads from `phi` to its next value."""
     tests, value = [], phi.args[1]
