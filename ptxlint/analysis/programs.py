@@ -115,7 +115,10 @@ class Program:
         return True
 
     def has_passed_over(self, execution: Execution) -> bool:
-        return not {self._sites[number] for number in self._replaced}.isdisjoint(execution.reached)
+        """True if it came to an instruction that was not run. A `printf` does not count, since it changes nothing."""
+        prints = (call for call in self._kernel.values_of("call") if call.name == "vprintf")
+        numbers = self._replaced.difference(*(self._of(call.instruction) for call in prints))
+        return not {self._sites[number] for number in numbers}.isdisjoint(execution.reached)
 
     def sparse_arrays(self) -> dict[Hashable, tuple[int, int]]:
         """Returns the address and size of each that was reserved, and of each variable that has no initialiser."""

@@ -108,6 +108,11 @@ def test_both_versions_get_the_same_data_whatever_order_they_read_it_in():
     assert "of `calls`" in fix.verdict("if (i < n)", "if (i == 0) calls = 6; if (i < n)").harm
 
 
+def test_a_kernel_that_prints_is_confirmed():
+    source = "#include <cstdio>\n" + MASK.replace("    if (i < n)", '    printf("%d", i);\n    if (i < n)')
+    assert Proposed("select-store", source).verdict() == Verdict()
+
+
 def test_a_store_that_only_one_version_makes_is_a_difference():
     harm = Proposed("select-store", MASK).verdict("if (i < n)", "if (i == 0) a[-1] = 0; if (i < n)").harm
     assert "only one version writes byte -4 of `a`" in harm
