@@ -85,11 +85,15 @@ __global__ void column(const float* in, float* out, int n) {
 }
 __global__ void no_block_index(float* a, int n) { if (threadIdx.x < n) a[threadIdx.x] += 1; }
 void launch(float* a, int n) { no_block_index<<<(n + 255) / 256, 256>>>(a, n); }
-__global__ void narrow_tile(float* a) {
-    __shared__ float tile[16][4];
-    tile[threadIdx.y][threadIdx.x] = a[threadIdx.y * blockDim.x + threadIdx.x];
+__global__ void narrow_cube(const float* in, float* out) {
+    __shared__ float cube[64];
+    int at = threadIdx.z * 16 + threadIdx.y * 4 + threadIdx.x;
+    cube[at] = in[at];
+    cube[at + 32] = in[at + 32];
     __syncthreads();
-    a[threadIdx.y * blockDim.x + threadIdx.x] = tile[threadIdx.y][threadIdx.x ^ 1];
+    cube[at] += cube[at + 32];
+    __syncthreads();
+    out[blockIdx.x * 64 + at] = cube[0];
 }
 __global__ void hoisted_product(float* a, int n) {
     int row = blockIdx.x;
@@ -126,7 +130,6 @@ def said(report, kernel, rule):
         ("half_update", "uncoalesced-access", "warning"),
         ("half_overrun", "out-of-bounds", "warning"),
         ("narrow_rows", "global-race", "note"),
-        ("narrow_tile", "shared-race", "note"),
         ("two_roles", "uncoalesced-access", "warning"),
         ("sums_of_warps", "shared-race", "warning"),
         ("wide_rows", "uncoalesced-access", "note"),
@@ -167,3 +170,7 @@ def test_padding_and_a_made_up_number_of_taps_are_no_unwritten_reads(report, ker
 def test_a_product_that_left_its_loop_is_reported_on_its_own_line(report):
     (finding,) = said(report, "hoisted_product", "index-overflow")
     assert "row * n" in SOURCE.splitlines()[finding.line - 1]
+
+
+def test_the_width_of_a_row_in_an_index_is_a_plausible_block(report):
+    assert {finding.severity for finding in said(report, "narrow_cube", "shared-race")} <= {"note"}

@@ -13,6 +13,7 @@ from ptxlint.analysis.ir.values import Value, is_arithmetic
 from ptxlint.analysis.ir.walk import behind, walk
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.threads.vectors import members
 from ptxlint.core.block import MAX_BLOCK_SHAPE, MAX_BLOCK_THREADS, BlockShape, legal_block
 from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.core.launch import Launch
@@ -29,7 +30,7 @@ _RARE: dict[int, list[_Extents]] = {
     3: [(8, 8, 4), (4, 4, 4), *_PLANES],
 }
 """Both are by the number of such axes."""
-_USUAL_THREADS = 256
+_NARROWEST_USUAL_ROW = 16
 _FEWEST_USUAL_THREADS = 128
 _FEWEST_TILE_ELEMENTS = 8
 _MOST_TILE_SHAPES = 3
@@ -102,7 +103,7 @@ class Blocks:
     @cached_property
     def _for_row_width(self) -> list[BlockShape]:
         width = _row_width(Launched(self._kernel, self._launch, self.usual[0])) if self._known[0] is None else None
-        return self._shapes([(width, _USUAL_THREADS // width)]) if width else []
+        return self._shapes([(width, width) if width > 1 else (1, 256)]) if width else []
 
     @cached_property
     def _last_role(self) -> int:
@@ -144,6 +145,7 @@ def _power_of_two_below(number: int) -> int:
 def _row_width(launched: Launched) -> int | None:
     """Returns how many threads lie along x, where the addresses show that they are fewer than usual.
 
+    a[ty * 4 + tx]                         4, since the next row starts there
     for (i = tx; i < n; i += 32) a[i]      32, since a second warp would repeat the first one's work
     tile[ty]                               1, since all of a row's threads would share the element
     """
@@ -152,16 +154,24 @@ def _row_width(launched: Launched) -> int | None:
     is_by_y = not _computed_from(kernel, "%tid.y").isdisjoint(bases)
     if is_by_y and _computed_from(kernel, "%tid.x", "%laneid").isdisjoint(bases):
         return 1
-    return WARP_SIZE if any(_steps_by_one_warp(launched, access) for access in kernel.accesses) else None
+    return min((width for access in kernel.accesses for width in _steps_past_x(launched, access)), default=None)
 
 
-def _steps_by_one_warp(launched: Launched, access: Access) -> bool:
-    """True if each iteration moves the access by 32 threads' elements, and nothing keeps a second warp away."""
+def _steps_past_x(launched: Launched, access: Access) -> Iterator[int]:
+    """Yields the elements by which the next row, or the next iteration, moves an access that `%tid.x` indexes."""
     addresses = launched.kernel.addresses
     terms = [(addresses.atoms[atoms[0]].value, scale) for atoms, scale in addresses.at(access).terms if len(atoms) == 1]
-    warp_steps = {WARP_SIZE * scale for value, scale in terms if value and value.name == "%tid.x"}
-    loop_steps = {scale for value, scale in terms if value is None}
-    return bool(warp_steps & loop_steps and launched.facts.possible(access.value.block) >> WARP_SIZE)
+    element = next((scale for value, scale in terms if value and value.name == "%tid.x"), None)
+    if element is None:
+        return
+    for value, scale in terms:
+        step = scale // element
+        is_narrow_row = value is not None and value.name == "%tid.y" and 1 < step < _NARROWEST_USUAL_ROW
+        if (is_narrow_row and access.data) or (value is None and step == WARP_SIZE):
+            # Under `if (tx < 4)` a wider row would do no harm.
+            threads = members(launched.facts.possible(access.value.block, access.value.guard))
+            if any(thread % launched.shape[0] >= step for thread in threads):
+                yield step
 
 
 def _computed_from(kernel: Kernel, *registers: str) -> set[Value]:
