@@ -122,6 +122,25 @@ CASES = {
             ),
             **KNOWN,
         ),
+        "the next round's store, in a long loop": fires(
+            "warning",
+            loop(NEXT_TILE + LOAD + put() + BARRIER + MIRROR + get() + STORE, step="add.s32 %r9, %r9, 16;"),
+            **KNOWN,
+        ),
+        "rows of integers as wide as the block": fires(
+            "warning",
+            loop(
+                "add.s32 %i, %i, %m;"
+                + LOAD_INTEGER
+                + "add.s32 %r2, %r2, 1;"
+                + put(data="%r2")
+                + BARRIER
+                + MIRROR
+                + get()
+                + STORE
+            ),
+            **KNOWN,
+        ),
         "a half of a word": fires(
             "error",
             LOAD_INTEGER
@@ -153,6 +172,7 @@ CASES = {
         "one value": silent(put("0", "%x") + get("0") + STORE, **KNOWN),
         "atomics alone": silent(count(), **KNOWN),
         "a scatter": silent(LOAD + LOAD_INTEGER + put("%r2"), **KNOWN),
+        "a scatter to few elements": silent(LOAD + LOAD_INTEGER + "and.b32 %r2, %r2, 1;" + put("%r2"), **KNOWN),
         "each thread's own slice, indexed by data": silent(
             LOAD + LOAD_INTEGER + "shl.b32 %r5, %t, 4; add.s32 %r3, %r5, %r2;" + put("%r5") + get() + STORE, **KNOWN
         ),

@@ -3,6 +3,7 @@
 import pytest
 
 import ptxlint
+from tests.support import HEAD
 
 PIPELINE = """#include <cuda/pipeline>
 __global__ void sums(const float* in, float* out, int tiles) {
@@ -68,3 +69,29 @@ def test_an_atomic_is_advised_only_where_threads_update_one_element(tmp_path, up
     lines += ["__syncthreads();", f"if (t > 0) {update};", "__syncthreads();", "a[t] = s[t];", "}"]
     (finding,) = races(tmp_path, "\n".join(lines))
     assert finding.message.startswith(message) and finding.help.startswith(advice)
+
+
+def test_the_pointers_of_a_struct_that_is_read_through_its_address_do_not_alias():
+    text = f"""{HEAD}.visible .entry k(.param .align 8 .b8 arrays[16]) {{
+        .reg .b32 %t; .reg .b64 %struct, %own, %source, %target; .reg .f32 %x, %y;
+        mov.b64 %struct, arrays; ld.param.u64 %source, [%struct]; ld.param.u64 %target, [%struct+8];
+        mov.u32 %t, %tid.x; mul.wide.u32 %own, %t, 4; add.s64 %source, %source, %own; add.s64 %target, %target, %own;
+        ld.global.f32 %x, [%source+256]; ld.global.f32 %y, [%target]; add.f32 %y, %y, %x; st.global.f32 [%target], %y;
+        ret; }}"""
+    report = ptxlint.check_ptx(text, select=["global-race"], block=128, ptxas="off")
+    assert report.kernels and not (report.errors or report.findings)
+
+
+def test_a_race_that_needs_a_null_pointer_is_no_error(tmp_path):
+    lines = ["__global__ void k(int* a, int* mask) {", "__shared__ int s[128];", "int t = threadIdx.x;"]
+    lines += ["if (mask) { a[t] = mask[t]; return; }", "s[t] = t + 1;", "a[t] = s[127 - t];", "}"]
+    (finding,) = races(tmp_path, "\n".join(lines))
+    assert finding.severity == "warning"
+
+
+def test_a_maximum_that_is_read_before_its_last_step_is_found(tmp_path):
+    lines = ["__global__ void k(float* a, int n) {", "__shared__ float s[128];", "int t = threadIdx.x;"]
+    lines += ["s[t] = a[blockIdx.x * n + t];", "for (int reach = 64; reach > 0; reach /= 2) {", "__syncthreads();"]
+    lines += ["if (t < reach) s[t] = fmaxf(s[t], s[t + reach]);", "}", "a[blockIdx.x * n + t] -= s[0];", "}"]
+    (finding,) = races(tmp_path, "\n".join(lines))
+    assert finding.line == 9 and finding.severity != "note"

@@ -114,8 +114,10 @@ class Inputs:
                 starts.append((max(kernel.addresses.at(access).constant, 0), variable.name, access.value))
         for start, name, load in sorted(starts, key=lambda found: found[0]):
             table = self._table(kernel.once(Reads).items[load][0])
-            length = max(len(declared[name]) - start, 0)
-            declared[name][start:] = (table.items * (length // len(table.items) + 1))[:length]
+            # Each field starts at its own item, or all of a struct's pointers would be equal.
+            first, length = start - start % table.item_bytes, max(len(declared[name]) - start, 0)
+            items = table.items * ((first + length) // len(table.items) + 1)
+            declared[name][start:] = items[first : first + length]
 
     def _parameter(self, value: Value, position: int) -> bytes:
         parameter, bits = self._kernel.parameters[value.name], max(value.opcode.bits, 8)
