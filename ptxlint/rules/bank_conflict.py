@@ -9,9 +9,10 @@ The conflicts of one array share a cause, at its declaration. The advice is a pa
 sampled requests of every access to that array have no conflict, and which keeps the widest of them aligned. If there is
 none, it says what the best one leaves. Where swapped thread axes are the cause, it says so instead.
 
-A cause is a warning if it wastes 2% of its kernel's work or more. It is a note where the stride is known only
-at run time, where each lane's data is its index, and for a two-way conflict that no layout clears or that the author's
-own padding leaves. It is silent on broadcasts, and on padded and swizzled tiles.
+A cause is a warning if it wastes 2% of its kernel's work or more. It is a note where the stride is known only at run
+time, where each lane's data is its index, and for a two-way conflict that no layout clears, that the author's own
+padding leaves, or among lanes that data picks. So is a 64- or 128-bit access whose few active lanes are spread over
+the warp. It is silent on broadcasts, and on padded and swizzled tiles.
 
 Under `ptxlint run` the wavefronts are counted. A run-time stride or an index from data is reported only if it does
 conflict. The stride is then a warning like any other, and the index from 15% of the work.
@@ -78,7 +79,9 @@ def _diagnoses(subject: Run | Launched) -> Iterator[Diagnosis]:
     banks, launched = subject.once(Banks), subject.once(Traffic).launched
     by_tile: dict[int, list[Conflict]] = defaultdict(list)
     for conflict in banks.conflicts:
-        if not conflict.is_fixed:
+        if conflict.only_has_idle_lanes:
+            yield _by_idle_lanes(launched, conflict)
+        elif not conflict.is_fixed:
             yield _by_inputs(launched, conflict)
         elif axes := swapped_axes(subject, conflict.access):
             cause, saving = axes
@@ -254,6 +257,13 @@ def _flat_advice(kernel: Kernel, tile: Tile, layout: Layout | None) -> str:
     row, padding = layout.row // item, layout.padding // item
     spread = f"i / {row}" + (f" * {padding}" if padding > 1 else "")
     return f"{_ADJACENT}, or keep {unit[:-1]} `i` at `i + {spread}`: {_CHECKED}"
+
+
+def _by_idle_lanes(launched: Launched, conflict: Conflict) -> Diagnosis:
+    advice = Advice("give this work to consecutive threads, so that they fill each part")
+    message = f"this shared {conflict.access.verb} is served a part of the warp at a time, with idle lanes in each"
+    diagnosis = _drawn(launched, conflict, advice, Confidence.POSSIBLE)
+    return diagnosis._replace(message=message, label=diagnosis.evidence[0].text, edit=EditKind.NONE)
 
 
 def _by_inputs(launched: Launched, conflict: Conflict) -> Diagnosis:

@@ -80,12 +80,10 @@ def _diagnoses(launched: Launched) -> Iterator[tuple[Diagnosis, Waste]]:
             continue
         count, wide_count = len(element.fields), element.size // element.width
         is_shared = first.space == "shared"
-        is_minor = is_shared or (first.size < 4 and element.size < 8 and not element.is_struct)
         wide = f"{'one' if wide_count == 1 else wide_count} of {8 * element.width} bits"
         assumes = [f"{stride} is the item size" for stride in sorted(map(parameter_text, element.assumed))]
-        # Numba has no type to align, and no load of 128 bits. All its arrays of one element have the same cure.
+        # Numba has no type to align, so all its arrays of one element have the same cure.
         is_numba = kernel.language is Language.NUMBA
-        is_minor |= is_numba and element.width > _WIDEST_IN_NUMBA
         key = is_numba or kernel.aliasing.arrays(first) or first.base, element.size, element.is_struct
         has_cause = obstacle is None or is_numba
         if has_cause and key not in causes:
@@ -101,7 +99,7 @@ def _diagnoses(launched: Launched) -> Iterator[tuple[Diagnosis, Waste]]:
             evidence=() if is_shared else (_sectors(element),),
             assumes=(*assumes, *(ptxas_assumptions(kernel) if is_shared else ())),
             cause=causes[key] if has_cause else None,
-            edit=EditKind.NONE if is_minor else edit,
+            edit=edit if _gains_by_a_wide_access(kernel, element) else EditKind.NONE,
             is_always_shown=has_cause and isinstance(causes[key].remedy, AlignStruct),
         )
         if others := _on_other_lines(element):
@@ -124,6 +122,14 @@ def _diagnoses(launched: Launched) -> Iterator[tuple[Diagnosis, Waste]]:
                 edit=EditKind.NONE,
             )
             yield own, lambda _: 0
+
+
+def _gains_by_a_wide_access(kernel: Kernel, element: SplitElement) -> bool:
+    """False in shared memory, which has no sectors, for the parts of one word, and for a load that Numba lacks."""
+    first = element.fields[0]
+    is_one_word = first.size < 4 and element.size < 8 and not element.is_struct
+    is_too_wide = kernel.language is Language.NUMBA and element.width > _WIDEST_IN_NUMBA
+    return not (first.space == "shared" or is_one_word or is_too_wide)
 
 
 def _edit(kernel: Kernel) -> EditKind:

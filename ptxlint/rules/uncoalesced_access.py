@@ -11,13 +11,13 @@ steps through single elements (in `row * ld + k`, `ld` is not 1). The harder its
 must waste: 2% for swapped axes or a struct's fields, and 15% for an array to transpose or a loop over each
 thread's own row of a sparse matrix, whose start and length its data gives.
 
-A row of up to 32 bytes, of which its thread uses all, mostly comes from L1. It is a warning only in a loop, if it has
-four or more elements and wastes 15% of the work. Outside a loop, loading all of a record of up to 64 bytes is a
-note too.
+A short row of which its thread uses all mostly comes from L1. It is a note outside a loop, up to 32 bytes or 64 if it
+is loaded, and wherever a sector holds fewer than four of its elements.
 
 The rest are notes: cold code, a bare `i * inc`, the step of a sliding window, gathers, rows that data picks and lanes
-may share, slots that an atomic hands out, cuRAND's states, `wmma` tiles, and the rows of a narrow block. It is silent
-on broadcasts, on permutations and small offsets, and on what `split-access` explains.
+may share, slots that an atomic hands out, a slight waste among lanes that data picks, cuRAND's states, `wmma` tiles,
+and the rows of a narrow block. It is silent on broadcasts, on permutations and small offsets, on idle lanes, and on
+what `split-access` explains.
 
 Under `ptxlint run` the sectors are counted. A gather or a run-time stride that the launch shows to be harmless is not
 reported. One that wastes is a warning: a gather or a narrow block's rows from 15% of the work.

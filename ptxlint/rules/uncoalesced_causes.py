@@ -76,8 +76,8 @@ def with_causes(subject: Run | Launched, accesses: Sequence[Uncoalesced]) -> Ite
         if axes := swapped_axes(subject, found.access):
             cause, saving = axes
             yield Caused(found._replace(is_ordinary=True), cause, EditKind.LOCAL, saving)
-        elif state := _random_state(launched.kernel, found):
-            yield Caused(found, state, EditKind.NONE, found.cost)
+        elif layout := _librarys_layout(launched.kernel, found):
+            yield Caused(found, layout, EditKind.NONE, found.cost)
         else:
             groups[found.pattern, found.is_ordinary, _waits_for_a_swap(launched, found), _shared_by(found)].append(
                 found
@@ -89,31 +89,30 @@ def with_causes(subject: Run | Launched, accesses: Sequence[Uncoalesced]) -> Ite
 
 
 def _edit(launched: Launched, group: list[Uncoalesced]) -> EditKind:
-    if _waits_for_a_swap(launched, group[0]) or all(_moves_a_warp_value(launched.kernel, found) for found in group):
+    if _waits_for_a_swap(launched, group[0]):
         return EditKind.NONE
     return EditKind.LOCAL if group[0].pattern in _OF_THE_INDEX else EditKind.STRUCTURAL
 
 
-def _random_state(kernel: Kernel, found: Uncoalesced) -> Decision | None:
-    """cuRAND lays out a generator's state, and its manual has each thread keep one."""
+def _librarys_layout(kernel: Kernel, found: Uncoalesced) -> Decision | None:
+    """Returns the cause if the elements are of a library's type, whose layout its user cannot change."""
     array = kernel.aliasing.parameter(found.access)
-    if array is None or not (pointee(kernel, array) or "").startswith("curandState"):
-        return None
-    message = f"each thread moves its own cuRAND state in {parameter_text(array)}"
-    advice = "draw more numbers in each launch, or seed a Philox state inside the kernel and store none"
-    return Decision(None, f"states {array.position}", message, Advice(advice))
+    if array is not None and (pointee(kernel, array) or "").startswith("curandState"):
+        message = f"each thread moves its own cuRAND state in {parameter_text(array)}"
+        advice = "draw more numbers in each launch, or seed a Philox state inside the kernel and store none"
+        return Decision(None, f"states {array.position}", message, Advice(advice))
+    is_whole = found.pattern in (Pattern.ROWS, Pattern.SHORT_ROWS) and found.path.run_time_factor is None
+    if kernel.language is Language.WARP and is_whole and found.step <= _LARGEST_WARP_VALUE:
+        message = "Warp moves each thread's vector or matrix one number at a time"
+        advice = "keep each component in an array of its own"
+        return Decision(found.access.instruction, "values", message, Advice(advice), _LABEL)
+    return None
 
 
 def _waits_for_a_swap(launched: Launched, found: Uncoalesced) -> bool:
     """A layout that suits today's axes would be the wrong one after the swap that this kernel needs."""
     swap = launched.once(best_swap)
     return swap is not None and swap.pays and found.access in swap.narrowed
-
-
-def _moves_a_warp_value(kernel: Kernel, found: Uncoalesced) -> bool:
-    """Warp's own vectors and matrices are moved whole, one number at a time, which their user cannot change."""
-    is_whole = found.pattern in (Pattern.ROWS, Pattern.SHORT_ROWS) and found.path.run_time_factor is None
-    return kernel.language is Language.WARP and is_whole and found.step <= _LARGEST_WARP_VALUE
 
 
 def _shared_by(found: Uncoalesced) -> object:

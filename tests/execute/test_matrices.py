@@ -151,3 +151,14 @@ def test_wavefronts_and_sectors_are_those_of_the_gpu():
             traffic = launch(text, np.zeros(8192, np.uint8), 0, kernel="probes").execution.traffic
             taken = sum(site.taken for site in traffic) - 1  # the kernel's last store
             assert taken == sum(MEASURED[name][str(pitch)]), (name, pitch)
+
+
+@pytest.mark.parametrize("name", [name for name in matrix_probes.PROBES if name.endswith("destination")])
+def test_a_copy_takes_the_wavefronts_of_a_store_or_more(name):
+    probe = matrix_probes.PROBES[name]
+    for pitch in probe.pitches:
+        text = matrix_probes.kernel([(probe, pitch)], hides_pitch=False)
+        traffic = launch(text, np.zeros(8192, np.uint8), 0, kernel="probes").execution.traffic
+        (copy,) = (site for site in traffic if site.space == "shared" and site.site.opcode.startswith("cp.async"))
+        measured = MEASURED[name][str(pitch)][0]
+        assert copy.taken == measured if ".ca." in name else copy.taken <= measured

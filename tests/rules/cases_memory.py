@@ -160,9 +160,13 @@ CASES = {
         "two doubles in other banks": silent(loop(HALVES + read_shared("%r3", 136, "f64 %fd1"))),
         "three words apart": silent(read_shared(scale=12)),
         "every other word, where data picks the lanes": fires("note", LOAD + when(POSITIVE, read_shared(scale=8))),
+        "doubles in a part of each half-warp": fires(
+            "note", when("and.b32 %r1, %t, 8; setp.eq.u32 %p1, %r1, 0;", read_shared(scale=8, kind="f64 %fd1"))
+        ),
         "a table": fires("note", LOAD_INTEGER + read_shared("%r2")),
         "adjacent": silent(read_shared()),
         "a broadcast": silent(read_shared("%n")),
+        "adjacent, where data picks the lanes": silent(LOAD + when(POSITIVE, read_shared())),
         "padded": silent(read_shared("%lane", 132)),
         "swizzled": silent("xor.b32 %r3, %lane, 5; mad.lo.s32 %r3, %lane, 32, %r3;" + read_shared("%r3")),
         "adjacent doubles": silent(read_shared(scale=8, kind="f64 %fd1")),

@@ -68,6 +68,14 @@ __global__ void pair_by_kind(const double* table, const int* kinds, double* a, d
     a[I] = a[I] * slope + b[I] * offset + c[I];
     b[I] += c[I];
 }
+__global__ void bytes_of_a_word(const unsigned char* in, int* out, int n, long pitch) {
+    int total = 0;
+    for (int k = 0; k < n; k++) {
+        const unsigned char* word = in + 4 * (k * pitch + I);
+        total += word[0] * word[1] + word[2] * word[3];
+    }
+    out[I] = total;
+}
 __global__ void many_values(volatile float* a) {
     float held[280];
 #pragma unroll
@@ -131,6 +139,7 @@ def report(tmp_path_factory):
         ("narrow_block", "warning"),
         ("square_block", "warning"),
         ("pair_by_kind", "note"),
+        ("bytes_of_a_word", "note"),
     ],
 )
 def test_the_worst_that_is_said_of_memory(report, kernel, severity):

@@ -92,6 +92,12 @@ class Conflict(NamedTuple):
         return self.waste.traffic.worst.step
 
     @property
+    def only_has_idle_lanes(self) -> bool:
+        """True if no lanes meet in a bank. A wide access takes a wavefront for each part of the warp that has any."""
+        traffic, width = self.waste.traffic, self.waste.usage.width
+        return width > WORD_BYTES and not traffic.recounted(traffic.worst.alone, width).excess
+
+    @property
     def has_adjacent_lanes(self) -> bool:
         return self.step <= self.waste.usage.width
 

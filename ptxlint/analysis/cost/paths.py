@@ -6,7 +6,6 @@ estimates from the code, in which a number that is known only at run time is lar
 """
 
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import pairwise
 from statistics import median_high
 from typing import NamedTuple
@@ -28,7 +27,6 @@ _PRODUCTS = ("mul", "mad", "mul24", "mad24")
 _SELECTIONS = ("and", "rem", "div", "shr", "bfe")
 _LONGEST = 64
 _MOST_FOLLOWED = 256
-_STEPS_TO_A_GRID_INDEX = 4
 _MOST_BEHIND_A_STRIDE = 32
 _RUN_TIME_NUMBER = 1 << 10
 _BY_DATA = 1 << 62
@@ -147,14 +145,8 @@ class Paths:
 
     def start(self, path: Path, site: Instruction) -> Instruction | None:
         """Returns where the source makes the value differ. A helper that only returns the index is passed by."""
-        steps = [value for value in path.values if value.instruction and _encloses(value.instruction, site)]
-        if not steps:
-            return None
-        copy = self._lone_copy(path.values[0])
-        first_line = (step for step in steps[:_STEPS_TO_A_GRID_INDEX] if _line(step) == _line(steps[0]))
-        if copy and _encloses(copy, site) and not any(map(self._depends_on_the_block, first_line)):
-            return copy
-        return steps[0].instruction
+        instructions = (value.instruction for value in path.values if value.instruction)
+        return next((instruction for instruction in instructions if _encloses(instruction, site)), None)
 
     def is_fixed(self, value: Value) -> bool:
         """True if the code and the launch alone say how far apart the lanes are."""
@@ -174,22 +166,6 @@ class Paths:
             conditions = (branch.condition for branch in self._kernel.gates.all_controllers([block]))
             self._by_data[block] = _BY_DATA in map(self._distances.of, filter(None, conditions))
         return self._by_data[block] or (guard is not None and self._distances.of(guard) == _BY_DATA)
-
-    def _lone_copy(self, register: Value) -> Instruction | None:
-        """The read of a thread index, where its line does nothing else with it, as in `tx = threadIdx.x`."""
-        copy = self._copies.get(register.name) if register.op == "special" else None
-        if copy is None or copy.location is None:
-            return None
-        line = copy.location.file, copy.location.line
-        return None if any(_line(user) == line for user in self._kernel.users[register]) else copy
-
-    @cached_property
-    def _copies(self) -> dict[object, Instruction]:
-        moves = (move for move in reversed(self._kernel.body.instructions) if move.opcode.name == "mov")
-        return {move.operands[1]: move for move in moves if move.operands[1:] and isinstance(move.operands[1], str)}
-
-    def _depends_on_the_block(self, value: Value) -> bool:
-        return any(source.name.startswith("%ctaid") for source in self._kernel.dependence.of(value))
 
     def _trace_back(self, value: Value) -> Path:
         values, scalings, with_made_up = [value], [], set[str]()
@@ -233,11 +209,6 @@ class Paths:
 
 def _is_read(value: Value) -> bool:
     return value.op in FETCHES or (value.opcode.kind in (Kind.LOAD, Kind.ATOMIC) and value.op not in ("part", "param"))
-
-
-def _line(value: Value) -> tuple[int, int] | None:
-    place = value.instruction.location if value.instruction else None
-    return (place.file, place.line) if place else None
 
 
 def _encloses(instruction: Instruction, site: Instruction) -> bool:

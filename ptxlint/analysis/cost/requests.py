@@ -74,7 +74,10 @@ class Requests(NamedTuple):
 
 
 def count(space: str, requests: Requests, width: int, *, may_pair: bool = False) -> tuple[Vector, Vector]:
-    """Returns each request's sectors or wavefronts, and the fewest that could serve as many bytes."""
+    """Returns each request's sectors or wavefronts, and the fewest that the same lanes could take at other addresses.
+
+    The executor's ideal is lower where the active lanes of a wide shared access would fit fewer parts of the warp.
+    """
     addresses, active = requests
     if space == "global":
         return _sectors(addresses, active, width)
@@ -98,8 +101,7 @@ def _wavefronts(cells: Vector, banks: int, lanes_at_once: int) -> tuple[Vector, 
     slots = (phases & banks - 1) + banks * np.arange(len(phases))[:, None]
     wanted = np.bincount(slots[_is_new(phases) & (phases != _IDLE)], minlength=banks * len(phases))
     turns = wanted.reshape(len(cells), -1, banks).max(axis=2)
-    full_phases = -(-np.count_nonzero(cells != _IDLE, axis=1) // lanes_at_once)
-    return turns.sum(axis=1), full_phases
+    return turns.sum(axis=1), np.count_nonzero(turns, axis=1)
 
 
 def _is_paired(cells: Vector, distance: int) -> Mask:

@@ -169,12 +169,13 @@ class Sectors:
         return is_small and access.value.block.loop is None and self._uses_what_lies_between(traffic)
 
     def _is_own_row(self, access: Access, start: Value) -> bool:
-        """True if the thread walks a row that it found at its own index, and writes it or has its length from data.
+        """True if the thread walks a row whose start is in an array at its own index, and writes or bounds it itself.
 
         Other rows, such as those of a table or of a grid's cells, may well be shared by neighbouring lanes.
         """
-        loop, reads = access.value.block.loop, self._kernel.accesses_of.get(start)
-        if loop is None or not reads or start.op != "ld" or self._paths.to(reads[0].base).load is not None:
+        loop, reads = access.value.block.loop, self._kernel.accesses_of.get(start, ())
+        is_from_an_array = any(read.kind is Kind.LOAD and read.space == "global" for read in reads)
+        if loop is None or not is_from_an_array or self._paths.to(reads[0].base).load is not None:
             return False
         has_own_length = any(self._paths.to(test).load for test in self._kernel.gates.leaving(loop))
         return self._walks(access) and (has_own_length or access.kind is Kind.STORE)
