@@ -15,7 +15,7 @@ from ptxlint.analysis.trials import Trial, Trials
 from ptxlint.core.errors import describe_failure
 from ptxlint.core.launch import Launch
 from ptxlint.core.paths import shown_path
-from ptxlint.core.remedy import AlignStruct, SwapAxes, UseFloat32
+from ptxlint.core.remedy import AlignStruct, SwapAxes, UseFloat32, WidenIndex
 from ptxlint.core.report import Cause, Edit
 from ptxlint.engine.triage.causes import is_bug
 from ptxlint.execute.results import BadAccess, Race, Stall, UnwrittenRead
@@ -141,6 +141,8 @@ class _KernelRuns:
             return Verdict(doubt=f"{_ENDINGS[ending]} with the fix")
         if ending != "finished":
             return Verdict(harm=f"it {_ENDINGS[ending]}")
+        if isinstance(self._cause.remedy, WidenIndex) and _leaves_invented_arrays(second.trial):
+            return Verdict(doubt="has offsets too large for an invented array")
         if added := _faults(second.trial) - _faults(first.trial):
             return Verdict(harm=f"it adds {min(added)}")
         if is_bug(self._cause.rule):
@@ -219,6 +221,12 @@ def _faults(trial: Trial) -> set[str]:
             case Stall():
                 kinds.add("a wait that never ends")
     return kinds
+
+
+def _leaves_invented_arrays(trial: Trial) -> bool:
+    """A product of invented sizes that wrapped in 32 bits may, once widened, be more than any array holds."""
+    accesses = (fault for fault in trial.execution.faults if isinstance(fault, BadAccess))
+    return any(fault.kind in ("wild", "overrun") and fault.space in ("global", "generic") for fault in accesses)
 
 
 def _adds_floats_atomically(trial: Trial) -> bool:

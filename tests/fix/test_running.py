@@ -108,6 +108,14 @@ def test_both_versions_get_the_same_data_whatever_order_they_read_it_in():
     assert "of `calls`" in fix.verdict("if (i < n)", "if (i == 0) calls = 6; if (i < n)").harm
 
 
+def test_a_widened_offset_may_leave_an_invented_array():
+    source = """\
+__global__ void clear(float* a, int height, int width) { a[blockIdx.x * height * width + threadIdx.x] = 0; }
+void go(float* a, int height, int width) { clear<<<60000, 32>>>(a, height, width); }
+"""
+    assert Proposed("index-overflow", source.replace("blockIdx.x", "(int)blockIdx.x")).verdict() == Verdict()
+
+
 def test_a_kernel_that_prints_is_confirmed():
     source = "#include <cstdio>\n" + MASK.replace("    if (i < n)", '    printf("%d", i);\n    if (i < n)')
     assert Proposed("select-store", source).verdict() == Verdict()
