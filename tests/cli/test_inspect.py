@@ -25,6 +25,17 @@ def test_branches_say_how_they_split_and_whether_they_survive():
     assert "branch: splits 100% of warps" in branches[1]
 
 
+def test_a_branch_that_only_the_invented_data_keeps_whole_is_not_called_uniform():
+    write("k.ptx", module(LOAD + when("setp.lt.f32 %p1, %f1, 0f49742400;", work(40)) + STORE))
+    assert "branch: may diverge by data" in command("inspect", "k.ptx").stdout
+
+
+def test_a_kernel_that_traps_at_once_is_listed():
+    write("k.ptx", module("trap;"))
+    done = command("inspect", "k.ptx")
+    assert (done.returncode, "trap;" in done.stdout) == (0, True)
+
+
 def test_bad_input_is_an_error():
     write("k.ptx", "hello")
     done = command("inspect", "k.ptx")

@@ -38,11 +38,14 @@ CASES = {
         "parity": fires("warning", around(when(ODD, LONG, OTHER))),
         "one arm by data": fires("note", around(when(POSITIVE, LONG))),
         "two arms by data": fires("note", around(when(POSITIVE, LONG, OTHER))),
+        "a prefix of each row": fires(
+            "note", around(when("mov.u32 %r1, %tid.x; setp.lt.u32 %p1, %r1, 10;", LONG)), block=(16, 16)
+        ),
         "a flag in memory": fires("note", around(LOAD_INTEGER + when("setp.ne.u32 %p1, %r2, 0;", LONG))),
         "a prefix of each warp": fires("note", around(when("setp.lt.u32 %p1, %lane, 8;", LONG))),
         "an arm that the invented data misses": fires("note", around(when(NEVER_SO_FAR, LONG))),
         "an arm that little of the invented data takes": fires(
-            "note", around(LOAD_INTEGER + when("setp.lt.u32 %p1, %r2, 16;", LONG))
+            "note", around(LOAD_INTEGER + when("setp.lt.u32 %p1, %r2, 40;", LONG))
         ),
         "a leader with an arm of its own": fires("note", around(when(LEADER, LONG, OTHER))),
         "a mask from a parameter": fires("note", around(when(MASKED, LONG, OTHER))),

@@ -74,9 +74,10 @@ class DivergentBranch(NamedTuple):
 
     @property
     def is_bound(self) -> bool:
-        """The working lanes are consecutive, as in the last steps of a tree reduction."""
-        working = self.working_lanes
-        return bool(working) and working[-1] - working[0] < len(working)
+        """True if the working lanes are consecutive, as in a tree reduction, or a range of each row, as in a halo."""
+        width = self.split.run.launched.shape[0]
+        columns = sorted({lane % width for lane in self.working_lanes})
+        return _are_consecutive(self.working_lanes) or (1 < len(columns) < width and _are_consecutive(columns))
 
     @property
     def has_leader(self) -> bool:
@@ -87,6 +88,10 @@ class DivergentBranch(NamedTuple):
         if self.is_two_sided:
             return min(lanes.count(0), lanes.count(1)) <= _MOST_LEADERS // 2
         return lanes.count(1) <= (1 if self.is_bound else _MOST_LEADERS)
+
+
+def _are_consecutive(numbers: list[int]) -> bool:
+    return bool(numbers) and numbers[-1] - numbers[0] < len(numbers)
 
 
 def divergent_branches(subject: Run | Launched) -> dict[Block, DivergentBranch]:
@@ -102,9 +107,9 @@ def _find(subject: Run | Launched) -> Iterator[DivergentBranch]:
     for block, split in subject.once(branch_splits).items():
         arms = kernel.arms.of(block)
         sides = [side for side in (0, 1) if arms[side].size]
-        is_marked = split.is_common and any(split.idle[side] >= LEAST_IDLE_SHARE for side in sides)
+        idles_many = split.is_common and any(split.idle[side] >= LEAST_IDLE_SHARE for side in sides)
         # How often made-up data splits a warp says nothing of real data.
-        if not sides or not (is_marked or split.is_made_up):
+        if not sides or not (idles_many or split.is_made_up):
             continue
         if block.branch is None or block.condition is None or not _is_the_authors(kernel, block, block.branch):
             continue

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ptxlint.analysis.cost.atomics import contended_atomics
 from ptxlint.analysis.cost.branches import divergent_branches
-from ptxlint.analysis.cost.deciders import Decider
+from ptxlint.analysis.cost.deciders import Decider, decider_of
 from ptxlint.analysis.cost.occupancy import occupancy_of
 from ptxlint.analysis.cost.paths import Path, Paths
 from ptxlint.analysis.cost.splits import branch_splits
@@ -55,7 +55,8 @@ def annotate(launched: Launched) -> dict[Instruction, Annotation]:
 
 def block_counts(launched: Launched) -> Iterator[tuple[Instruction, str]]:
     """The first instruction of each block of code, with how often the block runs."""
-    work, warps = launched.once(Work), launched.once(Work).runs(launched.kernel.graph.blocks[0])
+    work = launched.once(Work)
+    warps = max(work.runs(launched.kernel.graph.blocks[0]), 1)
     for block in launched.kernel.graph.blocks:
         if first := next(iter(block.instructions), block.branch):
             runs = work.runs(block) / warps
@@ -119,8 +120,7 @@ def _branch(launched: Launched, block: Block) -> Annotation:
     kernel, found = launched.kernel, launched.once(branch_splits).get(block)
     lowering, lanes = kernel.arms.lowering(block, kernel.machine), tuple[int | None, ...]()
     if found is None:
-        counted = launched.once(Work).counted(block)
-        split = "no warp splits" if counted and not counted.is_at_edge else "not reached by a typical block"
+        split = _without_a_split(launched, block)
     elif found.decider is Decider.INDEX:
         branch = launched.once(divergent_branches).get(block)
         side = branch.body if branch else int(block.loop is None or block.successors[1] in block.loop)
@@ -131,6 +131,15 @@ def _branch(launched: Launched, block: Block) -> Annotation:
     owner = "library " if kernel.library.owns_branch(block) else ""
     estimated = " (estimated)" if kernel.machine is None and lowering is not Lowering.BRANCH else ""
     return Annotation(f"{owner}{kind}: {split}{_LOWERINGS[lowering]}{estimated}", lanes=lanes)
+
+
+def _without_a_split(launched: Launched, block: Block) -> str:
+    """Lanes that agree on invented data may not agree on real data."""
+    case = launched.once(Work).counted(block)
+    if case is None or case.is_at_edge or block.condition is None:
+        return "not reached by a typical block"
+    is_by_data = decider_of(launched, block.condition, case.run) is not Decider.INDEX
+    return "may diverge by data" if is_by_data else "no warp splits"
 
 
 def _access(launched: Launched, traffic: AccessTraffic) -> Annotation:
