@@ -225,7 +225,7 @@ class Trials:
         if not is_all_reached and all(trial.execution.ending != "finished" for trial in trials):
             ending, actor = self.typical.execution.ending, self.typical.execution.ended_at
             reason = f"some code was not run: with invented inputs the kernel {_EARLY_ENDS[ending]} before it"
-            self._kernel.left_out.setdefault(reason, actor and self.typical.instruction(actor.site))
+            self._kernel.left_out.setdefault(reason, self.typical.instruction(actor.site) if actor else None)
 
     def _cases_across(self, frontier: Frontier, start: Trial) -> Iterator[Case]:
         steering = Steering(self._launched, start.case, start.numbers, start.probes)
