@@ -60,7 +60,7 @@ def test_a_read_outside_the_mask_names_both_lanes():
 def test_a_finding_that_another_block_removes_is_possible_and_names_that_block():
     finding = only("divergent-barrier", "half of only some usual blocks")
     assert (finding.confidence, finding.assumes[0]) == ("possible", "block is 256x1x1")
-    assert finding.evidence[-1].text.startswith("a block of 128x1x1 has no such fault")
+    assert finding.evidence[-1].text.startswith("a block of 128x1x1 does not confirm it")
 
 
 def test_a_lane_that_comes_to_a_branch_alone_agrees_with_nobody():

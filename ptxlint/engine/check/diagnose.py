@@ -121,8 +121,7 @@ def _with_block_named(rule: Rule, diagnosis: Diagnosis, guesses: Guesses, doubt:
     shapes = " or ".join(shape_text(launched.shape) for launched in blocks)
     evidence = diagnosis.evidence
     if doubt and is_note:
-        verdict = "has no such fault" if rule.finds_wrong_results else "has little or none of this cost"
-        evidence += (Evidence("note", f"a block of {shape_text(doubt.shape)} {verdict}: {_STATE_THE_BLOCK}"),)
+        evidence += (Evidence("note", f"a block of {shape_text(doubt.shape)} does not confirm it: {_STATE_THE_BLOCK}"),)
     elif rule.finds_wrong_results and not guesses.first.is_known:
         evidence += (Evidence("note", f"the block is a guess: {_STATE_THE_BLOCK}"),)
     return diagnosis._replace(evidence=evidence, assumes=(f"block is {shapes}", *diagnosis.assumes))
