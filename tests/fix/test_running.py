@@ -116,6 +116,22 @@ void go(float* a, int height, int width) { clear<<<60000, 32>>>(a, height, width
     assert Proposed("index-overflow", source.replace("blockIdx.x", "(int)blockIdx.x")).verdict() == Verdict()
 
 
+def test_a_recorded_launch_is_run():
+    """No guessed block has a thread 700."""
+    wrong = ("-1e9f", "threadIdx.x == 700 ? 0 : -1e9f")
+    source = MASK.replace("keep[i] == 7", "keep[i] > 7")
+    assert Proposed("select-store", source).verdict(*wrong) == Verdict()
+    launch = {
+        "file": "k.cu",
+        "kernel": "mask",
+        "parameters": ["a", "keep", "n"],
+        "types": ["float*", "int const*", "int"],
+    }
+    launch |= {"grid": [2, 1, 1], "block": [768, 1, 1], "shared_bytes": 0, "scalars": [None, None, 1536]}
+    write("ptxlint-launches.json", json.dumps({"ptxlint-launches": 1, "launches": [{**launch, "buffers": [None] * 3}]}))
+    assert "byte 2,800 of `a`" in Proposed("select-store", source).verdict(*wrong).harm
+
+
 def test_a_kernel_that_prints_is_confirmed():
     source = "#include <cstdio>\n" + MASK.replace("    if (i < n)", '    printf("%d", i);\n    if (i < n)')
     assert Proposed("select-store", source).verdict() == Verdict()
