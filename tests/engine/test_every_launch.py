@@ -8,6 +8,7 @@ from ptxlint.inputs.cuda.launches import interpreter
 
 MIRROR = """__global__ void {attribute} k(float* a, int n) {{
     __shared__ float s[{size}];
+    a += blockIdx.x * blockDim.x;
     s[threadIdx.x + n] = a[threadIdx.x];
     {barrier}
     a[threadIdx.x] = s[blockDim.x - 1 - threadIdx.x + n];
@@ -60,7 +61,7 @@ def test_launches_past_the_limit_are_named(check, monkeypatch):
     monkeypatch.setattr(launches, "MOST_JUDGED", 2)
     report = check(mirror(), "k<<<1, 64>>>(a, 0);\nk<<<1, 64>>>(a, 1);\nk<<<1, 128>>>(a, 0);")
     (skipped,) = report.skipped
-    assert skipped.reason.endswith("limit of 2 launches, and not 1 more (at k.cu:9)")
+    assert skipped.reason.endswith("limit of 2 launches, and not 1 more (at k.cu:10)")
 
 
 def test_host_code_past_the_limit_is_named(check, monkeypatch):
@@ -83,6 +84,7 @@ def test_a_known_block_is_the_likeliest_for_an_open_launch(check):
 
 def test_a_cost_is_that_of_the_costliest_launch(check):
     kernel = """__global__ void k(float* a, int copies, int steps) {
+        a += blockIdx.x * 256L * copies;
         float x = a[threadIdx.x];
         for (int i = 0; i < steps; ++i) x = x * 0.3 + 0.7;
         for (int i = 0; i < copies; ++i) a[i * 256 + threadIdx.x] = x;
