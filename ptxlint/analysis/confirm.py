@@ -132,7 +132,7 @@ def _is_proven(trial: Trial, fault: Found, detector: Detector[Found]) -> bool:
 
 def _places(fault: Fault) -> Hashable:
     """Equal for the faults of the copies that unrolling made."""
-    return frozenset(place_in_source(value.instruction) for value in fault.operations if value.instruction)
+    return tuple(place_in_source(value.instruction) for value in fault.operations if value.instruction)
 
 
 def has_reached(trial: Trial, operations: Iterable[Value]) -> bool:

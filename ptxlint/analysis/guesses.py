@@ -16,6 +16,8 @@ from ptxlint.analysis.cases.loops import bounded_loops
 from ptxlint.analysis.confirm import invented_sources
 from ptxlint.analysis.faults.arrays import access_at
 from ptxlint.analysis.faults.unwritten import unwritten_uses
+from ptxlint.analysis.ir.values import is_arithmetic
+from ptxlint.analysis.ir.walk import behind
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.proofs.protocols import uses_shared_memory
@@ -156,8 +158,6 @@ def _has_invented_address(launched: Launched, access: Access) -> bool:
     kernel = launched.kernel
     if any(is_invented(launched, source) for source in kernel.dependence.of(access.base)):
         return True
-    address = kernel.addresses.at(access)
     open_loops = {bounded.loop for bounded in launched.once(bounded_loops) if not bounded.is_fixed}
-    return any(
-        loop in open_loops and not kernel.addresses.is_invariant(address, loop) for loop in access.value.block.loops()
-    )
+    counters = (value for value in behind(access.base, is_arithmetic) if value.is_loop_phi)
+    return any(counter.block.loop in open_loops and access.value.block in counter.block.loop for counter in counters)

@@ -118,11 +118,18 @@ class _Comparison:
             # A product that a compiler hoists has no fixed line, and no edit here makes one narrower.
             return all_rules()[finding.rule].family in (Family.SYNC, Family.SAFETY) and finding.rule != "index-overflow"
 
+        after = [finding for finding in _findings(self._after) if not self._is_rest_of_a_race(finding)]
         return any(
-            self._counted(filter(matters, _findings(self._after)), self._new_place).keys()
+            self._counted(filter(matters, after), self._new_place).keys()
             - self._counted(filter(matters, _findings(self._before)), self._old_place).keys()
             for matters in (is_warning, is_hazard)
         )
+
+    def _is_rest_of_a_race(self, finding: Finding) -> bool:
+        """A store and a load in a loop may need two barriers. The second is reported once the first is there."""
+        lines = _racing_lines(finding, self._new_place)
+        earlier = (_racing_lines(old, self._old_place) for old in _findings(self._before))
+        return bool(lines) and _may_be_fixed(finding) and lines in earlier
 
     @staticmethod
     def _counted(findings: Iterable[Finding], place: Callable[[Frame], _Place]) -> Counter[object]:
@@ -143,6 +150,11 @@ class _Comparison:
                 line = max(line - extra_lines(edit), first) if line > first else line
                 replaced += edit.end[0] - edit.start[0]
         return path, line
+
+
+def _racing_lines(finding: Finding, place: Callable[[Frame], _Place]) -> set[_Place]:
+    races = (evidence.race for evidence in finding.evidence if evidence.race)
+    return {place(side.frame) for race in races for side in (race.first, race.second) if side.frame}
 
 
 def _may_be_fixed(finding: Finding) -> bool:

@@ -264,7 +264,11 @@ __global__ void fold(const float* in, float* out, int n) {
 """
 
 
-@pytest.mark.parametrize("source", [STENCIL, STAGED_SUM], ids=["load moved into an arm", "loop unrolled"])
+@pytest.mark.parametrize(
+    "source",
+    [STENCIL, STAGED_SUM, STAGED_SUM.replace("    for (int r", "#pragma unroll 1\n    for (int r")],
+    ids=["load moved into an arm", "loop unrolled", "loop not unrolled"],
+)
 def test_barriers_go_where_the_source_needs_them_whatever_the_compiler_made_of_it(source):
     write("k.cu", "".join(line for line in source.splitlines(keepends=True) if "__syncthreads" not in line))
     check("--fix", "--block=256", "--select=shared-race")
