@@ -75,12 +75,12 @@ def _confidence(launched: Launched, branch: DivergentBranch) -> Confidence:
 def _is_selected_by_an_argument(launched: Launched, branch: DivergentBranch) -> bool:
     """True for `index & mask` or `index % period`, where another argument would pick whole warps."""
     path = launched.once(Paths).to(branch.condition)
-    return path.has_made_up_mask or path.run_time_factor is not None
+    return path.has_invented_mask or path.run_time_factor is not None
 
 
 def _partner_assumption(launched: Launched, branch: DivergentBranch) -> tuple[str, ...]:
     split = branch.split
-    if split.run.is_real or split.is_by_data or not launched.once(Paths).to(branch.condition).has_made_up_partner:
+    if split.run.is_real or split.is_by_data or not launched.once(Paths).to(branch.condition).has_invented_partner:
         return ()
     return ("the distance that the index is xor-ed with is under 32 in some launches",)
 

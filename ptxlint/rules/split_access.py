@@ -140,7 +140,8 @@ def _edit(kernel: Kernel) -> EditKind:
 
 def _on_other_lines(element: SplitElement) -> list[Access]:
     """The first field on each line of the source after the first."""
-    by_line = {it.site: it for it in reversed(element.fields) if (at := it.instruction.location) and at.line}
+    placed = [field for field in element.fields if field.instruction.location and field.instruction.location.line]
+    by_line = {field.site: field for field in reversed(placed)}
     return [field for site, field in reversed(by_line.items()) if site != element.fields[0].site]
 
 
@@ -185,8 +186,9 @@ def _array_cause(kernel: Kernel, element: SplitElement) -> Decision:
     piece = counted(first.size, "byte")
     arrays = of_array(kernel, first)
     if kernel.language is Language.NUMBA:
-        alike = (each.fields[0] for each in kernel.once(Elements).split if each.size == element.size)
-        names = dict.fromkeys(parameter_text(it) for it in map(kernel.aliasing.parameter, alike) if it and it.name)
+        alike = (other.fields[0] for other in kernel.once(Elements).split if other.size == element.size)
+        parameters = filter(None, map(kernel.aliasing.parameter, alike))
+        names = dict.fromkeys(parameter_text(parameter) for parameter in parameters if parameter.name)
         arrays = f" of {listed(list(names))}" if names else ""
     message = f"the {element.size}-byte elements{arrays} are moved {piece} at a time"
     label = f"{len(element.fields)} narrow {first.verb}s"
@@ -196,8 +198,9 @@ def _array_cause(kernel: Kernel, element: SplitElement) -> Decision:
 def _sectors(element: SplitElement) -> Evidence:
     """32 lanes of `size` bytes span `size` sectors of 32 bytes."""
     size, count = element.size, len(element.fields)
-    each = min(size, 32)
-    text = f"on consecutive elements a warp asks for {count} x {each} sectors, against {size // element.width * each}"
+    sectors = min(size, 32)
+    wide = size // element.width * sectors
+    text = f"on consecutive elements a warp asks for {count} x {sectors} sectors, against {wide}"
     return Evidence("sectors", text, tuple(lane * size // 32 for lane in range(32)))
 
 

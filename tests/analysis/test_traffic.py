@@ -130,5 +130,5 @@ def test_an_access_before_the_loop_shares_the_row_length_that_the_loop_shows():
 
 def test_a_cursor_that_data_moves_on_still_walks_a_row():
     move = "setp.gt.f32 %p1, %f2, 0f00000000; @%p1 add.s32 %r5, %r5, 1;"
-    made = launched("mul.lo.s32 %r5, %i, %m;" + loop(READ + move))
-    assert [found.pattern for found in made.once(Sectors).uncoalesced] == [Pattern.ROWS]
+    made = launched("mul.lo.s32 %r5, %i, %m;" + loop(READ + move) + READ)
+    assert [found.pattern for found in made.once(Sectors).uncoalesced] == [Pattern.ROWS] * 2

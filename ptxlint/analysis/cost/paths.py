@@ -5,7 +5,7 @@ load is reached. In `a[y * ld + x]` that is `x` for rows of 16 lanes, and `y` on
 estimates from the code, in which a number that is known only at run time is large.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from statistics import median_high
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.parameters import Parameter
 from ptxlint.analysis.ir.solver import Solver
 from ptxlint.analysis.ir.values import Value, is_arithmetic
-from ptxlint.analysis.ir.walk import behind, walk
+from ptxlint.analysis.ir.walk import behind, data_of, walk
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.memory.dependence import FETCHES
 from ptxlint.analysis.threads.vectors import Threads, Vector
@@ -29,6 +29,7 @@ _LONGEST = 64
 _MOST_FOLLOWED = 256
 _MOST_BEHIND_A_STRIDE = 32
 _RUN_TIME_NUMBER = 1 << 10
+_BY_A_LOOP = 32
 _BY_DATA = 1 << 62
 """The distance between lanes that have each loaded their own value. It exceeds any other."""
 
@@ -36,7 +37,7 @@ _BY_DATA = 1 << 62
 class Scaling(NamedTuple):
     product: Value
     factor: Value
-    is_made_up: bool
+    is_invented: bool
 
 
 class Path(NamedTuple):
@@ -46,14 +47,14 @@ class Path(NamedTuple):
     """The source, if it is each lane's own data."""
     scalings: tuple[Scaling, ...]
     """The multiplications on the way, in the same order."""
-    has_made_up_mask: bool
-    """A made-up number selects bits or a remainder on the way, so another one would give another pattern."""
-    has_made_up_partner: bool
-    """The index is xor-ed with a made-up distance. The launches of a butterfly or a bitonic sort take every one."""
+    has_invented_mask: bool
+    """An invented number selects bits or a remainder on the way, so another one would give another pattern."""
+    has_invented_partner: bool
+    """The index is xor-ed with an invented distance. The launches of a butterfly or a bitonic sort take every one."""
 
     @property
     def run_time_factor(self) -> Value | None:
-        return next((scaling.factor for scaling in self.scalings if scaling.is_made_up), None)
+        return next((scaling.factor for scaling in self.scalings if scaling.is_invented), None)
 
 
 class _Distances(Solver[int]):
@@ -76,12 +77,18 @@ class _Distances(Solver[int]):
     def transfer(self, value: Value) -> int:
         if (known := self._known(value)) is not None:
             return known
-        operands = [operand for operand in self.inputs(value) if operand in self.facts]
-        distances = (self.through(value, operand, self.facts[operand]) for operand in operands)
+        distances = {operand: self.facts[operand] for operand in self.inputs(value) if operand in self.facts}
         # With no operand that differs, it is an atomic's result, a thread's local memory, or what a loop made differ.
-        return max(distances, default=_BY_DATA if _is_read(value) else _RUN_TIME_NUMBER)
+        return max(self.by_operand(value, distances).values(), default=_BY_DATA if _is_read(value) else _BY_A_LOOP)
 
-    def through(self, value: Value, operand: Value, distance: int) -> int:
+    def by_operand(self, value: Value, distances: Mapping[Value, int]) -> dict[Value, int]:
+        """Returns how far each operand puts the lanes apart. Choosing among rows moves a lane only within its own."""
+        chosen = {operand: distance for operand, distance in distances.items() if operand in data_of(value)}
+        is_in_rows = max(chosen.values(), default=0) >= _RUN_TIME_NUMBER
+        deciding = chosen if is_in_rows else distances
+        return {operand: self._through(value, operand, distance) for operand, distance in deciding.items()}
+
+    def _through(self, value: Value, operand: Value, distance: int) -> int:
         """Returns how far apart `value` is in lanes whose `operand` is `distance` apart."""
         if distance == _BY_DATA or (_is_read(value) and distance):
             return _BY_DATA
@@ -168,7 +175,7 @@ class Paths:
         return self._by_data[block] or (guard is not None and self._distances.of(guard) == _BY_DATA)
 
     def _trace_back(self, value: Value) -> Path:
-        values, scalings, with_made_up = [value], [], set[str]()
+        values, scalings, with_invented = [value], [], set[str]()
         while len(values) < _LONGEST:
             operand = next((operand for operand in self._widest_operands(value) if operand not in values), None)
             if operand is None:
@@ -176,13 +183,13 @@ class Paths:
             if operand in value.args[:2] and len(value.args) > 1 and value.opcode.type != "pred":
                 other = value.args[operand is value.args[0]]
                 if value.op in (*_PRODUCTS, "shl"):
-                    scalings.append(Scaling(value, other, self._is_made_up(other)))
-                elif value.op in (*_SELECTIONS, "xor") and self._is_made_up(other):
-                    with_made_up.add(value.op)
+                    scalings.append(Scaling(value, other, self._is_invented(other)))
+                elif value.op in (*_SELECTIONS, "xor") and self._is_invented(other):
+                    with_invented.add(value.op)
             values.append(value := operand)
-        has_mask = not with_made_up.isdisjoint(_SELECTIONS)
+        has_mask = not with_invented.isdisjoint(_SELECTIONS)
         load = value if _is_read(value) and not self._lanes.of(value).is_warp_uniform else None
-        return Path(tuple(values[::-1]), load, tuple(scalings[::-1]), has_mask, "xor" in with_made_up)
+        return Path(tuple(values[::-1]), load, tuple(scalings[::-1]), has_mask, "xor" in with_invented)
 
     def _widest_operands(self, value: Value) -> list[Value]:
         """The one that parts the lanes most comes first, but a loop's first value comes before its next."""
@@ -191,17 +198,18 @@ class Paths:
             operands = [] if _is_read(value) else distances.differing_operands(value)
             if len(operands) > 1 and not value.is_loop_phi:
                 own = {operand: distances.of(operand) for operand in operands}
-                operands.sort(key=lambda operand: (-distances.through(value, operand, own[operand]), -own[operand]))
+                parts = distances.by_operand(value, own)
+                operands = sorted(parts, key=lambda operand: (-parts[operand], -own[operand]))
             self._operands[value] = operands
         return self._operands[value]
 
     def _is_open(self, value: Value) -> bool:
-        """True for each lane's data, and where a made-up number changes the distances between lanes."""
+        """True for each lane's data, and where an invented number changes the distances between lanes."""
         if value.op in (*_PRODUCTS, *_SELECTIONS, "shl"):
-            return any(map(self._is_made_up, value.args[:2]))
+            return any(map(self._is_invented, value.args[:2]))
         return _is_read(value)
 
-    def _is_made_up(self, number: Value) -> bool:
+    def _is_invented(self, number: Value) -> bool:
         """True if the number is the same for all lanes, and the launch does not give it."""
         sources = self._kernel.dependence.of(number) if self._lanes.of(number).is_warp_uniform else ()
         return any(is_invented(self._launched, source) for source in sources)
