@@ -6,6 +6,7 @@ estimates from the code, in which a number that is known only at run time is lar
 """
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from itertools import pairwise
 from statistics import median_high
 from typing import NamedTuple
@@ -152,7 +153,8 @@ class Paths:
 
     def start(self, path: Path, site: Instruction) -> Instruction | None:
         """Returns where the source makes the value differ. A helper that only returns the index is passed by."""
-        instructions = (value.instruction for value in path.values if value.instruction)
+        read = self._reads_of_specials.get(path.values[0].name)
+        instructions = filter(None, (read, *(value.instruction for value in path.values)))
         return next((instruction for instruction in instructions if _encloses(instruction, site)), None)
 
     def is_fixed(self, value: Value) -> bool:
@@ -173,6 +175,12 @@ class Paths:
             conditions = (branch.condition for branch in self._kernel.gates.all_controllers([block]))
             self._by_data[block] = _BY_DATA in map(self._distances.of, filter(None, conditions))
         return self._by_data[block] or (guard is not None and self._distances.of(guard) == _BY_DATA)
+
+    @cached_property
+    def _reads_of_specials(self) -> dict[object, Instruction]:
+        """The first `mov` from each special register, as in `tx = threadIdx.x`. A copy has no value of its own."""
+        moves = (move for move in reversed(self._kernel.body.instructions) if move.opcode.name == "mov")
+        return {move.operands[-1]: move for move in moves if move.operands[-1] in self._kernel.ssa.specials}
 
     def _trace_back(self, value: Value) -> Path:
         values, scalings, with_invented = [value], [], set[str]()
