@@ -35,6 +35,7 @@ class Reach:
         self.blocks: set[Block] = set()
         self._lines: set[Hashable] = set()
         self._worth: dict[Instruction, int] = {access.instruction: _FOR_AN_ACCESS for access in kernel.accesses}
+        self._worth |= {value.instruction: _FOR_AN_ACCESS for value in _slow_arithmetic(kernel) if value.instruction}
         self._worth |= {value.instruction: _FOR_COOPERATION for value in cooperation(kernel) if value.instruction}
         self._places: set[Hashable] = set()
 
@@ -93,6 +94,12 @@ def cooperation(kernel: Kernel) -> Iterator[Value]:
     """Yields the kernel's shared accesses and barriers."""
     yield from (access.value for access in kernel.accesses if access.space == "shared")
     yield from kernel.values_of("bar", "barrier")
+
+
+def _slow_arithmetic(kernel: Kernel) -> Iterator[Value]:
+    """Yields the divisions and the conversions of doubles. One is enough to make a short arm worth weighing."""
+    yield from kernel.values_of("div", "rem")
+    yield from (value for value in kernel.values_of("cvt") if ".f64" in value.opcode.text)
 
 
 def place_in_source(instruction: Instruction) -> Hashable:
