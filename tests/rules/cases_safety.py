@@ -215,7 +215,7 @@ CASES = {
         "each block's leader": silent(when(FIRST, update("%r198"))),
         "the grid's first thread": silent(when("setp.eq.u32 %p1, %i, 0;", update("0"))),
         "the last element's thread": silent(when("setp.eq.u32 %p1, %i, %n;", update("0"))),
-        "one value": silent(update("0", "max.f32 %f2, %f2, %x")),
+        "one value": silent(update("0", "mul.f32 %f3, %x, 0f42000000; max.f32 %f2, %f2, %f3")),
         "the last block": silent(
             when(
                 FIRST,
