@@ -68,9 +68,12 @@ class Trial(Run):
         """Those that lanes were made to leave, with the iterations after which they were."""
 
     @property
-    def is_cut_short(self) -> bool:
-        """True if it did not finish, or left out iterations that have a barrier or write shared memory."""
-        return self.execution.ending != "finished" or any(bounded.is_cooperative for bounded in self.cut_loops)
+    def has_cut_a_fixed_loop(self) -> bool:
+        return any(bounded.is_fixed for bounded in self.cut_loops)
+
+    def has_reached_copies_of(self, operations: Iterable[Value]) -> bool:
+        """True if it ran each of these accesses, or a copy that unrolling made of it."""
+        return all(self._reach.has(value.instruction) for value in operations if value.instruction)
 
     def is_given(self, source: Value) -> bool:
         return not is_invented(self.launched, source)
@@ -97,6 +100,12 @@ class Trial(Run):
             if len(gaps) == 2 and (counts := _extrapolated(*gaps)):
                 return counts
         return []
+
+    @cached_property
+    def _reach(self) -> Reach:
+        reach = Reach(self.kernel)
+        reach.add(self.has_reached)
+        return reach
 
     @cached_property
     def _probes(self) -> dict[object, list[Probe]]:
@@ -173,6 +182,11 @@ class Trials:
                     break
         self._name_early_end([self.typical, *(lead.trial for lead in leads)], reach)
         return leads
+
+    @property
+    def counted(self) -> list[Trial]:
+        """The typical trial, and then those of the leads."""
+        return [self.typical, *(lead.trial for lead in self.leads)]
 
     def resized(self, trial: Trial, sizings: Iterable[Sizing] = Sizing) -> list[Trial]:
         """Returns the trial itself, then its case at each other size that makes a difference."""

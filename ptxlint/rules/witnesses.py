@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from math import prod
 from typing import NamedTuple
 
-from ptxlint.analysis.confirm import invented_sources
+from ptxlint.analysis.cases.case import invented_sources
 from ptxlint.analysis.ir.parameters import Role
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel

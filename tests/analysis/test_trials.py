@@ -3,6 +3,7 @@
 import pytest
 
 from ptxlint.analysis.cases.case import Case, Sizing
+from ptxlint.analysis.cases.loops import Purpose
 from ptxlint.analysis.trials import Cause, Trials
 from ptxlint.core.launch import Launch
 from tests.support import launched
@@ -32,7 +33,7 @@ def behind(test):
 def test_a_long_loop_is_cut_and_stands_for_more():
     trial = trials_of(loop("%n") + STORE).typical
     ((bounded, most),) = trial.cut_loops.items()
-    assert (trial.execution.ending, trial.is_cut_short) == ("finished", False)
+    assert (trial.execution.ending, trial.has_cut_a_fixed_loop) == ("finished", False)
     assert most * trial.repeats(bounded.loop.header) == 30
 
 
@@ -44,8 +45,8 @@ def test_a_cut_loop_of_a_fixed_count_stands_for_that_count():
 
 def test_a_cut_through_barriers_is_known_and_a_small_case_has_none():
     trials = trials_of(loop("%n", "bar.sync 0;"))
-    assert trials.typical.is_cut_short
-    assert not trials.of(Case(Sizing.SMALL)).is_cut_short
+    assert trials.typical.cut_loops
+    assert not trials.of(Case(Sizing.SMALL)).cut_loops
 
 
 def test_a_fixed_loop_over_a_declared_array_runs_to_its_end():
@@ -59,7 +60,8 @@ def test_an_array_is_still_filled_where_the_other_loops_must_be_shortened():
     heavy = loop(900, loop(900, "ld.shared.u32 %r7, [s];", "INNER", "%r21"), "OUTER")
     trial = trials_of(f"{fill} bar.sync 0; {heavy}").typical
     assert len(trial.cut_loops) == 2
-    assert not trial.is_cut_short
+    assert trial.execution.ending == "finished"
+    assert all(bounded.purpose is not Purpose.FILLS for bounded in trial.cut_loops)
 
 
 def test_a_wait_for_another_warp_is_not_cut():

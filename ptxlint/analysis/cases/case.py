@@ -1,9 +1,10 @@
 """A case: one choice of all that is not known of a launch."""
 
+from collections.abc import Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
-from ptxlint.analysis.ir.graph import Loop
+from ptxlint.analysis.ir.graph import Block, Loop
 from ptxlint.analysis.ir.parameters import Role
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Launched
@@ -74,3 +75,22 @@ def is_invented(launched: Launched, source: Value) -> bool:
     if parameter.role is Role.DATA or source in kernel.array_addresses:
         return False
     return bool(source.number) or launched.arguments.number(parameter) is None
+
+
+def invented_inputs(launched: Launched, *nodes: Value | Block | None) -> list[Value]:
+    """Returns the invented inputs that these values depend on, or that decide whether these blocks run."""
+    return [source for source in launched.kernel.dependence.of(*nodes) if is_invented(launched, source)]
+
+
+def invented_sources(launched: Launched, operations: Iterable[Value]) -> list[Value]:
+    """Returns the invented inputs that decide whether these run, or at which addresses."""
+    sources = (source for operation in operations for source in launched.kernel.dependence.of_effect(operation))
+    return [source for source in dict.fromkeys(sources) if is_invented(launched, source)]
+
+
+def tests_an_open_pointer(launched: Launched, operations: Iterable[Value]) -> bool:
+    """A case gives every pointer an array, but a real one may be null unless its buffer is on record."""
+    kernel, buffers = launched.kernel, dict(enumerate(launched.launch.buffers))
+    sources = (source for operation in operations for source in kernel.dependence.of(operation.block, operation.guard))
+    pointers = (kernel.parameters.get(source.name) for source in sources if source in kernel.array_addresses)
+    return any(pointer and pointer.role is Role.SCALAR and not buffers.get(pointer.position) for pointer in pointers)

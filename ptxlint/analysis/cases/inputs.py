@@ -52,8 +52,7 @@ class Reads:
         numbers: dict[object, int] = {}
         for access in kernel.accesses:
             if access.kind is Kind.LOAD and access.space not in ("shared", "local"):
-                roots = tuple(map(kernel.pointers.identity, kernel.aliasing.arrays(access)))
-                self.arrays[access.value] = numbers.setdefault(roots, len(numbers))
+                self.arrays[access.value] = numbers.setdefault(kernel.aliasing.identities(access), len(numbers))
                 self.items[access.value] = self._items(access.value, is_setting=self._uses.is_setting(access.value))
         for fetch in kernel.values_of(*FETCHES):
             self.items[fetch] = self._items(fetch, is_setting=False)

@@ -7,9 +7,12 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from ptxlint.analysis.cases.case import is_invented
+from ptxlint.analysis.cases.case import invented_inputs
 from ptxlint.analysis.ir.graph import Block, Loop
+from ptxlint.analysis.ir.values import is_arithmetic
+from ptxlint.analysis.ir.walk import behind
 from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.proofs.protocols import is_awaited
 from ptxlint.ptx.opcodes import Kind
 
@@ -41,8 +44,6 @@ class BoundedLoop:
     purpose: Purpose
     is_fixed: bool
     """True if the code and the launch give its count."""
-    is_cooperative: bool
-    """True if it has a barrier or writes shared memory, so that cutting it may make or hide a fault."""
 
 
 def bounded_loops(launched: Launched) -> list[BoundedLoop]:
@@ -53,7 +54,7 @@ def bounded_loops(launched: Launched) -> list[BoundedLoop]:
         exits = [block for block in loop.exits if _is_real_exit(kernel, loop, block)]
         if not exits or contents.waits:
             continue
-        fixed = [block for block in exits if not _depends_on_invention(launched, block)]
+        fixed = [block for block in exits if not invented_inputs(launched, block.condition)]
         always_met = [block for block in exits if block.loop is loop and block.dominates(loop.header.predecessors[1])]
         usual = [block for block in always_met if block in fixed][-1:] or always_met[-1:] or exits
         is_fixed, is_cooperative = usual[0] in fixed, contents.has_barrier or contents.writes_shared
@@ -63,8 +64,16 @@ def bounded_loops(launched: Launched) -> list[BoundedLoop]:
             purpose = Purpose.FIXED
         else:
             purpose = Purpose.COOPERATES if is_cooperative else Purpose.OTHER
-        found.append(BoundedLoop(loop, exits, usual, purpose, is_fixed, is_cooperative))
+        found.append(BoundedLoop(loop, exits, usual, purpose, is_fixed))
     return found
+
+
+def has_invented_address(launched: Launched, access: Access) -> bool:
+    """True if an invented size or datum says where the access goes, or how far a loop takes it."""
+    if invented_inputs(launched, access.base):
+        return True
+    open_loops = {bounded.loop for bounded in launched.once(bounded_loops) if not bounded.is_fixed}
+    return any(value.is_loop_phi and value.block.loop in open_loops for value in behind(access.base, is_arithmetic))
 
 
 class _Contents(NamedTuple):
@@ -96,7 +105,3 @@ def _is_real_exit(kernel: Kernel, loop: Loop, block: Block) -> bool:
     if block.branch is None or block.branch.opcode.name == "brx":
         return False
     return not any(successor not in loop and kernel.gates.is_dead_end(successor) for successor in block.successors)
-
-
-def _depends_on_invention(launched: Launched, block: Block) -> bool:
-    return any(is_invented(launched, source) for source in launched.kernel.dependence.of(block.condition))

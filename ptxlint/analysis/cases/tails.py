@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ptxlint.analysis.cases.case import Case, Pin, Sizing, is_invented
 from ptxlint.analysis.cases.grids import grid_of
 from ptxlint.analysis.cases.inputs import Inputs
-from ptxlint.analysis.cases.loops import bounded_loops
+from ptxlint.analysis.cases.loops import has_invented_address
 from ptxlint.analysis.ir.predicates import comparisons
 from ptxlint.analysis.ir.values import Value, is_arithmetic
 from ptxlint.analysis.ir.walk import behind
@@ -95,9 +95,4 @@ def _reads(values: Iterable[Value], register: str) -> bool:
 
 
 def _grows_with_a_size(launched: Launched, access: Access) -> bool:
-    """True if the address has an invented input, the block's index, or the counter of a loop whose count is open."""
-    open_loops = {bounded.loop for bounded in launched.once(bounded_loops) if not bounded.is_fixed}
-    if any(value.is_loop_phi and value.block.loop in open_loops for value in behind(access.base, is_arithmetic)):
-        return True
-    sources = launched.kernel.dependence.of(access.base)
-    return _reads(sources, "%ctaid") or any(is_invented(launched, source) for source in sources)
+    return has_invented_address(launched, access) or _reads(launched.kernel.dependence.of(access.base), "%ctaid")

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ptxlint.analysis.faults.arrays import accesses_at
+from ptxlint.analysis.faults.premises import Premises, addresses_of
 from ptxlint.analysis.faults.wraps import wrap_behind
 from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.run import Run
 from ptxlint.execute.results import BadAccess
@@ -30,3 +32,7 @@ def overruns(run: Run) -> Iterator[Overrun]:
     for fault in run.execution.faults:
         if isinstance(fault, BadAccess) and fault.kind != "misaligned" and not wrap_behind(run, fault):
             yield Overrun(fault, accesses_at(run, fault.actor.site, fault.action))
+
+
+def premises_of_overrun(_: Kernel, overrun: Overrun) -> Premises:
+    return Premises(overrun.operations, addresses_of(overrun.accesses))

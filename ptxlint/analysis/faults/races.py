@@ -15,6 +15,7 @@ from typing import NamedTuple
 from ptxlint.analysis.cases.uses import Uses
 from ptxlint.analysis.faults.arrays import access_at
 from ptxlint.analysis.faults.demand import Use, use_of_load
+from ptxlint.analysis.faults.premises import Premises, addresses_of
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.values import Op, Value, inside
 from ptxlint.analysis.ir.walk import behind, walk
@@ -112,16 +113,15 @@ def gravity(race: ObservedRace) -> tuple[bool, bool, Distance]:
     return race.addressing is not Addressing.SCATTERED, race.is_seen_lost, race.distance
 
 
-def premises(kernel: Kernel, race: ObservedRace) -> Iterator[Value | Block | None]:
-    """Yields what decides a race: the addresses, what might have ordered the accesses, and two stores' values."""
+def premises(kernel: Kernel, race: ObservedRace) -> Premises:
+    """The addresses decide a race, as do what might have ordered the accesses, and two stores' values."""
     first, second = race.first.access, race.second.access
-    for access in filter(None, (first, second)):
-        yield from (access.base, access.extent, access.value.block, access.value.guard)
-    if first and second:
-        for sync in syncs_between(kernel, first, second):
-            yield from (sync.block, sync.guard, sync if sync.opcode.kind is Kind.CALL else None)
-        if race.first.action == race.second.action == "write":
-            yield from (*first.data, *second.data)
+    syncs = list(syncs_between(kernel, first, second)) if first and second else []
+    numbers = addresses_of(filter(None, (first, second)))
+    numbers += [sync for sync in syncs if sync.opcode.kind is Kind.CALL]
+    if first and second and race.first.action == race.second.action == "write":
+        numbers += [*first.data, *second.data]
+    return Premises([*race.operations, *syncs], numbers, needs_several_blocks=race.distance is Distance.BLOCKS)
 
 
 def has_overlapping_slices(run: Run) -> bool:

@@ -9,7 +9,7 @@ is irreducible, the answer is that nothing is known.
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from enum import Enum, auto
 
 from ptxlint.analysis.ir.budget import Budget
@@ -66,6 +66,10 @@ class Aliasing:
                 certain = [root for root in roots if root.op not in ("phi", "selp")]
             self._arrays[access.base] = tuple(certain or roots)
         return self._arrays[access.base]
+
+    def identities(self, access: Access) -> frozenset[Hashable]:
+        """Equal for two accesses of the same arrays, however often the code has named them."""
+        return frozenset(map(self._pointers.identity, self.arrays(access)))
 
     def parameter(self, access: Access) -> Parameter | None:
         """The one pointer parameter that the access goes through."""

@@ -8,106 +8,82 @@ The address is judged, and not each subscript, so a column past the end of its r
 """
 
 from collections.abc import Hashable, Iterator
+from functools import cache
 from math import prod
-from typing import NamedTuple
 
 from ptxlint.analysis.cases import corners
-from ptxlint.analysis.confirm import Confirmed, invented_sources
+from ptxlint.analysis.cases.case import invented_sources, tests_an_open_pointer
+from ptxlint.analysis.confirm import Confirmed, Detector, confirmed, place_of
 from ptxlint.analysis.faults.arrays import Argument, argument_of
-from ptxlint.analysis.faults.overruns import Overrun, overruns
+from ptxlint.analysis.faults.overruns import Overrun, overruns, premises_of_overrun
 from ptxlint.analysis.ir.parameters import Parameter, Role
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.memory.accesses import Access
-from ptxlint.analysis.searches.vote import (
-    is_proven,
-    place_of,
-    place_of_access,
-    tests_an_open_pointer,
-    to_the_end_of_walks,
-    walking_places,
-    with_longer_loops,
-)
+from ptxlint.analysis.run import Run
+from ptxlint.analysis.searches.long_loops import overruns_in_cut_iterations, unfinished_walks, with_longer_loops
+from ptxlint.analysis.searches.voters import alone
 from ptxlint.analysis.trials import Trial, Trials
-from ptxlint.core.finding import Confidence
 
-
-class _Suspect(NamedTuple):
-    overrun: Overrun
-    trial: Trial
-    array: Argument
-
-    def likely(self) -> Confirmed[Overrun]:
-        return Confirmed(self.overrun, self.trial, Confidence.LIKELY)
+_Suspect = tuple[Trial, Overrun]
 
 
 def overruns_of_arguments(launched: Launched) -> list[Confirmed[Overrun]]:
     """Returns one for each access and its unrolled copies. A trial's launch has the shapes that were invented."""
     kernel, launch = launched.kernel, launched.launch
-    found: list[Confirmed[Overrun]] = []
-    if all(launch.grid):
-        found += _in_known_grid(launched) if any(launch.shapes) or any(launch.buffers) else ()
-    else:
+    suspects: list[_Suspect] = []
+    if not all(launch.grid):
+        suspects += _in_rounded_grid(launched) if launch.is_rounded_up and any(launch.shapes) else ()
         arrays = [access for access in kernel.accesses if _is_open(launched, kernel.aliasing.parameter(access))]
-        found += _with_invented_shapes(launched, {place_of_access(kernel, access) for access in arrays})
-        found += _in_rounded_grid(launched) if launch.is_rounded_up and any(launch.shapes) else ()
-    return list({place_of(kernel, verdict.fault): verdict for verdict in found}.values())
+        suspects += _with_invented_shapes(launched, arrays)
+    elif any(launch.shapes) or any(launch.buffers):
+        trial = launched.once(Trials).of(corners.at_the_corners(launched))
+        suspects += [*_suspects(trial).values(), *_in_cut_iterations(trial)]
+    return confirmed(launched, Detector(_of_known_arrays, premises_of_overrun, alone), suspects)
 
 
-def _in_known_grid(launched: Launched) -> Iterator[Confirmed[Overrun]]:
-    trial = launched.once(Trials).of(corners.at_the_corners(launched))
-    yield from _to_the_end(trial)
-    for overrun, witness, _ in _suspects(trial).values():
-        confidence = Confidence.PROVEN if is_proven(witness, overrun.operations) else Confidence.LIKELY
-        yield Confirmed(overrun, witness, confidence)
-
-
-def _to_the_end(trial: Trial) -> Iterator[Confirmed[Overrun]]:
-    """Yields the overruns in the iterations that were cut. A loop over a shape ends sooner with a smaller shape."""
+def _in_cut_iterations(trial: Trial) -> Iterator[_Suspect]:
+    """A loop over a shape ends sooner with a smaller shape. Any other is run whole."""
     launched = trial.launched
     accesses = [access for access in launched.kernel.accesses if trial.cut_loops and _has_a_known_end(launched, access)]
-    if walking_places(trial, accesses) and any(launched.launch.shapes):
+    walking = [access for _, access in unfinished_walks(trial, accesses)]
+    over_shapes: list[Access] = []
+    if walking and any(launched.launch.shapes):
         smaller = corners.with_equal_shapes(launched)
-        over_shapes = [access for access in accesses if not invented_sources(smaller, [access.value])]
-        yield from _with_invented_shapes(launched, walking_places(trial, over_shapes))
-        accesses = [access for access in accesses if access not in over_shapes]
-    if walking := walking_places(trial, accesses):
-        suspects = _suspects(to_the_end_of_walks(trial, accesses))
-        yield from (suspect.likely() for place, suspect in suspects.items() if place in walking)
+        over_shapes = [access for access in walking if not invented_sources(smaller, [access.value])]
+    others = [access for access in accesses if access not in over_shapes]
+    yield from overruns_in_cut_iterations(trial, others, _of_known_arrays)
+    yield from _with_invented_shapes(launched, over_shapes)
 
 
-def _in_rounded_grid(launched: Launched) -> Iterator[Confirmed[Overrun]]:
-    for number, covered in enumerate(corners.grids_over_known_shapes(launched)):
-        trial = covered.once(Trials).of(corners.at_the_end(covered))
-        if number == 0:
-            yield from _to_the_end(trial)
-        suspects = _suspects(trial).values()
-        if not any(map(_is_past_the_grid, suspects)):
-            yield from (suspect.likely() for suspect in suspects)
+def _in_rounded_grid(launched: Launched) -> Iterator[_Suspect]:
+    grids = corners.grids_over_known_shapes(launched)
+    trials = [covered.once(Trials).of(corners.at_the_end(covered)) for covered in grids]
+    for trial in reversed(trials):
+        if not any(map(_is_past_the_grid, _of_known_arrays(trial))):
+            yield from _suspects(trial).values()
+    yield from _in_cut_iterations(trials[0]) if trials else ()
 
 
-def _is_past_the_grid(suspect: _Suspect) -> bool:
+def _is_past_the_grid(overrun: Overrun) -> bool:
     """A block whose first thread is outside an array shows that the grid was rounded up from another extent."""
-    return suspect.overrun.fault.actor.thread == 0
+    return overrun.fault.actor.thread == 0
 
 
-def _with_invented_shapes(launched: Launched, places: set[Hashable]) -> Iterator[Confirmed[Overrun]]:
-    launch, with_grown = launched.launch, dict[Parameter, dict[Hashable, _Suspect]]()
+def _with_invented_shapes(launched: Launched, accesses: list[Access]) -> Iterator[_Suspect]:
+    launch, places = launched.launch, {place_of(launched.kernel, [access.value]) for access in accesses}
+    with_grown = cache(lambda array: _at_the_end(corners.with_equal_shapes(launched, grown=array)))
     for place, suspect in _at_the_end(corners.with_equal_shapes(launched)).items() if places else ():
-        array = suspect.array.parameter
-        if place not in places:
+        array = _array(*suspect)
+        grown = with_grown(array.parameter).get(place) if array and place in places else None
+        if array is None or grown is None or not _keeps_its_distance(suspect, grown):
             continue
-        if array not in with_grown:
-            with_grown[array] = _at_the_end(corners.with_equal_shapes(launched, grown=array))
-        grown = with_grown[array].get(place)
-        if grown is None or not _keeps_its_distance(suspect, grown):
-            continue
-        if _is_stopped_by_a_guard(place, grown):
-            yield grown.likely()
+        if _is_stopped_by_a_guard(place, *grown):
+            yield grown
         elif launch.is_rounded_up and (launch.elements is None or launch.elements % prod(launched.shape)):
-            padded = launch.padded_axes[array.position] if array.position < len(launch.padded_axes) else ()
+            padded = dict(enumerate(launch.padded_axes)).get(array.parameter.position, ())
             fitted = corners.with_equal_shapes(launched, fitting=(*launch.exact_axes, *padded))
             if spare := _at_the_end(fitted).get(place):
-                yield spare.likely()
+                yield spare
 
 
 def _is_open(launched: Launched, array: Parameter | None) -> bool:
@@ -128,17 +104,24 @@ def _has_a_known_end(launched: Launched, access: Access) -> bool:
 
 def _keeps_its_distance(one: _Suspect, other: _Suspect) -> bool:
     """True if each subscript is as far from one end of its axis in both, and at least one from the far end."""
-    indices = [suspect.array.subscripts(suspect.overrun.fault.address) or () for suspect in (one, other)]
-    axes = list(zip(*indices, one.array.shape, other.array.shape, strict=False))
-    moved = [(at - extent, other_at - other_extent) for at, other_at, extent, other_extent in axes if at != other_at]
+    axes = zip(_subscripts(*one), _subscripts(*other), strict=False)
+    moved = [
+        (at - extent, other_at - other_extent) for (at, extent), (other_at, other_extent) in axes if at != other_at
+    ]
     return bool(moved) and all(distance == other_distance for distance, other_distance in moved)
 
 
-def _is_stopped_by_a_guard(place: Hashable, suspect: _Suspect) -> bool:
+def _subscripts(trial: Trial, overrun: Overrun) -> Iterator[tuple[int, int]]:
+    """Yields each with the extent of its axis."""
+    if array := _array(trial, overrun):
+        yield from zip(array.subscripts(overrun.fault.address) or (), array.shape, strict=False)
+
+
+def _is_stopped_by_a_guard(place: Hashable, trial: Trial, overrun: Overrun) -> bool:
     """True if further blocks go no further, so that the size of the grid is not to blame."""
-    longer, case = corners.past_the_end(suspect.trial.launched)
+    longer, case = corners.past_the_end(trial.launched)
     further = (_suspects(longer.once(Trials).of(case._replace(blocks=(block,)))).get(place) for block in case.blocks)
-    return all(other is None or other.overrun.fault.address == suspect.overrun.fault.address for other in further)
+    return all(other.fault.address == overrun.fault.address for _, other in filter(None, further))
 
 
 def _at_the_end(launched: Launched) -> dict[Hashable, _Suspect]:
@@ -146,12 +129,19 @@ def _at_the_end(launched: Launched) -> dict[Hashable, _Suspect]:
 
 
 def _suspects(trial: Trial) -> dict[Hashable, _Suspect]:
-    """Returns the overruns of arrays whose sizes the trial's launch gives."""
     found: dict[Hashable, _Suspect] = {}
-    for overrun in overruns(trial):
-        region, accesses = overrun.fault.region, overrun.accesses
-        if region and accesses and all(_has_a_known_end(trial.launched, access) for access in accesses):
-            array = argument_of(trial, region, overrun.access)
-            if array:
-                found.setdefault(place_of(trial.kernel, overrun), _Suspect(overrun, trial, array))
+    for overrun in _of_known_arrays(trial):
+        found.setdefault(place_of(trial.kernel, overrun.operations[:1]), (trial, overrun))
     return found
+
+
+def _of_known_arrays(run: Run) -> Iterator[Overrun]:
+    """Yields the overruns of arrays whose sizes the run's launch gives."""
+    for overrun in overruns(run):
+        has_known_ends = overrun.accesses and all(_has_a_known_end(run.launched, access) for access in overrun.accesses)
+        if overrun.fault.region and has_known_ends and _array(run, overrun):
+            yield overrun
+
+
+def _array(run: Run, overrun: Overrun) -> Argument | None:
+    return argument_of(run, overrun.fault.region, overrun.access)

@@ -5,16 +5,15 @@ ones do not. And a pitch is smaller than its rows, since nothing says which size
 A loop that was cut can hide a race but not make one, so such a case keeps its vote.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import partial
 from math import inf
 
 from ptxlint.analysis.cases.case import Case, Sizing
 from ptxlint.analysis.cases.grids import FIRST_BLOCK, with_neighbours
-from ptxlint.analysis.confirm import Confirmed, Detector, confirmed
+from ptxlint.analysis.confirm import UNANIMOUS, Confirmed, Detector, by_place, confirmed
 from ptxlint.analysis.faults.races import (
     Addressing,
-    Distance,
     Hazard,
     ObservedRace,
     gravity,
@@ -25,6 +24,8 @@ from ptxlint.analysis.faults.races import (
 )
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.run import Run
+from ptxlint.analysis.searches.voters import alone, most_typical
+from ptxlint.analysis.trials import Trial, Trials
 from ptxlint.core.finding import Confidence
 from ptxlint.execute.results import Space
 from ptxlint.ptx.opcodes import Kind
@@ -37,8 +38,8 @@ _FEW_INDICES = 3
 
 
 def shared_races(launched: Launched) -> Iterator[Confirmed[ObservedRace]]:
-    detector = Detector(_unscattered, _quorum, gravity=gravity, premises=premises, is_odd=has_overlapping_slices)
-    for found in confirmed(launched, detector):
+    detector = Detector(_unscattered, premises, partial(_voters, Sizing), _quorum, gravity)
+    for found in confirmed(launched, detector, _suspects(launched, detector, Sizing)):
         if found.confidence is not Confidence.POSSIBLE or found.fault.addressing is Addressing.COMPUTED:
             yield found
     yield from _updates_by_loaded_index(launched, "shared")
@@ -46,19 +47,8 @@ def shared_races(launched: Launched) -> Iterator[Confirmed[ObservedRace]]:
 
 def global_races(launched: Launched) -> Iterator[Confirmed[ObservedRace]]:
     """A race must show where the sizes all differ and where they are all alike. None is smaller than a block."""
-    detector = Detector(
-        lambda run: filter(_holds_for_any_data, observed_races(run, "global")),
-        quorum=lambda _: 1,
-        sizings=(Sizing.LARGE,),
-        voters=(Sizing.FEW_BLOCKS,),
-        vary=partial(with_neighbours, launched),
-        gravity=gravity,
-        premises=premises,
-        is_odd=has_overlapping_slices,
-    )
-    for found in confirmed(launched, detector):
-        if found.confidence is not Confidence.POSSIBLE:
-            yield found._replace(confidence=Confidence.LIKELY) if _rests_on_the_grid(found) else found
+    detector = Detector(_for_any_data, premises, partial(_voters, [Sizing.FEW_BLOCKS]), gravity=gravity)
+    yield from confirmed(launched, detector, _suspects(launched, detector, vary=partial(with_neighbours, launched)))
     yield from _updates_by_loaded_index(launched, "global")
 
 
@@ -67,9 +57,34 @@ def rereads_global_memory(kernel: Kernel) -> bool:
     kinds: dict[object, set[Kind]] = {}
     for access in kernel.accesses:
         if access.space in ("global", "generic"):
-            for array in map(kernel.pointers.identity, kernel.aliasing.arrays(access)):
+            for array in kernel.aliasing.identities(access):
                 kinds.setdefault(array, set()).add(access.kind)
     return any(len(own) > 1 for own in kinds.values())
+
+
+def _suspects(
+    launched: Launched,
+    detector: Detector[ObservedRace],
+    sizings: Iterable[Sizing] = (),
+    vary: Callable[[Case], Case] | None = None,
+) -> Iterator[tuple[Trial, ObservedRace]]:
+    """Yields the first race at each place: in the typical case and at its other `sizings`, then in the leads.
+
+    `vary` changes each case before it runs. A lead's inputs are unusual, so it speaks only of the code it was made for.
+    """
+    trials, places = launched.once(Trials), set[Hashable]()
+    for usual, own_blocks in [(trials.typical, None), *((lead.trial, lead.blocks) for lead in trials.leads)]:
+        start = trials.of(vary(usual.case._replace(is_counted=False))) if vary else usual
+        for trial in trials.resized(start, sizings if own_blocks is None else ()):
+            for place, race in by_place(detector, trial).items():
+                is_its_own = own_blocks is None or any(value.block in own_blocks for value in race.operations)
+                if is_its_own and place not in places:
+                    places.add(place)
+                    yield trial, race
+
+
+def _voters(sizings: Iterable[Sizing], trial: Trial, race: ObservedRace) -> list[Trial]:
+    return most_typical(trial, race, sizings, is_odd=has_overlapping_slices)
 
 
 def _unscattered(run: Run) -> Iterator[ObservedRace]:
@@ -80,16 +95,16 @@ def _quorum(race: ObservedRace) -> float:
     return _QUORUM if race.addressing is Addressing.COMPUTED else _QUORUM_FOR_LOADED_INDICES
 
 
+def _for_any_data(run: Run) -> Iterator[ObservedRace]:
+    return filter(_holds_for_any_data, observed_races(run, "global"))
+
+
 def _holds_for_any_data(race: ObservedRace) -> bool:
     """Data often keeps the threads of a grid apart, by colours or levels. Two stores are often of one real value."""
     if race.hazard in (Hazard.LOST_UPDATE, Hazard.LOST_CHOICE):
         return race.addressing is not Addressing.SCATTERED
     is_free_of_data = race.addressing is Addressing.COMPUTED and not race.is_picked_by_data
     return is_free_of_data and race.hazard in (Hazard.READ_AND_WRITE, Hazard.STORE_AND_ATOMIC)
-
-
-def _rests_on_the_grid(found: Confirmed[ObservedRace]) -> bool:
-    return found.fault.distance is Distance.BLOCKS and not all(found.trial.launched.launch.grid)
 
 
 def _updates_by_loaded_index(launched: Launched, space: Space) -> list[Confirmed[ObservedRace]]:
@@ -104,8 +119,8 @@ def _updates_by_loaded_index(launched: Launched, space: Space) -> list[Confirmed
 
     if not may_update_by_loaded_index(launched.kernel, space):
         return []
-    detector = Detector(lost_updates, lambda race: 1 if _is_tally(race) else inf, (), voters=(), vary=with_few_indices)
-    return confirmed(launched, detector)
+    detector = Detector(lost_updates, premises, alone, quorum=lambda race: UNANIMOUS if _is_tally(race) else inf)
+    return confirmed(launched, detector, _suspects(launched, detector, vary=with_few_indices))
 
 
 def _is_tally(race: ObservedRace) -> bool:

@@ -3,66 +3,55 @@
 All of a function's local arrays are one variable, so an index that goes from one into the next is not seen.
 """
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 
-from ptxlint.analysis.cases.case import is_invented
+from ptxlint.analysis.cases.case import invented_inputs
 from ptxlint.analysis.cases.tails import sizes_that_fill_blocks
-from ptxlint.analysis.confirm import Confirmed
+from ptxlint.analysis.confirm import Confirmed, Detector, confirmed
 from ptxlint.analysis.faults.arrays import variable_of
-from ptxlint.analysis.faults.overruns import Overrun, overruns
+from ptxlint.analysis.faults.overruns import Overrun, overruns, premises_of_overrun
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
-from ptxlint.analysis.searches.vote import (
-    is_proven,
-    is_unanimous,
-    place_of,
-    starts,
-    to_the_end_of_walks,
-    walking_places,
-)
+from ptxlint.analysis.run import Run
+from ptxlint.analysis.searches.long_loops import overruns_in_cut_iterations
+from ptxlint.analysis.searches.voters import least_and_all_sizes
 from ptxlint.analysis.trials import Trial, Trials
-from ptxlint.core.finding import Confidence
 
 
-def overruns_of_variables(launched: Launched) -> Iterator[Confirmed[Overrun]]:
-    """Yields one for each access and its unrolled copies."""
-    kernel, found = launched.kernel, set[Hashable]()
+def overruns_of_variables(launched: Launched) -> list[Confirmed[Overrun]]:
+    """Returns one for each access and its unrolled copies."""
+    kernel, trials = launched.kernel, launched.once(Trials)
     accesses = [access for access in kernel.accesses if _is_of_a_variable(kernel, access)]
     if not accesses:
-        return
-    typical = launched.once(Trials).typical
-    candidates = [(trial, overrun) for trial in starts(launched) for overrun in _overruns(trial)]
-    if walking := walking_places(typical, accesses):
-        longer = to_the_end_of_walks(typical, accesses)
-        candidates += [(longer, overrun) for overrun in _overruns(longer) if place_of(kernel, overrun) in walking]
-    for trial, overrun in candidates:
-        if place_of(kernel, overrun) in found or _has_an_invented_index(launched, overrun):
-            continue
-        kept = sizes_that_fill_blocks(launched, overrun.accesses)
-        if is_unanimous(_overruns, trial, overrun, overrun.fault.actor.block, kept):
-            found.add(place_of(kernel, overrun))
-            confidence = Confidence.PROVEN if is_proven(trial, overrun.operations) else Confidence.LIKELY
-            yield Confirmed(overrun, trial, confidence)
+        return []
+    shown = [(trial, overrun) for trial in trials.counted for overrun in _overruns(trial)]
+    shown += overruns_in_cut_iterations(trials.typical, accesses, _overruns)
+    suspects = ((trial, overrun) for trial, overrun in shown if not _has_an_invented_index(launched, overrun))
+    return confirmed(launched, Detector(_overruns, premises_of_overrun, _voters), suspects)
+
+
+def _voters(trial: Trial, overrun: Overrun) -> Iterator[Trial]:
+    kept = sizes_that_fill_blocks(trial.launched, overrun.accesses)
+    return least_and_all_sizes(trial, overrun, overrun.fault.actor.block, kept)
 
 
 def _is_of_a_variable(kernel: Kernel, access: Access) -> bool:
     return access.space == "shared" or (access.space != "param" and bool(kernel.pointers.variable(access.base)))
 
 
-def _overruns(trial: Trial) -> Iterator[Overrun]:
+def _overruns(run: Run) -> Iterator[Overrun]:
     """An `extern` array in global memory has no size to go by."""
-    for overrun in overruns(trial):
+    for overrun in overruns(run):
         fault, access = overrun.fault, overrun.access
         if fault.region is None or access is None:
             continue
-        variable = variable_of(trial, fault.region, fault.space, access)
+        variable = variable_of(run, fault.region, fault.space, access)
         if variable and variable.space != "param" and (variable.size or variable.is_dynamic_shared):
             yield overrun
 
 
 def _has_an_invented_index(launched: Launched, overrun: Overrun) -> bool:
     """Every invented number may be wrong for an index, as for `table[letter - 'A']`. Every grid has a first block."""
-    operands = [value for access in overrun.accesses for value in (access.base, access.extent)]
-    sources = [source for source in launched.kernel.dependence.of(*operands) if is_invented(launched, source)]
+    sources = invented_inputs(launched, *premises_of_overrun(launched.kernel, overrun).numbers)
     is_first_block = overrun.fault.actor.block == 0
     return not all(is_first_block and source.name.startswith("%ctaid") for source in sources)

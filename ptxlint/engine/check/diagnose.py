@@ -3,7 +3,8 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
 from ptxlint.analysis.cases.reach import place_in_source
-from ptxlint.analysis.guesses import Confidences, Doubt, Guesses
+from ptxlint.analysis.confirm import Confidences, Doubt, doubts
+from ptxlint.analysis.guesses import Guesses
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.run import Run
 from ptxlint.core.block import shape_text
@@ -104,13 +105,13 @@ def _under_guesses(rule: Rule, check: _Check, guesses: Guesses) -> Iterator[Said
             yield said
         else:
             found.append(said)
-    doubts = guesses.doubts(
+    lowered = doubts(
         _confidences(rule, found),
+        guesses.rivals(is_bug=rule.finds_wrong_results),
         lambda launched: _confidences(rule, _weighed(check(launched))),
-        is_bug=rule.finds_wrong_results,
     )
     for diagnosis in found:
-        yield _with_block_named(rule, diagnosis, guesses, doubts.get(_site(diagnosis)))
+        yield _with_block_named(rule, diagnosis, guesses, lowered.get(_site(diagnosis)))
 
 
 def _with_block_named(rule: Rule, diagnosis: Diagnosis, guesses: Guesses, doubt: Doubt | None) -> Diagnosis:

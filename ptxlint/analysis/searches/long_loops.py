@@ -1,0 +1,50 @@
+"""Reruns a case that cut a loop of a fixed count, whose last iteration may be the one to leave an array."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from ptxlint.analysis.cases.case import invented_inputs
+from ptxlint.analysis.cases.grids import FIRST_BLOCK
+from ptxlint.analysis.confirm import place_of
+from ptxlint.analysis.faults.overruns import Overrun
+from ptxlint.analysis.ir.graph import Loop
+from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.trials import Trial, Trials
+
+LONG_EFFORT = 8
+
+
+def with_longer_loops(trial: Trial) -> Trial:
+    """Returns the trial itself, unless it cut a loop of a fixed count."""
+    longer = trial.case._replace(effort=LONG_EFFORT, is_counted=False)
+    return trial.launched.once(Trials).of(longer) if trial.has_cut_a_fixed_loop else trial
+
+
+def unfinished_walks(trial: Trial, accesses: Sequence[Access]) -> list[tuple[Loop, Access]]:
+    """Returns each loop of a fixed count that the trial cut, with each access that moves through its array there."""
+    addresses = trial.kernel.addresses
+    return [
+        (bounded.loop, access)
+        for bounded in trial.cut_loops
+        for access in accesses
+        if bounded.is_fixed
+        and access.value.block in bounded.loop
+        and not addresses.is_invariant(addresses.at(access), bounded.loop)
+        and not invented_inputs(trial.launched, access.base)
+    ]
+
+
+def overruns_in_cut_iterations(
+    trial: Trial, accesses: Sequence[Access], find: Callable[[Trial], Iterable[Overrun]]
+) -> list[tuple[Trial, Overrun]]:
+    """Runs the loops of these accesses' unfinished walks whole. Where even that is cut, the kernel says so."""
+    kernel, walks = trial.kernel, unfinished_walks(trial, accesses)
+    if not walks:
+        return []
+    loops, blocks = frozenset(loop for loop, _ in walks), trial.case.blocks or (FIRST_BLOCK,)
+    case = trial.case._replace(blocks=blocks, is_counted=False, effort=LONG_EFFORT, whole_loops=loops)
+    longer = trial.launched.once(Trials).of(case)
+    if longer.execution.ending == "stopped" or any(map(longer.has_cut, loops)):
+        reason = "overruns are looked for in only the first iterations of a long loop"
+        kernel.left_out.setdefault(reason, walks[0][1].instruction)
+    places = {place_of(kernel, [access.value]) for _, access in walks}
+    return [(longer, overrun) for overrun in find(longer) if place_of(kernel, overrun.operations[:1]) in places]
