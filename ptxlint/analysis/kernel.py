@@ -5,7 +5,7 @@ The analyses above this file take one of the two as their argument. `once` share
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, TypeVarTuple
 
 from ptxlint.analysis.facts import Facts
 from ptxlint.analysis.ir.arguments import Arguments
@@ -17,6 +17,7 @@ from ptxlint.core.launch import Launch
 from ptxlint.ptx.model import Instruction
 
 Result = TypeVar("Result")
+Subjects = TypeVarTuple("Subjects")
 
 
 class Analysed:
@@ -24,11 +25,12 @@ class Analysed:
     def _results(self) -> dict[object, Any]:
         return {}
 
-    def once(self, analysis: Callable[[Self], Result]) -> Result:
-        """`analysis(self)`, worked out the first time that it is asked for."""
-        if analysis not in self._results:
-            self._results[analysis] = analysis(self)
-        result: Result = self._results[analysis]
+    def once(self, analysis: Callable[[Self, *Subjects], Result], *subjects: *Subjects) -> Result:
+        """`analysis(self, *subjects)`, worked out the first time that it is asked for."""
+        key = (analysis, subjects) if subjects else analysis
+        if key not in self._results:
+            self._results[key] = analysis(self, *subjects)
+        result: Result = self._results[key]
         return result
 
 

@@ -14,7 +14,6 @@ from enum import Enum, auto
 from ptxlint.analysis.faults.thread import Thread
 from ptxlint.analysis.ir.values import Value, inside
 from ptxlint.analysis.ir.walk import walk
-from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.run import Run
 from ptxlint.execute.results import Actor
 from ptxlint.ptx.opcodes import Kind
@@ -32,16 +31,16 @@ def use_of_load(run: Run, actor: Actor) -> Use:
     loads = [value for value in run.values(actor.site) if value.op in ("ld", "ldu")]
     if not loads or not all(run.kernel.users[load] for load in loads):
         return Use.SURELY
-    if not _Flow(run.kernel, Thread(run, actor), passes_doubts=True).reaches_a_use(loads):
+    if not _Flow(run, actor, passes_doubts=True).reaches_a_use(loads):
         return Use.NEVER
-    thread = Thread(run, actor, knows_invented_arguments=False)
-    return Use.SURELY if _Flow(run.kernel, thread, passes_doubts=False).reaches_a_use(loads) else Use.PERHAPS
+    return Use.SURELY if _Flow(run, actor, passes_doubts=False).reaches_a_use(loads) else Use.PERHAPS
 
 
 class _Flow:
-    def __init__(self, kernel: Kernel, thread: Thread, *, passes_doubts: bool) -> None:
-        self._kernel = kernel
-        self._thread = thread
+    def __init__(self, run: Run, actor: Actor, *, passes_doubts: bool) -> None:
+        """An invented argument decides a condition only where doubts pass."""
+        self._kernel = run.kernel
+        self._thread = run.once(Thread, actor.block, actor.thread, passes_doubts)
         self._passes_doubts = passes_doubts
 
     def reaches_a_use(self, loads: list[Value]) -> bool:

@@ -19,7 +19,7 @@ from ptxlint.analysis.faults.premises import Premises, addresses_of
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.values import Op, Value, inside
 from ptxlint.analysis.ir.walk import behind, walk
-from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.memory.aliasing import Overlap
 from ptxlint.analysis.proofs.barrier_places import Order, order_between, syncs_between
@@ -139,7 +139,7 @@ def has_overlapping_slices(run: Run) -> bool:
 
 def may_update_by_loaded_index(kernel: Kernel, space: Space) -> bool:
     accesses = [access for access in kernel.accesses if access.space == space]
-    stores = [access for access in accesses if access.kind is Kind.STORE and _has_loaded_address(kernel, access)]
+    stores = [access for access in accesses if access.kind is Kind.STORE and kernel.once(_has_loaded_address, access)]
     addresses = set(map(kernel.addresses.at, stores))
     return bool(stores) and any(load.kind is Kind.LOAD and kernel.addresses.at(load) in addresses for load in accesses)
 
@@ -180,7 +180,7 @@ def _judged(run: Run, fault: Race) -> ObservedRace | None:
         earlier, order = order_between(first.access, second.access, in_one_warp=distance is Distance.LANES)
         if earlier is not first.access:
             first, second = second, first
-    hazard = Hazard.IN_FLIGHT if fault.is_in_flight else _hazard(run, first, second)
+    hazard = Hazard.IN_FLIGHT if fault.is_in_flight else _hazard(run.launched, first, second)
     if hazard is Hazard.READ_AND_WRITE and distance is Distance.BLOCKS and _lacks_only_a_fence(run, fault):
         hazard = Hazard.UNFENCED
     if hazard in (Hazard.LOST_UPDATE, Hazard.LOST_CHOICE) and first.action != "read":
@@ -189,17 +189,17 @@ def _judged(run: Run, fault: Race) -> ObservedRace | None:
         return None
     accesses = [side.access for side in (first, second) if side.access]
     sharers: Space = "global" if distance is Distance.BLOCKS else "shared"
-    addressing = _addressing(run, accesses, sharers)
-    is_picked = any(_is_data(run, condition, sharers) for access in accesses for condition in _conditions(run, access))
+    addressing = _addressing(run.launched, accesses, sharers)
+    is_picked = any(run.launched.once(_is_picked_by_data, access, sharers) for access in accesses)
     return ObservedRace(fault, first, second, order, hazard, distance, addressing, is_picked, use is Use.SURELY)
 
 
-def _addressing(run: Run, accesses: list[Access], sharers: Space) -> Addressing:
-    loaded = [access for access in accesses if _has_loaded_address(run.kernel, access)]
+def _addressing(launched: Launched, accesses: list[Access], sharers: Space) -> Addressing:
+    loaded = [access for access in accesses if launched.kernel.once(_has_loaded_address, access)]
     if not loaded:
         return Addressing.COMPUTED
     are_stores = all(access.kind is Kind.STORE for access in accesses)
-    are_own = len(loaded) == 2 and all(_is_data(run, access.base, sharers) for access in loaded)
+    are_own = len(loaded) == 2 and all(launched.once(_is_data, access.base, sharers) for access in loaded)
     return Addressing.SCATTERED if are_stores or are_own else Addressing.LOADED
 
 
@@ -218,8 +218,8 @@ def _reader(run: Run, side: Side, writer: Actor) -> tuple[Side, Use]:
     """The executor names one of the threads that all load one word. If that one discards it, the first may not."""
     use, leader = use_of_load(run, side.actor), Actor(side.actor.site, side.actor.block, 0)
     if use is Use.NEVER and side.access and _distance(leader, writer) is not Distance.LANES:
-        deciders = (side.access.base, *_conditions(run, side.access))
-        if all(_is_common(run, value, "shared") for value in deciders):
+        deciders = (side.access.base, *_conditions(run.kernel, side.access))
+        if all(_is_common(run.launched, value, "shared") for value in deciders):
             return side._replace(actor=leader), use_of_load(run, leader)
     return side, use
 
@@ -230,47 +230,51 @@ def _distance(one: Actor, other: Actor) -> Distance:
     return Distance.LANES if one.thread // WARP_SIZE == other.thread // WARP_SIZE else Distance.WARPS
 
 
-def _hazard(run: Run, first: Side, second: Side) -> Hazard | None:
+def _hazard(launched: Launched, first: Side, second: Side) -> Hazard | None:
     """None for a pair that is right as it stands."""
     one, other = sorted((first, second), key=lambda side: ("read", "write", "update").index(side.action))
     if one.action == "read" and other.action == "update":
-        return None if one.access and _only_prepares_an_atomic(run, one.access) else Hazard.READ_AND_WRITE
+        is_harmless = one.access and launched.kernel.once(_only_prepares_an_atomic, one.access)
+        return None if is_harmless else Hazard.READ_AND_WRITE
     if one.access is None or other.access is None:
         return {"read": Hazard.READ_AND_WRITE, "write": Hazard.TWO_STORES}.get(one.action)
     if one.action == "read":
-        return _load_and_store(run, one.access, other.access)
+        return launched.once(_load_and_store, one.access, other.access)
     if other.action == "update":
         is_swap = not other.access.value.opcode.qualifiers.isdisjoint(("cas", "exch"))
-        return Hazard.LOCK_FREE if is_swap and _is_picked_by_data(run, one.access) else Hazard.STORE_AND_ATOMIC
+        is_picked = is_swap and _is_picked_by_data(launched, one.access, one.access.space)
+        return Hazard.LOCK_FREE if is_picked else Hazard.STORE_AND_ATOMIC
     stores = one.access, other.access
-    if all(_is_picked_by_data(run, store) for store in stores):
+    if all(_is_picked_by_data(launched, store, store.space) for store in stores):
         return Hazard.ANY_WINNER
-    return Hazard.SCATTER if all(_is_data(run, store.base, store.space) for store in stores) else Hazard.TWO_STORES
+    is_scatter = all(launched.once(_is_data, store.base, store.space) for store in stores)
+    return Hazard.SCATTER if is_scatter else Hazard.TWO_STORES
 
 
-def _load_and_store(run: Run, load: Access, store: Access) -> Hazard:
-    is_one_element = run.kernel.aliasing.overlap(load, store) is Overlap.EXACTLY
-    update = _update(run, load, store) if is_one_element else None
+def _load_and_store(launched: Launched, load: Access, store: Access) -> Hazard:
+    kernel = launched.kernel
+    update = _update(kernel, load, store) if kernel.aliasing.overlap(load, store) is Overlap.EXACTLY else None
     if update is Hazard.LOST_UPDATE:
         return update
-    if _only_prepares_an_atomic(run, load) and _is_picked_by_data(run, store):
+    is_picked = _is_picked_by_data(launched, store, store.space)
+    if is_picked and kernel.once(_only_prepares_an_atomic, load):
         return Hazard.LOCK_FREE
-    if store.value.block.loop is not None and _follows_a_link(run, load) and _decides(run, load, store):
+    if store.value.block.loop is not None and _follows_a_link(kernel, load) and _decides(kernel, load, store):
         return Hazard.LOCK_FREE
-    is_one_value = all(_is_common(run, data, store.space) for data in store.data)
-    if is_one_value and (update or (_decides(run, load, store) and _is_picked_by_data(run, store))):
+    is_tested = update or (is_picked and _decides(kernel, load, store))
+    if is_tested and all(_is_common(launched, data, store.space) for data in store.data):
         return Hazard.TEST_AND_SET
     return update or Hazard.READ_AND_WRITE
 
 
-def _update(run: Run, load: Access, store: Access) -> Hazard | None:
+def _update(kernel: Kernel, load: Access, store: Access) -> Hazard | None:
     """None unless the store writes what is computed from the load, or runs only if the load says so."""
-    results = _results(run, load)
+    results = kernel.once(_results, load)
     data = {value for start in store.data for value in behind(start, lambda value: value in results)}
     if load.value in data:
         accumulates = any(value.op in _ACCUMULATING for value in data & results)
         return Hazard.LOST_UPDATE if accumulates else Hazard.LOST_CHOICE
-    branches = run.kernel.gates.controllers(store.value.block)
+    branches = kernel.gates.controllers(store.value.block)
     conditions = filter(None, (branch.condition for branch in branches))
     return None if results.isdisjoint(map(inside, [*conditions, *store.data])) else Hazard.LOST_CHOICE
 
@@ -281,79 +285,80 @@ def _lacks_only_a_fence(run: Run, fault: Race) -> bool:
         access_at(run, fault.earlier.site, fault.earlier_action),
         access_at(run, fault.actor.site, fault.action),
     )
-    if first is None or second is None or not _is_picked_by_an_atomic(run, second):
+    if first is None or second is None or not _is_picked_by_an_atomic(run.kernel, second):
         return False
     kernel, start, end = run.kernel, first.value.order, second.value.order
     if any(start < fence.order < end for fence in kernel.values_of("membar", "fence")):
         return False
     atomics = (access for access in kernel.accesses if access.kind is Kind.ATOMIC and start < access.value.order < end)
-    return any(value.op == "setp" for atomic in atomics if atomic.space != "shared" for value in _results(run, atomic))
+    results = (value for atomic in atomics if atomic.space != "shared" for value in kernel.once(_results, atomic))
+    return any(value.op == "setp" for value in results)
 
 
-def _is_picked_by_an_atomic(run: Run, access: Access) -> bool:
+def _is_picked_by_an_atomic(kernel: Kernel, access: Access) -> bool:
     """One thread may pass the atomic's result to its block through shared memory."""
-    sources = (source for condition in _conditions(run, access) for source in behind(condition, _is_computed))
-    inputs = (read for source in sources for read in run.kernel.accesses_of.get(source, ()))
+    sources = (source for condition in _conditions(kernel, access) for source in behind(condition, _is_computed))
+    inputs = (read for source in sources for read in kernel.accesses_of.get(source, ()))
     return any(read.kind is Kind.ATOMIC or read.space == "shared" for read in inputs)
 
 
-def _only_prepares_an_atomic(run: Run, load: Access) -> bool:
+def _only_prepares_an_atomic(kernel: Kernel, load: Access) -> bool:
     """An atomic on the same array takes the value, or runs only if the value says so. A stale one costs a retry."""
-    results = _results(run, load)
+    results = kernel.once(_results, load)
     return any(
-        _decides(run, load, atomic)
+        _decides(kernel, load, atomic)
         or (not _IDEMPOTENT.isdisjoint(atomic.value.opcode.qualifiers) and not results.isdisjoint(atomic.value.args))
-        for atomic in run.kernel.accesses
-        if atomic.kind is Kind.ATOMIC and _is_one_array(run, load, atomic)
+        for atomic in kernel.accesses
+        if atomic.kind is Kind.ATOMIC and _is_one_array(kernel, load, atomic)
     )
 
 
-def _follows_a_link(run: Run, load: Access) -> bool:
+def _follows_a_link(kernel: Kernel, load: Access) -> bool:
     """The load's address comes from the same array, as in pointer jumping. An old link is still a right one."""
-    sources = (link for source in behind(load.base, _is_computed) for link in run.kernel.accesses_of.get(source, ()))
-    return any(_is_one_array(run, load, link) for link in sources)
+    sources = (link for source in behind(load.base, _is_computed) for link in kernel.accesses_of.get(source, ()))
+    return any(_is_one_array(kernel, load, link) for link in sources)
 
 
-def _is_one_array(run: Run, one: Access, other: Access) -> bool:
+def _is_one_array(kernel: Kernel, one: Access, other: Access) -> bool:
     """`a[i]` and `a[i + 1]` never overlap in one thread, but they do in two."""
-    aliasing = run.kernel.aliasing
+    aliasing = kernel.aliasing
     overlaps = aliasing.overlap(one, other) in (Overlap.PERHAPS, Overlap.EXACTLY)
     return overlaps or not set(aliasing.arrays(one)).isdisjoint(aliasing.arrays(other))
 
 
-def _decides(run: Run, load: Access, other: Access) -> bool:
-    return not _results(run, load).isdisjoint(_conditions(run, other))
+def _decides(kernel: Kernel, load: Access, other: Access) -> bool:
+    return not kernel.once(_results, load).isdisjoint(_conditions(kernel, other))
 
 
-def _results(run: Run, load: Access) -> set[Value]:
+def _results(kernel: Kernel, load: Access) -> set[Value]:
     """What is computed from a load, in registers."""
-    results = set(walk([load.value], lambda value: filter(_is_computed, run.kernel.users[value])))
-    run.kernel.budgets["races"].spend(len(results) // 4)
+    results = set(walk([load.value], lambda value: filter(_is_computed, kernel.users[value])))
+    kernel.budgets["races"].spend(len(results) // 4)
     return results
 
 
-def _conditions(run: Run, access: Access) -> Iterator[Value]:
+def _conditions(kernel: Kernel, access: Access) -> Iterator[Value]:
     """Those that decide whether a thread makes the access."""
-    branches: list[Block] = run.kernel.gates.all_controllers([access.value.block])
+    branches: list[Block] = kernel.gates.all_controllers([access.value.block])
     return map(inside, filter(None, (access.value.guard, *(branch.condition for branch in branches))))
 
 
-def _is_picked_by_data(run: Run, store: Access) -> bool:
-    return any(_is_data(run, condition, store.space) for condition in _conditions(run, store))
+def _is_picked_by_data(launched: Launched, access: Access, space: str) -> bool:
+    return any(launched.once(_is_data, condition, space) for condition in _conditions(launched.kernel, access))
 
 
-def _is_data(run: Run, value: Value, space: str) -> bool:
+def _is_data(launched: Launched, value: Value, space: str) -> bool:
     """True if it comes from a load or an atomic whose result differs between the threads that share `space`."""
     sources = walk([inside(value)], lambda own: map(inside, own.args) if _is_computed(own) else ())
     return any(
-        source.opcode.kind is Kind.ATOMIC or (source.op == "ld" and not _is_common(run, source, space))
+        source.opcode.kind is Kind.ATOMIC or (source.op == "ld" and not _is_common(launched, source, space))
         for source in sources
     )
 
 
-def _is_common(run: Run, value: Value, space: str) -> bool:
+def _is_common(launched: Launched, value: Value, space: str) -> bool:
     """True if all the threads that share `space` have the same value."""
-    if not run.launched.facts.lanes.of(value).is_block_uniform:
+    if not launched.facts.lanes.of(value).is_block_uniform:
         return False
     return space == "shared" or not any(part.name.startswith("%ctaid") for part in behind(value, lambda _: True))
 

@@ -9,7 +9,6 @@ from ptxlint.analysis.ir.values import Value, inside
 from ptxlint.analysis.run import Run
 from ptxlint.core.block import padded
 from ptxlint.core.gpu import WARP_SIZE
-from ptxlint.execute.results import Actor
 from ptxlint.ptx.integers import semantics
 
 _DEEPEST = 48
@@ -22,21 +21,21 @@ def index_of(number: int, extent: Sequence[int | None]) -> tuple[int, int, int]:
 
 
 class Thread:
-    def __init__(self, run: Run, actor: Actor, *, knows_invented_arguments: bool = True) -> None:
+    def __init__(self, run: Run, block: int, thread: int, knows_invented_arguments: bool) -> None:
         self._run = run
         self._knows_invented_arguments = knows_invented_arguments
         self._numbers: dict[Value, int | None] = {}
         launch = run.launch
         registers = {
-            "%tid": index_of(actor.thread, launch.block),
-            "%ctaid": index_of(actor.block, launch.grid),
+            "%tid": index_of(thread, launch.block),
+            "%ctaid": index_of(block, launch.grid),
             "%ntid": launch.block,
             "%nctaid": launch.grid,
         }
         self._specials = {
             f"{name}.{axis}": number for name, own in registers.items() for axis, number in zip("xyz", own, strict=True)
         }
-        self._specials["%laneid"] = actor.thread % WARP_SIZE
+        self._specials["%laneid"] = thread % WARP_SIZE
 
     def outcome(self, condition: Value) -> bool | None:
         """None where data or a loop has a say."""
@@ -85,13 +84,17 @@ class Thread:
         operation = semantics(value.opcode) if value.op == value.opcode.name else None
         if operation is None:
             return None
-        operands = [self._number(argument, depth - 1) for argument in value.args]
-        known = [number for number in operands if number is not None]
-        return operation.evaluate(known) if len(known) == len(operands) else _decided_by_one(value, known)
+        known = []
+        for argument in value.args:
+            if (number := self._number(argument, depth - 1)) is not None:
+                known.append(number)
+            elif value.opcode.type != "pred":
+                return None
+        return operation.evaluate(known) if len(known) == len(value.args) else _decided_by_one(value, known)
 
 
 def _decided_by_one(value: Value, known: list[int]) -> int | None:
     """One false operand settles an `and` of predicates, and one true operand an `or`."""
-    if value.opcode.type != "pred" or value.op not in ("and", "or") or not known:
+    if value.op not in ("and", "or") or not known:
         return None
     return known[0] if known[0] & 1 == (value.op == "or") else None

@@ -43,17 +43,20 @@ class Dependence:
         self._inputs: list[Value] = []
         self._masks: dict[_Node, int] = {}
         """Bit n stands for input n."""
+        self._lists: dict[int, list[Value]] = {}
 
-    def of(self, *nodes: Value | Block | None) -> list[Value]:
+    def of(self, *nodes: Value | Block | None) -> Sequence[Value]:
         """Returns the inputs of values, and those that decide whether blocks run."""
         mask = 0
         for node in filter(None, nodes):
             if node not in self._masks:
                 self._solve(node)
             mask |= self._masks[node]
-        return [self._inputs[bit] for bit, digit in enumerate(reversed(f"{mask:b}")) if digit == "1"]
+        if mask not in self._lists:
+            self._lists[mask] = [self._inputs[bit] for bit, digit in enumerate(reversed(f"{mask:b}")) if digit == "1"]
+        return self._lists[mask]
 
-    def of_effect(self, operation: Value) -> list[Value]:
+    def of_effect(self, operation: Value) -> Sequence[Value]:
         """Returns the inputs that decide whether an access or a barrier runs, and at which address."""
         accesses = self._accesses_of.get(operation, ())
         operands = [value for access in accesses for value in (access.base, access.extent)] or operation.args

@@ -98,7 +98,7 @@ def _steering_positions(kernel: Kernel) -> set[int]:
     """Of the arguments that an address, a condition or the lane that a shuffle reads depends on."""
     lanes = [operand for shuffle in kernel.values_of("shfl") for operand in shuffle.args[1:]]
     conditions = [block.condition for block in kernel.graph.blocks]
-    values = kernel.dependence.of(*lanes, *conditions)
+    values = list(kernel.dependence.of(*lanes, *conditions))
     for operation in (*kernel.accesses_of, *kernel.values_of("bar", "barrier")):
         values += kernel.dependence.of_effect(operation)
     return {kernel.parameters[value.name].position for value in values if value.name in kernel.parameters}
