@@ -15,6 +15,7 @@ from ptxlint.analysis.ir.predicates import comparisons
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.leads import find_leads
 from ptxlint.analysis.proofs.splits import Certainty, Split
 from ptxlint.analysis.threads.variation import Reason, Variations
 from ptxlint.analysis.threads.vectors import members
@@ -48,7 +49,8 @@ class Agreement:
         tests = [test for test in comparisons(split.fork.condition) if variations.of(test).is_explained]
         if not tests:
             return False
-        reaching = next((trial for trial in _with_own_data(trials, variations) if any(map(trial.probes, tests))), None)
+        with_own_data = _with_own_data(self._launched, variations)
+        reaching = next((trial for trial in with_own_data if any(map(trial.probes, tests))), None)
         if reaching is None or any(len(meeting.operands) > 1 for meeting in _meetings(reaching, tests, by_warp=True)):
             return False
         sources = walk(tests, partial(_unshared_inputs, split), _MOST_BEHIND_A_TEST)
@@ -69,10 +71,10 @@ class _Meeting(NamedTuple):
     operands: set[object]
 
 
-def _with_own_data(trials: Trials, variations: Variations) -> Iterator[Trial]:
+def _with_own_data(launched: Launched, variations: Variations) -> Iterator[Trial]:
     """Yields the counted trials, but for those that were led by giving all threads' data one value."""
-    yield trials.typical
-    for lead in trials.leads:
+    yield launched.once(Trials).typical
+    for lead in launched.once(find_leads):
         if not any(pin.is_everywhere and variations.of(pin.value).is_explained for pin in lead.trial.case.pins):
             yield lead.trial
 

@@ -10,8 +10,10 @@ from functools import cache, partial
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from ptxlint.analysis.cases.case import invented_inputs, tests_an_open_pointer
+from ptxlint.analysis.cases.loops import Purpose
 from ptxlint.analysis.cases.reach import place_in_source
 from ptxlint.analysis.faults.premises import Premises
+from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.run import Run
@@ -87,14 +89,22 @@ def by_place(detector: Detector[Found], trial: Trial) -> dict[Hashable, Found]:
 
 def _is_proven(launched: Launched, trial: Trial, premises: Premises) -> bool:
     """A pin is a guess even where no input counts as invented, as when it makes a pointer null."""
-    if trial.launched is not launched or not launched.is_known or trial.case.pins or trial.has_cut_a_fixed_loop:
+    if trial.launched is not launched or not launched.is_known or trial.case.pins:
         return False
     if premises.needs_several_blocks and not all(launched.launch.grid):
         return False
-    conditions = (node for operation in premises.operations for node in (operation.block, operation.guard))
-    if invented_inputs(launched, *conditions, *premises.numbers):
+    conditions = [node for operation in premises.operations for node in (operation.block, operation.guard)]
+    nodes = [*conditions, *premises.numbers]
+    if invented_inputs(launched, *nodes) or tests_an_open_pointer(launched, premises.operations):
         return False
-    return not tests_an_open_pointer(launched, premises.operations)
+    return not _rests_on_a_cut_loop(trial, nodes)
+
+
+def _rests_on_a_cut_loop(trial: Trial, nodes: Sequence[Value | Block | None]) -> bool:
+    """A loop of a fixed count that was cut leaves wrong numbers in what it computes, and in the arrays that it uses."""
+    cut = [bounded for bounded in trial.cut_loops if bounded.is_fixed]
+    loops = trial.kernel.dependence.loops_behind(*nodes) if cut else ()
+    return any(bounded.purpose is not Purpose.OTHER or bounded.loop in loops for bounded in cut)
 
 
 def _vote(

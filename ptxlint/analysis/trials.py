@@ -1,44 +1,28 @@
 """The executions of one launch's invented cases. Each is made when it is first asked for, and kept."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from enum import IntEnum, auto
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from itertools import islice, pairwise
 from math import ceil, isfinite, prod
-from typing import NamedTuple
 
 from ptxlint.analysis.cases.case import Case, Sizing, is_invented
-from ptxlint.analysis.cases.comparisons import Steering, operands
+from ptxlint.analysis.cases.comparisons import operands
 from ptxlint.analysis.cases.grids import FIRST_BLOCK, blocks_of, grid_of, shared_bytes_of
 from ptxlint.analysis.cases.inputs import Inputs
 from ptxlint.analysis.cases.loops import MOST_ITERATIONS, BoundedLoop, Purpose, bounded_loops
-from ptxlint.analysis.cases.reach import Frontier, Reach, cooperation
+from ptxlint.analysis.cases.reach import Reach
 from ptxlint.analysis.ir.graph import Block, Loop
 from ptxlint.analysis.ir.predicates import comparisons
-from ptxlint.analysis.ir.values import Value, is_arithmetic
-from ptxlint.analysis.ir.walk import behind
-from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.programs import Program
 from ptxlint.analysis.run import Run
 from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.execute.controls import Watch
 from ptxlint.execute.results import Execution, Probe
 from ptxlint.inputs.observed import Observed
-from ptxlint.ptx.model import Instruction
 
 _USUAL_ITERATIONS = 30
 """What a loop whose count is invented is taken to make."""
-_MOST_TRIES, _MOST_TRIES_OF_A_BRANCH = 24, 3
-_TOO_MANY_BRANCHES = f"some code was not run: reaching it takes over {_MOST_TRIES} invented inputs, ptxlint's limit"
-_EARLY_ENDS = {
-    "trapped": "traps",
-    "assert-failed": "fails an assertion",
-    "deadlocked": "waits for ever",
-    "unsupported": "comes to what ptxlint cannot execute",
-    "stack-overflow": "runs out of stack",
-    "stopped": "passes ptxlint's limit on steps or memory",
-}
-_MOST_BEHIND_A_TEST = 32
 _TWO_ITERATIONS = Watch(warps=1, runs=2)
 
 
@@ -123,24 +107,6 @@ class Trial(Run):
         return max(counts, default=_USUAL_ITERATIONS)
 
 
-class Cause(IntEnum):
-    """What had to change for a case to reach some code. The later ones are rarer in real launches."""
-
-    ARGUMENTS = auto()
-    DATA = auto()
-    EDGE = auto()
-    """A size or the block, in a test of the thread's position. Few threads of a real launch go there."""
-
-
-class Lead(NamedTuple):
-    """A case that was made to reach code which the typical one does not."""
-
-    trial: Trial
-    cause: Cause
-    blocks: frozenset[Block]
-    """Those that no earlier case reached."""
-
-
 class Trials:
     def __init__(self, launched: Launched) -> None:
         self._launched = launched
@@ -156,37 +122,6 @@ class Trials:
         if 2 * len(trial.execution.counts) < len(trial.execution.reached):
             return self.of(Case(blocks=(FIRST_BLOCK,), is_counted=True))
         return trial
-
-    @cached_property
-    def leads(self) -> list[Lead]:
-        """Each is counted too. Where the search is given up, or no case comes to its end, the kernel says so."""
-        reach, leads = Reach(self._kernel), list[Lead]()
-        reach.add(self.typical.has_reached)
-        tried, tries = set[tuple[Block, int]](), 0
-        frontiers = iter(reach.frontiers())
-        while frontier := next(frontiers, None):
-            if frontier[:2] in tried or not self.may_be_crossed(frontier):
-                continue
-            tried.add(frontier[:2])
-            earlier = next((lead for lead in leads if frontier.branch in lead.blocks), None)
-            start = earlier.trial if earlier else self.typical
-            for case in islice(self._cases_across(frontier, start), _MOST_TRIES_OF_A_BRANCH):
-                if (tries := tries + 1) > _MOST_TRIES:
-                    self._kernel.left_out.setdefault(_TOO_MANY_BRANCHES, frontier.branch.branch)
-                    return leads
-                if blocks := reach.add(self.of(case).has_reached):
-                    cause = _cause(self._kernel, frontier, start, case)
-                    cause = max(cause, earlier.cause) if earlier else cause
-                    leads.append(Lead(self.of(case), cause, frozenset(blocks)))
-                    frontiers = iter(reach.frontiers())
-                    break
-        self._name_early_end([self.typical, *(lead.trial for lead in leads)], reach)
-        return leads
-
-    @property
-    def counted(self) -> list[Trial]:
-        """The typical trial, and then those of the leads."""
-        return [self.typical, *(lead.trial for lead in self.leads)]
 
     def resized(self, trial: Trial, sizings: Iterable[Sizing] = Sizing) -> list[Trial]:
         """Returns the trial itself, then its case at each other size that makes a difference."""
@@ -205,46 +140,13 @@ class Trials:
             self._by_case[case] = trial
         return self._by_case[case]
 
+    def has_run(self, case: Case) -> bool:
+        return case in self._by_case
+
     def watching(self, trial: Trial, watches: Mapping[Value, Watch]) -> Trial:
         """Runs the trial again, and keeps these instructions' operands. The result is not kept."""
         case = trial.case._replace(is_counted=False)
         return self._execute(case, self._inputs(case), watches)
-
-    def may_be_crossed(self, frontier: Frontier) -> bool:
-        """False if the code and the launch decide the branch, so that its other side is dead."""
-        launched, sources = self._launched, self._kernel.dependence.of(frontier.branch.condition)
-        has_other_blocks = prod(grid_of(launched)) > len(blocks_of(launched, Case()))
-        return any(
-            is_invented(launched, source)
-            or source in self._kernel.array_addresses
-            or (has_other_blocks and source.name.startswith("%ctaid"))
-            for source in sources
-        )
-
-    def unreached_cooperation(self, trials: Sequence[Trial]) -> Instruction | None:
-        """Returns the first shared access or barrier that other inputs might reach, but no lead or trial has."""
-        reach = Reach(self._kernel)
-        for trial in (*trials, *(lead.trial for lead in self.leads)):
-            reach.add(trial.has_reached)
-        missed = [
-            value for value in cooperation(self._kernel) if value.instruction and not reach.has(value.instruction)
-        ]
-        if missed and any(trial.execution.ending == "finished" for trial in trials):
-            starts = [frontier.start for frontier in reach.frontiers() if self.may_be_crossed(frontier)]
-            missed = [value for value in missed if any(start.dominates(value.block) for start in starts)]
-        return min(missed, key=lambda value: value.order).instruction if missed else None
-
-    def _name_early_end(self, trials: Sequence[Trial], reach: Reach) -> None:
-        is_all_reached = all(reach.has(access.instruction) for access in self._kernel.accesses)
-        if not is_all_reached and all(trial.execution.ending != "finished" for trial in trials):
-            ending, actor = self.typical.execution.ending, self.typical.execution.ended_at
-            reason = f"some code was not run: with invented inputs the kernel {_EARLY_ENDS[ending]} before it"
-            self._kernel.left_out.setdefault(reason, self.typical.instruction(actor.site) if actor else None)
-
-    def _cases_across(self, frontier: Frontier, start: Trial) -> Iterator[Case]:
-        steering = Steering(self._launched, start.case, start.numbers, start.probes)
-        cases = steering.cases(frontier.branch.condition, frontier.side == 0) if frontier.branch.condition else ()
-        return (case for case in cases if case not in self._by_case)
 
     def _inputs(self, case: Case) -> Inputs:
         return Inputs(self._launched, case, self._kernel.once(Program).reserve)
@@ -300,39 +202,3 @@ def _extrapolated(first: Mapping[int, float], second: Mapping[int, float]) -> li
     if not steps or any(not step or first[lane] / step < 0 for lane, step in steps.items()):
         return []
     return [1 + ceil(gap / steps[lane]) if lane in steps else 1 for lane, gap in first.items()]
-
-
-def _cause(kernel: Kernel, frontier: Frontier, start: Trial, after: Case) -> Cause:
-    before = start.case
-    changed = set(after.pins) - set(before.pins)
-    if after.real_scale != before.real_scale or any(not pin.is_everywhere for pin in changed):
-        return Cause.DATA
-    tests = comparisons(frontier.branch.condition) if frontier.branch.condition else []
-    for test in tests:
-        sources = list(behind(test, is_arithmetic, _MOST_BEHIND_A_TEST))
-        bounds = [pin for pin in changed if pin.value in sources and not _is_an_offset(kernel, pin.value, test)]
-        is_moved = bool(bounds) or after.blocks != before.blocks
-        if is_moved and any(map(_is_a_position, sources)) and not _tests_a_remainder(start, test):
-            return Cause.EDGE
-    return Cause.ARGUMENTS
-
-
-def _tests_a_remainder(trial: Trial, test: Value) -> bool:
-    """True for `(x + y) % 2 == colour`, which compares the same numbers in every block, and so holds at no edge."""
-    compared = {probe.block: [set(side) for side in operands(test, probe)] for probe in trial.probes(test)}
-    is_alike = len(compared) > 1 and all(one == other for one, other in pairwise(compared.values()))
-    return is_alike and test.opcode.comparison in ("eq", "ne")
-
-
-def _is_an_offset(kernel: Kernel, number: Value, test: Value) -> bool:
-    """True if the test adds it to the thread's position, as `i + first < 1024` does. It then moves every thread."""
-    addresses = kernel.addresses
-    for side in test.args[:2]:
-        added = addresses.values_in(term for term in addresses.of(side).terms if term[1] > 0)
-        if number in added and any(map(_is_a_position, added)):
-            return test.opcode.comparison not in ("eq", "ne")
-    return False
-
-
-def _is_a_position(value: Value) -> bool:
-    return value.name.startswith(("%tid", "%ctaid"))

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ptxlint.analysis.replay import Array
 from ptxlint.execute.pages import PAGE_BYTES, Pages, flags
+from ptxlint.fix.replay import Array
 
 Tolerance = Mapping[str, float]
 """The relative error that is allowed, by the type that is stored."""

@@ -10,8 +10,8 @@ from typing import NamedTuple, TypeVar
 
 from ptxlint.analysis.cases.case import Case, Sizing
 from ptxlint.analysis.kernel import Launched
-from ptxlint.analysis.replay import Execution, Replay
-from ptxlint.analysis.trials import Trial, Trials
+from ptxlint.analysis.leads import find_leads
+from ptxlint.analysis.trials import Trial
 from ptxlint.core.errors import describe_failure
 from ptxlint.core.launch import Launch
 from ptxlint.core.paths import shown_path
@@ -19,6 +19,7 @@ from ptxlint.core.remedy import AlignStruct, SwapAxes, UseFloat32, WidenIndex
 from ptxlint.core.report import Cause, Edit
 from ptxlint.engine.triage.causes import is_bug
 from ptxlint.execute.results import BadAccess, Race, Stall, UnwrittenRead
+from ptxlint.fix.replay import Execution, Replay
 from ptxlint.fix.results import EXACT, FLOAT32_ROUNDING, ROUNDING, Results, Tolerance
 from ptxlint.fix.versions import Version
 from ptxlint.ptx.model import Instruction
@@ -107,7 +108,7 @@ class _KernelRuns:
         for sizing in Sizing:
             if harm := self._try(launched, Case(sizing)).harm:
                 yield harm
-        for lead in launched.once(Trials).leads:
+        for lead in launched.once(find_leads):
             for sizing in Sizing:
                 verdict = self._try(launched, lead.trial.case._replace(sizing=sizing))
                 if verdict.harm:

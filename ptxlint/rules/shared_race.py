@@ -66,6 +66,7 @@ When either order gives a right answer, as with a flag that only cuts a search s
 from collections.abc import Iterator
 
 from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.leads import unreached_cooperation
 from ptxlint.analysis.proofs.protocols import unmodelled_instructions, uses_shared_memory
 from ptxlint.analysis.run import Run
 from ptxlint.analysis.searches.races import shared_races
@@ -80,18 +81,19 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis | Unmodelled]:
         yield from unmodelled(kernel)
     elif kernel.once(uses_shared_memory):
         yield from races_of_trials(shared_races(launched))
-        yield from _gaps(launched.once(Trials))
+        yield from _gaps(launched)
 
 
 def check_run(run: Run) -> Iterator[Diagnosis]:
     return races_of_run(run, "shared")
 
 
-def _gaps(trials: Trials) -> Iterator[Unmodelled]:
+def _gaps(launched: Launched) -> Iterator[Unmodelled]:
+    trials = launched.once(Trials)
     tried = trials.resized(trials.typical)
     if all(trial.execution.ending != "finished" for trial in tried):
         yield UNFINISHED
-    elif instruction := trials.unreached_cooperation(tried):
+    elif instruction := unreached_cooperation(launched, tried):
         yield unreached(instruction)
 
 

@@ -4,7 +4,8 @@ import pytest
 
 from ptxlint.analysis.cases.case import Case, Sizing
 from ptxlint.analysis.cases.loops import Purpose
-from ptxlint.analysis.trials import Cause, Trials
+from ptxlint.analysis.leads import Cause, find_leads, unreached_cooperation
+from ptxlint.analysis.trials import Trials
 from ptxlint.core.launch import Launch
 from tests.support import launched
 
@@ -127,34 +128,34 @@ def test_sizes_that_the_launch_gives_need_one_execution():
 )
 def test_a_comparison_leads_to_the_code_behind_it(test, cause):
     trials = trials_of(behind(test.replace(";", ";\n")))
-    assert [lead.cause for lead in trials.leads] == [cause]
-    assert trials.unreached_cooperation([trials.typical]) is None
+    assert [lead.cause for lead in trials.typical.launched.once(find_leads)] == [cause]
+    assert unreached_cooperation(trials.typical.launched, [trials.typical]) is None
 
 
 def test_one_lead_starts_from_another():
     trials = trials_of("setp.ne.s32 %p2, %n, 1;\n@%p2 bra END;\n" + behind("setp.eq.s32 %p1, %m, 2;"))
-    assert sorted(pin.number for pin in trials.leads[-1].trial.case.pins) == [1, 2]
+    assert sorted(pin.number for pin in trials.typical.launched.once(find_leads)[-1].trial.case.pins) == [1, 2]
 
 
 def test_shared_memory_that_no_case_reaches_is_named():
     trials = trials_of(behind("mul.lo.s32 %r2, %n, %n; xor.b32 %r3, %r2, %n;\nsetp.eq.s32 %p1, %r3, 123456788;"))
-    assert trials.unreached_cooperation([trials.typical]).opcode.name == "st"
+    assert unreached_cooperation(trials.typical.launched, [trials.typical]).opcode.name == "st"
 
 
 @pytest.mark.parametrize("test", ["setp.ge.s32 %p1, %t, 512;", "setp.eq.s32 %p1, %n, 3;", "setp.gt.s32 %p1, %r198, 1;"])
 def test_code_that_the_launch_rules_out_is_not(test):
     trials = trials_of(behind(test), launch=Launch((256, 1, 1), (2, 1, 1), arguments=(None, None, None, 4)))
-    assert trials.unreached_cooperation([trials.typical]) is None
+    assert unreached_cooperation(trials.typical.launched, [trials.typical]) is None
 
 
 def test_a_kernel_that_ends_before_its_work_is_named():
     subject = launched(f"xor.b32 %r1, %t, %t;\nL: setp.eq.u32 %p1, %r1, 0;\n@%p1 trap;\n{STORE}", before=SHARED)
-    assert not subject.once(Trials).leads
+    assert not find_leads(subject)
     assert list(subject.kernel.left_out) == ["some code was not run: with invented inputs the kernel traps before it"]
 
 
 def test_the_limit_on_leads_is_named():
     modes = (f"setp.ne.s32 %p1, %n, {mode};\n@%p1 bra M{mode};\n{STORE}\nM{mode}:" for mode in range(30))
     subject = launched("\n".join(modes), before=SHARED)
-    assert len(subject.once(Trials).leads) == 24
+    assert len(find_leads(subject)) == 24
     assert ["over 24" in reason for reason in subject.kernel.left_out] == [True]

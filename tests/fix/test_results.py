@@ -5,8 +5,8 @@ from math import inf, nan
 import numpy as np
 import pytest
 
-from ptxlint.analysis.replay import Array
 from ptxlint.execute.pages import as_pages
+from ptxlint.fix.replay import Array
 from ptxlint.fix.results import EXACT, FLOAT32_ROUNDING, ROUNDING, Results
 
 

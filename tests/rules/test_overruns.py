@@ -50,6 +50,11 @@ OVERRUNS = {
         "__shared__ float s[32]; s[k] = in[I]; SYNC out[I] = s[0];",
         set(),
     ),
+    "after_a_long_loop": (
+        'float x = in[I]; _Pragma("unroll 1") for (int k = 0; k < 500; k++) x = x * x + 1; '
+        "__shared__ float s[256]; s[T + 1] = x; SYNC out[I] = s[T];",
+        {"error"},
+    ),
     "end_of_a_long_loop": (
         '__shared__ float s[2000]; _Pragma("unroll 1") for (int k = 0; k <= 2000; k++) s[k] = T; SYNC out[I] = s[T];',
         {"error"},

@@ -13,8 +13,9 @@ from typing import NamedTuple
 from ptxlint.analysis.cost.flow import Flow
 from ptxlint.analysis.ir.graph import Block, Loop
 from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.leads import Cause, find_leads
 from ptxlint.analysis.run import Run
-from ptxlint.analysis.trials import Cause, Trials
+from ptxlint.analysis.trials import Trials
 from ptxlint.ptx.model import Instruction
 
 MEMORY_SLOTS = 4
@@ -114,9 +115,8 @@ class Work:
 
 
 def _invented_runs(launched: Launched) -> list[Counted]:
-    trials = launched.once(Trials)
-    leads = (Counted(lead.trial, _CHANCES[lead.cause], lead.cause is Cause.EDGE) for lead in trials.leads)
-    return [Counted(trials.typical), *leads]
+    typical, leads = launched.once(Trials).typical, launched.once(find_leads)
+    return [Counted(typical), *(Counted(lead.trial, _CHANCES[lead.cause], lead.cause is Cause.EDGE) for lead in leads)]
 
 
 def with_copies(costs: Mapping[Instruction, float]) -> dict[Instruction, float]:

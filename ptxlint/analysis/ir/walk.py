@@ -1,12 +1,15 @@
-"""The one walk over values, towards their arguments or their users."""
+"""The one walk over values or blocks, forwards or backwards."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from math import inf
+from typing import TypeVar
 
 from ptxlint.analysis.ir.values import Value, inside
 
+Node = TypeVar("Node")
 
-def walk(starts: Iterable[Value], following: Callable[[Value], Iterable[Value]], limit: float = inf) -> Iterator[Value]:
+
+def walk(starts: Iterable[Node], following: Callable[[Node], Iterable[Node]], limit: float = inf) -> Iterator[Node]:
     """`starts` and what `following` leads to from them, each once, nearest first.
 
     Once `limit` values are found, they are still yielded but no longer followed. So a walk that yields fewer than

@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 from ptxlint.analysis.ir.budget import Budget
 from ptxlint.analysis.ir.control_dependence import Gates
-from ptxlint.analysis.ir.graph import Block
+from ptxlint.analysis.ir.graph import Block, Loop
 from ptxlint.analysis.ir.values import Op, Value
+from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.memory.pointers import Pointers
 from ptxlint.ptx.opcodes import Kind
@@ -61,6 +62,11 @@ class Dependence:
         accesses = self._accesses_of.get(operation, ())
         operands = [value for access in accesses for value in (access.base, access.extent)] or operation.args
         return self.of(operation.block, operation.guard, *operands)
+
+    def loops_behind(self, *nodes: Value | Block | None) -> set[Loop]:
+        """Returns the loops whose results these values or blocks depend on."""
+        found: Iterator[_Node] = walk(filter(None, nodes), self._sources)
+        return {node.loop for node in found if isinstance(node, Value) and node.loop}
 
     def stores_for(self, load: Access) -> Sequence[Access]:
         """Returns the stores and atomics whose data an on-chip load may read."""

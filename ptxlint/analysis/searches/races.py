@@ -23,6 +23,7 @@ from ptxlint.analysis.faults.races import (
     premises,
 )
 from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.leads import find_leads
 from ptxlint.analysis.run import Run
 from ptxlint.analysis.searches.voters import alone, most_typical
 from ptxlint.analysis.trials import Trial, Trials
@@ -72,8 +73,8 @@ def _suspects(
 
     `vary` changes each case before it runs. A lead's inputs are unusual, so it speaks only of the code it was made for.
     """
-    trials, places = launched.once(Trials), set[Hashable]()
-    for usual, own_blocks in [(trials.typical, None), *((lead.trial, lead.blocks) for lead in trials.leads)]:
+    trials, leads, places = launched.once(Trials), launched.once(find_leads), set[Hashable]()
+    for usual, own_blocks in [(trials.typical, None), *((lead.trial, lead.blocks) for lead in leads)]:
         start = trials.of(vary(usual.case._replace(is_counted=False))) if vary else usual
         for trial in trials.resized(start, sizings if own_blocks is None else ()):
             for place, race in by_place(detector, trial).items():

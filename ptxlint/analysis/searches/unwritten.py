@@ -12,6 +12,7 @@ from ptxlint.analysis.faults.premises import Premises, addresses_of
 from ptxlint.analysis.faults.unwritten import UnwrittenUse, unwritten_uses
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.leads import typical_and_led
 from ptxlint.analysis.library.calls import unfollowed_calls
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.programs import Program
@@ -38,7 +39,7 @@ def unwritten_arrays(launched: Launched) -> Iterator[UnwrittenArray]:
     kernel, trials, found = launched.kernel, launched.once(Trials), set[str]()
     if not kernel.once(uses_shared_memory):
         return
-    verdicts = confirmed(launched, Detector(_uses, _premises, _in_full_blocks), _suspects(trials.counted))
+    verdicts = confirmed(launched, Detector(_uses, _premises, _in_full_blocks), _suspects(typical_and_led(launched)))
     in_full_blocks, tails = len(verdicts), partial_blocks(launched)
     detector = Detector(_uses, _premises, partial(_in_partial_blocks, tails))
     verdicts += confirmed(launched, detector, _suspects(map(trials.of, tails[:1])))

@@ -11,6 +11,7 @@ from ptxlint.analysis.confirm import Confirmed, Detector, confirmed
 from ptxlint.analysis.faults.arrays import variable_of
 from ptxlint.analysis.faults.overruns import Overrun, overruns, premises_of_overrun
 from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.leads import typical_and_led
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.run import Run
 from ptxlint.analysis.searches.long_loops import overruns_in_cut_iterations
@@ -24,7 +25,7 @@ def overruns_of_variables(launched: Launched) -> list[Confirmed[Overrun]]:
     accesses = [access for access in kernel.accesses if _is_of_a_variable(kernel, access)]
     if not accesses:
         return []
-    shown = [(trial, overrun) for trial in trials.counted for overrun in _overruns(trial)]
+    shown = [(trial, overrun) for trial in typical_and_led(launched) for overrun in _overruns(trial)]
     shown += overruns_in_cut_iterations(trials.typical, accesses, _overruns)
     suspects = ((trial, overrun) for trial, overrun in shown if not _has_an_invented_index(launched, overrun))
     return confirmed(launched, Detector(_overruns, premises_of_overrun, _voters), suspects)
