@@ -114,7 +114,7 @@ FACTORY = """
         @cuda.jit("void(float32[::1])", fastmath=configuration.fast)
         def fill(a):
             i = cuda.grid(1)
-            a[i * width] = transform(a[i])
+            a[i * width] = transform(a[i * width])
         return fill
 """
 

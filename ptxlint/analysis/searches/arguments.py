@@ -103,7 +103,12 @@ def _has_a_known_end(launched: Launched, access: Access) -> bool:
 
 
 def _keeps_its_distance(one: _Suspect, other: _Suspect) -> bool:
-    """True if each subscript is as far from one end of its axis in both, and at least one from the far end."""
+    """True if each subscript is as far from one end of its axis in both, and at least one from the far end.
+
+    `other` has the longer array. If that leaves fewer threads outside, the array was only too short.
+    """
+    if other[1].fault.times < one[1].fault.times:
+        return False
     axes = zip(_subscripts(*one), _subscripts(*other), strict=False)
     moved = [
         (at - extent, other_at - other_extent) for (at, extent), (other_at, other_extent) in axes if at != other_at
