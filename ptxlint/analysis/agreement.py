@@ -16,11 +16,12 @@ from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.leads import find_leads
-from ptxlint.analysis.proofs.splits import Certainty, Split
+from ptxlint.analysis.proofs.splits import Split
 from ptxlint.analysis.threads.variation import Reason, Variations
 from ptxlint.analysis.threads.vectors import members
 from ptxlint.analysis.trials import Trial, Trials
 from ptxlint.core.block import MAX_BLOCK_THREADS
+from ptxlint.core.finding import Confidence
 from ptxlint.core.gpu import WARP_SIZE, warp_count
 from ptxlint.execute.controls import Watch
 from ptxlint.execute.results import Probe
@@ -35,14 +36,14 @@ class Agreement:
         self._launched = launched
         self._answers: dict[tuple[Value, bool], bool] = {}
 
-    def certainty(self, claimed: Certainty, split: Split | None) -> Certainty:
-        """Returns what is left of the certainty of a fault that rests on `split`."""
-        if claimed is Certainty.POSSIBLE or split is None or split.variation is None:
+    def confidence(self, claimed: Confidence, split: Split | None) -> Confidence:
+        """Returns what is left of the confidence of a fault that rests on `split`."""
+        if claimed is Confidence.POSSIBLE or split is None or split.variation is None:
             return claimed
         key = split.fork.condition, split.divides_a_warp
         if key not in self._answers:
             self._answers[key] = self._threads_agree(split)
-        return Certainty.POSSIBLE if self._answers[key] else claimed
+        return Confidence.POSSIBLE if self._answers[key] else claimed
 
     def _threads_agree(self, split: Split) -> bool:
         variations, trials = split.facts.variations, self._launched.once(Trials)

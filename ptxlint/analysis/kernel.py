@@ -58,6 +58,11 @@ class Launched(Analysed):
         """The launch's block, with a guess for each axis that is not known."""
         self.is_known = launch.block == shape
 
+    @property
+    def typical(self) -> Self:
+        """The launch itself. A run has one too, so that a cost is worked out in one way for both."""
+        return self
+
     @cached_property
     def arguments(self) -> Arguments:
         return Arguments(self.kernel.parameters, self.launch)

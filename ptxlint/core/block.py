@@ -35,3 +35,9 @@ def legal_block(sizes: Sequence[int | None]) -> BlockShape | None:
 
 def shape_text(shape: BlockShape) -> str:
     return "x".join(map(str, shape))
+
+
+def index_of(number: int, extent: Sequence[int | None]) -> BlockShape:
+    """Returns the x, y and z of a thread or a block, from its number. An extent that is not known counts as 1."""
+    x, y, z = (size or 1 for size in extent)
+    return number % x, number // x % y, number // (x * y) % z

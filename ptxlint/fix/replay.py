@@ -14,6 +14,7 @@ import numpy as np
 from ptxlint.analysis.cases.case import Case
 from ptxlint.analysis.cases.grids import blocks_of, grid_of
 from ptxlint.analysis.cases.inputs import ENDLESS_BYTES, Inputs
+from ptxlint.analysis.ir.values import MOVES
 from ptxlint.analysis.ir.walk import behind
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
@@ -28,7 +29,7 @@ _EFFORT = 16
 """About two million warp instructions."""
 _SECOND_EFFORT = 4 * _EFFORT
 """An accurate function takes more steps than an intrinsic."""
-_MOVES, _MOST_MOVES = ("phi", "selp", "shfl", "pack", "unpack", "part"), 32
+_MOST_MOVES = 32
 
 
 class Array(NamedTuple):
@@ -124,7 +125,7 @@ def _with_memory(program: Program, trial: Trial) -> Execution:
 
 def _float_type(store: Access) -> str:
     """PTX often stores untyped bits, so the type is that of the instruction which made them."""
-    sources = behind(store.data[0], lambda value: value.op in _MOVES, _MOST_MOVES)
+    sources = behind(store.data[0], lambda value: value.op in MOVES, _MOST_MOVES)
     types = (value.opcode.type for value in (store.value, *sources) if value.opcode.is_float)
     return next(types, "").removesuffix("x2")
 

@@ -69,6 +69,10 @@ class Location:
         """The file and line of each frame of the chain."""
         return tuple((frame.file, frame.line) for frame in self.chain())
 
+    @property
+    def position(self) -> tuple[int, int, int]:
+        return self.file, self.line, self.column
+
     def chain(self) -> list["Location"]:
         """This one, then each call site outward."""
         chain = [self]
@@ -93,6 +97,11 @@ class Instruction:
         self.guard = guard
         self.line = line
         self.location = location
+
+    @property
+    def position(self) -> tuple[int, int, int] | None:
+        """Its file, line and column in the source, or None if it has no line."""
+        return self.location.position if self.location and self.location.line else None
 
     def __repr__(self) -> str:
         return f"<{self.opcode} on line {self.line}>"

@@ -53,11 +53,12 @@ from collections.abc import Generator, Iterator, Sequence
 from math import prod
 
 from ptxlint.analysis.cases.case import is_invented
-from ptxlint.analysis.cost.banks import Banks, Conflict, Layout, Tile, TriedLayout, better_pitch, constant_pitch
+from ptxlint.analysis.cost.banks import Banks, Conflict, Layout, Tile, TriedLayout, better_pitch
 from ptxlint.analysis.cost.paths import Paths
 from ptxlint.analysis.cost.requests import ROW_OF_BANKS, WORD_BYTES
 from ptxlint.analysis.cost.traffic import Traffic
 from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.proofs.alignment import constant_pitch
 from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.gpu import WARP_SIZE

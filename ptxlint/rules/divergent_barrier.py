@@ -114,7 +114,8 @@ _FOR_ENDLESS = Advice(
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
     barriers, agreement = Barriers(launched), launched.once(Agreement)
     divergences = [
-        found._replace(certainty=agreement.certainty(found.certainty, found.split)) for found in barriers.divergences()
+        found._replace(confidence=agreement.confidence(found.confidence, found.split))
+        for found in barriers.divergences()
     ]
     divergences = surest_of_each(divergences, lambda found: found.barrier, _rank)
     divergences = surest_of_each(divergences, lambda found: found.fork.condition, _rank)
@@ -124,16 +125,16 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
 
 def _rank(found: Divergence) -> int:
     """Of two that are as sure, the one at a grid sync comes first."""
-    return 2 * found.certainty + (found.barrier.scope is Scope.GRID)
+    return 2 * found.confidence.rank + (found.barrier.scope is Scope.GRID)
 
 
 def _divergence(launched: Launched, found: Divergence) -> Diagnosis:
-    barrier, fault, certainty, fork, split, other = found
+    barrier, fault, confidence, fork, split, other = found
     message, advice = (text.format(barrier.scope.value) for text in _WORDS[fault])
     related = divergence_labels(split) if split else [(fork.branch, "the other blocks branch away here")]
     return Diagnosis(
         barrier.value.instruction,
-        confidence_of(certainty, launched),
+        confidence_of(confidence, launched),
         message,
         Advice(_KEEP_THREADS if (fault, barrier.scope) == (Fault.RETURNED, Scope.GRID) else advice),
         label="not reached by every thread" if split else "not reached by every block",
@@ -146,11 +147,11 @@ def _divergence(launched: Launched, found: Divergence) -> Diagnosis:
 
 
 def _shortfall(launched: Launched, found: Shortfall) -> Diagnosis:
-    barrier, certainty, expected, arriving = found
+    barrier, confidence, expected, arriving = found
     reach = f"at most {arriving} reach it" if arriving < expected else f"{arriving % expected} are left over"
     return Diagnosis(
         barrier.value.instruction,
-        confidence_of(certainty, launched),
+        confidence_of(confidence, launched),
         f"this barrier waits for {expected} threads, but {reach}",
         Advice("make the barrier's count the number of threads that arrive at it"),
         label="never completes",

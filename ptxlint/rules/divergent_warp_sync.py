@@ -51,7 +51,6 @@ from collections.abc import Hashable, Iterator
 from ptxlint.analysis.agreement import Agreement
 from ptxlint.analysis.faults.stalls import stalls
 from ptxlint.analysis.kernel import Launched
-from ptxlint.analysis.proofs.splits import Certainty
 from ptxlint.analysis.proofs.warp_syncs import Fault, WarpFault, warp_faults
 from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
@@ -92,12 +91,12 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
     for found in _surest_faults(launched):
         sync, split = found.sync, found.split
         message, label = _WORDS[found.fault]
-        if found.certainty is Certainty.POSSIBLE:
+        if found.confidence is Confidence.POSSIBLE:
             message = message.replace("reads", "may read")
         partner = "the value is stored here" if found.fault is Fault.READS_ABSENT_LANE else "the others wait here"
         yield Diagnosis(
             sync.instruction,
-            confidence_of(found.certainty, launched),
+            confidence_of(found.confidence, launched),
             message.format(_name(sync.opcode)),
             _ADVICE.get(found.fault, _FOR_SHUFFLE if sync.op == "shfl" else _FOR_OTHERS),
             label=label,
@@ -110,10 +109,11 @@ def _surest_faults(launched: Launched) -> list[WarpFault]:
     """Returns one for each instruction, and one for all those that a condition or a mask causes."""
     agreement = launched.once(Agreement)
     faults = [
-        found._replace(certainty=agreement.certainty(found.certainty, found.split)) for found in warp_faults(launched)
+        found._replace(confidence=agreement.confidence(found.confidence, found.split))
+        for found in warp_faults(launched)
     ]
-    faults = surest_of_each(faults, lambda found: found.sync, lambda found: found.certainty)
-    return surest_of_each(faults, _cause, lambda found: found.certainty)
+    faults = surest_of_each(faults, lambda found: found.sync, lambda found: found.confidence.rank)
+    return surest_of_each(faults, _cause, lambda found: found.confidence.rank)
 
 
 def _cause(found: WarpFault) -> Hashable:

@@ -4,10 +4,10 @@ from math import prod
 from typing import NamedTuple
 
 from ptxlint.analysis.faults.arrays import Argument, argument_of, variable_of
-from ptxlint.analysis.faults.thread import index_of
 from ptxlint.analysis.ir.parameters import Role
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.run import Run
+from ptxlint.core.block import index_of
 from ptxlint.core.finding import Evidence
 from ptxlint.core.phrases import counted
 from ptxlint.execute.results import Action, Actor, Fault, Region, Space, Use

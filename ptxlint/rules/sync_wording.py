@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
 from ptxlint.analysis.kernel import Launched
-from ptxlint.analysis.proofs.splits import Certainty, Split
+from ptxlint.analysis.proofs.splits import Split
 from ptxlint.analysis.threads.iterations import Iteration
 from ptxlint.analysis.threads.variation import Reason
 from ptxlint.analysis.threads.vectors import members, sides_of
@@ -31,10 +31,8 @@ def surest_of_each(
     return list(surest.values())
 
 
-def confidence_of(certainty: Certainty, launched: Launched) -> Confidence:
-    if certainty is Certainty.POSSIBLE:
-        return Confidence.POSSIBLE
-    return Confidence.PROVEN if certainty is Certainty.PROVEN and launched.is_known else Confidence.LIKELY
+def confidence_of(under_the_block: Confidence, launched: Launched) -> Confidence:
+    return under_the_block if launched.is_known else under_the_block.at_most(Confidence.LIKELY)
 
 
 def arrival_evidence(launched: Launched, split: Split) -> Evidence:

@@ -44,11 +44,11 @@ When every launch fills its last block, so that the guard never fails.
 
 from collections.abc import Iterator
 
-from ptxlint.analysis.faults.thread import index_of
 from ptxlint.analysis.faults.unwritten import UnwrittenUse, unwritten_uses
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.run import Run
 from ptxlint.analysis.searches.unwritten import unwritten_arrays
+from ptxlint.core.block import index_of
 from ptxlint.core.finding import Confidence
 from ptxlint.rules.rule import Advice, Checks, Diagnosis, Harm
 from ptxlint.rules.run_wording import USES, VERBS, actor_name, touched, witness

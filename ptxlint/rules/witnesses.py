@@ -12,7 +12,7 @@ from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.run import Run
 from ptxlint.analysis.trials import Trial
-from ptxlint.core.block import BlockShape
+from ptxlint.core.block import BlockShape, index_of
 from ptxlint.core.language import Language
 from ptxlint.core.phrases import counted
 from ptxlint.ptx.model import Location, Variable
@@ -86,7 +86,7 @@ def _uses_of_variables(kernel: Kernel) -> dict[Variable | None, list[Access]]:
 
 
 def thread_name(thread: int, shape: BlockShape) -> str:
-    index = [thread // prod(shape[:axis]) % shape[axis] for axis in range(3)]
+    index = list(index_of(thread, shape))
     return f"thread {coordinates(index, 3 if shape[2] > 1 else 2 if shape[1] > 1 else 1)}"
 
 

@@ -1,7 +1,5 @@
 """Which phis are counters. Each loop's counter is `%r9`, which starts at 77."""
 
-from fractions import Fraction
-
 import pytest
 
 from tests.rules.snippets import LOAD_INTEGER, ODD, loop, when
@@ -10,12 +8,11 @@ from tests.support import kernel
 RANGE = "setp.gt.s32 %p2, %r8, 0; selp.b32 %r7, -1, 0, %p2; add.s32 %r8, %r8, %r7;"
 
 
-def counters(step, before=""):
+def counter_of(step, before=""):
     made = kernel(before + loop("neg.s32 %r5, %r9;", "77", step))
     outer = made.graph.loops[0]
     (phi,) = [value for value in outer.header.values if value.op == "phi" and value.args[0].number == 77]
-    found = made.counters.of(outer)
-    return found.linear.get(phi), found.geometric.get(phi)
+    return made.counters.linear(phi)
 
 
 LINEAR = {
@@ -31,9 +28,9 @@ LINEAR = {
 
 @pytest.mark.parametrize(("step", "terms", "constant"), LINEAR.values(), ids=LINEAR)
 def test_linear(step, terms, constant):
-    counter, geometric = counters(step)
+    counter = counter_of(step)
     assert {value.name or value.op: scale for value, scale in counter.step.terms} == terms
-    assert (counter.step.constant, counter.is_exact, geometric) == (constant, True, None)
+    assert (counter.step.constant, counter.is_exact) == (constant, True)
 
 
 @pytest.mark.parametrize(
@@ -42,25 +39,12 @@ def test_linear(step, terms, constant):
     ids=["its counter", "its index"],
 )
 def test_numbas_range_is_linear_but_not_exact(step):
-    counter, _ = counters(RANGE + step, before="mov.u32 %r8, %n; mov.u32 %r6, 0;")
+    counter = counter_of(RANGE + step, before="mov.u32 %r8, %n; mov.u32 %r6, 0;")
     assert (counter.step.constant, counter.step.terms, counter.is_exact) == (8, frozenset(), False)
 
 
-@pytest.mark.parametrize(
-    ("step", "ratio"),
-    [
-        ("shl.b32 %r9, %r9, 1;", 2),
-        ("add.s32 %r9, %r9, %r9; mul.lo.s32 %r9, %r9, 3;", 6),
-        ("shr.u32 %r9, %r9, 2;", Fraction(1, 4)),
-        ("shr.u32 %r1, %r9, 31; add.s32 %r9, %r9, %r1; shr.s32 %r9, %r9, 1;", Fraction(1, 2)),
-    ],
-)
-def test_geometric(step, ratio):
-    counter, geometric = counters(step)
-    assert (counter, geometric.ratio) == (None, ratio)
-
-
-NEITHER = {
+NOT_LINEAR = {
+    "a doubling": "shl.b32 %r9, %r9, 1;",
     "a loaded step": LOAD_INTEGER + "add.s32 %r9, %r9, %r2;",
     "a growing step": "add.s32 %r6, %r6, 1; add.s32 %r9, %r9, %r6;",
     "a step under a condition": when(ODD, "add.s32 %r9, %r9, 1;"),
@@ -72,9 +56,9 @@ NEITHER = {
 }
 
 
-@pytest.mark.parametrize("step", NEITHER.values(), ids=NEITHER)
-def test_neither(step):
-    assert counters(step, before="mov.u32 %r6, 0;") == (None, None)
+@pytest.mark.parametrize("step", NOT_LINEAR.values(), ids=NOT_LINEAR)
+def test_not_linear(step):
+    assert counter_of(step, before="mov.u32 %r6, 0;") is None
 
 
 @pytest.mark.parametrize(

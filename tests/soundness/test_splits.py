@@ -3,9 +3,10 @@
 import pytest
 
 from ptxlint.analysis.kernel import Launched
-from ptxlint.analysis.proofs.splits import Certainty, Splits
+from ptxlint.analysis.proofs.splits import Splits
 from ptxlint.analysis.threads.iterations import Iteration
 from ptxlint.analysis.threads.vectors import members
+from ptxlint.core.finding import Confidence
 from ptxlint.core.launch import Launch
 from tests.soundness.claims import analysed
 from tests.soundness.generator import generate
@@ -19,7 +20,7 @@ def judge(seed):
     splits = Splits(Launched(kernel, Launch(case.block), case.block))
     firsts = [value for block in kernel.graph.blocks for value in block.values[-1:] if value.guard is None]
     proven = (
-        [split for value in firsts for split in splits.before(value) if split.certainty is Certainty.PROVEN]
+        [split for value in firsts for split in splits.before(value) if split.confidence is Confidence.PROVEN]
         if finished
         else []
     )

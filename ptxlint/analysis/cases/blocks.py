@@ -202,9 +202,5 @@ def _combines_warps(kernel: Kernel) -> bool:
         return True
     shifts = (shift for shift in kernel.values_of("shr") if shift.args[1].op == "const")
     by_warp = (shift for shift in shifts if shift.args[1].number == WARP_SIZE.bit_length() - 1)
-    sources = (source for shift in by_warp for source in behind(shift, _is_computed, _MOST_BEHIND_AN_INDEX))
+    sources = (source for shift in by_warp for source in behind(shift, is_arithmetic, _MOST_BEHIND_AN_INDEX))
     return any(source.name.startswith(("%tid", "%ntid")) for source in sources)
-
-
-def _is_computed(value: Value) -> bool:
-    return is_arithmetic(value) or value.is_loop_phi

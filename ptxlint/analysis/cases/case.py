@@ -43,7 +43,6 @@ class Case(NamedTuple):
     """The indices of the blocks to run. If there are none, `grids` chooses."""
     real_scale: float = 1
     """Multiplies the floats in memory, which otherwise lie between -0.75 and 1.25."""
-    seed: int = 0
     most_indices: int | None = None
     """How many different numbers an array of indices holds at most. With few, threads pick the same elements."""
     is_counted: bool = False

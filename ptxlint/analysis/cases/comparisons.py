@@ -14,12 +14,13 @@ from typing import NamedTuple
 
 from ptxlint.analysis.cases.case import Case, Pin, is_invented
 from ptxlint.analysis.cases.conditions import ways_to
-from ptxlint.analysis.cases.grids import block_index, grid_of
+from ptxlint.analysis.cases.grids import grid_of
 from ptxlint.analysis.cases.inputs import Reads
-from ptxlint.analysis.ir.values import Value, inside, is_arithmetic
+from ptxlint.analysis.ir.values import Value, inside, is_arithmetic, whole
 from ptxlint.analysis.ir.walk import data_of, walk
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.memory.dependence import ON_CHIP
+from ptxlint.core.block import index_of
 from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.execute.results import Probe
 from ptxlint.ptx.integers import MIRRORED_COMPARISONS, OPPOSITE_COMPARISONS, IntegerType, as_signed
@@ -123,7 +124,7 @@ class Steering:
 
     def _other_block(self, goal: _Goal, register: Value, line: _Line) -> Case | None:
         grid, axis = grid_of(self._launched), "xyz".find(register.name[-1])
-        index = list(block_index(goal.block, grid))
+        index = list(index_of(goal.block, grid))
         moved = _moved(index[axis], goal, line, _target(goal, with_room=False))
         index[axis] = grid[axis] - 1 if moved is None else int(moved)
         return Case(blocks=((index[0], index[1], index[2]),)) if 0 <= index[axis] < grid[axis] else None
@@ -139,15 +140,14 @@ class Steering:
 
         reads = self._kernel.once(Reads).items
         for value in walk(list(lines), sources, _MOST_FOLLOWED):
-            is_loaded = (value.args[0] if value.op == "part" else value) in reads
+            is_loaded = whole(value) in reads
             is_open = value.op == "param" and is_invented(self._launched, value)
             is_pointer = value is inside(operand) and value in self._kernel.array_addresses
             if is_loaded or is_open or is_pointer or value.name.startswith("%ctaid"):
                 yield value, lines[value]
 
     def _sources(self, value: Value, line: _Line) -> Iterator[tuple[Value, _Line]]:
-        load = value.args[0] if value.op == "part" else value
-        for access in self._kernel.accesses_of.get(load, ()):
+        for access in self._kernel.accesses_of.get(whole(value), ()):
             stores = self._kernel.dependence.stores_for(access) if access.space in ON_CHIP else ()
             yield from ((data, line) for store in stores for data in store.data)
         if is_arithmetic(value) or value.op == "shfl":

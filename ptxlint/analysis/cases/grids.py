@@ -58,10 +58,6 @@ def block_number(index: BlockShape, grid: BlockShape) -> int:
     return index[0] + grid[0] * (index[1] + grid[1] * index[2])
 
 
-def block_index(number: int, grid: BlockShape) -> BlockShape:
-    return number % grid[0], number // grid[0] % grid[1], number // grid[0] // grid[1]
-
-
 def shared_bytes_of(launched: Launched) -> int:
     """Dynamic shared memory that the launch leaves open is as large as any GPU's."""
     if launched.launch.shared_bytes is not None:

@@ -190,24 +190,24 @@ class Inputs:
         encoded = _encoded(pin.number, item.use.bits)
         if pin.is_everywhere:
             return tables.constant(encoded)
-        return tables.half_replaced(self._usual_table(item), encoded, self._case.seed)
+        return tables.half_replaced(self._usual_table(item), encoded)
 
     def _usual_table(self, item: _Item) -> Table:
         (meaning, bits), case = item.use, self._case
         if meaning is Meaning.POINTER:
-            return tables.pointers(self._pointees, case.seed)
+            return tables.pointers(self._pointees)
         if meaning is Meaning.REAL:
-            return tables.reals(bits, case.real_scale, case.seed)
+            return tables.reals(bits, case.real_scale)
         if item.is_setting and item.most_elements is None:
             number = self.numbers[item.value] = self._invented(item.value, item.use, item.value)
             return tables.constant(_encoded(number, bits))
         if meaning is Meaning.FIELDS and case.sizing is Sizing.LARGE:
-            return tables.fields(bits, case.seed)
+            return tables.fields(bits)
         count = min(sized(case.sizing, self._launched.shape[0]), tables.ITEMS, item.most_elements or tables.ITEMS)
         if meaning is Meaning.ROW_START:
-            return tables.row_starts(bits, min(count, _LONGEST_ROW), case.seed)
+            return tables.row_starts(bits, min(count, _LONGEST_ROW))
         count = min(count, case.most_indices or count)
-        return tables.indices(bits, max(count.bit_length() if meaning is Meaning.SHIFT else count, 1), case.seed)
+        return tables.indices(bits, max(count.bit_length() if meaning is Meaning.SHIFT else count, 1))
 
     @cached_property
     def _pointees(self) -> int:

@@ -1,4 +1,4 @@
-"""The numbers that invented memory holds. Each table is made once, from a seed, and serves every array."""
+"""The numbers that invented memory holds. Each table is made once, from a fixed seed, and serves every array."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -19,9 +19,9 @@ _cached = lru_cache(maxsize=256)
 
 
 @_cached
-def reals(bits: int, scale: float, seed: int) -> Table:
+def reals(bits: int, scale: float) -> Table:
     """A 32-bit item is also a plausible pair of halves, since a copy does not show which it moves."""
-    numbers = (_noise(seed, ITEMS) / 2**63 - 0.75) * scale
+    numbers = (_noise(ITEMS) / 2**63 - 0.75) * scale
     if bits == 64:
         return _table(numbers)
     if bits == 32 and scale != 1:
@@ -31,29 +31,29 @@ def reals(bits: int, scale: float, seed: int) -> Table:
 
 
 @_cached
-def indices(bits: int, count: int, seed: int) -> Table:
+def indices(bits: int, count: int) -> Table:
     """Each number below `count` comes once, so that neighbouring threads collide only in a short range.
 
     In a short table one comes twice, or all the rows of a matrix of that width would be equal.
     """
-    numbers = _noise(seed, count).argsort()
+    numbers = _noise(count).argsort()
     return _integers(numbers if count == ITEMS else np.append(numbers, numbers[count // 2]), bits)
 
 
 @_cached
-def fields(bits: int, seed: int) -> Table:
-    return _integers(_noise(seed, ITEMS) >> np.uint64(65 - bits), bits)
+def fields(bits: int) -> Table:
+    return _integers(_noise(ITEMS) >> np.uint64(65 - bits), bits)
 
 
 @_cached
-def row_starts(bits: int, longest_row: int, seed: int) -> Table:
-    lengths = _noise(seed, _ROWS) % np.uint64(longest_row) + np.uint64(1)
+def row_starts(bits: int, longest_row: int) -> Table:
+    lengths = _noise(_ROWS) % np.uint64(longest_row) + np.uint64(1)
     return _integers(lengths.cumsum() - lengths, bits)
 
 
 @_cached
-def pointers(start: int, seed: int) -> Table:
-    return _integers(start + _noise(seed, ITEMS).argsort() * _POINTER_SPACING, 64)
+def pointers(start: int) -> Table:
+    return _integers(start + _noise(ITEMS).argsort() * _POINTER_SPACING, 64)
 
 
 def constant(item: bytes) -> Table:
@@ -61,14 +61,14 @@ def constant(item: bytes) -> Table:
 
 
 @_cached
-def half_replaced(table: Table, item: bytes, seed: int) -> Table:
+def half_replaced(table: Table, item: bytes) -> Table:
     items = np.resize(np.frombuffer(table.items, f"<u{table.item_bytes}"), ITEMS)
-    items[_noise(seed + 1, ITEMS) % 2 == 0] = int.from_bytes(item, "little")
+    items[_noise(ITEMS, seed=1) % 2 == 0] = int.from_bytes(item, "little")
     return _table(items)
 
 
 @_cached
-def _noise(seed: int, count: int) -> NDArray[np.uint64]:
+def _noise(count: int, seed: int = 0) -> NDArray[np.uint64]:
     return np.frombuffer(Random(seed).randbytes(8 * count), "<u8")
 
 

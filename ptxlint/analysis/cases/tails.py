@@ -69,8 +69,7 @@ def allowed_size(launched: Launched, size: Value, least: int) -> int:
 
 def tests_before(launched: Launched, operation: Value) -> list[Value]:
     """Returns the comparisons that decide whether the operation runs."""
-    branches = launched.kernel.gates.all_controllers([operation.block])
-    conditions = filter(None, (operation.guard, *(branch.condition for branch in branches)))
+    conditions = launched.kernel.gates.conditions_before(operation)
     return [test for condition in conditions for test in comparisons(condition)]
 
 

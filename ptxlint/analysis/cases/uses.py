@@ -9,14 +9,13 @@ from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
-from ptxlint.analysis.ir.values import Value, inside, is_arithmetic
+from ptxlint.analysis.ir.values import MOVES, Value, inside, is_arithmetic
 from ptxlint.analysis.ir.walk import behind, data_of, walk
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.memory.dependence import ON_CHIP
 from ptxlint.ptx.opcodes import Kind
 
 _MOST_FOLLOWED = 32
-_MOVES = ("phi", "selp", "shfl", "pack", "unpack", "part")
 _NARROWEST_FIELD = 8
 
 
@@ -91,10 +90,10 @@ class Uses:
         def moved(source: Value) -> Iterator[Value]:
             for user in self._kernel.users[source]:
                 operands = user.args[:1] if user.op == "shfl" else data_of(user)
-                if user.op in _MOVES and source in map(inside, operands):
+                if user.op in MOVES and source in map(inside, operands):
                     yield user
 
-        is_moved = any(user.op in _MOVES for user in self._kernel.users[value])
+        is_moved = any(user.op in MOVES for user in self._kernel.users[value])
         return list(walk([value], moved, _MOST_FOLLOWED)) if is_moved else [value]
 
     def _in_registers(self, value: Value) -> Use | None:
@@ -104,7 +103,7 @@ class Uses:
         users = [user for copy in copies for user in kernel.users[copy]]
         if typed := next((user.opcode for user in (value, *users) if user.opcode.is_float), None):
             return Use(Meaning.REAL, 16 if "16" in typed.type else max(typed.bits, 16))
-        users = [user for user in users if user.op not in _MOVES and not self._only_stores(user, copies)]
+        users = [user for user in users if user.op not in MOVES and not self._only_stores(user, copies)]
         if not users:
             return None
         if self._is_shift(value):

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from ptxlint.analysis.cases.case import Case, Pin, invented_sources, is_invented
-from ptxlint.analysis.cases.grids import block_index, grid_of
+from ptxlint.analysis.cases.grids import grid_of
 from ptxlint.analysis.cases.inputs import Reads
 from ptxlint.analysis.cases.tails import allowed_size, tests_before
 from ptxlint.analysis.cases.uses import Meaning
 from ptxlint.analysis.ir.parameters import Role
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Launched
+from ptxlint.core.block import index_of
 
 _SMALL_NUMBERS = (1, 2, 3, 4, 5, 6, 8, 12, 16, 24, 32, 64)
 
@@ -22,7 +23,7 @@ def in_one_block(
     bounds = launched.kernel.dependence.of(*filter(_is_a_bound, tests))
     pins = [pin for pin in case.pins if pin.value not in bounds and pin.value not in kept]
     pins += [Pin(size, number) for size, number in kept.items() if number is not None]
-    return case._replace(pins=tuple(pins), blocks=(block_index(block, grid_of(launched)),), is_counted=False)
+    return case._replace(pins=tuple(pins), blocks=(index_of(block, grid_of(launched)),), is_counted=False)
 
 
 def with_small_numbers(

@@ -11,6 +11,7 @@ from ptxlint.analysis.ir.arms import past_jumps
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.predicates import without_negations
 from ptxlint.analysis.ir.values import Value, inside
+from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.core.language import Language
 from ptxlint.ptx.model import Location
@@ -63,28 +64,18 @@ def written_condition(kernel: Kernel, location: Location) -> Condition | None:
 
 def _positions(start: Block, branch: Location) -> Iterator[tuple[int, int]]:
     """Inlined code counts at its call. What stands before the branch was only moved into the arm."""
-    calls = [_key(frame) for frame in branch.chain()[1:]]
+    calls = [frame.position for frame in branch.chain()[1:]]
     for location in {instruction.location for block in _dominated(start) for instruction in block.instructions}:
         chain = location.chain() if location else []
         depth = len(chain) - len(calls) - 1
-        if depth >= 0 and [_key(frame) for frame in chain[depth + 1 :]] == calls:
+        if depth >= 0 and [frame.position for frame in chain[depth + 1 :]] == calls:
             frame = chain[depth]
-            if frame.file == branch.file and _key(frame) >= _key(branch):
+            if frame.file == branch.file and frame.position >= branch.position:
                 yield frame.line, frame.column
 
 
-def _key(frame: Location) -> tuple[int, int, int]:
-    return frame.file, frame.line, frame.column
-
-
 def _dominated(start: Block) -> set[Block]:
-    found, pending = set[Block](), [start]
-    while pending:
-        block = pending.pop()
-        if block not in found and start.dominates(block):
-            found.add(block)
-            pending += block.successors
-    return found
+    return set(walk([start], lambda block: filter(start.dominates, block.successors)))
 
 
 def _way_where_true(written: Condition, ways: tuple[Sequence[Edge], Sequence[Edge]]) -> int | None:

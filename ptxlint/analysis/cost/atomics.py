@@ -29,7 +29,6 @@ class Contention(NamedTuple):
 
 
 def contended_atomics(subject: Run | Launched) -> Iterator[Contention]:
-    launched = subject.once(Traffic).launched
     for traffic in subject.once(Traffic).accesses:
         access = traffic.access
         operations = [name for name in _COMBINABLE if name in access.value.opcode.qualifiers]
@@ -38,7 +37,7 @@ def contended_atomics(subject: Run | Launched) -> Iterator[Contention]:
         lanes, addresses = _lanes_and_addresses(traffic)
         if lanes < _FEWEST_LANES * addresses or _is_combined(subject.kernel, traffic, operations[0]):
             continue
-        paths = launched.once(Paths)
+        paths = subject.typical.once(Paths)
         if _is_a_histogram(paths, access):
             continue
         is_ordinary = paths.is_fixed(access.base) and not paths.has_lanes_by_data(access.value)

@@ -11,9 +11,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ptxlint.analysis.cost.flow import lanes_of
 from ptxlint.analysis.cost.paths import Paths
-from ptxlint.analysis.cost.requests import Requests, Vector
+from ptxlint.analysis.cost.requests import Requests, Vector, lanes_of
 from ptxlint.analysis.cost.traffic import AccessTraffic, Traffic, Usage
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Launched
@@ -129,7 +128,7 @@ def _bases(access: Access, probes: Sequence[Probe], warps: int) -> Requests:
     for probe in probes:
         if probe.block == probes[-1].block:
             addresses[probe.warp] = np.frombuffer(probe.packed, np.int64).reshape(-1, WARP_SIZE)[slot]
-            active[probe.warp] = lanes_of(probe.mask)
+            active[probe.warp] = lanes_of([probe.mask])[0]
     return Requests(addresses, active & (np.arange(WARP_SIZE) < access.rows))
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from ptxlint.analysis.cost.paths import Path, Paths
 from ptxlint.analysis.cost.requests import ROW_OF_BANKS, WORD_BYTES, Requests, Vector
 from ptxlint.analysis.cost.traffic import AccessTraffic, Traffic, Usage, Waste
-from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.programs import Program
 from ptxlint.analysis.run import Run
@@ -165,14 +165,6 @@ class Banks:
             for start, own in [(base, accesses)] if variable and variable.size else _overlapping(accesses):
                 tiles |= dict.fromkeys(own, Tile(variable, start - base, start, tuple(own)))
         return tiles
-
-
-def constant_pitch(kernel: Kernel, access: Access) -> int | None:
-    """Returns the bytes from one row of a `wmma` tile to the next. None for other accesses and a run-time stride."""
-    if access.tile is None or access.extent is None:
-        return None
-    stride = kernel.ranges.integer(access.extent, access.value.block)
-    return stride.low * access.tile.element_bytes if stride.is_constant else None
 
 
 def better_pitch(conflicts: Sequence[Conflict], pitch: int) -> int | None:

@@ -7,7 +7,7 @@ to be the same for a whole warp, with the conditions of the joins and loops on i
 from collections.abc import Callable, Iterable
 from enum import Enum, auto
 
-from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.ir.values import Value, whole
 from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.run import Run
@@ -36,7 +36,7 @@ def decider_of(launched: Launched, value: Value, run: Run) -> Decider:
         return not lanes.of(value).is_warp_uniform
 
     def is_lane_data(value: Value) -> bool:
-        return (value.opcode.kind is Kind.LOAD or value.op in ("call", "tex")) and _load_of(value) not in broadcasts
+        return (value.opcode.kind is Kind.LOAD or value.op in ("call", "tex")) and whole(value) not in broadcasts
 
     def sources_up_to(is_end: Callable[[Value], bool]) -> list[Value]:
         def operands(value: Value) -> Iterable[Value]:
@@ -53,10 +53,6 @@ def decider_of(launched: Launched, value: Value, run: Run) -> Decider:
     computed = sources_up_to(lambda source: source.opcode.kind is Kind.LOAD)
     is_of_index = any(source.op == "special" for source in computed)
     return Decider.SMOOTH if is_of_index and any(source.opcode.is_float for source in computed) else Decider.INDEX
-
-
-def _load_of(value: Value) -> Value:
-    return value.args[0] if value.op == "part" else value
 
 
 def _broadcast_loads(run: Run) -> set[Value]:

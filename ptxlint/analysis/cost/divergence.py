@@ -12,7 +12,7 @@ from ptxlint.analysis.run import Run
 class Divergence:
     def __init__(self, subject: Run | Launched) -> None:
         self.kernel = subject.kernel
-        self.launched = subject.typical if isinstance(subject, Run) else subject
+        self.launched = subject.typical
         """It explains a split, and decides none."""
         self.branches = subject.once(divergent_branches)
         self.loops = subject.once(uneven_loops)

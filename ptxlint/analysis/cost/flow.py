@@ -5,12 +5,8 @@ The copies of a function that is called in several places each get an equal part
 
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.run import Run
-from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.execute.results import Count
 from ptxlint.ptx.model import Instruction
 
@@ -64,7 +60,3 @@ class Flow:
         # The graph's builder or the inliner made this block, so the executor knows nothing of it.
         edges = [self.along(source, block) for source in block.predecessors]
         return Passes(sum(edge.warps for edge in edges), sum(edge.lanes for edge in edges))
-
-
-def lanes_of(mask: int) -> NDArray[np.bool_]:
-    return (mask >> np.arange(WARP_SIZE, dtype=np.int64) & 1).astype(np.bool_)

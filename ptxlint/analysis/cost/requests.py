@@ -66,11 +66,14 @@ class Requests(NamedTuple):
     @classmethod
     def of(cls, samples: Sequence[Sample]) -> "Requests":
         addresses = np.frombuffer(b"".join(sample.packed for sample in samples), np.int64).reshape(-1, WARP_SIZE)
-        masks = np.array([[sample.mask] for sample in samples], np.int64)
-        return cls(addresses, (masks >> np.arange(WARP_SIZE) & 1).astype(np.bool_))
+        return cls(addresses, lanes_of([sample.mask for sample in samples]))
 
     def row(self, number: int) -> Request:
         return Request.of(self.addresses[number], self.active[number])
+
+
+def lanes_of(masks: Sequence[int]) -> Mask:
+    return (np.array(masks, np.int64)[:, None] >> np.arange(WARP_SIZE) & 1).astype(np.bool_)
 
 
 def count(space: str, requests: Requests, width: int, *, may_pair: bool = False) -> tuple[Vector, Vector]:

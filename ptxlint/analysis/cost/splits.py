@@ -51,9 +51,8 @@ class BranchSplit(NamedTuple):
 def branch_splits(subject: Run | Launched) -> dict[Block, BranchSplit]:
     """Returns the branches at which a warp splits, or would with other data than was invented, in order."""
     work = subject.once(Work)
-    launched = subject.typical if isinstance(subject, Run) else subject
     tests = (block for block in subject.kernel.graph.blocks if work.counted(block))
-    return {block: split for block in tests if (split := _split_at(launched, work, block))}
+    return {block: split for block in tests if (split := _split_at(subject.typical, work, block))}
 
 
 def _split_at(launched: Launched, work: Work, block: Block) -> BranchSplit | None:

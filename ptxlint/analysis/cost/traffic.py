@@ -121,7 +121,7 @@ class Traffic:
     def __init__(self, subject: Run | Launched) -> None:
         self._kernel = subject.kernel
         self._work = subject.once(Work)
-        self.launched = subject.typical if isinstance(subject, Run) else subject
+        self.launched = subject.typical
         """The launch whose facts explain the traffic."""
         self.accesses = list(self._counted_accesses())
         """In the order of the code. Those that only threads at the edge of the data reach are left out."""

@@ -54,10 +54,9 @@ class UnevenLoop(NamedTuple):
 
 def uneven_loops(subject: Run | Launched) -> list[UnevenLoop]:
     work, found = subject.once(Work), []
-    launched = subject.typical if isinstance(subject, Run) else subject
     for loop in subject.kernel.graph.loops:
         counted = work.counted(loop.header)
-        if counted and not counted.is_at_edge and (uneven := _uneven(launched, counted.run, loop, work)):
+        if counted and not counted.is_at_edge and (uneven := _uneven(subject.typical, counted.run, loop, work)):
             found.append(uneven)
     return found
 

@@ -16,7 +16,7 @@ def guards_of(loop: Loop) -> list[Block]:
     guards, block = [], loop.header.dominator
     while block is not None and block.loop is loop.parent:
         if block.branch is not None:
-            if _place(block.branch) not in places:
+            if block.branch.position not in places:
                 break
             guards.append(block)
         block = block.dominator
@@ -25,7 +25,7 @@ def guards_of(loop: Loop) -> list[Block]:
 
 def is_loop_guard(kernel: Kernel, block: Block, branch: Instruction) -> bool:
     """A loop on the line of an `if` has that `if`'s place too. The `if` differs in having real work on both sides."""
-    loops = kernel.once(_loops_by_place).get(_place(branch), [])
+    loops = kernel.once(_loops_by_place).get(branch.position, [])
     if branch.location is None or not loops or block.loop in loops:
         return False
     has_two_arms = all(arm.loops or arm.size > _LONGEST_SETUP for arm in kernel.arms.of(block))
@@ -45,15 +45,10 @@ def _loops_by_place(kernel: Kernel) -> dict[_Place | None, list[Loop]]:
     loops: dict[_Place | None, list[Loop]] = {}
     for loop in kernel.graph.loops:
         for block in loop.exits:
-            if block.branch is not None and (place := _place(block.branch)) and not kernel.library.owns_branch(block):
+            if block.branch is not None and (place := block.branch.position) and not kernel.library.owns_branch(block):
                 loops.setdefault(place, []).append(loop)
     return loops
 
 
 def _exit_places(loop: Loop) -> set[_Place]:
-    return {place for block in loop.exits if block.branch and (place := _place(block.branch))}
-
-
-def _place(instruction: Instruction) -> _Place | None:
-    place = instruction.location
-    return (place.file, place.line, place.column) if place and place.line else None
+    return {place for block in loop.exits if block.branch and (place := block.branch.position)}

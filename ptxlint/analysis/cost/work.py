@@ -6,12 +6,10 @@ shared-memory wavefront or one sector from L2 in that time, so each of those cou
 
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import cached_property
-from itertools import accumulate
 from typing import NamedTuple
 
 from ptxlint.analysis.cost.flow import Flow
-from ptxlint.analysis.ir.graph import Block, Loop
+from ptxlint.analysis.ir.graph import Block, DominatedSums, Loop
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.leads import Cause, find_leads
 from ptxlint.analysis.run import Run
@@ -49,6 +47,7 @@ class Work:
         for counted in executions:
             self._add_new_blocks(counted)
         self._issued = [runs and runs * _slots(block) for block, runs in zip(self._blocks, self._runs, strict=True)]
+        self._issued_in_arms = DominatedSums(self._blocks, self._issued)
         memory = MEMORY_SLOTS * sum(self._traffic_of(counted.run) for counted in executions)
         self.total = max(sum(self._issued) + memory, _LEAST_FOR_A_WARP * max(self._runs[0], 1))
 
@@ -86,7 +85,7 @@ class Work:
 
     def share_of_arm(self, start: Block) -> float:
         """All that `start` dominates."""
-        return self.share(self._running_totals[start.left + 1] - self._running_totals[start.entered])
+        return self.share(self._issued_in_arms.under(start))
 
     def _add_new_blocks(self, counted: Counted) -> None:
         flow = counted.run.once(Flow)
@@ -105,14 +104,6 @@ class Work:
             total += traffic.taken * sum(weights) / max(len(copies), 1)
         return total
 
-    @cached_property
-    def _running_totals(self) -> list[float]:
-        """Over a walk of the dominator tree, in which each subtree is contiguous."""
-        issued = [0.0] * (self._blocks[0].left + 1)
-        for block in self._blocks:
-            issued[block.entered] = self._issued[block.index]
-        return list(accumulate(issued, initial=0))
-
 
 def _invented_runs(launched: Launched) -> list[Counted]:
     typical, leads = launched.once(Trials).typical, launched.once(find_leads)
@@ -121,7 +112,7 @@ def _invented_runs(launched: Launched) -> list[Counted]:
 
 def with_copies(costs: Mapping[Instruction, float]) -> dict[Instruction, float]:
     """For each instruction, the sum over all that have its place in the source."""
-    places = {it: (at.file, at.line, at.column) if (at := it.location) and at.line else it for it in costs}
+    places = {instruction: instruction.position or instruction for instruction in costs}
     totals: dict[object, float] = defaultdict(float)
     for instruction, cost in costs.items():
         totals[places[instruction]] += cost

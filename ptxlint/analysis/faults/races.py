@@ -16,7 +16,6 @@ from ptxlint.analysis.cases.uses import Uses
 from ptxlint.analysis.faults.arrays import access_at
 from ptxlint.analysis.faults.demand import Use, use_of_load
 from ptxlint.analysis.faults.premises import Premises, addresses_of
-from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.values import Op, Value, inside
 from ptxlint.analysis.ir.walk import behind, walk
 from ptxlint.analysis.kernel import Kernel, Launched
@@ -339,8 +338,7 @@ def _results(kernel: Kernel, load: Access) -> set[Value]:
 
 def _conditions(kernel: Kernel, access: Access) -> Iterator[Value]:
     """Those that decide whether a thread makes the access."""
-    branches: list[Block] = kernel.gates.all_controllers([access.value.block])
-    return map(inside, filter(None, (access.value.guard, *(branch.condition for branch in branches))))
+    return map(inside, kernel.gates.conditions_before(access.value))
 
 
 def _is_picked_by_data(launched: Launched, access: Access, space: str) -> bool:

@@ -1,23 +1,16 @@
 """What one thread of a launch computes from its indices and the launch's arguments alone."""
 
-from collections.abc import Sequence
 from functools import cached_property
-from math import prod
 
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.values import Value, inside
+from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.run import Run
-from ptxlint.core.block import padded
+from ptxlint.core.block import index_of
 from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.ptx.integers import semantics
 
 _DEEPEST = 48
-
-
-def index_of(number: int, extent: Sequence[int | None]) -> tuple[int, int, int]:
-    """The x, y and z of a thread or a block, from its number."""
-    sizes = [size or 1 for size in extent]
-    return padded([number // prod(sizes[:axis]) % sizes[axis] for axis in range(3)])
 
 
 class Thread:
@@ -50,13 +43,7 @@ class Thread:
 
     @cached_property
     def _blocks(self) -> set[Block]:
-        pending = self._run.kernel.graph.blocks[:1]
-        found = set(pending)
-        while pending:
-            following = set(self._successors(pending.pop())) - found
-            found |= following
-            pending += following
-        return found
+        return set(walk(self._run.kernel.graph.blocks[:1], self._successors))
 
     def _successors(self, block: Block) -> list[Block]:
         outcome = None if block.condition is None else self.outcome(block.condition)

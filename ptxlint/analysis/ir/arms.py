@@ -10,12 +10,12 @@ chain lead to is an arm of each link.
 
 from enum import Enum, auto
 from functools import cached_property
-from itertools import accumulate
 from typing import NamedTuple
 
 from ptxlint.analysis.ir.budget import Budget
 from ptxlint.analysis.ir.control_dependence import Gates
-from ptxlint.analysis.ir.graph import Block, Graph
+from ptxlint.analysis.ir.graph import Block, DominatedSums, Graph
+from ptxlint.analysis.ir.walk import walk
 from ptxlint.ptx.model import Instruction
 from ptxlint.ptx.opcodes import Kind
 from ptxlint.toolchain.machine import MachineFunction
@@ -96,12 +96,8 @@ class Arms:
     def region(self, block: Block, successor: Block) -> set[Block]:
         """The blocks that a thread may run from `successor` until the sides of `block` have surely met again."""
         if (block, successor) not in self._regions:
-            found, pending = set[Block](), [successor]
-            while pending:
-                current = pending.pop()
-                if current not in found and current is not block.post_dominator:
-                    found.add(current)
-                    pending += current.successors if current is not block else ()
+            end = block.post_dominator
+            found = set(walk([successor], lambda member: () if member in (block, end) else member.successors)) - {end}
             self._budget.spend(len(found))
             self._regions[block, successor] = found
         return self._regions[block, successor]
@@ -124,16 +120,13 @@ class Arms:
         sources = [before_jumps(source) for source in start.predecessors if source.index < start.index]
         if len(sources) > 1 and (start is start.dominator.post_dominator or not all(s.condition for s in sources)):
             return Arm()
-        return Arm(*(totals[start.left + 1] - totals[start.entered] for totals in self._running_totals))
+        return Arm(*(int(sums.under(start)) for sums in self._sums))
 
     @cached_property
-    def _running_totals(self) -> list[list[int]]:
-        """Over a walk of the dominator tree, in which each subtree is contiguous."""
+    def _sums(self) -> list[DominatedSums]:
+        """One for each field of an arm."""
         blocks = self._graph.blocks
-        rows = [Arm()] * (blocks[0].left + 1)
-        for block in blocks:
-            rows[block.entered] = self._work(block)
-        return [list(accumulate(column, initial=0)) for column in zip(*rows, strict=True)]
+        return [DominatedSums(blocks, column) for column in zip(*map(self._work, blocks), strict=True)]
 
     @staticmethod
     def _work(block: Block) -> Arm:

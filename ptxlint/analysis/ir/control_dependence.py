@@ -75,6 +75,11 @@ class Gates:
                     pending.append(controller)
         return sorted(found, key=lambda block: block.index)
 
+    def conditions_before(self, operation: Value) -> list[Value]:
+        """The predicates that decide whether an instruction runs: its guard, and those of all its controllers."""
+        conditions = (branch.condition for branch in self.all_controllers([operation.block]))
+        return list(filter(None, (operation.guard, *conditions)))
+
     def leaving(self, loop: Loop) -> list[Value]:
         """Threads that agree on these conditions leave `loop` in the same iteration, and by the same edge."""
         if loop not in self._leaving:

@@ -1,5 +1,7 @@
 """Blocks and loops: the data that `cfg` builds and every other analysis walks."""
 
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from ptxlint.ptx.model import Instruction, Negated
@@ -110,3 +112,16 @@ class Graph:
         """Outer before inner."""
         self.exit = exit_block
         """An empty block that every `ret` and `exit` leads to."""
+
+
+class DominatedSums:
+    """Sums a number for each block over all that one block dominates, in constant time."""
+
+    def __init__(self, blocks: Sequence[Block], numbers: Iterable[float]) -> None:
+        in_tree_order: list[float] = [0] * (blocks[0].left + 1)
+        for block, number in zip(blocks, numbers, strict=True):
+            in_tree_order[block.entered] = number
+        self._totals = list(accumulate(in_tree_order, initial=0))
+
+    def under(self, start: Block) -> float:
+        return self._totals[start.left + 1] - self._totals[start.entered]

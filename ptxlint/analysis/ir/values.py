@@ -97,6 +97,13 @@ def inside(value: Value) -> Value:
     return value
 
 
+def whole(value: Value) -> Value:
+    """The instruction that `value` is one result of, or else `value` itself."""
+    return value.args[0] if value.op == "part" else value
+
+
+MOVES = ("phi", "selp", "shfl", "pack", "unpack", "part")
+"""These pass bits on unchanged."""
 _FLOAT_FORMATS = {16: ">e", 32: ">f", 64: ">d"}
 
 

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 
 from ptxlint.analysis.ir.budget import Budget
 from ptxlint.analysis.ir.solver import Solver
-from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.ir.values import Value, whole
 from ptxlint.ptx.model import Variable
 
 _MOST_ROOTS = 6
@@ -69,7 +69,7 @@ class Pointers(Solver[frozenset[Value]]):
 
     def space_of(self, access: Value) -> str:
         """The space that a load, a store or an atomic names, or else that of its address."""
-        access = access.args[0] if access.op == "part" else access
+        access = whole(access)
         return access.opcode.space or (self.space(access.args[0]) if access.args else "param")
 
     def is_mixed(self, address: Value) -> bool:

@@ -157,9 +157,7 @@ class Elements:
             return True
         if self._points_to_numbers is not None and first.space != "shared":
             return not self._points_to_numbers
-        places = {
-            place and (place.file, place.line, place.column) for place in (f.instruction.location for f in fields)
-        }
+        places = {field.instruction.position for field in fields}
         is_copied_whole = len(places) == 1 and None not in places and list(by_offset) == sorted(by_offset)
         return is_copied_whole and size <= WIDEST_ACCESS
 

@@ -89,13 +89,18 @@ def _wrong_pitch(kernel: Kernel, access: Access) -> int | None:
     return scales.pop() if len(scales) == 1 and min(scales) > access.size else None
 
 
-def _from_stride(kernel: Kernel, access: Access) -> Misalignment | None:
+def constant_pitch(kernel: Kernel, access: Access) -> int | None:
+    """Returns the bytes from one row of a `wmma` tile to the next. None for other accesses and a run-time stride."""
     if access.tile is None or access.extent is None:
         return None
     stride = kernel.ranges.integer(access.extent, access.value.block)
-    pitch = stride.low * access.tile.element_bytes
-    is_wrong = stride.is_constant and pitch % access.size
-    return Misalignment(access, Proof.STRIDE, pitch % access.size, pitch=pitch) if is_wrong else None
+    return stride.low * access.tile.element_bytes if stride.is_constant else None
+
+
+def _from_stride(kernel: Kernel, access: Access) -> Misalignment | None:
+    pitch = constant_pitch(kernel, access)
+    remainder = (pitch or 0) % access.size
+    return Misalignment(access, Proof.STRIDE, remainder, pitch=pitch) if remainder else None
 
 
 def _addressing_threads(facts: BlockFacts, access: Access) -> int:

@@ -22,9 +22,10 @@ from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.ir.walk import behind
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.proofs.known_values import facts_of_block
-from ptxlint.analysis.proofs.splits import Certainty, Fork, Split, Splits
+from ptxlint.analysis.proofs.splits import Fork, Split, Splits
 from ptxlint.analysis.threads.vectors import members
 from ptxlint.core.block import padded
+from ptxlint.core.finding import Confidence
 from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.ptx.opcodes import Kind
 
@@ -63,7 +64,7 @@ class Fault(Enum):
 class Divergence(NamedTuple):
     barrier: Barrier
     fault: Fault
-    certainty: Certainty
+    confidence: Confidence
     fork: Fork
     split: Split | None = None
     """None where whole blocks branch away."""
@@ -75,7 +76,7 @@ class Shortfall(NamedTuple):
     """A barrier that waits for `expected` threads at a time. Too few can come, or a number that leaves some over."""
 
     barrier: Barrier
-    certainty: Certainty
+    confidence: Confidence
     expected: int
     arriving: int
 
@@ -162,20 +163,16 @@ class Barriers:
         arriving = WARP_SIZE * sum(map(bool, threads.warps_of(coming)))
         if not count.is_constant or count.base <= 0:
             return None
+        is_sure = self._splits.presence(value.block, value.guard, facts) is Confidence.PROVEN
         if arriving >= count.base:
             # Where each warp comes just once, those that are left over from the full groups wait for ever.
             is_once = is_alone and value.block.loop is None and self._launched.is_known and barrier.thread_count
-            if (
-                is_once
-                and arriving % count.base
-                and self._splits.presence(value.block, value.guard, facts) is Certainty.PROVEN
-            ):
-                return Shortfall(barrier, Certainty.LIKELY, count.base, arriving)
+            if is_once and is_sure and arriving % count.base:
+                return Shortfall(barrier, Confidence.LIKELY, count.base, arriving)
             return None
         if barrier.thread_count is not None and self._larger_block_may_do(count.base, coming):
             return None
-        certainty = max(self._splits.presence(value.block, value.guard, facts), Certainty.LIKELY)
-        return Shortfall(barrier, certainty, count.base, arriving)
+        return Shortfall(barrier, Confidence.PROVEN if is_sure else Confidence.LIKELY, count.base, arriving)
 
     def _larger_block_may_do(self, count: int, coming: int) -> bool:
         """True if a larger block than the guess would bring more threads. It would not if only the first ones come."""
@@ -193,23 +190,23 @@ class Barriers:
             elif barrier.thread_count is not None and not split.divides_a_warp:
                 found = None
             elif others:
-                found = Fault.OTHER_BARRIER, split.certainty
+                found = Fault.OTHER_BARRIER, split.confidence
             elif split.fork.others_return:
-                most = Certainty.LIKELY if barrier.scope is Scope.GRID else Certainty.POSSIBLE
-                found = Fault.RETURNED, min(split.certainty, most)
+                most = Confidence.LIKELY if barrier.scope is Scope.GRID else Confidence.POSSIBLE
+                found = Fault.RETURNED, split.confidence.at_most(most)
             else:
-                found = Fault.UNEVEN_LOOP if split.fork.leaves_loop else Fault.SKIPPED, split.certainty
+                found = Fault.UNEVEN_LOOP if split.fork.leaves_loop else Fault.SKIPPED, split.confidence
             if found:
                 yield Divergence(barrier, *found, split.fork, split, next(iter(same or others), None))
 
-    def _at_one_barrier(self, barrier: Barrier, same: list[Barrier], split: Split) -> tuple[Fault, Certainty] | None:
+    def _at_one_barrier(self, barrier: Barrier, same: list[Barrier], split: Split) -> tuple[Fault, Confidence] | None:
         """The others wait at other instructions that name this barrier."""
-        likely, has_count = min(split.certainty, Certainty.LIKELY), barrier.thread_count is not None
+        likely, has_count = split.confidence.at_most(Confidence.LIKELY), barrier.thread_count is not None
         if has_count and not any(self._is_same(barrier.thread_count, other.thread_count, True) for other in same):
             return Fault.COUNTS_DIFFER, likely
         may_part = not split.divides_a_warp and (has_count or barrier.scope is Scope.CLUSTER)
         if barrier.is_aligned and not may_part and not any(_are_copies(barrier.value, it.value) for it in same):
-            return Fault.BOTH_ARMS, split.certainty if split.divides_a_warp else likely
+            return Fault.BOTH_ARMS, split.confidence if split.divides_a_warp else likely
         return (Fault.UNEVEN_ARMS, likely) if not has_count and self._has_more(barrier, same, split.fork) else None
 
     def _has_more(self, barrier: Barrier, theirs: list[Barrier], fork: Fork) -> bool:
@@ -249,7 +246,7 @@ class Barriers:
             if splits.facts.possible(value.block) and self._parts_blocks(fork.condition, barrier.scope):
                 is_harmless = fork.others_return and barrier.scope is Scope.CLUSTER
                 yield Divergence(
-                    barrier, Fault.SOME_BLOCKS, Certainty.POSSIBLE if is_harmless else Certainty.LIKELY, fork
+                    barrier, Fault.SOME_BLOCKS, Confidence.POSSIBLE if is_harmless else Confidence.LIKELY, fork
                 )
 
     def _parts_blocks(self, condition: Value, scope: Scope) -> bool:
@@ -274,7 +271,7 @@ class Barriers:
 def _are_copies(first: Value, second: Value) -> bool:
     """Whether the compiler made both of one statement."""
     places = [
-        [(frame.file, frame.line, frame.column) for frame in value.instruction.location.chain()]
+        [frame.position for frame in value.instruction.location.chain()]
         for value in (first, second)
         if value.instruction and value.instruction.location and value.instruction.location.column
     ]

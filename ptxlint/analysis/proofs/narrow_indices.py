@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ptxlint.analysis.ir.parameters import Parameter
-from ptxlint.analysis.ir.values import Op, Value, inside
+from ptxlint.analysis.ir.values import Op, Value, inside, is_arithmetic, whole
 from ptxlint.analysis.ir.walk import behind, data_of, walk
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.core.language import Language
@@ -131,11 +131,7 @@ def _multiplies_variables(value: Value) -> bool:
 
 def _leaves(kernel: Kernel, value: Value) -> set[Value]:
     """The parameters, special registers and loads that `value` is computed from."""
-
-    def is_computed(each: Value) -> bool:
-        return each.op == "phi" or each.opcode.kind is Kind.PURE
-
-    found = list(behind(value, is_computed, _LONGEST_SLICE))
+    found = list(behind(value, is_arithmetic, _LONGEST_SLICE))
     kernel.budgets["indices"].spend(len(found))
     return {each for each in found if each.op == "special" or each.opcode.kind in (Kind.LOAD, Kind.ATOMIC)}
 
@@ -151,7 +147,7 @@ def _factors(kernel: Kernel, product: Value) -> Iterator[tuple[Value, list[Value
 
 
 def _is_loaded(kernel: Kernel, leaf: Value) -> bool:
-    accesses = kernel.accesses_of.get(leaf.args[0] if leaf.op == "part" else leaf, ())
+    accesses = kernel.accesses_of.get(whole(leaf), ())
     return any(access.space == "global" for access in accesses)
 
 

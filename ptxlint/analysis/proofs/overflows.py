@@ -15,10 +15,11 @@ from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.memory.affine import Sum
 from ptxlint.analysis.proofs.known_values import corner_facts, launch_facts
 from ptxlint.analysis.proofs.narrow_indices import Widening, find_widenings, site_of
-from ptxlint.analysis.proofs.splits import Certainty, Splits
+from ptxlint.analysis.proofs.splits import Splits
 from ptxlint.analysis.threads.block import ThreadFacts
 from ptxlint.analysis.threads.iterations import Iteration
 from ptxlint.analysis.threads.vectors import members
+from ptxlint.core.finding import Confidence
 from ptxlint.ptx.integers import OPPOSITE_COMPARISONS, as_signed
 
 _ENDS = {"lt": (1, 0), "le": (1, 1), "gt": (-1, 0), "ge": (-1, 1), "ne": (0, 0)}
@@ -91,7 +92,7 @@ class Overflows:
         if any(it and not facts.is_exact(it) and splits.variations.block_registers(it) for it in conditions):
             return False
         presence = splits.presence(value.block, None, facts)
-        return presence is not Certainty.POSSIBLE and bool(facts.possible(value.block) >> thread & 1)
+        return presence is not Confidence.POSSIBLE and bool(facts.possible(value.block) >> thread & 1)
 
     def _largest(
         self, facts: ThreadFacts, address: Sum, thread: int, at: Value, *, must_be_whole: bool = False

@@ -6,7 +6,6 @@ Threads that go on to trap are not missed, since the launch ends with them.
 """
 
 from collections.abc import Collection, Iterator
-from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
@@ -21,17 +20,11 @@ from ptxlint.analysis.threads.block import ThreadFacts
 from ptxlint.analysis.threads.iterations import Iterations, is_certain
 from ptxlint.analysis.threads.variation import Reason, Variation
 from ptxlint.analysis.threads.vectors import members
+from ptxlint.core.finding import Confidence
 from ptxlint.ptx.model import Instruction
 from ptxlint.ptx.opcodes import Kind
 
 _LONGEST_SLICE = 12
-
-
-class Certainty(IntEnum):
-    POSSIBLE = 0
-    LIKELY = 1
-    PROVEN = 2
-    """In every launch with this block, from the code and the launch's known values alone."""
 
 
 class Fork(NamedTuple):
@@ -57,7 +50,8 @@ class Split(NamedTuple):
     absent: int
     variation: Variation | None = None
     """None where the two sets are exact. Otherwise they hold all who may take each side, and overlap."""
-    certainty: Certainty = Certainty.LIKELY
+    confidence: Confidence = Confidence.LIKELY
+    """It is proven if it holds in every launch with this block, which may itself be a guess."""
     divides_a_warp: bool = False
 
     def missed_by(self) -> Iterator[tuple[int, int]]:
@@ -121,15 +115,15 @@ class Splits:
 
     def presence(
         self, block: Block, guard: Value | None, facts: ThreadFacts, given: Collection[Block] = ()
-    ) -> Certainty:
+    ) -> Confidence:
         """How sure it is that each thread which `facts` allow runs `block`, once it has passed the branches `given`."""
         earlier = (each for each in self.controllers(block) if each.index < block.index and each not in given)
         conditions = [each for each in (guard, *(branch.condition for branch in earlier)) if each is not None]
         self._budget.spend(len(conditions))
         open_ones = [condition for condition in conditions if not facts.is_exact(condition)]
         if not open_ones and is_certain(facts):
-            return Certainty.PROVEN
-        return Certainty.LIKELY if all(map(self._can_admit_all, open_ones)) else Certainty.POSSIBLE
+            return Confidence.PROVEN
+        return Confidence.LIKELY if all(map(self._can_admit_all, open_ones)) else Confidence.POSSIBLE
 
     def is_same_in_grid(self, condition: Value) -> bool:
         """Whether it is a bound on the index that the launch's first and last block both lie on one side of."""
@@ -186,7 +180,9 @@ class Splits:
             present, absent = comes & ever, leaves & ~comes
             if present and absent:
                 is_proven = self._is_proven(fork, value, facts)
-                yield Split(fork, facts, present, absent, certainty=Certainty.PROVEN if is_proven else Certainty.LIKELY)
+                yield Split(
+                    fork, facts, present, absent, confidence=Confidence.PROVEN if is_proven else Confidence.LIKELY
+                )
             is_settled &= not comes & leaves
         split = None if is_settled and unrolling.is_complete else self._by_reason(fork, ever)
         if split and not any(_asks_who_came(each.condition) for each in self.controllers(value.block)):
@@ -198,7 +194,7 @@ class Splits:
 
     def _is_proven(self, fork: Fork, value: Value, facts: ThreadFacts) -> bool:
         places = (fork.block, None), (value.block, value.guard)
-        return facts.is_exact(fork.condition) and all(self.presence(*it, facts) is Certainty.PROVEN for it in places)
+        return facts.is_exact(fork.condition) and all(self.presence(*it, facts) is Confidence.PROVEN for it in places)
 
     def _by_reason(self, fork: Fork, ever: int) -> Split | None:
         comes, leaves = self._sides(fork, self.facts)

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.values import Value, inside
-from ptxlint.analysis.proofs.splits import Certainty, Splits
+from ptxlint.analysis.proofs.splits import Splits
 from ptxlint.analysis.threads.block import ThreadFacts
 from ptxlint.analysis.threads.shuffles import shuffle_sources
 from ptxlint.analysis.threads.vectors import members
+from ptxlint.core.finding import Confidence
 from ptxlint.ptx.opcodes import Kind
 
 Holders = dict[int, int]
@@ -46,7 +47,7 @@ def _passed_on(
     splits: Splits, facts: ThreadFacts, value: Value, user: Value, holders: Holders, given: set[Block]
 ) -> Holders:
     def surely_in(block: Block, guard: Value | None) -> int:
-        is_sure = splits.presence(block, guard, facts, given) is not Certainty.POSSIBLE
+        is_sure = splits.presence(block, guard, facts, given) is not Confidence.POSSIBLE
         return facts.possible(block, guard) if is_sure else 0
 
     def surely_decided(condition: Value | None) -> bool:

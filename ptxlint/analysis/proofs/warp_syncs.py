@@ -16,13 +16,14 @@ from typing import NamedTuple
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.proofs.barriers import converges_in_step
-from ptxlint.analysis.proofs.splits import Certainty, Split, Splits
+from ptxlint.analysis.proofs.splits import Split, Splits
 from ptxlint.analysis.proofs.undefined_values import first_use
 from ptxlint.analysis.threads.block import ThreadFacts
 from ptxlint.analysis.threads.lane_values import truth
 from ptxlint.analysis.threads.shuffles import shuffle_sources
 from ptxlint.analysis.threads.variation import Reason
 from ptxlint.analysis.threads.vectors import FULL_WARP, members
+from ptxlint.core.finding import Confidence
 from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.ptx.opcodes import Kind
 
@@ -40,7 +41,7 @@ class Fault(Enum):
 class WarpFault(NamedTuple):
     sync: Value
     fault: Fault
-    certainty: Certainty
+    confidence: Confidence
     thread: int
     other: int
     """The thread that `thread` names, reads or lacks."""
@@ -88,11 +89,11 @@ class _Check:
         sync, threads, facts = self._sync, self._threads, self._splits.facts
         for split in self._own:
             for thread, other in self._missed(split, None):
-                yield WarpFault(sync, Fault.PART_OF_WARP, split.certainty, thread, other, split)
+                yield WarpFault(sync, Fault.PART_OF_WARP, split.confidence, thread, other, split)
         last = threads.count - 1
         if threads.count % WARP_SIZE and self._launched.is_known and facts.possible(sync.block, sync.guard) >> last:
-            certainty = self._splits.presence(sync.block, sync.guard, facts)
-            yield WarpFault(sync, Fault.PART_OF_WARP, certainty, last, threads.count)
+            confidence = self._splits.presence(sync.block, sync.guard, facts)
+            yield WarpFault(sync, Fault.PART_OF_WARP, confidence, last, threads.count)
 
     def masked(self) -> Iterator[WarpFault]:
         sync, splits = self._sync, self._splits
@@ -105,8 +106,8 @@ class _Check:
         wanted += dict.fromkeys(split.fork.condition for split in self._own)
         for facts in splits.iterations.of(sync.block, wanted).facts:
             masks = _masks(facts, sync.args[-1])
-            presence = min(splits.presence(sync.block, sync.guard, facts), Certainty.LIKELY)
-            if masks is not None and presence is Certainty.LIKELY:
+            presence = splits.presence(sync.block, sync.guard, facts).at_most(Confidence.LIKELY)
+            if masks is not None and presence is Confidence.LIKELY:
                 yield from self._against_own_masks(facts, masks)
             if sync.op == "shfl":
                 yield from self._reads_absent_lane(facts, masks, presence)
@@ -130,10 +131,10 @@ class _Check:
             alike = [each for each in self._syncs if each.opcode is sync.opcode and not split.fork.leaves_loop]
             instead = [each for each in alike if self._splits.stands_in(each, sync, split)]
             if not instead or converges_in_step(self._launched.kernel):
-                yield WarpFault(sync, Fault.NAMES_ABSENT_LANE, split.certainty, thread, other, split, masks[thread])
+                yield WarpFault(sync, Fault.NAMES_ABSENT_LANE, split.confidence, thread, other, split, masks[thread])
             elif all((its := _masks(split.facts, it.args[-1])) and its[other] != masks[thread] for it in instead):
                 yield WarpFault(
-                    sync, Fault.MASKS_DIFFER, split.certainty, thread, other, split, masks[thread], instead[0]
+                    sync, Fault.MASKS_DIFFER, split.confidence, thread, other, split, masks[thread], instead[0]
                 )
 
     def _against_own_masks(self, facts: ThreadFacts, masks: Sequence[int]) -> Iterator[WarpFault]:
@@ -143,17 +144,17 @@ class _Check:
         for thread in members(here):
             if not masks[thread] >> thread % WARP_SIZE & 1:
                 may_fit_block = not self._launched.is_known and _names_a_group(masks[thread])
-                certainty = Certainty.POSSIBLE if may_fit_block else Certainty.LIKELY
-                yield WarpFault(sync, Fault.OMITS_OWN_LANE, certainty, thread, thread, mask=masks[thread])
+                confidence = Confidence.POSSIBLE if may_fit_block else Confidence.LIKELY
+                yield WarpFault(sync, Fault.OMITS_OWN_LANE, confidence, thread, thread, mask=masks[thread])
                 return
         for (first, mask), thread in {(it - it % WARP_SIZE, masks[it]): it for it in members(here)}.items():
             for lane in members(here >> first & mask):
                 if masks[first + lane] != mask:
-                    yield WarpFault(sync, Fault.MASKS_DIFFER, Certainty.LIKELY, thread, first + lane, mask=mask)
+                    yield WarpFault(sync, Fault.MASKS_DIFFER, Confidence.LIKELY, thread, first + lane, mask=mask)
                     return
 
     def _reads_absent_lane(
-        self, facts: ThreadFacts, masks: Sequence[int] | None, presence: Certainty
+        self, facts: ThreadFacts, masks: Sequence[int] | None, presence: Confidence
     ) -> Iterator[WarpFault]:
         """A reduction often reads such lanes and drops the result, so this counts only where the value is stored."""
         sync = self._sync
@@ -179,12 +180,12 @@ class _Check:
                     t for t, source in reads.items() if classes[t] != classes[source] and (source > t or not is_bound)
                 ]
                 is_tail = is_bound or _may_skip_padding(split, masks)
-                candidates.append((readers, Certainty.POSSIBLE if is_tail else split.certainty, split))
-        for readers, certainty, cause in candidates:
+                candidates.append((readers, Confidence.POSSIBLE if is_tail else split.confidence, split))
+        for readers, confidence, cause in candidates:
             if readers and (use := first_use(self._splits, facts, sync, readers)):
                 mask = masks[use.reader] if masks else None
                 yield WarpFault(
-                    sync, Fault.READS_ABSENT_LANE, certainty, use.reader, reads[use.reader], cause, mask, use.store
+                    sync, Fault.READS_ABSENT_LANE, confidence, use.reader, reads[use.reader], cause, mask, use.store
                 )
 
 

@@ -4,17 +4,15 @@ A phi is linear if its next value is itself plus something that the loop does no
 a sum over the header's phis and the loop's invariants, through any chain of additions and joins that agree:
 
     i = phi(0, k);  j = i + n;  k = j + 4         i steps by n + 4
-    x = phi(a, x >> 1)                            x is geometric, with the ratio 1/2
 
 Numba's `range` counts its remaining iterations down, and takes each step as `remaining > 0 ? step : 0`. Its index is a
 second phi, which takes the counter's value. Such counters are linear in every iteration that the range yields, but
 nothing here proves that the loop ends with the range, so they are not `is_exact`.
 
 As in `memory.affine`, a conversion between 32 and 64 bits is taken to change nothing. A counter that moves only under a
-condition, or in an inner loop, is neither linear nor geometric.
+condition, or in an inner loop, is not linear.
 """
 
-from fractions import Fraction
 from typing import NamedTuple
 
 from ptxlint.analysis.ir.budget import Budget
@@ -57,17 +55,8 @@ class Counter(NamedTuple):
     """
 
 
-class Geometric(NamedTuple):
-    """A phi that is multiplied by `ratio` in each iteration. A ratio below 1 rounds."""
-
-    phi: Value
-    first: Value
-    ratio: Fraction
-
-
 class LoopCounters(NamedTuple):
     linear: dict[Value, Counter]
-    geometric: dict[Value, Geometric]
     most_left_over: int | None
     """Where the loop is an unroller's remainder, the most iterations that it can have."""
 
@@ -85,8 +74,7 @@ class Counters:
         if loop not in self._loops:
             phis = [value for value in loop.header.values if value.op == "phi" and len(value.args) == 2]
             linear = _Steps(loop, phis, self._budget).counters()
-            geometric = {phi: Geometric(phi, phi.args[0], ratio) for phi in phis if (ratio := _ratio(phi))}
-            self._loops[loop] = LoopCounters(linear, geometric, _most_left_over(loop, linear))
+            self._loops[loop] = LoopCounters(linear, _most_left_over(loop, linear))
         return self._loops[loop]
 
     def linear(self, value: Value) -> Counter | None:
@@ -222,35 +210,6 @@ def _countdown_tests(phi: Value) -> list[Value]:
         tests.append(test)
         value = remaining
     return tests if value is phi else []
-
-
-def _ratio(phi: Value) -> Fraction | None:
-    ratio, value = Fraction(1), phi.args[1]
-    while value is not phi:
-        if not _is_integer_arithmetic(value) or not _wraps_plainly(value):
-            return None
-        op, source, last = value.op, value.args[0] if value.args else phi, value.args[-1] if value.args else phi
-        if op == "add" and source is last:
-            ratio *= 2
-        elif op in ("shl", "shr") and last.op == "const" and 0 < last.number < value.opcode.bits:
-            ratio *= Fraction(2) ** (last.number if op == "shl" else -last.number)
-            source = _without_rounding(source) if op == "shr" else source
-        elif op in ("mul", "div") and last.op == "const" and last.number > 1:
-            ratio *= Fraction(last.number) ** (1 if op == "mul" else -1)
-        elif op != "cvt":
-            return None
-        value = source
-    return ratio if ratio != 1 else None
-
-
-def _without_rounding(dividend: Value) -> Value:
-    """A signed division by a power of two first adds some copies of the sign bit."""
-    for number, bias in (dividend.args, dividend.args[::-1]) if dividend.op == "add" else ():
-        if bias.op == "shr" and bias.args[1].op == "const":
-            sign = bias.args[0] if bias.args[0] is not number and bias.args[0].op == "shr" else bias
-            if sign.args[0] is number and _is_constant(sign.args[1], sign.opcode.bits - 1):
-                return number
-    return dividend
 
 
 def _most_left_over(loop: Loop, linear: dict[Value, Counter]) -> int | None:
