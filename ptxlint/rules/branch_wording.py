@@ -62,7 +62,7 @@ def branch_diagnosis(
         assumes=ptxas_assumptions(divergence.kernel),
         cost=branch.cost,
         cause=_branch_cause(divergence, branch),
-        depends_on_data=branch.split.is_made_up,
+        depends_on_data=branch.split.is_invented,
         edit=edit,
         saving=branch.cost_with_copies,
     )
@@ -73,7 +73,7 @@ def who_decides(decider: Decider) -> Evidence:
 
 
 def _lanes_at_branch(divergence: Divergence, branch: DivergentBranch) -> Evidence:
-    if branch.split.is_made_up:
+    if branch.split.is_invented:
         return who_decides(branch.split.decider)
     choice = divergence.choice_at(branch.block)
     text = "every warp splits" if choice.split.share == 1 else f"{min(choice.split.share, 0.99):.0%} of warps split"

@@ -68,7 +68,7 @@ def check_counts(subject: Run | Launched) -> Iterator[Diagnosis]:
 
 
 def _confidence(launched: Launched, branch: DivergentBranch) -> Confidence:
-    is_doubtful = branch.split.is_made_up or _is_selected_by_an_argument(launched, branch)
+    is_doubtful = branch.split.is_invented or _is_selected_by_an_argument(launched, branch)
     return Confidence.POSSIBLE if is_doubtful else Confidence.LIKELY
 
 

@@ -94,18 +94,18 @@ def _confidence(launched: Launched, loop: UnevenLoop) -> Confidence:
     """The trips are likely if they follow from the thread's position alone, or from what the launch gives."""
     sources = launched.kernel.dependence.of(*(block.condition for block in loop.exits))
     is_guessed = any(source.op != "special" and is_invented(launched, source) for source in sources)
-    return Confidence.POSSIBLE if loop.is_made_up or is_guessed else Confidence.LIKELY
+    return Confidence.POSSIBLE if loop.is_invented or is_guessed else Confidence.LIKELY
 
 
 def _edit(kernel: Kernel, loop: UnevenLoop) -> EditKind:
     if loop.decider is Decider.INDEX:
         return EditKind.LOCAL
-    is_short = not loop.is_made_up and loop.trips.of_warp * unroll_factor(kernel, loop.loop) < _FEWEST_TRIPS_TO_SHARE
+    is_short = not loop.is_invented and loop.trips.of_warp * unroll_factor(kernel, loop.loop) < _FEWEST_TRIPS_TO_SHARE
     return EditKind.NONE if is_short else EditKind.STRUCTURAL
 
 
 def _trips(kernel: Kernel, loop: UnevenLoop) -> Evidence:
-    if loop.is_made_up:
+    if loop.is_invented:
         return who_decides(loop.decider)
     factor = unroll_factor(kernel, loop.loop)
     unit = f"trips of {factor} unrolled iterations each" if factor > 1 else "trips"

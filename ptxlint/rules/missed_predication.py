@@ -66,7 +66,7 @@ def check_counts(subject: Run | Launched) -> Iterator[Diagnosis]:
 def _confidence(branch: DivergentBranch) -> Confidence:
     """In a loop a select is right whatever the data. Elsewhere it pays only if the data does split warps."""
     is_hot = branch.block.loop is not None and branch.split.is_common
-    return Confidence.POSSIBLE if branch.split.is_made_up and not is_hot else Confidence.LIKELY
+    return Confidence.POSSIBLE if branch.split.is_invented and not is_hot else Confidence.LIKELY
 
 
 def _would_gain(kernel: Kernel, branch: DivergentBranch) -> bool:

@@ -46,6 +46,7 @@ view into a packed file: a wide access would fault there. Also when the kernel o
 from collections.abc import Iterator
 from functools import partial
 
+from ptxlint.analysis.cases.reach import place_in_source
 from ptxlint.analysis.cost.paths import Paths
 from ptxlint.analysis.cost.traffic import Traffic, Usage
 from ptxlint.analysis.cost.work import Work
@@ -141,8 +142,9 @@ def _edit(kernel: Kernel) -> EditKind:
 def _on_other_lines(element: SplitElement) -> list[Access]:
     """The first field on each line of the source after the first."""
     placed = [field for field in element.fields if field.instruction.location and field.instruction.location.line]
-    by_line = {field.site: field for field in reversed(placed)}
-    return [field for site, field in reversed(by_line.items()) if site != element.fields[0].site]
+    own = place_in_source(element.fields[0].instruction)
+    by_line = {place_in_source(field.instruction): field for field in reversed(placed)}
+    return [field for site, field in reversed(by_line.items()) if site != own]
 
 
 def _waste(launched: Launched, element: SplitElement, work: Work) -> float:

@@ -10,6 +10,7 @@ from ptxlint.analysis.ir.parameters import Role
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.memory.dependence import is_data
 from ptxlint.analysis.run import Run
 from ptxlint.analysis.trials import Trial
 from ptxlint.core.block import BlockShape, index_of
@@ -106,7 +107,7 @@ def assumptions(run: Run, operations: Iterable[Value], block: int = 0) -> tuple[
         assumed.append("the other sizes are alike")
     if block and not numbers and not all(run.launched.launch.grid):
         assumed.append("the grid has several blocks")
-    if any(source.op not in ("param", "special") for source in sources):
+    if any(map(is_data, sources)):
         assumed.append(DATA_LEADS_HERE)
     return tuple(assumed)
 

@@ -4,10 +4,9 @@ Code counts by its source line, since only some sizes reach each copy that unrol
 """
 
 from collections.abc import Callable, Hashable, Iterator
-from itertools import accumulate
 from typing import NamedTuple
 
-from ptxlint.analysis.ir.graph import Block
+from ptxlint.analysis.ir.graph import Block, DominatedSums
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.ptx.model import Instruction
@@ -22,7 +21,7 @@ class Frontier(NamedTuple):
 
     branch: Block
     side: int
-    worth: int
+    worth: float
 
     @property
     def start(self) -> Block:
@@ -57,15 +56,12 @@ class Reach:
 
     def frontiers(self) -> list[Frontier]:
         """The most valuable come first. The branches of the math library and of error checks are left out."""
-        kernel = self._kernel
-        worth = [0] * (kernel.graph.blocks[0].left + 1)
-        for block in kernel.graph.blocks:
-            if block not in self.blocks:
-                worth[block.entered] = sum(map(self._worth_of, block.instructions))
-        totals = list(accumulate(worth, initial=0))
+        blocks = self._kernel.graph.blocks
+        unreached = (() if block in self.blocks else block.instructions for block in blocks)
+        worth = DominatedSums(blocks, (sum(map(self._worth_of, instructions)) for instructions in unreached))
         found = [
-            Frontier(block, side, totals[start.left + 1] - totals[start.entered])
-            for block in kernel.graph.blocks
+            Frontier(block, side, worth.under(start))
+            for block in blocks
             if block in self.blocks and block.condition is not None
             for side, start in enumerate(block.successors)
             if self._is_unreached(start)

@@ -108,8 +108,8 @@ def _find(subject: Run | Launched) -> Iterator[DivergentBranch]:
         arms = kernel.arms.of(block)
         sides = [side for side in (0, 1) if arms[side].size]
         idles_many = split.is_common and any(split.idle[side] >= LEAST_IDLE_SHARE for side in sides)
-        # How often made-up data splits a warp says nothing of real data.
-        if not sides or not (idles_many or split.is_made_up):
+        # How often invented data splits a warp says nothing of real data.
+        if not sides or not (idles_many or split.is_invented):
             continue
         if block.branch is None or block.condition is None or not _is_the_authors(kernel, block, block.branch):
             continue
@@ -137,7 +137,7 @@ def _is_the_authors(kernel: Kernel, block: Block, branch: Instruction) -> bool:
 def _is_a_check(kernel: Kernel, block: Block, condition: Value, split: BranchSplit) -> bool:
     """True for a test for an error, a NaN or an infinity. Real data takes its usual side."""
     tests = comparisons(condition) or [without_negations(condition).test]
-    return kernel.arms.is_error_check(block) or (split.is_made_up and all(map(_tests_for_special_value, tests)))
+    return kernel.arms.is_error_check(block) or (split.is_invented and all(map(_tests_for_special_value, tests)))
 
 
 def _tests_for_special_value(test: Value) -> bool:

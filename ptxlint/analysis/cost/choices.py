@@ -6,7 +6,7 @@ r"""A choice as its author wrote it: one condition and two arms, however many br
       |
       X
 
-The branches of a choice stand on one line. One that invented data decides is left out, since its lanes are made up.
+The branches of a choice stand on one line. One that invented data decides is left out, since its lanes are invented.
 """
 
 from collections import defaultdict
@@ -54,7 +54,7 @@ class Choices:
     def at(self, block: Block) -> Choice:
         """Returns the choice that the branch of `block` is a part of, or that branch alone if the rest is not known."""
         own = self._splits[block]
-        for head in reversed(list(self._back_to_head(block))) if not own.is_made_up else ():
+        for head in reversed(list(self._back_to_head(block))) if not own.is_invented else ():
             condition = self._condition_from(head, block)
             if condition and (joined := self._joined(own, condition)):
                 return _choice(self._kernel, block, condition.ways, joined)
@@ -95,7 +95,7 @@ class Choices:
         """True if `block` may test a part of the same condition as `neighbour`, and its lanes are known."""
         if block.condition is None or block.is_loop_exit or not _on_one_line(block, neighbour):
             return False
-        return block.loop is neighbour.loop and not (block in self._splits and self._splits[block].is_made_up)
+        return block.loop is neighbour.loop and not (block in self._splits and self._splits[block].is_invented)
 
     def _joined(self, own: BranchSplit, condition: _Condition) -> BranchSplit | None:
         """Follows the lanes of one warp through the tests, as if one branch sent each to where it ends up.

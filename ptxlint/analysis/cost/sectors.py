@@ -10,6 +10,7 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
+from ptxlint.analysis.cases.reach import place_in_source
 from ptxlint.analysis.cost.paths import Path, Paths
 from ptxlint.analysis.cost.requests import SECTOR_BYTES
 from ptxlint.analysis.cost.traffic import AccessTraffic, Traffic, Waste
@@ -101,8 +102,8 @@ class Sectors:
         return self._traffic.launched.once(Paths)
 
     def _place(self, access: Access) -> Hashable:
-        location = access.instruction.location
-        return access.site, location and location.column, self._kernel.aliasing.arrays(access)
+        instruction = access.instruction
+        return place_in_source(instruction), instruction.position, self._kernel.aliasing.arrays(access)
 
     def _explained(self, waste: Waste) -> Uncoalesced:
         path, step = self._paths.to(waste.access.base), waste.traffic.worst.step

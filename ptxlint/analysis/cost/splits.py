@@ -34,7 +34,7 @@ class BranchSplit(NamedTuple):
         return self.decider is not Decider.INDEX
 
     @property
-    def is_made_up(self) -> bool:
+    def is_invented(self) -> bool:
         """True if invented data decided, so that the figures and the lanes mean little."""
         return self.is_by_data and not self.run.is_real
 

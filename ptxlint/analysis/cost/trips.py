@@ -37,7 +37,7 @@ class Trips(NamedTuple):
         return self.partings <= 1
 
 
-_BY_MADE_UP_DATA = Trips(of_lane=15, of_warp=30, partings=15)
+_BY_INVENTED_DATA = Trips(of_lane=15, of_warp=30, partings=15)
 """Invented data may end a search at once in every lane, or never. So lanes are taken to be idle for half of it."""
 
 
@@ -47,7 +47,7 @@ class UnevenLoop(NamedTuple):
     """The exits at which lanes diverge."""
     decider: Decider
     trips: Trips
-    is_made_up: bool
+    is_invented: bool
     """True if invented data decided, so that `trips` means little."""
     cost: float
 
@@ -73,12 +73,12 @@ def _uneven(launched: Launched, run: Run, loop: Loop, work: Work) -> UnevenLoop 
     if Decider.ATOMIC in deciders.values():
         return None
     by_data = [block for block, decider in deciders.items() if decider is not Decider.INDEX]
-    decider, is_made_up = deciders[by_data[0]] if by_data else Decider.INDEX, bool(by_data) and not run.is_real
+    decider, is_invented = deciders[by_data[0]] if by_data else Decider.INDEX, bool(by_data) and not run.is_real
     exits = [block for block in ways_out if block in by_data or flow.splits_at(block)] or ways_out[-1:]
-    trips = _BY_MADE_UP_DATA if is_made_up else _trips(run, loop, exits)
+    trips = _BY_INVENTED_DATA if is_invented else _trips(run, loop, exits)
     if trips is None or trips.idle_share < LEAST_IDLE_SHARE or (not by_data and trips.has_two_counts):
         return None
-    return UnevenLoop(loop, exits, decider, trips, is_made_up, trips.idle_share * work.share_of_loop(loop))
+    return UnevenLoop(loop, exits, decider, trips, is_invented, trips.idle_share * work.share_of_loop(loop))
 
 
 def _trips(run: Run, loop: Loop, exits: list[Block]) -> Trips | None:

@@ -3,7 +3,7 @@
 Numba, OpenCL and `-G` builds use generic `ld` and `st`, so the space comes from where the pointer came from.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ptxlint.analysis.ir.values import Value
@@ -45,12 +45,6 @@ class Access(NamedTuple):
         """How many lanes of a warp give an address: 8 for each matrix of an `ldmatrix` or `stmatrix`, else all 32."""
         qualifiers = self.value.opcode.qualifiers
         return 32 if self.form is not Form.ROWS or "x4" in qualifiers else 16 if "x2" in qualifiers else 8
-
-    @property
-    def site(self) -> Hashable:
-        """Equal for the copies that unrolling made of one access, as far as line information tells."""
-        location = self.instruction.location
-        return (self.kind, self.space, location.lines) if location and location.line else self.instruction
 
     @property
     def is_plain(self) -> bool:

@@ -155,6 +155,11 @@ class Dependence:
                 yield self._storage(access)
 
 
+def is_data(source: Value) -> bool:
+    """For an input: false for a parameter or a special register."""
+    return source.op not in ("param", "special")
+
+
 def _is_arithmetic(value: Value) -> bool:
     return value.op in _CARRIES or value.op == "wmma"
 

@@ -20,12 +20,12 @@ Holders = dict[int, int]
 """Each thread that holds an undefined value, with the thread that first read it."""
 
 
-class Use(NamedTuple):
+class StoredValue(NamedTuple):
     reader: int
     store: Value
 
 
-def first_use(splits: Splits, facts: ThreadFacts, start: Value, readers: Sequence[int]) -> Use | None:
+def first_use(splits: Splits, facts: ThreadFacts, start: Value, readers: Sequence[int]) -> StoredValue | None:
     """`start` is undefined in `readers`, in the iteration that `facts` describe."""
     kernel, given = splits.kernel, set(splits.controllers(start.block))
     pending = [(start, {thread: thread for thread in readers}, facts)]
@@ -36,7 +36,7 @@ def first_use(splits: Splits, facts: ThreadFacts, start: Value, readers: Sequenc
             kept = _passed_on(splits, facts, value, user, holders, given)
             stores = (it for it in kernel.accesses_of.get(user, ()) if it.kind is not Kind.LOAD)
             if kept and any(store.space not in ("local", "param") for store in stores):
-                return Use(min(kept.values()), user)
+                return StoredValue(min(kept.values()), user)
             if not kept.keys() <= seen.setdefault(user, set()):
                 seen[user] |= kept.keys()
                 pending.append((user, kept, splits.facts if user.is_loop_phi else facts))

@@ -15,6 +15,7 @@ from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.leads import typical_and_led
 from ptxlint.analysis.library.calls import unfollowed_calls
 from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.memory.dependence import is_data
 from ptxlint.analysis.programs import Program
 from ptxlint.analysis.proofs.protocols import uses_shared_memory
 from ptxlint.analysis.run import Run
@@ -64,7 +65,7 @@ def _suspects(trials: Iterable[Trial]) -> Iterator[tuple[Trial, UnwrittenUse]]:
     for trial in trials:
         for use in _uses(trial):
             read, *stores = _read_and_stores(trial.kernel, use)
-            is_steered_by_data = any(map(_is_data, trial.kernel.dependence.of(read.base)))
+            is_steered_by_data = any(map(is_data, trial.kernel.dependence.of(read.base)))
             if not is_steered_by_data and not any(_may_write_more(trial, store) for store in stores):
                 yield trial, use
 
@@ -96,14 +97,10 @@ def _initializes(store: Access) -> bool:
     return store.kind is Kind.STORE or "exch" in store.value.opcode.qualifiers
 
 
-def _is_data(source: Value) -> bool:
-    return source.op not in ("param", "special")
-
-
 def _may_write_more(trial: Trial, store: Access) -> bool:
     """True if real inputs may make it fill what the invented ones left: data steers it, or a mode turns it on."""
     sources = invented_sources(trial.launched, [store.value])
-    if any(map(_is_data, sources)):
+    if any(map(is_data, sources)):
         return True
     is_for_an_edge = any(source.name.startswith("%ctaid") for source in sources)
     return bool(sources) and not is_for_an_edge and not trial.has_reached_copies_of([store.value])

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from ptxlint.analysis.ir.graph import Block
 
 
-class Reach:
+class ActiveThreads:
     """`blocks` are the whole graph or one loop, and `entering` reach the first.
 
     Only the branches that matter are asked. All who run a block also run its post-dominator, so the branches between

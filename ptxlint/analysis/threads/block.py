@@ -9,7 +9,7 @@ from ptxlint.analysis.ir.predicates import without_negations
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.memory.pointers import Pointers
 from ptxlint.analysis.ranges.queries import Ranges
-from ptxlint.analysis.threads.active import Reach
+from ptxlint.analysis.threads.active import ActiveThreads
 from ptxlint.analysis.threads.lane_values import Arithmetic, truth
 from ptxlint.analysis.threads.uniformity import Known, Lanes
 from ptxlint.analysis.threads.variation import Variations
@@ -24,11 +24,11 @@ class ThreadFacts:
 
     def __init__(self, lanes: Lanes, blocks: Sequence[Block], entering: int) -> None:
         self.lanes, self.math, self.threads = lanes, lanes.math, lanes.threads
-        self._reach = Reach(blocks, entering, self._sides_of_branch)
+        self._active = ActiveThreads(blocks, entering, self._sides_of_branch)
 
     def possible(self, block: Block, guard: Value | None = None) -> int:
         """No other thread ever runs `block`, or an instruction of it that has `guard`."""
-        threads = self._reach.of(block)
+        threads = self._active.of(block)
         return threads if guard is None else self.possible_sides(guard, threads)[0]
 
     def possible_along(self, source: Block, target: Block) -> int:
