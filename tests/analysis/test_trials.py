@@ -66,7 +66,7 @@ def test_an_array_is_still_filled_where_the_other_loops_must_be_shortened():
 
 
 def test_a_wait_for_another_warp_is_not_cut():
-    body = """setp.ne.u32 %p1, %t, 255; @%p1 bra WAIT; st.volatile.shared.u32 [s], 1;
+    body = """setp.ne.u32 %p1, %t, 255; @%p1 bra WAIT; st.volatile.shared.u32 [s], %n;
         WAIT: ld.volatile.shared.u32 %r1, [s]; setp.eq.u32 %p2, %r1, 0;
         @%p2 bra WAIT;"""
     trial = trials_of(body).typical
