@@ -7,7 +7,7 @@ import pytest
 import ptxlint
 from tests.engine.test_numba import checked
 from tests.rules.snippets import STORE
-from tests.support import module
+from tests.support import findings, module
 
 PRELUDE = """#define T threadIdx.x
 #define I int(blockIdx.x * 256 + threadIdx.x)
@@ -177,3 +177,17 @@ def test_a_numba_array(tmp_path, monkeypatch, body, host, expected):
     report = checked(f"{kernel}def run(a, b, n):\n    {host}\n", select="out-of-bounds")
     assert (len(report.kernels), report.errors) == (1, [])
     assert sorted({finding.message.rpartition(" ")[2] for finding in report.findings}) == expected
+
+
+@pytest.mark.parametrize(
+    ("address", "expected"),
+    [
+        ("mapa.shared::cluster.u32 %r2, %r1, 1;", []),
+        ("getctarank.shared::cluster.u32 %r3, %r1; sub.s32 %r3, %r3, 1; mad.lo.s32 %r2, %r3, 4, %r1;", []),
+        ("sub.s32 %r2, %r1, 4;", ["error"]),
+    ],
+)
+def test_no_overrun_rests_on_an_instruction_that_was_passed_over(address, expected):
+    body = f"mov.u32 %r1, tile; {address} ld.shared.f32 %f1, [%r2]; st.global.f32 [%a], %f1;"
+    found = findings(body, "out-of-bounds", before=".shared .b32 tile[64];", block=64)
+    assert [finding.severity.value for finding in found] == expected

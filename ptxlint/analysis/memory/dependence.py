@@ -21,6 +21,8 @@ from ptxlint.ptx.opcodes import Kind
 
 ON_CHIP = ("shared", "local", "generic")
 FETCHES: tuple[Op, ...] = ("tex", "tld4", "suld", "txq", "suq")
+_NOT_EXECUTED: tuple[Op, ...] = ("clmad", "getctarank", "istypep", "mapa")
+"""The executor lacks them, and an invented case takes 0 for their results."""
 _CARRIES = frozenset(("addc", "subc", "madc"))
 
 
@@ -128,7 +130,7 @@ class Dependence:
     def _is_input(self, value: Value) -> bool:
         if accesses := self._accesses_of.get(value):
             return accesses[0].kind is not Kind.STORE and accesses[0].space not in ("shared", "local")
-        if value.op in ("param", "special", "unknown", "call") or value.op in FETCHES:
+        if value.op in ("param", "special", "unknown", "call", *FETCHES, *_NOT_EXECUTED):
             return True
         return value.op == value.opcode.name and value.opcode.kind is Kind.OPAQUE and not _is_arithmetic(value)
 
