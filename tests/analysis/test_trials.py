@@ -38,6 +38,14 @@ def test_a_long_loop_is_cut_and_stands_for_more():
     assert most * trial.repeats(bounded.loop.header) == 30
 
 
+def test_a_cut_does_not_take_an_exit_whose_test_never_changes():
+    check = "mov.u32 %r1, %ntid.y; setp.eq.s32 %p1, %r1, 0; @%p1 bra END;"
+    trial = trials_of(f"{loop('%n', check)} {STORE} END:").typical
+    (store,) = trial.kernel.values_of("st")
+    assert trial.has_reached(store.instruction)
+    assert [bounded.is_fixed for bounded in trial.cut_loops] == [False]
+
+
 def test_a_cut_loop_of_a_fixed_count_stands_for_that_count():
     trial = trials_of(loop(5000)).typical
     ((bounded, most),) = trial.cut_loops.items()

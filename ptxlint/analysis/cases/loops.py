@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from ptxlint.analysis.cases.case import invented_inputs
 from ptxlint.analysis.ir.graph import Block, Loop
-from ptxlint.analysis.ir.values import is_arithmetic
-from ptxlint.analysis.ir.walk import behind
+from ptxlint.analysis.ir.values import Value, is_arithmetic
+from ptxlint.analysis.ir.walk import behind, walk
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.proofs.protocols import is_awaited
@@ -56,7 +56,8 @@ def bounded_loops(launched: Launched) -> list[BoundedLoop]:
             continue
         fixed = [block for block in exits if not invented_inputs(launched, block.condition)]
         always_met = [block for block in exits if block.loop is loop and block.dominates(loop.header.predecessors[1])]
-        usual = [block for block in always_met if block in fixed][-1:] or always_met[-1:] or exits
+        repeated = [block for block in always_met if _may_change(block.condition, loop)]
+        usual = [block for block in repeated if block in fixed][-1:] or repeated[-1:] or exits
         is_fixed, is_cooperative = usual[0] in fixed, contents.has_barrier or contents.writes_shared
         if is_fixed and contents.writes_shared and not contents.has_barrier and loop not in outer_loops:
             purpose = Purpose.FILLS
@@ -98,6 +99,12 @@ def _contents(kernel: Kernel) -> dict[Loop, _Contents]:
         loop: _Contents(loop in barriers, loop in writers, loop in users, loop in waiters)
         for loop in kernel.graph.loops
     }
+
+
+def _may_change(condition: Value | None, loop: Loop) -> bool:
+    """False for a test that has one outcome in all iterations, as Numba's check that an inner range has a step."""
+    sources = walk([condition], lambda value: value.args if value.block in loop else ()) if condition else ()
+    return any(value.block in loop and (value.op == "phi" or value.opcode.kind is not Kind.PURE) for value in sources)
 
 
 def _is_real_exit(kernel: Kernel, loop: Loop, block: Block) -> bool:
