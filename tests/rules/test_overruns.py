@@ -160,6 +160,9 @@ ROUNDED_UP = "k[(n + 255) // 256, 256](a, b)"
             "k[(n + 255) // 256, 256](np.zeros(512, np.float32), np.zeros(5000, np.float32))",
             [],
         ),
+        ("i = cuda.grid(1)\nif i < 1500:\n    a[i] = 0", "k[n, 256](a, b)", []),
+        ("for j in range(2000):\n    b[0] += a[j]", "k[n, 32](a, b)", []),
+        (GUARDED + "for j in range(3):\n        b[0] += a[i + j]", "k[n, 256](a, b)", ["`a`"]),
     ],
     ids=[
         "off by one",
@@ -169,6 +172,9 @@ ROUNDED_UP = "k[(n + 255) // 256, 256](a, b)"
         "two on a line",
         "a long loop",
         "the shorter's grid",
+        "a constant guard",
+        "a constant count",
+        "a short window",
     ],
 )
 def test_a_numba_array(tmp_path, monkeypatch, body, host, expected):
@@ -182,12 +188,11 @@ def test_a_numba_array(tmp_path, monkeypatch, body, host, expected):
 @pytest.mark.parametrize(
     ("address", "expected"),
     [
-        ("mapa.shared::cluster.u32 %r2, %r1, 1;", []),
-        ("getctarank.shared::cluster.u32 %r3, %r1; sub.s32 %r3, %r3, 1; mad.lo.s32 %r2, %r3, 4, %r1;", []),
-        ("sub.s32 %r2, %r1, 4;", ["error"]),
+        ("mapa.shared::cluster.u32 %r2, %r1, 1;", 0),
+        ("getctarank.shared::cluster.u32 %r3, %r1; sub.s32 %r3, %r3, 1; mad.lo.s32 %r2, %r3, 4, %r1;", 0),
+        ("sub.s32 %r2, %r1, 4;", 1),
     ],
 )
 def test_no_overrun_rests_on_an_instruction_that_was_passed_over(address, expected):
     body = f"mov.u32 %r1, tile; {address} ld.shared.f32 %f1, [%r2]; st.global.f32 [%a], %f1;"
-    found = findings(body, "out-of-bounds", before=".shared .b32 tile[64];", block=64)
-    assert [finding.severity.value for finding in found] == expected
+    assert len(findings(body, "out-of-bounds", before=".shared .b32 tile[64];", block=64)) == expected

@@ -1,8 +1,8 @@
 """Searches for accesses that leave an array argument: a Numba array, or a buffer that a recorded launch gives.
 
 Where the launch gives the grid and the sizes, the blocks at the grid's corners are run. Otherwise shapes are invented,
-and an overrun counts if it keeps its distance from the end when that array alone grows, and if either a guard stops it
-there, and so is off by that much, or the launch rounds its grid up and so has spare threads.
+and an overrun counts if it keeps its distance from the end and becomes no rarer when that array alone grows. Also,
+either a guard must stop it there, and so be off by that much, or the launch must round its grid up to spare threads.
 
 The address is judged, and not each subscript, so a column past the end of its row shows only in the last row.
 """
@@ -77,7 +77,10 @@ def _with_invented_shapes(launched: Launched, accesses: list[Access]) -> Iterato
         grown = with_grown(array.parameter).get(place) if array and place in places else None
         if array is None or grown is None or not _keeps_its_distance(suspect, grown):
             continue
-        if _is_stopped_by_a_guard(place, *grown):
+        if _times(place, grown[0]) < _times(place, suspect[0]):
+            # A longer array holds more of the accesses, so they go up to a constant that the real shape may meet.
+            continue
+        if _is_stopped_by_a_guard(place, *suspect) and _is_stopped_by_a_guard(place, *grown):
             yield grown
         elif launch.is_rounded_up and (launch.elements is None or launch.elements % prod(launched.shape)):
             padded = dict(enumerate(launch.padded_axes)).get(array.parameter.position, ())
@@ -116,6 +119,12 @@ def _keeps_its_distance(one: _Suspect, other: _Suspect) -> bool:
     return bool(moved) and all(distance == other_distance for distance, other_distance in moved)
 
 
+def _times(place: Hashable, trial: Trial) -> int:
+    """Returns how many accesses at this place leave their array."""
+    own = (found for found in _of_known_arrays(trial) if place_of(trial.kernel, found.operations[:1]) == place)
+    return sum(overrun.fault.times for overrun in own)
+
+
 def _subscripts(trial: Trial, overrun: Overrun) -> Iterator[tuple[int, int]]:
     """Yields each with the extent of its axis."""
     if array := _array(trial, overrun):
@@ -130,7 +139,12 @@ def _is_stopped_by_a_guard(place: Hashable, trial: Trial, overrun: Overrun) -> b
 
 
 def _at_the_end(launched: Launched) -> dict[Hashable, _Suspect]:
-    return _suspects(with_longer_loops(launched.once(Trials).of(corners.at_the_end(launched))))
+    """Only a loop over a shape is worth finishing, since the end of any other says nothing of invented shapes."""
+    kernel, trial = launched.kernel, launched.once(Trials).of(corners.at_the_end(launched))
+    bounds = kernel.dependence.of(*(block.condition for bounded in trial.cut_loops for block in bounded.usual_exits))
+    parameters = filter(None, (kernel.parameters.get(bound.name) for bound in bounds))
+    is_over_a_shape = any(parameter.role is Role.EXTENT for parameter in parameters)
+    return _suspects(with_longer_loops(trial) if is_over_a_shape else trial)
 
 
 def _suspects(trial: Trial) -> dict[Hashable, _Suspect]:
