@@ -50,6 +50,15 @@ def test_a_pipeline_races_only_if_it_runs_further_ahead_than_its_buffers(tmp_pat
     assert {finding.line for finding in races(tmp_path, text)} == lines
 
 
+def test_a_pipeline_deeper_than_the_small_sizes_still_gets_a_warning(tmp_path):
+    text = (
+        PIPELINE.replace("BUFFERS", "4")
+        .replace("AHEAD", "5")
+        .replace("int tiles) {", "int n) { int tiles = (n + 127) / 128;")
+    )
+    assert {finding.severity.value for finding in races(tmp_path, text)} == {"warning"}
+
+
 def test_a_race_in_a_headers_operator_stands_at_the_call(tmp_path):
     (tmp_path / "pairs.h").write_text(HEADER)
     (finding,) = races(tmp_path, CALLER)

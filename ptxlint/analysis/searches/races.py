@@ -85,7 +85,15 @@ def _suspects(
 
 
 def _voters(sizings: Iterable[Sizing], trial: Trial, race: ObservedRace) -> list[Trial]:
+    if _needs_a_full_pipeline(trial, race):
+        return alone(trial, race)
     return most_typical(trial, race, sizings, is_odd=has_overlapping_slices)
+
+
+def _needs_a_full_pipeline(trial: Trial, race: ObservedRace) -> bool:
+    """A pipeline of copies reuses a buffer only after all its stages, and only the large sizes have as many tiles."""
+    is_computed_copy = race.hazard is Hazard.IN_FLIGHT and race.addressing is Addressing.COMPUTED
+    return is_computed_copy and trial.case.sizing is Sizing.LARGE
 
 
 def _unscattered(run: Run) -> Iterator[ObservedRace]:
