@@ -261,8 +261,10 @@ def _flat_advice(kernel: Kernel, tile: Tile, layout: Layout | None) -> str:
 
 
 def _by_idle_lanes(launched: Launched, conflict: Conflict) -> Diagnosis:
-    advice = Advice("give this work to consecutive threads, so that they fill each part")
-    message = f"this shared {conflict.access.verb} is served a part of the warp at a time, with idle lanes in each"
+    advice = Advice(
+        "give this work to consecutive threads, since a wide access serves 8 or 16 neighbouring lanes at a time"
+    )
+    message = f"this shared {conflict.access.verb} takes extra wavefronts, since its few active lanes are spread out"
     diagnosis = _drawn(launched, conflict, advice, Confidence.POSSIBLE)
     return diagnosis._replace(message=message, label=diagnosis.evidence[0].text, edit=EditKind.NONE)
 
