@@ -94,6 +94,12 @@ def test_a_product_of_sizes_does_not_wrap(factors):
     assert size ** (factors - 1) * 32 <= product < 1 << 31
 
 
+def test_every_term_of_a_sum_counts_toward_a_product():
+    terms = "mul.lo.s32 %r1, %n, %n; mad.lo.s32 %r2, %m, %m, %r1;"
+    body = f"{terms} ld.param.u32 %r3, [k_param_5]; mul.wide.u32 %rd1, %r2, %r3;"
+    assert operand(body, "mul.wide.u32", slot=0)[0] < 1 << 31
+
+
 def test_a_size_is_tied_to_the_axis_that_it_is_compared_with():
     body = "mov.u32 %r1, %tid.y; setp.lt.s32 %p1, %t, %n; setp.lt.s32 %p2, %r1, %m; sub.s32 %r2, %n, %m;"
     assert operand(body, "sub.s32", slot=0, case=Case(Sizing.ONE_BLOCK), block=(32, 8, 1))[0] == 32 - 8

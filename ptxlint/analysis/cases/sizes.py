@@ -1,6 +1,6 @@
 """Invents the integer parameters that a launch leaves open. Each is taken for a size."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from math import prod
 
@@ -24,6 +24,9 @@ _ROWS_OF_A_TOTAL = 1 << 13
 _MOST_FOLLOWED = 24
 _AXES = ("%tid.x", "%tid.y", "%tid.z")
 
+_Degrees = dict[Value, int]
+"""For each parameter, the most factors that are parameters in any product that it is part of."""
+
 
 class Sizes:
     def __init__(self, kernel: Kernel) -> None:
@@ -44,8 +47,7 @@ class Sizes:
         return large if sizing is Sizing.LARGE else min(sized(sizing, max(shape)), large)
 
     @cached_property
-    def _degrees(self) -> dict[Value, int]:
-        """For each parameter, the most factors that are parameters in any product that it is part of."""
+    def _degrees(self) -> _Degrees:
         kernel = self._kernel
         parameters = [
             value
@@ -53,14 +55,11 @@ class Sizes:
             if value not in kernel.array_addresses
             and (value.name not in kernel.parameters or kernel.parameters[value.name].role is Role.SCALAR)
         ]
-        factors: dict[Value, tuple[Value, ...]] = {parameter: (parameter,) for parameter in parameters}
-        degrees: dict[Value, int] = {}
+        degrees = {parameter: {parameter: 1} for parameter in parameters}
         for value in sorted(walk(parameters, self._integer_users), key=lambda value: value.order):
             if value.args:
-                factors[value] = _factors(value, [factors.get(inside(operand), ()) for operand in data_of(value)])
-            for factor in factors[value]:
-                degrees[factor] = max(degrees.get(factor, 1), len(factors[value]))
-        return degrees
+                degrees[value] = _degrees_in(value, [degrees.get(inside(operand), {}) for operand in data_of(value)])
+        return _highest_of_each(degrees.values())
 
     @cached_property
     def _totals(self) -> set[Value]:
@@ -108,11 +107,27 @@ def _large_sizes(degree: int) -> tuple[int, ...]:
     return _LARGE_SIZES[min(max(degree, min(_LARGE_SIZES)), max(_LARGE_SIZES))]
 
 
-def _factors(value: Value, operands: list[tuple[Value, ...]]) -> tuple[Value, ...]:
-    """The parameters in the value's term that has the most of them."""
-    if value.op in ("mul", "mad") and "hi" not in value.opcode.qualifiers:
-        product = (operands[0] + operands[1])[: max(_LARGE_SIZES) + 1]
-        return max((product, *operands[2:]), key=len)
+def _degrees_in(value: Value, operands: list[_Degrees]) -> _Degrees:
+    """Returns those of a value, from those of its operands."""
     if value.op in ("div", "rem", "shr"):
-        return operands[0][len(operands[1]) :]
-    return max(operands, key=len)
+        divided = _raised(operands[0], -_highest(operands[1]))
+        return {parameter: degree for parameter, degree in divided.items() if degree > 0}
+    if value.op in ("mul", "mad") and "hi" not in value.opcode.qualifiers:
+        left, right, *added = operands
+        operands = [_raised(left, _highest(right)), _raised(right, _highest(left)), *added]
+    return _highest_of_each(operands)
+
+
+def _raised(degrees: _Degrees, by: int) -> _Degrees:
+    return {parameter: min(degree + by, max(_LARGE_SIZES) + 1) for parameter, degree in degrees.items()}
+
+
+def _highest(degrees: _Degrees) -> int:
+    return max(degrees.values(), default=0)
+
+
+def _highest_of_each(terms: Iterable[_Degrees]) -> _Degrees:
+    highest: _Degrees = {}
+    for term in terms:
+        highest |= {parameter: degree for parameter, degree in term.items() if degree > highest.get(parameter, 0)}
+    return highest
