@@ -19,7 +19,9 @@ from ptxlint.analysis.trials import Trial, Trials
 from ptxlint.ptx.model import Instruction
 
 _MOST_TRIES, _MOST_TRIES_OF_A_BRANCH = 24, 3
-_TOO_MANY_BRANCHES = f"some code was not run: reaching it takes over {_MOST_TRIES} invented inputs, ptxlint's limit"
+_MOST_INSTRUCTIONS_TRIED = 160_000
+"""A counted trial keeps about a kilobyte for each instruction, so a very long kernel gets fewer tries."""
+_TOO_MANY_BRANCHES = "some code was not run: reaching it takes more invented inputs than ptxlint's limit of {}"
 _EARLY_ENDS = {
     "trapped": "traps",
     "assert-failed": "fails an assertion",
@@ -55,6 +57,7 @@ def find_leads(launched: Launched) -> list[Lead]:
     reach, leads = Reach(kernel), list[Lead]()
     reach.add(trials.typical.has_reached)
     tried, tries = set[tuple[Block, int]](), 0
+    most_tries = min(_MOST_TRIES, max(_MOST_INSTRUCTIONS_TRIED // (len(kernel.body.instructions) + 1), 1))
     frontiers = iter(reach.frontiers())
     while frontier := next(frontiers, None):
         if frontier[:2] in tried or not _may_be_crossed(launched, frontier):
@@ -63,8 +66,8 @@ def find_leads(launched: Launched) -> list[Lead]:
         earlier = next((lead for lead in leads if frontier.branch in lead.blocks), None)
         start = earlier.trial if earlier else trials.typical
         for case in islice(_cases_across(frontier, start), _MOST_TRIES_OF_A_BRANCH):
-            if (tries := tries + 1) > _MOST_TRIES:
-                kernel.left_out.setdefault(_TOO_MANY_BRANCHES, frontier.branch.branch)
+            if (tries := tries + 1) > most_tries:
+                kernel.left_out.setdefault(_TOO_MANY_BRANCHES.format(most_tries), frontier.branch.branch)
                 return leads
             if blocks := reach.add(trials.of(case).has_reached):
                 cause = _cause(kernel, frontier, start, case)

@@ -162,8 +162,9 @@ def test_a_kernel_that_ends_before_its_work_is_named():
     assert list(subject.kernel.left_out) == ["some code was not run: with invented inputs the kernel traps before it"]
 
 
-def test_the_limit_on_leads_is_named():
+@pytest.mark.parametrize(("further_instructions", "most"), [(0, 24), (15_000, 10)])
+def test_the_limit_on_leads_is_named_and_is_lower_for_a_very_long_kernel(further_instructions, most):
     modes = (f"setp.ne.s32 %p1, %n, {mode};\n@%p1 bra M{mode};\n{STORE}\nM{mode}:" for mode in range(30))
-    subject = launched("\n".join(modes), before=SHARED)
-    assert len(find_leads(subject)) == 24
-    assert ["over 24" in reason for reason in subject.kernel.left_out] == [True]
+    subject = launched("\n".join(modes) + "\nmov.u32 %r1, 0;" * further_instructions, before=SHARED)
+    assert len(find_leads(subject)) == most
+    assert [reason.endswith(f"limit of {most}") for reason in subject.kernel.left_out] == [True]
