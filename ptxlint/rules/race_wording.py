@@ -5,7 +5,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from ptxlint.analysis.confirm import Confirmed
-from ptxlint.analysis.faults.races import Addressing, Distance, Hazard, ObservedRace, Side, observed_races
+from ptxlint.analysis.faults.races import (
+    Addressing,
+    Distance,
+    Hazard,
+    ObservedRace,
+    Side,
+    is_surely_used,
+    observed_races,
+)
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.proofs.arrival import all_arrive
 from ptxlint.analysis.proofs.barrier_places import (
@@ -223,7 +231,7 @@ def _diagnosis(seen: _Shown, place: Instruction | None, *, in_one_warp: bool) ->
         depends_on_data=race.addressing is not Addressing.COMPUTED or race.hazard.may_be_meant,
         call=other.at if isinstance(other.at, Location) else None,
         race=RaceWitness((one, other), memory.element.replace("`", ""), missing if place else Advice(""), account),
-        harm=_harm(race),
+        harm=_harm(run, race),
     )
     if place is None or first.instruction is None:
         return diagnosis
@@ -237,10 +245,10 @@ def _race_side(run: Run, race: ObservedRace, side: Side, other: Side) -> RaceSid
     return RaceSide(thread, _VERBS[side.action], call or side.instruction)
 
 
-def _harm(race: ObservedRace) -> Harm:
+def _harm(run: Run, race: ObservedRace) -> Harm:
     if race.hazard.may_be_meant:
         return Harm.MAY_BE_MEANT
-    if race.hazard in (Hazard.LOST_CHOICE, Hazard.SCATTER, Hazard.UNFENCED) or not race.is_surely_used:
+    if race.hazard in (Hazard.LOST_CHOICE, Hazard.SCATTER, Hazard.UNFENCED) or not is_surely_used(run, race):
         return Harm.FORGIVEN
     # The lanes of a warp mostly do keep in step, which orders two instructions but cannot save an update.
     is_by_lockstep = race.distance is Distance.LANES and race.first.actor.site is not race.second.actor.site

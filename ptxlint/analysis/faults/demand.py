@@ -9,7 +9,6 @@ thread's indices and the launch's arguments decide it. One that data or a loop d
 """
 
 from collections.abc import Iterator
-from enum import Enum, auto
 
 from ptxlint.analysis.faults.thread import Thread
 from ptxlint.analysis.ir.values import Value, inside
@@ -19,21 +18,15 @@ from ptxlint.execute.results import Actor
 from ptxlint.ptx.opcodes import Kind
 
 
-class Use(Enum):
-    NEVER = auto()
-    PERHAPS = auto()
-    """Each way to a use leads through a select whose condition is not known."""
-    SURELY = auto()
+def uses_its_load(run: Run, actor: Actor, *, surely: bool = False) -> bool:
+    """A use is not sure if each way to it leads through a select whose condition is not known.
 
-
-def use_of_load(run: Run, actor: Actor) -> Use:
-    """A load that nothing uses was written for its own sake, and one that the analyses do not see is taken as used."""
+    A load that nothing uses was written for its own sake, and one that the analyses do not see is taken as used.
+    """
     loads = [value for value in run.values(actor.site) if value.op in ("ld", "ldu")]
     if not loads or not all(run.kernel.users[load] for load in loads):
-        return Use.SURELY
-    if not _Flow(run, actor, passes_doubts=True).reaches_a_use(loads):
-        return Use.NEVER
-    return Use.SURELY if _Flow(run, actor, passes_doubts=False).reaches_a_use(loads) else Use.PERHAPS
+        return True
+    return _Flow(run, actor, passes_doubts=not surely).reaches_a_use(loads)
 
 
 class _Flow:

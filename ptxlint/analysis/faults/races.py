@@ -12,9 +12,10 @@ from collections.abc import Iterator
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
+from ptxlint.analysis.cases.case import is_invented
 from ptxlint.analysis.cases.uses import Uses
 from ptxlint.analysis.faults.arrays import access_at
-from ptxlint.analysis.faults.demand import Use, use_of_load
+from ptxlint.analysis.faults.demand import uses_its_load
 from ptxlint.analysis.faults.premises import Premises, addresses_of
 from ptxlint.analysis.ir.values import Op, Value, inside
 from ptxlint.analysis.ir.walk import behind, walk
@@ -89,8 +90,6 @@ class ObservedRace(NamedTuple):
     addressing: Addressing
     is_picked_by_data: bool
     """True if data that differs between the two threads decides whether either makes its access."""
-    is_surely_used: bool
-    """False if the thread may discard what it loads."""
 
     @property
     def is_seen_lost(self) -> bool:
@@ -123,17 +122,26 @@ def premises(kernel: Kernel, race: ObservedRace) -> Premises:
     return Premises([*race.operations, *syncs], numbers, needs_several_blocks=race.distance is Distance.BLOCKS)
 
 
+def is_surely_used(run: Run, race: ObservedRace) -> bool:
+    """False if the thread may discard what it loads."""
+    return all(
+        uses_its_load(run, side.actor, surely=True) for side in (race.first, race.second) if side.action == "read"
+    )
+
+
 def has_overlapping_slices(run: Run) -> bool:
     """True if threads store over each other in a way that suggests sizes which do not fit the shared memory's layout.
 
     One store meets itself, as when rows are wider than their pitch, or two meet where an invented size places them.
     """
     stores = (race for race in observed_races(run, "shared") if race.hazard is Hazard.TWO_STORES)
-    for first, second in ((race.first.access, race.second.access) for race in stores):
-        sources = run.kernel.dependence.of(first and first.base, second and second.base)
-        if first is second or any(source.op == "param" and not run.is_given(source) for source in sources):
-            return True
-    return False
+    pairs = ((race.first.access, race.second.access) for race in stores)
+    return any(first is second or run.launched.once(_is_placed_by_a_size, first, second) for first, second in pairs)
+
+
+def _is_placed_by_a_size(launched: Launched, *accesses: Access | None) -> bool:
+    sources = launched.kernel.dependence.of(*(access.base for access in accesses if access))
+    return any(source.op == "param" and is_invented(launched, source) for source in sources)
 
 
 def may_update_by_loaded_index(kernel: Kernel, space: Space) -> bool:
@@ -167,12 +175,12 @@ def _races(run: Run, space: Space) -> list[ObservedRace]:
 
 def _judged(run: Run, fault: Race) -> ObservedRace | None:
     first, second = _side(run, fault.earlier, fault.earlier_action), _side(run, fault.actor, fault.action)
-    use = Use.SURELY
+    is_used = True
     if first.action == "read":
-        first, use = _reader(run, first, second.actor)
+        first, is_used = _reader(run, first, second.actor)
     elif second.action == "read":
-        second, use = _reader(run, second, first.actor)
-    if use is Use.NEVER:
+        second, is_used = _reader(run, second, first.actor)
+    if not is_used:
         return None
     distance, order = _distance(first.actor, second.actor), Order.APART
     if first.access and second.access and not fault.is_in_flight:
@@ -190,7 +198,7 @@ def _judged(run: Run, fault: Race) -> ObservedRace | None:
     sharers: Space = "global" if distance is Distance.BLOCKS else "shared"
     addressing = _addressing(run.launched, accesses, sharers)
     is_picked = any(run.launched.once(_is_picked_by_data, access, sharers) for access in accesses)
-    return ObservedRace(fault, first, second, order, hazard, distance, addressing, is_picked, use is Use.SURELY)
+    return ObservedRace(fault, first, second, order, hazard, distance, addressing, is_picked)
 
 
 def _addressing(launched: Launched, accesses: list[Access], sharers: Space) -> Addressing:
@@ -213,14 +221,14 @@ def _side(run: Run, actor: Actor, action: Action) -> Side:
     return Side(actor, action, run.instruction(actor.site), access_at(run, actor.site, action))
 
 
-def _reader(run: Run, side: Side, writer: Actor) -> tuple[Side, Use]:
+def _reader(run: Run, side: Side, writer: Actor) -> tuple[Side, bool]:
     """The executor names one of the threads that all load one word. If that one discards it, the first may not."""
-    use, leader = use_of_load(run, side.actor), Actor(side.actor.site, side.actor.block, 0)
-    if use is Use.NEVER and side.access and _distance(leader, writer) is not Distance.LANES:
+    is_used, leader = uses_its_load(run, side.actor), Actor(side.actor.site, side.actor.block, 0)
+    if not is_used and side.access and _distance(leader, writer) is not Distance.LANES:
         deciders = (side.access.base, *_conditions(run.kernel, side.access))
         if all(_is_common(run.launched, value, "shared") for value in deciders):
-            return side._replace(actor=leader), use_of_load(run, leader)
-    return side, use
+            return side._replace(actor=leader), uses_its_load(run, leader)
+    return side, is_used
 
 
 def _distance(one: Actor, other: Actor) -> Distance:
