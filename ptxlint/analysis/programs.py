@@ -43,7 +43,7 @@ class Program:
             raise LimitError(f"it cannot be executed: {error}") from None
         self._numbers: dict[tuple[int, str], list[int]] = defaultdict(list)
         for number, site in enumerate(self._sites):
-            self._numbers[site.line, site.opcode].append(number)
+            self._numbers[site.key].append(number)
         self._replaced = set(self._replaced_at_first())
         self.passed_over: list[Site] = []
         """The instructions that the executor lacks, of those that some case has reached."""

@@ -77,7 +77,7 @@ class Run(Analysed):
         """Those in the kernel's inlined body, without the ones whose call this launch did not reach."""
         if site.module != self._module:
             return ()
-        copies = self.kernel.once(_Inlined).copies.get((site.line, site.opcode), ())
+        copies = self.kernel.once(_Inlined).copies.get(site.key, ())
         return [copy for copy in copies if self._is_called(copy)] if len(copies) > 1 else copies
 
     def values(self, site: Site) -> list[Value]:
@@ -107,11 +107,13 @@ class Run(Analysed):
 
     @cached_property
     def _reached(self) -> Mapping[_Key, Site]:
-        return {(site.line, site.opcode): site for site in self.execution.reached if site.module == self._module}
+        module = self._module
+        return {site.key: site for site in self.execution.reached if site.module == module}
 
     @cached_property
     def _reached_lines(self) -> set[int]:
-        return {line for line, _ in self._reached}
+        module = self._module
+        return {site.line for site in self.execution.reached if site.module == module}
 
 
 class _Inlined:
@@ -150,7 +152,7 @@ class _Written:
         if site.function not in self._bodies and site.function in self._functions:
             instructions = self._functions[site.function].read_body().instructions
             self._bodies[site.function] = {_key(instruction): instruction for instruction in reversed(instructions)}
-        return self._bodies.get(site.function, {}).get((site.line, site.opcode))
+        return self._bodies.get(site.function, {}).get(site.key)
 
 
 def _key(instruction: Instruction) -> _Key:

@@ -19,7 +19,7 @@ _LANES = Struct("32Q")
 class Site:
     """An instruction of the PTX. Each has one Site in a program."""
 
-    __slots__ = ("function", "line", "module", "opcode")
+    __slots__ = ("function", "key", "line", "module", "opcode")
 
     def __init__(self, module: int, function: str, line: int, opcode: str) -> None:
         self.module = module
@@ -27,12 +27,18 @@ class Site:
         self.function = function
         self.line = line
         self.opcode = opcode
+        self.key = line, opcode
+        """It is what matches a site with an instruction of the analyses."""
 
     def __repr__(self) -> str:
         return f"<{self.opcode} on line {self.line}>"
 
 
-class Actor(msgspec.Struct, frozen=True):
+class _Record(msgspec.Struct, frozen=True, gc=False):
+    """A launch gives thousands. None is part of a cycle, so the collector need not walk them."""
+
+
+class Actor(_Record, frozen=True):
     """One thread at one instruction. Blocks and threads are counted along x, then y, then z."""
 
     site: Site
@@ -40,7 +46,7 @@ class Actor(msgspec.Struct, frozen=True):
     thread: int
 
 
-class Region(msgspec.Struct, frozen=True):
+class Region(_Record, frozen=True):
     """The allocation or variable that an address is in, or is nearest to."""
 
     name: str
@@ -51,7 +57,7 @@ class Region(msgspec.Struct, frozen=True):
     """Of the access, in bytes from the start."""
 
 
-class Wrap(msgspec.Struct, frozen=True):
+class Wrap(_Record, frozen=True):
     """A 32-bit `add`, `sub`, `mul`, `mad` or `shl` whose signed result did not fit."""
 
     site: Site
@@ -60,7 +66,7 @@ class Wrap(msgspec.Struct, frozen=True):
     addend: int
 
 
-class _Fault(msgspec.Struct, frozen=True, tag_field="fault"):
+class _Fault(_Record, frozen=True, tag_field="fault"):
     """The first of its kind at one instruction, or for a race at one pair of them."""
 
     actor: Actor
@@ -134,7 +140,7 @@ class Inaccuracy(_Fault, frozen=True, tag="inaccuracy"):
 Fault = BadAccess | UnwrittenRead | Race | Stall | Inaccuracy
 
 
-class Count(msgspec.Struct, frozen=True):
+class Count(_Record, frozen=True):
     """Sums for one instruction, over the counted blocks. The fields from `splits` on are 0 unless it is a branch."""
 
     site: Site
@@ -155,7 +161,7 @@ class Count(msgspec.Struct, frozen=True):
     """Both are masks, of the most even split."""
 
 
-class Sample(msgspec.Struct, frozen=True):
+class Sample(_Record, frozen=True):
     """One warp's request."""
 
     warp: int
@@ -168,7 +174,7 @@ class Sample(msgspec.Struct, frozen=True):
         return _LANES.unpack(self.packed)
 
 
-class Traffic(msgspec.Struct, frozen=True):
+class Traffic(_Record, frozen=True):
     """Sums for one instruction's requests to global or shared memory, over the counted blocks."""
 
     site: Site
@@ -184,7 +190,7 @@ class Traffic(msgspec.Struct, frozen=True):
     """A few, drawn evenly from all the requests."""
 
 
-class Probe(msgspec.Struct, frozen=True):
+class Probe(_Record, frozen=True):
     """The operands of one run of an instruction that was watched."""
 
     site: Site
@@ -223,5 +229,5 @@ class Execution(msgspec.Struct, frozen=True):
 
 def read_execution(text: bytes, sites: Sequence[Site]) -> Execution:
     # JSON has no NaN, so floats come as strings. An assertion's text is whatever bytes the kernel pointed to.
-    valid = text.decode(errors="replace")
+    valid = text if text.isascii() else text.decode(errors="replace")
     return msgspec.json.decode(valid, type=Execution, strict=False, dec_hook=lambda _, number: sites[number])

@@ -1,5 +1,6 @@
 #include "json.h"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
@@ -18,8 +19,8 @@ void JsonWriter::open(char bracket) {
 }
 
 JsonWriter& JsonWriter::key(std::string_view name) {
-    value(name);
-    text_ += ':';
+    open('"');
+    text_.append(name).append("\":");
     return *this;
 }
 
@@ -46,15 +47,24 @@ void JsonWriter::bytes(const void* data, size_t size) {
     const auto* source = static_cast<const uint8_t*>(data);
     open('"');
     const size_t start = text_.size();
-    text_.resize(start + (size + 2) / 3 * 4, '=');
+    text_.resize(start + (size + 2) / 3 * 4);
     char* digit = text_.data() + start;
-    for (size_t at = 0; at < size; at += 3, digit += 4) {
-        const size_t left = size - at;
-        const uint32_t group =
-            source[at] << 16U | (left > 1 ? source[at + 1] << 8U : 0) | (left > 2 ? source[at + 2] : 0);
-        for (size_t place = 0; place < 4 && place <= left; ++place) {
-            digit[place] = kDigits[group >> (18 - 6 * place) & 63U];
-        }
+    const auto write_group = [&](const uint8_t* three) {
+        const uint32_t group = three[0] << 16U | three[1] << 8U | three[2];
+        *digit++ = kDigits[group >> 18U];
+        *digit++ = kDigits[group >> 12U & 63U];
+        *digit++ = kDigits[group >> 6U & 63U];
+        *digit++ = kDigits[group & 63U];
+    };
+    const size_t left = size % 3;
+    for (size_t at = 0; at < size - left; at += 3) {
+        write_group(source + at);
+    }
+    if (left != 0) {
+        std::array<uint8_t, 3> last{};
+        std::copy_n(source + size - left, left, last.begin());
+        write_group(last.data());
+        std::fill_n(digit - (3 - left), 3 - left, '=');
     }
     text_ += '"';
 }
