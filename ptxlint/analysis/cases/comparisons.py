@@ -7,10 +7,12 @@ only the run that tries it can tell.
 """
 
 import operator
-import struct
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import compress
 from math import ceil, floor, isfinite
 from typing import NamedTuple
+
+import numpy as np
 
 from ptxlint.analysis.cases.case import Case, Pin, is_invented
 from ptxlint.analysis.cases.conditions import ways_to
@@ -23,12 +25,12 @@ from ptxlint.analysis.memory.dependence import ON_CHIP
 from ptxlint.core.block import index_of
 from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.execute.results import Probe
-from ptxlint.ptx.integers import MIRRORED_COMPARISONS, OPPOSITE_COMPARISONS, IntegerType, as_signed
+from ptxlint.ptx.integers import MIRRORED_COMPARISONS, OPPOSITE_COMPARISONS, as_signed
 
 Number = int | float
 _MOST_FOLLOWED = 48
 _REAL_STEP = 64
-_FLOAT_FORMATS = {16: "<e", 32: "<f", 64: "<d"}
+_SLOT_BYTES = 8
 _KEEP_THE_SLOPE = ("cvt", "phi", "selp", "min", "max", "abs", "and", "or", "shfl", "cvta")
 
 
@@ -186,16 +188,12 @@ class Steering:
 def operands(test: Value, probe: Probe) -> tuple[list[Number], list[Number]]:
     """Returns what the active lanes compared. Those are the last slots, but for a predicate that is combined."""
     code = test.opcode
-    end = len(probe.slots) - (not code.qualifiers.isdisjoint(("and", "or", "xor")))
-
-    def number(bits: int) -> Number:
-        low_bits = IntegerType(code.bits, False).read(bits)
-        if code.is_float and code.bits in _FLOAT_FORMATS:
-            return float(struct.unpack(_FLOAT_FORMATS[code.bits], low_bits.to_bytes(code.bits // 8, "little"))[0])
-        return as_signed(bits, code.bits) if code.is_signed or code.comparison in ("eq", "ne") else low_bits
-
-    lanes = [lane for lane in range(WARP_SIZE) if probe.mask >> lane & 1]
-    left, right = ([number(slot[lane]) for lane in lanes] for slot in probe.slots[end - 2 : end])
+    kind = "f" if code.is_float else "i" if code.is_signed or code.comparison in ("eq", "ne") else "u"
+    numbers = np.frombuffer(probe.packed, f"<{kind}{min(max(code.bits // 8, 2), _SLOT_BYTES)}")
+    slots = numbers.reshape(-1, WARP_SIZE, _SLOT_BYTES // numbers.itemsize)[:, :, 0]
+    end = len(slots) - (not code.qualifiers.isdisjoint(("and", "or", "xor")))
+    is_active = [probe.mask >> lane & 1 for lane in range(WARP_SIZE)]
+    left, right = (list(compress(slot, is_active)) for slot in slots[end - 2 : end].tolist())
     return left, right
 
 

@@ -33,20 +33,17 @@ class Reach:
         self._kernel = kernel
         self.blocks: set[Block] = set()
         self._lines: set[Hashable] = set()
-        self._worth: dict[Instruction, int] = {access.instruction: _FOR_AN_ACCESS for access in kernel.accesses}
-        self._worth |= {value.instruction: _FOR_AN_ACCESS for value in _slow_arithmetic(kernel) if value.instruction}
-        self._worth |= {value.instruction: _FOR_COOPERATION for value in cooperation(kernel) if value.instruction}
+        self._worth = kernel.once(_worth)
         self._places: set[Hashable] = set()
 
     def add(self, has_reached: Callable[[Instruction], bool]) -> set[Block]:
         """Takes in one more run, and returns the blocks that only it has reached."""
         new = set()
-        for block in self._kernel.graph.blocks:
-            instructions = block.instructions or list(filter(None, (block.branch, block.jump)))
-            if block not in self.blocks and any(map(has_reached, instructions[:1] + instructions[-1:])):
+        for block, (ends, lines, places) in self._kernel.once(_outlines).items():
+            if block not in self.blocks and any(map(has_reached, ends)):
                 new.add(block)
-                self._lines.update(map(_line, block.instructions))
-                self._places.update(place_in_source(own) for own in block.instructions if own in self._worth)
+                self._lines |= lines
+                self._places |= places
         self.blocks |= new
         return new
 
@@ -90,6 +87,22 @@ def cooperation(kernel: Kernel) -> Iterator[Value]:
     """Yields the kernel's shared accesses and barriers."""
     yield from (access.value for access in kernel.accesses if access.space == "shared")
     yield from kernel.values_of("bar", "barrier")
+
+
+def _outlines(kernel: Kernel) -> dict[Block, tuple[list[Instruction], set[Hashable], set[Hashable]]]:
+    """For each block: its first and last instructions, its lines, and the places in it that are worth reaching."""
+    worth, outlines = kernel.once(_worth), {}
+    for block in kernel.graph.blocks:
+        instructions = block.instructions or list(filter(None, (block.branch, block.jump)))
+        places = {place_in_source(own) for own in block.instructions if own in worth}
+        outlines[block] = instructions[:1] + instructions[-1:], set(map(_line, block.instructions)), places
+    return outlines
+
+
+def _worth(kernel: Kernel) -> dict[Instruction, int]:
+    worth = {access.instruction: _FOR_AN_ACCESS for access in kernel.accesses}
+    worth |= {value.instruction: _FOR_AN_ACCESS for value in _slow_arithmetic(kernel) if value.instruction}
+    return worth | {value.instruction: _FOR_COOPERATION for value in cooperation(kernel) if value.instruction}
 
 
 def _slow_arithmetic(kernel: Kernel) -> Iterator[Value]:
