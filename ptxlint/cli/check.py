@@ -1,5 +1,6 @@
 """`ptxlint check`."""
 
+import atexit
 import gc
 import os
 from typing import Any
@@ -44,7 +45,9 @@ def check(paths: tuple[str, ...], **options: Any) -> None:
     configuration = configuration_from(options)
     output = Output(options, configuration.for_folder(), paths)
     # What has been imported lives until the end, so the collector need not walk it again and again.
+    # Nor need it take anything apart at the exit.
     gc.freeze()
+    atexit.register(gc.freeze)
     if not any(fixing.values()):
         with progress_line() as progress:
             report = check_paths(paths or [os.curdir], configuration, progress)
