@@ -196,3 +196,20 @@ def test_a_numba_array(tmp_path, monkeypatch, body, host, expected):
 def test_no_overrun_rests_on_an_instruction_that_was_passed_over(address, expected):
     body = f"mov.u32 %r1, tile; {address} ld.shared.f32 %f1, [%r2]; st.global.f32 [%a], %f1;"
     assert len(findings(body, "out-of-bounds", before=".shared .b32 tile[64];", block=64)) == expected
+
+
+@pytest.mark.parametrize(("extra", "arrays"), [(0, []), (1, ["`b`"])])
+def test_a_long_loop_over_another_arrays_known_shape(tmp_path, monkeypatch, extra, arrays):
+    monkeypatch.chdir(tmp_path)
+    source = f"""@cuda.jit
+def k(a, b, out):
+    i = cuda.grid(1)
+    if i < out.size:
+        for j in range(a.size + {extra}):
+            out[i] += b[j]
+def run():
+    k[4, 64](np.zeros(3000, np.float32), np.zeros(3000, np.float32), np.zeros(200, np.float32))
+"""
+    report = checked(source, select="out-of-bounds")
+    assert (len(report.kernels), report.errors, report.skipped) == (1, [], [])
+    assert [finding.message.rpartition(" ")[2] for finding in report.findings] == arrays

@@ -48,11 +48,22 @@ def _in_cut_iterations(trial: Trial) -> Iterator[_Suspect]:
     walking = [access for _, access in unfinished_walks(trial, accesses)]
     over_shapes: list[Access] = []
     if walking and any(launched.launch.shapes):
-        smaller = corners.with_equal_shapes(launched)
+        smaller = launched.once(corners.with_equal_shapes)
         over_shapes = [access for access in walking if not invented_sources(smaller, [access.value])]
     others = [access for access in accesses if access not in over_shapes]
     yield from overruns_in_cut_iterations(trial, others, _of_known_arrays)
-    yield from _with_invented_shapes(launched, over_shapes)
+    yield from _in_loops_over_shapes(trial, over_shapes) if over_shapes else ()
+
+
+def _in_loops_over_shapes(trial: Trial, accesses: list[Access]) -> Iterator[_Suspect]:
+    """Where the smaller shapes show an overrun but may be to blame for it, the last block runs on the real ones."""
+    launched, kernel = trial.launched, trial.kernel
+    suspects = list(_with_invented_shapes(launched, accesses))
+    yield from suspects
+    settled = {place_of(kernel, overrun.operations[:1]) for _, overrun in suspects}
+    doubtful = _at_the_end(launched.once(corners.with_equal_shapes)).keys() - settled
+    unsettled = [access for access in accesses if place_of(kernel, [access.value]) in doubtful]
+    yield from overruns_in_cut_iterations(trial, unsettled, _of_known_arrays, corners.at_the_end(launched).blocks)
 
 
 def _in_rounded_grid(launched: Launched) -> Iterator[_Suspect]:
@@ -72,7 +83,7 @@ def _is_past_the_grid(overrun: Overrun) -> bool:
 def _with_invented_shapes(launched: Launched, accesses: list[Access]) -> Iterator[_Suspect]:
     launch, places = launched.launch, {place_of(launched.kernel, [access.value]) for access in accesses}
     with_grown = cache(lambda array: _at_the_end(corners.with_equal_shapes(launched, grown=array)))
-    for place, suspect in _at_the_end(corners.with_equal_shapes(launched)).items() if places else ():
+    for place, suspect in _at_the_end(launched.once(corners.with_equal_shapes)).items() if places else ():
         array = _array(*suspect)
         grown = with_grown(array.parameter).get(place) if array and place in places else None
         if array is None or grown is None or not _keeps_its_distance(suspect, grown):

@@ -9,6 +9,7 @@ from ptxlint.analysis.faults.overruns import Overrun
 from ptxlint.analysis.ir.graph import Loop
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.trials import Trial, Trials
+from ptxlint.core.block import BlockShape
 
 LONG_EFFORT = 8
 
@@ -34,13 +35,19 @@ def unfinished_walks(trial: Trial, accesses: Sequence[Access]) -> list[tuple[Loo
 
 
 def overruns_in_cut_iterations(
-    trial: Trial, accesses: Sequence[Access], find: Callable[[Trial], Iterable[Overrun]]
+    trial: Trial,
+    accesses: Sequence[Access],
+    find: Callable[[Trial], Iterable[Overrun]],
+    blocks: tuple[BlockShape, ...] = (),
 ) -> list[tuple[Trial, Overrun]]:
-    """Runs the loops of these accesses' unfinished walks whole. Where even that is cut, the kernel says so."""
+    """Runs the loops of these accesses' unfinished walks whole, in `blocks` or else in the trial's own.
+
+    Where even that is cut, the kernel says so.
+    """
     kernel, walks = trial.kernel, unfinished_walks(trial, accesses)
     if not walks:
         return []
-    loops, blocks = frozenset(loop for loop, _ in walks), trial.case.blocks or (FIRST_BLOCK,)
+    loops, blocks = frozenset(loop for loop, _ in walks), blocks or trial.case.blocks or (FIRST_BLOCK,)
     case = trial.case._replace(blocks=blocks, is_counted=False, effort=LONG_EFFORT, whole_loops=loops)
     longer = trial.launched.once(Trials).of(case)
     if longer.execution.ending == "stopped" or any(map(longer.has_cut, loops)):
