@@ -100,7 +100,7 @@ def assumptions(run: Run, operations: Iterable[Value], block: int = 0) -> tuple[
     if not isinstance(run, Trial):
         return ()
     sources = invented_sources(run.launched, operations)
-    parameters = sorted((source for source in sources if source.op == "param"), key=lambda source: source.order)
+    parameters = [parameter for parameter in run.kernel.ssa.parameters if parameter in sources]
     numbers = list(dict.fromkeys(filter(None, (_assumed_number(run, parameter) for parameter in parameters))))
     assumed = numbers[:_MOST_NAMED]
     if numbers[_MOST_NAMED:]:

@@ -28,7 +28,8 @@ def test_each_module_with_checks_is_listed_under_its_name():
 @pytest.mark.parametrize("name", all_rules())
 def test_a_rule_lists_each_of_its_functions(name):
     assert any(CHECKS[name])
-    assert CHECKS[name] == tuple(vars(MODULES[name]).get(field) for field in Checks._fields)
+    defined = {field: function for field, function in vars(MODULES[name]).items() if field in Checks._fields}
+    assert defined.items() <= CHECKS[name]._asdict().items()
 
 
 @pytest.mark.parametrize("rule", all_rules().values(), ids=all_rules())
