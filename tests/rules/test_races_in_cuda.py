@@ -104,3 +104,49 @@ def test_a_maximum_that_is_read_before_its_last_step_is_found(tmp_path):
     lines += ["if (t < reach) s[t] = fmaxf(s[t], s[t + reach]);", "}", "a[blockIdx.x * n + t] -= s[0];", "}"]
     (finding,) = races(tmp_path, "\n".join(lines))
     assert finding.line == 9 and finding.severity != "note"
+
+
+PREFETCH = """#include <cuda_pipeline.h>
+__global__ void k(const float* a, float* out, int count) {
+    __shared__ float s[2][128];
+    const int t = threadIdx.x, tiles = %s;
+    float sum = 0;
+    s[0][t] = a[t];
+    for (int k = 0; k < tiles; ++k) {
+        __pipeline_wait_prior(0);
+        __syncthreads();
+        if (%s) { %s; __pipeline_commit(); }
+        sum += s[k & 1][127 - t];
+    }
+    out[t] = sum + s[0][t ^ 64] + s[1][t ^ 64];
+}
+"""
+STORE = "s[~k & 1][t] = a[(k + 1) * 128 + t]"
+COPY = "__pipeline_memcpy_async(&s[~k & 1][t], &a[(k + 1) * 128 + t], 4)"
+
+
+@pytest.mark.parametrize("fetch", [STORE, COPY], ids=["store", "copy"])
+@pytest.mark.parametrize(("test", "is_racy"), [("k + 1 < tiles", False), ("k < tiles", True)])
+def test_a_prefetch_that_the_last_iteration_skips_races_with_nothing_after_the_loop(tmp_path, fetch, test, is_racy):
+    assert bool(races(tmp_path, PREFETCH % ("count", test, fetch))) == is_racy
+
+
+def test_a_loop_too_long_to_reach_that_iteration_is_named(tmp_path):
+    (tmp_path / "k.cu").write_text(PREFETCH % ("100000", "k + 1 < tiles", STORE))
+    report = ptxlint.check(tmp_path / "k.cu", select=["shared-race"], block=128, ptxas="off", min_severity="note")
+    assert not report.findings
+    assert ["last iteration" in skipped.reason for skipped in report.skipped] == [True]
+
+
+@pytest.mark.parametrize(("stage", "is_racy"), [("tiles % 3", False), ("(tiles + 2) % 3", True)])
+def test_the_stage_after_a_loop_is_that_of_its_whole_count(tmp_path, stage, is_racy):
+    lines = ["__global__ void k(float* a, int tiles) {", "__shared__ float s[3][128];", "int t = threadIdx.x;"]
+    lines += [
+        "float sum = 0;",
+        "#pragma unroll 1",
+        "for (int k = 0; k < tiles; ++k) {",
+        "s[k % 3][t] = a[k * 128 + t];",
+    ]
+    lines += ["__syncthreads();", "sum += s[k % 3][127 - t];", "}", f"s[{stage}][t] = sum;", "__syncthreads();"]
+    lines += [f"a[t] = s[{stage}][127 - t];", "}"]
+    assert [finding.severity.value for finding in races(tmp_path, "\n".join(lines))] == ["warning"] * is_racy

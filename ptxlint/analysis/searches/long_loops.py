@@ -1,12 +1,15 @@
-"""Reruns a case that cut a loop of a fixed count, whose last iteration may be the one to leave an array."""
+"""What a case loses by cutting a loop: the last iteration, which may leave an array or skip a prefetch."""
 
 from collections.abc import Callable, Iterable, Sequence
 
 from ptxlint.analysis.cases.case import invented_inputs
 from ptxlint.analysis.cases.grids import FIRST_BLOCK
+from ptxlint.analysis.cases.loops import Purpose
 from ptxlint.analysis.confirm import place_of
 from ptxlint.analysis.faults.overruns import Overrun
 from ptxlint.analysis.ir.graph import Loop
+from ptxlint.analysis.ir.values import Value, is_arithmetic
+from ptxlint.analysis.ir.walk import behind
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.trials import Trial, Trials
 from ptxlint.core.block import BlockShape
@@ -32,6 +35,32 @@ def unfinished_walks(trial: Trial, accesses: Sequence[Access]) -> list[tuple[Loo
         and not addresses.is_invariant(addresses.at(access), bounded.loop)
         and not invented_inputs(trial.launched, access.base)
     ]
+
+
+def cuts_between(trial: Trial, operations: Sequence[Value]) -> list[Loop]:
+    """Returns the cut loops that end before the last of these, which may count on all their iterations."""
+    loops = (bounded.loop for bounded in trial.cut_loops if bounded.purpose is not Purpose.OTHER)
+    last = max(operation.block.index for operation in operations)
+    return [
+        loop
+        for loop in loops
+        if loop.header.index <= last and not all(operation.block in loop for operation in operations)
+    ]
+
+
+def misses_a_last_iteration(trial: Trial, operations: Sequence[Value]) -> bool:
+    """True if a cut loop ends between these, and tests its counter before one of them or before a barrier.
+
+    Under `if (k + 1 < tiles)` a real last iteration stores no next tile, but the one at which the loop was cut did.
+    """
+    kernel = trial.kernel
+    for loop in cuts_between(trial, operations):
+        barriers = [barrier for barrier in kernel.values_of("bar", "barrier") if barrier.block in loop]
+        conditions = {test for value in (*operations, *barriers) for test in kernel.gates.conditions_before(value)}
+        for condition in conditions - {block.condition for block in loop.exits}:
+            if not kernel.counters.of(loop).linear.keys().isdisjoint(behind(condition, is_arithmetic)):
+                return True
+    return False
 
 
 def overruns_in_cut_iterations(

@@ -2,7 +2,7 @@
 
 Invented numbers make threads meet by chance in two ways. Indices in memory repeat or leave their slices, where real
 ones do not. And a pitch is smaller than its rows, since nothing says which size is which.
-A loop that was cut can hide a race but not make one, so such a case keeps its vote.
+A case that cut a loop keeps its vote on the races within that loop, but not on those after it.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
@@ -25,6 +25,7 @@ from ptxlint.analysis.faults.races import (
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.leads import find_leads
 from ptxlint.analysis.run import Run
+from ptxlint.analysis.searches.long_loops import cuts_between, misses_a_last_iteration
 from ptxlint.analysis.searches.voters import alone, most_typical
 from ptxlint.analysis.trials import Trial, Trials
 from ptxlint.core.finding import Confidence
@@ -85,9 +86,17 @@ def _suspects(
 
 
 def _voters(sizings: Iterable[Sizing], trial: Trial, race: ObservedRace) -> list[Trial]:
-    if _needs_a_full_pipeline(trial, race):
+    def is_odd(voter: Trial) -> bool:
+        return has_overlapping_slices(voter) or bool(cuts_between(voter, race.operations))
+
+    if _needs_a_full_pipeline(trial, race) and not cuts_between(trial, race.operations):
         return alone(trial, race)
-    return most_typical(trial, race, sizings, is_odd=has_overlapping_slices)
+    typical = most_typical(trial, race, sizings, is_odd)
+    voters = [voter for voter in typical if not misses_a_last_iteration(voter, race.operations)]
+    if not voters:
+        reason = "races across the end of a long loop are not judged, since its last iteration was not run"
+        trial.kernel.left_out.setdefault(reason, race.operations[0].instruction)
+    return voters
 
 
 def _needs_a_full_pipeline(trial: Trial, race: ObservedRace) -> bool:
