@@ -38,13 +38,14 @@ def unfinished_walks(trial: Trial, accesses: Sequence[Access]) -> list[tuple[Loo
 
 
 def cuts_between(trial: Trial, operations: Sequence[Value]) -> list[Loop]:
-    """Returns the cut loops that end before the last of these, which may count on all their iterations."""
-    loops = (bounded.loop for bounded in trial.cut_loops if bounded.purpose is not Purpose.OTHER)
-    last = max(operation.block.index for operation in operations)
+    """Returns the cut loops that end between these, or that steer them from outside, as they do their remainders."""
+    loops = [bounded.loop for bounded in trial.cut_loops if bounded.purpose is not Purpose.OTHER]
+    loops = [loop for loop in loops if not all(operation.block in loop for operation in operations)]
+    blocks = [operation.block for operation in operations]
+    steering = trial.kernel.dependence.loops_behind(*blocks) if loops else ()
+    first, last = min(block.index for block in blocks), max(block.index for block in blocks)
     return [
-        loop
-        for loop in loops
-        if loop.header.index <= last and not all(operation.block in loop for operation in operations)
+        loop for loop in loops if loop in steering or (loop.header.index <= last and first <= loop.blocks[-1].index)
     ]
 
 
