@@ -13,7 +13,7 @@ from ptxlint.analysis.cases.case import invented_inputs, tests_an_open_pointer
 from ptxlint.analysis.cases.loops import Purpose
 from ptxlint.analysis.cases.reach import place_in_source
 from ptxlint.analysis.faults.premises import Premises
-from ptxlint.analysis.ir.graph import Block
+from ptxlint.analysis.ir.graph import Block, Loop
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.run import Run
@@ -97,14 +97,19 @@ def _is_proven(launched: Launched, trial: Trial, premises: Premises) -> bool:
     nodes = [*conditions, *premises.numbers]
     if invented_inputs(launched, *nodes) or tests_an_open_pointer(launched, premises.operations):
         return False
-    return not _rests_on_a_cut_loop(trial, nodes)
+    return not _rests_on_a_cut_loop(trial, premises.operations, nodes)
 
 
-def _rests_on_a_cut_loop(trial: Trial, nodes: Sequence[Value | Block | None]) -> bool:
+def _rests_on_a_cut_loop(trial: Trial, operations: Sequence[Value], nodes: Sequence[Value | Block | None]) -> bool:
     """A loop of a fixed count that was cut leaves wrong numbers in what it computes, and in the arrays that it uses."""
-    cut = [bounded for bounded in trial.cut_loops if bounded.is_fixed]
+    cut = [bounded for bounded in trial.cut_loops if bounded.is_fixed and not _is_cut_after(bounded.loop, operations)]
     loops = trial.kernel.dependence.loops_behind(*nodes) if cut else ()
     return any(bounded.purpose is not Purpose.OTHER or bounded.loop in loops for bounded in cut)
+
+
+def _is_cut_after(loop: Loop, operations: Iterable[Value]) -> bool:
+    """True if the operations ran before the cut. An inner loop may be entered again after it."""
+    return loop.parent is None and all(operation.block in loop for operation in operations)
 
 
 def _vote(

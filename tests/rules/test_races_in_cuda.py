@@ -3,7 +3,8 @@
 import pytest
 
 import ptxlint
-from tests.support import HEAD
+from tests.rules.snippets import SHARED, address, loop, shared
+from tests.support import HEAD, severities
 
 PIPELINE = """#include <cuda/pipeline>
 __global__ void sums(const float* in, float* out, int tiles) {
@@ -150,3 +151,15 @@ def test_the_stage_after_a_loop_is_that_of_its_whole_count(tmp_path, stage, is_r
     lines += ["__syncthreads();", "sum += s[k % 3][127 - t];", "}", f"s[{stage}][t] = sum;", "__syncthreads();"]
     lines += [f"a[t] = s[{stage}][127 - t];", "}"]
     assert [finding.severity.value for finding in races(tmp_path, "\n".join(lines))] == ["warning"] * is_racy
+
+
+EXCHANGE = "st.shared.u32 [%r2], %r9; ld.shared.u32 %r5, [%r4]; st.global.u32 [%rd1], %r5; bar.sync 0;"
+
+
+@pytest.mark.parametrize(
+    ("inside", "after", "severity"), [(EXCHANGE, "", "error"), ("bar.sync 0;", EXCHANGE, "warning")]
+)
+def test_a_race_is_proven_inside_a_loop_that_is_cut_but_not_after_it(inside, after, severity):
+    addresses = address(1) + shared(2, "%t") + "xor.b32 %r3, %t, 32;" + shared(4, "%r3")
+    body = addresses + loop(inside, test="setp.lt.s32 %p9, %r9, 5000;") + after
+    assert set(severities(body, "shared-race", before=SHARED, directives=".reqntid 64")) == {severity}
