@@ -22,6 +22,7 @@ _MOST_TRIES, _MOST_TRIES_OF_A_BRANCH = 24, 3
 _MOST_INSTRUCTIONS_TRIED = 160_000
 """A counted trial keeps about a kilobyte for each instruction, so a very long kernel gets fewer tries."""
 _TOO_MANY_BRANCHES = "some code was not run: reaching it takes more invented inputs than ptxlint's limit of {}"
+_MOST_IS_UNREACHED = "most of the code was not run: no invented input leads here"
 _EARLY_ENDS = {
     "trapped": "traps",
     "assert-failed": "fails an assertion",
@@ -76,6 +77,7 @@ def find_leads(launched: Launched) -> list[Lead]:
                 frontiers = iter(reach.frontiers())
                 break
     _name_early_end(trials.typical, leads, reach)
+    _name_unreached_work(launched, reach)
     return leads
 
 
@@ -115,6 +117,17 @@ def _name_early_end(typical: Trial, leads: Sequence[Lead], reach: Reach) -> None
         ending, actor = typical.execution.ending, typical.execution.ended_at
         reason = f"some code was not run: with invented inputs the kernel {_EARLY_ENDS[ending]} before it"
         kernel.left_out.setdefault(reason, typical.instruction(actor.site) if actor else None)
+
+
+def _name_unreached_work(launched: Launched, reach: Reach) -> None:
+    """A rare branch is not worth a line, but most of a kernel's accesses are."""
+    kernel = launched.kernel
+    missed = [access for access in kernel.accesses if not reach.has(access.instruction)]
+    if 2 * len(missed) > len(kernel.accesses):
+        starts = [frontier.start for frontier in reach.frontiers() if _may_be_crossed(launched, frontier)]
+        missed = [access for access in missed if any(start.dominates(access.value.block) for start in starts)]
+    if 2 * len(missed) > len(kernel.accesses):
+        kernel.left_out.setdefault(_MOST_IS_UNREACHED, missed[0].instruction)
 
 
 def _cases_across(frontier: Frontier, start: Trial) -> Iterator[Case]:

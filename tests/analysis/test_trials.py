@@ -168,3 +168,13 @@ def test_the_limit_on_leads_is_named_and_is_lower_for_a_very_long_kernel(further
     subject = launched("\n".join(modes) + "\nmov.u32 %r1, 0;" * further_instructions, before=SHARED)
     assert len(find_leads(subject)) == most
     assert [reason.endswith(f"limit of {most}") for reason in subject.kernel.left_out] == [True]
+
+
+@pytest.mark.parametrize(
+    ("before", "is_named"), [("", True), ("st.global.u32 [%b], 1;\nst.global.u32 [%c], 1;\n", False)]
+)
+def test_a_kernel_whose_work_no_case_reaches_is_named(before, is_named):
+    test = "mul.lo.s32 %r2, %n, %n; xor.b32 %r3, %r2, %n;\nsetp.ne.s32 %p1, %r3, 123456788;\n@%p1 ret;\n"
+    subject = launched(f"{before}{test}st.global.u32 [%a], 1;")
+    subject.once(find_leads)
+    assert bool(subject.kernel.left_out) == is_named
