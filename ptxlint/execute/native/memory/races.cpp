@@ -42,7 +42,8 @@ void forget_if_covered(Stamp& earlier, Stamp write) {
 // Threads that store bytes or halves share a word. The write to its other bytes moves to a free place, if there is one.
 void keep_neighbouring_write(SharedStamps& stamps, Stamp write, Time synced) {
     auto& [last, oldest, latest] = stamps;
-    if ((last.bytes() & write.bytes()) != 0 || last.is_like(write) || last.time() < synced || last.time() == kInFlight) {
+    if ((last.bytes() & write.bytes()) != 0 || last.is_like(write) || last.time() < synced ||
+        last.time() == kInFlight) {
         return;
     }
     if (oldest.time() < synced) {
