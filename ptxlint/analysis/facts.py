@@ -96,7 +96,8 @@ class Facts(Code):
 
     @cached_property
     def dependence(self) -> Dependence:
-        return Dependence(self.gates, self.accesses_of, self.pointers, self.budgets["dependence"])
+        calls = self.values_of("call")
+        return Dependence(self.gates, self.accesses_of, calls, self.pointers, self.budgets["dependence"])
 
     @cached_property
     def counters(self) -> Counters:

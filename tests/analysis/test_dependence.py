@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support import kernel
+from tests.support import kernel, severities
 
 
 @pytest.mark.parametrize(
@@ -24,3 +24,14 @@ def test_an_access_depends_on_its_address_and_on_what_leads_to_it_but_not_on_its
     subject = kernel("setp.ge.s32 %p1, %t, %n; @%p1 ret; st.global.u32 [%a], %m;")
     sources = subject.dependence.of_effect(*subject.values_of("st"))
     assert {source.name for source in sources} == {"%tid.x", "k_param_3", "k_param_0"}
+
+
+@pytest.mark.parametrize(("call", "found"), [("call.uni pick, (pointer);", []), ("", ["error"])])
+def test_an_index_that_an_external_call_may_set_proves_no_overrun(call, found):
+    body = f""".local .b32 index; st.local.u32 [index], 0; cvta.local.u64 %rd1, index;
+        {{ .param .b64 pointer; st.param.b64 [pointer], %rd1;
+        {call} }}
+        ld.local.u32 %r1, [index]; mov.u32 %r2, s; mad.lo.s32 %r3, %r1, 4, %r2;
+        st.shared.u32 [%r3+-4], 0;"""
+    before = ".shared .b32 s[64]; .extern .func pick(.param .b64 pointer);"
+    assert severities(body, "out-of-bounds", before=before, directives=".reqntid 64") == found

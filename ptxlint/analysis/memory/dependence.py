@@ -2,7 +2,7 @@
 
 The inputs are parameters, special registers, reads of global or constant memory, and results that no analysis follows,
 such as a texture's or an external call's. A load from a shared or local variable depends on every store to it, whatever
-their order and their addresses.
+their order and their addresses, and on every call of the user's code that was not inlined.
 """
 
 from collections import defaultdict
@@ -17,6 +17,7 @@ from ptxlint.analysis.ir.values import Op, Value
 from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.memory.pointers import Pointers
+from ptxlint.ptx.libraries import is_math_symbol, is_runtime_symbol
 from ptxlint.ptx.opcodes import Kind
 
 ON_CHIP = ("shared", "local", "generic")
@@ -37,10 +38,17 @@ _Node = Value | Block | _Storage
 
 class Dependence:
     def __init__(
-        self, gates: Gates, accesses_of: Mapping[Value, Sequence[Access]], pointers: Pointers, budget: Budget
+        self,
+        gates: Gates,
+        accesses_of: Mapping[Value, Sequence[Access]],
+        calls: Iterable[Value],
+        pointers: Pointers,
+        budget: Budget,
     ) -> None:
         self._gates = gates
         self._accesses_of = accesses_of
+        self._user_calls = [call for call in calls if not (is_runtime_symbol(call.name) or is_math_symbol(call.name))]
+        """Each may write any on-chip variable."""
         self._pointers = pointers
         self._budget = budget
         self._inputs: list[Value] = []
@@ -136,7 +144,8 @@ class Dependence:
 
     def _sources(self, node: _Node) -> Iterable[_Node]:
         if isinstance(node, _Storage):
-            return [source for store in self._stores_in(node) for source in (store.value, store.value.block)]
+            writers = [*(store.value for store in self._stores_in(node)), *self._user_calls]
+            return [source for writer in writers for source in (writer, writer.block)]
         if isinstance(node, Block):
             branches = self._gates.controllers(node)
             return [*branches, *filter(None, (branch.condition for branch in branches))]
