@@ -147,8 +147,13 @@ class Program:
     def _exits(self, bounded: BoundedLoop, most_iterations: int) -> Iterator[LoopExit]:
         for block in bounded.exits:
             leaves_if_guard_holds = block.successors[block.jumping_side] not in bounded.loop
-            for site in self._of(block.branch):
+            for site in self._of_branch(block.branch):
                 yield LoopExit(site, leaves_if_guard_holds, most_iterations if block in bounded.usual_exits else 0)
+
+    def _of_branch(self, branch: Instruction | None) -> list[int]:
+        """Its guard tells a branch from the others on its line, unless inlining has renamed that."""
+        guarded = [number for number in self._of(branch) if self._sites[number].guard]
+        return [number for number in guarded if branch and self._sites[number].guard == branch.guard] or guarded
 
     def _of(self, instruction: Instruction | None) -> Sequence[int]:
         """An instruction that inlining made has no site, and those on one line of the PTX may have several."""

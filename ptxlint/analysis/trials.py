@@ -18,7 +18,7 @@ from ptxlint.analysis.programs import Program
 from ptxlint.analysis.run import Run
 from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.execute.controls import Watch
-from ptxlint.execute.results import Execution, Probe
+from ptxlint.execute.results import Execution, Probe, Site
 from ptxlint.inputs.observed import Observed
 
 _USUAL_ITERATIONS = 30
@@ -43,11 +43,11 @@ class Trial(Run):
         self.case = case
         self.numbers = inputs.numbers
         """Of the parameters and the loaded settings, by their values."""
-        cuts = set(execution.cuts)
+        cuts = {site.key for site in execution.cuts}
         self.cut_loops = {
             bounded: most
             for bounded, most in bounds.items()
-            if cuts and any(block.branch and self.site(block.branch) in cuts for block in bounded.usual_exits)
+            if cuts and any(site and site.key in cuts for site in self._usual_exits(bounded))
         }
         """Those that lanes were made to leave, with the iterations after which they were."""
 
@@ -84,6 +84,9 @@ class Trial(Run):
             if len(gaps) == 2 and (counts := _extrapolated(*gaps)):
                 return counts
         return []
+
+    def _usual_exits(self, bounded: BoundedLoop) -> list[Site | None]:
+        return [self.site(block.branch) for block in bounded.usual_exits if block.branch]
 
     @cached_property
     def _reach(self) -> Reach:

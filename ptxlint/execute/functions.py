@@ -114,12 +114,12 @@ class FlatFunction:
             else:
                 step.target = positions[targets[0]]
 
-    def _enter_site(self, line: int, opcode: str) -> None:
+    def _enter_site(self, line: int, opcode: str, guard: Operand | None = None) -> None:
         self.names.site = len(self._sites)
-        self._sites.append(Site(self._module, self._function.name, line, opcode))
+        self._sites.append(Site(self._module, self._function.name, line, opcode, guard))
 
     def _instruction(self, instruction: Instruction) -> None:
-        self._enter_site(instruction.line, instruction.opcode.text)
+        self._enter_site(instruction.line, instruction.opcode.text, instruction.guard)
         guard, slot = instruction.guard, None
         try:
             if guard is None and instruction not in self._watches and (step := self._plain_step(instruction)):

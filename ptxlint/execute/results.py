@@ -6,6 +6,8 @@ from typing import Literal
 
 import msgspec
 
+from ptxlint.ptx.model import Operand
+
 Space = Literal["generic", "global", "shared", "local", "const", "param"]
 Action = Literal["read", "write", "update"]
 """An update is an atomic."""
@@ -19,14 +21,15 @@ _LANES = Struct("32Q")
 class Site:
     """An instruction of the PTX. Each has one Site in a program."""
 
-    __slots__ = ("function", "key", "line", "module", "opcode")
+    __slots__ = ("function", "guard", "key", "line", "module", "opcode")
 
-    def __init__(self, module: int, function: str, line: int, opcode: str) -> None:
+    def __init__(self, module: int, function: str, line: int, opcode: str, guard: Operand | None = None) -> None:
         self.module = module
         """Its position among the modules that were linked."""
         self.function = function
         self.line = line
         self.opcode = opcode
+        self.guard = guard
         self.key = line, opcode
         """It is what matches a site with an instruction of the analyses."""
 

@@ -5,6 +5,7 @@ import pytest
 from ptxlint.analysis.cases.case import Case, Sizing
 from ptxlint.analysis.cases.loops import Purpose
 from ptxlint.analysis.leads import Cause, find_leads, unreached_cooperation
+from ptxlint.analysis.searches.variables import overruns_of_variables
 from ptxlint.analysis.trials import Trials
 from ptxlint.core.launch import Launch
 from tests.support import launched
@@ -178,3 +179,35 @@ def test_a_kernel_whose_work_no_case_reaches_is_named(before, is_named):
     subject = launched(f"{before}{test}st.global.u32 [%a], 1;")
     subject.once(find_leads)
     assert bool(subject.kernel.left_out) == is_named
+
+
+def test_a_loop_is_cut_by_its_own_branch_where_several_share_a_line():
+    body = f"""mov.u32 %r1, 0;
+        L: add.s32 %r1, %r1, 1; setp.ge.s32 %p1, %r1, %n; @%p1 bra AFTER; bra L;
+        AFTER: {STORE}"""
+    trial = trials_of(body).typical
+    assert trial.cut_loops
+    assert trial.execution.ending == "finished"
+
+
+def test_no_case_is_proposed_for_a_comparison_that_only_infinity_meets():
+    test = """mad.wide.u32 %rd1, %t, 1, %a; ld.global.u8 %r1, [%rd1]; cvt.rn.f64.u32 %fd1, %r1;
+        setp.gt.f64 %p1, %fd1, 0d7FEFFFFFFFFFFFFF;"""
+    assert launched(behind(test), before=SHARED).once(find_leads) == []
+
+
+def test_a_cut_forces_no_other_branch_on_its_line():
+    body = """mov.u32 %r1, 0; setp.ne.s32 %p1, %n, 0;
+        L: @%p1 bra NEXT; st.global.u32 [%a], 1; NEXT: add.s32 %r1, %r1, 1; setp.lt.s32 %p2, %r1, %n; @%p2 bra L;"""
+    trial = trials_of(body).typical
+    assert trial.cut_loops
+    assert "st.global.u32" not in {site.opcode for site in trial.execution.reached}
+
+
+@pytest.mark.parametrize(("start", "has_overrun"), [("%nctaid.x", False), ("2", True)])
+def test_the_small_grid_of_a_cooperative_case_proves_no_overrun(start, has_overrun):
+    body = f"""mov.u32 %r1, %envreg2; st.global.u32 [%a], %r1;
+        mov.u32 %r3, {start}; sub.s32 %r3, %r3, 64; mov.u32 %r9, s; mad.lo.s32 %r8, %r3, 4, %r9;
+        st.shared.u32 [%r8], 0;"""
+    subject = launched(body, launch=Launch((256, 1, 1), (64, 1, 1)), before=SHARED)
+    assert bool(overruns_of_variables(subject)) == has_overrun

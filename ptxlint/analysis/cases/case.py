@@ -55,6 +55,11 @@ class Case(NamedTuple):
     """If there are any, they run to their ends, and all other loops are kept as short as they can be."""
 
 
+def syncs_the_grid(launched: Launched) -> bool:
+    """Cooperative groups find the grid's barrier through `%envreg`, and wait there for every block."""
+    return any(name.startswith("%envreg") for name in launched.kernel.ssa.specials)
+
+
 def is_invented(launched: Launched, source: Value) -> bool:
     """True if an input of the kernel, as `Dependence` names them, is not given by the launch.
 
@@ -64,7 +69,7 @@ def is_invented(launched: Launched, source: Value) -> bool:
     if source.op == "special":
         register, _, axis = source.name.partition(".")
         if register in _OF_THE_GRID:
-            return launch.grid["xyz".find(axis)] is None
+            return launch.grid["xyz".find(axis)] is None or syncs_the_grid(launched)
         if register == "%dynamic_smem_size":
             return launch.shared_bytes is None
         return not register.startswith(_OF_THE_BLOCK)

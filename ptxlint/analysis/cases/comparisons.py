@@ -118,6 +118,8 @@ class Steering:
             return None if number is None else Case(pins=(Pin(value, number),))
         if line.slope is not None:
             wanted = (_target(goal, with_room=False) - line.offset) / line.slope
+            if not isfinite(wanted):
+                return None
             number = wanted if isinstance(goal.number, float) and not _is_integer(value) else round(wanted)
             return Case(pins=(Pin(value, number, goal.is_uniform),))
         if isinstance(goal.number, float):
@@ -168,7 +170,7 @@ class Steering:
         if op in ("add", "sub"):
             return _Line(slope, offset + slope * (other or 0) * (1 if op == "add" else -1))
         if other and op in ("mul", "mad", "fma") and "hi" not in value.opcode.qualifiers:
-            return _Line(slope * other, offset)
+            return _Line(slope * other or None, offset)
         if other and position == 0 and op in ("div", "shl", "shr"):
             factor = 1 / other if op == "div" else 2.0 ** (min(other, 64) * (1 if op == "shl" else -1))
             return _Line(slope * factor or None, offset)

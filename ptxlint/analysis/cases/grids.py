@@ -1,6 +1,6 @@
 """Invents the grid where the launch leaves it open, and chooses the few blocks that a case runs."""
 
-from ptxlint.analysis.cases.case import Case, Sizing
+from ptxlint.analysis.cases.case import Case, Sizing, syncs_the_grid
 from ptxlint.analysis.kernel import Launched
 from ptxlint.core.block import BlockShape
 from ptxlint.core.gpu import MAX_GRID, MAX_OPT_IN_BYTES
@@ -8,6 +8,7 @@ from ptxlint.core.gpu import MAX_GRID, MAX_OPT_IN_BYTES
 FIRST_BLOCK = (0, 0, 0)
 _OPEN_EXTENT = 6
 _COOPERATING_GRID = (2, 1, 1)
+"""All blocks must run where they wait for each other, so this replaces even a grid that the launch gives."""
 _WITHIN_ONE_BLOCK = (Sizing.ONE_BLOCK, Sizing.SMALL, Sizing.TINY)
 
 
@@ -23,11 +24,6 @@ def grid_of(launched: Launched) -> BlockShape:
         for axis, extent, most in zip("xyz", launched.launch.grid, MAX_GRID, strict=True)
     )
     return x, y, z
-
-
-def syncs_the_grid(launched: Launched) -> bool:
-    """Cooperative groups find the grid's barrier through `%envreg`, and wait there for every block."""
-    return any(name.startswith("%envreg") for name in launched.kernel.ssa.specials)
 
 
 def blocks_of(launched: Launched, case: Case) -> list[BlockShape]:
