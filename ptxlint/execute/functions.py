@@ -46,7 +46,7 @@ class FlatFunction:
 
     def _translate(self) -> list[list[Step]]:
         instructions = self._body.instructions
-        ends = (index + 1 for index, each in enumerate(instructions) if each.opcode.kind is Kind.CONTROL)
+        ends = (index + 1 for index, instruction in enumerate(instructions) if instruction.opcode.kind is Kind.CONTROL)
         starts = sorted({0, *self._body.labels.values(), *ends, len(instructions)})
         # Block 0 receives the parameters, and the last one returns.
         stretches = [[], *(instructions[start:end] for start, end in pairwise(starts)), []]

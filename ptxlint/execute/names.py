@@ -54,7 +54,9 @@ class Names:
         parameters = {variable.name: variable for variable in function.parameters if function.is_kernel}
         self._own_variables = parameters | body.variables | self.frame.variables
         formals = function.results + function.parameters
-        self._vectors = body.vector_registers | {each.name: each.vector for each in formals if each.space == "reg"}
+        self._vectors = body.vector_registers | {
+            formal.name: formal.vector for formal in formals if formal.space == "reg"
+        }
         self._declared = self._own_variables.keys() | self._vectors.keys()
         self._known: dict[str, Slot] = {}
         self._temporaries = 0

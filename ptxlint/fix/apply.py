@@ -81,7 +81,7 @@ class Session:
         """From their syntax alone, which costs no compile."""
         with overlay(self.contents), scanning_once():
             found = (proposals(cause, self._configuration) for cause in self.report.causes if not cause.fix)
-            self.report.unsafe_fixes = sum(any(not each.fix.is_safe for each in some) for some in found)
+            self.report.unsafe_fixes = sum(any(not candidate.fix.is_safe for candidate in some) for some in found)
 
     def write(self) -> None:
         """The files of one fix are written together or not at all. The report then describes what is on disk."""
@@ -156,7 +156,7 @@ class Session:
     def _tied_to(self, *paths: str) -> set[str]:
         """These files, and all that share a fix with them, such as a kernel's and its launch's."""
         tied = set(paths)
-        while more := {path for _, it in self._applied if tied & it.contents.keys() for path in it.contents} - tied:
+        while more := {path for _, fix in self._applied if tied & fix.contents.keys() for path in fix.contents} - tied:
             tied |= more
         return tied
 

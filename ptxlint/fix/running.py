@@ -79,7 +79,9 @@ class _KernelRuns:
         self._doubt = "has no case to run"
 
     def verdict(self) -> Verdict:
-        sizes = [[each.size for each in version.kernel.function.parameters] for version in (self._old, self._new)]
+        sizes = [
+            [parameter.size for parameter in version.kernel.function.parameters] for version in (self._old, self._new)
+        ]
         if sizes[0] != sizes[1]:
             return Verdict(doubt="has parameters of other sizes with the fix")
         if harm := self._unswapped_launch() or next(self._harms(), None):

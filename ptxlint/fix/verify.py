@@ -43,9 +43,9 @@ def checked_fix(cause: Cause, configuration: Configuration, memo: Memo | None = 
     An editor has shown the first proposal's title, so an unsafe one never stands in for a safe one that fails.
     """
     found = proposals(cause, configuration)
-    alike = [each for each in found if each.fix.is_safe == found[0].fix.is_safe]
+    alike = [candidate for candidate in found if candidate.fix.is_safe == found[0].fix.is_safe]
     verified = first_verified(
-        cause, alike, configuration, memo or Memo(), unsafe=not all(each.fix.is_safe for each in alike)
+        cause, alike, configuration, memo or Memo(), unsafe=not all(candidate.fix.is_safe for candidate in alike)
     )
     return verified.fix if isinstance(verified, Proposal) else verified
 
@@ -102,9 +102,15 @@ class _Comparison:
         if not sites or any(belongs(finding, self._new_place) for finding in _findings(self._after)):
             return False
         # Nor may its sites live on under another cause. Half of a bug's fix is none, if nothing can finish it.
-        apart = (it for it in _findings(self._before) if it not in sites)
-        others = self._counted((it for it in apart if not is_bug(it.rule) or _may_be_fixed(it)), self._old_place)
-        left = (it for it in _findings(self._after) if is_bug(it.rule) or it.severity.rank >= cause.severity.rank)
+        apart = (finding for finding in _findings(self._before) if finding not in sites)
+        others = self._counted(
+            (finding for finding in apart if not is_bug(finding.rule) or _may_be_fixed(finding)), self._old_place
+        )
+        left = (
+            finding
+            for finding in _findings(self._after)
+            if is_bug(finding.rule) or finding.severity.rank >= cause.severity.rank
+        )
         return self._counted(sites, self._old_place).keys().isdisjoint(self._counted(left, self._new_place) - others)
 
     def adds_a_fault(self, ignored: Iterable[str]) -> bool:
@@ -133,7 +139,7 @@ class _Comparison:
 
     @staticmethod
     def _counted(findings: Iterable[Finding], place: Callable[[Frame], _Place]) -> Counter[object]:
-        return Counter((each.rule, *map(place, (each.frame, *each.inlined_at))) for each in findings)
+        return Counter((finding.rule, *map(place, (finding.frame, *finding.inlined_at))) for finding in findings)
 
     def _old_place(self, frame: Frame) -> _Place:
         return self._collapsed(frame, lambda edit: edit.end[0] - edit.start[0])

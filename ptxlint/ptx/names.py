@@ -140,4 +140,4 @@ def split_items(listed: str) -> list[str]:
             items.append("")
         else:
             items[-1] += character
-    return [each.strip() for each in items if each]
+    return [item.strip() for item in items if item]

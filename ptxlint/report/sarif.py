@@ -41,7 +41,10 @@ def render(report: Report) -> str:
         "tool": {"driver": driver},
         "columnKind": "unicodeCodePoints",
         "invocations": [_invocation(report, annotator)],
-        "results": [_result(it, indices.get(it.rule, -1), annotator) | fixes.get(id(it), {}) for it in findings],
+        "results": [
+            _result(finding, indices.get(finding.rule, -1), annotator) | fixes.get(id(finding), {})
+            for finding in findings
+        ],
         "properties": {"summary": " ".join([summary.headline(report), *summary.footnotes(report)])},
     }
     return dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})

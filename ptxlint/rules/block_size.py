@@ -67,7 +67,8 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
     open_axes = [axis for axis, extent in zip("xyz", launch.grid, strict=True) if extent is None]
     if not is_large and not any(f"%ctaid.{axis}" in kernel.ssa.specials for axis in open_axes):
         return
-    cooperates = kernel.values_of("bar", "barrier", "shfl") or any(it.space == "shared" for it in kernel.accesses)
+    uses_shared = any(access.space == "shared" for access in kernel.accesses)
+    cooperates = kernel.values_of("bar", "barrier", "shfl") or uses_shared
     lanes = sides_of((1 << threads) - 1, -1 << threads)
     advice = _ADVICE
     if block[0] == 1 and threads > 1:

@@ -139,7 +139,7 @@ def _divergence(launched: Launched, found: Divergence) -> Diagnosis:
         Advice(_KEEP_THREADS if (fault, barrier.scope) == (Fault.RETURNED, Scope.GRID) else advice),
         label="not reached by every thread" if split else "not reached by every block",
         related=[
-            *(it for it in related if it[0]),
+            *(place for place in related if place[0]),
             *pointing_at(other.value if other else None, "the others wait here"),
         ],
         evidence=(arrival_evidence(launched, split) if split else Evidence("note", "the block's index decides"),),

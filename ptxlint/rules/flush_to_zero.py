@@ -83,7 +83,9 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
 
 def check_run(run: Run) -> Iterator[Diagnosis]:
     for fault, value, victim in harmful_flushes(run):
-        small = next((it for it in (*fault.operands, fault.accurate) if 0 < abs(it) < _LEAST_NORMAL), fault.accurate)
+        small = next(
+            (number for number in (*fault.operands, fault.accurate) if 0 < abs(number) < _LEAST_NORMAL), fault.accurate
+        )
         is_constant = any(operand.real(32) == small for operand in value.args)
         subject = f"the constant {small:.2g}" if is_constant else "a subnormal number"
         operands = listed([f"{operand:.7g}" for operand in fault.operands])
@@ -109,7 +111,7 @@ def _why(kernel: Kernel) -> tuple[Evidence, ...]:
 def _is_written_in_place(kernel: Kernel, value: Value) -> bool:
     """False for a named constant, where one edit fixes all the uses."""
     statement = statement_of(kernel, value.instruction)
-    return statement is not None and any(0 < each.value < _LEAST_NORMAL for each in statement.source.numbers())
+    return statement is not None and any(0 < number.value < _LEAST_NORMAL for number in statement.source.numbers())
 
 
 CHECKS = Checks(check=check, check_run=check_run)

@@ -149,8 +149,8 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
         yield diagnosis._replace(
             confidence=Confidence.OBSERVED,
             # The engine says what the grid and the block were.
-            evidence=tuple(each for each in diagnosis.evidence if each.text != launch_text(run.launch)),
-            assumes=tuple(each for each in diagnosis.assumes if each != _AS_STATED),
+            evidence=tuple(evidence for evidence in diagnosis.evidence if evidence.text != launch_text(run.launch)),
+            assumes=tuple(assumption for assumption in diagnosis.assumes if assumption != _AS_STATED),
         )
     if not found:
         advice = Advice("change the launch, and test the error that it returns")

@@ -66,7 +66,9 @@ class Promoters:
         at = labels[0][0] if labels else promotion.first.instruction
         sources = (unconverted(conversion.args[0]) for conversion in promotion.integers)
         parameters = (self._kernel.parameters.get(source.name) for source in sources if source.op == "param")
-        remedy = UseFloat32(tuple(dict.fromkeys(each.name for each in parameters if each and each.name)))
+        remedy = UseFloat32(
+            tuple(dict.fromkeys(parameter.name for parameter in parameters if parameter and parameter.name))
+        )
         # A double argument, or a named constant in C, is declared somewhere else.
         is_local = not found.parameters and (self._is_python or not found.constants)
         cause = self._decision(found, at, remedy if is_local else None)
@@ -97,10 +99,12 @@ class Promoters:
             for number in numbers
             if not number.is_float32 and (not number.is_integer or _is_among(number.value, _with_inverses(constants)))
         ]
-        written = list(_folded([number.value for number in numbers[:_MOST_NAMED]])) + [it.value for it in numbers]
+        values = [number.value for number in numbers]
+        written = [*_folded(values[:_MOST_NAMED]), *values]
         named = [constant for constant in dict.fromkeys(constants) if not _is_among(constant, written)]
         is_plausible = len(named) <= _MOST_CONSTANTS and statement is not None
-        return list(dict.fromkeys(literals)), [f"the constant {it:.6g}" for it in named if is_plausible and it != 2]
+        phrases = [f"the constant {constant:.6g}" for constant in named if is_plausible and constant != 2]
+        return list(dict.fromkeys(literals)), phrases
 
     def _parameter(self, value: Value) -> str | None:
         parameter = self._kernel.parameters.get(value.name)

@@ -106,7 +106,9 @@ def _pointers(kernel: Kernel, reload: Reload) -> list[str]:
 def _missing_restrict(kernel: Kernel, involved: set[str]) -> Decision | None:
     if not involved:
         return None
-    names = tuple(each.name for each in kernel.parameters.values() if each.name and each.name in involved)
+    names = tuple(
+        parameter.name for parameter in kernel.parameters.values() if parameter.name and parameter.name in involved
+    )
     quoted = listed_as_code(names, most=len(names))
     otherwise = "or else read each value into a local variable once"
     return Decision(

@@ -65,8 +65,8 @@ def _diagnoses(kernel: Kernel) -> Iterator[tuple[Diagnosis, Waste]]:
     for divisor, divisions in by_divisor.items():
         parameter = kernel.parameters.get(divisor.name) if divisor.op == "param" else None
         name = parameter_text(parameter) if parameter else None
-        worst = max(divisions, key=lambda it: (it.in_computing_loop, it.value.block.loop is not None)).value
-        advice = _advice([each.value for each in divisions], name or "the divisor")
+        worst = max(divisions, key=lambda found: (found.in_computing_loop, found.value.block.loop is not None)).value
+        advice = _advice([division.value for division in divisions], name or "the divisor")
         cause = Decision(worst.instruction, f"divisor {name}", _message(worst, name), advice, _LABEL)
         for division, _, start, in_computing_loop in divisions:
             diagnosis = Diagnosis(

@@ -36,8 +36,8 @@ def describe(report: Report, outcome: Outcome, configuration: Configuration) -> 
         hints=list(describer.hints(outcome.profiles)),
         failure=describer.failure(failures) if failures else None,
         skipped=[
-            Item(describer.span(each.frame), SKIPPED, skipped_severity, each.reason, is_kernel=each.is_kernel)
-            for each in report.skipped
+            Item(describer.span(skip.frame), SKIPPED, skipped_severity, skip.reason, is_kernel=skip.is_kernel)
+            for skip in report.skipped
         ],
         reached={(path, line - 1) for path, line in outcome.reached},
         notices=folded_notices(report),
@@ -97,8 +97,8 @@ class _Describer:
                 accesses[_line_of(frame)].append((request, remark, profile.name))
         for frame, instances in kernels.items():
             if (place := self._in_file(frame)) and (label := _kernel_label(instances)):
-                details = (text for each in instances for text in _kernel_details(each))
-                yield Hint(place, label, tuple(details), frozenset(each.name for each in instances))
+                details = (text for instance in instances for text in _kernel_details(instance))
+                yield Hint(place, label, tuple(details), frozenset(instance.name for instance in instances))
         for frame, made in accesses.items():
             if place := self._in_file(frame):
                 requests, remarks, names = zip(*made, strict=True)
@@ -162,8 +162,8 @@ def _line_of(frame: Frame) -> Frame:
 
 
 def _kernel_label(instances: Sequence[Profile]) -> str:
-    registers = _extent([each.registers for each in instances if each.registers is not None])
-    occupancy = _extent([round(100 * each.occupancy) for each in instances if each.occupancy is not None])
+    registers = _extent([instance.registers for instance in instances if instance.registers is not None])
+    occupancy = _extent([round(100 * instance.occupancy) for instance in instances if instance.occupancy is not None])
     return ", ".join(filter(None, [registers and f"{registers} registers", occupancy and f"{occupancy}% occupancy"]))
 
 
@@ -178,8 +178,8 @@ def _extent(numbers: Sequence[int]) -> str:
 
 def _access_label(requests: Sequence[Request]) -> str:
     """The line's worst access to each space."""
-    spaces = ([each for each in requests if each.space == space] for space in ("global", "shared"))
-    return ", ".join(_request_label(max(each, key=_excess)) for each in spaces if each)
+    spaces = ([request for request in requests if request.space == space] for space in ("global", "shared"))
+    return ", ".join(_request_label(max(in_space, key=_excess)) for in_space in spaces if in_space)
 
 
 def _excess(request: Request) -> tuple[float, float]:

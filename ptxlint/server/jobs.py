@@ -96,7 +96,7 @@ def try_fix(job: Job, cause_id: str) -> CheckedFix | Failure:
     with _entered(job) as path:
         configuration, memo = Configuration({**job.flags, "jobs": 1}), Memo()
         report = check_paths([path], configuration, memo=memo)
-        cause = next((each for each in report.causes if each.id == cause_id), None)
+        cause = next((candidate for candidate in report.causes if candidate.id == cause_id), None)
         if cause is None:
             return Failure("the file no longer compiles" if report.errors else "the finding is no longer there")
         fix = checked_fix(cause, configuration, memo)

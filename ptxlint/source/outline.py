@@ -108,7 +108,9 @@ class Outline:
             return list(map(_python_function, python_functions(self._text)))
         if self._suffix in FORTRAN_SUFFIXES:
             return _fortran_functions(self.code_lines)
-        return [Function(each.name, each.first, each.last) for each in definitions(self.code_lines)]
+        return [
+            Function(definition.name, definition.first, definition.last) for definition in definitions(self.code_lines)
+        ]
 
 
 @lru_cache(maxsize=8)

@@ -121,7 +121,7 @@ def operands(node: "Node | None") -> list["Node"]:
 def declared_name(declarator: "Node | None") -> "Node | None":
     """The name inside a declarator, whatever pointers, arrays and initialiser are around it."""
     while declarator is not None and declarator.type.endswith("_declarator"):
-        inner = [each for each in operands(declarator) if each.type != "type_qualifier"]
+        inner = [operand for operand in operands(declarator) if operand.type != "type_qualifier"]
         is_abstract = declarator.type.startswith("abstract")
         declarator = None if is_abstract else declarator.child_by_field_name("declarator") or next(iter(inner), None)
     return declarator

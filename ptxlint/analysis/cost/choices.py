@@ -130,7 +130,7 @@ class Choices:
 
 def _choice(kernel: Kernel, block: Block, ways: _Ways, split: BranchSplit) -> Choice:
     arms = _arms_of(kernel, ways)
-    link = kernel.arms.next_link(max((edge.source for edges in ways for edge in edges), key=lambda it: it.index))
+    link = kernel.arms.next_link(max((edge.source for edges in ways for edge in edges), key=lambda block: block.index))
     to_test = next((way for way in (0, 1) if ways[way][0].target is link and _on_one_line(link, block)), None)
     if link is None or to_test is None:
         first = _first_way(kernel, ways)

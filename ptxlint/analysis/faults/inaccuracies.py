@@ -87,7 +87,8 @@ def _is_only_added(kernel: Kernel, logarithm: Value) -> bool:
     def passes(value: Value) -> bool:
         return value is logarithm or value.op in ("mul", "neg", "selp", "phi", "cvt")
 
-    ends = [it for it in walk([logarithm], lambda it: kernel.users[it] if passes(it) else ()) if not passes(it)]
+    results = walk([logarithm], lambda value: kernel.users[value] if passes(value) else ())
+    ends = [value for value in results if not passes(value)]
     return all(end.op in ("add", "sub", "fma", "atom", "red") for end in ends)
 
 
@@ -113,10 +114,10 @@ def _pole(kernel: Kernel, zero: Value) -> Value | None:
     def following(value: Value) -> list[Value]:
         return [user for user in kernel.users[value] if user.block is zero.block and user.guard is None]
 
-    for value in walk([zero], lambda it: (user for user in following(it) if user.op in _KEEPING_ZERO)):
+    for value in walk([zero], lambda source: (user for user in following(source) if user.op in _KEEPING_ZERO)):
         for user in following(value):
             is_pole = user.op in ("rcp", "rsqrt") or (user.op == "div" and user.args[1] is value)
             if is_pole or (user.op == "lg2" and user in kernel.approximations.logarithms()):
                 # A select may put another result in its place.
-                return None if any(it.op == "setp" for it in kernel.users[value] + kernel.users[zero]) else user
+                return None if any(test.op == "setp" for test in kernel.users[value] + kernel.users[zero]) else user
     return None

@@ -115,7 +115,7 @@ class Library:
         if hint is Hint.NOTHING:
             return False
         small = self._region(block, _FEW_VALUES * (2 if hint is Hint.SPECIAL_VALUE else 1))
-        if small is not None and not any(_is_approximate(value) for it in small for value in it.values):
+        if small is not None and not any(_is_approximate(value) for member in small for value in member.values):
             self._claim(block, small)
         return small is not None or (hint is Hint.SPECIAL_VALUE and self._region(block) is not None)
 
@@ -225,7 +225,7 @@ class Library:
         near = [*self._kernel.graph.blocks[max(block.index - _BLOCKS_BEFORE, 0) : block.index + 1], *region]
         near.append(block.post_dominator)
         line = _line(block.branch)
-        for found in (self._summary(it).marks for it in near):
+        for found in (self._summary(neighbour).marks for neighbour in near):
             if any(_may_be_one_line(line, other) for mark in marks if mark in found for other in found[mark]):
                 return True
         return False
@@ -233,7 +233,7 @@ class Library:
     def _guards_division(self, block: Block, tests: list[Value]) -> bool:
         """Numba tests the operands of `//`, `%` and of the division that counts a `range`."""
         following = self._kernel.graph.blocks[block.index + 1 : block.index + 6]
-        near = block.values[-12:] + [value for it in following for value in it.values[:12]]
+        near = block.values[-12:] + [value for later in following for value in later.values[:12]]
         for division in filter(idioms.is_division, near):
             if (
                 tests
@@ -252,17 +252,19 @@ class Library:
         loop = loop or (before.loop if before else None)
         if loop is None or len(loop.blocks) > 6 or not idioms.is_squaring_loop(loop.blocks):
             return False
-        lines = {_line(value.instruction) for it in loop.blocks for value in it.values} | {_line(block.branch)}
+        lines = {_line(value.instruction) for member in loop.blocks for value in member.values} | {_line(block.branch)}
         return len(lines - {0}) == 1
 
     def _is_one_opencl_call(self, block: Block) -> bool:
         """clang gives each operator its own column, so a branch shares one with its sides only inside a call."""
         if self._kernel.language is not Language.OPENCL or not (region := self._region(block)):
             return False
-        instructions = [block.branch, *(it for member in region for it in member.instructions)]
+        instructions = [block.branch, *(instruction for member in region for instruction in member.instructions)]
         instructions.append(block.condition.instruction if block.condition else None)
         places = {
-            (it.location.line, it.location.column) for it in instructions if it and it.location and it.location.line
+            (instruction.location.line, instruction.location.column)
+            for instruction in instructions
+            if instruction and instruction.location and instruction.location.line
         }
         return len(places) == 1
 

@@ -189,7 +189,7 @@ class Elements:
     @cached_property
     def _points_to_numbers(self) -> bool | None:
         """Whether every pointer parameter leads to plain numbers; None where the signature does not tell."""
-        pointers = [each for each in parameter_types(self._kernel.function.name) if each.endswith("*")]
+        pointers = [spelling for spelling in parameter_types(self._kernel.function.name) if spelling.endswith("*")]
         return all(map(points_to_numbers, pointers)) if pointers else None
 
     def _is_merged_by_ptxas(self, fields: Sequence[Access]) -> bool:

@@ -145,8 +145,8 @@ def _is_unconditional(kernel: Kernel, facts: BlockFacts, access: Access) -> bool
     block, copied = access.value.block, access.extent if access.form is Form.COPY else None
     if copied is not None and not (copied.op == "const" and copied.number > 1):
         return False  # A size that may be 0, or a flag to ignore the source, is one more condition.
-    deciders = [each for each in kernel.gates.all_controllers([block]) if not block.dominates(each)]
-    conditions = [access.value.guard, *(each.condition for each in deciders)]
+    deciders = [branch for branch in kernel.gates.all_controllers([block]) if not block.dominates(branch)]
+    conditions = [access.value.guard, *(branch.condition for branch in deciders)]
     are_bounds = all(_is_bound_or_exact(facts, condition) for condition in conditions if condition is not None)
     return are_bounds and bool(_addressing_threads(facts, access))
 

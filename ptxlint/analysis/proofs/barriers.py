@@ -129,17 +129,18 @@ class Barriers:
         named = [barrier for barrier in self._barriers if barrier.name is not None]
         if all(barrier.thread_count is None and barrier.name and barrier.name.op == "const" for barrier in named):
             return
-        users = {barrier: each for barrier in named if (each := self._threads_by_name(barrier)) is not None}
+        users = {barrier: by_name for barrier in named if (by_name := self._threads_by_name(barrier)) is not None}
         if len(users) < len(named):
             return
         coming: dict[int, list[int]] = defaultdict(list)
-        for each in users.values():
-            for name, threads in each.items():
+        for by_name in users.values():
+            for name, threads in by_name.items():
                 coming[name].append(threads)
-        for barrier, each in users.items():
+        for barrier, by_name in users.items():
             # With no count and one name, the threads that are missing have branched away, which is a divergence.
-            if (barrier.thread_count or len(each) > 1) and "arrive" not in barrier.value.opcode.qualifiers:
-                found = (self._shortfall(barrier, reduce(or_, coming[it]), len(coming[it]) == 1) for it in each)
+            if (barrier.thread_count or len(by_name) > 1) and "arrive" not in barrier.value.opcode.qualifiers:
+                threads_coming = (coming[name] for name in by_name)
+                found = (self._shortfall(barrier, reduce(or_, sets), len(sets) == 1) for sets in threads_coming)
                 yield from islice(filter(None, found), 1)
 
     def _threads_by_name(self, barrier: Barrier) -> dict[int, int] | None:
@@ -205,23 +206,23 @@ class Barriers:
         if has_count and not any(self._is_same(barrier.thread_count, other.thread_count, True) for other in same):
             return Fault.COUNTS_DIFFER, likely
         may_part = not split.divides_a_warp and (has_count or barrier.scope is Scope.CLUSTER)
-        if barrier.is_aligned and not may_part and not any(_are_copies(barrier.value, it.value) for it in same):
+        if barrier.is_aligned and not may_part and not any(_are_copies(barrier.value, other.value) for other in same):
             return Fault.BOTH_ARMS, split.confidence if split.divides_a_warp else likely
         return (Fault.UNEVEN_ARMS, likely) if not has_count and self._has_more(barrier, same, split.fork) else None
 
     def _has_more(self, barrier: Barrier, theirs: list[Barrier], fork: Fork) -> bool:
         """Whether the arm of `barrier` surely runs it more often than the other arm can."""
 
-        def is_plain(each: Barrier) -> bool:
-            return self._kernel.gates.controllers(each.value.block) == [fork.block] and each.value.guard is None
+        def is_plain(other: Barrier) -> bool:
+            return self._kernel.gates.controllers(other.value.block) == [fork.block] and other.value.guard is None
 
         own = [
-            each
-            for each in self._barriers
-            if is_plain(each) and each.value.block not in fork.other_side
-            if self._is_same(barrier.name, each.name, barrier.scope is each.scope)
+            other
+            for other in self._barriers
+            if is_plain(other) and other.value.block not in fork.other_side
+            if self._is_same(barrier.name, other.name, barrier.scope is other.scope)
         ]
-        return len(own) > len(theirs) and all(each.value.block.loop is fork.block.loop for each in theirs)
+        return len(own) > len(theirs) and all(other.value.block.loop is fork.block.loop for other in theirs)
 
     def _instead(self, barrier: Barrier, split: Split) -> list[Barrier]:
         """The barriers that the absent threads may run in its place."""
@@ -240,7 +241,9 @@ class Barriers:
             return
         splits, value = self._splits, barrier.value
         for fork in splits.forks(value, splits.controllers(value.block)):
-            is_replaced = any(it.scope is barrier.scope and it.value.block in fork.other_side for it in self._barriers)
+            is_replaced = any(
+                other.scope is barrier.scope and other.value.block in fork.other_side for other in self._barriers
+            )
             if is_replaced and not fork.leaves_loop:
                 continue
             if splits.facts.possible(value.block) and self._parts_blocks(fork.condition, barrier.scope):

@@ -36,7 +36,7 @@ def known_numbers(launched: Launched, block_index: Extent | None = None) -> Call
 def launch_facts(launched: Launched) -> BlockFacts:
     launch = launched.launch
     is_bare = not any(launch.grid) and all(
-        each is None for each in (*launch.arguments, *launch.shapes, *launch.multiples)
+        given is None for given in (*launch.arguments, *launch.shapes, *launch.multiples)
     )
     return launched.facts if is_bare else facts_of_block(launched, None)
 

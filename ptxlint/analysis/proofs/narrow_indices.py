@@ -63,19 +63,20 @@ def find_widenings(kernel: Kernel) -> list[Widening]:
             if (key := (narrow, value.opcode.is_signed)) not in found:
                 # Unrolled code makes long chains of sums, whose far end belongs to just one of the widenings.
                 near = behind(narrow, _is_narrow_sum, _LONGEST_SLICE)
-                new = behind(narrow, lambda it: _is_narrow_sum(it) and it not in covered)
-                arithmetic = [it for it in dict.fromkeys([*near, *new]) if _is_narrow_sum(it)]
+                new = behind(narrow, lambda source: _is_narrow_sum(source) and source not in covered)
+                arithmetic = [number for number in dict.fromkeys([*near, *new]) if _is_narrow_sum(number)]
                 covered.update(arithmetic)
                 kernel.budgets["indices"].spend(len(arithmetic))
                 found[key] = Widening(value, narrow, value.opcode.is_signed, arithmetic)
-    return sorted((each for each in found.values() if each.arithmetic), key=lambda each: each.value.order)
+    computed = (candidate for candidate in found.values() if candidate.arithmetic)
+    return sorted(computed, key=lambda candidate: candidate.value.order)
 
 
 def find_products(kernel: Kernel) -> list[Product]:
     """Each once, with its first widening. Those that the ranges of their operands keep small are left out."""
     candidates: dict[Value, Widening] = {}
     for widening in kernel.once(find_widenings):
-        candidates |= {it: widening for it in widening.arithmetic if is_product(it) and it not in candidates}
+        candidates |= {step: widening for step in widening.arithmetic if is_product(step) and step not in candidates}
     products = []
     for value, widening in candidates.items():
         factors = next(_factors(kernel, value), None) if _multiplies_variables(value) else None
@@ -90,7 +91,7 @@ def find_products(kernel: Kernel) -> list[Product]:
 
 def site_of(kernel: Kernel, value: Value, widening: Widening) -> Value:
     """`value`, or its next use if it has no line of its own: a product that leaves a loop takes the line before it."""
-    users = [each for each in (*widening.arithmetic[::-1], widening.value) if value in each.args]
+    users = [user for user in (*widening.arithmetic[::-1], widening.value) if value in user.args]
     if not is_product(value) or not users or users[0].block.loop is value.block.loop:
         return value
     line = kernel.source(_location(value))
@@ -133,7 +134,7 @@ def _leaves(kernel: Kernel, value: Value) -> set[Value]:
     """The parameters, special registers and loads that `value` is computed from."""
     found = list(behind(value, is_arithmetic, _LONGEST_SLICE))
     kernel.budgets["indices"].spend(len(found))
-    return {each for each in found if each.op == "special" or each.opcode.kind in (Kind.LOAD, Kind.ATOMIC)}
+    return {source for source in found if source.op == "special" or source.opcode.kind in (Kind.LOAD, Kind.ATOMIC)}
 
 
 def _factors(kernel: Kernel, product: Value) -> Iterator[tuple[Value, list[Value]]]:
@@ -157,7 +158,8 @@ def _can_exceed(kernel: Kernel, product: Value, most: int) -> bool:
 
 
 def _wide_products(kernel: Kernel) -> list[Value]:
-    return [it for it in kernel.values_of("mul", "mad") if it.opcode.result_bits == 64 and _multiplies_variables(it)]
+    products = kernel.values_of("mul", "mad")
+    return [product for product in products if product.opcode.result_bits == 64 and _multiplies_variables(product)]
 
 
 def _strided_indices(kernel: Kernel) -> dict[Value, Value]:

@@ -47,7 +47,7 @@ class Overflows:
 
     def proven(self) -> Iterator[Overflow]:
         for widening in self._kernel.once(find_widenings) if self._corners else ():
-            found = (each for facts in reversed(self._corners) for each in self._in_block(facts, widening))
+            found = (overflow for facts in reversed(self._corners) for overflow in self._in_block(facts, widening))
             if overflow := next(found, None):
                 yield overflow
 
@@ -88,8 +88,9 @@ class Overflows:
         for loop in reversed(value.block.loops()):
             facts = Iteration(facts, loop)
         splits = self._launched.once(Splits)
-        conditions = [each.condition for each in splits.controllers(value.block) if each.index < value.block.index]
-        if any(it and not facts.is_exact(it) and splits.variations.block_registers(it) for it in conditions):
+        earlier = (branch for branch in splits.controllers(value.block) if branch.index < value.block.index)
+        tests = filter(None, (branch.condition for branch in earlier))
+        if any(not facts.is_exact(test) and splits.variations.block_registers(test) for test in tests):
             return False
         presence = splits.presence(value.block, None, facts)
         return presence is not Confidence.POSSIBLE and bool(facts.possible(value.block) >> thread & 1)

@@ -117,8 +117,8 @@ class Splits:
         self, block: Block, guard: Value | None, facts: ThreadFacts, given: Collection[Block] = ()
     ) -> Confidence:
         """How sure it is that each thread which `facts` allow runs `block`, once it has passed the branches `given`."""
-        earlier = (each for each in self.controllers(block) if each.index < block.index and each not in given)
-        conditions = [each for each in (guard, *(branch.condition for branch in earlier)) if each is not None]
+        earlier = (branch for branch in self.controllers(block) if branch.index < block.index and branch not in given)
+        conditions = [test for test in (guard, *(branch.condition for branch in earlier)) if test is not None]
         self._budget.spend(len(conditions))
         open_ones = [condition for condition in conditions if not facts.is_exact(condition)]
         if not open_ones and is_certain(facts):
@@ -128,7 +128,7 @@ class Splits:
     def is_same_in_grid(self, condition: Value) -> bool:
         """Whether it is a bound on the index that the launch's first and last block both lie on one side of."""
         tests = comparisons(condition)
-        if not tests or any(it.opcode.comparison in ("eq", "ne") and not self.facts.is_exact(it) for it in tests):
+        if not tests or any(test.opcode.comparison in ("eq", "ne") and not self.facts.is_exact(test) for test in tests):
             return False
         outcomes = {facts.possible_sides(condition, facts.threads.all) for facts in self._launched.once(corner_facts)}
         return len(outcomes) == 1 and not all(outcomes.pop())
@@ -163,7 +163,11 @@ class Splits:
     @cached_property
     def _busy_blocks(self) -> set[Block]:
         """The blocks that do more than compute, print, and store outside shared memory."""
-        busy = {it.value.block for it in self.kernel.accesses if it.kind is Kind.LOAD or it.space == "shared"}
+        busy = {
+            access.value.block
+            for access in self.kernel.accesses
+            if access.kind is Kind.LOAD or access.space == "shared"
+        }
         return busy | {
             value.block
             for value in self.kernel.ssa.values
@@ -185,7 +189,7 @@ class Splits:
                 )
             is_settled &= not comes & leaves
         split = None if is_settled and unrolling.is_complete else self._by_reason(fork, ever)
-        if split and not any(_asks_who_came(each.condition) for each in self.controllers(value.block)):
+        if split and not any(_asks_who_came(branch.condition) for branch in self.controllers(value.block)):
             yield split
 
     def _sides(self, fork: Fork, facts: ThreadFacts) -> tuple[int, int]:
@@ -194,7 +198,8 @@ class Splits:
 
     def _is_proven(self, fork: Fork, value: Value, facts: ThreadFacts) -> bool:
         places = (fork.block, None), (value.block, value.guard)
-        return facts.is_exact(fork.condition) and all(self.presence(*it, facts) is Confidence.PROVEN for it in places)
+        presences = (self.presence(*place, facts) for place in places)
+        return facts.is_exact(fork.condition) and all(presence is Confidence.PROVEN for presence in presences)
 
     def _by_reason(self, fork: Fork, ever: int) -> Split | None:
         comes, leaves = self._sides(fork, self.facts)
@@ -206,15 +211,15 @@ class Splits:
 
 def _asks_who_came(condition: Value | None) -> bool:
     """Whether it may hold only if no thread is missing, as `__activemask() == ~0` and `__all_sync` do."""
-    sources = list(behind(condition, lambda it: it.opcode.kind is Kind.PURE, _LONGEST_SLICE)) if condition else []
+    sources = list(behind(condition, lambda value: value.opcode.kind is Kind.PURE, _LONGEST_SLICE)) if condition else []
     is_count = any(
         test.op == "setp" and any(side.op == "const" and side.number for side in test.args) for test in sources
     )
     modes = {"all", "uni", "and", *(("ballot", "popc") if is_count else ())}
     return any(
-        it.op == "activemask"
-        or (it.op in ("vote", "match", "bar", "barrier") and not modes.isdisjoint(it.opcode.qualifiers))
-        for it in sources
+        source.op == "activemask"
+        or (source.op in ("vote", "match", "bar", "barrier") and not modes.isdisjoint(source.opcode.qualifiers))
+        for source in sources
     )
 
 

@@ -34,7 +34,7 @@ def first_use(splits: Splits, facts: ThreadFacts, start: Value, readers: Sequenc
         for user in kernel.users.get(value, ()):
             kernel.budgets["barriers"].spend(1 + len(holders) // 8)
             kept = _passed_on(splits, facts, value, user, holders, given)
-            stores = (it for it in kernel.accesses_of.get(user, ()) if it.kind is not Kind.LOAD)
+            stores = (access for access in kernel.accesses_of.get(user, ()) if access.kind is not Kind.LOAD)
             if kept and any(store.space not in ("local", "param") for store in stores):
                 return StoredValue(min(kept.values()), user)
             if not kept.keys() <= seen.setdefault(user, set()):
@@ -65,7 +65,9 @@ def _passed_on(
     elif user.op == "shfl" and 0 in places:
         sources = shuffle_sources(facts.math, user, facts.lanes.of(user.args[1]), facts.lanes.of(user.args[2]))
         here = members(surely_in(user.block, user.guard))
-        return {it: holders[sources.items[it]] for it in here if sources.items[it] in holders} if sources else {}
+        if not sources:
+            return {}
+        return {thread: holders[sources.items[thread]] for thread in here if sources.items[thread] in holders}
     elif user.opcode.kind not in (Kind.COLLECTIVE, Kind.CALL, Kind.OPAQUE):
         threads = surely_in(user.block, user.guard)
     return {thread: reader for thread, reader in holders.items() if threads >> thread & 1}

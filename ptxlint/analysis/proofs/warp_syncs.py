@@ -128,11 +128,11 @@ class _Check:
         for thread, other in self._missed(split, masks):
             if split.variation and split.variation.reason is Reason.INDEX and _names_a_group(masks[thread]):
                 return
-            alike = [each for each in self._syncs if each.opcode is sync.opcode and not split.fork.leaves_loop]
-            instead = [each for each in alike if self._splits.stands_in(each, sync, split)]
+            alike = [rival for rival in self._syncs if rival.opcode is sync.opcode and not split.fork.leaves_loop]
+            instead = [rival for rival in alike if self._splits.stands_in(rival, sync, split)]
             if not instead or converges_in_step(self._launched.kernel):
                 yield WarpFault(sync, Fault.NAMES_ABSENT_LANE, split.confidence, thread, other, split, masks[thread])
-            elif all((its := _masks(split.facts, it.args[-1])) and its[other] != masks[thread] for it in instead):
+            elif all((its := _masks(split.facts, rival.args[-1])) and its[other] != masks[thread] for rival in instead):
                 yield WarpFault(
                     sync, Fault.MASKS_DIFFER, split.confidence, thread, other, split, masks[thread], instead[0]
                 )
@@ -147,7 +147,8 @@ class _Check:
                 confidence = Confidence.POSSIBLE if may_fit_block else Confidence.LIKELY
                 yield WarpFault(sync, Fault.OMITS_OWN_LANE, confidence, thread, thread, mask=masks[thread])
                 return
-        for (first, mask), thread in {(it - it % WARP_SIZE, masks[it]): it for it in members(here)}.items():
+        groups = {(thread - thread % WARP_SIZE, masks[thread]): thread for thread in members(here)}
+        for (first, mask), thread in groups.items():
             for lane in members(here >> first & mask):
                 if masks[first + lane] != mask:
                     yield WarpFault(sync, Fault.MASKS_DIFFER, Confidence.LIKELY, thread, first + lane, mask=mask)
@@ -168,9 +169,9 @@ class _Check:
             for thread, source in reads.items()
             if not here >> source & 1 or (masks and not masks[thread] >> source % WARP_SIZE & 1)
         ]
-        exact = (it for it in self._own if it.variation is None)
+        exact = (own for own in self._own if own.variation is None)
         candidates = [
-            (surely, presence, next((it for it in exact if any(it.absent >> reads[t] & 1 for t in surely)), None))
+            (surely, presence, next((own for own in exact if any(own.absent >> reads[t] & 1 for t in surely)), None))
         ]
         for split in self._own:
             if variation := split.variation:

@@ -41,11 +41,11 @@ def _has_one_sign(launched: Launched, test: Value) -> bool:
             if value is None:
                 is_known = False  # The count of a loop's iterations.
             elif (own := facts.lanes.of(value)).unknown is None:
-                products = [each * (own.base + at) for each, at in zip(products, own.offsets.items, strict=True)]
+                products = [product * (own.base + at) for product, at in zip(products, own.offsets.items, strict=True)]
             elif own.is_block_uniform:
                 is_known = False
                 multiple = known_in(value) if value.op == "param" else None
-                products = [each * (multiple.number if multiple else 1) for each in products]
+                products = [product * (multiple.number if multiple else 1) for product in products]
             else:
                 return False
         if is_known:

@@ -145,11 +145,11 @@ class _Steps:
         if value.op == "phi":
             return forms[0] if len(set(forms)) == 1 else None
         sums, is_exact = [form.sum for form in forms], all(form.is_exact for form in forms)
-        total = _combined(value, [_signed(each, value) for each in sums])
+        total = _combined(value, [_signed(part, value) for part in sums])
         if total is not None and len(total.terms) <= _MOST_TERMS:
             return _Form(total, is_exact)
         # What is no sum can still be invariant. Of a `mad`, the product alone has to be.
-        moves = [any(term in self._changing for term, _ in each.terms) for each in sums]
+        moves = [any(term in self._changing for term, _ in part.terms) for part in sums]
         if value.op == "mad" and moves == [False, False, True] and _wraps_plainly(value):
             return _Form(sums[2].plus(_alone(_product(value))), is_exact)
         return None if any(moves) else _Form(_alone(value), is_exact)
@@ -216,7 +216,8 @@ def _most_left_over(loop: Loop, linear: dict[Value, Counter]) -> int | None:
     """A remainder must not be unrolled again, and counts by one from `trips & 3` or its negative, or up to it."""
     if not loop.header.forbids_unrolling:
         return None
-    counters = [it for it in linear.values() if it.is_exact and not it.step.terms and abs(it.step.constant) == 1]
+    exact = (counter for counter in linear.values() if counter.is_exact)
+    counters = [counter for counter in exact if not counter.step.terms and abs(counter.step.constant) == 1]
     tests = [block.condition for block in loop.exits if block.condition is not None and block.condition.op == "setp"]
     for counter in counters:
         for test in tests:

@@ -150,7 +150,8 @@ class IntegerRanges(Solver[Span]):
 
     def _relations(self, value: Value, bits: int, place: Place) -> list[Relation]:
         relations = self._guards.on(value, place)
-        return [it for it in relations if it.test.opcode.bits == bits and not it.test.opcode.is_float]
+        of_integers = (relation for relation in relations if not relation.test.opcode.is_float)
+        return [relation for relation in of_integers if relation.test.opcode.bits == bits]
 
     def _sources(self, value: Value, place: Place) -> list[Value]:
         """The values whose facts `_read` needs."""

@@ -114,7 +114,9 @@ def _compare(math: Arithmetic, code: Opcode, operands: Sequence[LaneValue]) -> L
     a, b = operands[::-1] if code.comparison in ("gt", "le") else operands
     type = IntegerType(code.bits, code.is_signed)
     if a.unknown is None and b.unknown is None:
-        (a_low, a_high), (b_low, b_high) = ((it.base + it.offsets.low, it.base + it.offsets.high) for it in (a, b))
+        (a_low, a_high), (b_low, b_high) = (
+            (operand.base + operand.offsets.low, operand.base + operand.offsets.high) for operand in (a, b)
+        )
         if (a_high < b_low or b_high < a_low) and type.holds(min(a_low, b_low), max(a_high, b_high)):
             # The two do not overlap, so the first thread speaks for all.
             operands = [math.constant(operand.base) for operand in operands]

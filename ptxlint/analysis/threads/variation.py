@@ -57,7 +57,7 @@ class Variations(Solver[Variation]):
         super().__init__(lanes.threads.budget)
         self._lanes, self._threads = lanes, lanes.threads
         self._uniform, self._unknown = (
-            Variation(it, lanes.threads.by_block) for it in (Reason.UNIFORM, Reason.UNKNOWN)
+            Variation(reason, lanes.threads.by_block) for reason in (Reason.UNIFORM, Reason.UNKNOWN)
         )
 
     def inputs(self, value: Value) -> Sequence[Value]:
@@ -85,11 +85,11 @@ class Variations(Solver[Variation]):
     def block_registers(self, value: Value, *, past_remainders: bool = True) -> set[str]:
         """The registers that tell blocks apart, such as `%ctaid.x`, from which `value` is computed."""
 
-        def sources(each: Value) -> Sequence[Value]:
-            is_on_chip = each.opcode.kind is Kind.LOAD and self._lanes.pointers.space_of(each) != "global"
-            return () if is_on_chip or (each.op == "rem" and not past_remainders) else self._lanes.inputs(each)
+        def sources(source: Value) -> Sequence[Value]:
+            is_on_chip = source.opcode.kind is Kind.LOAD and self._lanes.pointers.space_of(source) != "global"
+            return () if is_on_chip or (source.op == "rem" and not past_remainders) else self._lanes.inputs(source)
 
-        names = {each.name for each in walk([value], sources, _LONGEST_SLICE) if each.op == "special"}
+        names = {source.name for source in walk([value], sources, _LONGEST_SLICE) if source.op == "special"}
         return {name for name in names if name.startswith(("%ctaid", "%clusterid", "%cluster_cta"))}
 
     def _has_known_differences(self, value: Value) -> bool:

@@ -43,8 +43,10 @@ class Context:
         self._sources = Sources([os.curdir, os.path.dirname(unit.input) or os.curdir])
         self._source_files = SourceFiles(self._sources)
         self._is_run = any(hints.observed for hints in unit.hints.values())
-        wanted = sorted(filter(self._is_wanted, self.module.kernels), key=lambda each: each.line - each.end_line)
-        self.functions = sorted(wanted[shard[0] :: shard[1]], key=lambda each: each.line)
+        wanted = sorted(
+            filter(self._is_wanted, self.module.kernels), key=lambda function: function.line - function.end_line
+        )
+        self.functions = sorted(wanted[shard[0] :: shard[1]], key=lambda function: function.line)
 
     def notice(self, message: str, *, transient: bool = False, shortfall: Shortfall | None = None) -> None:
         self.notices.append(Notice(self.unit.input, message, transient, shortfall))

@@ -42,7 +42,7 @@ class Findings:
             lines = sorted({other.frames[0].line for _, other in others} - {place.frames[0].line})
             if place.in_ptx and lines:
                 diagnosis = diagnosis._replace(evidence=(*diagnosis.evidence, _also_on(lines)))
-            costs = {each.at: each.cost for each, _ in reversed(group) if each.cost is not None}
+            costs = {copy.at: copy.cost for copy, _ in reversed(group) if copy.cost is not None}
             yield self._finding(rule, diagnosis._replace(cost=min(sum(costs.values()), 1) if costs else None), place)
 
     def _speaker_first(self, rule: Rule, group: list[_Copy]) -> list[_Copy]:
@@ -120,7 +120,7 @@ class Findings:
 
     def _race(self, diagnosis: Diagnosis) -> Iterator[Evidence]:
         if (witness := diagnosis.race) is not None:
-            sides = [ThreadAccess(it.thread, it.action, self.place(it.at).frames[0]) for it in witness.sides]
+            sides = [ThreadAccess(side.thread, side.action, self.place(side.at).frames[0]) for side in witness.sides]
             missing = witness.missing.worded_for(self._kernel.language)
             race = Race(sides[0], sides[1], witness.memory, missing, witness.account)
             yield Evidence("race", race.sentence, race=race)

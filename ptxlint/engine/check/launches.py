@@ -32,7 +32,7 @@ class Launches(NamedTuple):
     @property
     def weighed(self) -> list[Guesses]:
         """Those that say what the code costs. A warm-up does only if there is no other launch."""
-        return [each for each in self.judged if not _is_warm_up(each.launch)] or self.judged
+        return [guesses for guesses in self.judged if not _is_warm_up(guesses.launch)] or self.judged
 
 
 def merge_launches(kernel: Kernel, found: Sequence[Launch], stated: StatedLaunch) -> Launches:
@@ -142,4 +142,6 @@ def _restated(kernel: Kernel, launch: Launch, stated: StatedLaunch) -> Launch:
 
 
 def _positions(kernel: Kernel) -> dict[str | None, int]:
-    return {each.name: each.position for each in kernel.parameters.values() if each.role is Role.SCALAR}
+    return {
+        parameter.name: parameter.position for parameter in kernel.parameters.values() if parameter.role is Role.SCALAR
+    }

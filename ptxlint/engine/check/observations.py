@@ -42,9 +42,9 @@ class Observations:
         observed = context.hints(kernel.function).observed
         self._guesses: dict[Extent, Guesses] = {}
         self._runs = [
-            Run(kernel, each, self._with_any_sizes(each.launch).first if each.execution else None)
-            for each in observed
-            if each.execution or each.refusal
+            Run(kernel, report, self._with_any_sizes(report.launch).first if report.execution else None)
+            for report in observed
+            if report.execution or report.refusal
         ]
         self._executed = [run for run in self._runs if run.observed.execution]
         if self._executed and len(self._runs) == len(observed):
@@ -58,24 +58,24 @@ class Observations:
 
     def diagnose(self, rule: Rule) -> Iterator[Said]:
         said = list(diagnose_runs(rule, self._runs))
-        yield from (each for each in said if isinstance(each, Unmodelled))
-        observed = [each for each in said if isinstance(each, Diagnosis)]
+        yield from (remark for remark in said if isinstance(remark, Unmodelled))
+        observed = [remark for remark in said if isinstance(remark, Diagnosis)]
         if not rule.finds_wrong_results:
             observed = self._of_worst_launches(rule, observed)
         spoken_for = set(map(self._line, observed))
         static: list[Diagnosis] = []
         try:
-            for each in self._static(rule):
-                if isinstance(each, Diagnosis):
-                    static.append(each)
-                elif not (is_measured(rule) and self.was_reached(each.at)):
-                    yield each
+            for remark in self._static(rule):
+                if isinstance(remark, Diagnosis):
+                    static.append(remark)
+                elif not (is_measured(rule) and self.was_reached(remark.at)):
+                    yield remark
         except Exception:
             # What was observed stands even if the static half fails.
             yield from observed
             raise
         yield from observed if rule.finds_wrong_results else self._as_costly_as(rule, static, observed)
-        yield from (each for each in static if self._line(each) not in spoken_for)
+        yield from (diagnosis for diagnosis in static if self._line(diagnosis) not in spoken_for)
 
     def reached_share(self) -> float | None:
         """Of the lines that have code. None if no launch was executed."""
@@ -94,19 +94,19 @@ class Observations:
         is_speed = not rule.finds_wrong_results and rule.family is not Family.LAUNCH
         launches = self._skipped if is_speed else self._actual
         lines = set[_Line]()
-        for each in diagnose(rule, self._kernel, launches):
-            if isinstance(each, Unmodelled):
-                yield each
-            elif not self._is_settled(rule, each):
-                lines.add(self._line(each))
-                yield each
+        for remark in diagnose(rule, self._kernel, launches):
+            if isinstance(remark, Unmodelled):
+                yield remark
+            elif not self._is_settled(rule, remark):
+                lines.add(self._line(remark))
+                yield remark
         if rule.family is Family.LAUNCH or not (is_speed or self._executed):
             return
-        for each in diagnose_launches(rule, self._typical):
-            if isinstance(each, Unmodelled):
-                yield from () if launches.judged else (each,)
-            elif self._line(each) not in lines and not self._is_settled(rule, each):
-                yield from self._at_other_sizes(rule, each) if launches.judged else (each,)
+        for remark in diagnose_launches(rule, self._typical):
+            if isinstance(remark, Unmodelled):
+                yield from () if launches.judged else (remark,)
+            elif self._line(remark) not in lines and not self._is_settled(rule, remark):
+                yield from self._at_other_sizes(rule, remark) if launches.judged else (remark,)
 
     def _at_other_sizes(self, rule: Rule, diagnosis: Diagnosis) -> Iterator[Diagnosis]:
         """The program's own sizes do not show it. Its host code, which `check` would read, may allow no others."""
@@ -141,13 +141,17 @@ class Observations:
         self, rule: Rule, static: Sequence[Diagnosis], observed: Sequence[Diagnosis]
     ) -> Iterator[Diagnosis]:
         """An edit that `check` finds worth making still is, though it saves little at the sizes of a test."""
-        warned = {self._line(each): each for each in static if severity_of(rule, each) is Severity.WARNING}
-        for each in observed:
-            typical = warned.get(self._line(each))
-            if typical and severity_of(rule, each) is Severity.NOTE:
-                yield each._replace(edit=typical.edit, saving=typical.saving, is_always_shown=typical.is_always_shown)
+        warned = {
+            self._line(diagnosis): diagnosis for diagnosis in static if severity_of(rule, diagnosis) is Severity.WARNING
+        }
+        for diagnosis in observed:
+            typical = warned.get(self._line(diagnosis))
+            if typical and severity_of(rule, diagnosis) is Severity.NOTE:
+                yield diagnosis._replace(
+                    edit=typical.edit, saving=typical.saving, is_always_shown=typical.is_always_shown
+                )
             else:
-                yield each
+                yield diagnosis
 
     def _with_any_sizes(self, launch: Launch) -> Guesses:
         if launch.block not in self._guesses:
@@ -163,13 +167,13 @@ class Observations:
 
 def bad_arguments(context: Context, kernel: Kernel, rules: Sequence[Rule], start: Frame) -> list[Finding]:
     """For a library's kernel, whose code is not judged. If it leaves an array, the user gave it a wrong one."""
-    runs = [Run(kernel, each) for each in context.hints(kernel.function).observed if each.execution]
+    runs = [Run(kernel, report) for report in context.hints(kernel.function).observed if report.execution]
     findings: list[Finding] = []
     for rule in (rule for rule in rules if rule.name in _OF_ARGUMENTS):
         errors = (
-            each
-            for each in diagnose_runs(rule, runs)
-            if isinstance(each, Diagnosis) and severity_of(rule, each) is Severity.ERROR
+            remark
+            for remark in diagnose_runs(rule, runs)
+            if isinstance(remark, Diagnosis) and severity_of(rule, remark) is Severity.ERROR
         )
         if (first := next(errors, None)) and first.observed:
             at = first.observed.launch.frame or start
@@ -182,4 +186,5 @@ def _gravity(rule: Rule, diagnoses: Sequence[Diagnosis]) -> tuple[int, float]:
     """Of one line in one launch: its severity, and the warp-instructions that it wastes."""
     observed = diagnoses[0].observed
     steps = observed.execution.steps if observed and observed.execution else 0
-    return max(severity_of(rule, each).rank for each in diagnoses), steps * sum(each.cost or 0 for each in diagnoses)
+    rank = max(severity_of(rule, diagnosis).rank for diagnosis in diagnoses)
+    return rank, steps * sum(diagnosis.cost or 0 for diagnosis in diagnoses)

@@ -103,8 +103,8 @@ def _check_kernel(context: Context, function: Function, rules: Sequence[Rule], r
             # Which threads reach a barrier does not depend on the arrays' types.
             if context.hints(function).has_recorded_types and rule.family is not Family.SYNC:
                 said = list(map(at_most_likely, said))
-            findings += placed.of(rule, [each for each in said if isinstance(each, Diagnosis)])
-            unmodelled |= {each.reason: each.at for each in reversed(said) if isinstance(each, Unmodelled)}
+            findings += placed.of(rule, [remark for remark in said if isinstance(remark, Diagnosis)])
+            unmodelled |= {remark.reason: remark.at for remark in reversed(said) if isinstance(remark, Unmodelled)}
         for reason, at in unmodelled.items():
             path, line, *_ = placed.place(at).frames[0]
             report.skipped.append(
@@ -154,7 +154,7 @@ def _settled(findings: list[Finding], unit: Unit, settings: Settings) -> list[Fi
     """A finding is only `possible` if another plausible dtype or size would remove it."""
     if not unit.needs_signature:
         # Sizes were made up, and an array may be too small for every one of them.
-        findings = [_guessed(each, unit) if each.rule in _REST_ON_SIZES else each for each in findings]
+        findings = [_guessed(finding, unit) if finding.rule in _REST_ON_SIZES else finding for finding in findings]
     for alternative in unit.alternatives:
         shown = {finding.rule for finding in findings if finding.severity is not Severity.NOTE}
         if not shown:
@@ -162,7 +162,9 @@ def _settled(findings: list[Finding], unit: Unit, settings: Settings) -> list[Fi
         narrowed = replace(settings, select=tuple(shown), ignore=(), kernel=None, profile=False)
         others = sorted(check_unit(alternative, narrowed).findings, key=lambda other: other.severity.rank)
         gravest = {(other.rule, other.path, other.line): other.severity for other in others}
-        findings = [_at_most(each, gravest.get((each.rule, each.path, each.line)), unit) for each in findings]
+        findings = [
+            _at_most(finding, gravest.get((finding.rule, finding.path, finding.line)), unit) for finding in findings
+        ]
     return findings
 
 
