@@ -131,13 +131,13 @@ def _vote(
 
 
 Confidences = Mapping[Hashable, Confidence]
-"""Of one rule's findings under one block, by their places. Notes are left out."""
+"""The confidence of each of one rule's findings under one block, by its place. Notes are left out."""
 
 
 class Doubt(NamedTuple):
     shape: BlockShape
     confidence: Confidence
-    """What is left to the finding under that shape."""
+    """The confidence that the finding has under that shape."""
 
 
 def doubts(

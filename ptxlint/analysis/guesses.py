@@ -22,7 +22,7 @@ from ptxlint.core.errors import LimitError
 from ptxlint.core.launch import Launch
 
 _MOST_RARE_SHAPES = 10
-"""A bug is looked for again under this many."""
+"""A bug is looked for again under at most this many rare shapes."""
 
 
 class Guesses:

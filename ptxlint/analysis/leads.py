@@ -49,11 +49,11 @@ class Lead(NamedTuple):
     trial: Trial
     cause: Cause
     blocks: frozenset[Block]
-    """Those that no earlier case reached."""
+    """The blocks of code that no earlier case reached."""
 
 
 def find_leads(launched: Launched) -> list[Lead]:
-    """Each is counted too. Where the search is given up, or no case comes to its end, the kernel says so."""
+    """Returns counted cases that reach new code. `kernel.left_out` says if the search gave up, or no case finished."""
     kernel, trials = launched.kernel, launched.once(Trials)
     reach, leads = Reach(kernel), list[Lead]()
     reach.add(trials.typical.has_reached)

@@ -23,7 +23,7 @@ from ptxlint.ptx.opcodes import Kind, opcode
 
 _STEPS_FOR_LOOPS = 120_000
 _STEPS_FOR_AN_INSTRUCTION = 4
-"""In each warp that runs."""
+"""Each warp that runs gets this many steps for each instruction of the program."""
 _NEED_REAL_ARGUMENTS: tuple[Op, ...] = (*FETCHES, "sust", "sured")
 """A texture's handle cannot be invented."""
 
@@ -121,7 +121,7 @@ class Program:
         return not {self._sites[number] for number in numbers}.isdisjoint(execution.reached)
 
     def sparse_arrays(self) -> dict[Hashable, tuple[int, int]]:
-        """Returns the address and size of each that was reserved, and of each variable that has no initialiser."""
+        """Returns the address and size of each reserved array, and of each variable that has no initialiser."""
         arrays: dict[Hashable, tuple[int, int]] = {key: (start, key[1]) for key, start in self._arrays.items()}
         for name, variable in self._linked.modules[0].variables.items():
             if variable.space in ("global", "const") and not variable.initializer:
@@ -129,7 +129,7 @@ class Program:
         return arrays
 
     def initialised_variables(self) -> dict[Hashable, tuple[int, int]]:
-        """Returns the address and size of each that a kernel can write, by its name."""
+        """Returns the address and size of each writable variable that has an initialiser, by its name."""
         return {
             name: (self._module.address_of(name), variable.size)
             for name, variable in self._linked.modules[0].variables.items()

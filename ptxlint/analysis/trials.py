@@ -22,7 +22,7 @@ from ptxlint.execute.results import Execution, Probe, Site
 from ptxlint.inputs.observed import Observed
 
 _USUAL_ITERATIONS = 30
-"""What a loop whose count is invented is taken to make."""
+"""The iterations assumed for a loop whose count is invented."""
 _TWO_ITERATIONS = Watch(warps=1, runs=2)
 
 
@@ -42,14 +42,14 @@ class Trial(Run):
         self.launched = launched
         self.case = case
         self.numbers = inputs.numbers
-        """Of the parameters and the loaded settings, by their values."""
+        """The number that each parameter and each loaded setting has in this case."""
         cuts = {site.key for site in execution.cuts}
         self.cut_loops = {
             bounded: most
             for bounded, most in bounds.items()
             if cuts and any(site and site.key in cuts for site in self._usual_exits(bounded))
         }
-        """Those that lanes were made to leave, with the iterations after which they were."""
+        """The loops that lanes were forced to leave, each with the iterations that it was allowed."""
 
     @property
     def has_cut_a_fixed_loop(self) -> bool:

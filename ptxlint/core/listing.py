@@ -12,7 +12,7 @@ class Request(NamedTuple):
     taken: float
     ideal: float
     is_gather: bool
-    """Each lane's data decides its address, so the counts rest on made-up data."""
+    """Each lane's data decides its address, so the counts rest on invented data."""
 
 
 class Row(NamedTuple):

@@ -15,7 +15,7 @@ class Table(NamedTuple):
 
 
 class Source(NamedTuple):
-    """Element `n` of an allocation is item `first_item + n` of the table, which is read round and round."""
+    """Element `n` of an allocation is item `first_item + n` of the table, which is read cyclically."""
 
     table: Table
     first_item: int = 0

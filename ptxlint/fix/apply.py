@@ -18,7 +18,7 @@ from ptxlint.fix.verify import Withheld, first_verified
 from ptxlint.inputs.c.project import scanning_once
 
 _MOST_ROUNDS = 200
-"""A round makes one fix in each file. The bound only stops fixes that would undo each other for ever."""
+"""A pass makes one fix in each file. The bound only stops fixes that would undo each other for ever."""
 
 
 class Session:
@@ -56,7 +56,7 @@ class Session:
         tried: set[str] = set()
         for _ in range(_MOST_ROUNDS):
             touched: set[str] = set()
-            # Those that were refused wait for the end, so that each costs one more compile and not one a round.
+            # Those that were refused wait for the end, so that each costs one more compile and not one a pass.
             for cause in self._each(sorted(self.report.causes, key=lambda cause: cause.id in tried)):
                 files = set(map(os.path.realpath, [cause.path, *(site.input for site in cause.sites)]))
                 if touched.isdisjoint(files):

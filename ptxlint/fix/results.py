@@ -40,7 +40,7 @@ class Results:
         return not np.array_equal(self._array.before["has_last"], self._array.after["has_last"])
 
     def difference(self, tolerance: Tolerance) -> str | None:
-        """Describes the first one, if there is any."""
+        """Describes the first difference, or returns None if there is none."""
         if self._is_written_by_one.any():
             return f"only one version writes {self._place(self._is_written_by_one.argmax())}"
         differs = self._before != self._after

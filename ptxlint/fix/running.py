@@ -209,7 +209,7 @@ def _difference(arrays: Sequence[Results], tolerance: Tolerance) -> str | None:
 
 
 def _faults(trial: Trial) -> set[str]:
-    """Names their kinds, since the two versions have no instruction in common."""
+    """Returns only the kinds of the faults, since the two versions have no instruction in common."""
     kinds = set()
     for fault in trial.execution.faults:
         match fault:

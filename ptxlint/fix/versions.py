@@ -29,12 +29,12 @@ class Version:
 
     @cached_property
     def launches(self) -> list[Launched]:
-        """Those that the rules judge it under: found, stated, recorded or guessed."""
+        """The launches under which the rules judge the kernel: found, stated, recorded or guessed."""
         return [guesses.first for guesses in self._context.judged_launches(self.kernel).judged]
 
     @cached_property
     def found_launches(self) -> Sequence[Launch]:
-        """Those that the host code shows."""
+        """The launches that the host code shows."""
         with overlay(self._overlay):
             return self._context.launches(self._function)
 

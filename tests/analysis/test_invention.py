@@ -1,4 +1,4 @@
-"""What a case makes up suits the use that the kernel has for it."""
+"""What a case invents suits the use that the kernel has for it."""
 
 import struct
 

@@ -97,7 +97,7 @@ CASES = {
         ),
         "a copy that is not waited for": fires("error", copy() + wait(1) + BARRIER + MIRROR + get() + STORE, **KNOWN),
         "a wait after the barrier": fires("error", copy() + BARRIER + wait() + MIRROR + get() + STORE, **KNOWN),
-        "under a mode that no made-up value picks": fires(
+        "under a mode that no invented value picks": fires(
             "warning", LOAD + when("setp.eq.u32 %p1, %m, 3;", put() + MIRROR + get() + STORE), **KNOWN
         ),
         "a count that data indexes": fires(
@@ -208,7 +208,7 @@ CASES = {
             **KNOWN,
         ),
         "a pair a thread": silent(address(1, scale=8) + "ld.global.f32 %f2, [%rd1+4]; st.global.f32 [%rd1], %f2;"),
-        "a made-up stride for each block": silent(
+        "an invented stride for each block": silent(
             "mul.lo.s32 %r3, %r198, %n; mad.lo.s32 %r3, %t, %m, %r3;" + update("%r3"), **KNOWN
         ),
         "each thread's own element": silent(update("%i")),

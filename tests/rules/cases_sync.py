@@ -245,7 +245,7 @@ CASES = {
                 when("setp.ne.u32 %p1, %r6, 0;", "bar.warp.sync -1;" + STORE),
             ),
         ),
-        "a count that each lane's flag picks, though made-up flags agree": fires(
+        "a count that each lane's flag picks, though invented flags agree": fires(
             "warning",
             around(
                 loaded_by("mov.u32 %r3, %t;") + "selp.b32 %r6, %n, 0, %p1;",

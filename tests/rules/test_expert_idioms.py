@@ -106,7 +106,7 @@ def test_only_the_faulty_form_draws_a_warning(tmp_path, text, rule, sound, fault
     assert warnings(faulty)
 
 
-def test_a_made_up_index_does_not_carry_a_race_between_lanes_into_another_warp(tmp_path):
+def test_an_invented_index_does_not_carry_a_race_between_lanes_into_another_warp(tmp_path):
     lines = ["__global__ void k(const int* in, int* out) {", "__shared__ int rows[64][64];"]
     lines += ["int* row = rows[threadIdx.x / 32], lane = threadIdx.x % 32;", "row[lane] = in[threadIdx.x];"]
     lines += ["out[threadIdx.x] = row[lane + in[lane + 999]];", "}"]

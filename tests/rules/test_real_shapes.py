@@ -163,7 +163,7 @@ def test_a_stencils_offsets_do_not_make_a_second_cause_of_swapped_axes(report):
 
 
 @pytest.mark.parametrize("kernel", ["padded_copy", "few_taps"])
-def test_padding_and_a_made_up_number_of_taps_are_no_unwritten_reads(report, kernel):
+def test_padding_and_an_invented_number_of_taps_are_no_unwritten_reads(report, kernel):
     assert said(report, kernel, "uninitialized-shared") == []
 
 

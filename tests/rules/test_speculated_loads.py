@@ -48,6 +48,6 @@ def test_the_witness_is_the_thread_that_uses_the_value(tmp_path):
 
 
 @pytest.mark.parametrize(("condition", "severity"), [("t == 0", "error"), ("t < m", "warning")])
-def test_an_error_needs_a_use_that_no_made_up_value_decides(tmp_path, condition, severity):
+def test_an_error_needs_a_use_that_no_invented_value_decides(tmp_path, condition, severity):
     found = races(tmp_path, {"k": f"if ({condition}) total += s[0];"}, writer=64)
     assert {finding.severity for finding in found} == {severity}

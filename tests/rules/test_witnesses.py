@@ -33,7 +33,7 @@ def test_the_witness_names_threads_and_elements(rule, witness):
     assert finding(rule).evidence[0].text.startswith(witness)
 
 
-def test_a_made_up_size_is_named():
+def test_an_invented_size_is_named():
     assert "`n` is 128" in finding("uninitialized-shared").assumes
 
 

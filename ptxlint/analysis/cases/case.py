@@ -56,14 +56,14 @@ class Case(NamedTuple):
 
 
 def syncs_the_grid(launched: Launched) -> bool:
-    """Cooperative groups find the grid's barrier through `%envreg`, and wait there for every block."""
+    """True if the kernel reads `%envreg`, through which cooperative groups find the grid's barrier."""
     return any(name.startswith("%envreg") for name in launched.kernel.ssa.specials)
 
 
 def is_invented(launched: Launched, source: Value) -> bool:
     """True if an input of the kernel, as `Dependence` names them, is not given by the launch.
 
-    The block's shape is not asked after, since a `Launched` has one. Where an array lies does not count either.
+    The block's shape counts as given, since a `Launched` has one. So does an array's address.
     """
     kernel, launch = launched.kernel, launched.launch
     if source.op == "special":

@@ -37,7 +37,7 @@ class Counted(NamedTuple):
 
 
 class Work:
-    """Of one real run. Of a launch, that of its typical case, and in part that of code which only other cases reach."""
+    """The work of one real run, or of a launch's typical case plus a part of the code that only other cases reach."""
 
     def __init__(self, subject: Run | Launched) -> None:
         self._blocks = subject.kernel.graph.blocks

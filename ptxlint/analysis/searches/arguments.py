@@ -28,7 +28,7 @@ _Suspect = tuple[Trial, Overrun]
 
 
 def overruns_of_arguments(launched: Launched) -> list[Confirmed[Overrun]]:
-    """Returns one for each access and its unrolled copies. A trial's launch has the shapes that were invented."""
+    """Returns one overrun for each access and its unrolled copies. A trial's launch has the shapes that were invented."""
     kernel, launch = launched.kernel, launched.launch
     suspects: list[_Suspect] = []
     if not all(launch.grid):
@@ -137,7 +137,7 @@ def _times(place: Hashable, trial: Trial) -> int:
 
 
 def _subscripts(trial: Trial, overrun: Overrun) -> Iterator[tuple[int, int]]:
-    """Yields each with the extent of its axis."""
+    """Yields each subscript with the extent of its axis."""
     if array := _array(trial, overrun):
         yield from zip(array.subscripts(overrun.fault.address) or (), array.shape, strict=False)
 

@@ -20,7 +20,7 @@ from ptxlint.analysis.trials import Trial, Trials
 
 
 def overruns_of_variables(launched: Launched) -> list[Confirmed[Overrun]]:
-    """Returns one for each access and its unrolled copies."""
+    """Returns one overrun for each access and its unrolled copies."""
     kernel, trials = launched.kernel, launched.once(Trials)
     accesses = [access for access in kernel.accesses if _is_of_a_variable(kernel, access)]
     if not accesses:

@@ -1,7 +1,7 @@
 """Joins the launches of `ptxlint-launches.json` with those that the source shows.
 
 A recorded launch counts if it agrees with all that the source says of some launch. It gives its block in place of a
-guessed one. Its sizes are judged beside the made-up ones, so that a test's small arrays hide nothing.
+guessed one. Its sizes are judged beside the invented ones, so that a test's small arrays hide nothing.
 """
 
 import re

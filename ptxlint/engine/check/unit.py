@@ -153,7 +153,7 @@ def _account_for_calls(
 def _settled(findings: list[Finding], unit: Unit, settings: Settings) -> list[Finding]:
     """A finding is only `possible` if another plausible dtype or size would remove it."""
     if not unit.needs_signature:
-        # Sizes were made up, and an array may be too small for every one of them.
+        # Sizes were invented, and an array may be too small for every one of them.
         findings = [_guessed(finding, unit) if finding.rule in _REST_ON_SIZES else finding for finding in findings]
     for alternative in unit.alternatives:
         shown = {finding.rule for finding in findings if finding.severity is not Severity.NOTE}

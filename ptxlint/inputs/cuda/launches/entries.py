@@ -16,7 +16,7 @@ from ptxlint.ptx.names import instance_name, is_mangled, parameter_types, readab
 from ptxlint.toolchain.preprocessed import OwnCode
 
 _LARGEST_TILE = 4096
-"""Only the factors of this and of the block can spare a size its tail. Others would just inflate made-up sizes."""
+"""Only the factors of this and of the block can spare a size its tail. Others would just inflate invented sizes."""
 _Fact = TypeVar("_Fact")
 
 

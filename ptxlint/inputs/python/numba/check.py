@@ -125,7 +125,7 @@ class FileCheck:
         return False
 
     def _best(self, site: Site, scopes: list[Scope]) -> _Result:
-        """With the arguments of its calls, in the file and in its neighbours, else with made-up values."""
+        """With the arguments of its calls, in the file and in its neighbours, else with invented values."""
         is_called = any(scope.call for scope in scopes)
         others = self._runs_in_neighbours(site) if is_called else Runs([], [])
         result = self._attempt(site, scopes + others.scopes, self._maker.make)
@@ -142,7 +142,7 @@ class FileCheck:
             if guessed.compiled or guessed.device_functions:
                 return guessed
             if guessed.rejected and isinstance(unknown := result.unmade[0], UnknownArgument):
-                cause = f"{unknown.cause}. With made-up values, {guessed.rejected[0][1].cause}"
+                cause = f"{unknown.cause}. With invented values, {guessed.rejected[0][1].cause}"
                 return _Result(unmade=[Unavailable(cause, unknown.advice, unknown.path, unknown.line)])
             if guessed.has_kernels or not isinstance(result.unmade[0], StatementFailed):
                 break

@@ -1,4 +1,4 @@
-"""Made-up values for what a kernel takes from a factory whose arguments are not known.
+"""Invented values for what a kernel takes from a factory whose arguments are not known.
 
 What a name stands for is read from how the kernel uses it. A function whose definition can be traced is used itself,
 with placeholders for its own unknowns. Any other becomes a call to an external function, which keeps the code that
@@ -43,7 +43,7 @@ class Placeholders:
         self._made: dict[tuple[Scope, str], Any] = {}
         self._followed_lines = 0
         self.values: dict[str, str] = {}
-        """What was made up, for the report."""
+        """What was invented, for the report."""
         self.external: set[str] = set()
         self.has_followed = self.has_typed = False
         """Whether the plan's `follows_functions`, and its `result`, made any difference."""
