@@ -19,8 +19,8 @@ discarded. An index that leaves one row for the next, or a view for the rest of 
 
 ## Why it matters
 
-A GPU checks no index. A stray store lands in a neighbouring array, and the result is wrong somewhere else. A stray load
-gives whatever lies there.
+A GPU checks no index. A store past the end lands in a neighbouring array, and the result is wrong somewhere else.
+Such a load gives whatever lies there.
 
 ## Measured cost
 

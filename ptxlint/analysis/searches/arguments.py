@@ -28,7 +28,7 @@ _Suspect = tuple[Trial, Overrun]
 
 
 def overruns_of_arguments(launched: Launched) -> list[Confirmed[Overrun]]:
-    """Returns one overrun for each access and its unrolled copies. A trial's launch has the shapes that were invented."""
+    """Returns one overrun for each access and its unrolled copies. A trial's launch has the invented shapes."""
     kernel, launch = launched.kernel, launched.launch
     suspects: list[_Suspect] = []
     if not all(launch.grid):
