@@ -9,7 +9,7 @@ a plain access, and a `cp.async` in flight. Named barriers, the masks of warp sy
 `check` runs a few blocks on the CPU, with invented inputs of several sizes. `ptxlint run` runs every block on the real
 inputs.
 
-| It is | When |
+| Severity | When |
 | --- | --- |
 | Error | `run` sees the race, or the block is known and nothing invented decides it |
 | Warning | A quarter of the sizes show it, or nine tenths if an address comes from data |
