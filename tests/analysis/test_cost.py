@@ -35,8 +35,3 @@ def test_the_shares_of_blocks_and_traffic_add_up_to_the_whole():
     of_blocks = sum(map(whole.share_of_block, made.kernel.graph.blocks))
     assert traffic > 0
     assert of_blocks + whole.share_of_traffic(traffic) == pytest.approx(1)
-
-
-def test_a_few_instructions_are_a_small_share_even_of_a_kernel_that_has_no_others():
-    made = launched(work(4))
-    assert 0 < made.once(Work).share_of_block(made.kernel.graph.blocks[0]) < 0.25

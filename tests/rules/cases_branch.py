@@ -67,7 +67,6 @@ CASES = {
         "leader": silent(around(OTHER * 12 + when(LEADER, LONG))),
         "an index check that all data passes": silent(around(LOAD_INTEGER + when("setp.lt.u32 %p1, %r2, %n;", LONG))),
         "one lane by its data": silent(around(when("setp.eq.u32 %p1, %t, 0;", when(NEVER_SO_FAR, LONG, label="M")))),
-        "an infinity": silent(around(when("abs.f32 %f2, %f1; setp.eq.f32 %p1, %f2, 0f7F800000;", LONG + STORE))),
         "a loop's guard": silent(around(GUARDED_LOOP), before='.file 1 "k.cu"'),
         "whole warps": silent(around(when(ODD_WARP, LONG, OTHER))),
         "whole blocks": silent(around(when(ODD_BLOCK, LONG, OTHER))),
@@ -75,9 +74,10 @@ CASES = {
         "vote": silent(around(when(BY_VOTE, LONG, OTHER))),
         "a warp's sum": silent(around(BUTTERFLY + when(POSITIVE, LONG))),
         "a uniform load": silent(around("ld.global.f32 %f1, [%b];" + when(POSITIVE, LONG))),
-        "NaN": silent(around(when("setp.nan.f32 %p1, %f1, %f1;", LONG))),
         "predicated": silent(around(when(ODD, work(2), work(2)))),
+        "NaN": silent(around(when("setp.nan.f32 %p1, %f1, %f1;", LONG))),
         "an assertion": silent(around(when(POSITIVE, LONG + "trap;"))),
+        "an assertion on the index": silent(around(when(ODD, LONG + "trap;"))),
         "rows of whole warps": silent(
             around(when("mov.u32 %r1, %tid.y; and.b32 %r1, %r1, 1; setp.eq.u32 %p1, %r1, 1;", LONG, OTHER))
         ),

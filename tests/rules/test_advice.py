@@ -113,7 +113,7 @@ def test_numba(tmp_path):
 
 @pytest.mark.parametrize(("steps", "expected"), [(0, "warning"), (100, "note")])
 def test_a_fault_that_is_a_small_part_of_its_kernel_is_a_note(steps, expected):
-    cold = when("setp.gt.s32 %p1, %n, %m;", WIDEN + SCALE + SCALE + NARROW)
+    cold = when("setp.gt.s32 %p1, %n, %m;", WIDEN + SCALE + SCALE + NARROW + "st.global.f32 [%b], %f1;")
     (finding,) = findings(around(cold, loop(work(steps)) * bool(steps)), "fp64-promotion")
     assert (finding.severity, finding.cost >= 0.05) == (expected, expected == "warning")
 

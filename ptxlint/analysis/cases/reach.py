@@ -101,14 +101,7 @@ def _outlines(kernel: Kernel) -> dict[Block, tuple[list[Instruction], set[Hashab
 
 def _worth(kernel: Kernel) -> dict[Instruction, int]:
     worth = {access.instruction: _FOR_AN_ACCESS for access in kernel.accesses}
-    worth |= {value.instruction: _FOR_AN_ACCESS for value in _slow_arithmetic(kernel) if value.instruction}
     return worth | {value.instruction: _FOR_COOPERATION for value in cooperation(kernel) if value.instruction}
-
-
-def _slow_arithmetic(kernel: Kernel) -> Iterator[Value]:
-    """Yields the divisions and the conversions of doubles. One is enough to make a short arm worth weighing."""
-    yield from kernel.values_of("div", "rem")
-    yield from (value for value in kernel.values_of("cvt") if ".f64" in value.opcode.text)
 
 
 def place_in_source(instruction: Instruction) -> Hashable:

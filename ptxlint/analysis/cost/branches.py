@@ -4,7 +4,6 @@ Left out are what ptxas predicates, a library's own branches, a compiler's guard
 """
 
 from collections.abc import Iterator
-from math import isinf
 from typing import NamedTuple
 
 from ptxlint.analysis.cost.arm_order import Edge, first_arm
@@ -14,7 +13,6 @@ from ptxlint.analysis.cost.unrolling import is_loop_guard
 from ptxlint.analysis.cost.work import Work, with_copies
 from ptxlint.analysis.ir.arms import Arm, Lowering, past_jumps
 from ptxlint.analysis.ir.graph import Block
-from ptxlint.analysis.ir.predicates import comparisons, without_negations
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.run import Run
@@ -114,7 +112,7 @@ def _find(subject: Run | Launched) -> Iterator[DivergentBranch]:
         if block.branch is None or block.condition is None or not _is_the_authors(kernel, block, block.branch):
             continue
         lowering = kernel.arms.lowering(block, kernel.machine)
-        if lowering is Lowering.PREDICATED or _is_a_check(kernel, block, block.condition, split):
+        if lowering is Lowering.PREDICATED or kernel.arms.is_error_check(block):
             continue
         cost = sum(split.idle[side] * work.share_of_arm(past_jumps(block.successors[side])) for side in sides)
         cost += work.share_each_run(block, split.share * _DIVERGING_SLOTS)
@@ -132,17 +130,3 @@ def _find(subject: Run | Launched) -> Iterator[DivergentBranch]:
 def _is_the_authors(kernel: Kernel, block: Block, branch: Instruction) -> bool:
     """True if the branch is a choice in the user's code, and no part of a loop's own test."""
     return not (block.is_loop_exit or is_loop_guard(kernel, block, branch) or kernel.library.owns_branch(block))
-
-
-def _is_a_check(kernel: Kernel, block: Block, condition: Value, split: BranchSplit) -> bool:
-    """True for a test for an error, a NaN or an infinity. Real data takes its usual side."""
-    tests = comparisons(condition) or [without_negations(condition).test]
-    return kernel.arms.is_error_check(block) or (split.is_invented and all(map(_tests_for_special_value, tests)))
-
-
-def _tests_for_special_value(test: Value) -> bool:
-    code = test.opcode
-    if test.op != "setp" or not code.is_float:
-        return test.op == "testp"
-    is_infinite = any(isinf(side.real(code.bits) or 0) for side in test.args[:2])
-    return is_infinite or code.comparison in ("nan", "num") or test.args[0] is test.args[1]

@@ -18,8 +18,6 @@ from ptxlint.ptx.model import Instruction
 
 MEMORY_SLOTS = 4
 """For one sector or wavefront."""
-_LEAST_FOR_A_WARP = 128
-"""A warp that does next to nothing still has to start, and to wait for one load."""
 _SLOTS = {"mov": 0, "cvta": 0, "div": 12, "rem": 12, "sqrt": 8, "rcp": 8}
 """ptxas removes most copies, and expands an exact division or root to a sequence."""
 _CHANCES = {Cause.ARGUMENTS: 1 / 2, Cause.DATA: 1 / 8, Cause.EDGE: 1 / 64}
@@ -49,7 +47,7 @@ class Work:
         self._issued = [runs and runs * _slots(block) for block, runs in zip(self._blocks, self._runs, strict=True)]
         self._issued_in_arms = DominatedSums(self._blocks, self._issued)
         memory = MEMORY_SLOTS * sum(self._traffic_of(counted.run) for counted in executions)
-        self.total = max(sum(self._issued) + memory, _LEAST_FOR_A_WARP * max(self._runs[0], 1))
+        self.total = max(sum(self._issued) + memory, 1)
 
     def counted(self, block: Block) -> Counted | None:
         """Returns the execution whose counts stand for the block, or None if no counted warp ran it.
