@@ -124,11 +124,15 @@ CASES = {
             LOAD_INTEGER
             + loop(address(4, index="%r2") + "ld.global.u32 %r2, [%rd4];", test="setp.ne.s32 %p9, %r2, 0;"),
         ),
+        "rows from a first one that an argument gives": fires(
+            "warning", "add.s32 %r1, %i, %n;" + when("setp.lt.s32 %p1, %r1, 1024;", loop(ROW + read("%r3")))
+        ),
         "rows that end before a total": fires(
             "warning", "mul.lo.s32 %r1, %i, %m;" + when("setp.lt.s32 %p1, %r1, %n;", loop(ROW + read("%r3")))
         ),
         "a gather that few lanes make": fires("note", LOAD_INTEGER + when(ONE_IN_EIGHT, read("%r2"))),
         "adjacent": silent(read()),
+        "rows past the end of the data": silent(when("setp.ge.s32 %p1, %i, %n;", loop(ROW + read("%r3")))),
         "adjacent doubles that data picks": silent(LOAD + when(POSITIVE, read(scale=8).replace("f32 %f1", "f64 %fd1"))),
         "every fourth vector": silent(when("and.b32 %r1, %t, 3; setp.eq.u32 %p1, %r1, 0;", vector(16))),
         "adjacent where data lets few in": silent(LOAD_INTEGER + when(ONE_IN_EIGHT, read())),
