@@ -213,3 +213,21 @@ def run():
     report = checked(source, select="out-of-bounds")
     assert (len(report.kernels), report.errors, report.skipped) == (1, [], [])
     assert [finding.message.rpartition(" ")[2] for finding in report.findings] == arrays
+
+
+def test_a_product_whose_long_inner_loop_is_off_by_one_overruns(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    source = """@cuda.jit
+def k(a, b, out):
+    x, y = cuda.grid(2)
+    if x < out.shape[0] and y < out.shape[1]:
+        total = 0.0
+        for j in range(a.shape[1] + 1):
+            total += a[x, j] * b[j, y]
+        out[x, y] = total
+def run():
+    a, b = np.zeros((64, 3000), np.float32), np.zeros((3000, 64), np.float32)
+    k[(4, 4), (16, 16)](a, b, np.zeros((64, 64), np.float32))
+"""
+    report = checked(source, select="out-of-bounds")
+    assert "`b`" in [finding.message.rpartition(" ")[2] for finding in report.findings]
