@@ -89,7 +89,7 @@ def _with_invented_shapes(launched: Launched, accesses: list[Access]) -> Iterato
         if array is None or grown is None or not _keeps_its_distance(suspect, grown):
             continue
         if _times(place, grown[0]) < _times(place, suspect[0]):
-            # A longer array holds more of the accesses, so they go up to a constant that the real shape may meet.
+            # A longer array holds more of the accesses, so the invented shape was only too short.
             continue
         if _is_stopped_by_a_guard(place, *suspect) and _is_stopped_by_a_guard(place, *grown):
             yield grown
@@ -117,12 +117,7 @@ def _has_a_known_end(launched: Launched, access: Access) -> bool:
 
 
 def _keeps_its_distance(one: _Suspect, other: _Suspect) -> bool:
-    """True if each subscript is as far from one end of its axis in both, and at least one from the far end.
-
-    `other` has the longer array. If that leaves fewer threads outside, the array was only too short.
-    """
-    if other[1].fault.times < one[1].fault.times:
-        return False
+    """True if each subscript is as far from one end of its axis in both, and at least one from the far end."""
     axes = zip(_subscripts(*one), _subscripts(*other), strict=False)
     moved = [
         (at - extent, other_at - other_extent) for (at, extent), (other_at, other_extent) in axes if at != other_at
