@@ -40,6 +40,14 @@ def test_untyped_bits_that_are_added_as_floats_are_floats():
     assert are_plausible(floats(operand(f"{OWN} ld.global.b32 %r1, [%rd1]; neg.f32 %f1, %r1;", "neg.f32")))
 
 
+@pytest.mark.parametrize("use", ["neg.f32", "neg.s32"])
+def test_the_use_may_come_after_shared_memory(use):
+    body = f"""{OWN} ld.global.b32 %r1, [%rd1]; mov.u32 %r2, s; mad.lo.s32 %r3, %t, 4, %r2;
+        st.shared.b32 [%r3], %r1; ld.shared.b32 %r4, [%r3]; {use} %r5, %r4;"""
+    lanes = operand(body, use, before=".shared .b32 s[256];")
+    assert are_plausible(floats(lanes)) if use == "neg.f32" else max(lanes) < 4096
+
+
 def test_loaded_indices_are_distinct():
     lanes = operand(f"{OWN} ld.global.u32 %r1, [%rd1]; neg.s32 %r2, %r1;", "neg.s32")
     assert len(set(lanes)) == 32
@@ -90,6 +98,11 @@ def test_every_term_of_a_sum_counts_toward_a_product():
     terms = "mul.lo.s32 %r1, %n, %n; mad.lo.s32 %r2, %m, %m, %r1;"
     body = f"{terms} ld.param.u32 %r3, [k_param_5]; mul.wide.u32 %rd1, %r2, %r3;"
     assert operand(body, "mul.wide.u32", slot=0)[0] < 1 << 31
+
+
+def test_a_size_is_tied_to_the_axis_that_it_is_compared_with():
+    body = "mov.u32 %r1, %tid.y; setp.lt.s32 %p1, %t, %n; setp.lt.s32 %p2, %r1, %m; sub.s32 %r2, %n, %m;"
+    assert operand(body, "sub.s32", slot=0, case=Case(Sizing.ONE_BLOCK), block=(32, 8, 1))[0] == 32 - 8
 
 
 def test_what_the_launch_says_is_kept():

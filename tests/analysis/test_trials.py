@@ -3,6 +3,7 @@
 import pytest
 
 from ptxlint.analysis.cases.case import Case, Sizing
+from ptxlint.analysis.cases.loops import Purpose
 from ptxlint.analysis.leads import Cause, find_leads, unreached_cooperation
 from ptxlint.analysis.searches.variables import overruns_of_variables
 from ptxlint.analysis.trials import Trials
@@ -62,6 +63,15 @@ def test_a_fixed_loop_over_a_declared_array_runs_to_its_end():
     body = loop(1001, "mov.u32 %r9, s; mad.lo.s32 %r8, %r20, 4, %r9; ld.shared.u32 %r7, [%r8+96];")
     faults = trials_of(body, block=(32, 1, 1)).typical.execution.faults
     assert [fault.region.offset for fault in faults if getattr(fault, "kind", "") == "overrun"] == [4096]
+
+
+def test_an_array_is_still_filled_where_the_other_loops_must_be_shortened():
+    fill = loop(100, "mov.u32 %r9, s; mad.lo.s32 %r8, %r20, 4, %r9; st.shared.u32 [%r8], 0;", "FILL")
+    heavy = loop(900, loop(900, "ld.shared.u32 %r7, [s];", "INNER", "%r21"), "OUTER")
+    trial = trials_of(f"{fill} bar.sync 0; {heavy}").typical
+    assert len(trial.cut_loops) == 2
+    assert trial.execution.ending == "finished"
+    assert all(bounded.purpose is not Purpose.FILLS for bounded in trial.cut_loops)
 
 
 def test_a_wait_for_another_warp_is_not_cut():

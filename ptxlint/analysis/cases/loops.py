@@ -18,6 +18,8 @@ from ptxlint.ptx.opcodes import Kind
 
 
 class Purpose(Enum):
+    FILLS = auto()
+    """It is an innermost loop of a fixed count that writes shared memory. If it is cut, later reads find nothing."""
     FIXED = auto()
     """Its count is fixed, and it uses barriers or declared arrays. Its last iteration may hold a fault."""
     COOPERATES = auto()
@@ -26,10 +28,10 @@ class Purpose(Enum):
 
 
 MOST_ITERATIONS = (
-    {Purpose.FIXED: 1024, Purpose.COOPERATES: 20, Purpose.OTHER: 8},
-    {Purpose.FIXED: 64, Purpose.COOPERATES: 6, Purpose.OTHER: 4},
-    {Purpose.FIXED: 12, Purpose.COOPERATES: 4, Purpose.OTHER: 2},
-    {Purpose.FIXED: 2, Purpose.COOPERATES: 2, Purpose.OTHER: 2},
+    {Purpose.FILLS: 1024, Purpose.FIXED: 1024, Purpose.COOPERATES: 20, Purpose.OTHER: 8},
+    {Purpose.FILLS: 1024, Purpose.FIXED: 64, Purpose.COOPERATES: 6, Purpose.OTHER: 4},
+    {Purpose.FILLS: 128, Purpose.FIXED: 12, Purpose.COOPERATES: 4, Purpose.OTHER: 2},
+    {Purpose.FILLS: 16, Purpose.FIXED: 2, Purpose.COOPERATES: 2, Purpose.OTHER: 2},
 )
 """A case that runs out of steps is tried again with the next row."""
 
@@ -47,6 +49,7 @@ class BoundedLoop:
 def bounded_loops(launched: Launched) -> list[BoundedLoop]:
     """A loop that waits for another thread is left to do so."""
     kernel, found = launched.kernel, []
+    outer_loops = {loop.parent for loop in kernel.graph.loops}
     for loop, contents in kernel.once(_contents).items():
         exits = [block for block in loop.exits if _is_real_exit(kernel, loop, block)]
         if not exits or contents.waits:
@@ -56,7 +59,9 @@ def bounded_loops(launched: Launched) -> list[BoundedLoop]:
         repeated = [block for block in always_met if _may_change(block.condition, loop)]
         usual = [block for block in repeated if block in fixed][-1:] or repeated[-1:] or exits
         is_fixed, is_cooperative = usual[0] in fixed, contents.has_barrier or contents.writes_shared
-        if is_fixed and (is_cooperative or contents.uses_variables):
+        if is_fixed and contents.writes_shared and not contents.has_barrier and loop not in outer_loops:
+            purpose = Purpose.FILLS
+        elif is_fixed and (is_cooperative or contents.uses_variables):
             purpose = Purpose.FIXED
         else:
             purpose = Purpose.COOPERATES if is_cooperative else Purpose.OTHER

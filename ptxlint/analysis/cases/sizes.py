@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from math import prod
 
 from ptxlint.analysis.cases.case import Sizing
 from ptxlint.analysis.ir.parameters import Role
 from ptxlint.analysis.ir.values import Value, inside, is_arithmetic
-from ptxlint.analysis.ir.walk import data_of, walk
+from ptxlint.analysis.ir.walk import behind, data_of, walk
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.core.block import BlockShape
 
@@ -20,6 +21,8 @@ _LARGE_SIZES = {
 _BLOCKS = {Sizing.FEW_BLOCKS: 4, Sizing.ONE_BLOCK: 1}
 _FIXED_SIZES = {Sizing.LARGE: _LARGE_SIZES[2][0], Sizing.SMALL: 16, Sizing.TINY: 4}
 _ROWS_OF_A_TOTAL = 1 << 13
+_MOST_FOLLOWED = 24
+_AXES = ("%tid.x", "%tid.y", "%tid.z")
 
 _Degrees = dict[Value, int]
 """For each parameter, the most factors that are parameters in any product that it is part of."""
@@ -34,7 +37,8 @@ class Sizes:
         large = _large_sizes(self._degrees.get(value, 1))
         if sizing is Sizing.LARGE:
             return large[ordinal % len(large)] * (_ROWS_OF_A_TOTAL if value in self._totals else 1)
-        return min(sized(sizing, shape[0]), large[-1])
+        axes = self._compared_axes.get(value) if shape[1:] != (1, 1) else None
+        return min(sized(sizing, prod(shape[axis] for axis in axes or (0,))), large[-1])
 
     def of_arrays(self, sizing: Sizing, shape: BlockShape) -> int:
         """Returns the one extent that all open axes of Numba's arrays share, so that the arrays fit each other."""
@@ -72,6 +76,19 @@ class Sizes:
     def _integer_users(self, value: Value) -> Iterator[Value]:
         users = self._kernel.users[value]
         return (user for user in users if is_arithmetic(user) and not user.opcode.is_float and user.op != "setp")
+
+    @cached_property
+    def _compared_axes(self) -> dict[Value, list[int]]:
+        """For each parameter, the block's axes whose index it is first compared with."""
+        found: dict[Value, list[int]] = {}
+        for test in self._kernel.values_of("setp"):
+            one, other = (set(behind(side, is_arithmetic, _MOST_FOLLOWED)) for side in test.args[:2])
+            for bound, index in ((one, other), (other, one)):
+                names = {value.name for value in index}
+                axes = [axis for axis, name in enumerate(_AXES) if name in names]
+                for parameter in (value for value in bound if value.op == "param" and axes):
+                    found.setdefault(parameter, axes)
+        return found
 
 
 def sized(sizing: Sizing, extent: int) -> int:

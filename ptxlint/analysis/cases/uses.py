@@ -12,6 +12,7 @@ from typing import NamedTuple
 from ptxlint.analysis.ir.values import MOVES, Value, inside, is_arithmetic
 from ptxlint.analysis.ir.walk import behind, data_of, walk
 from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.memory.dependence import ON_CHIP
 from ptxlint.ptx.opcodes import Kind
 
 _MOST_FOLLOWED = 32
@@ -42,6 +43,7 @@ class Uses:
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
         self._uses: dict[Value, Use] = {}
+        self._after_storing: dict[Value, Use | None] = {}
 
     def of(self, value: Value) -> Use:
         """What nothing uses but to store it is taken for a float."""
@@ -53,7 +55,7 @@ class Uses:
         bits = max(value.opcode.bits, 8)
         if value in self._row_starts:
             return Use(Meaning.ROW_START, bits)
-        use = self._in_registers(value)
+        use = self._in_registers(value) or self._through_memory(value)
         if use is None:
             return Use(Meaning.REAL if bits > 8 else Meaning.INTEGER, min(bits, 64))
         if use.meaning is Meaning.POINTER and bits < 64:
@@ -112,6 +114,23 @@ class Uses:
 
     def _only_stores(self, user: Value, copies: list[Value]) -> bool:
         return user.op == "st" and inside(user.args[0]) not in copies
+
+    def _through_memory(self, value: Value) -> Use | None:
+        """The first use of what is loaded again from the on-chip variable that the value goes to."""
+        kernel = self._kernel
+        stores = [user for copy in self._copies(value) for user in kernel.users[copy]]
+        for store in (value, *stores):
+            for access in kernel.accesses_of.get(store, ()):
+                if access.kind is Kind.STORE and access.space in ON_CHIP:
+                    loads = kernel.dependence.loads_for(access)
+                    later = (load.value for load in loads if load.value.order > store.order)
+                    return next(filter(None, map(self._of_reloaded, later)), None)
+        return None
+
+    def _of_reloaded(self, load: Value) -> Use | None:
+        if load not in self._after_storing:
+            self._after_storing[load] = self._in_registers(load)
+        return self._after_storing[load]
 
     def _is_shift(self, value: Value) -> bool:
         def offsets(source: Value) -> Iterator[Value]:

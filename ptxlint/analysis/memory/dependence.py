@@ -82,6 +82,10 @@ class Dependence:
         """Returns the stores and atomics whose data an on-chip load may read."""
         return self._stores_in(self._storage(load))
 
+    def loads_for(self, store: Access) -> Sequence[Access]:
+        """Returns the loads from the on-chip variable that a store writes."""
+        return [access for access in self._on_chip[self._storage(store)] if access.kind is Kind.LOAD]
+
     def _stores_in(self, storage: _Storage) -> list[Access]:
         storages = list(self._on_chip) if storage.key is None else [storage, _Storage(None)]
         return [access for place in storages for access in self._on_chip[place] if access.kind is not Kind.LOAD]
