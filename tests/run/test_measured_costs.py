@@ -115,6 +115,15 @@ __global__ void merged(float* a) {
     float* own = tile + 4 * threadIdx.x;
     a[I] = own[0] * own[1] + own[2] * own[3];
 }
+__global__ void tiles_of_a_warp(float* a, int n) {
+    __shared__ float tile[32];
+#pragma unroll 1
+    for (int start = 0; start < n; start += 32) {
+        tile[threadIdx.x] = a[start + threadIdx.x];
+        __syncwarp();
+        a[start + threadIdx.x] = tile[31 - threadIdx.x];
+    }
+}
 __global__ void guarded_barrier(float* a, int n) {
     __shared__ float tile[64];
     if (I < n) {
@@ -295,6 +304,11 @@ def test_a_barrier_that_other_sizes_would_split_stays_a_warning(run):
     finding = only(run("guarded_barrier", Call((FLOATS, THREADS))), "divergent-barrier")
     assert (finding.severity, finding.launch) == (Severity.WARNING, None)
     assert "other sizes" in finding.evidence[-1].text
+
+
+def test_a_race_between_lanes_that_needs_other_sizes_is_a_note(run):
+    report = run("tiles_of_a_warp", Call((FLOATS, 32), block=(32, 1, 1), grid=(1, 1, 1)))
+    assert {finding.severity for finding in report.findings if finding.rule == "shared-race"} == {Severity.NOTE}
 
 
 def test_a_doubt_stays_in_code_that_was_not_reached(run):

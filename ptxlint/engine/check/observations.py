@@ -23,7 +23,7 @@ from ptxlint.engine.check.diagnose import diagnose, diagnose_launches, diagnose_
 from ptxlint.engine.check.findings import Findings
 from ptxlint.engine.check.launches import Launches
 from ptxlint.ptx.model import Instruction
-from ptxlint.rules.rule import Advice, Diagnosis, Family, Rule, Said, Unmodelled
+from ptxlint.rules.rule import Advice, Diagnosis, Family, Harm, Rule, Said, Unmodelled
 from ptxlint.rules.severity import severity_of
 
 _MOST_EXECUTED = 3
@@ -114,7 +114,8 @@ class Observations:
             yield diagnosis.at_most(Confidence.LIKELY)
         elif severity_of(rule, diagnosis) is not Severity.NOTE:
             # A test of one tile hides a missing barrier, and a loop over tiles shows that more are expected.
-            ceiling = Confidence.LIKELY if rule.family is Family.SYNC else Confidence.POSSIBLE
+            is_hidden_bug = rule.family is Family.SYNC and diagnosis.harm is Harm.BREAKS
+            ceiling = Confidence.LIKELY if is_hidden_bug else Confidence.POSSIBLE
             yield diagnosis.at_most(ceiling)._replace(evidence=(*diagnosis.evidence, _OTHER_SIZES))
 
     def _is_settled(self, rule: Rule, diagnosis: Diagnosis) -> bool:
