@@ -8,6 +8,7 @@ from ptxlint.analysis.cases.case import Case
 from ptxlint.analysis.cases.grids import block_number, blocks_of, grid_of, shared_bytes_of
 from ptxlint.analysis.cases.inputs import Inputs
 from ptxlint.analysis.cases.loops import BoundedLoop
+from ptxlint.analysis.cases.uses import accumulations
 from ptxlint.analysis.ir.values import Op, Value
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.dependence import FETCHES
@@ -76,6 +77,7 @@ class Program:
             sources={site: sources for load, sources in inputs.sources.items() for site in self._of(load.instruction)},
             loops=[list(self._exits(bounded, most)) for bounded, most in bounds.items()],
             replaced=self._replaced,
+            changing=[site for store in self._kernel.once(accumulations) for site in self._of(store.instruction)],
             watches={site: watch for value, watch in watches.items() for site in self._of(value.instruction)},
         )
         warps = len(blocks) * warp_count(prod(launched.shape))

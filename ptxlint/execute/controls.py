@@ -47,6 +47,8 @@ class Controls(NamedTuple):
     loops: Sequence[Sequence[LoopExit]] = ()
     replaced: Collection[int] = ()
     """These are not run. Their results come from their `sources`, or are zeros."""
+    changing: Collection[int] = ()
+    """These stores may race even where they write what is already there."""
     watches: Mapping[int, Watch] = {}
 
     def __bytes__(self) -> bytes:
@@ -59,6 +61,7 @@ class Controls(NamedTuple):
         for exits in self.loops:
             wire.words(len(exits), *(word for loop_exit in exits for word in loop_exit))
         wire.words(len(self.replaced), *self.replaced)
+        wire.words(len(self.changing), *self.changing)
         wire.words(len(self.watches), *(word for site, watch in self.watches.items() for word in (site, *watch)))
         return bytes(wire)
 

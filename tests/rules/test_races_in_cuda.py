@@ -163,3 +163,10 @@ def test_a_race_is_proven_inside_a_loop_that_is_cut_but_not_after_it(inside, aft
     addresses = address(1) + shared(2, "%t") + "xor.b32 %r3, %t, 32;" + shared(4, "%r3")
     body = addresses + loop(inside, test="setp.lt.s32 %p9, %r9, 5000;") + after
     assert set(severities(body, "shared-race", before=SHARED, directives=".reqntid 64")) == {severity}
+
+
+def test_a_reduction_races_even_where_the_invented_data_underflows(tmp_path):
+    lines = ["__global__ void k(float* a) {", "__shared__ float s[128];", "int t = threadIdx.x;"]
+    lines += ["s[t] = expf(a[t] - 300);", "__syncthreads();", "for (int reach = 64; reach > 0; reach /= 2)"]
+    lines += ["if (t < reach) s[t] += s[t + reach];", "if (t == 0) a[0] = s[0];", "}"]
+    assert any(finding.severity != "note" for finding in races(tmp_path, "\n".join(lines)))

@@ -157,6 +157,21 @@ class Uses:
         return found
 
 
+def accumulations(kernel: Kernel) -> list[Value]:
+    """Returns the shared stores of a float that is combined with one from shared memory, as in a reduction.
+
+    Invented data may all underflow or overflow on the way. Such a store then changes nothing, though a real one does.
+    """
+    shared = [access for access in kernel.accesses if access.space == "shared"]
+    loads = {access.value for access in shared if access.kind is Kind.LOAD}
+    return [
+        store.value
+        for store in shared
+        for data in store.data[:1]
+        if data.op in ("add", "min", "max") and data.opcode.is_float and not loads.isdisjoint(data.args)
+    ]
+
+
 def _factor(user: Value, operand: Value) -> int | None:
     """How much an address moves when `operand` grows by 1. None if that is not constant."""
     if user.op in ("add", "cvta", "phi") or (user.op == "cvt" and not user.opcode.is_float):

@@ -22,6 +22,9 @@ Controls::Controls(const Code& code, std::string_view bytes) : marks_(code.instr
         sites_[reader.word()].is_replaced = true;
     }
     for (uint32_t count = reader.count(); count > 0; --count) {
+        sites_[reader.word()].always_changes = true;
+    }
+    for (uint32_t count = reader.count(); count > 0; --count) {
         SiteControls& site = sites_[reader.word()];
         site.probed_warps = reader.word();
         site.probed_runs = reader.word();
@@ -152,6 +155,11 @@ void Controls::fill(const Step& step, const Batch& batch, unsigned size) const {
         }
         batch.area.allocation->sparse->fill_unwritten(offset, bytes.data(), size);
     });
+}
+
+bool Controls::always_changes(const Step& step) const {
+    const auto site = sites_.find(instruction_of(step).site);
+    return site != sites_.end() && site->second.always_changes;
 }
 
 void Controls::finish(Execution& execution) {

@@ -31,10 +31,13 @@ public:
     // Gives their first values to the bytes of sparse memory that a request reads before anything has written them.
     void fill(const Step& step, const Batch& batch, unsigned size) const;
 
+    // True for a store that counts as changing memory, even where it writes what is there.
+    [[nodiscard]] bool always_changes(const Step& step) const;
+
     void finish(Execution& execution);
 
 private:
-    // One item of a result takes its values from a table, which is read round and round.
+    // One item of a result takes its values from a table, which repeats.
     struct Source {
         std::string_view table;
         uint32_t item_bytes = 0;
@@ -55,6 +58,7 @@ private:
         std::vector<Source> sources;
         std::vector<LoopExit> exits;
         bool is_replaced = false;
+        bool always_changes = false;
         bool has_cut = false;
         uint32_t probed_warps = 0;
         uint32_t probed_runs = 0;

@@ -129,11 +129,13 @@ template <class T> void load_words(Step& step, const Request& request, Lanes& re
 
 // Writes one lane's bytes, and checks the write.
 template <unsigned Size>
-void put(Grid& grid, RaceCheck& races, const Batch& batch, unsigned lane, const uint8_t* stored, bool is_ordered) {
+void put(Grid& grid, RaceCheck& races, const Batch& batch, unsigned lane, const uint8_t* stored, bool is_ordered,
+         bool always_changes = false) {
     const uint64_t offset = batch.offsets[lane];
     uint8_t* bytes = batch.area.bytes(offset, lane);
     uint32_t* written = batch.area.written;
-    const bool changes = std::memcmp(bytes, stored, Size) != 0 || unwritten_bytes<Size>(written, offset) != 0;
+    const bool changes =
+        always_changes || std::memcmp(bytes, stored, Size) != 0 || unwritten_bytes<Size>(written, offset) != 0;
     races.check_store(lane, stored, changes, is_ordered);
     if (changes) {
         std::memcpy(bytes, stored, Size);
@@ -158,14 +160,16 @@ Mask store_lanes(Step& step, const Request& request, const LaneBytes& stored, bo
     Warp& warp = *step.warp;
     // In shared memory `volatile` is how lanes go without `__syncwarp`. After a fence it is a flag.
     const bool is_ordered_in_shared = request.is_ordered && (!request.is_volatile || warp.order.has_fenced);
+    const bool always_changes = warp.grid->controls && warp.grid->controls->always_changes(step);
     return each_batch(step, request, Action::kWrite, [&](const Batch& batch) {
         RaceCheck races(step, batch, Action::kWrite, Size);
         if (is_in_flight) {
             races.stamp_as_in_flight();
         }
         const bool is_ordered = batch.area.space == Space::kShared ? is_ordered_in_shared : request.is_ordered;
-        each_lane(batch.lanes,
-                  [&](unsigned lane) { put<Size>(*warp.grid, races, batch, lane, stored[lane].data(), is_ordered); });
+        each_lane(batch.lanes, [&](unsigned lane) {
+            put<Size>(*warp.grid, races, batch, lane, stored[lane].data(), is_ordered, always_changes);
+        });
         if (is_ordered || races.has_found_any()) {
             let_lowest_lane_win<Size>(batch, stored);
         }
