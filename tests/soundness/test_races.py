@@ -43,6 +43,10 @@ def test_each_error_is_a_real_race_and_nearly_all_racy_kernels_get_one():
     assert count["racy kernels found"] >= 0.95 * count["racy kernels"], count
 
 
+def test_two_stores_of_one_constant_do_not_race_because_an_atomic_came_between_them():
+    assert judge(82)["racy kernels found"]
+
+
 def kernel(body):
     lines = ["mov.u32 %t, %tid.x;", "shl.b32 %own, %t, 2;", *(f"{line.strip()};" for line in body.split(";"))]
     return "\n".join([".visible .entry kernel()", *lines, "ret;"])

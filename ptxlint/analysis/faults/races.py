@@ -252,10 +252,18 @@ def _hazard(launched: Launched, first: Side, second: Side) -> Hazard | None:
         is_picked = is_swap and _is_picked_by_data(launched, one.access, one.access.space)
         return Hazard.LOCK_FREE if is_picked else Hazard.STORE_AND_ATOMIC
     stores = one.access, other.access
+    if _store_one_constant(*stores):
+        # What came between them changed the value, and has a race of its own.
+        return None
     if all(_is_picked_by_data(launched, store, store.space) for store in stores):
         return Hazard.ANY_WINNER
     is_scatter = all(launched.once(_is_data, store.base, store.space) for store in stores)
     return Hazard.SCATTER if is_scatter else Hazard.TWO_STORES
+
+
+def _store_one_constant(one: Access, other: Access) -> bool:
+    is_alike = one.size == other.size and one.data == other.data
+    return is_alike and bool(one.data) and all(data.op == "const" for data in one.data)
 
 
 def _load_and_store(launched: Launched, load: Access, store: Access) -> Hazard:
