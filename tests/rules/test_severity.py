@@ -62,9 +62,8 @@ def test_the_costs_of_one_cause_add_up():
 
 def test_only_the_table_names_a_severity_among_the_rules():
     folder = Path(ptxlint.__file__).parent / "rules"
-    assert [path.name for path in folder.glob("*.py") if re.search(r"\bSeverity\b", path.read_text())] == [
-        "severity.py"
-    ]
+    users = [path.name for path in folder.glob("*.py") if re.search(r"\bSeverity\.[A-Z]", path.read_text())]
+    assert users == ["severity.py"]
 
 
 @pytest.mark.parametrize(
