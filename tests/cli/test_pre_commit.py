@@ -34,8 +34,10 @@ def shell(script, **more):
 def checkout(tmp_path_factory):
     """A repository of the work tree as it stands, and an environment with no CUDA toolkit and no Numba in sight."""
     folder = tmp_path_factory.mktemp("hooks")
-    shutil.copytree(ROOT / "ptxlint", folder / "checkout" / "ptxlint", ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md", ".pre-commit-hooks.yaml"):
+    shutil.copytree(
+        ROOT / "ptxlint", folder / "checkout" / "ptxlint", ignore=shutil.ignore_patterns("__pycache__", "*.so")
+    )
+    for name in ("pyproject.toml", "setup.py", "README.md", ".pre-commit-hooks.yaml"):
         shutil.copy(ROOT / name, folder / "checkout")
     for name in ("pre-commit", "ptxlint"):
         write(folder / "bin" / name, f'#!/bin/sh\nexec {sys.executable} -m {name.replace("-", "_")} "$@"\n').chmod(
