@@ -49,11 +49,12 @@ class Output:
         if "github" in formats and (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
             _append_job_summary(report, summary)
         if not _is_told_of_errors(self._reports):
+            from ptxlint.report.skipped import skipped_by_kernel
             from ptxlint.report.summary import folded, skipped_line
 
             for _, lines in folded(report.errors):
                 print_error("\n".join(lines))
-            for skipped in report.skipped if report.strict else ():
+            for skipped in skipped_by_kernel(report) if report.strict else ():
                 print_error(f"skipped: {skipped_line(skipped)}")
         sys.exit(status)
 

@@ -39,6 +39,10 @@ class Skipped(NamedTuple):
     is_kernel: bool = False
     """A whole kernel, which another input may check. Otherwise a part of one, such as a call through a pointer."""
     cell: int = 0
+    kernel: str = ""
+    """The kernel that it is a part of, without template arguments. Empty for a whole kernel, or if not known."""
+    brief: str = ""
+    """The reason without that kernel's name."""
 
     @property
     def frame(self) -> Frame:

@@ -83,6 +83,9 @@ class Skip(NamedTuple):
     reason: str
     is_part: bool = False
     """Only some variants or launches of the kernel are left out, so that checking the others does not cancel it."""
+    kernel: str = ""
+    brief: str = ""
+    """See `Skipped` for these two."""
 
 
 class Reached(NamedTuple):

@@ -6,6 +6,7 @@ from ptxlint.core.finding import Finding
 from ptxlint.core.report import Cause, Report
 from ptxlint.report import summary
 from ptxlint.report.paths import position
+from ptxlint.report.skipped import skipped_by_kernel
 from ptxlint.report.style import Style, printable
 
 _MOST_SKIPPED_SHOWN = 10
@@ -58,12 +59,11 @@ def closing_lines(report: Report, style: Style, *, spaced: bool) -> Iterator[str
             yield ""
         else:
             yield f"{style.paint('not checked', 'error')}: {style.plain(' '.join([first, *map(str.strip, rest)]))}"
-    shown = (
-        report.skipped[:_MOST_SKIPPED_SHOWN] if spaced and not (report.strict or report.all_sites) else report.skipped
-    )
+    kernels = skipped_by_kernel(report)
+    shown = kernels[:_MOST_SKIPPED_SHOWN] if spaced and not (report.strict or report.all_sites) else kernels
     label = style.paint("skipped", "error" if report.strict else "note")
     yield from (f"{label}: {style.plain(summary.skipped_line(skipped))}" for skipped in shown)
-    if rest_count := len(report.skipped) - len(shown):
+    if rest_count := len(kernels) - len(shown):
         yield f"{label}: {rest_count:,} more (--all-sites)"
     for notice in summary.folded_notices(report):
         yield f"{style.paint('notice', 'note')}: {style.plain(notice)}"

@@ -10,6 +10,7 @@ from ptxlint.engine.triage.causes import with_causes
 from ptxlint.report import summary
 from ptxlint.report.annotation import Annotator
 from ptxlint.report.causes import as_finding, short_cost
+from ptxlint.report.skipped import skipped_by_kernel
 from ptxlint.report.style import printable
 
 _LEVELS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.NOTE: "notice"}
@@ -32,7 +33,7 @@ def render(report: Report) -> str:
         place = {} if input == "-" else {"file": annotator.repository.path(input)}
         lines.append(_command("error", {**place, "title": "ptxlint (not checked)"}, message))
     lines += [_annotation(cause, annotator) for cause in report.causes]
-    for skipped in report.skipped:
+    for skipped in skipped_by_kernel(report):
         region = annotator.region(skipped.frame)
         place = {"file": region.path, "line": str(region.line)}
         level = "error" if report.strict else "notice"
@@ -98,7 +99,7 @@ def job_summary(report: Report) -> str:
             *_rest(len(report.causes)),
         ]
     if report.skipped:
-        blocks += ["### Skipped", *_bullets([summary.skipped_line(skipped) for skipped in report.skipped])]
+        blocks += ["### Skipped", *_bullets([summary.skipped_line(skipped) for skipped in skipped_by_kernel(report)])]
     if report.notices:
         blocks += ["### Notices", *_bullets(summary.folded_notices(report))]
     return "\n\n".join(blocks) + "\n\n"

@@ -54,8 +54,9 @@ class Outcome:
                     case Problem(message, frame):
                         self.errors.append(Unchecked(self.input, message))
                         self.error_frames |= {message: frame} if frame else {}
-                    case Skip(path, line, reason, is_part):
-                        self.skipped.append(Skipped(self.input, os.path.abspath(path), line, reason, not is_part))
+                    case Skip(path, line, reason, is_part, kernel, brief):
+                        path = os.path.abspath(path)
+                        self.skipped.append(Skipped(self.input, path, line, reason, not is_part, 0, kernel, brief))
                     case Reached(path, line):
                         self.reached.add((os.path.realpath(path), line))
                     case Remark(message, transient):

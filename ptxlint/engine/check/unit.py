@@ -9,7 +9,7 @@ from ptxlint.analysis.ir.inline import Unfollowed
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.library.calls import unfollowed_calls
 from ptxlint.core.errors import InputError, LimitError, describe_failure
-from ptxlint.core.finding import Confidence, Finding, Severity
+from ptxlint.core.finding import Confidence, Finding, Frame, Severity
 from ptxlint.core.language import Language
 from ptxlint.core.limits import MAX_CALL_DEPTH, MAX_INLINED_STATEMENTS
 from ptxlint.core.paths import shown_path
@@ -106,10 +106,8 @@ def _check_kernel(context: Context, function: Function, rules: Sequence[Rule], r
             findings += placed.of(rule, [remark for remark in said if isinstance(remark, Diagnosis)])
             unmodelled |= {remark.reason: remark.at for remark in reversed(said) if isinstance(remark, Unmodelled)}
         for reason, at in unmodelled.items():
-            path, line, *_ = placed.place(at).frames[0]
-            report.skipped.append(
-                Skipped(context.unit.input, path, line, f"in kernel `{instance_name(name)}`, {reason}")
-            )
+            whole = f"in kernel `{instance_name(name)}`, {reason}"
+            report.skipped.append(_skipped_part(context, function, placed.place(at).frames[0], whole, reason))
         for cause, names in failures.items():
             report.errors.append(
                 Unchecked(context.unit.input, f"{', '.join(names)} did not check kernel `{name}`: {cause}")
@@ -147,7 +145,12 @@ def _account_for_calls(
             if observations and observations.was_reached(call):
                 goes = _ONLY_EXECUTED
             reason = f"a call in kernel `{instance_name(name)}` {goes}"
-            report.skipped.append(Skipped(input, frame.path, frame.line, reason))
+            report.skipped.append(_skipped_part(context, kernel.function, frame, reason, f"a call {goes}"))
+
+
+def _skipped_part(context: Context, function: Function, frame: Frame, reason: str, brief: str) -> Skipped:
+    template = instance_name(context.display_name(function)).partition("<")[0]
+    return Skipped(context.unit.input, frame.path, frame.line, reason, kernel=template, brief=brief)
 
 
 def _settled(findings: list[Finding], unit: Unit, settings: Settings) -> list[Finding]:

@@ -188,7 +188,8 @@ class Host:
 
     def _left_out(self, key: bytes, launches: str) -> None:
         kernel = self._kernels[key]
-        self.said.append(kernel.part_skipped(f"kernel `{kernel.name}` is not checked {launches}"))
+        reason = f"kernel `{kernel.name}` is not checked {launches}"
+        self.said.append(kernel.part_skipped(reason, f"nothing is checked {launches}"))
 
     def _no_room(self, size: int, live: int) -> str:
         beside = f", with {_size_text(live)} in use," if live >> 20 else ""

@@ -149,9 +149,9 @@ class LoadedKernel:
     def frame(self) -> Frame | None:
         return self.piece.frame(self.function.read_body().first_location)
 
-    def part_skipped(self, reason: str) -> Skip:
+    def part_skipped(self, reason: str, brief: str) -> Skip:
         path, line, *_ = self.frame or Frame(self.piece.input, 1)
-        return Skip(path, line, reason, is_part=True)
+        return Skip(path, line, reason, is_part=True, kernel=self.name.partition("<")[0], brief=brief)
 
     def frames_elsewhere(self, execution: Execution) -> dict[Site, Frame]:
         sites = {fault.actor.site for fault in execution.faults}

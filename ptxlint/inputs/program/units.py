@@ -121,7 +121,7 @@ def _shortfalls(kernel: LoadedKernel) -> Iterator[Problem | Skip]:
         if execution is None:
             continue
         for limit in execution.limits:
-            yield kernel.part_skipped(f"in kernel `{kernel.name}`, {limit}")
+            yield kernel.part_skipped(f"in kernel `{kernel.name}`, {limit}", limit)
         site = execution.ended_at.site if execution.ended_at else None
         if execution.ending in _UNFINISHED and (execution.ending, site) not in told:
             told.add((execution.ending, site))

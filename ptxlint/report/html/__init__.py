@@ -15,6 +15,7 @@ from ptxlint.core.report import Report
 from ptxlint.report import summary
 from ptxlint.report.html.data import page_data
 from ptxlint.report.names import short_name
+from ptxlint.report.skipped import skipped_by_kernel
 from ptxlint.report.style import printable
 
 _SCRIPTS = ("dom.js", "pictures.js", "card.js", "manual.js", "filters.js", "links.js", "page.js")
@@ -24,7 +25,7 @@ def render(report: Report) -> str:
     style = _asset("page.css")
     script = "\n".join(_asset(name) for name in _SCRIPTS)
     unchecked = ["\n".join(lines) for _, lines in summary.folded(report.errors)]
-    skipped = [summary.skipped_line(skipped) for skipped in report.skipped]
+    skipped = [summary.skipped_line(skipped) for skipped in skipped_by_kernel(report)]
     return Template(_asset("page.html")).substitute(
         policy=f"default-src 'none'; img-src data:; style-src {_digest(style)}; script-src {_digest(script)}",
         style=style,

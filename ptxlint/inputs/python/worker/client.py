@@ -107,8 +107,8 @@ def common_results(input: str, messages: Iterable[Message], settings: Settings) 
                 cause = Frame(message.cause_path, message.cause_line)
                 frame = cause if cause.path else Frame(message.path, message.line)
                 results.append(Problem(_described(input, message), frame))
-            case Skipped(path, line, reason, is_part):
-                results.append(Skip(path, line, reason, is_part))
+            case Skipped():
+                results.append(Skip(*message))
             case Noted(text, transient):
                 results.append(Remark(text, transient))
             case Read(paths):

@@ -81,11 +81,15 @@ class Skipped(NamedTuple):
     reason: str
     is_part: bool = False
     """Only some variants or launches of the kernel are left out."""
+    kernel: str = ""
+    brief: str = ""
+    """The reason without the kernel's name."""
 
 
 def part_skipped(path: str, line: int, kernel: str, part: str) -> Skipped:
     """`part` completes the sentence "it is not checked ..."."""
-    return Skipped(path, line, f"kernel `{kernel}` is not checked {part}", is_part=True)
+    reason = f"kernel `{kernel}` is not checked {part}"
+    return Skipped(path, line, reason, is_part=True, kernel=kernel, brief=f"nothing is checked {part}")
 
 
 Message = NamedTuple
