@@ -25,9 +25,11 @@ def check(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] = "."
 
     from ptxlint.engine.config.files import Configuration
     from ptxlint.engine.pipeline import check_paths
+    from ptxlint.fix.offers import with_offers
 
     named = [paths] if isinstance(paths, str | os.PathLike) else paths
-    return check_paths([os.fspath(path) for path in named], Configuration(options))
+    configuration = Configuration(options)
+    return with_offers(check_paths([os.fspath(path) for path in named], configuration), configuration)
 
 
 def check_ptx(text: str | bytes, name: str = "<string>", **options: Any) -> Report:

@@ -37,6 +37,7 @@ def check(paths: tuple[str, ...], **options: Any) -> None:
     from ptxlint.cli.output import Output
     from ptxlint.cli.terminal import progress_line
     from ptxlint.engine.pipeline import check_paths
+    from ptxlint.fix.offers import with_offers
 
     limit_numpy_threads()
     fixing = {name: bool(options.pop(name)) for name in ("fix", "diff", "show_fixes", "unsafe_fixes")}
@@ -51,7 +52,7 @@ def check(paths: tuple[str, ...], **options: Any) -> None:
     if not any(fixing.values()):
         with progress_line() as progress:
             report = check_paths(paths or [os.curdir], configuration, progress)
-        output.deliver(report)
+        output.deliver(with_offers(report, configuration))
     from ptxlint.cli.fixing import Fixing, print_diff
 
     with progress_line() as progress:

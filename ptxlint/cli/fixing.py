@@ -11,7 +11,7 @@ from ptxlint.engine.pipeline import Progress
 from ptxlint.fix.apply import Session
 from ptxlint.inputs.unit import STANDARD_INPUT
 from ptxlint.report import summary
-from ptxlint.report.diff import unified_diff
+from ptxlint.report.diff import left_alone, unified_diff
 
 
 class Fixing(NamedTuple):
@@ -34,8 +34,7 @@ class Fixing(NamedTuple):
             session.write()
         if self.show_fixes and not self.diff:
             session.attach_fixes(unsafe=self.unsafe_fixes)
-        if not self.unsafe_fixes:
-            session.count_unsafe_fixes()
+        session.explain_what_is_left()
         session.report.notices += session.notices()
         return session
 
@@ -47,6 +46,8 @@ def print_diff(session: Session, *, exit_zero: bool) -> NoReturn:
         print_error("\n".join(lines))
     for _, lines in summary.folded(session.notices()):
         print("notice:", *lines, file=sys.stderr)
+    for line in left_alone(session.report.causes):
+        print("left alone:", line, file=sys.stderr)
     made = f"Would make {summary.fixes_in_files(session.applied)}." if session.applied else "Nothing to fix."
-    print(*filter(None, [made, summary.unsafe_fixes(session.report)]), file=sys.stderr)
+    print(*filter(None, [made, summary.offered_fixes(session.report)]), file=sys.stderr)
     sys.exit(2 if session.report.exit_code == 2 else int(bool(session.contents) and not exit_zero))

@@ -86,6 +86,13 @@ class Fix(NamedTuple):
     """Why running it did not confirm it. None if it did."""
 
 
+class Offer(NamedTuple):
+    """A fix that the source allows. It has not been compiled, so `--fix` may still refuse it."""
+
+    title: str
+    is_safe: bool
+
+
 class Applied(NamedTuple):
     """A fix that `--fix` wrote, at the line where its cause stood."""
 
@@ -115,6 +122,10 @@ class Cause:
     remedy: Remedy | None = None
     fix: Fix | None = None
     """Set only under `--show-fixes`."""
+    offer: Offer | None = None
+    """A fix that this command did not try."""
+    why_unfixed: str = ""
+    """Set only where a fix was asked for and there is none."""
 
     @property
     def confidence(self) -> Confidence:
@@ -168,5 +179,3 @@ class Report:
     profiles: list[Profile] = field(default_factory=list)
     """Only in the report of one module, under `Settings.profile`."""
     applied: list[Applied] = field(default_factory=list)
-    unsafe_fixes: int = 0
-    """Causes that `--unsafe-fixes` would try to fix. Counted only in a run that makes or shows fixes."""

@@ -8,13 +8,14 @@ from time import time_ns
 from ptxlint.core.finding import Frame
 from ptxlint.core.overlay import overlay, read_bytes
 from ptxlint.core.paths import shown_path
-from ptxlint.core.report import Applied, Cause, Notice, Report, Unchecked
+from ptxlint.core.report import Applied, Cause, Notice, Offer, Report, Unchecked
 from ptxlint.core.saving import save, uninterrupted
 from ptxlint.engine.config.files import Configuration
 from ptxlint.engine.pipeline import Progress, check_paths
 from ptxlint.engine.schedule.memo import Memo
+from ptxlint.fix.draft import NoFixError
 from ptxlint.fix.propose import Proposal, proposals
-from ptxlint.fix.verify import Withheld, first_verified
+from ptxlint.fix.verify import WithheldError, first_verified
 from ptxlint.inputs.c.project import scanning_once
 
 _MOST_ROUNDS = 200
@@ -31,8 +32,10 @@ class Session:
         """What each changed file holds on disk, by real path."""
         self.contents: dict[str, bytes] = {}
         self._applied: list[tuple[Applied, Proposal]] = []
-        self._withheld: dict[str, Withheld] = {}
-        """By the cause's id."""
+        self._refusals: dict[str, NoFixError] = {}
+        """Why a cause was left alone, by its id."""
+        self._unsafe_offers: dict[str, Offer] = {}
+        """The fixes that were not tried for being unsafe, by the cause's id."""
         self.report = self._check()
 
     @property
@@ -47,8 +50,8 @@ class Session:
             _notice(frame, fix.title, f"not confirmed by a run: {fix.doubt}") for frame, fix in fixes if fix.doubt
         ]
         for cause in self.report.causes:
-            if withheld := self._withheld.get(cause.id):
-                notices.append(_notice(cause.frame, withheld.title, f"withheld: {withheld.reason}"))
+            if isinstance(refusal := self._refusals.get(cause.id), WithheldError):
+                notices.append(_notice(cause.frame, refusal.title, f"withheld: {refusal}"))
         return notices
 
     def fix(self, *, unsafe: bool) -> None:
@@ -77,11 +80,12 @@ class Session:
         causes = [(cause, self._verified(cause, unsafe=unsafe)) for cause in self._each(self.report.causes)]
         self.report.causes = [replace(cause, fix=found.fix if found else None) for cause, found in causes]
 
-    def count_unsafe_fixes(self) -> None:
-        """From their syntax alone, which costs no compile."""
-        with overlay(self.contents), scanning_once():
-            found = (proposals(cause, self._configuration) for cause in self.report.causes if not cause.fix)
-            self.report.unsafe_fixes = sum(any(not candidate.fix.is_safe for candidate in some) for some in found)
+    def explain_what_is_left(self) -> None:
+        """Gives each cause that got no fix its reason, or the unsafe fix that it could have."""
+        self.report.causes = [
+            replace(cause, offer=self._unsafe_offers.get(cause.id), why_unfixed=_reason(self._refusals.get(cause.id)))
+            for cause in self.report.causes
+        ]
 
     def write(self) -> None:
         """The files of one fix are written together or not at all. The report then describes what is on disk."""
@@ -130,14 +134,19 @@ class Session:
             yield cause
 
     def _verified(self, cause: Cause, *, unsafe: bool) -> Proposal | None:
-        with overlay(self.contents), scanning_once():
-            candidates = proposals(cause, self._configuration)
-            verified = first_verified(cause, candidates, self._configuration, self._memo, unsafe=unsafe)
-        if isinstance(verified, Withheld):
-            self._withheld[cause.id] = verified
-            return None
-        self._withheld.pop(cause.id, None)
-        return verified
+        self._refusals.pop(cause.id, None)
+        self._unsafe_offers.pop(cause.id, None)
+        candidates: list[Proposal] = []
+        try:
+            with overlay(self.contents), scanning_once():
+                candidates = proposals(cause, self._configuration)
+                if allowed := [candidate for candidate in candidates if unsafe or candidate.fix.is_safe]:
+                    return first_verified(cause, allowed, self._configuration, self._memo, unsafe=unsafe)
+        except NoFixError as refusal:
+            self._refusals[cause.id] = refusal
+        if untried := [candidate.fix for candidate in candidates if not (unsafe or candidate.fix.is_safe)]:
+            self._unsafe_offers[cause.id] = Offer(untried[0].title, is_safe=False)
+        return None
 
     def _accept(self, cause: Cause, proposal: Proposal) -> None:
         self.saved = {**proposal.originals, **self.saved}
@@ -163,3 +172,9 @@ class Session:
 
 def _notice(frame: Frame, title: str, state: str) -> Notice:
     return Notice(shown_path(frame.path), f"the fix for line {frame.line} ({title}) is {state}")
+
+
+def _reason(refusal: NoFixError | None) -> str:
+    if isinstance(refusal, WithheldError):
+        return f"the fix ({refusal.title}) is withheld; see the notice"
+    return str(refusal or "")

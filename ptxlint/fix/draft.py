@@ -7,6 +7,15 @@ from ptxlint.core.finding import Frame
 from ptxlint.core.remedy import SwapAxes
 from ptxlint.fix.text import Change
 
+AXES_MATTER = "the kernel uses warp operations, or reads its indices in a helper or a macro"
+LAUNCHES_NOT_PLAIN = "no launch of the kernel was found, or it is used in a way that the fix cannot edit"
+NOT_ALL_ARRIVE = "some threads may not reach a barrier there"
+LAYOUT_MATTERS = "the array is used other than element by element, so padding may change what is read"
+
+
+class NoFixError(Exception):
+    """Says why a cause is left alone, in words for the user. A fixer may raise it, also after its last draft."""
+
 
 class Request(NamedTuple):
     at: Frame

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import pairwise
 from typing import NamedTuple
 
 from ptxlint.core.finding import Frame, Severity
-from ptxlint.core.paths import project_root, relative_to
+from ptxlint.core.paths import project_root, relative_to, shown_path
 from ptxlint.core.remedy import AddBarrier, Remedy
 from ptxlint.core.report import Cause, Fix
 from ptxlint.core.sources import C_SUFFIXES, PYTHON_SUFFIXES, suffix
@@ -15,13 +16,16 @@ from ptxlint.engine.discovery.walk import is_excluded
 from ptxlint.fix.cuda.code import CudaCode
 from ptxlint.fix.cuda.fixers import CUDA_FIXERS
 from ptxlint.fix.cuda.strings import string_at
-from ptxlint.fix.draft import Draft, Request
+from ptxlint.fix.draft import Draft, NoFixError, Request
 from ptxlint.fix.python.code import PythonCode
 from ptxlint.fix.python.fixers import PYTHON_FIXERS
 from ptxlint.fix.text import SourceFile
 from ptxlint.inputs.python.evaluate.modules import is_installed
 from ptxlint.source.outline import Outline
 
+_NO_EDIT = "ptxlint cannot make this change; follow the help"
+_NOT_EDITABLE = "only CUDA C++ and Python files are edited"
+_NOT_PLAIN = "the code is not in a form that the fix can edit"
 _EDITABLE = C_SUFFIXES | PYTHON_SUFFIXES
 
 
@@ -35,35 +39,66 @@ class Proposal(NamedTuple):
 
 
 def proposals(cause: Cause, configuration: Configuration) -> list[Proposal]:
-    """The safe ones first, and then the likeliest. Files are read through the overlay."""
-    # PTX and binaries cannot be built again, and a note on a guessed type may be false.
-    sites = [site for site in cause.sites if suffix(site.input) in _EDITABLE and not site.needs_signature]
-    # Another kernel or launch that shares the line may not allow the same change.
-    is_agreed = all(site.origin and type(site.origin.remedy) is type(cause.remedy) for site in cause.sites)
-    if cause.remedy is None or not sites or not is_agreed or not _may_change(cause.path, configuration):
-        return []
+    """The safe ones first, and then the likeliest. Files are read through the overlay.
+
+    Raises NoFixError if there is none.
+    """
+    request = _request(cause, configuration)
+    found: list[Proposal] = []
+    reasons: list[str] = []
+    try:
+        for draft in _drafts(cause, request, reasons):
+            if draft.changes:
+                with _noting_refusal(reasons):
+                    found.append(_proposal(draft, request, configuration))
+    except (OSError, ValueError, SyntaxError, RecursionError):
+        raise NoFixError("the source cannot be read or parsed") from None
+    if not found:
+        raise NoFixError(reasons[0] if reasons else _NOT_PLAIN)
+    distinct = {proposal.fix.edits: proposal for proposal in found}
+    return sorted(distinct.values(), key=lambda proposal: not proposal.fix.is_safe)
+
+
+@contextmanager
+def _noting_refusal(reasons: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except NoFixError as error:
+        reasons.append(str(error))
+
+
+def _request(cause: Cause, configuration: Configuration) -> Request:
+    if cause.remedy is None:
+        raise NoFixError(_NO_EDIT)
+    sites = [site for site in cause.sites if suffix(site.input) in _EDITABLE]
+    if not sites:
+        raise NoFixError(_NOT_EDITABLE)
+    if not (sites := [site for site in sites if not site.needs_signature]):
+        raise NoFixError("the finding rests on a guessed type; pass --signature")
+    if not all(site.origin and type(site.origin.remedy) is type(cause.remedy) for site in cause.sites):
+        raise NoFixError("the kernels or launches that share this line do not all allow the same edit")
+    _require_changeable(cause.path, configuration)
     related = [label.frame for site in sites for label in site.related]
-    request = Request(
+    return Request(
         cause.frame,
         _lines_in(cause.path, [cause.frame, *(site.frame for site in sites), *related]),
         tuple(dict.fromkeys(site.input for site in sites)),
         cause.severity is Severity.NOTE,
         _lines_in(cause.path, related),
     )
-    try:
-        found = [_proposal(draft, request, configuration) for draft in _drafts(cause, request) if draft.changes]
-    except (OSError, ValueError, SyntaxError, RecursionError):
-        return []
-    return sorted({each.fix.edits: each for each in found if each}.values(), key=lambda each: not each.fix.is_safe)
 
 
 def _lines_in(path: str, frames: Iterable[Frame]) -> tuple[int, ...]:
     return tuple(dict.fromkeys(frame.line for frame in frames if frame.path == path))
 
 
-def _drafts(cause: Cause, request: Request) -> Iterator[Draft]:
+def _drafts(cause: Cause, request: Request, reasons: list[str]) -> Iterator[Draft]:
     file, remedy = SourceFile(os.path.realpath(cause.path)), _for_all_sites(cause)
-    drafts = list(_drafts_at(file, remedy, request))
+    drafts: list[Draft] = []
+    with _noting_refusal(reasons):
+        # What a fixer yields before it gives up is kept.
+        for draft in _drafts_at(file, remedy, request):
+            drafts.append(draft)
     yield from drafts
     if drafts and isinstance(remedy, AddBarrier):
         yield from _barriers_at_sites(file, cause, request, drafts[0], remedy)
@@ -81,10 +116,11 @@ def _barriers_at_sites(
     for _, site in sorted(sites.items()):
         related = _lines_in(cause.path, (label.frame for label in site.related))
         site_request = request._replace(at=site.frame, related_lines=related)
-        if at_site := next(_drafts_at(file, only_if_safe, site_request), None):
-            yield at_site
-            changes, users = [*at_cause.changes, *at_site.changes], [*at_cause.also_check, *at_site.also_check]
-            yield Draft(at_cause.title, changes, users, at_cause.is_safe)
+        with suppress(NoFixError):
+            if at_site := next(_drafts_at(file, only_if_safe, site_request), None):
+                yield at_site
+                changes, users = [*at_cause.changes, *at_site.changes], [*at_cause.also_check, *at_site.also_check]
+                yield Draft(at_cause.title, changes, users, at_cause.is_safe)
 
 
 def _drafts_at(file: SourceFile, remedy: Remedy | None, request: Request) -> Iterator[Draft]:
@@ -95,6 +131,8 @@ def _drafts_at(file: SourceFile, remedy: Remedy | None, request: Request) -> Ite
         yield from (draft for draft in for_cuda(cuda, remedy, request) if not cuda.drops_a_comment(draft.changes))
     elif python and (for_python := PYTHON_FIXERS.get(type(remedy))):
         yield from for_python(python, remedy, request)
+    else:
+        raise NoFixError(_NO_EDIT)
 
 
 def _for_all_sites(cause: Cause) -> Remedy | None:
@@ -108,25 +146,29 @@ def _for_all_sites(cause: Cause) -> Remedy | None:
     return AddBarrier("warp" if is_one_warp else "block", all(each.all_arrive for each in barriers))
 
 
-def _proposal(draft: Draft, request: Request, configuration: Configuration) -> Proposal | None:
+def _proposal(draft: Draft, request: Request, configuration: Configuration) -> Proposal:
     edits = tuple(sorted(dict.fromkeys(change.edit for change in draft.changes), key=lambda edit: edit[:3]))
     files = {change.file.path: change.file for change in draft.changes}
     contents = {path: file.edited(edits) for path, file in files.items()}
-    overlap = any(one.path == two.path and one.end > two.start for one, two in pairwise(edits))
-    if overlap or not all(_may_change(path, configuration) for path in files):
-        return None
-    if any(_comments(path, file.data) != _comments(path, contents[path]) for path, file in files.items()):
-        return None
+    if any(one.path == two.path and one.end > two.start for one, two in pairwise(edits)):
+        raise NoFixError(_NOT_PLAIN)
+    for path, file in files.items():
+        _require_changeable(path, configuration)
+        if _comments(path, file.data) != _comments(path, contents[path]):
+            raise NoFixError("the edit would drop a comment")
     originals = {path: file.data for path, file in files.items()}
     return Proposal(Fix(draft.title, edits, draft.is_safe), originals, contents, (*request.inputs, *draft.also_check))
 
 
-def _may_change(path: str, configuration: Configuration) -> bool:
+def _require_changeable(path: str, configuration: Configuration) -> None:
     real = os.path.realpath(path)
     inside = relative_to(real, os.path.realpath(project_root()))
-    if suffix(real) not in _EDITABLE or inside is None or is_installed(inside):
-        return False
-    return not is_excluded(path, configuration) and not is_excluded(real, configuration)
+    if suffix(real) not in _EDITABLE:
+        raise NoFixError(_NOT_EDITABLE)
+    if inside is None or is_installed(inside):
+        raise NoFixError(f"{shown_path(path)} is not one of this project's files")
+    if is_excluded(path, configuration) or is_excluded(real, configuration):
+        raise NoFixError(f"{shown_path(path)} is excluded")
 
 
 def _comments(path: str, data: bytes) -> list[str]:

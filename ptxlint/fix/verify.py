@@ -8,11 +8,11 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from typing import NamedTuple
 
 from ptxlint.core.finding import Finding, Frame, Severity
 from ptxlint.core.overlay import overlay
 from ptxlint.core.paths import shown_path
+from ptxlint.core.phrases import listed
 from ptxlint.core.remedy import AddBarrier
 from ptxlint.core.report import Cause, Edit, Fix
 from ptxlint.engine.check.outcome import Outcome
@@ -21,6 +21,7 @@ from ptxlint.engine.config.names import expand
 from ptxlint.engine.pipeline import outcomes_of
 from ptxlint.engine.schedule.memo import Memo
 from ptxlint.engine.triage.causes import is_bug
+from ptxlint.fix.draft import NoFixError
 from ptxlint.fix.propose import Proposal, proposals
 from ptxlint.fix.running import run_fix
 from ptxlint.fix.versions import changed_kernels
@@ -28,53 +29,65 @@ from ptxlint.rules.registry import all_rules
 from ptxlint.rules.rule import Family
 
 _Place = tuple[str, int]
+_Site = tuple[str, tuple[_Place, ...]]
+"""A rule, and the lines of a finding and of the calls that lead to it."""
 
 
-class Withheld(NamedTuple):
-    """A fix that removes its cause, but that a run showed to do harm."""
+class WithheldError(NoFixError):
+    """A fix removes its cause, but a run showed that it does harm."""
 
-    title: str
-    reason: str
+    def __init__(self, title: str, reason: str) -> None:
+        super().__init__(reason)
+        self.title = title
 
 
-def checked_fix(cause: Cause, configuration: Configuration, memo: Memo | None = None) -> Fix | Withheld | None:
+def checked_fix(cause: Cause, configuration: Configuration, memo: Memo | None = None) -> Fix:
     """`cause` is from a report made under the present overlay. That check's `memo` spares a compile.
 
     An editor has shown the first proposal's title, so an unsafe one never stands in for a safe one that fails.
     """
     found = proposals(cause, configuration)
-    alike = [candidate for candidate in found if candidate.fix.is_safe == found[0].fix.is_safe]
-    verified = first_verified(
-        cause, alike, configuration, memo or Memo(), unsafe=not all(candidate.fix.is_safe for candidate in alike)
-    )
-    return verified.fix if isinstance(verified, Proposal) else verified
+    is_safe = found[0].fix.is_safe
+    alike = [candidate for candidate in found if candidate.fix.is_safe == is_safe]
+    return first_verified(cause, alike, configuration, memo or Memo(), unsafe=not is_safe).fix
 
 
 def first_verified(
-    cause: Cause, candidates: Iterable[Proposal], configuration: Configuration, memo: Memo, *, unsafe: bool
-) -> Proposal | Withheld | None:
-    """`unsafe` allows a fix that is not safe, or that turns out not to be."""
-    unfiltered, ignored = configuration.unfiltered(), expand(configuration.for_file(cause.path).ignore)
-    withheld = None
-    for proposal in (candidate for candidate in candidates if unsafe or candidate.fix.is_safe):
-        # A changed header stands for every file that includes it.
-        paths = [*proposal.inputs, *map(shown_path, proposal.contents)]
-        before = outcomes_of(paths, unfiltered, memo)
-        with overlay(proposal.contents):
-            after = outcomes_of(paths, unfiltered, memo)
-        comparison = _Comparison(before, after, proposal.fix.edits)
-        if not comparison.checks_as_much() or not comparison.removes(cause) or comparison.adds_a_fault(ignored):
-            continue
-        inputs = {outcome.input: unfiltered.for_file(outcome.input) for outcome in before if outcome.kernels}
-        verdict = run_fix(cause, proposal.fix.edits, changed_kernels(inputs, proposal.contents, memo))
-        fix, reason = proposal.fix._replace(doubt=verdict.doubt), verdict.harm
-        if verdict.changes_rounding:
-            fix = fix._replace(title=f"{fix.title}, which changes how some results are rounded", is_safe=False)
-            reason = None if unsafe else "it changes how some results are rounded, so it needs --unsafe-fixes"
-        if reason is None:
-            return proposal._replace(fix=fix)
-        withheld = withheld or Withheld(proposal.fix.title, reason)
-    return withheld
+    cause: Cause, candidates: Sequence[Proposal], configuration: Configuration, memo: Memo, *, unsafe: bool
+) -> Proposal:
+    """`unsafe` allows a fix that turns out not to be safe. Raises the reason of the candidate that got furthest."""
+    refusals = []
+    for proposal in candidates:
+        try:
+            return _verified(cause, proposal, configuration, memo, unsafe=unsafe)
+        except NoFixError as refusal:
+            refusals.append(refusal)
+    raise max(refusals, key=lambda refusal: isinstance(refusal, WithheldError))
+
+
+def _verified(cause: Cause, proposal: Proposal, configuration: Configuration, memo: Memo, *, unsafe: bool) -> Proposal:
+    unfiltered, fix = configuration.unfiltered(), proposal.fix
+    # A changed header stands for every file that includes it.
+    paths = [*proposal.inputs, *map(shown_path, proposal.contents)]
+    before = outcomes_of(paths, unfiltered, memo)
+    with overlay(proposal.contents):
+        after = outcomes_of(paths, unfiltered, memo)
+    comparison = _Comparison(before, after, fix.edits)
+    if not comparison.checks_as_much():
+        raise NoFixError(f"with the fix ({fix.title}), some code that uses it cannot be compiled or checked")
+    if not comparison.removes(cause):
+        raise NoFixError(f"with the fix ({fix.title}), the finding stays")
+    if rules := comparison.new_faults(expand(configuration.for_file(cause.path).ignore)):
+        raise NoFixError(f"with the fix ({fix.title}), there is a new finding of {listed(sorted(rules))}")
+    inputs = {outcome.input: unfiltered.for_file(outcome.input) for outcome in before if outcome.kernels}
+    verdict = run_fix(cause, fix.edits, changed_kernels(inputs, proposal.contents, memo))
+    if verdict.changes_rounding:
+        if not unsafe:
+            raise WithheldError(fix.title, "it changes how some results are rounded, so it needs --unsafe-fixes")
+        fix = fix._replace(title=f"{fix.title}, which changes how some results are rounded", is_safe=False)
+    elif verdict.harm is not None:
+        raise WithheldError(fix.title, verdict.harm)
+    return proposal._replace(fix=fix._replace(doubt=verdict.doubt))
 
 
 class _Comparison:
@@ -113,8 +126,8 @@ class _Comparison:
         )
         return self._counted(sites, self._old_place).keys().isdisjoint(self._counted(left, self._new_place) - others)
 
-    def adds_a_fault(self, ignored: Iterable[str]) -> bool:
-        """Any new warning, and any new doubt about synchronisation or memory safety, even as a note."""
+    def new_faults(self, ignored: Iterable[str]) -> set[str]:
+        """Returns the rules of any new warning, and of any new doubt about synchronisation or memory safety."""
         cheap = {rule for rule in ignored if not is_bug(rule)}
 
         def is_warning(finding: Finding) -> bool:
@@ -125,11 +138,12 @@ class _Comparison:
             return all_rules()[finding.rule].family in (Family.SYNC, Family.SAFETY) and finding.rule != "index-overflow"
 
         after = [finding for finding in _findings(self._after) if not self._is_rest_of_a_race(finding)]
-        return any(
-            self._counted(filter(matters, after), self._new_place).keys()
-            - self._counted(filter(matters, _findings(self._before)), self._old_place).keys()
-            for matters in (is_warning, is_hazard)
-        )
+        rules = set()
+        for matters in (is_warning, is_hazard):
+            old = self._counted(filter(matters, _findings(self._before)), self._old_place)
+            new = self._counted(filter(matters, after), self._new_place)
+            rules |= {rule for rule, _ in new.keys() - old.keys()}
+        return rules
 
     def _is_rest_of_a_race(self, finding: Finding) -> bool:
         """A store and a load in a loop may need two barriers. The second is reported once the first is there."""
@@ -138,8 +152,8 @@ class _Comparison:
         return bool(lines) and _may_be_fixed(finding) and lines in earlier
 
     @staticmethod
-    def _counted(findings: Iterable[Finding], place: Callable[[Frame], _Place]) -> Counter[object]:
-        return Counter((finding.rule, *map(place, (finding.frame, *finding.inlined_at))) for finding in findings)
+    def _counted(findings: Iterable[Finding], place: Callable[[Frame], _Place]) -> Counter[_Site]:
+        return Counter((finding.rule, tuple(map(place, (finding.frame, *finding.inlined_at)))) for finding in findings)
 
     def _old_place(self, frame: Frame) -> _Place:
         return self._collapsed(frame, lambda edit: edit.end[0] - edit.start[0])

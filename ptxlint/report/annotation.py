@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ptxlint.core.finding import Evidence, Finding, Frame
 from ptxlint.core.report import Cause, Report
 from ptxlint.core.sources import Sources
-from ptxlint.report.causes import as_finding, cost_line, listed_sites
+from ptxlint.report.causes import as_finding, cost_line, fix_note, listed_sites
 from ptxlint.report.evidence import caption, race_steps
 from ptxlint.report.names import KernelNames
 from ptxlint.report.paths import Repository
@@ -50,7 +50,10 @@ class Annotator:
         cost = cost_line(cause)
         lines = [": ".join(cost)] if cost else []
         lines += ["  " + ": ".join(filter(None, [self.position(site.frame), site.code, site.brief])) for site in sites]
-        return self.details(as_finding(cause), [*lines, f"  and {more:,} more" if more else ""])
+        details = self.details(as_finding(cause), [*lines, f"  and {more:,} more" if more else ""])
+        if note := fix_note(cause):
+            details.append(printable(": ".join(note)))
+        return details
 
     def details(self, finding: Finding, of_cause: Sequence[str] = ()) -> list[str]:
         """The printable lines that follow the message."""

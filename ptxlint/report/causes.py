@@ -103,6 +103,13 @@ def short_facts(cause: Cause) -> str:
     return ", ".join(filter(None, [cause.confidence, short_cost(cause)]))
 
 
+def fix_note(cause: Cause) -> tuple[str, str] | None:
+    """A heading and a phrase for a fix that the cause could have, or for why the one that was asked for is not made."""
+    if offer := cause.offer:
+        return "fix", f"{offer.title} ({'--fix' if offer.is_safe else '--fix --unsafe-fixes'})"
+    return ("not fixed", cause.why_unfixed) if cause.why_unfixed and cause.remedy else None
+
+
 def percentage(share: float, hedge: str = "") -> str:
     return "under 1%" if share < 0.01 else f"{hedge}{share:.0%}"
 

@@ -1,17 +1,19 @@
-"""Fixes for a person to read: the lines that one changes, and a unified diff for `git apply` or `patch -p1`."""
+"""Fixes for a person to read: the lines that one changes, a diff for `git apply`, and what the diff leaves alone."""
 
 import difflib
 import io
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from typing import NamedTuple
 
 from ptxlint.core.finding import Frame
 from ptxlint.core.paths import project_root, relative_to, shown_path
-from ptxlint.core.report import Fix
+from ptxlint.core.report import Cause, Fix
 from ptxlint.core.sources import Sources
+from ptxlint.report.paths import position
+from ptxlint.report.style import printable
 
 
 class ChangedLine(NamedTuple):
@@ -45,3 +47,10 @@ def unified_diff(before: Mapping[str, bytes], after: Mapping[str, bytes]) -> byt
         old, new = (io.BytesIO(contents[path]).readlines() for contents in (before, after))
         lines += difflib.diff_bytes(difflib.unified_diff, old, new, old_name, new_name)
     return b"".join(line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n" for line in lines)
+
+
+def left_alone(causes: Iterable[Cause]) -> Iterator[str]:
+    """Yields one line for each cause that a diff does not fix, with the reason."""
+    for cause in sorted(causes, key=lambda cause: cause.frame):
+        reason = f"the fix ({cause.offer.title}) needs --unsafe-fixes" if cause.offer else cause.why_unfixed
+        yield printable(f"{position(cause.frame._replace(column=0))}: {cause.rule}: {reason}")

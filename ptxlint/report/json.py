@@ -82,6 +82,8 @@ def _cause(cause: Cause) -> dict[str, Any]:
         "cost": _rounded(cause.cost),
         "edits": [{**edit._asdict(), "path": shown_path(edit.path)} for edit in cause.edits],
         **({"fix": _fix(cause.fix)} if cause.fix else {}),
+        **({"offer": {"title": cause.offer.title, "safe": cause.offer.is_safe}} if cause.offer else {}),
+        **({"not_fixed": cause.why_unfixed} if cause.why_unfixed else {}),
     }
 
 

@@ -95,7 +95,7 @@ def footnotes(report: Report) -> list[str]:
     if count := report.stale_baseline_entries:
         entries = counted(count, "entry that matches", "entries that match")
         sentences.append(f"The baseline has {entries} nothing; --write-baseline renews it.")
-    return [*sentences, *filter(None, [unsafe_fixes(report)])]
+    return [*sentences, *filter(None, [offered_fixes(report)])]
 
 
 def _of_the_run(report: Report) -> list[str]:
@@ -132,9 +132,18 @@ def fixes_in_files(applied: Sequence[Applied]) -> str:
     return f"{counted(len(applied), 'fix', 'fixes')} in {counted(len({it.frame.path for it in applied}), 'file')}"
 
 
-def unsafe_fixes(report: Report) -> str:
-    count = report.unsafe_fixes
-    return f"--unsafe-fixes may fix {counted(count, 'more cause')}." if count else ""
+def offered_fixes(report: Report) -> str:
+    offers = [cause.offer for cause in report.causes if cause.offer]
+    safe = sum(offer.is_safe for offer in offers)
+    unsafe = len(offers) - safe
+    if safe:
+        more = f", and --unsafe-fixes {unsafe:,} more" if unsafe else ""
+        return f"--fix may fix {counted(safe, 'cause')}{more}; --diff shows the edits first."
+    if not unsafe:
+        return ""
+    if report.applied or any(cause.fix for cause in report.causes):
+        return f"--unsafe-fixes may fix {counted(unsafe, 'more cause')}."
+    return f"--diff --unsafe-fixes may show a fix for {counted(unsafe, 'cause')}."
 
 
 def unchecked_inputs(report: Report) -> list[str]:

@@ -7,7 +7,7 @@ from ptxlint.core.phrases import counted
 from ptxlint.core.report import Cause, Fix, Report
 from ptxlint.core.sources import Sources
 from ptxlint.engine.triage.causes import is_bug
-from ptxlint.report.causes import Site, as_finding, cost_line, listed_sites, short_facts
+from ptxlint.report.causes import Site, as_finding, cost_line, fix_note, listed_sites, short_facts
 from ptxlint.report.concise import closing_lines, one_line
 from ptxlint.report.diff import changed_lines
 from ptxlint.report.evidence import BANKS, caption, race_steps, words_a_lane, worst_phase
@@ -129,6 +129,8 @@ class _Diagnostic:
         if fix := self.cause.fix:
             yield from self._note("fix", fix.title + ("" if fix.is_safe else " (unsafe)"))
             yield from self._changed_lines(fix)
+        elif note := fix_note(self.cause):
+            yield from self._note(*note)
 
     def _changed_lines(self, fix: Fix) -> Iterator[str]:
         style, indent = self.style, " " * self._heading("fix")[1]

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ptxlint.core.finding import Finding, Frame, Severity
 from ptxlint.core.listing import Profile, Request
-from ptxlint.core.report import Cause, Report
+from ptxlint.core.report import Cause, Offer, Report
 from ptxlint.core.sources import Sources, suffix
 from ptxlint.engine.check.outcome import Outcome, any_sources
 from ptxlint.engine.config.files import Configuration
-from ptxlint.fix.propose import Proposal, proposals
+from ptxlint.fix.offers import offer_for
 from ptxlint.report.causes import as_finding, is_at_its_site, site_of
 from ptxlint.report.names import KernelNames, short_name
 from ptxlint.report.style import Style
@@ -32,7 +32,7 @@ def describe(report: Report, outcome: Outcome, configuration: Configuration) -> 
     skipped_severity = Severity.ERROR if report.strict else Severity.NOTE
     return Result(
         kernels=frozenset(kernel.display_name for kernel in report.kernels),
-        causes=[_with_fix(describer.cause(cause), proposals(cause, configuration)) for cause in report.causes],
+        causes=[_with_fix(describer.cause(cause), offer_for(cause, configuration)) for cause in report.causes],
         hints=list(describer.hints(outcome.profiles)),
         failure=describer.failure(failures) if failures else None,
         skipped=[
@@ -146,11 +146,10 @@ def fenced(lines: Iterable[str]) -> str:
     return f"{fence}text\n{text}\n{fence}"
 
 
-def _with_fix(item: Item, proposed: Sequence[Proposal]) -> Item:
-    if not proposed:
+def _with_fix(item: Item, offer: Offer | None) -> Item:
+    if offer is None:
         return item
-    title, is_safe = proposed[0].fix.title, proposed[0].fix.is_safe
-    return item._replace(fix_title=title[:1].upper() + title[1:], is_fix_safe=is_safe)
+    return item._replace(fix_title=offer.title[:1].upper() + offer.title[1:], is_fix_safe=offer.is_safe)
 
 
 def _other_sites(cause: Cause) -> Sequence[Finding]:

@@ -18,7 +18,8 @@ from ptxlint.engine.config.files import Configuration
 from ptxlint.engine.discovery.walk import discover
 from ptxlint.engine.pipeline import check_file, check_paths
 from ptxlint.engine.schedule.memo import Memo
-from ptxlint.fix.verify import Withheld, checked_fix
+from ptxlint.fix.draft import NoFixError
+from ptxlint.fix.verify import checked_fix
 from ptxlint.inputs.c.database import databases_for
 from ptxlint.inputs.c.project import scanning_once
 from ptxlint.inputs.record import record_path
@@ -99,11 +100,10 @@ def try_fix(job: Job, cause_id: str) -> CheckedFix | Failure:
         cause = next((candidate for candidate in report.causes if candidate.id == cause_id), None)
         if cause is None:
             return Failure("the file no longer compiles" if report.errors else "the finding is no longer there")
-        fix = checked_fix(cause, configuration, memo)
-        if fix is None:
-            return Failure("with it the code does not compile, the finding stays, or a new one comes")
-        if isinstance(fix, Withheld):
-            return Failure(fix.reason)
+        try:
+            fix = checked_fix(cause, configuration, memo)
+        except NoFixError as refusal:
+            return Failure(str(refusal))
         texts = {edit.path: read_source(edit.path) for edit in fix.edits}
         return CheckedFix(list(map(_replacement, fix.edits)), texts, fix.is_safe, fix.doubt)
 

@@ -3,14 +3,17 @@
 import os
 from pathlib import Path
 
+import pytest
+
 from ptxlint.core.finding import Finding, Frame, Origin, Severity
 from ptxlint.core.report import Report
 from ptxlint.engine.config.files import Configuration
 from ptxlint.engine.triage.causes import with_causes
+from ptxlint.fix.draft import NoFixError
 from ptxlint.fix.propose import proposals
 
 
-def drafts(remedy, source, name="k.cu", encoding="utf-8"):
+def cause_in(remedy, source, name="k.cu", encoding="utf-8"):
     """`§` marks the cause's position."""
     before = source[: source.index("§")].replace("\r\n", "\n").replace("\r", "\n")
     frame = Frame(name, before.count("\n") + 1, len(before.rpartition("\n")[2].encode()) + 1 if ".cu" in name else 0)
@@ -18,7 +21,20 @@ def drafts(remedy, source, name="k.cu", encoding="utf-8"):
     origin = Origin(frame, "key", "", "", remedy=remedy)
     finding = Finding("bank-conflict", Severity.WARNING, "", "", name, ("k",), *frame[:3], origin=origin)
     [cause] = with_causes(Report(findings=[finding])).causes
-    return proposals(cause, Configuration({}))
+    return cause
+
+
+def drafts(remedy, source, name="k.cu", encoding="utf-8"):
+    try:
+        return proposals(cause_in(remedy, source, name, encoding), Configuration({}))
+    except NoFixError:
+        return []
+
+
+def refusal(remedy, source, name="k.cu"):
+    with pytest.raises(NoFixError) as raised:
+        proposals(cause_in(remedy, source, name), Configuration({}))
+    return str(raised.value)
 
 
 def fixed(remedy, source, name="k.cu", encoding="utf-8", draft=0):

@@ -11,6 +11,7 @@ from click.testing import CliRunner
 from ptxlint.cli.main import main
 from ptxlint.engine.config.files import Configuration
 from ptxlint.fix.apply import Session
+from ptxlint.fix.draft import NoFixError
 from ptxlint.fix.propose import proposals
 from ptxlint.fix.verify import checked_fix
 from tests.engine.project import write
@@ -278,7 +279,7 @@ def test_barriers_go_where_the_source_needs_them_whatever_the_compiler_made_of_i
 def test_a_barrier_that_only_the_known_launch_allows_is_unsafe():
     body = RACE.replace("GUARD", "if (t >= 256) return;")
     write("k.cu", source := body + "void go(float* a) { reverse<<<1, 256>>>(a, 0); }\n")
-    assert "--unsafe-fixes may fix 1 more cause" in check("--fix").stdout and Path("k.cu").read_text() == source
+    assert "may show a fix for 1 cause" in check("--fix").stdout and Path("k.cu").read_text() == source
     assert "+    __syncthreads();" in check("--diff", "--unsafe-fixes").stdout
 
 
@@ -291,5 +292,9 @@ def test_an_editor_gets_a_fix_that_is_as_safe_as_its_title(start, offered, made)
     write("k.cu", RACE.replace("GUARD", start) + "}\nvoid go(float* a) { reverse<<<1, 256>>>(a, 1); }\n")
     configuration = Configuration({"jobs": 1})
     [cause] = [each for each in Session(["k.cu"], configuration).report.causes if "read before" in each.message]
-    fix = checked_fix(cause, configuration)
-    assert (proposals(cause, configuration)[0].fix.is_safe, fix and fix.is_safe) == (offered, made)
+    assert proposals(cause, configuration)[0].fix.is_safe == offered
+    if made is None:
+        with pytest.raises(NoFixError, match="the finding stays"):
+            checked_fix(cause, configuration)
+    else:
+        assert checked_fix(cause, configuration).is_safe == made

@@ -204,7 +204,8 @@ def test_a_harmful_fix_is_withheld_with_its_reason():
     assert notice in diff.stderr and diff.stdout == ""
     configuration = Configuration({"jobs": 1})
     [cause] = check_paths(["k.cu"], configuration).causes
-    assert "becomes 0 in place of" in verify.checked_fix(cause, configuration).reason
+    with pytest.raises(verify.WithheldError, match="becomes 0 in place of"):
+        verify.checked_fix(cause, configuration)
 
 
 def test_a_fix_that_cannot_be_run_is_made_and_says_so():

@@ -10,7 +10,7 @@ from ptxlint.core.remedy import SwapAxes
 from ptxlint.core.sources import C_SUFFIXES, PYTHON_SUFFIXES, suffix
 from ptxlint.fix.cuda.code import CudaCode, function_around, holder, unwrapped
 from ptxlint.fix.cuda.context import Context
-from ptxlint.fix.draft import Draft, Request, exchanged
+from ptxlint.fix.draft import AXES_MATTER, LAUNCHES_NOT_PLAIN, Draft, NoFixError, Request, exchanged
 from ptxlint.fix.project import files_naming, with_includes
 from ptxlint.fix.python.axes import raw_kernel_launches
 from ptxlint.fix.python.code import PythonCode
@@ -37,14 +37,14 @@ def swap_axes(code: CudaCode, remedy: SwapAxes, request: Request) -> Iterator[Dr
         list(_INDICES.finditer(code.bare, *kernel.byte_range)),
     )
     if "__global__" not in text or _INDICES.search(beyond) or _KNOWS_ITS_WARP.search(text + beyond):
-        return
-    changes = _launch_changes(code, name, remedy) if all(index[1] for index in indices) else None
-    if changes is not None:
-        other = {remedy.first: remedy.second, remedy.second: remedy.first}
-        changes += [
-            Change(code.file, *it.span(1), axis) for it in indices for old, axis in other.items() if it[1] == old
-        ]
-        yield Draft(f"swap the {remedy.first} and {remedy.second} axes in the kernel and its launches", changes)
+        raise NoFixError(AXES_MATTER)
+    if not all(index[1] for index in indices):
+        raise NoFixError("the kernel uses an index or a size as a whole, and not axis by axis")
+    if (changes := _launch_changes(code, name, remedy)) is None:
+        raise NoFixError(LAUNCHES_NOT_PLAIN)
+    other = {remedy.first: remedy.second, remedy.second: remedy.first}
+    changes += [Change(code.file, *it.span(1), axis) for it in indices for old, axis in other.items() if it[1] == old]
+    yield Draft(f"swap the {remedy.first} and {remedy.second} axes in the kernel and its launches", changes)
 
 
 def _launch_changes(code: CudaCode, name: str, remedy: SwapAxes) -> list[Change] | None:

@@ -10,7 +10,7 @@ from ptxlint.core.remedy import AddBarrier
 from ptxlint.fix.cuda.code import CONTROL_STATEMENTS, STATEMENT_LISTS, CudaCode, function_around
 from ptxlint.fix.cuda.context import Context
 from ptxlint.fix.cuda.flow import JUMPS, CudaFlow, flow_around
-from ptxlint.fix.draft import Draft, Request
+from ptxlint.fix.draft import NOT_ALL_ARRIVE, Draft, NoFixError, Request
 from ptxlint.fix.text import Change, line_above
 from ptxlint.source.syntax import LOOPS, ancestors, descendants, operands
 
@@ -45,6 +45,8 @@ def add_barrier(code: CudaCode, remedy: AddBarrier, request: Request) -> Iterato
             changes = _before(code, statement, f"{call};")
             if (is_safe or remedy.all_arrive) and not _follows_an_unroll_pragma(code, changes[0].start):
                 yield Draft(f"add `{call}`", changes, is_safe=is_safe)
+    if not remedy.all_arrive:
+        raise NoFixError(NOT_ALL_ARRIVE)
 
 
 def _is_device_code(flow: CudaFlow, node: Node) -> bool:

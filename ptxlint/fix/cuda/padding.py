@@ -10,7 +10,7 @@ from ptxlint.fix.cuda.code import CudaCode, holder
 from ptxlint.fix.cuda.context import Context
 from ptxlint.fix.cuda.flow import flow_around
 from ptxlint.fix.cuda.tiles import is_safe_to_pad
-from ptxlint.fix.draft import Draft, Request
+from ptxlint.fix.draft import LAYOUT_MATTERS, Draft, NoFixError, Request
 from ptxlint.source.syntax import ancestors, declared_name, descendants, operands
 
 _BINDS_MORE_LOOSELY = re.compile(r"[<>&|^?=]")
@@ -30,9 +30,9 @@ def pad_array(code: CudaCode, remedy: PadArray, request: Request) -> Iterator[Dr
     context = Context(code, request.inputs)
     uses = [each for each in code.mentions(remedy.array, scope) if each != name]
     if not all(_is_an_element(code, use, len(axes), context) for use in uses):
-        return
+        raise NoFixError(LAYOUT_MATTERS)
     if not _is_subscripted_elsewhere(code, scope, remedy.array, len(axes), context):
-        return
+        raise NoFixError(LAYOUT_MATTERS)
     is_loose = row.type != "parenthesized_expression" and _BINDS_MORE_LOOSELY.search(context.expanded(code.text(row)))
     padded = f"({code.text(row)})" if is_loose or code.has_placeholder(row) else code.text(row)
     flow = flow_around(code, name, context)

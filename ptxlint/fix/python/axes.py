@@ -5,13 +5,14 @@ import os
 import re
 from collections.abc import Iterator
 
+from ptxlint.core.paths import shown_path
 from ptxlint.core.remedy import SwapAxes
-from ptxlint.core.sources import NOTEBOOK_SUFFIX, PYTHON_SUFFIXES
-from ptxlint.fix.draft import Draft, Request, exchanged
+from ptxlint.core.sources import NOTEBOOK_SUFFIX, PYTHON_SUFFIXES, suffix
+from ptxlint.fix.draft import AXES_MATTER, LAUNCHES_NOT_PLAIN, Draft, NoFixError, Request, exchanged
 from ptxlint.fix.project import files_naming
 from ptxlint.fix.python.code import PythonCode
 from ptxlint.fix.text import Change
-from ptxlint.inputs.python.evaluate.source import keyword, last_name
+from ptxlint.inputs.python.evaluate.source import Source, keyword, last_name
 
 _INDICES = ("threadIdx", "blockIdx", "blockDim", "gridDim")
 _GRIDS = ("grid", "gridsize")
@@ -20,20 +21,24 @@ _KNOWS_ITS_WARP = ("shfl", "ballot", "all_sync", "any_sync", "eq_sync", "match_"
 
 def swap_axes(code: PythonCode, remedy: SwapAxes, request: Request) -> Iterator[Draft]:
     kernel = code.function_at(request.at.line)
-    if kernel is None or not kernel.decorator_list or _is_used_elsewhere(code, kernel.name):
+    if kernel is None or not kernel.decorator_list:
         return
-    changes, sizes = _in_kernel(code, kernel, remedy), []
+    if user := _other_user(code, kernel.name):
+        raise NoFixError(f"{shown_path(user)} may launch `{kernel.name}` too")
+    if not (changes := _in_kernel(code, kernel, remedy)):
+        raise NoFixError(AXES_MATTER)
+    sizes = []
     for node in code.source.nodes:
         if last_name(node) == kernel.name:
             match code.parents[node]:
                 case ast.Subscript(launched, ast.Tuple([grid, block, *_])) if launched is node:
                     sizes += [grid, block]
                 case _:
-                    return
-    launches = _launch_changes(code, sizes, remedy)
-    if changes and launches is not None:
-        title = f"swap the {remedy.first} and {remedy.second} axes in the kernel and its launches"
-        yield Draft(title, [*changes, *launches])
+                    raise NoFixError(LAUNCHES_NOT_PLAIN)
+    if (launches := _launch_changes(code, sizes, remedy)) is None:
+        raise NoFixError(LAUNCHES_NOT_PLAIN)
+    title = f"swap the {remedy.first} and {remedy.second} axes in the kernel and its launches"
+    yield Draft(title, [*changes, *launches])
 
 
 def raw_kernel_launches(code: PythonCode, name: str, remedy: SwapAxes) -> list[Change] | None:
@@ -44,7 +49,7 @@ def raw_kernel_launches(code: PythonCode, name: str, remedy: SwapAxes) -> list[C
             continue
         maker = next(each for each in code.ancestors(node) if not isinstance(each, ast.keyword))
         match code.parents.get(maker):
-            case ast.Assign([ast.Name(variable) as target]) if not _is_used_elsewhere(code, variable):
+            case ast.Assign([ast.Name(variable) as target]) if not _other_user(code, variable):
                 uses = [it for it in code.source.nodes if last_name(it) == variable and it is not target]
             case _:
                 return None
@@ -62,12 +67,37 @@ def raw_kernel_launches(code: PythonCode, name: str, remedy: SwapAxes) -> list[C
     return _launch_changes(code, sizes, remedy)
 
 
-def _is_used_elsewhere(code: PythonCode, name: str) -> bool:
+def _other_user(code: PythonCode, name: str) -> str | None:
+    """Returns the path of another file that may use this file's `name`."""
     stem = os.path.splitext(os.path.basename(code.file.path))[0]
-    others = files_naming(name, code.file.path, {*PYTHON_SUFFIXES, NOTEBOOK_SUFFIX})
     # The module may also be reached through a package that passes its names on.
     imported = rf"\bimport\s+(?:\*|(?:\([^)]*|(?:\\\n|.)*)\b{name}\b)"
-    return any(re.search(rf"\b{re.escape(stem)}\b|\.{name}\b|{imported}", text) for _, text in others)
+    for path, text in files_naming(name, code.file.path, {*PYTHON_SUFFIXES, NOTEBOOK_SUFFIX}):
+        may_reach_it = re.search(rf"\b{re.escape(stem)}\b|\.{name}\b|{imported}", text)
+        if may_reach_it and not (name == stem and _means_only_the_module(code, name, path, text)):
+            return path
+    return None
+
+
+def _means_only_the_module(code: PythonCode, name: str, path: str, text: str) -> bool:
+    """True if a file uses the name that a kernel shares with its module only to reach the module's other functions."""
+    if suffix(path) not in PYTHON_SUFFIXES:
+        return False
+    nodes = Source(path, text).nodes
+    others = {node.name for node in code.source.nodes if isinstance(node, ast.FunctionDef | ast.ClassDef)} - {name}
+    modules = [node.value for node in nodes if isinstance(node, ast.Attribute) and node.attr in others]
+    for node in nodes:
+        match node:
+            case ast.ImportFrom(module, aliases) if (module or "").rpartition(".")[2] == name:
+                if any(alias.name in (name, "*") for alias in aliases):
+                    return False
+            case ast.alias(imported, str()) if imported.rpartition(".")[2] == name:
+                return False
+            case ast.Constant(value) if value == name:
+                return False
+            case ast.Name() | ast.Attribute() if last_name(node) == name and node not in modules:
+                return False
+    return True
 
 
 def _in_kernel(code: PythonCode, kernel: ast.FunctionDef, remedy: SwapAxes) -> list[Change] | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from ptxlint.core.remedy import AddBarrier
-from ptxlint.fix.draft import Draft, Request
+from ptxlint.fix.draft import NOT_ALL_ARRIVE, Draft, NoFixError, Request
 from ptxlint.fix.python.callers import calling_files, flow_of
 from ptxlint.fix.python.code import PythonCode
 from ptxlint.fix.python.flow import JUMPS, LOOPS, PythonFlow
@@ -44,6 +44,8 @@ def add_barrier(code: PythonCode, remedy: AddBarrier, request: Request) -> Itera
             yield Draft(f"add `{barrier}()`", [line_above(code.file, offset, f"{barrier}()", "#")], callers, is_safe)
         else:
             yield Draft(f"add `{barrier}()`", [code.insert(offset, f"{barrier}(); ")], callers, is_safe)
+    if not remedy.all_arrive:
+        raise NoFixError(NOT_ALL_ARRIVE)
 
 
 def _is_safe(flow: PythonFlow, statement: ast.stmt) -> bool:

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from ptxlint.core.remedy import PadArray
-from ptxlint.fix.draft import Draft, Request
+from ptxlint.fix.draft import LAYOUT_MATTERS, Draft, NoFixError, Request
 from ptxlint.fix.python.callers import flow_of
 from ptxlint.fix.python.code import PythonCode
 from ptxlint.fix.python.tiles import is_safe_to_pad
@@ -24,10 +24,12 @@ def pad_array(code: PythonCode, remedy: PadArray, request: Request) -> Iterator[
                     continue
                 uses = [it for it in ast.walk(function) if isinstance(it, ast.Name) and it.id == remedy.array]
                 indices = [_indices(code, use, len(whole[0].elts)) for use in uses if use is not target]
-                if all(indices):
-                    is_safe = is_safe_to_pad(flow_of(code, function), call, indices, remedy.padding)
-                    changes = _padded(code, function, shape, remedy)
-                    yield Draft(f"pad each row of `{remedy.array}`", changes, is_safe=is_safe)
+                if not all(indices):
+                    raise NoFixError(LAYOUT_MATTERS)
+                is_safe = is_safe_to_pad(flow_of(code, function), call, indices, remedy.padding)
+                yield Draft(
+                    f"pad each row of `{remedy.array}`", _padded(code, function, shape, remedy), is_safe=is_safe
+                )
 
 
 def _padded(code: PythonCode, function: ast.FunctionDef, shape: ast.Tuple | ast.Name, remedy: PadArray) -> list[Change]:

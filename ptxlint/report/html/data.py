@@ -8,7 +8,7 @@ from ptxlint.core.sources import Sources
 from ptxlint.engine.triage.identity import digest
 from ptxlint.ptx.names import instance_name
 from ptxlint.report import manual
-from ptxlint.report.causes import as_finding, cost_line, has_site_list, percentage, site_of
+from ptxlint.report.causes import as_finding, cost_line, fix_note, has_site_list, percentage, site_of
 from ptxlint.report.evidence import caption, words_a_lane, worst_phase
 from ptxlint.report.excerpts import PTX, Excerpts
 from ptxlint.report.html.code import CodeTable
@@ -75,6 +75,8 @@ class _Page:
             detail |= {"pictures": [], "facts": [], "ptx": [] if detail["sources"] else detail["ptx"]}
         if cost and cause.cost is not None:
             detail["facts"].insert(0, cost)
+        if note := fix_note(cause):
+            detail["facts"].append((note[0], printable(note[1])))
         kernels = [self.kernels.index(site.input, name) for site in cause.sites for name in site.kernels]
         paths = (cause.path, *(site.path for site in cause.sites))
         return {
