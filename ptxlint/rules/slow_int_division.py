@@ -1,23 +1,32 @@
-"""An integer is divided by a run-time value in a loop, or in 64 bits.
+"""An integer is divided by a run-time value in hot code.
 
 ## What it finds
 
-A `/` or `%` of integers whose divisor is no constant. It is a warning in a loop that only loads and computes. It is
-a note in other loops, for a single 64-bit division, and where all divisions by one value are under 2% of the kernel's
-work.
+A `/` or `%` of integers whose divisor is no constant. The divisions by one value are one cause, and so are those that
+split one flat index. The advice depends on the divisor:
 
-It is silent on constant divisors, on a single 32-bit division, and on the divisions with which Numba's `range` and the
-compiler's unroller count a loop's trips.
+- a power of two, such as a stride that doubles, needs only a mask or a shift;
+- an index that steps through a loop, or a neighbour's index, can wrap with a comparison;
+- an argument can be a constant, or a template parameter.
+
+It is a warning where such an edit saves enough of the kernel's work. Outside a loop it takes several divisions, and a
+larger saving. It is a note where the divisor changes with the data or the iteration, since no cheap edit removes that.
+
+It is silent on constant divisors, on a single 32-bit division outside a loop, on divisions that are under 1% of the
+kernel's work (5% outside a loop), and on those with which Numba's `range` and the compiler's unroller count a loop's
+trips.
 
 ## Why it matters
 
-The GPU has no instruction for it. A 32-bit division takes about 20 instructions and a 64-bit one several times as many,
-while a division by a constant is a multiplication. Numba does all index arithmetic in 64 bits.
+The GPU has no integer divide. A 32-bit division takes about 20 instructions and a 64-bit one several times as many,
+while a division by a constant is a multiplication. Numba does all index arithmetic in 64 bits. A load whose address
+comes from a division waits for it, so even a kernel that streams from memory gains.
 
 ## Measured cost
 
 On an H100 the CUDA sample takes 1.64 times as long as the fixed version when its data is cached, and 1.06 times from
-DRAM. The Numba sample takes 1.48 and 1.24 times as long.
+DRAM. The Numba sample takes 1.48 and 1.24 times as long. A block sum that picks its threads with `tid % (2 * s)` takes
+twice as long as with a mask.
 
 ## Bad
 
@@ -33,78 +42,186 @@ for (int k = 0; k < taps; ++k) sum += weight[k] * signal[i + k < n ? i + k : i +
 
 ## When to ignore it
 
-When the kernel waits for memory anyway, as most that split a flat index once for each element do.
+When the divisor takes too many values to compile a kernel for each, and the index does not step.
 """
 
-from collections import defaultdict
+import sys
 from collections.abc import Iterator
 from functools import partial
 
 from ptxlint.analysis.cost.work import Work
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel, Launched
-from ptxlint.analysis.patterns.divisions import SlowDivision, find_divisions
+from ptxlint.analysis.patterns.divisions import (
+    Divisor,
+    SlowDivision,
+    find_divisions,
+    picks_threads,
+    steps_in_its_loop,
+    wraps_a_neighbour,
+)
 from ptxlint.core.finding import Confidence, Evidence
+from ptxlint.core.phrases import listed
 from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis, EditKind
+from ptxlint.rules.statements import statement_of
 from ptxlint.rules.weighing import Waste, weighed
 from ptxlint.rules.wording import parameter_text
 
-_LABEL = "no instruction does this"
-_WASTED_SLOTS = 12
-"""As many as the estimate of a kernel's work counts for a division."""
+_LABEL = "the GPU has no integer divide"
+_SAVED_SLOTS = {32: 16, 64: 24}
+"""What a division takes beyond its replacement. A 64-bit one mostly tests its operands and then divides in 32 bits."""
+_NEGLIGIBLE_IN_A_LOOP, _NEGLIGIBLE_ONCE = 0.01, 0.05
+"""Shares of a kernel. A real loop may be much longer than an invented one."""
+_MOST_NAMED = 6
 
 
 def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:
-    return weighed(launched, _diagnoses(launched.kernel))
+    kernel = launched.kernel
+    for group in find_divisions(kernel):
+        if _is_repeated(group) or any(division.value.opcode.bits == 64 for division in group):
+            is_in_a_loop = any(division.start.loop for division in group)
+            least = _NEGLIGIBLE_IN_A_LOOP if is_in_a_loop else _NEGLIGIBLE_ONCE
+            yield from weighed(launched, _diagnoses(kernel, group), least)
 
 
-def _diagnoses(kernel: Kernel) -> Iterator[tuple[Diagnosis, Waste]]:
-    by_divisor: dict[Value, list[SlowDivision]] = defaultdict(list)
-    for found in find_divisions(kernel):
-        by_divisor[found.divisor].append(found)
-    for divisor, divisions in by_divisor.items():
-        parameter = kernel.parameters.get(divisor.name) if divisor.op == "param" else None
-        name = parameter_text(parameter) if parameter else None
-        worst = max(divisions, key=lambda found: (found.in_computing_loop, found.value.block.loop is not None)).value
-        advice = _advice([division.value for division in divisions], name or "the divisor")
-        cause = Decision(worst.instruction, f"divisor {name}", _message(worst, name), advice, _LABEL)
-        for division, _, start, in_computing_loop in divisions:
-            diagnosis = Diagnosis(
-                division.instruction,
-                Confidence.PROVEN,
-                _message(division, name),
-                advice,
-                label=_LABEL,
-                evidence=(Evidence("note", f"`{division.opcode.text}` has a divisor that is unknown when compiling"),),
-                cause=cause,
-                edit=EditKind.LOCAL if in_computing_loop else EditKind.NONE,
-            )
-            yield diagnosis, partial(Work.share_each_run, block=start, slots=_WASTED_SLOTS)
+def _is_repeated(group: list[SlowDivision]) -> bool:
+    """A quotient and the remainder of the same numbers are one division."""
+    operands = {(division.dividend, division.divisor) for division in group}
+    return len(operands) > 1 or group[0].start.loop is not None
 
 
-def _message(division: Value, divisor: str | None) -> str:
-    how = "is a long subroutine" if division.block.loop is None else "runs in every iteration"
-    return f"a {division.opcode.bits}-bit integer division by {divisor or 'a run-time value'} {how}"
-
-
-def _advice(divisions: list[Value], divisor: str) -> Advice:
-    """`divisions` share their divisor."""
-    constant = Advice(
-        f"make {divisor} a compile-time constant",
-        cuda=f"make {divisor} a template parameter",
-        numba=f"make {divisor} a global or closure constant",
-    )
-    if all(division.block.loop is None for division in divisions):
-        return Advice(
-            f"divide in 32 bits if the numbers fit, or {constant.plain}",
-            cuda=f"divide as `unsigned` if the numbers fit, or {constant.cuda}",
-            numba=f"{constant.numba}, or launch a 2D grid in place of splitting a flat index",
-        )
-    if all(division.op == "rem" for division in divisions):
-        step = f"step the index and wrap it with a comparison to {divisor}"
+def _diagnoses(kernel: Kernel, group: list[SlowDivision]) -> Iterator[tuple[Diagnosis, Waste]]:
+    worst = max(group, key=_heat)
+    names = _divisor_names(kernel, group)
+    advice = _advice(kernel, group, worst, names)
+    if advice is None:
+        advice, edit = _without_cheap_edit(worst), EditKind.NONE
+    elif worst.start.loop is not None:
+        edit = EditKind.LOCAL
     else:
-        step = "keep the quotient and the remainder as counters of their own"
-    return Advice(*(text and f"{step}, or {text}" for text in constant))
+        edit = EditKind.STRUCTURAL if _is_repeated(group) else EditKind.NONE
+    cause = Decision(worst.value.instruction, f"divisor {' '.join(names)}", _message(worst, names), advice, _LABEL)
+    counted = set()
+    for division in group:
+        value = division.value
+        diagnosis = Diagnosis(
+            value.instruction,
+            Confidence.PROVEN,
+            _message(division, _divisor_names(kernel, [division])),
+            advice,
+            label=_LABEL,
+            evidence=(Evidence("note", f"`{value.opcode.text}` has a divisor that is unknown when compiling"),),
+            cause=cause,
+            edit=edit,
+        )
+        operation = division.start, division.dividend, division.divisor
+        slots = 1 if operation in counted else _SAVED_SLOTS[max(value.opcode.bits, 32)]
+        counted.add(operation)
+        yield diagnosis, partial(Work.share_each_run, block=division.start, slots=slots)
+
+
+def _heat(division: SlowDivision) -> tuple[int, int]:
+    """Orders by the depth of loops, and then by the earlier line."""
+    location = division.value.instruction and division.value.instruction.location
+    return len(division.start.loops()), -location.line if location and location.line else -sys.maxsize
+
+
+def _divisor_names(kernel: Kernel, divisions: list[SlowDivision]) -> list[str]:
+    """Returns the parameters behind the divisors, or else the divisors as the source writes them."""
+    names = []
+    for division in divisions:
+        parameters = [_parameter_name(kernel, source) for source in division.sources]
+        if parameters and all(parameters):
+            names += parameters
+        elif written := _as_written(kernel, division):
+            names.append(f"`{written}`")
+    return list(dict.fromkeys(names))
+
+
+def _parameter_name(kernel: Kernel, source: Value) -> str:
+    """Returns nothing for a field of a struct, whose name the PTX lacks."""
+    parameter = kernel.parameters.get(source.name) if source.op == "param" else None
+    return parameter_text(parameter) if parameter and kernel.variables[source.name].type != "b8" else ""
+
+
+def _as_written(kernel: Kernel, division: SlowDivision) -> str | None:
+    """Returns the divisor, if only one operator of the statement can be this division."""
+    statement = statement_of(kernel, division.value.instruction)
+    written = statement.source.divisions() if statement else []
+    alike = {operator.divisor for operator in written if operator.is_remainder == (division.value.op == "rem")}
+    return alike.pop() if len(alike) == 1 else None
+
+
+def _message(division: SlowDivision, names: list[str]) -> str:
+    bits, where = division.value.opcode.bits, "thread" if division.start.loop is None else "iteration"
+    if names[1:] and len(division.sources) < len(names):
+        return f"{bits}-bit integer divisions by {listed(names)} run in every {where}"
+    divisor = names[0] if len(names) == 1 else "a run-time value"
+    return f"a {bits}-bit integer division by {divisor} runs in every {where}"
+
+
+def _advice(kernel: Kernel, group: list[SlowDivision], worst: SlowDivision, names: list[str]) -> Advice | None:
+    """Returns None if no cheap edit removes the divisions."""
+    if worst.kind in (Divisor.POWER_OF_TWO, Divisor.PART_OF_BLOCK):
+        return Advice(_with_bits(kernel, group, worst))
+    divisor = listed(names, _MOST_NAMED) or "the divisor"
+    counting = None if names[1:] else _with_a_comparison(kernel, group, worst, divisor)
+    if worst.kind is Divisor.VARYING:
+        return Advice(counting) if counting else None
+    if names[1:]:
+        constant = Advice(
+            f"make {divisor} compile-time constants",
+            cuda=f"make {divisor} template parameters",
+            numba=f"make {divisor} global or closure constants",
+        )
+    else:
+        constant = Advice(
+            f"make {divisor} a compile-time constant",
+            cuda=f"make {divisor} a template parameter",
+            numba=f"make {divisor} a global or closure constant",
+        )
+    if counting is None:
+        return constant
+    # In a grid-stride loop a thread has few iterations, so counters would save little.
+    if wraps_a_neighbour(worst) or steps_in_its_loop(kernel, worst, by_little=True):
+        return Advice(*(text and f"{counting}, or {text}" for text in constant))
+    return Advice(*(text and f"{text}, or if the loop is long, {counting}" for text in constant))
+
+
+def _with_a_comparison(kernel: Kernel, group: list[SlowDivision], worst: SlowDivision, divisor: str) -> str | None:
+    if steps_in_its_loop(kernel, worst):
+        if all(division.value.op == "rem" for division in group):
+            return f"step the index and wrap it with a comparison to {divisor}"
+        return "keep the quotient and the remainder as counters of their own"
+    if worst.kind is Divisor.FIXED and all(map(wraps_a_neighbour, group)):
+        return f"wrap the index with a comparison if it stays under twice {divisor}"
+    return None
+
+
+def _with_bits(kernel: Kernel, group: list[SlowDivision], worst: SlowDivision) -> str:
+    edits = []
+    if remainder := next((division for division in group if division.value.op == "rem"), None):
+        written = _as_written(kernel, remainder)
+        edits.append(f"take the remainder with a mask, `& ({written or 'divisor'} - 1)`")
+    if any(division.value.op == "div" for division in group):
+        edits.append("keep the divisor's exponent and divide with a shift")
+    reason = (
+        "the divisor is a power of two, so"
+        if worst.kind is Divisor.POWER_OF_TWO
+        else "if the block's size is a power of two,"
+    )
+    alternative = ", or give the work to consecutive threads" if picks_threads(kernel, worst) else ""
+    return f"{reason} {', and '.join(edits)}{alternative}"
+
+
+def _without_cheap_edit(division: SlowDivision) -> Advice:
+    if division.value.opcode.bits < 64:
+        return Advice("if one divisor serves many divisions, multiply by its precomputed reciprocal")
+    return Advice(
+        "divide in 32 bits if the numbers fit",
+        cuda="divide as `unsigned` if the numbers fit",
+        numba="convert both numbers with `uint32(...)` if they fit",
+    )
 
 
 CHECKS = Checks(check_and_weigh=check_and_weigh)

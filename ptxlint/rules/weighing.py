@@ -11,12 +11,16 @@ Waste = Callable[[Work], float]
 """Gives the share of the kernel's work that a diagnosis wastes."""
 
 
-def weighed(launched: Launched, found: Iterable[tuple[Diagnosis, Waste]]) -> Iterator[Diagnosis]:
-    """The kernel is run only if there is something to weigh. If it cannot be run, the diagnoses still stand."""
+def weighed(launched: Launched, found: Iterable[tuple[Diagnosis, Waste]], least: float = 0) -> Iterator[Diagnosis]:
+    """The kernel is run only if there is something to weigh. If it cannot be run, the diagnoses still stand.
+
+    They are dropped if together they cost less than `least`.
+    """
     pairs = list(found)
     try:
         diagnoses = [diagnosis._replace(cost=waste(launched.once(Work))) for diagnosis, waste in pairs]
     except LimitError:
         yield from (diagnosis for diagnosis, _ in pairs)
         raise
-    yield from diagnoses
+    if sum(diagnosis.cost or 0 for diagnosis in diagnoses) >= least:
+        yield from diagnoses

@@ -31,6 +31,13 @@ class KeptElement(NamedTuple):
     is_negated: bool
 
 
+class Division(NamedTuple):
+    """The divisor is written so that it can stand before `- 1`."""
+
+    divisor: str
+    is_remainder: bool
+
+
 def c_number(literal: str) -> Number | None:
     """Returns None for any literal but a decimal floating-point one."""
     parts = _C_FLOAT.fullmatch(literal.lstrip("-+"))

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ptxlint.source.conditions import Condition, c_condition
-from ptxlint.source.expressions import KeptElement, Number, c_kept_element, c_number
+from ptxlint.source.expressions import Division, KeptElement, Number, c_kept_element, c_number
 from ptxlint.source.queries.c_file import NAMES, PARAMETERS, CFile, Declaration, subtree
 from ptxlint.source.queries.extents import c_extents
 from ptxlint.source.queries.line import Array, Line, Space, ThreadIndex
@@ -86,6 +86,20 @@ class CLine(Line):
 
     def numbers(self) -> list[Number]:
         return list(filter(None, (c_number(word(node)) for node in _of_type(self._written, "number_literal"))))
+
+    def divisions(self) -> list[Division]:
+        found = []
+        for node in _of_type(self._written, "binary_expression"):
+            if _operator(node) in ("/", "%") and not node.has_error:
+                divisor = operands(node)[-1]
+                inner = operands(divisor)[0] if divisor.type == "parenthesized_expression" else divisor
+                if inner.type != "number_literal":
+                    divisor = inner if _operator(inner) in ("*", "/", "+", "-") else divisor
+                    found.append(Division(self._quoted(divisor), _operator(node) == "%"))
+        return found
+
+    def _quoted(self, node: "Node") -> str:
+        return " ".join(self._file.text(node).split())
 
     def kept_element(self) -> KeptElement | None:
         assignments = list(_of_type(self._written, "assignment_expression"))

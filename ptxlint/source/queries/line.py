@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from typing import Literal, NamedTuple
 
 from ptxlint.source.conditions import Condition
-from ptxlint.source.expressions import KeptElement, Number
+from ptxlint.source.expressions import Division, KeptElement, Number
 
 Space = Literal["shared", "local"]
 
@@ -83,6 +83,10 @@ class Line(ABC):
     @abstractmethod
     def numbers(self) -> list[Number]:
         """Returns C's decimal floating-point literals, or Python's literals that are operands of arithmetic."""
+
+    @abstractmethod
+    def divisions(self) -> list[Division]:
+        """Returns each `%`, and C's `/` or Python's `//`, whose divisor is no literal."""
 
     @abstractmethod
     def kept_element(self) -> KeptElement | None:

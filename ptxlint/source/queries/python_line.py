@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from ptxlint.source.conditions import Condition, python_condition
-from ptxlint.source.expressions import KeptElement, Number, python_kept_element, python_numbers
+from ptxlint.source.expressions import Division, KeptElement, Number, python_kept_element, python_numbers
 from ptxlint.source.outline import python_tree
 from ptxlint.source.queries.extents import python_extents
 from ptxlint.source.queries.line import Array, Line, Space, ThreadIndex
@@ -135,6 +135,15 @@ class PythonLine(Line):
     def numbers(self) -> list[Number]:
         parts = (part for statement in self._statements for part in _parts(statement))
         return [number for part in parts for number in python_numbers(part, self._file.text)]
+
+    def divisions(self) -> list[Division]:
+        found = []
+        for node in self._nodes:
+            match node:
+                case ast.BinOp(_, ast.Mod() | ast.FloorDiv(), divisor) if not isinstance(divisor, ast.Constant):
+                    before_minus = ast.unparse(ast.BinOp(divisor, ast.Sub(), ast.Constant(1))).removesuffix(" - 1")
+                    found.append(Division(before_minus, isinstance(node.op, ast.Mod)))
+        return found
 
     def kept_element(self) -> KeptElement | None:
         return python_kept_element(self._statements[0]) if len(self._statements) == 1 else None
