@@ -8,7 +8,6 @@ from ptxlint.analysis.cost.choices import Choice
 from ptxlint.analysis.cost.deciders import Decider
 from ptxlint.analysis.cost.divergence import Divergence
 from ptxlint.analysis.cost.trips import UnevenLoop
-from ptxlint.analysis.kernel import Kernel
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.phrases import counted
 from ptxlint.rules.causes import differs_from
@@ -21,16 +20,6 @@ _BY_WHAT = {
     Decider.SMOOTH: "a floating-point function of the index decides, so only warps at its edge split",
     Decider.ATOMIC: "the result of each lane's atomic or volatile access decides",
 }
-_JOIN = "if every operand is safe to evaluate, join them with"
-_FOR_CHAIN = Advice(
-    "if every operand is safe to evaluate, compute them all and branch once",
-    cuda=f"{_JOIN} `&` and `|` in place of `&&` and `||`",
-    numba=f"{_JOIN} `&` and `|` in place of `and` and `or`, each comparison in brackets",
-    opencl=f"{_JOIN} `&` and `|` in place of `&&` and `||`",
-    ptx=f"{_JOIN} `and.pred` and `or.pred`, and branch once",
-)
-_FOR_NESTED = Advice("if every test is safe to evaluate, compute them all first and branch once")
-_SELECTS = Advice("a select", cuda="`c ? a : b`", numba="`cuda.selp(c, a, b)`", opencl="`c ? a : b`", ptx="`selp`")
 
 
 class Words(NamedTuple):
@@ -58,7 +47,7 @@ def branch_diagnosis(
         advice,
         label=label,
         related=differs_from(divergence.launched, branch.condition, branch.instruction),
-        evidence=(_lanes_at_branch(divergence, branch),),
+        evidence=(lanes_at_branch(divergence, branch),),
         assumes=ptxas_assumptions(divergence.kernel),
         cost=branch.cost,
         cause=_branch_cause(divergence, branch),
@@ -72,7 +61,7 @@ def who_decides(decider: Decider) -> Evidence:
     return Evidence("note", _BY_WHAT[decider])
 
 
-def _lanes_at_branch(divergence: Divergence, branch: DivergentBranch) -> Evidence:
+def lanes_at_branch(divergence: Divergence, branch: DivergentBranch) -> Evidence:
     if branch.split.is_invented:
         return who_decides(branch.split.decider)
     choice = divergence.choice_at(branch.block)
@@ -90,11 +79,6 @@ def _sides(choice: Choice) -> tuple[str, str]:
     if not choice.is_two_sided:
         return marked, "wait"
     return ("run the first arm", "run the second") if choice.is_ordered else (marked, other)
-
-
-def _is_written_as_select(kernel: Kernel, branch: DivergentBranch) -> bool:
-    line = kernel.source(branch.instruction)
-    return line is not None and line.has_select()
 
 
 def _branch_cause(divergence: Divergence, branch: DivergentBranch) -> Decision:
@@ -118,8 +102,6 @@ def loop_cause(loop: UnevenLoop) -> Decision:
 
 def _branch_words(divergence: Divergence, branch: DivergentBranch) -> Words:
     """The label counts first the instructions of the lanes that the picture marks."""
-    if branch.could_be_select:
-        return _for_short_arms(divergence.kernel, branch)
     choice = divergence.choice_at(branch.block)
     marked, other = choice.arms
     looping = ", some in a loop" if marked.loops or other.loops else ""
@@ -150,35 +132,3 @@ def _for_one_arm(branch: DivergentBranch) -> tuple[str, Advice]:
     if branch.has_leader or branch.is_bound:
         return message, Advice("if this is hot, share the work among all the lanes of a warp")
     return message, Advice("give the work to consecutive threads, so that whole warps either work or skip it")
-
-
-def _for_short_arms(kernel: Kernel, branch: DivergentBranch) -> Words:
-    link = kernel.arms.next_link(branch.block)
-    if link is not None:
-        lines = [kernel.source(instruction) for instruction in (branch.instruction, link.branch)]
-        if any(line is None or line.has_short_circuit() for line in lines):
-            return Words(
-                "each operand of this condition is a branch of its own, at which lanes diverge",
-                _FOR_CHAIN,
-                "stays a branch",
-            )
-        if not _is_written_as_select(kernel, branch):
-            return Words(
-                "each of these tests is a branch of its own, at which lanes diverge", _FOR_NESTED, "stays a branch"
-            )
-    label = f"a branch around {counted(branch.longest + branch.shortest, 'instruction')}"
-    is_select = _is_written_as_select(kernel, branch)
-    message = (
-        "this choice stays a branch, at which lanes diverge"
-        if is_select
-        else "lanes diverge at a branch that a select could replace"
-    )
-    if all(arm.subroutines for arm in branch.arms):
-        advice = Advice("choose the operands first, then divide or take the root once")
-    elif is_select:
-        advice = Advice("compute every operand and condition of the choice beforehand, each into a variable of its own")
-    else:
-        advice = Advice(
-            *(f"compute both values before the condition, and choose one with {select}" for select in _SELECTS)
-        )
-    return Words(message, advice, label)

@@ -52,6 +52,7 @@ from collections.abc import Iterator
 from ptxlint.analysis.cost.branches import LONG_ARM, DivergentBranch
 from ptxlint.analysis.cost.divergence import Divergence
 from ptxlint.analysis.cost.paths import Paths
+from ptxlint.analysis.cost.selects import replaceable_branches
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence
@@ -62,7 +63,7 @@ from ptxlint.rules.rule import Checks, Diagnosis, EditKind
 def check_counts(subject: Run | Launched) -> Iterator[Diagnosis]:
     divergence = subject.once(Divergence)
     for branch in reported_branches(divergence):
-        if not branch.could_be_select:
+        if branch.block not in subject.once(replaceable_branches):
             diagnosis = branch_diagnosis(divergence, branch, _confidence(divergence.launched, branch), _edit(branch))
             yield diagnosis._replace(assumes=(*_partner_assumption(divergence.launched, branch), *diagnosis.assumes))
 

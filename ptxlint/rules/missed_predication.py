@@ -46,32 +46,117 @@ around a store for `a[i] = c ? x : a[i]`: see `select-store`.
 
 from collections.abc import Iterator
 
-from ptxlint.analysis.cost.branches import DivergentBranch
 from ptxlint.analysis.cost.divergence import Divergence
+from ptxlint.analysis.cost.selects import MissedSelect, missed_selects
 from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.patterns.speculation import Chain, ShortChoice
 from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence
-from ptxlint.rules.branch_wording import branch_diagnosis, reported_branches
-from ptxlint.rules.rule import Checks, Diagnosis, EditKind
+from ptxlint.core.phrases import counted
+from ptxlint.rules.branch_wording import Words, lanes_at_branch, reported_branches
+from ptxlint.rules.causes import differs_from
+from ptxlint.rules.rule import Advice, Checks, Diagnosis, EditKind
+from ptxlint.rules.wording import ptxas_assumptions
+
+_SHORT_TESTS = 11
+"""PTX instructions. A warp that could have skipped these loses no more than a branch costs one that splits."""
+_KEEP = "but not after a test that guards an index or a pointer"
+_JOIN_OPERANDS = Advice(
+    f"compute all the operands and branch once, {_KEEP}",
+    cuda=f"write `&` for `&&` and `|` for `||`, each comparison in brackets, {_KEEP}",
+    numba=f"write `&` for `and` and `|` for `or`, each comparison in brackets, {_KEEP}",
+    opencl=f"write `&` for `&&` and `|` for `||`, each comparison in brackets, {_KEEP}",
+    ptx=f"join the operands with `and.pred` or `or.pred` and branch once, {_KEEP}",
+)
+_JOIN_TESTS = Advice(f"compute all the tests first, join them with `&` or `|`, and branch once, {_KEEP}")
+_SELECTS = Advice("a select", cuda="`c ? a : b`", numba="`cuda.selp(c, a, b)`", opencl="`c ? a : b`", ptx="`selp`")
 
 
 def check_counts(subject: Run | Launched) -> Iterator[Diagnosis]:
-    divergence = subject.once(Divergence)
-    for branch in reported_branches(divergence):
-        if branch.could_be_select:
-            edit = EditKind.LOCAL if _would_gain(subject.kernel, branch) else EditKind.NONE
-            yield branch_diagnosis(divergence, branch, _confidence(branch), edit)
+    kernel, divergence = subject.kernel, subject.once(Divergence)
+    reported = {branch.block for branch in reported_branches(divergence)}
+    for select in subject.once(missed_selects):
+        branch = select.branch
+        if not select.saving or (branch and branch.block not in reported):
+            continue
+        message, advice, label = _words(kernel, select)
+        diagnosis = Diagnosis(
+            select.instruction,
+            Confidence.LIKELY if _pays_with_ordinary_data(kernel, select) else Confidence.POSSIBLE,
+            message,
+            advice,
+            label=label,
+            related=[(load.instruction, "this load waits for the test before it") for load in select.waiting_loads],
+            assumes=ptxas_assumptions(kernel),
+            cost=select.saving,
+            depends_on_data=branch is None or branch.split.is_invented,
+            # Without ptxas, the branch may be predicated already.
+            edit=EditKind.LOCAL if kernel.machine else EditKind.NONE,
+        )
+        if branch and not select.waiting_loads:
+            diagnosis = diagnosis._replace(
+                related=differs_from(divergence.launched, branch.condition, branch.instruction),
+                evidence=(lanes_at_branch(divergence, branch),),
+            )
+        yield diagnosis._replace(cause=diagnosis.as_cause("select"))
 
 
-def _confidence(branch: DivergentBranch) -> Confidence:
-    """In a loop a select is right whatever the data. Elsewhere it pays only if the data does split warps."""
-    is_hot = branch.block.loop is not None and branch.split.is_common
-    return Confidence.POSSIBLE if branch.split.is_invented and not is_hot else Confidence.LIKELY
+def _pays_with_ordinary_data(kernel: Kernel, select: MissedSelect) -> bool:
+    """Elsewhere the edit pays only if the data does split warps, which is a coin toss."""
+    if isinstance(select.shape, Chain) and select.waiting_loads:
+        return len(select.waiting_loads) > 1 or not select.shape.starts_with_a_flag
+    if select.branch is None or not select.branch.split.is_invented:
+        return True
+    if isinstance(select.shape, Chain) and _size(kernel, select.shape) > _SHORT_TESTS:
+        return False
+    return select.is_in_hot_loop and select.branch.split.is_common
 
 
-def _would_gain(kernel: Kernel, branch: DivergentBranch) -> bool:
-    """Without ptxas, the branch may be predicated already."""
-    return kernel.machine is not None and branch.is_two_sided and not branch.outer
+def _size(kernel: Kernel, shape: Chain | ShortChoice) -> int:
+    return sum(kernel.arms.own(block).size for block in (shape.operands if isinstance(shape, Chain) else shape.arms))
+
+
+def _words(kernel: Kernel, select: MissedSelect) -> Words:
+    if isinstance(select.shape, ShortChoice):
+        return _for_choice(kernel, select, select.shape)
+    is_one_condition = _is_one_condition(kernel, select.shape)
+    advice = _JOIN_OPERANDS if is_one_condition else _JOIN_TESTS
+    if waits := len(select.waiting_loads):
+        where = "of this condition" if is_one_condition else "of these tests"
+        message = f"each load {where} waits for the test before it"
+        return Words(message, advice, f"{waits + 1} trips to memory, one after another")
+    if is_one_condition:
+        return Words("each operand of this condition is a branch of its own", advice, "stays a branch")
+    label = f"a branch around {counted(_size(kernel, select.shape), 'instruction')}"
+    return Words("this branch only skips further tests, which a warp that splits makes anyway", advice, label)
+
+
+def _is_one_condition(kernel: Kernel, chain: Chain) -> bool:
+    """True if the first two tests are operands of one statement's `&&` or `||`, or if there is no source to say."""
+    operand = chain.operands[0]
+    first, second = kernel.source(chain.head.branch), kernel.source(operand.branch or operand.instructions[-1])
+    return first is None or second is None or (first.has_short_circuit() and first.first_line == second.first_line)
+
+
+def _for_choice(kernel: Kernel, select: MissedSelect, choice: ShortChoice) -> Words:
+    line = kernel.source(select.instruction)
+    label = f"a branch around {counted(_size(kernel, choice), 'instruction')}"
+    is_select = line is not None and line.has_select()
+    message = (
+        "this choice stays a branch, at which lanes diverge"
+        if is_select
+        else "lanes diverge at a branch that a select could replace"
+    )
+    if choice.subroutines:
+        advice = Advice("choose the operands first, then divide or take the root once")
+    elif is_select:
+        advice = Advice("compute every operand and condition of the choice beforehand, each into a variable of its own")
+    elif choice.stores:
+        message = "each arm has its own store, so a warp that splits stores several times"
+        advice = Advice(*(f"choose the value with {form}, `min` or `max`, and store it once" for form in _SELECTS))
+    else:
+        advice = Advice(*(f"compute the values before the condition, and choose with {form}" for form in _SELECTS))
+    return Words(message, advice, label)
 
 
 CHECKS = Checks(check_launch=check_counts, check_run=check_counts)

@@ -45,7 +45,7 @@ from functools import partial
 from ptxlint.analysis.cost.work import Work
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
-from ptxlint.analysis.patterns.write_backs import find_write_backs
+from ptxlint.analysis.patterns.write_backs import Test, find_write_backs
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.remedy import StoreUnderIf
 from ptxlint.rules.rule import Advice, Checks, Diagnosis, EditKind
@@ -61,6 +61,20 @@ _ADVICE = Advice(
     ptx="drop the load and the select, and guard the store: `@p st`",
     warp="write `if c: a[i] = x` in place of `wp.where`: it becomes a predicated store, with no branch",
 )
+_IF_BETTER = "it becomes a predicated store. Unlike a minimum or a maximum, it never replaces a NaN"
+_FOR_EXTREME = Advice(
+    f"compare first, and store only a value that wins: {_IF_BETTER}",
+    cuda=f"store only a value that wins, as in `if (x < a[i]) a[i] = x;`: {_IF_BETTER}",
+    numba=f"store only a value that wins, as in `if x < a[i]: a[i] = x`: {_IF_BETTER}",
+    opencl=f"store only a value that wins, as in `if (x < a[i]) a[i] = x;`: {_IF_BETTER}",
+    ptx="compare with `setp`, and guard the store: `@p st`",
+)
+_CONFIDENCES = {
+    Test.OTHER_DATA: Confidence.PROVEN,
+    # A running minimum changes less often with each step. A clamp may as well change most elements as few.
+    Test.OLD_AGAINST_DATA: Confidence.LIKELY,
+    Test.OLD_AGAINST_BOUND: Confidence.POSSIBLE,
+}
 
 
 def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:
@@ -68,19 +82,18 @@ def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:
 
 
 def _diagnoses(kernel: Kernel) -> Iterator[tuple[Diagnosis, Waste]]:
-    for store, load, is_load_needed in find_write_backs(kernel):
-        saves_a_global_read = store.space != "shared" and not is_load_needed
+    for store, load, is_load_needed, test in find_write_backs(kernel):
         moved = f"writes {store.size} bytes" if is_load_needed else f"reads {load.size} bytes and writes {store.size}"
         rewrite = _rewrite(kernel, store)
         diagnosis = Diagnosis(
             store.instruction,
-            Confidence.PROVEN,
+            _CONFIDENCES[test],
             f"on one side of a condition, an element{of_array(kernel, store)} is written back unchanged",
-            rewrite or _ADVICE,
+            rewrite or (_ADVICE if test is Test.OTHER_DATA else _FOR_EXTREME),
             label="stores in every thread",
             related=((load.instruction, "the old value is loaded here"),),
             evidence=(Evidence("note", f"a thread that changes nothing still {moved}"),),
-            edit=EditKind.LOCAL if saves_a_global_read else EditKind.NONE,
+            edit=EditKind.NONE if store.space == "shared" else EditKind.LOCAL,
         )
         if rewrite:
             diagnosis = diagnosis._replace(cause=diagnosis.as_cause("select", StoreUnderIf()))

@@ -14,6 +14,7 @@ from tests.rules.snippets import (
     work,
 )
 
+STORE_BACK = "st.global.f32 [%rd1], %f2;"
 FLAG = LOAD_INTEGER + "setp.ne.u32 %p1, %r2, 0;\n"
 ROW = "mad.lo.s32 %r3, %i, %m, %r9;"
 ARRAY = ".local .align 4 .b8 depot[512]; mov.u64 %rd5, depot;\n"
@@ -217,7 +218,15 @@ CASES = {
         "an update": silent(
             LOAD + FLAG + "add.f32 %f3, %f1, %x; selp.f32 %f2, %f3, %f1, %p1; st.global.f32 [%rd1], %f2;"
         ),
-        "a maximum": silent(LOAD + "max.f32 %f2, %f1, %x; st.global.f32 [%rd1], %f2;"),
+        "a clamp": fires("note", LOAD + "max.f32 %f2, %f1, %x; st.global.f32 [%rd1], %f2;"),
+        "a ReLU": silent(LOAD + "max.f32 %f2, %f1, 0f00000000; st.global.f32 [%rd1], %f2;"),
+        "a running maximum": fires(
+            "warning", LOAD + address(2, "%b") + "ld.global.f32 %f3, [%rd2]; max.f32 %f2, %f1, %f3;" + STORE_BACK
+        ),
+        "a maximum that decays": silent(
+            LOAD + "mul.f32 %f3, %f1, %x; max.f32 %f2, %f1, %f3; st.global.f32 [%rd1], %f2;"
+        ),
+        "a step of a reduction": silent(LOAD + "ld.global.f32 %f3, [%rd1+4096]; max.f32 %f2, %f1, %f3;" + STORE_BACK),
         "another array": silent(LOAD + FLAG + "selp.f32 %f1, %x, %f1, %p1;" + STORE),
         "another element": silent(LOAD + FLAG + "selp.f32 %f2, %x, %f1, %p1; st.global.f32 [%rd1+4], %f2;"),
         "a conditional store": silent(address(1) + FLAG + "@%p1 st.global.f32 [%rd1], %x;"),

@@ -20,7 +20,7 @@ from ptxlint.ptx.model import Instruction
 
 LONG_ARM = 12
 """In PTX instructions. From this length on, the cost of a split shows beside that of the rest of a kernel."""
-_DIVERGING_SLOTS = 10
+DIVERGING_SLOTS = 10
 """To part and rejoin: on an H100, two arms of 6 operations take 1.76 times as long as both and a select."""
 _MOST_LEADERS = 4
 
@@ -58,17 +58,6 @@ class DivergentBranch(NamedTuple):
     def working_lanes(self) -> list[int]:
         """The lanes of one split warp that run the body."""
         return [lane for lane, runs in enumerate(self.split.lanes(self.body)) if runs]
-
-    @property
-    def could_be_select(self) -> bool:
-        """Both arms are short, and running both in every lane would do no harm."""
-        first, second = self.arms
-        if self.lowering is not Lowering.BRANCH or first.effects + second.effects + first.loops + second.loops:
-            return False
-        if self.is_chain:
-            return self.split.is_by_data
-        skips_a_load = not self.is_two_sided and first.loads + second.loads > 0
-        return self.longest < LONG_ARM and first.stores == second.stores and not skips_a_load
 
     @property
     def is_bound(self) -> bool:
@@ -109,13 +98,13 @@ def _find(subject: Run | Launched) -> Iterator[DivergentBranch]:
         # How often invented data splits a warp says nothing of real data.
         if not sides or not (idles_many or split.is_invented):
             continue
-        if block.branch is None or block.condition is None or not _is_the_authors(kernel, block, block.branch):
+        if block.branch is None or block.condition is None or not is_the_authors(kernel, block, block.branch):
             continue
         lowering = kernel.arms.lowering(block, kernel.machine)
         if lowering is Lowering.PREDICATED or kernel.arms.is_error_check(block):
             continue
         cost = sum(split.idle[side] * work.share_of_arm(past_jumps(block.successors[side])) for side in sides)
-        cost += work.share_each_run(block, split.share * _DIVERGING_SLOTS)
+        cost += work.share_each_run(block, split.share * DIVERGING_SLOTS)
         outer = next((outermost[other] for other in kernel.gates.controllers(block) if other in outermost), None)
         is_chain = kernel.arms.next_link(block) is not None
         body = sides[0] if len(sides) == 1 else first_arm(kernel, ([Edge(block, 0)], [Edge(block, 1)])) or 0
@@ -127,6 +116,6 @@ def _find(subject: Run | Launched) -> Iterator[DivergentBranch]:
         yield branch
 
 
-def _is_the_authors(kernel: Kernel, block: Block, branch: Instruction) -> bool:
+def is_the_authors(kernel: Kernel, block: Block, branch: Instruction) -> bool:
     """True if the branch is a choice in the user's code, and no part of a loop's own test."""
     return not (block.is_loop_exit or is_loop_guard(kernel, block, branch) or kernel.library.owns_branch(block))

@@ -73,7 +73,7 @@ class Arms:
 
     def only_tests(self, block: Block) -> bool:
         """True if the block is short and changes nothing, as one that computes an operand of a condition is."""
-        work = self._work(block)
+        work = self.own(block)
         return work.size <= _LONGEST_LINK and not work.stores + work.effects
 
     def lowering(self, block: Block, machine: MachineFunction | None) -> Lowering:
@@ -126,16 +126,17 @@ class Arms:
     def _sums(self) -> list[DominatedSums]:
         """One for each field of an arm."""
         blocks = self._graph.blocks
-        return [DominatedSums(blocks, column) for column in zip(*map(self._work, blocks), strict=True)]
+        return [DominatedSums(blocks, column) for column in zip(*map(self.own, blocks), strict=True)]
 
     @staticmethod
-    def _work(block: Block) -> Arm:
+    def own(block: Block) -> Arm:
+        """Counts the instructions of one block."""
         size = loads = stores = effects = subroutines = reports = 0
         for instruction in block.instructions:
             code = instruction.opcode
             if code.kind is Kind.PURE:
                 size += code.name not in _FREE
-                subroutines += code.name in _EXPANDED and code.qualifiers.isdisjoint(("approx", "full"))
+                subroutines += is_subroutine(instruction)
             elif code.space != "param":
                 size += 1
                 loads += code.kind is Kind.LOAD
@@ -143,6 +144,11 @@ class Arms:
                 effects += code.kind not in (Kind.LOAD, Kind.STORE)
                 reports += code.kind is Kind.CALL and any(name in instruction.operands for name in _REPORTS_AN_ERROR)
         return Arm(size + (block.branch is not None), loads, stores, effects, block.is_header, subroutines, reports)
+
+
+def is_subroutine(instruction: Instruction) -> bool:
+    """True for an exact division or root."""
+    return instruction.opcode.name in _EXPANDED and instruction.opcode.qualifiers.isdisjoint(("approx", "full"))
 
 
 def past_jumps(block: Block) -> Block:

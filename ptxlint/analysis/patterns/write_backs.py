@@ -4,23 +4,38 @@
     new = selp x, old, p    and conversions that lose nothing. The load may also be of a selected address, of which the
     st [a + i], new         store's own is one.
 
-It is an update, and no write-back, if the old value also feeds another side or a condition.
+A minimum or a maximum is such a select too. It is an update, and no write-back, if the old value also feeds another
+side. Where it feeds a condition, the load stays and only the store can be saved.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from enum import Enum, auto
 from typing import NamedTuple
 
-from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.ir.predicates import comparisons
+from ptxlint.analysis.ir.values import Value, whole
 from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.memory.affine import arms_of
 from ptxlint.analysis.memory.aliasing import Overlap, is_ordinary
+from ptxlint.analysis.patterns.speculation import computed_from
 from ptxlint.ptx.opcodes import Kind
 
 _MOST_INPUTS = 400
+_EXTREMES = ("min", "max")
 _CHANGES_NUMBERS = frozenset(("rni", "rzi", "rmi", "rpi", "sat", "relu"))
+
+
+class Test(Enum):
+    """What decides whether an element changes."""
+
+    OTHER_DATA = auto()
+    OLD_AGAINST_DATA = auto()
+    """A running minimum or maximum."""
+    OLD_AGAINST_BOUND = auto()
+    """A clamp to constants or parameters."""
 
 
 class WriteBack(NamedTuple):
@@ -28,6 +43,7 @@ class WriteBack(NamedTuple):
     load: Access
     is_load_needed: bool
     """True if the old value has another use, so a condition would save only the store."""
+    test: Test
 
 
 class _Sources:
@@ -67,21 +83,23 @@ class _Finder:
                 pending += [(part, offset + index * size, size) for index, part in enumerate(value.args)]
             elif not self._may_keep(store, value, offset, size, sources):
                 return None
-        if not sources.choices or self._is_update(store, sources):
+        if not sources.choices or self._feeds(store, sources, sources.new):
+            return None
+        if (test := self._test(store, sources)) is None:
             return None
         users, own = self._kernel.users, sources.carriers | {store.value}
         is_needed = any(user not in own for value in sources.carriers for user in users[value] if user.op != "part")
-        return WriteBack(store, sources.old[0], is_needed)
+        return WriteBack(store, sources.old[0], is_needed or test is not Test.OTHER_DATA, test)
 
     def _may_keep(self, store: Access, field: Value, offset: int, size: int, sources: _Sources) -> bool:
         def passed_on(value: Value) -> Sequence[Value]:
-            return arms_of(value) or (value.args[:1] if _loses_nothing(value, size) else ())
+            return _sides(value) or (value.args[:1] if _loses_nothing(value, size) else ())
 
         receivers: dict[Value, list[Value]] = defaultdict(list)
         kept = []
         for value in walk([field], passed_on):
             self._kernel.budgets["stores"].spend(1)
-            if arms_of(value):
+            if _sides(value):
                 sources.choices.append(value)
             if sides := passed_on(value):
                 for side in sides:
@@ -121,11 +139,33 @@ class _Finder:
         sources.old.append(load)
         return carriers
 
-    def _is_update(self, store: Access, sources: _Sources) -> bool:
-        """True if the old value feeds another side or a condition. In doubt, true if anything else uses it."""
-        starts = sources.new + [test for choice in sources.choices for test in self._conditions(choice)]
+    def _test(self, store: Access, sources: _Sources) -> Test | None:
+        """None where about half of the elements change: in a ReLU, and in a step of a reduction or of a sort."""
+        conditions = [test for choice in sources.choices for test in self._conditions(choice)]
+        extremes = [choice for choice in sources.choices if choice.op in _EXTREMES and choice in sources.carriers]
+        if not extremes and not self._feeds(store, sources, conditions):
+            return Test.OTHER_DATA
+        tests = [*extremes, *(test for condition in conditions for test in comparisons(condition))]
+        rivals = [rival for test in tests for rival in test.args if rival not in sources.carriers]
+        if store.space == "shared" or any(self._is_peer(rival, store) for rival in rivals):
+            return None
+        inputs = (value for value in computed_from(rivals) if value not in sources.carriers)
+        if any(whole(value) in self._loads or value.op in ("special", "exit") for value in inputs):
+            return Test.OLD_AGAINST_DATA
+        is_of_sign = all(rival.op == "const" and rival.number == 0 for rival in rivals)
+        return None if is_of_sign else Test.OLD_AGAINST_BOUND
+
+    def _is_peer(self, rival: Value, store: Access) -> bool:
+        """True for another element of the store's array, unless data chooses it, as when labels spread in a graph."""
+        load, aliasing = self._loads.get(whole(rival)), self._kernel.aliasing
+        if load is None or aliasing.identities(load) != aliasing.identities(store):
+            return False
+        return not any(whole(value) in self._loads for value in computed_from([load.base]))
+
+    def _feeds(self, store: Access, sources: _Sources, starts: list[Value]) -> bool:
+        """True if the old value feeds one of `starts`. In doubt, true if anything else uses it."""
         visited = 0
-        for value in walk(starts, lambda it: (*it.args, *self._conditions(it)), _MOST_INPUTS):
+        for value in walk(starts, lambda user: (*user.args, *self._conditions(user)), _MOST_INPUTS):
             self._kernel.budgets["stores"].spend(1)
             visited += 1
             load = self._loads.get(value)
@@ -141,6 +181,12 @@ class _Finder:
             return value.args[2:] if arms_of(value) else []
         gates = self._kernel.gates.of(value.block) if arms_of(value) else None
         return [gate.condition for gate in gates or ()]
+
+
+def _sides(value: Value) -> Sequence[Value]:
+    """What a select, a join, a minimum or a maximum chooses between."""
+    is_extreme = value.op in _EXTREMES and value.opcode.qualifiers.isdisjoint(("relu", "abs", "xorsign"))
+    return value.args if is_extreme and not value.opcode.type.endswith("x2") else arms_of(value)
 
 
 def _loses_nothing(value: Value, size: int) -> bool:

@@ -1,0 +1,177 @@
+"""Which branches that ptxas keeps would be better as straight-line code, and what that would save.
+
+Straight-line code saves parting and rejoining the warp, the second copy of a store or a division, and the wait of a
+load for the test before it. It costs the instructions and the traffic that whole warps skip today.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ptxlint.analysis.cost.branches import (
+    DIVERGING_SLOTS,
+    LONG_ARM,
+    DivergentBranch,
+    divergent_branches,
+    is_the_authors,
+)
+from ptxlint.analysis.cost.work import MEMORY_SLOTS, Work
+from ptxlint.analysis.ir.arms import Lowering
+from ptxlint.analysis.ir.graph import Block, Loop
+from ptxlint.analysis.ir.values import whole
+from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.patterns.speculation import (
+    Chain,
+    ShortChoice,
+    chain_from,
+    computed_from,
+    loads_in,
+    short_choice_at,
+)
+from ptxlint.analysis.run import Run
+from ptxlint.ptx.model import Instruction
+from ptxlint.ptx.opcodes import Kind
+
+_WAITING_SLOTS = 10
+"""For a load that is issued only once another has arrived. On an H100, four in a row take 1.39 times as long."""
+_SUBROUTINE_SLOTS = 12
+_CACHE_LINE = 128
+
+
+class MissedSelect(NamedTuple):
+    shape: Chain | ShortChoice
+    instruction: Instruction
+    """The first of its branches."""
+    branch: DivergentBranch | None
+    """None where lanes agree, and only the waiting loads cost."""
+    saving: float
+    is_in_hot_loop: bool
+    waiting_loads: Sequence[Access] = ()
+    """The first load of each operand that goes to memory once an earlier operand's load has come back."""
+
+
+def missed_selects(subject: Run | Launched) -> list[MissedSelect]:
+    """Returns the outermost ones, in order."""
+    kernel, work = subject.kernel, subject.once(Work)
+    found: list[MissedSelect] = []
+    replaced = set[Block]()
+    for block in kernel.graph.blocks:
+        if block.branch is None or block in replaced or not work.runs(block):
+            continue
+        if select := _select_at(subject, block, block.branch):
+            found.append(select)
+            replaced.update(_replaced(kernel, select.shape))
+    return found
+
+
+def replaceable_branches(subject: Run | Launched) -> set[Block]:
+    return {block for select in subject.once(missed_selects) for block in _replaced(subject.kernel, select.shape)}
+
+
+def _replaced(kernel: Kernel, shape: Chain | ShortChoice) -> Sequence[Block]:
+    """A chain's last test stays, but is no matter of its own unless its body is long."""
+    if isinstance(shape, ShortChoice):
+        return shape.tests
+    last = shape.operands[-1]
+    has_short_body = last.condition is not None and all(arm.size < LONG_ARM for arm in kernel.arms.of(last))
+    return (*shape.skipping_tests, last) if has_short_body else shape.skipping_tests
+
+
+def _select_at(subject: Run | Launched, block: Block, instruction: Instruction) -> MissedSelect | None:
+    kernel, branch = subject.kernel, subject.once(divergent_branches).get(block)
+    chain = kernel.once(chain_from, block)
+    waiting = list(_waiting_loads(subject.typical, chain)) if chain else []
+    if chain and waiting and _is_kept_choice(kernel, block, instruction):
+        saving = _saving_of_chain(subject, chain, branch, waiting)
+        return MissedSelect(chain, instruction, branch, saving, _is_in_hot_loop(kernel, block), waiting)
+    if branch is None or not _would_be_reported(kernel, branch):
+        return None
+    choice = kernel.once(short_choice_at, block)
+    if choice and not (chain and set(chain.operands) == {arm for arm in choice.arms if arm.values or arm.branch}):
+        saving = _saving_of_choice(subject, choice, branch)
+        return MissedSelect(choice, instruction, branch, saving, _is_in_hot_loop(kernel, block))
+    if chain and branch.split.is_by_data and branch.lowering is Lowering.BRANCH:
+        saving = _saving_of_chain(subject, chain, branch, ())
+        return MissedSelect(chain, instruction, branch, saving, _is_in_hot_loop(kernel, block))
+    return None
+
+
+def _would_be_reported(kernel: Kernel, branch: DivergentBranch) -> bool:
+    """ptxas ends the first arm of a kernel's last choice with a predicated `EXIT`, and a jump table has no select."""
+    return branch.instruction.opcode.name != "brx" and (branch.lowering is Lowering.BRANCH or branch.is_two_sided)
+
+
+def _is_kept_choice(kernel: Kernel, block: Block, instruction: Instruction) -> bool:
+    if kernel.arms.lowering(block, kernel.machine) is Lowering.PREDICATED or kernel.arms.is_error_check(block):
+        return False
+    return is_the_authors(kernel, block, instruction)
+
+
+def _is_in_hot_loop(kernel: Kernel, block: Block) -> bool:
+    """A grid-stride loop is no hotter than a kernel's body: it runs once for each element."""
+    return any(not _strides_over_grid(kernel, loop) for loop in block.loops())
+
+
+def _strides_over_grid(kernel: Kernel, loop: Loop) -> bool:
+    steps = (value for counter in kernel.counters.of(loop).linear.values() for value, _ in counter.step.terms)
+    return any(value.op == "special" and value.name.startswith("%nctaid") for value in computed_from(steps))
+
+
+def _waiting_loads(launched: Launched, chain: Chain) -> Iterator[Access]:
+    kernel, head = launched.kernel, chain.head
+    if not any(loads_in(kernel, operand) for operand in chain.operands):
+        return
+    tested = (whole(value) for value in computed_from(filter(None, [head.condition])))
+    accesses = (access for value in tested for access in kernel.accesses_of.get(value, ()))
+    earlier = [load for load in accesses if load.value.block.loop is head.loop and _goes_to_memory(launched, load, ())]
+    if not earlier:
+        return
+    for operand in chain.operands:
+        loads = [load for load in loads_in(kernel, operand) if _goes_to_memory(launched, load, earlier)]
+        yield from loads[:1]
+        earlier += loads
+
+
+def _goes_to_memory(launched: Launched, load: Access, earlier: Sequence[Access]) -> bool:
+    """False for what L1 is likely to have: an element that whole warps share, or one beside an earlier load."""
+    if load.kind is not Kind.LOAD or load.space not in ("global", "generic"):
+        return False
+    if launched.facts.lanes.of(load.base).is_warp_uniform:
+        return False
+    addresses = launched.kernel.addresses
+    distances = (addresses.at(load).plus(addresses.at(other), -1) for other in earlier)
+    return not any(not distance.terms and abs(distance.constant) < _CACHE_LINE for distance in distances)
+
+
+def _splitting_share(branch: DivergentBranch | None) -> float:
+    """Invented data that misses an arm says nothing, so real data is taken to split half of the warps."""
+    if branch is None:
+        return 0
+    return max(branch.split.share, 0.5) if branch.split.is_invented else branch.split.share
+
+
+def _saving_of_chain(
+    subject: Run | Launched, chain: Chain, branch: DivergentBranch | None, waiting: Sequence[Access]
+) -> float:
+    kernel, work = subject.kernel, subject.once(Work)
+    runs = work.runs(chain.head)
+    slots = runs * _splitting_share(branch) * DIVERGING_SLOTS
+    # Invented data and thresholds may reject every lane, where a real test for order lets one of 32 through.
+    trusts_counts = isinstance(subject, Run) or chain.starts_with_a_flag
+    for operand in chain.operands:
+        reaching = min(work.runs(operand), runs) if trusts_counts else runs
+        sizes = [load.size for load in waiting if load.value.block is operand]
+        slots += reaching * _WAITING_SLOTS * len(sizes)
+        # A warp's adjacent elements of `size` bytes span `size` sectors.
+        slots -= (runs - reaching) * (kernel.arms.own(operand).size + MEMORY_SLOTS * sum(sizes))
+    return work.share_of_extra(max(slots, 0))
+
+
+def _saving_of_choice(subject: Run | Launched, choice: ShortChoice, branch: DivergentBranch) -> float:
+    kernel, work, share = subject.kernel, subject.once(Work), _splitting_share(branch)
+    owned = [kernel.arms.own(block) for block in choice.arms]
+    copies = MEMORY_SLOTS * (sum(own.stores for own in owned) - choice.stores)
+    copies += _SUBROUTINE_SLOTS * (sum(own.subroutines for own in owned) - choice.subroutines)
+    skipped = sum(own.size for own in owned) / 2
+    slots = share * (DIVERGING_SLOTS + copies) - (1 - share) * skipped
+    return work.share_of_extra(work.runs(choice.head) * max(slots, 0))
