@@ -223,6 +223,8 @@ class Finding:
     """This and the confidence give the severity, unless the configuration sets one."""
     is_measurable: bool = False
     """`ptxlint run` can execute its kernel, and has a detector for its rule."""
+    likelihood: float | None = None
+    """Ranks the notes of a rule that gets one a kernel. A note with 0 is never reported, but can be suppressed."""
 
     @property
     def frame(self) -> Frame:

@@ -189,4 +189,4 @@ def _doubts(outcome: Outcome) -> int:
 
 
 def _findings(outcomes: Iterable[Outcome]) -> Iterable[Finding]:
-    return (finding for outcome in outcomes for finding in outcome.findings)
+    return (finding for outcome in outcomes for finding in outcome.findings if finding.likelihood != 0)

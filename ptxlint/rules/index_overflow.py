@@ -8,8 +8,11 @@ It is a warning where the launch's own grid and arguments take the offset past i
 there in its last step. It is also a warning where the code shows that large offsets are expected: the result is given a
 64-bit type, or a 64-bit parameter multiplies the same block index. Otherwise it is a note.
 
-It is silent where the launch shows that the product fits, and on plain `blockIdx.x * blockDim.x` unless the launch
-shows that it does not.
+A kernel gets at most one note, and none beside a warning. It stands at the product with the most and largest factors,
+and counts the other lines. A comment that suppresses it on any of them suppresses it for the kernel.
+
+It is silent where the launch shows that the product fits, on `i / n * n`, and on plain `blockIdx.x * blockDim.x` unless
+the launch shows that it does not.
 
 Under `ptxlint run` it is an error where a signed 32-bit sum or product wraps, and the access then falls before the
 start of its array. That takes no large array if the product is divided, as in `i * rate / 48000`. An unsigned offset
@@ -52,8 +55,16 @@ from ptxlint.analysis.faults.arrays import access_at
 from ptxlint.analysis.faults.wraps import WrappedIndex, wrap_behind
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Launched
-from ptxlint.analysis.proofs.narrow_indices import Product, Widening, find_products
+from ptxlint.analysis.proofs.narrow_indices import (
+    Product,
+    Widening,
+    find_products,
+    location_of,
+    typical_bits,
+    undoes_a_division,
+)
 from ptxlint.analysis.proofs.overflows import Overflow, Overflows
+from ptxlint.analysis.proofs.product_places import first_access, written_at
 from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.remedy import WidenIndex
@@ -72,6 +83,7 @@ _WIDEN = Advice(
 )
 _WIDEN_COUNTER = Advice("give the loop's counter a 64-bit type")
 _WIDEN_TERM = Advice("convert one operand to 64 bits first, and keep the result in 64 bits")
+_PREFERENCE_FOR_A_VISIBLE_PRODUCT = 0.5
 _OPERATORS = {"add": "+", "sub": "-", "shl": "<<"}
 
 
@@ -82,7 +94,7 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
         yield _proven(launched, overflow)
     for product in launched.kernel.once(find_products):
         if product.value not in explained and not overflows.always_fits(product.value, product.widening.most):
-            yield _possible(product)
+            yield from _unproven(launched, product)
 
 
 def _proven(launched: Launched, overflow: Overflow) -> Diagnosis:
@@ -98,8 +110,35 @@ def _proven(launched: Launched, overflow: Overflow) -> Diagnosis:
     return diagnosis._replace(related=[*diagnosis.related, *launch])
 
 
-def _possible(product: Product) -> Diagnosis:
-    _, value, widening, size, wide_product, is_declared_wide = product
+def _unproven(launched: Launched, product: Product) -> Iterator[Diagnosis]:
+    diagnosis = _on_the_compilers_line(product)
+    can_wrap = not undoes_a_division(product.value)
+    if can_wrap and product.expects_large_offsets:
+        yield diagnosis
+        return
+    note = _at_the_product(launched, product, diagnosis) if can_wrap else None
+    if note:
+        yield note
+    if note is None or note.call:
+        # A comment on the compiler's line still counts as used, and still suppresses the kernel's note.
+        yield diagnosis._replace(confidence=Confidence.POSSIBLE, likelihood=0, cause=None)
+
+
+def _at_the_product(launched: Launched, product: Product, diagnosis: Diagnosis) -> Diagnosis:
+    kernel = launched.kernel
+    likelihood = 1 + typical_bits(launched, product) + product.widening.is_signed
+    place = written_at(kernel, product)
+    if place is not None:
+        likelihood += _PREFERENCE_FOR_A_VISIBLE_PRODUCT
+    elif (access := first_access(kernel, product)) and kernel.source(access.instruction):
+        place = location_of(access.value)
+        diagnosis = diagnosis._replace(message="this offset has a product that is computed in 32 bits")
+    cause = diagnosis.as_cause("index width", WidenIndex())
+    return diagnosis._replace(call=place, cause=cause._replace(at=place or cause.at), likelihood=likelihood)
+
+
+def _on_the_compilers_line(product: Product) -> Diagnosis:
+    _, value, widening, size, wide_product, is_declared_wide, _ = product
     evidence = f"it wraps once the index times {parameter_text(size) if size else 'the size'} passes {widening.most:,}"
     if product.expects_large_offsets:
         evidence += ", though " + ("its result has a 64-bit type" if is_declared_wide else "a 64-bit size is in use")
@@ -114,7 +153,7 @@ def _possible(product: Product) -> Diagnosis:
 def _diagnosis(
     at: Value, widening: Widening, confidence: Confidence, message: str, evidence: str, advice: Advice = _WIDEN
 ) -> Diagnosis:
-    label, remedy = "has 32 bits", WidenIndex() if advice is _WIDEN else None
+    label, remedy = "computed in 32 bits", WidenIndex() if advice is _WIDEN else None
     return Diagnosis(
         at.instruction,
         confidence,

@@ -126,7 +126,9 @@ class Diagnosis(NamedTuple):
     cause: Decision | None = None
     race: RaceWitness | None = None
     call: Location | None = None
-    """The call that leads to `at`, if the finding should stand there instead."""
+    """Where the finding should stand instead, such as the call that leads to `at`."""
+    likelihood: float | None = None
+    """See `Finding`."""
     holds_for_any_block: bool = False
     """No other guess at the block is tried, and none is named among its assumptions."""
     depends_on_data: bool = False

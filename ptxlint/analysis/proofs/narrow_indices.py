@@ -3,21 +3,25 @@
     mad.lo.s32    %r3, %ctaid.x, width, %tid.x        a product of an index and a size
     mul.wide.s32  %rd1, %r3, 4                        the widening, too late
 
-None of this depends on the launch. `overflows` puts a launch's numbers in.
+Only their ranking depends on the launch. `overflows` puts a launch's numbers in.
 """
 
 from collections.abc import Iterator, Sequence
+from math import log2
 from typing import NamedTuple
 
 from ptxlint.analysis.ir.parameters import Parameter
 from ptxlint.analysis.ir.values import Op, Value, inside, is_arithmetic, whole
 from ptxlint.analysis.ir.walk import behind, data_of, walk
-from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.core.language import Language
 from ptxlint.ptx.model import Location
 from ptxlint.ptx.opcodes import Kind
 
 _LONGEST_SLICE = 60
+_TYPICAL_BITS = 10
+_TYPICAL_BITS_IN_A_BLOCK = 7
+"""For a thread's index, a block's size and a loop's count."""
 _SUMS: frozenset[Op] = frozenset(("add", "sub", "mul", "mad", "shl", "phi", "selp"))
 
 
@@ -46,6 +50,8 @@ class Product(NamedTuple):
     """Where a 64-bit parameter multiplies the same block index, which shows that large offsets are expected."""
     is_declared_wide: bool
     """Its source line gives the result a 64-bit type, yet multiplies nothing in 64 bits."""
+    size_names: frozenset[str]
+    """The names of all the parameters that the size comes from."""
 
     @property
     def expects_large_offsets(self) -> bool:
@@ -57,7 +63,7 @@ def find_widenings(kernel: Kernel) -> list[Widening]:
     found: dict[tuple[Value, bool], Widening] = {}
     bases = [inside(access.base) for access in kernel.accesses if access.space == "global"]
     covered: set[Value] = set()
-    for value in walk(bases, _wide_operands):
+    for value in walk(bases, wide_operands):
         kernel.budgets["indices"].spend(1)
         for narrow in map(inside, _narrow_operands(value)):
             if (key := (narrow, value.opcode.is_signed)) not in found:
@@ -85,8 +91,41 @@ def find_products(kernel: Kernel) -> list[Product]:
             parameter = None if others or size.number else kernel.parameters.get(size.name)
             wide = None if size.opcode.bits == 64 else kernel.once(_strided_indices).get(index)
             site = site_of(kernel, value, widening)
-            products.append(Product(value, site, widening, parameter, wide, _is_declared_wide(kernel, site)))
+            sources = filter(None, (kernel.parameters.get(leaf.name) for leaf in (size, *others)))
+            names = frozenset(source.name for source in sources if source.name)
+            products.append(Product(value, site, widening, parameter, wide, _is_declared_wide(kernel, site), names))
     return products
+
+
+def undoes_a_division(product: Value) -> bool:
+    """True for `x / n * n`, which is at most `x`. A compiler makes one of each `x % n` that stands beside `x / n`."""
+    first, second = map(inside, product.args[:2])
+    return any(
+        quotient.op == "div" and inside(quotient.args[1]) is divisor
+        for quotient, divisor in ((first, second), (second, first))
+    )
+
+
+def typical_bits(launched: Launched, product: Product) -> float:
+    """How many bits the product takes, if each index and each open size is about a thousand. It only ranks products."""
+    kernel = launched.kernel
+    addresses = kernel.addresses
+
+    def bits(atom: int) -> float:
+        value = addresses.atoms[atom].value
+        parameter = kernel.parameters.get(value.name) if value and value.op == "param" and not value.number else None
+        if parameter and (number := launched.arguments.number(parameter)):
+            return log2(abs(number))
+        if value is None or value.name.startswith(("%tid", "%ntid")):
+            return _TYPICAL_BITS_IN_A_BLOCK
+        span = kernel.ranges.integer(value, value.block, 32)
+        return min(log2(max(-span.low, span.high, 1)), _TYPICAL_BITS)
+
+    own = addresses.expanded(product.value).terms
+    # A constant factor is often applied last, as a shift.
+    scales = dict(addresses.expanded(product.widening.narrow).terms)
+    sizes = (log2(max(abs(scale), abs(scales.get(atoms, 0)))) + sum(map(bits, atoms)) for atoms, scale in own)
+    return max(sizes, default=0)
 
 
 def site_of(kernel: Kernel, value: Value, widening: Widening) -> Value:
@@ -94,8 +133,8 @@ def site_of(kernel: Kernel, value: Value, widening: Widening) -> Value:
     users = [user for user in (*widening.arithmetic[::-1], widening.value) if value in user.args]
     if not is_product(value) or not users or users[0].block.loop is value.block.loop:
         return value
-    line = kernel.source(_location(value))
-    is_unplaced = _location(users[0]) and not _location(value)
+    line = kernel.source(location_of(value))
+    is_unplaced = location_of(users[0]) and not location_of(value)
     is_elsewhere = is_unplaced or _is_beside_wide_product(kernel, value) or (line and not line.multiplies())
     return users[0] if is_elsewhere else value
 
@@ -120,7 +159,7 @@ def _narrow_operands(value: Value) -> Sequence[Value]:
     return value.args[:1] if value.op == "cvt" else value.args[:2] if is_product(value) else ()
 
 
-def _wide_operands(value: Value) -> Iterator[Value]:
+def wide_operands(value: Value) -> Iterator[Value]:
     if _narrow_operands(value):
         return map(inside, value.args[2:])
     return map(inside, data_of(value) if value.op in _SUMS or value.op == "cvta" else ())
@@ -174,15 +213,15 @@ def _strided_indices(kernel: Kernel) -> dict[Value, Value]:
 
 def _is_declared_wide(kernel: Kernel, site: Value) -> bool:
     """The PTX of `size_t at = row * n` is that of `int at = row * n`, so only the source tells them apart."""
-    line = kernel.source(_location(site))
+    line = kernel.source(location_of(site))
     return line is not None and not _is_beside_wide_product(kernel, site) and line.widens_a_product()
 
 
 def _is_beside_wide_product(kernel: Kernel, value: Value) -> bool:
-    own, others = _location(value), filter(None, map(_location, kernel.once(_wide_products)))
+    own, others = location_of(value), filter(None, map(location_of, kernel.once(_wide_products)))
     return own is not None and any((other.file, other.line) == (own.file, own.line) for other in others)
 
 
-def _location(value: Value) -> Location | None:
+def location_of(value: Value) -> Location | None:
     location = value.instruction.location if value.instruction else None
     return location if location and location.line else None

@@ -111,6 +111,7 @@ class Findings:
             confidence=diagnosis.confidence,
             impact=impact_of(rule, diagnosis),
             is_measurable=CHECKS[rule.name].check_run is not None and kernel.language in _RUNNABLE,
+            likelihood=diagnosis.likelihood,
         )
 
     def _origin(self, cause: Decision) -> Origin:
@@ -126,8 +127,8 @@ class Findings:
             yield Evidence("race", race.sentence, race=race)
 
 
-def _worst_first(rule: Rule, diagnosis: Diagnosis) -> tuple[int, int]:
-    return -severity_of(rule, diagnosis).rank, diagnosis.at.line if diagnosis.at else 0
+def _worst_first(rule: Rule, diagnosis: Diagnosis) -> tuple[int, float, int]:
+    return -severity_of(rule, diagnosis).rank, -(diagnosis.likelihood or 0), diagnosis.at.line if diagnosis.at else 0
 
 
 def _wording(diagnosis: Diagnosis) -> tuple[str, str]:

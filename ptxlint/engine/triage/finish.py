@@ -17,6 +17,7 @@ from ptxlint.engine.triage.causes import cause_key, group_by_cause, is_bug
 from ptxlint.engine.triage.coverage import Coverage
 from ptxlint.engine.triage.identity import Identifier, with_fingerprints
 from ptxlint.engine.triage.outdated import newer_sources
+from ptxlint.engine.triage.rivals import likeliest_notes, rivalry
 from ptxlint.engine.triage.suppressions import Suppressions
 from ptxlint.engine.triage.vendored import VendoredCode
 from ptxlint.rules.registry import all_rules, selected_rules
@@ -89,12 +90,18 @@ def _unsuppressed(
         for outcome in outcomes
         for found in outcome.findings
     ]
-    every = [finding for finding, _ in placed]
-    causes = group_by_cause(every)
+    causes = group_by_cause(finding for finding, _ in placed)
     suppressions = Suppressions(outcomes)
-
-    applied = (suppressions.apply(finding, input, causes[cause_key(finding)][0].rule) for finding, input in placed)
-    kept = [finding for finding in applied if finding and not vendored.is_ignored(finding)]
+    applied = [suppressions.apply(finding, input, causes[cause_key(finding)][0].rule) for finding, input in placed]
+    silenced = {rivalry(finding) for (finding, _), left in zip(placed, applied, strict=True) if left is None}
+    every, kept = [], []
+    for finding, left in zip(likeliest_notes([finding for finding, _ in placed]), applied, strict=True):
+        if finding is None:
+            continue
+        every.append(finding)
+        is_silenced = finding.likelihood is not None and rivalry(finding) in silenced
+        if left and not is_silenced and not vendored.is_ignored(finding):
+            kept.append(replace(finding, kernels=left.kernels))
     if len(kept) != len(every):
         report.suppressed = len(merge_findings(every)) - len(merge_findings(kept))
     report.notices += suppressions.notices

@@ -64,6 +64,7 @@ class Matcher:
         self._pair_changed_code(current)
         self._share_calls(current)
         self._share_elements(current)
+        self._pair_within_kernels(current)
         return self._pairs, list(self._unused.values())
 
     def has_code(self, entry: Entry) -> bool:
@@ -114,6 +115,16 @@ class Matcher:
         for index, key in elements.items():
             if index not in self._pairs and key in early:
                 self._pairs[index] = early[key]
+
+    def _pair_within_kernels(self, current: Sequence[Current]) -> None:
+        """A note that stands for a whole kernel is the same note, whichever of the kernel's lines it names."""
+        for index, one in enumerate(current):
+            if index not in self._pairs and one.finding.likelihood is not None:
+                numbers = [number for number, entry in enumerate(self._entries) if _is_of_same_kernel(entry, one.entry)]
+                if numbers:
+                    number = next((number for number in numbers if number in self._unused), numbers[0])
+                    self._unused.pop(number, None)
+                    self._pairs[index] = Pair(self._entries[number])
 
     def _pair_changed_code(self, current: Sequence[Current]) -> None:
         waiting = defaultdict(list)
@@ -236,6 +247,15 @@ def _moved(finding: Finding) -> Iterator[Finding]:
     for rule in _rules_alike(finding.rule):
         for depth in range(len(chain)) if rule != finding.rule else ():
             yield replace(finding, rule=rule, **chain[depth]._asdict(), inlined_at=chain[depth + 1 :])
+
+
+def _is_of_same_kernel(old: Entry, new: Entry) -> bool:
+    """An early entry names no kernels, but only the function that holds its line."""
+    if old.identity.rule != new.identity.rule or set(old.inputs).isdisjoint(new.inputs):
+        return False
+    if old.kernels is None:
+        return old.identity.function in (new.identity.function, *(new.kernels or ()))
+    return not set(old.kernels).isdisjoint(new.kernels or ())
 
 
 def _rules_alike(rule: str) -> tuple[str, ...]:

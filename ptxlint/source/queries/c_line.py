@@ -8,7 +8,7 @@ from ptxlint.source.conditions import Condition, c_condition
 from ptxlint.source.expressions import Division, KeptElement, Number, c_kept_element, c_number
 from ptxlint.source.queries.c_file import NAMES, PARAMETERS, CFile, Declaration, subtree
 from ptxlint.source.queries.extents import c_extents
-from ptxlint.source.queries.line import Array, Line, Space, ThreadIndex
+from ptxlint.source.queries.line import Array, Line, Space, ThreadIndex, WrittenProduct
 from ptxlint.source.queries.wide_types import cast_type, is_product, is_widened
 from ptxlint.source.syntax import ancestors, declared_name, operands, word
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _SHORT_CIRCUITS = frozenset(("&&", "||", "and", "or"))
 _CONDITIONAL_WORDS = frozenset(("if", "else", "for", "while", "do", "switch", "case", "default"))
 _ARM_ENDS = frozenset(("else", "case", "default", "return", "continue", "break", "goto"))
+_BUILT_IN_INDICES = frozenset(("threadIdx", "blockIdx", "blockDim", "gridDim"))
 _SHARED = frozenset(("__shared__", "__local", "local"))
 _NOT_ON_THE_STACK = _SHARED | {"__constant__", "__constant", "constant", "static", "extern"}
 
@@ -69,6 +70,22 @@ class CLine(Line):
 
     def multiplies(self) -> bool:
         return any(map(is_product, self._own))
+
+    def products(self) -> list[WrittenProduct]:
+        found = []
+        for node in filter(self._touches, self._written):
+            operator = node.child_by_field_name("operator") if is_product(node) else None
+            if (operator is not None and self._touches(operator)) or self._is_multiplying_macro(node):
+                terms = self._file.with_macros(_outside_subscripts(node))
+                names = [word(term) for term in terms if term.type == "identifier"]
+                if names[1:] and not _BUILT_IN_INDICES.issuperset(names):
+                    row, column = node.start_point
+                    found.append(WrittenProduct(column + 1 if row + 1 == self._number else 0, frozenset(names)))
+        return found
+
+    def _is_multiplying_macro(self, node: "Node") -> bool:
+        name = node.child_by_field_name("function") if node.type == "call_expression" else node
+        return name is not None and name.type == "identifier" and any(map(is_product, self._file.with_macros([name])))
 
     def has_short_circuit(self) -> bool:
         return any(map(_is_short_circuit, self._expanded))
@@ -188,6 +205,15 @@ def _is_select(node: "Node") -> bool:
 
 def _is_in_subscript(node: "Node") -> bool:
     return any(outer.type == "subscript_expression" for outer in ancestors(node))
+
+
+def _outside_subscripts(node: "Node") -> Iterator["Node"]:
+    """Yields the nodes of an expression, but not those of the indices in it."""
+    pending = [node]
+    while pending:
+        node = pending.pop()
+        yield node
+        pending += node.children[:1] if node.type == "subscript_expression" else node.children
 
 
 def _is_x_index(node: "Node") -> bool:

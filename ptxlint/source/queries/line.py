@@ -32,6 +32,13 @@ class ThreadIndex(NamedTuple):
     """`cuda.grid(2)`, if the names unpack it."""
 
 
+class WrittenProduct(NamedTuple):
+    column: int
+    """Where it starts, or 0 if that is on an earlier line."""
+    names: frozenset[str]
+    """The variables in its factors, but not those in their subscripts."""
+
+
 class Line(ABC):
     """The file is parsed when the first question is asked. Code that does not parse answers no."""
 
@@ -65,6 +72,10 @@ class Line(ABC):
     @abstractmethod
     def multiplies(self) -> bool:
         """True if it has a product."""
+
+    @abstractmethod
+    def products(self) -> list[WrittenProduct]:
+        """Returns its products of two or more variables, outermost first, without `blockIdx.x * blockDim.x`."""
 
     # Of its statements.
 

@@ -10,7 +10,7 @@ from ptxlint.source.conditions import Condition, python_condition
 from ptxlint.source.expressions import Division, KeptElement, Number, python_kept_element, python_numbers
 from ptxlint.source.outline import python_tree
 from ptxlint.source.queries.extents import python_extents
-from ptxlint.source.queries.line import Array, Line, Space, ThreadIndex
+from ptxlint.source.queries.line import Array, Line, Space, ThreadIndex, WrittenProduct
 
 _BLOCKS = ("body", "orelse", "finalbody")
 _HEADED = ast.If | ast.For | ast.While | ast.Match
@@ -120,7 +120,18 @@ class PythonLine(Line):
         return any(arm and arm[0].lineno == self._number for arm in arms)
 
     def multiplies(self) -> bool:
-        return any(isinstance(node, ast.BinOp | ast.AugAssign) and isinstance(node.op, ast.Mult) for node in self._own)
+        return any(map(_is_product, self._own))
+
+    def products(self) -> list[WrittenProduct]:
+        found = []
+        for product in filter(_is_product, self._own):
+            indices = (node.slice for node in ast.walk(product) if isinstance(node, ast.Subscript))
+            indexing = {node for index in indices for node in ast.walk(index)}
+            names = [node.id for node in ast.walk(product) if isinstance(node, ast.Name) and node not in indexing]
+            if names[1:] and set(names) != {"cuda"}:
+                column = self._file.column(product.lineno, product.col_offset) + 1
+                found.append(WrittenProduct(column if product.lineno == self._number else 0, frozenset(names)))
+        return found
 
     def has_short_circuit(self) -> bool:
         return any(isinstance(node, ast.BoolOp) for node in self._nodes)
@@ -236,6 +247,10 @@ def _uses_x_index(value: ast.expr) -> bool:
     subscripts = (node for node in ast.walk(value) if isinstance(node, ast.Subscript))
     selecting = {node for subscript in subscripts for node in ast.walk(subscript)}
     return any(_is_member(node, "threadIdx", "x") and node not in selecting for node in ast.walk(value))
+
+
+def _is_product(node: ast.AST) -> bool:
+    return isinstance(node, ast.BinOp | ast.AugAssign) and isinstance(node.op, ast.Mult)
 
 
 def _is_short_circuit(node: ast.AST) -> bool:
