@@ -188,6 +188,10 @@ class Traffic(_Record, frozen=True):
     taken: int
     """Sectors or wavefronts."""
     ideal: int
+    wavefronts: int
+    """Those of shared memory, or those that L1 takes to serve global memory."""
+    new_sectors: int
+    """The sectors that no recent request had moved in the same direction."""
     worst: Sample
     samples: Sequence[Sample]
     """A few, drawn evenly from all the requests."""

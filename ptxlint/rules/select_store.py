@@ -42,6 +42,7 @@ of a vector can then beat a conditional store for each component. Also in code t
 from collections.abc import Iterator
 from functools import partial
 
+from ptxlint.analysis.cost.demand import Demand
 from ptxlint.analysis.cost.work import Work
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
@@ -116,7 +117,7 @@ def _rewrite(kernel: Kernel, store: Access) -> Advice | None:
 
 def _waste(accesses: list[Access], work: Work) -> float:
     """A warp's adjacent elements of `size` bytes span `size` sectors."""
-    return work.share_of_traffic(sum(work.runs(access.value.block) * access.size for access in accesses))
+    return work.saving(sum(map(work.traffic, accesses), Demand()))
 
 
 CHECKS = Checks(check_and_weigh=check_and_weigh)

@@ -4,15 +4,17 @@ The figures are the executor's: those of one real run, or of a launch's invented
 the PTX as it is written. Where ptxas merges shared accesses into a wider one, the sampled requests are counted again.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from ptxlint.analysis.cost.demand import Demand
 from ptxlint.analysis.cost.merges import Merges
 from ptxlint.analysis.cost.paths import Paths
-from ptxlint.analysis.cost.requests import WORD_BYTES, Request, Requests, Vector, count
+from ptxlint.analysis.cost.requests import ROW_OF_BANKS, SECTOR_BYTES, WORD_BYTES, Request, Requests, Vector, count
 from ptxlint.analysis.cost.work import Work
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.memory.accesses import Access
@@ -108,9 +110,12 @@ class Waste(NamedTuple):
     traffic: AccessTraffic
     usage: Usage
     """As the machine code has the access."""
-    cost: float
     needs_many_lanes: bool
     """True if data picks the lanes that take part, and fewer of them would waste nothing."""
+    excess: Demand
+    """What it would no longer ask for if its lanes were adjacent."""
+    cost: float = 0
+    """Its part of what the kernel would save if no access to its space were wasteful."""
 
     @property
     def access(self) -> Access:
@@ -121,6 +126,7 @@ class Traffic:
     def __init__(self, subject: Run | Launched) -> None:
         self._kernel = subject.kernel
         self._work = subject.once(Work)
+        self._wastes: dict[str, list[Waste]] = {}
         self.launched = subject.typical
         """The launch whose facts explain the traffic."""
         self.accesses = list(self._counted_accesses())
@@ -131,11 +137,10 @@ class Traffic:
 
     def wastes(self, space: str) -> list[Waste]:
         """Returns the accesses that take about twice what they need, or more."""
-        found = []
-        for traffic in self.in_space(space):
-            if traffic.written.excess and (waste := self._waste(traffic)):
-                found.append(waste)
-        return found
+        if space not in self._wastes:
+            found = (self._waste(traffic) for traffic in self.in_space(space) if traffic.written.excess)
+            self._wastes[space] = self._weighed([waste for waste in found if waste])
+        return self._wastes[space]
 
     def as_compiled(self, traffic: AccessTraffic) -> Usage | None:
         """Returns None if ptxas drops the access, or merges it into an earlier one."""
@@ -148,12 +153,41 @@ class Traffic:
         is_thinned = self._is_thinned_by_invented_data(traffic)
         if not (traffic.written.is_wasteful or is_thinned) or (usage := self.as_compiled(traffic)) is None:
             return None
-        cost = self._work.share_of_traffic(usage.excess)
+        excess = self._excess_on_chip(traffic, usage)
         if is_thinned and not usage.is_wasteful:
             usage = traffic.recounted(traffic.worst.alone, usage.width)
         if not usage.is_wasteful or traffic.only_has_idle_lanes or self._kernel.library.owns(traffic.access.value):
             return None
-        return Waste(traffic, usage, cost, is_thinned and usage.taken < _DEEP_EXCESS * usage.ideal)
+        return Waste(traffic, usage, is_thinned and usage.taken < _DEEP_EXCESS * usage.ideal, excess)
+
+    def _excess_on_chip(self, traffic: AccessTraffic, usage: Usage) -> Demand:
+        if traffic.space == "shared":
+            return Demand(wavefronts=usage.excess)
+        fewest = max(usage.requests, usage.ideal * SECTOR_BYTES / ROW_OF_BANKS)
+        wavefronts = max(self._work.traffic(traffic.access).wavefronts - fewest, 0)
+        return Demand(wavefronts=wavefronts, l2_sectors=0 if traffic.access.kind is Kind.LOAD else usage.excess)
+
+    def _weighed(self, wastes: list[Waste]) -> list[Waste]:
+        by_array: dict[object, list[Waste]] = defaultdict(list)
+        for waste in wastes:
+            by_array[self._kernel.aliasing.arrays(waste.access), waste.access.kind].append(waste)
+        excesses = {waste: excess for group in by_array.values() for waste, excess in self._with_unused_sectors(group)}
+        whole = sum(excesses.values(), Demand())
+        scale = self._work.saving(whole) / (self._work.share_of(whole) or 1)
+        return [
+            waste._replace(excess=excesses[waste], cost=scale * self._work.share_of(excesses[waste]))
+            for waste in wastes
+        ]
+
+    def _with_unused_sectors(self, wastes: list[Waste]) -> Iterator[tuple[Waste, Demand]]:
+        """One access may use what another fetched, so those to one array share the sectors that none of them needs."""
+        moved = sum(self._work.traffic(waste.access).dram_sectors for waste in wastes)
+        unused = max(moved - sum(waste.usage.ideal for waste in wastes), 0)
+        spread = sum(waste.usage.excess for waste in wastes)
+        for waste in wastes:
+            sectors = unused * waste.usage.excess / spread
+            is_load = waste.access.kind is Kind.LOAD
+            yield waste, waste.excess + Demand(l2_sectors=sectors if is_load else 0, dram_sectors=sectors)
 
     def _is_thinned_by_invented_data(self, traffic: AccessTraffic) -> bool:
         """Real data may let in more lanes, or fewer. So the worst request counts, and a slight waste is not sure."""

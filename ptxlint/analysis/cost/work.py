@@ -1,25 +1,30 @@
-"""How much work a kernel does in a launch, and which share of it each part has. It predicts no time.
+"""What a kernel asks of the GPU in a launch, and which share of its time the removal of each part would save.
 
-The unit is the issue of one instruction for one warp. A multiprocessor issues four a cycle, and serves about one
-shared-memory wavefront or one sector from L2 in that time, so each of those counts as four.
+The counts are the executor's, and `demand.py` turns them into time. Shares add up, so a rule may sum those of its sites.
+That is exact for small parts, and too high for a large one, for which `saving` is better.
 """
 
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from ptxlint.analysis.cost.demand import WAVEFRONT_SLOTS, Demand
 from ptxlint.analysis.cost.flow import Flow
+from ptxlint.analysis.cost.issue import block_slots
+from ptxlint.analysis.cost.merges import Merges
 from ptxlint.analysis.ir.graph import Block, DominatedSums, Loop
+from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.leads import Cause, find_leads
+from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.run import Run
 from ptxlint.analysis.trials import Trials
+from ptxlint.execute import results
 from ptxlint.ptx.model import Instruction
+from ptxlint.ptx.opcodes import Kind
 
-MEMORY_SLOTS = 4
-"""For one sector or wavefront."""
-_SLOTS = {"mov": 0, "cvta": 0, "div": 12, "rem": 12, "sqrt": 8, "rcp": 8}
-"""ptxas removes most copies, and expands an exact division or root to a sequence."""
+MEMORY_SLOTS = WAVEFRONT_SLOTS
+"""For one sector or wavefront that `total` leaves out."""
 _CHANCES = {Cause.ARGUMENTS: 1 / 2, Cause.DATA: 1 / 8, Cause.EDGE: 1 / 64}
 """How much code counts that the typical case does not reach, by what had to change to reach it."""
 
@@ -41,13 +46,21 @@ class Work:
         self._blocks = subject.kernel.graph.blocks
         self._counted: dict[Block, Counted] = {}
         self._runs = [0.0] * len(self._blocks)
+        self._traffic: dict[Access, Demand] = {}
+        self._load_waits = [0.0] * len(self._blocks)
         executions = [Counted(subject)] if isinstance(subject, Run) else _invented_runs(subject)
         for counted in executions:
             self._add_new_blocks(counted)
-        self._issued = [runs and runs * _slots(block) for block, runs in zip(self._blocks, self._runs, strict=True)]
+            self._add_traffic(counted.run)
+        self._issued = [
+            runs and runs * block_slots(block) for block, runs in zip(self._blocks, self._runs, strict=True)
+        ]
         self._issued_in_arms = DominatedSums(self._blocks, self._issued)
-        memory = MEMORY_SLOTS * sum(self._traffic_of(counted.run) for counted in executions)
-        self.total = max(sum(self._issued) + memory, 1)
+        barriers = (barrier for barrier in subject.kernel.values_of("bar", "barrier") if _waits_for_a_block(barrier))
+        waits = sum(self._load_waits) + sum(self.runs(barrier.block) for barrier in barriers)
+        self.demand = sum(self._traffic.values(), Demand(slots=sum(self._issued), waits=waits))
+        self.total = max(self.demand.time, 1)
+        """The time of the warps that were counted, in issue slots."""
 
     def counted(self, block: Block) -> Counted | None:
         """Returns the execution whose counts stand for the block, or None if no counted warp ran it.
@@ -60,22 +73,39 @@ class Work:
         """Returns how many times the warps that were counted run a block of code, together."""
         return self._runs[block.index]
 
+    def traffic(self, access: Access) -> Demand:
+        """Returns the wavefronts and sectors of all runs of an access, without its issue and its wait."""
+        return self._traffic.get(access, Demand())
+
+    def load_waits(self, block: Block) -> float:
+        """Returns how many of the block's runs wait for a load that misses L1."""
+        return self._load_waits[block.index]
+
+    def share_of(self, part: Demand) -> float:
+        return min(self.demand.time_of(part) / self.total, 1)
+
+    def saving(self, part: Demand) -> float:
+        """Returns the share of the time that removing all of `part` at once would save. It is at most `share_of`."""
+        return max(self.demand.time - self.demand.time_without(part), 0) / self.total
+
     def share(self, slots: float) -> float:
-        return min(slots / self.total, 1)
+        """The share of so many issue slots."""
+        return self.share_of(Demand(slots=slots))
 
     def share_each_run(self, block: Block, slots: float) -> float:
         """The share of something that takes `slots` each time that a warp runs `block`."""
         return self.share(self.runs(block) * slots)
 
-    def share_of_traffic(self, sectors_or_wavefronts: float) -> float:
-        return self.share(MEMORY_SLOTS * sectors_or_wavefronts)
+    def share_of_traffic(self, wavefronts: float) -> float:
+        """The share of so many wavefronts of shared memory or L1."""
+        return self.share_of(Demand(wavefronts=wavefronts))
 
     def share_of_extra(self, slots: float) -> float:
         """The share of work that `total` leaves out, such as local memory's traffic."""
         return slots / (self.total + slots)
 
     def share_of_block(self, block: Block) -> float:
-        """Of its instructions, without their traffic. The same holds for a loop and an arm."""
+        """Of its instructions, without their traffic and waits. The same holds for a loop and an arm."""
         return self.share(self._issued[block.index])
 
     def share_of_loop(self, loop: Loop) -> float:
@@ -93,14 +123,21 @@ class Work:
                 self._counted[block] = counted._replace(weight=weight)
                 self._runs[block.index] = weight * warps
 
-    def _traffic_of(self, run: Run) -> float:
-        """Sums the sectors and wavefronts of the blocks that the run stands for."""
-        total = 0.0
-        for traffic in run.execution.traffic:
-            copies = [self._counted.get(value.block) for value in run.values(traffic.site)]
-            weights = (counted.weight for counted in copies if counted and counted.run is run)
-            total += traffic.taken * sum(weights) / max(len(copies), 1)
-        return total
+    def _add_traffic(self, run: Run) -> None:
+        """Adds the accesses of the blocks that the run stands for. The copies of a called function share its counts."""
+        merges = run.kernel.once(Merges)
+        for counts in run.execution.traffic:
+            copies = [access for access in run.accesses(counts.site) if access.space in (counts.space, "generic")]
+            for access in copies:
+                block = access.value.block
+                counted = self._counted.get(block)
+                if counted is None or counted.run is not run or not merges.width(access):
+                    continue
+                weight = counted.weight / len(copies)
+                self._traffic[access] = self.traffic(access) + _demand(access, counts) * weight
+                if access.kind is Kind.LOAD and not access.is_async:
+                    misses = weight * min(counts.requests, counts.new_sectors)
+                    self._load_waits[block.index] = max(self._load_waits[block.index], misses)
 
 
 def _invented_runs(launched: Launched) -> list[Counted]:
@@ -117,10 +154,11 @@ def with_copies(costs: Mapping[Instruction, float]) -> dict[Instruction, float]:
     return {instruction: totals[place] for instruction, place in places.items()}
 
 
-def _slots(block: Block) -> int:
-    return sum(map(_slots_of, block.instructions)) + (block.branch is not None)
+def _waits_for_a_block(barrier: Value) -> bool:
+    return barrier.opcode.qualifiers.isdisjoint(("warp", "arrive"))
 
 
-def _slots_of(instruction: Instruction) -> int:
-    code = instruction.opcode
-    return 0 if code.space == "param" else 1 if "approx" in code.qualifiers else _SLOTS.get(code.name, 1)
+def _demand(access: Access, counts: results.Traffic) -> Demand:
+    """L1 keeps what was loaded, and passes every store on to L2."""
+    to_l2 = counts.new_sectors if access.kind is Kind.LOAD or counts.space == "shared" else counts.taken
+    return Demand(wavefronts=counts.wavefronts, l2_sectors=to_l2, dram_sectors=counts.new_sectors)

@@ -107,6 +107,8 @@ struct Traffic {
     uint64_t requests = 0;
     uint64_t taken = 0;
     uint64_t ideal = 0;
+    uint64_t wavefronts = 0;
+    uint64_t new_sectors = 0;
     unsigned worst_excess = 0;
     Sample worst;
     std::vector<Sample> samples;

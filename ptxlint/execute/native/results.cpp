@@ -127,6 +127,7 @@ private:
     void fields(const Traffic& traffic) {
         json_.field("site", traffic.site).field("space", word(traffic.space)).field("size", traffic.size);
         json_.field("requests", traffic.requests).field("taken", traffic.taken).field("ideal", traffic.ideal);
+        json_.field("wavefronts", traffic.wavefronts).field("new_sectors", traffic.new_sectors);
         write("worst", traffic.worst);
         write("samples", traffic.samples);
     }

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "../memory/requests.h"
-
 namespace ptxlint {
 
 namespace {
@@ -88,7 +86,7 @@ void Log::count_branch(uint32_t pc, Mask active, Mask taken) {
     }
 }
 
-void Log::count_request(uint32_t pc, Space space, unsigned size, bool may_pair, const Sample& request) {
+void Log::count_request(uint32_t pc, Space space, unsigned size, bool may_pair, bool is_read, const Sample& request) {
     const Served served = space == Space::kShared ? wavefronts(request, size, may_pair) : sectors(request, size);
     Traffic& traffic = traffic_[uint64_t{pc} << 8U | static_cast<unsigned>(space)];
     if (traffic.requests++ == 0 || served.taken - served.ideal > traffic.worst_excess) {
@@ -100,6 +98,12 @@ void Log::count_request(uint32_t pc, Space space, unsigned size, bool may_pair, 
     }
     traffic.taken += served.taken;
     traffic.ideal += served.ideal;
+    if (space == Space::kShared) {
+        traffic.wavefronts += served.taken;
+    } else {
+        traffic.wavefronts += global_wavefronts(request, size, may_pair);
+        traffic.new_sectors += recent_sectors_.add(request, is_read);
+    }
     if (traffic.samples.size() < kSamples) {
         traffic.samples.push_back(request);
     } else if (const uint64_t place = scrambled(traffic.requests) % traffic.requests; place < kSamples) {

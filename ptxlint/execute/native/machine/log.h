@@ -8,6 +8,7 @@
 
 #include "../code.h"
 #include "../executor.h"
+#include "../memory/requests.h"
 
 namespace ptxlint {
 
@@ -38,7 +39,7 @@ public:
     // One for each instruction. Those of the blocks that are not counted only show what was reached.
     Tally* tallies(bool is_counted) { return is_counted ? counted_.data() : others_.data(); }
     void count_branch(uint32_t pc, Mask active, Mask taken);
-    void count_request(uint32_t pc, Space space, unsigned size, bool may_pair, const Sample& request);
+    void count_request(uint32_t pc, Space space, unsigned size, bool may_pair, bool is_read, const Sample& request);
 
     // A small number for an instruction that accesses memory, to go in a stamp, and the way back.
     uint32_t access_number(uint32_t pc) { return access_numbers_[pc] != 0 ? access_numbers_[pc] : number_access(pc); }
@@ -59,6 +60,7 @@ private:
     std::vector<Tally> others_;
     std::unordered_map<uint32_t, Count> branches_;
     std::unordered_map<uint64_t, Traffic> traffic_;
+    RecentSectors recent_sectors_;
     std::vector<uint32_t> access_numbers_;
     std::vector<uint32_t> accesses_{0};
 };

@@ -13,12 +13,13 @@ namespace ptxlint {
 
 namespace {
 
-void count(const Step& step, const Request& request, Space space, Mask lanes) {
+void count(const Step& step, const Request& request, Action action, Space space, Mask lanes) {
     if (lanes != 0) {
         Sample sample{step.warp->number, lanes, {}};
         const uint64_t bits = address_bits(space);
         each_lane(lanes, [&](unsigned lane) { sample.addresses[lane] = request.addresses[lane] & bits; });
-        step.warp->grid->log.count_request(step.pc, space, request.size, request.may_pair, sample);
+        const bool is_read = action == Action::kRead;
+        step.warp->grid->log.count_request(step.pc, space, request.size, request.may_pair, is_read, sample);
     }
 }
 
@@ -51,8 +52,8 @@ template <class Visit> Mask each_batch(const Step& step, const Request& request,
         shared |= batch.area.space == Space::kShared ? batch.lanes : 0;
     }
     if (warp.block->is_counted) {
-        count(step, request, Space::kGlobal, global);
-        count(step, request, Space::kShared, shared);
+        count(step, request, action, Space::kGlobal, global);
+        count(step, request, action, Space::kShared, shared);
     }
     if (request.is_ordered && action != Action::kWrite && done != 0) {
         warp.order.acquired = warp.grid->clock.now();

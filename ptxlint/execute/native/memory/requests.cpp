@@ -9,6 +9,8 @@ namespace {
 constexpr unsigned kSectorBytes = 32;
 constexpr unsigned kBankBytes = 4;
 constexpr unsigned kRowOfBanks = 128;
+constexpr unsigned kLinesInAWavefront = 4;
+constexpr unsigned kRecentSectorsLog = 13;
 
 // The distinct values of `address / unit` among some lanes, in order.
 class Distinct {
@@ -93,6 +95,25 @@ Served wavefronts(const Sample& request, unsigned size, bool may_pair) {
     }
     served.ideal = std::min(served.ideal, divided_up(count_lanes(request.mask), lanes_at_once));
     return served;
+}
+
+unsigned global_wavefronts(const Sample& request, unsigned size, bool may_pair) {
+    const unsigned lines = Distinct(request, request.mask, kRowOfBanks).size();
+    return std::max(wavefronts(request, size, may_pair).taken, divided_up(lines, kLinesInAWavefront));
+}
+
+unsigned RecentSectors::add(const Sample& request, bool is_read) {
+    tags_.resize(size_t{1} << kRecentSectorsLog, UINT64_MAX);
+    unsigned added = 0;
+    for (const uint64_t sector : Distinct(request, request.mask, kSectorBytes)) {
+        const uint64_t tag = sector << 1U | (is_read ? 1U : 0U);
+        // The hash is not linear, so that no stride puts a warp's sectors in one place.
+        const uint64_t mixed = tag * 0x9e3779b97f4a7c15U;
+        uint64_t& kept = tags_[(mixed ^ mixed >> 32U) * 0xd6e8feb86659fd93U >> (64 - kRecentSectorsLog)];
+        added += kept != tag ? 1 : 0;
+        kept = tag;
+    }
+    return added;
 }
 
 }  // namespace ptxlint
