@@ -11,9 +11,9 @@ from ptxlint.core.finding import Confidence, Finding, Impact, Severity
 from ptxlint.ptx.model import Instruction
 from ptxlint.rules.rule import Diagnosis, EditKind, Harm, Rule, Said
 
-WORTH_A_LOCAL_EDIT = 0.02
+WORTH_A_LOCAL_EDIT = 0.05
 WORTH_A_STRUCTURAL_EDIT = 0.15
-"""The shares of a kernel's work that an edit must save to be worth a warning."""
+"""The shares of a kernel's time that an edit must save to be worth a warning."""
 
 _TABLE = {
     Confidence.OBSERVED: {Impact.HIGH: Severity.ERROR, Impact.MEDIUM: Severity.WARNING, Impact.LOW: Severity.NOTE},

@@ -53,7 +53,7 @@ class Demand:
         return hypot(*self._busy_times) + _WAIT_SLOTS * self.waits
 
     def time_of(self, part: "Demand") -> float:
-        """Returns what `part` adds to this demand's time, at today's prices. The times of all parts add up to `time`."""
+        """Returns the time that `part` has of this demand. Those of all its parts add up to `time`."""
         products = (whole * own for whole, own in zip(self._busy_times, part._busy_times, strict=True))
         return sum(products) / max(hypot(*self._busy_times), 1) + _WAIT_SLOTS * part.waits
 

@@ -1,6 +1,6 @@
 """What a kernel asks of the GPU in a launch, and which share of its time the removal of each part would save.
 
-The counts are the executor's, and `demand.py` turns them into time. Shares add up, so a rule may sum those of its sites.
+The counts are the executor's, and `demand.py` turns them into time. Shares add up, so a rule may sum them.
 That is exact for small parts, and too high for a large one, for which `saving` is better.
 """
 
