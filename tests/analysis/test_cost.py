@@ -2,6 +2,7 @@
 
 import pytest
 
+from ptxlint.analysis.cost.demand import Demand
 from ptxlint.analysis.cost.work import Work
 from tests.rules.snippets import BY_PARAMETER, LOAD, ODD_WARP, STORE, loop, when, work
 from tests.support import launched
@@ -27,11 +28,12 @@ def test_how_often_a_block_runs(body, runs):
     assert runs_of_the_store(body) == runs
 
 
-def test_the_shares_of_blocks_and_traffic_add_up_to_the_whole():
+def test_the_shares_of_blocks_traffic_and_waits_add_up_to_the_whole():
     made = launched(loop(LOAD + work(9) + STORE))
     whole = made.once(Work)
-    counted = whole.counted(made.kernel.accesses[0].value.block)
-    traffic = counted.weight * sum(traffic.taken for traffic in counted.run.execution.traffic)
-    of_blocks = sum(map(whole.share_of_block, made.kernel.graph.blocks))
-    assert traffic > 0
-    assert of_blocks + whole.share_of_traffic(traffic) == pytest.approx(1)
+    blocks = made.kernel.graph.blocks
+    of_blocks = sum(map(whole.share_of_block, blocks))
+    of_traffic = sum(whole.share_of(whole.traffic(access)) for access in made.kernel.accesses)
+    of_waits = whole.share_of(Demand(waits=sum(map(whole.load_waits, blocks))))
+    assert min(of_blocks, of_traffic, of_waits) > 0
+    assert of_blocks + of_traffic + of_waits == pytest.approx(1)

@@ -38,8 +38,8 @@ def test_a_bug(harm, expected):
 @pytest.mark.parametrize(
     ("facts", "is_worth_it"),
     [
-        ({"cost": 0.02}, True),
-        ({"cost": 0.019}, False),
+        ({"cost": 0.05}, True),
+        ({"cost": 0.049}, False),
         ({"cost": 0.15, "edit": EditKind.STRUCTURAL}, True),
         ({"cost": 0.149, "edit": EditKind.STRUCTURAL}, False),
         ({"cost": 1, "edit": EditKind.NONE}, False),
@@ -54,7 +54,7 @@ def test_a_cost(facts, is_worth_it):
 
 
 def test_the_costs_of_one_cause_add_up():
-    first, second = diagnosis(line=1, cost=0.015), diagnosis(line=2, cost=0.015)
+    first, second = diagnosis(line=1, cost=0.03), diagnosis(line=2, cost=0.03)
     cause = Decision(Frame("k.cu", 9), "axes", "swapped", Advice("swap them"))
     assert of_costs(first, second) == "note note"
     assert of_costs(first._replace(cause=cause), second._replace(cause=cause)) == "warning warning"

@@ -160,7 +160,7 @@ def test_a_part_of_a_dynamic_buffer_is_named_by_its_offset(cuda):
 def test_a_hoisted_multiplication_does_not_move_the_cause_to_the_loop(cuda):
     cause = cuda.cause("rows")
     assert cause.remedy == TransposeArray("a")
-    assert cause.cost > 0.7
+    assert cause.cost > 0.5
 
 
 def test_a_field_of_a_struct(cuda):
