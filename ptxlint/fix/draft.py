@@ -24,7 +24,6 @@ class Request(NamedTuple):
     """Those in the same file that the cause's sites and labels name, its own first."""
     inputs: tuple[str, ...]
     """The files that were compiled."""
-    is_note: bool
     related_lines: tuple[int, ...]
     """Those of `lines` that a label names, such as a race's other access."""
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from itertools import pairwise
 from typing import NamedTuple
 
-from ptxlint.core.finding import Frame, Severity
+from ptxlint.core.finding import Frame
 from ptxlint.core.paths import project_root, relative_to, shown_path
 from ptxlint.core.remedy import AddBarrier, Remedy
 from ptxlint.core.report import Cause, Fix
@@ -83,7 +83,6 @@ def _request(cause: Cause, configuration: Configuration) -> Request:
         cause.frame,
         _lines_in(cause.path, [cause.frame, *(site.frame for site in sites), *related]),
         tuple(dict.fromkeys(site.input for site in sites)),
-        cause.severity is Severity.NOTE,
         _lines_in(cause.path, related),
     )
 

@@ -34,7 +34,7 @@ float fourth = (x * x) * (x * x);
 bound[i] = __fdividef(fourth, 1.0f + fourth);
 ```
 
-`--fix` calls `__fdiv_rn` for `__fdividef`.
+`--fix` calls `__fdiv_rn` for `__fdividef`, unless the divisor itself overflows.
 
 ## When to ignore it
 
@@ -46,7 +46,7 @@ from collections.abc import Iterator
 from ptxlint.analysis.faults.inaccuracies import bad_divisions
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel
-from ptxlint.analysis.patterns.float_sources import exponentials_behind
+from ptxlint.analysis.patterns.exponentials import exponentials_behind
 from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.remedy import UseAccurateCall
@@ -56,6 +56,8 @@ from ptxlint.rules.statements import is_intrinsic_call
 from ptxlint.rules.wording import fast_math_cause
 
 _LARGEST_DIVISOR = 2.0**126
+_FAR_PAST_FLOAT32 = 2.0**129
+"""Such a divisor is infinite, which no exact division mends."""
 _SMALL_DIVIDEND = 2.0**100
 _SCALE = "scale both operands down first"
 _FOR_INTRINSIC = Advice(f"{_SCALE}, or divide with `/` in place of `__fdividef`")
@@ -103,15 +105,18 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
 
 def _diagnosis(kernel: Kernel, division: Value, confidence: Confidence, message: str, evidence: Evidence) -> Diagnosis:
     is_intrinsic = is_intrinsic_call(kernel, division, "__fdividef")
+    divisor = kernel.ranges.real(division.args[1], division.block)
+    overflows = divisor.is_bounded and divisor.magnitude > _FAR_PAST_FLOAT32
     diagnosis = Diagnosis(
         division.instruction,
         confidence,
         message,
-        _FOR_INTRINSIC if is_intrinsic else _ADVICE,
+        Advice(_SCALE) if overflows else _FOR_INTRINSIC if is_intrinsic else _ADVICE,
         label="multiplies by a reciprocal",
         evidence=(evidence, *fast_math_cause(kernel, "division")),
     )
-    return diagnosis._replace(cause=diagnosis.as_cause("division", UseAccurateCall("divide") if is_intrinsic else None))
+    remedy = UseAccurateCall("divide") if is_intrinsic and not overflows else None
+    return diagnosis._replace(cause=diagnosis.as_cause("division", remedy))
 
 
 CHECKS = Checks(check=check, check_run=check_run)

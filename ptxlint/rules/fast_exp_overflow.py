@@ -1,18 +1,20 @@
-"""An unbounded approximate exponential is on both sides of a quotient, which is NaN once it overflows.
+"""An unbounded approximate exponential overflows in a quotient or a logarithm, whose true result is finite.
 
 ## What it finds
 
-A hand-made tanh or logistic function, or a softmax that subtracts no maximum, built from `__expf` or from a plain
-exponential in a fast-math build. It is a note where each exponent is the negative of unknown data.
+A hand-made tanh, logistic function or softplus, or a softmax or log-sum-exp that subtracts no maximum, built from
+`__expf` or from a plain exponential in a fast-math build. The exponentials may pass through an array on their way. It
+is a note where each exponent is the negative of unknown data.
 
 Under `ptxlint run` it is an error where such an exponential does overflow, and the thread uses the result.
 
 It is silent on `1 / (1 + exp(-x))`, on exponents that are bounded or have something subtracted, on Gaussian weights,
-and where a condition replaces the result for large arguments.
+where a condition replaces the result for large arguments, and on a softplus inside a tanh.
 
 ## Why it matters
 
 In float32, `exp(x)` is infinite above x = 88.7, and infinity over infinity is NaN, where the true result is close to 1.
+The logarithm of infinity is infinite, where a softplus is close to x.
 
 ## Measured cost
 
@@ -42,10 +44,10 @@ When the data keeps every exponent below 88. A clamp with `fminf` says so in the
 import math
 from collections.abc import Iterator
 
-from ptxlint.analysis.faults.inaccuracies import overflowed_quotients
+from ptxlint.analysis.faults.inaccuracies import overflowed_results
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel
-from ptxlint.analysis.patterns.float_sources import Overflow, overflows
+from ptxlint.analysis.patterns.exponentials import Overflow, overflows
 from ptxlint.analysis.ranges.intervals import Interval
 from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
@@ -57,6 +59,12 @@ _FOR_SHARES = Advice("subtract the largest exponent from each exponent first")
 _FOR_LOGISTIC = Advice(
     "keep the exponential on one side: write `1 / (1 + exp(-x))` for a logistic, or `1 - 2 / (exp(2 * x) + 1)` for tanh"
 )
+_FOR_SOFTPLUS = Advice(
+    "write the softplus as `max(x, 0) + log1p(exp(-abs(x)))`",
+    cuda="write the softplus as `fmaxf(x, 0.0f) + log1pf(__expf(-fabsf(x)))`",
+    numba="write the softplus as `max(x, 0) + math.log1p(math.exp(-abs(x)))`",
+)
+_FOR_LOGARITHM = Advice("subtract the largest exponent from each exponent first, and add it to the logarithm")
 
 
 def check(kernel: Kernel) -> Iterator[Diagnosis]:
@@ -67,7 +75,9 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
             kernel,
             overflow,
             Confidence.POSSIBLE if overflow.is_decay else Confidence.LIKELY,
-            "both sides of this quotient are infinite for a large exponent, and it is then NaN",
+            "this logarithm is infinite for a large exponent, since the exponential overflows"
+            if overflow.is_logarithm
+            else "both sides of this quotient are infinite for a large exponent, and it is then NaN",
             Evidence("range", f"the exponent is {exponent}"),
             causes,
         )
@@ -75,9 +85,12 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
 
 def check_run(run: Run) -> Iterator[Diagnosis]:
     causes: dict[Value, Decision] = {}
-    for fault, overflow in overflowed_quotients(run):
+    for fault, overflow in overflowed_results(run):
         account = f"{actor_name(run, fault.actor)} takes the exponential of {fault.operands[0] * math.log(2):.5g}"
-        message = "both sides of this quotient overflow, so it is NaN"
+        if overflow.is_logarithm:
+            message = "the exponential overflows, so this logarithm is infinite"
+        else:
+            message = "both sides of this quotient overflow, so it is NaN"
         yield _diagnosis(run.kernel, overflow, Confidence.OBSERVED, message, witness(fault, account), causes)
 
 
@@ -90,16 +103,22 @@ def _diagnosis(
     causes: dict[Value, Decision],
 ) -> Diagnosis:
     diagnosis = Diagnosis(
-        overflow.quotient.instruction,
+        overflow.result.instruction,
         confidence,
         message,
-        _FOR_LOGISTIC if overflow.is_logistic else _FOR_SHARES,
-        label="infinity over infinity",
+        _advice(overflow),
+        label="the logarithm of infinity" if overflow.is_logarithm else "infinity over infinity",
         related=pointing_at(overflow.exponential, "this overflows above 88.7"),
         evidence=(evidence, *fast_math_cause(kernel, "exponential")),
     )
     # The shares of one softmax have one divisor.
-    return diagnosis._replace(cause=causes.setdefault(overflow.divisor, diagnosis.as_cause("exponential")))
+    return diagnosis._replace(cause=causes.setdefault(overflow.total, diagnosis.as_cause("exponential")))
+
+
+def _advice(overflow: Overflow) -> Advice:
+    if overflow.is_logarithm:
+        return _FOR_SOFTPLUS if overflow.is_logistic else _FOR_LOGARITHM
+    return _FOR_LOGISTIC if overflow.is_logistic else _FOR_SHARES
 
 
 CHECKS = Checks(check=check, check_run=check_run)

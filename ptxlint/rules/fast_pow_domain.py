@@ -3,8 +3,9 @@
 ## What it finds
 
 `__powf`, or a plain power in a fast-math build, which is computed as `exp2(y * log2(x))`. It is an error where the base
-is always negative, a warning where the code gives it either sign (a difference, a sine), and a note where nothing is
-known of it.
+is always negative, and a warning where the code gives it either sign (a difference, a sine), or raises loaded data
+to a whole power. It is a note for an unknown exponent, and where only an argument or an added constant decides the
+sign.
 
 Under `ptxlint run` it is an error where a thread gets NaN and uses it, and an accurate power has a result.
 
@@ -43,9 +44,10 @@ When the data keeps the base positive. `fmaxf(x, 0.0f)` or `fabsf(x)` says so in
 from collections.abc import Iterator
 
 from ptxlint.analysis.faults.inaccuracies import bad_powers
+from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.library.approximations import Power
-from ptxlint.analysis.patterns.float_sources import signed_step
+from ptxlint.analysis.patterns.float_sources import is_from_integer, signed_data, signed_step
 from ptxlint.analysis.ranges.intervals import Interval
 from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
@@ -65,6 +67,7 @@ _ACCURATE = "call `powf` in place of `__powf`"
 _MOST_FACTORS = 4
 _LABEL = "computed as exp2(y * log2(x))"
 _FOR_SPECIAL_BASE = Advice("test for this case first, or use an accurate power")
+_FOR_FRACTION = Advice("a negative number has no fractional power, however accurate: raise the base's absolute value")
 _FOR_ANY = Advice(
     "raise the base's absolute value and set the sign yourself, or use an accurate power",
     cuda="raise `fabsf(x)` and set the sign yourself, or call `powf` in a build without `--use_fast_math`",
@@ -80,7 +83,7 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
         is_whole = exponent is not None and exponent.is_integer()
         if base.low >= 0 or (exponent is not None and not is_whole and base.high >= 0):
             continue
-        step = None if base.high < 0 else signed_step(kernel, power.base, with_offsets=is_whole)
+        step = None if base.high < 0 else _signed_source(kernel, power, is_whole=is_whole)
         if base.high < 0:
             confidence, message = (
                 Confidence.PROVEN,
@@ -104,6 +107,14 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
         yield diagnosis._replace(cause=diagnosis.as_cause("power", remedy))
 
 
+def _signed_source(kernel: Kernel, power: Power, *, is_whole: bool) -> Value | None:
+    """Who takes a whole power expects it to work for either sign, so ordinary data counts there."""
+    step = signed_step(kernel, power.base, with_offsets=is_whole)
+    if step is None and (is_whole or (power.factor is not None and is_from_integer(power.factor))):
+        return signed_data(kernel, power.base)
+    return step
+
+
 def check_run(run: Run) -> Iterator[Diagnosis]:
     kernel = run.kernel
     for fault, power in bad_powers(run):
@@ -124,10 +135,12 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
 
 
 def _fix(kernel: Kernel, power: Power, base: Interval) -> tuple[Advice, Remedy | None]:
+    if power.exponent is not None and not power.exponent.is_integer():
+        return _FOR_FRACTION, None
     if base == (-1, -1):
         return _FOR_SIGN, SelectSign()
     remedy = UseAccurateCall("pow") if is_intrinsic_call(kernel, power.logarithm, "__powf") else None
-    if power.exponent is None or not power.exponent.is_integer():
+    if power.exponent is None:
         return Advice(_ACCURATE) if remedy else _FOR_ANY, remedy
     count = abs(int(power.exponent))
     product = " * ".join("x" * min(count, _MOST_FACTORS))

@@ -2,8 +2,11 @@
 
 ## What it finds
 
-`__sinf` and `__cosf`, or a plain sine or cosine in a fast-math build, of an angle that is always above 4,096 radians (a
-warning), or that grows with an index, an unbounded integer or a running sum (a note).
+`__sinf` and `__cosf`, or a plain sine or cosine in a fast-math build. It is a warning where the angle is always above
+4,096 radians, or passes that as it grows with a thread's index in the grid. A grid that the launch leaves open is taken
+to have 4 million threads, or 512 along each of several axes, and an unknown factor to be 1.
+
+It is a note where the angle grows with another integer or a running sum, or is an argument times loaded data.
 
 Under `ptxlint run` it is a warning where a thread's angle is above 4,096 radians, unless the result seeds a hash.
 
@@ -31,7 +34,8 @@ wave[i] = __sinf(phase * (6.2831853f / PERIOD));
 wave[i] = __sinf(phase % PERIOD * (6.2831853f / PERIOD));
 ```
 
-`--fix` calls `sinf` or `cosf` for the intrinsic, unless the angle is a large product, whose digits are already lost.
+`--fix` calls `sinf` or `cosf` for the intrinsic, unless the kernel computes the angle as a float, whose digits are
+then already lost.
 
 ## When to ignore it
 
@@ -43,8 +47,8 @@ from typing import Literal
 
 from ptxlint.analysis.faults.inaccuracies import bad_waves
 from ptxlint.analysis.ir.values import Value
-from ptxlint.analysis.kernel import Kernel
-from ptxlint.analysis.patterns.float_sources import growing_step
+from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.patterns.angles import growing_step, is_noise, is_rounded, ordinary_angle
 from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.remedy import UseAccurateCall
@@ -55,24 +59,34 @@ from ptxlint.rules.wording import fast_math_cause, pointing_at
 
 _LARGE = 4096
 _REDUCE = "drop whole turns while the angle is still exact, as an integer or a double"
-_ADVICE = Advice(
+_FOR_ROUNDED = Advice(f"{_REDUCE}; an accurate sine is not enough, since a float32 this large has already lost digits")
+_FOR_EXACT = Advice(
     f"{_REDUCE}, or use an accurate sine",
-    cuda=f"{_REDUCE}, or call `sinpif`, which fast math leaves accurate",
+    cuda=f"{_REDUCE}, or call `sinf` in a build without `--use_fast_math`",
     numba=f"{_REDUCE}, or compile this kernel without `fastmath`",
-    opencl=f"{_REDUCE}, or call `sinpi`",
 )
+_PROBLEMS = {
+    Confidence.POSSIBLE: "can grow large, and its error grows with it",
+    Confidence.LIKELY: "grows with the thread's index, until its digits are lost",
+}
 
 
-def check(kernel: Kernel) -> Iterator[Diagnosis]:
+def check_launch(launched: Launched) -> Iterator[Diagnosis]:
+    kernel = launched.kernel
     causes: dict[Value, Decision] = {}
     for wave in kernel.approximations.of("sin", "cos"):
         angle = kernel.ranges.real(wave.args[0], wave.block)
         step = growing_step(kernel, wave.args[0], _LARGE) if angle.magnitude > _LARGE else None
-        is_large = angle.least_magnitude > _LARGE
-        if is_large or step is not None:
-            confidence = Confidence.PROVEN if is_large else Confidence.POSSIBLE
-            diagnosis = _diagnosis(kernel, wave, confidence, Evidence("range", f"the angle is {angle}"), causes)
-            yield diagnosis._replace(related=pointing_at(step, "the angle grows with this"))
+        if angle.least_magnitude > _LARGE:
+            confidence = Confidence.PROVEN
+        elif step is None:
+            continue
+        elif ordinary_angle(launched, wave.args[0], step) > _LARGE and not is_noise(kernel, wave):
+            confidence = Confidence.LIKELY
+        else:
+            confidence = Confidence.POSSIBLE
+        diagnosis = _diagnosis(kernel, wave, confidence, Evidence("range", f"the angle is {angle}"), causes)
+        yield diagnosis._replace(related=pointing_at(step, "the angle grows with this"), holds_for_any_block=True)
 
 
 def check_run(run: Run) -> Iterator[Diagnosis]:
@@ -89,26 +103,26 @@ def _diagnosis(
 ) -> Diagnosis:
     function: Literal["sin", "cos"] = "sin" if wave.op == "sin" else "cos"
     is_alone = not any(user.op in ("sin", "cos") and user is not wave for user in kernel.users[wave.args[0]])
-    is_lone_call = is_alone and is_intrinsic_call(kernel, wave, f"__{function}f")
-    problem = (
-        "can grow large, and its error grows with it"
-        if confidence is Confidence.POSSIBLE
-        else "is so large that its digits are lost"
-    )
+    remedy = None
+    if is_rounded(kernel, wave.args[0]):
+        advice = _FOR_ROUNDED
+    elif is_alone and is_intrinsic_call(kernel, wave, f"__{function}f"):
+        advice, remedy = Advice(f"{_REDUCE}, or call `{function}f` for `__{function}f`"), UseAccurateCall(function)
+    else:
+        advice = _FOR_EXACT
+    problem = _PROBLEMS.get(confidence, "is so large that its digits are lost")
     diagnosis = Diagnosis(
         wave.instruction,
         confidence,
         f"the angle of this approximate {'sine' if wave.op == 'sin' else 'cosine'} {problem}",
-        Advice(f"{_REDUCE}, or if the float is exact too, call `{function}f` for `__{function}f`")
-        if is_lone_call
-        else _ADVICE,
+        advice,
         label="accurate only for small angles",
         evidence=(evidence, *fast_math_cause(kernel, "sine or cosine")),
         harm=Harm.FORGIVEN,
     )
     # A sine and a cosine of one angle need one reduction.
-    own = diagnosis.as_cause("angle", UseAccurateCall(function) if is_lone_call else None)
+    own = diagnosis.as_cause("angle", remedy)
     return diagnosis._replace(cause=causes.setdefault(wave.args[0], own))
 
 
-CHECKS = Checks(check=check, check_run=check_run)
+CHECKS = Checks(check_launch=check_launch, check_run=check_run)

@@ -48,8 +48,6 @@ PAD = PadArray("t", 32, 1)
         (UseAccurateCall("pow"), "§x = POWER(x);  // __powf(x, 3)", None),
         (UseAccurateCall("log1p"), "§x = __logf(1.f - x * x) + logf(x);", "x = log1pf(-(x * x)) + logf(x);"),
         (UseAccurateCall("sin"), "§x = __sinf(100000 + n);", "x = sinf(100000 + n);"),
-        (UseAccurateCall("sin"), "§x = __sinf(1 + n * 0.1f);", None),
-        (UseAccurateCall("cos"), "float angle = n / x;\n    §x = __cosf(angle);", None),
         (SelectSign(), "§x *= 2 * __powf(-1.f, (float)(n + 1));", "x *= 2 * ((n + 1) & 1 ? -1.0f : 1.0f);"),
         (SelectSign(), "§x = __powf(-2.f, n);", None),
         (StoreUnderIf(), "§a[n] = (x < 1) ? a[ n ] : x;  // keep", "if (!(x < 1)) a[n] = x;  // keep"),

@@ -38,6 +38,9 @@ CASES = {
             "warning", around("sub.f32 %f1, %f1, %x;", "mul.f32 %f1, %f1, %x;" * 100, power(real(2)))
         ),
         "unknown": fires("note", around(power())),
+        "data, cubed": fires("warning", around(power(real(3)))),
+        "data, clamped and cubed": silent(around(apply("max", 0), power(real(3)))),
+        "a square, cubed": silent(around("mul.f32 %f1, %f1, %f1;", power(real(3)))),
         "clamped": silent(around(apply("max", 1e-6), power())),
         "absolute": silent(around("abs.f32 %f1, %f1;", power())),
         "a sum of squares": silent(around("mul.f32 %f3, %x, %x; fma.rn.f32 %f1, %f1, %f1, %f3;", power())),
@@ -48,7 +51,7 @@ CASES = {
     },
     "fast-trig-range": {
         "always large": fires("warning", around(UNIT, apply("add", 1e6), SINE)),
-        "an index": fires("note", around(INDEX, "mul.f32 %f1, %f1, %x;", SINE)),
+        "an index": fires("warning", around(INDEX, "mul.f32 %f1, %f1, %x;", SINE)),
         "unknown data": silent(around(SINE)),
         "bounded": silent(around(UNIT, apply("mul", 6.28), SINE)),
         "a share of a count": silent(around(INDEX, "cvt.rn.f32.s32 %f2, %n; div.rn.f32 %f1, %f1, %f2;", SINE)),
@@ -72,6 +75,8 @@ CASES = {
         "divided only where small": silent(
             around(f"setp.lt.f32 %p1, %f1, {real(20)};", EXPONENTIAL, when("", LOGISTIC))
         ),
+        "softplus": fires("warning", around(EXPONENTIAL, apply("add", 1), LOGARITHM)),
+        "softplus in a tanh": silent(around(EXPONENTIAL, apply("add", 1), LOGARITHM, "tanh.approx.f32 %f1, %f1;")),
         "sigmoid": silent(around(EXPONENTIAL, apply("add", 1), "rcp.rn.f32 %f1, %f1;")),
         "clamped": silent(around(apply("min", 80), EXPONENTIAL, LOGISTIC)),
         "less a maximum from elsewhere": silent(around(SHARE.format("sub.f32 %f1, %f1, %x; sub.f32 %f5, %f5, %x;"))),

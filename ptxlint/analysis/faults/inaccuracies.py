@@ -11,11 +11,12 @@ from ptxlint.analysis.ir.values import Op, Value, inside
 from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.library.approximations import Power
-from ptxlint.analysis.patterns.float_sources import Overflow, distance_from_one, overflowing_quotients
+from ptxlint.analysis.patterns.angles import is_noise
+from ptxlint.analysis.patterns.exponentials import Overflow, spoiled_results
+from ptxlint.analysis.patterns.float_sources import distance_from_one
 from ptxlint.analysis.run import Run
 from ptxlint.execute.results import Inaccuracy
 
-_HASH_FACTOR = 1e4
 _KEEPING_ZERO: frozenset[Op] = frozenset(("sqrt", "abs", "neg", "mul"))
 
 
@@ -32,12 +33,12 @@ def bad_divisions(run: Run) -> Iterator[tuple[Inaccuracy, Value]]:
             yield fault, division
 
 
-def overflowed_quotients(run: Run) -> Iterator[tuple[Inaccuracy, Overflow]]:
+def overflowed_results(run: Run) -> Iterator[tuple[Inaccuracy, Overflow]]:
     """An infinite exponential on one side only gives the right limit, as in a sigmoid."""
     for fault, exponential in _approximations(run, "ex2"):
         if fault.kind == "infinity":
-            quotients = run.kernel.once(overflowing_quotients).get(exponential, ())
-            yield from ((fault, overflow) for overflow in quotients if _was_reached(run, overflow.quotient))
+            results = run.kernel.once(spoiled_results).get(exponential, ())
+            yield from ((fault, overflow) for overflow in results if _was_reached(run, overflow.result))
 
 
 def bad_logarithms(run: Run) -> Iterator[tuple[Inaccuracy, Value]]:
@@ -53,7 +54,7 @@ def bad_logarithms(run: Run) -> Iterator[tuple[Inaccuracy, Value]]:
 
 def bad_waves(run: Run) -> Iterator[tuple[Inaccuracy, Value]]:
     for fault, wave in _approximations(run, "sin", "cos"):
-        if fault.kind == "error" and not _is_noise(run.kernel, wave):
+        if fault.kind == "error" and not is_noise(run.kernel, wave):
             yield fault, wave
 
 
@@ -90,16 +91,6 @@ def _is_only_added(kernel: Kernel, logarithm: Value) -> bool:
     results = walk([logarithm], lambda value: kernel.users[value] if passes(value) else ())
     ends = [value for value in results if not passes(value)]
     return all(end.op in ("add", "sub", "fma", "atom", "red") for end in ends)
-
-
-def _is_noise(kernel: Kernel, wave: Value) -> bool:
-    """A shader's hash scales a sine up and keeps the fraction, so one wrong value is as good as another."""
-    scaled = [
-        user
-        for user in kernel.users[wave]
-        if user.op in ("mul", "fma") and any(abs(factor.real(32) or 0) >= _HASH_FACTOR for factor in user.args[:2])
-    ]
-    return any(user.op == "cvt" for product in scaled for user in kernel.users[product])
 
 
 def _is_built_to_flush(kernel: Kernel) -> bool:

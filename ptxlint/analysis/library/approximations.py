@@ -22,6 +22,8 @@ class Power(NamedTuple):
     base: Value
     exponent: float | None
     """Where it is a constant."""
+    factor: Value | None = None
+    """The exponent's value, unless the compiler folded it."""
 
 
 class Approximations:
@@ -46,7 +48,7 @@ class Approximations:
                     continue
                 others = [factor for factor in product.args if inside(factor) is not logarithm]
                 if product.op == "mul" and others:
-                    yield Power(logarithm, logarithm.args[0], others[0].real(32))
+                    yield Power(logarithm, logarithm.args[0], others[0].real(32), inside(others[0]))
                 elif product.op in _FOLDED_EXPONENTS and not others:
                     yield Power(logarithm, logarithm.args[0], _FOLDED_EXPONENTS[product.op])
 

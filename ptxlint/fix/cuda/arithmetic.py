@@ -30,10 +30,6 @@ def use_accurate_call(code: CudaCode, remedy: UseAccurateCall, request: Request)
         for each in ([remedy.function] if remedy.function == "pow" else ["sin", "cos", "sincos"])
     }
     found = [each for line in request.lines for each in code.calls_on(line, names)]
-    # A warning's angle is always large, so a product has lost the digits already, and `sinf` would only hide that.
-    is_large_angle = remedy.function in ("sin", "cos") and not request.is_note
-    if is_large_angle and any(_is_rounded(code, angle) for _, arguments in found for angle in arguments[:1]):
-        return
     if calls := [operands(call)[0] for call, _ in found]:
         fast = code.text(calls[0])
         is_safe = all(_library_call(code, context, call, names[code.field(call, "function")]) for call, _ in found)
@@ -48,18 +44,6 @@ def _library_call(code: CudaCode, context: Context, call: Node, *replacements: s
     if flow is None or flow.names.is_in_a_macro(call) or not all(map(flow.names.is_library, functions)):
         return None
     return flow.names
-
-
-def _is_rounded(code: CudaCode, value: Node) -> bool:
-    """Whether it is made with a product or a quotient, here or in the first value of a float variable."""
-    value = unwrapped(value)
-    if value.type == "binary_expression":
-        return code.field(value, "operator") in ("*", "/") or any(_is_rounded(code, it) for it in operands(value))
-    found = code.declaration_of(value) if value.type == "identifier" else None
-    if found is None or code.field(found[0], "type") not in ("float", "auto"):
-        return False
-    first = found[1].child_by_field_name("value")
-    return first is not None and first.end_byte <= value.start_byte and _is_rounded(code, first)
 
 
 def _use_log1p(code: CudaCode, context: Context, line: int) -> Iterator[Draft]:

@@ -1,0 +1,147 @@
+"""What makes the angle of a sine large, and whether an ordinary launch does."""
+
+from math import prod
+
+from ptxlint.analysis.ir.values import Value, inside
+from ptxlint.analysis.ir.walk import behind
+from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.patterns.float_sources import (
+    SCALINGS,
+    SUMS,
+    floats_behind,
+    is_converted_index,
+    is_from_integer,
+    is_loaded,
+    range_of,
+)
+
+_ORDINARY_LENGTH, _ORDINARY_SIDE = 1 << 22, 1 << 9
+"""The threads along a grid that has one axis, and along one of several."""
+_LARGEST_EXACT_INTEGER = 1 << 24
+_HASH_FACTOR = 1e4
+_MOST_VISITED = 48
+_INDEX_STEPS = frozenset(("add", "sub", "mul", "mad", "shl", "or", "cvt", "phi"))
+
+
+def growing_step(kernel: Kernel, value: Value, limit: float) -> Value | None:
+    """An index, an unbounded integer, a running sum or a product of unknowns, with which `value` can pass `limit`."""
+
+    def is_large(step: Value) -> bool:
+        return range_of(kernel, step).magnitude > limit
+
+    steps = list(floats_behind(kernel, value, lambda it: it.op in SCALINGS | SUMS and is_large(it)))
+    if any(map(_is_share_of_a_count, steps)):
+        return _index_times_counter(kernel, steps)
+    integers = [
+        step for step in steps if is_from_integer(step) and (is_large(step) or is_converted_index(kernel, step))
+    ]
+    if integers:
+        return next(filter(_counts_along_grid, integers), integers[0])
+    return next(filter(_is_running_sum, steps), None) or next(filter(_is_rate_times_data, steps), None)
+
+
+def ordinary_angle(launched: Launched, angle: Value, step: Value) -> float:
+    """Returns about how large an index of the grid makes `angle` by way of `step`, or 0 if `step` is no such index.
+
+    A factor that the launch leaves open counts as 1.
+    """
+    kernel, axis = launched.kernel, _grid_axis(step)
+    if axis is None:
+        return 0
+    grid, block = launched.launch.grid[axis], launched.launch.block[axis]
+    if grid is not None and block is not None:
+        threads = grid * block
+    else:
+        has_other_axes = any(name in kernel.ssa.specials for name in ("%ctaid.y", "%ctaid.z"))
+        threads = _ORDINARY_SIDE if has_other_axes else _ORDINARY_LENGTH
+    return min(threads, range_of(kernel, step).magnitude) * _slope(launched, angle, step)
+
+
+def is_rounded(kernel: Kernel, angle: Value) -> bool:
+    """True if the kernel computes the float, so that a large one has lost its digits before any sine is taken."""
+    angle = inside(angle)
+    if is_from_integer(angle):
+        return range_of(kernel, angle).least_magnitude > _LARGEST_EXACT_INTEGER
+    return not (is_loaded(angle) or angle.op == "param")
+
+
+def is_noise(kernel: Kernel, wave: Value) -> bool:
+    """A shader's hash scales a sine up and keeps the fraction, so one wrong value is as good as another."""
+    scaled = [
+        user
+        for user in kernel.users[wave]
+        if user.op in ("mul", "fma") and any(abs(factor.real(32) or 0) >= _HASH_FACTOR for factor in user.args[:2])
+    ]
+    return any(user.op == "cvt" for product in scaled for user in kernel.users[product])
+
+
+def _slope(launched: Launched, angle: Value, step: Value) -> float:
+    """Returns the product of the known factors between `step` and `angle`."""
+    steps = floats_behind(launched.kernel, angle, lambda value: value.op in SCALINGS | SUMS)
+    slopes = {step: 1.0}
+    for value in sorted(steps, key=lambda value: value.order):
+        operands = [inside(operand) for operand in value.args]
+        moving = [operand for operand in operands if operand in slopes]
+        if not moving:
+            continue
+        slope = max(slopes[operand] for operand in moving)
+        if value.op == "div":
+            slope /= _size(launched, operands[1], value.opcode.bits) or 1
+        elif value.op in ("mul", "fma") and moving[0] in operands[:2]:
+            factors = (operand for operand in operands[:2] if operand not in slopes)
+            slope *= prod(_size(launched, factor, value.opcode.bits) for factor in factors)
+        slopes[value] = slope
+    return slopes.get(inside(angle), 0)
+
+
+def _size(launched: Launched, value: Value, bits: int) -> float:
+    """Multiplies the constants and the known arguments in a product."""
+    size = 1.0
+    for factor in behind(value, lambda step: step.op in ("mul", "neg", "cvt"), _MOST_VISITED):
+        parameter = launched.kernel.parameters.get(factor.name) if factor.op == "param" else None
+        number = launched.arguments.number(parameter) if parameter else factor.real(bits)
+        size *= 1 if number is None else abs(number)
+    return size
+
+
+def _counts_along_grid(step: Value) -> bool:
+    return _grid_axis(step) is not None
+
+
+def _grid_axis(step: Value) -> int | None:
+    """Returns the axis of the grid along which a converted integer counts."""
+    names = [value.name for value in _terms(step) if value.name.startswith("%ctaid.")]
+    return "xyz".index(names[0][-1]) if names else None
+
+
+def _terms(step: Value) -> list[Value]:
+    """A remainder or a quotient ends the walk, since it may keep the integer small."""
+    if not is_from_integer(step):
+        return []
+    return list(behind(step.args[0], lambda value: value.op in _INDEX_STEPS, _MOST_VISITED))
+
+
+def _index_times_counter(kernel: Kernel, steps: list[Value]) -> Value | None:
+    """In `2 * pi * k * t / n` of a direct Fourier transform, the count bounds only one of the two."""
+    integers = [step for step in steps if is_from_integer(step)]
+    index = next(filter(_counts_along_grid, integers), None)
+    others = [step for step in integers if not _counts_along_grid(step)]
+    has_counter = any(kernel.counters.linear(term) for step in others for term in _terms(step))
+    is_product = not any(step.op in ("add", "sub", "fma") for step in steps)
+    return index if has_counter and is_product else None
+
+
+def _is_running_sum(step: Value) -> bool:
+    return step.op == "add" and any(side.is_loop_phi and step in side.args for side in step.args)
+
+
+def _is_rate_times_data(step: Value) -> bool:
+    """As in `omega * t[i]`."""
+    factors = [inside(factor) for factor in step.args[:2]] if step.op in ("mul", "fma") else []
+    sources = (source for factor in factors for source in behind(factor, lambda it: it.op == "mul", _MOST_VISITED))
+    return any(map(is_loaded, factors)) and any(source.op == "param" for source in sources)
+
+
+def _is_share_of_a_count(step: Value) -> bool:
+    """As in `2 * pi * i / n`."""
+    return step.op in ("div", "rcp") and is_from_integer(inside(step.args[-1]))

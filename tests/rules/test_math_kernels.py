@@ -1,0 +1,143 @@
+"""The math rules on compiled CUDA. Each fault stands beside the sound kernels that resemble it."""
+
+import pytest
+
+import ptxlint
+from ptxlint.core.remedy import UseAccurateCall
+
+HEAD = """#define I (blockIdx.x * blockDim.x + threadIdx.x)
+#define J (blockIdx.y * blockDim.y + threadIdx.y)
+"""
+KERNEL = 'extern "C" __global__ void {}(const float* x, const int* keys, float* y, float w, int n, int m) {{\n{}\n}}\n'
+WARNING, NOTE, SILENT = ["warning"], ["note"], []
+KERNELS = {
+    "fast-pow-domain": {
+        "cube_of_data": (WARNING, "y[I] = __powf(x[I], 3);"),
+        "polynomial": (WARNING, "float s = 0; for (int k = 0; k < n; k++) s += x[k] * __powf(y[I], k); y[I] = s;"),
+        "squared_dot": (WARNING, "float s = 0; for (int k = 0; k < n; k++) s += x[k] * y[I]; y[I] = __powf(s, 2);"),
+        "squared_sample": (WARNING, "y[I] = __powf(((const short*)keys)[I] / 32768.f, 2);"),
+        "compound_interest": (NOTE, "y[I] = __powf(1 + x[I], 12);"),
+        "scaled_length": (NOTE, "y[I] = __powf(w / sqrtf(x[I]), 6);"),
+        "negative_root": (["error"], "y[I] = __powf(-1 - fabsf(x[I]), 0.3f);"),
+        "squared_byte": (SILENT, "y[I] = __powf(((const unsigned char*)keys)[I] / 255.f, 2);"),
+    },
+    "fast-trig-range": {
+        "tone": (WARNING, "y[I] = __cosf(w * I + x[0]);"),
+        "strided_tone": (WARNING, "for (int i = I; i < n; i += blockDim.x * gridDim.x) y[i] = __sinf(w * (i / 8e2f));"),
+        "chirp": (WARNING, "float t = I * w; y[I] = __sinf(6.2831853f * t * (1 + t));"),
+        "fourier": (
+            WARNING,
+            "float s = 0; for (int t = 0; t < n; t++) s += x[t] * __cosf(6.2831853f * I * t / n); y[I] = s;",
+        ),
+        "whole_radians": (WARNING, "y[I] = __sinf(I);"),
+        "short_tone": (NOTE, "y[I] = __sinf(w * I);"),
+        "slow_tone": (NOTE, "y[I] = __sinf(w * I);"),
+        "slow_drift": (NOTE, "y[I] = __sinf(1e-4f * I);"),
+        "ripples": (NOTE, "y[J * n + I] = __sinf(w * I);"),
+        "wrapped_tone": (NOTE, "y[I] = __sinf(w * (I % n));"),
+        "hashed": (NOTE, "float h = __sinf(12.9898f * I) * 43758.5f; y[I] = h - floorf(h);"),
+        "rate_times_time": (NOTE, "y[I] = __sinf(w * x[I]);"),
+        "window": (SILENT, "y[I] = __cosf(6.2831853f * I / (n - 1));"),
+        "reduced_fourier": (
+            SILENT,
+            "float s = 0; for (int t = 0; t < n; t++) s += __cosf(6.2831853f * (I * t % n) / n); y[I] = s;",
+        ),
+        "reduced_tone": (SILENT, "double t = (double)w * I; y[I] = __sinf(6.2831853f * (float)(t - floor(t)));"),
+    },
+    "fast-exp-overflow": {
+        "softplus": (WARNING, "y[I] = __logf(1 + __expf(x[I]));"),
+        "softplus_by_log1p": (WARNING, "y[I] = log1pf(__expf(w * x[I])) / w;"),
+        "softplus_by_log": (WARNING, "y[I] = logf(1 + __expf(x[I]));"),
+        "softplus_in_double": (WARNING, "y[I] = log(1.0 + __expf(x[I]));"),
+        "log_sum_exp": (
+            WARNING,
+            "float s = 0; for (int k = 0; k < n; k++) s += __expf(x[k * m + I]); y[I] = __logf(s);",
+        ),
+        "softmax_in_place": (
+            WARNING,
+            "float s = 0; for (int k = 0; k < n; k++) s += y[k * m + I] = __expf(x[k * m + I]);"
+            "for (int k = 0; k < n; k++) y[k * m + I] /= s;",
+        ),
+        "softmax_of_a_block": (
+            WARNING,
+            "__shared__ float s; float e = __expf(x[I]); if (!threadIdx.x) s = 0; __syncthreads();"
+            "atomicAdd(&s, e); __syncthreads(); y[I] = e / s;",
+        ),
+        "stable_softmax_in_place": (
+            SILENT,
+            "float s = 0; for (int k = 0; k < n; k++) s += y[k * m + I] = __expf(x[k * m + I] - x[I]);"
+            "for (int k = 0; k < n; k++) y[k * m + I] /= s;",
+        ),
+        "stable_softplus": (SILENT, "y[I] = fmaxf(x[I], 0) + log1pf(__expf(-fabsf(x[I])));"),
+        "softplus_with_a_threshold": (SILENT, "float v = x[I]; y[I] = v > 20 ? v : log1pf(__expf(v));"),
+        "selected_softplus": (SILENT, "float v = x[I], s = __logf(1 + __expf(w * v)); y[I] = w * v > 20 ? v : s;"),
+        "mish": (SILENT, "float v = x[I], s = log1pf(__expf(v));\ny[I] = v * tanhf(s);"),
+        "stable_log_sum_exp": (
+            SILENT,
+            "float t = fmaxf(x[I], w); y[I] = t + __logf(__expf(x[I] - t) + __expf(w - t));",
+        ),
+    },
+    "slow-int-division": {
+        "flat_index": (WARNING, "int i = I; y[i] = x[i % n * m + i / n % m + i / (n * m)];"),
+        "doubling": (WARNING, "for (int s = 1; s < n; s *= 2) if (threadIdx.x % (2 * s) == 0) y[I] += x[I + s];"),
+        "by_data": (NOTE, "int s = 0; for (int k = 0; k < n; k++) s += (s + I) % (keys[k] + 1); y[I] = s;"),
+        "row_and_column": (SILENT, "int i = I; y[i] = x[i % n * m + i / n];"),
+        "beside_much_work": (
+            SILENT,
+            "for (int k = 0; k < n; k++) { float v = x[(I + k) % m];"
+            '_Pragma("unroll") for (int s = 0; s < 3000; s++) v = v * v + w; y[I] += v; }',
+        ),
+    },
+}
+LAUNCHES = """void launch(float* y, int n) {
+    short_tone<<<4, 256>>>(y, 0, y, 1, n, n);
+    slow_tone<<<4096, 256>>>(y, 0, y, 1e-5f, n, n);
+}
+"""
+BODIES = {name: body for kernels in KERNELS.values() for name, (_, body) in kernels.items()}
+
+
+@pytest.fixture(scope="module")
+def causes_of(tmp_path_factory):
+    path = tmp_path_factory.mktemp("math") / "k.cu"
+    path.write_text(HEAD + "".join(KERNEL.format(name, body) for name, body in BODIES.items()) + LAUNCHES)
+    report = ptxlint.check([str(path)], select=["math"], min_severity="note", ptxas="off")
+    assert not report.errors
+
+    def causes(name, rule):
+        return [cause for cause in report.causes if cause.rule == rule and name in cause.sites[0].kernels]
+
+    return causes
+
+
+@pytest.mark.parametrize(("rule", "name"), [(rule, name) for rule in KERNELS for name in KERNELS[rule]])
+def test_severity(causes_of, rule, name):
+    assert [cause.severity.value for cause in causes_of(name, rule)] == KERNELS[rule][name][0]
+
+
+@pytest.mark.parametrize(
+    ("rule", "name", "remedy"),
+    [
+        ("fast-trig-range", "whole_radians", UseAccurateCall("sin")),
+        ("fast-trig-range", "tone", None),
+        ("fast-trig-range", "slow_drift", None),
+        ("fast-pow-domain", "negative_root", None),
+    ],
+)
+def test_an_accurate_call_is_offered_only_where_it_gives_the_right_result(causes_of, rule, name, remedy):
+    [cause] = causes_of(name, rule)
+    assert cause.remedy == remedy
+
+
+@pytest.mark.parametrize(
+    ("rule", "name", "words"),
+    [
+        ("slow-int-division", "flat_index", "make `n` and `m` template parameters"),
+        ("slow-int-division", "doubling", "a mask, `& (2 * s - 1)`, or give the work to consecutive threads"),
+        ("fast-exp-overflow", "softplus", "log1pf(__expf(-fabsf(x)))"),
+        ("fast-exp-overflow", "log_sum_exp", "add it to the logarithm"),
+    ],
+)
+def test_advice(causes_of, rule, name, words):
+    [cause] = causes_of(name, rule)
+    assert words in cause.help
