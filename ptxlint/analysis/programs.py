@@ -1,7 +1,7 @@
 """Runs one case of a kernel on the executor."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from math import prod
 
 from ptxlint.analysis.cases.case import Case
@@ -9,7 +9,7 @@ from ptxlint.analysis.cases.grids import block_number, blocks_of, grid_of, share
 from ptxlint.analysis.cases.inputs import Inputs
 from ptxlint.analysis.cases.loops import BoundedLoop
 from ptxlint.analysis.cases.uses import accumulations
-from ptxlint.analysis.ir.values import Op, Value
+from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.dependence import FETCHES
 from ptxlint.core.errors import InputError, LimitError
@@ -25,8 +25,6 @@ from ptxlint.ptx.opcodes import Kind, opcode
 _STEPS_FOR_LOOPS = 120_000
 _STEPS_FOR_AN_INSTRUCTION = 4
 """Each warp that runs gets this many steps for each instruction of the program."""
-_NEED_REAL_ARGUMENTS: tuple[Op, ...] = (*FETCHES, "sust", "sured")
-"""A texture's handle cannot be invented."""
 
 
 class Program:
@@ -45,7 +43,10 @@ class Program:
         self._numbers: dict[tuple[int, str], list[int]] = defaultdict(list)
         for number, site in enumerate(self._sites):
             self._numbers[site.key].append(number)
-        self._replaced = set(self._replaced_at_first())
+        self._prints = self._sites_of(call for call in kernel.values_of("call") if call.name == "vprintf")
+        """Nobody reads what a case prints."""
+        self._replaced = self._prints | self._sites_of(_needing_real_arguments(kernel))
+        self._accumulations = sorted(self._sites_of(kernel.once(accumulations)))
         self.passed_over: list[Site] = []
         """The instructions that the executor lacks, of those that some case has reached."""
         self.device: Device = beside.device if beside else Device()
@@ -77,7 +78,7 @@ class Program:
             sources={site: sources for load, sources in inputs.sources.items() for site in self._of(load.instruction)},
             loops=[list(self._exits(bounded, most)) for bounded, most in bounds.items()],
             replaced=self._replaced,
-            changing=[site for store in self._kernel.once(accumulations) for site in self._of(store.instruction)],
+            changing=self._accumulations,
             watches={site: watch for value, watch in watches.items() for site in self._of(value.instruction)},
         )
         warps = len(blocks) * warp_count(prod(launched.shape))
@@ -118,9 +119,7 @@ class Program:
 
     def has_passed_over(self, execution: Execution) -> bool:
         """True if it came to an instruction that was not run. A `printf` does not count, since it changes nothing."""
-        prints = (call for call in self._kernel.values_of("call") if call.name == "vprintf")
-        numbers = self._replaced.difference(*(self._of(call.instruction) for call in prints))
-        return not {self._sites[number] for number in numbers}.isdisjoint(execution.reached)
+        return not {self._sites[number] for number in self._replaced - self._prints}.isdisjoint(execution.reached)
 
     def sparse_arrays(self) -> dict[Hashable, tuple[int, int]]:
         """Returns the address and size of each reserved array, and of each variable that has no initialiser."""
@@ -138,13 +137,8 @@ class Program:
             if variable.space == "global" and variable.initializer and variable.size
         }
 
-    def _replaced_at_first(self) -> Iterator[int]:
-        """An invented function pointer leads nowhere, and nobody reads what a case prints."""
-        for value in self._kernel.values_of(*_NEED_REAL_ARGUMENTS):
-            yield from self._of(value.instruction)
-        for call in self._kernel.values_of("call"):
-            if call.name == "vprintf" or call.name.startswith("%"):
-                yield from self._of(call.instruction)
+    def _sites_of(self, values: Iterable[Value]) -> set[int]:
+        return {site for value in values for site in self._of(value.instruction)}
 
     def _exits(self, bounded: BoundedLoop, most_iterations: int) -> Iterator[LoopExit]:
         for block in bounded.exits:
@@ -164,3 +158,9 @@ class Program:
         if instruction.opcode.name == "call":
             return self._numbers.get((instruction.line, "call.uni"), ()) or self._numbers[instruction.line, "call"]
         return self._numbers.get((instruction.line, instruction.opcode.text), ())
+
+
+def _needing_real_arguments(kernel: Kernel) -> Iterator[Value]:
+    """A texture's handle cannot be invented, and an invented function pointer leads nowhere."""
+    yield from kernel.values_of(*FETCHES, "sust", "sured")
+    yield from (call for call in kernel.values_of("call") if call.name.startswith("%"))
