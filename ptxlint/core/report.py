@@ -20,6 +20,8 @@ class CheckedKernel(NamedTuple):
     """Where its source begins."""
     reached: float | None = None
     """The share of its lines that `ptxlint run` executed. None if no launch of it was executed."""
+    is_launched: bool = False
+    """True if its input shows a launch of it."""
 
 
 class Unchecked(NamedTuple):

@@ -14,6 +14,7 @@ from ptxlint.core.sources import suffix
 from ptxlint.engine.check.outcome import Outcome, by_place, check_input
 from ptxlint.engine.config.files import Configuration
 from ptxlint.engine.discovery.census import uncompiled_kernels
+from ptxlint.engine.discovery.launchers import settle_launchers
 from ptxlint.engine.discovery.templates import settle_templates
 from ptxlint.engine.discovery.walk import discover
 from ptxlint.engine.schedule.memo import Memo
@@ -45,7 +46,7 @@ def check_paths(
     folders = [path for path in paths if os.path.isdir(path)]
     for settings in set(found.files.values()):
         starting_baseline(settings, project_root())
-    outcomes = settle_templates(_check_with_headers(found.files, configuration, progress, memo))
+    outcomes = settle_launchers(settle_templates(_check_with_headers(found.files, configuration, progress, memo)))
     outcomes = settle_skipped([*outcomes, *uncompiled_kernels(found.other_c_files, outcomes, configuration)])
     groups: dict[Settings, list[Outcome]] = {}
     for outcome in [*outcomes, *(Outcome(error.input, errors=[error]) for error in found.errors)]:

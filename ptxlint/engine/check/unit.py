@@ -119,7 +119,9 @@ def _check_kernel(context: Context, function: Function, rules: Sequence[Rule], r
             return
     else:
         findings = bad_arguments(context, kernel, rules, start)
-    report.kernels.append(CheckedKernel(context.unit.input, function.name, name, is_library, start, reached))
+    is_launched = bool(context.hints(function).launches)
+    checked = CheckedKernel(context.unit.input, function.name, name, is_library, start, reached, is_launched)
+    report.kernels.append(checked)
     report.findings += findings
 
 

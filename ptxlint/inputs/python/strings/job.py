@@ -10,13 +10,14 @@ from collections.abc import Iterator, Sequence
 from ..evaluate.failures import StatementFailed, Unavailable
 from ..evaluate.growth import MAX_TEXT
 from ..evaluate.runs import may_be_same_run, runs_of
-from ..evaluate.scopes import Origin, Scope
+from ..evaluate.scopes import Origin, Scope, lineage
 from ..evaluate.source import last_name
 from ..signature.arguments import Argument
 from ..signature.reader import ArgumentReader
 from ..worker.messages import Failed, Message, SeenLaunch, Send, Skipped
 from ..worker.serve import FileRequest, Handler, Request
 from . import wrappers
+from .clients import client_calls
 from .guesses import GUESSES, Branch, Guesser, Hole, as_text
 from .launches import Use, find_uses, read_launches
 from .messages import Code, LeftOut, Program
@@ -66,7 +67,8 @@ class _Strings:
         self._file = file
         self._sites = sites
         self._tracer = file.project.tracer
-        self._uses = find_uses(file.module, self._tracer, sites)
+        calls = {file.module: file.source.calls, **client_calls(file.module, file.project, sites)}
+        self._uses = find_uses(calls, self._tracer, sites)
         self._seen: dict[tuple[Use, ast.AST, bool], list[SeenLaunch]] = {}
 
     def check(self, site: Site) -> Iterator[Message]:
@@ -75,7 +77,15 @@ class _Strings:
         index = self._sites.index(site)
         runs = runs_of(self._file.module, site.node, self._tracer)
         results = [(scope, result) for scope in runs.scopes for result in self._codes(site, scope)]
-        codes = [result for _, result in results if isinstance(result, Code)]
+        for_others, is_every_call_settled = self._for_other_files(site)
+        if for_others and is_every_call_settled:
+            # A function that nothing in this file calls, and that launches nothing, only serves those files.
+            results = [
+                (scope, result)
+                for scope, result in results
+                if _is_settled(result) or _is_run_by_module(scope) or self._uses_of(site, scope)
+            ]
+        codes = [*(result for _, result in results if isinstance(result, Code)), *for_others]
         # Beside a text that some call settles, one with guessed values would add doubtful findings and little else.
         kept = [code for code in codes if not code.failure] or codes
         yield from {repr(code): code for code in kept}.values()
@@ -86,11 +96,32 @@ class _Strings:
         elif site.is_call:  # The client names a string that no call compiles.
             yield next((result for _, result in unsettled if isinstance(result, Failed)), unsettled[0][1])
 
-    def _uses_of(self, site: Site, scope: Scope | None) -> list[Use]:
+    def _for_other_files(self, site: Site) -> tuple[list[Code], bool]:
+        """Returns the texts that other files get from a helper and launch, and whether they ask it for no others."""
+        if site.compiler.is_elementwise:
+            return [], False
+        scopes = [scope for node, scope in self._uses if node is site.node and self._is_called_elsewhere(scope)]
+        launched = [scope for scope in scopes if self._uses[Origin(site.node, scope)]]
+        results = [result for scope in launched for result in self._codes(site, scope)]
+        codes = [result for result in results if isinstance(result, Code) and _is_settled(result)]
+        return codes, len(launched) == len(scopes) and len(codes) == len(results)
+
+    def _is_called_elsewhere(self, scope: Scope) -> bool:
+        """True if a call in another file leads to this scope, or to one around it."""
+        callers = [outer.call.scope for outer in lineage(scope) if outer.call]
+        return any(caller.source is not self._file.source or self._is_called_elsewhere(caller) for caller in callers)
+
+    def _is_same_run(self, scope: Scope, traced: Scope) -> bool:
+        """Another file's call may give the text other values than any run in this file has."""
+        if self._is_called_elsewhere(scope) or self._is_called_elsewhere(traced):
+            return scope is traced
+        return may_be_same_run(scope, traced, self._tracer)
+
+    def _uses_of(self, site: Site, scope: Scope) -> list[Use]:
         return [
             use
             for (node, traced), uses in self._uses.items()
-            if node is site.node and may_be_same_run(scope, traced, self._tracer)
+            if node is site.node and self._is_same_run(scope, traced)
             for use in uses
         ]
 
@@ -182,6 +213,14 @@ class _Strings:
             "the code that is compiled here comes from a caller elsewhere; each string is checked where it is written"
         )
         return Skipped(self._file.source.path, site.line, reason)
+
+
+def _is_run_by_module(scope: Scope) -> bool:
+    return _is_run_by_module(scope.call.scope) if scope.call else scope.parent is None
+
+
+def _is_settled(result: Code | Failed | Skipped) -> bool:
+    return isinstance(result, Code) and not result.failure and not result.guessed
 
 
 def _parts(site: Site) -> dict[str, ast.expr]:

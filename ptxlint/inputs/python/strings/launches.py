@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -17,6 +16,7 @@ from ..signature.facts import MOST_CASES, Facts
 from ..signature.launches import configured, launches_in_cases, with_arguments, without_doubts
 from ..signature.values import Value, unknown
 from ..worker.messages import SeenLaunch
+from .caches import looked_up, through_caches
 from .sites import Site
 
 _PREPARED = {"prepared_call": 2, "prepared_timed_call": 2, "prepared_async_call": 3}
@@ -32,26 +32,35 @@ class Use(NamedTuple):
     """The call can reach no other kernel."""
 
 
-def find_uses(module: Scope, tracer: Tracer, sites: Sequence[Site]) -> Mapping[Origin, list[Use]]:
-    """By the compiler's call, in the scope in which it ran."""
+def find_uses(
+    calls: Mapping[Scope, Sequence[ast.Call]], tracer: Tracer, sites: Sequence[Site]
+) -> Mapping[Origin, list[Use]]:
+    """By the compiler's call, in the scope in which it ran. `calls` are those to look at, by module."""
     by_node: dict[ast.AST, Site] = {site.node: site for site in sites if site.is_call}
-    uses = defaultdict(list)
-    for call in module.source.calls:
-        if call not in by_node and (call.args or call.keywords):
-            callee = (
-                call.func.value if isinstance(call.func, ast.Attribute) and call.func.attr in _PREPARED else call.func
-            )
+    uses: dict[Origin, list[Use]] = {}
+    for module, own in calls.items():
+        for call in (call for call in own if call not in by_node):
+            is_prepared = isinstance(call.func, ast.Attribute) and call.func.attr in _PREPARED
+            callee = call.func.value if isinstance(call.func, ast.Attribute) and is_prepared else call.func
             for scope in scopes_around(module, call):
-                origins = tracer.origins(Origin(callee, scope))
+                # A call of a helper compiles a text, even if no launch is seen.
+                for made in through_caches(Origin(call, scope), tracer):
+                    if made.node in by_node:
+                        uses.setdefault(made, [])
+                origins = through_caches(Origin(callee, scope), tracer) if call.args or call.keywords else []
                 kernels = [each for origin in origins for each in _kernels(origin, tracer, by_node)]
                 for compiled, name in kernels:
-                    uses[compiled].append(Use(name, call, scope, len(kernels) == len(origins) == 1))
+                    uses.setdefault(compiled, []).append(Use(name, call, scope, len(kernels) == len(origins) == 1))
     return uses
 
 
 def _kernels(origin: Origin, tracer: Tracer, sites: Mapping[ast.AST, Site]) -> Iterator[tuple[Origin, str]]:
     def names(node: ast.AST | None) -> list[str]:
         return [each for each in tracer.constants(Origin(node, origin.scope)) if isinstance(each, str)] if node else []
+
+    def functions_of(module: Origin, name: ast.expr) -> Iterator[tuple[Origin, str]]:
+        compiled = [each for each in through_caches(module, tracer) if each.node in sites]
+        return ((each, kernel) for each in compiled for kernel in names(name))
 
     match origin.node:
         case node if node in sites:
@@ -60,11 +69,22 @@ def _kernels(origin: Origin, tracer: Tracer, sites: Mapping[ast.AST, Site]) -> I
                 (origin, name) for name in ([""] if site.compiler.is_elementwise else names(site.arguments.get("name")))
             )
         case ast.Call(ast.Attribute(module, "get_function"), [name]):
-            compiled = [each for each in tracer.origins(Origin(module, origin.scope)) if each.node in sites]
-            yield from ((each, kernel) for each in compiled for kernel in names(name))
+            yield from functions_of(Origin(module, origin.scope), name)
         case ast.Call(ast.Attribute(function, "prepare")):
-            for each in tracer.origins(Origin(function, origin.scope)):
+            for each in through_caches(Origin(function, origin.scope), tracer):
                 yield from _kernels(each, tracer, sites)
+        case node if lookup := looked_up(node):
+            table, key = lookup
+            for module_by_name in filter(None, map(_module_by_name, tracer.origins(Origin(table, origin.scope)))):
+                yield from functions_of(module_by_name, key)
+
+
+def _module_by_name(table: Origin) -> Origin | None:
+    """The module of `{name: module.get_function(name) for name in names}`."""
+    match table.node:
+        case ast.DictComp(ast.Name(key), ast.Call(ast.Attribute(module, "get_function"), [ast.Name(name)])):
+            return Origin(module, table.scope) if key == name else None
+    return None
 
 
 def read_launches(use: Use, site: Site, project: Project, *, is_constant: bool) -> list[SeenLaunch]:
@@ -82,7 +102,7 @@ def read_launches(use: Use, site: Site, project: Project, *, is_constant: bool) 
             path=source.path,
             line=use.call.lineno,
             column=use.call.col_offset + 1,
-            may_opt_in=bool(project.package or _OPTS_IN.search(source.text)),
+            may_opt_in=bool(project.package) or any(_OPTS_IN.search(known.text) for known in project.sources),
             shapes=(),
             is_unread=facts.is_over_budget,
         )
