@@ -18,7 +18,14 @@ def skipped_by_kernel(report: Report) -> list[Skipped]:
     kernels: dict[Hashable, list[Skipped]] = defaultdict(list)
     for skipped in report.skipped:
         kernels[(skipped.input, skipped.kernel) if skipped.kernel else skipped.frame].append(skipped)
-    return [_joined(places) if places[1:] else places[0] for places in kernels.values()]
+    return [
+        _joined(places) if places[1:] or _names_an_instance(places[0]) else places[0] for places in kernels.values()
+    ]
+
+
+def _names_an_instance(skipped: Skipped) -> bool:
+    """The arguments of a library's template would fill the screen."""
+    return bool(skipped.kernel) and f"`{skipped.kernel}<" in skipped.reason
 
 
 def _joined(places: Sequence[Skipped]) -> Skipped:

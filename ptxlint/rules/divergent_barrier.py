@@ -57,6 +57,7 @@ from ptxlint.analysis.agreement import Agreement
 from ptxlint.analysis.faults.stalls import awaited_load, stalls
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.proofs.barriers import Barriers, Divergence, Fault, Scope, Shortfall
+from ptxlint.analysis.proofs.deciding_tests import blamed_test
 from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.execute.results import Stall
@@ -131,17 +132,17 @@ def _rank(found: Divergence) -> int:
 def _divergence(launched: Launched, found: Divergence) -> Diagnosis:
     barrier, fault, confidence, fork, split, other = found
     message, advice = (text.format(barrier.scope.value) for text in _WORDS[fault])
-    related = divergence_labels(split) if split else [(fork.branch, "the other blocks branch away here")]
+    related = list(divergence_labels(launched.kernel, split, barrier.value))
+    if split is None and fork.branch:
+        test = blamed_test(launched.kernel, fork.branch, barrier.value.instruction)
+        related.append((test, "the other blocks branch away here"))
     return Diagnosis(
         barrier.value.instruction,
         confidence_of(confidence, launched),
         message,
         Advice(_KEEP_THREADS if (fault, barrier.scope) == (Fault.RETURNED, Scope.GRID) else advice),
         label="not reached by every thread" if split else "not reached by every block",
-        related=[
-            *(place for place in related if place[0]),
-            *pointing_at(other.value if other else None, "the others wait here"),
-        ],
+        related=[*related, *pointing_at(other.value if other else None, "the others wait here")],
         evidence=(arrival_evidence(launched, split) if split else Evidence("note", "the block's index decides"),),
     )
 

@@ -100,7 +100,7 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
             message.format(_name(sync.opcode)),
             _ADVICE.get(found.fault, _FOR_SHUFFLE if sync.op == "shfl" else _FOR_OTHERS),
             label=label,
-            related=[*divergence_labels(split), *pointing_at(found.partner, partner)],
+            related=[*divergence_labels(launched.kernel, split, sync), *pointing_at(found.partner, partner)],
             evidence=(*([arrival_evidence(launched, split)] if split else []), *_witness(launched, found)),
         )
 

@@ -1,15 +1,17 @@
 """Confidence, evidence and labels that the rules about barriers and warp-wide instructions share."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeVar
 
-from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.proofs.deciding_tests import blamed_test
 from ptxlint.analysis.proofs.splits import Split
 from ptxlint.analysis.threads.iterations import Iteration
 from ptxlint.analysis.threads.variation import Reason
 from ptxlint.analysis.threads.vectors import members, sides_of
 from ptxlint.core.finding import Confidence, Evidence
-from ptxlint.ptx.model import Instruction
+from ptxlint.rules.rule import Position
 from ptxlint.rules.witnesses import thread_name
 from ptxlint.rules.wording import pointing_at
 
@@ -47,11 +49,9 @@ def arrival_evidence(launched: Launched, split: Split) -> Evidence:
     return Evidence("lanes", text, sides_of(*warp), sides=("reach it", "miss it")) if warp else Evidence("note", text)
 
 
-def divergence_labels(split: Split | None) -> list[tuple[Instruction, str]]:
+def divergence_labels(kernel: Kernel, split: Split | None, sync: Value) -> Iterator[tuple[Position, str]]:
     if split is None:
-        return []
-    labels = [(split.fork.branch, "the others branch away here")] if split.fork.branch else []
-    return [
-        *labels,
-        *pointing_at(split.variation.source if split.variation else None, "threads get different values here"),
-    ]
+        return
+    if split.fork.branch:
+        yield blamed_test(kernel, split.fork.branch, sync.instruction), "the others branch away here"
+    yield from pointing_at(split.variation.source if split.variation else None, "threads get different values here")

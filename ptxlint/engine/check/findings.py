@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.library.callbacks import has_the_librarys_layout
 from ptxlint.core.finding import LAUNCHED_HERE, Evidence, Finding, Frame, Label, Origin, Race, SeenLaunch, ThreadAccess
 from ptxlint.core.language import Language
 from ptxlint.engine.check.context import Context
@@ -16,6 +17,7 @@ from ptxlint.rules.severity import impact_of, severity_of
 
 _MOST_COPIES_NAMED = 4
 _MOST_FAULTS_NAMED = 2
+_ABOUT_LAYOUT = ("uncoalesced-access", "bank-conflict")
 _RUNNABLE = (Language.CUDA, Language.NUMBA)
 
 _Copy = tuple[Diagnosis, Place]
@@ -30,7 +32,7 @@ class Findings:
         copies: dict[object, list[_Copy]] = {}
         for diagnosis in sorted(diagnoses, key=partial(_worst_first, rule)):
             place = self.place(diagnosis.call or diagnosis.at)
-            if self._context.settings.include_libraries or not _is_a_librarys_affair(place, rule):
+            if self._context.settings.include_libraries or not self._is_up_to_a_library(rule, diagnosis, place):
                 # With no source lines, the copies that a compiler made are known only by reading alike.
                 is_anonymous = place.in_ptx and self._kernel.language is not Language.PTX
                 key = diagnosis.message if is_anonymous else tuple(frame[:2] for frame in place.frames)
@@ -44,6 +46,17 @@ class Findings:
                 diagnosis = diagnosis._replace(evidence=(*diagnosis.evidence, _also_on(lines)))
             costs = {copy.at: copy.cost for copy, _ in reversed(group) if copy.cost is not None}
             yield self._finding(rule, diagnosis._replace(cost=min(sum(costs.values()), 1) if costs else None), place)
+
+    def _is_up_to_a_library(self, rule: Rule, diagnosis: Diagnosis, place: Place) -> bool:
+        if _is_a_librarys_affair(place, rule):
+            return True
+        places, at = self._context.places, diagnosis.at
+        if diagnosis.likelihood is not None:  # It may have moved from the library's product to the user's access.
+            return self.place(at).is_library
+        if rule.name not in _ABOUT_LAYOUT or not isinstance(at, Instruction) or not places.is_called_back(at):
+            return False
+        accesses = [access for access in self._kernel.accesses if access.instruction is at]
+        return any(has_the_librarys_layout(self._kernel, access, places.is_users) for access in accesses)
 
     def _speaker_first(self, rule: Rule, group: list[_Copy]) -> list[_Copy]:
         """Of a line's most severe accesses or branches, the one that wastes most is drawn."""

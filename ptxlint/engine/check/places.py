@@ -45,6 +45,16 @@ class Places:
         frames = [frame for location in locations if location for frame in self._known(location)]
         return bool(frames) and not any(map(self._is_own, frames))
 
+    def is_called_back(self, instruction: Instruction) -> bool:
+        """True if it is in a function of the user's that a library calls, such as a functor."""
+        owners = [self._is_own(frame) for frame in self._known(instruction.location)] if instruction.location else []
+        return True in owners and False in owners[owners.index(True) :]
+
+    def is_users(self, instruction: Instruction) -> bool:
+        """True if the user wrote it, or the intrinsic that it comes from."""
+        place = self._place(instruction.location)
+        return place is not None and not place.is_library and not place.in_template_library
+
     def of_kernel(self, body: Body, ptx_line: int) -> Place:
         return self._place(body.first_location) or self._in_ptx(ptx_line)
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from ptxlint.source.conditions import Condition, c_condition
 from ptxlint.source.expressions import Division, KeptElement, Number, c_kept_element, c_number
-from ptxlint.source.queries.c_file import NAMES, PARAMETERS, CFile, Declaration, subtree
+from ptxlint.source.queries.c_file import HEADED_STATEMENTS, NAMES, PARAMETERS, CFile, Declaration, subtree
 from ptxlint.source.queries.extents import c_extents
-from ptxlint.source.queries.line import Array, Line, Space, ThreadIndex, WrittenProduct
+from ptxlint.source.queries.line import Array, Head, Line, Space, ThreadIndex, WrittenProduct
 from ptxlint.source.queries.wide_types import cast_type, is_product, is_widened
-from ptxlint.source.syntax import ancestors, declared_name, operands, word
+from ptxlint.source.syntax import ancestors, declared_name, descendants, operands, word
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -19,6 +19,8 @@ _SHORT_CIRCUITS = frozenset(("&&", "||", "and", "or"))
 _CONDITIONAL_WORDS = frozenset(("if", "else", "for", "while", "do", "switch", "case", "default"))
 _ARM_ENDS = frozenset(("else", "case", "default", "return", "continue", "break", "goto"))
 _BUILT_IN_INDICES = frozenset(("threadIdx", "blockIdx", "blockDim", "gridDim"))
+_FUNCTIONS = ("function_definition", "lambda_expression")
+_JUMPS = ("return_statement", "continue_statement", "break_statement", "goto_statement")
 _SHARED = frozenset(("__shared__", "__local", "local"))
 _NOT_ON_THE_STACK = _SHARED | {"__constant__", "__constant", "constant", "static", "extern"}
 
@@ -142,6 +144,26 @@ class CLine(Line):
         products = filter(is_or_hides_a_product, filter(self._touches, self._written))
         return any(is_widened(self._file, product) for product in products)
 
+    def deciding_tests(self) -> list[Head]:
+        tokens = [node for node in self._written if not node.child_count and self._touches(node)]
+        around = list(ancestors(tokens[-1])) if tokens else []
+        function = next((node for node in around if node.type in _FUNCTIONS), None)
+        if function is None:
+            return []
+        statements = [node for node in around[: around.index(function)] if node.type in HEADED_STATEMENTS]
+        statements += (node for node in descendants(function, ("if_statement",)) if any(descendants(node, _JUMPS)))
+        return list(dict.fromkeys(map(_head, statements)))
+
+    def reads_field_of_parameter(self) -> bool:
+        owners = {word(node.child_by_field_name("argument")) for node in _of_type(self._own, "field_expression")}
+        declarations = (found for name in owners if name.isidentifier() for found in self._file.declarations(name))
+        return any(
+            declaration.node.type in PARAMETERS
+            or any(node.type == "reference_declarator" for node in declaration.wrappers)
+            for declaration in declarations
+            if declaration.is_visible_at(self._number)
+        )
+
     def arrays(self, space: Space) -> list[Array]:
         found = []
         for array in reversed(self._file.arrays):
@@ -184,6 +206,12 @@ class CLine(Line):
 
 def _of_type(nodes: list["Node"], type: str) -> Iterator["Node"]:
     return (node for node in nodes if node.type == type)
+
+
+def _head(statement: "Node") -> Head:
+    condition = statement.child_by_field_name("condition") or statement.children[0]
+    row, column = (condition if statement.type == "do_statement" else statement).start_point
+    return Head(row + 1, column + 1, condition.end_point.row + 1)
 
 
 def _operator(node: "Node") -> str:

@@ -39,6 +39,14 @@ class WrittenProduct(NamedTuple):
     """The variables in its factors, but not those in their subscripts."""
 
 
+class Head(NamedTuple):
+    """The test of an `if` or a loop."""
+
+    first_line: int
+    column: int
+    last_line: int
+
+
 class Line(ABC):
     """The file is parsed when the first question is asked. Code that does not parse answers no."""
 
@@ -121,6 +129,16 @@ class Line(ABC):
 
     def widens_a_product(self) -> bool:
         """True if C code gives a product a 64-bit type: by a cast, a declaration, an assignment or a `return`."""
+        return False
+
+    # Of its function.
+
+    @abstractmethod
+    def deciding_tests(self) -> list[Head]:
+        """Returns the tests that decide whether it runs: those around it, innermost first, then those with a jump."""
+
+    def reads_field_of_parameter(self) -> bool:
+        """True if C code has `p.x` or `p->x`, where `p` is a parameter or a reference."""
         return False
 
     # Of the declarations before it.

@@ -10,7 +10,7 @@ from ptxlint.source.conditions import Condition, python_condition
 from ptxlint.source.expressions import Division, KeptElement, Number, python_kept_element, python_numbers
 from ptxlint.source.outline import python_tree
 from ptxlint.source.queries.extents import python_extents
-from ptxlint.source.queries.line import Array, Line, Space, ThreadIndex, WrittenProduct
+from ptxlint.source.queries.line import Array, Head, Line, Space, ThreadIndex, WrittenProduct
 
 _BLOCKS = ("body", "orelse", "finalbody")
 _HEADED = ast.If | ast.For | ast.While | ast.Match
@@ -187,6 +187,16 @@ class PythonLine(Line):
                     return target.id
         return None
 
+    def deciding_tests(self) -> list[Head]:
+        around = self._file.statements(self._number)[::-1]
+        function = next((node for node in around if isinstance(node, ast.FunctionDef)), None)
+        if function is None:
+            return []
+        statements = [node for node in around[: around.index(function)] if isinstance(node, _HEADED)]
+        statements += (node for node in ast.walk(function) if isinstance(node, ast.If) and _has_jump(node))
+        heads = (Head(node.lineno, 0, max(map(_last_line, _parts(node)))) for node in statements)
+        return list(dict.fromkeys(heads))
+
     def arrays(self, space: Space) -> list[Array]:
         file = self._file
         functions = (node for node in file.statements(self._number) if isinstance(node, ast.FunctionDef))
@@ -202,6 +212,10 @@ class PythonLine(Line):
 
 def _last_line(node: ast.expr | ast.stmt) -> int:
     return node.end_lineno or node.lineno
+
+
+def _has_jump(statement: ast.stmt) -> bool:
+    return any(isinstance(node, ast.Return | ast.Continue | ast.Break | ast.Raise) for node in ast.walk(statement))
 
 
 def _blocks_of(statement: ast.stmt) -> list[list[ast.stmt]]:
