@@ -71,6 +71,14 @@ class StoreUnderIf(_Remedy, frozen=True):
     """Turn `a[i] = c ? x : a[i]` into `if (c) a[i] = x`."""
 
 
+class JoinOperands(_Remedy, frozen=True):
+    """Write `&` for `&&` and `|` for `||`, but not after an operand that may guard the next."""
+
+
+class AssignOnce(_Remedy, frozen=True):
+    """Turn `if (c) a[i] = x; else a[i] = y;` into `a[i] = c ? x : y`."""
+
+
 class WidenIndex(_Remedy, frozen=True):
     """Convert an operand to 64 bits before the multiplication."""
 
@@ -86,5 +94,7 @@ Remedy = (
     | SelectSign
     | UseFloat32
     | StoreUnderIf
+    | JoinOperands
+    | AssignOnce
     | WidenIndex
 )

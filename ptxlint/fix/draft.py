@@ -1,6 +1,7 @@
 """What a fixer is asked, and what it answers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import count
 from typing import NamedTuple
 
 from ptxlint.core.finding import Frame
@@ -58,3 +59,8 @@ def exchanged(sizes: Sequence[str], remedy: SwapAxes) -> list[str]:
     result = [*sizes, *["1"] * (max(first, second) + 1 - len(sizes))]
     result[first], result[second] = result[second], result[first]
     return result
+
+
+def unused_names(stem: str, text: str) -> Iterator[str]:
+    """Yields `stem1`, `stem2` and so on, without those that occur in `text`."""
+    return (name for number in count(1) if (name := f"{stem}{number}") not in text)

@@ -1,19 +1,26 @@
-"""A short choice between values stays a real branch, where a select would do.
+"""A test stays a real branch, where straight-line code would be quicker.
 
 ## What it finds
 
-A branch at which lanes diverge, that ptxas keeps, and whose arms are short and could safely run in every lane: nested
-`if`s that only choose a value, two arms that each hold a division, or a `&&` chain with a load in each operand.
+A branch that ptxas keeps, and that skips only code which every lane could run:
 
-It is a warning where the branch has two arms that cost 2% of the kernel's work or more, and either the index decides or
-the branch is inside a loop. It is a note otherwise.
+- Loads behind `&&`, `and`, nested `if`s or early returns, each of which waits for the test before it. One load behind a
+  test of a flag is a note.
+- Short arms that only choose a value, or that each have the same store or a division. They are a note outside a loop,
+  unless the index or a random number decides.
+- An early exit that skips only further tests. It is a note unless it is in a loop and skips a few instructions.
 
-It is silent on everything that ptxas predicates, which is most small `if`s: on sm_90, arms of up to five operations.
+A warning must save 5% of the kernel's time. A grid-stride loop counts as no loop: it runs once for each element.
 
-Under `ptxlint run` a branch is reported if a quarter of the warps that meet it split, and it need not be in a loop to
-be a warning.
+It is silent on everything that ptxas predicates, which is most small `if`s: on sm_90, arms of up to five operations. It
+never asks for a load that an earlier test guards, a gather, or a division or a root that only some lanes need.
+
+Under `ptxlint run` the real data counts. A choice that splits a quarter of the warps need not be in a loop, and a
+condition whose first test rejects whole warps is left alone.
 
 ## Why it matters
+
+The loads of `a[i] > 0 && b[i] > 0` go to memory one after the other, and those of `(a[i] > 0) & (b[i] > 0)` together.
 
 A divergent branch runs both arms anyway, and pays to split and rejoin the warp too. With a select the arms are
 straight-line code, which the scheduler can overlap, and a costly step that both arms share runs once.
@@ -21,7 +28,8 @@ straight-line code, which the scheduler can overlap, and a costly step that both
 ## Measured cost
 
 On an H100 the CUDA sample takes 1.85 times as long as its fixed version when it computes in registers, and 1.05 times
-when it streams from DRAM. The Numba sample takes 1.21 and 1.05 times as long.
+when it streams from DRAM. The Numba sample takes 1.21 and 1.05 times as long. Four arrays behind `&&`, with tests that
+four elements in five pass, take 1.39 times as long as with `&`.
 
 ## Bad
 
@@ -38,10 +46,13 @@ float larger = own < other ? other : own;
 sum += smaller / larger;
 ```
 
+`--fix` writes `&` for `&&`, and a select for arms that each assign one target. A new unconditional load needs
+`--unsafe-fixes`.
+
 ## When to ignore it
 
-When lanes nearly always agree, or when an operand of `&&` guards the next one against a bad index. Never trade an `if`
-around a store for `a[i] = c ? x : a[i]`: see `select-store`.
+When lanes nearly always agree, when the first test rejects nearly every element, or when it says whether a later array
+exists. Never trade an `if` around a store for `a[i] = c ? x : a[i]`: see `select-store`.
 """
 
 from collections.abc import Iterator
@@ -53,9 +64,10 @@ from ptxlint.analysis.patterns.speculation import Chain, ShortChoice
 from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence
 from ptxlint.core.phrases import counted
+from ptxlint.core.remedy import AssignOnce, JoinOperands, Remedy
 from ptxlint.rules.branch_wording import Words, lanes_at_branch, reported_branches
 from ptxlint.rules.causes import differs_from
-from ptxlint.rules.rule import Advice, Checks, Diagnosis, EditKind
+from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis, EditKind
 from ptxlint.rules.wording import ptxas_assumptions
 
 _SHORT_TESTS = 11
@@ -98,7 +110,8 @@ def check_counts(subject: Run | Launched) -> Iterator[Diagnosis]:
                 related=differs_from(divergence.launched, branch.condition, branch.instruction),
                 evidence=(lanes_at_branch(divergence, branch),),
             )
-        yield diagnosis._replace(cause=diagnosis.as_cause("select"))
+        cause = Decision(select.shape.head.branch, "select", message, advice, label, _remedy(kernel, select))
+        yield diagnosis._replace(cause=cause)
 
 
 def _pays_with_ordinary_data(kernel: Kernel, select: MissedSelect) -> bool:
@@ -110,6 +123,12 @@ def _pays_with_ordinary_data(kernel: Kernel, select: MissedSelect) -> bool:
     if isinstance(select.shape, Chain) and _size(kernel, select.shape) > _SHORT_TESTS:
         return False
     return select.is_in_hot_loop and select.branch.split.is_common
+
+
+def _remedy(kernel: Kernel, select: MissedSelect) -> Remedy | None:
+    if isinstance(select.shape, Chain):
+        return JoinOperands() if _is_one_condition(kernel, select.shape) else None
+    return AssignOnce()
 
 
 def _size(kernel: Kernel, shape: Chain | ShortChoice) -> int:
@@ -153,7 +172,7 @@ def _for_choice(kernel: Kernel, select: MissedSelect, choice: ShortChoice) -> Wo
         advice = Advice("compute every operand and condition of the choice beforehand, each into a variable of its own")
     elif choice.stores:
         message = "each arm has its own store, so a warp that splits stores several times"
-        advice = Advice(*(f"choose the value with {form}, `min` or `max`, and store it once" for form in _SELECTS))
+        advice = Advice(*(f"compute the values first, choose with {form}, and store once" for form in _SELECTS))
     else:
         advice = Advice(*(f"compute the values before the condition, and choose with {form}" for form in _SELECTS))
     return Words(message, advice, label)

@@ -5,9 +5,11 @@
 A store whose value is, on one side of a condition, what was just loaded from the same place: `a[i] = c ? x : a[i]`. The
 compiler may make a select of it, a branch around the load, or a select of two addresses, and each is found.
 
-It is silent on real updates, where the old value feeds the other side or the condition, as in `min`, `max` and a clamp.
-It is a note in shared memory, where it is under 2% of its kernel's work, and where the old value has another use, since
-then only the store can be saved.
+A running minimum or maximum, `d[i] = min(d[i], x)`, is the same fault, though only its store can be saved.
+
+It is a note for a clamp to constants or arguments, in shared memory, and under 5% of its kernel's time. It is silent
+where the old value feeds the new one, and where about half of the elements must change: in a ReLU, and in a step of a
+reduction or a sort.
 
 ## Why it matters
 
@@ -17,7 +19,8 @@ The select makes every thread read and write memory, even in warps where nothing
 ## Measured cost
 
 On an H100, with 1% of the elements changing, the CUDA sample takes 2.0 times as long as the fixed version from DRAM and
-1.6 times in L2. The Numba sample takes 1.4 and 1.2 times as long. The gain shrinks as more elements change.
+1.6 times in L2. The Numba sample takes 1.4 and 1.2 times as long. The gain shrinks as more elements change. A
+shortest-path step that always stores its minimum takes 1.4 times as long from DRAM, and no longer in L2.
 
 ## Bad
 
@@ -46,13 +49,14 @@ from ptxlint.analysis.cost.demand import Demand
 from ptxlint.analysis.cost.work import Work
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
-from ptxlint.analysis.patterns.write_backs import Test, find_write_backs
+from ptxlint.analysis.patterns.write_backs import ChangeTest, find_write_backs
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.remedy import StoreUnderIf
 from ptxlint.rules.rule import Advice, Checks, Diagnosis, EditKind
 from ptxlint.rules.statements import C_LANGUAGES, statement_of
 from ptxlint.rules.weighing import Waste, weighed
 from ptxlint.rules.wording import of_array
+from ptxlint.source.expressions import KeptElement
 
 _ADVICE = Advice(
     "store only where the value changes: a short `if` becomes a predicated store, with no branch",
@@ -62,19 +66,19 @@ _ADVICE = Advice(
     ptx="drop the load and the select, and guard the store: `@p st`",
     warp="write `if c: a[i] = x` in place of `wp.where`: it becomes a predicated store, with no branch",
 )
-_IF_BETTER = "it becomes a predicated store. Unlike a minimum or a maximum, it never replaces a NaN"
+_IF_BETTER = "it becomes a predicated store, but keeps an old NaN"
 _FOR_EXTREME = Advice(
     f"compare first, and store only a value that wins: {_IF_BETTER}",
-    cuda=f"store only a value that wins, as in `if (x < a[i]) a[i] = x;`: {_IF_BETTER}",
-    numba=f"store only a value that wins, as in `if x < a[i]: a[i] = x`: {_IF_BETTER}",
-    opencl=f"store only a value that wins, as in `if (x < a[i]) a[i] = x;`: {_IF_BETTER}",
+    cuda=f"store only a value that wins, for a minimum as in `if (x < a[i]) a[i] = x;`: {_IF_BETTER}",
+    numba=f"store only a value that wins, for a minimum as in `if x < a[i]: a[i] = x`: {_IF_BETTER}",
+    opencl=f"store only a value that wins, for a minimum as in `if (x < a[i]) a[i] = x;`: {_IF_BETTER}",
     ptx="compare with `setp`, and guard the store: `@p st`",
 )
 _CONFIDENCES = {
-    Test.OTHER_DATA: Confidence.PROVEN,
+    ChangeTest.OTHER_DATA: Confidence.PROVEN,
     # A running minimum changes less often with each step. A clamp may as well change most elements as few.
-    Test.OLD_AGAINST_DATA: Confidence.LIKELY,
-    Test.OLD_AGAINST_BOUND: Confidence.POSSIBLE,
+    ChangeTest.OLD_AGAINST_DATA: Confidence.LIKELY,
+    ChangeTest.OLD_AGAINST_BOUND: Confidence.POSSIBLE,
 }
 
 
@@ -85,38 +89,38 @@ def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:
 def _diagnoses(kernel: Kernel) -> Iterator[tuple[Diagnosis, Waste]]:
     for store, load, is_load_needed, test in find_write_backs(kernel):
         moved = f"writes {store.size} bytes" if is_load_needed else f"reads {load.size} bytes and writes {store.size}"
-        rewrite = _rewrite(kernel, store)
+        statement = statement_of(kernel, store.instruction)
+        kept = statement.source.kept_element() if statement else None
         diagnosis = Diagnosis(
             store.instruction,
             _CONFIDENCES[test],
             f"on one side of a condition, an element{of_array(kernel, store)} is written back unchanged",
-            rewrite or (_ADVICE if test is Test.OTHER_DATA else _FOR_EXTREME),
+            _as_if(kernel, kept) if kept else _ADVICE if test is ChangeTest.OTHER_DATA else _FOR_EXTREME,
             label="stores in every thread",
             related=((load.instruction, "the old value is loaded here"),),
             evidence=(Evidence("note", f"a thread that changes nothing still {moved}"),),
             edit=EditKind.NONE if store.space == "shared" else EditKind.LOCAL,
         )
-        if rewrite:
+        if kept and not kept.is_extreme:
             diagnosis = diagnosis._replace(cause=diagnosis.as_cause("select", StoreUnderIf()))
         yield diagnosis, partial(_waste, [store] if is_load_needed else [load, store])
 
 
-def _rewrite(kernel: Kernel, store: Access) -> Advice | None:
-    """The user's own statement as an `if`, where the statement itself is the select."""
-    statement, is_c = statement_of(kernel, store.instruction), kernel.language in C_LANGUAGES
-    kept = statement and statement.source.kept_element()
-    if not kept:
-        return None
+def _as_if(kernel: Kernel, kept: KeptElement) -> Advice:
+    """The user's own statement as an `if`."""
+    is_c = kernel.language in C_LANGUAGES
     condition = kept.condition
     if kept.is_negated:
         condition = f"!({condition})" if is_c else f"not ({condition})"
     assignment = f"{kept.target} = {kept.value}"
     written = f"if ({condition}) {assignment};" if is_c else f"if {condition}: {assignment}"
-    return Advice(f"write `{written}`: it becomes a predicated store, with no branch")
+    return Advice(
+        f"write `{written}`: {_IF_BETTER if kept.is_extreme else 'it becomes a predicated store, with no branch'}"
+    )
 
 
 def _waste(accesses: list[Access], work: Work) -> float:
-    """A warp's adjacent elements of `size` bytes span `size` sectors."""
+    """The traffic that is saved where few elements change."""
     return work.saving(sum(map(work.traffic, accesses), Demand()))
 
 

@@ -13,6 +13,12 @@ if TYPE_CHECKING:
 
 C_DOUBLE = re.compile(r"(?:\d+\.\d*|\.\d+|\d+(?=[eE]))(?:[eE][-+]?\d+)?")
 _C_FLOAT = re.compile(rf"({C_DOUBLE.pattern})([fF]?)")
+_EXTREME = re.compile(r"(?:std::)?f?(min|max)f?")
+_PLAIN_C = frozenset(
+    {"identifier", "number_literal", "binary_expression", "parenthesized_expression"}
+    | {"subscript_expression", "subscript_argument_list", "field_expression", "field_identifier"}
+)
+_PLAIN_PYTHON = ast.Name | ast.Constant | ast.Subscript | ast.Tuple | ast.Load | ast.BinOp | ast.operator
 
 
 class Number(NamedTuple):
@@ -29,6 +35,8 @@ class KeptElement(NamedTuple):
     condition: str
     value: str
     is_negated: bool
+    is_extreme: bool = False
+    """True if it is written `target = min(target, value)`, or with `max`."""
 
 
 class Division(NamedTuple):
@@ -73,6 +81,9 @@ def python_kept_element(statement: ast.stmt) -> KeptElement | None:
             pass
         case ast.Assign([target], ast.Call(ast.Attribute(_, "selp"), [condition, chosen, otherwise])):
             pass
+        case ast.Assign([target], ast.Call(ast.Name(function), [first, second], [])):
+            is_plain = all(isinstance(node, _PLAIN_PYTHON) for node in (*ast.walk(first), *ast.walk(second)))
+            return _kept_extreme(function, *map(ast.unparse, (target, first, second))) if is_plain else None
         case _:
             return None
     return _kept(*map(ast.unparse, (target, condition, chosen, otherwise)))
@@ -83,6 +94,11 @@ def c_kept_element(assignment: "Node", text: Callable[["Node"], str]) -> KeptEle
         return None
     target, choice = operands(assignment)
     parts = operands(choice)
+    if choice.type == "call_expression":
+        arguments = operands(parts[1])
+        if len(arguments) != 2 or not all(map(_is_plain_c, arguments)):
+            return None
+        return _kept_extreme(word(parts[0]), *(" ".join(text(node).split()) for node in (target, *arguments)))
     if choice.type != "conditional_expression" or len(parts) != 3:
         return None
     condition = operands(parts[0])[0] if parts[0].type == "parenthesized_expression" else parts[0]
@@ -93,3 +109,18 @@ def _kept(target: str, condition: str, chosen: str, otherwise: str) -> KeptEleme
     if target not in (chosen, otherwise):
         return None
     return KeptElement(target, condition, otherwise if chosen == target else chosen, chosen == target)
+
+
+def _kept_extreme(function: str, target: str, first: str, second: str) -> KeptElement | None:
+    extreme = _EXTREME.fullmatch(function)
+    if extreme is None or target not in (first, second):
+        return None
+    value = second if first == target else first
+    return KeptElement(target, f"{value} {'<' if extreme[1] == 'min' else '>'} {target}", value, False, is_extreme=True)
+
+
+def _is_plain_c(node: "Node") -> bool:
+    """True for a sum or a product of names, numbers and elements. It can be written twice, and beside a `<`."""
+    if node.type == "binary_expression" and word(node.child_by_field_name("operator")) not in ("+", "-", "*"):
+        return False
+    return node.type in _PLAIN_C and all(map(_is_plain_c, operands(node)))

@@ -14,34 +14,34 @@ from ptxlint.analysis.cost.branches import (
     divergent_branches,
     is_the_authors,
 )
-from ptxlint.analysis.cost.work import MEMORY_SLOTS, Work
-from ptxlint.analysis.ir.arms import Lowering
+from ptxlint.analysis.cost.demand import Demand
+from ptxlint.analysis.cost.issue import issue_slots
+from ptxlint.analysis.cost.splits import branch_splits
+from ptxlint.analysis.cost.work import Work
+from ptxlint.analysis.ir.arms import Lowering, before_jumps, is_subroutine
 from ptxlint.analysis.ir.graph import Block, Loop
 from ptxlint.analysis.ir.values import whole
+from ptxlint.analysis.ir.walk import computed_from
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.patterns.speculation import (
     Chain,
     ShortChoice,
+    accesses_in,
     chain_from,
-    computed_from,
-    loads_in,
     short_choice_at,
 )
 from ptxlint.analysis.run import Run
 from ptxlint.ptx.model import Instruction
 from ptxlint.ptx.opcodes import Kind
 
-_WAITING_SLOTS = 10
-"""For a load that is issued only once another has arrived. On an H100, four in a row take 1.39 times as long."""
-_SUBROUTINE_SLOTS = 12
 _CACHE_LINE = 128
 
 
 class MissedSelect(NamedTuple):
     shape: Chain | ShortChoice
     instruction: Instruction
-    """The first of its branches."""
+    """The first of its branches that ptxas keeps."""
     branch: DivergentBranch | None
     """None where lanes agree, and only the waiting loads cost."""
     saving: float
@@ -84,10 +84,11 @@ def _select_at(subject: Run | Launched, block: Block, instruction: Instruction) 
     if chain and waiting and _is_kept_choice(kernel, block, instruction):
         saving = _saving_of_chain(subject, chain, branch, waiting)
         return MissedSelect(chain, instruction, branch, saving, _is_in_hot_loop(kernel, block), waiting)
-    if branch is None or not _would_be_reported(kernel, branch):
+    if branch is None or not _may_be_a_select(branch):
         return None
     choice = kernel.once(short_choice_at, block)
-    if choice and not (chain and set(chain.operands) == {arm for arm in choice.arms if arm.values or arm.branch}):
+    if choice and not (chain and _is_only_a_chain(choice, chain)):
+        choice = _with_predicated_tests(subject, choice)
         saving = _saving_of_choice(subject, choice, branch)
         return MissedSelect(choice, instruction, branch, saving, _is_in_hot_loop(kernel, block))
     if chain and branch.split.is_by_data and branch.lowering is Lowering.BRANCH:
@@ -96,9 +97,24 @@ def _select_at(subject: Run | Launched, block: Block, instruction: Instruction) 
     return None
 
 
-def _would_be_reported(kernel: Kernel, branch: DivergentBranch) -> bool:
-    """ptxas ends the first arm of a kernel's last choice with a predicated `EXIT`, and a jump table has no select."""
+def _may_be_a_select(branch: DivergentBranch) -> bool:
+    """False for a jump table, and for a predicated `EXIT` unless the lanes that leave there have run an arm too."""
     return branch.instruction.opcode.name != "brx" and (branch.lowering is Lowering.BRANCH or branch.is_two_sided)
+
+
+def _is_only_a_chain(choice: ShortChoice, chain: Chain) -> bool:
+    return set(chain.operands) == {arm for arm in choice.arms if arm.values or arm.branch}
+
+
+def _with_predicated_tests(subject: Run | Launched, choice: ShortChoice) -> ShortChoice:
+    """Returns the whole tree, where ptxas predicates its first tests and keeps a later one."""
+    splits = subject.once(branch_splits)
+    while choice.head.dominator and (earlier := before_jumps(choice.head.dominator)) in splits:
+        whole_tree = subject.kernel.once(short_choice_at, earlier) if splits[earlier].is_by_data else None
+        if whole_tree is None or choice.head not in whole_tree.arms:
+            break
+        choice = whole_tree
+    return choice
 
 
 def _is_kept_choice(kernel: Kernel, block: Block, instruction: Instruction) -> bool:
@@ -119,7 +135,7 @@ def _strides_over_grid(kernel: Kernel, loop: Loop) -> bool:
 
 def _waiting_loads(launched: Launched, chain: Chain) -> Iterator[Access]:
     kernel, head = launched.kernel, chain.head
-    if not any(loads_in(kernel, operand) for operand in chain.operands):
+    if not any(accesses_in(kernel, operand, Kind.LOAD) for operand in chain.operands):
         return
     tested = (whole(value) for value in computed_from(filter(None, [head.condition])))
     accesses = (access for value in tested for access in kernel.accesses_of.get(value, ()))
@@ -127,7 +143,7 @@ def _waiting_loads(launched: Launched, chain: Chain) -> Iterator[Access]:
     if not earlier:
         return
     for operand in chain.operands:
-        loads = [load for load in loads_in(kernel, operand) if _goes_to_memory(launched, load, earlier)]
+        loads = [load for load in accesses_in(kernel, operand, Kind.LOAD) if _goes_to_memory(launched, load, earlier)]
         yield from loads[:1]
         earlier += loads
 
@@ -155,23 +171,40 @@ def _saving_of_chain(
 ) -> float:
     kernel, work = subject.kernel, subject.once(Work)
     runs = work.runs(chain.head)
-    slots = runs * _splitting_share(branch) * DIVERGING_SLOTS
+    counted, uncounted = Demand(), Demand(slots=runs * _splitting_share(branch) * DIVERGING_SLOTS)
     # Invented data and thresholds may reject every lane, where a real test for order lets one of 32 through.
     trusts_counts = isinstance(subject, Run) or chain.starts_with_a_flag
     for operand in chain.operands:
-        reaching = min(work.runs(operand), runs) if trusts_counts else runs
-        sizes = [load.size for load in waiting if load.value.block is operand]
-        slots += reaching * _WAITING_SLOTS * len(sizes)
+        skipping = max(runs - work.runs(operand), 0)
         # A warp's adjacent elements of `size` bytes span `size` sectors.
-        slots -= (runs - reaching) * (kernel.arms.own(operand).size + MEMORY_SLOTS * sum(sizes))
-    return work.share_of_extra(max(slots, 0))
+        sectors = sum(load.size for load in waiting if load.value.block is operand)
+        if sectors:
+            counted += Demand(waits=work.load_waits(operand))
+        if trusts_counts:
+            counted += Demand(kernel.arms.own(operand).size, l2_sectors=sectors, dram_sectors=sectors) * -skipping
+        elif sectors:
+            uncounted += Demand(waits=skipping)
+    return _share(work, counted, uncounted)
 
 
 def _saving_of_choice(subject: Run | Launched, choice: ShortChoice, branch: DivergentBranch) -> float:
     kernel, work, share = subject.kernel, subject.once(Work), _splitting_share(branch)
-    owned = [kernel.arms.own(block) for block in choice.arms]
-    copies = MEMORY_SLOTS * (sum(own.stores for own in owned) - choice.stores)
-    copies += _SUBROUTINE_SLOTS * (sum(own.subroutines for own in owned) - choice.subroutines)
-    skipped = sum(own.size for own in owned) / 2
-    slots = share * (DIVERGING_SLOTS + copies) - (1 - share) * skipped
-    return work.share_of_extra(work.runs(choice.head) * max(slots, 0))
+    copies = Demand()
+    if choice.stores:
+        stores = [store for block in choice.arms for store in accesses_in(kernel, block, Kind.STORE)]
+        each_store = Demand(slots=1, wavefronts=1, l2_sectors=stores[0].size if stores[0].space != "shared" else 0)
+        copies += each_store * (len(stores) - choice.stores)
+    if choice.subroutines:
+        routines = [step for block in choice.arms for step in block.instructions if is_subroutine(step)]
+        copies += Demand(slots=issue_slots(routines[0].opcode)) * (len(routines) - choice.subroutines)
+    runs = work.runs(choice.head)
+    skipped = sum(kernel.arms.own(block).size for block in choice.arms) / 2
+    waits = Demand(waits=sum(map(work.load_waits, choice.arms)))
+    counted = copies * (runs * share) + waits + Demand(slots=-runs * (1 - share) * skipped)
+    return _share(work, counted, Demand(slots=runs * share * DIVERGING_SLOTS))
+
+
+def _share(work: Work, counted: Demand, uncounted: Demand) -> float:
+    """`counted` is a part of the kernel's work as it was counted, and `uncounted` comes on top of that."""
+    extra = work.demand.time_of(uncounted)
+    return min(max(work.demand.time_of(counted) + extra, 0) / (work.total + extra), 1)

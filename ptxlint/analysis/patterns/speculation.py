@@ -13,14 +13,14 @@ advice. A flag may also say that an array is not there, so a fix needs its own p
 """
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from ptxlint.analysis.ir.arms import is_subroutine, past_jumps
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.predicates import comparisons
-from ptxlint.analysis.ir.values import Value, is_arithmetic, whole
-from ptxlint.analysis.ir.walk import walk
+from ptxlint.analysis.ir.values import Value, whole
+from ptxlint.analysis.ir.walk import computed_from, walk
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.ptx.opcodes import Kind
@@ -28,7 +28,6 @@ from ptxlint.ptx.opcodes import Kind
 _LONGEST_ARM = 11
 _LARGEST_CHOICE = 24
 """In PTX instructions: of one arm that has no further test, and of all the arms together."""
-_MOST_FOLLOWED = 128
 
 
 class Chain(NamedTuple):
@@ -68,7 +67,7 @@ def chain_from(kernel: Kernel, head: Block) -> Chain | None:
         operand = kernel.arms.next_link(blocks[-1]) or _last_operand(kernel, blocks[-1])
         if operand is None or kernel.arms.own(operand).subroutines:
             break
-        if not all(_may_load_always(kernel, load, blocks) for load in loads_in(kernel, operand)):
+        if not all(_may_load_always(kernel, load, blocks) for load in accesses_in(kernel, operand, Kind.LOAD)):
             break
         blocks.append(operand)
     return Chain(head, tuple(blocks[1:])) if blocks[1:] else None
@@ -88,7 +87,7 @@ def short_choice_at(kernel: Kernel, head: Block) -> ShortChoice | None:
         guards = [test for test in tests if test.index < block.index]
         if kernel.arms.own(block).size > _LONGEST_ARM:
             return None
-        if not all(_may_load_always(kernel, load, guards) for load in loads_in(kernel, block)):
+        if not all(_may_load_always(kernel, load, guards) for load in accesses_in(kernel, block, Kind.LOAD)):
             return None
     if (steps := _steps_of_every_path(kernel, head, arms)) is None:
         return None
@@ -96,19 +95,9 @@ def short_choice_at(kernel: Kernel, head: Block) -> ShortChoice | None:
     return ShortChoice(head, arms, steps.total() - subroutines, subroutines)
 
 
-def loads_in(kernel: Kernel, block: Block) -> list[Access]:
+def accesses_in(kernel: Kernel, block: Block, kind: Kind) -> list[Access]:
     accesses = (access for value in block.values for access in kernel.accesses_of.get(value, ()))
-    return [access for access in accesses if access.kind is Kind.LOAD and access.space != "param"]
-
-
-def computed_from(values: Iterable[Value]) -> Iterator[Value]:
-    """Yields `values` and their operands, back to the loads, the loop counters, the parameters and the indices."""
-
-    def operands(value: Value) -> Sequence[Value]:
-        is_followed = value.op in ("part", "exit") or (is_arithmetic(value) and not value.is_loop_phi)
-        return value.args if is_followed else ()
-
-    return (value for value in walk(values, operands, _MOST_FOLLOWED) if value.op != "const")
+    return [access for access in accesses if access.kind is kind and access.space != "param"]
 
 
 def _last_operand(kernel: Kernel, test: Block) -> Block | None:
@@ -127,9 +116,14 @@ def _yields_comparisons(kernel: Kernel, block: Block) -> bool:
 
     results = [value for value in block.values if any(user.block is not block for user in kernel.users[value])]
     behind = list(walk(results, own_operands))
-    computed = (value for value in behind if value.op not in ("setp", "selp"))
-    yields_data = any(value.opcode.kind is Kind.LOAD or value.opcode.is_float for value in computed)
-    return any(value.op == "setp" for value in behind) and not yields_data
+    return any(value.op == "setp" for value in behind) and not any(map(_is_data, behind))
+
+
+def _is_data(value: Value) -> bool:
+    """A select between two constants is only a comparison's outcome in another type."""
+    if value.op == "setp" or (value.op == "selp" and all(side.op == "const" for side in value.args[:2])):
+        return False
+    return value.opcode.kind is Kind.LOAD or value.opcode.is_float
 
 
 def _may_load_always(kernel: Kernel, load: Access, tests: Sequence[Block]) -> bool:
@@ -169,10 +163,7 @@ def _steps_of_every_path(kernel: Kernel, head: Block, arms: Sequence[Block]) -> 
 
 
 def _steps_in(kernel: Kernel, block: Block) -> Iterator[Hashable]:
-    for value in block.values:
-        if value.instruction and is_subroutine(value.instruction):
-            yield value.opcode.text
-        for access in kernel.accesses_of.get(value, ()):
-            if access.kind is Kind.STORE:
-                address = kernel.addresses.at(access)
-                yield address.terms, address.constant
+    yield from (instruction.opcode.text for instruction in block.instructions if is_subroutine(instruction))
+    for store in accesses_in(kernel, block, Kind.STORE):
+        address = kernel.addresses.at(store)
+        yield address.terms, address.constant

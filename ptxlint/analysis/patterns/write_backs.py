@@ -15,12 +15,11 @@ from typing import NamedTuple
 
 from ptxlint.analysis.ir.predicates import comparisons
 from ptxlint.analysis.ir.values import Value, whole
-from ptxlint.analysis.ir.walk import walk
+from ptxlint.analysis.ir.walk import computed_from, walk
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.memory.affine import arms_of
 from ptxlint.analysis.memory.aliasing import Overlap, is_ordinary
-from ptxlint.analysis.patterns.speculation import computed_from
 from ptxlint.ptx.opcodes import Kind
 
 _MOST_INPUTS = 400
@@ -28,7 +27,7 @@ _EXTREMES = ("min", "max")
 _CHANGES_NUMBERS = frozenset(("rni", "rzi", "rmi", "rpi", "sat", "relu"))
 
 
-class Test(Enum):
+class ChangeTest(Enum):
     """What decides whether an element changes."""
 
     OTHER_DATA = auto()
@@ -43,7 +42,7 @@ class WriteBack(NamedTuple):
     load: Access
     is_load_needed: bool
     """True if the old value has another use, so a condition would save only the store."""
-    test: Test
+    test: ChangeTest
 
 
 class _Sources:
@@ -89,7 +88,7 @@ class _Finder:
             return None
         users, own = self._kernel.users, sources.carriers | {store.value}
         is_needed = any(user not in own for value in sources.carriers for user in users[value] if user.op != "part")
-        return WriteBack(store, sources.old[0], is_needed or test is not Test.OTHER_DATA, test)
+        return WriteBack(store, sources.old[0], is_needed or test is not ChangeTest.OTHER_DATA, test)
 
     def _may_keep(self, store: Access, field: Value, offset: int, size: int, sources: _Sources) -> bool:
         def passed_on(value: Value) -> Sequence[Value]:
@@ -139,21 +138,23 @@ class _Finder:
         sources.old.append(load)
         return carriers
 
-    def _test(self, store: Access, sources: _Sources) -> Test | None:
+    def _test(self, store: Access, sources: _Sources) -> ChangeTest | None:
         """None where about half of the elements change: in a ReLU, and in a step of a reduction or of a sort."""
         conditions = [test for choice in sources.choices for test in self._conditions(choice)]
         extremes = [choice for choice in sources.choices if choice.op in _EXTREMES and choice in sources.carriers]
         if not extremes and not self._feeds(store, sources, conditions):
-            return Test.OTHER_DATA
+            return ChangeTest.OTHER_DATA
         tests = [*extremes, *(test for condition in conditions for test in comparisons(condition))]
-        rivals = [rival for test in tests for rival in test.args if rival not in sources.carriers]
+        compared = (value for test in tests for value in test.args if value not in sources.carriers)
+        rivals = [value for value in compared if not self._is_same_element(value, store)]
         if store.space == "shared" or any(self._is_peer(rival, store) for rival in rivals):
             return None
         inputs = (value for value in computed_from(rivals) if value not in sources.carriers)
-        if any(whole(value) in self._loads or value.op in ("special", "exit") for value in inputs):
-            return Test.OLD_AGAINST_DATA
+        others = (value for value in inputs if not self._is_same_element(value, store))
+        if any(whole(value) in self._loads or value.op in ("special", "exit") for value in others):
+            return ChangeTest.OLD_AGAINST_DATA
         is_of_sign = all(rival.op == "const" and rival.number == 0 for rival in rivals)
-        return None if is_of_sign else Test.OLD_AGAINST_BOUND
+        return None if is_of_sign else ChangeTest.OLD_AGAINST_BOUND
 
     def _is_peer(self, rival: Value, store: Access) -> bool:
         """True for another element of the store's array, unless data chooses it, as when labels spread in a graph."""
@@ -168,13 +169,13 @@ class _Finder:
         for value in walk(starts, lambda user: (*user.args, *self._conditions(user)), _MOST_INPUTS):
             self._kernel.budgets["stores"].spend(1)
             visited += 1
-            load = self._loads.get(value)
-            if load is not None and (load in sources.old or self._reads_same_element(load, store)):
+            if self._loads.get(value) in sources.old or self._is_same_element(value, store):
                 return True
         return visited >= _MOST_INPUTS and any(len(self._kernel.users[value]) > 1 for value in sources.carriers)
 
-    def _reads_same_element(self, load: Access, store: Access) -> bool:
-        return self._kernel.aliasing.overlap(load, store) is Overlap.EXACTLY
+    def _is_same_element(self, value: Value, store: Access) -> bool:
+        load = self._loads.get(value)
+        return load is not None and self._kernel.aliasing.overlap(load, store) is Overlap.EXACTLY
 
     def _conditions(self, value: Value) -> list[Value]:
         if value.op != "phi":

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ptxlint.core import remedy
-from ptxlint.fix.cuda import arithmetic, axes, barriers, declarations, indices, padding, stores
+from ptxlint.fix.cuda import arithmetic, axes, barriers, conditions, declarations, indices, padding, selects, stores
 from ptxlint.fix.cuda.code import CudaCode
 from ptxlint.fix.draft import Draft, Request
 
@@ -12,6 +12,8 @@ CUDA_FIXERS: dict[type, Callable[[CudaCode, Any, Request], Iterator[Draft]]] = {
     remedy.AddBarrier: barriers.add_barrier,
     remedy.AddRestrict: declarations.add_restrict,
     remedy.AlignStruct: declarations.align_struct,
+    remedy.AssignOnce: selects.assign_once,
+    remedy.JoinOperands: conditions.join_operands,
     remedy.PadArray: padding.pad_array,
     remedy.SelectSign: arithmetic.select_sign,
     remedy.StoreUnderIf: stores.store_under_if,

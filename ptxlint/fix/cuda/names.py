@@ -141,12 +141,12 @@ class Names:
                 return INT
             case "field_expression" if BUILT_IN_INDEX.fullmatch(code.text(node)):
                 return UNSIGNED
-            case "field_expression" if vector := _VECTOR.fullmatch(self._stored_type(parts[0])):
+            case "field_expression" if vector := _VECTOR.fullmatch(self.stored_type(parts[0])):
                 return scalar_named(vector[1]) if operator == "." else None
             case "identifier" if self.variable(node) is None:
                 return self._constant_type(node)
             case "identifier" | "subscript_expression" | "pointer_expression":
-                return scalar_named(self._stored_type(node))
+                return scalar_named(self.stored_type(node))
             case "cast_expression":
                 return scalar_named(self.resolved(code.field(node, "type")))
             case "call_expression":
@@ -219,7 +219,7 @@ class Names:
             return not any(map(self.context.has_reference, self.context.heads[name]))
         return bool(_BY_VALUE.fullmatch(name) or _MATH.fullmatch(name) or self.conversion(call))
 
-    def _stored_type(self, node: Node) -> str:
+    def stored_type(self, node: Node) -> str:
         """Of a variable, or of one element of an array or a pointer."""
         depth, node = 0, unwrapped(node)
         while node.type == "subscript_expression" or (

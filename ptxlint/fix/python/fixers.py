@@ -5,11 +5,13 @@ from typing import Any
 
 from ptxlint.core import remedy
 from ptxlint.fix.draft import Draft, Request
-from ptxlint.fix.python import arithmetic, axes, barriers, padding, precision, stores
+from ptxlint.fix.python import arithmetic, axes, barriers, conditions, padding, precision, selects, stores
 from ptxlint.fix.python.code import PythonCode
 
 PYTHON_FIXERS: dict[type, Callable[[PythonCode, Any, Request], Iterator[Draft]]] = {
     remedy.AddBarrier: barriers.add_barrier,
+    remedy.AssignOnce: selects.assign_once,
+    remedy.JoinOperands: conditions.join_operands,
     remedy.PadArray: padding.pad_array,
     remedy.SelectSign: arithmetic.select_sign,
     remedy.StoreUnderIf: stores.store_under_if,

@@ -28,11 +28,7 @@ def store_under_if(code: PythonCode, _: StoreUnderIf, request: Request) -> Itera
             always_run = [target, chosen, otherwise]
         case _:
             return
-    nodes = [node for each in always_run for node in ast.walk(each)]
-    calls = [node.func for node in nodes if isinstance(node, ast.Call)]
-    if any(isinstance(node, ast.NamedExpr) for node in nodes) or not all(
-        _PURE.fullmatch(flow.origin(it)) for it in calls
-    ):
+    if not all(has_no_effect(flow, node) for node in always_run):
         return
     if ast.unparse(otherwise) == ast.unparse(target):
         test, value = _on_one_line(code, condition), chosen
@@ -54,6 +50,13 @@ def store_under_if(code: PythonCode, _: StoreUnderIf, request: Request) -> Itera
             return
         written, end = written + new_line, code.span(following[0])[0]
     yield Draft("store under an `if`", [Change(code.file, start, end, written)], is_safe=True)
+
+
+def has_no_effect(flow: PythonFlow, root: ast.AST) -> bool:
+    """True if it calls only arithmetic, and no expression in it assigns."""
+    nodes = list(ast.walk(root))
+    callees = (flow.origin(node.func) for node in nodes if isinstance(node, ast.Call))
+    return not any(isinstance(node, ast.NamedExpr) for node in nodes) and all(map(_PURE.fullmatch, callees))
 
 
 def _on_one_line(code: PythonCode, node: ast.expr) -> str:
