@@ -348,6 +348,17 @@ def slow_int_division(setting: Setting) -> Problem:
     )
 
 
+@case("speed", "instructions", "L1")
+def slow_pow(setting: Setting) -> Problem:
+    n, count = setting.n, 1 if setting.dram else 256
+    x, centre = uniform(n), uniform(count, seed=1)
+    return Problem(
+        {"x": x, "centre": centre, "spread": unwritten(n), "count": count, "n": n},
+        lambda: {"spread": count * wide(x) ** 2 - 2 * wide(x) * wide(centre).sum() + (wide(centre) ** 2).sum()},
+        n,
+    )
+
+
 @case("hazard", sanitizer="racecheck")
 def shared_race(setting: Setting) -> Problem:
     if setting.numba:

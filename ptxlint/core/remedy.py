@@ -60,6 +60,21 @@ class SelectSign(_Remedy, frozen=True):
     """Compute `pow(-1, n)` with a select on the parity of `n`."""
 
 
+class ExpandPower(_Remedy, frozen=True):
+    """Write each power that has a small constant exponent as a product or a root."""
+
+    is_approximate: bool = False
+    """The powers are fast ones, which are wrong for a negative base. Otherwise they are only slow."""
+    converts_base: bool = False
+    """A power converts its base to another type, which a product would not."""
+    in_float32: bool = False
+    """Only the exponent makes a power of float32 data double, and its result is narrowed again."""
+
+
+class MaskRemainder(_Remedy, frozen=True):
+    """Write `x & (d - 1)` for `x % d`. In this build, `d` is a power of two and the sign of `x` does not matter."""
+
+
 class UseFloat32(_Remedy, frozen=True):
     """Give the expression's double literals and integer operands the type float32."""
 
@@ -92,6 +107,8 @@ Remedy = (
     | AddRestrict
     | UseAccurateCall
     | SelectSign
+    | ExpandPower
+    | MaskRemainder
     | UseFloat32
     | StoreUnderIf
     | JoinOperands

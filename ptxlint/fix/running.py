@@ -15,7 +15,7 @@ from ptxlint.analysis.trials import Trial
 from ptxlint.core.errors import describe_failure
 from ptxlint.core.launch import Launch
 from ptxlint.core.paths import shown_path
-from ptxlint.core.remedy import AlignStruct, SwapAxes, UseFloat32, WidenIndex
+from ptxlint.core.remedy import AlignStruct, ExpandPower, SwapAxes, UseFloat32, WidenIndex
 from ptxlint.core.report import Cause, Edit
 from ptxlint.engine.triage.causes import is_bug
 from ptxlint.execute.results import BadAccess, Race, Stall, UnwrittenRead
@@ -157,7 +157,7 @@ class _KernelRuns:
             return Verdict(doubt="faults on invented data, even without the fix")
         arrays = [Results(array) for array in self._replay.arrays(first, second)]
         tolerance = ROUNDING if _adds_floats_atomically(first.trial) else EXACT
-        if isinstance(self._cause.remedy, UseFloat32):
+        if isinstance(self._cause.remedy, UseFloat32 | ExpandPower):
             tolerance = FLOAT32_ROUNDING
         difference = _difference(arrays, tolerance)
         is_fused = any(version.kernel.values_of("fma") for version in (self._old, self._new))

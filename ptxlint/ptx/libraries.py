@@ -38,6 +38,11 @@ def is_math_symbol(symbol: str) -> bool:
     return _SYMBOLS.match(symbol) is not None
 
 
+def is_power_routine(symbol: str) -> bool:
+    """True for the function that libdevice's `pow` of doubles calls."""
+    return symbol.startswith("__internal_accurate_pow")
+
+
 def is_math_function(name: str) -> bool:
     """True for the plain name of a math function whose inlined code may branch."""
     return _CALLED_NAMES.fullmatch(name) is not None

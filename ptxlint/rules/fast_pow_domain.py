@@ -34,7 +34,8 @@ float deviation = x[i] - mean;
 term[i] = deviation * deviation * deviation;
 ```
 
-`--fix` calls `powf` for `__powf`, and turns a power of -1 into a select.
+`--fix` writes a small whole power as a product, turns a power of -1 into a select, and otherwise calls `powf` for
+`__powf`.
 
 ## When to ignore it
 
@@ -51,11 +52,13 @@ from ptxlint.analysis.patterns.float_sources import is_from_integer, signed_data
 from ptxlint.analysis.ranges.intervals import Interval
 from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
-from ptxlint.core.remedy import Remedy, SelectSign, UseAccurateCall
+from ptxlint.core.remedy import ExpandPower, Remedy, SelectSign, UseAccurateCall
+from ptxlint.rules.power_causes import rewriting
 from ptxlint.rules.rule import Advice, Checks, Diagnosis
 from ptxlint.rules.run_wording import actor_name, witness
 from ptxlint.rules.statements import is_intrinsic_call
 from ptxlint.rules.wording import fast_math_cause, pointing_at
+from ptxlint.source.powers import small_exponent
 
 _FOR_SIGN = Advice(
     "choose the sign by the exponent's lowest bit",
@@ -63,8 +66,6 @@ _FOR_SIGN = Advice(
     numba="write the sign as `-1 if n & 1 else 1`",
     opencl="write the sign as `n & 1 ? -1.0f : 1.0f`",
 )
-_ACCURATE = "call `powf` in place of `__powf`"
-_MOST_FACTORS = 4
 _LABEL = "computed as exp2(y * log2(x))"
 _FOR_SPECIAL_BASE = Advice("test for this case first, or use an accurate power")
 _FOR_FRACTION = Advice("a negative number has no fractional power, however accurate: raise the base's absolute value")
@@ -139,16 +140,13 @@ def _fix(kernel: Kernel, power: Power, base: Interval) -> tuple[Advice, Remedy |
         return _FOR_FRACTION, None
     if base == (-1, -1):
         return _FOR_SIGN, SelectSign()
-    remedy = UseAccurateCall("pow") if is_intrinsic_call(kernel, power.logarithm, "__powf") else None
-    if power.exponent is None:
-        return Advice(_ACCURATE) if remedy else _FOR_ANY, remedy
-    count = abs(int(power.exponent))
-    product = " * ".join("x" * min(count, _MOST_FACTORS))
-    if power.exponent < 0:
-        product = f"1 / ({product})" if count > 1 else "1 / x"
-    written = f"`{product}`" if 0 < count <= _MOST_FACTORS else "a product"
-    advice = f"write the power as {written}, which is right for either sign"
-    return Advice(f"{advice}, or {_ACCURATE}" if remedy else advice), remedy
+    if power.exponent is not None and (exponent := small_exponent(power.exponent)):
+        advice = f"{rewriting(kernel, power.logarithm, exponent, is_double=False)}, which is right for either sign"
+        converts_base = power.base.op == "cvt" and power.base.opcode.type != "f32"
+        return Advice(advice), ExpandPower(is_approximate=True, converts_base=converts_base)
+    if is_intrinsic_call(kernel, power.logarithm, "__powf"):
+        return Advice("call `powf` in place of `__powf`"), UseAccurateCall("pow")
+    return _FOR_ANY, None
 
 
 CHECKS = Checks(check=check, check_run=check_run)

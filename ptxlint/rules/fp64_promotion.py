@@ -83,7 +83,7 @@ def _diagnoses(kernel: Kernel) -> Iterator[tuple[Diagnosis, Waste]]:
 
 
 def _waste(steps: list[Value], work: Work) -> float:
-    return work.share_of_extra(sum(work.runs(step.block) * _extra_slots(step) for step in steps))
+    return work.share(sum(work.runs(step.block) * _extra_slots(step) for step in steps))
 
 
 def _extra_slots(step: Value) -> int:

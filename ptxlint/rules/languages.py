@@ -13,11 +13,12 @@ from ptxlint.core.language import Language
 from ptxlint.rules.rule import Rule
 
 _ONLY = {
-    Language.TRITON: {"uncoalesced-access", "fp64-promotion"},
+    Language.TRITON: {"uncoalesced-access", "fp64-promotion", "slow-pow"},
     Language.WARP: {
         *("divergent-branch", "divergent-loop", "missed-predication"),
         *("uncoalesced-access", "local-memory", "register-spill", "select-store", "atomic-contention"),
         *("fast-pow-domain", "fast-trig-range", "fast-div-range", "fast-exp-overflow", "fast-log-accuracy"),
+        "slow-pow",
     },
 }
 

@@ -13,6 +13,7 @@ from ptxlint.core.language import Language
 from ptxlint.core.phrases import listed
 from ptxlint.core.remedy import UseFloat32
 from ptxlint.ptx.model import Instruction
+from ptxlint.rules.power_causes import power_causes, written_powers
 from ptxlint.rules.rule import Advice, Decision
 from ptxlint.rules.statements import Statement, statement_of
 from ptxlint.rules.wording import parameter_text
@@ -63,6 +64,8 @@ class Promoters:
             found.integers.extend(filter(None, integers) if all(integers) else ["each integer operand"])
             found.sums.extend(filter(None, map(self._sum, promotion.sums)))
         found = _Found(*(list(dict.fromkeys(words)) for words in found))
+        if power := self._power_to_blame(promotion, found):
+            return power, []
         at = labels[0][0] if labels else promotion.first.instruction
         sources = (unconverted(conversion.args[0]) for conversion in promotion.integers)
         parameters = (self._kernel.parameters.get(source.name) for source in sources if source.op == "param")
@@ -81,6 +84,19 @@ class Promoters:
         """The author casts to double in the formula itself."""
         statements = {self._statement(step) for step in promotion.arithmetic}
         return any(statement and statement.source.casts_to_double() for statement in statements)
+
+    def _power_to_blame(self, promotion: Promotion, found: _Found) -> Decision | None:
+        """Returns the cause of a slow power whose exponent is all that makes the formula double."""
+        causes = self._kernel.once(power_causes)
+        powers = [power for power in causes if power.exponent is not None and power.value in promotion.formula]
+        if not powers or found.integers or found.sums or found.parameters:
+            return None
+        exponents = {
+            written.exponent.lstrip("-") for power in powers for written in written_powers(self._kernel, power.value)
+        }
+        sizes = {_constant_text(abs(float(power.exponent or 0))) for power in powers}
+        is_all = set(found.literals) <= exponents and set(found.constants) <= sizes
+        return causes[powers[0]] if is_all else None
 
     def _statement(self, step: Value) -> Statement | None:
         location = step.instruction and step.instruction.location
@@ -103,7 +119,7 @@ class Promoters:
         written = [*_folded(values[:_MOST_NAMED]), *values]
         named = [constant for constant in dict.fromkeys(constants) if not _is_among(constant, written)]
         is_plausible = len(named) <= _MOST_CONSTANTS and statement is not None
-        phrases = [f"the constant {constant:.6g}" for constant in named if is_plausible and constant != 2]
+        phrases = [_constant_text(constant) for constant in named if is_plausible and constant != 2]
         return list(dict.fromkeys(literals)), phrases
 
     def _parameter(self, value: Value) -> str | None:
@@ -138,6 +154,10 @@ class Promoters:
         advice = "; ".join(edit.format(listed(words, most=len(words))) for edit, words in edits if words)
         message = f"{listed(culprits)} {'makes' if len(culprits) == 1 else 'make'} this float32 formula double"
         return Decision(at, "double", message, Advice(advice), "in double", remedy)
+
+
+def _constant_text(constant: float) -> str:
+    return f"the constant {constant:.6g}"
 
 
 def _are_double(literals: Sequence[str]) -> str:

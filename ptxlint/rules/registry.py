@@ -36,6 +36,7 @@ _RULES = (
     Rule("flush-to-zero", Family.MATH, finds_wrong_results=True),
     Rule("fp64-promotion", Family.MATH),
     Rule("slow-int-division", Family.MATH),
+    Rule("slow-pow", Family.MATH),
 )
 
 

@@ -40,36 +40,42 @@ for (int k = 0; k < taps; ++k) sum += weight[k] * signal[(i + k) % n];
 for (int k = 0; k < taps; ++k) sum += weight[k] * signal[i + k < n ? i + k : i + k - n];
 ```
 
+`--fix` writes a mask for a `%` whose divisor is a power of two.
+
 ## When to ignore it
 
 When the divisor takes too many values to compile a kernel for each, and the index does not step.
 """
 
-import sys
 from collections.abc import Iterator
 from functools import partial
 
+from ptxlint.analysis.cost.issue import division_slots, issue_slots
 from ptxlint.analysis.cost.work import Work
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.patterns.divisions import (
     Divisor,
     SlowDivision,
+    allows_a_mask,
     find_divisions,
+    is_in_a_long_loop,
+    is_repeated,
     picks_threads,
     steps_in_its_loop,
     wraps_a_neighbour,
 )
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.phrases import listed
+from ptxlint.core.remedy import MaskRemainder
 from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis, EditKind
 from ptxlint.rules.statements import statement_of
-from ptxlint.rules.weighing import Waste, weighed
+from ptxlint.rules.weighing import Waste, heat, weighed
 from ptxlint.rules.wording import parameter_text
 
 _LABEL = "the GPU has no integer divide"
-_SAVED_SLOTS = {32: 16, 64: 24}
-"""What a division takes beyond its replacement. A 64-bit one mostly tests its operands and then divides in 32 bits."""
+_REPLACEMENT_SLOTS = 4
+"""For each 32 bits: a multiplication and shifts, or a comparison and a select."""
 _NEGLIGIBLE_IN_A_LOOP, _NEGLIGIBLE_ONCE = 0.01, 0.05
 """Shares of a kernel. A real loop may be much longer than an invented one."""
 _MOST_NAMED = 6
@@ -78,20 +84,14 @@ _MOST_NAMED = 6
 def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:
     kernel = launched.kernel
     for group in find_divisions(kernel):
-        if _is_repeated(group) or any(division.value.opcode.bits == 64 for division in group):
+        if is_repeated(group) or any(division.value.opcode.bits == 64 for division in group):
             is_in_a_loop = any(division.start.loop for division in group)
             least = _NEGLIGIBLE_IN_A_LOOP if is_in_a_loop else _NEGLIGIBLE_ONCE
             yield from weighed(launched, _diagnoses(kernel, group), least)
 
 
-def _is_repeated(group: list[SlowDivision]) -> bool:
-    """A quotient and the remainder of the same numbers are one division."""
-    operands = {(division.dividend, division.divisor) for division in group}
-    return len(operands) > 1 or group[0].start.loop is not None
-
-
 def _diagnoses(kernel: Kernel, group: list[SlowDivision]) -> Iterator[tuple[Diagnosis, Waste]]:
-    worst = max(group, key=_heat)
+    worst = max(group, key=lambda division: heat(division.value))
     names = _divisor_names(kernel, group)
     advice = _advice(kernel, group, worst, names)
     if advice is None:
@@ -99,9 +99,11 @@ def _diagnoses(kernel: Kernel, group: list[SlowDivision]) -> Iterator[tuple[Diag
     elif worst.start.loop is not None:
         edit = EditKind.LOCAL
     else:
-        edit = EditKind.STRUCTURAL if _is_repeated(group) else EditKind.NONE
-    cause = Decision(worst.value.instruction, f"divisor {' '.join(names)}", _message(worst, names), advice, _LABEL)
-    counted = set()
+        edit = EditKind.STRUCTURAL if is_repeated(group) else EditKind.NONE
+    key = f"divisor {' '.join(names)}"
+    remedy = MaskRemainder() if all(allows_a_mask(kernel, division) for division in group) else None
+    cause = Decision(worst.value.instruction, key, _message(worst, names), advice, _LABEL, remedy)
+    reciprocals = {division: _repeated_reciprocal(kernel, division) for division in group}
     for division in group:
         value = division.value
         diagnosis = Diagnosis(
@@ -114,16 +116,20 @@ def _diagnoses(kernel: Kernel, group: list[SlowDivision]) -> Iterator[tuple[Diag
             cause=cause,
             edit=edit,
         )
-        operation = division.start, division.dividend, division.divisor
-        slots = 1 if operation in counted else _SAVED_SLOTS[max(value.opcode.bits, 32)]
-        counted.add(operation)
-        yield diagnosis, partial(Work.share_each_run, block=division.start, slots=slots)
+        yield diagnosis, partial(_waste, division, reciprocals)
 
 
-def _heat(division: SlowDivision) -> tuple[int, int]:
-    """Orders by the depth of loops, and then by the earlier line."""
-    location = division.value.instruction and division.value.instruction.location
-    return len(division.start.loops()), -location.line if location and location.line else -sys.maxsize
+def _repeated_reciprocal(kernel: Kernel, division: SlowDivision) -> int:
+    """`Work` leaves out the divisor's reciprocal, which ptxas takes before a loop. That helps only if it is long."""
+    value = division.usual_path
+    return 0 if is_in_a_long_loop(kernel, division) else issue_slots(value.opcode) - division_slots(value)
+
+
+def _waste(division: SlowDivision, reciprocals: dict[SlowDivision, int], work: Work) -> float:
+    value = division.usual_path
+    saved = division_slots(value) + reciprocals[division] - _REPLACEMENT_SLOTS * max(value.opcode.bits // 32, 1)
+    left_out = work.share(sum(work.runs(other.start) * slots for other, slots in reciprocals.items()))
+    return work.share_each_run(division.start, saved) / (1 + left_out)
 
 
 def _divisor_names(kernel: Kernel, divisions: list[SlowDivision]) -> list[str]:
@@ -135,6 +141,8 @@ def _divisor_names(kernel: Kernel, divisions: list[SlowDivision]) -> list[str]:
             names += parameters
         elif written := _as_written(kernel, division):
             names.append(f"`{written}`")
+        else:
+            names += filter(None, (_owner_name(kernel, source) for source in division.sources))
     return list(dict.fromkeys(names))
 
 
@@ -142,6 +150,11 @@ def _parameter_name(kernel: Kernel, source: Value) -> str:
     """Returns nothing for a field of a struct, whose name the PTX lacks."""
     parameter = kernel.parameters.get(source.name) if source.op == "param" else None
     return parameter_text(parameter) if parameter and kernel.variables[source.name].type != "b8" else ""
+
+
+def _owner_name(kernel: Kernel, source: Value) -> str:
+    parameter = kernel.parameters.get(source.name) if source.op == "param" else None
+    return _parameter_name(kernel, source) or (f"each divisor in {parameter_text(parameter)}" if parameter else "")
 
 
 def _as_written(kernel: Kernel, division: SlowDivision) -> str | None:

@@ -1,14 +1,22 @@
 """Gives the diagnoses of a speed rule their cost, as a share of the kernel's work."""
 
 from collections.abc import Callable, Iterable, Iterator
+from math import inf
 
 from ptxlint.analysis.cost.work import Work
+from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Launched
 from ptxlint.core.errors import LimitError
 from ptxlint.rules.rule import Diagnosis
 
 Waste = Callable[[Work], float]
 """Gives the share of the kernel's work that a diagnosis wastes."""
+
+
+def heat(value: Value) -> tuple[int, float]:
+    """Orders the sites of a cause alike in every launch: by the depth of their loops, and then by the earlier line."""
+    location = value.instruction.location if value.instruction else None
+    return len(value.block.loops()), -location.line if location and location.line else -inf
 
 
 def weighed(launched: Launched, found: Iterable[tuple[Diagnosis, Waste]], least: float = 0) -> Iterator[Diagnosis]:

@@ -68,6 +68,12 @@ KERNELS = {
             "float s = 0; for (int k = 0; k < n; k++) s += y[k * m + I] = __expf(x[k * m + I] - x[I]);"
             "for (int k = 0; k < n; k++) y[k * m + I] /= s;",
         ),
+        "stable_softmax_with_an_epsilon": (
+            SILENT,
+            "__shared__ float s; float e = __expf(x[I] - w); if (!threadIdx.x) s = 0; __syncthreads();"
+            "atomicAdd(&s, e); __syncthreads(); y[I] = e / (s + 1e-6f) + __logf(s + 1e-6f);",
+        ),
+        "log_of_a_price": (SILENT, "for (int k = 0; k < n; k++) w *= __expf(x[k]); y[I] = __logf(w / m);"),
         "stable_softplus": (SILENT, "y[I] = fmaxf(x[I], 0) + log1pf(__expf(-fabsf(x[I])));"),
         "softplus_with_a_threshold": (SILENT, "float v = x[I]; y[I] = v > 20 ? v : log1pf(__expf(v));"),
         "selected_softplus": (SILENT, "float v = x[I], s = __logf(1 + __expf(w * v)); y[I] = w * v > 20 ? v : s;"),
@@ -77,10 +83,30 @@ KERNELS = {
             "float t = fmaxf(x[I], w); y[I] = t + __logf(__expf(x[I] - t) + __expf(w - t));",
         ),
     },
+    "slow-pow": {
+        "squares": (WARNING, "float s = 0; for (int k = 0; k < n; k++) s += powf(x[k] - w, 2); y[I] = s;"),
+        "inverse_cubes": (WARNING, "float s = 0; for (int k = 0; k < n; k++) s += powf(x[k], -1.5f); y[I] = s;"),
+        "two_lines": (WARNING, "float s = powf(x[I], 3);\ny[I] = s + powf(y[I], 1.f / 3);"),
+        "square_in_double": (WARNING, "y[I] = pow(x[I], 2.0);"),
+        "scaled_in_double": (WARNING, "y[I] = 0.1 * pow(x[I], 2.0);"),
+        "decay": (WARNING, "float s = 0; for (int t = 1; t <= n; t++) s += x[t] * powf(w, t); y[I] = s;"),
+        "halving": (WARNING, "double s = 0; for (int t = 0; t < n; t++) s += x[t] * pow(0.5, 2 * t + 1); y[I] = s;"),
+        "unrolled": (WARNING, '_Pragma("unroll") for (int t = 2; t < 6; t++) w += x[t] * powf(x[I], t); y[I] = w;'),
+        "one_square": (NOTE, "y[I] = powf(x[I], 2);"),
+        "gamma_curve": (SILENT, "for (int k = 0; k < n; k++) y[I] += powf(x[k], 2.2f);"),
+        "any_norm": (SILENT, "for (int k = 0; k < n; k++) y[I] += powf(x[k], w);"),
+        "high_power": (SILENT, "for (int k = 0; k < n; k++) y[I] += powf(x[k], 50);"),
+        "base_that_changes": (SILENT, "float s = 0; for (int k = 0; k < n; k++) s += powf(x[k], k); y[I] = s;"),
+        "falling_exponent": (SILENT, "float s = 0; for (int k = 0; k < n; k++) s += powf(w, n - k); y[I] = s;"),
+        "loaded_exponent": (SILENT, "float s = 0; for (int k = 0; k < n; k++) s += powf(w, k + keys[k]); y[I] = s;"),
+        "fast_squares": (SILENT, "for (int k = 0; k < n; k++) y[I] += __powf(fabsf(x[k]), 2);"),
+        "exponentials": (SILENT, "for (int k = 0; k < n; k++) y[I] += expf(2 * x[k]) + exp10f(x[k]) + tgammaf(x[k]);"),
+    },
     "slow-int-division": {
-        "flat_index": (WARNING, "int i = I; y[i] = x[i % n * m + i / n % m + i / (n * m)];"),
+        "flat_index": (WARNING, "int i = I; y[i] = x[i] * (i % n + 2 * (i / n % m) + 3 * (i / (n * m)));"),
         "doubling": (WARNING, "for (int s = 1; s < n; s *= 2) if (threadIdx.x % (2 * s) == 0) y[I] += x[I + s];"),
         "by_data": (NOTE, "int s = 0; for (int k = 0; k < n; k++) s += (s + I) % (keys[k] + 1); y[I] = s;"),
+        "one_in_each_arm": (SILENT, "int i = I; if (w > 0) y[i] = x[i] * (i / n); else y[i + 1] = x[i] + (i + 7) % n;"),
         "row_and_column": (SILENT, "int i = I; y[i] = x[i % n * m + i / n];"),
         "beside_much_work": (
             SILENT,
@@ -101,7 +127,7 @@ BODIES = {name: body for kernels in KERNELS.values() for name, (_, body) in kern
 def causes_of(tmp_path_factory):
     path = tmp_path_factory.mktemp("math") / "k.cu"
     path.write_text(HEAD + "".join(KERNEL.format(name, body) for name, body in BODIES.items()) + LAUNCHES)
-    report = ptxlint.check([str(path)], select=["math"], min_severity="note", ptxas="off")
+    report = ptxlint.check(path, select="math", min_severity="note", cache=False)
     assert not report.errors
 
     def causes(name, rule):
@@ -134,6 +160,10 @@ def test_an_accurate_call_is_offered_only_where_it_gives_the_right_result(causes
     [
         ("slow-int-division", "flat_index", "make `n` and `m` template parameters"),
         ("slow-int-division", "doubling", "a mask, `& (2 * s - 1)`, or give the work to consecutive threads"),
+        ("slow-pow", "squares", "write the power as `x * x` for its base `x`"),
+        ("slow-pow", "inverse_cubes", "write the power as `1 / (x[k] * sqrtf(x[k]))`"),
+        ("slow-pow", "decay", "multiply that by the base in each iteration"),
+        ("slow-pow", "unrolled", "multiply that by the base in each iteration"),
         ("fast-exp-overflow", "softplus", "log1pf(__expf(-fabsf(x)))"),
         ("fast-exp-overflow", "log_sum_exp", "add it to the logarithm"),
     ],
@@ -141,3 +171,13 @@ def test_an_accurate_call_is_offered_only_where_it_gives_the_right_result(causes
 def test_advice(causes_of, rule, name, words):
     [cause] = causes_of(name, rule)
     assert words in cause.help
+
+
+def test_an_exponent_that_makes_a_power_double_is_one_cause_with_it(causes_of):
+    [cause] = causes_of("square_in_double", "slow-pow")
+    assert {site.rule for site in cause.sites} == {"slow-pow", "fp64-promotion"}
+
+
+def test_another_double_literal_keeps_its_own_cause(causes_of):
+    [cause] = causes_of("scaled_in_double", "fp64-promotion")
+    assert "`0.1f`" in cause.help

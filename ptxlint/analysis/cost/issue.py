@@ -6,6 +6,7 @@ that ordinary numbers take. An instruction counts for more where its unit serves
 
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.values import Value
+from ptxlint.ptx.libraries import is_power_routine
 from ptxlint.ptx.opcodes import Opcode
 
 _SPECIAL = 4
@@ -27,6 +28,8 @@ _RECIPROCAL = 20
 _QUOTIENT = 16
 _SIGNS = 8
 _WIDE_DIVISION = 130
+DOUBLE_POWER_SLOTS = 280
+"""The body of the routine behind a `pow` of doubles, which is called and not inlined."""
 
 
 def block_slots(block: Block) -> int:
@@ -35,7 +38,8 @@ def block_slots(block: Block) -> int:
     )
     hoisted = sum(issue_slots(value.opcode) - division_slots(value) for value in divisions)
     written = sum(issue_slots(instruction.opcode) for instruction in block.instructions)
-    return written - hoisted + (block.branch is not None)
+    called = sum(DOUBLE_POWER_SLOTS for value in block.values if value.op == "call" and is_power_routine(value.name))
+    return written + called - hoisted + (block.branch is not None)
 
 
 def division_slots(division: Value) -> int:

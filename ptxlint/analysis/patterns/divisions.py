@@ -5,13 +5,16 @@ The compiler writes some too: to count the trips of a loop that it unrolls, or o
 
 from collections.abc import Hashable, Iterator
 from enum import Enum, auto
+from itertools import combinations
 from typing import NamedTuple
 
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.values import Value, is_arithmetic
 from ptxlint.analysis.ir.walk import behind, data_of, walk
 from ptxlint.analysis.kernel import Kernel
-from ptxlint.analysis.library.idioms import is_division_bypass, unconverted
+from ptxlint.analysis.library.idioms import is_division, is_division_bypass, unconverted
+from ptxlint.analysis.ranges.counters import Linear
+from ptxlint.core.language import Language
 from ptxlint.ptx.model import Instruction
 from ptxlint.ptx.opcodes import Kind
 
@@ -37,6 +40,13 @@ class SlowDivision(NamedTuple):
     kind: Divisor
     sources: tuple[Value, ...]
     """The parameters, launch sizes and constant-memory loads that a fixed divisor is computed from."""
+
+    @property
+    def usual_path(self) -> Value:
+        """The 32-bit division that stands in for a 64-bit one whose operands fit, or else the division itself."""
+        sides = self.start.successors if self.start is not self.value.block else []
+        narrow = (value for side in sides for value in side.values if is_division(value) and value.opcode.bits == 32)
+        return next(narrow, self.value)
 
     @property
     def dividend(self) -> Value:
@@ -68,6 +78,16 @@ def find_divisions(kernel: Kernel) -> list[list[SlowDivision]]:
     return groups
 
 
+def is_repeated(group: list[SlowDivision]) -> bool:
+    """True if one thread may run several of them. The quotient and the remainder of two numbers are one division."""
+    if any(division.start.loop for division in group):
+        return True
+    return any(
+        first.start.dominates(second.start) and (first.dividend, first.divisor) != (second.dividend, second.divisor)
+        for first, second in combinations(group[:_MOST_VISITED], 2)
+    )
+
+
 def steps_in_its_loop(kernel: Kernel, division: SlowDivision, *, by_little: bool = False) -> bool:
     """True if the dividend counts along with the loop, while the divisor stays the same.
 
@@ -78,7 +98,19 @@ def steps_in_its_loop(kernel: Kernel, division: SlowDivision, *, by_little: bool
         return False
     terms = behind(division.dividend, lambda value: value.op in ("add", "sub", "cvt", "selp"), _MOST_VISITED)
     counters = [counter for term in terms if term.block.loop is loop and (counter := kernel.counters.linear(term))]
-    return any(not by_little or (not step.terms and abs(step.constant) <= _SHORT_STEP) for *_, step, _ in counters)
+    return any(not by_little or _is_short(counter.step) for counter in counters)
+
+
+def is_in_a_long_loop(kernel: Kernel, division: SlowDivision) -> bool:
+    """False for a grid-stride loop and for one that may end early, which mostly run once or twice in a thread."""
+    loop = division.start.loop
+    if loop is None or len(loop.exits) > 1:
+        return False
+    return any(_is_short(counter.step) for counter in kernel.counters.of(loop).linear.values())
+
+
+def _is_short(step: Linear) -> bool:
+    return not step.terms and abs(step.constant) <= _SHORT_STEP
 
 
 def wraps_a_neighbour(division: SlowDivision) -> bool:
@@ -88,6 +120,21 @@ def wraps_a_neighbour(division: SlowDivision) -> bool:
         return False
     terms = behind(dividend, lambda value: value.op in ("add", "sub", "cvt"), _MOST_VISITED)
     return division.divisor in terms or dividend.args[1].op == "const"
+
+
+def allows_a_mask(kernel: Kernel, division: SlowDivision) -> bool:
+    """True for a remainder by a power of two, unless the dividend's sign may matter. In Python it never does."""
+    value = division.value
+    if value.op != "rem" or division.kind is not Divisor.POWER_OF_TWO:
+        return False
+    if kernel.language is Language.NUMBA or not value.opcode.is_signed:
+        return True
+    return kernel.ranges.integer(value.args[0], value.block).low >= 0 or all(map(_tests_for_zero, kernel.users[value]))
+
+
+def _tests_for_zero(test: Value) -> bool:
+    is_equality = test.op == "setp" and test.opcode.comparison in ("eq", "ne")
+    return is_equality and test.args[1].op == "const" and test.args[1].number == 0
 
 
 def picks_threads(kernel: Kernel, division: SlowDivision) -> bool:
@@ -161,7 +208,8 @@ def _links(kernel: Kernel, division: SlowDivision, fixed: dict[Value, SlowDivisi
         if division.value.instruction and (position := division.value.instruction.position):
             yield position, division.kind
         return
-    yield from division.sources
+    # The fields of a struct share their parameter's name.
+    yield from (source.name or source for source in division.sources)
     yield division.value
     yield "dividend", division.dividend
     earlier = list(

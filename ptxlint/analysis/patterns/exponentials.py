@@ -87,21 +87,35 @@ def _candidates(kernel: Kernel) -> Iterator[_Candidate]:
     for quotient, dividend, divisor in _quotients(kernel):
         below = exponentials_behind(kernel, divisor)
         if above := exponentials_behind(kernel, dividend) if below else []:
-            is_logistic = _adds_constant(divisor) and above[0] in below and above[0].block.loop is quotient.block.loop
+            is_logistic = _adds_a_constant_to(kernel, divisor, above[0])
             argument = kernel.ranges.real(above[0].args[0], above[0].block)
             overflow = Overflow(quotient, divisor, above[0], argument, is_logistic)
             yield _Candidate(overflow, [each for each in above if each in below], above + below)
     for logarithm, total, adds_one in _logarithms(kernel):
-        if (terms := exponentials_behind(kernel, total)) and not _is_saturated(kernel, logarithm):
-            is_softplus = (adds_one or _adds_constant(total)) and len(terms) == 1
+        terms = exponentials_behind(kernel, total)
+        if terms and (adds_one or _is_a_sum(kernel, total)) and not _is_saturated(kernel, logarithm):
+            is_softplus = terms[0] in _factors(kernel, total) if adds_one else _adds_a_constant_to(kernel, total, terms[0])
             argument = kernel.ranges.real(terms[0].args[0], terms[0].block)
             overflow = Overflow(logarithm, total, terms[0], argument, is_softplus, is_logarithm=True)
             yield _Candidate(overflow, terms, terms)
 
 
-def _adds_constant(total: Value) -> bool:
+def _factors(kernel: Kernel, product: Value) -> list[Value]:
+    return list(floats_behind(kernel, product, lambda step: step.op in ("mul", "cvt")))
+
+
+def _adds_a_constant_to(kernel: Kernel, total: Value, exponential: Value) -> bool:
+    """True for `1 + exp(x)`, and false for a sum of many exponentials that has an epsilon."""
     total = inside(total.args[0]) if total.op == "cvt" else total
-    return total.op in ("add", "fma") and any(side.op == "const" for side in total.args)
+    if total.op not in ("add", "fma") or not any(side.op == "const" for side in total.args):
+        return False
+    return any(exponential in _factors(kernel, side) for side in total.args)
+
+
+def _is_a_sum(kernel: Kernel, total: Value) -> bool:
+    """A product of exponentials, such as a price that compounds, is a quantity that has to fit a float anyway."""
+    steps = floats_behind(kernel, total, lambda step: step.op in SCALINGS)
+    return any((step.op in SUMS or is_loaded(step)) and exponentials_behind(kernel, step) for step in steps)
 
 
 def _stored_before(kernel: Kernel, load: Value) -> list[Value]:

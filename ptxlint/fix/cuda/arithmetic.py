@@ -14,7 +14,7 @@ from ptxlint.fix.draft import Draft, Request, fits_float32
 from ptxlint.source.expressions import C_DOUBLE
 from ptxlint.source.syntax import operands
 
-_POWERS = ("__powf", "powf", "pow", "std::pow")
+POWERS = ("__powf", "powf", "pow", "std::pow")
 _LOGARITHMS = ("__logf", "logf", "log", "std::log")
 _TO_FLOAT = re.compile(r"float|double|static_cast<(?:float|double)>|__u?(?:int|ll)2float_r[nzud]")
 _ONE = re.compile(r"1(?:\.0*[fF]?)?")
@@ -82,7 +82,7 @@ def select_sign(code: CudaCode, _: SelectSign, request: Request) -> Iterator[Dra
     context = Context(code, request.inputs)
     for parity in ("{} & 1", "int({}) & 1"):
         changes, is_safe = [], parity == "{} & 1"
-        for call, arguments in code.calls_on(request.at.line, _POWERS):
+        for call, arguments in code.calls_on(request.at.line, POWERS):
             base = "".join(code.text(_unconverted(code, arguments[0])).split()) if len(arguments) == 2 else ""
             if base.startswith("-") and _ONE.fullmatch(base[1:]):
                 is_float = code.field(call, "function").endswith("f") or code.text(arguments[0]).endswith(("f", "F"))
@@ -91,12 +91,12 @@ def select_sign(code: CudaCode, _: SelectSign, request: Request) -> Iterator[Dra
                 if exponent.type != "parenthesized_expression" and context.has_loose_macro(written):
                     written = f"({written})"
                 select = f"{parity.format(written)} ? -{one} : {one}"
-                changes.append(code.replace(call, select if _is_whole_value(call) else f"({select})"))
+                changes.append(code.replace(call, select if is_whole_value(call) else f"({select})"))
                 is_safe = is_safe and _is_float_to_an_integer(_library_call(code, context, call), call, exponent)
         yield Draft("choose the sign with a select", changes, is_safe=is_safe)
 
 
-def _is_whole_value(call: Node) -> bool:
+def is_whole_value(call: Node) -> bool:
     """True if it has parentheses, or is all that a statement assigns or returns. A macro's argument is neither."""
     parent = call.parent
     if parent is not None and parent.type == "assignment_expression":

@@ -4,7 +4,19 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ptxlint.core import remedy
-from ptxlint.fix.cuda import arithmetic, axes, barriers, conditions, declarations, indices, padding, selects, stores
+from ptxlint.fix.cuda import (
+    arithmetic,
+    axes,
+    barriers,
+    conditions,
+    declarations,
+    indices,
+    padding,
+    powers,
+    remainders,
+    selects,
+    stores,
+)
 from ptxlint.fix.cuda.code import CudaCode
 from ptxlint.fix.draft import Draft, Request
 
@@ -14,6 +26,8 @@ CUDA_FIXERS: dict[type, Callable[[CudaCode, Any, Request], Iterator[Draft]]] = {
     remedy.AlignStruct: declarations.align_struct,
     remedy.AssignOnce: selects.assign_once,
     remedy.JoinOperands: conditions.join_operands,
+    remedy.ExpandPower: powers.expand_power,
+    remedy.MaskRemainder: remainders.mask_remainder,
     remedy.PadArray: padding.pad_array,
     remedy.SelectSign: arithmetic.select_sign,
     remedy.StoreUnderIf: stores.store_under_if,

@@ -168,6 +168,12 @@ class Names:
         cast = re.fullmatch(r"static_cast\s*<(.*)>", callee, re.DOTALL)
         return scalar_named(self.resolved(cast[1] if cast else callee))
 
+    def is_pure_call(self, call: Node) -> bool:
+        """True for a conversion, or one of CUDA's own math functions."""
+        name = self.code.field(call, "function").removeprefix("std::")
+        is_math = _MATH.fullmatch(name) or name in ("min", "max", "abs")
+        return bool(is_math and self.is_library(name)) or self.conversion(call) is not None
+
     def is_only_read(self, use: Node) -> bool:
         """True if the expression around it takes its value, and neither its address nor a reference to it."""
         code, user = self.code, holder(use)

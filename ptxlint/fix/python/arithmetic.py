@@ -53,34 +53,34 @@ def _flow_at(code: PythonCode, request: Request) -> PythonFlow | None:
 def _keeps_its_type(flow: PythonFlow, total: ast.expr) -> bool:
     """A plain 1 makes the sum a float64 whatever is added to it. Negating an unsigned number wraps."""
     assert isinstance(total, ast.BinOp)
-    one, small = (total.left, total.right) if _number(total.left) == 1 else (total.right, total.left)
-    return _is_float32(flow, one) and (isinstance(total.op, ast.Add) or _is_float(flow, small, set()))
+    one, small = (total.left, total.right) if literal_number(total.left) == 1 else (total.right, total.left)
+    return _is_float32(flow, one) and (isinstance(total.op, ast.Add) or is_float(flow, small, set()))
 
 
 def _is_float32(flow: PythonFlow, node: ast.expr) -> bool:
     return isinstance(node, ast.Call) and flow.origin(node.func).endswith(".float32")
 
 
-def _is_float(flow: PythonFlow, node: ast.AST, seen: set[str]) -> bool:
+def is_float(flow: PythonFlow, node: ast.AST, seen: set[str]) -> bool:
     """True if it is one whatever the types of the arguments are."""
     match node:
         case ast.Constant(float()) | ast.BinOp(op=ast.Div()):
             return True
         case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult(), right):
-            return _is_float(flow, left, seen) or _is_float(flow, right, seen)
+            return is_float(flow, left, seen) or is_float(flow, right, seen)
         case ast.Call(callee):
             return flow.origin(callee).endswith((".float32", ".float64", "math.exp", "math.sqrt"))
         case ast.Name(name) if name not in seen:
             values = flow.code.values_of(node)
-            return len(values) == 1 and _is_float(flow, values[0], seen | {name})
+            return len(values) == 1 and is_float(flow, values[0], seen | {name})
     return False
 
 
 def _added_to_one(code: PythonCode, call: ast.Call) -> str | None:
     match call.args:
-        case [ast.BinOp(left, ast.Add(), right)] if 1 in (_number(left), _number(right)):
-            return code.text(right if _number(left) == 1 else left)
-        case [ast.BinOp(left, ast.Sub(), right)] if _number(left) == 1:
+        case [ast.BinOp(left, ast.Add(), right)] if 1 in (literal_number(left), literal_number(right)):
+            return code.text(right if literal_number(left) == 1 else left)
+        case [ast.BinOp(left, ast.Sub(), right)] if literal_number(left) == 1:
             return f"-{code.as_operand(right)}"
     return None
 
@@ -98,7 +98,7 @@ def select_sign(code: PythonCode, _: SelectSign, request: Request) -> Iterator[D
                     pass
                 case _:
                     continue
-            if _number(base) == -1:
+            if literal_number(base) == -1:
                 minus, count = code.text(base), _unconverted(exponent)
                 test = parity.format(code.text(count) if "(" in parity else code.as_operand(count))
                 select = f"{minus} if {test} else {minus.replace('-', '')}"
@@ -111,9 +111,14 @@ def select_sign(code: PythonCode, _: SelectSign, request: Request) -> Iterator[D
 def _is_float32_to_an_integer(flow: PythonFlow, power: ast.expr, base: ast.expr, exponent: ast.expr) -> bool:
     """Only then does the select have the power's value and type, in every instance."""
     is_library = not isinstance(power, ast.Call) or flow.origin(power.func).startswith(("math.", "numba."))
-    count = flow.term(_unconverted(exponent))
-    is_integer = flow.is_plain and (count.op is Op.COUNTER or all(part.op in _INTEGRAL for part in count.parts()))
-    return is_library and is_integer and _is_float32(flow, base) and _is_float32(flow, exponent)
+    is_whole = is_integer(flow, _unconverted(exponent))
+    return is_library and is_whole and _is_float32(flow, base) and _is_float32(flow, exponent)
+
+
+def is_integer(flow: PythonFlow, node: ast.expr) -> bool:
+    """True if it is one whatever the types of the arguments are."""
+    term = flow.term(node)
+    return flow.is_plain and (term.op is Op.COUNTER or all(part.op in _INTEGRAL for part in term.parts()))
 
 
 def _unconverted(node: ast.expr) -> ast.expr:
@@ -123,12 +128,12 @@ def _unconverted(node: ast.expr) -> ast.expr:
     return node
 
 
-def _number(node: ast.expr) -> float | None:
+def literal_number(node: ast.expr) -> float | None:
     match _unconverted(node):
         case ast.Constant(int() | float() as value):
             return value
         case ast.UnaryOp(ast.USub(), operand):
-            return -positive if (positive := _number(operand)) else None
+            return -positive if (positive := literal_number(operand)) else None
     return None
 
 
@@ -165,7 +170,7 @@ def _is_only_an_offset(flow: PythonFlow, node: ast.AST, seen: set[str], *, may_c
             return index is node
         case ast.Compare(first, orders, others):
             # A test against a number, as `at < 0` is, may be there to catch the overflow.
-            has_number = any(_number(each) is not None for each in (first, *others))
+            has_number = any(literal_number(each) is not None for each in (first, *others))
             is_order = all(isinstance(each, ast.Lt | ast.LtE | ast.Gt | ast.GtE) for each in orders)
             return may_compare and is_order and not has_number
         case ast.Assign([ast.Name(name)]) | ast.AugAssign(ast.Name(name), ast.Add()):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from ptxlint.source.conditions import Condition, c_condition
 from ptxlint.source.expressions import Division, KeptElement, Number, c_kept_element, c_number
+from ptxlint.source.powers import POWER_FUNCTIONS, WrittenPower
 from ptxlint.source.queries.c_file import HEADED_STATEMENTS, NAMES, PARAMETERS, CFile, Declaration, subtree
 from ptxlint.source.queries.extents import c_extents
 from ptxlint.source.queries.line import Array, Head, Line, Space, ThreadIndex, WrittenProduct
@@ -21,6 +22,7 @@ _ARM_ENDS = frozenset(("else", "case", "default", "return", "continue", "break",
 _BUILT_IN_INDICES = frozenset(("threadIdx", "blockIdx", "blockDim", "gridDim"))
 _FUNCTIONS = ("function_definition", "lambda_expression")
 _JUMPS = ("return_statement", "continue_statement", "break_statement", "goto_statement")
+_PLAIN_OPERANDS = frozenset(("identifier", "subscript_expression", "field_expression"))
 _SHARED = frozenset(("__shared__", "__local", "local"))
 _NOT_ON_THE_STACK = _SHARED | {"__constant__", "__constant", "constant", "static", "extern"}
 
@@ -115,6 +117,15 @@ class CLine(Line):
                 if inner.type != "number_literal":
                     divisor = inner if _operator(inner) in ("*", "/", "+", "-") else divisor
                     found.append(Division(self._quoted(divisor), _operator(node) == "%"))
+        return found
+
+    def powers(self) -> list[WrittenPower]:
+        found = []
+        for call in _of_type(self._written, "call_expression"):
+            arguments = operands(call.child_by_field_name("arguments"))
+            if _last_name(call.child_by_field_name("function")) in POWER_FUNCTIONS and len(arguments) == 2:
+                base, exponent = map(self._quoted, arguments)
+                found.append(WrittenPower(self._quoted(call), base, exponent, arguments[0].type in _PLAIN_OPERANDS))
         return found
 
     def _quoted(self, node: "Node") -> str:

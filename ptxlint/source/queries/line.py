@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 from ptxlint.source.conditions import Condition
 from ptxlint.source.expressions import Division, KeptElement, Number
+from ptxlint.source.powers import WrittenPower
 
 Space = Literal["shared", "local"]
 
@@ -106,6 +107,10 @@ class Line(ABC):
     @abstractmethod
     def divisions(self) -> list[Division]:
         """Returns each `%`, and C's `/` or Python's `//`, whose divisor is no literal."""
+
+    @abstractmethod
+    def powers(self) -> list[WrittenPower]:
+        """Returns each call of `pow` and each `**`, but for Python's with a literal integer, which is a product."""
 
     @abstractmethod
     def kept_element(self) -> KeptElement | None:

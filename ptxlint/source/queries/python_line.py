@@ -9,6 +9,7 @@ from functools import cached_property
 from ptxlint.source.conditions import Condition, python_condition
 from ptxlint.source.expressions import Division, KeptElement, Number, python_kept_element, python_numbers
 from ptxlint.source.outline import python_tree
+from ptxlint.source.powers import POWER_FUNCTIONS, WrittenPower
 from ptxlint.source.queries.extents import python_extents
 from ptxlint.source.queries.line import Array, Head, Line, Space, ThreadIndex, WrittenProduct
 
@@ -154,6 +155,22 @@ class PythonLine(Line):
                 case ast.BinOp(_, ast.Mod() | ast.FloorDiv(), divisor) if not isinstance(divisor, ast.Constant):
                     before_minus = ast.unparse(ast.BinOp(divisor, ast.Sub(), ast.Constant(1))).removesuffix(" - 1")
                     found.append(Division(before_minus, isinstance(node.op, ast.Mod)))
+        return found
+
+    def powers(self) -> list[WrittenPower]:
+        found = []
+        for node in self._nodes:
+            match node:
+                case ast.BinOp(_, ast.Pow(), ast.Constant(int()) | ast.UnaryOp(_, ast.Constant(int()))):
+                    continue
+                case ast.BinOp(base, ast.Pow(), exponent):
+                    pass
+                case ast.Call(_, [base, exponent]) if _callee(node) in POWER_FUNCTIONS:
+                    pass
+                case _:
+                    continue
+            is_plain = isinstance(base, ast.Name | ast.Subscript | ast.Attribute)
+            found.append(WrittenPower(ast.unparse(node), ast.unparse(base), ast.unparse(exponent), is_plain))
         return found
 
     def kept_element(self) -> KeptElement | None:
