@@ -41,9 +41,9 @@ When only the absolute error matters, as when the result is added to something m
 from collections.abc import Iterator
 
 from ptxlint.analysis.faults.inaccuracies import bad_logarithms
+from ptxlint.analysis.float_sources import distance_from_one
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel
-from ptxlint.analysis.patterns.float_sources import distance_from_one
 from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.remedy import UseAccurateCall

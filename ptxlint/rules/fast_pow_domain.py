@@ -45,10 +45,10 @@ When the data keeps the base positive. `fmaxf(x, 0.0f)` or `fabsf(x)` says so in
 from collections.abc import Iterator
 
 from ptxlint.analysis.faults.inaccuracies import bad_powers
+from ptxlint.analysis.float_sources import is_from_integer, signed_data, signed_step
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.library.approximations import Power
-from ptxlint.analysis.patterns.float_sources import is_from_integer, signed_data, signed_step
 from ptxlint.analysis.ranges.intervals import Interval
 from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence

@@ -154,7 +154,7 @@ def _parameter_name(kernel: Kernel, source: Value) -> str:
 
 def _owner_name(kernel: Kernel, source: Value) -> str:
     parameter = kernel.parameters.get(source.name) if source.op == "param" else None
-    return _parameter_name(kernel, source) or (f"each divisor in {parameter_text(parameter)}" if parameter else "")
+    return _parameter_name(kernel, source) or (f"the divisor in {parameter_text(parameter)}" if parameter else "")
 
 
 def _as_written(kernel: Kernel, division: SlowDivision) -> str | None:
@@ -202,11 +202,12 @@ def _advice(kernel: Kernel, group: list[SlowDivision], worst: SlowDivision, name
 
 
 def _with_a_comparison(kernel: Kernel, group: list[SlowDivision], worst: SlowDivision, divisor: str) -> str | None:
+    is_all_remainders = all(division.value.op == "rem" for division in group)
     if steps_in_its_loop(kernel, worst):
-        if all(division.value.op == "rem" for division in group):
+        if is_all_remainders:
             return f"step the index and wrap it with a comparison to {divisor}"
         return "keep the quotient and the remainder as counters of their own"
-    if worst.kind is Divisor.FIXED and all(map(wraps_a_neighbour, group)):
+    if worst.kind is Divisor.FIXED and is_all_remainders and any(map(wraps_a_neighbour, group)):
         return f"wrap the index with a comparison if it stays under twice {divisor}"
     return None
 

@@ -78,7 +78,7 @@ class Proposed:
         ("uncoalesced-access", COLUMNS, "dim3(8, 32)", "dim3(32, 8)", "the axes of a launch"),
         ("shared-race", RACE.replace("GUARD", ""), "s[255 - t]", "s[256 - t]", "outside shared memory"),
         ("index-overflow", OFFSET, "] = 1;", "] = 1; table[0] = threadIdx.x;", "a race in global memory"),
-        ("fast-pow-domain", POWER, "3.0f);", "3.0f); __trap();", "it traps"),
+        ("fast-pow-domain", POWER, "m); }", "m); __trap(); }", "it traps"),
     ],
     ids=lambda part: "" if "\n" in part else part,
 )

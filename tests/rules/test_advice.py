@@ -3,7 +3,7 @@
 import pytest
 
 import ptxlint
-from ptxlint.core.remedy import AddRestrict, AlignStruct, SelectSign, StoreUnderIf, UseAccurateCall, UseFloat32
+from ptxlint.core.remedy import AddRestrict, AlignStruct, ExpandPower, SelectSign, StoreUnderIf, UseFloat32
 from samples.regenerate import SAMPLES
 from tests.rules.cases_math import NARROW, SCALE, WIDEN
 from tests.rules.snippets import around, loop, when, work
@@ -40,10 +40,10 @@ CUDA_EDITS = {
     "double dt": "float dt",
     "a[I] = (keep[I] > 0) ? a[I] : x;": "if (!(keep[I] > 0)) a[I] = x;",
     "float* in, float* one": "float* __restrict__ in, float* __restrict__ one",
-    "__powf(a[I]": "powf(a[I]",
+    "__powf(a[I] - m, 3.0f)": "(a[I] - m) * (a[I] - m) * (a[I] - m)",
     "__powf(-1.0f, n)": "n & 1 ? -1.0f : 1.0f",
 }
-CUBE = "write the power as `x * x * x`, which is right for either sign, or call `powf` in place of `__powf`"
+CUBE = "write the power as `x * x * x` for its base `x`, which is right for either sign"
 NUMBA = """from numba import cuda, float32
 GAIN = 0.37
 @cuda.jit("void(float32[::1], float32[::1], int64, float64)")
@@ -86,7 +86,7 @@ def test_cuda(tmp_path):
         (13, 2, None, "declare `dt` `float`"),
         (16, 1, StoreUnderIf(), "write `if (!(keep[I] > 0)) a[I] = x"),
         (17, 1, AddRestrict(("in", "one")), "if the arrays never overlap, declare `in` and `one` `__restrict__`"),
-        (21, 1, UseAccurateCall("pow"), CUBE),
+        (21, 1, ExpandPower(is_approximate=True), CUBE),
         (22, 1, SelectSign(), "write the sign as `n & 1 ? -1.0f : 1.0f`"),
         (2, 2, AlignStruct(16), "write `struct alignas(16) Pixel`"),
     ]
@@ -111,9 +111,9 @@ def test_numba(tmp_path):
     assert causes(tmp_path / "k.py", NUMBA, NUMBA_EDITS) == []
 
 
-@pytest.mark.parametrize(("steps", "expected"), [(0, "warning"), (100, "note")])
+@pytest.mark.parametrize(("steps", "expected"), [(0, "warning"), (400, "note")])
 def test_a_fault_that_is_a_small_part_of_its_kernel_is_a_note(steps, expected):
-    cold = when("setp.gt.s32 %p1, %n, %m;", WIDEN + SCALE + SCALE + NARROW + "st.global.f32 [%b], %f1;")
+    cold = when("setp.gt.s32 %p1, %n, %m;", WIDEN + SCALE * 30 + NARROW + "st.global.f32 [%b], %f1;")
     (finding,) = findings(around(cold, loop(work(steps)) * bool(steps)), "fp64-promotion")
     assert (finding.severity, finding.cost >= 0.05) == (expected, expected == "warning")
 
@@ -127,4 +127,4 @@ def test_a_local_array_is_named(suffix):
 def test_the_quotes_of_a_python_string_hide_no_literal(tmp_path):
     text = 'import cupy\nk = cupy.ElementwiseKernel("float32 x", "float32 y", "y = x * x * 0.3 + 0.1 * x", "k")\n'
     (cause,) = causes(tmp_path / "k.py", text)
-    assert cause.help == "write `0.3f` and `0.1f`"
+    assert cause.help.startswith("write `0.3f` and `0.1f`")

@@ -7,13 +7,13 @@ The executor reports every instruction, also the `.approx` steps inside accurate
 import math
 from collections.abc import Iterator
 
+from ptxlint.analysis.float_sources import distance_from_one
 from ptxlint.analysis.ir.values import Op, Value, inside
 from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.library.approximations import Power
 from ptxlint.analysis.patterns.angles import is_noise
 from ptxlint.analysis.patterns.exponentials import Overflow, spoiled_results
-from ptxlint.analysis.patterns.float_sources import distance_from_one
 from ptxlint.analysis.run import Run
 from ptxlint.execute.results import Inaccuracy
 

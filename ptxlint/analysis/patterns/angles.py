@@ -2,10 +2,7 @@
 
 from math import prod
 
-from ptxlint.analysis.ir.values import Value, inside
-from ptxlint.analysis.ir.walk import behind
-from ptxlint.analysis.kernel import Kernel, Launched
-from ptxlint.analysis.patterns.float_sources import (
+from ptxlint.analysis.float_sources import (
     SCALINGS,
     SUMS,
     floats_behind,
@@ -14,6 +11,9 @@ from ptxlint.analysis.patterns.float_sources import (
     is_loaded,
     range_of,
 )
+from ptxlint.analysis.ir.values import Value, inside
+from ptxlint.analysis.ir.walk import behind
+from ptxlint.analysis.kernel import Kernel, Launched
 
 _ORDINARY_LENGTH, _ORDINARY_SIDE = 1 << 22, 1 << 9
 """The threads along a grid that has one axis, and along one of several."""

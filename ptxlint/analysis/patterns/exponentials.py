@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ptxlint.analysis.float_sources import SCALINGS, SUMS, flips_sign, floats_behind, is_loaded, range_of
 from ptxlint.analysis.ir.values import Value, inside, is_arithmetic, whole
 from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.kernel import Kernel
-from ptxlint.analysis.patterns.float_sources import SCALINGS, SUMS, flips_sign, floats_behind, is_loaded, range_of
 from ptxlint.analysis.ranges.guards import Place
 from ptxlint.analysis.ranges.intervals import Interval
 from ptxlint.ptx.opcodes import Kind
@@ -94,7 +94,10 @@ def _candidates(kernel: Kernel) -> Iterator[_Candidate]:
     for logarithm, total, adds_one in _logarithms(kernel):
         terms = exponentials_behind(kernel, total)
         if terms and (adds_one or _is_a_sum(kernel, total)) and not _is_saturated(kernel, logarithm):
-            is_softplus = terms[0] in _factors(kernel, total) if adds_one else _adds_a_constant_to(kernel, total, terms[0])
+            if adds_one:
+                is_softplus = terms[0] in _factors(kernel, total)
+            else:
+                is_softplus = _adds_a_constant_to(kernel, total, terms[0])
             argument = kernel.ranges.real(terms[0].args[0], terms[0].block)
             overflow = Overflow(logarithm, total, terms[0], argument, is_softplus, is_logarithm=True)
             yield _Candidate(overflow, terms, terms)
