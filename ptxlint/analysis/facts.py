@@ -16,11 +16,11 @@ from ptxlint.analysis.memory.dependence import Dependence
 from ptxlint.analysis.memory.pointers import Pointers
 from ptxlint.analysis.ranges.counters import Counters
 from ptxlint.analysis.ranges.queries import Ranges
-from ptxlint.core.finding import Frame
 from ptxlint.core.language import Language
 from ptxlint.core.launch import Slot
 from ptxlint.ptx.model import Instruction, Location
 from ptxlint.source.queries.line import Line
+from ptxlint.source.structs import Definitions
 from ptxlint.toolchain.machine import MachineFunction
 
 
@@ -33,7 +33,7 @@ class Provenance(NamedTuple):
     find_parameter_names: Callable[[], Sequence[str]] = tuple
     ask_ptxas: Callable[[], MachineFunction | None] = lambda: None
     slots: Sequence[Slot] = ()
-    find_struct: Callable[[str], Frame | None] = lambda _: None
+    find_definitions: Callable[[], Sequence[Definitions]] = tuple
     find_source: Callable[[Location], Line | None] = lambda _: None
 
 
@@ -42,13 +42,17 @@ class Facts(Code):
         super().__init__(inlined)
         self.language = provenance.language
         self.fast_math_flag = provenance.fast_math_flag
-        self.find_struct = provenance.find_struct
         self._provenance = provenance
 
     def source(self, at: Instruction | Location | None) -> Line | None:
         """Returns the line of source to ask questions of, or None if it cannot be read."""
         location = at.location if isinstance(at, Instruction) else at
         return self._provenance.find_source(location) if location else None
+
+    @cached_property
+    def definitions(self) -> Sequence[Definitions]:
+        """The types that the kernel's file and its headers define."""
+        return self._provenance.find_definitions()
 
     @cached_property
     def machine(self) -> MachineFunction | None:

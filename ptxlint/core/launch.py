@@ -39,6 +39,10 @@ class Slot(NamedTuple):
     """Of an array: C, F, or A for any strides."""
     member: str = ""
     """The way into a tuple or a complex number: `[0]`, `.real`."""
+    field_bytes: int = 0
+    """Of the widest number in an array's records. 0 for other elements."""
+    is_aligned: bool = True
+    """False for records whose dtype lacks `align=True`."""
 
 
 class Multiple(NamedTuple):

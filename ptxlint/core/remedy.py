@@ -44,6 +44,8 @@ class AddBarrier(_Remedy, frozen=True):
 class AlignStruct(_Remedy, frozen=True):
     alignment: int
     """In bytes."""
+    expression: str = ""
+    """What to write in place of the number, if the size of a field may vary: `2 * sizeof(T)`."""
 
 
 class AddRestrict(_Remedy, frozen=True):

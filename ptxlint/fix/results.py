@@ -35,10 +35,6 @@ class Results:
             return not np.isnan(numbers[_by_element(self._is_output, numbers)]).all()
         return bool(self._is_output.any())
 
-    @property
-    def touches_other_bytes(self) -> bool:
-        return not np.array_equal(self._array.before["has_last"], self._array.after["has_last"])
-
     def difference(self, tolerance: Tolerance) -> str | None:
         """Describes the first difference, or returns None if there is none."""
         if self._is_written_by_one.any():

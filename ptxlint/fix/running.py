@@ -15,7 +15,7 @@ from ptxlint.analysis.trials import Trial
 from ptxlint.core.errors import describe_failure
 from ptxlint.core.launch import Launch
 from ptxlint.core.paths import shown_path
-from ptxlint.core.remedy import AlignStruct, ExpandPower, SwapAxes, UseFloat32, WidenIndex
+from ptxlint.core.remedy import ExpandPower, SwapAxes, UseFloat32, WidenIndex
 from ptxlint.core.report import Cause, Edit
 from ptxlint.engine.triage.causes import is_bug
 from ptxlint.execute.results import BadAccess, Race, Stall, UnwrittenRead
@@ -164,8 +164,6 @@ class _KernelRuns:
         if difference is None or (is_fused and _difference(arrays, ROUNDING) is None):
             doubt = None if any(array.has_output for array in arrays) else "writes no results on invented data"
             return Verdict(None, doubt, changes_rounding=difference is not None)
-        if isinstance(self._cause.remedy, AlignStruct) and any(array.touches_other_bytes for array in arrays):
-            return Verdict(doubt="uses data whose layout the fix changes, so its results cannot be compared")
         if _depends_on_timing(first.trial):
             return Verdict(doubt="gives other results with the fix, but they also depend on the order of its threads")
         return Verdict(harm=difference)

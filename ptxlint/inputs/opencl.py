@@ -45,6 +45,7 @@ def load_opencl(path: str, settings: Settings) -> Iterator[Loaded]:
             folder=os.sep,
             fast_math_flag=next((flag for flag in _FAST_MATH if flag in flags), None),
             library_folders=compilation.libraries.system_folders,
+            own_files=tuple(compilation.own_texts),
         )
 
 

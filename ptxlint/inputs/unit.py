@@ -63,6 +63,8 @@ class Unit(NamedTuple):
     """A signature is enough to settle it."""
     library_folders: tuple[str, ...] = ()
     """Where the toolchain found headers or modules that are not the user's."""
+    own_files: tuple[str, ...] = ()
+    """The user's C or C++ files that the compiler read."""
     find_launches: Callable[[], Mapping[str, tuple[Launch, ...]]] | None = None
     """A slow way to better launches, by entry name, for the kernels whose hints have `has_open_launch`. It pickles."""
 

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from ptxlint.analysis.ir.parameters import Parameter
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.pointees import declared_pointee
 from ptxlint.core.language import Language
 from ptxlint.ptx.model import Location, Variable
-from ptxlint.ptx.names import is_symbol_of, parameter_types, pointee_name
+from ptxlint.ptx.names import is_symbol_of, pointee_name
 from ptxlint.source.queries.line import Space
 
 _MOST_USES = 16
@@ -46,11 +47,9 @@ def local_declaration(kernel: Kernel, use: Access) -> Declaration | None:
 
 
 def pointee(kernel: Kernel, parameter: Parameter) -> str | None:
-    """The type that a parameter points to: from the kernel's mangled name, or else from its declaration."""
-    if types := parameter_types(kernel.function.name):
-        return pointee_name(types[parameter.position]) if parameter.position < len(types) else None
-    head = kernel.source(kernel.body.first_location)
-    return head.pointee(parameter.name) if head and parameter.name else None
+    """The type that a parameter points to, without namespaces or template arguments."""
+    type = declared_pointee(kernel, parameter)
+    return pointee_name(f"{type}*") if type else None
 
 
 def _names_at(kernel: Kernel, place: Location) -> set[str]:

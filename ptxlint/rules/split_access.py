@@ -43,100 +43,153 @@ When the array may start at an address that is no multiple of the element's size
 view into a packed file: a wide access would fault there. Also when the kernel only streams from DRAM.
 """
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
 
 from ptxlint.analysis.cases.reach import place_in_source
-from ptxlint.analysis.cost.paths import Paths
-from ptxlint.analysis.cost.traffic import Traffic, Usage
-from ptxlint.analysis.cost.work import Work
+from ptxlint.analysis.cost.widening import Widening
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
-from ptxlint.analysis.patterns.elements import Elements, SplitElement
+from ptxlint.analysis.patterns.elements import WIDEST_ACCESS, SplitElement, Splits
+from ptxlint.core.errors import LimitError
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.language import Language
-from ptxlint.core.phrases import counted, listed
-from ptxlint.core.remedy import AlignStruct
-from ptxlint.rules.declarations import pointee
-from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis, EditKind
-from ptxlint.rules.statements import C_LANGUAGES
+from ptxlint.ptx.opcodes import Kind
+from ptxlint.rules.rule import Checks, Diagnosis, EditKind
+from ptxlint.rules.split_causes import WIDEST_IN_NUMBA, advice_on, array_cause, array_key, struct_cause, struct_to_align
 from ptxlint.rules.weighing import Waste, weighed
 from ptxlint.rules.wording import of_array, parameter_text, ptxas_assumptions
 
-_VECTOR_BASES = {(True, 4): "float", (True, 8): "double", (False, 1): "uchar", (False, 2): "ushort", (False, 4): "int"}
-_WIDEST_IN_NUMBA = 8
+_SMALL_COST = 0.05
+_WORTH_MOVING_A_STRUCT = 0.02
+_WORTH_A_VIEW = 0.003
+"""The least costs at which a struct is shown that no `alignas` turns into one access, and an element that Numba can
+view as one number. They are low since the model streams all data from DRAM: from a cache the edit gains far more."""
 
 
 def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:
-    return weighed(launched, _diagnoses(launched))
-
-
-def _diagnoses(launched: Launched) -> Iterator[tuple[Diagnosis, Waste]]:
     kernel = launched.kernel
-    causes: dict[object, Decision] = {}
-    edit = _edit(kernel)
-    for element in kernel.once(Elements).split:
-        first, obstacle = element.fields[0], element.obstacle
-        if kernel.library.owns(first.value):
-            continue
-        count, wide_count = len(element.fields), element.size // element.width
-        is_shared = first.space == "shared"
-        wide = f"{'one' if wide_count == 1 else wide_count} of {8 * element.width} bits"
-        assumes = [f"{stride} is the item size" for stride in sorted(map(parameter_text, element.assumed))]
-        # Numba has no type to align, so all its arrays of one element have the same cure.
-        is_numba = kernel.language is Language.NUMBA
-        key = is_numba or kernel.aliasing.arrays(first) or first.base, element.size, element.is_struct
-        has_cause = obstacle is None or is_numba
-        if has_cause and key not in causes:
-            causes[key] = _struct_cause(kernel, element) or _array_cause(kernel, element)
-        diagnosis = Diagnosis(
-            first.instruction,
-            Confidence.LIKELY if assumes else Confidence.PROVEN,
-            f"each {element.size}-byte element{of_array(kernel, first)} takes {count} {first.verb}s of "
-            f"{8 * first.size} bits, where {wide} would do",
-            _advice_on_alignment(element) if obstacle is None else _advice_on_aliasing(element),
-            label=f"{count} narrow {first.verb}s",
-            related=((obstacle.instruction, f"this {obstacle.verb} may alias the element"),) if obstacle else (),
-            evidence=() if is_shared else (_sectors(element),),
-            assumes=(*assumes, *(ptxas_assumptions(kernel) if is_shared else ())),
-            cause=causes[key] if has_cause else None,
-            edit=edit if _gains_by_a_wide_access(kernel, element) else EditKind.NONE,
-            is_always_shown=has_cause and isinstance(causes[key].remedy, AlignStruct),
-        )
-        if others := _on_other_lines(element):
-            diagnosis = diagnosis._replace(cause=diagnosis.cause or diagnosis.as_cause("fields apart"))
-        yield diagnosis, partial(_waste, launched, element)
-        for field in others:
-            # The first line stands for the element, and has its cost. These are the other lines to edit.
-            message = (
-                f"this {field.verb} moves one more field of a {element.size}-byte element{of_array(kernel, field)}"
-            )
-            own = Diagnosis(
-                field.instruction,
-                diagnosis.confidence,
-                message,
-                diagnosis.advice,
-                label=f"a narrow {field.verb}",
-                related=((first.instruction, "another field is moved here"),),
-                assumes=diagnosis.assumes,
-                cause=diagnosis.cause,
-                edit=EditKind.NONE,
-            )
-            yield own, lambda _: 0
+    by_edit: dict[object, list[SplitElement]] = defaultdict(list)
+    for element in _reported(launched):
+        struct = struct_to_align(kernel, element)
+        by_edit[struct.at if struct else array_key(kernel, element)].append(element)
+    stopped = None
+    for elements in by_edit.values():
+        found: list[Diagnosis] = []
+        try:
+            found.extend(weighed(launched, _diagnoses(launched, elements)))
+        except LimitError as error:
+            stopped = error
+        yield from found if stopped else _by_total_cost(kernel, elements[0], found)
+    if stopped:
+        raise stopped
 
 
-def _gains_by_a_wide_access(kernel: Kernel, element: SplitElement) -> bool:
-    """False in shared memory, which has no sectors, for the parts of one word, and for a load that Numba lacks."""
+def _diagnoses(launched: Launched, elements: list[SplitElement]) -> Iterator[tuple[Diagnosis, Waste]]:
+    """One edit widens all of `elements`."""
+    kernel, widening = launched.kernel, Widening(launched, elements)
+    struct = struct_to_align(kernel, elements[0])
+    cause = struct_cause(kernel, elements[0], struct) if struct else array_cause(kernel, elements)
+    for element in elements:
+        moves_at_once = struct is not None and element.size <= WIDEST_ACCESS
+        diagnosis = _diagnosis(launched, element)._replace(cause=cause, is_always_shown=moves_at_once)
+        yield diagnosis, partial(widening.share, element)
+        # The first line stands for the element, and has its cost. These are the other lines to edit.
+        for field in _on_other_lines(element):
+            yield _one_more_field(kernel, element, field, diagnosis), lambda _: 0
+
+
+def _by_total_cost(kernel: Kernel, element: SplitElement, found: list[Diagnosis]) -> Iterator[Diagnosis]:
+    """A struct is shown at a cost that would hide plain numbers, so the reader is told when it is small."""
+    total = sum(diagnosis.cost or 0 for diagnosis in found)
+    has_a_view = kernel.language is Language.NUMBA and element.width <= WIDEST_IN_NUMBA
+    least = _WORTH_A_VIEW if has_a_view else _WORTH_MOVING_A_STRUCT
+    is_shown = found[0].is_always_shown or (_is_struct(element) and total >= least)
+    cause = found[0].cause
+    if cause and is_shown and total < _SMALL_COST:
+        cause = cause._replace(message=f"{cause.message}; the cost is small")
+    return (diagnosis._replace(cause=cause, is_always_shown=is_shown) for diagnosis in found)
+
+
+def _reported(launched: Launched) -> Iterator[SplitElement]:
+    kernel = launched.kernel
+    elements = [
+        element for element in launched.once(Splits).elements if not kernel.library.owns(element.fields[0].value)
+    ]
+    copies = Counter(map(_statement, elements))
+    for element in elements:
+        # A statement that has several elements is in a loop that the compiler unrolled.
+        is_repeated = element.fields[0].value.block.loop is not None or copies[_statement(element)] > 1
+        if not _is_one_for_all_lanes(launched, element) or (is_repeated and element.fields[0].kind is Kind.LOAD):
+            yield element
+
+
+def _statement(element: SplitElement) -> object:
     first = element.fields[0]
-    is_one_word = first.size < 4 and element.size < 8 and not element.is_struct
-    is_too_wide = kernel.language is Language.NUMBA and element.width > _WIDEST_IN_NUMBA
-    return not (first.space == "shared" or is_one_word or is_too_wide)
+    return first.instruction.position or first.instruction, first.kind
 
 
-def _edit(kernel: Kernel) -> EditKind:
-    """Numba needs only a view of the array. Elsewhere its layout must be aligned, which one pass seldom repays."""
-    is_in_a_loop = any(element.fields[0].value.block.loop for element in kernel.once(Elements).split)
-    return EditKind.LOCAL if is_in_a_loop or kernel.language is Language.NUMBA else EditKind.STRUCTURAL
+def _is_one_for_all_lanes(launched: Launched, element: SplitElement) -> bool:
+    return element.is_struct and launched.facts.lanes.of(element.fields[0].base).is_warp_uniform
+
+
+def _diagnosis(launched: Launched, element: SplitElement) -> Diagnosis:
+    kernel, first, obstacle = launched.kernel, element.fields[0], element.obstacle
+    count, is_shared = len(element.fields), first.space == "shared"
+    assumes = [f"{stride} is the item size" for stride in sorted(map(parameter_text, element.assumed))]
+    if element.row and launched.arguments.number(element.row) is None:
+        assumes.append(f"{parameter_text(element.row)} is {element.size // first.size}")
+    wide = f"{'one' if element.wide_count == 1 else element.wide_count} of {8 * element.width} bits"
+    bits = f" of {8 * first.size} bits" if all(field.size == first.size for field in element.fields) else ""
+    has_own_sectors = not is_shared and element.record is None and not _is_one_for_all_lanes(launched, element)
+    is_blamed = obstacle is not None and kernel.language is not Language.NUMBA
+    return Diagnosis(
+        first.instruction,
+        Confidence.LIKELY if assumes else Confidence.PROVEN,
+        f"each {element.size}-byte element{of_array(kernel, first)} takes {count} {first.verb}s{bits}, "
+        f"where {wide} would do",
+        advice_on(kernel, element),
+        label=f"{count} narrow {first.verb}s",
+        related=((obstacle.instruction, f"this {obstacle.verb} may alias the element"),)
+        if obstacle and is_blamed
+        else (),
+        evidence=(_sectors(element),) if has_own_sectors else (),
+        assumes=(*assumes, *(ptxas_assumptions(kernel) if is_shared else ())),
+        edit=_edit(launched, element),
+    )
+
+
+def _one_more_field(kernel: Kernel, element: SplitElement, field: Access, first: Diagnosis) -> Diagnosis:
+    return Diagnosis(
+        field.instruction,
+        first.confidence,
+        f"this {field.verb} moves one more field of a {element.size}-byte element{of_array(kernel, field)}",
+        first.advice,
+        label=f"a narrow {field.verb}",
+        related=((element.fields[0].instruction, "another field is moved here"),),
+        assumes=first.assumes,
+        cause=first.cause,
+        edit=EditKind.NONE,
+    )
+
+
+def _edit(launched: Launched, element: SplitElement) -> EditKind:
+    """None pays in shared memory, which has no sectors. Plain numbers need aligned data, and code for the tail."""
+    first = element.fields[0]
+    if first.space == "shared" or (element.layout is not None and element.layout.is_packed):
+        return EditKind.NONE
+    if launched.kernel.language is not Language.NUMBA:
+        return EditKind.LOCAL if _is_struct(element) else EditKind.STRUCTURAL
+    if element.width <= WIDEST_IN_NUMBA:
+        return EditKind.LOCAL
+    # Only an array for each field helps then. It saves nothing on a broadcast, and nobody parts a complex128.
+    is_worth_parting = len(element.fields) > 2 and not _is_one_for_all_lanes(launched, element)
+    return EditKind.LOCAL if is_worth_parting else EditKind.NONE
+
+
+def _is_struct(element: SplitElement) -> bool:
+    return element.row is not None or (element.is_struct and not element.is_of_numbers)
 
 
 def _on_other_lines(element: SplitElement) -> list[Access]:
@@ -147,100 +200,13 @@ def _on_other_lines(element: SplitElement) -> list[Access]:
     return [field for site, field in reversed(by_line.items()) if site != own]
 
 
-def _waste(launched: Launched, element: SplitElement, work: Work) -> float:
-    """Each wide access would ask for what one narrow access does."""
-    usages = [usage for field in element.fields for usage in launched.once(_usages).get(field, ())]
-    # Invented data scatters a gather. Real data may pick from a few elements, so only that much counts.
-    is_gathered = launched.once(Paths).to(element.fields[0].base).load is not None
-    taken = sum(usage.ideal if is_gathered else usage.taken for usage in usages)
-    return work.share_of_traffic(taken * (1 - element.size // element.width / len(element.fields)))
-
-
-def _usages(launched: Launched) -> dict[Access, list[Usage]]:
-    found: dict[Access, list[Usage]] = {}
-    for traffic in launched.once(Traffic).accesses:
-        found.setdefault(traffic.access, []).append(traffic.written)
-    return found
-
-
-def _struct_cause(kernel: Kernel, element: SplitElement) -> Decision | None:
-    """The definition of the struct that the kernel's parameter points to."""
-    parameter = kernel.aliasing.parameter(element.fields[0])
-    name = pointee(kernel, parameter) if parameter and element.is_struct and kernel.language in C_LANGUAGES else None
-    if name is None or (definition := kernel.find_struct(name)) is None:
-        return None
-    width, copy = element.width, "and copy each element whole to or from a local variable"
-    return Decision(
-        definition,
-        f"align {name}",
-        f"`{name}` is aligned to less than {width} bytes, so its fields are moved one by one",
-        Advice(
-            f"write `struct alignas({width}) {name}`, {copy}",
-            opencl=f"write `struct __attribute__((aligned({width}))) {name}`, {copy}",
-        ),
-        f"{element.size} bytes",
-        AlignStruct(width),
-    )
-
-
-def _array_cause(kernel: Kernel, element: SplitElement) -> Decision:
-    first = element.fields[0]
-    piece = counted(first.size, "byte")
-    arrays = of_array(kernel, first)
-    if kernel.language is Language.NUMBA:
-        alike = (other.fields[0] for other in kernel.once(Elements).split if other.size == element.size)
-        parameters = filter(None, map(kernel.aliasing.parameter, alike))
-        names = dict.fromkeys(parameter_text(parameter) for parameter in parameters if parameter.name)
-        arrays = f" of {listed(list(names))}" if names else ""
-    message = f"the {element.size}-byte elements{arrays} are moved {piece} at a time"
-    label = f"{len(element.fields)} narrow {first.verb}s"
-    return Decision(first.instruction, f"widen{of_array(kernel, first)}", message, _advice_on_alignment(element), label)
-
-
 def _sectors(element: SplitElement) -> Evidence:
     """32 lanes of `size` bytes span `size` sectors of 32 bytes."""
     size, count = element.size, len(element.fields)
     sectors = min(size, 32)
-    wide = size // element.width * sectors
+    wide = element.wide_count * sectors
     text = f"on consecutive elements a warp asks for {count} x {sectors} sectors, against {wide}"
     return Evidence("sectors", text, tuple(lane * size // 32 for lane in range(32)))
-
-
-def _advice_on_alignment(element: SplitElement) -> Advice:
-    width, first = element.width, element.fields[0]
-    count = width // first.size
-    base = _VECTOR_BASES.get((first.value.opcode.is_float, first.size))
-    vector = f"`{base}{count}`" if base and count <= 4 else f"`int{width // 4}`"
-    plain = f"move each element as one value of a type that is aligned to {width} bytes"
-    numba = (
-        "keep each field in an array of its own: Numba aligns an element only to its widest field"
-        if width > _WIDEST_IN_NUMBA
-        else f"pass the array as `.view(np.uint{8 * width})` and take each element apart with shifts and `.view()`, "
-        "or keep each field in an array of its own"
-    )
-    vectors = f".v{count}.{first.value.opcode.type}" if count <= 4 else f".v{width // 4}.b32"
-    ptx = f"align the elements to {width} bytes and move them with `{first.value.op}.{first.space}{vectors}`"
-    if element.is_struct and not element.is_of_numbers:
-        cuda = f"declare the element's type `alignas({width})`, and copy the element whole to or from a local variable"
-        opencl = f"declare the element's type `__attribute__((aligned({width})))`, and copy the element whole"
-    else:
-        cuda = f"if the data is aligned to {width} bytes, access it through a pointer to {vector}"
-        opencl = f"if the data is aligned to {width} bytes, access it through a pointer to `{base or 'long'}{count}`"
-    return Advice(plain, cuda=cuda, numba=numba, opencl=opencl, ptx=ptx.replace(".generic", ""))
-
-
-def _advice_on_aliasing(element: SplitElement) -> Advice:
-    aligned = _advice_on_alignment(element)
-    order = "load all of the element into a local variable before storing any field"
-    plain = f"{order}, and align its type to {element.width} bytes"
-    if not element.is_struct or element.is_of_numbers:
-        return Advice(*(f"{order}; then {advice}" for advice in aligned))
-    return Advice(
-        plain,
-        cuda=f"{order}, and store the result whole; its type must be `alignas({element.width})`",
-        numba=f"{order}; then {aligned.numba}",
-        ptx=f"issue the loads before the stores; then {aligned.ptx}",
-    )
 
 
 CHECKS = Checks(check_and_weigh=check_and_weigh)

@@ -60,7 +60,7 @@ from ptxlint.analysis.cost.traffic import Traffic
 from ptxlint.analysis.ir.parameters import Role
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
-from ptxlint.analysis.patterns.elements import Elements
+from ptxlint.analysis.patterns.elements import Splits
 from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.rules.causes import differs_from
@@ -68,19 +68,18 @@ from ptxlint.rules.rule import Checks, Diagnosis
 from ptxlint.rules.uncoalesced_causes import Caused, with_causes
 from ptxlint.rules.wording import of_array, parameter_text
 
-_LARGEST_SPLIT_ELEMENT = 64
 _IN_STRETCHES = (Pattern.NARROW, Pattern.TILE)
 
 
 def _diagnoses(subject: Run | Launched) -> Iterator[Diagnosis]:
-    accesses = [found for found in subject.once(Sectors).uncoalesced if not _is_split(subject.kernel, found)]
+    accesses = [found for found in subject.once(Sectors).uncoalesced if not _is_split(subject.typical, found)]
     for caused in with_causes(subject, accesses):
         yield _diagnosis(subject.once(Traffic).launched, caused)
 
 
-def _is_split(kernel: Kernel, found: Uncoalesced) -> bool:
+def _is_split(launched: Launched, found: Uncoalesced) -> bool:
     """True if `split-access` explains it."""
-    return found.step <= _LARGEST_SPLIT_ELEMENT and kernel.once(Elements).is_split(found.access)
+    return launched.once(Splits).explains(found.access, found.step, is_own_row=found.pattern is Pattern.SHORT_ROWS)
 
 
 def _diagnosis(launched: Launched, caused: Caused) -> Diagnosis:

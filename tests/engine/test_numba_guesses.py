@@ -33,8 +33,10 @@ PAIRS = """
 @cuda.jit
 def mix(pairs, out):
     i = cuda.grid(1)
+    total = 0
     for k in range(64):
-        out[i] += pairs[2 * (i + k * 4096)] & pairs[2 * (i + k * 4096) + 1]
+        total += pairs[2 * (i + k)] & pairs[2 * (i + k) + 1]
+    out[i] = total
 """
 
 

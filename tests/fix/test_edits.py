@@ -7,7 +7,6 @@ import pytest
 from ptxlint.core.remedy import (
     AddBarrier,
     AddRestrict,
-    AlignStruct,
     PadArray,
     SelectSign,
     StoreUnderIf,
@@ -112,12 +111,6 @@ def test_padding_does_not_change_what_a_macro_means():
 
 
 def test_declarations():
-    assert (
-        fixed(AlignStruct(16), "typedef §struct { float a[4]; } P;") == "typedef struct alignas(16) { float a[4]; } P;"
-    )
-    assert (
-        fixed(AlignStruct(16), "§struct __align__(8) P { float a[4]; };") == "struct __align__(16) P { float a[4]; };"
-    )
     source, both = "§__global__ void k(float *a, const float* b) {}\n", AddRestrict(("a", "b"))
     assert "(float *__restrict__ a, const float* __restrict__ b)" in fixed(both, source)
     assert not drafts(both, source + "void f(float* p) { k<<<1, 32>>>(p, p); }")

@@ -155,10 +155,10 @@ def test_results_that_depend_on_the_order_of_threads_prove_nothing():
     assert verdict.harm is None and "the order of its threads" in verdict.doubt
 
 
-def test_a_layout_that_the_fix_changes_is_not_compared():
-    source = PIXELS + "struct Dot { float x; Pixel p; };\n__global__ void dim(Dot* d) { d[threadIdx.x].p.a = 0; }\n"
-    verdict = Proposed("split-access", source).verdict()
-    assert verdict.harm is None and "kernel `dim` uses data whose layout" in verdict.doubt
+def test_a_layout_that_only_a_run_shows_to_change_is_harm():
+    holder = "#define HOLD(T) struct Dot { float x; T p; }\nHOLD(Pixel);\n"
+    source = PIXELS + holder + "__global__ void dim(Dot* d) { d[threadIdx.x].p.a = 0; }\n"
+    assert "kernel `dim`" in Proposed("split-access", source).verdict().harm
 
 
 def test_a_launch_that_is_too_long_to_run_is_replaced_by_smaller_ones():

@@ -63,9 +63,9 @@ ONE_MATRIX = "ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%r20}, [%r4];"
 
 CASES = {
     "split-access": {
-        "two floats read": fires("warning", fields(8, (0, 4))),
+        "two floats read": fires("note", fields(8, (0, 4))),
         "four floats written": fires("warning", fields(16, (0, 4, 8, 12), "st")),
-        "two floats read, beside other work": fires("note", fields(8, (0, 4)) + work(400)),
+        "four floats written, beside other work": fires("note", fields(16, (0, 4, 8, 12), "st") + work(4000)),
         "a stencil": silent(fields(4, (0, 4, 8))),
         "twelve bytes": silent(fields(12, (0, 4, 8))),
         "one field": silent(fields(8, (4,))),

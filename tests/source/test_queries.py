@@ -182,7 +182,7 @@ def test_pointees():
         unsigned int* b, __global float4 const* c, float** d,
         int n) {}
     void later(Later* e) {}"""
-    assert list(map(line_of(text).pointee, "abcdne")) == ["Pixel", "int", "float4", None, None, None]
+    assert list(map(line_of(text).pointee, "abcdne")) == ["ns::Pixel<A<3>>", "unsigned int", "float4", None, None, None]
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,9 @@ class Parameter(NamedTuple):
     """An array's itemsize, and the stride that is that small in nearly every call."""
     item_bytes: int = 0
     """For an array's data and its unit stride, where known."""
+    field_bytes: int = 0
+    is_aligned: bool = True
+    """Both describe an array's records, as in `Slot`."""
 
 
 _ROLES = {
@@ -78,4 +81,6 @@ def _parameter(slot: Slot, name: str | None, last_axis: int) -> Parameter:
     if is_unit_stride or role is Role.ITEMSIZE:
         usual_value = 1 if slot.part is Part.ITEM_STRIDE else slot.item_bytes or 1
     item_bytes = slot.item_bytes if is_unit_stride or role is Role.DATA else 0
-    return Parameter(slot.argument, name, role, axis, slot.member, usual_value, item_bytes)
+    return Parameter(
+        slot.argument, name, role, axis, slot.member, usual_value, item_bytes, slot.field_bytes, slot.is_aligned
+    )

@@ -4,9 +4,10 @@
     ld.f32 [in + 16*i + 4]   constant says which element and which field. Accesses count together if they have the
     ...                      same terms, always run together, and no barrier, call or atomic comes between them.
 
-A pointer is taken to lead to the start of an element. PTX has no types, so a struct is told from consecutive plain
-numbers by how the index is scaled: `a[4 * i + 1]` multiplies by 4 and then by the size of a float, `a[i].y` by 16 at
-once. A 64-bit index folds the two, and then only the kernel's signature or a copy of the whole element tells.
+A pointer is taken to lead to the start of an element. Where the source gives the layout of a struct of the user's, that
+says what an element is, whatever the index. Otherwise a struct is told from consecutive plain numbers by how the index
+is scaled: `a[4 * i + 1]` multiplies by 4 and then by the size of a float, `a[i].y` by 16 at once. A 64-bit index folds
+the two, and then only the kernel's signature or a copy of the whole element tells.
 """
 
 from collections import defaultdict
@@ -16,25 +17,28 @@ from math import gcd
 from typing import NamedTuple
 
 from ptxlint.analysis.ir.graph import Block
-from ptxlint.analysis.ir.parameters import Parameter
+from ptxlint.analysis.ir.parameters import Parameter, Role
 from ptxlint.analysis.ir.solver import Solver
-from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.ir.values import Value, whole
 from ptxlint.analysis.ir.walk import walk
-from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.memory.affine import Sum, Term, lowest_bit
 from ptxlint.analysis.memory.aliasing import Overlap, is_ordinary
+from ptxlint.analysis.pointees import pointees
 from ptxlint.ptx.names import parameter_types, points_to_numbers
 from ptxlint.ptx.opcodes import Kind
+from ptxlint.source.layouts import Field, Layout
 
 WIDEST_ACCESS = 16
 _LARGEST_STRUCT = 64
 _MOST_ADDRESS_STEPS = 32
+_CHANNELS = 4
 
 
 class SplitElement(NamedTuple):
     fields: tuple[Access, ...]
-    """In order: all loads or all stores, of one size."""
+    """In order: all loads or all stores."""
     size: int
     width: int
     """The bytes that one access could move, which is the alignment that it needs."""
@@ -44,7 +48,42 @@ class SplitElement(NamedTuple):
     """An access between the fields that may alias them, which keeps them apart whatever their alignment."""
     assumed: frozenset[Parameter]
     is_of_numbers: bool
-    """The kernel's signature says that its array holds plain numbers, so the source has no type to align."""
+    """The signature or the source says that its array holds plain numbers, so there is no type to align."""
+    layout: Layout | None = None
+    """The user's struct that it is, where the source tells."""
+    row: Parameter | None = None
+    """For the channels of a Numba pixel, the array's last extent. It is taken to be four."""
+    record: Parameter | None = None
+    """The array, if these are the bytes of wider numbers in a Numba record."""
+    leaves_gaps: bool = False
+    """True if much of what lies between two lanes' elements is not used, which no wider access changes."""
+
+    @property
+    def wide_count(self) -> int:
+        """How many wide accesses would do."""
+        return -(-sum(field.size for field in self.fields) // self.width)
+
+
+class _Place(NamedTuple):
+    """Where a struct lies in an array's element: it is that element, or a field of it at any depth."""
+
+    element: Layout
+    field: Field
+
+    @property
+    def width(self) -> int:
+        return _width_for(self.field.layout.size)
+
+    def locate(self, constant: int) -> tuple[object, int] | None:
+        """Returns which copy of the struct has the byte at this distance into the array, and its offset there."""
+        index, offset = divmod(constant, self.element.size)
+        copy, within = divmod(offset - self.field.offset, self.field.layout.size)
+        return ((index, copy), within) if 0 <= copy < self.field.items else None
+
+    def fits(self, address: Sum) -> bool:
+        """True if each index steps by whole structs. A scale of 1 is that of a pointer, or of a pitch in bytes."""
+        step = self.field.layout.size if self.field.items > 1 else self.element.size
+        return all(abs(scale) == 1 or scale % step == 0 for _, scale in address.terms)
 
 
 class OwnToLane(Solver[bool]):
@@ -70,18 +109,34 @@ def _undoes_shift(value: Value) -> bool:
     return value.args[0].op == "shl" and value.opcode.bits == 64
 
 
-class Elements:
+class Splits:
+    """The split elements of a kernel under one launch."""
+
+    def __init__(self, launched: Launched) -> None:
+        self._arguments = launched.arguments
+        self.elements = list(filter(self._is_whole, launched.kernel.once(_Elements).split))
+        self._by_field = {field.value: element for element in self.elements for field in element.fields}
+
+    def explains(self, access: Access, step: int, *, is_own_row: bool) -> bool:
+        """True if the access wastes sectors only because it is narrow. Its lanes are `step` bytes apart."""
+        element = self._by_field.get(access.value)
+        if element is None or element.leaves_gaps:
+            return False
+        # An invented row is longer than the pixel that it is taken to be.
+        return step <= _LARGEST_STRUCT or (is_own_row and element.row is not None)
+
+    def _is_whole(self, element: SplitElement) -> bool:
+        """False unless a row is one pixel. If the launch leaves that open, the use of all four channels says so."""
+        if element.row is None:
+            return True
+        extent = self._arguments.number(element.row)
+        return (len(element.fields) if extent is None else extent) == _CHANNELS
+
+
+class _Elements:
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
         self._own_to_lane = OwnToLane(kernel.budgets["array elements"])
-
-    def is_split(self, access: Access) -> bool:
-        """True for a field of an element in `split`."""
-        return access.value in self._split_values
-
-    @cached_property
-    def _split_values(self) -> set[Value]:
-        return {field.value for element in self.split for field in element.fields}
 
     @cached_property
     def split(self) -> list[SplitElement]:
@@ -90,15 +145,33 @@ class Elements:
         neighbours: dict[object, list[Access]] = defaultdict(list)
         for access in kernel.accesses:
             if access.size < WIDEST_ACCESS and access.space in ("global", "generic", "shared") and is_ordinary(access):
-                value = access.value
-                together = self._runs_with[value.block], value.guard, kernel.aliasing.fences_before(access)
-                neighbours[access.kind, access.space, together, kernel.aliasing.arrays(access)].append(access)
+                fences = kernel.aliasing.fences_before(access)
+                neighbours[access.kind, access.space, fences, kernel.aliasing.arrays(access)].append(access)
         groups: dict[object, list[Access]] = defaultdict(list)
         for key, accesses in neighbours.items():
             for access in accesses if len(accesses) > 1 else ():
                 groups[key, kernel.addresses.at(access).terms].append(access)
         found = [element for group in groups.values() if len(group) > 1 for element in self._split_in(group)]
+        found = [element for element in found if not self._is_merged_by_ptxas(element.fields)]
         return sorted(found, key=lambda element: element.fields[0].value.order)
+
+    def _split_in(self, group: list[Access]) -> Iterator[SplitElement]:
+        """The accesses of a group differ only in their constants."""
+        places = self._places(group)
+        if places:
+            # What is left of a known struct is a part of it, or whole neighbours, and no cast should join those.
+            yield from self._structs(places, group)
+            return
+        together: dict[object, list[Access]] = defaultdict(list)
+        for access in group:
+            together[self._condition(access)].append(access)
+        for accesses in together.values():
+            if len(accesses) > 1:
+                yield from self._record_bytes(accesses) or self._channels(accesses) or self._runs(accesses)
+
+    def _condition(self, access: Access) -> object:
+        """Equal for accesses that always run together."""
+        return self._runs_with[access.value.block], access.value.guard
 
     @cached_property
     def _runs_with(self) -> dict[Block, Block]:
@@ -110,30 +183,161 @@ class Elements:
             first[block] = first[above] if above is not None and same else block
         return first
 
-    def _split_in(self, group: list[Access]) -> Iterator[SplitElement]:
-        addresses = self._kernel.addresses
-        address = addresses.at(group[0])
-        size = gcd(*(term[1] for term in address.terms if self._is_own(term)))
-        width = min(lowest_bit(size), WIDEST_ACCESS)
-        if size > _LARGEST_STRUCT or width < min(size, 8) or width < 4:
-            return
-        elements: dict[int, dict[int, Access]] = defaultdict(dict)
+    # A struct of the user's.
+
+    def _places(self, group: list[Access]) -> list[_Place]:
+        """Returns the structs that the accesses may lie in: the widest access first, and then the innermost struct."""
+        first = next((access for access in group if access.instruction.position), group[0])
+        address, smallest = self._kernel.addresses.at(first), min(access.size for access in group)
+        if any(abs(scale) != 1 and scale % (2 * smallest) for _, scale in address.terms):
+            return []  # No struct of two fields fits, so the source need not be read.
+        structs, may_be_numbers = pointees(self._kernel, first)
+        for struct in structs:
+            places = [place for place in _places_in(struct) if place.fits(address)]
+            is_cast_to_wider = first.size > struct.alignment
+            if places and not is_cast_to_wider and (not may_be_numbers or self._is_scaled_by(first, struct.size)):
+                return sorted(places, key=lambda place: (-place.width, place.field.layout.size))
+        return []
+
+    def _structs(self, places: list[_Place], group: list[Access]) -> Iterator[SplitElement]:
+        step = self._lane_step(self._kernel.addresses.at(group[0]))
+        used = {self._kernel.addresses.at(access).constant % step: access.size for access in group} if step else {}
+        leaves_gaps = not _is_most_of(sum(used.values()), step)
+        for place in places:
+            elements = self._structs_at(place, group)
+            taken = {field.value for element in elements for field in element.fields}
+            group = [access for access in group if access.value not in taken]
+            yield from (element._replace(leaves_gaps=leaves_gaps) for element in elements)
+
+    def _structs_at(self, place: _Place, group: list[Access]) -> list[SplitElement]:
+        layout, width = place.field.layout, place.width
+        # Aligning a field that lies at another offset would move it.
+        if layout.size > _LARGEST_STRUCT or place.field.offset % width or place.element.size % width:
+            return []
+        if width < min(layout.size, 8):
+            return []
+        copies: dict[object, dict[int, Access]] = defaultdict(dict)
+        conditions: dict[object, object] = {}
         for access in group:
-            index, offset = divmod(addresses.at(access).constant, size)
-            elements[index].setdefault(offset, access)
-        candidates = [fields for fields in elements.values() if _could_be_wider(fields, size, width)]
+            if located := place.locate(self._kernel.addresses.at(access).constant):
+                copy, offset = located
+                condition = self._condition(access)
+                at = access.instruction.location
+                if at and self._loads_a_copy(access, layout):
+                    # The compiler moves the loads of one copy to where each field is used, unless it has merged them.
+                    statement = copy, at.lines, at.column, access.value.block.loop
+                    condition = conditions.setdefault(statement, condition)
+                copies[copy, condition].setdefault(offset, access)
+        found = []
+        for by_offset in copies.values():
+            fields = tuple(by_offset.values())
+            is_as_wide_as_it_gets = layout.alignment >= width and any(field.value.opcode.vector > 1 for field in fields)
+            is_mergeable = _could_be_wider(by_offset, layout.size, width) or self._is_only_copied(fields, layout.size)
+            if is_mergeable and not is_as_wide_as_it_gets:
+                obstacle = self._obstacle(fields, place)
+                found.append(SplitElement(fields, layout.size, width, True, obstacle, frozenset(), False, layout))
+        return found
+
+    def _loads_a_copy(self, access: Access, layout: Layout) -> bool:
+        """True if the source reads the struct under no condition of that statement's, as in `Body b = bodies[j];`."""
+        if access.kind is not Kind.LOAD or _has_array(layout):
+            return False
+        line = self._kernel.source(access.instruction)
+        return line is not None and not line.has_condition()
+
+    def _is_only_copied(self, fields: Sequence[Access], size: int) -> bool:
+        """True for all of a struct that goes unchanged from memory to memory. Then its fields' sizes do not matter."""
+
+        def is_stored(value: Value) -> bool:
+            return all(user.op == "st" or (user.op == "part" and is_stored(user)) for user in self._kernel.users[value])
+
+        if len(fields) < 2 or sum(field.size for field in fields) != size:
+            return False
+        if fields[0].kind is Kind.LOAD:
+            return all(is_stored(field.value) for field in fields)
+        return all(whole(value).op == "ld" for field in fields for value in field.data)
+
+    # Numba's arrays.
+
+    def _record_bytes(self, group: list[Access]) -> list[SplitElement]:
+        """Numba moves single bytes for a field of an unaligned record, and for a copy of any whole record."""
+        array, address = self._kernel.aliasing.parameter(group[0]), self._kernel.addresses.at(group[0])
+        if array is None or array.field_bytes < 2 or any(access.size > 1 for access in group):
+            return []
+        size, width = array.item_bytes, array.field_bytes
+        least = size if array.is_aligned else width
+        return [
+            SplitElement(tuple(fields.values()), size, width, True, None, address.assumed, False, record=array)
+            for fields in self._by_element(group, size)
+            if len(fields) >= least
+        ]
+
+    def _channels(self, group: list[Access]) -> list[SplitElement]:
+        """Finds `image[y, x, 0]` to `image[y, x, 3]` in an array of bytes or halves."""
+        addresses, first = self._kernel.addresses, group[0]
+        array, address = self._kernel.aliasing.parameter(first), addresses.at(first)
+        if array is None or first.size > 2 or array.item_bytes != first.size:
+            return []
+        size = _CHANNELS * first.size
+        row, pixels = self._row_of(array, address), self._by_element(group, size)
+        if row is None or len(pixels) > 1 or not _could_be_wider(pixels[0], size, size):
+            return []
+        return [SplitElement(tuple(pixels[0].values()), size, size, True, None, address.assumed, True, row=row)]
+
+    def _row_of(self, array: Parameter, address: Sum) -> Parameter | None:
+        """Returns the array's last extent, if it is the contiguous one and each lane has a row of its own."""
+        parts = {
+            name: part
+            for name, part in self._kernel.parameters.items()
+            if (part.position, part.member) == (array.position, array.member)
+        }
+        extents = [part for part in parts.values() if part.role is Role.EXTENT and part.axis is not None]
+        strides = [part for part in parts.values() if part.role is Role.STRIDE]
+        if len(extents) < 2 or strides[-1].usual_value is None:
+            return None
+
+        def steps_by_rows(term: Term) -> bool:
+            factors = (parts.get(value.name) for value in self._kernel.addresses.values_in((term,)))
+            return any(factor in (extents[-1], *strides[:-1]) for factor in factors)
+
+        own = list(filter(self._is_own, address.terms))
+        return extents[-1] if own and all(map(steps_by_rows, own)) else None
+
+    # Any other array.
+
+    def _runs(self, group: list[Access]) -> list[SplitElement]:
+        """Takes the element's size from the address, or from the dtype where the lanes of a warp share an element."""
+        address, array = self._kernel.addresses.at(group[0]), self._kernel.aliasing.parameter(group[0])
+        size = self._lane_step(address) or (array.item_bytes if array else 0)
+        width = _width_for(size)
+        if size > _LARGEST_STRUCT or width < min(size, 8) or width < 4:
+            return []
+        elements = self._by_element(group, size)
+        candidates = [fields for fields in elements if _could_be_wider(fields, size, width)]
         if not candidates:
-            return
+            return []
+        of_numbers = self._is_of_numbers(group[0])
         is_struct = self._is_struct(candidates[0], size)
         if not is_struct:
-            whole = [fields for fields in candidates if sum(field.size for field in fields.values()) == size]
-            if size > WIDEST_ACCESS or len(whole) < len(elements) or not self._starts_aligned(address, width):
-                return
-        of_numbers = self._is_of_numbers(group[0])
-        for by_offset in candidates:
-            fields = tuple(by_offset.values())
-            if not self._is_merged_by_ptxas(fields):
-                yield SplitElement(fields, size, width, is_struct, self._obstacle(fields), address.assumed, of_numbers)
+            complete = [fields for fields in candidates if sum(field.size for field in fields.values()) == size]
+            if size > WIDEST_ACCESS or len(complete) < len(elements) or not self._starts_aligned(address, width):
+                return []
+        return [
+            SplitElement(fields, size, width, is_struct, self._obstacle(fields), address.assumed, of_numbers)
+            for fields in (tuple(by_offset.values()) for by_offset in candidates)
+        ]
+
+    def _by_element(self, group: list[Access], size: int) -> list[dict[int, Access]]:
+        """Returns, for each element of this size, the first access at each offset."""
+        elements: dict[int, dict[int, Access]] = defaultdict(dict)
+        for access in group:
+            index, offset = divmod(self._kernel.addresses.at(access).constant, size)
+            elements[index].setdefault(offset, access)
+        return list(elements.values())
+
+    def _lane_step(self, address: Sum) -> int:
+        """Returns what the distances between lanes are multiples of, or 0 if neighbouring lanes share an address."""
+        return gcd(*(term[1] for term in address.terms if self._is_own(term)))
 
     def _is_own(self, term: Term) -> bool:
         return any(map(self._own_to_lane.of, self._kernel.addresses.values_in((term,))))
@@ -161,6 +365,11 @@ class Elements:
         is_copied_whole = len(places) == 1 and None not in places and list(by_offset) == sorted(by_offset)
         return is_copied_whole and size <= WIDEST_ACCESS
 
+    def _is_scaled_by(self, access: Access, size: int) -> bool:
+        """True if the index is multiplied by this size at once, as it is for no number of the access's size."""
+        scaling = self._scaling(access.base)
+        return scaling is not None and abs(scaling[1]) == size and "wide" in scaling[0].opcode.qualifiers
+
     def _scaling(self, address: Value) -> tuple[Value, int] | None:
         """The last multiplication of the lane's own index, and its constant factor."""
 
@@ -184,7 +393,8 @@ class Elements:
     def _is_of_numbers(self, access: Access) -> bool:
         parameter, types = self._kernel.aliasing.parameter(access), parameter_types(self._kernel.function.name)
         own = types[parameter.position : parameter.position + 1] if parameter else ()
-        return any(map(points_to_numbers, own))
+        structs, may_be_numbers = pointees(self._kernel, access)
+        return any(map(points_to_numbers, own)) or (may_be_numbers and not structs)
 
     @cached_property
     def _points_to_numbers(self) -> bool | None:
@@ -201,7 +411,7 @@ class Elements:
         seen = [widths.get(field.instruction.line, 0) for field in fields]
         return max(seen) > first.size or seen.count(first.size) < 2
 
-    def _obstacle(self, fields: Sequence[Access]) -> Access | None:
+    def _obstacle(self, fields: Sequence[Access], place: _Place | None = None) -> Access | None:
         kernel, first = self._kernel, fields[0]
         if "nc" in first.value.opcode.qualifiers:
             return None
@@ -213,9 +423,41 @@ class Elements:
                 if Kind.STORE in (first.kind, other.kind)
                 and "nc" not in other.value.opcode.qualifiers
                 and kernel.aliasing.overlap(first, other) in (Overlap.IF_ARRAYS_DO, Overlap.PERHAPS)
+                and not (place and self._is_another_field(other, fields, place))
             ),
             None,
         )
+
+    def _is_another_field(self, other: Access, fields: Sequence[Access], place: _Place) -> bool:
+        """True if `other` is of the same struct, and no field that must move past it has its name.
+
+        C++ lets `a->x` alias `b->x`, but not `b->y`. Loads move up to the first, and stores down to the last.
+        """
+        layout, addresses = place.field.layout, self._kernel.addresses
+        if _has_array(layout) or place.element not in pointees(self._kernel, other).structs[:1]:
+            return False
+        is_load = fields[0].kind is Kind.LOAD
+        moved = (field for field in fields if (field.value.order > other.value.order) == is_load)
+        distances = (addresses.at(field).constant - addresses.at(other).constant for field in moved)
+        return other.size == fields[0].size and all(distance % layout.size for distance in distances)
+
+
+def _width_for(size: int) -> int:
+    return min(lowest_bit(size), WIDEST_ACCESS)
+
+
+def _places_in(element: Layout) -> Iterator[_Place]:
+    """Yields the element itself and the structs within it. Those within an array of structs are left out."""
+    pending = [Field(0, element, 1)]
+    for field in pending:
+        yield _Place(element, field)
+        for inner in field.layout.fields if field.items == 1 else ():
+            if inner.layout.struct:
+                pending.append(inner._replace(offset=field.offset + inner.offset))
+
+
+def _has_array(layout: Layout) -> bool:
+    return any(field.items > 1 or _has_array(field.layout) for field in layout.fields)
 
 
 def _could_be_wider(by_offset: dict[int, Access], size: int, width: int) -> bool:
@@ -228,4 +470,8 @@ def _could_be_wider(by_offset: dict[int, Access], size: int, width: int) -> bool
         return False
     covered = field_size * len(by_offset)
     is_store = next(iter(by_offset.values())).kind is Kind.STORE
-    return covered == size or (not is_store and 4 * covered >= 3 * size)
+    return covered == size or (not is_store and _is_most_of(covered, size))
+
+
+def _is_most_of(used: int, size: int) -> bool:
+    return 4 * used >= 3 * size

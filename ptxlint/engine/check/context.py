@@ -25,7 +25,7 @@ from ptxlint.ptx.reader import read_module
 from ptxlint.source.kernels import parameter_names
 from ptxlint.source.queries.files import SourceFiles
 from ptxlint.source.queries.line import Line
-from ptxlint.source.structs import find_struct
+from ptxlint.source.structs import definitions_for
 from ptxlint.toolchain.machine import MachineCode, MachineFunction
 
 _ESTIMATED = "so which branches survive, and what stays in registers, is estimated"
@@ -68,7 +68,7 @@ class Context:
             partial(self._parameter_names, function, path, start.line if start else 0),
             partial(self._machine_function, function, inlined.callees),
             slots=self.hints(function).slots,
-            find_struct=partial(find_struct, self._sources, path),
+            find_definitions=partial(definitions_for, self._sources, [path, *self.unit.own_files]),
             find_source=partial(self._source_line, language in (Language.CUDA, Language.OPENCL)),
         )
         return Kernel(inlined, provenance)

@@ -1,31 +1,11 @@
-"""Fixes to declarations: a struct's alignment, and `__restrict__` on a kernel's pointers."""
+"""Declares a kernel's pointers `__restrict__`."""
 
-import re
 from collections.abc import Iterator
 
-from ptxlint.core.remedy import AddRestrict, AlignStruct
+from ptxlint.core.remedy import AddRestrict
 from ptxlint.fix.cuda.code import CudaCode, parameters
 from ptxlint.fix.draft import Draft, Request
-from ptxlint.fix.text import Change
 from ptxlint.source.syntax import declared_name, descendants, operands
-
-_ALIGNMENT = re.compile(r"\s*(?:alignas|__align__)\s*\(\s*(\d+)\s*\)")
-
-
-def align_struct(code: CudaCode, remedy: AlignStruct, request: Request) -> Iterator[Draft]:
-    title, structs = f"align the struct to {remedy.alignment} bytes", ("struct_specifier", "class_specifier")
-    around = [
-        struct
-        for struct in descendants(code.tree.root, structs)
-        if struct.child_by_field_name("body")
-        and code.file.line_of(struct.start_byte) - 1 <= request.at.line <= code.file.line_of(struct.end_byte)
-    ]
-    for struct in sorted(around, key=lambda each: abs(code.file.line_of(each.start_byte) - request.at.line))[:1]:
-        keyword_end = struct.children[0].end_byte
-        if stated := _ALIGNMENT.match(code.bare, keyword_end):
-            yield Draft(title, [Change(code.file, *stated.span(1), str(remedy.alignment))])
-        else:
-            yield Draft(title, [code.insert(keyword_end, f" alignas({remedy.alignment})")])
 
 
 def add_restrict(code: CudaCode, remedy: AddRestrict, request: Request) -> Iterator[Draft]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from ptxlint.core import remedy
 from ptxlint.fix.cuda import (
+    alignment,
     arithmetic,
     axes,
     barriers,
@@ -23,7 +24,7 @@ from ptxlint.fix.draft import Draft, Request
 CUDA_FIXERS: dict[type, Callable[[CudaCode, Any, Request], Iterator[Draft]]] = {
     remedy.AddBarrier: barriers.add_barrier,
     remedy.AddRestrict: declarations.add_restrict,
-    remedy.AlignStruct: declarations.align_struct,
+    remedy.AlignStruct: alignment.align_struct,
     remedy.AssignOnce: selects.assign_once,
     remedy.JoinOperands: conditions.join_operands,
     remedy.ExpandPower: powers.expand_power,

@@ -84,6 +84,7 @@ def load_generated(path: str, source: str, flags: Sequence[str], settings: Setti
             ptxas=sibling_tool(build.nvcc, "ptxas"),
             ptxas_options=build.ptxas_options,
             library_folders=compilation.libraries.system_folders,
+            own_files=tuple(compilation.own_texts),
         )
         yield from _with_launches(
             unit, command._replace(flags=compilation.flags, arch=compiled.arch), compilation, code

@@ -43,7 +43,7 @@ class KernelDescription(msgspec.Struct, frozen=True):
 
     display_name: str | None = None
     parameter_names: tuple[str, ...] = ()
-    slots: tuple[tuple[int, Part, int, int, str, str], ...] = ()
+    slots: tuple[tuple[int, Part, int, int, str, str, int, bool], ...] = ()
     types: tuple[str, ...] = ()
 
 

@@ -68,7 +68,7 @@ class KernelDescription(TypedDict, total=False):
 
     display_name: str
     parameter_names: Sequence[str]
-    slots: Sequence[tuple[int, str, int, int, str, str]]
+    slots: Sequence[tuple[int, str, int, int, str, str, int, bool]]
     types: Sequence[str]
     """Of a Numba kernel's parameters, each as `--signature` takes it."""
 

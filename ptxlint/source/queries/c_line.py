@@ -9,7 +9,8 @@ from ptxlint.source.expressions import Division, KeptElement, Number, c_kept_ele
 from ptxlint.source.powers import POWER_FUNCTIONS, WrittenPower
 from ptxlint.source.queries.c_file import HEADED_STATEMENTS, NAMES, PARAMETERS, CFile, Declaration, subtree
 from ptxlint.source.queries.extents import c_extents
-from ptxlint.source.queries.line import Array, Head, Line, Space, ThreadIndex, WrittenProduct
+from ptxlint.source.queries.line import Array, Head, Line, Pointer, Space, ThreadIndex, WrittenProduct
+from ptxlint.source.queries.pointers import pointers_in
 from ptxlint.source.queries.wide_types import cast_type, is_product, is_widened
 from ptxlint.source.syntax import ancestors, declared_name, descendants, operands, word
 
@@ -183,12 +184,15 @@ class CLine(Line):
                 found.append(Array(self._file.text(array.name), row + 1, column + 1, c_extents(self._file, array)))
         return found
 
+    def pointers(self) -> list[Pointer]:
+        return list(dict.fromkeys(pointers_in(self._file, self._expanded, self._number)))
+
     def pointee(self, parameter: str) -> str | None:
         for declaration in self._file.declarations(parameter):
             function = declaration.scope
             if declaration.node.type in PARAMETERS and function is not None and self._touches(function):
                 pointers = [node for node in declaration.wrappers if node.type == "pointer_declarator"]
-                return _last_name(declaration.node.child_by_field_name("type")) if len(pointers) == 1 else None
+                return word(declaration.node.child_by_field_name("type")) if len(pointers) == 1 else None
         return None
 
     def _uses_x_index(self, value: "Node") -> bool:

@@ -48,6 +48,17 @@ class Head(NamedTuple):
     last_line: int
 
 
+class Pointer(NamedTuple):
+    """A pointer, a reference or an array that C++ code uses."""
+
+    pointee: str
+    """The type as it is written. It is empty for a member, which may be declared in any file, and may be no pointer."""
+    origins: frozenset[str]
+    """Its name, and those of the variables that it is computed from."""
+    member: str = ""
+    is_cast: bool = False
+
+
 class Line(ABC):
     """The file is parsed when the first question is asked. Code that does not parse answers no."""
 
@@ -152,6 +163,10 @@ class Line(ABC):
     def arrays(self, space: Space) -> list[Array]:
         """Returns the arrays declared up to here, nearest first: the local ones in scope, or all shared ones."""
 
+    def pointers(self) -> list[Pointer]:
+        """Returns those that the statements of a C line use."""
+        return []
+
     def pointee(self, parameter: str) -> str | None:
-        """Returns the type that a parameter of this line's C function points to, without namespace or arguments."""
+        """Returns the type that a parameter of this line's C function points to, as it is written."""
         return None

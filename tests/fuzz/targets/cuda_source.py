@@ -6,7 +6,7 @@ from pathlib import Path
 from ptxlint.core.sources import Sources
 from ptxlint.inputs.c.census import skipped_in_build, skipped_whole
 from ptxlint.inputs.cuda.launches.entries import read_launches
-from ptxlint.source import kernels, regions, scopes, spans, structs
+from ptxlint.source import holders, kernels, regions, scopes, spans, structs
 from ptxlint.source.outline import Outline
 from ptxlint.source.queries.files import SourceFiles
 from ptxlint.toolchain.preprocessed import own_code
@@ -71,13 +71,15 @@ def check(text):
     list(skipped_whole(path, text, "is skipped"))
     outline = Outline(text, ".cu")
     list(outline.comments("ptxlint"))
-    structs.find_struct(sources, path, "P")
+    files = structs.definitions_for(sources, [path])
+    for struct in [struct for file in files for struct in file.structs][:4]:
+        holders.moved_holders(files, struct, "16")
     for region in regions.regions(path, sources):
         for function in outline.functions:
             scopes.local_variables(region, function)
-    files = SourceFiles(sources)
+    queries = SourceFiles(sources)
     for number, line in list(enumerate(lines, 1))[len(text) % 8 :: 8][:8]:
         kernels.parameter_names(text, ".cu", number)
         spans.span(line, len(line) // 2, path)
-        if source := files.line(path, number, is_c=True):
+        if source := queries.line(path, number, is_c=True):
             ask_everything(source)

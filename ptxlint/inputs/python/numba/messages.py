@@ -14,7 +14,7 @@ class Build(NamedTuple):
     """A part of a message: those fields of `Compiled` that change with the types."""
 
     ptx: str
-    slots: Sequence[tuple[int, str, int, int, str, str]]
+    slots: Sequence[tuple[int, str, int, int, str, str, int, bool]]
     launches: Sequence[SeenLaunch]
 
 
@@ -26,7 +26,7 @@ class Compiled(NamedTuple):
     parameters: Sequence[str]
     fastmath: bool
     max_registers: int | None
-    slots: Sequence[tuple[int, str, int, int, str, str]]
+    slots: Sequence[tuple[int, str, int, int, str, str, int, bool]]
     """The fields of a `core.launch.Slot` for each parameter of the PTX."""
     launches: Sequence[SeenLaunch] = ()
     assumes: Sequence[str] = ()

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-Slot = tuple[int, str, int, int, str, str]
+Slot = tuple[int, str, int, int, str, str, int, bool]
 """The fields of `core.launch.Slot`."""
 
 
@@ -26,13 +26,23 @@ def _slots(index: int, numba_type: Any, member: str, is_mlir: bool) -> Iterator[
         parts = [(part, 0) for part in head]
         for part in ("shape", "item-stride" if is_mlir else "stride"):
             parts += [(part, axis) for axis in range(numba_type.ndim)]
-        yield from ((index, part, axis, item_bytes, numba_type.layout, member) for part, axis in parts)
+        record = (_widest_number(item), bool(item.aligned)) if hasattr(item, "fields") else (0, True)
+        yield from ((index, part, axis, item_bytes, numba_type.layout, member, *record) for part, axis in parts)
     elif hasattr(numba_type, "types"):
         for position, item in enumerate(numba_type.types):
             yield from _slots(index, item, f"{member}[{position}]", is_mlir)
     else:
         members = (".real", ".imag") if str(numba_type).startswith("complex") else ("",)
-        yield from ((index, "scalar", 0, 0, "", member + each) for each in members)
+        yield from ((index, "scalar", 0, 0, "", member + each, 0, True) for each in members)
+
+
+def _widest_number(numba_type: Any) -> int:
+    """In bytes, within a record or one of its fields."""
+    if hasattr(numba_type, "fields"):
+        return max((_widest_number(part) for _, part in numba_type.members), default=0)
+    if is_array(numba_type):
+        return _widest_number(numba_type.dtype)
+    return int(getattr(getattr(numba_type, "underlying_float", numba_type), "bitwidth", 8)) // 8
 
 
 def converted(number: float | None, numba_type: Any) -> float | None:

@@ -1,0 +1,86 @@
+"""Which of the user's structs an access goes through. PTX has no types, so the signature and the source say.
+
+    Pixel* row = (Pixel*)(bytes + y * pitch);      The access comes from the parameter `bytes`. Of the pointers on
+    Pixel p = row[x];                              its line, only `row` is computed from that one, so it is a `Pixel`.
+
+Where no pointer on the line names the parameter, its own type counts. For a pointer that was loaded, or that lies in a
+struct, every pointer on the line may be the one, so the caller must check a layout against the address.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+from ptxlint.analysis.ir.parameters import Parameter
+from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.memory.accesses import Access
+from ptxlint.core.language import Language
+from ptxlint.ptx.names import parameter_types
+from ptxlint.source.layouts import Layout, Layouts, is_built_in
+from ptxlint.source.queries.line import Pointer
+
+
+class Pointees(NamedTuple):
+    structs: tuple[Layout, ...] = ()
+    """The likeliest first."""
+    may_be_numbers: bool = False
+    """True if a pointer to numbers of the access's size may be the one."""
+
+
+def pointees(kernel: Kernel, access: Access) -> Pointees:
+    if kernel.language not in (Language.CUDA, Language.OPENCL):
+        return Pointees()
+    parameter = kernel.aliasing.parameter(access)
+    declared = declared_pointee(kernel, parameter) if parameter else None
+    pointers = _possible_pointers(kernel, access, parameter, is_pointer=declared is not None)
+    types = [pointer.pointee for pointer in pointers if pointer.pointee]
+    if declared and not any(pointer.is_cast for pointer in pointers):
+        # The signature has a template's arguments filled in.
+        types.insert(0, declared)
+    members = [pointer.member for pointer in pointers if pointer.member and not declared]
+    if not members and all(map(is_built_in, types)):
+        return Pointees(may_be_numbers=bool(types))
+    layouts = kernel.once(layouts_for, access.size // access.value.opcode.vector)
+    types += [type for member in members for type in layouts.member_pointees(member)]
+    line = access.instruction.location.line if access.instruction.location else 0
+    likelihood = partial(_rank_among_namesakes, line)
+    found = [layout for type in dict.fromkeys(types) for layout in sorted(layouts.named(type), key=likelihood)]
+    numbers = (layout for layout in found if not layout.struct and not layout.open_names)
+    structs = tuple(layout for layout in found if layout.struct)
+    return Pointees(structs, any(layout.size == access.size for layout in numbers))
+
+
+def _rank_among_namesakes(line: int, layout: Layout) -> tuple[int, bool, int]:
+    """Of the arms of an `#if`, the less aligned explains a narrow access. Of local structs, the last before it does."""
+    defined = layout.struct.at.line if layout.struct else 0
+    return layout.alignment, defined > line, abs(line - defined)
+
+
+def layouts_for(kernel: Kernel, open_bytes: int) -> Layouts:
+    return Layouts(kernel.definitions, open_bytes)
+
+
+def declared_pointee(kernel: Kernel, parameter: Parameter) -> str | None:
+    """Returns the type that a parameter points to, with its namespaces and its template's arguments."""
+    if types := parameter_types(kernel.function.name):
+        type = types[parameter.position] if parameter.position < len(types) else ""
+        return type.removesuffix("*") if type.endswith("*") else None
+    head = kernel.source(kernel.body.first_location)
+    return head.pointee(parameter.name) if head and parameter.name else None
+
+
+def _possible_pointers(
+    kernel: Kernel, access: Access, parameter: Parameter | None, *, is_pointer: bool
+) -> list[Pointer]:
+    location = access.instruction.location
+    lines = [kernel.source(frame) for frame in location.chain()] if location else []
+    *inner, outermost = [line.pointers() if line else [] for line in lines] or [[]]
+    in_callees = [pointer for pointers in inner for pointer in pointers]
+    own = [pointer for pointer in outermost if parameter and parameter.name in pointer.origins]
+    if is_pointer:
+        return own + [pointer for pointer in in_callees if pointer.is_cast]
+    return in_callees + (own or [pointer for pointer in outermost if not _is_a_parameter(kernel, pointer)])
+
+
+def _is_a_parameter(kernel: Kernel, pointer: Pointer) -> bool:
+    names = {parameter.name for parameter in kernel.parameters.values()}
+    return bool(pointer.pointee) and not pointer.is_cast and pointer.origins <= names
