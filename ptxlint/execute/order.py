@@ -2,7 +2,8 @@
 
 The executor runs the lowest instruction at which any lane of a warp stands. So every edge must lead forward, unless it
 closes a loop; a loop's blocks must stand together; and all ways back must pass through its last block, where lanes
-that `continue` early wait for the others.
+that `continue` early wait for the others. But a `do ... while` that opens a loop's body shares its header, and is a
+loop of its own: the lanes that are done wait after it.
 
         A          B and C come before D, and E, the way out of the loop, after all of it.
        / \\
@@ -44,14 +45,25 @@ class _Orderer:
         return components
 
     def _place_loop(self, header: int, loop: Sequence[int], depth: int) -> None:
+        start = len(self._order)
         last = self.place(header, set(loop[1:]), depth + 1)[-1]
-        latches = [block for block in loop if header in self._successors[block]]
+        inner = self._inner_latch(self._order[start:])
+        latches = [block for block in loop if header in self._successors[block] and block != inner]
         if latches != last or last[0] in self._successors[last[0]]:
             latch = len(self._successors)
             self._successors.append([header])
             self._order.append(latch)
             for block in latches:
                 self._successors[block] = [latch if target == header else target for target in self._successors[block]]
+
+    def _inner_latch(self, loop: Sequence[int]) -> int | None:
+        """Returns the first of several ways back, if every path from the header passes through it."""
+        latches = [place for place, block in enumerate(loop) if loop[0] in self._successors[block]]
+        if len(latches) < 2:
+            return None
+        body = set(loop[: latches[0] + 1])
+        is_closed = all(body.issuperset(self._successors[block]) for block in loop[: latches[0]])
+        return loop[latches[0]] if is_closed else None
 
     def _components(self, entry: int, blocks: set[int]) -> Iterator[list[int]]:
         """In topological order, each with the block first through which the search entered it (Kosaraju)."""

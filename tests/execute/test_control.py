@@ -169,10 +169,17 @@ def test_modules_are_linked_by_name():
     [
         ([[3, 1], [2], [], [2]], [0, 1, 3, 2]),
         ([[1], [2, 3], [], [1]], [0, 1, 3, 2]),
-        ([[1], [2], [1, 3], [1, 4], []], [0, 1, 2, 3, 5, 4]),
+        ([[1], [2, 4], [1, 3], [1], []], [0, 1, 2, 3, 5, 4]),
+        ([[1], [2], [1, 3], [1, 4], []], [0, 1, 2, 3, 4]),
         ([[1], [2], [2, 1]], [0, 1, 2, 3]),
     ],
-    ids=["a join after both arms", "a way out after the loop", "two ways back", "a way back from an inner loop"],
+    ids=[
+        "a join after both arms",
+        "a way out after the loop",
+        "a continue after the loop's test",
+        "an inner loop that shares the header",
+        "a way back from an inner loop",
+    ],
 )
 def test_the_order_of_blocks(successors, order):
     assert order_blocks(successors) == order

@@ -22,7 +22,10 @@ class Flow:
         self._run = run
         self._counts = {count.site: count for count in run.execution.counts if count.runs}
         self._passes: dict[Block, Passes] = {}
-        for block in run.kernel.graph.blocks:
+        graph = run.kernel.graph
+        # A header that the graph's builder made is counted by its edges, and its back edge is known only afterwards.
+        has_made_header = any(not loop.header.instructions for loop in graph.loops)
+        for block in graph.blocks * (2 if has_made_header else 1):
             self._passes[block] = self._through(block)
 
     def through(self, block: Block) -> Passes:

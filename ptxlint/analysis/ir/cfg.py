@@ -129,8 +129,9 @@ def _separate_inner_loops(blocks: list[Block]) -> bool:
         inner = min(latches, key=lambda block: block.index, default=None)
         if inner is None or len(latches) < 2 or not all(map(inner.dominates, latches)):
             continue
-        # After another branch, such as the loop's own test, an early way back is a `continue`.
-        if all(len(block.successors) == 1 for block in blocks[header.index : inner.index]):
+        # After a branch that may pass it by, such as the loop's own test, an early way back is a `continue`.
+        targets = (target for block in blocks[header.index : inner.index] for target in block.successors)
+        if all(header.index < target.index <= inner.index for target in targets):
             _funnel([source for source in header.predecessors if source is not inner], header)
             changed = True
     return changed
