@@ -14,6 +14,9 @@ from ptxlint.core.remedy import SwapAxes
 from ptxlint.ptx.model import Instruction
 from ptxlint.rules.rule import Advice, Decision
 
+PICKS_THREADS = "picks threads"
+"""The key of `tid % stride == 0`. One edit removes both the division and the branch."""
+
 
 def differs_from(launched: Launched, value: Value, site: Instruction) -> Iterator[tuple[Instruction, str]]:
     """A label where `value` begins to differ between lanes."""

@@ -50,7 +50,9 @@ the branch skips more work than the idle lanes cost. Do not replace it by arithm
 from collections.abc import Iterator
 
 from ptxlint.analysis.cost.branches import LONG_ARM, DivergentBranch
+from ptxlint.analysis.cost.deciders import Decider
 from ptxlint.analysis.cost.divergence import Divergence
+from ptxlint.analysis.cost.idlers import has_needless_threads
 from ptxlint.analysis.cost.paths import Paths
 from ptxlint.analysis.cost.selects import replaceable_branches
 from ptxlint.analysis.kernel import Launched
@@ -64,12 +66,20 @@ def check_counts(subject: Run | Launched) -> Iterator[Diagnosis]:
     divergence = subject.once(Divergence)
     for branch in reported_branches(divergence):
         if branch.block not in subject.once(replaceable_branches):
-            diagnosis = branch_diagnosis(divergence, branch, _confidence(divergence.launched, branch), _edit(branch))
+            edit = _edit(divergence, branch)
+            diagnosis = branch_diagnosis(divergence, branch, _confidence(divergence.launched, branch), edit)
             yield diagnosis._replace(assumes=(*_partner_assumption(divergence.launched, branch), *diagnosis.assumes))
 
 
 def _confidence(launched: Launched, branch: DivergentBranch) -> Confidence:
-    is_doubtful = branch.split.is_invented or _is_selected_by_an_argument(launched, branch)
+    split = branch.split
+    if split.is_invented:
+        # A table of kinds is there because the elements are mixed. A computed selector is often smooth.
+        is_doubtful = not (branch.switch and branch.switch.loads_its_selector and split.decider is Decider.DATA)
+    elif split.decider is Decider.RANDOM or split.halves_any_launch:
+        is_doubtful = False
+    else:
+        is_doubtful = _is_selected_by_an_argument(launched, branch)
     return Confidence.POSSIBLE if is_doubtful else Confidence.LIKELY
 
 
@@ -86,13 +96,19 @@ def _partner_assumption(launched: Launched, branch: DivergentBranch) -> tuple[st
     return ("the distance that the index is xor-ed with is under 32 in some launches",)
 
 
-def _edit(branch: DivergentBranch) -> EditKind:
-    if branch.longest < LONG_ARM or branch.outer or branch.has_leader:
+def _edit(divergence: Divergence, branch: DivergentBranch) -> EditKind:
+    """Regrouping elements by their data changes the program's structure. A new numbering of the threads does not."""
+    if branch.switch and (branch.outer is None or branch.outer in branch.switch.tests):
+        return EditKind.STRUCTURAL if branch.split.is_by_data else EditKind.LOCAL
+    if branch.block in divergence.halos:
+        return EditKind.LOCAL
+    if branch.longest < LONG_ARM or branch.outer:
         return EditKind.NONE
     if branch.split.is_by_data:
-        # Two long arms can share their work. The cure for one is a pass that gathers the work first.
-        return EditKind.LOCAL if branch.is_two_sided and branch.shortest >= LONG_ARM else EditKind.STRUCTURAL
-    return EditKind.LOCAL if branch.is_two_sided or not branch.is_bound else EditKind.NONE
+        return EditKind.STRUCTURAL
+    if branch.has_leader or (branch.is_bound and not branch.has_two_long_arms):
+        return EditKind.STRUCTURAL if has_needless_threads(divergence.kernel, branch) else EditKind.NONE
+    return EditKind.LOCAL
 
 
 CHECKS = Checks(check_launch=check_counts, check_run=check_counts)

@@ -56,13 +56,11 @@ from ptxlint.analysis.ir.arms import Lowering
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
-from ptxlint.rules.branch_wording import loop_cause, who_decides
+from ptxlint.rules.branch_wording import who_decides
 from ptxlint.rules.causes import differs_from
-from ptxlint.rules.rule import Checks, Diagnosis, EditKind
+from ptxlint.rules.loop_wording import loop_cause, loop_edit
+from ptxlint.rules.rule import Checks, Diagnosis
 from ptxlint.rules.wording import ptxas_assumptions
-
-_FEWEST_TRIPS_TO_SHARE = 32
-"""With fewer, a warp that shared one item's loop would have idle lanes too."""
 
 
 def check_counts(subject: Run | Launched) -> Iterator[Diagnosis]:
@@ -71,7 +69,7 @@ def check_counts(subject: Run | Launched) -> Iterator[Diagnosis]:
         exits = [
             block for block in loop.exits if kernel.arms.lowering(block, kernel.machine) is not Lowering.PREDICATED
         ]
-        cause = loop_cause(loop)
+        cause = loop_cause(kernel, loop)
         for block in exits:
             if block.branch is not None and block.condition is not None:
                 yield Diagnosis(
@@ -85,23 +83,18 @@ def check_counts(subject: Run | Launched) -> Iterator[Diagnosis]:
                     assumes=ptxas_assumptions(kernel),
                     cost=loop.cost / len(exits),
                     cause=cause,
-                    edit=_edit(kernel, loop),
+                    edit=loop_edit(kernel, loop).kind,
                     saving=loop.cost,
                 )
 
 
 def _confidence(launched: Launched, loop: UnevenLoop) -> Confidence:
-    """The trips are likely if they follow from the thread's position alone, or from what the launch gives."""
+    """The trips are likely if they follow from random numbers, the thread's position, or what the launch gives."""
+    if loop.decider is Decider.RANDOM:
+        return Confidence.LIKELY
     sources = launched.kernel.dependence.of(*(block.condition for block in loop.exits))
     is_guessed = any(source.op != "special" and is_invented(launched, source) for source in sources)
     return Confidence.POSSIBLE if loop.is_invented or is_guessed else Confidence.LIKELY
-
-
-def _edit(kernel: Kernel, loop: UnevenLoop) -> EditKind:
-    if loop.decider is Decider.INDEX:
-        return EditKind.LOCAL
-    is_short = not loop.is_invented and loop.trips.of_warp * unroll_factor(kernel, loop.loop) < _FEWEST_TRIPS_TO_SHARE
-    return EditKind.NONE if is_short else EditKind.STRUCTURAL
 
 
 def _trips(kernel: Kernel, loop: UnevenLoop) -> Evidence:

@@ -9,11 +9,12 @@ from dataclasses import replace
 
 from ptxlint.core.finding import Confidence, Finding, Impact, Severity
 from ptxlint.ptx.model import Instruction
-from ptxlint.rules.rule import Diagnosis, EditKind, Harm, Rule, Said
+from ptxlint.rules.rule import Diagnosis, EditKind, Family, Harm, Rule, Said
 
 WORTH_A_LOCAL_EDIT = 0.05
 WORTH_A_STRUCTURAL_EDIT = 0.15
 """The shares of a kernel's time that an edit must save to be worth a warning."""
+_WORTH_A_BRANCH_NOTE = 0.02
 
 _TABLE = {
     Confidence.OBSERVED: {Impact.HIGH: Severity.ERROR, Impact.MEDIUM: Severity.WARNING, Impact.LOW: Severity.NOTE},
@@ -42,6 +43,16 @@ def impact_of(rule: Rule, diagnosis: Diagnosis) -> Impact:
 def with_confidence_at_most(finding: Finding, ceiling: Confidence) -> Finding:
     confidence = finding.confidence.at_most(ceiling)
     return replace(finding, confidence=confidence, severity=severity_for(confidence, finding.impact))
+
+
+def is_negligible(rule: Rule, worst: Finding, cost: float | None) -> bool:
+    """True for a note about branches that nobody would act on. What a run measured is kept.
+
+    `worst` is the most severe site of a cause, and `cost` is that of all its sites.
+    """
+    if rule.family is not Family.BRANCH or worst.confidence is Confidence.OBSERVED or cost is None:
+        return False
+    return worst.severity is Severity.NOTE and cost < _WORTH_A_BRANCH_NOTE
 
 
 def ceiling_from(elsewhere: Severity | None) -> Confidence:

@@ -68,6 +68,7 @@ from ptxlint.analysis.patterns.divisions import (
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.phrases import listed
 from ptxlint.core.remedy import MaskRemainder
+from ptxlint.rules.causes import PICKS_THREADS
 from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis, EditKind
 from ptxlint.rules.statements import statement_of
 from ptxlint.rules.weighing import Waste, heat, weighed
@@ -100,7 +101,7 @@ def _diagnoses(kernel: Kernel, group: list[SlowDivision]) -> Iterator[tuple[Diag
         edit = EditKind.LOCAL
     else:
         edit = EditKind.STRUCTURAL if is_repeated(group) else EditKind.NONE
-    key = f"divisor {' '.join(names)}"
+    key = PICKS_THREADS if picks_threads(kernel, worst) else f"divisor {' '.join(names)}"
     remedy = MaskRemainder() if all(allows_a_mask(kernel, division) for division in group) else None
     cause = Decision(worst.value.instruction, key, _message(worst, names), advice, _LABEL, remedy)
     reciprocals = {division: _repeated_reciprocal(kernel, division) for division in group}

@@ -20,6 +20,8 @@ from tests.rules.snippets import (
 )
 
 LONG, OTHER = work(16), work(16, "mul.f32 %f1, %f1, %f1")
+HEAVY = work(200)
+"""Enough to count beside the loads and stores around it."""
 DIVIDE, INVERT = "div.rn.f32 %f1, %f1, %x;", "div.rn.f32 %f1, %x, %f1;"
 BUTTERFLY = "".join(f"shfl.sync.bfly.b32 %f2, %f1, {k}, 31, -1; add.f32 %f1, %f1, %f2;\n" for k in (16, 8, 4, 2, 1))
 NEVER_SO_FAR = "sin.approx.f32 %f2, %f1; setp.gt.f32 %p1, %f2, 0f3F7F0000;"
@@ -43,21 +45,21 @@ CASES = {
         ),
         "a flag in memory": fires("note", around(LOAD_INTEGER + when("setp.ne.u32 %p1, %r2, 0;", LONG))),
         "a prefix of each warp": fires("note", around(when("setp.lt.u32 %p1, %lane, 8;", LONG))),
-        "an arm that the invented data misses": fires("note", around(when(NEVER_SO_FAR, LONG))),
+        "an arm that the invented data misses": fires("note", around(when(NEVER_SO_FAR, HEAVY * 2))),
         "an arm that little of the invented data takes": fires(
-            "note", around(LOAD_INTEGER + when("setp.lt.u32 %p1, %r2, 40;", LONG))
+            "note", around(LOAD_INTEGER + when("setp.lt.u32 %p1, %r2, 40;", HEAVY))
         ),
-        "a leader with an arm of its own": fires("note", around(when(LEADER, LONG, OTHER))),
+        "a leader with an arm of its own": fires("note", around(when(LEADER, HEAVY, OTHER))),
         "a mask from a parameter": fires("note", around(when(MASKED, LONG, OTHER))),
         "a colour from a parameter": fires(
-            "warning", around(when("and.b32 %r1, %t, 1; setp.eq.u32 %p1, %r1, %m;", LONG + STORE))
+            "warning", around(when("and.b32 %r1, %t, 1; setp.eq.u32 %p1, %r1, %m;", HEAVY + STORE))
         ),
-        "a colour of a signed index": fires("warning", around(when(SIGNED_COLOUR, LONG + STORE))),
+        "a colour of a signed index": fires("warning", around(when(SIGNED_COLOUR, HEAVY + STORE))),
         "a partner at a run-time distance": fires(
-            "warning", around(when("xor.b32 %r1, %i, %m; setp.gt.u32 %p1, %r1, %i;", LONG))
+            "warning", around(when("xor.b32 %r1, %i, %m; setp.gt.u32 %p1, %r1, %i;", HEAVY))
         ),
         "two arms by a threshold that is a parameter": fires(
-            "note", around(LOAD_INTEGER + when("setp.gt.s32 %p1, %r2, %m;", LONG, OTHER))
+            "note", around(LOAD_INTEGER + when("setp.gt.s32 %p1, %r2, %m;", HEAVY, OTHER))
         ),
         "a branch inside a split warp": fires(
             "note note", around(when("setp.lt.u32 %p1, %lane, 16;", when(ODD, LONG, OTHER, label="M")))
@@ -100,7 +102,7 @@ CASES = {
         "a loaded count": fires("note", around(LOAD_INTEGER + loop(work(4), test="setp.lt.s32 %p9, %r9, %r2;"))),
         "up to the lane": fires("warning", around(loop(work(4), test="setp.le.s32 %p9, %r9, %lane;"))),
         "a test for convergence that the invented data passes at once": fires(
-            "note", around(loop(work(4, "mul.f32 %f1, %f1, %x"), test="setp.gt.f32 %p9, %f1, 0f49742400;"))
+            "note", around(loop(work(40, "mul.f32 %f1, %f1, %x"), test="setp.gt.f32 %p9, %f1, 0f49742400;"))
         ),
         "up to a multiple of the lane": fires(
             "note", around("mul.lo.s32 %r3, %lane, %m;" + loop(work(4), test="setp.le.s32 %p9, %r9, %r3;"))

@@ -20,7 +20,7 @@ from ptxlint.ptx.reader import read_module
 from ptxlint.report.render import render
 
 SOURCE = """#define I (blockIdx.x * blockDim.x + threadIdx.x)
-#define WORK(x, k) _Pragma("unroll") for (int n = 0; n < 24; n++) x = x * x + k
+#define WORK(x, k) _Pragma("unroll") for (int n = 0; n < 120; n++) x = x * x + k
 __device__ __noinline__ float column(const float* a, int stride) { return a[I * stride]; }
 extern "C" {
 __global__ void two_arms(float* a, const int* kind) {

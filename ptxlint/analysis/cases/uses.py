@@ -9,6 +9,7 @@ from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
+from ptxlint.analysis.cases.randomness import is_xorshift_seed
 from ptxlint.analysis.ir.values import MOVES, Value, inside, is_arithmetic
 from ptxlint.analysis.ir.walk import behind, data_of, walk
 from ptxlint.analysis.kernel import Kernel
@@ -28,7 +29,7 @@ class Meaning(Enum):
     DISTANCE = auto()
     """It is xor-ed with the thread's index to find a partner, as in a butterfly or a bitonic sort."""
     FIELDS = auto()
-    """Several numbers in one word."""
+    """Several numbers in one word, or a seed: all of its bits count."""
     ROW_START = auto()
     """An element of an ascending array, whose neighbours bound a loop, as in a sparse matrix."""
 
@@ -110,7 +111,8 @@ class Uses:
             return Use(Meaning.SHIFT, 64)
         if value.op == "param" and any(map(_finds_a_partner, users)):
             return Use(Meaning.DISTANCE, 64)
-        return Use(Meaning.FIELDS if any(map(_takes_a_field, users)) else Meaning.INTEGER, 64)
+        uses_all_bits = any(map(_takes_a_field, users)) or is_xorshift_seed(kernel, copies)
+        return Use(Meaning.FIELDS if uses_all_bits else Meaning.INTEGER, 64)
 
     def _only_stores(self, user: Value, copies: list[Value]) -> bool:
         return user.op == "st" and inside(user.args[0]) not in copies

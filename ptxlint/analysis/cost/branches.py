@@ -6,8 +6,11 @@ Left out are what ptxas predicates, a library's own branches, a compiler's guard
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ptxlint.analysis.cases.reach import cooperation
 from ptxlint.analysis.cost.arm_order import Edge, first_arm
-from ptxlint.analysis.cost.splits import BranchSplit, branch_splits
+from ptxlint.analysis.cost.demand import Demand
+from ptxlint.analysis.cost.splits import BranchSplit, branch_splits, tests_a_bit
+from ptxlint.analysis.cost.switches import Switch, heavy_switches, measured_waste, waste_of_an_even_mix
 from ptxlint.analysis.cost.trips import LEAST_IDLE_SHARE, uneven_loops
 from ptxlint.analysis.cost.unrolling import is_loop_guard
 from ptxlint.analysis.cost.work import Work, with_copies
@@ -17,11 +20,14 @@ from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.run import Run
 from ptxlint.ptx.model import Instruction
+from ptxlint.ptx.opcodes import Kind
 
 LONG_ARM = 12
 """In PTX instructions. From this length on, the cost of a split shows beside that of the rest of a kernel."""
 DIVERGING_SLOTS = 10
 """To part and rejoin: on an H100, two arms of 6 operations take 1.76 times as long as both and a select."""
+_CHANCE_OF_AN_UNREACHED_ARM = 1 / 8
+"""The share of warps that are taken to run an arm to which no invented data leads."""
 _MOST_LEADERS = 4
 
 
@@ -39,8 +45,12 @@ class DivergentBranch(NamedTuple):
     """The outermost branch or loop exit that has already split the warp when it gets here."""
     body: int
     """The side that the source's `if` runs: the only arm, or the one that is written first."""
+    switch: Switch | None
+    """The many-way choice with heavy arms that this is a test of."""
+    is_whole_job: bool = False
+    """True if the index decides, and the threads that skip the one arm produce nothing and help no other thread."""
     cost_with_copies: float = 0
-    """Together with its unrolled and inlined copies."""
+    """Together with its unrolled and inlined copies, and the other tests of its switch."""
 
     @property
     def longest(self) -> int:
@@ -53,6 +63,10 @@ class DivergentBranch(NamedTuple):
     @property
     def is_two_sided(self) -> bool:
         return not self.is_chain and self.shortest > 0
+
+    @property
+    def has_two_long_arms(self) -> bool:
+        return self.is_two_sided and self.shortest >= LONG_ARM
 
     @property
     def working_lanes(self) -> list[int]:
@@ -70,7 +84,7 @@ class DivergentBranch(NamedTuple):
     def has_leader(self) -> bool:
         """The index picks one lane, or one of every eight or more, for a side."""
         lanes = self.split.lanes(self.body)
-        if self.split.is_by_data:
+        if self.split.is_by_data or self.switch:
             return False
         if self.is_two_sided:
             return min(lanes.count(0), lanes.count(1)) <= _MOST_LEADERS // 2
@@ -83,17 +97,38 @@ def _are_consecutive(numbers: list[int]) -> bool:
 
 def divergent_branches(subject: Run | Launched) -> dict[Block, DivergentBranch]:
     """Returns the divergent branches that ptxas keeps, in order. Loop exits are left out."""
-    found = list(_find(subject))
+    found = list(_with_switches_priced(subject, list(_find(subject))))
     totals = with_copies({branch.instruction: branch.cost for branch in found})
-    return {branch.block: branch._replace(cost_with_copies=totals[branch.instruction]) for branch in found}
+
+    def cost_with_copies(branch: DivergentBranch) -> float:
+        tests = [other.instruction for other in found if other.switch is branch.switch] if branch.switch else []
+        by_place = {test.position or test: totals[test] for test in (branch.instruction, *tests)}
+        return sum(by_place.values())
+
+    return {branch.block: branch._replace(cost_with_copies=cost_with_copies(branch)) for branch in found}
+
+
+def _with_switches_priced(subject: Run | Launched, found: list[DivergentBranch]) -> Iterator[DivergentBranch]:
+    """The tests of a switch are one decision. They share its cost, and the first of them stands for the rest."""
+    work = subject.once(Work)
+    for branch in found:
+        if branch.switch is None:
+            yield branch
+            continue
+        tests = [other for other in found if other.switch is branch.switch]
+        waste = (waste_of_an_even_mix if tests[0].split.is_invented else measured_waste)(branch.switch, work)
+        outer = tests[0].outer or (None if branch is tests[0] else tests[0].block)
+        yield branch._replace(cost=waste / len(tests), outer=outer)
 
 
 def _find(subject: Run | Launched) -> Iterator[DivergentBranch]:
     kernel, work = subject.kernel, subject.once(Work)
     outermost = {block: loop.exits[0] for loop in subject.once(uneven_loops) for block in loop.exits}
+    by_invented_data = set[Block]()
     for block, split in subject.once(branch_splits).items():
         arms = kernel.arms.of(block)
         sides = [side for side in (0, 1) if arms[side].size]
+        switch = subject.typical.once(heavy_switches).get(block)
         idles_many = split.is_common and any(split.idle[side] >= LEAST_IDLE_SHARE for side in sides)
         # How often invented data splits a warp says nothing of real data.
         if not sides or not (idles_many or split.is_invented):
@@ -103,17 +138,51 @@ def _find(subject: Run | Launched) -> Iterator[DivergentBranch]:
         lowering = kernel.arms.lowering(block, kernel.machine)
         if lowering is Lowering.PREDICATED or kernel.arms.is_error_check(block):
             continue
-        cost = sum(split.idle[side] * work.share_of_arm(past_jumps(block.successors[side])) for side in sides)
-        cost += work.share_each_run(block, split.share * DIVERGING_SLOTS)
+        start = past_jumps(block.successors[sides[0]])
+        is_whole_job = len(sides) == 1 and not split.is_by_data and _holds_all_results(kernel, start)
+        cost = _cost(kernel, work, block, split, is_whole_job=is_whole_job)
         outer = next((outermost[other] for other in kernel.gates.controllers(block) if other in outermost), None)
+        if outer in by_invented_data and (switch or not split.is_invented):
+            # Real data may well send whole warps here, and then this is the branch that splits them.
+            outer = None
         is_chain = kernel.arms.next_link(block) is not None
         body = sides[0] if len(sides) == 1 else first_arm(kernel, ([Edge(block, 0)], [Edge(block, 1)])) or 0
         branch = DivergentBranch(
-            block, block.branch, block.condition, split, arms, lowering, is_chain, cost, outer, body
-        )
+            block, block.branch, block.condition, split, arms, lowering, is_chain, cost, outer, body, switch
+        )._replace(is_whole_job=is_whole_job)
         if split.share and lowering is Lowering.BRANCH:
             outermost[block] = outer or block
+            if split.is_invented and not switch:
+                by_invented_data.add(block)
         yield branch
+
+
+def _cost(kernel: Kernel, work: Work, block: Block, split: BranchSplit, *, is_whole_job: bool) -> float:
+    # Invented numbers may all have one value of a bit, where real ones have both in most warps.
+    is_coin = split.is_invented and block.condition is not None and tests_a_bit(block.condition)
+    wasted = Demand(slots=work.runs(block) * (1 if is_coin else split.share) * DIVERGING_SLOTS)
+    for side, arm in enumerate(kernel.arms.of(block)):
+        if not arm.size:
+            continue
+        # Threads that have no job need not be launched, which saves their way to this branch too.
+        start = kernel.graph.blocks[0] if is_whole_job else past_jumps(block.successors[side])
+        if split.is_invented and not work.runs(start):
+            warps = work.runs(block) * (1 if is_coin else _CHANCE_OF_AN_UNREACHED_ARM)
+            wasted += Demand(slots=arm.size) * (warps / 2)
+        elif is_coin:
+            wasted += work.warp_costs_of_arm(start) * (max(work.runs(block) / work.runs(start), 1) / 2)
+        else:
+            wasted += work.warp_costs_of_arm(start) * split.idle[side]
+    return work.share_of(wasted)
+
+
+def _holds_all_results(kernel: Kernel, arm: Block) -> bool:
+    writes = (access.value for access in kernel.accesses if access.kind is not Kind.LOAD and access.space != "local")
+    return all(arm.dominates(write.block) for write in writes) and not kernel.once(_threads_cooperate)
+
+
+def _threads_cooperate(kernel: Kernel) -> bool:
+    return any(cooperation(kernel)) or any(value.opcode.kind is Kind.COLLECTIVE for value in kernel.ssa.values)
 
 
 def is_the_authors(kernel: Kernel, block: Block, branch: Instruction) -> bool:

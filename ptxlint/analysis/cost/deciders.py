@@ -1,4 +1,4 @@
-"""What makes a value differ between the lanes of a warp: their index, their data or an atomic.
+"""What makes a value differ between the lanes of a warp: their index, a random number, their data or an atomic.
 
 An execution shows that lanes differ, and the code says why. The walk goes back through each operand that is not known
 to be the same for a whole warp, with the conditions of the joins and loops on its way.
@@ -7,6 +7,7 @@ to be the same for a whole warp, with the conditions of the joins and loops on i
 from collections.abc import Callable, Iterable
 from enum import Enum, auto
 
+from ptxlint.analysis.cases.randomness import random_values
 from ptxlint.analysis.ir.values import Value, whole
 from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.kernel import Launched
@@ -24,6 +25,8 @@ class Decider(Enum):
     """The thread's index, or nothing at all."""
     SMOOTH = auto()
     """A floating-point function of the index, on which neighbours mostly agree."""
+    RANDOM = auto()
+    """A number that the kernel draws. Lanes disagree alike for all seeds."""
     DATA = auto()
     ATOMIC = auto()
 
@@ -31,12 +34,16 @@ class Decider(Enum):
 def decider_of(launched: Launched, value: Value, run: Run) -> Decider:
     """`run` shows which loads give a whole warp one element, where the code does not prove it."""
     lanes, broadcasts = launched.facts.lanes, run.once(_broadcast_loads)
+    random = launched.kernel.once(random_values)
 
     def may_differ(value: Value) -> bool:
         return not lanes.of(value).is_warp_uniform
 
     def is_lane_data(value: Value) -> bool:
         return (value.opcode.kind is Kind.LOAD or value.op in ("call", "tex")) and whole(value) not in broadcasts
+
+    def is_random(value: Value) -> bool:
+        return whole(value) in random or value in random
 
     def sources_up_to(is_end: Callable[[Value], bool]) -> list[Value]:
         def operands(value: Value) -> Iterable[Value]:
@@ -45,11 +52,13 @@ def decider_of(launched: Launched, value: Value, run: Run) -> Decider:
         return list(walk(filter(may_differ, [value]), operands, _MOST_FOLLOWED))
 
     # A warp may agree on an element only because its invented indices do, so that load's address is followed too.
-    sources = sources_up_to(is_lane_data)
+    sources = sources_up_to(lambda source: is_lane_data(source) or is_random(source))
     if any(_is_set_by_other_threads(launched, source) for source in sources):
         return Decider.ATOMIC
-    if any(map(is_lane_data, sources)):
+    if any(is_lane_data(source) and not is_random(source) for source in sources):
         return Decider.DATA
+    if any(map(is_random, sources)):
+        return Decider.RANDOM
     computed = sources_up_to(lambda source: source.opcode.kind is Kind.LOAD)
     is_of_index = any(source.op == "special" for source in computed)
     return Decider.SMOOTH if is_of_index and any(source.opcode.is_float for source in computed) else Decider.INDEX

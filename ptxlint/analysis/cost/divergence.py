@@ -2,6 +2,7 @@
 
 from ptxlint.analysis.cost.branches import divergent_branches
 from ptxlint.analysis.cost.choices import Choice, Choices
+from ptxlint.analysis.cost.idlers import computed_halos
 from ptxlint.analysis.cost.splits import branch_splits
 from ptxlint.analysis.cost.trips import uneven_loops
 from ptxlint.analysis.ir.graph import Block
@@ -15,6 +16,7 @@ class Divergence:
         self.launched = subject.typical
         """It explains a split, and decides none."""
         self.branches = subject.once(divergent_branches)
+        self.halos = computed_halos(self.kernel, self.branches.values())
         self.loops = subject.once(uneven_loops)
         self._choices = Choices(self.kernel, subject.once(branch_splits))
 

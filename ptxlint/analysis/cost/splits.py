@@ -4,12 +4,14 @@ from typing import NamedTuple
 
 from ptxlint.analysis.cost.deciders import Decider, decider_of
 from ptxlint.analysis.cost.flow import Flow
+from ptxlint.analysis.cost.pairs import trial_with_near_partners
 from ptxlint.analysis.cost.work import Work
 from ptxlint.analysis.ir.arms import past_jumps
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.predicates import comparisons
 from ptxlint.analysis.ir.values import Value, inside
 from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.library.idioms import unconverted
 from ptxlint.analysis.run import Run
 from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.execute.results import Count
@@ -28,6 +30,8 @@ class BranchSplit(NamedTuple):
     """For each side, the share of lanes that wait while a warp runs it."""
     masks: tuple[int, int]
     """For each side, the lanes that take it in the most evenly split warp."""
+    halves_any_launch: bool = False
+    """True if an argument selects the pattern, and half of the threads are idle whatever it is."""
 
     @property
     def is_by_data(self) -> bool:
@@ -36,7 +40,7 @@ class BranchSplit(NamedTuple):
     @property
     def is_invented(self) -> bool:
         """True if invented data decided, so that the figures and the lanes mean little."""
-        return self.is_by_data and not self.run.is_real
+        return self.is_by_data and self.decider is not Decider.RANDOM and not self.run.is_real
 
     @property
     def is_common(self) -> bool:
@@ -65,12 +69,22 @@ def _split_at(launched: Launched, work: Work, block: Block) -> BranchSplit | Non
     if not counts:
         return None
     run, count = max(counts, key=lambda pair: pair[1].splits / pair[1].runs)
+    if not run.is_real and (paired := _split_into_pairs(launched, block)):
+        return paired
     if count.splits:
         return _split(run, block, count, decider_of(launched, block.condition, run))
     if _may_agree_by_chance(run, block, count):
         decider = decider_of(launched, block.condition, run)
+        # If no random number passed the test, its threshold is invented or the event is rare.
+        decider = Decider.DATA if decider is Decider.RANDOM else decider
         return None if decider is Decider.INDEX else BranchSplit(run, decider, 0, (0.5, 0.5), (0, 0))
     return None
+
+
+def _split_into_pairs(launched: Launched, block: Block) -> BranchSplit | None:
+    trial = trial_with_near_partners(launched, block)
+    count = trial.once(Flow).at_branch(block) if trial else None
+    return _split(trial, block, count, Decider.INDEX)._replace(halves_any_launch=True) if trial and count else None
 
 
 def _may_agree_by_chance(run: Run, block: Block, count: Count) -> bool:
@@ -88,6 +102,19 @@ def _tests_a_flag(test: Value) -> bool:
     left, right = map(inside, test.args[:2])
     is_against_zero = test.opcode.comparison in ("eq", "ne") and right.op == "const" and right.number == 0
     return is_against_zero and left.opcode.kind is Kind.LOAD
+
+
+def tests_a_bit(condition: Value) -> bool:
+    """True for a flag, a parity or one bit of a mask, either value of which is ordinary."""
+    return any(_tests_a_flag(test) or _tests_one_bit(test) for test in comparisons(condition))
+
+
+def _tests_one_bit(test: Value) -> bool:
+    """The compiler tests the highest bit of a mask as its sign."""
+    subject, bound = unconverted(test.args[0]), test.args[1]
+    if bound.op == "const" and (test.opcode.comparison, bound.number) in (("gt", -1), ("lt", 0)):
+        return subject.op in ("and", "or", "xor")
+    return subject.op == "and" and any(mask.op == "const" and mask.number.bit_count() == 1 for mask in subject.args)
 
 
 def _continues_a_jump_table(block: Block) -> bool:

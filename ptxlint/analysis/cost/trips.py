@@ -6,17 +6,26 @@ A lane that makes no trip leaves at the guard which the compiler puts before the
 from statistics import fmean
 from typing import NamedTuple
 
+from ptxlint.analysis.cases.case import invented_inputs
+from ptxlint.analysis.cases.randomness import random_values
+from ptxlint.analysis.cases.uses import Meaning, Uses
 from ptxlint.analysis.cost.deciders import Decider, decider_of
 from ptxlint.analysis.cost.flow import Flow
 from ptxlint.analysis.cost.unrolling import guards_of
 from ptxlint.analysis.cost.work import Work
 from ptxlint.analysis.ir.graph import Block, Loop
-from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.ir.predicates import comparisons
+from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.ir.walk import walk
+from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.run import Run
-from ptxlint.analysis.trials import Trial
+from ptxlint.analysis.trials import Trial, Trials
+from ptxlint.ptx.opcodes import Kind
 
 LEAST_IDLE_SHARE = 0.25
 """Of the lanes, in an arm or a loop that is called divergent."""
+_LEAST_IDLE_SHARE_OF_DRAWS = 0.4
+"""One loop that draws until it has a dozen samples is the cure for rejection, and still idles a third of its lanes."""
 
 
 class Trips(NamedTuple):
@@ -50,6 +59,8 @@ class UnevenLoop(NamedTuple):
     is_invented: bool
     """True if invented data decided, so that `trips` means little."""
     cost: float
+    is_counted: bool
+    """True if each lane's count is settled before the loop starts, unlike that of a search or an iteration."""
 
 
 def uneven_loops(subject: Run | Launched) -> list[UnevenLoop]:
@@ -73,18 +84,103 @@ def _uneven(launched: Launched, run: Run, loop: Loop, work: Work) -> UnevenLoop 
     if Decider.ATOMIC in deciders.values():
         return None
     by_data = [block for block, decider in deciders.items() if decider is not Decider.INDEX]
-    decider, is_invented = deciders[by_data[0]] if by_data else Decider.INDEX, bool(by_data) and not run.is_real
     exits = [block for block in ways_out if block in by_data or flow.splits_at(block)] or ways_out[-1:]
+    is_counted = all(_compares_counters(kernel, loop, block) for block in exits)
+    is_walk = bool(by_data) and _is_a_repeated_walk(launched, loop, exits)
+    decider = Decider.RANDOM if is_walk else _chief([deciders[block] for block in by_data])
+    share, is_invented = work.share_of(work.warp_costs_of_loop(loop)), bool(by_data) and not run.is_real
     trips = _BY_INVENTED_DATA if is_invented else _trips(run, loop, exits)
-    if trips is None or trips.idle_share < LEAST_IDLE_SHARE or (not by_data and trips.has_two_counts):
+    if isinstance(run, Trial) and (decider is Decider.RANDOM or (decider is Decider.INDEX and not is_counted)):
+        whole = _trips_to_the_end(run, loop, exits)
+        # An invented step may be as long as the way, so that every walk ends at once.
+        if whole and (whole.partings or not is_walk or not _has_invented_scale(launched, exits)):
+            trips, is_invented, share = whole, False, _share_with(whole, run, loop, share)
+        elif decider is Decider.RANDOM and not is_walk:
+            decider = Decider.DATA
+    may_be_merged_already = decider is Decider.RANDOM and not is_counted and not is_walk
+    least_idle = _LEAST_IDLE_SHARE_OF_DRAWS if may_be_merged_already else LEAST_IDLE_SHARE
+    if trips is None or trips.idle_share < least_idle or (not by_data and trips.has_two_counts):
         return None
-    return UnevenLoop(loop, exits, decider, trips, is_invented, trips.idle_share * work.share_of_loop(loop))
+    return UnevenLoop(loop, exits, decider, trips, is_invented, trips.idle_share * share, is_counted)
+
+
+def _chief(deciders: list[Decider]) -> Decider:
+    """Random numbers decide a loop only if data has no part in it, and the index only if nothing else has."""
+    others = (decider for decider in deciders if decider is not Decider.RANDOM)
+    return next(others, Decider.RANDOM) if deciders else Decider.INDEX
+
+
+def _is_a_repeated_walk(launched: Launched, loop: Loop, exits: list[Block]) -> bool:
+    """True if an outer loop repeats this one, which goes on until its own random steps take a float past a bound.
+
+    Such walks differ in length wherever they start, so data may have a part in the test.
+    """
+    tests = [test for block in exits if block.condition for test in comparisons(block.condition)]
+    if loop.parent is None or not any(test.opcode.is_float for test in tests):
+        return False
+
+    def inputs(value: Value) -> list[Value]:
+        is_load = value.opcode.kind is Kind.LOAD
+        return [] if is_load else [operand for operand in launched.facts.lanes.inputs(value) if operand.block in loop]
+
+    return not launched.kernel.once(random_values).isdisjoint(walk(tests, inputs))
+
+
+def _trips_to_the_end(trial: Trial, loop: Loop, exits: list[Block]) -> Trips | None:
+    """Returns None if an invented bound ends the loop at once or never, which says nothing of a real one."""
+    if trial.has_cut(loop):
+        trial = trial.launched.once(Trials).of(trial.case._replace(whole_loops=frozenset([loop])))
+    trips = None if trial.has_cut(loop) else _counted_trips(trial, loop, exits)
+    return trips if trips and (trips.partings or all(map(_has_constant_threshold, exits))) else None
+
+
+def _has_invented_scale(launched: Launched, exits: list[Block]) -> bool:
+    uses, sources = launched.kernel.once(Uses), invented_inputs(launched, *(block.condition for block in exits))
+    return any(source.op != "special" and uses.of(source).meaning is Meaning.REAL for source in sources)
+
+
+def _has_constant_threshold(block: Block) -> bool:
+    tests = comparisons(block.condition) if block.condition else []
+    return all(any(operand.op == "const" for operand in test.args) for test in tests)
+
+
+def _share_with(trips: Trips, trial: Trial, loop: Loop, share: float) -> float:
+    """Corrects the share of a loop that the trial cut, and whose length it then assumed."""
+    flow, before = trial.once(Flow), loop.header.predecessors[0]
+    entries = flow.along(before, loop.header).warps
+    if not entries or not trial.has_cut(loop):
+        return share
+    assumed = flow.through(loop.header).warps / entries * trial.repeats(loop.header) / trial.repeats(before)
+    corrected = share * trips.of_warp / assumed
+    return corrected / (1 - share + corrected)
+
+
+def _compares_counters(kernel: Kernel, loop: Loop, block: Block) -> bool:
+    """The bound may be loaded anew in each iteration, as it is if a store might overwrite it."""
+    sources = _sources_in(loop, block.condition) if block.condition else []
+    phis = {source for source in sources if source.op == "phi"}
+    loads = (source for source in sources if source.opcode.kind is Kind.LOAD)
+    reads_a_sequence = any(not phis.isdisjoint(_sources_in(loop, load)) for load in loads)
+    return bool(phis) and all(map(kernel.counters.linear, phis)) and not reads_a_sequence
+
+
+def _sources_in(loop: Loop, value: Value) -> list[Value]:
+    """Returns what one iteration computes the value from."""
+
+    def operands(user: Value) -> list[Value]:
+        return [] if user.op == "phi" else [operand for operand in user.args if operand.block in loop]
+
+    return list(walk([value], operands))
 
 
 def _trips(run: Run, loop: Loop, exits: list[Block]) -> Trips | None:
     if isinstance(run, Trial) and run.has_cut(loop):
         counts = run.iterations_by_lane(loop)
         return Trips(fmean(counts), max(counts), len(set(counts)) - 1) if counts else None
+    return _counted_trips(run, loop, exits)
+
+
+def _counted_trips(run: Run, loop: Loop, exits: list[Block]) -> Trips | None:
     flow = run.once(Flow)
     guards, entries = guards_of(loop), flow.along(loop.header.predecessors[0], loop.header)
     arrivals, trips = flow.through(guards[-1]) if guards else entries, flow.through(loop.header)

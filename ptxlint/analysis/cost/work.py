@@ -56,6 +56,7 @@ class Work:
             runs and runs * block_slots(block) for block, runs in zip(self._blocks, self._runs, strict=True)
         ]
         self._issued_in_arms = DominatedSums(self._blocks, self._issued)
+        self._waits_in_arms = DominatedSums(self._blocks, self._load_waits)
         barriers = (barrier for barrier in subject.kernel.values_of("bar", "barrier") if _waits_for_a_block(barrier))
         waits = sum(self._load_waits) + sum(self.runs(barrier.block) for barrier in barriers)
         self.demand = sum(self._traffic.values(), Demand(slots=sum(self._issued), waits=waits))
@@ -114,6 +115,14 @@ class Work:
     def share_of_arm(self, start: Block) -> float:
         """All that `start` dominates."""
         return self.share(self._issued_in_arms.under(start))
+
+    def warp_costs_of_arm(self, start: Block) -> Demand:
+        """Returns the issue and the waits of all that `start` dominates. A warp pays them however few lanes work."""
+        return Demand(slots=self._issued_in_arms.under(start), waits=self._waits_in_arms.under(start))
+
+    def warp_costs_of_loop(self, loop: Loop) -> Demand:
+        slots = sum(self._issued[block.index] for block in loop.blocks)
+        return Demand(slots=slots, waits=sum(map(self.load_waits, loop.blocks)))
 
     def _add_new_blocks(self, counted: Counted) -> None:
         flow = counted.run.once(Flow)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from ptxlint.core.finding import Finding, Origin
 from ptxlint.core.report import Cause, Report
 from ptxlint.rules.registry import all_rules
+from ptxlint.rules.severity import is_negligible
 
 
 def with_causes(report: Report) -> Report:
@@ -39,6 +40,15 @@ def group_by_cause(findings: Iterable[Finding]) -> dict[Hashable, list[Finding]]
     for finding in findings:
         groups[cause_key(finding)].append(finding)
     return {key: sorted(sites, key=_site_rank) for key, sites in groups.items()}
+
+
+def without_negligible_causes(findings: Sequence[Finding]) -> list[Finding]:
+    negligible = set()
+    for key, sites in group_by_cause(findings).items():
+        rule = all_rules().get(sites[0].rule)
+        if rule and is_negligible(rule, sites[0], _cost(sites)):
+            negligible.add(key)
+    return [finding for finding in findings if cause_key(finding) not in negligible]
 
 
 def is_bug(rule: str) -> bool:

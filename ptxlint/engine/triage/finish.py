@@ -13,7 +13,7 @@ from ptxlint.engine.check.merge import merge_findings
 from ptxlint.engine.check.outcome import Outcome, any_sources, by_place
 from ptxlint.engine.config.names import UNUSED_SUPPRESSION
 from ptxlint.engine.triage.baseline import Comparison, starting_baseline
-from ptxlint.engine.triage.causes import cause_key, group_by_cause, is_bug
+from ptxlint.engine.triage.causes import cause_key, group_by_cause, is_bug, without_negligible_causes
 from ptxlint.engine.triage.coverage import Coverage
 from ptxlint.engine.triage.identity import Identifier, with_fingerprints
 from ptxlint.engine.triage.outdated import newer_sources
@@ -47,7 +47,8 @@ def finish(outcomes: Sequence[Outcome], settings: Settings, folders: Sequence[st
     if baseline := starting_baseline(settings, project_root()):
         recorded = [finding for finding in findings if finding.rule != UNUSED_SUPPRESSION]
         known = Comparison(baseline, report, coverage, settings).apply(recorded, unmerged)
-    for found in findings:
+    # A baseline still knows a negligible note, so that a cost near the limit does not come and go in it.
+    for found in without_negligible_causes(findings):
         finding = _with_configured_severity(found, settings)
         fails = found not in known and finding.severity.rank >= settings.fail_on.rank
         report.needing_signature += finding.needs_signature and found not in known
