@@ -25,11 +25,13 @@ def check(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] = "."
 
     from ptxlint.engine.config.files import Configuration
     from ptxlint.engine.pipeline import check_paths
+    from ptxlint.engine.triage.twins import with_twins_joined
     from ptxlint.fix.offers import with_offers
 
     named = [paths] if isinstance(paths, str | os.PathLike) else paths
     configuration = Configuration(options)
-    return with_offers(check_paths([os.fspath(path) for path in named], configuration), configuration)
+    report = check_paths([os.fspath(path) for path in named], configuration)
+    return with_twins_joined(with_offers(report, configuration))
 
 
 def check_ptx(text: str | bytes, name: str = "<string>", **options: Any) -> Report:

@@ -128,6 +128,8 @@ class Cause:
     """A fix that this command did not try."""
     why_unfixed: str = ""
     """Set only where a fix was asked for and there is none."""
+    twins: tuple[Frame, ...] = ()
+    """The other lines that need the same edit, as in a copy of the kernel."""
 
     @property
     def confidence(self) -> Confidence:

@@ -36,6 +36,12 @@ def has_site_list(cause: Cause) -> bool:
 
 def as_finding(cause: Cause) -> Finding:
     """The cause in the form of a finding, with as much of its worst site's evidence as is true of the whole."""
+    whole = _at_its_first_place(cause)
+    twins = (Label(frame, "the same here") for frame in cause.twins[:SITES_SHOWN])
+    return replace(whole, related=(*whole.related, *twins))
+
+
+def _at_its_first_place(cause: Cause) -> Finding:
     worst = cause.sites[0]
     whole = replace(worst, message=cause.message, kernels=cause.kernels)
     if worst.origin is None:

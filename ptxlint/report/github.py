@@ -6,7 +6,7 @@ from collections import Counter
 from ptxlint.core.finding import Severity
 from ptxlint.core.phrases import counted
 from ptxlint.core.report import Cause, Report
-from ptxlint.engine.triage.causes import with_causes
+from ptxlint.engine.triage.twins import with_twins_joined
 from ptxlint.report import summary
 from ptxlint.report.annotation import Annotator
 from ptxlint.report.causes import as_finding, short_cost
@@ -73,7 +73,7 @@ def _cut(text: str, longest: int) -> str:
 
 def job_summary(report: Report) -> str:
     """Markdown to append to the file that GITHUB_STEP_SUMMARY names."""
-    report = with_causes(report)
+    report = with_twins_joined(report)
     annotator = Annotator(report)
     blocks = ["## ptxlint", f"**{summary.headline(report)}**", *map(_markdown, summary.footnotes(report))]
     if report.errors:

@@ -79,6 +79,7 @@ def _cause(cause: Cause) -> dict[str, Any]:
         "message": cause.message,
         "help": cause.help,
         **_place(cause.frame),
+        **({"twins": [_place(frame) for frame in cause.twins]} if cause.twins else {}),
         "cost": _rounded(cause.cost),
         "edits": [{**edit._asdict(), "path": shown_path(edit.path)} for edit in cause.edits],
         **({"fix": _fix(cause.fix)} if cause.fix else {}),

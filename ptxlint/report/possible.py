@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from ptxlint.core.report import Cause, Report
 from ptxlint.core.sources import suffix
-from ptxlint.engine.triage.causes import cause_key, with_causes
+from ptxlint.engine.triage.causes import cause_key
+from ptxlint.engine.triage.twins import with_twins_joined
 from ptxlint.report.causes import percentage
 from ptxlint.report.concise import one_line
 from ptxlint.report.style import Style
@@ -30,7 +31,7 @@ def _costliest(report: Report) -> list[Cause]:
         return []
     shown = set(map(cause_key, report.findings))
     hidden = [finding for finding in report.possible_costs if cause_key(finding) not in shown]
-    causes = with_causes(Report(findings=hidden)).causes
+    causes = with_twins_joined(Report(findings=hidden, roots=report.roots)).causes
     return [cause for cause in causes if (cause.cost or 0) >= _LEAST_COST][:_MOST_SHOWN]
 
 

@@ -5,7 +5,7 @@ import importlib
 from ptxlint.core.errors import UsageError
 from ptxlint.core.report import Report
 from ptxlint.core.settings import FORMATS
-from ptxlint.engine.triage.causes import with_causes
+from ptxlint.engine.triage.twins import with_twins_joined
 from ptxlint.report.style import Style
 
 STATISTICS_FORMATS = ("text", "concise", "json")
@@ -30,7 +30,7 @@ def render(
     if statistics and format not in STATISTICS_FORMATS:
         raise UsageError(f"--statistics has no {format} form; use --format {', '.join(STATISTICS_FORMATS)}")
     module = importlib.import_module(f"ptxlint.report.{'concise' if statistics and format == 'text' else format}")
-    report = with_causes(report)
+    report = with_twins_joined(report)
     write = module.render_statistics if statistics else module.render
     text: str = write(report, Style(color, unicode, width)) if format in ("text", "concise") else write(report)
     return text

@@ -24,7 +24,7 @@ def with_causes(report: Report) -> Report:
         placed |= {id(site): replace(site, cause=name, help=_help(site)) for site in sites}
         causes.append(_cause(name, [placed[id(site)] for site in sites]))
     findings = [placed[id(finding)] for finding in report.findings]
-    return replace(report, findings=findings, causes=sorted(causes, key=_cause_rank))
+    return replace(report, findings=findings, causes=sorted(causes, key=cause_rank))
 
 
 def cause_key(finding: Finding) -> Hashable:
@@ -92,6 +92,6 @@ def _site_rank(site: Finding) -> tuple[int, bool, float]:
     return -site.severity.rank, not is_bug(site.rule), -(site.cost or 0)
 
 
-def _cause_rank(cause: Cause) -> tuple[int, bool, float, int]:
+def cause_rank(cause: Cause) -> tuple[int, bool, float, int]:
     """Causes that tie stay in the order of their files and lines."""
     return -cause.severity.rank, not is_bug(cause.rule), -(cause.cost or 0), -len(cause.sites)

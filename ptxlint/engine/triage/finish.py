@@ -16,6 +16,7 @@ from ptxlint.engine.triage.baseline import Comparison, starting_baseline
 from ptxlint.engine.triage.causes import cause_key, group_by_cause, is_bug, without_negligible_causes
 from ptxlint.engine.triage.coverage import Coverage
 from ptxlint.engine.triage.identity import Identifier, with_fingerprints
+from ptxlint.engine.triage.kernels import template_names
 from ptxlint.engine.triage.outdated import newer_sources
 from ptxlint.engine.triage.rivals import likeliest_notes, rivalry
 from ptxlint.engine.triage.suppressions import Suppressions
@@ -94,13 +95,14 @@ def _unsuppressed(
     causes = group_by_cause(finding for finding, _ in placed)
     suppressions = Suppressions(outcomes)
     applied = [suppressions.apply(finding, input, causes[cause_key(finding)][0].rule) for finding, input in placed]
-    silenced = {rivalry(finding) for (finding, _), left in zip(placed, applied, strict=True) if left is None}
+    templates = template_names(report.kernels)
+    silenced = {rivalry(finding, templates) for (finding, _), left in zip(placed, applied, strict=True) if left is None}
     every, kept = [], []
-    for finding, left in zip(likeliest_notes([finding for finding, _ in placed]), applied, strict=True):
+    for finding, left in zip(likeliest_notes([finding for finding, _ in placed], templates), applied, strict=True):
         if finding is None:
             continue
         every.append(finding)
-        is_silenced = finding.likelihood is not None and rivalry(finding) in silenced
+        is_silenced = finding.likelihood is not None and rivalry(finding, templates) in silenced
         if left and not is_silenced and not vendored.is_ignored(finding):
             kept.append(replace(finding, kernels=left.kernels))
     if len(kept) != len(every):

@@ -43,6 +43,11 @@ def under_their_files(kernels: Sequence[CheckedKernel]) -> list[CheckedKernel]:
     ]
 
 
+def template_names(kernels: Iterable[CheckedKernel]) -> dict[str, str]:
+    """By entry, the name that it shares with the other instances of its template, or variants of its Python kernel."""
+    return {kernel.name: instance_name(kernel.display_name).partition("<")[0] for kernel in kernels}
+
+
 def _name(kernel: CheckedKernel) -> str:
     """Parameter types tell C++ overloads apart, but only the variants of a Python kernel."""
     is_cpp = is_mangled(kernel.name) and not is_numba_name(kernel.name)

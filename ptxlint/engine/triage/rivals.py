@@ -5,20 +5,19 @@ silencing one line does not bring up the next.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 
 from ptxlint.core.finding import Evidence, Finding
 from ptxlint.core.phrases import counted
-from ptxlint.ptx.names import template_prefix
 
 
-def likeliest_notes(findings: Sequence[Finding]) -> list[Finding | None]:
+def likeliest_notes(findings: Sequence[Finding], templates: Mapping[str, str]) -> list[Finding | None]:
     """For each finding, what to report of it: None for a note that gives way to a likelier one, or to a warning."""
     kept: list[Finding | None] = list(findings)
     groups = defaultdict(list)
     for index, finding in enumerate(findings):
-        groups[rivalry(finding)].append(index)
+        groups[rivalry(finding, templates)].append(index)
     for indices in groups.values():
         notes = {index: findings[index] for index in indices if findings[index].likelihood is not None}
         live = [note for note in notes.values() if note.likelihood] if len(notes) == len(indices) else []
@@ -31,10 +30,10 @@ def likeliest_notes(findings: Sequence[Finding]) -> list[Finding | None]:
     return kept
 
 
-def rivalry(finding: Finding) -> Hashable:
+def rivalry(finding: Finding, templates: Mapping[str, str]) -> Hashable:
     """Equal for the findings of one rule in one kernel, over its launches and its template's instances."""
     kernel = finding.kernels[0] if finding.kernels else ""
-    return finding.rule, finding.input, template_prefix(kernel) or kernel
+    return finding.rule, finding.input, templates.get(kernel, kernel)
 
 
 def _site(finding: Finding) -> Hashable:
