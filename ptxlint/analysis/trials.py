@@ -21,7 +21,7 @@ from ptxlint.execute.controls import Watch
 from ptxlint.execute.results import Execution, Probe, Site
 from ptxlint.inputs.observed import Observed
 
-_USUAL_ITERATIONS = 30
+USUAL_ITERATIONS = 30
 """The iterations assumed for a loop whose count is invented."""
 _TWO_ITERATIONS = Watch(warps=1, runs=2)
 
@@ -107,7 +107,7 @@ class Trial(Run):
 
     def _iterations(self, bounded: BoundedLoop) -> float:
         counts = self.iterations_by_lane(bounded.loop) if bounded.is_fixed else []
-        return max(counts, default=_USUAL_ITERATIONS)
+        return max(counts, default=USUAL_ITERATIONS)
 
 
 class Trials:

@@ -64,14 +64,17 @@ from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.core.remedy import PadArray
 from ptxlint.ptx.opcodes import Form
-from ptxlint.rules.causes import differs_from, lines_of, swapped_axes
+from ptxlint.rules.causes import differs_from, swapped_axes
 from ptxlint.rules.declarations import shared_declaration
 from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis, EditKind
 from ptxlint.rules.witnesses import array_name
-from ptxlint.rules.wording import parameter_text, ptxas_assumptions
+from ptxlint.rules.wording import is_struct, parameter_text, ptxas_assumptions
 
 _CHECKED = "no access to it conflicts then"
 _ADJACENT = "let neighbouring threads take neighbouring elements"
+_IN_TURNS = f"{_ADJACENT}, so that a thread's own lie a block's width apart"
+_NO_LAYOUT = "no simple padding or swizzle clears every access to this array, so only another order of them would help"
+_OF_THE_INDEX = "index with a step of"
 _COPY_THE_TABLE = "keep a copy of the table for each bank or each warp"
 _ODD_STRIDE = f"round the stride up to an odd number of words, or {_ADJACENT}"
 
@@ -86,11 +89,25 @@ def _diagnoses(subject: Run | Launched) -> Iterator[Diagnosis]:
             yield _by_inputs(launched, conflict)
         elif axes := swapped_axes(subject, conflict.access):
             cause, saving = axes
-            yield _caused(launched, conflict, cause)._replace(saving=saving)
+            yield _caused(launched, conflict, cause)._replace(edit=EditKind.STRUCTURAL, saving=saving)
         else:
             by_tile[id(banks.tile(conflict))].append(conflict)
-    for conflicts in by_tile.values():
-        yield from _of_tile(launched, banks, conflicts)
+    of_tiles = [diagnosis for conflicts in by_tile.values() for diagnosis in _of_tile(launched, banks, conflicts)]
+    yield from _with_one_cause_for_a_stride(of_tiles)
+
+
+def _with_one_cause_for_a_stride(diagnoses: list[Diagnosis]) -> Iterator[Diagnosis]:
+    """One index, such as `threadIdx.x * 4 + k`, often serves several arrays, and one edit changes it for all."""
+    by_key: dict[str, list[Diagnosis]] = defaultdict(list)
+    for diagnosis in diagnoses:
+        if diagnosis.cause and diagnosis.cause.key.startswith(_OF_THE_INDEX):
+            by_key[diagnosis.cause.key].append(diagnosis)
+        else:
+            yield diagnosis
+    for alike in by_key.values():
+        cause = max(alike, key=lambda diagnosis: diagnosis.cost or 0).cause
+        saving = sum(diagnosis.cost or 0 for diagnosis in alike if diagnosis.edit is not EditKind.NONE)
+        yield from (diagnosis._replace(cause=cause, saving=saving) for diagnosis in alike)
 
 
 def _of_tile(launched: Launched, banks: Banks, conflicts: list[Conflict]) -> Iterator[Diagnosis]:
@@ -104,11 +121,17 @@ def _of_tile(launched: Launched, banks: Banks, conflicts: list[Conflict]) -> Ite
             worst = max(conflicts, key=lambda conflict: conflict.cost)
             tried = banks.remedy(worst)
     cause, is_padded = _cause(launched, banks.tile(worst), worst, tried), _is_padded(conflicts)
-    worthwhile = {conflict for conflict in conflicts if _is_worth_fixing(launched, conflict, tried, is_padded)}
-    saving = sum(conflict.cost for conflict in conflicts if conflict in worthwhile)
+    worthwhile = [conflict for conflict in conflicts if _is_worth_fixing(launched, conflict, tried, is_padded)]
+    # A new layout may leave some conflicts, or undo wide accesses.
+    whole = sum(conflict.cost for conflict in conflicts)
+    saved_part = min(tried.saving / whole, 1) if tried and whole and not worst.is_of_own_elements else 1
+    saving = saved_part * sum(conflict.cost for conflict in worthwhile)
     for conflict in conflicts:
         edit = EditKind.LOCAL if conflict in worthwhile else EditKind.NONE
-        yield _caused(launched, conflict, cause)._replace(edit=edit, saving=saving)
+        diagnosis = _caused(launched, conflict, cause)
+        if tried and conflict.access in tried.left:
+            diagnosis = diagnosis._replace(evidence=(*diagnosis.evidence, _left_by(tried, conflict)))
+        yield diagnosis._replace(cost=saved_part * conflict.cost, edit=edit, saving=saving)
 
 
 def _by_stride(launched: Launched, conflicts: list[Conflict]) -> Generator[Diagnosis, None, list[Conflict]]:
@@ -141,9 +164,9 @@ def _is_padded(conflicts: Sequence[Conflict]) -> bool:
 
 
 def _is_worth_fixing(launched: Launched, conflict: Conflict, tried: TriedLayout | None, is_padded: bool) -> bool:
-    """A two-way conflict is so only if it has a fix, and is not what its author's own padding leaves."""
+    """A conflict is so only if it has a fix, and a two-way one must not be what its author's own padding leaves."""
     if conflict.waste.usage.taken > 2 * conflict.waste.usage.ideal:
-        return True
+        return tried is not None or conflict.is_of_own_elements or _spans_rows(launched, conflict)
     if is_padded:
         # `tile[16][17]` leaves two lanes in one bank where a warp spans two rows.
         return False
@@ -151,6 +174,10 @@ def _is_worth_fixing(launched: Launched, conflict: Conflict, tried: TriedLayout 
         # Adjacent lanes meet only across gaps: those of a padding, or those between the rows of a narrow block.
         return _is_narrow(launched)
     return tried is not None
+
+
+def _spans_rows(launched: Launched, conflict: Conflict) -> bool:
+    return conflict.has_adjacent_lanes and _is_narrow(launched)
 
 
 def _is_narrow(launched: Launched) -> bool:
@@ -203,17 +230,15 @@ def _cause(launched: Launched, tile: Tile, worst: Conflict, tried: TriedLayout |
     layout = tried.layout if tried else None
     if tried is None or layout is None or layout.is_flat:
         message = f"the lanes of a warp meet in the banks of {subject}"
-        if worst.has_adjacent_lanes and _is_narrow(launched):
+        if _spans_rows(launched, worst):
             message = f"a warp spans several rows of {subject}, which overlap in the banks"
             advice = "make the block 32 threads wide in x, so that each warp stays within one row"
             return Decision(at, key, message, Advice(advice), "conflicts")
-        return Decision(
-            worst.access.instruction,
-            key,
-            message,
-            Advice(_flat_advice(launched.kernel, tile, layout)),
-            "conflicts",
-        )
+        if worst.is_of_own_elements:
+            key = f"{_OF_THE_INDEX} {worst.step}"
+            message = f"the index puts neighbouring threads {worst.step} bytes apart in shared memory"
+        advice = _flat_advice(launched.kernel, tile, worst, layout)
+        return Decision(worst.access.instruction, key, message, Advice(advice), "conflicts")
     item, unit = _unit(launched.kernel, tile, layout)
     row, padding = layout.row // item, layout.padding // item
     if padding:
@@ -237,7 +262,13 @@ def _what_remains(tried: TriedLayout) -> str:
     if not tried.left:
         return _CHECKED
     ways = max(usage.taken / usage.ideal for usage in tried.left.values())
-    return f"a {ways:.2g}-way conflict remains at {lines_of(tried.left)}"
+    verbs = sorted({access.verb for access in tried.left})
+    return f"a {ways:.2g}-way conflict remains in a {' and a '.join(verbs)}"
+
+
+def _left_by(tried: TriedLayout, conflict: Conflict) -> Evidence:
+    usage = tried.left[conflict.access]
+    return Evidence("note", f"a {usage.taken / usage.ideal:.2g}-way conflict would remain here")
 
 
 def _unit(kernel: Kernel, tile: Tile, layout: Layout) -> tuple[int, str]:
@@ -251,13 +282,14 @@ def _unit(kernel: Kernel, tile: Tile, layout: Layout) -> tuple[int, str]:
     return (item, "elements") if is_whole else (1, "bytes")
 
 
-def _flat_advice(kernel: Kernel, tile: Tile, layout: Layout | None) -> str:
+def _flat_advice(kernel: Kernel, tile: Tile, worst: Conflict, layout: Layout | None) -> str:
     if layout is None:
-        return f"{_ADJACENT}: no simple padding clears every access to this array"
+        return _IN_TURNS if worst.is_of_own_elements else _NO_LAYOUT
     item, unit = _unit(kernel, tile, layout)
     row, padding = layout.row // item, layout.padding // item
     spread = f"i / {row}" + (f" * {padding}" if padding > 1 else "")
-    return f"{_ADJACENT}, or keep {unit[:-1]} `i` at `i + {spread}`: {_CHECKED}"
+    advice = f"keep {unit[:-1]} `i` at `i + {spread}`, and enlarge the array to match: {_CHECKED}"
+    return f"{_IN_TURNS}; or {advice}" if worst.is_of_own_elements else advice
 
 
 def _by_idle_lanes(launched: Launched, conflict: Conflict) -> Diagnosis:
@@ -283,7 +315,11 @@ def _by_inputs(launched: Launched, conflict: Conflict) -> Diagnosis:
         evidence = f"random data takes {counts}"
     else:
         parameter = next(iter(launched.once(Paths).stride_parameters(conflict.path)), None)
-        stride = parameter_text(parameter) if parameter else "a run-time stride"
+        stride = (
+            parameter_text(parameter)
+            if parameter and not is_struct(launched.kernel, parameter)
+            else "a run-time stride"
+        )
         message = f"lanes of {subject} are {stride} apart, and conflict whenever that is even"
         evidence = f"a multiple of 32 words takes {counts}"
     return diagnosis._replace(message=message, label="may conflict", evidence=(Evidence("note", evidence),), assumes=())

@@ -6,13 +6,14 @@ from ptxlint.analysis.cost.axes import best_swap
 from ptxlint.analysis.cost.paths import Paths
 from ptxlint.analysis.cost.traffic import Traffic
 from ptxlint.analysis.ir.values import Value
-from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.run import Run
 from ptxlint.core.phrases import listed
 from ptxlint.core.remedy import SwapAxes
 from ptxlint.ptx.model import Instruction
 from ptxlint.rules.rule import Advice, Decision
+from ptxlint.rules.wording import of_array
 
 PICKS_THREADS = "picks threads"
 """The key of `tid % stride == 0`. One edit removes both the division and the branch."""
@@ -37,12 +38,11 @@ def swapped_axes(subject: Run | Launched, access: Access) -> tuple[Decision, flo
     return launched.once(_axes_decision), subject.once(_saving_of_the_swap)
 
 
-def lines_of(accesses: Collection[Access]) -> str:
-    """Such as "lines 3 and 7", or "2 accesses" where there is no source."""
-    lines = {place.line if (place := access.instruction.location) else 0 for access in accesses}
-    if 0 in lines:
-        return f"{len(accesses)} {'accesses' if len(accesses) > 1 else 'access'}"
-    return f"{'lines' if len(lines) > 1 else 'line'} {listed([str(line) for line in sorted(lines)])}"
+def _named(kernel: Kernel, accesses: Collection[Access]) -> str:
+    """Such as "the load of `a` and the store of `b`". No line is named, since a notebook's are numbered later."""
+    names = (f"the {access.verb}{of_array(kernel, access)}" for access in accesses if access.space != "shared")
+    of_shared = ["shared memory"] if any(access.space == "shared" for access in accesses) else []
+    return listed([*dict.fromkeys(names), *of_shared])
 
 
 def _saving_of_the_swap(subject: Run | Launched) -> float:
@@ -69,7 +69,7 @@ def _axes_decision(launched: Launched) -> Decision:
     if index and other < len(names):
         names[0], names[other] = names[other], names[0]
         rewrite = f"write `{', '.join(names)} = {index.grid_call}`, "
-    remains = f"; some waste remains at {lines_of(swap.left)}" if swap.left else ""
+    remains = f"; some waste remains in {_named(launched.kernel, swap.left)}" if swap.left else ""
     sizes = f"the x and {swap.axis} sizes of the block and the grid{remains}"
     indices = f"swap `.x` with `.{swap.axis}` in `threadIdx`, `blockIdx` and `blockDim`, and swap {sizes}"
     advice = Advice(

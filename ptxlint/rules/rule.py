@@ -102,7 +102,9 @@ class EditKind(Enum):
     LOCAL = auto()
     """It changes a few lines of the kernel or its launch."""
     STRUCTURAL = auto()
-    """It changes the layout of the data, or the algorithm."""
+    """It changes the algorithm, or how the threads share out the work."""
+    LAYOUT = auto()
+    """It changes the layout of data, and so all other code that uses the data."""
     NONE = auto()
     """No edit here would pay, whatever the cost."""
 

@@ -13,9 +13,15 @@ from ptxlint.rules.rule import Diagnosis, EditKind, Family, Harm, Rule, Said
 
 WORTH_A_LOCAL_EDIT = 0.05
 WORTH_A_STRUCTURAL_EDIT = 0.15
+WORTH_A_NEW_LAYOUT = 0.25
 """The shares of a kernel's time that an edit must save to be worth a warning."""
 _WORTH_A_BRANCH_NOTE = 0.02
 
+_LEAST_SAVING = {
+    EditKind.LOCAL: WORTH_A_LOCAL_EDIT,
+    EditKind.STRUCTURAL: WORTH_A_STRUCTURAL_EDIT,
+    EditKind.LAYOUT: WORTH_A_NEW_LAYOUT,
+}
 _TABLE = {
     Confidence.OBSERVED: {Impact.HIGH: Severity.ERROR, Impact.MEDIUM: Severity.WARNING, Impact.LOW: Severity.NOTE},
     Confidence.PROVEN: {Impact.HIGH: Severity.ERROR, Impact.MEDIUM: Severity.WARNING, Impact.LOW: Severity.NOTE},
@@ -80,7 +86,7 @@ def _is_worth_its_edit(diagnosis: Diagnosis) -> bool:
     # A cost that could not be estimated is not hidden for that.
     if diagnosis.is_always_shown or diagnosis.saving is None:
         return True
-    return diagnosis.saving >= (WORTH_A_LOCAL_EDIT if diagnosis.edit is EditKind.LOCAL else WORTH_A_STRUCTURAL_EDIT)
+    return diagnosis.saving >= _LEAST_SAVING[diagnosis.edit]
 
 
 def _cause_key(diagnosis: Diagnosis) -> object:

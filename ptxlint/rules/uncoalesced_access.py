@@ -66,7 +66,7 @@ from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.rules.causes import differs_from
 from ptxlint.rules.rule import Checks, Diagnosis
 from ptxlint.rules.uncoalesced_causes import Caused, with_causes
-from ptxlint.rules.wording import of_array, parameter_text
+from ptxlint.rules.wording import is_struct, of_array, parameter_text
 
 _IN_STRETCHES = (Pattern.NARROW, Pattern.TILE)
 
@@ -96,6 +96,7 @@ def _diagnosis(launched: Launched, caused: Caused) -> Diagnosis:
         label=f"{taken} sectors a warp, where {ideal} would do",
         related=differs_from(launched, access.base, access.instruction),
         evidence=(Evidence("sectors", f"{taken} sectors against {ideal}", lanes),),
+        assumes=caused.assumes,
         cost=found.cost,
         cause=caused.cause,
         edit=caused.edit,
@@ -109,6 +110,8 @@ def _message(found: Uncoalesced, request: Request, subject: str) -> str:
         return f"each lane's data gives the address of {subject}"
     if found.pattern in _IN_STRETCHES:
         return f"the lanes of {subject} lie in several short stretches"
+    if found.pattern is Pattern.ROWS and not request.is_regular and found.path.run_time_factor is None:
+        return f"neighbouring lanes of {subject} are about {found.step} bytes apart"
     if found.pattern is Pattern.SCATTERED or not request.is_regular:
         return f"neighbouring lanes of {subject} are scattered"
     return f"neighbouring lanes of {subject} are {request.step} bytes apart"
@@ -124,14 +127,15 @@ def _without_invented_numbers(
         return diagnosis._replace(label="up to 32 sectors a warp", evidence=(evidence,), depends_on_data=True)
     if found.pattern in (*_IN_STRETCHES, Pattern.SCATTERED) or found.path.run_time_factor is None:
         return diagnosis
-    parameter = next(iter(launched.once(Paths).stride_parameters(found.path)), None)
+    strides = launched.once(Paths).stride_parameters(found.path)
+    parameter = next((stride for stride in strides if not is_struct(launched.kernel, stride)), None)
     name = parameter_text(parameter) if parameter else "the run-time stride"
     kind = "a row" if parameter and parameter.role in (Role.STRIDE, Role.EXTENT) else "a stride"
     stride = f"{kind} ({name})" if parameter else "a run-time stride"
     if found.pattern is Pattern.SHORT_ROWS:
         diagnosis = diagnosis._replace(label=f"up to {diagnosis.label}")
     else:
-        diagnosis = diagnosis._replace(assumes=(f"{name} is not small",))
+        diagnosis = diagnosis._replace(assumes=(*diagnosis.assumes, f"{name} is not small"))
     sectors = request.addresses // SECTOR_BYTES
     ranks = sorted(set(sectors[request.active].tolist()))
     lanes = tuple(None if sector is None else ranks.index(sector) for sector in request.lanes(sectors))

@@ -5,9 +5,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ptxlint.analysis.cost.axes import best_swap
+from ptxlint.analysis.cost.demand import Demand
 from ptxlint.analysis.cost.paths import Paths
+from ptxlint.analysis.cost.requests import SECTOR_BYTES
+from ptxlint.analysis.cost.rows import VECTOR_BYTES, Rows
 from ptxlint.analysis.cost.sectors import BY_DATA, Pattern, Sectors, Uncoalesced
 from ptxlint.analysis.cost.traffic import Traffic
+from ptxlint.analysis.cost.work import Work
 from ptxlint.analysis.ir.parameters import Parameter, Role
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.run import Run
@@ -15,27 +19,38 @@ from ptxlint.core.language import Language
 from ptxlint.core.phrases import listed
 from ptxlint.core.remedy import TransposeArray
 from ptxlint.ptx.model import Instruction
+from ptxlint.ptx.names import points_to_numbers
+from ptxlint.ptx.opcodes import Kind
 from ptxlint.rules.causes import swapped_axes
 from ptxlint.rules.declarations import pointee
 from ptxlint.rules.rule import Advice, Decision, EditKind
-from ptxlint.rules.wording import parameter_text
+from ptxlint.rules.severity import WORTH_A_NEW_LAYOUT, WORTH_A_STRUCTURAL_EDIT
+from ptxlint.rules.wording import named_array, parameter_text
 
 _LARGEST_WARP_VALUE = 144
 """A `wp.spatial_matrix`."""
-_OF_THE_INDEX = (Pattern.FIELDS, Pattern.INCREMENT, Pattern.SCATTERED)
-"""Another index removes these. The others need another layout or algorithm."""
+_OWN_ROWS = (Pattern.ROWS, Pattern.SHORT_ROWS, Pattern.SPARSE_ROWS)
+_MOST_OF_THE_COST = 0.6
+_SHORTEST_COSTLY_ROW = 24
+_FEWEST_COSTLY_PIECES = 3
+_IN_L2 = "the arrays stay in L2, since the wait for DRAM would hide much of this"
 _LABEL = "puts neighbouring lanes far apart"
 _ADJACENT = "let neighbouring threads take neighbouring elements"
 _SHARE_A_ROW = "give each row to a warp, whose lanes step along it together"
+_THROUGH_A_TILE = "pass the data through a tile in shared memory, so that every access runs along rows"
 _CAUSES = {
     Pattern.ROWS: ("each thread takes its own row{}, so the lanes of a warp are a row apart", ""),
     Pattern.SHORT_ROWS: (
         "each thread takes a short row{} of its own, one element at a time",
-        "keep each column in an array of its own, or move each row as one vector",
+        "keep each column in an array of its own",
     ),
     Pattern.FIELDS: (
-        "each thread uses a part of its own record{}, and the rest of each sector is wasted",
-        f"keep each field in an array of its own, or {_ADJACENT}",
+        "neighbouring threads skip elements{}, so only a part of each sector is used",
+        f"keep the elements that they use side by side in an array of their own, or {_ADJACENT}",
+    ),
+    Pattern.COLUMN: (
+        "the threads take one column{}, so the lanes of a warp are a row apart",
+        "if this column is used more than the rows are, keep it in an array of its own",
     ),
     Pattern.INCREMENT: ("the thread's index{} is multiplied by a run-time stride", f"unless that is 1, {_ADJACENT}"),
     Pattern.NARROW: (
@@ -60,6 +75,12 @@ _CAUSES = {
     ),
 }
 """The message, with room for the arrays' names, and the advice."""
+_BY_FIELD = "keep each field in an array of its own"
+_WHOLE_STRUCT = ("each thread takes its own struct{}, one field at a time", _BY_FIELD)
+_PART_OF_A_STRUCT = ("each thread uses a part of its own struct{}, so only a part of each sector is used", _BY_FIELD)
+
+
+_Key = tuple[Pattern, bool, bool, object]
 
 
 class Caused(NamedTuple):
@@ -67,31 +88,61 @@ class Caused(NamedTuple):
     cause: Decision
     edit: EditKind
     saving: float
+    assumes: tuple[str, ...] = ()
 
 
 def with_causes(subject: Run | Launched, accesses: Sequence[Uncoalesced]) -> Iterator[Caused]:
     launched = subject.once(Traffic).launched
-    groups: dict[object, list[Uncoalesced]] = defaultdict(list)
+    groups: dict[_Key, list[Uncoalesced]] = defaultdict(list)
     for found in accesses:
         if axes := swapped_axes(subject, found.access):
             cause, saving = axes
-            yield Caused(found._replace(is_ordinary=True), cause, EditKind.LOCAL, saving)
+            yield Caused(found._replace(is_ordinary=True), cause, EditKind.STRUCTURAL, saving)
         elif layout := _librarys_layout(launched.kernel, found):
             yield Caused(found, layout, EditKind.NONE, found.cost)
         else:
-            groups[found.pattern, found.is_ordinary, _waits_for_a_swap(launched, found), _shared_by(found)].append(
-                found
-            )
-    for group in groups.values():
+            key = found.pattern, found.is_ordinary, _waits_for_a_swap(launched, found), _shared_by(found)
+            groups[key].append(found)
+    for group in _with_short_rows_among_long_ones(groups):
         cause, edit = _cause(launched, subject.once(Sectors), group), _edit(launched, group)
-        saving = sum(found.cost for found in group if not found.is_served_by_l1)
-        yield from (Caused(found, cause, edit, saving) for found in group)
+        saving, assumes = sum(found.cost for found in group if not found.is_served_by_l1), ()
+        if saving < WORTH_A_STRUCTURAL_EDIT and any(map(_stores_a_row_in_pieces, group)):
+            on_chip = subject.once(Work).saving_from_l2(sum((found.waste.excess for found in group), Demand()))
+            if on_chip >= WORTH_A_NEW_LAYOUT:
+                saving, assumes = on_chip, (_IN_L2,)
+        yield from (Caused(found, cause, edit, saving, assumes) for found in group)
+
+
+def _with_short_rows_among_long_ones(groups: dict[_Key, list[Uncoalesced]]) -> Iterator[list[Uncoalesced]]:
+    """The edits that serve a thread's long rows serve its short ones too."""
+    long_rows = groups.pop((Pattern.ROWS, True, False, None), [])
+    for key, group in groups.items():
+        if long_rows and key[:3] == (Pattern.SHORT_ROWS, True, False) and not group[0].is_served_by_l1:
+            long_rows += group
+        else:
+            yield group
+    if long_rows:
+        yield long_rows
+
+
+def _stores_a_row_in_pieces(found: Uncoalesced) -> bool:
+    """L1 serves such loads again, but each store goes to L2. From this size on, that took 1.5 to 8 times as long."""
+    is_in_pieces = found.step >= max(_SHORTEST_COSTLY_ROW, _FEWEST_COSTLY_PIECES * found.access.size)
+    return found.pattern is Pattern.SHORT_ROWS and found.access.kind is Kind.STORE and is_in_pieces
 
 
 def _edit(launched: Launched, group: list[Uncoalesced]) -> EditKind:
-    if _waits_for_a_swap(launched, group[0]):
+    pattern, kernel = group[0].pattern, launched.kernel
+    # A matrix whose edge one kernel sets is laid out for the kernels that use all of it.
+    if _waits_for_a_swap(launched, group[0]) or pattern is Pattern.COLUMN:
         return EditKind.NONE
-    return EditKind.LOCAL if group[0].pattern in _OF_THE_INDEX else EditKind.STRUCTURAL
+    if pattern is Pattern.SPARSE_ROWS and not _is_serial(kernel, group):
+        return EditKind.LOCAL
+    if _wider_accesses(kernel, group) or _is_a_transpose(launched, group):
+        return EditKind.STRUCTURAL
+    if pattern is Pattern.SPARSE_ROWS:
+        return EditKind.NONE
+    return EditKind.STRUCTURAL if pattern is Pattern.INCREMENT or pattern in BY_DATA else EditKind.LAYOUT
 
 
 def _librarys_layout(kernel: Kernel, found: Uncoalesced) -> Decision | None:
@@ -119,7 +170,8 @@ def _shared_by(found: Uncoalesced) -> object:
     """Returns what the accesses of one cause have in common, besides their pattern. All long rows have one cure."""
     if found.pattern is Pattern.SHORT_ROWS and found.path.run_time_factor is None:
         return found.step // found.access.size
-    return None if found.pattern is Pattern.ROWS else _line(_deciding_instruction(found))
+    is_by_the_block = found.pattern is Pattern.NARROW and found.is_ordinary
+    return None if found.pattern is Pattern.ROWS or is_by_the_block else _line(_deciding_instruction(found))
 
 
 def _deciding_instruction(found: Uncoalesced) -> Instruction:
@@ -152,37 +204,92 @@ def _cause(launched: Launched, sectors: Sectors, group: list[Uncoalesced]) -> De
     pattern, kernel = group[0].pattern, launched.kernel
     arrays: dict[Parameter, Uncoalesced] = {}
     for found in sorted(group, key=lambda found: -found.cost):
-        if (array := kernel.aliasing.parameter(found.access)) and array.name:
+        if array := named_array(kernel, found.access):
             arrays.setdefault(array, found)
     at, names = _place_of_cause(launched, group), listed([parameter_text(array) for array in arrays])
     if kernel.language is Language.TRITON:
         return _cause_in_triton(at, pattern, names)
     (message, advice), remedy = _CAUSES[pattern], None
-    if pattern is Pattern.ROWS:
+    if _is_of_structs(kernel, group):
+        message, advice = _PART_OF_A_STRUCT if pattern is Pattern.FIELDS else _WHOLE_STRUCT
+    elif pattern is Pattern.ROWS:
         advice, remedy = _advice_on_rows(launched, sectors, group, arrays)
+    elif pattern is Pattern.NARROW and group[0].is_ordinary:
+        advice = f"make the block at least {SECTOR_BYTES // group[0].access.size} threads wide in x"
+    elif pattern is Pattern.SPARSE_ROWS and _is_serial(kernel, group):
+        advice = "store the rows interleaved, with the thread's index varying fastest"
     elif pattern is Pattern.SHORT_ROWS and kernel.language is Language.NUMBA and arrays:
         advice = _reordering(launched, arrays)
+    if wider := _wider_accesses(kernel, group):
+        advice = f"{wider}; or else {advice}"
     message = message.format(f" of {names}" if names else "")
     return Decision(at, pattern.name.lower(), message, Advice(advice), _LABEL, remedy)
+
+
+def _is_of_structs(kernel: Kernel, group: list[Uncoalesced]) -> bool:
+    """True if each thread has one element of a struct's type, and does not loop over an array in it."""
+    found = max(group, key=lambda found: found.cost)
+    array = named_array(kernel, found.access)
+    if array is None or found.pattern not in (Pattern.ROWS, Pattern.SHORT_ROWS, Pattern.FIELDS):
+        return False
+    type_name = pointee(kernel, array)
+    is_struct = type_name is not None and type_name != "void" and not points_to_numbers(f"{type_name}*")
+    is_one_element = found.path.run_time_factor is None and len(found.path.scalings) <= 1
+    return (
+        is_struct and is_one_element and found.access.size < VECTOR_BYTES and not kernel.once(Rows).walks(found.access)
+    )
+
+
+def _is_a_transpose(launched: Launched, group: list[Uncoalesced]) -> bool:
+    """True if swapped axes would clear these accesses, and so would have been their cause if they spoilt no others."""
+    swap = launched.once(best_swap)
+    return swap is not None and group[0].access in swap.cleared
+
+
+def _is_serial(kernel: Kernel, group: list[Uncoalesced]) -> bool:
+    return any(kernel.once(Rows).is_serial(found.access) for found in group)
+
+
+def _wider_accesses(kernel: Kernel, group: list[Uncoalesced]) -> str | None:
+    """Returns the advice to move vectors, if the language has them and they would serve most of the cost."""
+    if kernel.language not in (Language.CUDA, Language.OPENCL, Language.PTX) or group[0].pattern not in _OWN_ROWS:
+        return None
+    if group[0].pattern is Pattern.SPARSE_ROWS and not _is_serial(kernel, group):
+        # Such rows start anywhere, and a warp can share one as it lies.
+        return None
+    narrow = [found for found in group if kernel.once(Rows).could_be_wider(found.access)]
+    if not narrow or sum(found.cost for found in narrow) < _MOST_OF_THE_COST * sum(found.cost for found in group):
+        return None
+    worst = max(narrow, key=lambda found: found.cost)
+    has_fixed_rows = worst.path.run_time_factor is None and worst.pattern is not Pattern.SPARSE_ROWS
+    if has_fixed_rows and worst.step % VECTOR_BYTES:
+        return None
+    verbs = " and ".join(sorted({found.access.verb for found in narrow}))
+    code = worst.access.value.opcode
+    vector = "uint4" if not code.is_float else "double2" if code.bits == 64 else "float4"
+    as_vector = "" if kernel.language is Language.PTX else f", as a `{vector}`"
+    condition = "" if has_fixed_rows else f", from a multiple of {VECTOR_BYTES} bytes on"
+    return f"{verbs} {VECTOR_BYTES} bytes at a time{as_vector}{condition}"
 
 
 def _advice_on_rows(
     launched: Launched, sectors: Sectors, group: list[Uncoalesced], arrays: dict[Parameter, Uncoalesced]
 ) -> tuple[str, TransposeArray | None]:
-    language, swap = launched.kernel.language, launched.once(best_swap)
+    language = launched.kernel.language
     stored = listed([parameter_text(array) for array in arrays], 8) or "the array"
     if language is Language.WARP:
         return f"make the last result of `wp.tid()` the last subscript, or store {stored} transposed", None
-    if swap is not None and group[0].access in swap.cleared:
-        return "pass the data through a tile in shared memory, so that every access runs along rows", None
+    if _is_a_transpose(launched, group):
+        return _THROUGH_A_TILE, None
+    is_serial = _is_serial(launched.kernel, group)
     if any(sectors.is_coalesced_elsewhere(found.access) for found in group):
-        return _SHARE_A_ROW, None
+        return _THROUGH_A_TILE if is_serial else _SHARE_A_ROW, None
     if language is Language.NUMBA and arrays:
         advice = _reordering(launched, arrays)
     else:
         advice = f"store {stored} transposed, with the thread's index varying fastest"
     name = next(iter(arrays)).name if len(arrays) == 1 else None
-    return f"{advice}, or {_SHARE_A_ROW}", TransposeArray(name) if name else None
+    return advice if is_serial else f"{advice}, or {_SHARE_A_ROW}", TransposeArray(name) if name else None
 
 
 def _cause_in_triton(at: Instruction, pattern: Pattern, names: str) -> Decision:

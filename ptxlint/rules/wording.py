@@ -28,8 +28,21 @@ def parameter_text(parameter: Parameter) -> str:
 
 def of_array(kernel: Kernel, access: Access) -> str:
     """The words " of `image`", or nothing unless one named parameter leads to the access."""
+    parameter = named_array(kernel, access)
+    return f" of {parameter_text(parameter)}" if parameter else ""
+
+
+def named_array(kernel: Kernel, access: Access) -> Parameter | None:
+    """Returns the parameter that the source calls the access's array by."""
     parameter = kernel.aliasing.parameter(access)
-    return f" of {parameter_text(parameter)}" if parameter is not None and parameter.name is not None else ""
+    return parameter if parameter and parameter.name and not is_struct(kernel, parameter) else None
+
+
+def is_struct(kernel: Kernel, parameter: Parameter) -> bool:
+    """True for a struct or a lambda that is passed by value. Its name is not that of an array or a stride in it."""
+    return any(
+        variable.extents and kernel.parameters[variable.name] == parameter for variable in kernel.function.parameters
+    )
 
 
 def pointing_at(cause: Value | None, text: str) -> tuple[tuple[Instruction, str], ...]:

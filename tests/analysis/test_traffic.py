@@ -115,7 +115,7 @@ def test_a_path_follows_what_puts_neighbours_furthest_apart(index, is_scaled, is
     assert paths.is_fixed(base) == is_fixed
 
 
-@pytest.mark.parametrize(("language", "edit"), [(Language.CUDA, EditKind.STRUCTURAL), (Language.WARP, EditKind.NONE)])
+@pytest.mark.parametrize(("language", "edit"), [(Language.CUDA, EditKind.LAYOUT), (Language.WARP, EditKind.NONE)])
 def test_no_edit_is_asked_for_where_warp_moves_its_own_matrices(language, edit):
     made = launched(fields(36, range(0, 36, 4), "st"))
     made.kernel.language = language

@@ -150,7 +150,7 @@ def test_a_swap_that_only_moves_the_fault_is_not_advised(cuda):
 def test_a_padding_stands_at_the_declaration_and_says_what_it_leaves(cuda):
     cause = cuda.cause("padded")
     assert cause.remedy == PadArray("tile", 32, 2)
-    assert cause.help.endswith("a 2-way conflict remains at line 15")
+    assert cause.help.endswith("a 2-way conflict remains in a store")
 
 
 def test_a_part_of_a_dynamic_buffer_is_named_by_its_offset(cuda):

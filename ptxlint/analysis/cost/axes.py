@@ -28,6 +28,7 @@ from ptxlint.ptx.opcodes import Form, Kind
 _MOST_LEFT = 0.45
 """A stencil's offsets and a complex number's two halves leave some waste in any block."""
 _MUCH_CLOSER = 8
+_LONGEST_ELEMENT = 64
 
 Axis = Literal["y", "z"]
 _AXES: tuple[Axis, ...] = ("y", "z")
@@ -73,6 +74,8 @@ def _tried(axis: Axis, order: Vector, watched: Mapping[AccessTraffic, Requests])
         exchanged = Requests(requests.addresses.take(order), requests.active.take(order))
         before, after = _excess(traffic.recounted(requests)), _excess(traffic.recounted(exchanged))
         excess += after
+        if before and _has_adjacent_elements(traffic, requests, exchanged):
+            continue
         if before and after <= _MOST_LEFT * before:
             cleared.append(traffic.access)
         elif after:
@@ -89,9 +92,22 @@ def _excess(usage: Usage) -> float:
     return usage.excess if usage.is_wasteful else 0
 
 
+def _has_adjacent_elements(traffic: AccessTraffic, before: Requests, after: Requests) -> bool:
+    """True if neighbouring lanes have neighbouring short rows or structs, which the other axis does not index.
+
+    The exchange would make the lanes share one, and so only move the rest to other warps.
+    """
+    if traffic.space != "global" or before.row(0).step > _LONGEST_ELEMENT:
+        return False
+    return before.row(0).step > traffic.access.size and _usual_step(after) == 0
+
+
+def _usual_step(requests: Requests) -> float:
+    return float(np.median(np.abs(np.diff(requests.addresses[0]))))
+
+
 def _is_narrowed(before: Requests, after: Requests) -> bool:
-    step_before, step_after = (np.median(np.abs(np.diff(requests.addresses[0]))) for requests in (before, after))
-    return bool(_MUCH_CLOSER * step_after <= step_before)
+    return _MUCH_CLOSER * _usual_step(after) <= _usual_step(before)
 
 
 def _exchanged_threads(shape: BlockShape, axis: Axis) -> Vector:

@@ -11,13 +11,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ptxlint.analysis.cost.demand import Demand
+from ptxlint.analysis.cost.merges import Merges
+from ptxlint.analysis.cost.occupancy import occupancy_of
 from ptxlint.analysis.cost.paths import Path, Paths
 from ptxlint.analysis.cost.requests import ROW_OF_BANKS, WORD_BYTES, Requests, Vector
 from ptxlint.analysis.cost.traffic import AccessTraffic, Traffic, Usage, Waste
+from ptxlint.analysis.cost.work import Work
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.programs import Program
 from ptxlint.analysis.run import Run
+from ptxlint.core.gpu import DEFAULT_SHARED_BYTES
 from ptxlint.execute.translate import SHARED_SLOT_BYTES
 from ptxlint.ptx.model import Variable
 from ptxlint.ptx.opcodes import Form
@@ -26,6 +31,9 @@ from ptxlint.ptx.tiles import MATRIX_ROW_BYTES
 _MOST_LAYOUTS = 6
 _MOST_LEFT = 0.5
 _SHORTEST_ROW = 16
+_FEWEST_WARPS_KEPT = 0.7
+_MOST_COLUMNS_ASIDE = 0.25
+"""As a share of a row."""
 
 
 class Layout(NamedTuple):
@@ -59,6 +67,8 @@ class TriedLayout(NamedTuple):
     layout: Layout
     left: dict[Access, Usage]
     """The conflicts that there would still be."""
+    saving: float
+    """The share of the kernel's time that it would save."""
 
 
 class Tile(NamedTuple):
@@ -98,6 +108,11 @@ class Conflict(NamedTuple):
         return width > WORD_BYTES and not traffic.recounted(traffic.worst.alone, width).excess
 
     @property
+    def is_of_own_elements(self) -> bool:
+        """True if each thread has a few adjacent elements, which the threads could take in turns instead."""
+        return self.waste.traffic.worst.is_regular and self.waste.usage.width < self.step <= ROW_OF_BANKS // 2
+
+    @property
     def has_adjacent_lanes(self) -> bool:
         return self.step <= self.waste.usage.width
 
@@ -106,6 +121,7 @@ class Banks:
     def __init__(self, subject: Run | Launched) -> None:
         self._kernel = subject.kernel
         self._traffic = subject.once(Traffic)
+        self._work = subject.once(Work)
 
     @cached_property
     def conflicts(self) -> list[Conflict]:
@@ -126,27 +142,55 @@ class Banks:
         indexed = [other for other in tile.accesses if self._paths.to(other.access.base).load is None]
         worst = traffic.worst.alone
         layouts = self._layouts(conflict, max(WORD_BYTES, *map(_alignment, tile.accesses)))
-        promising = (layout for layout in layouts if not traffic.recounted(layout.moved(worst, tile.start)).is_wasteful)
+        fitting = (layout for layout in layouts if self._has_room_for(tile, layout))
+        promising = (layout for layout in fitting if not traffic.recounted(layout.moved(worst, tile.start)).is_wasteful)
         best, least = None, _MOST_LEFT * sum(other.written.excess for other in indexed if other.written.is_wasteful)
         for layout in islice(promising, _MOST_LAYOUTS):
             after = {other.access: other.recounted(layout.moved(other.samples, tile.start)) for other in indexed}
             left = {access: usage for access, usage in after.items() if usage.is_wasteful}
             if not left:
-                return TriedLayout(layout, left)
+                return TriedLayout(layout, left, self._saving(tile, indexed, layout))
             excess = sum(usage.excess for usage in left.values())
             if not layout.is_flat and excess < least:
-                best, least = TriedLayout(layout, left), excess
+                best, least = TriedLayout(layout, left, self._saving(tile, indexed, layout)), excess
         return best
 
     @cached_property
     def _paths(self) -> Paths:
         return self._traffic.launched.once(Paths)
 
+    def _has_room_for(self, tile: Tile, layout: Layout) -> bool:
+        """False if the padding would pass the limit on static shared memory, or cost many of the resident warps."""
+        launched, machine = self._traffic.launched, self._kernel.machine
+        added = (tile.variable.size if tile.variable else 0) * layout.padding // layout.row
+        if not added or machine is None:
+            return True
+        before, after = occupancy_of(launched), occupancy_of(launched, added)
+        keeps_its_warps = before is None or after is None or after.warps >= _FEWEST_WARPS_KEPT * before.warps
+        return keeps_its_warps and machine.shared_bytes + added <= DEFAULT_SHARED_BYTES
+
+    def _saving(self, tile: Tile, accesses: Sequence[AccessTraffic], layout: Layout) -> float:
+        """ptxas can no longer merge the accesses to a row that the layout leaves unaligned."""
+        widths = {traffic: self._kernel.once(Merges).width(traffic.access) for traffic in accesses}
+        is_aligned = all((layout.padding or layout.unit) % width == 0 for width in widths.values() if width)
+        saved = 0.0
+        for traffic, width in widths.items():
+            if width:
+                saved += traffic.recounted(traffic.samples, width).taken
+            if width or not is_aligned:
+                moved = layout.moved(traffic.samples, tile.start)
+                saved -= traffic.recounted(moved, width if is_aligned else traffic.access.size).taken
+        return self._work.saving(Demand(wavefronts=max(saved, 0)))
+
     def _layouts(self, conflict: Conflict, unit: int) -> Iterator[Layout]:
         """The simplest come first. Lanes that are less than half the banks apart are taken to walk a flat array."""
         step, terms = conflict.step, self._kernel.addresses.at(conflict.access).terms
-        scales = sorted({abs(scale) for _, scale in terms if abs(scale) > max(step, _SHORTEST_ROW - 1)})
-        rows = [step] if step >= ROW_OF_BANKS // 2 else scales if conflict.has_adjacent_lanes else []
+        scales = sorted({abs(scale) for _, scale in terms})
+        if step >= ROW_OF_BANKS // 2:
+            step = _row_near(step, scales)
+            rows = [step]
+        else:
+            rows = [scale for scale in scales if scale > max(step, _SHORTEST_ROW - 1) and conflict.has_adjacent_lanes]
         for row in (row for row in rows if row % unit == 0):
             paddings = range(unit, ROW_OF_BANKS + 1, unit)
             yield from (Layout(row, padding) for padding in (paddings[:4] if row == step else paddings))
@@ -178,6 +222,12 @@ def better_pitch(conflicts: Sequence[Conflict], pitch: int) -> int | None:
         if not any(remains(conflict.waste.traffic, Layout(pitch, padding)) for conflict in conflicts):
             return pitch + padding
     return None
+
+
+def _row_near(step: int, scales: Sequence[int]) -> int:
+    """Lanes that go down a diagonal, or through swizzled columns, are a row and a few columns apart."""
+    nearest = min(scales, key=lambda scale: abs(scale - step), default=step)
+    return nearest if _MOST_COLUMNS_ASIDE * nearest >= abs(nearest - step) else step
 
 
 def _alignment(traffic: AccessTraffic) -> int:

@@ -85,7 +85,8 @@ class _Distances(Solver[int]):
     def by_operand(self, value: Value, distances: Mapping[Value, int]) -> dict[Value, int]:
         """Returns how far each operand puts the lanes apart. Choosing among rows moves a lane only within its own."""
         chosen = {operand: distance for operand, distance in distances.items() if operand in data_of(value)}
-        is_in_rows = max(chosen.values(), default=0) >= _RUN_TIME_NUMBER
+        apart = chosen.values() or (0,)
+        is_in_rows = max(apart) >= _RUN_TIME_NUMBER or min(apart) > _BY_A_LOOP
         deciding = chosen if is_in_rows else distances
         return {operand: self._through(value, operand, distance) for operand, distance in deciding.items()}
 

@@ -8,11 +8,13 @@ from collections import defaultdict
 from collections.abc import Hashable
 from enum import Enum, auto
 from functools import cached_property
+from math import prod
 from typing import NamedTuple
 
 from ptxlint.analysis.cases.reach import place_in_source
 from ptxlint.analysis.cost.paths import Path, Paths
 from ptxlint.analysis.cost.requests import SECTOR_BYTES
+from ptxlint.analysis.cost.rows import MOST_NEAR_ELEMENTS, Rows
 from ptxlint.analysis.cost.traffic import AccessTraffic, Traffic, Waste
 from ptxlint.analysis.cost.windows import window_steps
 from ptxlint.analysis.ir.parameters import Parameter, Role
@@ -25,7 +27,8 @@ from ptxlint.ptx.opcodes import Form, Kind
 _FEWEST_ACCESSES_TO_A_SECTOR = 4
 """On an H100, four loads from L1 take 3.35 times as long as one wide load, and two 1.5 times."""
 _MOST_COLUMNS = 8
-_MOST_NEAR_ELEMENTS = 16
+_LINEAR = ("special", "add", "sub", "mul", "mad", "shl", "cvt", "cvta", "phi", "selp")
+_SHORTEST_ROW_OF_A_MATRIX = 1024
 
 
 class Pattern(Enum):
@@ -35,6 +38,8 @@ class Pattern(Enum):
     """Each thread uses all of a short row or record, in several accesses."""
     FIELDS = auto()
     """Lanes lie a short, constant distance apart, and what lies between them is not used."""
+    COLUMN = auto()
+    """Lanes lie a long, constant distance apart, and nothing runs along the rows: an edge or a diagonal of a matrix."""
     INCREMENT = auto()
     """Lanes lie a run-time distance apart, which may well be one element."""
     NARROW = auto()
@@ -75,6 +80,7 @@ class Sectors:
     def __init__(self, subject: Run | Launched) -> None:
         self._kernel = subject.kernel
         self._traffic = subject.once(Traffic)
+        self._rows = subject.kernel.once(Rows)
         self._wastes = self._traffic.wastes("global")
 
     @cached_property
@@ -108,7 +114,9 @@ class Sectors:
     def _explained(self, waste: Waste) -> Uncoalesced:
         path, step = self._paths.to(waste.access.base), waste.traffic.worst.step
         pattern = self._pattern(waste, path)
-        is_served_by_l1 = self._is_served_by_l1(waste.traffic, pattern, path)
+        if pattern is Pattern.SCATTERED and (length := self._length_of_walked_row(waste.access, path)):
+            pattern, step = Pattern.ROWS, length
+        is_served_by_l1 = self._is_served_by_l1(waste, pattern)
         return Uncoalesced(waste, pattern, path, step, is_served_by_l1, self._is_ordinary(waste, pattern, path))
 
     def _pattern(self, waste: Waste, path: Path) -> Pattern:
@@ -124,9 +132,24 @@ class Sectors:
         if path.run_time_factor is not None:
             return self._run_time_pattern(access, path)
         is_used_up = self._uses_what_lies_between(waste.traffic)
+        if not is_used_up and self._is_a_column(access, request.step):
+            return Pattern.COLUMN
         if request.step > SECTOR_BYTES:
             return Pattern.ROWS if is_used_up or len(path.scalings) > 1 else Pattern.FIELDS
         return Pattern.SHORT_ROWS if is_used_up else Pattern.FIELDS
+
+    def _is_a_column(self, access: Access, step: int) -> bool:
+        is_long = step >= _SHORTEST_ROW_OF_A_MATRIX
+        return is_long and self._rows.takes_few_elements(access, step) and not self._has_unit_index(access)
+
+    def _length_of_walked_row(self, access: Access, path: Path) -> int | None:
+        """Lanes whose loops have different counts are at different places in their rows, and so at no regular step."""
+        factors = [(scaling.product.op, scaling.factor) for scaling in path.scalings]
+        if not self._rows.walks(access) or any(factor.op != "const" for _, factor in factors):
+            return None
+        length = prod(1 << factor.number % 64 if op == "shl" else abs(factor.number) for op, factor in factors)
+        is_a_plain_index = all(value.op in _LINEAR and not value.opcode.is_float for value in path.values)
+        return length if length > SECTOR_BYTES and is_a_plain_index else None
 
     def _run_time_pattern(self, access: Access, path: Path) -> Pattern:
         """What else the address holds tells how long a row is."""
@@ -154,32 +177,36 @@ class Sectors:
             return False
         if pattern is Pattern.SCATTERED:
             return self._paths.is_fixed(waste.access.base)
+        if pattern is Pattern.NARROW:
+            launched = self._traffic.launched
+            return launched.is_known and launched.shape[0] * waste.access.size <= SECTOR_BYTES // 2
         if pattern is Pattern.SHORT_ROWS:
             return path.run_time_factor is None
-        return pattern in (Pattern.ROWS, Pattern.FIELDS, Pattern.SPARSE_ROWS)
+        return pattern in (Pattern.ROWS, Pattern.FIELDS, Pattern.COLUMN, Pattern.SPARSE_ROWS)
 
-    def _is_served_by_l1(self, traffic: AccessTraffic, pattern: Pattern, path: Path) -> bool:
-        """A row qualifies if a sector takes very few of its accesses, or if it is small and is loaded only once."""
-        access, step = traffic.access, traffic.worst.step
-        if pattern not in (Pattern.ROWS, Pattern.SHORT_ROWS, Pattern.SPARSE_ROWS):
-            return False
-        if pattern is not Pattern.ROWS and min(step, SECTOR_BYTES) < _FEWEST_ACCESSES_TO_A_SECTOR * access.size:
-            return True
-        largest = 2 * SECTOR_BYTES if access.kind is Kind.LOAD else SECTOR_BYTES
-        is_small = path.run_time_factor is None and step <= largest
-        return is_small and access.value.block.loop is None and self._uses_what_lies_between(traffic)
+    def _is_served_by_l1(self, waste: Waste, pattern: Pattern) -> bool:
+        """A short row qualifies if a sector takes very few of its accesses."""
+        is_short = pattern in (Pattern.SHORT_ROWS, Pattern.SPARSE_ROWS)
+        reach = min(waste.traffic.worst.step, SECTOR_BYTES)
+        return is_short and reach < _FEWEST_ACCESSES_TO_A_SECTOR * waste.access.size
 
     def _is_own_row(self, access: Access, start: Value) -> bool:
         """True if the thread walks a row whose start is in an array at its own index, and writes or bounds it itself.
 
         Other rows, such as those of a table or of a grid's cells, may well be shared by neighbouring lanes.
         """
-        loop, reads = access.value.block.loop, self._kernel.accesses_of.get(start, ())
-        is_from_an_array = any(read.kind is Kind.LOAD and read.space == "global" for read in reads)
-        if loop is None or not is_from_an_array or self._paths.to(reads[0].base).load is not None:
+        loop = access.value.block.loop
+        if loop is None or not self._is_at_own_index(start):
             return False
-        has_own_length = any(self._paths.to(test).load for test in self._kernel.gates.leaving(loop))
-        return self._walks(access) and (has_own_length or access.kind is Kind.STORE)
+        lengths = (self._paths.to(test).load for test in self._kernel.gates.leaving(loop))
+        has_own_length = any(length and self._is_at_own_index(length) for length in lengths)
+        return self._rows.walks(access) and (has_own_length or access.kind is Kind.STORE)
+
+    def _is_at_own_index(self, load: Value) -> bool:
+        """True for a load from an array whose index no data gives."""
+        reads = self._kernel.accesses_of.get(load, ())
+        is_from_an_array = any(read.kind is Kind.LOAD and read.space == "global" for read in reads)
+        return is_from_an_array and self._paths.to(reads[0].base).load is None
 
     def _has_unit_index(self, access: Access) -> bool:
         """True if something else steps through single elements, as `k` does in `row * ld + k`. Then `ld` is not 1."""
@@ -187,7 +214,7 @@ class Sectors:
         for atoms, scale in addresses.at(access).terms:
             values = [addresses.atoms[atom].value for atom in atoms]
             indices = [value for value in values if value is None or not value.name.startswith("%ntid")]
-            if abs(scale) <= _MOST_NEAR_ELEMENTS * access.size and len(indices) == 1 and self._is_index(indices[0]):
+            if abs(scale) <= MOST_NEAR_ELEMENTS * access.size and len(indices) == 1 and self._is_index(indices[0]):
                 return True
         return False
 
@@ -201,25 +228,14 @@ class Sectors:
         sources = self._kernel.dependence.of(value)
         is_moving = value.block.loop or any(source.name.startswith(("%tid", "%ctaid", "%lane")) for source in sources)
         is_loaded = any(source.op == "ld" for source in sources)
-        return bool(is_moving) and not is_loaded and self._paths.to(value).run_time_factor is None
-
-    def _walks(self, access: Access) -> bool:
-        """True if the address moves on by a few elements from one iteration of a loop to the next."""
-        addresses = self._kernel.addresses
-        for atoms, scale in addresses.at(access).terms:
-            value = addresses.atoms[atoms[0]].value
-            counter = self._kernel.counters.linear(value) if value is not None and value.is_loop_phi else None
-            step = 1 if value is None else counter.step.constant if counter and not counter.step.terms else 0
-            if len(atoms) == 1 and 0 < abs(scale * step) <= _MOST_NEAR_ELEMENTS * access.size:
-                return True
-        return False
+        return bool(is_moving) and not is_loaded and not self._paths.to(value).scalings
 
     def _uses_what_lies_between(self, traffic: AccessTraffic) -> bool:
         """True if a thread moves over half of the bytes up to its neighbour's address, or to the sector's end."""
         step, fields = traffic.worst.step, self._fields[self._record(traffic)]
         own, reach = _place_in_record(traffic), min(step, SECTOR_BYTES)
         near = {place % step for place in range(own - reach + traffic.access.size, own + reach)}
-        return 2 * sum(fields.get(place, 0) for place in near) > reach or self._walks(traffic.access)
+        return 2 * sum(fields.get(place, 0) for place in near) > reach or self._rows.walks(traffic.access)
 
     def _record(self, traffic: AccessTraffic) -> Hashable:
         """Equal for the accesses that move the same records in the same direction and loop."""

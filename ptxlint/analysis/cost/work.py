@@ -6,19 +6,24 @@ That is exact for small parts, and too high for a large one, for which `saving` 
 
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
+from math import prod
 from typing import NamedTuple
 
+from ptxlint.analysis.cases.loops import BoundedLoop, bounded_loops
 from ptxlint.analysis.cost.demand import WAVEFRONT_SLOTS, Demand
 from ptxlint.analysis.cost.flow import Flow
 from ptxlint.analysis.cost.issue import block_slots
 from ptxlint.analysis.cost.merges import Merges
+from ptxlint.analysis.cost.paths import Paths
 from ptxlint.analysis.ir.graph import Block, DominatedSums, Loop
+from ptxlint.analysis.ir.predicates import comparisons
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.leads import Cause, find_leads
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.run import Run
-from ptxlint.analysis.trials import Trials
+from ptxlint.analysis.trials import USUAL_ITERATIONS, Trial, Trials
 from ptxlint.execute import results
 from ptxlint.ptx.model import Instruction
 from ptxlint.ptx.opcodes import Kind
@@ -89,6 +94,11 @@ class Work:
         """Returns the share of the time that removing all of `part` at once would save. It is at most `share_of`."""
         return max(self.demand.time - self.demand.time_without(part), 0) / self.total
 
+    def saving_from_l2(self, part: Demand) -> float:
+        """As `saving`, if no data came from DRAM."""
+        whole = replace(self.demand, dram_sectors=0)
+        return 1 - whole.time_without(part) / max(whole.time, 1)
+
     def share(self, slots: float) -> float:
         """The share of so many issue slots."""
         return self.share_of(Demand(slots=slots))
@@ -125,10 +135,12 @@ class Work:
         return Demand(slots=slots, waits=sum(map(self.load_waits, loop.blocks)))
 
     def _add_new_blocks(self, counted: Counted) -> None:
-        flow = counted.run.once(Flow)
+        flow, unseen = counted.run.once(Flow), _unseen_iterations(counted.run)
         for block in self._blocks:
             if block not in self._counted and (warps := flow.through(block).warps):
-                weight = counted.weight * counted.run.repeats(block)
+                weight = (
+                    counted.weight * counted.run.repeats(block) * prod(unseen.get(loop, 1) for loop in block.loops())
+                )
                 self._counted[block] = counted._replace(weight=weight)
                 self._runs[block.index] = weight * warps
 
@@ -147,6 +159,31 @@ class Work:
                 if access.kind is Kind.LOAD and not access.is_async:
                     misses = weight * min(counts.requests, counts.new_sectors)
                     self._load_waits[block.index] = max(self._load_waits[block.index], misses)
+
+
+def _unseen_iterations(run: Run) -> dict[Loop, float]:
+    """Returns how much longer than in a case each loop usually runs, if invented reals made it break off early.
+
+    A fractal's or a solver's loop does so, since its parameters are not those that it was written for.
+    """
+    if not isinstance(run, Trial):
+        return {}
+    flow, found = run.once(Flow), {}
+    for bounded in run.launched.once(bounded_loops):
+        header = bounded.loop.header
+        entries, iterations = flow.along(header.predecessors[0], header).warps, flow.through(header).warps
+        has_ended_early = not run.has_cut(bounded.loop) and 0 < iterations < USUAL_ITERATIONS * entries
+        if has_ended_early and not bounded.is_fixed and _may_break_on_a_real(run, bounded):
+            found[bounded.loop] = USUAL_ITERATIONS * entries / iterations
+    return found
+
+
+def _may_break_on_a_real(run: Run, bounded: BoundedLoop) -> bool:
+    """True if the loop has a bound, and also leaves on a comparison of reals that are not each lane's data."""
+    tests = [test for block in bounded.exits if block.condition for test in comparisons(block.condition)]
+    of_reals = [test for test in tests if test.opcode.is_float]
+    paths = run.launched.once(Paths)
+    return len(of_reals) < len(tests) and any(paths.to(test).load is None for test in of_reals)
 
 
 def _invented_runs(launched: Launched) -> list[Counted]:

@@ -1,0 +1,105 @@
+"""How one thread goes through its own row of an array, which decides the edits that are open to it."""
+
+from collections import defaultdict
+from functools import cached_property
+
+from ptxlint.analysis.ir.graph import Loop
+from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.ir.walk import walk
+from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.memory.accesses import Access
+from ptxlint.ptx.opcodes import Form, Kind
+
+VECTOR_BYTES = 16
+MOST_NEAR_ELEMENTS = 16
+_MOST_WALKED_BYTES = 128
+"""In one iteration of an unrolled loop that leaves no byte out."""
+_MOST_AT_THE_EDGES = 4
+_COPIES = ("phi", "selp", "cvt")
+_REDUCTIONS = (("add", "sub", "fma", "mad"), ("mul",), ("min", "max", "setp"), ("or",), ("and",), ("xor",))
+
+
+class Rows:
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
+
+    def walks(self, access: Access) -> bool:
+        """True if the address moves on by a few elements from one iteration of a loop to the next."""
+        is_near = any(step <= MOST_NEAR_ELEMENTS * access.size for step in self._steps(access))
+        return is_near or self._walks_without_gaps(access)
+
+    def takes_few_elements(self, access: Access, row_bytes: int) -> bool:
+        """True if no loop moves the access within its row, and few others are a constant distance from it."""
+        is_moved = any(step < row_bytes for step in self._steps(access))
+        return not is_moved and len(self._constants_beside(access)) <= _MOST_AT_THE_EDGES
+
+    def could_be_wider(self, access: Access) -> bool:
+        """True if the thread moves all of 16 adjacent bytes in smaller pieces, of which this access is one."""
+        if access.size >= VECTOR_BYTES or access.form is not Form.SCALAR or not access.is_plain:
+            return False
+        if access.instruction.position in self._places_of_vectors:
+            return False
+        if self._walks_without_gaps(access):
+            return True
+        first = self._kernel.addresses.at(access).constant // VECTOR_BYTES * VECTOR_BYTES
+        return self._constants_beside(access).issuperset(range(first, first + VECTOR_BYTES, access.size))
+
+    def is_serial(self, access: Access) -> bool:
+        """True if each iteration of the access's loop needs the one before, so that lanes cannot share them out."""
+        loop = access.value.block.loop
+        return loop is not None and self._kernel.once(_carries_a_chain, loop)
+
+    def _walks_without_gaps(self, access: Access) -> bool:
+        moved = len(self._constants_beside(access)) * access.size
+        return any(step <= min(moved, _MOST_WALKED_BYTES) for step in self._steps(access))
+
+    def _steps(self, access: Access) -> list[int]:
+        """Returns the bytes by which each loop around the access moves it, where that is a constant."""
+        addresses, steps = self._kernel.addresses, []
+        for atoms, scale in addresses.at(access).terms:
+            value = addresses.atoms[atoms[0]].value
+            counter = self._kernel.counters.linear(value) if value is not None and value.is_loop_phi else None
+            step = 1 if value is None else counter.step.constant if counter and not counter.step.terms else 0
+            if len(atoms) == 1 and step:
+                steps.append(abs(scale * step))
+        return steps
+
+    def _constants_beside(self, access: Access) -> set[int]:
+        return self._constants[self._kernel.addresses.at(access).terms, access.kind]
+
+    @cached_property
+    def _places_of_vectors(self) -> set[object]:
+        """Where the source already moves vectors. The compiler may still split some of its unrolled copies."""
+        vectors = (
+            access for access in self._kernel.accesses if access.size >= VECTOR_BYTES and access.space == "global"
+        )
+        return {access.instruction.position for access in vectors} - {None}
+
+    @cached_property
+    def _constants(self) -> dict[object, set[int]]:
+        """By the terms of an address and its direction, the constants that are added to them."""
+        constants: dict[object, set[int]] = defaultdict(set)
+        for access in self._kernel.accesses:
+            if access.space in ("global", "generic"):
+                address = self._kernel.addresses.at(access)
+                constants[address.terms, access.kind].add(address.constant)
+        return constants
+
+
+def _carries_a_chain(kernel: Kernel, loop: Loop) -> bool:
+    carried = (value for value in loop.header.values if value.op == "phi" and kernel.counters.linear(value) is None)
+    return not all(_is_reduction(kernel, loop, phi) for phi in carried)
+
+
+def _is_reduction(kernel: Kernel, loop: Loop, phi: Value) -> bool:
+    """True for a sum, a product, a maximum or the like whose partial results the loop does not use."""
+
+    def users_in_loop(value: Value) -> list[Value]:
+        return [user for user in kernel.users[value] if user.block in loop] if value.op != "setp" else []
+
+    chain = set(walk([phi], users_in_loop))
+    if any(value.opcode.kind is Kind.STORE for value in chain):
+        return False
+    is_scaled = any(value.op in ("fma", "mad") and not chain.isdisjoint(value.args[:2]) for value in chain)
+    operations = {value.op for value in chain}.difference(_COPIES)
+    return not is_scaled and any(operations.issubset(reduction) for reduction in _REDUCTIONS)
