@@ -37,6 +37,7 @@ _FOR_RANDOM = Advice(
     f"{_SHARE_THE_DRAW}; {_QUEUE}",
     cuda=f"{_SHARE_THE_DRAW}, with `__shfl_sync(mask, r, 0)`; {_QUEUE}",
     numba=f"{_SHARE_THE_DRAW}, with `cuda.shfl_sync(mask, r, 0)`; {_QUEUE}",
+    warp=f"if the samples may be correlated, seed this one draw with `wp.tid() // 32`; {_QUEUE}",
 )
 _SPREAD = "if this is a sum, a minimum or a maximum, let each lane take a part, and combine the parts"
 _FOR_SERIAL_SUM = Advice(
@@ -196,5 +197,8 @@ def _for_one_arm(divergence: Divergence, branch: DivergentBranch) -> tuple[str, 
     if branch.has_leader and walks_a_shared_array(divergence.kernel, branch):
         return "one lane goes through a shared array alone, while the rest of its warp waits", _FOR_SERIAL_SUM
     if branch.has_leader or branch.is_bound:
-        return message, Advice("if this is hot, share the work among all the lanes of a warp")
+        return message, Advice(
+            "if this is hot, share the work among all the lanes of a warp",
+            warp="if this is hot, move it to a kernel of its own, with one thread for each part of the work",
+        )
     return message, Advice("give the work to consecutive threads, so that whole warps either work or skip it")

@@ -66,6 +66,7 @@ _ADVICE = Advice(
     cuda=f"{_SCALE}, or divide exactly with `__fdiv_rn`",
     numba=f"{_SCALE}, or compile this kernel without `fastmath`",
     ptx=f"{_SCALE}, or use `div.full.f32`",
+    warp=f"{_SCALE}, or turn off the module's `fast_math`",
 )
 
 

@@ -63,6 +63,8 @@ _FOR_SOFTPLUS = Advice(
     "write the softplus as `max(x, 0) + log1p(exp(-abs(x)))`",
     cuda="write the softplus as `fmaxf(x, 0.0f) + log1pf(__expf(-fabsf(x)))`",
     numba="write the softplus as `max(x, 0) + math.log1p(math.exp(-abs(x)))`",
+    warp="write the softplus as `wp.max(x, 0.0) + wp.log(1.0 + wp.exp(-wp.abs(x)))`",
+    ptx="compute the softplus as max(x, 0) + log(1 + exp(-|x|))",
 )
 _FOR_LOGARITHM = Advice("subtract the largest exponent from each exponent first, and add it to the logarithm")
 

@@ -57,6 +57,8 @@ _ADVICE = Advice(
     cuda="call `log1pf(x)`, which never forms the sum",
     numba="call `math.log1p(x)`, which never forms the sum",
     opencl="call `log1p(x)`, which never forms the sum",
+    ptx=f"where |x| is below {_SMALL:g}, compute x - x * x / 2 instead, which never forms the sum",
+    warp=f"where `wp.abs(x) < {_SMALL:g}`, compute `x - 0.5 * x * x` instead, which never forms the sum",
 )
 
 

@@ -65,6 +65,7 @@ _FOR_SIGN = Advice(
     cuda="write the sign as `n & 1 ? -1.0f : 1.0f`",
     numba="write the sign as `-1 if n & 1 else 1`",
     opencl="write the sign as `n & 1 ? -1.0f : 1.0f`",
+    warp="write the sign as `wp.where(n % 2 == 0, 1.0, -1.0)`",
 )
 _LABEL = "computed as exp2(y * log2(x))"
 _FOR_SPECIAL_BASE = Advice("test for this case first, or use an accurate power")

@@ -64,6 +64,8 @@ _FOR_EXACT = Advice(
     f"{_REDUCE}, or use an accurate sine",
     cuda=f"{_REDUCE}, or call `sinf` in a build without `--use_fast_math`",
     numba=f"{_REDUCE}, or compile this kernel without `fastmath`",
+    opencl=f"{_REDUCE}, or call `sin` in a build without `-cl-fast-relaxed-math`",
+    warp=f"{_REDUCE}, or turn off the module's `fast_math`",
 )
 _PROBLEMS = {
     Confidence.POSSIBLE: "can grow large, and its error grows with it",

@@ -57,10 +57,11 @@ from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis
 _AS_STATED = "the kernel is launched as the options or the configuration state"
 _SMALLER_BLOCKS = "use blocks of at most {allowed:,} threads, and more of them"
 _LESS_SHARED = "use at most {allowed:,} bytes in all, with a smaller tile or several passes"
+_ROUND_UP = "round a quotient up, as `(n + size - 1) {} size` does, and skip the launch when there is no work"
 _WORDS = {
     Limit.EMPTY: (
         "the {axis} of this launch is empty",
-        Advice("round a quotient up, as `(n + size - 1) / size` does, and skip the launch when there is no work"),
+        Advice(_ROUND_UP.format("/"), numba=_ROUND_UP.format("//")),
     ),
     Limit.BLOCK_THREADS: ("a block has {asked:,} threads, and CUDA allows {allowed:,}", Advice(_SMALLER_BLOCKS)),
     Limit.BLOCK_DEPTH: (
@@ -99,7 +100,7 @@ _WORDS = {
     ),
     Limit.STATIC_SHARED: (
         "the kernel's shared arrays take {asked:,} bytes, and ptxas allows {allowed:,}",
-        Advice(f"{_LESS_SHARED}, or use dynamic shared memory and opt in to more"),
+        Advice(f"{_LESS_SHARED}, or use dynamic shared memory and opt in to more", opencl=_LESS_SHARED),
     ),
     Limit.SHARED_WITHOUT_OPT_IN: (
         "a block has {asked:,} bytes of shared memory, and gets {allowed:,} unless the program opts in to more",

@@ -20,7 +20,9 @@ def loop_cause(kernel: Kernel, loop: UnevenLoop) -> Decision:
         message = "a random number ends this loop, so each warp repeats it until its unluckiest lane is done"
     else:
         message = "lanes leave this loop at different times, and each warp waits for its slowest lane"
-    advice = Advice(loop_edit(kernel, loop).advice)
+    # Warp has no way for lanes to share a loop.
+    is_by_count = loop.is_counted and loop.decider is not Decider.INDEX
+    advice = Advice(loop_edit(kernel, loop).advice, warp="sort the items by count" if is_by_count else "")
     return Decision(loop.exits[0].branch, "trips", message, advice, "each lane has its own trip count")
 
 

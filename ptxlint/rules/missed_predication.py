@@ -79,9 +79,21 @@ _JOIN_OPERANDS = Advice(
     numba=f"write `&` for `and` and `|` for `or`, each comparison in brackets, {_KEEP}",
     opencl=f"write `&` for `&&` and `|` for `||`, each comparison in brackets, {_KEEP}",
     ptx=f"join the operands with `and.pred` or `or.pred` and branch once, {_KEEP}",
+    warp=f"compute each test into a variable of its own before the first branch, {_KEEP}",
 )
-_JOIN_TESTS = Advice(f"compute all the tests first, join them with `&` or `|`, and branch once, {_KEEP}")
-_SELECTS = Advice("a select", cuda="`c ? a : b`", numba="`cuda.selp(c, a, b)`", opencl="`c ? a : b`", ptx="`selp`")
+_JOIN_TESTS = Advice(
+    f"compute all the tests first, join them with `&` or `|`, and branch once, {_KEEP}",
+    ptx=_JOIN_OPERANDS.ptx,
+    warp=_JOIN_OPERANDS.warp,
+)
+_SELECTS = Advice(
+    "a select",
+    cuda="`c ? a : b`",
+    numba="`cuda.selp(c, a, b)`",
+    opencl="`c ? a : b`",
+    ptx="`selp`",
+    warp="`wp.where(c, a, b)`",
+)
 
 
 def check_counts(subject: Run | Launched) -> Iterator[Diagnosis]:
@@ -172,9 +184,9 @@ def _for_choice(kernel: Kernel, select: MissedSelect, choice: ShortChoice) -> Wo
         advice = Advice("compute every operand and condition of the choice beforehand, each into a variable of its own")
     elif choice.stores:
         message = "each arm has its own store, so a warp that splits stores several times"
-        advice = Advice(*(f"compute the values first, choose with {form}, and store once" for form in _SELECTS))
+        advice = _SELECTS.within("compute the values first, choose with {}, and store once")
     else:
-        advice = Advice(*(f"compute the values before the condition, and choose with {form}" for form in _SELECTS))
+        advice = _SELECTS.within("compute the values before the condition, and choose with {}")
     return Words(message, advice, label)
 
 

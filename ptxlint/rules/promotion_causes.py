@@ -15,7 +15,7 @@ from ptxlint.core.remedy import UseFloat32
 from ptxlint.ptx.model import Instruction
 from ptxlint.rules.power_causes import power_causes, written_powers
 from ptxlint.rules.rule import Advice, Decision
-from ptxlint.rules.statements import Statement, statement_of
+from ptxlint.rules.statements import C_LANGUAGES, Statement, statement_of
 from ptxlint.rules.wording import parameter_text
 
 _MOST_CONSTANTS = 3
@@ -149,7 +149,7 @@ class Promoters:
             edits.append(("pass {} as float32", found.parameters))
         else:
             edits = [("write {}", [f"`{text}f`" for text in found.literals]), ("make {} `float`", found.constants)]
-            is_c = self._kernel.language is not Language.PTX and self._kernel.language is not Language.OTHER
+            is_c = self._kernel.language in C_LANGUAGES
             edits.append(("declare {} `float`" if is_c else "pass {} as float32", found.parameters))
         advice = "; ".join(edit.format(listed(words, most=len(words))) for edit, words in edits if words)
         message = f"{listed(culprits)} {'makes' if len(culprits) == 1 else 'make'} this float32 formula double"

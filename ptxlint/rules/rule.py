@@ -45,8 +45,13 @@ class Advice(NamedTuple):
     triton: str = ""
     warp: str = ""
 
+    def within(self, sentence: str) -> "Advice":
+        """Puts each language's wording in place of the `{}` of a sentence."""
+        return Advice(*(wording and sentence.format(wording) for wording in self))
+
     def worded_for(self, language: Language) -> str:
-        return getattr(self, language.value, "") or self.plain
+        wording: str = getattr(self, language.value, "") or self.plain
+        return wording.replace("shared memory", "`__local` memory") if language is Language.OPENCL else wording
 
 
 Position = Instruction | Location | Frame | None

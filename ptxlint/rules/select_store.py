@@ -72,6 +72,7 @@ _FOR_EXTREME = Advice(
     cuda=f"store only a value that wins, for a minimum as in `if (x < a[i]) a[i] = x;`: {_IF_BETTER}",
     numba=f"store only a value that wins, for a minimum as in `if x < a[i]: a[i] = x`: {_IF_BETTER}",
     opencl=f"store only a value that wins, for a minimum as in `if (x < a[i]) a[i] = x;`: {_IF_BETTER}",
+    warp=f"store only a value that wins, for a minimum as in `if x < a[i]: a[i] = x`: {_IF_BETTER}",
     ptx="compare with `setp`, and guard the store: `@p st`",
 )
 _CONFIDENCES = {

@@ -53,11 +53,9 @@ When the array is small enough to stay in L1, or when the rows have only a few e
 
 from collections.abc import Iterator
 
-from ptxlint.analysis.cost.paths import Paths
 from ptxlint.analysis.cost.requests import SECTOR_BYTES, Request
 from ptxlint.analysis.cost.sectors import BY_DATA, Pattern, Sectors, Uncoalesced
 from ptxlint.analysis.cost.traffic import Traffic
-from ptxlint.analysis.ir.parameters import Role
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.patterns.elements import Splits
@@ -66,7 +64,7 @@ from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.rules.causes import differs_from
 from ptxlint.rules.rule import Checks, Diagnosis
 from ptxlint.rules.uncoalesced_causes import Caused, with_causes
-from ptxlint.rules.wording import is_struct, of_array, parameter_text
+from ptxlint.rules.wording import of_array, stride_words
 
 _IN_STRETCHES = (Pattern.NARROW, Pattern.TILE)
 
@@ -127,11 +125,7 @@ def _without_invented_numbers(
         return diagnosis._replace(label="up to 32 sectors a warp", evidence=(evidence,), depends_on_data=True)
     if found.pattern in (*_IN_STRETCHES, Pattern.SCATTERED) or found.path.run_time_factor is None:
         return diagnosis
-    strides = launched.once(Paths).stride_parameters(found.path)
-    parameter = next((stride for stride in strides if not is_struct(launched.kernel, stride)), None)
-    name = parameter_text(parameter) if parameter else "the run-time stride"
-    kind = "a row" if parameter and parameter.role in (Role.STRIDE, Role.EXTENT) else "a stride"
-    stride = f"{kind} ({name})" if parameter else "a run-time stride"
+    name, stride = stride_words(launched, found.path)
     if found.pattern is Pattern.SHORT_ROWS:
         diagnosis = diagnosis._replace(label=f"up to {diagnosis.label}")
     else:

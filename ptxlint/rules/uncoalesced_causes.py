@@ -37,6 +37,7 @@ _IN_L2 = "the arrays stay in L2, since the wait for DRAM would hide much of this
 _LABEL = "puts neighbouring lanes far apart"
 _ADJACENT = "let neighbouring threads take neighbouring elements"
 _SHARE_A_ROW = "give each row to a warp, whose lanes step along it together"
+_LAST_IS_LAST = "so that the last result of `wp.tid()` is the last subscript"
 _THROUGH_A_TILE = "pass the data through a tile in shared memory, so that every access runs along rows"
 _CAUSES = {
     Pattern.ROWS: ("each thread takes its own row{}, so the lanes of a warp are a row apart", ""),
@@ -75,6 +76,12 @@ _CAUSES = {
     ),
 }
 """The message, with room for the arrays' names, and the advice."""
+_IN_WARP = {
+    Pattern.NARROW: "make the last dimension of the launch wider, and start each row at a multiple of 32 bytes",
+    Pattern.SCATTERED: _ADJACENT,
+    Pattern.SPARSE_ROWS: "store the rows interleaved, with `wp.tid()` varying fastest",
+}
+"""Warp gives a kernel no block shape, no shared arrays and no way to pass values between lanes."""
 _BY_FIELD = "keep each field in an array of its own"
 _WHOLE_STRUCT = ("each thread takes its own struct{}, one field at a time", _BY_FIELD)
 _PART_OF_A_STRUCT = ("each thread uses a part of its own struct{}, so only a part of each sector is used", _BY_FIELD)
@@ -223,7 +230,7 @@ def _cause(launched: Launched, sectors: Sectors, group: list[Uncoalesced]) -> De
     if wider := _wider_accesses(kernel, group):
         advice = f"{wider}; or else {advice}"
     message = message.format(f" of {names}" if names else "")
-    return Decision(at, pattern.name.lower(), message, Advice(advice), _LABEL, remedy)
+    return Decision(at, pattern.name.lower(), message, Advice(advice, warp=_IN_WARP.get(pattern, "")), _LABEL, remedy)
 
 
 def _is_of_structs(kernel: Kernel, group: list[Uncoalesced]) -> bool:
@@ -278,7 +285,7 @@ def _advice_on_rows(
     language = launched.kernel.language
     stored = listed([parameter_text(array) for array in arrays], 8) or "the array"
     if language is Language.WARP:
-        return f"make the last result of `wp.tid()` the last subscript, or store {stored} transposed", None
+        return f"store {stored} transposed, or reorder the launch's `dim` if it has several, {_LAST_IS_LAST}", None
     if _is_a_transpose(launched, group):
         return _THROUGH_A_TILE, None
     is_serial = _is_serial(launched.kernel, group)

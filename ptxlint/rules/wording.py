@@ -1,10 +1,14 @@
 """Evidence and phrases that several rules share."""
 
+from typing import NamedTuple
+
+from ptxlint.analysis.cost.paths import Path, Paths
 from ptxlint.analysis.ir.parameters import Parameter, Role
 from ptxlint.analysis.ir.values import Value
-from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.core.finding import Evidence
+from ptxlint.core.language import Language
 from ptxlint.ptx.model import Instruction
 from ptxlint.rules.rule import WITHOUT_PTXAS
 
@@ -35,7 +39,36 @@ def of_array(kernel: Kernel, access: Access) -> str:
 def named_array(kernel: Kernel, access: Access) -> Parameter | None:
     """Returns the parameter that the source calls the access's array by."""
     parameter = kernel.aliasing.parameter(access)
-    return parameter if parameter and parameter.name and not is_struct(kernel, parameter) else None
+    if parameter is None or not parameter.name:
+        return None
+    return parameter if _is_warp_array(kernel, parameter) or not is_struct(kernel, parameter) else None
+
+
+class Stride(NamedTuple):
+    name: str
+    """Such as `` `ld` ``."""
+    distance: str
+    """Such as "a stride (`ld`)"."""
+
+
+def stride_words(launched: Launched, path: Path) -> Stride:
+    """Names the run-time factor of the lanes' index, if the source has a name for it."""
+    for parameter in launched.once(Paths).stride_parameters(path):
+        name = parameter_text(parameter)
+        if _is_warp_array(launched.kernel, parameter):
+            return Stride(f"the row length of {name}", f"a row of {name}")
+        if not is_struct(launched.kernel, parameter):
+            kind = "a row" if parameter.role in (Role.STRIDE, Role.EXTENT) else "a stride"
+            return Stride(name, f"{kind} ({name})")
+    return Stride("the run-time stride", "a run-time stride")
+
+
+def _is_warp_array(kernel: Kernel, parameter: Parameter) -> bool:
+    """Warp passes an array as one struct of its data, shape and strides, just as it passes a `wp.struct`."""
+    if kernel.language is not Language.WARP or not parameter.name:
+        return False
+    head = kernel.source(kernel.body.first_location)
+    return head is not None and "array" in head.annotation(parameter.name)
 
 
 def is_struct(kernel: Kernel, parameter: Parameter) -> bool:

@@ -167,6 +167,10 @@ class Line(ABC):
         """Returns those that the statements of a C line use."""
         return []
 
+    def annotation(self, parameter: str) -> str:
+        """Returns the annotation of a parameter of this line's Python function, as it is written."""
+        return ""
+
     def pointee(self, parameter: str) -> str | None:
         """Returns the type that a parameter of this line's C function points to, as it is written."""
         return None

@@ -214,6 +214,12 @@ class PythonLine(Line):
         heads = (Head(node.lineno, 0, max(map(_last_line, _parts(node)))) for node in statements)
         return list(dict.fromkeys(heads))
 
+    def annotation(self, parameter: str) -> str:
+        functions = [node for node in self._file.statements(self._number) if isinstance(node, ast.FunctionDef)]
+        arguments = functions[-1].args.args if functions else []
+        annotation = next((argument.annotation for argument in arguments if argument.arg == parameter), None)
+        return self._file.text(annotation) if annotation else ""
+
     def arrays(self, space: Space) -> list[Array]:
         file = self._file
         functions = (node for node in file.statements(self._number) if isinstance(node, ast.FunctionDef))
