@@ -97,7 +97,7 @@ def causes(tmp_path_factory):
     path.write_text(SOURCE)
     report = ptxlint.check(path, select=["missed-predication", "select-store"], min_severity="note", cache=False)
     assert not report.errors
-    return lambda kernel: [cause for cause in report.causes if kernel in cause.sites[0].kernels]
+    return lambda kernel: [cause for cause in report.causes if kernel in cause.kernels]
 
 
 @pytest.mark.parametrize(
