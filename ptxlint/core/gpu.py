@@ -60,6 +60,30 @@ MAX_OPT_IN_BYTES = max(gpu.shared_bytes - gpu.reserved_bytes for gpu in GPUS.val
 """The most that a block gets on any GPU, unless it is allowed oversized shared memory."""
 
 
+class Card(NamedTuple):
+    """A GPU that stands for its architecture, whose other cards have more multiprocessors or fewer."""
+
+    name: str
+    multiprocessors: int
+
+
+_CARDS = {
+    70: Card("V100", 80),
+    72: Card("Jetson AGX Xavier", 8),
+    75: Card("T4", 40),
+    80: Card("A100", 108),
+    86: Card("A10", 72),
+    87: Card("Jetson AGX Orin", 16),
+    89: Card("L4", 58),
+    90: Card("H100", 132),
+    100: Card("B200", 148),
+    103: Card("B200", 148),
+    110: Card("Jetson AGX Thor", 20),
+    120: Card("RTX 5080", 84),
+    121: Card("GB10", 48),
+}
+
+
 class Resource(StrEnum):
     WARPS = "warp slots"
     REGISTERS = "registers"
@@ -79,8 +103,17 @@ class Occupancy(NamedTuple):
 
 def gpu_of(arch: str) -> Gpu | None:
     """For a name such as `sm_90a`. None for an architecture that the table lacks."""
+    return GPUS.get(_capability(arch))
+
+
+def card_of(arch: str) -> Card:
+    """An H100 for an architecture that is not known."""
+    return _CARDS.get(_capability(arch), _CARDS[90])
+
+
+def _capability(arch: str) -> int:
     number = re.search(r"\d+", arch)
-    return GPUS.get(int(number[0])) if number else None
+    return int(number[0]) if number else 0
 
 
 def warp_count(threads: int) -> int:

@@ -96,6 +96,8 @@ class Launch(NamedTuple):
     """By position among the source's parameters."""
     is_recorded: bool = False
     """True if some of it comes from `ptxlint-launches.json`, which may be stale."""
+    is_observed: bool = False
+    """True if `ptxlint run` saw it made."""
 
     @property
     def is_bare(self) -> bool:

@@ -52,6 +52,12 @@ class AddRestrict(_Remedy, frozen=True):
     parameters: tuple[str, ...]
 
 
+class MakeStatic(_Remedy, frozen=True):
+    """Declare a function's tables of constants `static const`, so that no thread makes a copy."""
+
+    arrays: tuple[str, ...]
+
+
 class UseAccurateCall(_Remedy, frozen=True):
     """Call the accurate function in place of an intrinsic, as `powf` for `__powf`."""
 
@@ -107,6 +113,7 @@ Remedy = (
     | AddBarrier
     | AlignStruct
     | AddRestrict
+    | MakeStatic
     | UseAccurateCall
     | SelectSign
     | ExpandPower

@@ -6,11 +6,12 @@ An atomic add, minimum, maximum, increment or bitwise operation in which eight o
 and which ptxas does not combine into one for the warp. The machine code says which it combines: usually those on 32-bit
 integers at an address that it can prove uniform, and never those on floats.
 
-It is a warning where the turns cost 15% of the kernel's work or more. It is a note in colder code, and where data
-decides which lanes take part, or an argument which of them share an address. Under `ptxlint run` those are
-measured.
+A kernel's contended atomics are one cause, since the slowest sets its time and all must be combined to gain anything.
+It is a warning where that would save 15% of the kernel's time or more. It is a note in colder code, and where data
+decides which lanes take part, or an argument which of them share an address. Under `ptxlint run` those are measured.
 
-It is silent on one atomic for each warp or block, on addresses that data gives, as in a histogram, and on exchanges.
+One atomic for each warp or block is a note, if the grid is known to be so large that even those set the kernel's time.
+It is silent on addresses that data gives, as in a histogram, and on exchanges.
 
 ## Why it matters
 
@@ -21,7 +22,8 @@ loop that retries until each lane has had its turn.
 ## Measured cost
 
 On an H100 a dot product with an atomic for each thread takes 32 times as long as one with an atomic for each warp, in
-both languages, from DRAM and in L2 alike.
+both languages, from DRAM and in L2 alike. On an H200 one address takes a float every 1.8 ns and an integer every 0.7
+ns, however many multiprocessors send them.
 
 ## Bad
 
@@ -44,40 +46,112 @@ When the grid is small, or each thread has done much work before its one atomic.
 
 from collections.abc import Iterator
 
-from ptxlint.analysis.cost.atomics import contended_atomics
-from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.cost.atomics import Contention, combined_atomics, contended_atomics, costs_of, saving_of
+from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
-from ptxlint.rules.rule import Advice, Checks, Diagnosis, EditKind
+from ptxlint.ptx.model import Instruction
+from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis, EditKind
 from ptxlint.rules.wording import of_array, ptxas_assumptions
 
-_COMBINE = "combine the lanes' values first"
-_THEN = "outside any bounds guard, and let one lane do the atomic"
-_ADVICE = Advice(
-    f"{_COMBINE} with shuffles, {_THEN}",
-    cuda=f"{_COMBINE} with `__shfl_down_sync` or `cub::WarpReduce`, {_THEN}",
-    numba=f"{_COMBINE} with `cuda.shfl_down_sync`, {_THEN}",
-    opencl=f"{_COMBINE} in local memory, and let one work-item do the atomic",
-    ptx=f"{_COMBINE} with `shfl.sync.down`, {_THEN}",
+_SETS_THE_TIME = 0.15
+"""The share of a kernel's time from which a queue is one of its limits."""
+_FEWER_TURNS = Advice(
+    "let each block sum more before its atomic, or spread the blocks over 32 totals, each 128 bytes from the next, "
+    "and add those up afterwards"
 )
 
 
 def _diagnoses(subject: Run | Launched) -> Iterator[Diagnosis]:
-    for found in contended_atomics(subject):
-        access = found.access
-        who = "all lanes" if found.lanes > 31 else f"{found.lanes:.0f} lanes"
-        where = f"one {found.space} address{of_array(subject.kernel, access)}"
-        yield Diagnosis(
-            access.instruction,
-            Confidence.LIKELY if found.is_ordinary else Confidence.POSSIBLE,
-            f"{who} of a warp update {where} with this atomic, one after the other",
-            _ADVICE,
-            label=f"{found.lanes:.0f} turns, where 1 would do",
-            evidence=(Evidence("note", f"ptxas does not combine this `{found.operation}.{access.value.opcode.type}`"),),
-            assumes=ptxas_assumptions(subject.kernel),
-            cost=found.cost,
-            edit=EditKind.STRUCTURAL,
+    contended = contended_atomics(subject)
+    for space in ("global", "shared"):
+        if together := [found for found in contended if found.space == space]:
+            yield from _of_lanes(subject, together)
+    if not contended and (combined := combined_atomics(subject)):
+        yield from _of_warps(subject, combined)
+
+
+def _of_lanes(subject: Run | Launched, together: list[Contention]) -> Iterator[Diagnosis]:
+    kernel = subject.kernel
+    ordinary = [found for found in together if found.is_ordinary]
+    if ordinary and saving_of(subject, ordinary) >= _SETS_THE_TIME:
+        # Once the others are combined, a long queue that data fills is the kernel's next limit.
+        sure = [found for found in together if found.is_ordinary or saving_of(subject, [found]) >= _SETS_THE_TIME]
+    else:
+        sure = ordinary
+    doubtful = [found for found in together if found not in sure]
+    for group, confidence in ((sure, Confidence.LIKELY), (doubtful, Confidence.POSSIBLE)):
+        if not group:
+            continue
+        advice = _advice(group)
+        diagnoses = [_diagnosis(kernel, found, confidence, advice) for found in group]
+        yield from _as_one_cause(subject, diagnoses, group)
+
+
+def _of_warps(subject: Run | Launched, together: list[Contention]) -> Iterator[Diagnosis]:
+    ordinary = [found for found in together if found.is_ordinary]
+    if not ordinary or saving_of(subject, ordinary) < _SETS_THE_TIME:
+        return
+    diagnoses = [
+        Diagnosis(
+            found.access.instruction,
+            Confidence.POSSIBLE,
+            f"all blocks update one global address{of_array(subject.kernel, found.access)}, one after the other",
+            _FEWER_TURNS,
+            label="the whole grid takes turns here",
+            edit=EditKind.NONE,
         )
+        for found in ordinary
+    ]
+    yield from _as_one_cause(subject, diagnoses, ordinary)
+
+
+def _diagnosis(kernel: Kernel, found: Contention, confidence: Confidence, advice: Advice) -> Diagnosis:
+    who = "all lanes" if found.lanes > 31 else f"{found.lanes:.0f} lanes"
+    where = f"one {found.space} address{of_array(kernel, found.access)}"
+    operation = f"{found.operation}.{found.access.value.opcode.type}"
+    return Diagnosis(
+        found.access.instruction,
+        confidence,
+        f"{who} of a warp update {where} with this atomic, one after the other",
+        advice,
+        label=f"{found.lanes:.0f} turns, where 1 would do",
+        evidence=(Evidence("note", f"ptxas does not combine this `{operation}`"),),
+        assumes=ptxas_assumptions(kernel),
+        edit=EditKind.STRUCTURAL,
+    )
+
+
+def _as_one_cause(subject: Run | Launched, diagnoses: list[Diagnosis], group: list[Contention]) -> Iterator[Diagnosis]:
+    first, cause = diagnoses[0], None
+    if (count := len({_place(found.access.instruction) for found in group})) > 1:
+        message = f"{count} atomics in {group[0].space} memory make threads take turns, and the slowest sets the time"
+        advice = Advice(*(wording and f"for each of the {count}, {wording}" for wording in first.advice))
+        cause = Decision(first.at, f"atomics in {group[0].space}", message, advice, first.label)
+    costs = costs_of(subject, group)
+    for diagnosis, cost in zip(diagnoses, costs, strict=True):
+        yield diagnosis._replace(cost=cost, saving=sum(costs), cause=cause)
+
+
+def _place(instruction: Instruction) -> object:
+    """Equal for the copies that unrolling makes."""
+    return instruction.location.lines if instruction.location else instruction
+
+
+def _advice(group: list[Contention]) -> Advice:
+    combine = "combine the lanes' values first"
+    if any(found.is_repeated for found in group):
+        combine = "keep a thread's total in a variable until any loop ends, then combine the lanes' totals"
+    then = "outside any bounds guard, and let one lane do the atomic"
+    return Advice(
+        f"{combine}, and let one thread do the atomic",
+        cuda=f"{combine} with `__shfl_down_sync` or `cub::WarpReduce`, {then}",
+        numba=f"{combine} with `cuda.shfl_down_sync`, {then}",
+        opencl=f"{combine} in local memory, and let one work-item do the atomic",
+        ptx=f"{combine} with `shfl.sync.down`, {then}",
+        warp=f"{combine} with `wp.tile_sum(wp.tile(value))` or its like, and add that with `wp.tile_atomic_add`; "
+        "or let each thread combine many elements before its atomic",
+    )
 
 
 CHECKS = Checks(check_launch=_diagnoses, check_run=_diagnoses)

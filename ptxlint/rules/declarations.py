@@ -11,7 +11,7 @@ from ptxlint.analysis.pointees import declared_pointee
 from ptxlint.core.language import Language
 from ptxlint.ptx.model import Location, Variable
 from ptxlint.ptx.names import is_symbol_of, pointee_name
-from ptxlint.source.queries.line import Space
+from ptxlint.source.queries.line import Array, Space
 
 _MOST_USES = 16
 
@@ -46,6 +46,17 @@ def local_declaration(kernel: Kernel, use: Access) -> Declaration | None:
     return nearest[indexed.pop()] if len(indexed) == 1 else None
 
 
+def table_declarations(kernel: Kernel, use: Access) -> list[Declaration]:
+    """The local arrays with initial values that the line of `use` indexes, or that a call on the way to it mentions."""
+    location = use.instruction.location
+    for frame in location.chain() if location else ():
+        if line := kernel.source(frame):
+            nearest = {array.name: array for array in reversed(line.arrays("local"))}
+            if tables := [array for array in nearest.values() if array.has_values and array.name in line.names()]:
+                return [_declaration(frame, table) for table in tables]
+    return []
+
+
 def pointee(kernel: Kernel, parameter: Parameter) -> str | None:
     """The type that a parameter points to, without namespaces or template arguments."""
     type = declared_pointee(kernel, parameter)
@@ -58,7 +69,8 @@ def _names_at(kernel: Kernel, place: Location) -> set[str]:
 
 def _declared_above(kernel: Kernel, frame: Location, space: Space) -> list[Declaration]:
     line = kernel.source(frame)
-    return [
-        Declaration(array.name, Location(frame.file, array.line, array.column, frame.inlined_at), array.extents)
-        for array in (line.arrays(space) if line else ())
-    ]
+    return [_declaration(frame, array) for array in (line.arrays(space) if line else ())]
+
+
+def _declaration(frame: Location, array: Array) -> Declaration:
+    return Declaration(array.name, Location(frame.file, array.line, array.column, frame.inlined_at), array.extents)

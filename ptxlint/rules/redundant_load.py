@@ -8,6 +8,9 @@ between but stores through other pointers.
 It is silent on volatile and atomic accesses, on loads across a barrier or a call, and where a store to the same array
 may really have changed the value.
 
+It is a warning where a loop loads the same values in every iteration, and the reloads take 15% of the kernel's time or
+more. Otherwise it is a note.
+
 ## Why it matters
 
 Unless it is told that two arrays do not overlap, the compiler must assume that a store to one changes the other. It
@@ -17,7 +20,7 @@ loads the value again, and cannot start that load, or the work that needs it, un
 
 On an H100 the samples reload 16 values in every iteration of a loop. The CUDA one takes 2.2 times as long as the fixed
 version when its data is in L1, and 1.4 times from DRAM; the Numba one 1.7 and 1.3 times. A single reload costs 2% or
-3%, since the L1 cache serves it, which is why this is a note.
+3%, since the L1 cache serves it.
 
 ## Bad
 
@@ -45,6 +48,7 @@ kernel spill registers.
 from collections.abc import Iterator
 from functools import partial
 
+from ptxlint.analysis.cost.demand import Demand
 from ptxlint.analysis.cost.work import Work
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
@@ -83,10 +87,16 @@ def _diagnoses(kernel: Kernel) -> Iterator[tuple[Diagnosis, Waste]]:
                 Evidence("note", f"the stored element{written} is not known to lie apart from the loaded one{read}"),
             ),
             cause=shared_cause if names else None,
-            # The L1 cache serves the second load, so removing it seldom shows in the kernel's time.
-            edit=EditKind.NONE,
+            # L1 serves a second load, which seldom shows in the time. A loop's need registers, so must save much.
+            edit=EditKind.STRUCTURAL if _is_invariant(kernel, load) else EditKind.NONE,
         )
-        yield diagnosis, partial(_waste, load)
+        yield diagnosis, partial(_cost, load, [reload.load for reload, _ in reloads])
+
+
+def _is_invariant(kernel: Kernel, load: Access) -> bool:
+    """True if its loop does not change its address, as for each copy that unrolling made of such a load."""
+    loop = load.value.block.loop
+    return loop is not None and kernel.addresses.is_invariant(kernel.addresses.at(load), loop)
 
 
 def _pointers(kernel: Kernel, reload: Reload) -> list[str]:
@@ -123,9 +133,16 @@ def _missing_restrict(kernel: Kernel, involved: set[str]) -> Decision | None:
     )
 
 
-def _waste(load: Access, work: Work) -> float:
-    """The L1 cache serves the load, in about one wavefront."""
-    return work.share_of_traffic(work.runs(load.value.block))
+def _saving(work: Work, loads: list[Access]) -> float:
+    """L1 serves a reload, so only its instruction and its wavefronts go."""
+    slots = sum(work.runs(load.value.block) for load in loads)
+    return work.saving(Demand(slots=slots, wavefronts=sum(work.traffic(load).wavefronts for load in loads)))
+
+
+def _cost(load: Access, reloads: list[Access], work: Work) -> float:
+    """The load's part of what removing all the kernel's reloads would save."""
+    runs = sum(work.runs(other.value.block) for other in reloads)
+    return _saving(work, reloads) * work.runs(load.value.block) / runs if runs else 0
 
 
 CHECKS = Checks(check_and_weigh=check_and_weigh)

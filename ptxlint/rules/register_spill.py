@@ -2,9 +2,9 @@
 
 ## What it finds
 
-A kernel for which ptxas reports spill stores, and the launch bound or register limit that causes them. It is a note
-where the spill is under 2% of the kernel's work, or under 15% where the kernel already has all the registers that a
-thread can.
+A kernel for which ptxas reports spill stores, and the launch bound or register limit that causes them. It is a warning
+where lifting that limit would save 15% of the kernel's time or more. It is a note where the kernel already has all the
+registers that a thread can, since a rewrite that keeps fewer values alive must load them from elsewhere.
 
 The spills of the functions that the kernel calls count too, but not the registers that a virtual, recursive or
 separately compiled function saves on entry. A spill in a function that a pointer may or may not lead to is a note.
@@ -14,7 +14,7 @@ Without ptxas it finds only the plain case: a loop that carries more values than
 ## Why it matters
 
 A spilled value is stored to local memory and loaded again at each use. In a loop that turns arithmetic on registers
-into memory traffic, which usually costs more than the higher occupancy gains.
+into memory traffic. A few spills hide behind the kernel's other work, and cost less than the lower occupancy would.
 
 ## Measured cost
 
@@ -40,16 +40,17 @@ When you have timed the kernel with and without the limit, and the limit wins.
 
 from collections.abc import Iterator
 from functools import partial
-from statistics import mean
 
-from ptxlint.analysis.cost.work import MEMORY_SLOTS, Work
-from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.cost.local import spill_saving
+from ptxlint.analysis.cost.work import Work
+from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.patterns.stack import carried_registers, register_limit, spills
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.gpu import MAX_THREAD_REGISTERS
 from ptxlint.ptx.names import instance_name, readable_name
 from ptxlint.rules.rule import WITHOUT_PTXAS, Advice, Checks, Diagnosis, EditKind
 from ptxlint.rules.weighing import weighed
+from ptxlint.toolchain.machine import MachineFunction
 
 _MESSAGE = "the kernel needs more registers than it may use, so some spill to local memory"
 _FEWER_VALUES = "keep fewer values alive at once: unroll less, shrink the tile that a thread holds, or split the kernel"
@@ -105,8 +106,6 @@ def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:
         deepest = max(in_loops, key=lambda spill: spill[0], default=(0, None))[1]
         is_at_limit = machine.registers >= min(limit, MAX_THREAD_REGISTERS - 1)
         used = f"it uses {machine.registers} registers" + f", and {allowed}" * is_at_limit
-        # With no limit to lift, the kernel has to be rewritten.
-        edit = EditKind.STRUCTURAL if is_at_limit and not directive else EditKind.LOCAL
         callee = instance_name(readable_name(machine.assumed_callee))
         diagnosis = Diagnosis(
             None,
@@ -119,16 +118,18 @@ def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:
                 Evidence("note", used),
             ),
             assumes=(f"a call through a pointer reaches `{callee}`",) if callee else (),
-            edit=edit,
+            edit=_edit(directive, is_at_limit=is_at_limit),
         )
-        waste = partial(_waste, kernel, stored + machine.spill_load_bytes)
-        yield from weighed(launched, [(diagnosis, waste)])
+        yield from weighed(launched, [(diagnosis, partial(_saving, launched, machine))])
 
 
-def _waste(kernel: Kernel, moved_bytes: int, work: Work) -> float:
-    """A byte for each lane is a sector for the warp. The bytes are taken to be spread evenly over the spills."""
-    blocks = [block for block, _ in spills(kernel)] or kernel.graph.blocks[:1]
-    return work.share_of_extra(MEMORY_SLOTS * moved_bytes * mean(map(work.runs, blocks)))
+def _edit(directive: str, *, is_at_limit: bool) -> EditKind:
+    """More registers mean fewer resident warps. The saving leaves that out, so it must be large."""
+    return EditKind.NONE if is_at_limit and not directive else EditKind.STRUCTURAL
+
+
+def _saving(launched: Launched, machine: MachineFunction, _: Work) -> float:
+    return spill_saving(launched, machine.spill_store_bytes, machine.spill_load_bytes)
 
 
 CHECKS = Checks(check_and_weigh=check_and_weigh)

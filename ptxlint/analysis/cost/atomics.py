@@ -1,20 +1,36 @@
-"""Which atomics have many lanes of a warp on one address, so that the lanes take turns."""
+"""Which atomics have many lanes on one address, so that the lanes take turns, and what combining them would save.
 
-from collections.abc import Iterator
+The queues of different addresses drain side by side, and beside the kernel's other work. So the longest one sets the
+kernel's time, and nothing is gained until all the long ones are shortened.
+"""
+
 from statistics import fmean
 from typing import NamedTuple
 
+from ptxlint.analysis.cost.duration import Duration, known_blocks, saving
 from ptxlint.analysis.cost.paths import Paths
 from ptxlint.analysis.cost.traffic import AccessTraffic, Traffic
-from ptxlint.analysis.cost.work import Work
+from ptxlint.analysis.ir.graph import Loop
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.run import Run
+from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.ptx.opcodes import Kind
 
 _FEWEST_LANES = 8
 _COMBINABLE = ("add", "min", "max", "and", "or", "xor", "inc", "dec")
 """A warp could combine these itself. An exchange, or a compare-and-swap, is how a lock or a retry is made."""
+
+# What one lane's turn takes on an H200, in cycles.
+_FLOAT_TURN = 3.5
+_INTEGER_TURN = 1.5
+"""At an address that the whole grid updates, each multiprocessor also waits for the turns of all the others."""
+_TURN_OF_A_BLOCK = 20
+_TURN_OF_A_WARP = 6
+_TURN_IN_SHARED_MEMORY = 13
+"""These three include the other multiprocessors' load on the memory system."""
+_COMBINING_ISSUE = 4
+"""The cycles of five shuffles and sums."""
 
 
 class Contention(NamedTuple):
@@ -23,26 +39,96 @@ class Contention(NamedTuple):
     operation: str
     lanes: float
     """On one address, on average."""
-    cost: float
     is_ordinary: bool
-    """False where data decides which lanes take part, or an argument which of them share an address."""
+    """False where invented data decides which lanes take part, or an invented argument which share an address."""
+    requests: float
+    """Of one warp."""
+    queue: float
+    """The cycles that one warp's turns take."""
+    is_repeated: bool
+    """True if each iteration of its loop updates the same address."""
 
 
-def contended_atomics(subject: Run | Launched) -> Iterator[Contention]:
+def contended_atomics(subject: Run | Launched) -> list[Contention]:
+    """Those in which many lanes of one warp share an address."""
+    return [found for found in subject.once(_queues) if found.lanes >= _FEWEST_LANES]
+
+
+def combined_atomics(subject: Run | Launched) -> list[Contention]:
+    """Those that few lanes of each warp make, on one address for a grid of known size."""
+    if known_blocks(subject.launched if isinstance(subject, Run) else subject) is None:
+        return []
+    found = (found for found in subject.once(_queues) if found.lanes < _FEWEST_LANES and found.space == "global")
+    return [queue for queue in found if _is_for_the_grid(subject.kernel, queue.access)]
+
+
+def saving_of(subject: Run | Launched, mended: list[Contention]) -> float:
+    """The share of the kernel's time that goes if these atomics take 32 times fewer turns, or one for each warp."""
+    duration = subject.once(Duration)
+    queue = sum(found.queue for found in mended)
+    left = sum(found.queue / (found.lanes if found.lanes >= _FEWEST_LANES else WARP_SIZE) for found in mended)
+    issue = duration.demand.issue + _COMBINING_ISSUE * sum(found.requests for found in mended)
+    before = duration.cycles(duration.demand._replace(queue=queue))
+    return saving(before, duration.cycles(duration.demand._replace(queue=left, issue=issue)))
+
+
+def costs_of(subject: Run | Launched, mended: list[Contention]) -> list[float]:
+    """Divides their saving among the atomics, by the lengths of their queues."""
+    total = sum(found.queue for found in mended)
+    share = saving_of(subject, mended) / total if total else 0
+    return [share * found.queue for found in mended]
+
+
+def _queues(subject: Run | Launched) -> list[Contention]:
+    found = []
     for traffic in subject.once(Traffic).accesses:
         access = traffic.access
         operations = [name for name in _COMBINABLE if name in access.value.opcode.qualifiers]
         if access.kind is not Kind.ATOMIC or not operations:
             continue
-        lanes, addresses = _lanes_and_addresses(traffic)
-        if lanes < _FEWEST_LANES * addresses or _is_combined(subject.kernel, traffic, operations[0]):
-            continue
-        paths = subject.typical.once(Paths)
+        paths, duration = subject.typical.once(Paths), subject.once(Duration)
         if _is_a_histogram(paths, access):
             continue
-        is_ordinary = paths.is_fixed(access.base) and not paths.has_lanes_by_data(access.value)
-        cost = subject.once(Work).share_of_traffic(traffic.written.requests * (lanes - addresses))
-        yield Contention(access, traffic.space, operations[0], lanes / addresses, cost, is_ordinary)
+        lanes, addresses = _lanes_and_addresses(traffic)
+        if _is_combined(subject.kernel, traffic, operations[0]):
+            lanes = addresses
+        is_fixed = paths.is_fixed(access.base) and not paths.has_lanes_by_data(access.value)
+        is_ordinary = is_fixed or traffic.run.is_real
+        requests = duration.per_warp(traffic.written.requests)
+        queue = requests * lanes * _turn(subject.kernel, duration, traffic)
+        loop = access.value.block.loop
+        is_repeated = loop is not None and _keeps_its_address(subject.kernel, access, loop)
+        found.append(
+            Contention(
+                access, traffic.space, operations[0], lanes / addresses, is_ordinary, requests, queue, is_repeated
+            )
+        )
+    return found
+
+
+def _turn(kernel: Kernel, duration: Duration, traffic: AccessTraffic) -> float:
+    access = traffic.access
+    if traffic.space == "shared":
+        return _TURN_IN_SHARED_MEMORY
+    if _is_for_the_grid(kernel, access):
+        busy = min(duration.grid.blocks, duration.card.multiprocessors)
+        return busy * (_FLOAT_TURN if access.value.opcode.is_float else _INTEGER_TURN)
+    return _TURN_OF_A_WARP if _depends_on(kernel, access, "%tid") else _TURN_OF_A_BLOCK
+
+
+def _is_for_the_grid(kernel: Kernel, access: Access) -> bool:
+    """True if all blocks update the same address, whichever iteration they are in."""
+    if _depends_on(kernel, access, "%ctaid") or _depends_on(kernel, access, "%tid"):
+        return False
+    return all(_keeps_its_address(kernel, access, loop) for loop in access.value.block.loops())
+
+
+def _keeps_its_address(kernel: Kernel, access: Access, loop: Loop) -> bool:
+    return kernel.addresses.is_invariant(kernel.addresses.at(access), loop)
+
+
+def _depends_on(kernel: Kernel, access: Access, register: str) -> bool:
+    return any(source.name.startswith(register) for source in kernel.dependence.of(access.base))
 
 
 def _lanes_and_addresses(traffic: AccessTraffic) -> tuple[float, float]:

@@ -11,7 +11,7 @@ from math import hypot
 WAVEFRONT_SLOTS = 4
 """L1 and shared memory serve one wavefront a cycle."""
 _L2_SLOTS = 4
-_DRAM_SLOTS = 11
+DRAM_SLOTS = 11
 """For a sector, at a multiprocessor's part of 2.9 TB/s."""
 _WAIT_SLOTS = 24
 """What other warps do not hide of one warp's wait. This one is fitted."""
@@ -68,5 +68,5 @@ class Demand:
             self.slots,
             WAVEFRONT_SLOTS * self.wavefronts,
             _L2_SLOTS * self.l2_sectors,
-            _DRAM_SLOTS * self.dram_sectors,
+            DRAM_SLOTS * self.dram_sectors,
         )

@@ -1,10 +1,12 @@
 """What a thread keeps in local memory: the user's arrays, and the values for which there is no register.
 
 nvcc and Numba put all of a function's arrays in one variable, so two arrays of one function count as one here.
+Only the tables of constants are told apart from the rest.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from math import prod
 from typing import NamedTuple
 
@@ -20,10 +22,12 @@ from ptxlint.ptx.names import numba_types
 from ptxlint.ptx.opcodes import Kind
 
 _PASS_ADDRESSES_ON = ("phi", "selp", "exit", "cvta")
+_DEPOT = "__local_depot"
 
 
 class LocalArray(NamedTuple):
-    variable: Variable
+    size: int
+    """In bytes."""
     accesses: list[Access]
     cause: Access
     """The access that best shows why the array is not in registers."""
@@ -31,6 +35,10 @@ class LocalArray(NamedTuple):
     """What the index of `cause` is made of, besides loop counters. None where a called function reaches the array."""
     is_parameter_copy: bool
     """True if nothing but kernel parameters is stored in it."""
+    is_table: bool = False
+    """True if it is filled with constants, and then only read."""
+    has_only_counters: bool = False
+    """True if every index that is not a constant is made of loop counters alone."""
 
 
 def find_local_arrays(kernel: Kernel) -> Iterator[LocalArray]:
@@ -44,17 +52,88 @@ def find_local_arrays(kernel: Kernel) -> Iterator[LocalArray]:
         if variable is not None and not kernel.library.owns(access.value):
             by_variable[variable].append(access)
     for variable, accesses in by_variable.items():
-        accesses = _without_mlir_scalars(kernel, accesses)
-        kept = [access for access in accesses if machine is None or _is_in_machine_code(kernel, access)]
-        if not any(access.kind is Kind.LOAD for access in kept):
-            continue  # The arguments of printf.
-        stored = [data for access in accesses if access.kind is Kind.STORE for data in access.data]
-        is_copy = bool(stored) and all(data.op == "param" for data in stored)
-        indices = ((access, _run_time_parts(kernel, kernel.addresses.at(access))) for access in kept)
-        if indexed := [(access, index) for access, index in indices if index is not None]:
-            yield LocalArray(variable, kept, *max(indexed, key=_relevance), is_copy)
-        elif machine is not None and (called := [a for a in kept if _is_in_callee(kernel.function, variable, a)]):
-            yield LocalArray(variable, kept, called[0], None, is_copy)
+        rest, size = _without_mlir_scalars(kernel, accesses), variable.size
+        for table_size, table in _tables(kernel, variable, rest):
+            if found := _local_array(kernel, variable, table_size, table):
+                yield found._replace(is_table=True)
+            in_table = set(table)
+            rest, size = [access for access in rest if access not in in_table], size - table_size
+        if found := _local_array(kernel, variable, size, rest):
+            yield found
+
+
+def is_indexed(kernel: Kernel, access: Access) -> bool:
+    """True if its offset in the array is not a constant."""
+    return _run_time_parts(kernel, kernel.addresses.at(access)) is not None
+
+
+def _local_array(kernel: Kernel, variable: Variable, size: int, accesses: list[Access]) -> LocalArray | None:
+    machine = kernel.machine
+    kept = [access for access in accesses if machine is None or _is_in_machine_code(kernel, access)]
+    if not any(access.kind is Kind.LOAD for access in kept):
+        return None  # The arguments of printf.
+    stored = [data for access in accesses if access.kind is Kind.STORE for data in access.data]
+    is_copy = bool(stored) and all(data.op == "param" for data in stored)
+    indices = ((access, _run_time_parts(kernel, kernel.addresses.at(access))) for access in kept)
+    # ptxas merges stores, and keeps the line of only one.
+    weighed = [access for access in accesses if access.kind is Kind.STORE and access not in kept] + kept
+    if indexed := [(access, index) for access, index in indices if index is not None]:
+        # The copies for an unrolled loop's last iterations have no counter, and the loop's own speak for them.
+        counted = {_line(access) for access, index in indexed if not index}
+        has_only_counters = all(_line(access) in counted for access, _ in indexed)
+        return LocalArray(size, weighed, *max(indexed, key=_relevance), is_copy, has_only_counters=has_only_counters)
+    if machine is not None and (called := [a for a in kept if _is_in_callee(kernel.function, variable, a)]):
+        return LocalArray(size, weighed, called[0], None, is_copy)
+    return None
+
+
+def _line(access: Access) -> object:
+    location = access.instruction.location
+    return location.lines if location else access.instruction
+
+
+def _tables(kernel: Kernel, variable: Variable, accesses: list[Access]) -> list[tuple[int, list[Access]]]:
+    """The size and the accesses of each of the variable's arrays that is a table of constants."""
+    by_start: dict[int, list[Access]] = defaultdict(list)
+    for access in accesses:
+        starts = _array_starts(kernel, access) if variable.name.startswith(_DEPOT) else {0}
+        if len(starts) != 1:
+            return []  # It may write any of them.
+        by_start[starts.pop()].append(access)
+    extents = pairwise([*sorted(by_start), variable.size])
+    return [(end - start, by_start[start]) for start, end in extents if _is_table(kernel, by_start[start])]
+
+
+def _array_starts(kernel: Kernel, access: Access) -> set[int]:
+    """NVVM gives an array's address as a constant that is added to the variable's."""
+
+    def start(value: Value) -> int | None:
+        if _is_the_variable(value):
+            return 0
+        is_offset = value.op == "add" and _is_the_variable(value.args[0]) and value.args[1].op == "const"
+        return value.args[1].number if is_offset else None
+
+    def pointers(value: Value) -> list[Value]:
+        sources = kernel.pointers.inputs(value) if start(value) is None else ()
+        return [source for source in sources if any(root.op == "symbol" for root in kernel.pointers.of(source))]
+
+    return {offset for offset in map(start, walk([access.base], pointers)) if offset is not None}
+
+
+def _is_the_variable(value: Value) -> bool:
+    return (value.args[0] if value.op == "cvta" else value).op == "symbol"
+
+
+def _is_table(kernel: Kernel, accesses: list[Access]) -> bool:
+    """Each element is given one constant, and not all the same one, as the array of a callee's results would be."""
+    constants: dict[int, tuple[int, ...]] = {}
+    for store in (access for access in accesses if access.kind is not Kind.LOAD):
+        if store.value.guard or is_indexed(kernel, store) or any(data.op != "const" for data in store.data):
+            return False
+        numbers = tuple(data.number for data in store.data)
+        if constants.setdefault(kernel.addresses.at(store).constant, numbers) != numbers:
+            return False
+    return len({number for numbers in constants.values() for number in numbers}) > 1
 
 
 def _without_mlir_scalars(kernel: Kernel, accesses: list[Access]) -> list[Access]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ptxlint.analysis.cost.atomics import contended_atomics
+from ptxlint.analysis.cost.atomics import contended_atomics, costs_of
 from ptxlint.analysis.cost.branches import divergent_branches
 from ptxlint.analysis.cost.deciders import Decider, decider_of
 from ptxlint.analysis.cost.occupancy import occupancy_of
@@ -99,8 +99,10 @@ def _costs(launched: Launched) -> Iterator[tuple[Instruction, float]]:
     for loop in launched.once(uneven_loops):
         yield from ((block.branch, loop.cost / len(loop.exits)) for block in loop.exits if block.branch)
     traffic = launched.once(Traffic)
-    for wastes in (traffic.wastes("global"), traffic.wastes("shared"), contended_atomics(launched)):
+    for wastes in (traffic.wastes("global"), traffic.wastes("shared")):
         yield from ((waste.access.instruction, waste.cost) for waste in wastes)
+    atomics = contended_atomics(launched)
+    yield from zip((atomic.access.instruction for atomic in atomics), costs_of(launched, atomics), strict=True)
 
 
 def _remarks(launched: Launched) -> Iterator[tuple[Instruction, Annotation]]:

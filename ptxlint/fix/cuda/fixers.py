@@ -17,6 +17,7 @@ from ptxlint.fix.cuda import (
     remainders,
     selects,
     stores,
+    tables,
 )
 from ptxlint.fix.cuda.code import CudaCode
 from ptxlint.fix.draft import Draft, Request
@@ -29,6 +30,7 @@ CUDA_FIXERS: dict[type, Callable[[CudaCode, Any, Request], Iterator[Draft]]] = {
     remedy.JoinOperands: conditions.join_operands,
     remedy.ExpandPower: powers.expand_power,
     remedy.MaskRemainder: remainders.mask_remainder,
+    remedy.MakeStatic: tables.make_static,
     remedy.PadArray: padding.pad_array,
     remedy.SelectSign: arithmetic.select_sign,
     remedy.StoreUnderIf: stores.store_under_if,

@@ -48,6 +48,7 @@ def read_launch(kernel: LoadedKernel, how: bytes, parts: Message) -> Observed:
         shapes=known.shapes,
         elements=known.elements,
         frame=Frame(os.fsdecode(path), line) if path and line else None,
+        is_observed=True,
     )
     execution = read_execution(outcome, kernel.translated.sites) if how == b"executed" else None
     return Observed(

@@ -181,7 +181,8 @@ class CLine(Line):
         for array in reversed(self._file.arrays):
             row, column = array.name.start_point
             if row < self._number and self._is_in(space, array):
-                found.append(Array(self._file.text(array.name), row + 1, column + 1, c_extents(self._file, array)))
+                name, extents = self._file.text(array.name), c_extents(self._file, array)
+                found.append(Array(name, row + 1, column + 1, extents, _has_values(array)))
         return found
 
     def pointers(self) -> list[Pointer]:
@@ -217,6 +218,11 @@ class CLine(Line):
                 continue
             if target is not None and value is not None:
                 yield target, value
+
+
+def _has_values(array: Declaration) -> bool:
+    value = array.declarator.child_by_field_name("value")
+    return value is not None and (value.type == "string_literal" or len(operands(value)) > 1)
 
 
 def _of_type(nodes: list["Node"], type: str) -> Iterator["Node"]:

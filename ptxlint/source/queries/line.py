@@ -23,6 +23,8 @@ class Array(NamedTuple):
     column: int
     extents: tuple[int | None, ...]
     """An extent is None unless literals, and constants with one definition in the file, give it."""
+    has_values: bool = False
+    """True if its initialiser is a string, or a list of several values."""
 
 
 class ThreadIndex(NamedTuple):

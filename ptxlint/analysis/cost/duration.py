@@ -1,0 +1,165 @@
+"""How many cycles a launch takes, so that an edit to its grid or to one of its resources can be priced.
+
+`Work` counts what some warps do, and prices that for a GPU that is full. Here those counts meet the grid. A launch
+lasts as long as its busiest multiprocessor, which is held up by the slowest of these, while the others overlap with it:
+
+    latency   one warp's chain of dependent instructions, once for each wave of resident warps
+    issue     the instructions of all its warps, four a cycle
+    caches    their wavefronts in L1 and shared memory, or their sectors from L2
+    DRAM      its part of the bandwidth, which is larger while other multiprocessors are idle
+    starts    the time to hand it each block
+    queue     the turns of contended atomics
+
+The prices were measured on an H200. Latency is taken to be high, so that a gain is seldom overstated.
+"""
+
+from collections.abc import Callable
+from math import ceil, prod
+from typing import NamedTuple
+
+from ptxlint.analysis.cost.demand import DRAM_SLOTS
+from ptxlint.analysis.cost.issue import block_slots, issue_slots
+from ptxlint.analysis.cost.occupancy import occupancy_of
+from ptxlint.analysis.cost.work import Work
+from ptxlint.analysis.ir.graph import Block
+from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.run import Run
+from ptxlint.core.gpu import MAX_SM_WARPS, Card, card_of, warp_count
+from ptxlint.ptx.opcodes import Kind
+
+CYCLES_A_MICROSECOND = 2000
+ISSUED_A_CYCLE = 4
+L2_SECTORS_A_CYCLE = 2
+"""What one multiprocessor can load. It stores half as many."""
+_LAUNCH_CYCLES = 3000
+"""What an empty kernel takes."""
+_BLOCK_START_CYCLES = 160
+_INSTRUCTION_LATENCY = 4
+_HIT_LATENCY = 40
+_MISS_LATENCY = 400
+_IN_DEVICE_MEMORY = ("global", "generic")
+_OVERLAP = 4
+"""The power of the norm that joins the limits: two equal ones take 1.19 times as long as either."""
+_BLOCKS_OF_AN_OPEN_GRID = 256
+"""For each multiprocessor. A grid whose size is not known is taken to be large."""
+
+
+class WarpCycles(NamedTuple):
+    """What one warp asks of its multiprocessor, in cycles."""
+
+    latency: float = 0
+    issue: float = 0
+    caches: float = 0
+    dram: float = 0
+    """While all multiprocessors are busy."""
+    queue: float = 0
+
+    def plus(self, other: "WarpCycles") -> "WarpCycles":
+        return WarpCycles(*(own + added for own, added in zip(self, other, strict=True)))
+
+    def times(self, factor: float) -> "WarpCycles":
+        return WarpCycles(*(own * factor for own in self))
+
+
+class Grid(NamedTuple):
+    blocks: int
+    threads: int
+    """Of one block."""
+
+
+class Duration:
+    def __init__(self, subject: Run | Launched) -> None:
+        kernel = subject.kernel
+        launched = subject.launched if isinstance(subject, Run) else subject
+        self._work = subject.once(Work)
+        self._warps = max(self._work.runs(kernel.graph.blocks[0]), 1)
+        self.card = target_card(kernel)
+        self.grid = Grid(known_blocks(launched) or self._open_blocks, prod(launched.shape))
+        occupancy = occupancy_of(launched)
+        self.resident_warps = (occupancy and occupancy.warps) or MAX_SM_WARPS
+        self._demands = {block: self._of_code(kernel, block) for block in kernel.graph.blocks if self.runs(block)}
+        for access in kernel.accesses:
+            if (block := access.value.block) in self._demands and access.kind is not Kind.ATOMIC:
+                self._demands[block] = self._demands[block].plus(self.traffic(access))
+        self.demand = self.weighted_demand(lambda _: 1)
+        """Without atomics and local memory, which their own analyses price."""
+
+    def per_warp(self, count: float) -> float:
+        """For a count of all the warps that `Work` counted."""
+        return count / self._warps
+
+    def runs(self, block: Block) -> float:
+        """Returns how many times one warp runs the block."""
+        return self.per_warp(self._work.runs(block))
+
+    def traffic(self, access: Access) -> WarpCycles:
+        """Of all the times that one warp runs the access."""
+        counts = self._work.traffic(access)
+        rate = L2_SECTORS_A_CYCLE if access.kind is Kind.LOAD else 1
+        caches = max(counts.wavefronts, counts.l2_sectors / rate)
+        return WarpCycles(caches=caches, dram=counts.dram_sectors * DRAM_SLOTS / ISSUED_A_CYCLE).times(1 / self._warps)
+
+    def weighted_demand(self, weight: Callable[[Block], float]) -> WarpCycles:
+        total = WarpCycles()
+        for block, demand in self._demands.items():
+            total = total.plus(demand.times(weight(block)))
+        return total
+
+    def cycles(self, demand: WarpCycles, grid: Grid | None = None, resident_warps: int | None = None) -> float:
+        """Of this launch, or of one with another grid or occupancy."""
+        grid = grid or self.grid
+        blocks = ceil(grid.blocks / self.card.multiprocessors)
+        warps = blocks * warp_count(grid.threads)
+        waves = max(warps / (resident_warps or self.resident_warps), 1)
+        dram = demand.dram * min(grid.blocks / self.card.multiprocessors, 1)
+        shared_limits = (warps * cycles for cycles in (demand.issue, demand.caches, dram, demand.queue))
+        limits = (waves * demand.latency, blocks * _BLOCK_START_CYCLES, *shared_limits)
+        return _LAUNCH_CYCLES + float(sum(limit**_OVERLAP for limit in limits) ** (1 / _OVERLAP))
+
+    def _of_code(self, kernel: Kernel, block: Block) -> WarpCycles:
+        runs, slots = self.runs(block), block_slots(block)
+        # A miss is counted for the first warp that asks, but the block's others may wait for the same sector.
+        misses = min(self.per_warp(self._work.load_waits(block)) * warp_count(self.grid.threads), runs)
+        chains = (runs - misses) * kernel.once(_longest_chain, block, _HIT_LATENCY)
+        chains += misses * kernel.once(_longest_chain, block, _MISS_LATENCY) if misses else 0
+        return WarpCycles(latency=runs * slots + chains, issue=runs * slots / ISSUED_A_CYCLE)
+
+    @property
+    def _open_blocks(self) -> int:
+        return _BLOCKS_OF_AN_OPEN_GRID * self.card.multiprocessors
+
+
+def saving(before: float, after: float) -> float:
+    """The share of `before` cycles that is saved."""
+    return max(1 - after / before, 0)
+
+
+def known_blocks(launched: Launched) -> int | None:
+    extents = [extent for extent in launched.launch.grid if extent is not None and extent > 0]
+    return prod(extents) if len(extents) == len(launched.launch.grid) else None
+
+
+def target_card(kernel: Kernel) -> Card:
+    return card_of(kernel.machine.arch if kernel.machine else "")
+
+
+def _longest_chain(kernel: Kernel, block: Block, load_latency: int) -> int:
+    """Loads start together, unless one needs another's result or must follow a store that may alias it."""
+    ready: dict[Value, int] = {}
+    last_store = 0
+    for value in block.values:
+        if value.op == "phi":
+            continue
+        start = max((ready.get(argument, 0) for argument in value.args), default=0)
+        access = next(iter(kernel.accesses_of.get(value, ())), None)
+        if access is None:
+            ready[value] = start + _INSTRUCTION_LATENCY * issue_slots(value.opcode) * (value.op != "part")
+        elif access.space not in _IN_DEVICE_MEMORY:
+            ready[value] = start + (_HIT_LATENCY if access.kind is Kind.LOAD and access.space != "param" else 0)
+        elif access.kind is Kind.LOAD:
+            ready[value] = max(start, 0 if "nc" in value.opcode.qualifiers else last_store) + load_latency
+        else:
+            last_store = max(last_store, start)
+    return max(ready.values(), default=0)

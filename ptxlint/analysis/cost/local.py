@@ -1,0 +1,134 @@
+"""What a thread's local memory costs, and how much of that each way of avoiding it would save.
+
+A load hits in L1, and is as quick as one from shared memory. A store goes on to L2, and is what costs. The lanes'
+arrays are interleaved word by word, so a warp stores a word to four sectors if its lanes agree on the index, and
+to up to 32 if they do not.
+"""
+
+from enum import Enum, auto
+from functools import partial
+from itertools import takewhile
+from math import ceil, prod
+from statistics import fmean
+
+from ptxlint.analysis.cost.duration import ISSUED_A_CYCLE, Duration, WarpCycles, saving
+from ptxlint.analysis.cost.requests import WORD_BYTES
+from ptxlint.analysis.ir.graph import Block, Loop
+from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.patterns.stack import LocalArray, is_indexed, spills
+from ptxlint.core.gpu import DEFAULT_SHARED_BYTES
+from ptxlint.core.language import Language
+from ptxlint.ptx.opcodes import Kind
+
+# The cycles that a warp's access of one word takes on an H200.
+_LOAD = 1
+_STORE = 8
+_SCATTERED_STORE = 48
+_SHARED_ACCESS = 1
+
+_LARGEST_IN_SHARED_MEMORY = 192
+_LARGEST_IN_REGISTERS = 256
+"""In bytes. A larger array would cost more in occupancy than it saves."""
+
+
+class Cure(Enum):
+    ONE_TABLE = auto()
+    """All threads read one copy of the constants."""
+    READ_IN_PLACE = auto()
+    INLINE = auto()
+    UNROLL = auto()
+    """The indices are loop counters, so unrolled loops have constant ones."""
+    SHARED_MEMORY = auto()
+    SELECT = auto()
+    """Each indexed access becomes a select for every element."""
+    SHRINK = auto()
+
+
+def cure_for(launched: Launched, array: LocalArray) -> Cure:
+    if array.index_parts is None:
+        return Cure.INLINE
+    if array.is_table:
+        return Cure.ONE_TABLE
+    if array.is_parameter_copy:
+        return Cure.READ_IN_PLACE
+    if array.size > _LARGEST_IN_REGISTERS:
+        return Cure.SHRINK
+    if array.has_only_counters:
+        return Cure.UNROLL
+    return Cure.SHARED_MEMORY if _fits_shared_memory(launched, array) else Cure.SELECT
+
+
+def array_saving(launched: Launched, array: LocalArray) -> float:
+    """The share of the kernel's time that the array's cure would save."""
+    duration, cure = launched.once(Duration), cure_for(launched, array)
+    excess = _excess_iterations(launched, array)
+
+    def weight(block: Block) -> float:
+        return 1 / max((factor for loop, factor in excess.items() if block in loop), default=1)
+
+    before = after = duration.weighted_demand(weight)
+    for access in array.accesses:
+        runs = duration.runs(access.value.block) * weight(access.value.block)
+        before = before.plus(WarpCycles(caches=_traffic(launched, access)).times(runs))
+        after = after.plus(_replacement(launched, array, access, cure).times(runs))
+    return saving(duration.cycles(before), duration.cycles(after))
+
+
+def spill_saving(launched: Launched, stored_bytes: int, loaded_bytes: int) -> float:
+    """The share of the kernel's time that its spills take. The bytes are taken to be spread evenly over them."""
+    duration = launched.once(Duration)
+    blocks = [block for block, _ in spills(launched.kernel)] or launched.kernel.graph.blocks[:1]
+    traffic = (_STORE * stored_bytes + _LOAD * loaded_bytes) / WORD_BYTES
+    spilled = WarpCycles(caches=traffic).times(fmean(map(duration.runs, blocks)))
+    return saving(duration.cycles(duration.demand.plus(spilled)), duration.cycles(duration.demand))
+
+
+def _fits_shared_memory(launched: Launched, array: LocalArray) -> bool:
+    """NVIDIA Warp gives a thread no shared memory of its own."""
+    kernel = launched.kernel
+    if kernel.language is Language.WARP or array.size > _LARGEST_IN_SHARED_MEMORY:
+        return False
+    taken = (kernel.machine.shared_bytes if kernel.machine else 0) + (launched.launch.shared_bytes or 0)
+    return taken + array.size * prod(launched.shape) <= DEFAULT_SHARED_BYTES
+
+
+def _words(access: Access) -> int:
+    return ceil(access.size / WORD_BYTES)
+
+
+def _traffic(launched: Launched, access: Access) -> int:
+    if access.kind is Kind.LOAD:
+        return _words(access) * _LOAD
+    is_scattered = not launched.facts.lanes.of(access.base).is_warp_uniform
+    return _words(access) * (_SCATTERED_STORE if is_scattered else _STORE)
+
+
+def _replacement(launched: Launched, array: LocalArray, access: Access, cure: Cure) -> WarpCycles:
+    """What one run of the access takes after the cure, beside its own instruction."""
+    if cure is Cure.SHARED_MEMORY:
+        return WarpCycles(caches=_words(access) * _SHARED_ACCESS)
+    if cure is Cure.SELECT and is_indexed(launched.kernel, access):
+        # A comparison for each element, and a select for each word.
+        slots = array.size / access.size + array.size / WORD_BYTES
+        return WarpCycles(latency=slots, issue=slots / ISSUED_A_CYCLE)
+    if cure in (Cure.ONE_TABLE, Cure.READ_IN_PLACE) and access.kind is Kind.LOAD:
+        return WarpCycles(caches=_traffic(launched, access))
+    return WarpCycles()
+
+
+def _excess_iterations(launched: Launched, array: LocalArray) -> dict[Loop, float]:
+    """Invented sizes may take a loop far past the end of the array that it walks. Returns how many times too far."""
+    kernel, duration = launched.kernel, launched.once(Duration)
+    excess: dict[Loop, float] = {}
+    for access in array.accesses if array.has_only_counters else ():
+        block = access.value.block
+        walking = list(takewhile(partial(_moves, kernel, access), block.loops()))
+        if walking and (entries := duration.runs(walking[-1].header.predecessors[0])):
+            factor = duration.runs(block) / entries * access.size / array.size
+            excess[walking[-1]] = max(excess.get(walking[-1], 1), factor)
+    return excess
+
+
+def _moves(kernel: Kernel, access: Access, loop: Loop) -> bool:
+    return not kernel.addresses.is_invariant(kernel.addresses.at(access), loop)
