@@ -15,8 +15,8 @@ It is silent on a kernel that never reads its block's index, on a single block w
 that reaches over half of the multiprocessors and would gain nothing.
 
 **Small blocks.** Blocks of 16 threads or fewer, in a grid of 1,024 blocks or more or of unknown size. It is a note
-where full warps would save little, as when each thread walks a row of its own. It is also a note where the grid's size
-is not known and the threads share memory or a barrier, since the size may then be the algorithm's.
+where full warps would save little, as when each thread walks a row of its own. It is also a note where the threads
+share memory or a barrier, since the size may then be the algorithm's.
 
 ## Why it matters
 
@@ -98,10 +98,13 @@ def _small_blocks(launched: Launched, block: BlockShape) -> Diagnosis | None:
         return None
     is_a_team = cooperates(kernel) or bool(kernel.values_of("shfl"))
     packed = packing(launched)
+    confidence = Confidence.PROVEN if is_large else Confidence.LIKELY
+    if cooperates(kernel) or (is_a_team and not is_large):
+        confidence = Confidence.POSSIBLE
     lanes = sides_of((1 << threads) - 1, -1 << threads)
     diagnosis = Diagnosis(
         launch.frame,
-        Confidence.PROVEN if is_large else Confidence.POSSIBLE if is_a_team else Confidence.LIKELY,
+        confidence,
         f"a block has {counted(threads, 'thread')}, so {WARP_SIZE - threads} of each warp's {WARP_SIZE} lanes are idle",
         _SHARE_THE_ROW if packed.scatters else _pack(block, packed.threads),
         evidence=(Evidence("lanes", launch_text(launch), lanes, sides=("have a thread", "are idle")),),

@@ -9,7 +9,7 @@ The advice is the edit that suits the array, and the cost is what that edit woul
 
 - A table of constants becomes `static const`. `--fix --unsafe-fixes` makes this edit.
 - A parameter is read in place.
-- Loops whose counters are the only indices are unrolled.
+- Loops whose counters are the only indices are unrolled, and a ring buffer is shifted.
 - Any other array of up to 192 bytes moves to shared memory if it fits there. If not, one of up to 256 is read through
   selects.
 
@@ -92,7 +92,7 @@ def _unrolled(tested: str) -> Advice:
 _ADVICE = {
     Cure.ONE_TABLE: Advice(
         "keep one copy of the table for all threads, and pass it in an array",
-        cuda="declare the table `static const`, so that all threads read one copy",
+        cuda="declare the table `static const`, with its values in the initialiser, so that all threads read one copy",
         numba="build the table once on the host, and pass it as a device array; `cuda.const.array_like` is as fast "
         "only if all lanes read the same element",
         opencl="declare the table `__constant`, so that all work-items read one copy",
@@ -109,6 +109,9 @@ _ADVICE = {
         cuda="declare the function that takes the array `__forceinline__`, or pass its elements by value",
     ),
     Cure.UNROLL: _unrolled("bound"),
+    Cure.SHIFT: Advice(
+        "move the elements along by one in each step, in place of the index, so that every index is a constant"
+    ),
     Cure.SHARED_MEMORY: Advice(
         f"keep the array in shared memory, {_COLUMNS}",
         cuda=f"keep the array in `__shared__` memory, {_COLUMNS}",
@@ -126,6 +129,7 @@ _EDITS = {
     Cure.READ_IN_PLACE: EditKind.LOCAL,
     Cure.INLINE: EditKind.NONE,
     Cure.UNROLL: EditKind.STRUCTURAL,
+    Cure.SHIFT: EditKind.STRUCTURAL,
     Cure.SHARED_MEMORY: EditKind.STRUCTURAL,
     Cure.SELECT: EditKind.STRUCTURAL,
     Cure.SHRINK: EditKind.NONE,
@@ -173,7 +177,8 @@ def _diagnosis(launched: Launched, array: LocalArray, tables: int) -> Diagnosis:
     if named_tables:
         return diagnosis._replace(cause=_copied_tables(kernel, named_tables, diagnosis.advice))
     if declared:
-        message = f"`{declared[0].name}` stays in local memory, because {reason}"
+        stays = "is filled with the same constants by each thread, in" if cure is Cure.ONE_TABLE else "stays in"
+        message = f"`{declared[0].name}` {stays} local memory, because {reason}"
         return diagnosis._replace(cause=diagnosis.as_cause(f"array {declared[0].name}")._replace(message=message))
     return diagnosis
 

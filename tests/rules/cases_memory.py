@@ -45,6 +45,14 @@ def hold(count):
     return address(1) + loads + "".join(f"st.volatile.global.f32 [%rd1+{4096 * k}], %f{k};\n" for k in range(count))
 
 
+def accumulate(count):
+    """A loop that updates so many sums."""
+    loads = "".join(f"ld.volatile.global.f32 %f{k}, [%rd1+{4096 * k}];\n" for k in range(count))
+    steps = "".join(f"fma.rn.f32 %f{k}, %f{k}, %x, %f{(k + 1) % count};\n" for k in range(count))
+    stores = "".join(f"st.volatile.global.f32 [%rd1+{4096 * k}], %f{k};\n" for k in range(count))
+    return address(1) + loads + loop(steps) + stores
+
+
 def vector(size, offset=0):
     return GLOBAL_BYTES.format(size) + f"ld.global.v4.f32 {{%f1, %f2, %f3, %f4}}, [%rd4+{offset}];\n"
 
@@ -183,7 +191,11 @@ CASES = {
         "a float in shared memory": fires("warning", LOAD + "red.shared.add.f32 [tile], %f1;", ptxas="on"),
         "a counter for each warp": fires("warning", PER_WARP + "red.global.add.u32 [%rd4], %t;", ptxas="on"),
         "where data decides": fires("note", LOAD + when(POSITIVE, "red.global.add.f32 [%b], %f1;")),
-        "after long work": fires("note", LOAD + loop(work(64)) + "red.global.add.f32 [%b], %f1;"),
+        "after some work": fires("warning", LOAD + loop(work(64)) + "red.global.add.f32 [%b], %f1;"),
+        "on a block's own total, after some work": fires(
+            "note",
+            LOAD + loop(work(256)) + address(4, "%b", "%r198") + "red.global.add.f32 [%rd4], %f1;",
+        ),
         "an integer that ptxas combines": silent(LOAD_INTEGER + "red.global.add.u32 [%c], %r2;", ptxas="on"),
         "an integer, without ptxas": silent(LOAD_INTEGER + "red.global.max.s32 [%c], %r2;"),
         "a count in shared memory": silent("red.shared.add.u32 [tile], 1;", ptxas="on"),
@@ -268,7 +280,9 @@ CASES = {
         "never used": silent(ARRAY + LOAD + STORE, ptxas="on"),
     },
     "register-spill": {
-        "under a cap": fires("warning", hold(100), ptxas="on", directives=".maxnreg 32"),
+        "in a loop, under a cap": fires("warning", accumulate(64), ptxas="on", directives=".maxnreg 32"),
+        "behind the kernel's own traffic": fires("note", hold(100), ptxas="on", directives=".maxnreg 32"),
+        "in a loop, within the cap": silent(accumulate(8), ptxas="on", directives=".maxnreg 32"),
         "with no cap": silent(hold(100), ptxas="on"),
         "within the cap": silent(hold(8), ptxas="on", directives=".maxnreg 32"),
     },

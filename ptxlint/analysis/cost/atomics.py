@@ -150,6 +150,9 @@ def _is_combined(kernel: Kernel, traffic: AccessTraffic, operation: str) -> bool
     if counts_lanes and traffic.space == "shared" and access.size == 4:
         # `ATOMS.POPC.INC` counts the lanes on each address, with no vote.
         return True
-    if kernel.machine is not None:
-        return access.instruction.line in kernel.machine.vote_lines
-    return is_integer and operation not in ("inc", "dec") and (access.size == 4 or operand.op == "const")
+    is_combinable = is_integer and operation not in ("inc", "dec") and (access.size == 4 or operand.op == "const")
+    if kernel.machine is None:
+        return is_combinable
+    # Neighbouring atomics share one vote, and that of a loop stands before it.
+    shares_a_vote = is_combinable and bool(kernel.machine.vote_lines) and not _depends_on(kernel, access, "%tid")
+    return shares_a_vote or access.instruction.line in kernel.machine.vote_lines

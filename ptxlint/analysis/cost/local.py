@@ -12,11 +12,14 @@ from math import ceil, prod
 from statistics import fmean
 
 from ptxlint.analysis.cost.duration import ISSUED_A_CYCLE, Duration, WarpCycles, saving
+from ptxlint.analysis.cost.issue import issue_slots
 from ptxlint.analysis.cost.requests import WORD_BYTES
 from ptxlint.analysis.ir.graph import Block, Loop
+from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
-from ptxlint.analysis.patterns.stack import LocalArray, is_indexed, spills
+from ptxlint.analysis.patterns.stack import Indexing, LocalArray, is_indexed, spills
 from ptxlint.core.gpu import DEFAULT_SHARED_BYTES
 from ptxlint.core.language import Language
 from ptxlint.ptx.opcodes import Kind
@@ -39,6 +42,8 @@ class Cure(Enum):
     INLINE = auto()
     UNROLL = auto()
     """The indices are loop counters, so unrolled loops have constant ones."""
+    SHIFT = auto()
+    """A ring buffer's elements move, in place of its index."""
     SHARED_MEMORY = auto()
     SELECT = auto()
     """Each indexed access becomes a select for every element."""
@@ -54,8 +59,8 @@ def cure_for(launched: Launched, array: LocalArray) -> Cure:
         return Cure.READ_IN_PLACE
     if array.size > _LARGEST_IN_REGISTERS:
         return Cure.SHRINK
-    if array.has_only_counters:
-        return Cure.UNROLL
+    if array.indexing is not Indexing.ANY:
+        return Cure.UNROLL if array.indexing is Indexing.COUNTERS else Cure.SHIFT
     return Cure.SHARED_MEMORY if _fits_shared_memory(launched, array) else Cure.SELECT
 
 
@@ -72,6 +77,9 @@ def array_saving(launched: Launched, array: LocalArray) -> float:
         runs = duration.runs(access.value.block) * weight(access.value.block)
         before = before.plus(WarpCycles(caches=_traffic(launched, access)).times(runs))
         after = after.plus(_replacement(launched, array, access, cure).times(runs))
+    for value in _index_arithmetic(launched.kernel, array) if cure is Cure.SHIFT else ():
+        runs = duration.runs(value.block) * weight(value.block)
+        after = after.plus(_instructions(-issue_slots(value.opcode)).times(runs))
     return saving(duration.cycles(before), duration.cycles(after))
 
 
@@ -105,23 +113,39 @@ def _traffic(launched: Launched, access: Access) -> int:
 
 
 def _replacement(launched: Launched, array: LocalArray, access: Access, cure: Cure) -> WarpCycles:
-    """What one run of the access takes after the cure, beside its own instruction."""
+    """What one run of the access adds after the cure."""
     if cure is Cure.SHARED_MEMORY:
         return WarpCycles(caches=_words(access) * _SHARED_ACCESS)
-    if cure is Cure.SELECT and is_indexed(launched.kernel, access):
-        # A comparison for each element, and a select for each word.
-        slots = array.size / access.size + array.size / WORD_BYTES
-        return WarpCycles(latency=slots, issue=slots / ISSUED_A_CYCLE)
     if cure in (Cure.ONE_TABLE, Cure.READ_IN_PLACE) and access.kind is Kind.LOAD:
         return WarpCycles(caches=_traffic(launched, access))
-    return WarpCycles()
+    # With a constant index, the access's own instruction goes.
+    slots = -1.0 if cure in (Cure.UNROLL, Cure.SHIFT) else 0
+    if cure is Cure.SELECT and is_indexed(launched.kernel, access):
+        slots += array.size / access.size + array.size / WORD_BYTES  # Comparisons and selects.
+    elif cure is Cure.SHIFT and access.kind is Kind.STORE and is_indexed(launched.kernel, access):
+        slots += array.size / WORD_BYTES
+    return _instructions(slots)
+
+
+def _instructions(slots: float) -> WarpCycles:
+    return WarpCycles(latency=slots, issue=slots / ISSUED_A_CYCLE)
+
+
+def _index_arithmetic(kernel: Kernel, array: LocalArray) -> set[Value]:
+    """What computes the array's addresses from the loop counters."""
+
+    def is_computed(value: Value) -> bool:
+        return value.opcode.kind is Kind.PURE and value.instruction is not None
+
+    bases = (access.base for access in array.accesses if is_indexed(kernel, access))
+    return set(filter(is_computed, walk(bases, lambda value: value.args if is_computed(value) else ())))
 
 
 def _excess_iterations(launched: Launched, array: LocalArray) -> dict[Loop, float]:
     """Invented sizes may take a loop far past the end of the array that it walks. Returns how many times too far."""
     kernel, duration = launched.kernel, launched.once(Duration)
     excess: dict[Loop, float] = {}
-    for access in array.accesses if array.has_only_counters else ():
+    for access in array.accesses if array.indexing is Indexing.COUNTERS else ():
         block = access.value.block
         walking = list(takewhile(partial(_moves, kernel, access), block.loops()))
         if walking and (entries := duration.runs(walking[-1].header.predecessors[0])):

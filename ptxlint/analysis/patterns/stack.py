@@ -6,6 +6,7 @@ Only the tables of constants are told apart from the rest.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from enum import Enum, auto
 from itertools import pairwise
 from math import prod
 from typing import NamedTuple
@@ -25,6 +26,16 @@ _PASS_ADDRESSES_ON = ("phi", "selp", "exit", "cvta")
 _DEPOT = "__local_depot"
 
 
+class Indexing(Enum):
+    """What the indices that are not constants are made of."""
+
+    COUNTERS = auto()
+    """Sums of loop counters."""
+    RING = auto()
+    """Loop counters alone, but wrapped around, as in `recent[t % 8]`."""
+    ANY = auto()
+
+
 class LocalArray(NamedTuple):
     size: int
     """In bytes."""
@@ -37,8 +48,7 @@ class LocalArray(NamedTuple):
     """True if nothing but kernel parameters is stored in it."""
     is_table: bool = False
     """True if it is filled with constants, and then only read."""
-    has_only_counters: bool = False
-    """True if every index that is not a constant is made of loop counters alone."""
+    indexing: Indexing = Indexing.ANY
 
 
 def find_local_arrays(kernel: Kernel) -> Iterator[LocalArray]:
@@ -78,13 +88,19 @@ def _local_array(kernel: Kernel, variable: Variable, size: int, accesses: list[A
     # ptxas merges stores, and keeps the line of only one.
     weighed = [access for access in accesses if access.kind is Kind.STORE and access not in kept] + kept
     if indexed := [(access, index) for access, index in indices if index is not None]:
-        # The copies for an unrolled loop's last iterations have no counter, and the loop's own speak for them.
-        counted = {_line(access) for access, index in indexed if not index}
-        has_only_counters = all(_line(access) in counted for access, _ in indexed)
-        return LocalArray(size, weighed, *max(indexed, key=_relevance), is_copy, has_only_counters=has_only_counters)
+        return LocalArray(size, weighed, *max(indexed, key=_relevance), is_copy, indexing=_indexing(kernel, indexed))
     if machine is not None and (called := [a for a in kept if _is_in_callee(kernel.function, variable, a)]):
         return LocalArray(size, weighed, called[0], None, is_copy)
     return None
+
+
+def _indexing(kernel: Kernel, indexed: list[tuple[Access, list[Value]]]) -> Indexing:
+    """The copies for an unrolled loop's last iterations have no counter, so any copy speaks for its line."""
+    lines = {_line(access) for access, _ in indexed}
+    if lines == {_line(access) for access, index in indexed if not index}:
+        return Indexing.COUNTERS
+    is_ring = lines == {_line(access) for access, _ in indexed if not kernel.dependence.of(access.base)}
+    return Indexing.RING if is_ring else Indexing.ANY
 
 
 def _line(access: Access) -> object:
