@@ -91,7 +91,8 @@ template <int kStride, int kSteps> __device__ void one_field(PARAMETERS) {
 // The block covers 16 by 16 elements of a matrix whose rows have 1,024.
 template <bool kIsSwapped, int kSteps> __device__ void square(PARAMETERS) {
     const int fast = threadIdx.x % 16, slow = threadIdx.x / 16;
-    const int at = (blockIdx.x / 64 * 16 + (kIsSwapped ? fast : slow)) * 1024 + blockIdx.x % 64 * 16 + (kIsSwapped ? slow : fast);
+    const int row = blockIdx.x / 64 * 16 + (kIsSwapped ? fast : slow);
+    const int at = row * 1024 + blockIdx.x % 64 * 16 + (kIsSwapped ? slow : fast);
     out[at] = worked<kSteps>(a[at]);
 }
 
@@ -117,7 +118,7 @@ std::vector<Edit> edits;
 #define EDIT(name, row_bytes, before, after)                                      \
     extern "C" __global__ void name(PARAMETERS) { BARE before(ARGUMENTS); }       \
     extern "C" __global__ void name##_after(PARAMETERS) { BARE after(ARGUMENTS); } \
-    const Edit& listed_##name = edits.emplace_back(Edit{#name, row_bytes, name, name##_after});
+    const bool is_listed_##name = (edits.push_back({#name, row_bytes, name, name##_after}), true);
 #define ROWS(kernel, row, steps, way) \
     EDIT(kernel##_##row##_##steps##_##way, 4 * row, (kernel<kAsRows, row, steps>), (kernel<way, row, steps>))
 #define LONG_ROWS(steps, way) \

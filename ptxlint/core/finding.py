@@ -208,7 +208,7 @@ class Finding:
     origin: Origin | None = None
     """None where the finding is its own cause."""
     cost: float | None = None
-    """The share of its kernel's work that this site wastes, from 0 to 1. None for a bug, or where it is not known."""
+    """The share of its kernel's estimated time that this site costs, from 0 to 1. None for a bug, or if unknown."""
     brief: str = ""
     """The site in a list of sites, such as "16 sectors a warp, where 4 would do". `label` serves if this is empty."""
     inlined_from: tuple[Frame, ...] = ()

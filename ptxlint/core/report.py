@@ -117,7 +117,7 @@ class Cause:
     column: int
     cell: int
     cost: float | None
-    """The share of a kernel's work that the sites waste together. None for a bug, or where it is not known."""
+    """The share of a kernel's estimated time that the sites cost. None for a bug, or where it is not known."""
     sites: tuple[Finding, ...]
     """The worst first."""
     label: str = ""

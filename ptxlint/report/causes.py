@@ -94,18 +94,18 @@ def cost_line(cause: Cause) -> tuple[str, str] | None:
     if cause.cost is None:
         return ("found at", sites) if sites else None
     whose = "this kernel's" if len(cause.kernels) == 1 else "the worst kernel's"
-    wasted = f"{percentage(cause.cost, 'about ')} of {whose} work is wasted"
-    return "cost", f"{wasted}, at {sites}" if sites else wasted
+    share = f"{percentage(cause.cost, 'about ')} of {whose} estimated time"
+    return "cost", f"{share}, at {sites}" if sites else share
 
 
 def short_cost(cause: Cause) -> str:
-    """Such as "70% wasted, 6 sites"; empty for one site with no cost."""
-    cost = "" if cause.cost is None else f"{percentage(cause.cost)} wasted"
+    """Such as "costs 70%, 6 sites"; empty for one site with no cost."""
+    cost = "" if cause.cost is None else f"costs {percentage(cause.cost)}"
     return ", ".join(filter(None, [cost, counted(len(cause.sites), "site") if cause.sites[1:] else ""]))
 
 
 def short_facts(cause: Cause) -> str:
-    """Such as "likely, 70% wasted, 6 sites"."""
+    """Such as "likely, costs 70%, 6 sites"."""
     return ", ".join(filter(None, [cause.confidence, short_cost(cause)]))
 
 

@@ -20,7 +20,7 @@ _LEAST_COST = 0.2
 def possible_cost_lines(report: Report, style: Style) -> Iterator[str]:
     if causes := _costliest(report):
         yield style.paint("Possible costs, which depend on the kernel's data or launch:", "strong")
-        yield from (one_line(cause, f"may waste {percentage(cause.cost or 0)}", style) for cause in causes)
+        yield from (one_line(cause, f"may cost {percentage(cause.cost or 0)}", style) for cause in causes)
         yield from style.wrap(f"To measure, {_how_to_run(causes)}.", 0)
         yield ""
 

@@ -129,7 +129,7 @@ class Diagnosis(NamedTuple):
     evidence: tuple[Evidence, ...] = ()
     assumes: tuple[str, ...] = ()
     cost: float | None = None
-    """The share of the kernel's work that this instruction wastes. None for a bug."""
+    """The share of the kernel's time that this instruction costs. None for a bug."""
     cause: Decision | None = None
     race: RaceWitness | None = None
     call: Location | None = None
@@ -145,7 +145,7 @@ class Diagnosis(NamedTuple):
     edit: EditKind = EditKind.LOCAL
     """Only for a cost, as are the next two."""
     saving: float | None = None
-    """The share of the kernel's work that the edit would save. If a rule gives none, it is the cost of the cause."""
+    """The share of the kernel's time that the edit would save. If a rule gives none, it is the cost of the cause."""
     is_always_shown: bool = False
     """The edit is worth making however little it saves."""
     observed: "Observed | None" = None

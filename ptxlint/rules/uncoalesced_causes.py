@@ -112,12 +112,18 @@ def with_causes(subject: Run | Launched, accesses: Sequence[Uncoalesced]) -> Ite
             groups[key].append(found)
     for group in _with_short_rows_among_long_ones(groups):
         cause, edit = _cause(launched, subject.once(Sectors), group), _edit(launched, group)
-        saving, assumes = sum(found.cost for found in group if not found.is_served_by_l1), ()
-        if saving < WORTH_A_STRUCTURAL_EDIT and any(map(_stores_a_row_in_pieces, group)):
-            on_chip = subject.once(Work).saving_from_l2(sum((found.waste.excess for found in group), Demand()))
-            if on_chip >= WORTH_A_NEW_LAYOUT:
-                saving, assumes = on_chip, (_IN_L2,)
+        saving, assumes = _saving(subject.once(Work), group)
         yield from (Caused(found, cause, edit, saving, assumes) for found in group)
+
+
+def _saving(work: Work, group: list[Uncoalesced]) -> tuple[float, tuple[str, ...]]:
+    """Returns what the edit would save, and what that assumes."""
+    saving = sum(found.cost for found in group if not found.is_served_by_l1)
+    if saving < WORTH_A_STRUCTURAL_EDIT and any(map(_stores_a_row_in_pieces, group)):
+        from_l2 = work.saving_from_l2(sum((found.waste.excess for found in group), Demand()))
+        if from_l2 >= WORTH_A_NEW_LAYOUT:
+            return from_l2, (_IN_L2,)
+    return saving, ()
 
 
 def _with_short_rows_among_long_ones(groups: dict[_Key, list[Uncoalesced]]) -> Iterator[list[Uncoalesced]]:

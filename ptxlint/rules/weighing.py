@@ -1,4 +1,4 @@
-"""Gives the diagnoses of a speed rule their cost, as a share of the kernel's work."""
+"""Gives the diagnoses of a speed rule their cost, as a share of the kernel's time."""
 
 from collections.abc import Callable, Iterable, Iterator
 from math import inf
@@ -10,7 +10,7 @@ from ptxlint.core.errors import LimitError
 from ptxlint.rules.rule import Diagnosis
 
 Waste = Callable[[Work], float]
-"""Gives the share of the kernel's work that a diagnosis wastes."""
+"""Gives the share of the kernel's time that a diagnosis costs."""
 
 
 def heat(value: Value) -> tuple[int, float]:

@@ -13,7 +13,7 @@ def test_accesses_stand_under_their_source_lines_with_their_costs():
     before, _, after = listing.partition("bad.cu:9  flipped[")
     assert all(text in before for text in ("kernel transpose", "block 256x1x1\n", "4096 bytes of shared memory"))
     assert "global: stride 4 bytes, sectors 4 (ideal 4)" in before
-    assert "shared: stride 128 bytes, wavefronts 32 (ideal 1), wastes 1" in after
+    assert "shared: stride 128 bytes, wavefronts 32 (ideal 1), costs 10%" in after
     assert "occupancy 100%: 8 blocks and 64 of 64 warps on an sm_90 SM, limited by warp slots" in before
     assert "// runs once a warp" in before
 

@@ -119,7 +119,7 @@ def test_text_shows_a_cause_once_with_its_worst_sites(analysed):
         "   |\n"
         " 2 |     row, column = cuda.grid(2)\n"
         "   |     ^^^^^^^^^^^^^^^^^^^^^^^^^^ differs between lanes\n"
-        "   = cost: about 75% of this kernel's work is wasted, at 6 sites\n"
+        "   = cost: about 75% of this kernel's estimated time, at 6 sites\n"
         "           3  a[row, 3] = 0  slow\n"
         "           4  a[row, 4] = 0  slow\n"
         "           5  a[row, 5] = 0  slow\n"
@@ -139,7 +139,7 @@ def test_a_long_report_names_every_cause_and_ends_with_the_first_to_fix(analysed
     text = ptxlint.render(report)
     assert (text.count("= help"), ptxlint.render(report, all_sites=True).count("= help")) == (5, 30)
     assert all(f"fault {line}" in text for line in range(3, 33))
-    assert f"Fix these first:\n1. k.py:32: warning[{RULE}]: fault 32 (likely, 32% wasted)\n2. k.py:31:" in text
+    assert f"Fix these first:\n1. k.py:32: warning[{RULE}]: fault 32 (likely, costs 32%)\n2. k.py:31:" in text
 
 
 def test_each_format_gives_an_item_a_cause_or_an_item_a_site(analysed):

@@ -44,7 +44,7 @@ def possible(line, cost):
 
 
 def named_lines(report):
-    return [int(line.split(":")[1]) for line in render(report).splitlines() if "may waste" in line]
+    return [int(line.split(":")[1]) for line in render(report).splitlines() if "may cost" in line]
 
 
 def test_the_three_costliest_from_a_fifth_up_are_named():
@@ -67,7 +67,7 @@ def test_a_gather_is_named_with_the_command_that_measures_it():
     report = ptxlint.check("gather.cu", cache=False)
     assert (report.findings, report.exit_code, named_lines(report)) == ([], 0, [4])
     assert "`ptxlint run gather.cu`" in render(report)
-    assert "may waste" not in render(report, "concise")
+    assert "may cost" not in render(report, "concise")
     for options in ({"min_severity": "note"}, {"min_severity": "error"}):
         assert named_lines(ptxlint.check("gather.cu", cache=False, **options)) == []
     Path("ptxlint.toml").write_text('severity.memory = "note"')

@@ -267,7 +267,7 @@ def test_the_keyboard_has_a_short_way_from_the_filters_to_the_list(show, start, 
 def test_a_folded_cause_shows_its_cost(show):
     page = show(long_report(20, sites=2))
     assert page.locator(".card[open]").count() == 1
-    assert page.inner_text("#cause-1-0 .size").split("\n") == ["25% wasted", "2 sites"]
+    assert page.inner_text("#cause-1-0 .size").split("\n") == ["costs 25%", "2 sites"]
 
 
 def test_printing_shows_everything_and_then_restores_the_page(show):

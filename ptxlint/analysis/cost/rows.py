@@ -73,7 +73,7 @@ class Rows:
         vectors = (
             access for access in self._kernel.accesses if access.size >= VECTOR_BYTES and access.space == "global"
         )
-        return {access.instruction.position for access in vectors} - {None}
+        return {position for access in vectors if (position := access.instruction.position)}
 
     @cached_property
     def _constants(self) -> dict[object, set[int]]:

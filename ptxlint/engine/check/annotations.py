@@ -48,7 +48,7 @@ def annotate(launched: Launched) -> dict[Instruction, Annotation]:
             annotation = annotation._replace(remark=remark, requests=requests)
         found[instruction] = annotation
     for instruction in costs.keys() & found.keys():
-        remark = f"{found[instruction].remark}, wastes {_percent(costs[instruction])}"
+        remark = f"{found[instruction].remark}, costs {_percent(costs[instruction])}"
         found[instruction] = found[instruction]._replace(remark=remark, is_costly=True)
     return found
 
@@ -60,7 +60,7 @@ def block_counts(launched: Launched) -> Iterator[tuple[Instruction, str]]:
     for block in launched.kernel.graph.blocks:
         if first := next(iter(block.instructions), block.branch):
             runs = work.runs(block) / warps
-            share = f"its instructions are {_percent(work.share_of_block(block))} of the kernel's work"
+            share = f"its instructions are {_percent(work.share_of_block(block))} of the kernel's time"
             times = "once" if runs == 1 else f"{runs:,.0f} times" if runs >= 10 else f"{runs:.2g} times"
             yield first, f"runs {times} a warp; {share}" if runs else "was not run"
 

@@ -63,8 +63,8 @@ function costMeter(cost) {
   if (!cost) return [];
   const level = html("span");
   level.style.width = `${100 * cost.share}%`;
-  const meter = html("span", "cost", html("span", "meter", level), `${cost.text} wasted`);
-  return [Object.assign(meter, { title: "The share of its kernel's work that is wasted" })];
+  const meter = html("span", "cost", html("span", "meter", level), `costs ${cost.text}`);
+  return [Object.assign(meter, { title: "The share of its kernel's estimated time" })];
 }
 
 function siteRow(cause, site, isFirst, view) {
