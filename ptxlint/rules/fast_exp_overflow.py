@@ -62,7 +62,7 @@ _FOR_LOGISTIC = Advice(
 _FOR_SOFTPLUS = Advice(
     "write the softplus as `max(x, 0) + log1p(exp(-abs(x)))`",
     cuda="write the softplus as `fmaxf(x, 0.0f) + log1pf(__expf(-fabsf(x)))`",
-    numba="write the softplus as `max(x, 0) + math.log1p(math.exp(-abs(x)))`",
+    numba="write the softplus as `max(x, float32(0)) + math.log1p(math.exp(-abs(x)))`",
     warp="write the softplus as `wp.max(x, 0.0) + wp.log(1.0 + wp.exp(-wp.abs(x)))`",
     ptx="compute the softplus as max(x, 0) + log(1 + exp(-|x|))",
 )

@@ -81,9 +81,16 @@ class Promoters:
         return self._causes.setdefault(cause.message, cause._replace(key=cause.message)), labels
 
     def is_deliberate(self, promotion: Promotion) -> bool:
-        """The author casts to double in the formula itself."""
+        """The author casts to double in the formula itself, or needs the digits for an angle that has an index."""
+        if promotion.integers and self._becomes_an_angle(promotion.narrowing):
+            return True
         statements = {self._statement(step) for step in promotion.arithmetic}
         return any(statement and statement.source.casts_to_double() for statement in statements)
+
+    def _becomes_an_angle(self, narrowing: Value) -> bool:
+        users = self._kernel.users
+        forms = [narrowing, *(user for user in users[narrowing] if user.op in ("mul", "add", "fma"))]
+        return any(user.op in ("sin", "cos") for form in forms for user in users[form])
 
     def _power_to_blame(self, promotion: Promotion, found: _Found) -> Decision | None:
         """Returns the cause of a slow power whose exponent is all that makes the formula double."""
@@ -137,7 +144,9 @@ class Promoters:
     def _sum(self, step: Value) -> str | None:
         statement = self._statement(step)
         updated = statement.source.updated_variable() if statement else None
-        return f"the first value of `{updated}`" if updated else None
+        if statement is None or updated is None or statement.source.starts_as_float32(updated):
+            return None
+        return f"the first value of `{updated}`"
 
     def _decision(self, found: _Found, at: Instruction | None, remedy: UseFloat32 | None) -> Decision:
         literals = [f"`{text}`" for text in found.literals]

@@ -92,7 +92,7 @@ def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:
 
 
 def _diagnoses(kernel: Kernel, group: list[SlowDivision]) -> Iterator[tuple[Diagnosis, Waste]]:
-    worst = max(group, key=lambda division: heat(division.value))
+    worst = max(group, key=lambda division: heat(division.written))
     names = _divisor_names(kernel, group)
     advice = _advice(kernel, group, worst, names)
     if advice is None:
@@ -140,7 +140,7 @@ def _divisor_names(kernel: Kernel, divisions: list[SlowDivision]) -> list[str]:
         parameters = [_parameter_name(kernel, source) for source in division.sources]
         if parameters and all(parameters):
             names += parameters
-        elif written := _as_written(kernel, division):
+        elif written := _as_written(kernel, division, is_remainder=division.value.op == "rem"):
             names.append(f"`{written}`")
         else:
             names += filter(None, (_owner_name(kernel, source) for source in division.sources))
@@ -158,11 +158,11 @@ def _owner_name(kernel: Kernel, source: Value) -> str:
     return _parameter_name(kernel, source) or (f"the divisor in {parameter_text(parameter)}" if parameter else "")
 
 
-def _as_written(kernel: Kernel, division: SlowDivision) -> str | None:
-    """Returns the divisor, if only one operator of the statement can be this division."""
-    statement = statement_of(kernel, division.value.instruction)
+def _as_written(kernel: Kernel, division: SlowDivision, *, is_remainder: bool) -> str | None:
+    """Returns the divisor, if all remainders or all quotients of the statement have the same one."""
+    statement = statement_of(kernel, division.written.instruction)
     written = statement.source.divisions() if statement else []
-    alike = {operator.divisor for operator in written if operator.is_remainder == (division.value.op == "rem")}
+    alike = {operator.divisor for operator in written if operator.is_remainder == is_remainder}
     return alike.pop() if len(alike) == 1 else None
 
 
@@ -215,8 +215,9 @@ def _with_a_comparison(kernel: Kernel, group: list[SlowDivision], worst: SlowDiv
 
 def _with_bits(kernel: Kernel, group: list[SlowDivision], worst: SlowDivision) -> str:
     edits = []
-    if remainder := next((division for division in group if division.value.op == "rem"), None):
-        written = _as_written(kernel, remainder)
+    # The compiler computes a remainder from the quotient where it has both.
+    written = next(filter(None, (_as_written(kernel, division, is_remainder=True) for division in group)), None)
+    if written or any(division.value.op == "rem" for division in group):
         edits.append(f"take the remainder with a mask, `& ({written or 'divisor'} - 1)`")
     if any(division.value.op == "div" for division in group):
         edits.append("keep the divisor's exponent and divide with a shift")

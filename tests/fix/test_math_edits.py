@@ -22,6 +22,7 @@ DOUBLING = "for (int s = 1; s < n; s *= 2) "
         (SLOW, "§x = powf(x, 2.f);", "x = x * x;"),
         (SLOW, "§x = 1 / powf(a[n], THREE);", "x = 1 / (a[n] * a[n] * a[n]);"),
         (SLOW, "§x = 1 - powf(x - 1, 2) + powf(x, 2.2f);", "x = 1 - (x - 1) * (x - 1) + powf(x, 2.2f);"),
+        (SLOW, "§x = powf(x, (float)2) + powf(x, twice(2));", "x = x * x + powf(x, twice(2));"),
         (SLOW, "§x = -powf(-x, 2);", "x = -((-x) * (-x));"),
         (SLOW, "§x = 2 * powf(a[n++], 0.5f);", "x = 2 * sqrtf(a[n++]);"),
         (SLOW, "§x = powf(x, -1.5f);", "x = 1.0f / (x * sqrtf(x));"),

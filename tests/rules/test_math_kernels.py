@@ -37,6 +37,9 @@ KERNELS = {
         "wrapped_tone": (NOTE, "y[I] = __sinf(w * (I % n));"),
         "hashed": (NOTE, "float h = __sinf(12.9898f * I) * 43758.5f; y[I] = h - floorf(h);"),
         "rate_times_time": (NOTE, "y[I] = __sinf(w * x[I]);"),
+        "turns_subtracted": (NOTE, "double t = (double)w * I; y[I] = __sinf(t - 6.283185307 * rint(t / 6.283185307));"),
+        "turns_truncated": (NOTE, "double t = (double)w * I; y[I] = __sinf(6.2831853f * (t - (long long)t));"),
+        "turns_by_fmod": (NOTE, "y[I] = __sinf(fmod((double)w * I, 6.283185307179586));"),
         "window": (SILENT, "y[I] = __cosf(6.2831853f * I / (n - 1));"),
         "reduced_fourier": (
             SILENT,
@@ -181,3 +184,31 @@ def test_an_exponent_that_makes_a_power_double_is_one_cause_with_it(causes_of):
 def test_another_double_literal_keeps_its_own_cause(causes_of):
     [cause] = causes_of("scaled_in_double", "fp64-promotion")
     assert "`0.1f`" in cause.help
+
+
+NUMBA = """import math
+from numba import cuda, float32
+@cuda.jit("void(float32[::1], float32[::1], float32)", fastmath=True)
+def k(x, y, w):
+    i = cuda.grid(1)
+    total = {}
+    {}
+    y[i] = total
+"""
+SQUARES = "for t in range(x.size): total += (x[t] - w) ** 2.0"
+
+
+@pytest.mark.parametrize(
+    ("start", "body", "helps"),
+    [
+        ("float32(0)", SQUARES, ["`x * x`"]),
+        ("0.0", SQUARES, ["`x * x`", "the first value of `total`"]),
+        ("x[i]", "total *= math.sin(float32(w * i % 6.283185307179586))", []),
+        ("1", "while total < x.size: y[i % (2 * total)] += w; total *= 2", ["`& (2 * total - 1)`"]),
+    ],
+)
+def test_numba_warnings(tmp_path, start, body, helps):
+    (tmp_path / "k.py").write_text(NUMBA.format(start, body))
+    causes = ptxlint.check(tmp_path / "k.py", select="math", cache=False).causes
+    assert len(causes) == len(helps)
+    assert all(words in cause.help for words, cause in zip(helps, causes, strict=True))

@@ -14,12 +14,14 @@ from ptxlint.analysis.float_sources import (
 from ptxlint.analysis.ir.values import Value, inside
 from ptxlint.analysis.ir.walk import behind
 from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.ranges.floats import whole_rounding
 
 _ORDINARY_LENGTH, _ORDINARY_SIDE = 1 << 22, 1 << 9
 """The threads along a grid that has one axis, and along one of several."""
 _LARGEST_EXACT_INTEGER = 1 << 24
 _HASH_FACTOR = 1e4
 _MOST_VISITED = 48
+_CHOICES = frozenset(("phi", "selp"))
 _INDEX_STEPS = frozenset(("add", "sub", "mul", "mad", "shl", "or", "cvt", "phi"))
 
 
@@ -76,13 +78,18 @@ def is_noise(kernel: Kernel, wave: Value) -> bool:
 
 
 def _slope(launched: Launched, angle: Value, step: Value) -> float:
-    """Returns the product of the known factors between `step` and `angle`."""
-    steps = floats_behind(launched.kernel, angle, lambda value: value.op in SCALINGS | SUMS)
+    """Returns the product of the known factors between `step` and `angle`, or 0 if the code may drop whole turns.
+
+    It may wherever it rounds to a whole number, or chooses between values as `fmod` does.
+    """
+    steps = list(floats_behind(launched.kernel, angle, lambda value: value.op in (SCALINGS | SUMS) - _CHOICES))
+    if any(map(_rounds, steps)):
+        return 0
     slopes = {step: 1.0}
     for value in sorted(steps, key=lambda value: value.order):
         operands = [inside(operand) for operand in value.args]
         moving = [operand for operand in operands if operand in slopes]
-        if not moving:
+        if not moving or value.op in _CHOICES:
             continue
         slope = max(slopes[operand] for operand in moving)
         if value.op == "div":
@@ -92,6 +99,11 @@ def _slope(launched: Launched, angle: Value, step: Value) -> float:
             slope *= prod(_size(launched, factor, value.opcode.bits) for factor in factors)
         slopes[value] = slope
     return slopes.get(inside(angle), 0)
+
+
+def _rounds(step: Value) -> bool:
+    is_truncated = is_from_integer(step) and inside(step.args[0]).opcode.is_float
+    return is_truncated or whole_rounding(step) is not None
 
 
 def _size(launched: Launched, value: Value, bits: int) -> float:

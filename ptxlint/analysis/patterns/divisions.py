@@ -49,6 +49,13 @@ class SlowDivision(NamedTuple):
         return next(narrow, self.value)
 
     @property
+    def written(self) -> Value:
+        """A value that has the division's source line, which may be on neither of its two paths but only on their join."""
+        join = self.start.post_dominator if self.start is not self.value.block else None
+        values = (self.value, self.usual_path, self.start.condition, *(join.values if join else ()))
+        return next((value for value in values if value and _has_a_line(value.instruction)), self.value)
+
+    @property
     def dividend(self) -> Value:
         return unconverted(self.value.args[0])
 
@@ -205,8 +212,8 @@ def _links(kernel: Kernel, division: SlowDivision, fixed: dict[Value, SlowDivisi
     if division.kind is not Divisor.FIXED:
         yield division.divisor
         # Each unrolled copy of a line has a divisor of its own.
-        if division.value.instruction and (position := division.value.instruction.position):
-            yield position, division.kind
+        if (instruction := division.written.instruction) and _has_a_line(instruction):
+            yield instruction.position, division.kind
         return
     # The fields of a struct share their parameter's name.
     yield from (source.name or source for source in division.sources)
@@ -217,6 +224,10 @@ def _links(kernel: Kernel, division: SlowDivision, fixed: dict[Value, SlowDivisi
     )
     kernel.budgets["divisions"].spend(len(earlier) // 8)
     yield from (value for value in earlier if value in fixed)
+
+
+def _has_a_line(instruction: Instruction | None) -> bool:
+    return bool(instruction and instruction.location and instruction.location.line)
 
 
 def _is_the_users(kernel: Kernel, division: Instruction) -> bool:

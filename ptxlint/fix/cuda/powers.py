@@ -59,12 +59,29 @@ def _number(code: CudaCode, context: Context, node: Node) -> float | None:
     if literal := _LITERAL.fullmatch(code.text(node)):
         is_octal = re.fullmatch(r"[-+]?0\d+", literal[0])
         return None if is_octal else float(literal[1])
+    if (converted := _converted(code, context, node)) is not None:
+        # A whole number is the same in any type.
+        number = _number(code, context, converted)
+        return number if number is not None and number > 0 and number.is_integer() else None
     if node.type == "binary_expression" and code.field(node, "operator") == "/":
         above, below = (_number(code, context, side) for side in operands(node))
         return above / below if above and below and "." in code.text(node) else None
     if node.type == "identifier" and (flow := flow_around(code, node, context)) and flow.names.is_global(node):
-        return context.integer(code.text(node))
+        whole = context.integer(code.text(node))
+        return None if whole is None else float(whole)
     return None
+
+
+def _converted(code: CudaCode, context: Context, node: Node) -> Node | None:
+    """Returns the operand of `(T)x`, `T(x)` or `static_cast<T>(x)`, for a float type or a template's."""
+    if node.type == "cast_expression":
+        target, operand = code.field(node, "type"), operands(node)[-1]
+    elif node.type == "call_expression" and len(arguments := operands(operands(node)[-1])) == 1:
+        target, operand = re.sub(r"static_cast<(\w+)>", r"\1", code.field(node, "function")), arguments[0]
+    else:
+        return None
+    flow = flow_around(code, node, context)
+    return operand if target in ("float", "double") or (flow and target in flow.names.template_parameters) else None
 
 
 def _has_a_variable(names: Names, base: Node) -> bool:

@@ -173,6 +173,10 @@ class Line(ABC):
         """Returns the annotation of a parameter of this line's Python function, as it is written."""
         return ""
 
+    def starts_as_float32(self, name: str) -> bool:
+        """True if this line's Python function first assigns the variable a `float32(...)`."""
+        return False
+
     def pointee(self, parameter: str) -> str | None:
         """Returns the type that a parameter of this line's C function points to, as it is written."""
         return None

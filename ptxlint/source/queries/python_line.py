@@ -220,6 +220,12 @@ class PythonLine(Line):
         annotation = next((argument.annotation for argument in arguments if argument.arg == parameter), None)
         return self._file.text(annotation) if annotation else ""
 
+    def starts_as_float32(self, name: str) -> bool:
+        functions = (node for node in self._file.statements(self._number) if isinstance(node, ast.FunctionDef))
+        first = max((function.lineno for function in functions), default=1)
+        values = (value for target, value in self._file.assignments if target.id == name and target.lineno >= first)
+        return next(map(_callee, values), None) == "float32"
+
     def arrays(self, space: Space) -> list[Array]:
         file = self._file
         functions = (node for node in file.statements(self._number) if isinstance(node, ast.FunctionDef))
