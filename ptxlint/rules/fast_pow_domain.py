@@ -53,7 +53,7 @@ from ptxlint.analysis.ranges.intervals import Interval
 from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.remedy import ExpandPower, Remedy, SelectSign, UseAccurateCall
-from ptxlint.rules.power_causes import rewriting
+from ptxlint.rules.power_causes import may_be_expanded, rewriting
 from ptxlint.rules.rule import Advice, Checks, Diagnosis
 from ptxlint.rules.run_wording import actor_name, witness
 from ptxlint.rules.statements import is_intrinsic_call
@@ -144,7 +144,8 @@ def _fix(kernel: Kernel, power: Power, base: Interval) -> tuple[Advice, Remedy |
     if power.exponent is not None and (exponent := small_exponent(power.exponent)):
         advice = f"{rewriting(kernel, power.logarithm, exponent, is_double=False)}, which is right for either sign"
         converts_base = power.base.op == "cvt" and power.base.opcode.type != "f32"
-        return Advice(advice), ExpandPower(is_approximate=True, converts_base=converts_base)
+        remedy = ExpandPower(is_approximate=True, converts_base=converts_base)
+        return Advice(advice), remedy if may_be_expanded(kernel) else None
     if is_intrinsic_call(kernel, power.logarithm, "__powf"):
         return Advice("call `powf` in place of `__powf`"), UseAccurateCall("pow")
     return _FOR_ANY, None

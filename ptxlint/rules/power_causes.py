@@ -54,6 +54,11 @@ def rewriting(kernel: Kernel, value: Value, exponent: Fraction, *, is_double: bo
     return f"write the power as `{expansion('x', 'x', exponent, root)}` for its base `x`"
 
 
+def may_be_expanded(kernel: Kernel) -> bool:
+    """The fix for Python writes Numba's spelling, which Warp and Triton lack."""
+    return kernel.language in (Language.CUDA, Language.NUMBA)
+
+
 def _has_a_replacement(kernel: Kernel, power: SlowPower) -> bool:
     """Only CUDA C++ and OpenCL are sure to have a cube root."""
     return power.exponent is None or power.exponent.denominator != 3 or kernel.language not in _MODULES
@@ -80,10 +85,10 @@ def _constant_cause(kernel: Kernel, group: list[SlowPower]) -> Decision:
     in_float32 = bool(widened) and all(power.value in narrowed for power in widened)
     converts_base = any(power.converts_base and not (in_float32 and power in widened) for power in group)
     advice = rewriting(kernel, worst.value, worst.exponent, is_double=worst.is_double and not in_float32)
-    if len({_place(power) for power in group}) > 1 or len(written_powers(kernel, worst.value)) > 1:
+    if len({(_place(power), power.exponent) for power in group}) > 1 or len(written_powers(kernel, worst.value)) > 1:
         advice += "; do the same for each other power with a small constant exponent"
     message = f"the general power routine runs for an exponent of {_exponent_text(worst.exponent)}"
-    remedy = ExpandPower(converts_base=converts_base, in_float32=in_float32)
+    remedy = ExpandPower(converts_base=converts_base, in_float32=in_float32) if may_be_expanded(kernel) else None
     return Decision(worst.value.instruction, "constant power", message, Advice(advice), LABEL, remedy)
 
 

@@ -11,7 +11,8 @@ It is a warning where the edit saves enough of the kernel's time. A single float
 since a kernel that waits for memory hides much of it.
 
 It is silent on other exponents, on `__powf` and fast-math builds, whose power takes three instructions, on powers that
-are under 1% of the kernel's time, and on Numba's `x ** 2` with an integer, which is a product already.
+are under 1% of the kernel's time, and on Numba's `x ** 2` with an integer, which is a product already. OpenCL's `pow`
+is not recognised.
 
 ## Why it matters
 

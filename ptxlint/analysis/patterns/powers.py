@@ -16,7 +16,7 @@ from ptxlint.ptx.libraries import is_power_routine
 from ptxlint.source.powers import small_exponent
 
 _OVERFLOWING_PRODUCT = 152.0
-_SUBNORMAL_SCALE = 2.0**24
+_ROOT_OF_A_HALF = 0x3F3504F3
 _MOST_VISITED = 80
 
 
@@ -59,13 +59,18 @@ def _float_powers(kernel: Kernel) -> Iterator[tuple[Value, Value | None, Value]]
         product = size.args[0]
         if product.op == "mul" and "rn" in product.opcode.qualifiers:
             logarithm, exponent = product.args
-            kernel.budgets["floats"].spend(_MOST_VISITED // 8)
-            steps = behind(logarithm, lambda step: is_arithmetic(step) and step.op != "abs", _MOST_VISITED)
-            scaled = next(
-                (step for step in steps if step.op == "mul" and step.args[1].real(32) == _SUBNORMAL_SCALE), None
-            )
-            base = _without_abs(scaled.args[0]) if scaled else None
-            yield product, None if base is None or base.op == "const" else base, inside(exponent)
+            yield product, _base_of(kernel, logarithm), inside(exponent)
+
+
+def _base_of(kernel: Kernel, logarithm: Value) -> Value | None:
+    """The logarithm splits the base's bits around the root of a half, after a select that scales a subnormal."""
+    kernel.budgets["floats"].spend(_MOST_VISITED // 8)
+    for step in behind(logarithm, lambda value: is_arithmetic(value) and value.op != "abs", _MOST_VISITED):
+        if step.op == "add" and step.args[1].op == "const" and step.args[1].number == -_ROOT_OF_A_HALF:
+            size = inside(step.args[0])
+            base = _without_abs(size.args[1] if size.op == "selp" else size)
+            return None if base.op == "const" else base
+    return None
 
 
 def _double_powers(kernel: Kernel) -> Iterator[tuple[Value, Value | None, Value]]:
