@@ -11,7 +11,6 @@ _MOST_FACTORS = 8
 class WrittenPower(NamedTuple):
     """A call of `pow`, or Python's `**`."""
 
-    text: str
     base: str
     exponent: str
     has_plain_base: bool

@@ -156,16 +156,18 @@ def test_options_that_do_not_go_together(arguments, message):
 @pytest.mark.system
 @pytest.mark.parametrize(
     "sample",
-    [f"{rule}/bad.cu" for rule in ("fast-div-range", "fast-pow-domain", "redundant-load", "split-access")]
+    [f"{rule}/bad.cu" for rule in ("fast-div-range", "redundant-load", "split-access")]
     + [
         f"{rule}/bad.{suffix}"
         for rule in (
             "bank-conflict",
             "fast-log-accuracy",
+            "fast-pow-domain",
             "fp64-promotion",
             "index-overflow",
             "select-store",
             "shared-race",
+            "slow-pow",
         )
         for suffix in ("cu", "py")
     ],

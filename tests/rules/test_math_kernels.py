@@ -4,6 +4,8 @@ import pytest
 
 import ptxlint
 from ptxlint.core.remedy import UseAccurateCall
+from ptxlint.core.report import Report
+from ptxlint.engine.triage.causes import with_causes
 
 HEAD = """#define I (blockIdx.x * blockDim.x + threadIdx.x)
 #define J (blockIdx.y * blockDim.y + threadIdx.y)
@@ -49,6 +51,7 @@ KERNELS = {
     },
     "fast-exp-overflow": {
         "softplus": (WARNING, "y[I] = __logf(1 + __expf(x[I]));"),
+        "logistic_slope": (WARNING, "float e = __expf(-w * x[I]); y[I] = e / ((1 + e) * (1 + e));"),
         "softplus_by_log1p": (WARNING, "y[I] = log1pf(__expf(w * x[I])) / w;"),
         "softplus_by_log": (WARNING, "y[I] = logf(1 + __expf(x[I]));"),
         "softplus_in_double": (WARNING, "y[I] = log(1.0 + __expf(x[I]));"),
@@ -134,7 +137,9 @@ def causes_of(tmp_path_factory):
     assert not report.errors
 
     def causes(name, rule):
-        return [cause for cause in report.causes if cause.rule == rule and name in cause.sites[0].kernels]
+        """A report joins the causes of kernels that are alike, so each kernel's findings are grouped again."""
+        own = with_causes(Report(findings=[finding for finding in report.findings if name in finding.kernels]))
+        return [cause for cause in own.causes if cause.rule == rule]
 
     return causes
 

@@ -34,6 +34,10 @@ def in_cuda(body):
     ("read", "body", "question", "expected"),
     [
         (in_cuda, "y = std::sin(x) + v.norm<2>() + SINE(x); /* exp(x) */", "calls", {"sin", "norm", "SINE", "__sinf"}),
+        (in_cuda, "y = i % (2 * s) + i / (1 << k) + i % 3;", "divisions", [("2 * s", True), ("(1 << k)", False)]),
+        (in_python, "y = i % (2 * s) + i // (1 << k) + i / n", "divisions", [("2 * s", True), ("(1 << k)", False)]),
+        (in_cuda, "y = std::pow(a - b, 2) + power(a, 2);", "powers", [("a - b", "2", False)]),
+        (in_python, "y = a[i] ** 0.5 + b ** 2 + b ** -1", "powers", [("a[i]", "0.5", True)]),
         (in_cuda, 'puts("sinf(x)"); //cosf(x)', "calls", {"puts"}),
         (in_cuda, "y = sinf(x) +\n    cosf(x);", "calls", {"cosf"}),
         (in_python, "y = math.sin(x) + f('cos(x)')  #exp(x)", "calls", {"sin", "f"}),

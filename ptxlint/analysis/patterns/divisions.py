@@ -50,7 +50,7 @@ class SlowDivision(NamedTuple):
 
     @property
     def written(self) -> Value:
-        """A value that has the division's source line, which may be on neither of its two paths but only on their join."""
+        """A value that has the division's source line, which may be only on the join of its two paths."""
         join = self.start.post_dominator if self.start is not self.value.block else None
         values = (self.value, self.usual_path, self.start.condition, *(join.values if join else ()))
         return next((value for value in values if value and _has_a_line(value.instruction)), self.value)

@@ -108,11 +108,10 @@ def _factors(kernel: Kernel, product: Value) -> list[Value]:
 
 
 def _adds_a_constant_to(kernel: Kernel, total: Value, exponential: Value) -> bool:
-    """True for `1 + exp(x)`, and false for a sum of many exponentials that has an epsilon."""
-    total = inside(total.args[0]) if total.op == "cvt" else total
-    if total.op not in ("add", "fma") or not any(side.op == "const" for side in total.args):
-        return False
-    return any(exponential in _factors(kernel, side) for side in total.args)
+    """True for `1 + exp(x)` and its square, and false for a sum of many exponentials that has an epsilon."""
+    sums = (factor for factor in _factors(kernel, total) if factor.op in ("add", "fma"))
+    offset = (addition for addition in sums if any(side.op == "const" for side in addition.args))
+    return any(exponential in _factors(kernel, side) for addition in offset for side in addition.args)
 
 
 def _is_a_sum(kernel: Kernel, total: Value) -> bool:

@@ -126,7 +126,7 @@ class CLine(Line):
             arguments = operands(call.child_by_field_name("arguments"))
             if _last_name(call.child_by_field_name("function")) in POWER_FUNCTIONS and len(arguments) == 2:
                 base, exponent = map(self._quoted, arguments)
-                found.append(WrittenPower(self._quoted(call), base, exponent, arguments[0].type in _PLAIN_OPERANDS))
+                found.append(WrittenPower(base, exponent, arguments[0].type in _PLAIN_OPERANDS))
         return found
 
     def _quoted(self, node: "Node") -> str:

@@ -170,7 +170,7 @@ class PythonLine(Line):
                 case _:
                     continue
             is_plain = isinstance(base, ast.Name | ast.Subscript | ast.Attribute)
-            found.append(WrittenPower(ast.unparse(node), ast.unparse(base), ast.unparse(exponent), is_plain))
+            found.append(WrittenPower(ast.unparse(base), ast.unparse(exponent), is_plain))
         return found
 
     def kept_element(self) -> KeptElement | None:
