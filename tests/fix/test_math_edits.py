@@ -23,6 +23,8 @@ DOUBLING = "for (int s = 1; s < n; s *= 2) "
         (SLOW, "§x = 1 / powf(a[n], THREE);", "x = 1 / (a[n] * a[n] * a[n]);"),
         (SLOW, "§x = 1 - powf(x - 1, 2) + powf(x, 2.2f);", "x = 1 - (x - 1) * (x - 1) + powf(x, 2.2f);"),
         (SLOW, "§x = powf(x, (float)2) + powf(x, twice(2));", "x = x * x + powf(x, twice(2));"),
+        (SLOW, "§x = INVERSE(powf(x, 2) + 1);", "x = INVERSE((x * x) + 1);"),
+        (FAST, "§x = __powf(x, 2) + powf(x, 3);", "x = x * x + powf(x, 3);"),
         (SLOW, "§x = -powf(-x, 2);", "x = -((-x) * (-x));"),
         (SLOW, "§x = 2 * powf(a[n++], 0.5f);", "x = 2 * sqrtf(a[n++]);"),
         (SLOW, "§x = powf(x, -1.5f);", "x = 1.0f / (x * sqrtf(x));"),
@@ -81,6 +83,7 @@ def test_a_root_brings_its_import():
         (CONVERTED, "P p = {n}; §x = powf(p.k, 2);", "converted"),
         (MASK, "§x = n % rows[0] + n % rows[1];", "exactly one"),
         (MASK, "§x = WRAP(7) + 7 % THREE;", "macro"),
+        (MASK, "§x = TWICE(threadIdx.x % n);", "macro"),
         (MASK, "§x = 7 % GAP;", "macro"),
     ],
 )
@@ -155,3 +158,12 @@ def test_a_run_confirms_the_fix(name, source):
     Path(name).write_text(source)
     [cause] = ptxlint.check(name, select="math", cache=False).causes
     assert checked_fix(cause, Configuration({})).doubt is None
+
+
+@pytest.mark.parametrize(
+    ("power", "is_safe"),
+    [("(x / 2) ** float32(3)", True), ("(x / 2) ** 3.0", False), ("x ** float32(3)", False)],
+)
+def test_python_product_safety(power, is_safe):
+    [draft] = drafts(FAST, numba(f"§a[0] = {power}"), "k.py")
+    assert draft.fix.is_safe == is_safe

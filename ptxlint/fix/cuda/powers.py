@@ -15,7 +15,7 @@ from ptxlint.fix.cuda.names import DOUBLE, FLOAT, Names, Scalar
 from ptxlint.fix.draft import NO_PLAIN_POWER, Draft, NoFixError, Request
 from ptxlint.fix.text import Change
 from ptxlint.source.powers import expansion, small_exponent
-from ptxlint.source.syntax import descendants, operands
+from ptxlint.source.syntax import ancestors, descendants, operands
 
 _LITERAL = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+))[fF]?")
 _EFFECTS = ("update_expression", "assignment_expression", "lambda_expression", "compound_statement", "new_expression")
@@ -24,7 +24,11 @@ _LONGEST_PRODUCT = 100
 
 def expand_power(code: CudaCode, remedy: ExpandPower, request: Request) -> Iterator[Draft]:
     context = Context(code, request.inputs)
-    calls = dict(found for line in request.lines for found in code.calls_on(line, POWERS))
+    if remedy.is_approximate:
+        # Beside an intrinsic, a plain power is accurate and has no fault to fix.
+        calls = dict(code.calls_on(request.at.line, ["__powf"])) or dict(code.calls_on(request.at.line, POWERS))
+    else:
+        calls = dict(found for line in request.lines for found in code.calls_on(line, POWERS))
     changes: list[Change] = []
     is_safe, refusal = remedy.is_approximate, NO_PLAIN_POWER
     try:
@@ -106,7 +110,7 @@ def _expanded(names: Names, call: Node, exponent: Fraction, remedy: ExpandPower)
     if len(text) > _LONGEST_PRODUCT or "\n" in text:
         raise NoFixError("the base is too long to repeat; keep it in a variable first")
     is_one_operand = 0 < exponent < 1
-    return code.replace(call, text if is_one_operand or _needs_no_parentheses(code, call) else f"({text})")
+    return code.replace(call, text if is_one_operand or _needs_no_parentheses(names, call) else f"({text})")
 
 
 def _result_type(names: Names, call: Node, remedy: ExpandPower) -> Scalar | None:
@@ -135,9 +139,12 @@ def _keeps_its_value(names: Names, call: Node) -> bool:
     return base == FLOAT and (names.code.field(call, "function").endswith("f") or exponent == FLOAT)
 
 
-def _needs_no_parentheses(code: CudaCode, call: Node) -> bool:
+def _needs_no_parentheses(names: Names, call: Node) -> bool:
     """True also for a term of a sum. In `a * pow(x, 2)` they keep the order of rounding."""
-    parent = call.parent
+    code, parent = names.code, call.parent
+    # Any other call around it may be a macro that puts no parentheses around its argument.
+    if not all(names.is_pure_call(outer) for outer in ancestors(call) if outer.type == "call_expression"):
+        return False
     is_term = parent is not None and parent.type == "binary_expression" and code.field(parent, "operator") in ("+", "-")
     # `(T) -pow(x, 2)` parses as a difference.
     is_after_a_cast = is_term and parent is not None and operands(parent)[0].type == "parenthesized_expression"

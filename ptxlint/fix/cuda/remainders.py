@@ -11,7 +11,7 @@ from ptxlint.fix.cuda.context import Context
 from ptxlint.fix.cuda.flow import CudaFlow, flow_around
 from ptxlint.fix.cuda.names import BUILT_IN_INDEX, Variable, common_type
 from ptxlint.fix.draft import NO_PLAIN_REMAINDER, Draft, NoFixError, Request
-from ptxlint.source.syntax import operands
+from ptxlint.source.syntax import ancestors, operands
 
 
 def mask_remainder(code: CudaCode, _: MaskRemainder, request: Request) -> Iterator[Draft]:
@@ -22,12 +22,7 @@ def mask_remainder(code: CudaCode, _: MaskRemainder, request: Request) -> Iterat
         if flow is None:
             raise NoFixError(NO_PLAIN_REMAINDER)
         [remainder] = remainders
-        # An operator in a macro may take an operand from its neighbour, or be the remainder that was found.
-        surroundings = code.text(remainder.parent if not is_whole_value(remainder) else remainder)
-        hides_a_remainder = any(
-            "%" in context.expanded(code.text(part)).removeprefix(code.text(part)) for part in code.parts_on(line)
-        )
-        if context.has_loose_macro(surroundings) or hides_a_remainder or code.has_placeholder(remainder):
+        if _may_be_changed_by_a_macro(code, context, remainder, line):
             raise NoFixError("a macro or a placeholder in the statement may change what the `%` applies to")
         dividend, divisor = operands(remainder)
         inner = unwrapped(divisor)
@@ -37,13 +32,25 @@ def mask_remainder(code: CudaCode, _: MaskRemainder, request: Request) -> Iterat
             remainder.parent and remainder.parent.type == "subscript_argument_list"
         )
         changes.append(code.replace(remainder, masked if is_alone else f"({masked})"))
-        is_safe = is_safe and flow.is_plain and not flow.names.is_in_a_macro(remainder)
+        is_safe = is_safe and flow.is_plain
         is_safe = is_safe and _is_power_of_two(flow, divisor, set()) and _ignores_the_sign(flow, remainder)
     yield Draft("take the remainder with a mask", changes, is_safe=is_safe)
 
 
 def _is_by_a_variable(code: CudaCode, node: Node) -> bool:
     return code.field(node, "operator") == "%" and unwrapped(operands(node)[-1]).type != "number_literal"
+
+
+def _may_be_changed_by_a_macro(code: CudaCode, context: Context, remainder: Node, line: int) -> bool:
+    """An operator in a macro may take an operand from its neighbour or its argument, or be the `%` that was found."""
+    surroundings = remainder if is_whole_value(remainder) else remainder.parent
+    if context.has_loose_macro(code.text(surroundings)) or code.has_placeholder(remainder):
+        return True
+    callees = [code.field(outer, "function") for outer in ancestors(remainder) if outer.type == "call_expression"]
+    if any(callee in context.macros or callee.isupper() for callee in callees):
+        return True
+    statements = map(code.text, code.parts_on(line))
+    return any("%" in context.expanded(text).removeprefix(text) for text in statements)
 
 
 def _is_power_of_two(flow: CudaFlow, node: Node, open_variables: set[Variable]) -> bool:

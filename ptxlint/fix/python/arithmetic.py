@@ -54,10 +54,10 @@ def _keeps_its_type(flow: PythonFlow, total: ast.expr) -> bool:
     """A plain 1 makes the sum a float64 whatever is added to it. Negating an unsigned number wraps."""
     assert isinstance(total, ast.BinOp)
     one, small = (total.left, total.right) if literal_number(total.left) == 1 else (total.right, total.left)
-    return _is_float32(flow, one) and (isinstance(total.op, ast.Add) or is_float(flow, small, set()))
+    return is_float32(flow, one) and (isinstance(total.op, ast.Add) or is_float(flow, small, set()))
 
 
-def _is_float32(flow: PythonFlow, node: ast.expr) -> bool:
+def is_float32(flow: PythonFlow, node: ast.expr) -> bool:
     return isinstance(node, ast.Call) and flow.origin(node.func).endswith(".float32")
 
 
@@ -112,7 +112,7 @@ def _is_float32_to_an_integer(flow: PythonFlow, power: ast.expr, base: ast.expr,
     """Only then does the select have the power's value and type, in every instance."""
     is_library = not isinstance(power, ast.Call) or flow.origin(power.func).startswith(("math.", "numba."))
     is_whole = is_integer(flow, _unconverted(exponent))
-    return is_library and is_whole and _is_float32(flow, base) and _is_float32(flow, exponent)
+    return is_library and is_whole and is_float32(flow, base) and is_float32(flow, exponent)
 
 
 def is_integer(flow: PythonFlow, node: ast.expr) -> bool:

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from ptxlint.core.remedy import ExpandPower, UseAccurateCall
 from ptxlint.fix.draft import NO_PLAIN_POWER, Draft, NoFixError, Request
-from ptxlint.fix.python.arithmetic import is_float, literal_number, use_accurate_call
+from ptxlint.fix.python.arithmetic import is_float, is_float32, literal_number, use_accurate_call
 from ptxlint.fix.python.callers import flow_of
 from ptxlint.fix.python.code import PythonCode
 from ptxlint.fix.python.flow import PythonFlow
@@ -22,19 +22,20 @@ def expand_power(code: PythonCode, remedy: ExpandPower, request: Request) -> Ite
         raise NoFixError("the base is converted to another type, which a product would not do")
     changes: list[Change] = []
     is_safe, needs_math = remedy.is_approximate, False
-    for node in dict.fromkeys(node for line in request.lines for node in code.expressions_on(line)):
+    lines = [request.at.line] if remedy.is_approximate else request.lines
+    for node in dict.fromkeys(node for line in lines for node in code.expressions_on(line)):
         function = code.function_around(node) if isinstance(node, ast.BinOp | ast.Call) else None
         flow = flow_of(code, function) if function else None
         if flow is None or (power := _small_power(flow, node)) is None:
             continue
-        base, exponent = power
+        base, written, exponent = power
         # An inner power waits for the next fix, since edits may not overlap.
         is_inside_another = any(change.start <= code.span(node)[0] < change.end for change in changes)
         if is_inside_another or (remedy.is_approximate and exponent.denominator > 1):
             continue
         changes.append(code.replace(node, _expanded(code, node, base, exponent)))
         needs_math = needs_math or exponent.denominator > 1
-        is_safe = is_safe and is_float(flow, base, set())
+        is_safe = is_safe and is_float(flow, base, set()) and is_float32(flow, written)
     if changes:
         imports = _math_import(code, request) if needs_math else []
         yield Draft("write the power without `pow`", [*imports, *changes], is_safe=is_safe)
@@ -44,8 +45,8 @@ def expand_power(code: PythonCode, remedy: ExpandPower, request: Request) -> Ite
         raise NoFixError(NO_PLAIN_POWER)
 
 
-def _small_power(flow: PythonFlow, node: ast.AST) -> tuple[ast.expr, Fraction] | None:
-    """Returns the base and the exponent. Numba multiplies already where `**` has a literal integer."""
+def _small_power(flow: PythonFlow, node: ast.AST) -> tuple[ast.expr, ast.expr, Fraction] | None:
+    """Returns the base, the exponent and its value. Numba multiplies already where `**` has a literal integer."""
     match node:
         case ast.BinOp(_, ast.Pow(), ast.Constant(int()) | ast.UnaryOp(_, ast.Constant(int()))):
             return None
@@ -60,7 +61,7 @@ def _small_power(flow: PythonFlow, node: ast.AST) -> tuple[ast.expr, Fraction] |
     has_variable = any(
         isinstance(part, ast.Name) and flow.code.bindings(part.id, flow.function) for part in ast.walk(base)
     )
-    return (base, exponent) if exponent and exponent.denominator != 3 and has_variable else None
+    return (base, written, exponent) if exponent and exponent.denominator != 3 and has_variable else None
 
 
 def _expanded(code: PythonCode, power: ast.AST, base: ast.expr, exponent: Fraction) -> str:
