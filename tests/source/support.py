@@ -28,7 +28,7 @@ def in_python(body):
 
 
 def ask_everything(line):
-    arguments = {"arrays": ["shared", "local"], "pointee": ["a", "n"]}
+    arguments = {"arrays": ["shared", "local"], "pointee": ["a", "n"], "annotation": ["a"], "starts_as_float32": ["a"]}
     for name in (name for name in vars(Line) if not name.startswith("_")):
         answer = getattr(line, name)
         if name in arguments:
