@@ -123,16 +123,21 @@ def divergent_branch(setting: Setting) -> Problem:
 
 @case("speed", "active lanes", "registers")
 def divergent_loop(setting: Setting) -> Problem:
-    n, width = setting.n // 4, 1e-3
-    skewed = np.random.default_rng(0).lognormal(math.log(500), 1, CHIP_ELEMENTS // 4).clip(1, 10_000)
-    panels = integers(n, 1, 5, np.int32) if setting.dram else skewed.astype(np.int32)
+    n, points = setting.n, 4 if setting.dram else 64
+    seeds = integers(n, 0, 1 << 32, np.uint32)
 
     def expected() -> dict[str, Array]:
-        end = panels * width
-        return {"length": (end * np.hypot(1, end) + np.arcsinh(end)) / 2}
+        states, moment, drawn = seeds.copy(), np.zeros(n), np.zeros(n, np.int32)
+        while (busy := np.flatnonzero(drawn < points)).size:
+            square = np.zeros(busy.size)
+            for _ in "xyz":
+                states[busy] = states[busy] * np.uint32(1664525) + np.uint32(1013904223)
+                square += ((states[busy] >> 24) / 256) ** 2
+            moment[busy] += np.where(square < 1, square, 0)
+            drawn[busy] += square < 1
+        return {"moment": moment}
 
-    arguments: Arguments = {"panels": panels, "length": unwritten(n), "width": width, "n": n}
-    return Problem(arguments, expected, n, good_threads=32 * n, block=128)
+    return Problem({"seeds": seeds, "moment": unwritten(n), "points": points, "n": n}, expected, n, block=128)
 
 
 @case("speed", "divergent branches", "registers")

@@ -9,6 +9,7 @@ from ptxlint.analysis.cost.deciders import Decider
 from ptxlint.analysis.cost.divergence import Divergence
 from ptxlint.analysis.cost.idlers import has_needless_threads, walks_a_shared_array
 from ptxlint.analysis.cost.pairs import has_xor_partner
+from ptxlint.analysis.cost.splits import splitting_comparison
 from ptxlint.analysis.cost.switches import Switch
 from ptxlint.analysis.ir.values import Value, is_arithmetic
 from ptxlint.analysis.ir.walk import behind
@@ -16,6 +17,7 @@ from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.patterns.divisions import find_divisions, picks_threads
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.phrases import counted
+from ptxlint.ptx.model import Instruction
 from ptxlint.rules.causes import PICKS_THREADS, differs_from
 from ptxlint.rules.loop_wording import loop_cause
 from ptxlint.rules.rule import Advice, Decision, Diagnosis, EditKind
@@ -66,7 +68,7 @@ def branch_diagnosis(
     message, advice, label = _branch_words(divergence, branch)
     halo = divergence.halos.get(branch.block)
     return Diagnosis(
-        branch.instruction,
+        _deciding_test(branch),
         confidence,
         message,
         advice,
@@ -80,6 +82,17 @@ def branch_diagnosis(
         edit=edit,
         saving=halo.cost if halo else branch.cost_with_copies,
     )
+
+
+def _deciding_test(branch: DivergentBranch) -> Instruction:
+    """A compiler may join the test with a bounds guard above it, and give their one branch the guard's line."""
+    comparison = splitting_comparison(branch.split, branch.condition)
+    test = comparison and comparison.instruction
+    own, written = branch.instruction.location, test and test.location
+    if test is None or own is None or written is None:
+        return branch.instruction
+    is_in_same_function = written.file == own.file and written.lines[1:] == own.lines[1:]
+    return test if is_in_same_function and written.line > own.line else branch.instruction
 
 
 def who_decides(decider: Decider) -> Evidence:
@@ -117,7 +130,7 @@ def _branch_cause(divergence: Divergence, branch: DivergentBranch) -> Decision:
     words = _branch_words(divergence, root)
     if division := _dividing_the_index(divergence.kernel, root):
         return Decision(division.instruction, PICKS_THREADS, *words)
-    return Decision(root.instruction, "condition", *words)
+    return Decision(_deciding_test(root), "condition", *words)
 
 
 def _dividing_the_index(kernel: Kernel, branch: DivergentBranch) -> Value | None:

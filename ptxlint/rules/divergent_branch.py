@@ -2,20 +2,24 @@
 
 ## What it finds
 
-A branch that ptxas keeps, at which the lanes of a warp diverge, and whose arms hold real work. They split either by a
-pattern of their index (`i % 2`, `lane < 16`), which the finding draws, or by their own data. The branches inside one
-that has already split the warp share its cause.
+A branch that ptxas keeps, at which a quarter of the warps split, and whose arms hold real work. The branches inside one
+that has already split the warp share its cause. It is a warning if an edit would save enough of the kernel's time:
 
-A branch is reported if a quarter of the warps that meet it split. It is a warning where the index decides, an arm has
-12 or more PTX instructions, and the waiting lanes cost 2% of the kernel's work or more.
+| What decides | Such as | The edit | From |
+| --- | --- | --- | --- |
+| The index, between arms | `i % 2`, `switch (i % 3)` | Give each thread one element of each kind | 5% |
+| The index, for scattered lanes | a red-black sweep, a butterfly, a bitonic sort | Launch half as many threads | 5% |
+| The index, at each edge of a tile | a halo that is computed, side by side | Fill the tile in one loop | 5% |
+| The index, for the same few lanes | `i % 8 == 0`, where the others do nothing | Launch only those threads | 15% |
+| A random number | absorb or scatter | Share the draw in a warp, or list items by outcome | 15% |
+| A loaded kind, among three heavy arms or more | `switch (species[i])` | Sort the elements by kind | 15% |
 
-What data decides is a note, since neighbours may well agree. So are a prefix of the lanes, an inner branch, a pattern
-that an argument selects, and a leader that holds up the rest for 15% of the work. It is silent on tail and bounds
-guards, on other leaders, on conditions that whole warps share, on checks for errors and NaN, on whatever ptxas
-predicates, and inside math functions.
+Whatever else data decides is a note, since neighbours may well agree. So are a prefix of the lanes, a pattern that an
+argument selects, and a leader that holds up the rest for 15% of the time. A note that costs under 2% is dropped. The
+rule is silent on tail and bounds guards, on other leaders, on conditions that whole warps share, on checks for errors
+and NaN, on whatever ptxas predicates, and inside math functions.
 
-Under `ptxlint run` data and arguments leave no doubt. Two long arms that data decides are then a warning from 2% of the
-work, and one arm from 15%.
+Under `ptxlint run` data and arguments leave no doubt, and a branch that data decides is a warning from 15%.
 
 ## Why it matters
 

@@ -2,18 +2,24 @@
 
 ## What it finds
 
-A loop with an exit that ptxas keeps and that the lanes of a warp take at different times. All exits of one loop share a
-cause.
+A loop with an exit that ptxas keeps, and whose lanes are idle for a quarter of it or more. All exits of one loop share
+a cause. The advice depends on how the count arises:
 
-It is a warning where the count follows from the lane's index, lanes are idle for a quarter of the loop, and that costs
-2% of the kernel's work or more. It is a note where each lane's data decides (a row's length, a search, convergence),
-since neighbours often agree and the loop is usually the algorithm itself.
+| The count comes from | The edit | It is |
+| --- | --- | --- |
+| Random numbers: rejection, a walk | Merge it with the loop over the samples | A warning from 15% of the time |
+| The lane's index | Give a warp's lanes equal counts | A warning from 5% |
+| A loaded length, such as a row's | Sort the items; share a long loop among a warp | A note |
+| A search or convergence | Seldom any | A note |
 
-It is silent on grid-stride loops, on loops whose exit is a vote, on retries of an atomic, on padding at the edge of the
-data, and inside math functions.
+Random numbers are known by the generator's arithmetic: congruential, xorshift, XORWOW, xoroshiro, PCG, Philox and
+hashes. Numbers that were drawn before the launch count as data.
 
-Under `ptxlint run` the trips are counted, and a loop is reported if lanes are idle for a quarter of it. One that data
-decides is a warning if that costs 15% of the work, and a warp makes 32 iterations or more on average.
+A note that costs under 2% is dropped. The rule is silent on grid-stride loops, on loops whose exit is a vote, on
+retries of an atomic, on padding at the edge of the data, and inside math functions.
+
+Under `ptxlint run` the trips are counted. A loaded length is then a warning from 15%, if a warp makes 32 iterations or
+more on average.
 
 ## Why it matters
 
@@ -22,27 +28,31 @@ costs as much as 32 long ones.
 
 ## Measured cost
 
-On an H100, with long and uneven trip counts, the CUDA sample takes 6.0 times as long as a version that gives each
-item to a whole warp, and the Numba sample 4.7 times; the active lanes rise from 6 to 30. With only a few trips an item
-that fix is 25 times slower than the original, so use it only for long loops.
+On an H100, a kernel that draws directions by rejection takes 3.7 times as long as one that uses a direct formula.
+Merging the loop of a random walk with the loop over its trials made a Feynman-Kac solver 2.65 times as fast.
 
 ## Bad
 
 ```cuda
-int count = panels[arc];                      // one thread an arc
-for (int k = 0; k < count; ++k) sum += f(k);
+for (int point = 0; point < points; ++point) {
+    do square = draw(state); while (square >= 1.0f);
+    sum += square;
+}
 ```
 
 ## Good
 
 ```cuda
-int count = panels[arc];                      // one warp an arc
-for (int k = lane; k < count; k += 32) sum += f(k);
+for (int point = 0; point < points;) {
+    float square = draw(state);
+    if (square < 1.0f) sum += square, ++point;
+}
 ```
 
 ## When to ignore it
 
-When the trip counts of neighbouring threads are nearly equal, or are all small.
+When the trip counts of neighbouring threads are nearly equal, or are all small. Do not give a whole warp to an item
+that has only a few trips: most of its lanes are then idle.
 """
 
 from collections.abc import Iterator
@@ -84,7 +94,6 @@ def check_counts(subject: Run | Launched) -> Iterator[Diagnosis]:
                     cost=loop.cost / len(exits),
                     cause=cause,
                     edit=loop_edit(kernel, loop).kind,
-                    saving=loop.cost,
                 )
 
 

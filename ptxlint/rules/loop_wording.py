@@ -28,7 +28,11 @@ def loop_cause(kernel: Kernel, loop: UnevenLoop) -> Decision:
 
 def loop_edit(kernel: Kernel, loop: UnevenLoop) -> LoopEdit:
     if loop.decider is Decider.RANDOM and not loop.is_counted:
-        return LoopEdit(EditKind.STRUCTURAL, _for_random_exit(loop))
+        return LoopEdit(
+            EditKind.STRUCTURAL,
+            "give each thread many samples and merge this loop with the loop over them, so that a lane that is done "
+            "starts its next at once; or draw by a direct formula, if there is one",
+        )
     if not loop.is_counted:
         return LoopEdit(
             EditKind.NONE,
@@ -52,12 +56,3 @@ def loop_edit(kernel: Kernel, loop: UnevenLoop) -> LoopEdit:
         EditKind.STRUCTURAL if is_long else EditKind.NONE,
         "sort the items by count; most have too few trips for a warp to share one item's loop",
     )
-
-
-def _for_random_exit(loop: UnevenLoop) -> str:
-    merge = (
-        "merge this loop with the one around it"
-        if loop.loop.parent
-        else "give each thread many samples, all in this one loop"
-    )
-    return f"{merge}, so that a lane that is done starts its next sample at once; or draw by a direct formula, if any"

@@ -1,17 +1,28 @@
-"""Arc length of the parabola y = x * x / 2. Each thread takes one arc, and each arc has its own number of panels."""
+"""Sums the squared radius of random points in a ball. Each point is drawn from a cube until one falls inside."""
 
-import math
-
-from numba import cuda, float32
+from numba import cuda, float32, uint32
 
 
-@cuda.jit("void(int32[::1], float32[::1], float32)")
-def arc_length(panels, length, width):
-    arc = cuda.grid(1)
-    if arc >= panels.size:
+@cuda.jit(device=True)
+def uniform(state):
+    state = uint32(state * uint32(1664525) + uint32(1013904223))
+    return state, float32(uint32(state >> 24)) / float32(256)
+
+
+@cuda.jit("void(uint32[::1], float32[::1], int32)")
+def ball_moment(seeds, moment, points):
+    i = cuda.grid(1)
+    if i >= seeds.size:
         return
+    state = seeds[i]
     total = float32(0)
-    for k in range(panels[arc]):  # expect: divergent-loop
-        x = (float32(k) + float32(0.5)) * width
-        total += math.sqrt(float32(1) + x * x)
-    length[arc] = total * width
+    for _ in range(points):
+        while True:
+            state, x = uniform(state)
+            state, y = uniform(state)
+            state, z = uniform(state)
+            square = x * x + y * y + z * z
+            if square < float32(1):  # expect: divergent-loop
+                break
+        total += square
+    moment[i] = total

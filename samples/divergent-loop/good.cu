@@ -1,15 +1,22 @@
-// Arc length of the parabola y = x * x / 2. A warp shares the panels of one arc, so its lanes finish together.
-extern "C" __global__ void arc_length(const int* panels, float* length, float width, int n)
+// Sums the squared radius of random points in a ball. A lane whose point falls inside goes on to its next at once.
+__device__ float uniform(unsigned& state)
 {
-    int arc = blockIdx.x * (blockDim.x / 32) + threadIdx.x / 32;
-    int lane = threadIdx.x % 32;
-    if (arc >= n) return;
-    int count = panels[arc];
+    state = state * 1664525u + 1013904223u;
+    return (state >> 24) / 256.0f;
+}
+
+extern "C" __global__ void ball_moment(const unsigned* seeds, float* moment, int points, int n)
+{
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i >= n) return;
+    unsigned state = seeds[i];
     float sum = 0.0f;
-    for (int k = lane; k < count; k += 32) {
-        float x = (k + 0.5f) * width;
-        sum += sqrtf(1.0f + x * x);
+    for (int point = 0; point < points;) {
+        float x = uniform(state), y = uniform(state), z = uniform(state);
+        float square = x * x + y * y + z * z;
+        bool is_inside = square < 1.0f;
+        sum += is_inside ? square : 0.0f;
+        point += is_inside;
     }
-    for (int offset = 16; offset > 0; offset /= 2) sum += __shfl_down_sync(0xffffffffu, sum, offset);
-    if (lane == 0) length[arc] = sum * width;
+    moment[i] = sum;
 }

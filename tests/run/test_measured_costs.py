@@ -32,6 +32,17 @@ __global__ void two_arms(float* a, const int* kind) {
     }
     a[I] = x;
 }
+__global__ void rejection(float* a, const unsigned* seeds) {
+    unsigned state = seeds[I], draw;
+    float sum = 0;
+    #pragma unroll 1
+    for (int n = 0; n < 64; n++) {
+        do state = state * 1664525u + 1013904223u, draw = state >> 24;
+        while (draw >= 64);
+        sum += draw;
+    }
+    a[I] = sum;
+}
 __global__ void small_if(float* a, const int* kind) {
     float* own = a + I;
     if (kind[I]) *own = 1;
@@ -195,6 +206,12 @@ def test_a_branch_by_data_is_drawn_with_the_lanes_that_took_it(run):
     assert (finding.severity, finding.line) == (Severity.WARNING, line_of("// two arms"))
     assert finding.evidence[0].lanes == (1, 0, 0) * 10 + (1, 0)
     assert finding.evidence[0].text == "every warp splits"
+
+
+def test_lanes_wait_for_each_other_after_each_rejection_loop(run):
+    finding = only(run("rejection", Call((FLOATS, SCATTERED))), "divergent-loop")
+    assert (finding.severity, finding.confidence) == (Severity.WARNING, "observed")
+    assert "a random number ends this loop" in finding.message
 
 
 def test_one_lane_of_each_warp_is_enough_to_split_it(run):

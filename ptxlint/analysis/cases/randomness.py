@@ -74,7 +74,9 @@ def _is_xored(kernel: Kernel, value: Value) -> bool:
 
 def _spreads_bits(kernel: Kernel, xor: Value, shift: Value) -> bool:
     """True for a step of a Morton code, such as `(x ^ x << 8) & mask`."""
-    return shift.args[1].number.bit_count() == 1 and all(user.op == "and" for user in kernel.users[xor])
+    masks = (mask.number for user in kernel.users[xor] if user.op == "and" for mask in user.args if mask.op == "const")
+    has_gaps = any(mask & mask + 1 for mask in masks)
+    return has_gaps and shift.args[1].number.bit_count() == 1
 
 
 def _loads_of_states(kernel: Kernel, mixed: set[Value]) -> Iterator[Value]:

@@ -40,6 +40,8 @@ def decider_of(launched: Launched, value: Value, run: Run) -> Decider:
         return not lanes.of(value).is_warp_uniform
 
     def is_lane_data(value: Value) -> bool:
+        if value.opcode.kind is Kind.LOAD and launched.kernel.library.owns(whole(value)):
+            return False  # A sine's table is part of the function.
         return (value.opcode.kind is Kind.LOAD or value.op in ("call", "tex")) and whole(value) not in broadcasts
 
     def is_random(value: Value) -> bool:

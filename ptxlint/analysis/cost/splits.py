@@ -13,8 +13,10 @@ from ptxlint.analysis.ir.values import Value, inside
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.library.idioms import unconverted
 from ptxlint.analysis.run import Run
+from ptxlint.analysis.threads.vectors import members
+from ptxlint.analysis.trials import Trial, Trials
 from ptxlint.core.gpu import WARP_SIZE
-from ptxlint.execute.results import Count
+from ptxlint.execute.results import Count, Probe
 from ptxlint.ptx.opcodes import Kind
 
 _COMMON = 0.25
@@ -102,6 +104,20 @@ def _tests_a_flag(test: Value) -> bool:
     left, right = map(inside, test.args[:2])
     is_against_zero = test.opcode.comparison in ("eq", "ne") and right.op == "const" and right.number == 0
     return is_against_zero and left.opcode.kind is Kind.LOAD
+
+
+def splitting_comparison(split: BranchSplit, condition: Value) -> Value | None:
+    """Of the comparisons that a compiler has joined into one condition, returns the first on which lanes disagree."""
+    tests = comparisons(condition)
+    if len(tests) < 2:
+        return None
+    trial = split.run if isinstance(split.run, Trial) else split.run.typical.once(Trials).typical
+
+    def splits_a_warp(probe: Probe) -> bool:
+        return len({probe.slots[0][lane] for lane in members(probe.mask)}) > 1
+
+    splitting = (test for test in tests if any(map(splits_a_warp, trial.probes(test))))
+    return min(splitting, key=lambda test: test.order, default=None)
 
 
 def tests_a_bit(condition: Value) -> bool:

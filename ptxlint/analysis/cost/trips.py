@@ -96,6 +96,9 @@ def _uneven(launched: Launched, run: Run, loop: Loop, work: Work) -> UnevenLoop 
         if whole and (whole.partings or not is_walk or not _has_invented_scale(launched, exits)):
             trips, is_invented, share = whole, False, _share_with(whole, run, loop, share)
         elif decider is Decider.RANDOM and not is_walk:
+            # A loop that draws until it has an open number of samples is even, since that number is large.
+            if run.has_cut(loop) and not is_counted and not any(test.opcode.is_float for test in _tests_at(exits)):
+                return None
             decider = Decider.DATA
     may_be_merged_already = decider is Decider.RANDOM and not is_counted and not is_walk
     least_idle = _LEAST_IDLE_SHARE_OF_DRAWS if may_be_merged_already else LEAST_IDLE_SHARE
@@ -115,7 +118,7 @@ def _is_a_repeated_walk(launched: Launched, loop: Loop, exits: list[Block]) -> b
 
     Such walks differ in length wherever they start, so data may have a part in the test.
     """
-    tests = [test for block in exits if block.condition for test in comparisons(block.condition)]
+    tests = _tests_at(exits)
     if loop.parent is None or not any(test.opcode.is_float for test in tests):
         return False
 
@@ -131,7 +134,7 @@ def _trips_to_the_end(trial: Trial, loop: Loop, exits: list[Block]) -> Trips | N
     if trial.has_cut(loop):
         trial = trial.launched.once(Trials).of(trial.case._replace(whole_loops=frozenset([loop])))
     trips = None if trial.has_cut(loop) else _counted_trips(trial, loop, exits)
-    return trips if trips and (trips.partings or all(map(_has_constant_threshold, exits))) else None
+    return trips if trips and (trips.partings or all(map(_has_constant_threshold, _tests_at(exits)))) else None
 
 
 def _has_invented_scale(launched: Launched, exits: list[Block]) -> bool:
@@ -139,9 +142,12 @@ def _has_invented_scale(launched: Launched, exits: list[Block]) -> bool:
     return any(source.op != "special" and uses.of(source).meaning is Meaning.REAL for source in sources)
 
 
-def _has_constant_threshold(block: Block) -> bool:
-    tests = comparisons(block.condition) if block.condition else []
-    return all(any(operand.op == "const" for operand in test.args) for test in tests)
+def _tests_at(exits: list[Block]) -> list[Value]:
+    return [test for block in exits if block.condition for test in comparisons(block.condition)]
+
+
+def _has_constant_threshold(test: Value) -> bool:
+    return any(operand.op == "const" for operand in test.args)
 
 
 def _share_with(trips: Trips, trial: Trial, loop: Loop, share: float) -> float:
