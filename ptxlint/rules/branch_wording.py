@@ -87,8 +87,8 @@ def branch_diagnosis(
 def _deciding_test(branch: DivergentBranch) -> Instruction:
     """A compiler may join the test with a bounds guard above it, and give their one branch the guard's line."""
     comparison = splitting_comparison(branch.split, branch.condition)
-    test = comparison and comparison.instruction
-    own, written = branch.instruction.location, test and test.location
+    test = comparison.instruction if comparison else None
+    own, written = branch.instruction.location, test.location if test else None
     if test is None or own is None or written is None:
         return branch.instruction
     is_in_same_function = written.file == own.file and written.lines[1:] == own.lines[1:]
@@ -198,7 +198,7 @@ def _for_one_arm(divergence: Divergence, branch: DivergentBranch) -> tuple[str, 
             "fill the tile and its halo in one loop, in which consecutive threads take consecutive elements"
         )
     message = "only some lanes of a warp run this code, while the rest wait"
-    if branch.split.lanes(branch.body) in _PARITIES and branch.is_whole_job:
+    if branch.takes_every_second_lane and branch.is_whole_job:
         return "every second lane runs this code, while the others are idle", Advice(
             "launch half as many threads along x, and let thread `t` take element `2 * t + parity`, with the parity "
             "that passes this test"

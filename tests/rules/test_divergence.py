@@ -68,8 +68,8 @@ __global__ void brief_rejection(const unsigned* seeds, float* out, int n) { I
     unsigned s = seeds[i];
     float u;
     do u = congruential(s);
-    while (u > 0.3f);
-    out[i] = first(second(third(first(second(u)))));
+    while (u * u > 0.1f);
+    out[i] = first(second(third(u)));
 }
 __global__ void hash_probe(const unsigned* keys, const unsigned* table, int* out, int n) { I
     unsigned slot = keys[i] * 2654435761u;

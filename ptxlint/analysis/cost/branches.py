@@ -4,6 +4,7 @@ Left out are what ptxas predicates, a library's own branches, a compiler's guard
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from ptxlint.analysis.cases.reach import cooperation
@@ -47,7 +48,7 @@ class DivergentBranch(NamedTuple):
     """The side that the source's `if` runs: the only arm, or the one that is written first."""
     switch: Switch | None
     """The many-way choice with heavy arms that this is a test of."""
-    is_whole_job: bool = False
+    is_whole_job: bool
     """True if the index decides, and the threads that skip the one arm produce nothing and help no other thread."""
     cost_with_copies: float = 0
     """Together with its unrolled and inlined copies, and the other tests of its switch."""
@@ -79,6 +80,13 @@ class DivergentBranch(NamedTuple):
         width = self.split.run.launched.shape[0]
         columns = sorted({lane % width for lane in self.working_lanes})
         return _are_consecutive(self.working_lanes) or (1 < len(columns) < width and _are_consecutive(columns))
+
+    @property
+    def takes_every_second_lane(self) -> bool:
+        """True if the working lanes of each row of the block are two apart, as on a chessboard."""
+        width = self.split.run.launched.shape[0]
+        gaps = {right - left for left, right in pairwise(self.working_lanes) if left // width == right // width}
+        return gaps == {2}
 
     @property
     def has_leader(self) -> bool:
@@ -148,8 +156,19 @@ def _find(subject: Run | Launched) -> Iterator[DivergentBranch]:
         is_chain = kernel.arms.next_link(block) is not None
         body = sides[0] if len(sides) == 1 else first_arm(kernel, ([Edge(block, 0)], [Edge(block, 1)])) or 0
         branch = DivergentBranch(
-            block, block.branch, block.condition, split, arms, lowering, is_chain, cost, outer, body, switch
-        )._replace(is_whole_job=is_whole_job)
+            block,
+            block.branch,
+            block.condition,
+            split,
+            arms,
+            lowering,
+            is_chain,
+            cost,
+            outer,
+            body,
+            switch,
+            is_whole_job,
+        )
         if split.share and lowering is Lowering.BRANCH:
             outermost[block] = outer or block
             if split.is_invented and not switch:

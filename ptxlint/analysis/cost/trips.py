@@ -1,6 +1,9 @@
 """Which loops the lanes of a warp leave at different times, and for how long they then wait.
 
 A lane that makes no trip leaves at the guard which the compiler puts before the loop, and waits as the others do.
+
+Trips that data decides are assumed. Those that random numbers or the index decide are alike in every launch, so they
+are counted, in a trial that runs the loop to its end.
 """
 
 from statistics import fmean

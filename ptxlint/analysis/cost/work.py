@@ -116,15 +116,8 @@ class Work:
         return slots / (self.total + slots)
 
     def share_of_block(self, block: Block) -> float:
-        """Of its instructions, without their traffic and waits. The same holds for a loop and an arm."""
+        """Of its instructions, without their traffic and waits."""
         return self.share(self._issued[block.index])
-
-    def share_of_loop(self, loop: Loop) -> float:
-        return self.share(sum(self._issued[block.index] for block in loop.blocks))
-
-    def share_of_arm(self, start: Block) -> float:
-        """All that `start` dominates."""
-        return self.share(self._issued_in_arms.under(start))
 
     def warp_costs_of_arm(self, start: Block) -> Demand:
         """Returns the issue and the waits of all that `start` dominates. A warp pays them however few lanes work."""
