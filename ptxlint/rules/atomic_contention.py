@@ -46,7 +46,14 @@ When the grid is small, or each thread has done much work before its one atomic.
 
 from collections.abc import Iterator
 
-from ptxlint.analysis.cost.atomics import Contention, combined_atomics, contended_atomics, costs_of, saving_of
+from ptxlint.analysis.cost.atomics import (
+    Contention,
+    combined_atomics,
+    contended_atomics,
+    costs_of,
+    saving_of,
+    thinned_atomics,
+)
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
@@ -72,13 +79,12 @@ def _diagnoses(subject: Run | Launched) -> Iterator[Diagnosis]:
 
 
 def _of_lanes(subject: Run | Launched, together: list[Contention]) -> Iterator[Diagnosis]:
-    kernel = subject.kernel
-    ordinary = [found for found in together if found.is_ordinary]
-    if ordinary and saving_of(subject, ordinary) >= _SETS_THE_TIME:
-        # Once the others are combined, a long queue that data fills is the kernel's next limit.
-        sure = [found for found in together if found.is_ordinary or saving_of(subject, [found]) >= _SETS_THE_TIME]
-    else:
-        sure = ordinary
+    kernel, space = subject.kernel, together[0].space
+    sure = [found for found in together if found.is_ordinary]
+    if sure and saving_of(subject, sure) >= _SETS_THE_TIME:
+        # Once those are combined, a long queue that data fills is the kernel's next limit.
+        others = [found for found in (*together, *thinned_atomics(subject)) if not found.is_ordinary]
+        sure += [found for found in others if found.space == space and saving_of(subject, [found]) >= _SETS_THE_TIME]
     doubtful = [found for found in together if found not in sure]
     for group, confidence in ((sure, Confidence.LIKELY), (doubtful, Confidence.POSSIBLE)):
         if not group:

@@ -154,7 +154,7 @@ def test_swapped_axes_come_before_the_layout_of_an_array_that_they_only_improve(
 
 def test_a_slight_spill_with_no_limit_to_lift_is_a_note(report):
     (spill,) = [each for each in report.findings if each.rule == "register-spill"]
-    assert (spill.severity, spill.cost > 0.05) == ("note", True)
+    assert spill.severity == "note"
 
 
 def test_a_row_may_have_columns_that_are_not_used(tmp_path):

@@ -54,8 +54,13 @@ def contended_atomics(subject: Run | Launched) -> list[Contention]:
     return [found for found in subject.once(_queues) if found.lanes >= _FEWEST_LANES]
 
 
+def thinned_atomics(subject: Run | Launched) -> list[Contention]:
+    """Those in which invented data lets a few lanes of a warp share an address. Real data may let in more."""
+    return [found for found in subject.once(_queues) if 1 < found.lanes < _FEWEST_LANES and not found.is_ordinary]
+
+
 def combined_atomics(subject: Run | Launched) -> list[Contention]:
-    """Those that few lanes of each warp make, on one address for a grid of known size."""
+    """Those at which a warp takes few turns, but a whole grid of known size shares one address."""
     if known_blocks(subject.launched if isinstance(subject, Run) else subject) is None:
         return []
     found = (found for found in subject.once(_queues) if found.lanes < _FEWEST_LANES and found.space == "global")
@@ -63,10 +68,10 @@ def combined_atomics(subject: Run | Launched) -> list[Contention]:
 
 
 def saving_of(subject: Run | Launched, mended: list[Contention]) -> float:
-    """The share of the kernel's time that goes if these atomics take 32 times fewer turns, or one for each warp."""
+    """The share of the kernel's time that goes if a warp's lanes take one turn, or if they do already, 32 warps."""
     duration = subject.once(Duration)
     queue = sum(found.queue for found in mended)
-    left = sum(found.queue / (found.lanes if found.lanes >= _FEWEST_LANES else WARP_SIZE) for found in mended)
+    left = sum(found.queue / (found.lanes if found.lanes > 1 else WARP_SIZE) for found in mended)
     issue = duration.demand.issue + _COMBINING_ISSUE * sum(found.requests for found in mended)
     before = duration.cycles(duration.demand._replace(queue=queue))
     return saving(before, duration.cycles(duration.demand._replace(queue=left, issue=issue)))
@@ -84,26 +89,27 @@ def _queues(subject: Run | Launched) -> list[Contention]:
     for traffic in subject.once(Traffic).accesses:
         access = traffic.access
         operations = [name for name in _COMBINABLE if name in access.value.opcode.qualifiers]
-        if access.kind is not Kind.ATOMIC or not operations:
-            continue
-        paths, duration = subject.typical.once(Paths), subject.once(Duration)
-        if _is_a_histogram(paths, access):
-            continue
-        lanes, addresses = _lanes_and_addresses(traffic)
-        if _is_combined(subject.kernel, traffic, operations[0]):
-            lanes = addresses
-        is_fixed = paths.is_fixed(access.base) and not paths.has_lanes_by_data(access.value)
-        is_ordinary = is_fixed or traffic.run.is_real
-        requests = duration.per_warp(traffic.written.requests)
-        queue = requests * lanes * _turn(subject.kernel, duration, traffic)
-        loop = access.value.block.loop
-        is_repeated = loop is not None and _keeps_its_address(subject.kernel, access, loop)
-        found.append(
-            Contention(
-                access, traffic.space, operations[0], lanes / addresses, is_ordinary, requests, queue, is_repeated
-            )
-        )
+        if access.kind is Kind.ATOMIC and operations and not _is_a_histogram(subject.typical.once(Paths), access):
+            found.append(_contention(subject, traffic, operations[0]))
     return found
+
+
+def _contention(subject: Run | Launched, traffic: AccessTraffic, operation: str) -> Contention:
+    kernel, access, loop = subject.kernel, traffic.access, traffic.access.value.block.loop
+    paths, duration = subject.typical.once(Paths), subject.once(Duration)
+    lanes, addresses = _lanes_and_addresses(traffic)
+    turns = addresses if _is_combined(kernel, traffic, operation) else lanes
+    requests = duration.per_warp(traffic.written.requests)
+    return Contention(
+        access,
+        traffic.space,
+        operation,
+        lanes=turns / addresses,
+        is_ordinary=traffic.run.is_real or (paths.is_fixed(access.base) and not paths.has_lanes_by_data(access.value)),
+        requests=requests,
+        queue=requests * turns * _turn(kernel, duration, traffic),
+        is_repeated=loop is not None and _keeps_its_address(kernel, access, loop),
+    )
 
 
 def _turn(kernel: Kernel, duration: Duration, traffic: AccessTraffic) -> float:

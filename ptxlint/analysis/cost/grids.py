@@ -60,7 +60,7 @@ class Packing(NamedTuple):
     """Of the block that would be fastest."""
     saving: float
     scatters: bool
-    """True if full warps would spend most of their time on loads and stores that are not coalesced."""
+    """True if full warps would spend most of their time in loops whose accesses are not coalesced."""
 
 
 def few_blocks(launched: Launched) -> FewBlocks | None:
@@ -110,7 +110,7 @@ def packing(launched: Launched) -> Packing:
         each = WARP_SIZE if sectors == WARP_SIZE else sectors / L2_SECTORS_A_CYCLE
         cycles = duration.per_warp(counted.written.requests) * each
         added += max(cycles - duration.traffic(counted.access).caches, 0)
-        scattered += cycles if sectors == WARP_SIZE else 0
+        scattered += cycles if sectors == WARP_SIZE and counted.access.value.block.loop else 0
     # A block of a few threads uses only a part of each sector, and L2 keeps the rest for the next block.
     demand = demand._replace(dram=demand.dram * min(grid.threads * WORD_BYTES / SECTOR_BYTES, 1))
     packed = demand._replace(caches=demand.caches + added, dram=demand.dram * WARP_SIZE / grid.threads)

@@ -141,15 +141,17 @@ def _is_the_variable(value: Value) -> bool:
 
 
 def _is_table(kernel: Kernel, accesses: list[Access]) -> bool:
-    """Each element is given one constant, and not all the same one, as the array of a callee's results would be."""
-    constants: dict[int, tuple[int, ...]] = {}
+    """Each byte is given one constant. An array that is only cleared is none, since unseen code must fill it."""
+    contents: dict[int, int] = {}
     for store in (access for access in accesses if access.kind is not Kind.LOAD):
-        if store.value.guard or is_indexed(kernel, store) or any(data.op != "const" for data in store.data):
+        if not store.data or is_indexed(kernel, store) or any(data.op != "const" for data in store.data):
             return False
-        numbers = tuple(data.number for data in store.data)
-        if constants.setdefault(kernel.addresses.at(store).constant, numbers) != numbers:
-            return False
-    return len({number for numbers in constants.values() for number in numbers}) > 1
+        width = store.size // len(store.data)
+        stored = b"".join((data.number % 256**width).to_bytes(width, "little") for data in store.data)
+        for offset, byte in enumerate(stored, kernel.addresses.at(store).constant):
+            if contents.setdefault(offset, byte) != byte:
+                return False
+    return any(contents.values())
 
 
 def _without_mlir_scalars(kernel: Kernel, accesses: list[Access]) -> list[Access]:

@@ -222,7 +222,9 @@ class CLine(Line):
 
 def _has_values(array: Declaration) -> bool:
     value = array.declarator.child_by_field_name("value")
-    return value is not None and (value.type == "string_literal" or len(operands(value)) > 1)
+    if value is None or value.type == "string_literal":
+        return value is not None
+    return [item.type for item in operands(value)] not in ([], ["number_literal"])
 
 
 def _of_type(nodes: list["Node"], type: str) -> Iterator["Node"]:

@@ -24,7 +24,7 @@ class Array(NamedTuple):
     extents: tuple[int | None, ...]
     """An extent is None unless literals, and constants with one definition in the file, give it."""
     has_values: bool = False
-    """True if its initialiser is a string, or a list of several values."""
+    """True if its initialiser is a string, or a list with more in it than one number."""
 
 
 class ThreadIndex(NamedTuple):
