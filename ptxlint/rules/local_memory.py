@@ -118,10 +118,12 @@ _ADVICE = {
         numba=f"use `cuda.shared.array`, {_COLUMNS}",
         opencl="keep the array in `__local` memory, with the work-item as the last index, so that each has a column",
         ptx="keep the array in `.shared`, with neighbouring threads' elements side by side",
+        warp=_IN_WARP,
     ),
     Cure.SELECT: _unrolled("index"),
     Cure.SHRINK: Advice(
-        "it is too large for registers: work on a part of it at a time, or let a warp share one such array"
+        "it is too large for registers: work on a part of it at a time, or let a warp share one such array",
+        warp="it is too large for registers: work on a part of it at a time",
     ),
 }
 _EDITS = {

@@ -63,6 +63,7 @@ from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.patterns.speculation import Chain, ShortChoice
 from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence
+from ptxlint.core.language import Language
 from ptxlint.core.phrases import counted
 from ptxlint.core.remedy import AssignOnce, JoinOperands, Remedy
 from ptxlint.rules.branch_wording import Words, lanes_at_branch, reported_branches
@@ -139,7 +140,8 @@ def _pays_with_ordinary_data(kernel: Kernel, select: MissedSelect) -> bool:
 
 def _remedy(kernel: Kernel, select: MissedSelect) -> Remedy | None:
     if isinstance(select.shape, Chain):
-        return JoinOperands() if _is_one_condition(kernel, select.shape) else None
+        has_boolean_and = kernel.language is not Language.WARP  # Warp's `&` takes only integers.
+        return JoinOperands() if has_boolean_and and _is_one_condition(kernel, select.shape) else None
     return AssignOnce()
 
 
