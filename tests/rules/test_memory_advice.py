@@ -83,7 +83,7 @@ __global__ void adjacent_pairs(const Pair* a, const float* weights, float* out, 
     float total = 0;
     for (int k = 0; k < n; k++) {
         Pair p = a[k * n + I];
-        total += weights[J * n + k] * (p.low.x * p.low.y + p.low.z * p.low.w + p.high.x * p.high.y + p.high.z * p.high.w);
+        total += weights[J * n + k] * (p.low.x * p.low.y * p.low.z * p.low.w + p.high.x * p.high.y * p.high.z);
     }
     out[J * n + I] = total;
 }
