@@ -1,7 +1,7 @@
 """Groups uncoalesced accesses by the one edit that would fix them, and words that edit."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ptxlint.analysis.cost.axes import best_swap
@@ -83,6 +83,10 @@ _IN_WARP = {
 }
 """Warp gives a kernel no block shape, no shared arrays and no way to pass values between lanes."""
 _BY_FIELD = "keep each field in an array of its own"
+_SEVERAL_VECTORS = (
+    "each thread takes more adjacent bytes{} than one access moves",
+    f"let neighbouring threads take neighbouring {VECTOR_BYTES}-byte pieces",
+)
 _WHOLE_STRUCT = ("each thread takes its own struct{}, one field at a time", _BY_FIELD)
 _PART_OF_A_STRUCT = ("each thread uses a part of its own struct{}, so only a part of each sector is used", _BY_FIELD)
 
@@ -110,7 +114,7 @@ def with_causes(subject: Run | Launched, accesses: Sequence[Uncoalesced]) -> Ite
         else:
             key = found.pattern, found.is_ordinary, _waits_for_a_swap(launched, found), _shared_by(found)
             groups[key].append(found)
-    for group in _with_short_rows_among_long_ones(groups):
+    for group in _joined_by_place(launched, _with_short_rows_among_long_ones(groups)):
         cause, edit = _cause(launched, subject.once(Sectors), group), _edit(launched, group)
         saving, assumes = _saving(subject.once(Work), group)
         yield from (Caused(found, cause, edit, saving, assumes) for found in group)
@@ -136,6 +140,16 @@ def _with_short_rows_among_long_ones(groups: dict[_Key, list[Uncoalesced]]) -> I
             yield group
     if long_rows:
         yield long_rows
+
+
+def _joined_by_place(launched: Launched, groups: Iterable[list[Uncoalesced]]) -> Iterable[list[Uncoalesced]]:
+    """Rows of one length that are moved in pieces of several sizes are one cause, if one line makes their index."""
+    joined: dict[object, list[Uncoalesced]] = defaultdict(list)
+    for group in groups:
+        first, place = group[0], _line(_place_of_cause(launched, group))
+        is_joined = first.pattern is Pattern.SHORT_ROWS and first.is_ordinary and place is not None
+        joined[(place, first.step, _waits_for_a_swap(launched, first)) if is_joined else id(group)] += group
+    return joined.values()
 
 
 def _stores_a_row_in_pieces(found: Uncoalesced) -> bool:
@@ -231,6 +245,8 @@ def _cause(launched: Launched, sectors: Sectors, group: list[Uncoalesced]) -> De
         advice = f"make the block at least {SECTOR_BYTES // group[0].access.size} threads wide in x"
     elif pattern is Pattern.SPARSE_ROWS and _is_serial(kernel, group):
         advice = "store the rows interleaved, with the thread's index varying fastest"
+    elif pattern is Pattern.SHORT_ROWS and any(found.access.size >= VECTOR_BYTES for found in group):
+        message, advice = _SEVERAL_VECTORS
     elif pattern is Pattern.SHORT_ROWS and kernel.language is Language.NUMBA and arrays:
         advice = _reordering(launched, arrays)
     if wider := _wider_accesses(kernel, group):

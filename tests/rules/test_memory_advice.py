@@ -57,6 +57,7 @@ __global__ void shared_buckets(const int* bucket_of, const int* filled, const fl
     out[I] = total;
 }
 __global__ void edges(float* grid) { grid[I * 1026] = grid[I * 1026 + 1]; grid[I * 1026 + 1025] = 0; }
+__global__ void bare_stride(float* a) { a[I * 1024] = 1; }
 __global__ void many_of_a_long_row(const float* a, float* out) {
     float total = 0;
     for (int k = 0; k < 16; k++) total += a[I * 1024 + k * 64];
@@ -178,13 +179,14 @@ def causes(tmp_path_factory):
         ("sparse_product", "warning", f"if the rows are long, {A_WARP}", VECTORS),
         ("shared_buckets", "note", "if the indices are scattered", "own row"),
         ("edges", "note", "if this column is used more", "transposed"),
+        ("bare_stride", "warning", "keep the elements that they use", "column"),
         ("many_of_a_long_row", "warning", "", "column"),
         ("even_elements", "warning", "keep the elements that they use side by side", "field"),
         ("one_field", "warning", "keep each field in an array of its own", "row"),
         ("through_a_view", "warning", f"load {VECTORS}", "`view`"),
         ("three_floats", "note", "keep each column", "vector"),
         ("three_doubles", "warning", "keep each column", "vector"),
-        ("adjacent_pairs", "note", "", "swap"),
+        ("adjacent_pairs", "note", "let neighbouring threads take neighbouring 16-byte pieces", "swap"),
         ("escape_time", "note", "swap", "row apart"),
         ("thin_block", "warning", "make the block at least 8 threads wide", "multiple"),
         ("reversed_bits", "note", "no simple padding or swizzle", "neighbouring"),

@@ -23,6 +23,10 @@ class Rows:
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
 
+    def constants_beside(self, access: Access) -> set[int]:
+        """Returns the constant parts of this address, and of those that differ from it in nothing else."""
+        return self._constants[self._kernel.addresses.at(access).terms, access.kind]
+
     def walks(self, access: Access) -> bool:
         """True if the address moves on by a few elements from one iteration of a loop to the next."""
         is_near = any(step <= MOST_NEAR_ELEMENTS * access.size for step in self._steps(access))
@@ -31,7 +35,7 @@ class Rows:
     def takes_few_elements(self, access: Access, row_bytes: int) -> bool:
         """True if no loop moves the access within its row, and few others are a constant distance from it."""
         is_moved = any(step < row_bytes for step in self._steps(access))
-        return not is_moved and len(self._constants_beside(access)) <= _MOST_AT_THE_EDGES
+        return not is_moved and len(self.constants_beside(access)) <= _MOST_AT_THE_EDGES
 
     def could_be_wider(self, access: Access) -> bool:
         """True if the thread moves all of 16 adjacent bytes in smaller pieces, of which this access is one."""
@@ -42,7 +46,7 @@ class Rows:
         if self._walks_without_gaps(access):
             return True
         first = self._kernel.addresses.at(access).constant // VECTOR_BYTES * VECTOR_BYTES
-        return self._constants_beside(access).issuperset(range(first, first + VECTOR_BYTES, access.size))
+        return self.constants_beside(access).issuperset(range(first, first + VECTOR_BYTES, access.size))
 
     def is_serial(self, access: Access) -> bool:
         """True if each iteration of the access's loop needs the one before, so that lanes cannot share them out."""
@@ -50,7 +54,7 @@ class Rows:
         return loop is not None and self._kernel.once(_carries_a_chain, loop)
 
     def _walks_without_gaps(self, access: Access) -> bool:
-        moved = len(self._constants_beside(access)) * access.size
+        moved = len(self.constants_beside(access)) * access.size
         return any(step <= min(moved, _MOST_WALKED_BYTES) for step in self._steps(access))
 
     def _steps(self, access: Access) -> list[int]:
@@ -63,9 +67,6 @@ class Rows:
             if len(atoms) == 1 and step:
                 steps.append(abs(scale * step))
         return steps
-
-    def _constants_beside(self, access: Access) -> set[int]:
-        return self._constants[self._kernel.addresses.at(access).terms, access.kind]
 
     @cached_property
     def _places_of_vectors(self) -> set[object]:
