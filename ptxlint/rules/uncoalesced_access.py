@@ -6,21 +6,28 @@ A global load, store, atomic or asynchronous copy whose lanes lie far apart: by 
 parameter (which the finding names), or because each lane loads its own index.
 
 Accesses that one change would fix share a cause: swapped thread axes, a row for each thread, or the fields of a struct.
-A cause is a warning if it holds for any data, as a constant stride does, or a run-time stride beside an index that
-steps through single elements (in `row * ld + k`, `ld` is not 1). The harder its fix, the more of its kernel's work it
-must waste: 2% for swapped axes or a struct's fields, and 15% for an array to transpose or a loop over each
-thread's own row of a sparse matrix, whose start and length its data gives.
+A cause may be a warning if it holds for any data, as a constant stride does, or a run-time stride beside an index that
+steps through single elements (in `row * ld + k`, `ld` is not 1). The harder its edit, the more of its kernel's time it
+must save:
 
-A short row of which its thread uses all mostly comes from L1. It is a note outside a loop, up to 32 bytes or 64 if it
-is loaded, and wherever a sector holds fewer than four of its elements.
+- 5% to give each row of a sparse matrix to a warp.
+- 15% to move 16 bytes at a time, to swap two axes, or to transpose through shared memory.
+- 25% for a new layout of the data, or to widen a block whose rows take half a sector or less.
+
+Where a thread goes through its own row without gaps, wider accesses are advised first. A warp for each row is not
+advised where each element needs the result of the one before, as in a hash or a running sum.
+
+A short row of which its thread uses all mostly comes from L1, and is a note where a sector holds fewer than four of its
+elements. But each store goes on to L2. So a row of 24 bytes or more that is stored in three pieces or more is a warning
+if the edit would save 25% with the data in L2, and the finding says that it assumes so.
 
 The rest are notes: cold code, a bare `i * inc`, the step of a sliding window, gathers, rows that data picks and lanes
-may share, slots that an atomic hands out, a slight waste among lanes that data picks, cuRAND's states, `wmma` tiles,
-and the rows of a narrow block. It is silent on broadcasts, on permutations and small offsets, on idle lanes, and on
+may share, a column or an edge of a matrix, slots that an atomic hands out, a slight waste among lanes that data picks,
+cuRAND's states, and `wmma` tiles. It is silent on broadcasts, on permutations and small offsets, on idle lanes, and on
 what `split-access` explains.
 
 Under `ptxlint run` the sectors are counted. A gather or a run-time stride that the launch shows to be harmless is not
-reported. One that wastes is a warning: a gather or a narrow block's rows from 15% of the work.
+reported. One that is not harmless is a warning from 15% of the time.
 
 ## Why it matters
 
@@ -48,7 +55,8 @@ for (int k = lane; k < columns; k += 32) sum += matrix[row * columns + k]; // on
 
 ## When to ignore it
 
-When the array is small enough to stay in L1, or when the rows have only a few elements in every launch.
+When the rows have only a few elements in every launch, when the kernel takes only a few microseconds, or when another
+kernel needs the layout as it is.
 """
 
 from collections.abc import Iterator

@@ -14,12 +14,12 @@ from ptxlint.analysis.cost.traffic import Traffic
 from ptxlint.analysis.cost.work import Work
 from ptxlint.analysis.ir.parameters import Parameter, Role
 from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.pointees import pointees
 from ptxlint.analysis.run import Run
 from ptxlint.core.language import Language
 from ptxlint.core.phrases import listed
 from ptxlint.core.remedy import TransposeArray
 from ptxlint.ptx.model import Instruction
-from ptxlint.ptx.names import points_to_numbers
 from ptxlint.ptx.opcodes import Kind
 from ptxlint.rules.causes import swapped_axes
 from ptxlint.rules.declarations import pointee
@@ -258,15 +258,10 @@ def _cause(launched: Launched, sectors: Sectors, group: list[Uncoalesced]) -> De
 def _is_of_structs(kernel: Kernel, group: list[Uncoalesced]) -> bool:
     """True if each thread has one element of a struct's type, and does not loop over an array in it."""
     found = max(group, key=lambda found: found.cost)
-    array = named_array(kernel, found.access)
-    if array is None or found.pattern not in (Pattern.ROWS, Pattern.SHORT_ROWS, Pattern.FIELDS):
+    if found.pattern not in (Pattern.ROWS, Pattern.SHORT_ROWS, Pattern.FIELDS) or kernel.once(Rows).walks(found.access):
         return False
-    type_name = pointee(kernel, array)
-    is_struct = type_name is not None and type_name != "void" and not points_to_numbers(f"{type_name}*")
-    is_one_element = found.path.run_time_factor is None and len(found.path.scalings) <= 1
-    return (
-        is_struct and is_one_element and found.access.size < VECTOR_BYTES and not kernel.once(Rows).walks(found.access)
-    )
+    has_the_size = any(layout.size == found.step for layout in pointees(kernel, found.access).structs)
+    return has_the_size and found.access.size < VECTOR_BYTES
 
 
 def _is_a_transpose(launched: Launched, group: list[Uncoalesced]) -> bool:

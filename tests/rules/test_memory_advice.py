@@ -131,6 +131,12 @@ __global__ void largest_tile(const float* a, float* out, int n) {
     __syncthreads();
     for (int k = 0; k < 32; k++) out[k * n + I] = large[threadIdx.x][k];
 }
+__global__ void two_tiles(float* out) {
+    __shared__ volatile float often[32][32], seldom[32][32];
+    float total = 0;
+    for (int k = 0; k < 32; k++) total += often[threadIdx.x][k];
+    out[I] = total + seldom[threadIdx.x][0];
+}
 __global__ void merged_rows(const float* a, float* out) {
     __shared__ float tile[32][32];
     tile[threadIdx.x][threadIdx.y] = a[J * 32 + I];
@@ -149,6 +155,7 @@ void launch(float* a, int* counts, Pair* pairs, float4* vectors, float scale, in
     swizzled<<<n, 128, 2048>>>(vectors, vectors + n);
     small_tile<<<n, 256>>>(a, a, n);
     largest_tile<<<n, 256>>>(a, a, n);
+    two_tiles<<<n, 32>>>(a);
     merged_rows<<<n, dim3(32, 32)>>>(a, a);
 }
 """
@@ -228,6 +235,12 @@ def test_a_swizzle_is_not_taken_for_longer_rows(causes):
 def test_a_padding_that_does_not_fit_gives_way_to_a_swizzle(causes):
     assert causes("small_tile")[0].help.startswith("pad each row")
     assert "column ^" in causes("largest_tile")[0].help
+
+
+def test_a_lesser_tile_is_shown_with_one_that_needs_the_same_padding(causes):
+    often, seldom = causes("two_tiles")
+    assert seldom.cost < 0.05 < often.cost
+    assert seldom.severity == often.severity == "warning"
 
 
 def test_a_padding_that_undoes_merged_loads_saves_nothing(causes):

@@ -37,7 +37,7 @@ class Pattern(Enum):
     SHORT_ROWS = auto()
     """Each thread uses all of a short row or record, in several accesses."""
     FIELDS = auto()
-    """Lanes lie a short, constant distance apart, and what lies between them is not used."""
+    """Lanes lie a constant distance apart, and what lies between them is not used."""
     COLUMN = auto()
     """Lanes lie a long, constant distance apart, and nothing runs along the rows: an edge or a diagonal of a matrix."""
     INCREMENT = auto()
@@ -132,19 +132,23 @@ class Sectors:
         if path.run_time_factor is not None:
             return self._run_time_pattern(access, path)
         is_used_up = self._uses_what_lies_between(waste.traffic)
-        if not is_used_up and self._is_a_column(access, path, request.step):
+        if not is_used_up and self._is_a_bare_stride(access, path):
+            return Pattern.FIELDS
+        if not is_used_up and self._is_a_column(access, request.step):
             return Pattern.COLUMN
         if request.step > SECTOR_BYTES:
             return Pattern.ROWS if is_used_up or len(path.scalings) > 1 else Pattern.FIELDS
         return Pattern.SHORT_ROWS if is_used_up else Pattern.FIELDS
 
-    def _is_a_column(self, access: Access, path: Path, step: int) -> bool:
-        """A bare `a[i * 1024]` shows no sign of a matrix, so there the index itself may be the fault."""
+    def _is_a_bare_stride(self, access: Access, path: Path) -> bool:
+        """True for `a[i * 1024]`, which shows no sign of a matrix. The index itself may be the fault."""
         has_offset = self._kernel.addresses.at(access).constant or len(self._rows.constants_beside(access)) > 1
-        is_bare = not has_offset and access.value.block.loop is None and not self._paths.stride_parameters(path)
-        if step < _SHORTEST_ROW_OF_A_MATRIX or is_bare:
-            return False
-        return self._rows.takes_few_elements(access, step) and not self._has_unit_index(access)
+        has_rows = self._paths.stride_parameters(path) or self._has_unit_index(access)
+        return not has_offset and not has_rows and access.value.block.loop is None
+
+    def _is_a_column(self, access: Access, step: int) -> bool:
+        is_long = step >= _SHORTEST_ROW_OF_A_MATRIX
+        return is_long and self._rows.takes_few_elements(access, step) and not self._has_unit_index(access)
 
     def _length_of_walked_row(self, access: Access, path: Path) -> int | None:
         """Lanes whose loops have different counts are at different places in their rows, and so at no regular step."""
