@@ -83,4 +83,4 @@ def _possible_pointers(
 
 def _is_a_parameter(kernel: Kernel, pointer: Pointer) -> bool:
     names = {parameter.name for parameter in kernel.parameters.values()}
-    return bool(pointer.pointee) and not pointer.is_cast and pointer.origins <= names
+    return bool(pointer.pointee and pointer.origins) and not pointer.is_cast and pointer.origins <= names

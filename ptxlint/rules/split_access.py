@@ -2,13 +2,24 @@
 
 ## What it finds
 
-Adjacent loads or stores of the fields of one element, such as a struct of four floats, that would be a single 32-, 64-
-or 128-bit access if the element's type were aligned to its size, or if no store between them could alias them.
+Adjacent loads or stores of the fields of one element, such as a struct of four floats, that would be a single access of
+up to 128 bits if the element's type were aligned to its size, or if no access between them could alias them.
 
-It is silent on a stencil's neighbours, on 12-byte elements, on fields that are stored under different conditions, and
-on shared accesses that ptxas merges. It is a note in shared memory, for the bytes or halves of a single word, for
-Numba's 16-byte elements, and where all the accesses of one array are under 2% of their kernel's work (15% if none is in
-a loop, except in Numba). A struct of your own that one `alignas` would move whole is a warning at any cost.
+A struct or class of your own that one `alignas` would move in one access is a warning at any cost, and the report says
+when that cost is small. That includes one that all lanes read in a loop. Its cause stands at the definition, for all
+kernels and instances. Of nested structs it blames the one that gives the widest access, and then the innermost.
+
+| Other elements | The edit | A warning from this share of the kernel's time |
+| --- | --- | --- |
+| A struct of more than 16 bytes, or with an access between its fields that may alias them | `alignas`, and a copy to a local variable for the second | 2% |
+| Consecutive plain numbers, as in `a[2 * i]` and `a[2 * i + 1]` | a pointer to `float2` or the like | 15%, or 5% in Numba |
+| In Numba: `complex64`, records of up to 8 bytes, and a last axis of 4 bytes or of 2 or 4 halves, as in `image[y, x, c]` | a `.view()` as one integer | 0.3% |
+| In Numba: records that move a byte at a time | `align=True` in the dtype; assigning field by field | 0.3% |
+| In Numba: aligned records of 16 bytes or more | an array for each field | 2% |
+
+It is a note in shared memory, for a packed struct and for `complex128`. It is silent on one element that all lanes use
+outside a loop, on a stencil's neighbours, on 12-byte elements, on fields that are used under different conditions, and
+on shared accesses that ptxas merges.
 
 ## Why it matters
 
@@ -35,7 +46,8 @@ struct alignas(16) Pixel { float r, g, b, a; };
 Pixel p = image[i];
 ```
 
-`--fix --unsafe-fixes` adds `alignas` to the struct.
+A template takes `alignas(2 * sizeof(T))`. `--fix --unsafe-fixes` adds either, unless the project shows that this could
+move data or misalign a pointer.
 
 ## When to ignore it
 
@@ -136,7 +148,7 @@ def _is_one_for_all_lanes(launched: Launched, element: SplitElement) -> bool:
 
 def _diagnosis(launched: Launched, element: SplitElement) -> Diagnosis:
     kernel, first, obstacle = launched.kernel, element.fields[0], element.obstacle
-    count, is_shared = len(element.fields), first.space == "shared"
+    count, is_shared = element.narrow_count, first.space == "shared"
     assumes = [f"{stride} is the item size" for stride in sorted(map(parameter_text, element.assumed))]
     if element.row and launched.arguments.number(element.row) is None:
         assumes.append(f"{parameter_text(element.row)} is {element.size // first.size}")
@@ -149,7 +161,7 @@ def _diagnosis(launched: Launched, element: SplitElement) -> Diagnosis:
         Confidence.LIKELY if assumes else Confidence.PROVEN,
         f"each {element.size}-byte element{of_array(kernel, first)} takes {count} {first.verb}s{bits}, "
         f"where {wide} would do",
-        advice_on(kernel, element),
+        advice_on(kernel, [element]),
         label=f"{count} narrow {first.verb}s",
         related=((obstacle.instruction, f"this {obstacle.verb} may alias the element"),)
         if obstacle and is_blamed
@@ -202,7 +214,7 @@ def _on_other_lines(element: SplitElement) -> list[Access]:
 
 def _sectors(element: SplitElement) -> Evidence:
     """32 lanes of `size` bytes span `size` sectors of 32 bytes."""
-    size, count = element.size, len(element.fields)
+    size, count = element.size, element.narrow_count
     sectors = min(size, 32)
     wide = element.wide_count * sectors
     text = f"on consecutive elements a warp asks for {count} x {sectors} sectors, against {wide}"

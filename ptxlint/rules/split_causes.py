@@ -15,7 +15,7 @@ from ptxlint.rules.statements import C_LANGUAGES
 from ptxlint.rules.wording import parameter_text
 from ptxlint.source.holders import moved_holders
 from ptxlint.source.layouts import Layout, Layouts
-from ptxlint.source.structs import Struct
+from ptxlint.source.structs import Member, Struct
 
 WIDEST_IN_NUMBA = 8
 _VECTOR_BASES = {(True, 4): "float", (True, 8): "double", (False, 1): "uchar", (False, 2): "ushort", (False, 4): "int"}
@@ -47,7 +47,10 @@ def struct_cause(kernel: Kernel, element: SplitElement, struct: Struct) -> Decis
     remedy = _remedy(layouts, struct, layout, element.width) if layout else None
     alignment = remedy.expression if remedy and remedy.expression else str(element.width)
     afterword = f", and {_COPY}" if element.width // element.fields[0].size > _MOST_MERGED_FIELDS else ""
-    if layout and remedy is None:
+    if array := _only_array(struct):
+        alignment = f"{array.extents[0]} * sizeof({array.type})"
+        afterword += f", if `{array.extents[0]}` is a power of two in every instance"
+    elif layout and remedy is None:
         afterword += f"; that also pads any instance or build of it whose size is no multiple of {element.width} bytes"
     elif layout and (holders := moved_holders(kernel.definitions, struct, alignment)):
         afterword += f"; that may also change the layout of {listed_as_code(holders)}"
@@ -83,6 +86,14 @@ def _remedy(layouts: Layouts, struct: Struct, layout: Layout, width: int) -> Ali
     return AlignStruct(width, f"{lowest_bit(layout.size // layout.fields[0].layout.size)} * sizeof({types.pop()})")
 
 
+def _only_array(struct: Struct) -> Member | None:
+    """Returns `items` of `template <class T, int N> struct Vector { T items[N]; }`."""
+    match struct.members:
+        case (Member(stars=0, extents=(length,)) as array,) if length in struct.parameters and not struct.bases:
+            return array
+    return None
+
+
 def _declaration(struct: Struct, attribute: str) -> str:
     if struct.has_tag:
         return f"{struct.keyword} {attribute} {struct.name}"
@@ -92,9 +103,11 @@ def _declaration(struct: Struct, attribute: str) -> str:
 def array_key(kernel: Kernel, element: SplitElement) -> object:
     """Equal for the elements of a kernel that one kind of edit widens."""
     needs_order = element.obstacle is not None and kernel.language is not Language.NUMBA
-    struct = element.layout.struct if element.layout else None
-    size = element.size if element.record is None else element.record.is_aligned
-    return size, element.record is None, element.row is None, element.is_struct, needs_order, struct and struct.at
+    if element.record is not None:
+        return "records", element.record.is_aligned
+    if element.layout is not None:
+        return "structs", element.size, needs_order, element.layout.is_packed
+    return "rows" if element.row else "elements", element.size, needs_order, element.is_struct
 
 
 def array_cause(kernel: Kernel, alike: Sequence[SplitElement]) -> Decision:
@@ -103,17 +116,18 @@ def array_cause(kernel: Kernel, alike: Sequence[SplitElement]) -> Decision:
     parameters = filter(None, (kernel.aliasing.parameter(other.fields[0]) for other in alike))
     names = list(dict.fromkeys(parameter_text(parameter) for parameter in parameters if parameter.name))
     arrays = f" of {listed(names)}" if names else ""
-    elements = "records" if element.record else f"{element.size}-byte {'pixels' if element.row else 'elements'}"
+    elements = "records" if element.record else f"{element.size}-byte {'rows' if element.row else 'elements'}"
     message = f"the {elements}{arrays} are moved {counted(first.size, 'byte')} at a time"
-    label = f"{len(element.fields)} narrow {first.verb}s"
-    return Decision(first.instruction, f"widen {elements}", message, advice_on(kernel, element), label)
+    label = f"{element.narrow_count} narrow {first.verb}s"
+    return Decision(first.instruction, f"widen {elements}", message, advice_on(kernel, alike), label)
 
 
-def advice_on(kernel: Kernel, element: SplitElement) -> Advice:
+def advice_on(kernel: Kernel, alike: Sequence[SplitElement]) -> Advice:
+    element = alike[0]
     if kernel.language is Language.NUMBA:
         return Advice(_advice_in_numba(element))
-    if element.layout and element.layout.struct:
-        return _advice_on_struct(element, element.layout, element.layout.struct)
+    if layouts := [other.layout for other in alike if other.layout]:
+        return _advice_on_structs(element, layouts)
     advice = _advice_on_alignment(element)
     if element.obstacle is None:
         return advice
@@ -121,31 +135,33 @@ def advice_on(kernel: Kernel, element: SplitElement) -> Advice:
     return Advice(*(f"{order} {wording}" if wording else "" for wording in advice))
 
 
-def _advice_on_struct(element: SplitElement, layout: Layout, struct: Struct) -> Advice:
-    if layout.is_packed:
-        return Advice(f"unless a file or a protocol fixes its layout, do not pack `{struct.name}`, and align it")
-    copy = f"copy each `{struct.name}` whole to or from a local variable"
+def _advice_on_structs(element: SplitElement, layouts: Sequence[Layout]) -> Advice:
+    names = listed_as_code(_names(layouts))
+    if layouts[0].is_packed:
+        return Advice(f"unless a file or a protocol fixes the layout, do not pack {names}")
+    copy = f"copy each {names} whole to or from a local variable"
     if element.obstacle is not None:
         copy += ", so that no other access comes between its fields"
-    if layout.alignment >= element.width:
+    unaligned = _names([layout for layout in layouts if layout.alignment < element.width])
+    if not unaligned:
         return Advice(copy)
-    return Advice(
-        f"{copy}; it must also be `alignas({element.width})`",
-        opencl=f"{copy}; it must also be `__attribute__((aligned({element.width})))`",
-    )
+    also = f"{copy}; {listed_as_code(unaligned)} must also be"
+    return Advice(f"{also} `alignas({element.width})`", opencl=f"{also} `__attribute__((aligned({element.width})))`")
+
+
+def _names(layouts: Sequence[Layout]) -> list[str]:
+    return list(dict.fromkeys(layout.struct.name for layout in layouts if layout.struct))
 
 
 def _advice_in_numba(element: SplitElement) -> str:
     view = f"`.view(np.uint{8 * element.width})`"
     if element.record is not None:
-        by_field = "assign a record field by field, since Numba copies a whole one byte by byte"
         if element.record.is_aligned:
-            return by_field
-        is_whole = len(element.fields) == element.size
-        return "create the dtype with `align=True`" + (f", and {by_field}" if is_whole else "")
+            return "assign a record field by field, since Numba copies a whole one byte by byte"
+        return "create the dtype with `align=True`; only a record that is assigned whole then still moves in bytes"
     if element.row is not None:
         return (
-            f"pass the array as `.view(np.uint{8 * element.width})[..., 0]`, which has one number for each pixel, "
+            f"pass the array as `.view(np.uint{8 * element.width})[..., 0]`, which has one number for each row, "
             "and take the channels apart with shifts and masks"
         )
     if element.width > WIDEST_IN_NUMBA:

@@ -33,6 +33,7 @@ struct Three { float x, y, z; };
 struct alignas(8) Whole { float r, i; };
 template <class T> struct Pair { T a, b; };
 template <class K, class V> struct Entry { K key; V value; };
+template <class T, int N> struct Vector { T v[N]; };
 __device__ Pixel palette[256];
 
 __global__ void a_class(const geo::Vec* a, geo::Vec* o) { I; o[i] = a[i] + o[i]; }
@@ -72,6 +73,8 @@ __global__ void field_by_field(const Complex* a, Complex* o) { I; o[i].r = a[i].
 template <class T> __global__ void instances(const Pair<T>* p, T* o) { I; o[i] = p[i].a * p[i].b; }
 template __global__ void instances(const Pair<float>*, float*);
 template __global__ void instances(const Pair<double>*, double*);
+__global__ void loaded_pointer(Complex** rows, float* o) { I; Complex c = rows[blockIdx.y][i]; o[i] = c.r * c.i; }
+__global__ void any_length(const Vector<float, 4>* a, Vector<float, 4>* o) { I; o[i] = a[i]; }
 __global__ void two_types(const Entry<int, float>* e, float* o) { I; o[i] = e[i].key * e[i].value; }
 
 __global__ void crossed(const Complex* a, Complex* o) { I; o[i].r = a[i].i * 2; o[i].i = a[i].r * 3; }
@@ -104,6 +107,15 @@ def channels(image, out):
     for c in range(4):
         out[y, x, c] = 255 - image[y, x, c]
 @cuda.jit
+def channel_loop(image, out):
+    i = cuda.grid(1)
+    for c in range(image.shape[1]):
+        out[i, c] = 255 - image[i, c]
+@cuda.jit
+def stereo(sound, out):
+    i = cuda.grid(1)
+    out[i, 0], out[i, 1] = sound[i, 1], sound[i, 0]
+@cuda.jit
 def three_channels(image, out):
     i = cuda.grid(1)
     out[i] = image[i, 0] + image[i, 1] + image[i, 2]
@@ -121,6 +133,8 @@ def copied(points, out):
     out[i] = points[i]
 def main():
     out = np.zeros(4096, np.float32)
+    channel_loop[16, 256](np.zeros((4096, 4), np.uint8), np.zeros((4096, 4), np.uint8))
+    stereo[16, 256](np.zeros((4096, 2), np.int16), np.zeros((4096, 2), np.int16))
     three_channels[16, 256](np.zeros((4096, 3), np.uint8), out)
     four_of_many[16, 256](np.zeros((4096, 99), np.uint8), out)
     packed[16, 256](np.zeros(4096, PACKED), out)
@@ -169,6 +183,7 @@ def causes(report, kernel, rule="split-access"):
         ("cast", "struct alignas(4) Pixel"),
         ("member", "struct alignas(8) Edge"),
         ("used_under_a_condition", "struct alignas(16) Body"),
+        ("loaded_pointer", "struct alignas(8) Complex"),
         ("unrolled", "struct alignas(8) Complex"),
         ("field_by_field", "struct alignas(8) Complex"),
         ("instances", "struct alignas(2 * sizeof(T)) Pair"),
@@ -191,13 +206,19 @@ def test_the_advice_ends_every_finding_that_it_is_given_for(cuda, tmp_path):
     left = {
         cause.message.split("`")[1] for cause in checked(tmp_path / "k.cu", text).causes if "less than" in cause.message
     }
-    assert left == {"Entry"}
+    assert left == {"Entry", "Vector"}
 
 
 def test_no_one_alignment_suits_a_template_of_two_types(cuda):
     (cause,) = causes(cuda, "two_types")
     assert (cause.severity, cause.remedy) == ("warning", None)
     assert "pads any instance" in cause.help
+
+
+def test_a_length_that_a_template_gives_has_advice_but_no_fix(cuda):
+    (cause,) = causes(cuda, "any_length")
+    assert cause.help == "write `struct alignas(N * sizeof(T)) Vector`, if `N` is a power of two in every instance"
+    assert cause.remedy is None
 
 
 def test_the_help_names_a_struct_that_the_edit_would_move(cuda):
@@ -243,6 +264,8 @@ def test_near_misses(cuda, kernel):
     ("kernel", "advice"),
     [
         ("channels", "pass the array as `.view(np.uint32)[..., 0]`"),
+        ("channel_loop", "pass the array as `.view(np.uint32)[..., 0]`"),
+        ("stereo", "pass the array as `.view(np.uint32)[..., 0]`"),
         ("packed", "create the dtype with `align=True`"),
         ("copied", "assign a record field by field"),
     ],
@@ -257,3 +280,24 @@ def test_numbas_edits(numba, kernel, advice):
 def test_a_row_of_another_length_is_no_pixel(numba):
     assert not causes(numba, "three_channels") + causes(numba, "four_of_many")
     assert causes(numba, "four_of_many", "uncoalesced-access")
+
+
+def test_numbas_edits_widen_the_accesses(tmp_path):
+    edited = """import numpy as np
+from numba import cuda
+POINT = np.dtype([("x", "f4"), ("y", "f4"), ("z", "f4")], align=True)
+@cuda.jit
+def viewed(image):
+    x, y = cuda.grid(2)
+    image[y, x] = (image[y, x] & 0xFF) << 8 | image[y, x] >> 8 & 0xFF
+@cuda.jit
+def by_field(points, out):
+    i = cuda.grid(1)
+    out[i].x, out[i].y, out[i].z = points[i].x, points[i].y, points[i].z
+def main():
+    viewed[(2, 8), (32, 8)](np.zeros((64, 64, 4), np.uint8).view(np.uint32)[..., 0])
+    by_field[16, 256](np.zeros(4096, POINT), np.zeros(4096, POINT))
+"""
+    report = checked(tmp_path / "k.py", edited)
+    assert len(report.kernels) == 2
+    assert not causes(report, "viewed") + causes(report, "by_field")

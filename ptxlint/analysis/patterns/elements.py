@@ -34,6 +34,7 @@ WIDEST_ACCESS = 16
 _LARGEST_STRUCT = 64
 _MOST_ADDRESS_STEPS = 32
 _CHANNELS = 4
+_PIXEL_BYTES = (4, 8)
 
 
 class SplitElement(NamedTuple):
@@ -52,11 +53,16 @@ class SplitElement(NamedTuple):
     layout: Layout | None = None
     """The user's struct that it is, where the source tells."""
     row: Parameter | None = None
-    """For the channels of a Numba pixel, the array's last extent. It is taken to be four."""
+    """For the channels of a Numba pixel, the array's last extent. A row is taken to be one element."""
     record: Parameter | None = None
     """The array, if these are the bytes of wider numbers in a Numba record."""
     leaves_gaps: bool = False
     """True if much of what lies between two lanes' elements is not used, which no wider access changes."""
+
+    @property
+    def narrow_count(self) -> int:
+        """How many accesses move it. A lone one is in a loop over a pixel's channels."""
+        return len(self.fields) if len(self.fields) > 1 else self.size // self.fields[0].size
 
     @property
     def wide_count(self) -> int:
@@ -115,22 +121,28 @@ class Splits:
     def __init__(self, launched: Launched) -> None:
         self._arguments = launched.arguments
         self.elements = list(filter(self._is_whole, launched.kernel.once(_Elements).split))
-        self._by_field = {field.value: element for element in self.elements for field in element.fields}
+        self._addresses = launched.kernel.addresses
+        self._by_address = {self._address(field): element for element in self.elements for field in element.fields}
 
     def explains(self, access: Access, step: int, *, is_own_row: bool) -> bool:
         """True if the access wastes sectors only because it is narrow. Its lanes are `step` bytes apart."""
-        element = self._by_field.get(access.value)
+        element = self._by_address.get(self._address(access)) if self._by_address else None
         if element is None or element.leaves_gaps:
             return False
         # An invented row is longer than the pixel that it is taken to be.
         return step <= _LARGEST_STRUCT or (is_own_row and element.row is not None)
 
+    def _address(self, access: Access) -> object:
+        """Equal for a field that is loaded again, after a store that may have changed it."""
+        address = self._addresses.at(access)
+        return access.kind, address.terms, address.constant
+
     def _is_whole(self, element: SplitElement) -> bool:
-        """False unless a row is one pixel. If the launch leaves that open, the use of all four channels says so."""
+        """False unless a row is one pixel. If the launch leaves that open, the use of every channel says so."""
         if element.row is None:
             return True
         extent = self._arguments.number(element.row)
-        return (len(element.fields) if extent is None else extent) == _CHANNELS
+        return (len(element.fields) if extent is None else extent) == element.size // element.fields[0].size
 
 
 class _Elements:
@@ -153,6 +165,9 @@ class _Elements:
                 groups[key, kernel.addresses.at(access).terms].append(access)
         found = [element for group in groups.values() if len(group) > 1 for element in self._split_in(group)]
         found = [element for element in found if not self._is_merged_by_ptxas(element.fields)]
+        taken = {field.value for element in found for field in element.fields}
+        rest = (access for accesses in neighbours.values() for access in accesses if access.value not in taken)
+        found += filter(None, map(self._channel_loop, rest))
         return sorted(found, key=lambda element: element.fields[0].value.order)
 
     def _split_in(self, group: list[Access]) -> Iterator[SplitElement]:
@@ -273,19 +288,35 @@ class _Elements:
         ]
 
     def _channels(self, group: list[Access]) -> list[SplitElement]:
-        """Finds `image[y, x, 0]` to `image[y, x, 3]` in an array of bytes or halves."""
-        addresses, first = self._kernel.addresses, group[0]
-        array, address = self._kernel.aliasing.parameter(first), addresses.at(first)
-        if array is None or first.size > 2 or array.item_bytes != first.size:
-            return []
-        size = _CHANNELS * first.size
-        row, pixels = self._row_of(array, address), self._by_element(group, size)
-        if row is None or len(pixels) > 1 or not _could_be_wider(pixels[0], size, size):
-            return []
-        return [SplitElement(tuple(pixels[0].values()), size, size, True, None, address.assumed, True, row=row)]
+        """Finds `image[y, x, 0]` to `image[y, x, 3]`, or the two samples of `sound[i, 0]` and `sound[i, 1]`."""
+        first = group[0]
+        row = self._row_of(first)
+        for size in _PIXEL_BYTES if row else ():
+            pixel, *others = self._by_element(group, size)
+            if not others and _could_be_wider(pixel, size, size):
+                assumed = self._kernel.addresses.at(first).assumed
+                return [SplitElement(tuple(pixel.values()), size, size, True, None, assumed, True, row=row)]
+        return []
 
-    def _row_of(self, array: Parameter, address: Sum) -> Parameter | None:
-        """Returns the array's last extent, if it is the contiguous one and each lane has a row of its own."""
+    def _channel_loop(self, access: Access) -> SplitElement | None:
+        """Finds `image[y, x, c]` in a loop over `c` that the compiler could not count."""
+        loop = access.value.block.loop
+        row = self._row_of(access) if loop else None
+        if loop is None or row is None:
+            return None
+        addresses = self._kernel.addresses
+        address = addresses.at(access)
+        stepping = [term for term in address.terms if not addresses.is_invariant(Sum((term,)), loop)]
+        if not stepping or any(len(atoms) > 1 or scale != access.size for atoms, scale in stepping):
+            return None
+        size = _CHANNELS * access.size
+        return SplitElement((access,), size, size, True, None, address.assumed, True, row=row)
+
+    def _row_of(self, access: Access) -> Parameter | None:
+        """Returns the last extent of an array of bytes or halves, if it is contiguous and each lane has a row."""
+        array = self._kernel.aliasing.parameter(access) if access.size <= 2 else None
+        if array is None or array.item_bytes != access.size:
+            return None
         parts = {
             name: part
             for name, part in self._kernel.parameters.items()
@@ -300,7 +331,7 @@ class _Elements:
             factors = (parts.get(value.name) for value in self._kernel.addresses.values_in((term,)))
             return any(factor in (extents[-1], *strides[:-1]) for factor in factors)
 
-        own = list(filter(self._is_own, address.terms))
+        own = list(filter(self._is_own, self._kernel.addresses.at(access).terms))
         return extents[-1] if own and all(map(steps_by_rows, own)) else None
 
     # Any other array.

@@ -60,7 +60,9 @@ def _variable(file: CFile, name: str, number: int, depth: int) -> Iterator[Point
         # Without a `*` or a `&` it may be a pointer still, but a subscript makes it a copy.
         if value is not None and (levels or value.type not in ("subscript_expression", "pointer_expression")):
             yield from pointers_in(file, subtree(value), line, depth - 1)
-    elif levels and levels.count("pointer_declarator") <= 1:
+    elif levels.count("pointer_declarator") > 1:
+        yield Pointer(word(type), frozenset())  # It stands for the pointer that is loaded through it.
+    elif levels:
         origins = _origins(file, value, line, depth) if value else frozenset()
         yield Pointer(word(type), origins | {name}, is_cast=value is not None and pointer_cast(value) is not None)
 
