@@ -7,8 +7,10 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 
 from ptxlint.core.sources import suffix
 from ptxlint.inputs.c.includers import included_names
-from ptxlint.inputs.c.project import project_folders, scan_project
+from ptxlint.inputs.c.project import project_folders, scan_project, scanned_once
 from ptxlint.source.syntax import read_source
+
+_text_of = scanned_once(read_source)
 
 
 def with_includes(paths: Iterable[str], names_in: Callable[[str], Iterable[str]] = included_names) -> list[str]:
@@ -32,5 +34,5 @@ def files_naming(word: str, beside: str, suffixes: Collection[str]) -> Iterator[
     )
     for path in sorted(set(filter(os.path.isfile, paths)) - {os.path.realpath(beside)}):
         with contextlib.suppress(OSError):
-            if word in (text := read_source(path)) and re.search(rf"\b{re.escape(word)}\b", text):
+            if word in (text := _text_of(path)) and re.search(rf"\b{re.escape(word)}\b", text):
                 yield path, text

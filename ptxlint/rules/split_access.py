@@ -9,13 +9,17 @@ A struct or class of your own that one `alignas` would move in one access is a w
 when that cost is small. That includes one that all lanes read in a loop. Its cause stands at the definition, for all
 kernels and instances. Of nested structs it blames the one that gives the widest access, and then the innermost.
 
-| Other elements | The edit | A warning from this share of the kernel's time |
+Other elements are a warning from a share of their kernel's time:
+
+| Element | Edit | From |
 | --- | --- | --- |
-| A struct of more than 16 bytes, or with an access between its fields that may alias them | `alignas`, and a copy to a local variable for the second | 2% |
-| Consecutive plain numbers, as in `a[2 * i]` and `a[2 * i + 1]` | a pointer to `float2` or the like | 15%, or 5% in Numba |
-| In Numba: `complex64`, records of up to 8 bytes, and a last axis of 4 bytes or of 2 or 4 halves, as in `image[y, x, c]` | a `.view()` as one integer | 0.3% |
-| In Numba: records that move a byte at a time | `align=True` in the dtype; assigning field by field | 0.3% |
-| In Numba: aligned records of 16 bytes or more | an array for each field | 2% |
+| A struct of over 16 bytes | `alignas(16)` | 2% |
+| A struct with an access between its fields that may alias them | a copy to a local variable | 2% |
+| Consecutive numbers, as in `a[2 * i]` and `a[2 * i + 1]` | a pointer to `float2` | 15%; 5% in Numba |
+| Numba's `complex64`, and records of up to 8 bytes | a `.view()` as one integer | 0.3% |
+| Numba's records that move a byte at a time | `align=True`, or assigning field by field | 0.3% |
+| Numba's larger records | an array for each field | 2% |
+| Numba's `image[y, x, c]`, with 4 bytes or 2 or 4 halves a row | a `.view()` as one integer | 2% |
 
 It is a note in shared memory, for a packed struct and for `complex128`. It is silent on one element that all lanes use
 outside a loop, on a stencil's neighbours, on 12-byte elements, on fields that are used under different conditions, and
@@ -76,8 +80,8 @@ from ptxlint.rules.wording import of_array, parameter_text, ptxas_assumptions
 _SMALL_COST = 0.05
 _WORTH_MOVING_A_STRUCT = 0.02
 _WORTH_A_VIEW = 0.003
-"""The least costs at which a struct is shown that no `alignas` turns into one access, and an element that Numba can
-view as one number. They are low since the model streams all data from DRAM: from a cache the edit gains far more."""
+"""The least costs at which a struct is shown that no `alignas` turns into one access, and a record or a complex
+number in Numba. They are low since the model streams all data from DRAM: from a cache the edit gains far more."""
 
 
 def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:
@@ -115,7 +119,7 @@ def _diagnoses(launched: Launched, elements: list[SplitElement]) -> Iterator[tup
 def _by_total_cost(kernel: Kernel, element: SplitElement, found: list[Diagnosis]) -> Iterator[Diagnosis]:
     """A struct is shown at a cost that would hide plain numbers, so the reader is told when it is small."""
     total = sum(diagnosis.cost or 0 for diagnosis in found)
-    has_a_view = kernel.language is Language.NUMBA and element.width <= WIDEST_IN_NUMBA
+    has_a_view = kernel.language is Language.NUMBA and element.width <= WIDEST_IN_NUMBA and element.row is None
     least = _WORTH_A_VIEW if has_a_view else _WORTH_MOVING_A_STRUCT
     is_shown = found[0].is_always_shown or (_is_struct(element) and total >= least)
     cause = found[0].cause

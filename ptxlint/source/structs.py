@@ -16,7 +16,7 @@ from ptxlint.core.sources import C_SUFFIXES, OPENCL_SUFFIXES, Sources, suffix
 from ptxlint.ptx.names import split_items
 
 _INCLUDE = re.compile(r'(?m)^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"')
-_COMMENT = r"//.*|/\*(?s:.*?)\*/"
+_COMMENT = r"//.*|/\*(?s:.*?)(?:\*/|\Z)"
 _LITERAL = r"""\"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)'"""
 _DIRECTIVE = re.compile(r"(?m)^[ \t]*#(?:\\\r?\n|.)*")
 _PARENTHESES = r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
@@ -31,7 +31,7 @@ _NAMESPACE = re.compile(r"\bnamespace\s+([\w:]+)\s*$")
 _MACRO = re.compile(r"#[ \t]*define[ \t]+(\w+)(?:\([^)]*\))?((?s:.*))")
 _TYPEDEF = re.compile(r"\btypedef\s+([^;{}()]*[\s*>])(\w+)\s*;")
 _USING = re.compile(r"\busing\s+(\w+)\s*=([^;{}]+);")
-_CONSTANT = re.compile(r"\bconst(?:expr)?\b[\w \t:]*[ \t](\w+)\s*=([^;{},]+);")
+_CONSTANT = re.compile(r"\bconst(?:expr)?\b[\w \t:]{0,80}[ \t](\w+)\s*=([^;{},]+);")
 _ENUM = re.compile(r"\benum\s+(?:class\s+|struct\s+)?(\w*)\s*(?::([\w\s:]+))?\{[^{}]*\}\s*(\w*)")
 _PACK = re.compile(r"#[ \t]*pragma[ \t]+pack[ \t]*\(([^)]*)\)")
 _ACCESS = re.compile(r"\b(?:public|protected|private)\s*:(?!:)")

@@ -44,8 +44,9 @@ def align_struct(code: CudaCode, remedy: AlignStruct, request: Request) -> Itera
     if moved := moved_holders(files, struct, alignment):
         raise NoFixError(f"aligning `{struct.name}` may change the size or the layout of {listed_as_code(moved)}")
     names = names_holding(files, struct)
+    may_cast = re.compile(rf"\b(?:{'|'.join(names)})\b[^;(){{}}]*[*&][\s\w]*[)>]")
     for file in files:
-        if any(name in file.text for name in names):
+        if may_cast.search(file.text):
             _require_aligned_pointers(code if file is own else CudaCode(SourceFile(file.path)), names)
     keyword_end = struct.offset + len(struct.keyword)
     stated = _STATED.match(own.text, keyword_end)
@@ -76,7 +77,7 @@ def _files_around(own: Definitions, struct: Struct, request: Request) -> list[De
             naming = (path for path, _ in files_naming(name, own.path, C_SUFFIXES | OPENCL_SUFFIXES))
             users += [path for path in naming if path not in users and _may_see(path, own.path)]
         for path in with_includes(users):
-            files.setdefault(path, definitions_in(path, read_source(path)))
+            files[path] = files.get(path) or definitions_in(path, read_source(path))
         searched |= names
         names = names_holding(list(files.values()), struct) - searched
     if other := next((path for path in users if suffix(path) in _WITHOUT_ALIGNAS), None):
