@@ -151,7 +151,7 @@ def _is_one_for_all_lanes(launched: Launched, element: SplitElement) -> bool:
 
 
 def _diagnosis(launched: Launched, element: SplitElement) -> Diagnosis:
-    kernel, first, obstacle = launched.kernel, element.fields[0], element.obstacle
+    kernel, first = launched.kernel, element.fields[0]
     count, is_shared = element.narrow_count, first.space == "shared"
     assumes = [f"{stride} is the item size" for stride in sorted(map(parameter_text, element.assumed))]
     if element.row and launched.arguments.number(element.row) is None:
@@ -159,7 +159,8 @@ def _diagnosis(launched: Launched, element: SplitElement) -> Diagnosis:
     wide = f"{'one' if element.wide_count == 1 else element.wide_count} of {8 * element.width} bits"
     bits = f" of {8 * first.size} bits" if all(field.size == first.size for field in element.fields) else ""
     has_own_sectors = not is_shared and element.record is None and not _is_one_for_all_lanes(launched, element)
-    is_blamed = obstacle is not None and kernel.language is not Language.NUMBA
+    # A view leaves one access, so in Numba it does not matter what lies between the fields.
+    obstacle = None if kernel.language is Language.NUMBA else element.obstacle
     return Diagnosis(
         first.instruction,
         Confidence.LIKELY if assumes else Confidence.PROVEN,
@@ -167,9 +168,7 @@ def _diagnosis(launched: Launched, element: SplitElement) -> Diagnosis:
         f"where {wide} would do",
         advice_on(kernel, [element]),
         label=f"{count} narrow {first.verb}s",
-        related=((obstacle.instruction, f"this {obstacle.verb} may alias the element"),)
-        if obstacle and is_blamed
-        else (),
+        related=((obstacle.instruction, f"this {obstacle.verb} may alias the element"),) if obstacle else (),
         evidence=(_sectors(element),) if has_own_sectors else (),
         assumes=(*assumes, *(ptxas_assumptions(kernel) if is_shared else ())),
         edit=_edit(launched, element),

@@ -161,7 +161,7 @@ def _advice_in_numba(element: SplitElement) -> str:
         return "create the dtype with `align=True`; only a record that is assigned whole then still moves in bytes"
     if element.row is not None:
         return (
-            f"pass the array as `.view(np.uint{8 * element.width})[..., 0]`, which has one number for each row, "
+            f"pass the array as {view}, which leaves one number on its last axis, "
             "and take the channels apart with shifts and masks"
         )
     if element.width > WIDEST_IN_NUMBA:

@@ -65,6 +65,7 @@ def test_harmless_uses_leave_an_unsafe_fix(rest):
         (PAIR + "P* f(char* file) { return (P*)(file + 4); }", "k.cu:2 casts an address"),
         (PAIR + "P& f(float* a) { return reinterpret_cast<P&>(a[1]); }", "casts an address"),
         (PAIR + "P* f(float* a) { float* b = a + 1; return (P*)b; }", "casts an address"),
+        (PAIR + "P* f(Arena& arena) { return (P*)arena.alloc(8); }", "casts an address"),
         (PAIR + "P* f(float* a) { a++; return (P*)a; }", "casts an address"),
         (PAIR + "float f() { float v[2] = {1, 2}; return ((P*)v)->a; }", "casts an address"),
     ],

@@ -263,9 +263,9 @@ def test_near_misses(cuda, kernel):
 @pytest.mark.parametrize(
     ("kernel", "advice"),
     [
-        ("channels", "pass the array as `.view(np.uint32)[..., 0]`"),
-        ("channel_loop", "pass the array as `.view(np.uint32)[..., 0]`"),
-        ("stereo", "pass the array as `.view(np.uint32)[..., 0]`"),
+        ("channels", "pass the array as `.view(np.uint32)`, which"),
+        ("channel_loop", "pass the array as `.view(np.uint32)`, which"),
+        ("stereo", "pass the array as `.view(np.uint32)`, which"),
         ("packed", "create the dtype with `align=True`"),
         ("copied", "assign a record field by field"),
     ],
@@ -289,13 +289,13 @@ POINT = np.dtype([("x", "f4"), ("y", "f4"), ("z", "f4")], align=True)
 @cuda.jit
 def viewed(image):
     x, y = cuda.grid(2)
-    image[y, x] = (image[y, x] & 0xFF) << 8 | image[y, x] >> 8 & 0xFF
+    image[y, x, 0] = (image[y, x, 0] & 0xFF) << 8 | image[y, x, 0] >> 8 & 0xFF
 @cuda.jit
 def by_field(points, out):
     i = cuda.grid(1)
     out[i].x, out[i].y, out[i].z = points[i].x, points[i].y, points[i].z
 def main():
-    viewed[(2, 8), (32, 8)](np.zeros((64, 64, 4), np.uint8).view(np.uint32)[..., 0])
+    viewed[(2, 8), (32, 8)](np.zeros((64, 64, 4), np.uint8).view(np.uint32))
     by_field[16, 256](np.zeros(4096, POINT), np.zeros(4096, POINT))
 """
     report = checked(tmp_path / "k.py", edited)

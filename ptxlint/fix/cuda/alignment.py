@@ -23,7 +23,8 @@ from ptxlint.source.structs import Definitions, Struct, definitions_in
 from ptxlint.source.syntax import descendants, operands, read_source
 
 _STATED = re.compile(r"\s*(?:alignas|__align__)\s*\(\s*(\d+)\s*\)")
-_ALLOCATION = re.compile(r"(?i)alloc|\bmmap\b")
+_ALLOCATION = re.compile(r"(?:std::)?(?:malloc|calloc|realloc|aligned_alloc|mmap)")
+"""A project's own allocator may hand out any byte of an arena."""
 _WITHOUT_ALIGNAS = frozenset((".c", *OPENCL_SUFFIXES))
 """These languages cannot put it on a struct."""
 _HEAP_ALIGNMENT = 16
@@ -44,15 +45,13 @@ def align_struct(code: CudaCode, remedy: AlignStruct, request: Request) -> Itera
     if moved := moved_holders(files, struct, alignment):
         raise NoFixError(f"aligning `{struct.name}` may change the size or the layout of {listed_as_code(moved)}")
     names = names_holding(files, struct)
-    may_cast = re.compile(rf"\b(?:{'|'.join(names)})\b[^;(){{}}]*[*&][\s\w]*[)>]")
     for file in files:
-        if may_cast.search(file.text):
+        if _may_cast_to(names, file):
             _require_aligned_pointers(code if file is own else CudaCode(SourceFile(file.path)), names)
     keyword_end = struct.offset + len(struct.keyword)
-    stated = _STATED.match(own.text, keyword_end)
-    change = (
-        Change(code.file, *stated.span(1), alignment) if stated else code.insert(keyword_end, f" alignas({alignment})")
-    )
+    change = code.insert(keyword_end, f" alignas({alignment})")
+    if stated := _STATED.match(own.text, keyword_end):
+        change = Change(code.file, *stated.span(1), alignment)
     yield Draft(f"align `{struct.name}` to {'its size' if remedy.expression else f'{alignment} bytes'}", [change])
 
 
@@ -98,6 +97,11 @@ def _is_source(path: str) -> bool:
     return suffix(path) in (".c", ".cc", ".cpp", ".cxx", ".c++", ".cu", ".cl", ".hip")
 
 
+def _may_cast_to(names: set[str], file: Definitions) -> bool:
+    """A search of the text, which spares most files their parse."""
+    return any(re.search(rf"\b{name}\b[^;(){{}}]*[*&][\s\w]*[)>]", file.text) for name in names)
+
+
 def _require_aligned_pointers(code: CudaCode, names: set[str]) -> None:
     for node in descendants(code.tree.root, ("cast_expression", "call_expression")):
         cast = pointer_cast(node)
@@ -114,7 +118,7 @@ def _starts_a_buffer(code: CudaCode, value: Node, depth: int) -> bool:
     if cast := pointer_cast(value):
         return _starts_a_buffer(code, cast[1], depth)
     if value.type == "call_expression":
-        return _ALLOCATION.search(code.field(value, "function")) is not None
+        return _ALLOCATION.fullmatch(code.field(value, "function")) is not None
     if value.type in ("new_expression", "null", "number_literal"):
         return True
     declared = code.declaration_of(value) if value.type == "identifier" and depth else None
