@@ -67,6 +67,12 @@ def test_instances_and_launches_that_waste_in_different_ways_are_one_cause():
     assert len({site.origin.key for site in cause.sites}) == 2
 
 
+def test_one_kernels_launches_with_blocks_that_are_too_small_are_one_cause():
+    kernel = "__global__ void k(float* a) { a[blockIdx.x * blockDim.x + threadIdx.x] *= 2; }\n"
+    (cause,) = causes(kernel + "void f(float* a, int n) {\n k<<<n, 8>>>(a);\n k<<<n, 16>>>(a);\n}", "block-size")
+    assert sorted(frame.line for frame in (cause.frame, *cause.twins)) == [3, 4]
+
+
 def test_each_copy_of_a_bug_is_a_cause():
     racy = "__global__ void {}(int* a) {{ __shared__ int s[64]; s[threadIdx.x] = 1; a[threadIdx.x] = s[63]; }}\n"
     assert len(causes(racy.format("one") + racy.format("two"), "shared-race", block=64)) == 2

@@ -86,7 +86,8 @@ def _grouped(causes: Sequence[Cause], are_twins: Callable[[Cause, Cause], bool])
 def _is_the_same_code(cause: Cause, other: Cause, templates: Mapping[str, str]) -> bool:
     """True for other launches and other instances."""
     if all_rules()[cause.rule].family is Family.LAUNCH:
-        return _wording(cause) == _wording(other)
+        is_another_size = cause.kernels == other.kernels and _without_numbers(cause) == _without_numbers(other)
+        return _wording(cause) == _wording(other) or (is_another_size and not is_bug(cause.rule))
     if is_bug(cause.rule):
         return False
     if _instructions(cause) <= _instructions(other) or _instructions(other) <= _instructions(cause):
@@ -99,6 +100,10 @@ def _wording(cause: Cause) -> tuple[Hashable, frozenset[str]]:
     """Its message and advice without the code that they quote or the lines that they cite, and the message's names."""
     phrases = (re.sub(rf"{_QUOTED}|\blines? \d[\d, and]*", "", text) for text in (cause.message, cause.help))
     return tuple(phrases), frozenset(re.findall(_QUOTED, cause.message))
+
+
+def _without_numbers(cause: Cause) -> str:
+    return re.sub(r"\d[\d,]*", "", cause.message)
 
 
 def _instructions(cause: Cause) -> set[Hashable]:
