@@ -17,7 +17,7 @@ from ptxlint.fix.verify import checked_fix
 from tests.engine.project import write
 
 SAMPLES = Path(__file__).parents[2] / "samples"
-POWER = "__global__ void cube(float* a, float m) { a[threadIdx.x] = __powf(a[threadIdx.x] - m, 3.0f); }\n"
+POWER = "__global__ void cube(float* a, float m) { a[threadIdx.x] = __powf(a[threadIdx.x] - m, m); }\n"
 DOUBLE = """\
 __global__ void cool(float* a, int steps) {
     float t = a[threadIdx.x];

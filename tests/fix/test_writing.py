@@ -14,7 +14,7 @@ from ptxlint.fix import apply
 from tests.engine.project import write
 
 OLD, NEW = b"old contents\n", b"the new and longer contents\n"
-POWER = "__global__ void cube(float* a, float m) { a[threadIdx.x] = __powf(a[threadIdx.x] - m, 3.0f); }\n"
+POWER = "__global__ void cube(float* a, float m) { a[threadIdx.x] = __powf(a[threadIdx.x] - m, m); }\n"
 # Version 2, then the owner, user 1234, the group, the mask and others.
 _ENTRIES = ((1, 6, -1), (2, 6, 1234), (4, 4, -1), (16, 6, -1), (32, 0, -1))
 ACL = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in _ENTRIES)
