@@ -64,12 +64,11 @@ __global__ void rare_rejection(const unsigned* seeds, float* out, int n) { I
     while (u == 0);
     out[i] = u;
 }
-__global__ void brief_rejection(const unsigned* seeds, float* out, int n) { I
-    unsigned s = seeds[i];
-    float u;
-    do u = congruential(s);
-    while (u * u > 0.1f);
-    out[i] = first(second(third(u)));
+__global__ void brief_rejection(float* energies, int n) { I
+    unsigned state = i * 9781 + 1;
+    float draw = 1;
+    while (draw > 0.3f) draw = congruential(state);
+    energies[i] = first(second(third(draw)));
 }
 __global__ void hash_probe(const unsigned* keys, const unsigned* table, int* out, int n) { I
     unsigned slot = keys[i] * 2654435761u;
