@@ -56,7 +56,7 @@ def stride_words(launched: Launched, path: Path) -> Stride:
     for parameter in launched.once(Paths).stride_parameters(path):
         name = parameter_text(parameter)
         if _is_warp_array(launched.kernel, parameter):
-            return Stride(f"the row length of {name}", f"a row of {name}")
+            return Stride(f"{name}'s row length", f"a row of {name}")
         if not is_struct(launched.kernel, parameter):
             kind = "a row" if parameter.role in (Role.STRIDE, Role.EXTENT) else "a stride"
             return Stride(name, f"{kind} ({name})")

@@ -76,6 +76,6 @@ def test_a_warp_array_is_named_and_a_struct_is_taken_for_neither_array_nor_strid
     monkeypatch.chdir(tmp_path)
     report = check(WARP, python=packages, min_severity="note", select=["uncoalesced-access"])
     table, mesh = report.findings
-    assert "the row length of `table` is not small" in table.assumes
+    assert "`table`'s row length is not small" in table.assumes
     assert table.help.startswith("store `table` transposed")
     assert "`mesh`" not in " ".join([mesh.message, mesh.help, *mesh.assumes])
