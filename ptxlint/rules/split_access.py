@@ -16,8 +16,8 @@ Other elements are a warning from a share of their kernel's time:
 | A struct of over 16 bytes | `alignas(16)` | 2% |
 | A struct with an access between its fields that may alias them | a copy to a local variable | 2% |
 | Consecutive numbers, as in `a[2 * i]` and `a[2 * i + 1]` | a pointer to `float2` | 15%; 5% in Numba |
-| Numba's `complex64`, and records of up to 8 bytes | a `.view()` as one integer | 0.3% |
-| Numba's records that move a byte at a time | `align=True`, or assigning field by field | 0.3% |
+| Numba's `complex64`, and records of up to 8 bytes | a `.view()` as one integer | any |
+| Numba's records that move a byte at a time | `align=True`, or assigning field by field | any |
 | Numba's larger records | an array for each field | 2% |
 | Numba's `image[y, x, c]`, with 4 bytes or 2 or 4 halves a row | a `.view()` as one integer | 2% |
 
@@ -79,9 +79,8 @@ from ptxlint.rules.wording import of_array, parameter_text, ptxas_assumptions
 
 _SMALL_COST = 0.05
 _WORTH_MOVING_A_STRUCT = 0.02
-_WORTH_A_VIEW = 0.003
-"""The least costs at which a struct is shown that no `alignas` turns into one access, and a record or a complex
-number in Numba. They are low since the model streams all data from DRAM: from a cache the edit gains far more."""
+"""The least cost at which a struct is shown that no one edit turns into one access. It is low since the model streams
+all data from DRAM: from a cache the edit gains far more."""
 
 
 def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:
@@ -97,7 +96,7 @@ def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:
             found.extend(weighed(launched, _diagnoses(launched, elements)))
         except LimitError as error:
             stopped = error
-        yield from found if stopped else _by_total_cost(kernel, elements[0], found)
+        yield from found if stopped else _by_total_cost(elements[0], found)
     if stopped:
         raise stopped
 
@@ -108,7 +107,7 @@ def _diagnoses(launched: Launched, elements: list[SplitElement]) -> Iterator[tup
     struct = struct_to_align(kernel, elements[0])
     cause = struct_cause(kernel, elements[0], struct) if struct else array_cause(kernel, elements)
     for element in elements:
-        moves_at_once = struct is not None and element.size <= WIDEST_ACCESS
+        moves_at_once = element.size <= WIDEST_ACCESS if struct else _is_numbas_struct(kernel, element)
         diagnosis = _diagnosis(launched, element)._replace(cause=cause, is_always_shown=moves_at_once)
         yield diagnosis, partial(widening.share, element)
         # The first line stands for the element, and has its cost. These are the other lines to edit.
@@ -116,12 +115,10 @@ def _diagnoses(launched: Launched, elements: list[SplitElement]) -> Iterator[tup
             yield _one_more_field(kernel, element, field, diagnosis), lambda _: 0
 
 
-def _by_total_cost(kernel: Kernel, element: SplitElement, found: list[Diagnosis]) -> Iterator[Diagnosis]:
+def _by_total_cost(element: SplitElement, found: list[Diagnosis]) -> Iterator[Diagnosis]:
     """A struct is shown at a cost that would hide plain numbers, so the reader is told when it is small."""
     total = sum(diagnosis.cost or 0 for diagnosis in found)
-    has_a_view = kernel.language is Language.NUMBA and element.width <= WIDEST_IN_NUMBA and element.row is None
-    least = _WORTH_A_VIEW if has_a_view else _WORTH_MOVING_A_STRUCT
-    is_shown = found[0].is_always_shown or (_is_struct(element) and total >= least)
+    is_shown = found[0].is_always_shown or (_is_struct(element) and total >= _WORTH_MOVING_A_STRUCT)
     cause = found[0].cause
     if cause and is_shown and total < _SMALL_COST:
         cause = cause._replace(message=f"{cause.message}; the cost is small")
@@ -201,6 +198,12 @@ def _edit(launched: Launched, element: SplitElement) -> EditKind:
     # Only an array for each field helps then. It saves nothing on a broadcast, and nobody parts a complex128.
     is_worth_parting = len(element.fields) > 2 and not _is_one_for_all_lanes(launched, element)
     return EditKind.LOCAL if is_worth_parting else EditKind.NONE
+
+
+def _is_numbas_struct(kernel: Kernel, element: SplitElement) -> bool:
+    """True for a record or a complex number. A view, or `align=True`, is to these what `alignas` is to a struct."""
+    is_item = kernel.language is Language.NUMBA and element.is_struct and element.row is None
+    return is_item and element.width <= WIDEST_IN_NUMBA
 
 
 def _is_struct(element: SplitElement) -> bool:
