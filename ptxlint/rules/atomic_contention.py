@@ -67,6 +67,11 @@ _FEWER_TURNS = Advice(
     "let each block sum more before its atomic, or spread the blocks over 32 totals, each 128 bytes from the next, "
     "and add those up afterwards"
 )
+_SHARE_THE_RESULT = Advice(
+    "let one lane do the atomic with the warp's total, and give each lane its result plus a prefix sum of the values",
+    opencl="let one work-item do the atomic with the group's total, and give each its result plus a prefix sum",
+    warp="write each thread's value to an array, and take its prefix sums with `wp.utils.array_scan`",
+)
 
 
 def _diagnoses(subject: Run | Launched) -> Iterator[Diagnosis]:
@@ -89,7 +94,7 @@ def _of_lanes(subject: Run | Launched, together: list[Contention]) -> Iterator[D
     for group, confidence in ((sure, Confidence.LIKELY), (doubtful, Confidence.POSSIBLE)):
         if not group:
             continue
-        advice = _advice(group)
+        advice = _advice(kernel, group)
         diagnoses = [_diagnosis(kernel, found, confidence, advice) for found in group]
         yield from _as_one_cause(subject, diagnoses, group)
 
@@ -144,7 +149,9 @@ def _place(instruction: Instruction) -> object:
     return instruction.location.lines if instruction.location else instruction
 
 
-def _advice(group: list[Contention]) -> Advice:
+def _advice(kernel: Kernel, group: list[Contention]) -> Advice:
+    if any(kernel.users.get(found.access.value) for found in group):
+        return _SHARE_THE_RESULT
     combine = "combine the lanes' values first"
     if any(found.is_repeated for found in group):
         combine = "keep a thread's total in a variable until any loop ends, then combine the lanes' totals"
@@ -155,7 +162,7 @@ def _advice(group: list[Contention]) -> Advice:
         numba=f"{combine} with `cuda.shfl_down_sync`, {then}",
         opencl=f"{combine} in local memory, and let one work-item do the atomic",
         ptx=f"{combine} with `shfl.sync.down`, {then}",
-        warp=f"{combine} with `wp.tile_sum(wp.tile(value))` or its like, and add that with `wp.tile_atomic_add`; "
+        warp="sum the block's values with `wp.tile_sum(wp.tile(value))`, and add that with `wp.tile_atomic_add`; "
         "or let each thread combine many elements before its atomic",
     )
 

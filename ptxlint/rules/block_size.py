@@ -2,8 +2,8 @@
 
 ## What it finds
 
-**Few blocks.** A grid of known size that has fewer blocks than the GPU has multiprocessors, and keeps them busy for 5
-microseconds or more. The GPU is a common card of `--arch`, such as an H100 with 132. It is a warning if all of these
+**Few blocks.** A grid of known size that has fewer blocks than the GPU has multiprocessors, and may keep them busy for
+5 microseconds or more. The GPU is a common card of `--arch`, such as an H100 with 132. It is a warning if all of these
 hold, and otherwise a note:
 
 - The launch proves 20 microseconds of work. A launch that was recorded, or seen by `ptxlint run`, may have a test's
@@ -131,11 +131,12 @@ def _pack(block: BlockShape, threads: int) -> Advice:
 
 def _few_blocks(launched: Launched) -> Diagnosis | None:
     launch, found = launched.launch, few_blocks(launched)
-    if found is None or found.microseconds < _NOTED_MICROSECONDS or _is_one_block_on_purpose(found):
+    if found is None or _is_brief(found) or _is_one_block_on_purpose(found):
         return None
     card, blocks = target_card(launched.kernel), found.grid.blocks
     idle = card.multiprocessors - blocks
-    if idle < blocks and (found.spread is Spread.REWRITE or found.saving < WORTH_A_LOCAL_EDIT):
+    has_little_to_gain = found.spread is Spread.REWRITE or found.saving < WORTH_A_LOCAL_EDIT
+    if idle < blocks and has_little_to_gain:
         return None
     diagnosis = Diagnosis(
         launch.frame,
@@ -149,6 +150,10 @@ def _few_blocks(launched: Launched) -> Diagnosis | None:
         edit=EditKind.NONE if found.spread is Spread.REWRITE else EditKind.LOCAL,
     )
     return _caused_by_block(launch, diagnosis, "grid") if found.spread is Spread.SMALLER_BLOCKS else diagnosis
+
+
+def _is_brief(found: FewBlocks) -> bool:
+    return found.microseconds < _NOTED_MICROSECONDS and not found.has_open_loops
 
 
 def _is_one_block_on_purpose(found: FewBlocks) -> bool:
@@ -170,7 +175,7 @@ def _assumptions(launch: Launch, found: FewBlocks) -> tuple[str, ...]:
         return ()
     if _may_be_a_test(launch, found):
         return ("these are the real sizes",)
-    return ("its loops are long",) if found.proven_microseconds < found.microseconds else ()
+    return ("its loops are long",) if found.has_open_loops else ()
 
 
 def _spread(found: FewBlocks, block: BlockShape) -> Advice:

@@ -87,7 +87,7 @@ def _diagnoses(kernel: Kernel) -> Iterator[tuple[Diagnosis, Waste]]:
                 Evidence("note", f"the stored element{written} is not known to lie apart from the loaded one{read}"),
             ),
             cause=shared_cause if names else None,
-            # L1 serves a second load, which seldom shows in the time. A loop's need registers, so must save much.
+            # L1 serves a second load, which seldom shows in the time. Hoisting one takes a register.
             edit=EditKind.STRUCTURAL if _is_invariant(kernel, load) else EditKind.NONE,
         )
         yield diagnosis, partial(_cost, load, [reload.load for reload, _ in reloads])

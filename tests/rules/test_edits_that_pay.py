@@ -29,6 +29,7 @@ KERNEL(by_a_constant) { int i = blockIdx.x * 512 + threadIdx.x; SUM_ROW(i) out[i
 KERNEL(along_y) { int i = blockIdx.y * blockDim.x + threadIdx.x; SUM_ROW(i) out[i] = s; }
 KERNEL(planar) { int i = I * 32 + blockIdx.y * blockDim.y + threadIdx.y; SUM_ROW(i) out[i] = s; }
 KERNEL(chain) { float x = in[I]; for (int t = 0; t < n; ++t) x = x * x + 0.1f; out[I] = x; }
+KERNEL(open_chain) { float x = in[I]; for (int t = 0; t < n; ++t) x = x * x + 0.1f; out[I] = x; }
 KERNEL(crowded_chain) { float x = in[I]; for (int t = 0; t < n; ++t) x = x * x + 0.1f; out[I] = x; }
 KERNEL(strided) { for (int i = I; i < n; i += gridDim.x * blockDim.x) out[i] = 2 * in[i]; }
 KERNEL(with_a_barrier) {
@@ -51,6 +52,7 @@ void launch(const float* in, float* out, int n) {
     along_y<<<dim3(1, 8), 256>>>(in, out, 1024);
     planar<<<dim3(2, 2), dim3(16, 16)>>>(in, out, 1024);
     chain<<<16, 128>>>(in, out, 20000);
+    open_chain<<<8, 256>>>(in, out, n);
     crowded_chain<<<4, 1024>>>(in, out, 20000);
     strided<<<8, 256>>>(in, out, 1 << 22);
     with_a_barrier<<<8, 256>>>(in, out, 1024);
@@ -68,6 +70,7 @@ KERNEL(moments) {
     for (int t = 0; t < (int)(4 * x); ++t) atomicAdd((unsigned long long*)out + 64, (unsigned long long)(t + I));
 }
 KERNEL(after_long_work) { float x = in[I]; for (int t = 0; t < n; ++t) x = x * x + 0.1f; atomicAdd(out, x); }
+KERNEL(offsets) { out[64 + I] = atomicAdd(out, in[I]); }
 KERNEL(of_each_warp) { if (threadIdx.x % 32 == 0) atomicAdd(out, in[I]); }
 KERNEL(of_few_warps) { if (threadIdx.x % 32 == 0) atomicAdd(out, in[I]); }
 KERNEL(integers) {
@@ -194,6 +197,7 @@ def arrays(tmp_path_factory):
         ("crowded_chain", "warning", "128 blocks of 32 threads"),
         ("strided", "warning", "528 blocks in place of 8"),
         ("open_rows", "note", "64 blocks of 32 threads"),
+        ("open_chain", "note", "64 blocks of 32 threads"),
         ("chain", "note", "split the work"),
         ("with_a_barrier", "note", "split the work"),
         ("block_for_a_row", "note", "split the work"),
@@ -223,6 +227,10 @@ def test_contended_atomics_are_one_cause_with_the_one_that_data_repeats(atomics)
     assert [site.severity for site in cause.sites] == ["warning"] * 3
     assert 0.9 < sum(site.cost for site in cause.sites) <= 1
     assert "until any loop ends" in cause.help
+
+
+def test_an_atomic_whose_result_is_used_needs_a_prefix_sum(atomics):
+    assert ["prefix sum" in site.help for site in sites_in(atomics, "offsets")] == [True]
 
 
 def test_an_atomic_that_other_work_hides_is_a_note(atomics):

@@ -154,6 +154,11 @@ def names(line, space):
     return [array.name for array in line.arrays(space)]
 
 
+def test_which_local_arrays_have_values():
+    body = 'int a[2] = {1, 2}, b[] = {LIST}, c[2] = {0}, d[2] = {}, e[2]; char f[] = "01"; @'
+    assert {array.name for array in in_c(body).arrays("local") if array.has_values} == {"a", "b", "f"}
+
+
 def test_shared_arrays():
     body = """\
     // __shared__ float old[4];
@@ -166,7 +171,7 @@ def test_shared_arrays():
     a[0] = 0; @
     __shared__ float later[4];"""
     assert names(in_cuda(body), "shared") == ["f", "e", "d", "c", "a"]
-    assert in_c(body).arrays("shared")[-2] == ("c", 5, 9, (None, 2))
+    assert in_c(body).arrays("shared")[-2] == ("c", 5, 9, (None, 2), False)
     body = "'''\nold = cuda.shared.array(4)\n'''\na: T = shared.array(4); b = cuda.local.array(4)\na[0] = 0"
     assert names(in_python(body), "shared") == ["a"]
 
@@ -204,14 +209,14 @@ def test_c_in_a_python_string(text):
 
 def test_a_declaration_in_a_string_has_the_files_line_and_column():
     line = line_of("x = 1\né = 'void k() { __shared__ float tile[4]; }' @", "k.py", is_c=True)
-    assert line.arrays("shared") == [("tile", 2, 34, (4,))]
+    assert line.arrays("shared") == [("tile", 2, 34, (4,), False)]
 
 
 def test_a_notebook_is_read_by_its_cells():
     sources = ["%time N = 8", "not python at all", "%%cuda\ny = 0.5;", "tile = cuda.shared.array(N)"]
     text = json.dumps({"cells": [{"cell_type": "code", "source": source} for source in sources]})
     assert numbers(line_of(text, "k.ipynb", is_c=True, number=4)) == [("0.5", False)]
-    assert line_of(text, "k.ipynb", number=5).arrays("shared") == [("tile", 5, 1, (8,))]
+    assert line_of(text, "k.ipynb", number=5).arrays("shared") == [("tile", 5, 1, (8,), False)]
 
 
 def test_a_line_of_fortran_shows_its_calls_and_conditions():

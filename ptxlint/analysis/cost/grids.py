@@ -54,6 +54,10 @@ class FewBlocks(NamedTuple):
     proven_microseconds: float
     """Without the loops whose counts the launch leaves open."""
 
+    @property
+    def has_open_loops(self) -> bool:
+        return self.proven_microseconds < self.microseconds
+
 
 class Packing(NamedTuple):
     threads: int
