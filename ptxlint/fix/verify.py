@@ -13,7 +13,7 @@ from ptxlint.core.finding import Finding, Frame, Severity
 from ptxlint.core.overlay import overlay
 from ptxlint.core.paths import shown_path
 from ptxlint.core.phrases import listed
-from ptxlint.core.remedy import AddBarrier
+from ptxlint.core.remedy import AddBarrier, PadArray, SwapAxes
 from ptxlint.core.report import Cause, Edit, Fix
 from ptxlint.engine.check.outcome import Outcome
 from ptxlint.engine.config.files import Configuration
@@ -77,7 +77,7 @@ def _verified(cause: Cause, proposal: Proposal, configuration: Configuration, me
         raise NoFixError(f"with the fix ({fix.title}), some code that uses it cannot be compiled or checked")
     if not comparison.removes(cause):
         raise NoFixError(f"with the fix ({fix.title}), the finding stays")
-    if rules := comparison.new_faults(expand(configuration.for_file(cause.path).ignore)):
+    if rules := comparison.new_faults(cause, expand(configuration.for_file(cause.path).ignore)):
         raise NoFixError(f"with the fix ({fix.title}), there is a new finding of {listed(sorted(rules))}")
     inputs = {outcome.input: unfiltered.for_file(outcome.input) for outcome in before if outcome.kernels}
     verdict = run_fix(cause, fix.edits, changed_kernels(inputs, proposal.contents, memo))
@@ -126,7 +126,7 @@ class _Comparison:
         )
         return self._counted(sites, self._old_place).keys().isdisjoint(self._counted(left, self._new_place) - others)
 
-    def new_faults(self, ignored: Iterable[str]) -> set[str]:
+    def new_faults(self, cause: Cause, ignored: Iterable[str]) -> set[str]:
         """Returns the rules of any new warning, and of any new doubt about synchronisation or memory safety."""
         cheap = {rule for rule in ignored if not is_bug(rule)}
 
@@ -137,13 +137,26 @@ class _Comparison:
             # A product that a compiler hoists has no fixed line, and no edit here makes one narrower.
             return all_rules()[finding.rule].family in (Family.SYNC, Family.SAFETY) and finding.rule != "index-overflow"
 
-        after = [finding for finding in _findings(self._after) if not self._is_rest_of_a_race(finding)]
+        after = [
+            finding
+            for finding in _findings(self._after)
+            if not (self._is_rest_of_a_race(finding) or self._is_larger_share_of_less(finding, cause))
+        ]
         rules = set()
         for matters in (is_warning, is_hazard):
             old = self._counted(filter(matters, _findings(self._before)), self._old_place)
             new = self._counted(filter(matters, after), self._new_place)
             rules |= {rule for rule, _ in new.keys() - old.keys()}
         return rules
+
+    def _is_larger_share_of_less(self, finding: Finding, cause: Cause) -> bool:
+        """True for an old cost, whose share grows as the kernel gets quicker.
+
+        Only a fix that moves threads or data can make the other code itself slower.
+        """
+        if finding.cost is None or cause.cost is None or isinstance(cause.remedy, SwapAxes | PadArray):
+            return False
+        return self._counted([finding], self._new_place) <= self._counted(_findings(self._before), self._old_place)
 
     def _is_rest_of_a_race(self, finding: Finding) -> bool:
         """A store and a load in a loop may need two barriers. The second is reported once the first is there."""

@@ -87,3 +87,10 @@ def test_a_kernel_that_is_named_as_its_module_is_told_from_it(user, is_swapped):
     write("main.py", user + "\n")
     Path(".git").mkdir(exist_ok=True)
     assert bool(drafts(SwapAxes(), SWAPPED, "pack/k.py")) is is_swapped
+
+
+def test_a_fix_is_not_refused_because_an_old_note_becomes_the_largest_cost():
+    powers = " + ".join(f"powf(t - {shift}.f, 2.f)" for shift in range(6))
+    write("k.cu", DOUBLE.replace("t = t * 0.999 + 0.02;", f"{{\n t = 0.01f * ({powers});\n t += t * 0.001;\n}}"))
+    assert "fp64-promotion" not in check().stdout
+    assert "Would make 1 fix" in check("--diff", "--unsafe-fixes", "--select=slow-pow").stderr
