@@ -22,7 +22,8 @@ extended precision and handles each special case: about 80 instructions for a fl
 
 ## Measured cost
 
-On an H200, HeCBench's Adam optimiser takes 2.08 times as long with `powf(beta, t)` as with a running product.
+On an H100 the CUDA sample takes 14.8 times as long as its fixed version when its data is in L1, and 1.2 times from
+DRAM. On an H200, HeCBench's Adam optimiser takes 2.08 times as long with `powf(beta, t)` as with a running product.
 
 ## Bad
 
