@@ -10,7 +10,7 @@ A cause may be a warning if it holds for any data, as a constant stride does, or
 steps through single elements (in `row * ld + k`, `ld` is not 1). The harder its edit, the more of its kernel's time it
 must save:
 
-- 5% to give each row of a sparse matrix to a warp.
+- 5% to change a bare index such as `a[2 * i]`, or to give each row of a sparse matrix to a warp.
 - 15% to move 16 bytes at a time, to swap two axes, or to transpose through shared memory.
 - 25% for a new layout of the data, or to widen a block whose rows take half a sector or less.
 

@@ -103,7 +103,7 @@ class Caused(NamedTuple):
 
 
 def with_causes(subject: Run | Launched, accesses: Sequence[Uncoalesced]) -> Iterator[Caused]:
-    launched = subject.once(Traffic).launched
+    launched, sectors = subject.once(Traffic).launched, subject.once(Sectors)
     groups: dict[_Key, list[Uncoalesced]] = defaultdict(list)
     for found in accesses:
         if axes := swapped_axes(subject, found.access):
@@ -115,7 +115,7 @@ def with_causes(subject: Run | Launched, accesses: Sequence[Uncoalesced]) -> Ite
             key = found.pattern, found.is_ordinary, _waits_for_a_swap(launched, found), _shared_by(found)
             groups[key].append(found)
     for group in _joined_by_place(launched, _with_short_rows_among_long_ones(groups)):
-        cause, edit = _cause(launched, subject.once(Sectors), group), _edit(launched, group)
+        cause, edit = _cause(launched, sectors, group), _edit(launched, sectors, group)
         saving, assumes = _saving(subject.once(Work), group)
         yield from (Caused(found, cause, edit, saving, assumes) for found in group)
 
@@ -158,12 +158,15 @@ def _stores_a_row_in_pieces(found: Uncoalesced) -> bool:
     return found.pattern is Pattern.SHORT_ROWS and found.access.kind is Kind.STORE and is_in_pieces
 
 
-def _edit(launched: Launched, group: list[Uncoalesced]) -> EditKind:
+def _edit(launched: Launched, sectors: Sectors, group: list[Uncoalesced]) -> EditKind:
     pattern, kernel = group[0].pattern, launched.kernel
     # A matrix whose edge one kernel sets is laid out for the kernels that use all of it.
     if _waits_for_a_swap(launched, group[0]) or pattern is Pattern.COLUMN:
         return EditKind.NONE
     if pattern is Pattern.SPARSE_ROWS and not _is_serial(kernel, group):
+        return EditKind.LOCAL
+    are_bare = (sectors.is_a_bare_stride(found.access, found.path, found.step) for found in group)
+    if pattern is Pattern.FIELDS and all(are_bare) and not _is_of_structs(kernel, group):
         return EditKind.LOCAL
     if _wider_accesses(kernel, group) or _is_a_transpose(launched, group):
         return EditKind.STRUCTURAL

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from ptxlint.analysis.cost.banks import Banks
 from ptxlint.cli.main import main
 from ptxlint.engine.config.files import Configuration
 from ptxlint.fix.apply import Session
@@ -82,6 +83,13 @@ def test_a_diff_of_a_header_applies_and_the_reports_hold_the_same_edits():
     assert Path("a b/cool.cuh").read_text() == DOUBLE.rstrip().replace("0.999", "0.999f").replace("0.02", "0.02f")
 
 
+@pytest.fixture
+def any_padding_is_advised(monkeypatch):
+    """The rule itself advises no padding that does not fit, which would leave the check of a fix nothing to catch."""
+    monkeypatch.setattr(Banks, "_has_room_for", lambda *_: True)
+
+
+@pytest.mark.usefixtures("any_padding_is_advised")
 def test_a_fix_that_brings_another_fault_is_not_made():
     """384 rows fill the 48 KB that a kernel may declare. The rule that knows so is not even selected."""
     for rows, is_padded in ((32, True), (384, False)):
@@ -91,6 +99,7 @@ def test_a_fix_that_brings_another_fault_is_not_made():
         assert ("pad each row of `tile` from 32 to 33" in result.stdout) is not is_padded
 
 
+@pytest.mark.usefixtures("any_padding_is_advised")
 def test_a_fix_that_ptxas_rejects_is_not_made():
     """No launch is known, so no rule speaks of the limit."""
     write("k.cu", source := TILE.replace("ROWS", "384").replace("__launch_bounds__(32) ", ""))

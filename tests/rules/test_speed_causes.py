@@ -101,6 +101,14 @@ def reordered(a, out):
         out[i] += a[i, k]
 
 @cuda.jit("void(float32[:, ::1], int32[::1], float32[::1])")
+def sparse(a, starts, out):
+    i = cuda.grid(1)
+    total = float32(0)
+    for k in range(starts[i], starts[i + 1]):
+        total += a[0, k]
+    out[i] = total
+
+@cuda.jit("void(float32[:, ::1], int32[::1], float32[::1])")
 def ragged(a, counts, out):
     i = cuda.grid(1)
     for k in range(counts[i]):
@@ -190,6 +198,11 @@ def test_numba_gets_the_swapped_line_written_out(numba):
 def test_numbas_other_order_is_advised_and_clears_the_finding(numba):
     assert '`a` with `order="F"`' in numba.cause("rows").help
     assert numba.causes("reordered") == []
+
+
+def test_a_sparse_row_is_known_although_numba_wraps_its_subscript(numba):
+    (cause,) = (cause for cause in numba.causes("sparse") if cause.rule == "uncoalesced-access")
+    assert "loops over its own row" in cause.message
 
 
 def test_the_counter_of_a_range_that_data_ends_is_no_gather(numba):

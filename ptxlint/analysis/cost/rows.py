@@ -3,6 +3,7 @@
 from collections import defaultdict
 from functools import cached_property
 
+from ptxlint.analysis.cost.windows import unwrapped
 from ptxlint.analysis.ir.graph import Loop
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.ir.walk import walk
@@ -60,7 +61,7 @@ class Rows:
     def _steps(self, access: Access) -> list[int]:
         """Returns the bytes by which each loop around the access moves it, where that is a constant."""
         addresses, steps = self._kernel.addresses, []
-        for atoms, scale in addresses.at(access).terms:
+        for atoms, scale in unwrapped(self._kernel, addresses.at(access)).terms:
             value = addresses.atoms[atoms[0]].value
             counter = self._kernel.counters.linear(value) if value is not None and value.is_loop_phi else None
             step = 1 if value is None else counter.step.constant if counter and not counter.step.terms else 0

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Hashable
 from enum import Enum, auto
 from functools import cached_property
-from math import prod
+from math import inf, prod
 from typing import NamedTuple
 
 from ptxlint.analysis.cases.reach import place_in_source
@@ -85,13 +85,22 @@ class Sectors:
 
     @cached_property
     def uncoalesced(self) -> list[Uncoalesced]:
-        """The copies that unrolling made of an access have the explanation of the costliest."""
+        """The copies that unrolling made of an access share the explanation of the first in the costliest block."""
         wastes, explained = self._wastes, dict[Hashable, Uncoalesced]()
         places = {waste: self._place(waste.access) for waste in wastes}
-        for waste in sorted(wastes, key=lambda waste: -waste.usage.excess):
+        in_block: dict[Hashable, float] = defaultdict(float)
+        for waste in wastes:
+            in_block[places[waste], waste.access.value.block] += waste.usage.excess
+        for waste in sorted(wastes, key=lambda waste: -in_block[places[waste], waste.access.value.block]):
             if places[waste] not in explained:
                 explained[places[waste]] = self._explained(waste)
         return [explained[places[waste]]._replace(waste=waste) for waste in wastes]
+
+    def is_a_bare_stride(self, access: Access, path: Path, step: int) -> bool:
+        """True for `a[i * 1024]`, which shows no sign of a matrix. The index itself may be the fault."""
+        has_offset = self._kernel.addresses.at(access).constant or len(self._rows.constants_beside(access)) > 1
+        has_rows = self._paths.stride_parameters(path) or self._has_unit_index(access, below=step)
+        return not has_offset and not has_rows and access.value.block.loop is None
 
     def is_coalesced_elsewhere(self, access: Access) -> bool:
         """True if another access to the same array has adjacent lanes, and would lose by a transposed layout."""
@@ -132,19 +141,13 @@ class Sectors:
         if path.run_time_factor is not None:
             return self._run_time_pattern(access, path)
         is_used_up = self._uses_what_lies_between(waste.traffic)
-        if not is_used_up and self._is_a_bare_stride(access, path):
+        if not is_used_up and self.is_a_bare_stride(access, path, request.step):
             return Pattern.FIELDS
         if not is_used_up and self._is_a_column(access, request.step):
             return Pattern.COLUMN
         if request.step > SECTOR_BYTES:
             return Pattern.ROWS if is_used_up or len(path.scalings) > 1 else Pattern.FIELDS
         return Pattern.SHORT_ROWS if is_used_up else Pattern.FIELDS
-
-    def _is_a_bare_stride(self, access: Access, path: Path) -> bool:
-        """True for `a[i * 1024]`, which shows no sign of a matrix. The index itself may be the fault."""
-        has_offset = self._kernel.addresses.at(access).constant or len(self._rows.constants_beside(access)) > 1
-        has_rows = self._paths.stride_parameters(path) or self._has_unit_index(access)
-        return not has_offset and not has_rows and access.value.block.loop is None
 
     def _is_a_column(self, access: Access, step: int) -> bool:
         is_long = step >= _SHORTEST_ROW_OF_A_MATRIX
@@ -216,13 +219,14 @@ class Sectors:
         is_from_an_array = any(read.kind is Kind.LOAD and read.space == "global" for read in reads)
         return is_from_an_array and self._paths.to(reads[0].base).load is None
 
-    def _has_unit_index(self, access: Access) -> bool:
+    def _has_unit_index(self, access: Access, below: float = inf) -> bool:
         """True if something else steps through single elements, as `k` does in `row * ld + k`. Then `ld` is not 1."""
         addresses = self._kernel.addresses
         for atoms, scale in addresses.at(access).terms:
             values = [addresses.atoms[atom].value for atom in atoms]
             indices = [value for value in values if value is None or not value.name.startswith("%ntid")]
-            if abs(scale) <= MOST_NEAR_ELEMENTS * access.size and len(indices) == 1 and self._is_index(indices[0]):
+            is_near = abs(scale) <= MOST_NEAR_ELEMENTS * access.size and abs(scale) < below
+            if is_near and len(indices) == 1 and self._is_index(indices[0]):
                 return True
         return False
 

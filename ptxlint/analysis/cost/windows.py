@@ -18,10 +18,10 @@ from ptxlint.core.language import Language
 
 def window_steps(kernel: Kernel) -> set[Parameter]:
     addresses = {kernel.addresses.at(access).terms for access in kernel.accesses if access.space == "global"}
-    return {step for terms in addresses for step in _steps_in(kernel, _unwrapped(kernel, Sum(terms)))}
+    return {step for terms in addresses for step in _steps_in(kernel, unwrapped(kernel, Sum(terms)))}
 
 
-def _unwrapped(kernel: Kernel, address: Sum) -> Sum:
+def unwrapped(kernel: Kernel, address: Sum) -> Sum:
     """Numba adds the extent to each subscript that is negative. This is the address where none is."""
     for _ in address.terms if kernel.language is Language.NUMBA else ():
         selects = (arms for choice, arms in kernel.addresses.choices(address) if choice.op == "selp")
