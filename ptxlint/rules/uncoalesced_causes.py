@@ -145,10 +145,10 @@ def _with_short_rows_among_long_ones(groups: dict[_Key, list[Uncoalesced]]) -> I
 def _joined_by_place(launched: Launched, groups: Iterable[list[Uncoalesced]]) -> Iterable[list[Uncoalesced]]:
     """Rows of one length that are moved in pieces of several sizes are one cause, if one line makes their index."""
     joined: dict[object, list[Uncoalesced]] = defaultdict(list)
-    for group in groups:
+    for number, group in enumerate(groups):
         first, place = group[0], _line(_place_of_cause(launched, group))
         is_joined = first.pattern is Pattern.SHORT_ROWS and first.is_ordinary and place is not None
-        joined[(place, first.step, _waits_for_a_swap(launched, first)) if is_joined else id(group)] += group
+        joined[(place, first.step, _waits_for_a_swap(launched, first)) if is_joined else number] += group
     return joined.values()
 
 

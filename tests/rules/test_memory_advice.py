@@ -97,6 +97,21 @@ __global__ void escape_time(int* out, float scale, int n, int most) {
     }
     out[I * n + J] = count;
 }
+__global__ void long_and_short_rows(const float* a, const float* weights, float* out, int n) {
+    float total = 0;
+    for (int k = 0; k < n; k++)
+        for (int j = 0; j < 8; j++) out[I] = total += a[I * n + k] * weights[8 * I + j];
+}
+__global__ void vectors_in_floats_out(const float* __restrict__ a, float* out) {
+    int first = 8 * I;
+    const float4* own = (const float4*)(a + first);
+    float4 low = own[0], high = own[1];
+    out[first] = low.x, out[first + 1] = low.y, out[first + 2] = low.z, out[first + 3] = low.w;
+    out[first + 4] = high.x, out[first + 5] = high.y, out[first + 6] = high.z, out[first + 7] = high.w;
+}
+__global__ void mostly_swapped(const float* a, const float* b, float* out, int n) {
+    out[I * n + J] = a[I * n + J] + b[I * n + J] * a[I * n + J + 1] + a[J * n + I];
+}
 __global__ void thin_block(const float* a, float* out, int n) { out[J * n + I] = 2 * a[J * n + I]; }
 __global__ void own_runs(const float* a, float* out, int n) {
     __shared__ volatile float first[2048], second[2048];
@@ -149,6 +164,7 @@ __global__ void merged_rows(const float* a, float* out) {
 void launch(float* a, int* counts, Pair* pairs, float4* vectors, float scale, int n, int m) {
     adjacent_pairs<<<dim3(n, m), dim3(32, 8)>>>(pairs, a, a, n);
     escape_time<<<dim3(n, m), dim3(16, 16)>>>(counts, scale, n, m);
+    mostly_swapped<<<dim3(n, m), dim3(32, 32)>>>(a, a, a, n);
     thin_block<<<dim3(n, m), dim3(2, 128)>>>(a, a + n, n);
     own_runs<<<n, 256>>>(a, a, n);
     reversed_bits<<<n, 1024>>>(a, a);
@@ -219,6 +235,19 @@ def test_a_warning_that_needs_the_data_in_l2_says_so(causes):
 def test_a_load_that_ptxas_drops_is_not_reported(causes):
     lines = [SOURCE.splitlines()[site.line - 1] for cause in causes("read_twice") for site in cause.sites]
     assert lines == ["    float first = __ldg(a + 16 * I);"]
+
+
+@pytest.mark.parametrize(
+    ("kernel", "arrays"), [("long_and_short_rows", ["a", "weights"]), ("vectors_in_floats_out", ["a", "out"])]
+)
+def test_rows_that_one_edit_mends_are_one_cause(causes, kernel, arrays):
+    (cause,) = causes(kernel)
+    assert all(f"`{array}`" in cause.message for array in arrays)
+    assert {site.severity for site in cause.sites} == {"warning"}
+
+
+def test_what_a_swap_leaves_is_named_by_its_array_and_not_by_a_line(causes):
+    assert causes("mostly_swapped")[0].help.endswith("some waste remains in the load of `a`")
 
 
 def test_one_index_into_two_shared_arrays_is_one_cause(causes):
