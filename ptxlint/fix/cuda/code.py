@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 
 from tree_sitter import Node
 
@@ -40,6 +40,8 @@ class CudaCode:
         self.tree = SyntaxTree(_UNROLL.sub(lambda pragma: " " * len(pragma[0]), file.plain if code is None else code))
         self.has_lines = has_lines
         self.braces = ("{{", "}}") if doubles_braces else ("{", "}")
+        self._declared_in = cache(self._declarations)
+        self._words = cache(lambda node: [self.text(token) for token in self.tree.tokens(*node.byte_range)])
 
     @cached_property
     def bare(self) -> str:
@@ -90,8 +92,7 @@ class CudaCode:
         return self.text(node.child_by_field_name(name)) if node else ""
 
     def is_same(self, one: Node, other: Node) -> bool:
-        first, second = ([self.text(it) for it in self.tree.tokens(*node.byte_range)] for node in (one, other))
-        return first == second
+        return self._words(one) == self._words(other)
 
     def mentions(self, name: str, scope: Node | None = None) -> Iterator[Node]:
         """Found in the text, so that none hides in a part that did not parse."""
@@ -129,15 +130,19 @@ class CudaCode:
         """The declaration and the declarator that a name means, from the scopes around it."""
         name = self.text(use)
         for scope in ancestors(use):
-            members = operands(scope)
-            if scope.type == "function_definition":
-                members = parameters(scope)
-            for declaration in reversed(members):
-                if declaration.type in _DECLARATIONS and declaration.start_byte <= use.start_byte:
-                    for declarator in declaration.children_by_field_name("declarator"):
-                        if self.text(declared_name(declarator)) == name:
-                            return declaration, declarator
+            for declaration, declarator in self._declared_in(scope).get(name, ()):
+                if declaration.start_byte <= use.start_byte:
+                    return declaration, declarator
         return None
+
+    def _declarations(self, scope: Node) -> dict[str, list[tuple[Node, Node]]]:
+        """Returns the declarations and declarators that stand directly in a scope, by name, the last first."""
+        found: dict[str, list[tuple[Node, Node]]] = {}
+        for declaration in reversed(parameters(scope) if scope.type == "function_definition" else operands(scope)):
+            if declaration.type in _DECLARATIONS:
+                for declarator in declaration.children_by_field_name("declarator"):
+                    found.setdefault(self.text(declared_name(declarator)), []).append((declaration, declarator))
+        return found
 
     def replace(self, node: Node, text: str) -> Change:
         return Change(self.file, node.start_byte, node.end_byte, text)

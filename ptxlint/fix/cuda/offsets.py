@@ -34,12 +34,12 @@ def keeps_every_offset(flow: CudaFlow, totals: Sequence[Node], changes: Sequence
     """`changes` are the casts in those sums, and the new types of the variables that hold them."""
     if not flow.is_plain or flow.code.has_placeholder(flow.body):
         return False
-    if any(_is_guarded_in_32_bits(flow, total) or has_hash_multiplier(flow.term(total)) for total in totals):
+    if _are_guarded_in_32_bits(flow, totals) or any(has_hash_multiplier(flow.term(total)) for total in totals):
         return False
     return all(_Widening(flow, changes, total).is_sound(total) for total in totals)
 
 
-def _is_guarded_in_32_bits(flow: CudaFlow, total: Node) -> bool:
+def _are_guarded_in_32_bits(flow: CudaFlow, totals: Sequence[Node]) -> bool:
     """A test that computes the product again would still wrap, and let the wide offset out of its array."""
     code = flow.code
 
@@ -47,7 +47,7 @@ def _is_guarded_in_32_bits(flow: CudaFlow, total: Node) -> bool:
         return [each for each in descendants(scope, {"binary_expression"}) if code.field(each, "operator") == "*"]
 
     tested = [it for it in products(flow.body) if code.field(holder(sum_around(code, it)), "operator") in COMPARISONS]
-    return any(code.is_same(one, other) for one in products(total) for other in tested)
+    return any(code.is_same(one, other) for total in totals for one in products(total) for other in tested)
 
 
 class _Widening:
