@@ -11,11 +11,10 @@ none, it says what the best one leaves. A padding must fit in 48 KiB and keep 70
 what the layout would save, less the merged loads that it would undo. Where swapped thread axes are the cause, or each
 thread has a few adjacent elements of several arrays, that is the one cause.
 
-A cause is a warning if its edit would save 5% of its kernel's time: 15% for swapped axes, and 2% beside a warning that
-asks for the same padding. It is a note where no layout helps, as in a bit reversal, where the stride is known only at
-run time, where each lane's data is its index, and for a two-way conflict that the author's own padding leaves, or among
-lanes that data picks. So is a 64- or 128-bit access whose few active lanes are spread over the warp. It is silent on
-broadcasts, and on padded and swizzled tiles.
+A cause is a warning if its edit would save 5% of its kernel's time, or 15% for swapped axes. It is a note where no
+layout helps, as in a bit reversal, where the stride is known only at run time, where each lane's data is its index, and
+for a two-way conflict that the author's own padding leaves, or among lanes that data picks. So is a 64- or 128-bit
+access whose few active lanes are spread over the warp. It is silent on broadcasts, and on padded and swizzled tiles.
 
 Under `ptxlint run` the wavefronts are counted. A run-time stride or an index from data is reported only if it does
 conflict. The stride is then a warning like any other, and the index from 15% of the time.
@@ -78,7 +77,6 @@ _ADJACENT = "let neighbouring threads take neighbouring elements"
 _IN_TURNS = f"{_ADJACENT}, so that a thread's own lie a block's width apart"
 _NO_LAYOUT = "no simple padding or swizzle clears every access to this array, so only another order of them would help"
 _OF_THE_INDEX = "index with a step of"
-_LEAST_BESIDE_ANOTHER = 0.02
 _COPY_THE_TABLE = "keep a copy of the table for each bank or each warp"
 _ODD_STRIDE = f"round the stride up to an odd number of words, or {_ADJACENT}"
 
@@ -97,25 +95,7 @@ def _diagnoses(subject: Run | Launched) -> Iterator[Diagnosis]:
         else:
             by_tile[id(banks.tile(conflict))].append(conflict)
     of_tiles = [diagnosis for conflicts in by_tile.values() for diagnosis in _of_tile(launched, banks, conflicts)]
-    yield from _with_one_cause_for_a_stride(_with_equal_paddings_alike(of_tiles))
-
-
-def _with_equal_paddings_alike(diagnoses: list[Diagnosis]) -> list[Diagnosis]:
-    """Whoever pads one tile should pad the kernel's others with the same rows too, so they are as severe as it is."""
-
-    def padding_of(diagnosis: Diagnosis) -> tuple[int, int] | None:
-        remedy = diagnosis.cause and diagnosis.cause.remedy
-        return (remedy.row_length, remedy.padding) if isinstance(remedy, PadArray) else None
-
-    most: dict[object, float] = defaultdict(float)
-    for diagnosis in diagnoses:
-        most[padding_of(diagnosis)] = max(most[padding_of(diagnosis)], diagnosis.saving or 0)
-    return [
-        diagnosis._replace(saving=most[padding])
-        if (padding := padding_of(diagnosis)) and (diagnosis.saving or 0) >= _LEAST_BESIDE_ANOTHER
-        else diagnosis
-        for diagnosis in diagnoses
-    ]
+    yield from _with_one_cause_for_a_stride(of_tiles)
 
 
 def _with_one_cause_for_a_stride(diagnoses: list[Diagnosis]) -> Iterator[Diagnosis]:

@@ -266,10 +266,10 @@ def test_a_padding_that_does_not_fit_gives_way_to_a_swizzle(causes):
     assert "column ^" in causes("largest_tile")[0].help
 
 
-def test_a_lesser_tile_is_shown_with_one_that_needs_the_same_padding(causes):
+def test_a_tile_that_is_seldom_read_is_a_note_beside_a_costly_one(causes):
     often, seldom = causes("two_tiles")
     assert seldom.cost < 0.05 < often.cost
-    assert seldom.severity == often.severity == "warning"
+    assert (often.severity, seldom.severity) == ("warning", "note")
 
 
 def test_a_padding_that_undoes_merged_loads_saves_nothing(causes):
