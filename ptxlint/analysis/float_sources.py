@@ -20,18 +20,19 @@ SUMS: frozenset[Op] = frozenset(("add", "sub", "fma", "mad", "abs", "max", "sqrt
 def signed_step(kernel: Kernel, value: Value, *, with_offsets: bool) -> Value | None:
     """A difference, a sine or a small range around zero, of which `value` is a multiple.
 
-    `with_offsets` also takes `x - 0.5` and a difference of integers, which often only move a positive number.
+    `with_offsets` also takes `x - 0.5`, a logarithm and a difference of integers, which are positive for much data.
     """
 
     def may_be_negative(step: Value) -> bool:
         return range_of(kernel, step).low < 0
 
-    for step in floats_behind(
-        kernel, value, lambda it: it.op in SCALINGS and may_be_negative(it) and not it.is_loop_phi
-    ):
+    def keeps_the_sign(step: Value) -> bool:
+        return step.op in SCALINGS and may_be_negative(step) and not step.is_loop_phi
+
+    for step in floats_behind(kernel, value, keeps_the_sign):
         if step.opcode.result_type in ("f32", "f64") and may_be_negative(step):
             is_difference = step.op == "sub" and all(side.op != "const" for side in step.args)
-            is_difference |= with_offsets and _is_offset(step)
+            is_difference |= with_offsets and (_is_offset(step) or step.op == "lg2")
             is_centred = step.op in ("add", "sub", "fma", "sin", "cos", "tanh") or is_converted_index(kernel, step)
             if is_difference or (is_centred and kernel.ranges.real(step, step.block).magnitude <= _SMALL):
                 return step
@@ -71,11 +72,22 @@ def distance_from_one(kernel: Kernel, value: Value, at: Block) -> Interval | Non
     total = inside(value)
     if total.op not in ("add", "sub", "fma") or total.opcode.type != "f32":
         return None
-    addends = total.args[2:] if total.op == "fma" else total.args[:1] if total.op == "sub" else total.args
     rest = [inside(operand) for operand in total.args if operand.real(32) != 1]
-    if not any(addend.real(32) == 1 for addend in addends) or all(map(is_from_integer, rest)):
+    if not any(addend.real(32) == 1 for addend in _addends(total)) or all(map(is_from_integer, rest)):
         return None
     return add(kernel.ranges.real(total, at), Interval(-1.0, -1.0))
+
+
+def ratio_near_one(kernel: Kernel, value: Value, at: Block) -> Value | None:
+    """Returns the division of `price[i + 1] / price[i]` or of `(1 + x) / (1 - x)`, whose sides are usually close."""
+    ratio = inside(value)
+    if ratio.op != "div":
+        return None
+    if all(distance_from_one(kernel, side, at) is not None for side in ratio.args):
+        return ratio
+    reads = [read for side in ratio.args if is_loaded(side) for read in kernel.accesses_of.get(whole(inside(side)), ())]
+    is_of_neighbours = len(reads) == 2 and len({kernel.addresses.at(read).terms for read in reads}) == 1
+    return ratio if is_of_neighbours else None
 
 
 def range_of(kernel: Kernel, step: Value) -> Interval:
@@ -105,7 +117,12 @@ def is_converted_index(kernel: Kernel, step: Value) -> bool:
 def _is_offset(step: Value) -> bool:
     if is_from_integer(step):
         return step.args[0].op == "sub"
-    return step.op == "add" and any(map(flips_sign, step.args))
+    return any(map(flips_sign, _addends(step)))
+
+
+def _addends(step: Value) -> list[Value]:
+    """Returns the operands that a sum takes as they are."""
+    return {"add": step.args, "sub": step.args[:1], "fma": step.args[2:]}.get(step.op, [])
 
 
 def flips_sign(step: Value) -> bool:

@@ -75,7 +75,7 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
         dividend, divisor = (kernel.ranges.real(operand, division.block) for operand in division.args)
         if divisor.magnitude <= _LARGEST_DIVISOR or dividend.magnitude <= _SMALL_DIVIDEND:
             continue
-        is_built_in = divisor.is_bounded and (dividend.is_bounded or divisor.least_magnitude > _LARGEST_DIVISOR)
+        is_built_in = (divisor.is_bounded and dividend.is_bounded) or divisor.least_magnitude > _LARGEST_DIVISOR
         if not exponentials_behind(kernel, division.args[1]):
             yield _diagnosis(
                 kernel,

@@ -2,9 +2,9 @@
 
 ## What it finds
 
-A hand-made tanh, logistic function or softplus, or a softmax or log-sum-exp that subtracts no maximum, built from
-`__expf` or from a plain exponential in a fast-math build. The exponentials may pass through an array on their way. It
-is a note where each exponent is the negative of unknown data.
+A hand-made tanh, logistic function, log-sigmoid or softplus, or a softmax or log-sum-exp that subtracts no maximum,
+built from `__expf` or from a plain exponential in a fast-math build. The exponentials may pass through an array.
+Boltzmann weights count too: where every energy is large, their sum underflows, and zero over zero is NaN.
 
 Under `ptxlint run` it is an error where such an exponential does overflow, and the thread uses the result.
 
@@ -76,13 +76,20 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
         yield _diagnosis(
             kernel,
             overflow,
-            Confidence.POSSIBLE if overflow.is_decay else Confidence.LIKELY,
-            "this logarithm is infinite for a large exponent, since the exponential overflows"
-            if overflow.is_logarithm
-            else "both sides of this quotient are infinite for a large exponent, and it is then NaN",
+            Confidence.LIKELY,
+            _message(overflow),
             Evidence("range", f"the exponent is {exponent}"),
             causes,
         )
+
+
+def _message(overflow: Overflow) -> str:
+    if overflow.is_decay:
+        result = "logarithm is infinite" if overflow.is_logarithm else "quotient is NaN"
+        return f"this {result} where one exponential overflows, or all of them underflow"
+    if overflow.is_logarithm:
+        return "this logarithm is infinite for a large exponent, since the exponential overflows"
+    return "both sides of this quotient are infinite for a large exponent, and it is then NaN"
 
 
 def check_run(run: Run) -> Iterator[Diagnosis]:
@@ -104,12 +111,13 @@ def _diagnosis(
     evidence: Evidence,
     causes: dict[Value, Decision],
 ) -> Diagnosis:
+    operand = "zero" if overflow.is_inverse else "infinity"
     diagnosis = Diagnosis(
         overflow.result.instruction,
         confidence,
         message,
         _advice(overflow),
-        label="the logarithm of infinity" if overflow.is_logarithm else "infinity over infinity",
+        label=f"the logarithm of {operand}" if overflow.is_logarithm else "infinity over infinity",
         related=pointing_at(overflow.exponential, "this overflows above 88.7"),
         evidence=(evidence, *fast_math_cause(kernel, "exponential")),
     )
@@ -118,6 +126,8 @@ def _diagnosis(
 
 
 def _advice(overflow: Overflow) -> Advice:
+    if overflow.is_inverse and overflow.is_logistic:
+        return _FOR_SOFTPLUS.within("`log(1 / (1 + exp(x)))` is minus a softplus; {}")
     if overflow.is_logarithm:
         return _FOR_SOFTPLUS if overflow.is_logistic else _FOR_LOGARITHM
     return _FOR_LOGISTIC if overflow.is_logistic else _FOR_SHARES

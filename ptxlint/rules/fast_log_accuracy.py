@@ -3,7 +3,8 @@
 ## What it finds
 
 `__logf`, or a plain logarithm in a fast-math build, of one plus or minus something. It is a warning where that is
-always below 0.001, and a note where it may be.
+always below 0.001, and a note where it may be. It is also a note on a ratio that is usually near 1, such as
+`price[i + 1] / price[i]`.
 
 Under `ptxlint run` it is a warning where a thread's result may be off by 0.1% or more, unless it only goes into a sum.
 
@@ -41,7 +42,7 @@ When only the absolute error matters, as when the result is added to something m
 from collections.abc import Iterator
 
 from ptxlint.analysis.faults.inaccuracies import bad_logarithms
-from ptxlint.analysis.float_sources import distance_from_one
+from ptxlint.analysis.float_sources import distance_from_one, ratio_near_one
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.run import Run
@@ -60,6 +61,14 @@ _ADVICE = Advice(
     ptx=f"where |x| is below {_SMALL:g}, compute x - x * x / 2 instead, which never forms the sum",
     warp=f"where `wp.abs(x) < {_SMALL:g}`, compute `x - 0.5 * x * x` instead, which never forms the sum",
 )
+_FOR_RATIO = Advice(
+    "compute the logarithm of `a / b` as `log1p((a - b) / b)`",
+    cuda="compute the logarithm of `a / b` as `log1pf((a - b) / b)`",
+    numba="compute the logarithm of `a / b` as `math.log1p((a - b) / b)`",
+    ptx=f"where x = (a - b) / b is below {_SMALL:g} in size, compute the logarithm of a / b as x - x * x / 2",
+    warp=f"where `x = (a - b) / b` is below {_SMALL:g} in size, compute the logarithm of `a / b` as `x - 0.5 * x * x`",
+)
+_LABEL = "off by up to 1e-7 near 1"
 
 
 def check(kernel: Kernel) -> Iterator[Diagnosis]:
@@ -73,6 +82,17 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
                 Confidence.PROVEN if is_small else Confidence.POSSIBLE,
                 "x" if is_small else "any small x",
                 Evidence("range", f"x is {added}"),
+            )
+        elif ratio := ratio_near_one(kernel, logarithm.args[0], logarithm.block):
+            yield Diagnosis(
+                logarithm.instruction,
+                Confidence.POSSIBLE,
+                "this approximate logarithm loses its digits where the ratio is near 1",
+                _FOR_RATIO,
+                label=_LABEL,
+                related=pointing_at(ratio, "the two sides may be close"),
+                evidence=fast_math_cause(kernel, "logarithm"),
+                harm=Harm.FORGIVEN,
             )
 
 
@@ -91,7 +111,7 @@ def _diagnosis(kernel: Kernel, logarithm: Value, confidence: Confidence, lost: s
         confidence,
         f"this approximate logarithm of 1 + x loses the digits of {lost}",
         _ADVICE,
-        label="off by up to 1e-7 near 1",
+        label=_LABEL,
         related=pointing_at(logarithm.args[0], "1 is added here"),
         evidence=(evidence, *fast_math_cause(kernel, "logarithm")),
         harm=Harm.FORGIVEN,

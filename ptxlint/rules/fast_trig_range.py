@@ -6,11 +6,12 @@
 4,096 radians, or passes that as it grows with a thread's index in the grid. A grid that the launch leaves open is taken
 to have 4 million threads, or 512 along each of several axes, and an unknown factor to be 1.
 
-It is a note where the angle grows with another integer or a running sum, or is an argument times loaded data.
+It is a note where the angle grows with another integer or a running sum, or is a product of two unknowns.
 
 Under `ptxlint run` it is a warning where a thread's angle is above 4,096 radians, unless the result seeds a hash.
 
-It is silent on bounded angles, on `2 * pi * i / n`, and on angles that are merely unknown data.
+It is silent on bounded angles, on a remainder by a constant, and on angles that are merely unknown data. It is silent
+on `2 * pi * i / n`, unless a frequency multiplies it and another count than `n` bounds `i`.
 
 ## Why it matters
 

@@ -98,9 +98,8 @@ class Promoters:
         powers = [power for power in causes if power.exponent is not None and power.value in promotion.formula]
         if not powers or found.integers or found.sums or found.parameters:
             return None
-        exponents = {
-            written.exponent.lstrip("-") for power in powers for written in written_powers(self._kernel, power.value)
-        }
+        spellings = (written.exponent for power in powers for written in written_powers(self._kernel, power.value))
+        exponents = {number.strip("-() ") for spelling in spellings for number in spelling.split("/")}
         sizes = {_constant_text(abs(float(power.exponent or 0))) for power in powers}
         is_all = set(found.literals) <= exponents and set(found.constants) <= sizes
         return causes[powers[0]] if is_all else None

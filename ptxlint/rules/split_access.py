@@ -14,7 +14,8 @@ Other elements are a warning from a share of their kernel's time:
 | Element | Edit | From |
 | --- | --- | --- |
 | A struct of over 16 bytes | `alignas(16)` | 2% |
-| A struct with an access between its fields that may alias them | a copy to a local variable | 2% |
+| A struct with an access between its fields that may alias them | a copy to a local variable | 2%; 5% once aligned |
+| A few adjacent fields of a struct that all lanes read in a loop | `alignas` | 5% |
 | Consecutive numbers, as in `a[2 * i]` and `a[2 * i + 1]` | a pointer to `float2` | 15%; 5% in Numba |
 | Numba's `complex64`, and records of up to 8 bytes | a `.view()` as one integer | any |
 | Numba's records that move a byte at a time | `align=True`, or assigning field by field | any |
@@ -107,7 +108,8 @@ def _diagnoses(launched: Launched, elements: list[SplitElement]) -> Iterator[tup
     struct = struct_to_align(kernel, elements[0])
     cause = struct_cause(kernel, elements[0], struct) if struct else array_cause(kernel, elements)
     for element in elements:
-        moves_at_once = element.size <= WIDEST_ACCESS if struct else _is_numbas_struct(kernel, element)
+        is_one_access = element.size <= WIDEST_ACCESS and not element.is_partly_used
+        moves_at_once = is_one_access if struct else _is_numbas_struct(kernel, element)
         diagnosis = _diagnosis(launched, element)._replace(cause=cause, is_always_shown=moves_at_once)
         yield diagnosis, partial(widening.share, element)
         # The first line stands for the element, and has its cost. These are the other lines to edit.
@@ -118,11 +120,17 @@ def _diagnoses(launched: Launched, elements: list[SplitElement]) -> Iterator[tup
 def _by_total_cost(element: SplitElement, found: list[Diagnosis]) -> Iterator[Diagnosis]:
     """A struct is shown at a cost that would hide plain numbers, so the reader is told when it is small."""
     total = sum(diagnosis.cost or 0 for diagnosis in found)
-    is_shown = found[0].is_always_shown or (_is_struct(element) and total >= _WORTH_MOVING_A_STRUCT)
+    is_shown = found[0].is_always_shown or (_is_shown_when_cheap(element) and total >= _WORTH_MOVING_A_STRUCT)
     cause = found[0].cause
     if cause and is_shown and total < _SMALL_COST:
         cause = cause._replace(message=f"{cause.message}; the cost is small")
     return (diagnosis._replace(cause=cause, is_always_shown=is_shown) for diagnosis in found)
+
+
+def _is_shown_when_cheap(element: SplitElement) -> bool:
+    """False for a struct that is already aligned, or mostly unused. Its edit must pay as any other does."""
+    is_aligned = element.layout is not None and element.layout.alignment >= element.width
+    return _is_struct(element) and not is_aligned and not element.is_partly_used
 
 
 def _reported(launched: Launched) -> Iterator[SplitElement]:
@@ -153,7 +161,7 @@ def _diagnosis(launched: Launched, element: SplitElement) -> Diagnosis:
     assumes = [f"{stride} is the item size" for stride in sorted(map(parameter_text, element.assumed))]
     if element.row and launched.arguments.number(element.row) is None:
         assumes.append(f"{parameter_text(element.row)} is {element.size // first.size}")
-    wide = f"{'one' if element.wide_count == 1 else element.wide_count} of {8 * element.width} bits"
+    wide = f"{'one' if element.wide_count == 1 else element.wide_count} of {8 * element.wide_bytes} bits"
     bits = f" of {8 * first.size} bits" if all(field.size == first.size for field in element.fields) else ""
     has_own_sectors = not is_shared and element.record is None and not _is_one_for_all_lanes(launched, element)
     # A view leaves one access, so in Numba it does not matter what lies between the fields.
@@ -176,7 +184,7 @@ def _one_more_field(kernel: Kernel, element: SplitElement, field: Access, first:
     return Diagnosis(
         field.instruction,
         first.confidence,
-        f"this {field.verb} moves one more field of a {element.size}-byte element{of_array(kernel, field)}",
+        f"this {field.verb} moves one more field of the {element.size}-byte element{of_array(kernel, field)}",
         first.advice,
         label=f"a narrow {field.verb}",
         related=((element.fields[0].instruction, "another field is moved here"),),

@@ -131,8 +131,7 @@ def advice_on(kernel: Kernel, alike: Sequence[SplitElement]) -> Advice:
     advice = _advice_on_alignment(element)
     if element.obstacle is None:
         return advice
-    order = "load all of the element before storing any of it; then"
-    return Advice(*(f"{order} {wording}" if wording else "" for wording in advice))
+    return advice.within("load all of the element before storing any of it; then {}")
 
 
 def _advice_on_structs(element: SplitElement, layouts: Sequence[Layout]) -> Advice:

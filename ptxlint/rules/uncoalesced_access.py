@@ -112,6 +112,8 @@ def _diagnosis(launched: Launched, caused: Caused) -> Diagnosis:
 
 
 def _message(found: Uncoalesced, request: Request, subject: str) -> str:
+    if found.pattern is Pattern.SPARSE_ROWS and found.path.has_a_condition:
+        return f"each lane of {subject} is in a row of its own"
     if found.pattern in BY_DATA:
         return f"each lane's data gives the address of {subject}"
     if found.pattern in _IN_STRETCHES:

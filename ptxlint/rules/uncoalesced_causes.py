@@ -240,6 +240,8 @@ def _cause(launched: Launched, sectors: Sectors, group: list[Uncoalesced]) -> De
     if kernel.language is Language.TRITON:
         return _cause_in_triton(at, pattern, names)
     (message, advice), remedy = _CAUSES[pattern], None
+    if pattern is Pattern.SPARSE_ROWS and group[0].path.has_a_condition:
+        message = "each thread loops over its own row{}, whose length its data gives"
     if _is_of_structs(kernel, group):
         message, advice = _PART_OF_A_STRUCT if pattern is Pattern.FIELDS else _WHOLE_STRUCT
     elif pattern is Pattern.ROWS:

@@ -68,7 +68,7 @@ CASES = {
     "fast-exp-overflow": {
         "logistic": fires("warning", around(EXPONENTIAL, LOGISTIC)),
         "softmax": fires("warning", around(SHARE.format(""))),
-        "negated data": fires("note", around(SHARE.format("neg.f32 %f1, %f1; neg.f32 %f5, %f5;"))),
+        "negated data": fires("warning", around(SHARE.format("neg.f32 %f1, %f1; neg.f32 %f5, %f5;"))),
         "of a cubic": fires(
             "warning", around("mul.f32 %f3, %f1, %f1; fma.rn.f32 %f1, %f3, %f1, %f1;", EXPONENTIAL, LOGISTIC)
         ),

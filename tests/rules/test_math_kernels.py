@@ -18,6 +18,9 @@ KERNELS = {
         "polynomial": (WARNING, "float s = 0; for (int k = 0; k < n; k++) s += x[k] * __powf(y[I], k); y[I] = s;"),
         "squared_dot": (WARNING, "float s = 0; for (int k = 0; k < n; k++) s += x[k] * y[I]; y[I] = __powf(s, 2);"),
         "squared_sample": (WARNING, "y[I] = __powf(((const short*)keys)[I] / 32768.f, 2);"),
+        "centred_unit": (WARNING, "y[I] = __powf(2 * x[I] - 1, 5);"),
+        "double_well": (WARNING, "y[I] = __powf(x[I] * x[I] - 1, 2);"),
+        "squared_logarithm": (WARNING, "y[I] = __powf(__logf(x[I]), 2);"),
         "compound_interest": (NOTE, "y[I] = __powf(1 + x[I], 12);"),
         "scaled_length": (NOTE, "y[I] = __powf(w / sqrtf(x[I]), 6);"),
         "negative_root": (["error"], "y[I] = __powf(-1 - fabsf(x[I]), 0.3f);"),
@@ -32,6 +35,15 @@ KERNELS = {
             "float s = 0; for (int t = 0; t < n; t++) s += x[t] * __cosf(6.2831853f * I * t / n); y[I] = s;",
         ),
         "whole_radians": (WARNING, "y[I] = __sinf(I);"),
+        "sampled_tone": (WARNING, "int i = I; if (i < n) y[i] = __sinf(6.2831853f * w * i / m);"),
+        "standing_wave": (SILENT, "int i = I; if (i < n) y[i] = __sinf(6.2831853f * w * i / n);"),
+        "one_turn": (SILENT, "int i = I; if (i < n) y[i] = __sinf(6.2831853f * i / m);"),
+        "constant_period": (SILENT, "int i = I; y[i] = __sinf(6.2831853f * (i % 100) / 100);"),
+        "column_by_subtraction": (NOTE, "int i = I, row = i / n; y[i] = __sinf(w * (i - row * n)) + row;"),
+        "tone_of_a_block": (NOTE, "y[I] = __sinf(w * blockIdx.x);"),
+        "phase_of_a_distance": (NOTE, "y[I] = __cosf(x[0] * sqrtf(x[I]));"),
+        "mains_hum": (NOTE, "y[I] = __sinf(x[I] - 377 * w);"),
+        "degrees": (SILENT, "y[I] = __sinf(x[I] * 0.01745f);"),
         "short_tone": (NOTE, "y[I] = __sinf(w * I);"),
         "slow_tone": (NOTE, "y[I] = __sinf(w * I);"),
         "slow_drift": (NOTE, "y[I] = __sinf(1e-4f * I);"),
@@ -52,6 +64,13 @@ KERNELS = {
     "fast-exp-overflow": {
         "softplus": (WARNING, "y[I] = __logf(1 + __expf(x[I]));"),
         "logistic_slope": (WARNING, "float e = __expf(-w * x[I]); y[I] = e / ((1 + e) * (1 + e));"),
+        "log_sigmoid": (WARNING, "y[I] = __logf(1 / (1 + __expf(-x[I])));"),
+        "log_sigmoid_with_a_floor": (SILENT, "y[I] = __logf(1 / (1 + __expf(-x[I])) + 1e-7f);"),
+        "log_cosh": (WARNING, "float d = x[I] - w; y[I] = __logf(0.5f * (__expf(d) + __expf(-d)));"),
+        "boltzmann": (
+            WARNING,
+            "float z = 0; for (int k = 0; k < n; k++) z += __expf(-x[k * m + I] / w); y[I] = __expf(-x[I] / w) / z;",
+        ),
         "softplus_by_log1p": (WARNING, "y[I] = log1pf(__expf(w * x[I])) / w;"),
         "softplus_by_log": (WARNING, "y[I] = logf(1 + __expf(x[I]));"),
         "softplus_in_double": (WARNING, "y[I] = log(1.0 + __expf(x[I]));"),
@@ -89,6 +108,14 @@ KERNELS = {
             "float t = fmaxf(x[I], w); y[I] = t + __logf(__expf(x[I] - t) + __expf(w - t));",
         ),
     },
+    "fast-log-accuracy": {
+        "log_return": (NOTE, "int i = I; y[i] = __logf(x[i + 1] / x[i]);"),
+        "inverse_tanh": (NOTE, "y[I] = __logf((1 + x[I]) / (1 - x[I]));"),
+        "moneyness": (SILENT, "y[I] = __logf(x[I] / y[I]);"),
+    },
+    "fast-div-range": {
+        "huge_offset": (WARNING, "y[I] = __fdividef(x[I], w * w + 1e38f);"),
+    },
     "slow-pow": {
         "squares": (WARNING, "float s = 0; for (int k = 0; k < n; k++) s += powf(x[k] - w, 2); y[I] = s;"),
         "inverse_cubes": (WARNING, "float s = 0; for (int k = 0; k < n; k++) s += powf(x[k], -1.5f); y[I] = s;"),
@@ -123,6 +150,7 @@ KERNELS = {
 }
 LAUNCHES = """void launch(float* y, int n) {
     short_tone<<<4, 256>>>(y, 0, y, 1, n, n);
+    tone_of_a_block<<<1024, 256>>>(y, 0, y, 1, n, n);
     slow_tone<<<4096, 256>>>(y, 0, y, 1e-5f, n, n);
 }
 """
@@ -173,6 +201,8 @@ def test_an_accurate_call_is_offered_only_where_it_gives_the_right_result(causes
         ("slow-pow", "decay", "multiply that by the base in each iteration"),
         ("slow-pow", "unrolled", "multiply that by the base in each iteration"),
         ("fast-exp-overflow", "softplus", "log1pf(__expf(-fabsf(x)))"),
+        ("fast-exp-overflow", "log_sigmoid", "is minus a softplus; write"),
+        ("fast-log-accuracy", "log_return", "`log1pf((a - b) / b)`"),
         ("fast-exp-overflow", "log_sum_exp", "add it to the logarithm"),
     ],
 )
@@ -208,6 +238,7 @@ SQUARES = "for t in range(x.size): total += (x[t] - w) ** 2.0"
     [
         ("float32(0)", SQUARES, ["`x * x`"]),
         ("0.0", SQUARES, ["`x * x`", "the first value of `total`"]),
+        ("x[i]", "total = math.pow(total, 1 / 2)", ["`math.sqrt(total)`"]),
         ("x[i]", "total *= math.sin(float32(w * i % 6.283185307179586))", []),
         ("1", "while total < x.size: y[i % (2 * total)] += w; total *= 2", ["`& (2 * total - 1)`"]),
     ],

@@ -39,6 +39,18 @@ __global__ void every_third_of_a_row(const float* a, float* out, int n) {
     for (int k = 0; k < n; k += 3) total += a[I * n + k];
     out[I] = total;
 }
+__global__ void fixed_rows_by_index(const int* sizes, const float* a, float* out) {
+    int i = I;
+    float total = 0;
+    for (int k = i * 32, end = k + sizes[i]; k < end; k++) total += a[k];
+    out[i] = total;
+}
+__global__ void rows_from_offsets(const int* starts, const float* values, float* out) {
+    int i = I;
+    float total = 0;
+    for (int k = starts[i]; k < starts[i + 1]; k++) total += values[k];
+    out[i] = total;
+}
 __global__ void fixed_rows_of_loaded_length(const int* sizes, const unsigned* words, unsigned* out) {
     const unsigned* at = words + I * 32;
     unsigned state = 1;
@@ -254,6 +266,12 @@ def test_one_index_into_two_shared_arrays_is_one_cause(causes):
     (cause,) = causes("own_runs")
     assert cause.severity == "warning"
     assert "32 bytes apart" in cause.message
+
+
+@pytest.mark.parametrize(("kernel", "part"), [("fixed_rows_by_index", "length"), ("rows_from_offsets", "start")])
+def test_the_message_says_what_the_data_gives_of_a_row(causes, kernel, part):
+    (cause,) = causes(kernel)
+    assert cause.message.endswith(f"whose {part} its data gives")
 
 
 def test_a_swizzle_is_not_taken_for_longer_rows(causes):

@@ -29,6 +29,8 @@ struct Segment { Complex a, b; };
 struct Mixed { double key; int a, b; };
 struct Shifted { float m; Complex c; float q; };
 struct Ray { float v[8]; };
+struct Star { float x, y, z, m, vx, vy, vz, age; };
+struct Boid { float x, y, vx, vy; };
 struct Three { float x, y, z; };
 struct alignas(8) Whole { float r, i; };
 template <class T> struct Pair { T a, b; };
@@ -63,6 +65,30 @@ __global__ void used_under_a_condition(const Body* bodies, int n, float* o) {
     }
     o[i] = sum;
 }
+__global__ void first_half(const Star* s, int n, float* o) {
+    I;
+    float sum = 0;
+    for (int j = 0; j < n; j++) sum += (s[j].x * i + s[j].y) * s[j].z + s[j].m;
+    o[i] = sum;
+}
+__global__ void first_pair(const Boid* b, int n, float* o) {
+    I;
+    float sum = 0;
+    for (int j = 0; j < n; j++) sum += b[j].x * i + b[j].y;
+    o[i] = sum;
+}
+__global__ void one_pair_of_many(const Star* s, int n, float* o) {
+    I;
+    float sum = 0;
+    for (int j = 0; j < n; j++) sum += (s[j].x * i + s[j].y) * s[j].vx + s[j].age;
+    o[i] = sum;
+}
+__global__ void fields_apart(const Boid* b, int n, float* o) {
+    I;
+    float sum = 0;
+    for (int j = 0; j < n; j++) sum += b[j].y * i + b[j].vx;
+    o[i] = sum;
+}
 __global__ void unrolled(const Complex* c, float* o) {
     I;
     float sum = 0;
@@ -78,6 +104,11 @@ __global__ void any_length(const Vector<float, 4>* a, Vector<float, 4>* o) { I; 
 __global__ void two_types(const Entry<int, float>* e, float* o) { I; o[i] = e[i].key * e[i].value; }
 
 __global__ void crossed(const Complex* a, Complex* o) { I; o[i].r = a[i].i * 2; o[i].i = a[i].r * 3; }
+__global__ void aligned_in_place(const Whole* a, Whole* o) {
+    I;
+    o[i].r += a[i].r * 2 - a[i].i;
+    o[i].i += a[i].i * 2 + a[i].r;
+}
 __global__ void as_numbers(const Complex* c, float* o) {
     I;
     const float* f = (const float*)c;
@@ -184,6 +215,8 @@ def causes(report, kernel, rule="split-access"):
         ("member", "struct alignas(8) Edge"),
         ("used_under_a_condition", "struct alignas(16) Body"),
         ("loaded_pointer", "struct alignas(8) Complex"),
+        ("first_half", "struct alignas(16) Star"),
+        ("first_pair", "struct alignas(16) Boid"),
         ("unrolled", "struct alignas(8) Complex"),
         ("field_by_field", "struct alignas(8) Complex"),
         ("instances", "struct alignas(2 * sizeof(T)) Pair"),
@@ -237,6 +270,17 @@ def test_fields_that_may_alias_need_a_copy_as_well(cuda):
     assert cause.help.startswith("copy each `Complex` whole")
 
 
+def test_a_copy_of_an_aligned_struct_must_pay(cuda):
+    (cause,) = causes(cuda, "aligned_in_place")
+    assert cause.severity == "note"
+    assert 0.02 < cause.cost < 0.05
+
+
+def test_adjacent_fields_take_a_load_of_their_own_width(cuda):
+    (cause,) = causes(cuda, "first_pair")
+    assert cause.sites[0].message.endswith("takes 2 loads of 32 bits, where one of 64 bits would do")
+
+
 def test_a_struct_that_is_read_as_numbers_is_not_to_blame(cuda):
     (cause,) = causes(cuda, "as_numbers")
     assert cause.severity == "note"
@@ -254,7 +298,16 @@ def test_sectors_that_no_alignment_saves_are_still_reported(cuda):
 
 @pytest.mark.parametrize(
     "kernel",
-    ["twelve_bytes", "one_for_a_block", "a_leaders_store", "would_move", "short_circuit", "aligned_neighbours"],
+    [
+        "twelve_bytes",
+        "one_for_a_block",
+        "a_leaders_store",
+        "would_move",
+        "short_circuit",
+        "aligned_neighbours",
+        "fields_apart",
+        "one_pair_of_many",
+    ],
 )
 def test_near_misses(cuda, kernel):
     assert causes(cuda, kernel) == []

@@ -57,6 +57,11 @@ class Path(NamedTuple):
     def run_time_factor(self) -> Value | None:
         return next((scaling.factor for scaling in self.scalings if scaling.is_invented), None)
 
+    @property
+    def has_a_condition(self) -> bool:
+        """True if the source only decides a branch or a select on the way, and is no part of the value."""
+        return any(operand not in data_of(user) for operand, user in pairwise(self.values))
+
 
 class _Distances(Solver[int]):
     """Estimates the usual distance between the values of neighbouring lanes."""

@@ -43,7 +43,7 @@ class Widening:
             # Invented data scatters a gather. Real data may pick from a few elements, so only that much counts.
             traffic = Demand(wavefronts=min(traffic.wavefronts, requests), l2_sectors=min(traffic.l2_sectors, requests))
         kept = element.wide_count / element.narrow_count
-        wide_wavefronts = kept * max(traffic.wavefronts, requests * element.width / _BROADCAST_BYTES)
+        wide_wavefronts = kept * max(traffic.wavefronts, requests * element.wide_bytes / _BROADCAST_BYTES)
         # Each byte of a record also takes an instruction that joins it to its number, or parts it from that.
         slots_each = 1 if element.record is None else 2
         return Demand(

@@ -12,13 +12,17 @@ from ptxlint.analysis.float_sources import (
     range_of,
 )
 from ptxlint.analysis.ir.values import Value, inside
-from ptxlint.analysis.ir.walk import behind
+from ptxlint.analysis.ir.walk import behind, computed_from
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.ranges.floats import whole_rounding
+from ptxlint.analysis.ranges.guards import Place
 
 _ORDINARY_LENGTH, _ORDINARY_SIDE = 1 << 22, 1 << 9
 """The threads along a grid that has one axis, and along one of several."""
+_ORDINARY_BLOCK = 256
 _LARGEST_EXACT_INTEGER = 1 << 24
+_LEAST_FREQUENCY = 100
+"""A smaller constant factor is a few turns, or converts a unit."""
 _HASH_FACTOR = 1e4
 _MOST_VISITED = 48
 _CHOICES = frozenset(("phi", "selp"))
@@ -31,15 +35,15 @@ def growing_step(kernel: Kernel, value: Value, limit: float) -> Value | None:
     def is_large(step: Value) -> bool:
         return range_of(kernel, step).magnitude > limit
 
-    steps = list(floats_behind(kernel, value, lambda it: it.op in SCALINGS | SUMS and is_large(it)))
+    steps = list(floats_behind(kernel, value, lambda step: step.op in SCALINGS | SUMS and is_large(step)))
     if any(map(_is_share_of_a_count, steps)):
-        return _index_times_counter(kernel, steps)
-    integers = [
-        step for step in steps if is_from_integer(step) and (is_large(step) or is_converted_index(kernel, step))
-    ]
+        return _index_times_counter(kernel, steps) or _index_over_a_rate(kernel, steps)
+    unbounded = (step for step in steps if is_from_integer(step) and not _is_periodic(step))
+    integers = [step for step in unbounded if is_large(step) or is_converted_index(kernel, step)]
     if integers:
         return next(filter(_counts_along_grid, integers), integers[0])
-    return next(filter(_is_running_sum, steps), None) or next(filter(_is_rate_times_data, steps), None)
+    products = (step for step in steps if is_large(step) and _is_rate_times_unknown(kernel, step))
+    return next(filter(_is_running_sum, steps), None) or next(products, None)
 
 
 def ordinary_angle(launched: Launched, angle: Value, step: Value) -> float:
@@ -52,11 +56,13 @@ def ordinary_angle(launched: Launched, angle: Value, step: Value) -> float:
         return 0
     grid, block = launched.launch.grid[axis], launched.launch.block[axis]
     if grid is not None and block is not None:
-        threads = grid * block
+        count = grid * block
     else:
         has_other_axes = any(name in kernel.ssa.specials for name in ("%ctaid.y", "%ctaid.z"))
-        threads = _ORDINARY_SIDE if has_other_axes else _ORDINARY_LENGTH
-    return min(threads, range_of(kernel, step).magnitude) * _slope(launched, angle, step)
+        count = _ORDINARY_SIDE if has_other_axes else _ORDINARY_LENGTH
+    if not any(term.name.startswith("%tid.") for term in _terms(step)):
+        count //= block or _ORDINARY_BLOCK
+    return min(count, range_of(kernel, step).magnitude) * _slope(launched, angle, step)
 
 
 def is_rounded(kernel: Kernel, angle: Value) -> bool:
@@ -130,7 +136,26 @@ def _terms(step: Value) -> list[Value]:
     """A remainder or a quotient ends the walk, since it may keep the integer small."""
     if not is_from_integer(step):
         return []
-    return list(behind(step.args[0], lambda value: value.op in _INDEX_STEPS, _MOST_VISITED))
+    return list(behind(step.args[0], _keeps_growing, _MOST_VISITED))
+
+
+def _keeps_growing(integer: Value) -> bool:
+    return integer.op in _INDEX_STEPS and not _remainder_factors(integer)
+
+
+def _remainder_factors(integer: Value) -> list[Value]:
+    """Returns `i / n` and `n` for `i - i / n * n`, which is also how the compiler writes `i % 100`."""
+    if integer.op != "sub":
+        return []
+    dividend, multiple = map(inside, integer.args)
+    is_remainder = multiple.op in ("mul", "shl", "and") and dividend in computed_from([multiple])
+    return multiple.args if is_remainder else []
+
+
+def _is_periodic(step: Value) -> bool:
+    """True for a converted remainder by a constant, which the ranges of integers do not recognise."""
+    factors = (factor for term in _terms(step) for factor in _remainder_factors(term))
+    return any(factor.op == "const" for factor in factors) and not _counts_along_grid(step)
 
 
 def _index_times_counter(kernel: Kernel, steps: list[Value]) -> Value | None:
@@ -143,15 +168,43 @@ def _index_times_counter(kernel: Kernel, steps: list[Value]) -> Value | None:
     return index if has_counter and is_product else None
 
 
+def _index_over_a_rate(kernel: Kernel, steps: list[Value]) -> Value | None:
+    """In `2 * pi * frequency * i / rate` under `i < n`, the divisor is not the count that bounds the index."""
+    index = next(filter(_counts_along_grid, steps), None)
+    if index is None or not any(_is_frequency(factor) for step in steps for factor in _factors(step)):
+        return None
+    guards = (guard for term in _terms(index) for guard in kernel.ranges.guards.on(term, Place(index.block)))
+    bounds = _parameters_behind([guard.other for guard in guards])
+    divisors = _parameters_behind([step.args[-1] for step in steps if _is_share_of_a_count(step)])
+    return index if bounds and divisors and bounds.isdisjoint(divisors) else None
+
+
+def _parameters_behind(values: list[Value]) -> set[str]:
+    return {value.name for value in computed_from(values) if value.op == "param"}
+
+
+def _factors(step: Value) -> list[Value]:
+    return [inside(factor) for factor in step.args[:2]] if step.op in ("mul", "fma") else []
+
+
+def _is_frequency(factor: Value) -> bool:
+    return factor.op == "param" or is_loaded(factor) or _is_large_constant(factor)
+
+
+def _is_large_constant(factor: Value) -> bool:
+    return abs(factor.real(32) or 0) >= _LEAST_FREQUENCY
+
+
 def _is_running_sum(step: Value) -> bool:
     return step.op == "add" and any(side.is_loop_phi and step in side.args for side in step.args)
 
 
-def _is_rate_times_data(step: Value) -> bool:
-    """As in `omega * t[i]`."""
-    factors = [inside(factor) for factor in step.args[:2]] if step.op in ("mul", "fma") else []
-    sources = (source for factor in factors for source in behind(factor, lambda it: it.op == "mul", _MOST_VISITED))
-    return any(map(is_loaded, factors)) and any(source.op == "param" for source in sources)
+def _is_rate_times_unknown(kernel: Kernel, step: Value) -> bool:
+    """As in `omega * t[i]`, `k[j] * distance` or `377 * time`. A square is no such product."""
+    factors = set(_factors(step))
+    return len(factors) == 2 and all(
+        _is_large_constant(factor) or not range_of(kernel, factor).is_bounded for factor in factors
+    )
 
 
 def _is_share_of_a_count(step: Value) -> bool:

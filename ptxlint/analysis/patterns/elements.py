@@ -65,9 +65,23 @@ class SplitElement(NamedTuple):
         return len(self.fields) if len(self.fields) > 1 else self.size // self.fields[0].size
 
     @property
+    def is_partly_used(self) -> bool:
+        """True for a few adjacent fields of a struct of the user's."""
+        return self.layout is not None and not _is_most_of(self.used_bytes, self.size)
+
+    @property
+    def used_bytes(self) -> int:
+        return sum(field.size for field in self.fields)
+
+    @property
+    def wide_bytes(self) -> int:
+        """The size of one wide access."""
+        return self.used_bytes if self.is_partly_used and 2 * self.used_bytes <= self.width else self.width
+
+    @property
     def wide_count(self) -> int:
         """How many wide accesses would do."""
-        return -(-sum(field.size for field in self.fields) // self.width)
+        return -(-self.used_bytes // self.width)
 
 
 class _Place(NamedTuple):
@@ -245,13 +259,27 @@ class _Elements:
                 copies[copy, condition].setdefault(offset, access)
         found = []
         for by_offset in copies.values():
-            fields = tuple(by_offset.values())
+            fields = self._mergeable(by_offset, layout, width)
             is_as_wide_as_it_gets = layout.alignment >= width and any(field.value.opcode.vector > 1 for field in fields)
-            is_mergeable = _could_be_wider(by_offset, layout.size, width) or self._is_only_copied(fields, layout.size)
-            if is_mergeable and not is_as_wide_as_it_gets:
+            if fields and not is_as_wide_as_it_gets:
                 obstacle = self._obstacle(fields, place)
                 found.append(SplitElement(fields, layout.size, width, True, obstacle, frozenset(), False, layout))
         return found
+
+    def _mergeable(self, by_offset: dict[int, Access], layout: Layout, width: int) -> tuple[Access, ...]:
+        """Returns the accesses to one struct that its alignment would merge.
+
+        A few adjacent fields count if they are most of what is read, and only where the lanes share the struct.
+        Elsewhere the unused fields cost more.
+        """
+        fields = tuple(by_offset.values())
+        if _could_be_wider(by_offset, layout.size, width) or self._is_only_copied(fields, layout.size):
+            return fields
+        is_shared_by_lanes = self._lane_step(self._kernel.addresses.at(fields[0])) == 0
+        if fields[0].kind is not Kind.LOAD or not is_shared_by_lanes or layout.alignment >= width:
+            return ()
+        adjacent = _adjacent_loads(by_offset, width)
+        return adjacent if _is_most_of(len(adjacent), len(fields)) else ()
 
     def _loads_a_copy(self, access: Access, layout: Layout) -> bool:
         """True if the source reads the struct under no condition of that statement's, as in `Body b = bodies[j];`."""
@@ -502,6 +530,19 @@ def _could_be_wider(by_offset: dict[int, Access], size: int, width: int) -> bool
     covered = field_size * len(by_offset)
     is_store = next(iter(by_offset.values())).kind is Kind.STORE
     return covered == size or (not is_store and _is_most_of(covered, size))
+
+
+def _adjacent_loads(by_offset: dict[int, Access], width: int) -> tuple[Access, ...]:
+    """Returns the loads of the widest aligned part of a struct that one load could fetch."""
+    while width > 1:
+        parts: dict[int, dict[int, Access]] = defaultdict(dict)
+        for offset, load in by_offset.items():
+            parts[offset // width][offset] = load
+        for part in parts.values():
+            if _could_be_wider(part, width, width):
+                return tuple(part.values())
+        width //= 2
+    return ()
 
 
 def _is_most_of(used: int, size: int) -> bool:

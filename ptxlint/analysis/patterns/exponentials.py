@@ -15,10 +15,11 @@ from ptxlint.analysis.ranges.guards import Place
 from ptxlint.analysis.ranges.intervals import Interval
 from ptxlint.ptx.opcodes import Kind
 
-LARGEST_EXPONENT = 128
+_LARGEST_EXPONENT = 128
 """`ex2` of this is infinite in float32."""
 _SUBNORMAL_SCALE = 2.0**23
 _MOST_FOLLOWED = 150
+_EXPONENT_STEPS = ("ex2", "mul", "add", "neg", "cvt")
 
 
 class Overflow(NamedTuple):
@@ -26,7 +27,7 @@ class Overflow(NamedTuple):
 
     result: Value
     total: Value
-    """The divisor, or the logarithm's argument."""
+    """The sum that is divided by, or whose logarithm is taken."""
     exponential: Value
     argument: Interval
     """Of the `ex2`."""
@@ -34,7 +35,9 @@ class Overflow(NamedTuple):
     """True if one exponential stands beside a constant, as in a logistic function or a softplus."""
     is_logarithm: bool = False
     is_decay: bool = False
-    """True if each exponent is the negative of unknown data, which is harmless for a distance or an energy."""
+    """True if each exponent is the negative of unknown data. For positive data the sum underflows instead."""
+    is_inverse: bool = False
+    """True if the logarithm is that of 1 over `total`."""
 
 
 class _Candidate(NamedTuple):
@@ -48,7 +51,7 @@ def exponentials_behind(kernel: Kernel, value: Value) -> list[Value]:
     """The user's `ex2`s that may be infinite, and would make `value` so, also by way of an array."""
 
     def is_unbounded(step: Value) -> bool:
-        return range_of(kernel, step).magnitude >= 2.0**LARGEST_EXPONENT
+        return range_of(kernel, step).magnitude >= 2.0**_LARGEST_EXPONENT
 
     def passes(step: Value) -> bool:
         return step.op in SCALINGS | SUMS and is_unbounded(step)
@@ -58,8 +61,8 @@ def exponentials_behind(kernel: Kernel, value: Value) -> list[Value]:
             return _stored_before(kernel, step)
         return [source for source in floats_behind(kernel, step, passes) if source.op == "ex2" or is_loaded(source)]
 
-    steps = walk([inside(value)], sources)
-    return [it for it in steps if it.op == "ex2" and is_unbounded(it) and kernel.approximations.is_the_users(it)]
+    exponentials = (step for step in walk([inside(value)], sources) if step.op == "ex2")
+    return [step for step in exponentials if is_unbounded(step) and kernel.approximations.is_the_users(step)]
 
 
 def spoiled_results(kernel: Kernel) -> dict[Value, list[Overflow]]:
@@ -76,9 +79,13 @@ def overflows(kernel: Kernel) -> Iterator[Overflow]:
     for overflow, _, exponentials in _candidates(kernel):
         if _is_guarded(kernel, overflow):
             continue
-        exponents, is_logistic = [_Exponent.of(kernel, each) for each in exponentials], overflow.is_logistic
-        if not any(each.is_gaussian or (each.may_be_bounded and not is_logistic) for each in exponents):
-            yield overflow._replace(is_decay=not is_logistic and all(each.is_negated for each in exponents))
+        exponents = [_Exponent.of(kernel, exponential) for exponential in exponentials]
+        if any(exponent.is_gaussian for exponent in exponents):
+            continue
+        if overflow.is_logistic or _has_opposites(exponents):
+            yield overflow
+        elif not any(exponent.may_be_bounded for exponent in exponents):
+            yield overflow._replace(is_decay=all(exponent.is_negated for exponent in exponents))
 
 
 def _candidates(kernel: Kernel) -> Iterator[_Candidate]:
@@ -90,8 +97,10 @@ def _candidates(kernel: Kernel) -> Iterator[_Candidate]:
             is_logistic = _adds_a_constant_to(kernel, divisor, above[0])
             argument = kernel.ranges.real(above[0].args[0], above[0].block)
             overflow = Overflow(quotient, divisor, above[0], argument, is_logistic)
-            yield _Candidate(overflow, [each for each in above if each in below], above + below)
-    for logarithm, total, adds_one in _logarithms(kernel):
+            yield _Candidate(overflow, [term for term in above if term in below], above + below)
+    for logarithm, operand, adds_one in _logarithms(kernel):
+        is_inverse = not adds_one and _is_inverse(operand)
+        total = inside(operand.args[-1]) if is_inverse else operand
         terms = exponentials_behind(kernel, total)
         if terms and (adds_one or _is_a_sum(kernel, total)) and not _is_saturated(kernel, logarithm):
             if adds_one:
@@ -99,8 +108,14 @@ def _candidates(kernel: Kernel) -> Iterator[_Candidate]:
             else:
                 is_softplus = _adds_a_constant_to(kernel, total, terms[0])
             argument = kernel.ranges.real(terms[0].args[0], terms[0].block)
-            overflow = Overflow(logarithm, total, terms[0], argument, is_softplus, is_logarithm=True)
+            overflow = Overflow(
+                logarithm, total, terms[0], argument, is_softplus, is_logarithm=True, is_inverse=is_inverse
+            )
             yield _Candidate(overflow, terms, terms)
+
+
+def _is_inverse(value: Value) -> bool:
+    return value.op == "rcp" or (value.op == "div" and value.args[0].op == "const")
 
 
 def _factors(kernel: Kernel, product: Value) -> list[Value]:
@@ -171,18 +186,21 @@ class _Exponent(NamedTuple):
     is_gaussian: bool
     """True for a square or a length times an unknown number, which is taken to be negative, as in a Gaussian."""
     is_negated: bool
+    factors: frozenset[Value]
+    """Those that are no constants."""
 
     @staticmethod
     def of(kernel: Kernel, exponential: Value) -> "_Exponent":
         def is_product(step: Value) -> bool:
             return step.op in ("mul", "div", "neg") and len(set(step.args)) == len(step.args)
 
+        def is_product_or_sum(step: Value) -> bool:
+            return is_product(step) or step.op in ("add", "fma", "cvt")
+
         steps = list(floats_behind(kernel, exponential.args[0], is_product))
         factors = [step for step in steps if not is_product(step) and step.op != "const"]
         signs = [kernel.ranges.real(factor, exponential.block).has_one_sign for factor in factors]
-        terms = list(
-            floats_behind(kernel, exponential.args[0], lambda it: is_product(it) or it.op in ("add", "fma", "cvt"))
-        )
+        terms = list(floats_behind(kernel, exponential.args[0], is_product_or_sum))
         is_shifted = any(
             (term.op == "sub" and term.args[1].op != "const")
             or term.op in ("max", "min")
@@ -191,24 +209,31 @@ class _Exponent(NamedTuple):
         )
         has_unknown_scale = any(step.op == "div" for step in steps) or not all(signs)
         may_be_bounded = is_shifted or (has_unknown_scale and any(map(_is_square, terms)))
-        return _Exponent(may_be_bounded, has_unknown_scale and any(signs), sum(map(flips_sign, steps)) % 2 == 1)
+        is_negated = sum(map(flips_sign, steps)) % 2 == 1
+        return _Exponent(may_be_bounded, has_unknown_scale and any(signs), is_negated, frozenset(factors))
+
+
+def _has_opposites(exponents: list[_Exponent]) -> bool:
+    """True for `exp(d)` beside `exp(-d)`. One of the two exponents is positive, whatever `d` has had subtracted."""
+    negated = {exponent.factors for exponent in exponents if exponent.is_negated}
+    return any(exponent.factors in negated for exponent in exponents if not exponent.is_negated)
 
 
 def _quotients(kernel: Kernel) -> Iterator[tuple[Value, Value, Value]]:
     for value in kernel.values_of("div", "rcp"):
-        if value.op == "div" and value.opcode.is_float and len(value.args) == 2:
-            inverse, divisor = value.args[0].op == "const", inside(value.args[1])
+        if not value.opcode.is_float:
+            continue
+        divisor = inside(value.args[-1])
+        if value.op == "div":
             yield value, value.args[0], divisor
-        else:
-            inverse, divisor = value.op == "rcp", inside(value.args[0])
-        for user in kernel.users[value] if inverse else ():
+        for user in kernel.users[value] if _is_inverse(value) else ():
             if user.op in ("mul", "fma") and value in map(inside, user.args[:2]):
                 yield user, user.args[inside(user.args[0]) is value], divisor
 
 
 def _is_guarded(kernel: Kernel, overflow: Overflow) -> bool:
     """True if a branch or a select may skip the result where the exponent is large, as in `x > 20 ? x : ...`."""
-    sources = list(floats_behind(kernel, overflow.exponential, lambda it: it.op in ("ex2", "mul", "add", "neg", "cvt")))
+    sources = list(floats_behind(kernel, overflow.exponential, lambda step: step.op in _EXPONENT_STEPS))
     if any(kernel.ranges.guards.on(source, Place(overflow.result.block)) for source in sources):
         return True
     if overflow.is_logarithm:
