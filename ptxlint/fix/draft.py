@@ -11,9 +11,14 @@ from ptxlint.fix.text import Change
 AXES_MATTER = "the kernel uses warp operations, or reads its indices in a helper or a macro"
 LAUNCHES_NOT_PLAIN = "no launch of the kernel was found, or it is used in a way that the fix cannot edit"
 NOT_ALL_ARRIVE = "some threads may not reach a barrier there"
+DROPS_A_COMMENT = "the edit would drop a comment"
+NOT_ONE_ASSIGNMENT = "the arms are not one assignment each, to one target"
+ARMS_HAVE_EFFECTS = "the condition or an arm has a call or a side effect"
 NO_PLAIN_POWER = "the statement has no power with a literal exponent and a base that is a variable"
 NO_PLAIN_REMAINDER = "the statement does not have exactly one `%` by a variable"
 LAYOUT_MATTERS = "the array is used other than element by element, so padding may change what is read"
+EXACT_IN_A_FLOAT = 1 << 24
+"""Every whole number below it is."""
 
 
 class NoFixError(Exception):

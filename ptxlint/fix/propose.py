@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from itertools import pairwise
 from typing import NamedTuple
 
+from ptxlint.core.errors import describe_failure
 from ptxlint.core.finding import Frame
 from ptxlint.core.paths import project_root, relative_to, shown_path
 from ptxlint.core.remedy import AddBarrier, Remedy
@@ -16,7 +17,7 @@ from ptxlint.engine.discovery.walk import is_excluded
 from ptxlint.fix.cuda.code import CudaCode
 from ptxlint.fix.cuda.fixers import CUDA_FIXERS
 from ptxlint.fix.cuda.strings import string_at
-from ptxlint.fix.draft import Draft, NoFixError, Request
+from ptxlint.fix.draft import DROPS_A_COMMENT, Draft, NoFixError, Request
 from ptxlint.fix.python.code import PythonCode
 from ptxlint.fix.python.fixers import PYTHON_FIXERS
 from ptxlint.fix.text import SourceFile
@@ -53,6 +54,9 @@ def proposals(cause: Cause, configuration: Configuration) -> list[Proposal]:
                     found.append(_proposal(draft, request, configuration))
     except (OSError, ValueError, SyntaxError, RecursionError):
         raise NoFixError("the source cannot be read or parsed") from None
+    except Exception as error:
+        # Every check asks the fixers, so a fault in one must cost no more than its fix.
+        raise NoFixError(describe_failure(error)) from error
     if not found:
         raise NoFixError(reasons[0] if reasons else _NOT_PLAIN)
     distinct = {proposal.fix.edits: proposal for proposal in found}
@@ -75,7 +79,8 @@ def _request(cause: Cause, configuration: Configuration) -> Request:
         raise NoFixError(_NOT_EDITABLE)
     if not (sites := [site for site in sites if not site.needs_signature]):
         raise NoFixError("the finding rests on a guessed type; pass --signature")
-    if not all(site.origin and type(site.origin.remedy) is type(cause.remedy) for site in cause.sites):
+    origins = (site.origin for site in cause.sites if site.rule == cause.rule)
+    if not all(origin and type(origin.remedy) is type(cause.remedy) for origin in origins):
         raise NoFixError("the kernels or launches that share this line do not all allow the same edit")
     _require_changeable(cause.path, configuration)
     related = [label.frame for site in sites for label in site.related]
@@ -154,7 +159,7 @@ def _proposal(draft: Draft, request: Request, configuration: Configuration) -> P
     for path, file in files.items():
         _require_changeable(path, configuration)
         if _comments(path, file.data) != _comments(path, contents[path]):
-            raise NoFixError("the edit would drop a comment")
+            raise NoFixError(DROPS_A_COMMENT)
     originals = {path: file.data for path, file in files.items()}
     return Proposal(Fix(draft.title, edits, draft.is_safe), originals, contents, (*request.inputs, *draft.also_check))
 

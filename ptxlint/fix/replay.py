@@ -6,16 +6,17 @@ since the two may be unrolled differently.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
+from ptxlint.analysis.cases import tables
 from ptxlint.analysis.cases.case import Case
 from ptxlint.analysis.cases.grids import blocks_of, grid_of
 from ptxlint.analysis.cases.inputs import ENDLESS_BYTES, Inputs
-from ptxlint.analysis.ir.values import MOVES
-from ptxlint.analysis.ir.walk import behind
+from ptxlint.analysis.ir.values import MOVES, Value
+from ptxlint.analysis.ir.walk import behind, walk
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.programs import Program
@@ -24,6 +25,7 @@ from ptxlint.core.block import BlockShape
 from ptxlint.execute.controls import Watch
 from ptxlint.execute.pages import PAGE, Pages, as_pages, at_addresses, moved
 from ptxlint.ptx.names import readable_name
+from ptxlint.ptx.opcodes import Kind
 
 _EFFORT = 16
 """About two million warp instructions."""
@@ -51,8 +53,14 @@ class Execution(NamedTuple):
 
 
 class Replay:
-    def __init__(self, old: Kernel, new: Kernel, exchanged: Callable[[BlockShape], BlockShape]) -> None:
-        """`exchanged` gives the new kernel's grid, block or block index for the old one's. Raises LimitError."""
+    def __init__(
+        self, old: Kernel, new: Kernel, exchanged: Callable[[BlockShape], BlockShape], flags: Collection[Value] = ()
+    ) -> None:
+        """`exchanged` gives the new kernel's grid, block or block index for the old one's. Raises LimitError.
+
+        `flags` are loads of the old kernel that must find only 0 and 1.
+        """
+        self._flags = flags
         self._new, self._exchanged = new, exchanged
         self._old_program = old.once(Program)
         self._new_program = Program(new, beside=self._old_program)
@@ -64,6 +72,8 @@ class Replay:
         case = case._replace(blocks=tuple(blocks_of(launched, case)), is_counted=False, effort=_EFFORT)
         program = self._old_program
         inputs = Inputs(launched, case, program.reserve)
+        for load in inputs.sources.keys() & self._flags:
+            inputs.sources[load] = [source._replace(table=tables.booleans()) for source in inputs.sources[load]]
         identity = inputs.identity, launched.shape, grid_of(launched), case.blocks
         if identity in self._seen:
             return None
@@ -109,6 +119,26 @@ class Replay:
                     if any(start <= operand < start + size for operand in operands):
                         types[key].add(_float_type(store))
         return types
+
+
+def possible_booleans(kernel: Kernel) -> list[Value]:
+    """Returns the loads of bytes that are only copied, masked or tested for zero. PTX does not say which are `bool`."""
+
+    def passes_on(user: Value) -> bool:
+        return user.op in (*MOVES, "and", "or", "xor") or (user.op == "cvt" and not user.opcode.is_float)
+
+    def may_be_boolean(load: Value) -> bool:
+        copies = walk([load], lambda value: filter(passes_on, kernel.users[value]), _MOST_MOVES)
+        users = (user for copy in copies for user in kernel.users[copy] if not passes_on(user))
+        return all(user.op == "st" or _tests_truth(user) for user in users)
+
+    loads = (access.value for access in kernel.accesses if access.kind is Kind.LOAD)
+    return [load for load in loads if load.opcode.bits == 8 and may_be_boolean(load)]
+
+
+def _tests_truth(value: Value) -> bool:
+    is_equality = value.op == "setp" and value.opcode.comparison in ("eq", "ne")
+    return is_equality and all(operand.op != "const" or operand.number in (0, 1) for operand in value.args)
 
 
 def _with_memory(program: Program, trial: Trial) -> Execution:

@@ -15,11 +15,11 @@ from ptxlint.analysis.trials import Trial
 from ptxlint.core.errors import describe_failure
 from ptxlint.core.launch import Launch
 from ptxlint.core.paths import shown_path
-from ptxlint.core.remedy import ExpandPower, SwapAxes, UseFloat32, WidenIndex
+from ptxlint.core.remedy import ExpandPower, JoinOperands, SwapAxes, UseFloat32, WidenIndex
 from ptxlint.core.report import Cause, Edit
 from ptxlint.engine.triage.causes import is_bug
 from ptxlint.execute.results import BadAccess, Race, Stall, UnwrittenRead
-from ptxlint.fix.replay import Execution, Replay
+from ptxlint.fix.replay import Execution, Replay, possible_booleans
 from ptxlint.fix.results import EXACT, FLOAT32_ROUNDING, ROUNDING, Results, Tolerance
 from ptxlint.fix.versions import Version
 from ptxlint.ptx.model import Instruction
@@ -72,7 +72,9 @@ def run_fix(cause: Cause, edits: Sequence[Edit], changed: Iterable[tuple[Version
 class _KernelRuns:
     def __init__(self, cause: Cause, edits: Sequence[Edit], old: Version, new: Version) -> None:
         self._cause, self._old, self._new = cause, old, new
-        self._replay = Replay(old.kernel, new.kernel, self._exchanged)
+        # A compiler may join two `bool`s with one `and` of their bytes, which is right only for 0 and 1.
+        flags = possible_booleans(old.kernel) if isinstance(cause.remedy, JoinOperands) else ()
+        self._replay = Replay(old.kernel, new.kernel, self._exchanged, flags)
         self._unreached = _edited_code(cause, edits, old)
         self._is_compared = False
         self._changes_rounding = False

@@ -34,7 +34,7 @@ image[i] = dead[i] ? fill : image[i];
 if (dead[i]) image[i] = fill;
 ```
 
-`--fix` turns a statement that selects and stores into an `if`.
+`--fix` turns a statement that selects and stores into an `if`, and so a `min` or a `max` of integers.
 
 ## When to ignore it
 
@@ -88,26 +88,28 @@ def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:
 
 
 def _diagnoses(kernel: Kernel) -> Iterator[tuple[Diagnosis, Waste]]:
-    for store, load, is_load_needed, test in find_write_backs(kernel):
+    for store, load, is_load_needed, test, compares_floats in find_write_backs(kernel):
         moved = f"writes {store.size} bytes" if is_load_needed else f"reads {load.size} bytes and writes {store.size}"
         statement = statement_of(kernel, store.instruction)
         kept = statement.source.kept_element() if statement else None
+        keeps_nan = kept is not None and kept.is_extreme and compares_floats
+        advice = _ADVICE if test is ChangeTest.OTHER_DATA else _FOR_EXTREME
         diagnosis = Diagnosis(
             store.instruction,
             _CONFIDENCES[test],
             f"on one side of a condition, an element{of_array(kernel, store)} is written back unchanged",
-            _as_if(kernel, kept) if kept else _ADVICE if test is ChangeTest.OTHER_DATA else _FOR_EXTREME,
+            _as_if(kernel, kept, keeps_nan=keeps_nan) if kept else advice,
             label="stores in every thread",
             related=((load.instruction, "the old value is loaded here"),),
             evidence=(Evidence("note", f"a thread that changes nothing still {moved}"),),
             edit=EditKind.NONE if store.space == "shared" else EditKind.LOCAL,
         )
-        if kept and not kept.is_extreme:
+        if kept and not keeps_nan:
             diagnosis = diagnosis._replace(cause=diagnosis.as_cause("select", StoreUnderIf()))
         yield diagnosis, partial(_waste, [store] if is_load_needed else [load, store])
 
 
-def _as_if(kernel: Kernel, kept: KeptElement) -> Advice:
+def _as_if(kernel: Kernel, kept: KeptElement, *, keeps_nan: bool) -> Advice:
     """The user's own statement as an `if`."""
     is_c = kernel.language in C_LANGUAGES
     condition = kept.condition
@@ -115,9 +117,7 @@ def _as_if(kernel: Kernel, kept: KeptElement) -> Advice:
         condition = f"!({condition})" if is_c else f"not ({condition})"
     assignment = f"{kept.target} = {kept.value}"
     written = f"if ({condition}) {assignment};" if is_c else f"if {condition}: {assignment}"
-    return Advice(
-        f"write `{written}`: {_IF_BETTER if kept.is_extreme else 'it becomes a predicated store, with no branch'}"
-    )
+    return Advice(f"write `{written}`: {_IF_BETTER if keeps_nan else 'it becomes a predicated store, with no branch'}")
 
 
 def _waste(accesses: list[Access], work: Work) -> float:

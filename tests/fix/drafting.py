@@ -27,7 +27,8 @@ def cause_in(remedy, source, name="k.cu", encoding="utf-8"):
 def drafts(remedy, source, name="k.cu", encoding="utf-8"):
     try:
         return proposals(cause_in(remedy, source, name, encoding), Configuration({}))
-    except NoFixError:
+    except NoFixError as error:
+        assert error.__cause__ is None, "a fixer failed"
         return []
 
 

@@ -174,6 +174,7 @@ def test_options_that_do_not_go_together(arguments, message):
             "fast-pow-domain",
             "fp64-promotion",
             "index-overflow",
+            "missed-predication",
             "select-store",
             "shared-race",
             "slow-pow",

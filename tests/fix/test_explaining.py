@@ -1,14 +1,19 @@
 """A report says when a fix exists, and the options for fixes say why they left a cause alone."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import ptxlint
-from ptxlint.core.remedy import AddBarrier, PadArray, SwapAxes, TransposeArray
+from ptxlint.core.remedy import AddBarrier, MaskRemainder, PadArray, SwapAxes, TransposeArray, UseFloat32
+from ptxlint.engine.config.files import Configuration
+from ptxlint.fix.cuda.fixers import CUDA_FIXERS
+from ptxlint.fix.draft import NoFixError
+from ptxlint.fix.propose import proposals
 from tests.engine.project import write
-from tests.fix.drafting import drafts, kernel, numba, refusal
+from tests.fix.drafting import cause_in, drafts, kernel, numba, refusal
 from tests.fix.test_command import DOUBLE, POWER, TILE, check
 
 CONTENDED = """\
@@ -94,3 +99,20 @@ def test_a_fix_is_not_refused_because_an_old_note_becomes_the_largest_cost():
     write("k.cu", DOUBLE.replace("t = t * 0.999 + 0.02;", f"{{\n t = 0.01f * ({powers});\n t += t * 0.001;\n}}"))
     assert "fp64-promotion" not in check().stdout
     assert "Would make 1 fix" in check("--diff", "--unsafe-fixes", "--select=slow-pow").stderr
+
+
+def test_a_fault_in_a_fixer_costs_only_its_fix(monkeypatch):
+    monkeypatch.setitem(CUDA_FIXERS, UseFloat32, lambda *arguments: [][0])
+    write("k.cu", DOUBLE)
+    [cause] = ptxlint.check("k.cu").causes
+    assert cause.offer is None
+    assert "internal error, IndexError" in refusal(cause.remedy, kernel("§a[0] = x;"))
+
+
+def test_a_branch_that_shares_a_remainders_cause_does_not_block_its_mask():
+    cause = cause_in(MaskRemainder(), kernel("§if (threadIdx.x % n == 0) a[0] = x;"))
+    [division] = cause.sites
+    branch = replace(division, rule="divergent-branch", origin=division.origin._replace(remedy=None))
+    assert proposals(replace(cause, sites=(division, branch)), Configuration({}))
+    with pytest.raises(NoFixError, match="do not all allow the same edit"):
+        proposals(replace(cause, sites=(division, replace(branch, rule=cause.rule))), Configuration({}))

@@ -1,8 +1,13 @@
-"""The edits for `missed-predication`, by syntax alone: what is written, what is safe, and what is left alone."""
+"""The edits for `missed-predication`: what is written, what is safe, and what is left alone."""
+
+from pathlib import Path
 
 import pytest
 
+import ptxlint
 from ptxlint.core.remedy import AssignOnce, JoinOperands
+from ptxlint.engine.config.files import Configuration
+from ptxlint.fix.verify import checked_fix
 from tests.fix.drafting import drafts, fixed, refusal
 
 SAFE, UNSAFE = True, False
@@ -16,7 +21,9 @@ def cuda(body, before=""):
 
 
 def numba(body):
-    return f"from numba import cuda\n@cuda.jit\ndef k(a, b, rows, out, n, t):\n    i = cuda.grid(1)\n    {body}\n"
+    return (
+        f"from numba import cuda, int32\n@cuda.jit\ndef k(a, b, rows, out, n, t):\n    i = cuda.grid(1)\n    {body}\n"
+    )
 
 
 def assert_edit(remedy, wrap, old, new, is_safe, draft=0):
@@ -33,6 +40,7 @@ def assert_edit(remedy, wrap, old, new, is_safe, draft=0):
         ("§if ((t < 0) ||  // low\n (t > 1)) n = 0;", "if ((t < 0) |  // low\n (t > 1)) n = 0;", SAFE),
         ("§if (i < n && a[i] > 0 && b[i] > 0) n = 0;", "if (i < n && ((a[i] > 0) & (b[i] > 0))) n = 0;", UNSAFE),
         ("§if (on[i] && rows[i] && !hits[i]) n = 0;", "if (on[i] & (rows[i] != 0) & (!hits[i])) n = 0;", UNSAFE),
+        ("§n = rows[i] > 0 && a[i] > 0 && a[i + 1] > 0;", "n = ((rows[i] > 0) & (a[i] > 0)) && a[i + 1] > 0;", UNSAFE),
         ("§auto both = t > 0 && t < 1;", "auto both = bool((t > 0) & (t < 1));", SAFE),
         ("§n = t < 0 && n < 0 || t > 1;", "n = ((t < 0) & (n < 0)) | (t > 1);", SAFE),
         ("§n = a[i] > a[i - 1] && a[i] > a[i + 1];", "n = (a[i] > a[i - 1]) & (a[i] > a[i + 1]);", UNSAFE),
@@ -85,6 +93,7 @@ def test_an_operand_of_cuda_that_may_guard_or_act_keeps_its_short_circuit(code):
         ("§n = ((t > 0)  # (x and y\n and 0 < n < 9)", "n = ((t > 0)  # (x and y\n & (0 < n < 9))", SAFE),
         ("§if i < n and a[i] and b[i]: n = 0", "if i < n and (a[i] != 0) & (b[i] != 0): n = 0", UNSAFE),
         ("§n = t < 0 and n < 0 or t > 1", "n = ((t < 0) & (n < 0)) | (t > 1)", SAFE),
+        ("§n = t < 9 and int32(t) == n", "n = (t < 9) & (int32(t) == n)", UNSAFE),
         ("§n = a.ndim > 1 and a.shape[1] > 3", "n = (a.ndim > 1) & (a.shape[1] > 3)", UNSAFE),
     ],
 )
@@ -101,6 +110,8 @@ def test_operands_of_numba_are_joined(old, new, is_safe):
         "j = rows[i]\n    row = a[j]\n    §n = j >= 0 and row[i] > 0",
         "j = rows[i]\n    record = a[j]\n    §n = j >= 0 and record.x > 0",
         "§n = b is not None and t > 0",
+        "§n = b != None and b.size > 0",
+        "§n = n < 64 and (i >> n) & 1 == 1",
         "§out[i] = a[i] and b[i]",
         "§n = a[i] != 0 and n // a[i] > 1",
         "§n = a[i] > 0 and cuda.atomic.add(out, 0, 1) > 0",
@@ -155,6 +166,9 @@ def test_values_are_computed_first_only_if_they_read_no_more_than_the_condition(
         ("§if (int m = n) t = m; else t = 2;", "one assignment"),
         ("§if (i++) out[i] = 1; else out[i] = 2;", "side effect"),
         ("§if (n) hits[i] = rows[i]; else hits[i] = t;", "different types"),
+        ("char c; §if (n) c = 255; else c = t;", "different types"),
+        ("volatile int v = n; §if (v) t = t / 2.f; else t = 3.f / t;", "side effect"),
+        ("§if (n) t = (t) - t / a[0]; else t = t / a[1];", "as a cast"),
         ("§if (n) out[i] = -1; else out[i] = threadIdx.x;", "different types"),
     ],
 )
@@ -187,3 +201,63 @@ def test_arms_of_numba_become_a_conditional_expression(old, new, is_safe):
 @pytest.mark.parametrize("code", ["§if t: n = 1", "§if t: n = 1\n    else: i = 1", "§if t: n += 1\n    else: n -= 2"])
 def test_other_arms_of_numba_are_left_alone(code):
     assert "one assignment" in refusal(AssignOnce(), numba(code), "k.py")
+
+
+@pytest.mark.parametrize(
+    ("code", "reason"),
+    [
+        ("§if (t < n || t > -n) n = 0;", "template"),
+        ("§if (t < n && i > (n + 1)) n = 0;", "template"),
+        ("§if (threadIdx.x < n && i > (n + 1)) n = 0;", "template"),
+        ("§if (LOW < n && i > (n + 1)) n = 0;", "template"),
+        ("§n = NOT(t > 0 && n > 0);", "macro"),
+    ],
+)
+def test_a_condition_that_the_compiler_may_group_otherwise_is_left_alone(code, reason):
+    assert reason in refusal(JoinOperands(), cuda(code, "#define NOT(test) !test\n"))
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("wrap", "old", "new"),
+    [
+        (
+            cuda,
+            "§if (t < 0)  // #1, größer\n        n = 1;\n    else /* rest */ n = i /* own */ + 1;  // last",
+            "// #1, größer\n    /* rest */\n    n = t < 0 ? 1 : i /* own */ + 1;  // last",
+        ),
+        (
+            cuda,
+            "/* é */ while (n) §if (t < 0) // low\n n = 1; else n = 0;",
+            "/* é */ while (n) // low\n    n = t < 0 ? 1 : 0;",
+        ),
+        (
+            numba,
+            "§if t < 0:  # größer\n        n = 1\n    else:\n        # rest\n        n = 2  # last",
+            "# größer\n    # rest\n    n = 1 if t < 0 else 2  # last",
+        ),
+        (
+            numba,
+            "if n:\n      return\n    §elif t:  # some\n      n = 1\n    else:\n      n = 2",
+            "if n:\n      return\n    else:\n      # some\n      n = 1 if t else 2",
+        ),
+    ],
+)
+def test_a_select_keeps_the_comments_of_its_arms(wrap, old, new, newline):
+    before, after = (wrap(code).replace("\n", newline) for code in (old, new))
+    assert fixed(AssignOnce(), before, "k.cu" if wrap is cuda else "k.py", "utf-8-sig") == after
+
+
+def test_a_comment_in_a_string_is_moved_only_if_it_surely_holds_no_code():
+    source = 'code = """%s"""\n'
+    old = "§if (n) // first\n    t = 1; else t = 2;"
+    assert fixed(AssignOnce(), source % cuda(old), "k.py") == source % cuda("// first\n    t = n ? 1 : 2;")
+    assert "comment" in refusal(AssignOnce(), source % cuda(old.replace("first", "first\\n if (i)")), "k.py")
+
+
+def test_a_run_gives_arrays_of_bool_only_zeros_and_ones():
+    arrays = "const bool* a, const bool* b, const bool* c, bool* all"
+    body = "int i = blockIdx.x * blockDim.x + threadIdx.x;\n    all[i] = a[i] && b[i] && c[i];"
+    Path("k.cu").write_text(f'extern "C" __global__ void k({arrays})\n{{\n    {body}\n}}\n')
+    [cause] = ptxlint.check("k.cu", select="missed-predication", min_severity="note", cache=False).causes
+    assert checked_fix(cause, Configuration({})).doubt is None

@@ -182,7 +182,7 @@ def test_results_that_are_all_nan_confirm_nothing():
 def test_a_fix_that_changes_rounding_says_so():
     write("k.cu", MIX)
     [cause] = json.loads(check("--show-fixes", "--unsafe-fixes", "--format=json").stdout)["causes"]
-    title = "align the struct to 8 bytes, which changes how some results are rounded"
+    title = "align `Complex` to 8 bytes, which changes how some results are rounded"
     assert cause["fix"] == {"title": title, "safe": False, "confirmed": True}
 
 

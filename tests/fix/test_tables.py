@@ -29,7 +29,34 @@ def test_a_table_becomes_static_const(declaration, added):
     assert not drafts(STATIC, source)[0].fix.is_safe
 
 
-@pytest.mark.parametrize("use", ["t[n] = 1;", "t[n] += 1;", "++t[0];", "f(t);", "f(&t[1]);", "*(int*)t = 1;"])
+def test_an_alignment_stays_first():
+    assert "alignas(16) static const int t[2]" in fixed(STATIC, kernel("alignas(16) int §t[2] = {1, 2}; x = t[n];"))
+
+
+def test_a_value_must_be_a_constant_without_inlining():
+    assert "is a variable" in refusal(STATIC, kernel("const float §t[2] = {x, 2 * x};"))
+    assert drafts(STATIC, kernel("const float half = 0.5f;\n const float §t[2] = {half, 1};"))
+
+
+def test_a_row_or_a_macro_may_write_a_table():
+    assert "may write it" in refusal(STATIC, kernel("int §t[1][2] = {{1, 2}}; clear((void*)t[0]);"))
+    assert "may write it" in refusal(STATIC, kernel("int §t[2] = {1, 2}; RESET;", "#define RESET t[0] = 0\n"))
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "(t[0]) = 1;",
+        "int& r = t[0];",
+        "swap(t[0], n);",
+        "t[n] = 1;",
+        "t[n] += 1;",
+        "++t[0];",
+        "f(t);",
+        "f(&t[1]);",
+        "*(int*)t = 1;",
+    ],
+)
 def test_a_table_that_may_be_written_is_left_alone(use):
     assert "may write it" in refusal(STATIC, kernel(f"int §t[2] = {{1, 2}}; {use}"))
 

@@ -41,6 +41,12 @@ def indices(bits: int, count: int) -> Table:
 
 
 @_cached
+def booleans() -> Table:
+    """Three in four are true, so that a chain of several tests is passed too."""
+    return _integers(_noise(ITEMS) % np.uint64(4) != 0, 8)
+
+
+@_cached
 def fields(bits: int) -> Table:
     return _integers(_noise(ITEMS) >> np.uint64(65 - bits), bits)
 

@@ -43,6 +43,7 @@ class WriteBack(NamedTuple):
     is_load_needed: bool
     """True if the old value has another use, so a condition would save only the store."""
     test: ChangeTest
+    compares_floats: bool
 
 
 class _Sources:
@@ -88,7 +89,10 @@ class _Finder:
             return None
         users, own = self._kernel.users, sources.carriers | {store.value}
         is_needed = any(user not in own for value in sources.carriers for user in users[value] if user.op != "part")
-        return WriteBack(store, sources.old[0], is_needed or test is not ChangeTest.OTHER_DATA, test)
+        conditions = (condition for choice in sources.choices for condition in self._conditions(choice))
+        deciding = [*sources.choices, *(value for condition in conditions for value in comparisons(condition))]
+        compares_floats = any(value.opcode.is_float for value in deciding)
+        return WriteBack(store, sources.old[0], is_needed or test is not ChangeTest.OTHER_DATA, test, compares_floats)
 
     def _may_keep(self, store: Access, field: Value, offset: int, size: int, sources: _Sources) -> bool:
         def passed_on(value: Value) -> Sequence[Value]:

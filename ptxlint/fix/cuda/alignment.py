@@ -40,6 +40,8 @@ def align_struct(code: CudaCode, remedy: AlignStruct, request: Request) -> Itera
     struct = min(on_line, key=lambda struct: abs(struct.at.column - request.at.column))
     if struct.is_under_pragma_pack or "packed" in struct.attributes.lower():
         raise NoFixError(f"`{struct.name}` is packed, so it may lie at any address")
+    if "__cplusplus" in own.text:
+        raise NoFixError("the file is also written for C, which has no `alignas` for a struct")
     files = _files_around(own, struct, request)
     alignment = _alignment(remedy)
     if moved := moved_holders(files, struct, alignment):
@@ -52,6 +54,9 @@ def align_struct(code: CudaCode, remedy: AlignStruct, request: Request) -> Itera
     change = code.insert(keyword_end, f" alignas({alignment})")
     if stated := _STATED.match(own.text, keyword_end):
         change = Change(code.file, *stated.span(1), alignment)
+    elif not re.match(rf"\s*(?:{struct.name}\s*(?:final\s*)?)?[:{{]", code.bare[keyword_end:]):
+        # The host compiler is not run, and GCC before 13 rejects `alignas` beside an `__attribute__`.
+        raise NoFixError(f"`{struct.name}` has another attribute, which some compilers do not accept with `alignas`")
     yield Draft(f"align `{struct.name}` to {'its size' if remedy.expression else f'{alignment} bytes'}", [change])
 
 

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from ptxlint.core.remedy import SelectSign, UseAccurateCall, UseFloat32
-from ptxlint.fix.cuda.code import CudaCode, unwrapped
+from ptxlint.fix.cuda.code import CudaCode, is_whole_value, unwrapped
 from ptxlint.fix.cuda.context import Context
 from ptxlint.fix.cuda.flow import flow_around
+from ptxlint.fix.cuda.grouping import may_be_misparsed
 from ptxlint.fix.cuda.names import FLOAT, Names
 from ptxlint.fix.draft import Draft, Request, fits_float32
 from ptxlint.source.expressions import C_DOUBLE
@@ -52,6 +53,8 @@ def _use_log1p(code: CudaCode, context: Context, line: int) -> Iterator[Draft]:
         total = unwrapped(arguments[0]) if len(arguments) == 1 else call
         if context.has_loose_macro(code.text(total)) or code.has_placeholder(total):
             continue
+        if (flow := flow_around(code, call, context)) and may_be_misparsed(flow.names, call):
+            continue
         if total.type == "binary_expression" and (operator := code.field(total, "operator")) in ("+", "-"):
             left, right = operands(total)
             if _ONE.fullmatch(code.text(left)):
@@ -94,14 +97,6 @@ def select_sign(code: CudaCode, _: SelectSign, request: Request) -> Iterator[Dra
                 changes.append(code.replace(call, select if is_whole_value(call) else f"({select})"))
                 is_safe = is_safe and _is_float_to_an_integer(_library_call(code, context, call), call, exponent)
         yield Draft("choose the sign with a select", changes, is_safe=is_safe)
-
-
-def is_whole_value(call: Node) -> bool:
-    """True if it has parentheses, or is all that a statement assigns or returns. A macro's argument is neither."""
-    parent = call.parent
-    if parent is not None and parent.type == "assignment_expression":
-        return parent.parent is not None and parent.parent.type == "expression_statement"
-    return parent is not None and parent.type in ("parenthesized_expression", "init_declarator", "return_statement")
 
 
 def _is_float_to_an_integer(names: Names | None, call: Node, exponent: Node) -> bool:

@@ -52,6 +52,11 @@ class CudaCode:
         return data.decode()
 
     @cached_property
+    def comments(self) -> list[tuple[int, int]]:
+        """The start and the end of each."""
+        return [(start, end) for start, end, is_comment in self.tree.comments_and_literals() if is_comment]
+
+    @cached_property
     def without_directives(self) -> str:
         """`bare`, with the code of every `#if` arm."""
         return _DIRECTIVE.sub(lambda directive: re.sub(r"[^\n]", " ", directive[0]), self.bare)
@@ -76,12 +81,11 @@ class CudaCode:
         return any(seen == "_" != written and written.isascii() for seen, written in pairs)
 
     def drops_a_comment(self, changes: Iterable[Change]) -> bool:
-        comments = [(start, end) for start, end, is_comment in self.tree.comments_and_literals() if is_comment]
         return any(
             change.start <= start < change.end and self.file.text[start:end].rstrip() not in change.text
             for change in changes
             if change.file is self.file
-            for start, end in comments
+            for start, end in self.comments
         )
 
     def text(self, node: Node | None) -> str:
@@ -102,7 +106,8 @@ class CudaCode:
 
     def parts_on(self, line: int) -> list[Node]:
         """The simple statements, and the conditions and loop heads, that have code on a line."""
-        parts = (_part(token) for token in self.tree.tokens(*self.file.line_span(line)) if token.type != "comment")
+        tokens = self.tree.tokens(*self.file.line_span(line))
+        parts = (part_around(token) for token in tokens if token.type != "comment")
         return list(dict.fromkeys(part for part in parts if part.is_named and not part.has_error))
 
     def parts_at(self, frame: Frame) -> list[Node]:
@@ -173,12 +178,21 @@ def unwrapped(node: Node) -> Node:
     return node
 
 
+def is_whole_value(node: Node) -> bool:
+    """True if it has parentheses, or is all that a statement assigns or returns. A macro's argument is neither."""
+    parent = node.parent
+    if parent is not None and parent.type == "assignment_expression":
+        return parent.parent is not None and parent.parent.type == "expression_statement"
+    return parent is not None and parent.type in ("parenthesized_expression", "init_declarator", "return_statement")
+
+
 def holder(node: Node) -> Node:
     """The nearest node above that is more than parentheses."""
     return next((each for each in ancestors(node) if each.type != "parenthesized_expression"), node)
 
 
-def _part(node: Node) -> Node:
+def part_around(node: Node) -> Node:
+    """The simple statement, condition or loop head that holds a node, or else the node itself."""
     while node.parent is not None and node.parent.type not in _HOLDERS:
         node = node.parent
     return node

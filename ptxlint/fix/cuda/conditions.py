@@ -8,26 +8,25 @@ from ptxlint.core.remedy import JoinOperands
 from ptxlint.fix.cuda.code import CudaCode, holder, unwrapped
 from ptxlint.fix.cuda.context import Context
 from ptxlint.fix.cuda.flow import CudaFlow, flow_around
+from ptxlint.fix.cuda.grouping import require_plain_grouping
 from ptxlint.fix.cuda.names import scalar_named
 from ptxlint.fix.cuda.operands import Operands, joining_operator
 from ptxlint.fix.draft import Draft, NoFixError, Request
 from ptxlint.fix.proof.operands import Operand, is_safe_to_join, joinable_runs
-from ptxlint.source.syntax import operands
+from ptxlint.source.syntax import ancestors, operands
 
 
 def join_operands(code: CudaCode, _: JoinOperands, request: Request) -> Iterator[Draft]:
     context = Context(code, request.inputs)
     chains = [node for node in code.found_on(request.at.line, {"binary_expression"}) if joining_operator(code, node)]
-    outermost = [chain for chain in chains if not any(_holds(other, chain) for other in chains)]
+    outermost = [chain for chain in chains if set(chains).isdisjoint(ancestors(chain))]
     flow = flow_around(code, outermost[0], context) if outermost else None
     if flow is None:
         return
     joiner, changes = _Joiner(flow), []
     for chain in outermost:
-        written = code.text(chain)
-        if "#" in written or code.has_placeholder(chain) or context.has_loose_macro(written):
-            raise NoFixError("a macro or a placeholder may change how the condition is grouped")
-        if (joined := joiner.text(chain)) != written and not flow.names.is_in_a_macro(chain):
+        require_plain_grouping(flow.names, chain)
+        if (joined := joiner.text(chain)) != code.text(chain):
             changes.append(code.replace(chain, joined if _takes_an_int(flow, chain) else f"bool({joined})"))
     if not changes:
         raise NoFixError("an operand may guard the next, or has an effect")
@@ -86,10 +85,6 @@ def _flattened(code: CudaCode, chain: Node, operator: str) -> tuple[list[Node], 
         parts.insert(0, right)
         tokens.insert(0, token)
     return [chain, *parts], tokens
-
-
-def _holds(outer: Node, inner: Node) -> bool:
-    return outer != inner and outer.start_byte <= inner.start_byte and inner.end_byte <= outer.end_byte
 
 
 def _takes_an_int(flow: CudaFlow, chain: Node) -> bool:

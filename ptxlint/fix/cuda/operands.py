@@ -1,15 +1,19 @@
-"""Says what an expression of C++ reads and tests, for a fix that would evaluate it under no condition."""
+"""Says what an expression of C++ reads, tests and changes, for a fix that alters when it is evaluated."""
 
 from tree_sitter import Node
 
 from ptxlint.fix.cuda.code import CudaCode, unwrapped
 from ptxlint.fix.cuda.flow import CudaFlow
-from ptxlint.fix.cuda.names import BUILT_IN_INDEX, COMPARISONS, Variable
+from ptxlint.fix.cuda.names import BUILT_IN_INDEX, COMPARISONS, Names, Variable
 from ptxlint.fix.proof.operands import Element, Operand, Read
 from ptxlint.source.syntax import descendants, operands
 
 _JOINED = {"&&": "&", "and": "&", "||": "|", "or": "|"}
 _LITERALS = ("number_literal", "char_literal", "true", "false")
+_EFFECTS = frozenset(
+    {"update_expression", "assignment_expression", "comma_expression", "new_expression"}
+    | {"lambda_expression", "compound_statement", "initializer_list"}
+)
 _CHEAP_CALLS = frozenset(("abs", "fabs", "fabsf", "min", "max", "fmin", "fmax", "fminf", "fmaxf", "isnan", "isinf"))
 
 
@@ -116,6 +120,17 @@ class Operands:
                     followed.add(variable)
                     pending += filter(None, (variable.first_value, *(self._flow.writes(variable) or ())))
         return found
+
+
+def may_have_an_effect(names: Names, node: Node) -> bool:
+    """False if the expression may be evaluated more or less often than it is, or in another order."""
+    code = names.code
+    if any(descendants(node, _EFFECTS)) or names.context.impure_macros(code.text(node)) or code.has_placeholder(node):
+        return True
+    variables = filter(None, map(names.variable, descendants(node, {"identifier"})))
+    if any("volatile" in names.qualifiers(variable) for variable in variables):
+        return True
+    return not all(names.is_pure_call(call) for call in descendants(node, {"call_expression"}))
 
 
 def joining_operator(code: CudaCode, node: Node) -> str:

@@ -7,18 +7,18 @@ from fractions import Fraction
 from tree_sitter import Node
 
 from ptxlint.core.remedy import ExpandPower, UseAccurateCall
-from ptxlint.fix.cuda.arithmetic import POWERS, is_whole_value, use_accurate_call
-from ptxlint.fix.cuda.code import CudaCode, unwrapped
+from ptxlint.fix.cuda.arithmetic import POWERS, use_accurate_call
+from ptxlint.fix.cuda.code import CudaCode, is_whole_value, unwrapped
 from ptxlint.fix.cuda.context import Context
 from ptxlint.fix.cuda.flow import flow_around
 from ptxlint.fix.cuda.names import DOUBLE, FLOAT, Names, Scalar
+from ptxlint.fix.cuda.operands import may_have_an_effect
 from ptxlint.fix.draft import NO_PLAIN_POWER, Draft, NoFixError, Request
 from ptxlint.fix.text import Change
 from ptxlint.source.powers import expansion, small_exponent
 from ptxlint.source.syntax import ancestors, descendants, operands
 
 _LITERAL = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+))[fF]?")
-_EFFECTS = ("update_expression", "assignment_expression", "lambda_expression", "compound_statement", "new_expression")
 _LONGEST_PRODUCT = 100
 
 
@@ -97,16 +97,20 @@ def _expanded(names: Names, call: Node, exponent: Fraction, remedy: ExpandPower)
     code, base = names.code, unwrapped(operands(call.child_by_field_name("arguments"))[0])
     if not names.is_library(code.field(call, "function").removeprefix("std::")) or names.is_in_a_macro(call):
         raise NoFixError("the power is in a macro's arguments, or the project defines its own `pow`")
-    if abs(exponent) > 1 and _may_have_an_effect(names, base):
+    if abs(exponent) > 1 and may_have_an_effect(names, base):
         raise NoFixError("the base has a call or a side effect, which a product would repeat")
     wanted, written = _result_type(names, call, remedy), names.scalar(base)
     argument = code.text(base)
     factor = f"({argument})" if names.context.has_loose_macro(argument) else code.as_operand(base)
-    if written is None and remedy.converts_base:
+    if wanted is None and remedy.converts_base:
         raise NoFixError("the base is converted to another type, and the source does not show from which")
-    if written is not None and wanted is not None and written != wanted:
+    if wanted is not None and written != wanted and (written is not None or remedy.converts_base):
         factor = argument = f"{'float' if wanted == FLOAT else 'double'}({argument})"
-    text = expansion(factor, argument, exponent, "{}f" if wanted == FLOAT else "{}", "1.0f" if wanted == FLOAT else "1")
+    root = "{}f" if wanted == FLOAT else "{}"
+    if exponent.denominator > 1 and not names.is_library(root.format("cbrt" if exponent.denominator == 3 else "sqrt")):
+        raise NoFixError("the project gives the root's function a meaning of its own")
+    # With a plain 1, an instance whose base is an integer would divide integers.
+    text = expansion(factor, argument, exponent, root, one="1.0" if wanted == DOUBLE else "1.0f")
     if len(text) > _LONGEST_PRODUCT or "\n" in text:
         raise NoFixError("the base is too long to repeat; keep it in a variable first")
     is_one_operand = 0 < exponent < 1
@@ -121,16 +125,6 @@ def _result_type(names: Names, call: Node, remedy: ExpandPower) -> Scalar | None
     if base == FLOAT and (exponent == FLOAT or remedy.in_float32 or remedy.is_approximate):
         return FLOAT
     return None if base is None else DOUBLE
-
-
-def _may_have_an_effect(names: Names, base: Node) -> bool:
-    code = names.code
-    if any(descendants(base, _EFFECTS)) or names.context.impure_macros(code.text(base)) or code.has_placeholder(base):
-        return True
-    variables = filter(None, map(names.variable, descendants(base, {"identifier"})))
-    if any("volatile" in names.qualifiers(variable) for variable in variables):
-        return True
-    return not all(names.is_pure_call(call) for call in descendants(base, {"call_expression"}))
 
 
 def _keeps_its_value(names: Names, call: Node) -> bool:

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from ptxlint.core.remedy import MaskRemainder
-from ptxlint.fix.cuda.arithmetic import is_whole_value
-from ptxlint.fix.cuda.code import CudaCode, holder, unwrapped
+from ptxlint.fix.cuda.code import CudaCode, holder, is_whole_value, unwrapped
 from ptxlint.fix.cuda.context import Context
 from ptxlint.fix.cuda.flow import CudaFlow, flow_around
+from ptxlint.fix.cuda.grouping import require_plain_grouping
 from ptxlint.fix.cuda.names import BUILT_IN_INDEX, Variable, common_type
 from ptxlint.fix.draft import NO_PLAIN_REMAINDER, Draft, NoFixError, Request
-from ptxlint.source.syntax import ancestors, operands
+from ptxlint.source.syntax import operands
 
 
 def mask_remainder(code: CudaCode, _: MaskRemainder, request: Request) -> Iterator[Draft]:
@@ -22,8 +22,10 @@ def mask_remainder(code: CudaCode, _: MaskRemainder, request: Request) -> Iterat
         if flow is None:
             raise NoFixError(NO_PLAIN_REMAINDER)
         [remainder] = remainders
-        if _may_be_changed_by_a_macro(code, context, remainder, line):
-            raise NoFixError("a macro or a placeholder in the statement may change what the `%` applies to")
+        # An operator in a neighbour's macro may take an operand from the remainder.
+        require_plain_grouping(flow.names, remainder if is_whole_value(remainder) else remainder.parent or remainder)
+        if any("%" in context.expanded(text).removeprefix(text) for text in map(code.text, code.parts_on(line))):
+            raise NoFixError("a macro in the statement has a `%` too, which may be the slow one")
         dividend, divisor = operands(remainder)
         inner = unwrapped(divisor)
         before_minus = code.text(inner) if code.field(inner, "operator") in ("*", "/") else code.as_operand(divisor)
@@ -39,18 +41,6 @@ def mask_remainder(code: CudaCode, _: MaskRemainder, request: Request) -> Iterat
 
 def _is_by_a_variable(code: CudaCode, node: Node) -> bool:
     return code.field(node, "operator") == "%" and unwrapped(operands(node)[-1]).type != "number_literal"
-
-
-def _may_be_changed_by_a_macro(code: CudaCode, context: Context, remainder: Node, line: int) -> bool:
-    """An operator in a macro may take an operand from its neighbour or its argument, or be the `%` that was found."""
-    surroundings = remainder if is_whole_value(remainder) else remainder.parent
-    if context.has_loose_macro(code.text(surroundings)) or code.has_placeholder(remainder):
-        return True
-    callees = [code.field(outer, "function") for outer in ancestors(remainder) if outer.type == "call_expression"]
-    if any(callee in context.macros or callee.isupper() for callee in callees):
-        return True
-    statements = map(code.text, code.parts_on(line))
-    return any("%" in context.expanded(text).removeprefix(text) for text in statements)
 
 
 def _is_power_of_two(flow: CudaFlow, node: Node, open_variables: set[Variable]) -> bool:

@@ -1,7 +1,8 @@
-"""Turns `a[i] = c ? x : a[i];` into `if (c) a[i] = x;`."""
+"""Turns `a[i] = c ? x : a[i];` into `if (c) a[i] = x;`, and likewise a `min` or a `max` of integers."""
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from tree_sitter import Node
 
@@ -9,39 +10,75 @@ from ptxlint.core.remedy import StoreUnderIf
 from ptxlint.fix.cuda.code import STATEMENT_LISTS, CudaCode, unwrapped
 from ptxlint.fix.cuda.context import Context
 from ptxlint.fix.cuda.flow import CudaFlow, flow_around
-from ptxlint.fix.draft import Draft, Request
+from ptxlint.fix.cuda.grouping import may_be_misparsed
+from ptxlint.fix.cuda.names import Names
+from ptxlint.fix.cuda.operands import may_have_an_effect
+from ptxlint.fix.draft import Draft, NoFixError, Request
 from ptxlint.source.syntax import ancestors, descendants, operands
 
 _EFFECTS = ("update_expression", "assignment_expression", "call_expression")
+_WINS = {"min": "<", "max": ">"}
+
+
+class _Store(NamedTuple):
+    """A store that is to be made only if `test` holds."""
+
+    test: str
+    condition: Node
+    """What the test evaluates, but for the target."""
+    value: Node
 
 
 def store_under_if(code: CudaCode, _: StoreUnderIf, request: Request) -> Iterator[Draft]:
     changes, is_safe, context = [], True, Context(code, request.inputs)
     for statement in code.parts_on(request.at.line):
-        store = operands(statement)[0] if statement.type == "expression_statement" and operands(statement) else None
-        if store is None or store.type != "assignment_expression" or code.field(store, "operator") != "=":
+        assignment = next(iter(operands(statement)), None) if statement.type == "expression_statement" else None
+        if assignment is None or code.field(assignment, "operator") != "=":
             continue
-        target, choice = map(unwrapped, operands(store))
-        if choice.type != "conditional_expression" or len(operands(choice)) != 3 or any(descendants(target, _EFFECTS)):
+        target, choice = map(unwrapped, operands(assignment))
+        flow = flow_around(code, statement, context)
+        if any(descendants(target, _EFFECTS)) or context.has_loose_macro(code.text(assignment)):
             continue
-        condition, chosen, otherwise = map(unwrapped, operands(choice))
-        if code.is_same(otherwise, target):
-            test, value = code.text(condition), chosen
-        elif code.is_same(chosen, target):
-            # `!(a < b)` is not `a >= b` where either may be NaN.
-            test, value = f"!{code.as_operand(condition)}", otherwise
-        else:
+        store = _of_select(code, target, choice) or (flow and _of_extreme(flow.names, target, choice))
+        if not store or (flow and may_be_misparsed(flow.names, statement)):
             continue
-        if value.type == "comma_expression" or context.has_loose_macro(code.text(store)):
-            continue
-        written = f"if ({test}) {code.text(operands(store)[0])} = {code.text(value)};"
+        written = f"if ({store.test}) {code.text(operands(assignment)[0])} = {code.text(store.value)};"
         opening, closing = code.braces
         changes.append(
             code.replace(statement, written if _is_alone(code, statement) else f"{opening} {written} {closing}")
         )
-        flow = flow_around(code, statement, context)
-        is_safe = is_safe and flow is not None and _is_safe(flow, statement, target, condition, value)
+        is_safe = is_safe and flow is not None and _is_safe(flow, statement, target, store.condition, store.value)
     yield Draft("store under an `if`", changes, is_safe=is_safe)
+
+
+def _of_select(code: CudaCode, target: Node, choice: Node) -> _Store | None:
+    if choice.type != "conditional_expression" or len(operands(choice)) != 3:
+        return None
+    condition, chosen, otherwise = map(unwrapped, operands(choice))
+    if code.is_same(otherwise, target):
+        store = _Store(code.text(condition), condition, chosen)
+    elif code.is_same(chosen, target):
+        # `!(a < b)` is not `a >= b` where either may be NaN.
+        store = _Store(f"!{code.as_operand(condition)}", condition, otherwise)
+    else:
+        return None
+    return None if store.value.type == "comma_expression" else store
+
+
+def _of_extreme(names: Names, target: Node, call: Node) -> _Store | None:
+    """Only for integers, since a minimum of floats replaces an old NaN, and may change the sign of a zero."""
+    code = names.code
+    function = code.field(call, "function").removeprefix("std::")
+    arguments = [unwrapped(argument) for argument in operands(call.child_by_field_name("arguments"))]
+    values = [argument for argument in arguments if not code.is_same(argument, target)]
+    if function not in _WINS or not names.is_library(function) or (len(arguments), len(values)) != (2, 1):
+        return None
+    if not all(kind and kind.is_integer for kind in map(names.scalar, arguments)):
+        raise NoFixError("the source does not show that both are integers, and an `if` would keep an old NaN")
+    if may_have_an_effect(names, call):
+        raise NoFixError("the value has a call or a side effect, which the `if` would repeat")
+    [value] = values
+    return _Store(f"{code.as_operand(value)} {_WINS[function]} {code.as_operand(target)}", value, value)
 
 
 def _is_alone(code: CudaCode, statement: Node) -> bool:

@@ -70,5 +70,6 @@ def _may_guard(tests: Sequence[Operand], read: Read) -> bool:
         return True
     if any(element.subscript == read.element.subscript for element in tested):
         return False
-    is_a_neighbour = not read.elements and any(element.array == read.element.array for element in tested)
+    # A test of another array, such as a mask of the inner cells, may be what keeps the neighbour in bounds.
+    is_a_neighbour = not read.elements and all(element.array == read.element.array for element in tested)
     return not (is_a_neighbour and all(test.tests_order for test in tests))

@@ -130,6 +130,11 @@ class PythonCode:
         offset = self.span(node)[0]
         return not self.file.before(offset).strip() and not self.file.text[:offset].rstrip().endswith("\\")
 
+    def indent_step(self, statement: ast.stmt) -> str:
+        """How much further it is indented than the statement that holds it."""
+        own, outer = (self.file.before(self.span(node)[0]) for node in (statement, self.parents[statement]))
+        return own.removeprefix(outer) or "    "
+
     def ends_line(self, node: ast.AST) -> bool:
         """True if at most a comment follows it."""
         offset = self.span(node)[1]

@@ -11,7 +11,7 @@ _CHEAP_CALL = re.compile(
 )
 _SIZES = ("shape", "size", "ndim")
 _ORDERS = ast.Lt | ast.LtE | ast.Gt | ast.GtE
-_CHEAP_OPERATORS = ast.LShift | ast.RShift | ast.Add | ast.Sub | ast.Mult | ast.BitAnd | ast.BitOr | ast.BitXor
+_CHEAP_OPERATORS = ast.Add | ast.Sub | ast.Mult | ast.BitAnd | ast.BitOr | ast.BitXor
 
 
 class Operands:
@@ -26,8 +26,7 @@ class Operands:
         sources = self._sources(node)
         return Operand(
             is_pure=True,
-            # An earlier test of `ndim` may keep another instance from an axis that it lacks.
-            is_proven=all(_is_element(part) for part in ast.walk(node) if isinstance(part, ast.Subscript)),
+            is_proven=all(map(self._is_always_defined, ast.walk(node))),
             reads=reads,
             always_reads=frozenset(() if any(map(_is_lazy, ast.walk(node))) else (read.element for read in reads)),
             tested_names=frozenset(source.id for source in sources if isinstance(source, ast.Name)),
@@ -37,8 +36,11 @@ class Operands:
 
     def _is_pure(self, node: ast.expr) -> bool:
         match node:
-            case ast.Name() | ast.Constant():
+            case ast.Name():
                 return True
+            case ast.Constant(value):
+                # Like `x is None`, `x == None` decides at compile time whether the rest is typed at all.
+                return value is not None
             case ast.Attribute(owner, name):
                 # A variable that holds a record is a view, and its field is read only here.
                 is_read_apart = isinstance(owner, ast.Subscript) or name in _SIZES
@@ -47,10 +49,12 @@ class Operands:
                 return self._is_pure(array) and self._is_pure(index)
             case ast.Call(callee, arguments, []):
                 return bool(_CHEAP_CALL.fullmatch(self._flow.origin(callee))) and all(map(self._is_pure, arguments))
+            case ast.BinOp(left, ast.LShift() | ast.RShift(), count):
+                # An earlier test may keep the count under the width, past which the result is undefined.
+                return isinstance(count, ast.Constant) and self._is_pure(left)
             case ast.BinOp(left, operator, right):
                 return isinstance(operator, _CHEAP_OPERATORS) and self._is_pure(left) and self._is_pure(right)
             case ast.Compare(first, tests, others):
-                # `x is None` decides at compile time whether the rest is typed at all.
                 is_of_numbers = all(isinstance(test, _ORDERS | ast.Eq | ast.NotEq) for test in tests)
                 return is_of_numbers and all(map(self._is_pure, (first, *others)))
             case ast.UnaryOp(_, operand):
@@ -58,6 +62,12 @@ class Operands:
             case ast.BoolOp(_, parts) | ast.Tuple(parts):
                 return all(map(self._is_pure, parts))
         return False
+
+    def _is_always_defined(self, node: ast.AST) -> bool:
+        """An earlier test may keep an instance from an axis that it lacks, or a NaN from becoming an integer."""
+        if isinstance(node, ast.Call):
+            return not re.search(r"int\d+$", self._flow.origin(node.func))
+        return not isinstance(node, ast.Subscript) or _is_element(node)
 
     def _read(self, element: ast.Subscript) -> Read:
         sources = [*self._sources(element.value), *self._sources(element.slice)]

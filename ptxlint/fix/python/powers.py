@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from ptxlint.core.remedy import ExpandPower, UseAccurateCall
 from ptxlint.fix.draft import NO_PLAIN_POWER, Draft, NoFixError, Request
-from ptxlint.fix.python.arithmetic import is_float, is_float32, literal_number, use_accurate_call
+from ptxlint.fix.python.arithmetic import is_float, is_float32, is_integer, literal_number, use_accurate_call
 from ptxlint.fix.python.callers import flow_of
 from ptxlint.fix.python.code import PythonCode
 from ptxlint.fix.python.flow import PythonFlow
@@ -58,10 +58,12 @@ def _small_power(flow: PythonFlow, node: ast.AST) -> tuple[ast.expr, ast.expr, F
             return None
     number = literal_number(written)
     exponent = None if number is None else small_exponent(number)
-    has_variable = any(
-        isinstance(part, ast.Name) and flow.code.bindings(part.id, flow.function) for part in ast.walk(base)
-    )
-    return (base, written, exponent) if exponent and exponent.denominator != 3 and has_variable else None
+    if exponent is None or exponent.denominator == 3:
+        return None
+    # The compiler works out a power of constants. One of an integer would become 0 with a negative exponent.
+    names = (part.id for part in ast.walk(base) if isinstance(part, ast.Name))
+    has_variable = any(flow.code.bindings(name, flow.function) for name in names)
+    return (base, written, exponent) if has_variable and not is_integer(flow, base) else None
 
 
 def _expanded(code: PythonCode, power: ast.AST, base: ast.expr, exponent: Fraction) -> str:

@@ -7,16 +7,23 @@ import ast
 from collections.abc import Callable, Iterator
 
 from ptxlint.core.remedy import AssignOnce
-from ptxlint.fix.draft import Draft, NoFixError, Request, unused_names
+from ptxlint.fix.draft import (
+    ARMS_HAVE_EFFECTS,
+    EXACT_IN_A_FLOAT,
+    NOT_ONE_ASSIGNMENT,
+    Draft,
+    NoFixError,
+    Request,
+    unused_names,
+)
 from ptxlint.fix.proof.operands import may_be_hoisted
 from ptxlint.fix.python.code import PythonCode
 from ptxlint.fix.python.flow import PythonFlow
 from ptxlint.fix.python.operands import Operands
 from ptxlint.fix.python.stores import has_no_effect
 from ptxlint.fix.text import Change
+from ptxlint.source.outline import Outline
 
-_NOT_ONE_ASSIGNMENT = "the arms are not one assignment each, to one target"
-_EXACT_IN_A_FLOAT = 1 << 24
 _UPDATES: dict[type[ast.operator], str] = {ast.Add: "+=", ast.Sub: "-=", ast.Mult: "*="}
 
 _Assignment = ast.Assign | ast.AugAssign
@@ -30,9 +37,9 @@ def assign_once(code: PythonCode, _: AssignOnce, request: Request) -> Iterator[D
     select, flow = _as_select(code, [statement]), PythonFlow(code, function, is_kernel=False)
     assignments = sorted((node for node in ast.walk(statement) if isinstance(node, _Assignment)), key=code.span)
     if len({_left_side(assignment, ast.unparse) for assignment in assignments}) > 1:
-        raise NoFixError(_NOT_ONE_ASSIGNMENT)
+        raise NoFixError(NOT_ONE_ASSIGNMENT)
     if not has_no_effect(flow, statement):
-        raise NoFixError("the condition or an arm has a call or a side effect")
+        raise NoFixError(ARMS_HAVE_EFFECTS)
     start, values = _left_side(assignments[0], code.text), [assignment.value for assignment in assignments]
     if quotient := _shared_division(code, statement.test, values):
         yield Draft("choose the operands, and divide once", [_as_statements(code, statement, [start + quotient])])
@@ -85,11 +92,19 @@ def _shared_division(code: PythonCode, condition: ast.expr, values: list[ast.exp
 
 
 def _as_statements(code: PythonCode, statement: ast.If, lines: list[str]) -> Change:
+    """The comments that the lines lack go first, each on a line of its own."""
     start = code.span(statement)[0]
     new_line = code.file.newline_at(start) + code.file.before(start)
+    kept = _comments("\n".join(lines))
+    lines = [*(comment for comment in _comments(code.text(statement)) if comment not in kept), *lines]
     if code.text(statement).startswith("elif"):
-        lines = ["else:", *(f"    {line}" for line in lines)]
+        step = code.indent_step(statement.body[0]) if code.begins_line(statement.body[0]) else "    "
+        lines = ["else:", *(step + line for line in lines)]
     return code.replace(statement, new_line.join(lines))
+
+
+def _comments(text: str) -> list[str]:
+    return [comment.text.removesuffix("\r") for comment in Outline(text, ".py").comments("")]
 
 
 def _as_select(code: PythonCode, body: list[ast.stmt]) -> str:
@@ -102,7 +117,7 @@ def _as_select(code: PythonCode, body: list[ast.stmt]) -> str:
             first = _as_select(code, chosen)
             first = f"({first})" if isinstance(chosen[0], ast.If) else first
             return f"{first} if {_as_part(code, condition)} else {_as_select(code, otherwise)}"
-    raise NoFixError(_NOT_ONE_ASSIGNMENT)
+    raise NoFixError(NOT_ONE_ASSIGNMENT)
 
 
 def _as_part(code: PythonCode, node: ast.expr) -> str:
@@ -113,4 +128,4 @@ def _as_part(code: PythonCode, node: ast.expr) -> str:
 def _is_small_number(node: ast.expr) -> bool:
     """True for a whole number that is the same in whichever type the arms are given."""
     number = node.operand if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub) else node
-    return isinstance(number, ast.Constant) and isinstance(number.value, int) and number.value < _EXACT_IN_A_FLOAT
+    return isinstance(number, ast.Constant) and isinstance(number.value, int) and number.value < EXACT_IN_A_FLOAT
