@@ -86,8 +86,8 @@ def ratio_near_one(kernel: Kernel, value: Value, at: Block) -> Value | None:
     if all(distance_from_one(kernel, side, at) is not None for side in ratio.args):
         return ratio
     reads = [read for side in ratio.args if is_loaded(side) for read in kernel.accesses_of.get(whole(inside(side)), ())]
-    is_of_neighbours = len(reads) == 2 and len({kernel.addresses.at(read).terms for read in reads}) == 1
-    return ratio if is_of_neighbours else None
+    is_of_one_array = len(reads) == 2 and len(set(map(kernel.aliasing.arrays, reads))) == 1
+    return ratio if is_of_one_array else None
 
 
 def range_of(kernel: Kernel, step: Value) -> Interval:

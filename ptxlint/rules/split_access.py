@@ -68,7 +68,8 @@ from ptxlint.analysis.cases.reach import place_in_source
 from ptxlint.analysis.cost.widening import Widening
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
-from ptxlint.analysis.patterns.elements import WIDEST_ACCESS, SplitElement, Splits
+from ptxlint.analysis.patterns.elements.element import WIDEST_ACCESS, SplitElement
+from ptxlint.analysis.patterns.elements.splits import Splits
 from ptxlint.core.errors import LimitError
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.language import Language

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.memory.affine import lowest_bit
-from ptxlint.analysis.patterns.elements import SplitElement
+from ptxlint.analysis.patterns.elements.element import SplitElement
 from ptxlint.analysis.pointees import layouts_for
 from ptxlint.core.language import Language
 from ptxlint.core.phrases import counted, listed, listed_as_code

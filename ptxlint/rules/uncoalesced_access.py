@@ -66,7 +66,7 @@ from ptxlint.analysis.cost.sectors import BY_DATA, Pattern, Sectors, Uncoalesced
 from ptxlint.analysis.cost.traffic import Traffic
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
-from ptxlint.analysis.patterns.elements import Splits
+from ptxlint.analysis.patterns.elements.splits import Splits
 from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.rules.causes import differs_from

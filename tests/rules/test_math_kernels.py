@@ -239,6 +239,7 @@ SQUARES = "for t in range(x.size): total += (x[t] - w) ** 2.0"
         ("float32(0)", SQUARES, ["`x * x`"]),
         ("0.0", SQUARES, ["`x * x`", "the first value of `total`"]),
         ("x[i]", "total = math.pow(total, 1 / 2)", ["`math.sqrt(total)`"]),
+        ("x[i]", "if i < y.size: total = math.sin(w * float32(i) / float32(x.size))", []),
         ("x[i]", "total *= math.sin(float32(w * i % 6.283185307179586))", []),
         ("1", "while total < x.size: y[i % (2 * total)] += w; total *= 2", ["`& (2 * total - 1)`"]),
     ],

@@ -143,6 +143,11 @@ def channel_loop(image, out):
     for c in range(image.shape[1]):
         out[i, c] = 255 - image[i, c]
 @cuda.jit
+def colours_in_place(image):
+    i = cuda.grid(1)
+    for c in range(3):
+        image[i, c] = 255 - image[i, c]
+@cuda.jit
 def stereo(sound, out):
     i = cuda.grid(1)
     out[i, 0], out[i, 1] = sound[i, 1], sound[i, 0]
@@ -165,6 +170,7 @@ def copied(points, out):
 def main():
     out = np.zeros(4096, np.float32)
     channel_loop[16, 256](np.zeros((4096, 4), np.uint8), np.zeros((4096, 4), np.uint8))
+    colours_in_place[16, 256](np.zeros((4096, 4), np.uint8))
     stereo[16, 256](np.zeros((4096, 2), np.int16), np.zeros((4096, 2), np.int16))
     three_channels[16, 256](np.zeros((4096, 3), np.uint8), out)
     four_of_many[16, 256](np.zeros((4096, 99), np.uint8), out)
@@ -318,6 +324,7 @@ def test_near_misses(cuda, kernel):
     [
         ("channels", "pass the array as `.view(np.uint32)`, which"),
         ("channel_loop", "pass the array as `.view(np.uint32)`, which"),
+        ("colours_in_place", "pass the array as `.view(np.uint32)`, which"),
         ("stereo", "pass the array as `.view(np.uint32)`, which"),
         ("packed", "create the dtype with `align=True`"),
         ("copied", "assign a record field by field"),

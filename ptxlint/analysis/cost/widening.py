@@ -11,7 +11,7 @@ from ptxlint.analysis.cost.demand import Demand
 from ptxlint.analysis.cost.paths import Paths
 from ptxlint.analysis.cost.work import Work
 from ptxlint.analysis.kernel import Launched
-from ptxlint.analysis.patterns.elements import SplitElement
+from ptxlint.analysis.patterns.elements.element import SplitElement
 from ptxlint.ptx.opcodes import Kind
 
 _BROADCAST_BYTES = 8

@@ -11,6 +11,7 @@ from ptxlint.analysis.float_sources import (
     is_loaded,
     range_of,
 )
+from ptxlint.analysis.ir.parameters import Role
 from ptxlint.analysis.ir.values import Value, inside
 from ptxlint.analysis.ir.walk import behind, computed_from
 from ptxlint.analysis.kernel import Kernel, Launched
@@ -169,14 +170,18 @@ def _index_times_counter(kernel: Kernel, steps: list[Value]) -> Value | None:
 
 
 def _index_over_a_rate(kernel: Kernel, steps: list[Value]) -> Value | None:
-    """In `2 * pi * frequency * i / rate` under `i < n`, the divisor is not the count that bounds the index."""
+    """In `2 * pi * frequency * i / rate` under `i < n`, the divisor is not the count that bounds the index.
+
+    The length of another array is taken to be that count.
+    """
     index = next(filter(_counts_along_grid, steps), None)
     if index is None or not any(_is_frequency(factor) for step in steps for factor in _factors(step)):
         return None
     guards = (guard for term in _terms(index) for guard in kernel.ranges.guards.on(term, Place(index.block)))
     bounds = _parameters_behind([guard.other for guard in guards])
     divisors = _parameters_behind([step.args[-1] for step in steps if _is_share_of_a_count(step)])
-    return index if bounds and divisors and bounds.isdisjoint(divisors) else None
+    is_a_length = any(kernel.parameters[name].role is Role.EXTENT for name in divisors & kernel.parameters.keys())
+    return index if bounds and divisors and bounds.isdisjoint(divisors) and not is_a_length else None
 
 
 def _parameters_behind(values: list[Value]) -> set[str]:
