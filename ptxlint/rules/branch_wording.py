@@ -7,8 +7,7 @@ from ptxlint.analysis.cost.branches import DivergentBranch
 from ptxlint.analysis.cost.choices import Choice
 from ptxlint.analysis.cost.deciders import Decider
 from ptxlint.analysis.cost.divergence import Divergence
-from ptxlint.analysis.cost.idlers import has_needless_threads, walks_a_shared_array
-from ptxlint.analysis.cost.pairs import has_xor_partner
+from ptxlint.analysis.cost.idlers import has_needless_threads, idles_one_parity, idles_partners, walks_a_shared_array
 from ptxlint.analysis.cost.splits import splitting_comparison
 from ptxlint.analysis.cost.switches import Switch
 from ptxlint.analysis.ir.values import Value, is_arithmetic
@@ -188,7 +187,7 @@ def _for_one_arm(divergence: Divergence, branch: DivergentBranch) -> tuple[str, 
         return "only some lanes run this code, by their data, while the rest of their warp waits", Advice(
             "if few elements pass, gather their indices into a list first and give each to a thread"
         )
-    if branch.split.halves_any_launch or has_xor_partner(divergence.kernel, branch.condition):
+    if idles_partners(divergence.kernel, branch):
         return "one thread of each pair does the pair's work, while the other is idle", Advice(
             "launch half as many threads, one for each pair: at distance `d`, thread `t` takes `2 * t - t % d` and "
             "the element `d` further on"
@@ -198,7 +197,7 @@ def _for_one_arm(divergence: Divergence, branch: DivergentBranch) -> tuple[str, 
             "fill the tile and its halo in one loop, in which consecutive threads take consecutive elements"
         )
     message = "only some lanes of a warp run this code, while the rest wait"
-    if branch.takes_every_second_lane and branch.is_whole_job:
+    if idles_one_parity(divergence.kernel, branch):
         return "every second lane runs this code, while the others are idle", Advice(
             "launch half as many threads along x, and let thread `t` take element `2 * t + parity`, with the parity "
             "that passes this test"

@@ -8,7 +8,7 @@ that has already split the warp share its cause. It is a warning if an edit woul
 | What decides | Such as | The edit | From |
 | --- | --- | --- | --- |
 | The index, between arms | `i % 2`, `switch (i % 3)` | Give each thread one element of each kind | 5% |
-| The index, for scattered lanes | a red-black sweep, a butterfly, a bitonic sort | Launch half as many threads | 5% |
+| The index, for scattered lanes | red-black, a butterfly, a sorting network | Launch half as many threads | 5% |
 | The index, at each edge of a tile | a halo that is computed, side by side | Fill the tile in one loop | 5% |
 | The index, for the same few lanes | `i % 8 == 0`, where the others do nothing | Launch only those threads | 15% |
 | A random number | absorb or scatter | Share the draw in a warp, or list items by outcome | 15% |
@@ -56,7 +56,7 @@ from collections.abc import Iterator
 from ptxlint.analysis.cost.branches import LONG_ARM, DivergentBranch
 from ptxlint.analysis.cost.deciders import Decider
 from ptxlint.analysis.cost.divergence import Divergence
-from ptxlint.analysis.cost.idlers import has_needless_threads
+from ptxlint.analysis.cost.idlers import has_needless_threads, idles_one_parity, idles_partners
 from ptxlint.analysis.cost.paths import Paths
 from ptxlint.analysis.cost.selects import replaceable_branches
 from ptxlint.analysis.kernel import Launched
@@ -106,7 +106,12 @@ def _edit(divergence: Divergence, branch: DivergentBranch) -> EditKind:
         return EditKind.STRUCTURAL if branch.split.is_by_data else EditKind.LOCAL
     if branch.block in divergence.halos:
         return EditKind.LOCAL
-    if branch.longest < LONG_ARM or branch.outer:
+    if branch.outer:
+        return EditKind.NONE
+    # Half as many warps save more than the arm's instructions, so these pay however short it is.
+    if idles_partners(divergence.kernel, branch) or idles_one_parity(divergence.kernel, branch):
+        return EditKind.LOCAL
+    if branch.longest < LONG_ARM:
         return EditKind.NONE
     if branch.split.is_by_data:
         return EditKind.STRUCTURAL

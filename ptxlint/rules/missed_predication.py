@@ -2,7 +2,7 @@
 
 ## What it finds
 
-A branch that ptxas keeps, and that skips only code which every lane could run:
+A branch that skips only code which every lane could run:
 
 - Loads behind `&&`, `and`, nested `if`s or early returns, each of which waits for the test before it. One load behind a
   test of a flag is a note.
@@ -12,8 +12,9 @@ A branch that ptxas keeps, and that skips only code which every lane could run:
 
 A warning must save 5% of the kernel's time. A grid-stride loop counts as no loop: it runs once for each element.
 
-It is silent on everything that ptxas predicates, which is most small `if`s: on sm_90, arms of up to five operations. It
-never asks for a load that an earlier test guards, a gather, or a division or a root that only some lanes need.
+Unless a load waits, it is silent on all that ptxas predicates, which is most small `if`s: on sm_90, arms of up to five
+operations. It never asks for a load that an earlier test guards, a gather, or a division or a root that only some lanes
+need.
 
 Under `ptxlint run` the real data counts. A choice that splits a quarter of the warps need not be in a loop, and a
 condition whose first test rejects whole warps is left alone.

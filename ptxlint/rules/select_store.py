@@ -5,7 +5,8 @@
 A store whose value is, on one side of a condition, what was just loaded from the same place: `a[i] = c ? x : a[i]`. The
 compiler may make a select of it, a branch around the load, or a select of two addresses, and each is found.
 
-A running minimum or maximum, `d[i] = min(d[i], x)`, is the same fault, though only its store can be saved.
+So is the blend `a[i] = c * x + (1 - c) * a[i]`, where `c` is the outcome of a comparison. A running minimum or maximum,
+`d[i] = min(d[i], x)`, and the replacement of a NaN are the same fault, though only their store can be saved.
 
 It is a note for a clamp to constants or arguments, in shared memory, and under 5% of its kernel's time. It is silent
 where the old value feeds the new one, and where about half of the elements must change: in a ReLU, and in a step of a
@@ -80,6 +81,7 @@ _CONFIDENCES = {
     # A running minimum changes less often with each step. A clamp may as well change most elements as few.
     ChangeTest.OLD_AGAINST_DATA: Confidence.LIKELY,
     ChangeTest.OLD_AGAINST_BOUND: Confidence.POSSIBLE,
+    ChangeTest.OLD_IS_NOT_FINITE: Confidence.LIKELY,
 }
 
 
@@ -93,7 +95,7 @@ def _diagnoses(kernel: Kernel) -> Iterator[tuple[Diagnosis, Waste]]:
         statement = statement_of(kernel, store.instruction)
         kept = statement.source.kept_element() if statement else None
         keeps_nan = kept is not None and kept.is_extreme and compares_floats
-        advice = _ADVICE if test is ChangeTest.OTHER_DATA else _FOR_EXTREME
+        advice = _FOR_EXTREME if test in (ChangeTest.OLD_AGAINST_DATA, ChangeTest.OLD_AGAINST_BOUND) else _ADVICE
         diagnosis = Diagnosis(
             store.instruction,
             _CONFIDENCES[test],

@@ -80,6 +80,11 @@ _REPLACEMENT_SLOTS = 4
 _NEGLIGIBLE_IN_A_LOOP, _NEGLIGIBLE_ONCE = 0.01, 0.05
 """Shares of a kernel. A real loop may be much longer than an invented one."""
 _MOST_NAMED = 6
+_WHY_BITS_DO = {
+    Divisor.POWER_OF_TWO: "the divisor is a power of two, so",
+    Divisor.PART_OF_BLOCK: "if the block's size is a power of two,",
+    Divisor.VARYING: "if the divisor is a power of two,",
+}
 
 
 def check_and_weigh(launched: Launched) -> Iterator[Diagnosis]:
@@ -176,7 +181,8 @@ def _message(division: SlowDivision, names: list[str]) -> str:
 
 def _advice(kernel: Kernel, group: list[SlowDivision], worst: SlowDivision, names: list[str]) -> Advice | None:
     """Returns None if no cheap edit removes the divisions."""
-    if worst.kind in (Divisor.POWER_OF_TWO, Divisor.PART_OF_BLOCK):
+    is_stride_of_a_tree = worst.kind is Divisor.VARYING and picks_threads(kernel, worst)
+    if worst.kind in (Divisor.POWER_OF_TWO, Divisor.PART_OF_BLOCK) or is_stride_of_a_tree:
         return Advice(_with_bits(kernel, group, worst))
     divisor = listed(names, _MOST_NAMED) or "the divisor"
     counting = None if names[1:] else _with_a_comparison(kernel, group, worst, divisor)
@@ -221,13 +227,8 @@ def _with_bits(kernel: Kernel, group: list[SlowDivision], worst: SlowDivision) -
         edits.append(f"take the remainder with a mask, `& ({written or 'divisor'} - 1)`")
     if any(division.value.op == "div" for division in group):
         edits.append("keep the divisor's exponent and divide with a shift")
-    reason = (
-        "the divisor is a power of two, so"
-        if worst.kind is Divisor.POWER_OF_TWO
-        else "if the block's size is a power of two,"
-    )
     alternative = ", or give the work to consecutive threads" if picks_threads(kernel, worst) else ""
-    return f"{reason} {', and '.join(edits)}{alternative}"
+    return f"{_WHY_BITS_DO[worst.kind]} {', and '.join(edits)}{alternative}"
 
 
 def _without_cheap_edit(division: SlowDivision) -> Advice:

@@ -30,6 +30,15 @@ def test_a_branch_that_only_the_invented_data_keeps_whole_is_not_called_uniform(
     assert "branch: may diverge by data" in command("inspect", "k.ptx").stdout
 
 
+def test_a_branch_on_a_random_number_says_so():
+    source = """__global__ void k(float* a) {
+        unsigned draw = threadIdx.x * 1664525u + 1013904223u;
+        if (draw * 22695477u >> 31) a[threadIdx.x] = 1;
+    }"""
+    write("k.cu", source)
+    assert "branch: diverges by a random number" in command("inspect", "k.cu").stdout
+
+
 def test_a_kernel_that_traps_at_once_is_listed():
     write("k.ptx", module("trap;"))
     done = command("inspect", "k.ptx")

@@ -5,6 +5,8 @@ import pytest
 import ptxlint
 
 SOURCE = """#define I int i = blockIdx.x * blockDim.x + threadIdx.x; if (i >= n) return;
+#define TILE __shared__ float t[257]; int x = threadIdx.x; t[x] = a[x]; __syncthreads();
+#define SWAP(left, right) { float old = left; left = right; right = old; }
 #define STEPS(step) for (int s = 0; s < 16; s++) e = step; return e;
 __device__ float first(float e) { STEPS(e - 0.01f * __logf(1.0f + e)) }
 __device__ float second(float e) { STEPS(e * __expf(-0.02f * e)) }
@@ -198,6 +200,79 @@ __global__ void interleaved_sum(float* a) {
     }
     a[threadIdx.x] = part[threadIdx.x];
 }
+__global__ void first_draw_before_the_loop(unsigned long long* states, float* out, int n) { I
+    unsigned long long a = states[2 * i], b = states[2 * i + 1];
+    float draw = ((a + b) >> 40) / 16777216.0f;
+    while (draw > 0.1f) {  // here
+        b ^= a;
+        a = (a << 55 | a >> 9) ^ b ^ b << 14;
+        b = b << 36 | b >> 28;
+        draw = ((a + b) >> 40) / 16777216.0f;
+    }
+    states[2 * i] = a;
+    states[2 * i + 1] = b;
+    out[i] = draw;
+}
+__global__ void kind_from_an_id(const int* ids, float* e, int n) { I
+    switch (ids[i] % 3) {  // here
+    case 0: e[i] = first(e[i]); break;
+    case 1: e[i] = second(e[i]); break;
+    default: e[i] = third(e[i]);
+    }
+}
+__global__ void odd_even_step(int* a, int phase, int n) { I
+    if (i % 2 == phase) {  // here
+        int left = a[i], right = a[i + 1];
+        a[i] = min(left, right);
+        a[i + 1] = max(left, right);
+    }
+}
+__global__ void odd_even_sort(float* a, int phases) {
+    TILE
+    for (int phase = 0; phase < phases; phase++) {
+        if (x % 2 == phase % 2)  // here
+            if (t[x] > t[x + 1]) SWAP(t[x], t[x + 1])
+        __syncthreads();
+    }
+    a[x] = t[x];
+}
+__global__ void bitonic_merge(float* a) {
+    TILE
+    for (int distance = blockDim.x / 2; distance > 0; distance /= 2) {
+        int partner = x ^ distance;
+        if (partner > x)  // here
+            if (t[x] > t[partner]) SWAP(t[x], t[partner])
+        __syncthreads();
+    }
+    a[x] = t[x];
+}
+__global__ void last_step_of_a_scan(float* a, int phases) {
+    TILE
+    for (int phase = 0; phase < phases; phase++) {
+        if (x % 2 == 0)
+            if (t[x] > 0) { float sum = t[x] + t[x + 1]; t[x] = t[x + 1]; t[x + 1] = sum; }
+        __syncthreads();
+    }
+    a[x] = t[x];
+}
+__global__ void triangle(const float* a, float* e, int n) { I
+    float sum = e[i];
+    for (int k = 0; k < threadIdx.x; k++) sum += first(a[k] + sum);
+    e[i] = sum;
+}
+__global__ void trial_division(int* divisors, int n) { I
+    int d = 2;
+    while (d * d <= i && i % d != 0) d++;  // here
+    divisors[i] = d;
+}
+__global__ void stride_from_a_table(float* a, const int* strides) {
+    TILE
+    for (int level = 0; level < strides[0]; level++) {
+        if (threadIdx.x % strides[level] == 0) t[x] += t[x + strides[level] / 2];
+        __syncthreads();
+    }
+    a[x] = t[x];
+}
 __global__ void slight_branch(const float* x, float* e, int n) { I
     float v = e[i];
     for (int k = 0; k < 100; k++) v = first(v);
@@ -243,6 +318,11 @@ def marked_line(kernel):
         ("red_black", "`2 * t + parity`"),
         ("every_eighth", "launch only the threads that pass"),
         ("butterfly", "one for each pair"),
+        ("first_draw_before_the_loop", "merge this loop"),
+        ("kind_from_an_id", "sort the elements"),
+        ("odd_even_step", "`2 * t + parity`"),
+        ("odd_even_sort", "`2 * t + parity`"),
+        ("bitonic_merge", "one for each pair"),
         ("computed_halo", "the tile and its halo in one loop"),
     ],
 )
@@ -262,6 +342,7 @@ def test_what_pays_is_one_warning_at_the_deciding_test(report, kernel, advice):
         "computed_ranges",
         "one_heavy_case",
         "every_eighth_after_a_shuffle",
+        "last_step_of_a_scan",
     ],
 )
 def test_a_doubtful_gain_is_a_note(report, kernel):
@@ -273,6 +354,7 @@ def test_a_doubtful_gain_is_a_note(report, kernel):
     [
         ("loaded_count", "only if most have 32 trips or more"),
         ("collatz", "start the next inside this loop"),
+        ("trial_division", "start the next inside this loop"),
         ("serial_sum", "`__shfl_down_sync`"),
     ],
 )
@@ -283,7 +365,7 @@ def test_a_note_names_an_edit_that_fits(report, kernel, advice):
 
 
 @pytest.mark.parametrize(
-    "kernel", ["merged_loop", "rare_rejection", "kinds_by_block", "inner_columns", "slight_branch"]
+    "kernel", ["merged_loop", "rare_rejection", "kinds_by_block", "inner_columns", "triangle", "slight_branch"]
 )
 def test_nothing_is_said_of_sound_or_negligible_code(report, kernel):
     assert not causes_in(report, kernel)
@@ -292,6 +374,12 @@ def test_nothing_is_said_of_sound_or_negligible_code(report, kernel):
 def test_a_switch_costs_what_its_arms_waste(report):
     (cause,) = causes_in(report, "ladder_of_kinds")
     assert 0.45 < cause.cost < 2 / 3
+
+
+def test_a_mask_is_advised_for_a_stride_that_is_not_provably_a_power_of_two(report):
+    (cause,) = (cause for cause in report.causes if "stride_from_a_table" in cause.kernels and "mask" in cause.help)
+    assert cause.severity == "warning"
+    assert cause.help.startswith("if the divisor is a power of two")
 
 
 def test_a_remainder_that_picks_threads_is_one_cause_for_both_rules(report):

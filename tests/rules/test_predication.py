@@ -67,6 +67,36 @@ __global__ void a_division_in_one_arm(ARRAYS) { I;
     }
     out[i] = sum;
 }
+__global__ void one_predicated_load(ARRAYS) { I;
+    out[i] = a[i] > 0.3f && b[i] < 0.7f;
+}
+__global__ void cutoff(ARRAYS) { I;
+    float x = a[i], y = b[i], force = 0;
+    for (int k = 0; k < m; k++) {
+        float dx = x - a[k], dy = y - b[k], square = dx * dx + dy * dy;
+        if (square > 0.3f || square == 0) continue;
+        float inverse = rsqrtf(square), cube = inverse * inverse * inverse;
+        force += dx * cube * (cube - 0.5f);
+    }
+    out[i] = force;
+}
+__global__ void nan_to_zero(ARRAYS) { I;
+    float old = out[i];
+    out[i] = isnan(old) ? 0 : old;
+}
+__global__ void blend_by_a_flag(ARRAYS) { I;
+    float flag = rows[i] < m;
+    out[i] = flag * a[i] + (1 - flag) * out[i];
+}
+__global__ void blend_by_two_comparisons(ARRAYS) { I;
+    out[i] = (b[i] > t) * a[i] + (b[i] <= t) * out[i];
+}
+__global__ void blend_by_unrelated_flags(ARRAYS) { I;
+    out[i] = (b[i] > t) * a[i] + (c[i] <= t) * out[i];
+}
+__global__ void blend_by_a_weight(ARRAYS) { I;
+    out[i] = b[i] * a[i] + (1 - b[i]) * out[i];
+}
 __global__ void running_minimum(ARRAYS) { I;
     out[i] = fminf(out[i], a[i] + b[i]);
 }
@@ -111,6 +141,11 @@ def causes(tmp_path_factory):
         ("three_arms_in_a_loop", "warning", "choose with `c ? a : b`"),
         ("a_store_in_each_arm", "note", "store once"),
         ("three_arms_in_a_grid_stride_loop", "note", "store once"),
+        ("one_predicated_load", "warning", "write `&` for `&&`"),
+        ("cutoff", "note", "choose with"),
+        ("nan_to_zero", "warning", "with no branch"),
+        ("blend_by_a_flag", "warning", "`if (c) a[i] = x;`"),
+        ("blend_by_two_comparisons", "warning", "`if (c) a[i] = x;`"),
         ("running_minimum", "warning", "`if (a[i] + b[i] < out[i]) out[i] = a[i] + b[i];`"),
         ("running_maximum_by_select", "warning", "`if (a[i] > out[i]) out[i] = a[i];`"),
         ("labels_that_spread", "warning", "`if (label[rows[i]] < label[i])"),
@@ -125,7 +160,15 @@ def test_a_fault_is_one_cause(causes, kernel, severity, advice):
 
 @pytest.mark.parametrize(
     "kernel",
-    ["loads_joined", "gathers", "load_behind_its_length", "a_division_in_one_arm", "reduction_in_shared_memory"],
+    [
+        "loads_joined",
+        "gathers",
+        "load_behind_its_length",
+        "a_division_in_one_arm",
+        "reduction_in_shared_memory",
+        "blend_by_unrelated_flags",
+        "blend_by_a_weight",
+    ],
 )
 def test_a_near_miss_is_left_alone(causes, kernel):
     assert not causes(kernel)

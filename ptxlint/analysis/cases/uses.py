@@ -54,7 +54,8 @@ class Uses:
 
     def _use(self, value: Value) -> Use:
         bits = max(value.opcode.bits, 8)
-        if value in self._row_starts:
+        # Two words of a generator's state are neighbours too, and both decide when a rejection loop ends.
+        if value in self._row_starts and not is_xorshift_seed(self._kernel, self._copies(value)):
             return Use(Meaning.ROW_START, bits)
         use = self._in_registers(value) or self._through_memory(value)
         if use is None:

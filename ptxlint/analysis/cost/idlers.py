@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 from ptxlint.analysis.cost.branches import LONG_ARM, DivergentBranch
+from ptxlint.analysis.cost.pairs import exchanges_a_pair, has_xor_partner
 from ptxlint.analysis.ir.arms import past_jumps
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.predicates import comparisons
@@ -20,6 +21,20 @@ class Halo(NamedTuple):
 
     first_side: DivergentBranch
     cost: float
+
+
+def idles_partners(kernel: Kernel, branch: DivergentBranch) -> bool:
+    """True if one thread of each pair does the pair's work, as in a butterfly or a bitonic sort."""
+    if branch.split.is_by_data or branch.is_two_sided:
+        return False
+    return branch.split.halves_any_launch or has_xor_partner(kernel, branch.condition)
+
+
+def idles_one_parity(kernel: Kernel, branch: DivergentBranch) -> bool:
+    """True if every second lane skips the kernel's whole job, or the exchange of a pair in an odd-even sort."""
+    if branch.split.is_by_data or not branch.takes_every_second_lane:
+        return False
+    return branch.is_whole_job or exchanges_a_pair(kernel, branch.block)
 
 
 def has_needless_threads(kernel: Kernel, branch: DivergentBranch) -> bool:

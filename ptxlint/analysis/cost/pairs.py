@@ -12,9 +12,11 @@ from ptxlint.analysis.cases.uses import Meaning, Uses
 from ptxlint.analysis.cost.flow import Flow
 from ptxlint.analysis.ir.arms import past_jumps
 from ptxlint.analysis.ir.graph import Block
-from ptxlint.analysis.ir.values import Value, is_arithmetic
+from ptxlint.analysis.ir.predicates import comparisons
+from ptxlint.analysis.ir.values import MOVES, Value, is_arithmetic
 from ptxlint.analysis.ir.walk import behind
 from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.trials import Trial, Trials
 from ptxlint.ptx.opcodes import Kind
 
@@ -36,18 +38,41 @@ def trial_with_near_partners(launched: Launched, block: Block) -> Trial | None:
 
 
 def has_xor_partner(kernel: Kernel, condition: Value) -> bool:
-    """True for `(i ^ distance) > i`, where the launches of a butterfly take every power of two for the distance."""
+    """True for `(i ^ distance) > i`. The launches or the iterations of a butterfly take every power of two for it."""
+    if any(_compares_with_own_xor(*test.args[:2]) for test in comparisons(condition)):
+        return True
     sources = behind(condition, is_arithmetic, _MOST_BEHIND_A_TEST)
     return any(source.op == "param" and kernel.once(Uses).of(source).meaning is Meaning.DISTANCE for source in sources)
+
+
+def _compares_with_own_xor(left: Value, right: Value) -> bool:
+    return (left.op == "xor" and right in left.args) or (right.op == "xor" and left in right.args)
+
+
+def exchanges_a_pair(kernel: Kernel, block: Block) -> bool:
+    """True if the branch's one arm only puts two elements in order. A step of a scan stores a sum instead."""
+    if not _has_one_arm_that_stores_a_pair(kernel, block):
+        return False
+    data = (value for store in _stores_of_lone_arm(kernel, block) for value in store.data)
+    sources = (source for value in data for source in behind(value, _passes_an_element_on, _MOST_BEHIND_A_TEST))
+    return all(_passes_an_element_on(source) or source.opcode.kind is Kind.LOAD for source in sources)
+
+
+def _passes_an_element_on(value: Value) -> bool:
+    return value.op in (*MOVES, "min", "max")
 
 
 def _has_one_arm_that_stores_a_pair(kernel: Kernel, block: Block) -> bool:
     arms = kernel.arms.of(block)
     if all(arm.size for arm in arms) or max(arm.stores for arm in arms) < 2:
         return False
-    start = past_jumps(block.successors[0 if arms[0].size else 1])
-    stores = (access for access in kernel.accesses if access.kind is Kind.STORE and start.dominates(access.value.block))
-    return max(Counter(map(kernel.aliasing.identities, stores)).values(), default=0) >= 2
+    arrays = Counter(map(kernel.aliasing.identities, _stores_of_lone_arm(kernel, block)))
+    return max(arrays.values(), default=0) >= 2
+
+
+def _stores_of_lone_arm(kernel: Kernel, block: Block) -> list[Access]:
+    start = past_jumps(block.successors[0 if kernel.arms.of(block)[0].size else 1])
+    return [access for access in kernel.accesses if access.kind is Kind.STORE and start.dominates(access.value.block)]
 
 
 def _selecting_parameters(launched: Launched, condition: Value) -> Iterator[Value]:

@@ -36,14 +36,16 @@ from ptxlint.ptx.model import Instruction
 from ptxlint.ptx.opcodes import Kind
 
 _CACHE_LINE = 128
+_SKIPPING_SLOTS = 4
+"""For a branch around a lone arm, which needs no switch between arms. A select for a cutoff gained 4% on an H100."""
 
 
 class MissedSelect(NamedTuple):
     shape: Chain | ShortChoice
     instruction: Instruction
-    """The first of its branches that ptxas keeps."""
+    """The first test that a load waits for, or else the first branch that ptxas keeps."""
     branch: DivergentBranch | None
-    """None where lanes agree, and only the waiting loads cost."""
+    """None where lanes agree or ptxas predicates the test, so that only the waiting loads cost."""
     saving: float
     is_in_hot_loop: bool
     waiting_loads: Sequence[Access] = ()
@@ -81,7 +83,8 @@ def _select_at(subject: Run | Launched, block: Block, instruction: Instruction) 
     kernel, branch = subject.kernel, subject.once(divergent_branches).get(block)
     chain = kernel.once(chain_from, block)
     waiting = list(_waiting_loads(subject.typical, chain)) if chain else []
-    if chain and waiting and _is_kept_choice(kernel, block, instruction):
+    # A predicated load waits for its predicate too, so it does not matter here whether ptxas keeps the branch.
+    if chain and waiting and is_the_authors(kernel, block, instruction) and not kernel.arms.is_error_check(block):
         saving = _saving_of_chain(subject, chain, branch, waiting)
         return MissedSelect(chain, instruction, branch, saving, _is_in_hot_loop(kernel, block), waiting)
     if branch is None or not _may_be_a_select(branch):
@@ -115,12 +118,6 @@ def _with_predicated_tests(subject: Run | Launched, choice: ShortChoice) -> Shor
             break
         choice = whole_tree
     return choice
-
-
-def _is_kept_choice(kernel: Kernel, block: Block, instruction: Instruction) -> bool:
-    if kernel.arms.lowering(block, kernel.machine) is Lowering.PREDICATED or kernel.arms.is_error_check(block):
-        return False
-    return is_the_authors(kernel, block, instruction)
 
 
 def _is_in_hot_loop(kernel: Kernel, block: Block) -> bool:
@@ -201,7 +198,8 @@ def _saving_of_choice(subject: Run | Launched, choice: ShortChoice, branch: Dive
     skipped = sum(kernel.arms.own(block).size for block in choice.arms) / 2
     waits = Demand(waits=sum(map(work.load_waits, choice.arms)))
     counted = copies * (runs * share) + waits + Demand(slots=-runs * (1 - share) * skipped)
-    return _share(work, counted, Demand(slots=runs * share * DIVERGING_SLOTS))
+    slots = DIVERGING_SLOTS if branch.is_two_sided or len(choice.tests) > 1 else _SKIPPING_SLOTS
+    return _share(work, counted, Demand(slots=runs * share * slots))
 
 
 def _share(work: Work, counted: Demand, uncounted: Demand) -> float:

@@ -16,6 +16,7 @@ from ptxlint.analysis.ir.arms import Arm, past_jumps
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.predicates import comparisons
 from ptxlint.analysis.ir.values import Value, inside, whole
+from ptxlint.analysis.ir.walk import computed_from
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.ptx.opcodes import Kind
 
@@ -38,8 +39,13 @@ class Switch(NamedTuple):
 
     @property
     def loads_its_selector(self) -> bool:
-        """True if the selector stands in memory, so that the elements can be sorted by it before the launch."""
-        return whole(self.selector).opcode.kind is Kind.LOAD
+        """True if the selector stands in memory, or is integer arithmetic on one load, as `id[i] % 6` is.
+
+        The elements can then be sorted by it before the launch.
+        """
+        sources = {whole(source) for source in computed_from([self.selector]) if source.op != "param"}
+        loads = [source for source in sources if source.opcode.kind is Kind.LOAD]
+        return len(loads) == 1 and not any(source.opcode.is_float for source in sources if source not in loads)
 
 
 def heavy_switches(launched: Launched) -> dict[Block, Switch]:

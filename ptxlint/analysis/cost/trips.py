@@ -93,7 +93,9 @@ def _uneven(launched: Launched, run: Run, loop: Loop, work: Work) -> UnevenLoop 
     decider = Decider.RANDOM if is_walk else _chief([deciders[block] for block in by_data])
     share, is_invented = work.share_of(work.warp_costs_of_loop(loop)), bool(by_data) and not run.is_real
     trips = _BY_INVENTED_DATA if is_invented else _trips(run, loop, exits)
-    if isinstance(run, Trial) and (decider is Decider.RANDOM or (decider is Decider.INDEX and not is_counted)):
+    # A count that was extrapolated is that of one warp, and under `j < tid` the first is far more uneven than the rest.
+    needs_all_warps = decider is Decider.INDEX and (not is_counted or (trips is not None and not trips.has_two_counts))
+    if isinstance(run, Trial) and (decider is Decider.RANDOM or needs_all_warps):
         whole = _trips_to_the_end(run, loop, exits)
         # An invented step may be as long as the way, so that every walk ends at once.
         if whole and (whole.partings or not is_walk or not _has_invented_scale(launched, exits)):
@@ -170,7 +172,8 @@ def _compares_counters(kernel: Kernel, loop: Loop, block: Block) -> bool:
     phis = {source for source in sources if source.op == "phi"}
     loads = (source for source in sources if source.opcode.kind is Kind.LOAD)
     reads_a_sequence = any(not phis.isdisjoint(_sources_in(loop, load)) for load in loads)
-    return bool(phis) and all(map(kernel.counters.linear, phis)) and not reads_a_sequence
+    seeks_a_divisor = any(source.op == "rem" and not phis.isdisjoint(source.args[1:]) for source in sources)
+    return bool(phis) and all(map(kernel.counters.linear, phis)) and not reads_a_sequence and not seeks_a_divisor
 
 
 def _sources_in(loop: Loop, value: Value) -> list[Value]:

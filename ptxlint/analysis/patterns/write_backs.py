@@ -4,13 +4,14 @@
     new = selp x, old, p    and conversions that lose nothing. The load may also be of a selected address, of which the
     st [a + i], new         store's own is one.
 
-A minimum or a maximum is such a select too. It is an update, and no write-back, if the old value also feeds another
-side. Where it feeds a condition, the load stays and only the store can be saved.
+A minimum, a maximum or a blend by flags is such a select too. It is an update, and no write-back, if the old value also
+feeds another side. Where it feeds a condition, the load stays and only the store can be saved.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
+from math import inf
 from typing import NamedTuple
 
 from ptxlint.analysis.ir.predicates import comparisons
@@ -20,6 +21,7 @@ from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.memory.affine import arms_of
 from ptxlint.analysis.memory.aliasing import Overlap, is_ordinary
+from ptxlint.analysis.patterns.blends import blend_of
 from ptxlint.ptx.opcodes import Kind
 
 _MOST_INPUTS = 400
@@ -35,6 +37,8 @@ class ChangeTest(Enum):
     """A running minimum or maximum."""
     OLD_AGAINST_BOUND = auto()
     """A clamp to constants or parameters."""
+    OLD_IS_NOT_FINITE = auto()
+    """A NaN or an infinity is replaced."""
 
 
 class WriteBack(NamedTuple):
@@ -149,6 +153,8 @@ class _Finder:
         if not extremes and not self._feeds(store, sources, conditions):
             return ChangeTest.OTHER_DATA
         tests = [*extremes, *(test for condition in conditions for test in comparisons(condition))]
+        if tests and all(map(_tests_for_a_number, tests)):
+            return ChangeTest.OLD_IS_NOT_FINITE
         compared = (value for test in tests for value in test.args if value not in sources.carriers)
         rivals = [value for value in compared if not self._is_same_element(value, store)]
         if store.space == "shared" or any(self._is_peer(rival, store) for rival in rivals):
@@ -182,6 +188,8 @@ class _Finder:
         return load is not None and self._kernel.aliasing.overlap(load, store) is Overlap.EXACTLY
 
     def _conditions(self, value: Value) -> list[Value]:
+        if blend := blend_of(value):
+            return [blend.condition]
         if value.op != "phi":
             return value.args[2:] if arms_of(value) else []
         gates = self._kernel.gates.of(value.block) if arms_of(value) else None
@@ -189,9 +197,19 @@ class _Finder:
 
 
 def _sides(value: Value) -> Sequence[Value]:
-    """What a select, a join, a minimum or a maximum chooses between."""
+    """What a select, a join, a blend, a minimum or a maximum chooses between."""
+    if blend := blend_of(value):
+        return blend.sides
     is_extreme = value.op in _EXTREMES and value.opcode.qualifiers.isdisjoint(("relu", "abs", "xorsign"))
     return value.args if is_extreme and not value.opcode.type.endswith("x2") else arms_of(value)
+
+
+def _tests_for_a_number(test: Value) -> bool:
+    """True for `isnan`, `isinf`, `isfinite` and `x != x`."""
+    if test.op != "setp" or not test.opcode.is_float:
+        return False
+    left, right = test.args[:2]
+    return left is right or (right.op == "const" and right.real(test.opcode.bits) == inf)
 
 
 def _loses_nothing(value: Value, size: int) -> bool:

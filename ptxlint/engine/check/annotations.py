@@ -22,6 +22,7 @@ from ptxlint.ptx.model import Instruction
 from ptxlint.rules.wording import parameter_text
 
 _DECIDERS = {
+    Decider.RANDOM: "diverges by a random number",
     Decider.SMOOTH: "diverges at the edge of a region",
     Decider.ATOMIC: "diverges by an atomic's result",
     Decider.DATA: "diverges by data",
