@@ -59,16 +59,9 @@ def host_launches(
 
 def _assembly(command: NvccCommand, scratch: Scratch, is_whole_program: bool) -> str:
     """Runs the first two steps of `nvcc -cuda`, and none of those that make device code."""
-    words = [
-        *scratch.nvcc_words(),
-        f"-arch={command.arch}",
-        "-cuda",
-        "--dryrun",
-        "--keep",
-        "--keep-dir",
-        scratch.path(""),
-    ]
-    steps = re.findall(r"^#\$ (.*)", scratch.run(words).stderr, re.MULTILINE)
+    steps = scratch.steps(
+        [*scratch.nvcc_words(), f"-arch={command.arch}", "-cuda", "--keep", "--keep-dir", scratch.path("")]
+    )
     path = next((step.removeprefix("PATH=") for step in steps if step.startswith("PATH=")), os.environ.get("PATH", ""))
     index = next((index for index, step in enumerate(steps) if step.startswith("cudafe++")), 0)
     if not index:

@@ -64,12 +64,19 @@ class Scratch:
         return self.path(name)
 
     def run(self, words: list[str], **variables: str) -> ToolResult:
-        variables |= {**compiler_environment(self._folder), "LC_ALL": "C"}
-        result = run_tool(words, timeout=self._command.timeout, env=variables)
+        result = self._run_in_mirror(words, variables)
         stdout, stderr = map(self.mirror.unmirrored, (result.stdout, result.stderr))
         return result._replace(
             stdout=stdout, stderr=stderr.replace(self._folder + os.sep, "") if result.returncode else stderr
         )
+
+    def steps(self, words: list[str]) -> list[str]:
+        """Returns the commands that nvcc would run. They keep the mirror's paths, so that they read the overlay."""
+        return re.findall(r"^#\$ (.*)", self._run_in_mirror([*words, "--dryrun"], {}).stderr, re.MULTILINE)
+
+    def _run_in_mirror(self, words: list[str], variables: Mapping[str, str]) -> ToolResult:
+        environment = {**variables, **compiler_environment(self._folder), "LC_ALL": "C"}
+        return run_tool(words, timeout=self._command.timeout, env=environment)
 
     def nvcc_words(self, *for_the_preprocessor: str) -> list[str]:
         """The command, but for its architecture and what it is to make."""

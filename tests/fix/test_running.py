@@ -215,3 +215,18 @@ def test_a_fix_that_cannot_be_run_is_made_and_says_so():
     assert cause["fix"]["confirmed"] is False
     assert "is not confirmed by a run: kernel `cube` has a texture" in check("--fix").stdout
     assert Path("k.cu").read_text() == source.replace("__powf", "powf")
+
+
+def test_a_launch_that_only_the_host_compiler_settles_is_read_with_the_fix():
+    source = """\
+__global__ void scale(float* a, int n) {
+    int row = blockIdx.x * blockDim.x + threadIdx.x, column = blockIdx.y * blockDim.y + threadIdx.y;
+    a[row * n + column] *= 2.0f;
+}
+void run(float* a) {
+    int sides[2];
+    for (int k = 0; k < 2; ++k) sides[k] = 32 >> k;
+    scale<<<dim3(32, 64), dim3(sides[0], sides[1])>>>(a, 1024);
+}
+"""
+    assert Proposed("uncoalesced-access", source).verdict() == Verdict()
