@@ -198,9 +198,9 @@ def _for_one_arm(divergence: Divergence, branch: DivergentBranch) -> tuple[str, 
         )
     message = "only some lanes of a warp run this code, while the rest wait"
     if idles_one_parity(divergence.kernel, branch):
+        fewer = "launch half as many threads along x" if branch.is_whole_job else "use the first half of the block here"
         return "every second lane runs this code, while the others are idle", Advice(
-            "launch half as many threads along x, and let thread `t` take element `2 * t + parity`, with the parity "
-            "that passes this test"
+            f"{fewer}, and let thread `t` take element `2 * t + parity`, with the parity that passes this test"
         )
     if has_needless_threads(divergence.kernel, branch):
         return message, Advice(

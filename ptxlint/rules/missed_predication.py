@@ -1,4 +1,4 @@
-"""A test stays a real branch, where straight-line code would be quicker.
+"""A test holds up the code behind it, where straight-line code would be quicker.
 
 ## What it finds
 
@@ -74,17 +74,18 @@ from ptxlint.rules.wording import ptxas_assumptions
 
 _SHORT_TESTS = 11
 """PTX instructions. A warp that could have skipped these loses no more than a branch costs one that splits."""
-_KEEP = "but not after a test that guards an index or a pointer"
+_UNLESS_A_GUARD = "but not after a test that guards an index or a pointer"
+_JOIN_IN_C = f"write `&` for `&&` and `|` for `||`, each comparison in brackets, {_UNLESS_A_GUARD}"
 _JOIN_OPERANDS = Advice(
-    f"compute all the operands and branch once, {_KEEP}",
-    cuda=f"write `&` for `&&` and `|` for `||`, each comparison in brackets, {_KEEP}",
-    numba=f"write `&` for `and` and `|` for `or`, each comparison in brackets, {_KEEP}",
-    opencl=f"write `&` for `&&` and `|` for `||`, each comparison in brackets, {_KEEP}",
-    ptx=f"join the operands with `and.pred` or `or.pred` and branch once, {_KEEP}",
-    warp=f"compute each test into a variable of its own before the first branch, {_KEEP}",
+    f"compute all the operands and branch once, {_UNLESS_A_GUARD}",
+    cuda=_JOIN_IN_C,
+    numba=f"write `&` for `and` and `|` for `or`, each comparison in brackets, {_UNLESS_A_GUARD}",
+    opencl=_JOIN_IN_C,
+    ptx=f"join the operands with `and.pred` or `or.pred` and branch once, {_UNLESS_A_GUARD}",
+    warp=f"compute each test into a variable of its own before the first branch, {_UNLESS_A_GUARD}",
 )
 _JOIN_TESTS = Advice(
-    f"compute all the tests first, join them with `&` or `|`, and branch once, {_KEEP}",
+    f"compute all the tests first, join them with `&` or `|`, and branch once, {_UNLESS_A_GUARD}",
     ptx=_JOIN_OPERANDS.ptx,
     warp=_JOIN_OPERANDS.warp,
 )

@@ -61,7 +61,7 @@ from ptxlint.source.expressions import KeptElement
 
 _ADVICE = Advice(
     "store only where the value changes: a short `if` becomes a predicated store, with no branch",
-    cuda="write `if (c) a[i] = x;`, one for each component of a vector: it becomes a predicated store, with no branch",
+    cuda="write `if (c) a[i] = x;` (for a vector, by component): it becomes a predicated store, with no branch",
     numba="write `if c: a[i] = x` with no `else`: it becomes a predicated store, with no branch",
     opencl="write `if (c) a[i] = x;` in place of `select()`, one for each component: it becomes a predicated store",
     ptx="drop the load and the select, and guard the store: `@p st`",

@@ -321,7 +321,7 @@ def marked_line(kernel):
         ("first_draw_before_the_loop", "merge this loop"),
         ("kind_from_an_id", "sort the elements"),
         ("odd_even_step", "`2 * t + parity`"),
-        ("odd_even_sort", "`2 * t + parity`"),
+        ("odd_even_sort", "use the first half of the block"),
         ("bitonic_merge", "one for each pair"),
         ("computed_halo", "the tile and its halo in one loop"),
     ],

@@ -70,6 +70,10 @@ class DivergentBranch(NamedTuple):
         return self.is_two_sided and self.shortest >= LONG_ARM
 
     @property
+    def body_start(self) -> Block:
+        return past_jumps(self.block.successors[self.body])
+
+    @property
     def working_lanes(self) -> list[int]:
         """The lanes of one split warp that run the body."""
         return [lane for lane, runs in enumerate(self.split.lanes(self.body)) if runs]

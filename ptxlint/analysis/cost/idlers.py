@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from ptxlint.analysis.cost.branches import LONG_ARM, DivergentBranch
 from ptxlint.analysis.cost.pairs import exchanges_a_pair, has_xor_partner
-from ptxlint.analysis.ir.arms import past_jumps
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.predicates import comparisons
 from ptxlint.analysis.kernel import Kernel
@@ -75,7 +74,7 @@ def _tile_extended_by(kernel: Kernel, branch: DivergentBranch) -> Hashable | Non
     arm = branch.arms[branch.body]
     if branch.split.is_by_data or branch.is_two_sided or arm.loads + arm.effects:
         return None
-    start = past_jumps(branch.block.successors[branch.body])
+    start = branch.body_start
     stores = [access for access in kernel.accesses if access.kind is Kind.STORE and access.space == "shared"]
     added = {kernel.aliasing.identities(store) for store in stores if start.dominates(store.value.block)}
     filled = {kernel.aliasing.identities(store) for store in stores if store.value.block.dominates(branch.block)}
@@ -84,7 +83,7 @@ def _tile_extended_by(kernel: Kernel, branch: DivergentBranch) -> Hashable | Non
 
 def walks_a_shared_array(kernel: Kernel, branch: DivergentBranch) -> bool:
     """True if the arm loads many elements of shared memory, as a leader does that sums what the block computed."""
-    start = past_jumps(branch.block.successors[branch.body])
+    start = branch.body_start
     shared = (access for access in kernel.accesses if access.space == "shared" and access.kind is Kind.LOAD)
     loads = [access.value for access in shared if start.dominates(access.value.block)]
     in_a_loop = any(load.block.loop is not start.loop for load in loads)

@@ -1,4 +1,4 @@
-"""Which branches that ptxas keeps would be better as straight-line code, and what that would save.
+"""Which branches would be better as straight-line code, and what that would save.
 
 Straight-line code saves parting and rejoining the warp, the second copy of a store or a division, and the wait of a
 load for the test before it. It costs the instructions and the traffic that whole warps skip today.
@@ -168,7 +168,8 @@ def _saving_of_chain(
 ) -> float:
     kernel, work = subject.kernel, subject.once(Work)
     runs = work.runs(chain.head)
-    counted, uncounted = Demand(), Demand(slots=runs * _splitting_share(branch) * DIVERGING_SLOTS)
+    counted = Demand()
+    uncounted = Demand(slots=runs * _splitting_share(branch) * DIVERGING_SLOTS)
     # Invented data and thresholds may reject every lane, where a real test for order lets one of 32 through.
     trusts_counts = isinstance(subject, Run) or chain.starts_with_a_flag
     for operand in chain.operands:
@@ -189,8 +190,8 @@ def _saving_of_choice(subject: Run | Launched, choice: ShortChoice, branch: Dive
     copies = Demand()
     if choice.stores:
         stores = [store for block in choice.arms for store in accesses_in(kernel, block, Kind.STORE)]
-        each_store = Demand(slots=1, wavefronts=1, l2_sectors=stores[0].size if stores[0].space != "shared" else 0)
-        copies += each_store * (len(stores) - choice.stores)
+        one_store = Demand(slots=1, wavefronts=1, l2_sectors=stores[0].size if stores[0].space != "shared" else 0)
+        copies += one_store * (len(stores) - choice.stores)
     if choice.subroutines:
         routines = [step for block in choice.arms for step in block.instructions if is_subroutine(step)]
         copies += Demand(slots=issue_slots(routines[0].opcode)) * (len(routines) - choice.subroutines)

@@ -91,18 +91,18 @@ def _uneven(launched: Launched, run: Run, loop: Loop, work: Work) -> UnevenLoop 
     is_counted = all(_compares_counters(kernel, loop, block) for block in exits)
     is_walk = bool(by_data) and _is_a_repeated_walk(launched, loop, exits)
     decider = Decider.RANDOM if is_walk else _chief([deciders[block] for block in by_data])
-    share, is_invented = work.share_of(work.warp_costs_of_loop(loop)), bool(by_data) and not run.is_real
+    share = work.share_of(work.warp_costs_of_loop(loop))
+    is_invented = bool(by_data) and not run.is_real
     trips = _BY_INVENTED_DATA if is_invented else _trips(run, loop, exits)
-    # A count that was extrapolated is that of one warp, and under `j < tid` the first is far more uneven than the rest.
-    needs_all_warps = decider is Decider.INDEX and (not is_counted or (trips is not None and not trips.has_two_counts))
-    if isinstance(run, Trial) and (decider is Decider.RANDOM or needs_all_warps):
+    if isinstance(run, Trial) and _needs_a_whole_run(decider, trips, is_counted=is_counted):
         whole = _trips_to_the_end(run, loop, exits)
         # An invented step may be as long as the way, so that every walk ends at once.
         if whole and (whole.partings or not is_walk or not _has_invented_scale(launched, exits)):
-            trips, is_invented, share = whole, False, _share_with(whole, run, loop, share)
+            trips = whole
+            share = _share_with(whole, run, loop, share)
+            is_invented = False
         elif decider is Decider.RANDOM and not is_walk:
-            # A loop that draws until it has an open number of samples is even, since that number is large.
-            if run.has_cut(loop) and not is_counted and not any(test.opcode.is_float for test in _tests_at(exits)):
+            if not is_counted and _draws_many_samples(run, loop, exits):
                 return None
             decider = Decider.DATA
     may_be_merged_already = decider is Decider.RANDOM and not is_counted and not is_walk
@@ -110,6 +110,18 @@ def _uneven(launched: Launched, run: Run, loop: Loop, work: Work) -> UnevenLoop 
     if trips is None or trips.idle_share < least_idle or (not by_data and trips.has_two_counts):
         return None
     return UnevenLoop(loop, exits, decider, trips, is_invented, trips.idle_share * share, is_counted)
+
+
+def _needs_a_whole_run(decider: Decider, estimate: Trips | None, *, is_counted: bool) -> bool:
+    """True unless data decides, or the estimate is even. That is of one warp, and `j < tid` is worst in the first."""
+    if decider is Decider.INDEX:
+        return not is_counted or (estimate is not None and not estimate.has_two_counts)
+    return decider is Decider.RANDOM
+
+
+def _draws_many_samples(trial: Trial, loop: Loop, exits: list[Block]) -> bool:
+    """True for a loop that draws until it has an open number of samples. It is even, since that number is large."""
+    return trial.has_cut(loop) and not any(test.opcode.is_float for test in _tests_at(exits))
 
 
 def _chief(deciders: list[Decider]) -> Decider:
