@@ -68,6 +68,21 @@ def declared_pointee(kernel: Kernel, parameter: Parameter) -> str | None:
     return head.pointee(parameter.name) if head and parameter.name else None
 
 
+def field_at(kernel: Kernel, parameter: Parameter, offset: int) -> str | None:
+    """Returns the name of the number that starts at an offset in a struct that is passed by value."""
+    types = parameter_types(kernel.function.name) or ()
+    layouts = kernel.once(layouts_for, 4).named(types[parameter.position]) if parameter.position < len(types) else []
+    if len(layouts) != 1 or layouts[0].open_names:
+        return None
+    struct, fields = layouts[0].struct, layouts[0].fields
+    if struct is None or struct.bases or struct.keyword == "union":
+        return None
+    for member, field in zip(struct.members or (), fields, strict=True):
+        if field.offset == offset and not member.extents and field.layout.struct is None:
+            return member.name
+    return None
+
+
 def _possible_pointers(
     kernel: Kernel, access: Access, parameter: Parameter | None, *, is_pointer: bool
 ) -> list[Pointer]:

@@ -11,10 +11,11 @@ none, it says what the best one leaves. A padding must fit in 48 KiB and keep 70
 what the layout would save, less the merged loads that it would undo. Where swapped thread axes are the cause, or each
 thread has a few adjacent elements of several arrays, that is the one cause.
 
-A cause is a warning if its edit would save 5% of its kernel's time, or 15% for swapped axes. It is a note where no
-layout helps, as in a bit reversal, where the stride is known only at run time, where each lane's data is its index, and
-for a two-way conflict that the author's own padding leaves, or among lanes that data picks. So is a 64- or 128-bit
-access whose few active lanes are spread over the warp. It is silent on broadcasts, and on padded and swizzled tiles.
+A cause is a warning if its edit would save 5% of its kernel's time, or 15% for swapped axes, another block shape, or a
+padding of an array that has no rows. It is a note in a launch whose stated grid is too small to gain, where no layout
+helps, as in a bit reversal, where the stride is known only at run time, where each lane's data is its index, and for a
+two-way conflict that the author's own padding leaves, or among lanes that data picks. So is a 64- or 128-bit access
+whose few active lanes are spread over the warp. It is silent on broadcasts, and on padded and swizzled tiles.
 
 Under `ptxlint run` the wavefronts are counted. A run-time stride or an index from data is reported only if it does
 conflict. The stride is then a warning like any other, and the index from 15% of the time.
@@ -69,6 +70,7 @@ from ptxlint.ptx.opcodes import Form
 from ptxlint.rules.causes import differs_from, swapped_axes
 from ptxlint.rules.declarations import shared_declaration
 from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis, EditKind
+from ptxlint.rules.weighing import for_its_launch
 from ptxlint.rules.witnesses import array_name
 from ptxlint.rules.wording import is_struct, parameter_text, ptxas_assumptions
 
@@ -129,11 +131,24 @@ def _of_tile(launched: Launched, banks: Banks, conflicts: list[Conflict]) -> Ite
     saved_part = min(tried.saving / whole, 1) if tried and whole and not worst.is_of_own_elements else 1
     saving = saved_part * sum(conflict.cost for conflict in worthwhile)
     for conflict in conflicts:
-        edit = EditKind.LOCAL if conflict in worthwhile else EditKind.NONE
+        edit = _edit(launched, worst, tried) if conflict in worthwhile else EditKind.NONE
         diagnosis = _caused(launched, conflict, cause)
         if tried and conflict.access in tried.left:
             diagnosis = diagnosis._replace(evidence=(*diagnosis.evidence, _left_by(tried, conflict)))
         yield diagnosis._replace(cost=saved_part * conflict.cost, edit=edit, saving=saving)
+
+
+def _edit(launched: Launched, worst: Conflict, tried: TriedLayout | None) -> EditKind:
+    """Without rows to pad, every index needs more arithmetic, or else the block and its tile need another shape."""
+    has_rows = tried is not None and not tried.layout.is_flat and _has_rows(worst)
+    is_local = has_rows or (worst.is_of_own_elements and not _spans_rows(launched, worst))
+    return EditKind.LOCAL if is_local else EditKind.STRUCTURAL
+
+
+def _has_rows(worst: Conflict) -> bool:
+    """False where only a stride that changes, as in a tree or a cyclic reduction, puts the lanes a row apart."""
+    factors = (scaling.factor for scaling in worst.path.scalings)
+    return not any(factor.op != "const" and factor.block.loop for factor in factors)
 
 
 def _by_stride(launched: Launched, conflicts: list[Conflict]) -> Generator[Diagnosis, None, list[Conflict]]:
@@ -230,7 +245,7 @@ def _cause(launched: Launched, tile: Tile, worst: Conflict, tried: TriedLayout |
     at = declared.at if declared and not is_part else worst.access.instruction
     key = f"pitch of {declared.name if declared else ''}" + (f" at {tile.offset}" if is_part else "")
     layout = tried.layout if tried else None
-    if tried is None or layout is None or layout.is_flat:
+    if tried is None or layout is None or layout.is_flat or (layout.padding and not _has_rows(worst)):
         message = f"the lanes of a warp meet in the banks of {subject}"
         if _spans_rows(launched, worst):
             message = f"a warp spans several rows of {subject}, which overlap in the banks"
@@ -239,7 +254,7 @@ def _cause(launched: Launched, tile: Tile, worst: Conflict, tried: TriedLayout |
         if worst.is_of_own_elements:
             key = f"{_OF_THE_INDEX} {worst.step}"
             message = f"the index puts neighbouring threads {worst.step} bytes apart in shared memory"
-        advice = _flat_advice(launched.kernel, tile, worst, layout)
+        advice = _flat_advice(launched.kernel, tile, worst, tried)
         return Decision(worst.access.instruction, key, message, Advice(advice), "conflicts")
     item, unit = _unit(launched.kernel, tile, layout)
     row, padding = layout.row // item, layout.padding // item
@@ -284,13 +299,14 @@ def _unit(kernel: Kernel, tile: Tile, layout: Layout) -> tuple[int, str]:
     return (item, "elements") if is_whole else (1, "bytes")
 
 
-def _flat_advice(kernel: Kernel, tile: Tile, worst: Conflict, layout: Layout | None) -> str:
-    if layout is None:
+def _flat_advice(kernel: Kernel, tile: Tile, worst: Conflict, tried: TriedLayout | None) -> str:
+    if tried is None:
         return _IN_TURNS if worst.is_of_own_elements else _NO_LAYOUT
+    layout = tried.layout
     item, unit = _unit(kernel, tile, layout)
     row, padding = layout.row // item, layout.padding // item
     spread = f"i / {row}" + (f" * {padding}" if padding > 1 else "")
-    advice = f"keep {unit[:-1]} `i` at `i + {spread}`, and enlarge the array to match: {_CHECKED}"
+    advice = f"keep {unit[:-1]} `i` at `i + {spread}`, and enlarge the array to match: {_what_remains(tried)}"
     return f"{_IN_TURNS}; or {advice}" if worst.is_of_own_elements else advice
 
 
@@ -327,4 +343,8 @@ def _by_inputs(launched: Launched, conflict: Conflict) -> Diagnosis:
     return diagnosis._replace(message=message, label="may conflict", evidence=(Evidence("note", evidence),), assumes=())
 
 
-CHECKS = Checks(check_launch=_diagnoses, check_run=_diagnoses)
+def check_launch(launched: Launched) -> list[Diagnosis]:
+    return for_its_launch(launched, "shared", _diagnoses(launched))
+
+
+CHECKS = Checks(check_launch=check_launch, check_run=_diagnoses)

@@ -14,7 +14,8 @@ The advice is the edit that suits the array, and the cost is what that edit woul
   selects.
 
 It is a warning where the edit pays. It is a note for a larger array, for one that a called function reaches, and,
-without ptxas, for one that is small enough to be promoted. It is silent on arrays that ptxas promotes to registers, on
+without ptxas, for one that is small enough to be promoted. So is a move to shared memory where all lanes store to the
+same element, since local memory is coalesced then. It is silent on arrays that ptxas promotes to registers, on
 `printf`'s arguments, on the slow paths of the math library, and on the scalars that numba-cuda-mlir keeps on the stack.
 
 ## Why it matters
@@ -56,7 +57,7 @@ traversal.
 from collections.abc import Iterator
 from functools import partial
 
-from ptxlint.analysis.cost.local import Cure, array_saving, cure_for
+from ptxlint.analysis.cost.local import Cure, array_saving, cure_for, has_scattered_stores
 from ptxlint.analysis.cost.work import Work
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.patterns.stack import LocalArray, find_local_arrays
@@ -174,7 +175,7 @@ def _diagnosis(launched: Launched, array: LocalArray, tables: int) -> Diagnosis:
         related=related,
         evidence=(Evidence("note", f"{array.size} bytes of arrays a thread, with {counts} in the code"),),
         assumes=ptxas_assumptions(kernel),
-        edit=_EDITS[cure],
+        edit=_edit(launched, array, cure),
     )
     if named_tables:
         return diagnosis._replace(cause=_copied_tables(kernel, named_tables, diagnosis.advice))
@@ -183,6 +184,13 @@ def _diagnosis(launched: Launched, array: LocalArray, tables: int) -> Diagnosis:
         message = f"`{declared[0].name}` {stays} local memory, because {reason}"
         return diagnosis._replace(cause=diagnosis.as_cause(f"array {declared[0].name}")._replace(message=message))
     return diagnosis
+
+
+def _edit(launched: Launched, array: LocalArray, cure: Cure) -> EditKind:
+    """Where the lanes agree on the index, local memory is coalesced, and shared memory gained nothing or lost."""
+    if cure is Cure.SHARED_MEMORY and not has_scattered_stores(launched, array):
+        return EditKind.NONE
+    return _EDITS[cure]
 
 
 def _what(array: LocalArray, cure: Cure) -> str:

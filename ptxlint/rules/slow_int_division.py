@@ -65,6 +65,7 @@ from ptxlint.analysis.patterns.divisions import (
     steps_in_its_loop,
     wraps_a_neighbour,
 )
+from ptxlint.analysis.pointees import field_at
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.phrases import listed
 from ptxlint.core.remedy import MaskRemainder
@@ -145,7 +146,7 @@ def _divisor_names(kernel: Kernel, divisions: list[SlowDivision]) -> list[str]:
         parameters = [_parameter_name(kernel, source) for source in division.sources]
         if parameters and all(parameters):
             names += parameters
-        elif written := _as_written(kernel, division, is_remainder=division.value.op == "rem"):
+        elif written := _divisor_as_written(kernel, division):
             names.append(f"`{written}`")
         else:
             names += filter(None, (_owner_name(kernel, source) for source in division.sources))
@@ -160,7 +161,18 @@ def _parameter_name(kernel: Kernel, source: Value) -> str:
 
 def _owner_name(kernel: Kernel, source: Value) -> str:
     parameter = kernel.parameters.get(source.name) if source.op == "param" else None
-    return _parameter_name(kernel, source) or (f"the divisor in {parameter_text(parameter)}" if parameter else "")
+    if parameter is None:
+        return ""
+    if parameter.name and (field := field_at(kernel, parameter, source.number)):
+        return f"`{parameter.name}.{field}`"
+    return _parameter_name(kernel, source) or f"the divisor in {parameter_text(parameter)}"
+
+
+def _divisor_as_written(kernel: Kernel, division: SlowDivision) -> str | None:
+    """The compiler turns `i / n * n` into a remainder, and takes a remainder from a quotient."""
+    is_remainder = division.value.op == "rem"
+    own = _as_written(kernel, division, is_remainder=is_remainder)
+    return own or _as_written(kernel, division, is_remainder=not is_remainder)
 
 
 def _as_written(kernel: Kernel, division: SlowDivision, *, is_remainder: bool) -> str | None:
@@ -185,7 +197,7 @@ def _advice(kernel: Kernel, group: list[SlowDivision], worst: SlowDivision, name
     if worst.kind in (Divisor.POWER_OF_TWO, Divisor.PART_OF_BLOCK) or is_stride_of_a_tree:
         return Advice(_with_bits(kernel, group, worst))
     divisor = listed(names, _MOST_NAMED) or "the divisor"
-    counting = None if names[1:] else _with_a_comparison(kernel, group, worst, divisor)
+    counting = _with_comparisons(group) if names[1:] else _with_a_comparison(kernel, group, worst, divisor)
     if worst.kind is Divisor.VARYING:
         return Advice(counting) if counting else None
     if names[1:]:
@@ -219,12 +231,24 @@ def _with_a_comparison(kernel: Kernel, group: list[SlowDivision], worst: SlowDiv
     return None
 
 
+def _with_comparisons(group: list[SlowDivision]) -> str | None:
+    """For several divisors, as where each axis of a lattice wraps around."""
+    is_all_fixed_remainders = all(division.value.op == "rem" and division.kind is Divisor.FIXED for division in group)
+    if is_all_fixed_remainders and any(map(wraps_a_neighbour, group)):
+        return "wrap each index with a comparison if it stays under twice its divisor"
+    return None
+
+
 def _with_bits(kernel: Kernel, group: list[SlowDivision], worst: SlowDivision) -> str:
     edits = []
     # The compiler computes a remainder from the quotient where it has both.
     written = next(filter(None, (_as_written(kernel, division, is_remainder=True) for division in group)), None)
     if written or any(division.value.op == "rem" for division in group):
-        edits.append(f"take the remainder with a mask, `& ({written or 'divisor'} - 1)`")
+        quotient_by = None if written else _as_written(kernel, worst, is_remainder=False)
+        if quotient_by and worst.value.op == "rem":
+            edits.append(f"round down with a mask, `& ~({quotient_by} - 1)`")
+        else:
+            edits.append(f"take the remainder with a mask, `& ({written or 'divisor'} - 1)`")
     if any(division.value.op == "div" for division in group):
         edits.append("keep the divisor's exponent and divide with a shift")
     alternative = ", or give the work to consecutive threads" if picks_threads(kernel, worst) else ""

@@ -14,17 +14,20 @@ must save:
 - 15% to move 16 bytes at a time, to swap two axes, or to transpose through shared memory.
 - 25% for a new layout of the data, or to widen a block whose rows take half a sector or less.
 
+None is a warning where the source states the grid, and all together would save that launch under 5%, as in a small one.
+
 Where a thread goes through its own row without gaps, wider accesses are advised first. A warp for each row is not
-advised where each element needs the result of the one before, as in a hash or a running sum.
+advised where each element needs the result of the one before, as in a hash or a running sum, nor where a thread takes
+only a few elements. A recurrence that updates its row in place is not told to transpose it.
 
 A short row of which its thread uses all mostly comes from L1, and is a note where a sector holds fewer than four of its
 elements. But each store goes on to L2. So a row of 24 bytes or more that is stored in three pieces or more is a warning
 if the edit would save 25% with the data in L2, and the finding says that it assumes so.
 
-The rest are notes: cold code, a bare `i * inc`, the step of a sliding window, gathers, rows that data picks and lanes
-may share, a column or an edge of a matrix, slots that an atomic hands out, a slight waste among lanes that data picks,
-cuRAND's states, and `wmma` tiles. It is silent on broadcasts, on permutations and small offsets, on idle lanes, and on
-what `split-access` explains.
+The rest are notes: cold code, a bare `i * inc`, the step of a sliding window, gathers, random indices, rows that data
+picks and lanes may share, a column or an edge of a matrix, slots that an atomic hands out, a slight waste among lanes
+that data picks, cuRAND's states, and `wmma` tiles. It is silent on broadcasts, on permutations and small offsets, on
+idle lanes, and on what `split-access` explains.
 
 Under `ptxlint run` the sectors are counted. A gather or a run-time stride that the launch shows to be harmless is not
 reported. One that is not harmless is a warning from 15% of the time.
@@ -72,6 +75,7 @@ from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.rules.causes import differs_from
 from ptxlint.rules.rule import Checks, Diagnosis
 from ptxlint.rules.uncoalesced_causes import Caused, with_causes
+from ptxlint.rules.weighing import for_its_launch
 from ptxlint.rules.wording import of_array, stride_words
 
 _IN_STRETCHES = (Pattern.NARROW, Pattern.TILE)
@@ -153,4 +157,8 @@ def _subject(kernel: Kernel, access: Access) -> str:
     return f"this {access.verb}{of_array(kernel, access)}"
 
 
-CHECKS = Checks(check_launch=_diagnoses, check_run=_diagnoses)
+def check_launch(launched: Launched) -> list[Diagnosis]:
+    return for_its_launch(launched, "global", _diagnoses(launched))
+
+
+CHECKS = Checks(check_launch=check_launch, check_run=_diagnoses)

@@ -64,7 +64,7 @@ _CAUSES = {
     ),
     Pattern.SPARSE_ROWS: (
         "each thread loops over its own row{}, whose start its data gives",
-        f"if the rows are long, {_SHARE_A_ROW}; if they are short, store them interleaved",
+        f"if the rows are long, {_SHARE_A_ROW}; rows of a few elements are best left as they are",
     ),
     Pattern.GATHER: (
         "each lane's data gives the index{}",
@@ -255,7 +255,7 @@ def _cause(launched: Launched, sectors: Sectors, group: list[Uncoalesced]) -> De
     elif pattern is Pattern.SHORT_ROWS and kernel.language is Language.NUMBA and arrays:
         advice = _reordering(launched, arrays)
     if wider := _wider_accesses(kernel, group):
-        advice = f"{wider}; or else {advice}"
+        advice, remedy = (wider, None) if _recurs_in_place(kernel, group) else (f"{wider}; or else {advice}", remedy)
     message = message.format(f" of {names}" if names else "")
     return Decision(at, pattern.name.lower(), message, Advice(advice, warp=_IN_WARP.get(pattern, "")), _LABEL, remedy)
 
@@ -277,6 +277,22 @@ def _is_a_transpose(launched: Launched, group: list[Uncoalesced]) -> bool:
 
 def _is_serial(kernel: Kernel, group: list[Uncoalesced]) -> bool:
     return any(kernel.once(Rows).is_serial(found.access) for found in group)
+
+
+def _can_share_a_row(kernel: Kernel, group: list[Uncoalesced]) -> bool:
+    """True if a thread takes enough of its row to deal out among lanes, and in any order."""
+    along = (found for found in group if kernel.once(Rows).takes_a_stretch(found.access, found.step))
+    is_mostly_along = 2 * sum(found.cost for found in along) >= sum(found.cost for found in group)
+    return is_mostly_along and not _is_serial(kernel, group)
+
+
+def _recurs_in_place(kernel: Kernel, group: list[Uncoalesced]) -> bool:
+    """Each load of such a recurrence waits for the store before it. Only along a row does it hit in L1."""
+    loaded, stored = (
+        {kernel.aliasing.arrays(found.access) for found in group if found.access.kind is kind}
+        for kind in (Kind.LOAD, Kind.STORE)
+    )
+    return not loaded.isdisjoint(stored) and _is_serial(kernel, group)
 
 
 def _wider_accesses(kernel: Kernel, group: list[Uncoalesced]) -> str | None:
@@ -310,15 +326,15 @@ def _advice_on_rows(
         return f"store {stored} transposed, or reorder the launch's `dim` if it has several, {_LAST_IS_LAST}", None
     if _is_a_transpose(launched, group):
         return _THROUGH_A_TILE, None
-    is_serial = _is_serial(launched.kernel, group)
+    can_share = _can_share_a_row(launched.kernel, group)
     if any(sectors.is_coalesced_elsewhere(found.access) for found in group):
-        return _THROUGH_A_TILE if is_serial else _SHARE_A_ROW, None
+        return _SHARE_A_ROW if can_share else _THROUGH_A_TILE, None
     if language is Language.NUMBA and arrays:
         advice = _reordering(launched, arrays)
     else:
         advice = f"store {stored} transposed, with the thread's index varying fastest"
     name = next(iter(arrays)).name if len(arrays) == 1 else None
-    return advice if is_serial else f"{advice}, or {_SHARE_A_ROW}", TransposeArray(name) if name else None
+    return f"{advice}, or {_SHARE_A_ROW}" if can_share else advice, TransposeArray(name) if name else None
 
 
 def _cause_in_triton(at: Instruction, pattern: Pattern, names: str) -> Decision:

@@ -3,11 +3,15 @@
 from collections.abc import Callable, Iterable, Iterator
 from math import inf
 
+from ptxlint.analysis.cost.small_launches import saving_in_launch
 from ptxlint.analysis.cost.work import Work
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Launched
 from ptxlint.core.errors import LimitError
-from ptxlint.rules.rule import Diagnosis
+from ptxlint.core.finding import Evidence
+from ptxlint.core.launch import launch_text
+from ptxlint.rules.rule import Diagnosis, EditKind
+from ptxlint.rules.severity import WORTH_A_LOCAL_EDIT
 
 Waste = Callable[[Work], float]
 """Gives the share of the kernel's time that a diagnosis costs."""
@@ -32,3 +36,13 @@ def weighed(launched: Launched, found: Iterable[tuple[Diagnosis, Waste]], least:
         raise
     if sum(diagnosis.cost or 0 for diagnosis in diagnoses) >= least:
         yield from diagnoses
+
+
+def for_its_launch(launched: Launched, space: str, found: Iterable[Diagnosis]) -> list[Diagnosis]:
+    """No edit to the accesses of a space pays if the stated launch hardly waits for them."""
+    diagnoses = list(found)
+    saving = saving_in_launch(launched, space) if diagnoses else None
+    if saving is None or saving >= WORTH_A_LOCAL_EDIT:
+        return diagnoses
+    reason = Evidence("note", f"this launch would hardly gain from less traffic: {launch_text(launched.launch)}")
+    return [diagnosis._replace(edit=EditKind.NONE, evidence=(*diagnosis.evidence, reason)) for diagnosis in diagnoses]

@@ -7,7 +7,7 @@ kernel's time, and nothing is gained until all the long ones are shortened.
 from statistics import fmean
 from typing import NamedTuple
 
-from ptxlint.analysis.cost.duration import Duration, known_blocks, saving
+from ptxlint.analysis.cost.duration import Duration, WarpCycles, known_blocks, saving
 from ptxlint.analysis.cost.paths import Paths
 from ptxlint.analysis.cost.traffic import AccessTraffic, Traffic
 from ptxlint.analysis.ir.graph import Loop
@@ -29,8 +29,10 @@ _TURN_OF_A_BLOCK = 20
 _TURN_OF_A_WARP = 6
 _TURN_IN_SHARED_MEMORY = 13
 """These three include the other multiprocessors' load on the memory system."""
-_COMBINING_ISSUE = 4
-"""The cycles of five shuffles and sums."""
+_NATIVE_TURN_IN_SHARED_MEMORY = 1
+"""Shared memory itself updates 32-bit integers. Other types retry a compare-and-swap."""
+_COMBINING = WarpCycles(latency=140, issue=4, caches=10)
+"""Five shuffles and sums, each of which waits for the one before."""
 
 
 class Contention(NamedTuple):
@@ -72,9 +74,9 @@ def saving_of(subject: Run | Launched, mended: list[Contention]) -> float:
     duration = subject.once(Duration)
     queue = sum(found.queue for found in mended)
     left = sum(found.queue / (found.lanes if found.lanes > 1 else WARP_SIZE) for found in mended)
-    issue = duration.demand.issue + _COMBINING_ISSUE * sum(found.requests for found in mended)
+    combined = duration.demand.plus(_COMBINING.times(sum(found.requests for found in mended)))
     before = duration.cycles(duration.demand._replace(queue=queue))
-    return saving(before, duration.cycles(duration.demand._replace(queue=left, issue=issue)))
+    return saving(before, duration.cycles(combined._replace(queue=left)))
 
 
 def costs_of(subject: Run | Launched, mended: list[Contention]) -> list[float]:
@@ -115,7 +117,8 @@ def _contention(subject: Run | Launched, traffic: AccessTraffic, operation: str)
 def _turn(kernel: Kernel, duration: Duration, traffic: AccessTraffic) -> float:
     access = traffic.access
     if traffic.space == "shared":
-        return _TURN_IN_SHARED_MEMORY
+        is_native = access.size == 4 and not access.value.opcode.is_float
+        return _NATIVE_TURN_IN_SHARED_MEMORY if is_native else _TURN_IN_SHARED_MEMORY
     if _is_for_the_grid(kernel, access):
         busy = min(duration.grid.blocks, duration.card.multiprocessors)
         return busy * (_FLOAT_TURN if access.value.opcode.is_float else _INTEGER_TURN)

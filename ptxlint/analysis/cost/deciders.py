@@ -61,6 +61,9 @@ def decider_of(launched: Launched, value: Value, run: Run) -> Decider:
         return Decider.DATA
     if any(map(is_random, sources)):
         return Decider.RANDOM
+    is_cut_short = len(sources) >= _MOST_FOLLOWED
+    if is_cut_short and any(may_differ(read) and is_lane_data(read) for read in launched.kernel.dependence.of(value)):
+        return Decider.DATA
     computed = sources_up_to(lambda source: source.opcode.kind is Kind.LOAD)
     is_of_index = any(source.op == "special" for source in computed)
     return Decider.SMOOTH if is_of_index and any(source.opcode.is_float for source in computed) else Decider.INDEX

@@ -17,7 +17,7 @@ from collections.abc import Callable
 from math import ceil, prod
 from typing import NamedTuple
 
-from ptxlint.analysis.cost.demand import DRAM_SLOTS
+from ptxlint.analysis.cost.demand import DRAM_SLOTS, Demand
 from ptxlint.analysis.cost.issue import block_slots, issue_slots
 from ptxlint.analysis.cost.occupancy import occupancy_of
 from ptxlint.analysis.cost.work import Work
@@ -33,7 +33,7 @@ CYCLES_A_MICROSECOND = 2000
 ISSUED_A_CYCLE = 4
 L2_SECTORS_A_CYCLE = 2
 """What one multiprocessor can load. It stores half as many."""
-_LAUNCH_CYCLES = 3000
+LAUNCH_CYCLES = 3000
 """What an empty kernel takes."""
 _BLOCK_START_CYCLES = 160
 _INSTRUCTION_LATENCY = 4
@@ -58,6 +58,9 @@ class WarpCycles(NamedTuple):
 
     def plus(self, other: "WarpCycles") -> "WarpCycles":
         return WarpCycles(*(own + added for own, added in zip(self, other, strict=True)))
+
+    def without(self, other: "WarpCycles") -> "WarpCycles":
+        return WarpCycles(*(max(own - removed, 0) for own, removed in zip(self, other, strict=True)))
 
     def times(self, factor: float) -> "WarpCycles":
         return WarpCycles(*(own * factor for own in self))
@@ -96,9 +99,11 @@ class Duration:
 
     def traffic(self, access: Access) -> WarpCycles:
         """Of all the times that one warp runs the access."""
-        counts = self._work.traffic(access)
-        rate = L2_SECTORS_A_CYCLE if access.kind is Kind.LOAD else 1
-        caches = max(counts.wavefronts, counts.l2_sectors / rate)
+        return self.cycles_of(self._work.traffic(access), L2_SECTORS_A_CYCLE if access.kind is Kind.LOAD else 1)
+
+    def cycles_of(self, counts: Demand, sectors_a_cycle: int = 1) -> WarpCycles:
+        """Returns one warp's part of some traffic that `Work` counted."""
+        caches = max(counts.wavefronts, counts.l2_sectors / sectors_a_cycle)
         return WarpCycles(caches=caches, dram=counts.dram_sectors * DRAM_SLOTS / ISSUED_A_CYCLE).times(1 / self._warps)
 
     def weighted_demand(self, weight: Callable[[Block], float]) -> WarpCycles:
@@ -116,7 +121,7 @@ class Duration:
         dram = demand.dram * min(grid.blocks / self.card.multiprocessors, 1)
         shared_limits = (warps * cycles for cycles in (demand.issue, demand.caches, dram, demand.queue))
         limits = (waves * demand.latency, blocks * _BLOCK_START_CYCLES, *shared_limits)
-        return _LAUNCH_CYCLES + float(sum(limit**_OVERLAP for limit in limits) ** (1 / _OVERLAP))
+        return LAUNCH_CYCLES + float(sum(limit**_OVERLAP for limit in limits) ** (1 / _OVERLAP))
 
     def _of_code(self, kernel: Kernel, block: Block) -> WarpCycles:
         runs, slots = self.runs(block), block_slots(block)

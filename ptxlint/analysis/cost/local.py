@@ -83,6 +83,11 @@ def array_saving(launched: Launched, array: LocalArray) -> float:
     return saving(duration.cycles(before), duration.cycles(after))
 
 
+def has_scattered_stores(launched: Launched, array: LocalArray) -> bool:
+    """True if the lanes of a warp may store to different elements."""
+    return any(_is_scattered(launched, access) for access in array.accesses if access.kind is not Kind.LOAD)
+
+
 def spill_saving(launched: Launched, stored_bytes: int, loaded_bytes: int) -> float:
     """The share of the kernel's time that its spills take. The bytes are taken to be spread evenly over them."""
     duration = launched.once(Duration)
@@ -108,8 +113,11 @@ def _words(access: Access) -> int:
 def _traffic(launched: Launched, access: Access) -> int:
     if access.kind is Kind.LOAD:
         return _words(access) * _LOAD
-    is_scattered = not launched.facts.lanes.of(access.base).is_warp_uniform
-    return _words(access) * (_SCATTERED_STORE if is_scattered else _STORE)
+    return _words(access) * (_SCATTERED_STORE if _is_scattered(launched, access) else _STORE)
+
+
+def _is_scattered(launched: Launched, access: Access) -> bool:
+    return not launched.facts.lanes.of(access.base).is_warp_uniform
 
 
 def _replacement(launched: Launched, array: LocalArray, access: Access, cure: Cure) -> WarpCycles:

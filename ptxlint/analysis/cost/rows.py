@@ -16,6 +16,7 @@ MOST_NEAR_ELEMENTS = 16
 _MOST_WALKED_BYTES = 128
 """In one iteration of an unrolled loop that leaves no byte out."""
 _MOST_AT_THE_EDGES = 4
+_SHORTEST_STRETCH = 8
 _COPIES = ("phi", "selp", "cvt")
 _REDUCTIONS = (("add", "sub", "fma", "mad"), ("mul",), ("min", "max", "setp"), ("or",), ("and",), ("xor",))
 
@@ -37,6 +38,15 @@ class Rows:
         """True if no loop moves the access within its row, and few others are a constant distance from it."""
         is_moved = any(step < row_bytes for step in self._steps(access))
         return not is_moved and len(self.constants_beside(access)) <= _MOST_AT_THE_EDGES
+
+    def takes_a_stretch(self, access: Access, row_bytes: int) -> bool:
+        """True if a loop may move the access along its row, or if it is one of many adjacent ones."""
+        if access.value.block.loop is not None:
+            steps = self._steps(access)
+            return not steps or min(steps) < row_bytes
+        constants = self.constants_beside(access)
+        adjacent = (constant + access.size in constants for constant in constants)
+        return sum(adjacent) > max(_SHORTEST_STRETCH, len(constants) / 2)
 
     def could_be_wider(self, access: Access) -> bool:
         """True if the thread moves all of 16 adjacent bytes in smaller pieces, of which this access is one."""

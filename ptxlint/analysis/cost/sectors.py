@@ -11,6 +11,7 @@ from functools import cached_property
 from math import inf, prod
 from typing import NamedTuple
 
+from ptxlint.analysis.cases.randomness import random_values
 from ptxlint.analysis.cases.reach import place_in_source
 from ptxlint.analysis.cost.paths import Path, Paths
 from ptxlint.analysis.cost.requests import SECTOR_BYTES
@@ -138,6 +139,8 @@ class Sectors:
             return Pattern.NARROW
         if any(value.opcode.is_float for value in path.values) or not (request.is_regular or path.run_time_factor):
             return Pattern.SCATTERED
+        if not request.is_regular and not self._kernel.once(random_values).isdisjoint(path.values):
+            return Pattern.GATHER
         if path.run_time_factor is not None:
             return self._run_time_pattern(access, path)
         is_used_up = self._uses_what_lies_between(waste.traffic)
