@@ -60,7 +60,11 @@ from ptxlint.rules.wording import fast_math_cause, pointing_at
 
 _LARGE = 4096
 _REDUCE = "drop whole turns while the angle is still exact, as an integer or a double"
-_FOR_ROUNDED = Advice(f"{_REDUCE}; an accurate sine is not enough, since a float32 this large has already lost digits")
+_FOR_ROUNDED = Advice(
+    _REDUCE,
+    cuda="count the turns in a `double`, and take `6.2831853f * (float)(turns - rint(turns))` as the angle",
+    numba="count the turns in a float64, and take `float32(2 * math.pi * (turns - math.floor(turns)))` as the angle",
+).within("{}; an accurate sine is not enough, since a float32 this large has already lost digits")
 _FOR_EXACT = Advice(
     f"{_REDUCE}, or use an accurate sine",
     cuda=f"{_REDUCE}, or call `sinf` in a build without `--use_fast_math`",
