@@ -82,5 +82,5 @@ def test_other_builds_of_the_good_samples_raise_no_warning(flag):
 def test_a_finding_names_the_flag_that_made_the_math_approximate(tmp_path):
     source = tmp_path / "k.cu"
     source.write_text("__global__ void k(float* a, float m) { a[threadIdx.x] = powf(a[threadIdx.x] - m, 3.0f); }")
-    assert check(source).findings == []
+    assert [finding.rule for finding in check(source).findings] == ["slow-pow"]
     assert "`--use_fast_math` turns a plain power" in ptxlint.render(check(source, nvcc_flag=["--use_fast_math"]))
