@@ -265,7 +265,9 @@ def _is_of_structs(kernel: Kernel, group: list[Uncoalesced]) -> bool:
     found = max(group, key=lambda found: found.cost)
     if found.pattern not in (Pattern.ROWS, Pattern.SHORT_ROWS, Pattern.FIELDS) or kernel.once(Rows).walks(found.access):
         return False
-    has_the_size = any(layout.size == found.step for layout in pointees(kernel, found.access).structs)
+    # A struct of one array is a vector, and has no fields to part.
+    with_fields = (layout for layout in pointees(kernel, found.access).structs if not layout.is_one_array)
+    has_the_size = any(layout.size == found.step for layout in with_fields)
     return has_the_size and found.access.size < VECTOR_BYTES
 
 

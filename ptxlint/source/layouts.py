@@ -49,6 +49,10 @@ class Layout(NamedTuple):
     is_packed: bool = False
 
     @property
+    def is_one_array(self) -> bool:
+        return len(self.fields) == 1 and self.fields[0].items > 1
+
+    @property
     def places(self) -> tuple[object, ...]:
         """Equal for two layouts of one type if every byte of it stays where it is."""
         return self.size, *((field.offset, field.layout.places) for field in self.fields)

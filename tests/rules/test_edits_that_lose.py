@@ -7,6 +7,7 @@ import ptxlint
 SOURCE = """#define I (blockIdx.x * blockDim.x + threadIdx.x)
 #define WRAPPED(x, y, width, height) (((y) + (height)) % (height) * (width) + ((x) + (width)) % (width))
 struct Box { int first, width, height; };
+struct Lanes { float items[8]; };
 __constant__ int steps[16];
 extern "C" {
 __global__ void brief(const float* a, float* out) { out[I] = a[I * 16]; }
@@ -39,6 +40,7 @@ __global__ void shuffled(float* a, unsigned rows, unsigned pitch) {
         a[row * pitch + I] = a[state % row * pitch + I];
     }
 }
+__global__ void one_item(const Lanes* a, float* out) { out[I] = a[I].items[3]; }
 __global__ void two_of_a_row(const float* a, float* out, int n) {
     out[I + blockIdx.y * n] = a[I * n + blockIdx.y] + a[I * n + blockIdx.y + 1];
 }
@@ -180,6 +182,11 @@ def test_a_recurrence_in_place_is_not_transposed(cause):
     found = cause("filtered_in_place", "uncoalesced-access")
     assert found.help.startswith("load and store 16 bytes at a time")
     assert "transposed" not in found.help
+
+
+def test_a_struct_of_one_array_has_no_fields_to_part(cause):
+    found = cause("one_item", "uncoalesced-access")
+    assert "field" not in found.message + found.help
 
 
 def test_a_tree_has_no_rows_to_pad(cause):
