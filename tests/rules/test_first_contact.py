@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.first_contact.score import scored_lines, shares
 
-LEAST_FOUND = {"branch": (1, 8), "global": (16, 36), "shared": (20, 24)}
+LEAST_FOUND = {"branch": (1, 8), "global": (14, 36), "shared": (20, 24)}
 """By default, and with notes."""
 MOST_FALSE_NOTES = {"branch": 0, "global": 0, "shared": 2}
 

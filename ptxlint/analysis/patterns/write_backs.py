@@ -14,6 +14,7 @@ from enum import Enum, auto
 from math import inf
 from typing import NamedTuple
 
+from ptxlint.analysis.ir.blends import blend_of
 from ptxlint.analysis.ir.predicates import comparisons
 from ptxlint.analysis.ir.values import Value, whole
 from ptxlint.analysis.ir.walk import computed_from, walk
@@ -21,7 +22,6 @@ from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.memory.affine import arms_of
 from ptxlint.analysis.memory.aliasing import Overlap, is_ordinary
-from ptxlint.analysis.patterns.blends import blend_of
 from ptxlint.ptx.opcodes import Kind
 
 _MOST_INPUTS = 400
