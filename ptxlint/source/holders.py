@@ -19,7 +19,7 @@ def moved_holders(files: Sequence[Definitions], struct: Struct, alignment: str) 
     names = names_holding(files, struct)
     sizes = [(Layouts(files, size), Layouts(files, size, {struct.at: alignment})) for size in _SIZES]
     moved = [
-        holder.name or f"the {holder.keyword} on line {holder.at.line}"
+        holder.name or _by_first_member(holder)
         for file in files
         for holder in file.structs
         if (holder.at == struct.at or _holds(holder, names))
@@ -48,6 +48,12 @@ def names_holding(files: Sequence[Definitions], struct: Struct) -> set[str]:
                 found |= {name for name, types in table.items() if any(_is_type_of(type, names) for type in types)}
         found -= {"", *names}
     return names
+
+
+def _by_first_member(struct: Struct) -> str:
+    """Describes a struct that has no name. A line number would be wrong in a notebook, and would name no file."""
+    first_member = " ".join(struct.body.partition(";")[0].split())
+    return f"{struct.keyword} {{ {first_member}; ... }}"
 
 
 def _is_type_of(text: str, names: set[str]) -> bool:

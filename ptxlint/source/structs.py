@@ -17,6 +17,8 @@ from ptxlint.ptx.names import split_items
 
 _INCLUDE = re.compile(r'(?m)^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"')
 _COMMENT = r"//.*|/\*(?s:.*?)(?:\*/|\Z)"
+_COMMENT_IN_PYTHON = r"""//.*|(?<![\w"'.}*])/\*(?s:.*?)\*/"""
+"""In a Python file, the `/*` of a path such as "data/*.npy" opens no comment."""
 _LITERAL = r"""\"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)'"""
 _DIRECTIVE = re.compile(r"(?m)^[ \t]*#(?:\\\r?\n|.)*")
 _PARENTHESES = r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
@@ -86,7 +88,7 @@ class Definitions:
         self.path = path
         # The CUDA of a Python file is itself in a literal.
         is_c = suffix(path) in C_SUFFIXES | OPENCL_SUFFIXES
-        self.text = re.sub(f"{_COMMENT}|{_LITERAL}" if is_c else _COMMENT, _blanked, text)
+        self.text = re.sub(f"{_COMMENT}|{_LITERAL}" if is_c else _COMMENT_IN_PYTHON, _blanked, text)
         """Without comments and literals, at the same offsets."""
         self._code = _DIRECTIVE.sub(_blanked, self.text)
 

@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from ptxlint.source.holders import moved_holders
 from ptxlint.source.layouts import Layouts
 from ptxlint.source.structs import Definitions
 
@@ -87,3 +88,14 @@ def test_a_type_that_a_build_chooses_is_left_open():
 
 def test_a_librarys_type_is_not_the_users_namesake():
     assert layouts("template <class T> struct complex { T a, b; };", "thrust::complex<float>") == []
+
+
+def test_a_path_pattern_in_python_opens_no_comment():
+    text = 'files = glob("data/*.npy")\nCODE = """\nstruct P { float a, b; /* float c; */ };\n"""\n'
+    (layout,) = Layouts([Definitions("k.py", text)], 4).named("P")
+    assert layout.size == 8
+
+
+def test_a_holder_with_no_name_is_described_by_its_text_and_not_by_a_line():
+    file = Definitions("k.cu", "struct P { float a, b; };\nstruct { char tag; P point; } only;")
+    assert moved_holders([file], file.structs[0], "8") == ["struct { char tag; ... }"]
