@@ -63,7 +63,7 @@ from ptxlint.rules.wording import of_array, ptxas_assumptions
 
 _SETS_THE_TIME = 0.15
 """The share of a kernel's time from which a queue is one of its limits."""
-_FEWER_TURNS = Advice(
+_FEWER_ATOMICS = Advice(
     "let each block sum more before its atomic, or spread the blocks over 32 totals, each 128 bytes from the next, "
     "and add those up afterwards"
 )
@@ -77,20 +77,20 @@ _SHARE_THE_RESULT = Advice(
 def _diagnoses(subject: Run | Launched) -> Iterator[Diagnosis]:
     contended = contended_atomics(subject)
     for space in ("global", "shared"):
-        if together := [found for found in contended if found.space == space]:
-            yield from _of_lanes(subject, together)
+        if atomics := [found for found in contended if found.space == space]:
+            yield from _contended_within_warps(subject, atomics)
     if not contended and (combined := combined_atomics(subject)):
-        yield from _of_warps(subject, combined)
+        yield from _contended_across_the_grid(subject, combined)
 
 
-def _of_lanes(subject: Run | Launched, together: list[Contention]) -> Iterator[Diagnosis]:
-    kernel, space = subject.kernel, together[0].space
-    sure = [found for found in together if found.is_ordinary]
+def _contended_within_warps(subject: Run | Launched, atomics: list[Contention]) -> Iterator[Diagnosis]:
+    kernel, space = subject.kernel, atomics[0].space
+    sure = [found for found in atomics if found.is_ordinary]
     if sure and saving_of(subject, sure) >= _SETS_THE_TIME:
         # Once those are combined, a long queue that data fills is the kernel's next limit.
-        others = [found for found in (*together, *thinned_atomics(subject)) if not found.is_ordinary]
+        others = [found for found in (*atomics, *thinned_atomics(subject)) if not found.is_ordinary]
         sure += [found for found in others if found.space == space and saving_of(subject, [found]) >= _SETS_THE_TIME]
-    doubtful = [found for found in together if found not in sure]
+    doubtful = [found for found in atomics if found not in sure]
     for group, confidence in ((sure, Confidence.LIKELY), (doubtful, Confidence.POSSIBLE)):
         if not group:
             continue
@@ -99,8 +99,8 @@ def _of_lanes(subject: Run | Launched, together: list[Contention]) -> Iterator[D
         yield from _as_one_cause(subject, diagnoses, group)
 
 
-def _of_warps(subject: Run | Launched, together: list[Contention]) -> Iterator[Diagnosis]:
-    ordinary = [found for found in together if found.is_ordinary]
+def _contended_across_the_grid(subject: Run | Launched, atomics: list[Contention]) -> Iterator[Diagnosis]:
+    ordinary = [found for found in atomics if found.is_ordinary]
     if not ordinary or saving_of(subject, ordinary) < _SETS_THE_TIME:
         return
     diagnoses = [
@@ -108,8 +108,8 @@ def _of_warps(subject: Run | Launched, together: list[Contention]) -> Iterator[D
             found.access.instruction,
             Confidence.POSSIBLE,
             f"all blocks update one global address{of_array(subject.kernel, found.access)}, one after the other",
-            _FEWER_TURNS,
-            label="the whole grid takes turns here",
+            _FEWER_ATOMICS,
+            label="serialized across the whole grid",
             edit=EditKind.NONE,
         )
         for found in ordinary
@@ -126,7 +126,7 @@ def _diagnosis(kernel: Kernel, found: Contention, confidence: Confidence, advice
         confidence,
         f"{who} of a warp update {where} with this atomic, one after the other",
         advice,
-        label=f"{found.lanes:.0f} turns, where 1 would do",
+        label=f"{found.lanes:.0f} updates in a row, where 1 would do",
         evidence=(Evidence("note", f"ptxas does not combine this `{operation}`"),),
         assumes=ptxas_assumptions(kernel),
         edit=EditKind.STRUCTURAL,
@@ -136,8 +136,8 @@ def _diagnosis(kernel: Kernel, found: Contention, confidence: Confidence, advice
 def _as_one_cause(subject: Run | Launched, diagnoses: list[Diagnosis], group: list[Contention]) -> Iterator[Diagnosis]:
     first, cause = diagnoses[0], None
     if (count := len({_place(found.access.instruction) for found in group})) > 1:
-        message = f"{count} atomics in {group[0].space} memory make threads take turns, and the slowest sets the time"
-        advice = Advice(*(wording and f"for each of the {count}, {wording}" for wording in first.advice))
+        message = f"{count} atomics in {group[0].space} memory are serialized, and the slowest sets the time"
+        advice = Advice(*(wording and f"for each of the {count} atomics, {wording}" for wording in first.advice))
         cause = Decision(first.at, f"atomics in {group[0].space}", message, advice, first.label)
     costs = costs_of(subject, group)
     for diagnosis, cost in zip(diagnoses, costs, strict=True):

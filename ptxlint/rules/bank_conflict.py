@@ -52,35 +52,26 @@ When the launch has so few warps that they wait for each other's results and not
 """
 
 from collections import defaultdict
-from collections.abc import Generator, Iterator, Sequence
-from math import prod
+from collections.abc import Generator, Iterator
 
-from ptxlint.analysis.cases.case import is_invented
-from ptxlint.analysis.cost.banks import Banks, Conflict, Layout, Tile, TriedLayout, better_pitch
+from ptxlint.analysis.cost.banks import Banks, Conflict, TriedLayout, better_pitch
+from ptxlint.analysis.cost.conflict_shapes import has_fixed_rows, has_narrow_block, is_padded_by_hand, spans_rows
 from ptxlint.analysis.cost.paths import Paths
 from ptxlint.analysis.cost.requests import ROW_OF_BANKS, WORD_BYTES
 from ptxlint.analysis.cost.traffic import Traffic
-from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.proofs.alignment import constant_pitch
 from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
-from ptxlint.core.gpu import WARP_SIZE
-from ptxlint.core.remedy import PadArray
 from ptxlint.ptx.opcodes import Form
+from ptxlint.rules.bank_causes import ADJACENT, INDEX_STEP_KEY, layout_cause
 from ptxlint.rules.causes import differs_from, swapped_axes
-from ptxlint.rules.declarations import shared_declaration
 from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis, EditKind
-from ptxlint.rules.weighing import for_its_launch
-from ptxlint.rules.witnesses import array_name
+from ptxlint.rules.weighing import noted_if_launch_is_small
 from ptxlint.rules.wording import is_struct, parameter_text, ptxas_assumptions
 
-_CHECKED = "no access to it conflicts then"
-_ADJACENT = "let neighbouring threads take neighbouring elements"
-_IN_TURNS = f"{_ADJACENT}, so that a thread's own lie a block's width apart"
-_NO_LAYOUT = "no simple padding or swizzle clears every access to this array, so only another order of them would help"
-_OF_THE_INDEX = "index with a step of"
 _COPY_THE_TABLE = "keep a copy of the table for each bank or each warp"
-_ODD_STRIDE = f"round the stride up to an odd number of words, or {_ADJACENT}"
+_ODD_STRIDE = f"round the stride up to an odd number of words, or {ADJACENT}"
 
 
 def _diagnoses(subject: Run | Launched) -> Iterator[Diagnosis]:
@@ -104,7 +95,7 @@ def _with_one_cause_for_a_stride(diagnoses: list[Diagnosis]) -> Iterator[Diagnos
     """One index, such as `threadIdx.x * 4 + k`, often serves several arrays, and one edit changes it for all."""
     by_key: dict[str, list[Diagnosis]] = defaultdict(list)
     for diagnosis in diagnoses:
-        if diagnosis.cause and diagnosis.cause.key.startswith(_OF_THE_INDEX):
+        if diagnosis.cause and diagnosis.cause.key.startswith(INDEX_STEP_KEY):
             by_key[diagnosis.cause.key].append(diagnosis)
         else:
             yield diagnosis
@@ -124,7 +115,7 @@ def _of_tile(launched: Launched, banks: Banks, conflicts: list[Conflict]) -> Ite
         if worst not in conflicts:
             worst = max(conflicts, key=lambda conflict: conflict.cost)
             tried = banks.remedy(worst)
-    cause, is_padded = _cause(launched, banks.tile(worst), worst, tried), _is_padded(conflicts)
+    cause, is_padded = layout_cause(launched, banks.tile(worst), worst, tried), is_padded_by_hand(conflicts)
     worthwhile = [conflict for conflict in conflicts if _is_worth_fixing(launched, conflict, tried, is_padded)]
     # A new layout may leave some conflicts, or undo wide accesses.
     whole = sum(conflict.cost for conflict in conflicts)
@@ -140,15 +131,9 @@ def _of_tile(launched: Launched, banks: Banks, conflicts: list[Conflict]) -> Ite
 
 def _edit(launched: Launched, worst: Conflict, tried: TriedLayout | None) -> EditKind:
     """Without rows to pad, every index needs more arithmetic, or else the block and its tile need another shape."""
-    has_rows = tried is not None and not tried.layout.is_flat and _has_rows(worst)
-    is_local = has_rows or (worst.is_of_own_elements and not _spans_rows(launched, worst))
+    has_rows = tried is not None and not tried.layout.is_flat and has_fixed_rows(worst)
+    is_local = has_rows or (worst.is_of_own_elements and not spans_rows(launched, worst))
     return EditKind.LOCAL if is_local else EditKind.STRUCTURAL
-
-
-def _has_rows(worst: Conflict) -> bool:
-    """False where only a stride that changes, as in a tree or a cyclic reduction, puts the lanes a row apart."""
-    factors = (scaling.factor for scaling in worst.path.scalings)
-    return not any(factor.op != "const" and factor.block.loop for factor in factors)
 
 
 def _by_stride(launched: Launched, conflicts: list[Conflict]) -> Generator[Diagnosis, None, list[Conflict]]:
@@ -175,30 +160,17 @@ def _by_stride(launched: Launched, conflicts: list[Conflict]) -> Generator[Diagn
     return others
 
 
-def _is_padded(conflicts: Sequence[Conflict]) -> bool:
-    """True if the tile's author made its rows an odd number of words long."""
-    return any(conflict.step >= ROW_OF_BANKS // 2 and conflict.step // WORD_BYTES % 2 for conflict in conflicts)
-
-
 def _is_worth_fixing(launched: Launched, conflict: Conflict, tried: TriedLayout | None, is_padded: bool) -> bool:
-    """A conflict is so only if it has a fix, and a two-way one must not be what its author's own padding leaves."""
+    """The conflict must have a fix, and a two-way one must not be what its author's own padding leaves."""
     if conflict.waste.usage.taken > 2 * conflict.waste.usage.ideal:
-        return tried is not None or conflict.is_of_own_elements or _spans_rows(launched, conflict)
+        return tried is not None or conflict.is_of_own_elements or spans_rows(launched, conflict)
     if is_padded:
         # `tile[16][17]` leaves two lanes in one bank where a warp spans two rows.
         return False
     if conflict.has_adjacent_lanes:
         # Adjacent lanes meet only across gaps: those of a padding, or those between the rows of a narrow block.
-        return _is_narrow(launched)
+        return has_narrow_block(launched)
     return tried is not None
-
-
-def _spans_rows(launched: Launched, conflict: Conflict) -> bool:
-    return conflict.has_adjacent_lanes and _is_narrow(launched)
-
-
-def _is_narrow(launched: Launched) -> bool:
-    return launched.shape[0] < min(WARP_SIZE, prod(launched.shape))
 
 
 def _caused(launched: Launched, conflict: Conflict, cause: Decision) -> Diagnosis:
@@ -231,83 +203,9 @@ def _drawn(launched: Launched, conflict: Conflict, advice: Advice, confidence: C
     )
 
 
-def _cause(launched: Launched, tile: Tile, worst: Conflict, tried: TriedLayout | None) -> Decision:
-    accesses = [traffic.access for traffic in tile.accesses]
-    declared = tile.variable and shared_declaration(launched.kernel, tile.variable, accesses)
-    subject = f"`{declared.name}`" if declared else "this shared array"
-    is_part = tile.variable is None or not tile.variable.size
-    if tile.variable is not None and is_part:
-        subject = f"the part of {subject if declared else 'dynamic shared memory'} that starts at byte {tile.offset}"
-        sources = launched.kernel.dependence.of(*(access.base for access in accesses))
-        if any(is_invented(launched, source) for source in sources):
-            subject = "this part of the dynamic shared memory"
-    # The rows of a dynamic buffer are laid out where it is indexed, and not where it is declared.
-    at = declared.at if declared and not is_part else worst.access.instruction
-    key = f"pitch of {declared.name if declared else ''}" + (f" at {tile.offset}" if is_part else "")
-    layout = tried.layout if tried else None
-    if tried is None or layout is None or layout.is_flat or (layout.padding and not _has_rows(worst)):
-        message = f"the lanes of a warp meet in the banks of {subject}"
-        if _spans_rows(launched, worst):
-            message = f"a warp spans several rows of {subject}, which overlap in the banks"
-            advice = "make the block 32 threads wide in x, so that each warp stays within one row"
-            return Decision(at, key, message, Advice(advice), "conflicts")
-        if worst.is_of_own_elements:
-            key = f"{_OF_THE_INDEX} {worst.step}"
-            message = f"the index puts neighbouring threads {worst.step} bytes apart in shared memory"
-        advice = _flat_advice(launched.kernel, tile, worst, tried)
-        return Decision(worst.access.instruction, key, message, Advice(advice), "conflicts")
-    item, unit = _unit(launched.kernel, tile, layout)
-    row, padding = layout.row // item, layout.padding // item
-    if padding:
-        advice = f"pad each row of {subject} from {row} to {row + padding} {unit}"
-        advice += ", and enlarge the launch's shared size to match" if is_part else ""
-    else:
-        number = "row" if layout.rows_alike == 1 else f"row / {layout.rows_alike}"
-        scale = f" * {layout.unit // item}" if layout.unit > item else ""
-        advice = f"counting in {unit}, keep each column at `column ^ ({number} % {layout.columns}{scale})`"
-    return Decision(
-        at,
-        key,
-        f"the rows of {subject} are {layout.row} bytes long, which puts several lanes of a warp in one bank",
-        Advice(f"{advice}: {_what_remains(tried)}"),
-        f"rows of {row} {unit}",
-        PadArray(declared.name, row, padding) if declared and padding and unit == "elements" and not is_part else None,
-    )
-
-
-def _what_remains(tried: TriedLayout) -> str:
-    if not tried.left:
-        return _CHECKED
-    ways = max(usage.taken / usage.ideal for usage in tried.left.values())
-    verbs = sorted({access.verb for access in tried.left})
-    return f"a {ways:.2g}-way conflict remains in a {' and a '.join(verbs)}"
-
-
 def _left_by(tried: TriedLayout, conflict: Conflict) -> Evidence:
     usage = tried.left[conflict.access]
     return Evidence("note", f"a {usage.taken / usage.ideal:.2g}-way conflict would remain here")
-
-
-def _unit(kernel: Kernel, tile: Tile, layout: Layout) -> tuple[int, str]:
-    """An element's size is known from the declaration, or if every access moves one number of one size."""
-    accesses = (traffic.access for traffic in tile.accesses)
-    sizes = {access.size if access.value.opcode.bits == 8 * access.size else 0 for access in accesses}
-    item = sizes.pop() if len(sizes) == 1 else 0
-    if tile.variable is not None and tile.variable.size:
-        item = array_name(kernel, tile.variable, item or 1).item_bytes
-    is_whole = item > 1 and not any(size % item for size in (layout.row, layout.padding, layout.unit))
-    return (item, "elements") if is_whole else (1, "bytes")
-
-
-def _flat_advice(kernel: Kernel, tile: Tile, worst: Conflict, tried: TriedLayout | None) -> str:
-    if tried is None:
-        return _IN_TURNS if worst.is_of_own_elements else _NO_LAYOUT
-    layout = tried.layout
-    item, unit = _unit(kernel, tile, layout)
-    row, padding = layout.row // item, layout.padding // item
-    spread = f"i / {row}" + (f" * {padding}" if padding > 1 else "")
-    advice = f"keep {unit[:-1]} `i` at `i + {spread}`, and enlarge the array to match: {_what_remains(tried)}"
-    return f"{_IN_TURNS}; or {advice}" if worst.is_of_own_elements else advice
 
 
 def _by_idle_lanes(launched: Launched, conflict: Conflict) -> Diagnosis:
@@ -333,18 +231,16 @@ def _by_inputs(launched: Launched, conflict: Conflict) -> Diagnosis:
         evidence = f"random data takes {counts}"
     else:
         parameter = next(iter(launched.once(Paths).stride_parameters(conflict.path)), None)
-        stride = (
-            parameter_text(parameter)
-            if parameter and not is_struct(launched.kernel, parameter)
-            else "a run-time stride"
-        )
+        stride = "a run-time stride"
+        if parameter and not is_struct(launched.kernel, parameter):
+            stride = parameter_text(parameter)
         message = f"lanes of {subject} are {stride} apart, and conflict whenever that is even"
         evidence = f"a multiple of 32 words takes {counts}"
     return diagnosis._replace(message=message, label="may conflict", evidence=(Evidence("note", evidence),), assumes=())
 
 
 def check_launch(launched: Launched) -> list[Diagnosis]:
-    return for_its_launch(launched, "shared", _diagnoses(launched))
+    return noted_if_launch_is_small(launched, "shared", _diagnoses(launched))
 
 
 CHECKS = Checks(check_launch=check_launch, check_run=_diagnoses)

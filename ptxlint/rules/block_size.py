@@ -76,8 +76,8 @@ _LONG_MICROSECONDS = 20
 _LONGER_THAN_A_TEST = 500
 """In microseconds. A test's small sizes give few blocks too, but seldom this much work."""
 _SHARE_THE_ROW = Advice(
-    "give each block a warp or more, and let its threads share the work that one does now, neighbouring threads on "
-    "neighbouring elements; full warps of these threads would access distant addresses"
+    "give each block a warp or more, and split each thread's work among neighbouring threads; larger blocks alone "
+    "would make the accesses uncoalesced"
 )
 
 
@@ -96,10 +96,10 @@ def _small_blocks(launched: Launched, block: BlockShape) -> Diagnosis | None:
     may_be_large = is_large or any(f"%ctaid.{axis}" in kernel.ssa.specials for axis in open_axes)
     if 2 * threads > WARP_SIZE or not may_be_large:
         return None
-    is_a_team = cooperates(kernel) or bool(kernel.values_of("shfl"))
+    threads_cooperate = cooperates(kernel) or bool(kernel.values_of("shfl"))
     packed = packing(launched)
     confidence = Confidence.PROVEN if is_large else Confidence.LIKELY
-    if cooperates(kernel) or (is_a_team and not is_large):
+    if cooperates(kernel) or (threads_cooperate and not is_large):
         confidence = Confidence.POSSIBLE
     lanes = sides_of((1 << threads) - 1, -1 << threads)
     diagnosis = Diagnosis(
@@ -110,7 +110,7 @@ def _small_blocks(launched: Launched, block: BlockShape) -> Diagnosis | None:
         evidence=(Evidence("lanes", launch_text(launch), lanes, sides=("have a thread", "are idle")),),
         assumes=() if is_large else ("the grid is large",),
         cost=packed.saving,
-        edit=EditKind.STRUCTURAL if is_a_team or packed.scatters else EditKind.LOCAL,
+        edit=EditKind.STRUCTURAL if threads_cooperate or packed.scatters else EditKind.LOCAL,
     )
     return _caused_by_block(launch, diagnosis, "block")
 
@@ -193,7 +193,7 @@ def _caused_by_block(launch: Launch, diagnosis: Diagnosis, key: str) -> Diagnosi
     if not (launch.frame and launch.block_line):
         return diagnosis
     at = Frame(launch.frame.path, launch.block_line)
-    return diagnosis._replace(cause=Decision(at, key, diagnosis.message, diagnosis.advice, "gives the block"))
+    return diagnosis._replace(cause=Decision(at, key, diagnosis.message, diagnosis.advice, "sets the block size"))
 
 
 CHECKS = Checks(check_launch=check_launch)

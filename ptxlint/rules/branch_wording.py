@@ -10,10 +10,7 @@ from ptxlint.analysis.cost.divergence import Divergence
 from ptxlint.analysis.cost.idlers import has_needless_threads, idles_one_parity, idles_partners, walks_a_shared_array
 from ptxlint.analysis.cost.splits import splitting_comparison
 from ptxlint.analysis.cost.switches import Switch
-from ptxlint.analysis.ir.values import Value, is_arithmetic
-from ptxlint.analysis.ir.walk import behind
-from ptxlint.analysis.kernel import Kernel
-from ptxlint.analysis.patterns.divisions import find_divisions, picks_threads
+from ptxlint.analysis.patterns.divisions import remainder_that_picks_threads
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.phrases import counted
 from ptxlint.ptx.model import Instruction
@@ -29,7 +26,6 @@ _BY_WHAT = {
     Decider.SMOOTH: "a floating-point function of the index decides, so only warps at its edge split",
     Decider.ATOMIC: "the result of each lane's atomic or volatile access decides",
 }
-_MOST_BEHIND_A_TEST = 32
 _PARITIES = ((0, 1) * 16, (1, 0) * 16)
 _FOR_KINDS = Advice("let each thread handle one element of each kind, or give each kind to whole warps")
 _SHARE_THE_DRAW = "if the samples may be correlated, let a warp share this one draw"
@@ -127,16 +123,9 @@ def _branch_cause(divergence: Divergence, branch: DivergentBranch) -> Decision:
     if halo := divergence.halos.get(root.block):
         root = halo.first_side
     words = _branch_words(divergence, root)
-    if division := _dividing_the_index(divergence.kernel, root):
+    if division := remainder_that_picks_threads(divergence.kernel, root.condition):
         return Decision(division.instruction, PICKS_THREADS, *words)
     return Decision(_deciding_test(root), "condition", *words)
-
-
-def _dividing_the_index(kernel: Kernel, branch: DivergentBranch) -> Value | None:
-    """Returns the `tid % stride` of the branch's condition, which `slow-int-division` reports."""
-    sources = set(behind(branch.condition, is_arithmetic, _MOST_BEHIND_A_TEST))
-    divisions = (division for group in kernel.once(find_divisions) for division in group if division.value in sources)
-    return next((division.value for division in divisions if picks_threads(kernel, division)), None)
 
 
 def _branch_words(divergence: Divergence, branch: DivergentBranch) -> Words:

@@ -107,12 +107,13 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
 def _diagnosis(kernel: Kernel, division: Value, confidence: Confidence, message: str, evidence: Evidence) -> Diagnosis:
     is_intrinsic = is_intrinsic_call(kernel, division, "__fdividef")
     divisor = kernel.ranges.real(division.args[1], division.block)
+    exact_division = _FOR_INTRINSIC if is_intrinsic else _ADVICE
     overflows = divisor.is_bounded and divisor.magnitude > _FAR_PAST_FLOAT32
     diagnosis = Diagnosis(
         division.instruction,
         confidence,
         message,
-        Advice(_SCALE) if overflows else _FOR_INTRINSIC if is_intrinsic else _ADVICE,
+        Advice(_SCALE) if overflows else exact_division,
         label="multiplies by a reciprocal",
         evidence=(evidence, *fast_math_cause(kernel, "division")),
     )

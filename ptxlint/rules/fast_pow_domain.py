@@ -110,7 +110,7 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
 
 
 def _signed_source(kernel: Kernel, power: Power, *, is_whole: bool) -> Value | None:
-    """Who takes a whole power expects it to work for either sign, so ordinary data counts there."""
+    """A whole power is expected to work for either sign, so ordinary loaded data counts as signed there."""
     step = signed_step(kernel, power.base, with_offsets=is_whole)
     if step is None and (is_whole or (power.factor is not None and is_from_integer(power.factor))):
         return signed_data(kernel, power.base)

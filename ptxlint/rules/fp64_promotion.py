@@ -4,8 +4,8 @@
 
 Double arithmetic between a conversion from float32 and one back to it. The usual cause is a literal such as `0.5`,
 which is a double in C++ and in Python, or a Python float that is passed as an argument. The finding names each such
-literal, integer or argument. A single step outside any loop is a note, and so is a formula that is under 2% of its
-kernel's work, or that has a cast to double.
+literal, integer or argument. A single step outside any loop is a note, and so is a formula that is under 5% of its
+kernel's time, or that has a cast to double.
 
 It is silent where doubles are loaded or stored, on a sum in a C++ variable that was declared double, on the reduction
 of an angle's range, and on the slow paths of math functions.

@@ -13,10 +13,12 @@ The advice is the edit that suits the array, and the cost is what that edit woul
 - Any other array of up to 192 bytes moves to shared memory if it fits there. If not, one of up to 256 is read through
   selects.
 
-It is a warning where the edit pays. It is a note for a larger array, for one that a called function reaches, and,
-without ptxas, for one that is small enough to be promoted. So is a move to shared memory where all lanes store to the
-same element, since local memory is coalesced then. It is silent on arrays that ptxas promotes to registers, on
-`printf`'s arguments, on the slow paths of the math library, and on the scalars that numba-cuda-mlir keeps on the stack.
+It is a warning from 5% for a table or a parameter, and from 15% for other arrays. It is a note for a larger array, for
+one that a called function reaches, and, without ptxas, for one that is small enough to be promoted. So is a move to
+shared memory where all lanes store to the same element, since local memory is coalesced then.
+
+It is silent on arrays that ptxas promotes to registers, on `printf`'s arguments, on the slow paths of the math library,
+and on the scalars that numba-cuda-mlir keeps on the stack.
 
 ## Why it matters
 
@@ -111,7 +113,7 @@ _ADVICE = {
     ),
     Cure.UNROLL: _unrolled("bound"),
     Cure.SHIFT: Advice(
-        "move the elements along by one in each step, in place of the index, so that every index is a constant"
+        "shift the elements by one in each iteration instead of advancing the index, so that every index is a constant"
     ),
     Cure.SHARED_MEMORY: Advice(
         f"keep the array in shared memory, {_COLUMNS}",

@@ -31,7 +31,7 @@ def loop_edit(kernel: Kernel, loop: UnevenLoop) -> LoopEdit:
         return LoopEdit(
             EditKind.STRUCTURAL,
             "give each thread many samples and merge this loop with the loop over them, so that a lane that is done "
-            "starts its next at once; or draw by a direct formula, if there is one",
+            "starts its next sample; or draw by a direct formula, if there is one",
         )
     if not loop.is_counted:
         return LoopEdit(

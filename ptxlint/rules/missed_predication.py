@@ -163,7 +163,7 @@ def _words(kernel: Kernel, select: MissedSelect) -> Words:
     if is_one_condition:
         return Words("each operand of this condition is a branch of its own", advice, "stays a branch")
     label = f"a branch around {counted(_size(kernel, select.shape), 'instruction')}"
-    return Words("this branch only skips further tests, which a warp that splits makes anyway", advice, label)
+    return Words("this branch only skips further tests, which a divergent warp runs anyway", advice, label)
 
 
 def _is_one_condition(kernel: Kernel, chain: Chain) -> bool:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.library.idioms import unconverted
+from ptxlint.analysis.patterns.angles import becomes_an_angle
 from ptxlint.analysis.patterns.promotions import Promotion
 from ptxlint.core.language import Language
 from ptxlint.core.phrases import listed
@@ -82,15 +83,10 @@ class Promoters:
 
     def is_deliberate(self, promotion: Promotion) -> bool:
         """The author casts to double in the formula itself, or needs the digits for an angle that has an index."""
-        if promotion.integers and self._becomes_an_angle(promotion.narrowing):
+        if promotion.integers and becomes_an_angle(self._kernel, promotion.narrowing):
             return True
         statements = {self._statement(step) for step in promotion.arithmetic}
         return any(statement and statement.source.casts_to_double() for statement in statements)
-
-    def _becomes_an_angle(self, narrowing: Value) -> bool:
-        users = self._kernel.users
-        forms = [narrowing, *(user for user in users[narrowing] if user.op in ("mul", "add", "fma"))]
-        return any(user.op in ("sin", "cos") for form in forms for user in users[form])
 
     def _power_to_blame(self, promotion: Promotion, found: _Found) -> Decision | None:
         """Returns the cause of a slow power whose exponent is all that makes the formula double."""

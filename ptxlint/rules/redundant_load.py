@@ -52,7 +52,7 @@ from ptxlint.analysis.cost.demand import Demand
 from ptxlint.analysis.cost.work import Work
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
-from ptxlint.analysis.patterns.reloads import Reload, find_reloads
+from ptxlint.analysis.patterns.reloads import Reload, find_reloads, has_invariant_address
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.phrases import listed_as_code
 from ptxlint.core.remedy import AddRestrict
@@ -88,15 +88,9 @@ def _diagnoses(kernel: Kernel) -> Iterator[tuple[Diagnosis, Waste]]:
             ),
             cause=shared_cause if names else None,
             # L1 serves a second load, which seldom shows in the time. Hoisting one takes a register.
-            edit=EditKind.STRUCTURAL if _is_invariant(kernel, load) else EditKind.NONE,
+            edit=EditKind.STRUCTURAL if has_invariant_address(kernel, load) else EditKind.NONE,
         )
         yield diagnosis, partial(_cost, load, [reload.load for reload, _ in reloads])
-
-
-def _is_invariant(kernel: Kernel, load: Access) -> bool:
-    """True if its loop does not change its address, as for each copy that unrolling made of such a load."""
-    loop = load.value.block.loop
-    return loop is not None and kernel.addresses.is_invariant(kernel.addresses.at(load), loop)
 
 
 def _pointers(kernel: Kernel, reload: Reload) -> list[str]:

@@ -69,11 +69,11 @@ _ADVICE = Advice(
 )
 _IF_BETTER = "it becomes a predicated store, but keeps an old NaN"
 _FOR_EXTREME = Advice(
-    f"compare first, and store only a value that wins: {_IF_BETTER}",
-    cuda=f"store only a value that wins, for a minimum as in `if (x < a[i]) a[i] = x;`: {_IF_BETTER}",
-    numba=f"store only a value that wins, for a minimum as in `if x < a[i]: a[i] = x`: {_IF_BETTER}",
-    opencl=f"store only a value that wins, for a minimum as in `if (x < a[i]) a[i] = x;`: {_IF_BETTER}",
-    warp=f"store only a value that wins, for a minimum as in `if x < a[i]: a[i] = x`: {_IF_BETTER}",
+    f"compare first, and store only a new minimum or maximum: {_IF_BETTER}",
+    cuda=f"store only a new minimum or maximum, as in `if (x < a[i]) a[i] = x;`: {_IF_BETTER}",
+    numba=f"store only a new minimum or maximum, as in `if x < a[i]: a[i] = x`: {_IF_BETTER}",
+    opencl=f"store only a new minimum or maximum, as in `if (x < a[i]) a[i] = x;`: {_IF_BETTER}",
+    warp=f"store only a new minimum or maximum, as in `if x < a[i]: a[i] = x`: {_IF_BETTER}",
     ptx="compare with `setp`, and guard the store: `@p st`",
 )
 _CONFIDENCES = {

@@ -9,11 +9,11 @@ split one flat index. The advice depends on the divisor:
 - an index that steps through a loop, or a neighbour's index, can wrap with a comparison;
 - an argument can be a constant, or a template parameter.
 
-It is a warning where such an edit saves enough of the kernel's work. Outside a loop it takes several divisions, and a
-larger saving. It is a note where the divisor changes with the data or the iteration, since no cheap edit removes that.
+It is a warning where such an edit would save 5% of the kernel's time. Outside a loop it takes several divisions, and
+15%. It is a note where the divisor changes with the data or the iteration, since no cheap edit removes that.
 
 It is silent on constant divisors, on a single 32-bit division outside a loop, on divisions that are under 1% of the
-kernel's work (5% outside a loop), and on those with which Numba's `range` and the compiler's unroller count a loop's
+kernel's time (5% outside a loop), and on those with which Numba's `range` and the compiler's unroller count a loop's
 trips.
 
 ## Why it matters

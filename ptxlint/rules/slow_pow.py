@@ -7,7 +7,7 @@ third. It also finds an exponent that counts up with a loop while the base stays
 A kernel's constant powers are one cause. Where the exponent alone makes a float32 power double, `fp64-promotion` is
 part of that cause.
 
-It is a warning where the edit saves enough of the kernel's time. A single float32 power outside any loop is a note,
+It is a warning where the edit would save 5% of the kernel's time. A single float32 power outside any loop is a note,
 since a kernel that waits for memory hides much of it.
 
 It is silent on other exponents, on `__powf` and fast-math builds, whose power takes three instructions, on powers that

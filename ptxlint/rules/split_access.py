@@ -204,9 +204,9 @@ def _edit(launched: Launched, element: SplitElement) -> EditKind:
         return EditKind.LOCAL if _is_struct(element) else EditKind.STRUCTURAL
     if element.width <= WIDEST_IN_NUMBA:
         return EditKind.LOCAL
-    # Only an array for each field helps then. It saves nothing on a broadcast, and nobody parts a complex128.
-    is_worth_parting = len(element.fields) > 2 and not _is_one_for_all_lanes(launched, element)
-    return EditKind.LOCAL if is_worth_parting else EditKind.NONE
+    # Only an array for each field helps then. It saves nothing on a broadcast, and nobody splits up a complex128.
+    is_worth_splitting = len(element.fields) > 2 and not _is_one_for_all_lanes(launched, element)
+    return EditKind.LOCAL if is_worth_splitting else EditKind.NONE
 
 
 def _is_numbas_struct(kernel: Kernel, element: SplitElement) -> bool:

@@ -75,7 +75,7 @@ from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.rules.causes import differs_from
 from ptxlint.rules.rule import Checks, Diagnosis
 from ptxlint.rules.uncoalesced_causes import Caused, with_causes
-from ptxlint.rules.weighing import for_its_launch
+from ptxlint.rules.weighing import noted_if_launch_is_small
 from ptxlint.rules.wording import of_array, stride_words
 
 _IN_STRETCHES = (Pattern.NARROW, Pattern.TILE)
@@ -158,7 +158,7 @@ def _subject(kernel: Kernel, access: Access) -> str:
 
 
 def check_launch(launched: Launched) -> list[Diagnosis]:
-    return for_its_launch(launched, "global", _diagnoses(launched))
+    return noted_if_launch_is_small(launched, "global", _diagnoses(launched))
 
 
 CHECKS = Checks(check_launch=check_launch, check_run=_diagnoses)

@@ -38,7 +38,7 @@ def weighed(launched: Launched, found: Iterable[tuple[Diagnosis, Waste]], least:
         yield from diagnoses
 
 
-def for_its_launch(launched: Launched, space: str, found: Iterable[Diagnosis]) -> list[Diagnosis]:
+def noted_if_launch_is_small(launched: Launched, space: str, found: Iterable[Diagnosis]) -> list[Diagnosis]:
     """No edit to the accesses of a space pays if the stated launch hardly waits for them."""
     diagnoses = list(found)
     saving = saving_in_launch(launched, space) if diagnoses else None

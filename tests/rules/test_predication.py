@@ -149,7 +149,7 @@ def causes(tmp_path_factory):
         ("running_minimum", "warning", "`if (a[i] + b[i] < out[i]) out[i] = a[i] + b[i];`"),
         ("running_maximum_by_select", "warning", "`if (a[i] > out[i]) out[i] = a[i];`"),
         ("labels_that_spread", "warning", "`if (label[rows[i]] < label[i])"),
-        ("clamp_in_place", "note", "only a value that wins"),
+        ("clamp_in_place", "note", "only a new minimum or maximum"),
     ],
 )
 def test_a_fault_is_one_cause(causes, kernel, severity, advice):

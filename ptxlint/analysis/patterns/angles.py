@@ -74,6 +74,12 @@ def is_rounded(kernel: Kernel, angle: Value) -> bool:
     return not (is_loaded(angle) or angle.op == "param")
 
 
+def becomes_an_angle(kernel: Kernel, value: Value) -> bool:
+    """True if a sine or a cosine takes the value, as it is or after one product or sum."""
+    forms = [value, *(user for user in kernel.users[value] if user.op in ("mul", "add", "fma"))]
+    return any(user.op in ("sin", "cos") for form in forms for user in kernel.users[form])
+
+
 def is_noise(kernel: Kernel, wave: Value) -> bool:
     """A shader's hash scales a sine up and keeps the fraction, so one wrong value is as good as another."""
     scaled = [

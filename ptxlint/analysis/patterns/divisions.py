@@ -19,6 +19,7 @@ from ptxlint.ptx.model import Instruction
 from ptxlint.ptx.opcodes import Kind
 
 _MOST_VISITED = 64
+_MOST_BEHIND_A_TEST = 32
 _LAUNCH_SIZES = ("%ntid", "%nctaid")
 _SHORT_STEP = 16
 
@@ -150,6 +151,13 @@ def picks_threads(kernel: Kernel, division: SlowDivision) -> bool:
         return False
     users = walk([division.value], lambda value: kernel.users[value] if value.op != "setp" else (), _MOST_VISITED)
     return any(user.op == "setp" and user.opcode.comparison in ("eq", "ne") for user in users)
+
+
+def remainder_that_picks_threads(kernel: Kernel, condition: Value) -> Value | None:
+    """Returns the `tid % stride` that a condition tests, if it is a slow division."""
+    sources = set(behind(condition, is_arithmetic, _MOST_BEHIND_A_TEST))
+    divisions = (division for group in kernel.once(find_divisions) for division in group if division.value in sources)
+    return next((division.value for division in divisions if picks_threads(kernel, division)), None)
 
 
 def _written_divisions(kernel: Kernel) -> Iterator[Value]:

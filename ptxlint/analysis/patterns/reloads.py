@@ -22,6 +22,12 @@ class Reload(NamedTuple):
     """The stores that may alias the load, in order."""
 
 
+def has_invariant_address(kernel: Kernel, load: Access) -> bool:
+    """True if its loop does not change its address, as for each copy that unrolling made of such a load."""
+    loop = load.value.block.loop
+    return loop is not None and kernel.addresses.is_invariant(kernel.addresses.at(load), loop)
+
+
 def find_reloads(kernel: Kernel) -> Iterator[Reload]:
     accesses = [access for access in kernel.accesses if access.space == "global"]
     stores = [access for access in accesses if access.kind is Kind.STORE]

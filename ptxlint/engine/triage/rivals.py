@@ -43,5 +43,5 @@ def _site(finding: Finding) -> Hashable:
 def _counting(note: Finding, others: int) -> Finding:
     if not others:
         return note
-    text = f"this kernel has {counted(others, 'more line')} like it, where it is no likelier"
+    text = f"this kernel has {counted(others, 'more line')} like it; this one is the likeliest"
     return replace(note, evidence=(*note.evidence, Evidence("note", text)))
