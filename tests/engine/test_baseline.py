@@ -204,3 +204,23 @@ def test_version_1_is_read_by_every_release():
     assert counts(compare(["scale.cu.ptx", "bare.ptx"])) == (0, 3, 0, 0)
     write(BASELINE, b"\xef\xbb\xbf" + Path(BASELINE).read_bytes().replace(b"\n", b"\r\n"))
     assert counts(compare(["scale.cu.ptx", "bare.ptx"])) == (0, 3, 0, 0)
+
+
+def record_under(rule):
+    """Writes the baseline of a release that reported the same line under another rule."""
+    build("k.cuh", FAULTY)
+    record()
+    Path(BASELINE).write_text(Path(BASELINE).read_text().replace(RULE, rule))
+
+
+@pytest.mark.parametrize(("rule", "expected"), [("split-access", (0, 1, 0, 0)), ("bank-conflict", (1, 0, 1, 1))])
+def test_an_entry_follows_its_fault_to_a_rule_that_explains_it_better(rule, expected):
+    record_under(rule)
+    assert counts(compare()) == expected
+
+
+def test_an_entry_whose_rule_did_not_run_is_not_spent_on_another_rule():
+    record_under("split-access")
+    record(select=[RULE])
+    written = json.loads(Path(BASELINE).read_text())["entries"]
+    assert sorted(entry["rule"] for entry in written) == ["split-access", RULE]

@@ -40,7 +40,7 @@ class Comparison:
         `unmerged` are the same findings before those of several inputs became one. Adds to the report's counts.
         """
         current = self._current(findings, unmerged)
-        pairs, leftovers = self._matcher.pair(current)
+        pairs, leftovers = self._matcher.pair(current, lambda entry: not self._unseen_inputs(entry))
         kept = [entry._replace(inputs=inputs) for entry in leftovers if (inputs := self._unseen_inputs(entry))]
         if self._settings.write_baseline is None:
             self._report.stale_baseline_entries = len(leftovers) - len(kept)

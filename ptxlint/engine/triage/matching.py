@@ -2,7 +2,7 @@
 
 The surest pairs are made first, so that of two identical lines it is the new one that is left over: the same line, then
 for an old entry another place that the finding names or another rule for its fault, then the same code after a move,
-reformatting or renaming.
+reformatting or renaming, and last the same line under another rule for its fault.
 """
 
 import os
@@ -54,8 +54,13 @@ class Matcher:
         self._code: dict[tuple[Region, Function], FunctionCode] = {}
         self._pairs: dict[int, Pair] = {}
 
-    def pair(self, current: Sequence[Current]) -> tuple[dict[int, Pair], list[Entry]]:
-        """The entry of each finding that has one, by the finding's index, and the entries that are left over."""
+    def pair(
+        self, current: Sequence[Current], was_looked_for: Callable[[Entry], bool]
+    ) -> tuple[dict[int, Pair], list[Entry]]:
+        """The entry of each finding that has one, by the finding's index, and the entries that are left over.
+
+        `was_looked_for` says whether this run would have found an entry's own finding.
+        """
         self._pair_same_lines(current, lambda one: [(one.entry.identity, one.entry.context)], self._unused)
         early = {number: entry for number, entry in self._unused.items() if entry.kernels is None}
         if early:
@@ -65,6 +70,8 @@ class Matcher:
         self._share_calls(current)
         self._share_elements(current)
         self._pair_within_kernels(current)
+        stale = {number: entry for number, entry in self._unused.items() if was_looked_for(entry)}
+        self._pair_same_lines(current, _under_other_rules, stale)
         return self._pairs, list(self._unused.values())
 
     def has_code(self, entry: Entry) -> bool:
@@ -247,6 +254,12 @@ def _moved(finding: Finding) -> Iterator[Finding]:
     for rule in _rules_alike(finding.rule):
         for depth in range(len(chain)) if rule != finding.rule else ():
             yield replace(finding, rule=rule, **chain[depth]._asdict(), inlined_at=chain[depth + 1 :])
+
+
+def _under_other_rules(one: Current) -> list[tuple[Identity, str]]:
+    identity = one.entry.identity
+    others = (rule for rule in _rules_alike(identity.rule) if rule != identity.rule)
+    return [(identity._replace(rule=rule), one.entry.context) for rule in others]
 
 
 def _is_of_same_kernel(old: Entry, new: Entry) -> bool:
