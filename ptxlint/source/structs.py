@@ -14,13 +14,13 @@ from typing import NamedTuple
 from ptxlint.core.finding import Frame
 from ptxlint.core.sources import C_SUFFIXES, OPENCL_SUFFIXES, Sources, suffix
 from ptxlint.ptx.names import split_items
+from ptxlint.source.syntax import DIRECTIVE
 
 _INCLUDE = re.compile(r'(?m)^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"')
 _COMMENT = r"//.*|/\*(?s:.*?)(?:\*/|\Z)"
 _COMMENT_IN_PYTHON = r"""//.*|(?<![\w"'.}*])/\*(?s:.*?)\*/"""
 """In a Python file, the `/*` of a path such as "data/*.npy" opens no comment."""
 _LITERAL = r"""\"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)'"""
-_DIRECTIVE = re.compile(r"(?m)^[ \t]*#(?:\\\r?\n|.)*")
 _PARENTHESES = r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
 _ARGUMENTS = r"<(?:[^<>]|<[^<>]*>)*>"
 ATTRIBUTE = re.compile(rf"\b(?:alignas|__align__|__attribute__|__declspec)\s*{_PARENTHESES}|\[\[[^\]]*\]\]")
@@ -90,7 +90,7 @@ class Definitions:
         is_c = suffix(path) in C_SUFFIXES | OPENCL_SUFFIXES
         self.text = re.sub(f"{_COMMENT}|{_LITERAL}" if is_c else _COMMENT_IN_PYTHON, _blanked, text)
         """Without comments and literals, at the same offsets."""
-        self._code = _DIRECTIVE.sub(_blanked, self.text)
+        self._code = DIRECTIVE.sub(_blanked, self.text)
 
     @cached_property
     def structs(self) -> list[Struct]:
@@ -99,7 +99,7 @@ class Definitions:
     @cached_property
     def macros(self) -> dict[str, list[str]]:
         found = defaultdict(list)
-        for macro in filter(None, map(_MACRO.search, _DIRECTIVE.findall(self.text))):
+        for macro in filter(None, map(_MACRO.search, DIRECTIVE.findall(self.text))):
             found[macro[1]].append(macro[2].replace("\\", " ").strip())
         return dict(found)
 
@@ -259,7 +259,7 @@ def _has_conditional_member(body: str) -> bool:
         return False
     governed = re.findall(r"(?s)#[ \t]*if.*?#[ \t]*endif", _without_blocks(body))
     is_included = re.search(r"#[ \t]*include", body) is not None
-    return is_included or any(_members(_DIRECTIVE.sub("", part)) != () for part in governed)
+    return is_included or any(_members(DIRECTIVE.sub("", part)) != () for part in governed)
 
 
 def _members(body: str) -> tuple[Member, ...] | None:

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 LITERALS = frozenset({"string_literal", "raw_string_literal", "char_literal"})
 LOOPS = ("for_statement", "for_range_loop", "while_statement", "do_statement")
+NAMED_CASTS = ("static_cast", "reinterpret_cast", "const_cast")
+DIRECTIVE = re.compile(r"(?m)^[ \t]*#(?:\\\r?\n|.)*")
 
 _ARGUMENTS = rb"""\s*\((?:[^()"'/;]|/(?![/*])|\((?:[^()"';]|\([^()"';]*\))*\))*\)"""
 _UNKNOWN_TO_THE_GRAMMAR = re.compile(

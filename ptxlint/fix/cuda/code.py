@@ -8,7 +8,7 @@ from tree_sitter import Node
 
 from ptxlint.core.finding import Frame
 from ptxlint.fix.text import Change, SourceFile
-from ptxlint.source.syntax import SyntaxTree, ancestors, declared_name, descendants, operands
+from ptxlint.source.syntax import DIRECTIVE, SyntaxTree, ancestors, declared_name, descendants, operands
 
 STATEMENT_LISTS = frozenset(
     {"compound_statement", "case_statement", "preproc_if", "preproc_ifdef", "preproc_elif", "preproc_else"}
@@ -25,7 +25,6 @@ _TIGHT = frozenset(
 _DECLARATIONS = ("declaration", "parameter_declaration", "optional_parameter_declaration")
 _UNROLL = re.compile(r"(?m)^[ \t]*#[ \t]*pragma[ \t]+(?:no)?unroll\b[ \t\w()]*(?=\r?$|/[/*])")
 """The grammar has no place for it between a loop's head and a body without braces."""
-_DIRECTIVE = re.compile(r"(?m)^[ \t]*#(?:\\\r?\n|.)*")
 _ARM = re.compile(r"(?m)^[ \t]*#[ \t]*(?:if|el|endif)")
 
 
@@ -59,7 +58,7 @@ class CudaCode:
     @cached_property
     def without_directives(self) -> str:
         """`bare`, with the code of every `#if` arm."""
-        return _DIRECTIVE.sub(lambda directive: re.sub(r"[^\n]", " ", directive[0]), self.bare)
+        return DIRECTIVE.sub(lambda directive: re.sub(r"[^\n]", " ", directive[0]), self.bare)
 
     def splits_a_statement(self, node: Node) -> bool:
         """True if an `#if` arm in it starts or ends within a statement, so that builds differ in what governs what."""

@@ -11,12 +11,11 @@ from ptxlint.fix.cuda.context import Context
 from ptxlint.fix.cuda.flow import flow_around
 from ptxlint.fix.cuda.tiles import is_safe_to_pad
 from ptxlint.fix.draft import LAYOUT_MATTERS, Draft, NoFixError, Request
-from ptxlint.source.syntax import ancestors, declared_name, descendants, operands
+from ptxlint.source.syntax import NAMED_CASTS, ancestors, declared_name, descendants, operands
 
 _BINDS_MORE_LOOSELY = re.compile(r"[<>&|^?=]")
 _COMMENT = re.compile(r"^[ \t]*(?://|#(?!\s*define))[^\\\n\r\"']*\r?$", re.MULTILINE)
 """A line of its own, in CUDA or Python. With a quote or an escape it might hold code too."""
-_CASTS = ("static_cast", "reinterpret_cast", "const_cast")
 
 
 def pad_array(code: CudaCode, remedy: PadArray, request: Request) -> Iterator[Draft]:
@@ -68,7 +67,7 @@ def _is_an_element(code: CudaCode, use: Node, axes: int, context: Context) -> bo
 
 def _takes_a_value(callee: str, context: Context) -> bool:
     name = re.split("::|[.]", callee.partition("<")[0])[-1].strip()
-    if name in _CASTS:
+    if name in NAMED_CASTS:
         return "&" not in callee
     if name in context.macros:
         return not re.search(r"(?<![&\w\]])&(?!&)", context.expanded(name))

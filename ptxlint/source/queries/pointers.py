@@ -5,13 +5,12 @@ from typing import TYPE_CHECKING
 
 from ptxlint.source.queries.c_file import CFile, subtree
 from ptxlint.source.queries.line import Pointer
-from ptxlint.source.syntax import word
+from ptxlint.source.syntax import NAMED_CASTS, word
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
 _INDIRECT = ("pointer_declarator", "reference_declarator", "array_declarator")
-_NAMED_CASTS = ("reinterpret_cast", "static_cast", "const_cast")
 _DEEPEST = 4
 """Variables that are initialised from one another."""
 
@@ -36,7 +35,7 @@ def pointer_cast(node: "Node") -> "tuple[str, Node] | None":
     """Returns the type that a cast to a pointer or a reference leads to, and its operand."""
     if node.type == "cast_expression":
         target, operand = node.child_by_field_name("type"), node.child_by_field_name("value")
-    elif node.type == "call_expression" and word(node.children[0].child_by_field_name("name")) in _NAMED_CASTS:
+    elif node.type == "call_expression" and word(node.children[0].child_by_field_name("name")) in NAMED_CASTS:
         arguments = node.children[0].child_by_field_name("arguments")
         target, operand = arguments and arguments.named_child(0), node.child_by_field_name("arguments")
     else:
