@@ -47,6 +47,7 @@ When the grid is small, or each thread has done much work before its one atomic.
 from collections.abc import Iterator
 
 from ptxlint.analysis.cost.atomics import (
+    WRAPPING,
     Contention,
     combined_atomics,
     contended_atomics,
@@ -66,6 +67,11 @@ _SETS_THE_TIME = 0.15
 _FEWER_ATOMICS = Advice(
     "let each block sum more before its atomic, or spread the blocks over 32 totals, each 128 bytes from the next, "
     "and add those up afterwards"
+)
+_COUNT_WITH_ADD = Advice(
+    "if the count never reaches its limit, count with an atomic addition, which ptxas combines for a warp",
+    cuda="if the count never reaches its limit, use `atomicAdd` or `atomicSub`, which ptxas combines for a warp",
+    numba="if the count never reaches its limit, use `cuda.atomic.add`, which ptxas combines for a warp",
 )
 _SHARE_THE_RESULT = Advice(
     "let one lane do the atomic with the warp's total, and give each lane its result plus a prefix sum of the values",
@@ -150,6 +156,8 @@ def _place(instruction: Instruction) -> object:
 
 
 def _advice(kernel: Kernel, group: list[Contention]) -> Advice:
+    if all(found.operation in WRAPPING for found in group):
+        return _COUNT_WITH_ADD
     if any(kernel.users.get(found.access.value) for found in group):
         return _SHARE_THE_RESULT
     combine = "combine the lanes' values first"

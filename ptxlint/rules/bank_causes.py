@@ -2,7 +2,7 @@
 
 from ptxlint.analysis.cases.case import is_invented
 from ptxlint.analysis.cost.banks import Conflict, Layout, Tile, TriedLayout
-from ptxlint.analysis.cost.conflict_shapes import has_fixed_rows, spans_rows
+from ptxlint.analysis.cost.conflict_shapes import spans_rows
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.core.remedy import PadArray
 from ptxlint.rules.declarations import shared_declaration
@@ -31,7 +31,7 @@ def layout_cause(launched: Launched, tile: Tile, worst: Conflict, tried: TriedLa
     at = declared.at if declared and not is_part else worst.access.instruction
     key = f"pitch of {declared.name if declared else ''}" + (f" at {tile.offset}" if is_part else "")
     layout = tried.layout if tried else None
-    if tried is None or layout is None or layout.is_flat or (layout.padding and not has_fixed_rows(worst)):
+    if tried is None or layout is None or layout.is_flat or (layout.padding and not tile.has_fixed_rows(worst)):
         message = f"the lanes of a warp meet in the banks of {subject}"
         if spans_rows(launched, worst):
             message = f"a warp spans several rows of {subject}, which overlap in the banks"

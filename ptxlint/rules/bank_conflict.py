@@ -54,8 +54,8 @@ When the launch has so few warps that they wait for each other's results and not
 from collections import defaultdict
 from collections.abc import Generator, Iterator
 
-from ptxlint.analysis.cost.banks import Banks, Conflict, TriedLayout, better_pitch
-from ptxlint.analysis.cost.conflict_shapes import has_fixed_rows, has_narrow_block, is_padded_by_hand, spans_rows
+from ptxlint.analysis.cost.banks import Banks, Conflict, Tile, TriedLayout, better_pitch
+from ptxlint.analysis.cost.conflict_shapes import has_narrow_block, is_padded_by_hand, spans_rows
 from ptxlint.analysis.cost.paths import Paths
 from ptxlint.analysis.cost.requests import ROW_OF_BANKS, WORD_BYTES
 from ptxlint.analysis.cost.traffic import Traffic
@@ -122,16 +122,16 @@ def _of_tile(launched: Launched, banks: Banks, conflicts: list[Conflict]) -> Ite
     saved_part = min(tried.saving / whole, 1) if tried and whole and not worst.is_of_own_elements else 1
     saving = saved_part * sum(conflict.cost for conflict in worthwhile)
     for conflict in conflicts:
-        edit = _edit(launched, worst, tried) if conflict in worthwhile else EditKind.NONE
+        edit = _edit(launched, banks.tile(worst), worst, tried) if conflict in worthwhile else EditKind.NONE
         diagnosis = _caused(launched, conflict, cause)
         if tried and conflict.access in tried.left:
             diagnosis = diagnosis._replace(evidence=(*diagnosis.evidence, _left_by(tried, conflict)))
         yield diagnosis._replace(cost=saved_part * conflict.cost, edit=edit, saving=saving)
 
 
-def _edit(launched: Launched, worst: Conflict, tried: TriedLayout | None) -> EditKind:
+def _edit(launched: Launched, tile: Tile, worst: Conflict, tried: TriedLayout | None) -> EditKind:
     """Without rows to pad, every index needs more arithmetic, or else the block and its tile need another shape."""
-    has_rows = tried is not None and not tried.layout.is_flat and has_fixed_rows(worst)
+    has_rows = tried is not None and not tried.layout.is_flat and tile.has_fixed_rows(worst)
     is_local = has_rows or (worst.is_of_own_elements and not spans_rows(launched, worst))
     return EditKind.LOCAL if is_local else EditKind.STRUCTURAL
 

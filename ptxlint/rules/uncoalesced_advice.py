@@ -136,7 +136,7 @@ def wider_accesses(kernel: Kernel, group: list[Uncoalesced]) -> str | None:
     code = worst.access.value.opcode
     vector = "uint4" if not code.is_float else "double2" if code.bits == 64 else "float4"
     as_vector = "" if kernel.language is Language.PTX else f", as a `{vector}`"
-    condition = "" if has_fixed_rows else f", starting at a {VECTOR_BYTES}-byte boundary"
+    condition = "" if has_fixed_rows else f", from a {VECTOR_BYTES}-byte boundary in rows of 16 elements or more"
     return f"{verbs} {VECTOR_BYTES} bytes at a time{as_vector}{condition}"
 
 

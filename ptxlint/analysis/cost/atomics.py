@@ -18,7 +18,10 @@ from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.ptx.opcodes import Kind
 
 _FEWEST_LANES = 8
-_COMBINABLE = ("add", "min", "max", "and", "or", "xor", "inc", "dec")
+WRAPPING = ("inc", "dec")
+"""These step by one, and start again at the limit that their operand gives."""
+_LEAST_UNREACHED_LIMIT = 1 << 16
+_COMBINABLE = ("add", "min", "max", "and", "or", "xor", *WRAPPING)
 """A warp could combine these itself. An exchange, or a compare-and-swap, is how a lock or a retry is made."""
 
 # What one lane's turn takes on an H200, in cycles.
@@ -91,7 +94,9 @@ def _queues(subject: Run | Launched) -> list[Contention]:
     for traffic in subject.once(Traffic).accesses:
         access = traffic.access
         operations = [name for name in _COMBINABLE if name in access.value.opcode.qualifiers]
-        if access.kind is Kind.ATOMIC and operations and not _is_a_histogram(subject.typical.once(Paths), access):
+        if access.kind is not Kind.ATOMIC or not operations or _is_meant_to_wrap(access, operations[0]):
+            continue
+        if not _is_a_histogram(subject.typical.once(Paths), access):
             found.append(_contention(subject, traffic, operations[0]))
     return found
 
@@ -146,6 +151,12 @@ def _lanes_and_addresses(traffic: AccessTraffic) -> tuple[float, float]:
     return fmean(map(len, requests)), fmean(len(set(request.tolist())) for request in requests)
 
 
+def _is_meant_to_wrap(access: Access, operation: str) -> bool:
+    """No one atomic takes a warp's steps round a small limit."""
+    limit = access.value.args[1]
+    return operation in WRAPPING and limit.op == "const" and 0 <= limit.number < _LEAST_UNREACHED_LIMIT
+
+
 def _is_a_histogram(paths: Paths, access: Access) -> bool:
     """Lanes whose data picks the address cannot know that they share one, so no shuffle combines them."""
     return paths.to(access.base).load is not None
@@ -159,7 +170,7 @@ def _is_combined(kernel: Kernel, traffic: AccessTraffic, operation: str) -> bool
     if counts_lanes and traffic.space == "shared" and access.size == 4:
         # `ATOMS.POPC.INC` counts the lanes on each address, with no vote.
         return True
-    is_combinable = is_integer and operation not in ("inc", "dec") and (access.size == 4 or operand.op == "const")
+    is_combinable = is_integer and operation not in WRAPPING and (access.size == 4 or operand.op == "const")
     if kernel.machine is None:
         return is_combinable
     # Neighbouring atomics share one vote, and that of a loop stands before it.

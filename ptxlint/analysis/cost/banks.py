@@ -31,6 +31,7 @@ from ptxlint.ptx.tiles import MATRIX_ROW_BYTES
 _MOST_LAYOUTS = 6
 _MOST_LEFT = 0.5
 _SHORTEST_ROW = 16
+_LEVELS_OF_A_TREE = 4
 _FEWEST_WARPS_KEPT = 0.7
 _MOST_COLUMNS_ASIDE = 0.25
 """As a share of a row."""
@@ -80,6 +81,15 @@ class Tile(NamedTuple):
     start: int
     """In the block's shared memory."""
     accesses: tuple[AccessTraffic, ...]
+
+    def has_fixed_rows(self, worst: "Conflict") -> bool:
+        """False where only a stride that changes, as in a tree or a cyclic reduction, puts the lanes a row apart."""
+        factors = (scaling.factor for scaling in worst.path.scalings)
+        if any(factor.op != "const" and factor.block.loop for factor in factors):
+            return False
+        # Once its loop is unrolled, a tree has a constant stride at each level.
+        steps = {traffic.worst.step for traffic in self.accesses}
+        return not any(step and all(step << level in steps for level in range(_LEVELS_OF_A_TREE)) for step in steps)
 
 
 class Conflict(NamedTuple):
@@ -146,6 +156,8 @@ class Banks:
         promising = (layout for layout in fitting if not traffic.recounted(layout.moved(worst, tile.start)).is_wasteful)
         best, least = None, _MOST_LEFT * sum(other.written.excess for other in indexed if other.written.is_wasteful)
         for layout in islice(promising, _MOST_LAYOUTS):
+            if layout.is_flat and best and tile.has_fixed_rows(conflict):
+                break  # Padding rows that exist is a far smaller edit than rewriting every index.
             after = {other.access: other.recounted(layout.moved(other.samples, tile.start)) for other in indexed}
             left = {access: usage for access, usage in after.items() if usage.is_wasteful}
             if not left:
@@ -187,7 +199,8 @@ class Banks:
         step, terms = conflict.step, self._kernel.addresses.at(conflict.access).terms
         scales = sorted({abs(scale) for _, scale in terms})
         if step >= ROW_OF_BANKS // 2:
-            step = _row_near(step, scales)
+            others = (self._kernel.addresses.at(traffic.access) for traffic in self.tile(conflict).accesses)
+            step = _row_near(step, {abs(scale) for address in others for _, scale in address.terms})
             rows = [step]
         else:
             rows = [scale for scale in scales if scale > max(step, _SHORTEST_ROW - 1) and conflict.has_adjacent_lanes]
@@ -224,9 +237,12 @@ def better_pitch(conflicts: Sequence[Conflict], pitch: int) -> int | None:
     return None
 
 
-def _row_near(step: int, scales: Sequence[int]) -> int:
-    """Lanes that go down a diagonal, or through swizzled columns, are a row and a few columns apart."""
-    nearest = min(scales, key=lambda scale: abs(scale - step), default=step)
+def _row_near(step: int, scales: set[int]) -> int:
+    """Lanes that go down a diagonal, or through swizzled columns, are a row and a few columns apart.
+
+    `scales` are those of the indices in all of the tile's addresses. A diagonal's own is `step`.
+    """
+    nearest = min(sorted(scales - {step}), key=lambda scale: abs(scale - step), default=step)
     return nearest if _MOST_COLUMNS_ASIDE * nearest >= abs(nearest - step) else step
 
 

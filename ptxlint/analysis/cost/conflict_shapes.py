@@ -18,12 +18,6 @@ def has_narrow_block(launched: Launched) -> bool:
     return launched.shape[0] < min(WARP_SIZE, prod(launched.shape))
 
 
-def has_fixed_rows(worst: Conflict) -> bool:
-    """False where only a stride that changes, as in a tree or a cyclic reduction, puts the lanes a row apart."""
-    factors = (scaling.factor for scaling in worst.path.scalings)
-    return not any(factor.op != "const" and factor.block.loop for factor in factors)
-
-
 def is_padded_by_hand(conflicts: Sequence[Conflict]) -> bool:
     """True if the tile's author made its rows an odd number of words long."""
     return any(conflict.step >= ROW_OF_BANKS // 2 and conflict.step // WORD_BYTES % 2 for conflict in conflicts)

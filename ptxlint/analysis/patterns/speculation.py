@@ -131,7 +131,15 @@ def _may_load_always(kernel: Kernel, load: Access, tests: Sequence[Block]) -> bo
     address = set(computed_from([load.base]))
     if not load.is_plain or (load.space != "shared" and any(_is_loaded_index(kernel, value) for value in address)):
         return False
-    return address.isdisjoint(computed_from(test.condition for test in tests if test.condition))
+    tested = set(computed_from(test.condition for test in tests if test.condition))
+    return _with_starts_of_counters(kernel, address).isdisjoint(_with_starts_of_counters(kernel, tested))
+
+
+def _with_starts_of_counters(kernel: Kernel, values: set[Value]) -> set[Hashable]:
+    """The compiler turns `a[i + k]` into a pointer that steps with the loop, which hides both `i` and `k`."""
+    counters = [value for value in values if value.is_loop_phi and kernel.counters.linear(value)]
+    starts = computed_from(counter.args[0] for counter in counters)
+    return {*values, *starts, *(counter.block.loop for counter in counters)}
 
 
 def _is_loaded_index(kernel: Kernel, value: Value) -> bool:
