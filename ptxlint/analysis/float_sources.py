@@ -6,11 +6,10 @@ A range says what is possible, and unknown data may be anything. These say what 
 from collections.abc import Callable, Iterable, Iterator
 
 from ptxlint.analysis.ir.graph import Block
-from ptxlint.analysis.ir.values import Op, Value, inside, whole
+from ptxlint.analysis.ir.values import Op, Value, inside, is_loaded, whole
 from ptxlint.analysis.ir.walk import data_of, walk
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.ranges.intervals import Interval, add
-from ptxlint.ptx.opcodes import Kind
 
 _SMALL = 1 << 16
 SCALINGS: frozenset[Op] = frozenset(("mul", "div", "neg", "cvt", "selp", "phi"))
@@ -61,10 +60,6 @@ def signed_data(kernel: Kernel, value: Value) -> Value | None:
         if is_data and may_be_negative(step):
             return step
     return None
-
-
-def is_loaded(value: Value) -> bool:
-    return whole(inside(value)).opcode.kind is Kind.LOAD and value.op != "param"
 
 
 def distance_from_one(kernel: Kernel, value: Value, at: Block) -> Interval | None:

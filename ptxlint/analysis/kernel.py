@@ -63,6 +63,11 @@ class Launched(Analysed):
         """The launch itself. A run has one too, so that a cost is worked out in one way for both."""
         return self
 
+    @property
+    def launched(self) -> Self:
+        """The launch itself, where a run has its real one."""
+        return self
+
     @cached_property
     def arguments(self) -> Arguments:
         return Arguments(self.kernel.parameters, self.launch)

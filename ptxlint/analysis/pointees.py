@@ -40,10 +40,10 @@ def pointees(kernel: Kernel, access: Access) -> Pointees:
     if not members and all(map(is_built_in, types)):
         return Pointees(may_be_numbers=bool(types))
     layouts = kernel.once(layouts_for, access.size // access.value.opcode.vector)
-    types += [type for member in members for type in layouts.member_pointees(member)]
+    types += [name for member in members for name in layouts.member_pointees(member)]
     line = access.instruction.location.line if access.instruction.location else 0
     likelihood = partial(_rank_among_namesakes, line)
-    found = [layout for type in dict.fromkeys(types) for layout in sorted(layouts.named(type), key=likelihood)]
+    found = [layout for name in dict.fromkeys(types) for layout in sorted(layouts.named(name), key=likelihood)]
     numbers = (layout for layout in found if not layout.struct and not layout.open_names)
     structs = tuple(layout for layout in found if layout.struct)
     return Pointees(structs, any(layout.size == access.size for layout in numbers))
@@ -62,8 +62,8 @@ def layouts_for(kernel: Kernel, open_bytes: int) -> Layouts:
 def declared_pointee(kernel: Kernel, parameter: Parameter) -> str | None:
     """Returns the type that a parameter points to, with its namespaces and its template's arguments."""
     if types := parameter_types(kernel.function.name):
-        type = types[parameter.position] if parameter.position < len(types) else ""
-        return type.removesuffix("*") if type.endswith("*") else None
+        spelling = types[parameter.position] if parameter.position < len(types) else ""
+        return spelling.removesuffix("*") if spelling.endswith("*") else None
     head = kernel.source(kernel.body.first_location)
     return head.pointee(parameter.name) if head and parameter.name else None
 

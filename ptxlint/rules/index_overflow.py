@@ -53,13 +53,12 @@ from collections.abc import Iterator
 
 from ptxlint.analysis.faults.arrays import access_at
 from ptxlint.analysis.faults.wraps import WrappedIndex, wrap_behind
-from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.ir.values import Value, location_of
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.proofs.narrow_indices import (
     Product,
     Widening,
     find_products,
-    location_of,
     typical_bits,
     undoes_a_division,
 )

@@ -69,6 +69,11 @@ def bounded_loops(launched: Launched) -> list[BoundedLoop]:
     return found
 
 
+def fixed_loops(launched: Launched) -> set[Loop]:
+    """Returns the loops whose counts the code and the launch give."""
+    return {bounded.loop for bounded in launched.once(bounded_loops) if bounded.is_fixed}
+
+
 def has_invented_address(launched: Launched, access: Access) -> bool:
     """True if an invented size or datum says where the access goes, or how far a loop takes it."""
     if invented_inputs(launched, access.base):

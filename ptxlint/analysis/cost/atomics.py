@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ptxlint.analysis.cost.duration import Duration, WarpCycles, known_blocks, saving
 from ptxlint.analysis.cost.paths import Paths
 from ptxlint.analysis.cost.traffic import AccessTraffic, Traffic
-from ptxlint.analysis.ir.graph import Loop
+from ptxlint.analysis.ir.values import is_special
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.run import Run
@@ -43,11 +43,11 @@ class Contention(NamedTuple):
     space: str
     operation: str
     lanes: float
-    """On one address, on average."""
+    """The mean number of turns that one warp takes at one address."""
     is_ordinary: bool
     """False where invented data decides which lanes take part, or an invented argument which share an address."""
     requests: float
-    """Of one warp."""
+    """How often one warp runs it."""
     queue: float
     """The cycles that one warp's turns take."""
     is_repeated: bool
@@ -55,38 +55,38 @@ class Contention(NamedTuple):
 
 
 def contended_atomics(subject: Run | Launched) -> list[Contention]:
-    """Those in which many lanes of one warp share an address."""
+    """Returns the atomics in which many lanes of one warp share an address."""
     return [found for found in subject.once(_queues) if found.lanes >= _FEWEST_LANES]
 
 
 def thinned_atomics(subject: Run | Launched) -> list[Contention]:
-    """Those in which invented data lets a few lanes of a warp share an address. Real data may let in more."""
+    """Returns the atomics at which invented data lets a few lanes share an address. Real data may let in more."""
     return [found for found in subject.once(_queues) if 1 < found.lanes < _FEWEST_LANES and not found.is_ordinary]
 
 
 def combined_atomics(subject: Run | Launched) -> list[Contention]:
-    """Those at which a warp takes few turns, but a whole grid of known size shares one address."""
-    if known_blocks(subject.launched if isinstance(subject, Run) else subject) is None:
+    """Returns the atomics at which a warp takes few turns, but a whole grid of known size shares one address."""
+    if known_blocks(subject.launched) is None:
         return []
     found = (found for found in subject.once(_queues) if found.lanes < _FEWEST_LANES and found.space == "global")
     return [queue for queue in found if _is_for_the_grid(subject.kernel, queue.access)]
 
 
-def saving_of(subject: Run | Launched, mended: list[Contention]) -> float:
-    """The share of the kernel's time that goes if a warp's lanes take one turn, or if they do already, 32 warps."""
+def saving_of(subject: Run | Launched, atomics: list[Contention]) -> float:
+    """Returns the share of the time saved if each warp takes one turn. Where it does already, 32 warps share one."""
     duration = subject.once(Duration)
-    queue = sum(found.queue for found in mended)
-    left = sum(found.queue / (found.lanes if found.lanes > 1 else WARP_SIZE) for found in mended)
-    combined = duration.demand.plus(_COMBINING.times(sum(found.requests for found in mended)))
-    before = duration.cycles(duration.demand._replace(queue=queue))
+    queue = sum(found.queue for found in atomics)
+    left = sum(found.queue / (found.lanes if found.lanes > 1 else WARP_SIZE) for found in atomics)
+    combined = duration.warp_cycles.plus(_COMBINING.times(sum(found.requests for found in atomics)))
+    before = duration.cycles(duration.warp_cycles._replace(queue=queue))
     return saving(before, duration.cycles(combined._replace(queue=left)))
 
 
-def costs_of(subject: Run | Launched, mended: list[Contention]) -> list[float]:
+def costs_of(subject: Run | Launched, atomics: list[Contention]) -> list[float]:
     """Divides their saving among the atomics, by the lengths of their queues."""
-    total = sum(found.queue for found in mended)
-    share = saving_of(subject, mended) / total if total else 0
-    return [share * found.queue for found in mended]
+    total = sum(found.queue for found in atomics)
+    share = saving_of(subject, atomics) / total if total else 0
+    return [share * found.queue for found in atomics]
 
 
 def _queues(subject: Run | Launched) -> list[Contention]:
@@ -102,7 +102,8 @@ def _queues(subject: Run | Launched) -> list[Contention]:
 
 
 def _contention(subject: Run | Launched, traffic: AccessTraffic, operation: str) -> Contention:
-    kernel, access, loop = subject.kernel, traffic.access, traffic.access.value.block.loop
+    kernel, access = subject.kernel, traffic.access
+    loop = access.value.block.loop
     paths, duration = subject.typical.once(Paths), subject.once(Duration)
     lanes, addresses = _lanes_and_addresses(traffic)
     turns = addresses if _is_combined(kernel, traffic, operation) else lanes
@@ -115,7 +116,7 @@ def _contention(subject: Run | Launched, traffic: AccessTraffic, operation: str)
         is_ordinary=traffic.run.is_real or (paths.is_fixed(access.base) and not paths.has_lanes_by_data(access.value)),
         requests=requests,
         queue=requests * turns * _turn(kernel, duration, traffic),
-        is_repeated=loop is not None and _keeps_its_address(kernel, access, loop),
+        is_repeated=loop is not None and not kernel.addresses.moves_in(access, loop),
     )
 
 
@@ -132,17 +133,13 @@ def _turn(kernel: Kernel, duration: Duration, traffic: AccessTraffic) -> float:
 
 def _is_for_the_grid(kernel: Kernel, access: Access) -> bool:
     """True if all blocks update the same address, whichever iteration they are in."""
-    if _depends_on(kernel, access, "%ctaid") or _depends_on(kernel, access, "%tid"):
+    if _depends_on(kernel, access, "%ctaid", "%tid"):
         return False
-    return all(_keeps_its_address(kernel, access, loop) for loop in access.value.block.loops())
+    return not any(kernel.addresses.moves_in(access, loop) for loop in access.value.block.loops())
 
 
-def _keeps_its_address(kernel: Kernel, access: Access, loop: Loop) -> bool:
-    return kernel.addresses.is_invariant(kernel.addresses.at(access), loop)
-
-
-def _depends_on(kernel: Kernel, access: Access, register: str) -> bool:
-    return any(source.name.startswith(register) for source in kernel.dependence.of(access.base))
+def _depends_on(kernel: Kernel, access: Access, *registers: str) -> bool:
+    return any(is_special(source, *registers) for source in kernel.dependence.of(access.base))
 
 
 def _lanes_and_addresses(traffic: AccessTraffic) -> tuple[float, float]:

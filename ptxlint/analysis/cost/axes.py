@@ -17,6 +17,7 @@ from ptxlint.analysis.cost.traffic import AccessTraffic, Traffic, Usage
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.patterns.elements.element import LARGEST_STRUCT
 from ptxlint.analysis.trials import Trial, Trials
 from ptxlint.core.block import BlockShape
 from ptxlint.core.gpu import WARP_SIZE, warp_count
@@ -28,7 +29,6 @@ from ptxlint.ptx.opcodes import Form, Kind
 _MOST_LEFT = 0.45
 """A stencil's offsets and a complex number's two halves leave some waste in any block."""
 _MUCH_CLOSER = 8
-_LONGEST_ELEMENT = 64
 
 Axis = Literal["y", "z"]
 _AXES: tuple[Axis, ...] = ("y", "z")
@@ -97,7 +97,7 @@ def _has_adjacent_elements(traffic: AccessTraffic, before: Requests, after: Requ
 
     The exchange would make the lanes share one, and so only move the rest to other warps.
     """
-    if traffic.space != "global" or before.row(0).step > _LONGEST_ELEMENT:
+    if traffic.space != "global" or before.row(0).step > LARGEST_STRUCT:
         return False
     return before.row(0).step > traffic.access.size and _usual_step(after) == 0
 

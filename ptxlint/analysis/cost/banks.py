@@ -33,8 +33,9 @@ _MOST_LEFT = 0.5
 _SHORTEST_ROW = 16
 _LEVELS_OF_A_TREE = 4
 _FEWEST_WARPS_KEPT = 0.7
+"""Padding must leave this share of the resident warps."""
 _MOST_COLUMNS_ASIDE = 0.25
-"""As a share of a row."""
+"""A step that is within this share of a row's length is taken to lead to the next row."""
 
 
 class Layout(NamedTuple):

@@ -3,7 +3,8 @@
 Left out are what ptxas predicates, a library's own branches, a compiler's guards around a loop, and checks for errors.
 """
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from ptxlint.analysis.cost.splits import BranchSplit, branch_splits, tests_a_bit
 from ptxlint.analysis.cost.switches import Switch, heavy_switches, measured_waste, waste_of_an_even_mix
 from ptxlint.analysis.cost.trips import LEAST_IDLE_SHARE, uneven_loops
 from ptxlint.analysis.cost.unrolling import is_loop_guard
-from ptxlint.analysis.cost.work import Work, with_copies
+from ptxlint.analysis.cost.work import Work
 from ptxlint.analysis.ir.arms import Arm, Lowering, past_jumps
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.values import Value
@@ -26,7 +27,7 @@ from ptxlint.ptx.opcodes import Kind
 LONG_ARM = 12
 """In PTX instructions. From this length on, the cost of a split shows beside that of the rest of a kernel."""
 DIVERGING_SLOTS = 10
-"""To part and rejoin: on an H100, two arms of 6 operations take 1.76 times as long as both and a select."""
+"""A split and its reconvergence. On an H100, two arms of 6 operations take 1.76 times as long as both and a select."""
 _CHANCE_OF_AN_UNREACHED_ARM = 1 / 8
 """The share of warps that are taken to run an arm to which no invented data leads."""
 _MOST_LEADERS = 4
@@ -51,7 +52,7 @@ class DivergentBranch(NamedTuple):
     is_whole_job: bool
     """True if the index decides, and the threads that skip the one arm produce nothing and help no other thread."""
     cost_with_copies: float = 0
-    """Together with its unrolled and inlined copies, and the other tests of its switch."""
+    """The cost together with its unrolled and inlined copies, and the other tests of its switch."""
 
     @property
     def longest(self) -> int:
@@ -94,7 +95,7 @@ class DivergentBranch(NamedTuple):
 
     @property
     def has_leader(self) -> bool:
-        """The index picks one lane, or one of every eight or more, for a side."""
+        """True if the index picks one lane, or one of every eight or more, for a side."""
         lanes = self.split.lanes(self.body)
         if self.split.is_by_data or self.switch:
             return False
@@ -109,28 +110,36 @@ def _are_consecutive(numbers: list[int]) -> bool:
 
 def divergent_branches(subject: Run | Launched) -> dict[Block, DivergentBranch]:
     """Returns the divergent branches that ptxas keeps, in order. Loop exits are left out."""
-    found = list(_with_switches_priced(subject, list(_find(subject))))
-    totals = with_copies({branch.instruction: branch.cost for branch in found})
+    branches = {branch.block: branch for branch in _find(subject)}
+    switches: dict[Block, list[DivergentBranch]] = defaultdict(list)
+    for branch in branches.values():
+        if branch.switch:
+            switches[branch.switch.tests[0]].append(branch)
+    for tests in switches.values():
+        branches |= {test.block: test for test in _priced_as_one(subject.once(Work), tests)}
 
-    def cost_with_copies(branch: DivergentBranch) -> float:
-        tests = [other.instruction for other in found if other.switch is branch.switch] if branch.switch else []
-        by_place = {test.position or test: totals[test] for test in (branch.instruction, *tests)}
-        return sum(by_place.values())
+    costs = {branch.instruction: branch.cost for branch in branches.values()}
+    by_place: dict[Hashable, float] = defaultdict(float)
+    for instruction, cost in costs.items():
+        by_place[_place(instruction)] += cost
+    alone = ([branch] for branch in branches.values() if not branch.switch)
+    for tests in [*alone, *switches.values()]:
+        total = sum(by_place[place] for place in dict.fromkeys(_place(test.instruction) for test in tests))
+        branches |= {test.block: branches[test.block]._replace(cost_with_copies=total) for test in tests}
+    return branches
 
-    return {branch.block: branch._replace(cost_with_copies=cost_with_copies(branch)) for branch in found}
+
+def _place(instruction: Instruction) -> Hashable:
+    return instruction.position or instruction
 
 
-def _with_switches_priced(subject: Run | Launched, found: list[DivergentBranch]) -> Iterator[DivergentBranch]:
+def _priced_as_one(work: Work, tests: list[DivergentBranch]) -> Iterator[DivergentBranch]:
     """The tests of a switch are one decision. They share its cost, and the first of them stands for the rest."""
-    work = subject.once(Work)
-    for branch in found:
-        if branch.switch is None:
-            yield branch
-            continue
-        tests = [other for other in found if other.switch is branch.switch]
-        waste = (waste_of_an_even_mix if tests[0].split.is_invented else measured_waste)(branch.switch, work)
-        outer = tests[0].outer or (None if branch is tests[0] else tests[0].block)
-        yield branch._replace(cost=waste / len(tests), outer=outer)
+    first = tests[0]
+    estimate = waste_of_an_even_mix if first.split.is_invented else measured_waste
+    waste = estimate(first.switch, work) if first.switch else 0
+    for test in tests:
+        yield test._replace(cost=waste / len(tests), outer=first.outer or (None if test is first else first.block))
 
 
 def _find(subject: Run | Launched) -> Iterator[DivergentBranch]:
@@ -145,7 +154,7 @@ def _find(subject: Run | Launched) -> Iterator[DivergentBranch]:
         # How often invented data splits a warp says nothing of real data.
         if not sides or not (idles_many or split.is_invented):
             continue
-        if block.branch is None or block.condition is None or not is_the_authors(kernel, block, block.branch):
+        if block.branch is None or block.condition is None or not is_users_choice(kernel, block, block.branch):
             continue
         lowering = kernel.arms.lowering(block, kernel.machine)
         if lowering is Lowering.PREDICATED or kernel.arms.is_error_check(block):
@@ -182,17 +191,17 @@ def _find(subject: Run | Launched) -> Iterator[DivergentBranch]:
 
 def _cost(kernel: Kernel, work: Work, block: Block, split: BranchSplit, *, is_whole_job: bool) -> float:
     # Invented numbers may all have one value of a bit, where real ones have both in most warps.
-    is_coin = split.is_invented and block.condition is not None and tests_a_bit(block.condition)
-    wasted = Demand(slots=work.runs(block) * (1 if is_coin else split.share) * DIVERGING_SLOTS)
+    is_bit_test = split.is_invented and block.condition is not None and tests_a_bit(block.condition)
+    wasted = Demand(slots=work.runs(block) * (1 if is_bit_test else split.share) * DIVERGING_SLOTS)
     for side, arm in enumerate(kernel.arms.of(block)):
         if not arm.size:
             continue
         # Threads that have no job need not be launched, which saves their way to this branch too.
         start = kernel.graph.blocks[0] if is_whole_job else past_jumps(block.successors[side])
         if split.is_invented and not work.runs(start):
-            warps = work.runs(block) * (1 if is_coin else _CHANCE_OF_AN_UNREACHED_ARM)
+            warps = work.runs(block) * (1 if is_bit_test else _CHANCE_OF_AN_UNREACHED_ARM)
             wasted += Demand(slots=arm.size) * (warps / 2)
-        elif is_coin:
+        elif is_bit_test:
             wasted += work.warp_costs_of_arm(start) * (max(work.runs(block) / work.runs(start), 1) / 2)
         else:
             wasted += work.warp_costs_of_arm(start) * split.idle[side]
@@ -208,6 +217,6 @@ def _threads_cooperate(kernel: Kernel) -> bool:
     return any(cooperation(kernel)) or any(value.opcode.kind is Kind.COLLECTIVE for value in kernel.ssa.values)
 
 
-def is_the_authors(kernel: Kernel, block: Block, branch: Instruction) -> bool:
+def is_users_choice(kernel: Kernel, block: Block, branch: Instruction) -> bool:
     """True if the branch is a choice in the user's code, and no part of a loop's own test."""
     return not (block.is_loop_exit or is_loop_guard(kernel, block, branch) or kernel.library.owns_branch(block))

@@ -8,11 +8,12 @@ and a saving on another is worth less. The time in which all warps wait is added
 from dataclasses import dataclass
 from math import hypot
 
-WAVEFRONT_SLOTS = 4
-"""L1 and shared memory serve one wavefront a cycle."""
-_L2_SLOTS = 4
+SLOTS_A_CYCLE = 4
+_WAVEFRONT_SLOTS = SLOTS_A_CYCLE
+_L2_SLOTS = SLOTS_A_CYCLE
+"""L1 and shared memory serve one wavefront a cycle, and L2 one sector."""
 DRAM_SLOTS = 11
-"""For a sector, at a multiprocessor's part of 2.9 TB/s."""
+"""A sector takes this long at a multiprocessor's part of 2.9 TB/s."""
 _WAIT_SLOTS = 24
 """What other warps do not hide of one warp's wait. This one is fitted."""
 
@@ -20,13 +21,13 @@ _WAIT_SLOTS = 24
 @dataclass(frozen=True, slots=True)
 class Demand:
     slots: float = 0
-    """Of instructions, as `issue.py` counts them."""
+    """The issue slots of instructions, as `issue.py` counts them."""
     wavefronts: float = 0
-    """Of shared memory and of L1."""
+    """The wavefronts of shared memory and of L1."""
     l2_sectors: float = 0
-    """Those that L1 lacks, and all that are written."""
+    """The sectors that L1 lacks, and all that are written."""
     dram_sectors: float = 0
-    """Those that a block moves for the first time."""
+    """The sectors that a block moves for the first time."""
     waits: float = 0
     """How often a warp waits at a barrier, or for loads that miss L1. The loads of one block of code wait together."""
 
@@ -66,7 +67,7 @@ class Demand:
     def _busy_times(self) -> tuple[float, float, float, float]:
         return (
             self.slots,
-            WAVEFRONT_SLOTS * self.wavefronts,
+            _WAVEFRONT_SLOTS * self.wavefronts,
             _L2_SLOTS * self.l2_sectors,
             DRAM_SLOTS * self.dram_sectors,
         )

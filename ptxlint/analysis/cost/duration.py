@@ -17,7 +17,7 @@ from collections.abc import Callable
 from math import ceil, prod
 from typing import NamedTuple
 
-from ptxlint.analysis.cost.demand import DRAM_SLOTS, Demand
+from ptxlint.analysis.cost.demand import DRAM_SLOTS, SLOTS_A_CYCLE, Demand
 from ptxlint.analysis.cost.issue import block_slots, issue_slots
 from ptxlint.analysis.cost.occupancy import occupancy_of
 from ptxlint.analysis.cost.work import Work
@@ -30,7 +30,6 @@ from ptxlint.core.gpu import MAX_SM_WARPS, Card, card_of, warp_count
 from ptxlint.ptx.opcodes import Kind
 
 CYCLES_A_MICROSECOND = 2000
-ISSUED_A_CYCLE = 4
 L2_SECTORS_A_CYCLE = 2
 """What one multiprocessor can load. It stores half as many."""
 LAUNCH_CYCLES = 3000
@@ -43,7 +42,7 @@ _IN_DEVICE_MEMORY = ("global", "generic")
 _OVERLAP = 4
 """The power of the norm that joins the limits: two equal ones take 1.19 times as long as either."""
 _BLOCKS_OF_AN_OPEN_GRID = 256
-"""For each multiprocessor. A grid whose size is not known is taken to be large."""
+"""A grid whose size is not known is taken to be large, with this many blocks for each multiprocessor."""
 
 
 class WarpCycles(NamedTuple):
@@ -53,7 +52,7 @@ class WarpCycles(NamedTuple):
     issue: float = 0
     caches: float = 0
     dram: float = 0
-    """While all multiprocessors are busy."""
+    """This holds while all multiprocessors are busy."""
     queue: float = 0
 
     def plus(self, other: "WarpCycles") -> "WarpCycles":
@@ -69,28 +68,29 @@ class WarpCycles(NamedTuple):
 class Grid(NamedTuple):
     blocks: int
     threads: int
-    """Of one block."""
+    """The threads of one block."""
 
 
 class Duration:
     def __init__(self, subject: Run | Launched) -> None:
         kernel = subject.kernel
-        launched = subject.launched if isinstance(subject, Run) else subject
+        launched = subject.launched
         self._work = subject.once(Work)
         self._warps = max(self._work.runs(kernel.graph.blocks[0]), 1)
         self.card = target_card(kernel)
-        self.grid = Grid(known_blocks(launched) or self._open_blocks, prod(launched.shape))
+        blocks = known_blocks(launched) or _BLOCKS_OF_AN_OPEN_GRID * self.card.multiprocessors
+        self.grid = Grid(blocks, prod(launched.shape))
         occupancy = occupancy_of(launched)
         self.resident_warps = (occupancy and occupancy.warps) or MAX_SM_WARPS
-        self._demands = {block: self._of_code(kernel, block) for block in kernel.graph.blocks if self.runs(block)}
+        self._by_block = {block: self._of_code(kernel, block) for block in kernel.graph.blocks if self.runs(block)}
         for access in kernel.accesses:
-            if (block := access.value.block) in self._demands and access.kind is not Kind.ATOMIC:
-                self._demands[block] = self._demands[block].plus(self.traffic(access))
-        self.demand = self.weighted_demand(lambda _: 1)
-        """Without atomics and local memory, which their own analyses price."""
+            if (block := access.value.block) in self._by_block and access.kind is not Kind.ATOMIC:
+                self._by_block[block] = self._by_block[block].plus(self.traffic(access))
+        self.warp_cycles = self.weighted(lambda _: 1)
+        """One warp's cycles in the whole kernel, without atomics and local memory, which their own analyses price."""
 
     def per_warp(self, count: float) -> float:
-        """For a count of all the warps that `Work` counted."""
+        """Returns one warp's part of a count of `Work`'s."""
         return count / self._warps
 
     def runs(self, block: Block) -> float:
@@ -98,29 +98,30 @@ class Duration:
         return self.per_warp(self._work.runs(block))
 
     def traffic(self, access: Access) -> WarpCycles:
-        """Of all the times that one warp runs the access."""
+        """Returns the cycles of all the times that one warp runs the access."""
         return self.cycles_of(self._work.traffic(access), L2_SECTORS_A_CYCLE if access.kind is Kind.LOAD else 1)
 
     def cycles_of(self, counts: Demand, sectors_a_cycle: int = 1) -> WarpCycles:
         """Returns one warp's part of some traffic that `Work` counted."""
         caches = max(counts.wavefronts, counts.l2_sectors / sectors_a_cycle)
-        return WarpCycles(caches=caches, dram=counts.dram_sectors * DRAM_SLOTS / ISSUED_A_CYCLE).times(1 / self._warps)
+        return WarpCycles(caches=caches, dram=counts.dram_sectors * DRAM_SLOTS / SLOTS_A_CYCLE).times(1 / self._warps)
 
-    def weighted_demand(self, weight: Callable[[Block], float]) -> WarpCycles:
+    def weighted(self, weight: Callable[[Block], float]) -> WarpCycles:
+        """Returns what one warp would ask for if each block of code ran `weight` times as often."""
         total = WarpCycles()
-        for block, demand in self._demands.items():
-            total = total.plus(demand.times(weight(block)))
+        for block, cycles in self._by_block.items():
+            total = total.plus(cycles.times(weight(block)))
         return total
 
-    def cycles(self, demand: WarpCycles, grid: Grid | None = None, resident_warps: int | None = None) -> float:
-        """Of this launch, or of one with another grid or occupancy."""
+    def cycles(self, warp: WarpCycles, grid: Grid | None = None, resident_warps: int | None = None) -> float:
+        """Returns the length of this launch, or of one with another grid or occupancy."""
         grid = grid or self.grid
         blocks = ceil(grid.blocks / self.card.multiprocessors)
         warps = blocks * warp_count(grid.threads)
         waves = max(warps / (resident_warps or self.resident_warps), 1)
-        dram = demand.dram * min(grid.blocks / self.card.multiprocessors, 1)
-        shared_limits = (warps * cycles for cycles in (demand.issue, demand.caches, dram, demand.queue))
-        limits = (waves * demand.latency, blocks * _BLOCK_START_CYCLES, *shared_limits)
+        dram = warp.dram * min(grid.blocks / self.card.multiprocessors, 1)
+        shared_limits = (warps * cycles for cycles in (warp.issue, warp.caches, dram, warp.queue))
+        limits = (waves * warp.latency, blocks * _BLOCK_START_CYCLES, *shared_limits)
         return LAUNCH_CYCLES + float(sum(limit**_OVERLAP for limit in limits) ** (1 / _OVERLAP))
 
     def _of_code(self, kernel: Kernel, block: Block) -> WarpCycles:
@@ -129,19 +130,16 @@ class Duration:
         misses = min(self.per_warp(self._work.load_waits(block)) * warp_count(self.grid.threads), runs)
         chains = (runs - misses) * kernel.once(_longest_chain, block, _HIT_LATENCY)
         chains += misses * kernel.once(_longest_chain, block, _MISS_LATENCY) if misses else 0
-        return WarpCycles(latency=runs * slots + chains, issue=runs * slots / ISSUED_A_CYCLE)
-
-    @property
-    def _open_blocks(self) -> int:
-        return _BLOCKS_OF_AN_OPEN_GRID * self.card.multiprocessors
+        return WarpCycles(latency=runs * slots + chains, issue=runs * slots / SLOTS_A_CYCLE)
 
 
 def saving(before: float, after: float) -> float:
-    """The share of `before` cycles that is saved."""
+    """Returns the share of `before` cycles that is saved."""
     return max(1 - after / before, 0)
 
 
 def known_blocks(launched: Launched) -> int | None:
+    """Returns the blocks of the grid, or None if the launch leaves an axis open."""
     extents = [extent for extent in launched.launch.grid if extent is not None and extent > 0]
     return prod(extents) if len(extents) == len(launched.launch.grid) else None
 

@@ -5,7 +5,7 @@ The copies of a function that is called in several places each get an equal part
 
 from typing import NamedTuple
 
-from ptxlint.analysis.ir.graph import Block
+from ptxlint.analysis.ir.graph import Block, Loop
 from ptxlint.analysis.run import Run
 from ptxlint.execute.results import Count
 from ptxlint.ptx.model import Instruction
@@ -39,6 +39,9 @@ class Flow:
         if target is source.successors[source.jumping_side]:
             return Passes(part * count.taken_runs, part * count.taken_lanes)
         return Passes(part * (count.runs - count.taken_runs + count.splits), part * (count.lanes - count.taken_lanes))
+
+    def into(self, loop: Loop) -> Passes:
+        return self.along(loop.preheader, loop.header)
 
     def at_branch(self, block: Block) -> Count | None:
         """None if the block ends in no conditional branch, or no counted warp got there."""

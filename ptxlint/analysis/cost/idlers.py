@@ -13,6 +13,7 @@ from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.ptx.opcodes import Kind
 
 _FEWEST_ELEMENTS = 8
+"""This many loads are taken to be an unrolled loop."""
 
 
 class Halo(NamedTuple):

@@ -11,7 +11,8 @@ from itertools import takewhile
 from math import ceil, prod
 from statistics import fmean
 
-from ptxlint.analysis.cost.duration import ISSUED_A_CYCLE, Duration, WarpCycles, saving
+from ptxlint.analysis.cost.demand import SLOTS_A_CYCLE
+from ptxlint.analysis.cost.duration import Duration, WarpCycles, saving
 from ptxlint.analysis.cost.issue import issue_slots
 from ptxlint.analysis.cost.requests import WORD_BYTES
 from ptxlint.analysis.ir.graph import Block, Loop
@@ -19,7 +20,7 @@ from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
-from ptxlint.analysis.patterns.stack import Indexing, LocalArray, is_indexed, spills
+from ptxlint.analysis.patterns.stack import IndexKind, LocalArray, is_indexed, spills
 from ptxlint.core.gpu import DEFAULT_SHARED_BYTES
 from ptxlint.core.language import Language
 from ptxlint.ptx.opcodes import Kind
@@ -59,20 +60,20 @@ def cure_for(launched: Launched, array: LocalArray) -> Cure:
         return Cure.READ_IN_PLACE
     if array.size > _LARGEST_IN_REGISTERS:
         return Cure.SHRINK
-    if array.indexing is not Indexing.ANY:
-        return Cure.UNROLL if array.indexing is Indexing.COUNTERS else Cure.SHIFT
+    if array.index_kind is not IndexKind.ANY:
+        return Cure.UNROLL if array.index_kind is IndexKind.COUNTERS else Cure.SHIFT
     return Cure.SHARED_MEMORY if _fits_shared_memory(launched, array) else Cure.SELECT
 
 
 def array_saving(launched: Launched, array: LocalArray) -> float:
-    """The share of the kernel's time that the array's cure would save."""
+    """Returns the share of the kernel's time that the array's cure would save."""
     duration, cure = launched.once(Duration), cure_for(launched, array)
     excess = _excess_iterations(launched, array)
 
     def weight(block: Block) -> float:
         return 1 / max((factor for loop, factor in excess.items() if block in loop), default=1)
 
-    before = after = duration.weighted_demand(weight)
+    before = after = duration.weighted(weight)
     for access in array.accesses:
         runs = duration.runs(access.value.block) * weight(access.value.block)
         before = before.plus(WarpCycles(caches=_traffic(launched, access)).times(runs))
@@ -89,12 +90,12 @@ def has_scattered_stores(launched: Launched, array: LocalArray) -> bool:
 
 
 def spill_saving(launched: Launched, stored_bytes: int, loaded_bytes: int) -> float:
-    """The share of the kernel's time that its spills take. The bytes are taken to be spread evenly over them."""
+    """Returns the share of the kernel's time that its spills take. Each is taken to move as many bytes."""
     duration = launched.once(Duration)
     blocks = [block for block, _ in spills(launched.kernel)] or launched.kernel.graph.blocks[:1]
     traffic = (_STORE * stored_bytes + _LOAD * loaded_bytes) / WORD_BYTES
     spilled = WarpCycles(caches=traffic).times(fmean(map(duration.runs, blocks)))
-    return saving(duration.cycles(duration.demand.plus(spilled)), duration.cycles(duration.demand))
+    return saving(duration.cycles(duration.warp_cycles.plus(spilled)), duration.cycles(duration.warp_cycles))
 
 
 def _fits_shared_memory(launched: Launched, array: LocalArray) -> bool:
@@ -121,7 +122,7 @@ def _is_scattered(launched: Launched, access: Access) -> bool:
 
 
 def _replacement(launched: Launched, array: LocalArray, access: Access, cure: Cure) -> WarpCycles:
-    """What one run of the access adds after the cure."""
+    """Returns what one run of the access adds after the cure."""
     if cure is Cure.SHARED_MEMORY:
         return WarpCycles(caches=_words(access) * _SHARED_ACCESS)
     if cure in (Cure.ONE_TABLE, Cure.READ_IN_PLACE) and access.kind is Kind.LOAD:
@@ -136,11 +137,11 @@ def _replacement(launched: Launched, array: LocalArray, access: Access, cure: Cu
 
 
 def _instructions(slots: float) -> WarpCycles:
-    return WarpCycles(latency=slots, issue=slots / ISSUED_A_CYCLE)
+    return WarpCycles(latency=slots, issue=slots / SLOTS_A_CYCLE)
 
 
 def _index_arithmetic(kernel: Kernel, array: LocalArray) -> set[Value]:
-    """What computes the array's addresses from the loop counters."""
+    """Returns what computes the array's addresses from the loop counters."""
 
     def is_computed(value: Value) -> bool:
         return value.opcode.kind is Kind.PURE and value.instruction is not None
@@ -153,14 +154,10 @@ def _excess_iterations(launched: Launched, array: LocalArray) -> dict[Loop, floa
     """Invented sizes may take a loop far past the end of the array that it walks. Returns how many times too far."""
     kernel, duration = launched.kernel, launched.once(Duration)
     excess: dict[Loop, float] = {}
-    for access in array.accesses if array.indexing is Indexing.COUNTERS else ():
+    for access in array.accesses if array.index_kind is IndexKind.COUNTERS else ():
         block = access.value.block
-        walking = list(takewhile(partial(_moves, kernel, access), block.loops()))
-        if walking and (entries := duration.runs(walking[-1].header.predecessors[0])):
+        walking = list(takewhile(partial(kernel.addresses.moves_in, access), block.loops()))
+        if walking and (entries := duration.runs(walking[-1].preheader)):
             factor = duration.runs(block) / entries * access.size / array.size
             excess[walking[-1]] = max(excess.get(walking[-1], 1), factor)
     return excess
-
-
-def _moves(kernel: Kernel, access: Access, loop: Loop) -> bool:
-    return not kernel.addresses.is_invariant(kernel.addresses.at(access), loop)

@@ -21,6 +21,7 @@ from ptxlint.analysis.trials import Trial, Trials
 from ptxlint.ptx.opcodes import Kind
 
 _DISTANCES = (2, 4)
+"""Partners that are this far apart lie in one warp. Two distances rule out a split by chance."""
 _SELECTIONS = frozenset(("and", "rem", "div", "shr"))
 _MOST_BEHIND_A_TEST = 48
 

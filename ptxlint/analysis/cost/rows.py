@@ -13,10 +13,13 @@ from ptxlint.ptx.opcodes import Form, Kind
 
 VECTOR_BYTES = 16
 MOST_NEAR_ELEMENTS = 16
+"""A step of up to this many elements is taken to stay within a row."""
 _MOST_WALKED_BYTES = 128
 """In one iteration of an unrolled loop that leaves no byte out."""
 _MOST_AT_THE_EDGES = 4
+"""A kernel that sets a boundary touches this many elements of a row at most."""
 _SHORTEST_STRETCH = 8
+"""More adjacent accesses than this are taken to be an unrolled loop, and not fields."""
 _COPIES = ("phi", "selp", "cvt")
 _REDUCTIONS = (("add", "sub", "fma", "mad"), ("mul",), ("min", "max", "setp"), ("or",), ("and",), ("xor",))
 
@@ -70,13 +73,16 @@ class Rows:
 
     def _steps(self, access: Access) -> list[int]:
         """Returns the bytes by which each loop around the access moves it, where that is a constant."""
-        addresses, steps = self._kernel.addresses, []
+        addresses, counters = self._kernel.addresses, self._kernel.counters
+        steps = []
         for atoms, scale in unwrapped(self._kernel, addresses.at(access)).terms:
+            if len(atoms) > 1:
+                continue
             value = addresses.atoms[atoms[0]].value
-            counter = self._kernel.counters.linear(value) if value is not None and value.is_loop_phi else None
-            step = 1 if value is None else counter.step.constant if counter and not counter.step.terms else 0
-            if len(atoms) == 1 and step:
-                steps.append(abs(scale * step))
+            if value is None:  # The atom counts a loop's iterations.
+                steps.append(abs(scale))
+            elif (counter := counters.linear(value)) and not counter.step.terms and counter.step.constant:
+                steps.append(abs(scale * counter.step.constant))
         return steps
 
     @cached_property

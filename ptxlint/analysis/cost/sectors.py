@@ -19,7 +19,7 @@ from ptxlint.analysis.cost.rows import MOST_NEAR_ELEMENTS, Rows
 from ptxlint.analysis.cost.traffic import AccessTraffic, Traffic, Waste
 from ptxlint.analysis.cost.windows import window_steps
 from ptxlint.analysis.ir.parameters import Parameter, Role
-from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.ir.values import Value, multiplier
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.run import Run
@@ -30,6 +30,7 @@ _FEWEST_ACCESSES_TO_A_SECTOR = 4
 _MOST_COLUMNS = 8
 _LINEAR = ("special", "add", "sub", "mul", "mad", "shl", "cvt", "cvta", "phi", "selp")
 _SHORTEST_ROW_OF_A_MATRIX = 1024
+"""In bytes. A shorter distance between lanes may be the size of a struct."""
 
 
 class Pattern(Enum):
@@ -158,10 +159,9 @@ class Sectors:
 
     def _length_of_walked_row(self, access: Access, path: Path) -> int | None:
         """Lanes whose loops have different counts are at different places in their rows, and so at no regular step."""
-        factors = [(scaling.product.op, scaling.factor) for scaling in path.scalings]
-        if not self._rows.walks(access) or any(factor.op != "const" for _, factor in factors):
+        if not self._rows.walks(access) or any(scaling.factor.op != "const" for scaling in path.scalings):
             return None
-        length = prod(1 << factor.number % 64 if op == "shl" else abs(factor.number) for op, factor in factors)
+        length = prod(abs(multiplier(scaling.product, scaling.factor)) for scaling in path.scalings)
         is_a_plain_index = all(value.op in _LINEAR and not value.opcode.is_float for value in path.values)
         return length if length > SECTOR_BYTES and is_a_plain_index else None
 

@@ -1,6 +1,6 @@
 """Which branches would be better as straight-line code, and what that would save.
 
-Straight-line code saves parting and rejoining the warp, the second copy of a store or a division, and the wait of a
+Straight-line code saves the warp's split and reconvergence, the second copy of a store or a division, and the wait of a
 load for the test before it. It costs the instructions and the traffic that whole warps skip today.
 """
 
@@ -12,7 +12,7 @@ from ptxlint.analysis.cost.branches import (
     LONG_ARM,
     DivergentBranch,
     divergent_branches,
-    is_the_authors,
+    is_users_choice,
 )
 from ptxlint.analysis.cost.demand import Demand
 from ptxlint.analysis.cost.issue import issue_slots
@@ -20,7 +20,7 @@ from ptxlint.analysis.cost.splits import branch_splits
 from ptxlint.analysis.cost.work import Work
 from ptxlint.analysis.ir.arms import Lowering, before_jumps, is_subroutine
 from ptxlint.analysis.ir.graph import Block, Loop
-from ptxlint.analysis.ir.values import whole
+from ptxlint.analysis.ir.values import is_special, whole
 from ptxlint.analysis.ir.walk import computed_from
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
@@ -53,7 +53,7 @@ class MissedSelect(NamedTuple):
 
 
 def missed_selects(subject: Run | Launched) -> list[MissedSelect]:
-    """Returns the outermost ones, in order."""
+    """Returns the outermost missed selects, in order."""
     kernel, work = subject.kernel, subject.once(Work)
     found: list[MissedSelect] = []
     replaced = set[Block]()
@@ -84,7 +84,7 @@ def _select_at(subject: Run | Launched, block: Block, instruction: Instruction) 
     chain = kernel.once(chain_from, block)
     waiting = list(_waiting_loads(subject.typical, chain)) if chain else []
     # A predicated load waits for its predicate too, so it does not matter here whether ptxas keeps the branch.
-    if chain and waiting and is_the_authors(kernel, block, instruction) and not kernel.arms.is_error_check(block):
+    if chain and waiting and is_users_choice(kernel, block, instruction) and not kernel.arms.is_error_check(block):
         saving = _saving_of_chain(subject, chain, branch, waiting)
         return MissedSelect(chain, instruction, branch, saving, _is_in_hot_loop(kernel, block), waiting)
     if branch is None or not _may_be_a_select(branch):
@@ -126,8 +126,8 @@ def _is_in_hot_loop(kernel: Kernel, block: Block) -> bool:
 
 
 def _strides_over_grid(kernel: Kernel, loop: Loop) -> bool:
-    steps = (value for counter in kernel.counters.of(loop).linear.values() for value, _ in counter.step.terms)
-    return any(value.op == "special" and value.name.startswith("%nctaid") for value in computed_from(steps))
+    """True for any step that is computed from the grid's size, also for the number of its warps."""
+    return any(is_special(value, "%nctaid") for value in computed_from(kernel.counters.of(loop).step_values))
 
 
 def _waiting_loads(launched: Launched, chain: Chain) -> Iterator[Access]:
@@ -182,7 +182,7 @@ def _saving_of_chain(
             counted += Demand(kernel.arms.own(operand).size, l2_sectors=sectors, dram_sectors=sectors) * -skipping
         elif sectors:
             uncounted += Demand(waits=skipping)
-    return _share(work, counted, uncounted)
+    return work.share_with_uncounted(counted, uncounted)
 
 
 def _saving_of_choice(subject: Run | Launched, choice: ShortChoice, branch: DivergentBranch) -> float:
@@ -200,10 +200,4 @@ def _saving_of_choice(subject: Run | Launched, choice: ShortChoice, branch: Dive
     waits = Demand(waits=sum(map(work.load_waits, choice.arms)))
     counted = copies * (runs * share) + waits + Demand(slots=-runs * (1 - share) * skipped)
     slots = DIVERGING_SLOTS if branch.is_two_sided or len(choice.tests) > 1 else _SKIPPING_SLOTS
-    return _share(work, counted, Demand(slots=runs * share * slots))
-
-
-def _share(work: Work, counted: Demand, uncounted: Demand) -> float:
-    """`counted` is a part of the kernel's work as it was counted, and `uncounted` comes on top of that."""
-    extra = work.demand.time_of(uncounted)
-    return min(max(work.demand.time_of(counted) + extra, 0) / (work.total + extra), 1)
+    return work.share_with_uncounted(counted, Demand(slots=runs * share * slots))

@@ -4,7 +4,7 @@
 a launch that does little takes about as long as an empty one.
 """
 
-from ptxlint.analysis.cases.loops import bounded_loops
+from ptxlint.analysis.cases.loops import fixed_loops
 from ptxlint.analysis.cost.demand import Demand
 from ptxlint.analysis.cost.duration import LAUNCH_CYCLES, Duration, known_blocks, saving
 from ptxlint.analysis.cost.traffic import Traffic
@@ -21,15 +21,11 @@ def saving_in_launch(launched: Launched, space: str) -> float | None:
         return None
     duration = launched.once(Duration)
     excess = sum((waste.excess for waste in launched.once(Traffic).wastes(space)), Demand())
-    demand = duration.demand
+    warp = duration.warp_cycles
     # Each further wavefront also delays its own warp by a cycle.
-    before = duration.cycles(demand._replace(latency=demand.latency + duration.per_warp(excess.wavefronts)))
-    after = duration.cycles(demand.without(duration.cycles_of(excess)))
+    before = duration.cycles(warp._replace(latency=warp.latency + duration.per_warp(excess.wavefronts)))
+    after = duration.cycles(warp.without(duration.cycles_of(excess)))
     # Beside a loop that may be long, the time to start a kernel does not count.
-    ignored = LAUNCH_CYCLES if _has_open_loops(launched) else 0
+    has_open_loops = not fixed_loops(launched).issuperset(launched.kernel.graph.loops)
+    ignored = LAUNCH_CYCLES if has_open_loops else 0
     return saving(before - ignored, after - ignored)
-
-
-def _has_open_loops(launched: Launched) -> bool:
-    fixed = {bounded.loop for bounded in launched.once(bounded_loops) if bounded.is_fixed}
-    return not fixed.issuperset(launched.kernel.graph.loops)

@@ -68,7 +68,7 @@ def measured_waste(switch: Switch, work: Work) -> float:
 
 
 def waste_of_an_even_mix(switch: Switch, work: Work) -> float:
-    """The same if every warp runs every arm, which invented data seldom makes it do."""
+    """Returns that share if every warp runs every arm, which invented data seldom makes it do."""
     reached = [arm for arm in switch.arms if work.runs(arm)]
     counted = sum(_share(work, arm) for arm in reached)
     mixed = sum(_share(work, arm) * max(work.runs(switch.tests[0]) / work.runs(arm), 1) for arm in reached)

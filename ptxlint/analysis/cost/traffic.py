@@ -172,8 +172,7 @@ class Traffic:
         for waste in wastes:
             by_array[self._kernel.aliasing.arrays(waste.access), waste.access.kind].append(waste)
         excesses = {waste: excess for group in by_array.values() for waste, excess in self._with_unused_sectors(group)}
-        whole = sum(excesses.values(), Demand())
-        scale = self._work.saving(whole) / (self._work.share_of(whole) or 1)
+        scale = self._work.saved_fraction(sum(excesses.values(), Demand()))
         return [
             waste._replace(excess=excesses[waste], cost=scale * self._work.share_of(excesses[waste]))
             for waste in wastes

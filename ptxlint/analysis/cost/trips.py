@@ -26,7 +26,7 @@ from ptxlint.analysis.trials import Trial, Trials
 from ptxlint.ptx.opcodes import Kind
 
 LEAST_IDLE_SHARE = 0.25
-"""Of the lanes, in an arm or a loop that is called divergent."""
+"""An arm or a loop is called divergent if this share of the lanes is idle in it."""
 _LEAST_IDLE_SHARE_OF_DRAWS = 0.4
 """One loop that draws until it has a dozen samples is the cure for rejection, and still idles a third of its lanes."""
 
@@ -36,7 +36,7 @@ class Trips(NamedTuple):
 
     of_lane: float
     of_warp: float
-    partings: float
+    splits: float
     """How often some lanes leave while others go on."""
 
     @property
@@ -45,11 +45,11 @@ class Trips(NamedTuple):
 
     @property
     def has_two_counts(self) -> bool:
-        """True if lanes part once at the most, as they do at the ragged end of a grid-stride loop."""
-        return self.partings <= 1
+        """True if lanes split once at the most, as they do at the ragged end of a grid-stride loop."""
+        return self.splits <= 1
 
 
-_BY_INVENTED_DATA = Trips(of_lane=15, of_warp=30, partings=15)
+_BY_INVENTED_DATA = Trips(of_lane=15, of_warp=30, splits=15)
 """Invented data may end a search at once in every lane, or never. So lanes are taken to be idle for half of it."""
 
 
@@ -90,16 +90,16 @@ def _uneven(launched: Launched, run: Run, loop: Loop, work: Work) -> UnevenLoop 
     exits = [block for block in ways_out if block in by_data or flow.splits_at(block)] or ways_out[-1:]
     is_counted = all(_compares_counters(kernel, loop, block) for block in exits)
     is_walk = bool(by_data) and _is_a_repeated_walk(launched, loop, exits)
-    decider = Decider.RANDOM if is_walk else _chief([deciders[block] for block in by_data])
+    decider = Decider.RANDOM if is_walk else _main_decider([deciders[block] for block in by_data])
     share = work.share_of(work.warp_costs_of_loop(loop))
     is_invented = bool(by_data) and not run.is_real
     trips = _BY_INVENTED_DATA if is_invented else _trips(run, loop, exits)
     if isinstance(run, Trial) and _needs_a_whole_run(decider, trips, is_counted=is_counted):
         whole = _trips_to_the_end(run, loop, exits)
         # An invented step may be as long as the way, so that every walk ends at once.
-        if whole and (whole.partings or not is_walk or not _has_invented_scale(launched, exits)):
+        if whole and (whole.splits or not is_walk or not _has_invented_scale(launched, exits)):
             trips = whole
-            share = _share_with(whole, run, loop, share)
+            share = _corrected_share(whole, run, loop, share)
             is_invented = False
         elif decider is Decider.RANDOM and not is_walk:
             if not is_counted and _draws_many_samples(run, loop, exits):
@@ -124,7 +124,7 @@ def _draws_many_samples(trial: Trial, loop: Loop, exits: list[Block]) -> bool:
     return trial.has_cut(loop) and not any(test.opcode.is_float for test in _tests_at(exits))
 
 
-def _chief(deciders: list[Decider]) -> Decider:
+def _main_decider(deciders: list[Decider]) -> Decider:
     """Random numbers decide a loop only if data has no part in it, and the index only if nothing else has."""
     others = (decider for decider in deciders if decider is not Decider.RANDOM)
     return next(others, Decider.RANDOM) if deciders else Decider.INDEX
@@ -151,7 +151,7 @@ def _trips_to_the_end(trial: Trial, loop: Loop, exits: list[Block]) -> Trips | N
     if trial.has_cut(loop):
         trial = trial.launched.once(Trials).of(trial.case._replace(whole_loops=frozenset([loop])))
     trips = None if trial.has_cut(loop) else _counted_trips(trial, loop, exits)
-    return trips if trips and (trips.partings or all(map(_has_constant_threshold, _tests_at(exits)))) else None
+    return trips if trips and (trips.splits or all(map(_has_constant_threshold, _tests_at(exits)))) else None
 
 
 def _has_invented_scale(launched: Launched, exits: list[Block]) -> bool:
@@ -167,13 +167,13 @@ def _has_constant_threshold(test: Value) -> bool:
     return any(operand.op == "const" for operand in test.args)
 
 
-def _share_with(trips: Trips, trial: Trial, loop: Loop, share: float) -> float:
+def _corrected_share(trips: Trips, trial: Trial, loop: Loop, share: float) -> float:
     """Corrects the share of a loop that the trial cut, and whose length it then assumed."""
-    flow, before = trial.once(Flow), loop.header.predecessors[0]
-    entries = flow.along(before, loop.header).warps
+    flow = trial.once(Flow)
+    entries = flow.into(loop).warps
     if not entries or not trial.has_cut(loop):
         return share
-    assumed = flow.through(loop.header).warps / entries * trial.repeats(loop.header) / trial.repeats(before)
+    assumed = flow.through(loop.header).warps / entries * trial.repeats(loop.header) / trial.repeats(loop.preheader)
     corrected = share * trips.of_warp / assumed
     return corrected / (1 - share + corrected)
 
@@ -206,9 +206,11 @@ def _trips(run: Run, loop: Loop, exits: list[Block]) -> Trips | None:
 
 def _counted_trips(run: Run, loop: Loop, exits: list[Block]) -> Trips | None:
     flow = run.once(Flow)
-    guards, entries = guards_of(loop), flow.along(loop.header.predecessors[0], loop.header)
-    arrivals, trips = flow.through(guards[-1]) if guards else entries, flow.through(loop.header)
+    guards = guards_of(loop)
+    entries = flow.into(loop)
+    arrivals = flow.through(guards[-1]) if guards else entries
+    trips = flow.through(loop.header)
     if not entries.warps or not arrivals.lanes:
         return None
-    partings = round(sum(map(flow.splits_at, exits))) / entries.warps
-    return Trips(trips.lanes / arrivals.lanes, trips.warps / arrivals.warps, partings)
+    splits = round(sum(map(flow.splits_at, exits))) / entries.warps
+    return Trips(trips.lanes / arrivals.lanes, trips.warps / arrivals.warps, splits)

@@ -33,7 +33,7 @@ class Widening:
     def _scale(self) -> float:
         work = self._launched.once(Work)
         removed = sum((self._removed(element, work) for element in self._elements), Demand())
-        return work.saving(removed) / (work.share_of(removed) or 1)
+        return work.saved_fraction(removed)
 
     def _removed(self, element: SplitElement, work: Work) -> Demand:
         first = element.fields[0]
@@ -44,7 +44,7 @@ class Widening:
             traffic = Demand(wavefronts=min(traffic.wavefronts, requests), l2_sectors=min(traffic.l2_sectors, requests))
         kept = element.wide_count / element.narrow_count
         wide_wavefronts = kept * max(traffic.wavefronts, requests * element.wide_bytes / _BROADCAST_BYTES)
-        # Each byte of a record also takes an instruction that joins it to its number, or parts it from that.
+        # Each byte of a record also takes an instruction that joins it to its number, or extracts it.
         slots_each = 1 if element.record is None else 2
         return Demand(
             slots=(1 - kept) * requests * slots_each,

@@ -4,14 +4,12 @@ The counts are the executor's, and `demand.py` turns them into time. Shares add 
 That is exact for small parts, and too high for a large one, for which `saving` is better.
 """
 
-from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import replace
 from math import prod
 from typing import NamedTuple
 
 from ptxlint.analysis.cases.loops import BoundedLoop, bounded_loops
-from ptxlint.analysis.cost.demand import WAVEFRONT_SLOTS, Demand
+from ptxlint.analysis.cost.demand import Demand
 from ptxlint.analysis.cost.flow import Flow
 from ptxlint.analysis.cost.issue import block_slots
 from ptxlint.analysis.cost.merges import Merges
@@ -25,11 +23,8 @@ from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.run import Run
 from ptxlint.analysis.trials import USUAL_ITERATIONS, Trial, Trials
 from ptxlint.execute import results
-from ptxlint.ptx.model import Instruction
 from ptxlint.ptx.opcodes import Kind
 
-MEMORY_SLOTS = WAVEFRONT_SLOTS
-"""For one sector or wavefront that `total` leaves out."""
 _CHANCES = {Cause.ARGUMENTS: 1 / 2, Cause.DATA: 1 / 8, Cause.EDGE: 1 / 64}
 """How much code counts that the typical case does not reach, by what had to change to reach it."""
 
@@ -88,35 +83,37 @@ class Work:
         return self._load_waits[block.index]
 
     def share_of(self, part: Demand) -> float:
+        """Returns the share of the time that `part` takes. The shares of all parts add up to 1."""
         return min(self.demand.time_of(part) / self.total, 1)
+
+    def share_with_uncounted(self, part: Demand, uncounted: Demand) -> float:
+        """Returns the share of `part`, which may be negative, together with work that the counts lack."""
+        extra = self.demand.time_of(uncounted)
+        return min(max(self.demand.time_of(part) + extra, 0) / (self.total + extra), 1)
 
     def saving(self, part: Demand) -> float:
         """Returns the share of the time that removing all of `part` at once would save. It is at most `share_of`."""
         return max(self.demand.time - self.demand.time_without(part), 0) / self.total
 
+    def saved_fraction(self, whole: Demand) -> float:
+        """Returns the factor that makes the shares of the parts of `whole` add up to its saving."""
+        return self.saving(whole) / (self.share_of(whole) or 1)
+
     def saving_from_l2(self, part: Demand) -> float:
-        """As `saving`, if no data came from DRAM."""
+        """Returns what `saving` would if no data came from DRAM."""
         whole = replace(self.demand, dram_sectors=0)
         return 1 - whole.time_without(part) / max(whole.time, 1)
 
     def share(self, slots: float) -> float:
-        """The share of so many issue slots."""
+        """Returns the share of so many issue slots."""
         return self.share_of(Demand(slots=slots))
 
     def share_each_run(self, block: Block, slots: float) -> float:
-        """The share of something that takes `slots` each time that a warp runs `block`."""
+        """Returns the share of something that takes `slots` each time that a warp runs `block`."""
         return self.share(self.runs(block) * slots)
 
-    def share_of_traffic(self, wavefronts: float) -> float:
-        """The share of so many wavefronts of shared memory or L1."""
-        return self.share_of(Demand(wavefronts=wavefronts))
-
-    def share_of_extra(self, slots: float) -> float:
-        """The share of work that `total` leaves out, such as local memory's traffic."""
-        return slots / (self.total + slots)
-
     def share_of_block(self, block: Block) -> float:
-        """Of its instructions, without their traffic and waits."""
+        """Returns the share of the block's instructions, without their traffic and waits."""
         return self.share(self._issued[block.index])
 
     def warp_costs_of_arm(self, start: Block) -> Demand:
@@ -128,7 +125,8 @@ class Work:
         return Demand(slots=slots, waits=sum(map(self.load_waits, loop.blocks)))
 
     def _add_new_blocks(self, counted: Counted) -> None:
-        flow, unseen = counted.run.once(Flow), _unseen_iterations(counted.run)
+        flow = counted.run.once(Flow)
+        unseen = _unseen_iterations(counted.run)
         for block in self._blocks:
             if block not in self._counted and (warps := flow.through(block).warps):
                 weight = (
@@ -155,42 +153,34 @@ class Work:
 
 
 def _unseen_iterations(run: Run) -> dict[Loop, float]:
-    """Returns how much longer than in a case each loop usually runs, if invented reals made it break off early.
+    """Returns how much longer than in a case each loop usually runs, if invented floats made it break off early.
 
     A fractal's or a solver's loop does so, since its parameters are not those that it was written for.
     """
     if not isinstance(run, Trial):
         return {}
-    flow, found = run.once(Flow), {}
+    flow = run.once(Flow)
+    found = {}
     for bounded in run.launched.once(bounded_loops):
-        header = bounded.loop.header
-        entries, iterations = flow.along(header.predecessors[0], header).warps, flow.through(header).warps
+        entries = flow.into(bounded.loop).warps
+        iterations = flow.through(bounded.loop.header).warps
         has_ended_early = not run.has_cut(bounded.loop) and 0 < iterations < USUAL_ITERATIONS * entries
-        if has_ended_early and not bounded.is_fixed and _may_break_on_a_real(run, bounded):
+        if has_ended_early and not bounded.is_fixed and _may_break_on_a_float(run, bounded):
             found[bounded.loop] = USUAL_ITERATIONS * entries / iterations
     return found
 
 
-def _may_break_on_a_real(run: Run, bounded: BoundedLoop) -> bool:
-    """True if the loop has a bound, and also leaves on a comparison of reals that are not each lane's data."""
+def _may_break_on_a_float(run: Run, bounded: BoundedLoop) -> bool:
+    """True if the loop has a bound, and also leaves on a comparison of floats that are not each lane's data."""
     tests = [test for block in bounded.exits if block.condition for test in comparisons(block.condition)]
-    of_reals = [test for test in tests if test.opcode.is_float]
+    of_floats = [test for test in tests if test.opcode.is_float]
     paths = run.launched.once(Paths)
-    return len(of_reals) < len(tests) and any(paths.to(test).load is None for test in of_reals)
+    return len(of_floats) < len(tests) and any(paths.to(test).load is None for test in of_floats)
 
 
 def _invented_runs(launched: Launched) -> list[Counted]:
     typical, leads = launched.once(Trials).typical, launched.once(find_leads)
     return [Counted(typical), *(Counted(lead.trial, _CHANCES[lead.cause], lead.cause is Cause.EDGE) for lead in leads)]
-
-
-def with_copies(costs: Mapping[Instruction, float]) -> dict[Instruction, float]:
-    """For each instruction, the sum over all that have its place in the source."""
-    places = {instruction: instruction.position or instruction for instruction in costs}
-    totals: dict[object, float] = defaultdict(float)
-    for instruction, cost in costs.items():
-        totals[places[instruction]] += cost
-    return {instruction: totals[place] for instruction, place in places.items()}
 
 
 def _waits_for_a_block(barrier: Value) -> bool:

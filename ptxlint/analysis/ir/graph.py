@@ -97,6 +97,11 @@ class Loop:
         self.exits: list[Block] = []
         """The blocks that have a successor outside."""
 
+    @property
+    def preheader(self) -> Block:
+        """The one block outside the loop that leads to its header."""
+        return self.header.predecessors[0]
+
     def __contains__(self, block: Block) -> bool:
         return self.header.index <= block.index < self.header.index + len(self.blocks)
 

@@ -23,7 +23,7 @@ import struct
 from typing import Literal
 
 from ptxlint.analysis.ir.graph import Block, Loop
-from ptxlint.ptx.model import Instruction
+from ptxlint.ptx.model import Instruction, Location
 from ptxlint.ptx.opcodes import Kind, Name, Opcode, opcode
 
 Op = Literal[
@@ -109,3 +109,24 @@ _FLOAT_FORMATS = {16: ">e", 32: ">f", 64: ">d"}
 
 def is_arithmetic(value: Value) -> bool:
     return value.opcode.kind is Kind.PURE or value.op == "phi"
+
+
+def is_loaded(value: Value) -> bool:
+    """True for a load from memory, or one result of it. A kernel parameter does not count."""
+    return whole(inside(value)).opcode.kind is Kind.LOAD and value.op != "param"
+
+
+def is_special(value: Value, *registers: str) -> bool:
+    """True for one of these special registers. `%tid` stands for all its axes."""
+    return value.op == "special" and value.name.startswith(registers)
+
+
+def multiplier(product: Value, constant: Value) -> int:
+    """Returns the number by which a constant operand of a `mul`, `mad` or `shl` multiplies the other."""
+    return 1 << constant.number % 64 if product.op == "shl" else constant.number
+
+
+def location_of(value: Value) -> Location | None:
+    """Returns None if the compiler gave the value no line of the source."""
+    location = value.instruction.location if value.instruction else None
+    return location if location and location.line else None

@@ -9,7 +9,7 @@ Known imprecision: a library's stride that the compiler folds into the functor's
 from collections.abc import Callable
 
 from ptxlint.analysis.facts import Facts
-from ptxlint.analysis.ir.values import Value, inside, is_arithmetic, whole
+from ptxlint.analysis.ir.values import Value, inside, is_arithmetic, multiplier, whole
 from ptxlint.analysis.ir.walk import behind
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.ptx.model import Instruction
@@ -39,5 +39,5 @@ def _multiplies_by_parameter(step: Value) -> bool:
 def _spreads(step: Value, access: Access) -> bool:
     """False also for the scaling of an index by the element's size."""
     if step.op in ("mul", "mad", "shl") and (factor := inside(step.args[1])).op == "const":
-        return (1 << min(factor.number, 64) if step.op == "shl" else abs(factor.number)) > access.size
+        return abs(multiplier(step, factor)) > access.size
     return step.op not in _KEEP_NEIGHBOURS_TOGETHER

@@ -119,6 +119,10 @@ class Addresses(Solver[Sum]):
         loops = (self.atoms[atom].loop for atoms, _ in address.terms for atom in atoms)
         return not any(inner is not None and inner.header in loop for inner in loops)
 
+    def moves_in(self, access: Access, loop: Loop) -> bool:
+        """True if the access's address may differ between the loop's iterations."""
+        return not self.is_invariant(self.at(access), loop)
+
     def choices(self, address: Sum) -> list[tuple[Value, list[Sum]]]:
         """Each select or join among its atoms, with the addresses that it chooses between."""
         found = []

@@ -8,11 +8,10 @@ from ptxlint.analysis.float_sources import (
     floats_behind,
     is_converted_index,
     is_from_integer,
-    is_loaded,
     range_of,
 )
 from ptxlint.analysis.ir.parameters import Role
-from ptxlint.analysis.ir.values import Value, inside
+from ptxlint.analysis.ir.values import Value, inside, is_loaded
 from ptxlint.analysis.ir.walk import behind, computed_from
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.ranges.floats import whole_rounding
@@ -31,7 +30,7 @@ _INDEX_STEPS = frozenset(("add", "sub", "mul", "mad", "shl", "or", "cvt", "phi")
 
 
 def growing_step(kernel: Kernel, value: Value, limit: float) -> Value | None:
-    """An index, an unbounded integer, a running sum or a product of unknowns, with which `value` can pass `limit`."""
+    """Returns the index, unbounded integer, running sum or product of unknowns that can take `value` past `limit`."""
 
     def is_large(step: Value) -> bool:
         return range_of(kernel, step).magnitude > limit
@@ -211,7 +210,7 @@ def _is_running_sum(step: Value) -> bool:
 
 
 def _is_rate_times_unknown(kernel: Kernel, step: Value) -> bool:
-    """As in `omega * t[i]`, `k[j] * distance` or `377 * time`. A square is no such product."""
+    """True for `omega * t[i]`, `k[j] * distance` or `377 * time`. A square is no such product."""
     factors = set(_factors(step))
     return len(factors) == 2 and all(
         _is_large_constant(factor) or not range_of(kernel, factor).is_bounded for factor in factors
@@ -219,5 +218,5 @@ def _is_rate_times_unknown(kernel: Kernel, step: Value) -> bool:
 
 
 def _is_share_of_a_count(step: Value) -> bool:
-    """As in `2 * pi * i / n`."""
+    """True for the division in `2 * pi * i / n`."""
     return step.op in ("div", "rcp") and is_from_integer(inside(step.args[-1]))

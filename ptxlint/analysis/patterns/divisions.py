@@ -9,7 +9,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from ptxlint.analysis.ir.graph import Block
-from ptxlint.analysis.ir.values import Value, is_arithmetic
+from ptxlint.analysis.ir.values import Value, is_arithmetic, is_special, location_of
 from ptxlint.analysis.ir.walk import behind, data_of, walk
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.library.idioms import is_division, is_division_bypass, unconverted
@@ -20,8 +20,8 @@ from ptxlint.ptx.opcodes import Kind
 
 _MOST_VISITED = 64
 _MOST_BEHIND_A_TEST = 32
-_LAUNCH_SIZES = ("%ntid", "%nctaid")
 _SHORT_STEP = 16
+"""An unrolled loop's counter steps by up to this much."""
 
 
 class Divisor(Enum):
@@ -54,7 +54,7 @@ class SlowDivision(NamedTuple):
         """A value that has the division's source line, which may be only on the join of its two paths."""
         join = self.start.post_dominator if self.start is not self.value.block else None
         values = (self.value, self.usual_path, self.start.condition, *(join.values if join else ()))
-        return next((value for value in values if value and _has_a_line(value.instruction)), self.value)
+        return next((value for value in values if value and location_of(value)), self.value)
 
     @property
     def dividend(self) -> Value:
@@ -208,7 +208,7 @@ def _fixed_sources(kernel: Kernel, divisor: Value) -> tuple[Value, ...]:
     def is_fixed(value: Value) -> bool:
         if value.opcode.kind is Kind.LOAD and value.opcode.space == "const":
             return kernel.dependence.of(*value.args) == [] and value.block.loop is None
-        return value.op == "param" or value.name.startswith(_LAUNCH_SIZES)
+        return value.op == "param" or is_special(value, "%ntid", "%nctaid")
 
     found = list(behind(divisor, is_computed, _MOST_VISITED))
     sources = tuple(value for value in found if not is_computed(value) and value.op != "const")
@@ -220,7 +220,7 @@ def _links(kernel: Kernel, division: SlowDivision, fixed: dict[Value, SlowDivisi
     if division.kind is not Divisor.FIXED:
         yield division.divisor
         # Each unrolled copy of a line has a divisor of its own.
-        if (instruction := division.written.instruction) and _has_a_line(instruction):
+        if (instruction := division.written.instruction) and location_of(division.written):
             yield instruction.position, division.kind
         return
     # The fields of a struct share their parameter's name.
@@ -232,10 +232,6 @@ def _links(kernel: Kernel, division: SlowDivision, fixed: dict[Value, SlowDivisi
     )
     kernel.budgets["divisions"].spend(len(earlier) // 8)
     yield from (value for value in earlier if value in fixed)
-
-
-def _has_a_line(instruction: Instruction | None) -> bool:
-    return bool(instruction and instruction.location and instruction.location.line)
 
 
 def _is_the_users(kernel: Kernel, division: Instruction) -> bool:

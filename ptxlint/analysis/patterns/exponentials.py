@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ptxlint.analysis.float_sources import SCALINGS, SUMS, flips_sign, floats_behind, is_loaded, range_of
-from ptxlint.analysis.ir.values import Value, inside, is_arithmetic, whole
+from ptxlint.analysis.float_sources import SCALINGS, SUMS, flips_sign, floats_behind, range_of
+from ptxlint.analysis.ir.values import Value, inside, is_arithmetic, is_loaded, whole
 from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.ranges.guards import Place
@@ -19,6 +19,8 @@ _LARGEST_EXPONENT = 128
 """`ex2` of this is infinite in float32."""
 _SUBNORMAL_SCALE = 2.0**23
 _MOST_FOLLOWED = 150
+_MOST_STEPS_TO_A_SELECT = 3
+_MOST_USERS_FOLLOWED = 8
 _EXPONENT_STEPS = ("ex2", "mul", "add", "neg", "cvt")
 
 
@@ -30,7 +32,7 @@ class Overflow(NamedTuple):
     """The sum that is divided by, or whose logarithm is taken."""
     exponential: Value
     argument: Interval
-    """Of the `ex2`."""
+    """The range of the `ex2`'s operand."""
     is_logistic: bool
     """True if one exponential stands beside a constant, as in a logistic function or a softplus."""
     is_logarithm: bool = False
@@ -48,7 +50,7 @@ class _Candidate(NamedTuple):
 
 
 def exponentials_behind(kernel: Kernel, value: Value) -> list[Value]:
-    """The user's `ex2`s that may be infinite, and would make `value` so, also by way of an array."""
+    """Returns the user's `ex2`s that may be infinite, and would make `value` so, also by way of an array."""
 
     def is_unbounded(step: Value) -> bool:
         return range_of(kernel, step).magnitude >= 2.0**_LARGEST_EXPONENT
@@ -66,7 +68,7 @@ def exponentials_behind(kernel: Kernel, value: Value) -> list[Value]:
 
 
 def spoiled_results(kernel: Kernel) -> dict[Value, list[Overflow]]:
-    """For each exponential, the results that are wrong if it is infinite."""
+    """Returns, for each exponential, the results that are wrong if it is infinite."""
     found = defaultdict(list)
     for overflow, spoiling, _ in _candidates(kernel):
         for exponential in spoiling:
@@ -75,7 +77,7 @@ def spoiled_results(kernel: Kernel) -> dict[Value, list[Overflow]]:
 
 
 def overflows(kernel: Kernel) -> Iterator[Overflow]:
-    """Those whose exponents nothing seems to bound."""
+    """Yields the overflows whose exponents nothing seems to bound."""
     for overflow, _, exponentials in _candidates(kernel):
         if _is_guarded(kernel, overflow):
             continue
@@ -187,7 +189,7 @@ class _Exponent(NamedTuple):
     """True for a square or a length times an unknown number, which is taken to be negative, as in a Gaussian."""
     is_negated: bool
     factors: frozenset[Value]
-    """Those that are no constants."""
+    """The factors that are not constants."""
 
     @staticmethod
     def of(kernel: Kernel, exponential: Value) -> "_Exponent":
@@ -240,8 +242,8 @@ def _is_guarded(kernel: Kernel, overflow: Overflow) -> bool:
         # An accurate logarithm has selects of its own, so look for the test instead.
         return any(_is_compared(kernel, source) for source in sources[1:] if source.op != "const")
     following = [overflow.result]
-    for _ in range(3):
-        following = [user for value in following for user in kernel.users[value]][:8]
+    for _ in range(_MOST_STEPS_TO_A_SELECT):
+        following = [user for value in following for user in kernel.users[value]][:_MOST_USERS_FOLLOWED]
         if any(user.op == "selp" and user.args[2].opcode.is_float for user in following):
             return True
     return False
@@ -255,8 +257,9 @@ def _is_compared(kernel: Kernel, value: Value) -> bool:
 def _is_square(step: Value) -> bool:
     if step.op not in ("mul", "fma"):
         return False
-    a, b = step.args[:2]
-    return a is b or any(x.op in ("mul", "neg") and y in x.args for x, y in ((a, b), (b, a)))
+    left, right = step.args[:2]
+    orders = (left, right), (right, left)
+    return left is right or any(scaled.op in ("mul", "neg") and plain in scaled.args for scaled, plain in orders)
 
 
 def _is_negative(step: Value) -> bool:

@@ -26,7 +26,7 @@ _PASS_ADDRESSES_ON = ("phi", "selp", "exit", "cvta")
 _DEPOT = "__local_depot"
 
 
-class Indexing(Enum):
+class IndexKind(Enum):
     """What the indices that are not constants are made of."""
 
     COUNTERS = auto()
@@ -48,7 +48,7 @@ class LocalArray(NamedTuple):
     """True if nothing but kernel parameters is stored in it."""
     is_table: bool = False
     """True if it is filled with constants, and then only read."""
-    indexing: Indexing = Indexing.ANY
+    index_kind: IndexKind = IndexKind.ANY
 
 
 def find_local_arrays(kernel: Kernel) -> Iterator[LocalArray]:
@@ -88,19 +88,21 @@ def _local_array(kernel: Kernel, variable: Variable, size: int, accesses: list[A
     # ptxas merges stores, and keeps the line of only one.
     weighed = [access for access in accesses if access.kind is Kind.STORE and access not in kept] + kept
     if indexed := [(access, index) for access, index in indices if index is not None]:
-        return LocalArray(size, weighed, *max(indexed, key=_relevance), is_copy, indexing=_indexing(kernel, indexed))
-    if machine is not None and (called := [a for a in kept if _is_in_callee(kernel.function, variable, a)]):
+        return LocalArray(
+            size, weighed, *max(indexed, key=_relevance), is_copy, index_kind=_index_kind(kernel, indexed)
+        )
+    if machine is not None and (called := [use for use in kept if _is_in_callee(kernel.function, variable, use)]):
         return LocalArray(size, weighed, called[0], None, is_copy)
     return None
 
 
-def _indexing(kernel: Kernel, indexed: list[tuple[Access, list[Value]]]) -> Indexing:
+def _index_kind(kernel: Kernel, indexed: list[tuple[Access, list[Value]]]) -> IndexKind:
     """The copies for an unrolled loop's last iterations have no counter, so any copy speaks for its line."""
     lines = {_line(access) for access, _ in indexed}
     if lines == {_line(access) for access, index in indexed if not index}:
-        return Indexing.COUNTERS
+        return IndexKind.COUNTERS
     is_ring = lines == {_line(access) for access, _ in indexed if not kernel.dependence.of(access.base)}
-    return Indexing.RING if is_ring else Indexing.ANY
+    return IndexKind.RING if is_ring else IndexKind.ANY
 
 
 def _line(access: Access) -> object:
@@ -109,7 +111,7 @@ def _line(access: Access) -> object:
 
 
 def _tables(kernel: Kernel, variable: Variable, accesses: list[Access]) -> list[tuple[int, list[Access]]]:
-    """The size and the accesses of each of the variable's arrays that is a table of constants."""
+    """Returns the size and the accesses of each of the variable's arrays that is a table of constants."""
     by_start: dict[int, list[Access]] = defaultdict(list)
     for access in accesses:
         starts = _array_starts(kernel, access) if variable.name.startswith(_DEPOT) else {0}

@@ -11,11 +11,10 @@ from math import log2
 from typing import NamedTuple
 
 from ptxlint.analysis.ir.parameters import Parameter
-from ptxlint.analysis.ir.values import Op, Value, inside, is_arithmetic, whole
+from ptxlint.analysis.ir.values import Op, Value, inside, is_arithmetic, location_of, whole
 from ptxlint.analysis.ir.walk import behind, data_of, walk
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.core.language import Language
-from ptxlint.ptx.model import Location
 from ptxlint.ptx.opcodes import Kind
 
 _LONGEST_SLICE = 60
@@ -220,8 +219,3 @@ def _is_declared_wide(kernel: Kernel, site: Value) -> bool:
 def _is_beside_wide_product(kernel: Kernel, value: Value) -> bool:
     own, others = location_of(value), filter(None, map(location_of, kernel.once(_wide_products)))
     return own is not None and any((other.file, other.line) == (own.file, own.line) for other in others)
-
-
-def location_of(value: Value) -> Location | None:
-    location = value.instruction.location if value.instruction else None
-    return location if location and location.line else None

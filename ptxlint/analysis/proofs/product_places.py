@@ -7,11 +7,11 @@ size. The answer only places a finding. No confidence rests on it.
 
 from collections.abc import Iterable, Iterator
 
-from ptxlint.analysis.ir.values import Value, inside
+from ptxlint.analysis.ir.values import Value, inside, location_of
 from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.memory.accesses import Access
-from ptxlint.analysis.proofs.narrow_indices import Product, location_of, wide_operands
+from ptxlint.analysis.proofs.narrow_indices import Product, wide_operands
 from ptxlint.ptx.model import Location
 
 _MOST_LINES_SEARCHED = 60

@@ -46,7 +46,7 @@ def is_awaited(kernel: Kernel, access: Access) -> bool:
         return False
     if "cas" in value.opcode.qualifiers and access.data[0].op != "const":
         return False
-    if not kernel.addresses.is_invariant(kernel.addresses.at(access), loop):
+    if kernel.addresses.moves_in(access, loop):
         return False
     barriers = (barrier for barrier in kernel.values_of("bar", "barrier") if barrier.block in loop)
     if any("warp" not in barrier.opcode.qualifiers for barrier in barriers):

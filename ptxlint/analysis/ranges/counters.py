@@ -64,6 +64,11 @@ class LoopCounters(NamedTuple):
     def is_remainder(self) -> bool:
         return self.most_left_over is not None
 
+    @property
+    def step_values(self) -> list[Value]:
+        """The run-time values in the counters' steps."""
+        return [value for counter in self.linear.values() for value, _ in counter.step.terms]
+
 
 class Counters:
     def __init__(self, budget: Budget) -> None:

@@ -32,7 +32,7 @@ def unfinished_walks(trial: Trial, accesses: Sequence[Access]) -> list[tuple[Loo
         for access in accesses
         if bounded.is_fixed
         and access.value.block in bounded.loop
-        and not addresses.is_invariant(addresses.at(access), bounded.loop)
+        and addresses.moves_in(access, bounded.loop)
         and not invented_inputs(trial.launched, access.base)
     ]
 

@@ -5,5 +5,5 @@
     ...                      same terms, always run together, and no barrier, call or atomic comes between them.
 
 A pointer is taken to lead to the start of an element. `splits` groups the accesses, and asks `structs`, `numba_arrays`
-and `runs` in turn what each group is.
+and `untyped` in turn what each group is.
 """

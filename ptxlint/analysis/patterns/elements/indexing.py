@@ -6,7 +6,7 @@ from math import gcd
 
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.solver import Solver
-from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.ir.values import Value, multiplier
 from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.memory.accesses import Access
@@ -56,27 +56,27 @@ class Indexing:
         return scaling is not None and abs(scaling[1]) == size and "wide" in scaling[0].opcode.qualifiers
 
     def scaling(self, address: Value) -> tuple[Value, int] | None:
-        """The last multiplication of the lane's own index, and its constant factor."""
+        """Returns the last multiplication of the lane's own index, and its constant factor."""
 
         def is_scaling(value: Value) -> bool:
             args = value.args
             return value.op in ("mul", "mad", "shl") and args[1].op == "const" and self._own_to_lane.of(args[0])
 
-        def addends(value: Value) -> Iterator[Value]:
-            op, args = value.op, value.args
-            if op in ("add", "sub", "cvta", "mad") or value.is_loop_phi:
-                yield from filter(
-                    self._own_to_lane.of, args[:1] if op == "phi" else args[2:] if op == "mad" else args[::-1]
-                )
+        def addends(value: Value) -> Sequence[Value]:
+            if value.is_loop_phi:
+                return value.args[:1]
+            if value.op == "mad":
+                return value.args[2:]
+            return value.args[::-1] if value.op in ("add", "sub", "cvta") else ()
 
-        scaling = next(filter(is_scaling, walk([address], addends, _MOST_ADDRESS_STEPS)), None)
-        if scaling is None:
-            return None
-        number = scaling.args[1].number
-        return scaling, 1 << (number & 63) if scaling.op == "shl" else number
+        def own_addends(value: Value) -> Iterator[Value]:
+            return filter(self._own_to_lane.of, addends(value))
+
+        scaling = next(filter(is_scaling, walk([address], own_addends, _MOST_ADDRESS_STEPS)), None)
+        return None if scaling is None else (scaling, multiplier(scaling, scaling.args[1]))
 
     def condition(self, access: Access) -> object:
-        """Equal for accesses that always run together."""
+        """Returns a key that is equal for accesses that always run together."""
         return self._runs_with[access.value.block], access.value.guard
 
     @cached_property

@@ -10,8 +10,8 @@ from ptxlint.analysis.memory.aliasing import is_ordinary
 from ptxlint.analysis.patterns.elements.element import LARGEST_STRUCT, WIDEST_ACCESS, SplitElement
 from ptxlint.analysis.patterns.elements.indexing import Indexing
 from ptxlint.analysis.patterns.elements.numba_arrays import NumbaArrays
-from ptxlint.analysis.patterns.elements.runs import Runs
 from ptxlint.analysis.patterns.elements.structs import UserStructs
+from ptxlint.analysis.patterns.elements.untyped import UntypedArrays
 
 
 class Splits:
@@ -50,7 +50,7 @@ class _Elements:
         self._indexing = kernel.once(Indexing)
         self._structs = UserStructs(kernel)
         self._numba = NumbaArrays(kernel)
-        self._runs = Runs(kernel)
+        self._untyped = UntypedArrays(kernel)
 
     @cached_property
     def split(self) -> list[SplitElement]:
@@ -84,7 +84,7 @@ class _Elements:
         for accesses in together.values():
             if len(accesses) > 1:
                 in_numba = self._numba.record_bytes(accesses) or self._numba.channels(accesses)
-                yield from in_numba or self._runs.split_in(accesses)
+                yield from in_numba or self._untyped.split_in(accesses)
 
     def _is_merged_by_ptxas(self, fields: Sequence[Access]) -> bool:
         """ptxas knows where shared arrays lie, and merges their floats but not their doubles."""

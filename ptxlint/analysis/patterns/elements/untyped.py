@@ -24,7 +24,7 @@ from ptxlint.analysis.pointees import pointees
 from ptxlint.ptx.names import parameter_types, points_to_numbers
 
 
-class Runs:
+class UntypedArrays:
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
         self._indexing = kernel.once(Indexing)
