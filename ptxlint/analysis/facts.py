@@ -1,11 +1,13 @@
 """What holds of a kernel in every launch. Nothing here, or in the folders that it imports, is a guess."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
 from ptxlint.analysis.ir.code import Code
+from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.inline import Inlined
 from ptxlint.analysis.ir.parameters import Parameter, Role, describe_parameters
 from ptxlint.analysis.ir.values import Value
@@ -83,6 +85,16 @@ class Facts(Code):
         """For each instruction that has any. An asynchronous copy has two: its load, then its store."""
         return {value: list(accesses) for value, accesses in groupby(self.accesses, lambda access: access.value)}
 
+    def accesses_under(self, start: Block) -> list[Access]:
+        """Returns the accesses in all the blocks that `start` dominates."""
+        ordered = self._accesses_in_dominator_order
+        first = bisect_left(ordered, start.entered, key=_dominator_order)
+        return ordered[first : bisect_right(ordered, start.left, key=_dominator_order)]
+
+    @cached_property
+    def _accesses_in_dominator_order(self) -> list[Access]:
+        return sorted(self.accesses, key=_dominator_order)
+
     @cached_property
     def array_addresses(self) -> set[Value]:
         """The parameters and loads that hold an array's address. The others in an address are offsets."""
@@ -115,3 +127,7 @@ class Facts(Code):
     def aliasing(self) -> Aliasing:
         budget = self.budgets["aliasing"]
         return Aliasing(self.graph, self.accesses, self.addresses, self.pointers, self.parameters, budget)
+
+
+def _dominator_order(access: Access) -> int:
+    return access.value.block.entered

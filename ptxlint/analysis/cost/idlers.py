@@ -1,7 +1,7 @@
 """What the lanes that skip a branch's one arm are there for, which decides the edit that would put them to work."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 from ptxlint.analysis.cost.branches import LONG_ARM, DivergentBranch
@@ -9,6 +9,7 @@ from ptxlint.analysis.cost.pairs import exchanges_a_pair, has_xor_partner
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.predicates import comparisons
 from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.memory.accesses import Access
 from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.ptx.opcodes import Kind
 
@@ -75,17 +76,21 @@ def _tile_extended_by(kernel: Kernel, branch: DivergentBranch) -> Hashable | Non
     arm = branch.arms[branch.body]
     if branch.split.is_by_data or branch.is_two_sided or arm.loads + arm.effects:
         return None
-    start = branch.body_start
-    stores = [access for access in kernel.accesses if access.kind is Kind.STORE and access.space == "shared"]
-    added = {kernel.aliasing.identities(store) for store in stores if start.dominates(store.value.block)}
-    filled = {kernel.aliasing.identities(store) for store in stores if store.value.block.dominates(branch.block)}
-    return next(iter(added)) if len(added) == 1 and added <= filled else None
+    added = set(map(kernel.aliasing.identities, _shared(kernel.accesses_under(branch.body_start), Kind.STORE)))
+    if len(added) != 1:
+        return None
+    earlier = (store for store in _shared(kernel.accesses, Kind.STORE) if store.value.block.dominates(branch.block))
+    tile = added.pop()
+    return tile if tile in map(kernel.aliasing.identities, earlier) else None
+
+
+def _shared(accesses: Iterable[Access], kind: Kind) -> Iterator[Access]:
+    return (access for access in accesses if access.kind is kind and access.space == "shared")
 
 
 def walks_a_shared_array(kernel: Kernel, branch: DivergentBranch) -> bool:
     """True if the arm loads many elements of shared memory, as a leader does that sums what the block computed."""
     start = branch.body_start
-    shared = (access for access in kernel.accesses if access.space == "shared" and access.kind is Kind.LOAD)
-    loads = [access.value for access in shared if start.dominates(access.value.block)]
+    loads = [access.value for access in _shared(kernel.accesses_under(start), Kind.LOAD)]
     in_a_loop = any(load.block.loop is not start.loop for load in loads)
     return in_a_loop or sum(load.opcode.vector for load in loads) >= _FEWEST_ELEMENTS

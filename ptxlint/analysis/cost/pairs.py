@@ -73,7 +73,7 @@ def _has_one_arm_that_stores_a_pair(kernel: Kernel, block: Block) -> bool:
 
 def _stores_of_lone_arm(kernel: Kernel, block: Block) -> list[Access]:
     start = past_jumps(block.successors[0 if kernel.arms.of(block)[0].size else 1])
-    return [access for access in kernel.accesses if access.kind is Kind.STORE and start.dominates(access.value.block)]
+    return [access for access in kernel.accesses_under(start) if access.kind is Kind.STORE]
 
 
 def _selecting_parameters(launched: Launched, condition: Value) -> Iterator[Value]:

@@ -49,13 +49,13 @@ def _flagged(product: Value) -> _Flagged | None:
 
 def _flag(value: Value) -> Term | None:
     """Returns the statement for which the value is 1, if it is 0 otherwise."""
-    value = _before_conversions(value)
+    value, is_inverted = _before_conversions(value), False
+    while value.op == "sub" and _constant(value.args[0], value) == 1:
+        value, is_inverted = _before_conversions(value.args[1]), not is_inverted
     numbers = [_constant(operand, value) for operand in value.args[:2]]
-    if value.op == "selp" and numbers in ([1, 0], [0, 1]):
-        return without_negations(value.args[2], numbers[0] == 1)
-    if value.op == "sub" and numbers[0] == 1 and (flag := _flag(value.args[1])):
-        return Term(flag.test, not flag.holds)
-    return None
+    if value.op != "selp" or numbers not in ([1, 0], [0, 1]):
+        return None
+    return without_negations(value.args[2], (numbers[0] == 1) != is_inverted)
 
 
 def _are_opposite(first: Term, second: Term) -> bool:

@@ -28,6 +28,8 @@ from ptxlint.ptx.opcodes import Kind
 _LONGEST_ARM = 11
 _LARGEST_CHOICE = 24
 """In PTX instructions: of one arm that has no further test, and of all the arms together."""
+_LONGEST_CHAIN = 64
+"""A longer series of tests counts as several chains, since each load is compared with all that come before it."""
 
 
 class Chain(NamedTuple):
@@ -63,7 +65,7 @@ class ShortChoice(NamedTuple):
 def chain_from(kernel: Kernel, head: Block) -> Chain | None:
     """Returns the tests after that of `head`, up to the first that cannot be made in every lane."""
     blocks = [head]
-    while blocks[-1].condition is not None and not blocks[-1].is_loop_exit:
+    while blocks[-1].condition is not None and not blocks[-1].is_loop_exit and len(blocks) < _LONGEST_CHAIN:
         operand = kernel.arms.next_link(blocks[-1]) or _last_operand(kernel, blocks[-1])
         if operand is None or kernel.arms.own(operand).subroutines:
             break

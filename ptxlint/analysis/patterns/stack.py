@@ -115,8 +115,9 @@ def _tables(kernel: Kernel, variable: Variable, accesses: list[Access]) -> list[
     by_start: dict[int, list[Access]] = defaultdict(list)
     for access in accesses:
         starts = _array_starts(kernel, access) if variable.name.startswith(_DEPOT) else {0}
-        if len(starts) != 1:
-            return []  # It may write any of them.
+        # It may reach any of them if it has several starts, or walks back from the variable's end.
+        if len(starts) != 1 or max(starts) >= variable.size:
+            return []
         by_start[starts.pop()].append(access)
     extents = pairwise([*sorted(by_start), variable.size])
     return [(end - start, by_start[start]) for start, end in extents if _is_table(kernel, by_start[start])]
