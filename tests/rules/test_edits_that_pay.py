@@ -201,7 +201,7 @@ def arrays(tmp_path_factory):
         ("chain", "note", "split the work"),
         ("with_a_barrier", "note", "split the work"),
         ("block_for_a_row", "note", "split the work"),
-        ("narrow_rows", "note", "share the work"),
+        ("narrow_rows", "note", "split each thread's work"),
     ],
 )
 def test_a_grid_is_a_warning_if_another_launch_would_be_faster(grids, kernel, severity, advice):
