@@ -21,7 +21,8 @@ def kernel_alone(module: Module, kernel: Function, body: Body) -> Module:
         if name in module.functions and name not in functions:
             own_body = body if name == kernel.name else module.functions[name].read_body()
             functions[name] = _with_body(module.functions[name], own_body)
-            pending += set(_names(own_body))
+            # The order gives the variables their addresses, so it must be the same in every run.
+            pending += dict.fromkeys(_names(own_body))
         elif name in module.variables and name not in variables:
             variables[name] = _defined(module.variables[name])
             pending += _NAME.findall(variables[name].initializer)

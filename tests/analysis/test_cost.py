@@ -28,6 +28,11 @@ def test_how_often_a_block_runs(body, runs):
     assert runs_of_the_store(body) == runs
 
 
+@pytest.mark.parametrize(("barrier", "waits"), [("bar.sync 0;", 8), ("bar.warp.sync -1;", 0)])
+def test_only_a_barrier_of_the_block_counts_as_a_wait(barrier, waits):
+    assert launched(barrier + STORE).once(Work).demand.waits == waits
+
+
 def test_the_shares_of_blocks_traffic_and_waits_add_up_to_the_whole():
     made = launched(loop(LOAD + work(9) + STORE))
     whole = made.once(Work)

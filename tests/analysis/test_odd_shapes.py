@@ -5,6 +5,7 @@ import pytest
 from ptxlint.analysis.ir.blends import blend_of
 from ptxlint.analysis.patterns.speculation import chain_from
 from ptxlint.analysis.patterns.stack import find_local_arrays
+from ptxlint.execute.slices import kernel_alone
 from tests.rules.snippets import BY_PARAMETER, LOAD, ODD, POSITIVE, STORE, loop, when
 from tests.support import findings, kernel
 
@@ -41,3 +42,11 @@ def test_the_accesses_under_a_block_are_those_that_it_dominates():
     for block in made.graph.blocks:
         dominated = {access.value for access in made.accesses if block.dominates(access.value.block)}
         assert {access.value for access in made.accesses_under(block)} == dominated
+
+
+def test_the_order_of_a_kernels_variables_follows_from_its_code():
+    """Their addresses decide which sectors collide in the model of L1, and so the last digit of a cost."""
+    names = [f"table{index}" for index in range(12)]
+    declared = "".join(f".global .f32 {name};" for name in names)
+    made = kernel("".join(f"ld.global.f32 %f1, [{name}];" for name in names) + STORE, before=declared)
+    assert list(kernel_alone(made.module, made.function, made.body).variables) == names[::-1]

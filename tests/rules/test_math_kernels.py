@@ -3,7 +3,7 @@
 import pytest
 
 import ptxlint
-from ptxlint.core.remedy import UseAccurateCall
+from ptxlint.core.remedy import MaskRemainder, UseAccurateCall
 from ptxlint.core.report import Report
 from ptxlint.engine.triage.causes import with_causes
 
@@ -28,6 +28,11 @@ KERNELS = {
     },
     "fast-trig-range": {
         "tone": (WARNING, "y[I] = __cosf(w * I + x[0]);"),
+        "running_phase": (
+            NOTE,
+            'float t = x[I]; _Pragma("unroll 1") for (int k = 0; k < n; k++) { t += w; y[I] += __sinf(t); }',
+        ),
+        "tone_within_a_block": (NOTE, "y[I] = __sinf(w * threadIdx.x);"),
         "strided_tone": (WARNING, "for (int i = I; i < n; i += blockDim.x * gridDim.x) y[i] = __sinf(w * (i / 8e2f));"),
         "chirp": (WARNING, "float t = I * w; y[I] = __sinf(6.2831853f * t * (1 + t));"),
         "fourier": (
@@ -63,6 +68,14 @@ KERNELS = {
     },
     "fast-exp-overflow": {
         "softplus": (WARNING, "y[I] = __logf(1 + __expf(x[I]));"),
+        "fused_shift": (
+            SILENT,
+            "float s = 0; for (int k = 0; k < n; k++) s += __expf(fmaf(x[k], w, -y[I])); y[I] = __logf(s);",
+        ),
+        "fused_offset": (
+            WARNING,
+            "float s = 0; for (int k = 0; k < n; k++) s += __expf(fmaf(x[k], w, y[I])); y[I] = __logf(s);",
+        ),
         "logistic_slope": (WARNING, "float e = __expf(-w * x[I]); y[I] = e / ((1 + e) * (1 + e));"),
         "log_sigmoid": (WARNING, "y[I] = __logf(1 / (1 + __expf(-x[I])));"),
         "log_sigmoid_with_a_floor": (SILENT, "y[I] = __logf(1 / (1 + __expf(-x[I])) + 1e-7f);"),
@@ -139,6 +152,8 @@ KERNELS = {
         "flat_index": (WARNING, "int i = I; y[i] = x[i] * (i % n + 2 * (i / n % m) + 3 * (i / (n * m)));"),
         "doubling": (WARNING, "for (int s = 1; s < n; s *= 2) if (threadIdx.x % (2 * s) == 0) y[I] += x[I + s];"),
         "by_data": (NOTE, "int s = 0; for (int k = 0; k < n; k++) s += (s + I) % (keys[k] + 1); y[I] = s;"),
+        "signed_multiple": (WARNING, "for (int s = 1; s < n; s *= 2) if (keys[I] % (2 * s) == 0) y[I] += x[I + s];"),
+        "signed_remainder": (WARNING, "for (int s = 1; s < n; s *= 2) y[I] += keys[I] % (2 * s);"),
         "one_in_each_arm": (SILENT, "int i = I; if (w > 0) y[i] = x[i] * (i / n); else y[i + 1] = x[i] + (i + 7) % n;"),
         "row_and_column": (SILENT, "int i = I; y[i] = x[i % n * m + i / n];"),
         "beside_much_work": (
@@ -210,6 +225,12 @@ def test_an_accurate_call_is_offered_only_where_it_gives_the_right_result(causes
 def test_advice(causes_of, rule, name, words):
     [cause] = causes_of(name, rule)
     assert words in cause.help
+
+
+@pytest.mark.parametrize(("name", "remedy"), [("signed_multiple", MaskRemainder()), ("signed_remainder", None)])
+def test_a_mask_replaces_a_signed_remainder_only_in_a_test_for_zero(causes_of, name, remedy):
+    [cause] = causes_of(name, "slow-int-division")
+    assert cause.remedy == remedy
 
 
 def test_an_exponent_that_makes_a_power_double_is_one_cause_with_it(causes_of):

@@ -27,6 +27,7 @@ struct Graph { const Edge* edges; const float* weights; };
 struct Complex { float r, i; };
 struct Segment { Complex a, b; };
 struct Mixed { double key; int a, b; };
+struct Tagged { float x, y, z; short kind; char flag, level; };
 struct Shifted { float m; Complex c; float q; };
 struct Ray { float v[8]; };
 struct Star { float x, y, z, m, vx, vy, vz, age; };
@@ -43,6 +44,7 @@ extern "C" __global__ void no_tag(const Texel* a, float* o) { I; o[i] = a[i].u *
 __global__ void nested(const Particle* p, Particle* o) { I; o[i] = p[i]; }
 __global__ void outer(const Segment* s, float* o) { I; Segment t = s[i]; o[i] = t.a.r * t.b.i - t.a.i * t.b.r; }
 __global__ void mixed(const Mixed* a, const int* order, Mixed* o) { I; o[i] = a[order[i]]; }
+__global__ void only_copied(const Tagged* a, Tagged* o) { I; o[i] = a[i]; }
 __global__ void neighbours(Complex* o) { I; o[2 * i] = {1.f, 2.f * i}; o[2 * i + 1] = {3.f, 4.f * i}; }
 __global__ void variable(int* o) { I; Pixel p = palette[o[i] & 255]; o[i] = p.r * p.g + p.b * p.a; }
 __global__ void cast(const char* image, size_t pitch, int* o) {
@@ -215,6 +217,7 @@ def causes(report, kernel, rule="split-access"):
         ("nested", "struct alignas(16) Body"),
         ("outer", "struct alignas(16) Segment"),
         ("mixed", "struct alignas(16) Mixed"),
+        ("only_copied", "struct alignas(16) Tagged"),
         ("neighbours", "struct alignas(8) Complex"),
         ("variable", "struct alignas(4) Pixel"),
         ("cast", "struct alignas(4) Pixel"),
