@@ -11,7 +11,8 @@ It is a warning where that would save 15% of the kernel's time or more. It is a 
 decides which lanes take part, or an argument which of them share an address. Under `ptxlint run` those are measured.
 
 One atomic for each warp or block is a note, if the grid is known to be so large that even those set the kernel's time.
-It is silent on addresses that data gives, as in a histogram, and on exchanges.
+It is silent on addresses that data gives, as in a histogram, on exchanges, and on an `atomicInc` or `atomicDec` that
+wraps at a small constant.
 
 ## Why it matters
 

@@ -14,7 +14,8 @@ must save:
 - 15% to move 16 bytes at a time, to swap two axes, or to transpose through shared memory.
 - 25% for a new layout of the data, or to widen a block whose rows take half a sector or less.
 
-None is a warning where the source states the grid, and all together would save that launch under 5%, as in a small one.
+None is a warning where the source states a grid so small that all together would save it under 5%, unless they would
+take half of the time on a full GPU.
 
 Where a thread goes through its own row without gaps, wider accesses are advised first. A warp for each row is not
 advised where each element needs the result of the one before, as in a hash or a running sum, nor where a thread takes

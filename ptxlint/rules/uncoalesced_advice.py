@@ -101,7 +101,7 @@ def group_cause(launched: Launched, sectors: Sectors, group: list[Uncoalesced], 
     if is_of_structs(kernel, group):
         message, advice = _PART_OF_A_STRUCT if pattern is Pattern.FIELDS else _WHOLE_STRUCT
     elif pattern is Pattern.ROWS:
-        advice, remedy = _advice_on_rows(launched, sectors, group, arrays, is_second_choice=wider is not None)
+        advice, remedy = _advice_on_rows(launched, sectors, group, arrays)
     elif pattern is Pattern.NARROW and group[0].is_ordinary:
         advice = f"make the block at least {SECTOR_BYTES // group[0].access.size} threads wide in x"
     elif pattern is Pattern.SPARSE_ROWS and is_serial(kernel, group):
@@ -145,10 +145,7 @@ def _advice_on_rows(
     sectors: Sectors,
     group: list[Uncoalesced],
     arrays: dict[Parameter, Uncoalesced],
-    *,
-    is_second_choice: bool,
 ) -> tuple[str, TransposeArray | None]:
-    """A second choice names one edit, so that the help never lists three."""
     language = launched.kernel.language
     stored = listed([parameter_text(array) for array in arrays], 8) or "the array"
     if language is Language.WARP:
@@ -164,7 +161,7 @@ def _advice_on_rows(
         advice = f"store {stored} transposed, with the thread's index varying fastest"
     name = next(iter(arrays)).name if len(arrays) == 1 else None
     if can_share:
-        advice = _SHARE_A_ROW if is_second_choice else f"{advice}, or {_SHARE_A_ROW}"
+        advice = f"{advice}, or {_SHARE_A_ROW}"
     return advice, TransposeArray(name) if name else None
 
 

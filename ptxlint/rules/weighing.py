@@ -13,6 +13,7 @@ from ptxlint.core.launch import launch_text
 from ptxlint.rules.rule import Diagnosis, EditKind
 from ptxlint.rules.severity import WORTH_A_LOCAL_EDIT
 
+_MOST_OF_A_KERNEL = 0.5
 Waste = Callable[[Work], float]
 """Gives the share of the kernel's time that a diagnosis costs."""
 
@@ -39,9 +40,13 @@ def weighed(launched: Launched, found: Iterable[tuple[Diagnosis, Waste]], least:
 
 
 def noted_if_launch_is_small(launched: Launched, space: str, found: Iterable[Diagnosis]) -> list[Diagnosis]:
-    """No edit to the accesses of a space pays if the stated launch hardly waits for them."""
+    """No edit to the accesses of a space pays if the stated launch hardly waits for them.
+
+    But a launch may be a trial at a toy size, so it does not excuse a fault that is most of the kernel.
+    """
     diagnoses = list(found)
-    saving = saving_in_launch(launched, space) if diagnoses else None
+    is_minor = 0 < sum(diagnosis.cost or 0 for diagnosis in diagnoses) < _MOST_OF_A_KERNEL
+    saving = saving_in_launch(launched, space) if is_minor else None
     if saving is None or saving >= WORTH_A_LOCAL_EDIT:
         return diagnoses
     reason = Evidence("note", f"this launch would hardly gain from less traffic: {launch_text(launched.launch)}")

@@ -20,14 +20,11 @@ def row_sums(a, out):
     for k in range(a.shape[1]):
         out[i] += a[i, k]
 """
-SHORT_ROWS = """
+EVERY_FOURTH = """
 @cuda.jit
-def row_sums(image, out):
+def every_fourth(image, out):
     i = cuda.grid(1)
-    total = 0
-    for k in range(24):
-        total += image[24 * i + k]
-    out[i] = total
+    out[i] = image[4 * i]
 """
 PAIRS = """
 @cuda.jit
@@ -96,4 +93,4 @@ def test_integers_may_be_numpys_wide_ones(host, expected):
     ("host", "is_shown"), [("", True), ("PIXEL = np.uint8", False), ("def load():\n    import cv2", False)]
 )
 def test_a_module_with_images_may_pass_bytes(host, is_shown):
-    assert ("warning" in severities(SHORT_ROWS + host, "uncoalesced-access")) == is_shown
+    assert ("warning" in severities(EVERY_FOURTH + host, "uncoalesced-access")) == is_shown

@@ -10,8 +10,9 @@ struct Box { int first, width, height; };
 struct Lanes { float items[8]; };
 __constant__ int steps[16];
 extern "C" {
-__global__ void brief(const float* a, float* out) { out[I] = a[I * 16]; }
-__global__ void lasting(const float* a, float* out) { out[I] = a[I * 16]; }
+__global__ void brief(const float* a, float* out) { out[I] = a[I * 2]; }
+__global__ void lasting(const float* a, float* out) { out[I] = a[I * 2]; }
+__global__ void trial(const float* a, float* out) { out[I + 1] = 2 * a[I * 32]; }
 __global__ void few_warps(float* out, int n) {
     __shared__ volatile float pairs[2048];
     for (int k = 0; k < n; k++) {
@@ -114,7 +115,8 @@ __global__ void lattice(const float* a, float* out, Box box) {
 }
 void launch(float* a, int* numbers, int n) {
     brief<<<32, 64>>>(a, a);
-    lasting<<<32768, 64>>>(a, a);
+    trial<<<4, 256>>>(a, a);
+    lasting<<<32768, 256>>>(a, a);
     few_warps<<<8, 32>>>(a, n);
     many_warps<<<8192, 256>>>(a, n);
     same_index<<<n, 128>>>(numbers, a, n);
@@ -149,6 +151,7 @@ def worst_site(cause, kernel):
     ("rule", "noted", "warned"),
     [
         ("uncoalesced-access", "brief", "lasting"),
+        ("uncoalesced-access", "brief", "trial"),
         ("bank-conflict", "few_warps", "many_warps"),
         ("local-memory", "same_index", "own_index"),
         ("atomic-contention", "least_integers", "summed_floats"),

@@ -237,7 +237,7 @@ def test_the_first_edit_that_is_advised(causes, kernel, severity, first_words, n
 @pytest.mark.parametrize("kernel", ["summed_rows", "largest_in_rows"])
 def test_a_warp_may_share_a_row_that_is_only_reduced(causes, kernel):
     assert A_WARP in causes(kernel)[0].help
-    assert "transposed" not in causes(kernel)[0].help  # Wider loads come first, and two choices are enough.
+    assert causes(kernel)[0].help.startswith("load 16 bytes at a time")
 
 
 def test_a_warning_that_needs_the_data_in_l2_says_so(causes):

@@ -200,8 +200,7 @@ class Banks:
         step, terms = conflict.step, self._kernel.addresses.at(conflict.access).terms
         scales = sorted({abs(scale) for _, scale in terms})
         if step >= ROW_OF_BANKS // 2:
-            others = (self._kernel.addresses.at(traffic.access) for traffic in self.tile(conflict).accesses)
-            step = _row_near(step, {abs(scale) for address in others for _, scale in address.terms})
+            step = _row_near(step, self._whole_rows(self.tile(conflict)) or scales)
             rows = [step]
         else:
             rows = [scale for scale in scales if scale > max(step, _SHORTEST_ROW - 1) and conflict.has_adjacent_lanes]
@@ -211,6 +210,13 @@ class Banks:
             if row.bit_count() == 1:
                 yield Layout(row, unit=unit)
         yield from (Layout(ROW_OF_BANKS, unit * times, is_flat=True) for times in (1, 2, 4))
+
+    def _whole_rows(self, tile: Tile) -> list[int]:
+        """Returns the strides of the tile's indices that divide its array evenly, as a diagonal's does not."""
+        size = tile.variable.size if tile.variable else 0
+        addresses = (self._kernel.addresses.at(traffic.access) for traffic in tile.accesses)
+        scales = {abs(scale) for address in addresses for _, scale in address.terms}
+        return sorted(scale for scale in scales if size and size % scale == 0)
 
     @cached_property
     def _tiles(self) -> dict[AccessTraffic, Tile]:
@@ -238,12 +244,9 @@ def better_pitch(conflicts: Sequence[Conflict], pitch: int) -> int | None:
     return None
 
 
-def _row_near(step: int, scales: set[int]) -> int:
-    """Lanes that go down a diagonal, or through swizzled columns, are a row and a few columns apart.
-
-    `scales` are those of the indices in all of the tile's addresses. A diagonal's own is `step`.
-    """
-    nearest = min(sorted(scales - {step}), key=lambda scale: abs(scale - step), default=step)
+def _row_near(step: int, scales: Sequence[int]) -> int:
+    """Lanes that go down a diagonal, or through swizzled columns, are a row and a few columns apart."""
+    nearest = min(scales, key=lambda scale: abs(scale - step), default=step)
     return nearest if _MOST_COLUMNS_ASIDE * nearest >= abs(nearest - step) else step
 
 
