@@ -126,6 +126,18 @@ __global__ void merged(float* a) {
     float* own = tile + 4 * threadIdx.x;
     a[I] = own[0] * own[1] + own[2] * own[3];
 }
+__global__ void nearest_in_tiles(float* a, int n) {
+    __shared__ float tile[64];
+    float least = 1e20f;
+#pragma unroll 1
+    for (int start = 0; start < n; start += 64) {
+        tile[threadIdx.x] = a[start + threadIdx.x];
+        __syncthreads();
+        float other = tile[63 - threadIdx.x];
+        if (other * other < 0.5f && other < least) least = other;
+    }
+    a[4096 + threadIdx.x] = least > 100 ? 0 : least;
+}
 __global__ void tiles_of_a_warp(float* a, int n) {
     __shared__ float tile[32];
 #pragma unroll 1
@@ -321,6 +333,11 @@ def test_a_barrier_that_other_sizes_would_split_stays_a_warning(run):
     finding = only(run("guarded_barrier", Call((FLOATS, THREADS))), "divergent-barrier")
     assert (finding.severity, finding.launch) == (Severity.WARNING, None)
     assert "other sizes" in finding.evidence[-1].text
+
+
+def test_a_race_between_warps_that_needs_other_sizes_stays_a_warning(run):
+    finding = only(run("nearest_in_tiles", Call((FLOATS, 64))), "shared-race")
+    assert (finding.severity, finding.launch) == (Severity.WARNING, None)
 
 
 def test_a_race_between_lanes_that_needs_other_sizes_is_a_note(run):

@@ -18,6 +18,7 @@ from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence, Finding, Frame, Severity
 from ptxlint.core.launch import Extent, Launch
+from ptxlint.core.remedy import AddBarrier
 from ptxlint.engine.check.context import Context
 from ptxlint.engine.check.diagnose import diagnose, diagnose_launches, diagnose_runs, is_measured
 from ptxlint.engine.check.findings import Findings
@@ -114,7 +115,7 @@ class Observations:
             yield diagnosis.at_most(Confidence.LIKELY)
         elif severity_of(rule, diagnosis) is not Severity.NOTE:
             # A test of one tile hides a missing barrier, and a loop over tiles shows that more are expected.
-            is_hidden_bug = rule.family is Family.SYNC and diagnosis.harm is Harm.BREAKS
+            is_hidden_bug = rule.family is Family.SYNC and (diagnosis.harm is Harm.BREAKS or _lacks_barrier(diagnosis))
             ceiling = Confidence.LIKELY if is_hidden_bug else Confidence.POSSIBLE
             yield diagnosis.at_most(ceiling)._replace(evidence=(*diagnosis.evidence, _OTHER_SIZES))
 
@@ -181,6 +182,12 @@ def bad_arguments(context: Context, kernel: Kernel, rules: Sequence[Rule], start
             diagnosis = first._replace(at=at, advice=_FOR_LIBRARY, related=(), cause=None)
             findings += Findings(context, kernel).of(rule, [diagnosis])
     return findings
+
+
+def _lacks_barrier(diagnosis: Diagnosis) -> bool:
+    """True for a race between warps, which nothing keeps in step as it mostly does the lanes of one."""
+    remedy = diagnosis.cause.remedy if diagnosis.cause else None
+    return isinstance(remedy, AddBarrier) and remedy.scope == "block"
 
 
 def _gravity(rule: Rule, diagnoses: Sequence[Diagnosis]) -> tuple[int, float]:
