@@ -120,12 +120,10 @@ def test_a_team_that_follows_the_docs_sees_only_the_fault_that_it_adds(checkout)
 
     write("app/k.py", '"""Moved down."""\n' + NUMBA + "    b[i * 64] = 2\n")
     done = commit()
-    assert (done.returncode, done.stdout.count("warning["), "9  b[i * 64] = 2" in done.stdout) == (1, 1, True), (
-        done.stdout
-    )
+    assert (done.returncode, done.stdout.count("warning["), "app/k.py:9:1" in done.stdout) == (1, 1, True), done.stdout
 
     done = command("check", "--format=github", "--report=sarif:ptxlint.sarif")
-    assert re.findall(r"^::\w+ file=(.*?),line=(\d+)", done.stdout, re.MULTILINE) == [("app/k.py", "7")]
+    assert re.findall(r"^::\w+ file=(.*?),line=(\d+)", done.stdout, re.MULTILINE) == [("app/k.py", "9")]
     (result,) = json.loads(Path("ptxlint.sarif").read_text())["runs"][0]["results"]
     location = result["locations"][0]["physicalLocation"]
     assert (location["artifactLocation"]["uri"], location["region"]["startLine"]) == ("app/k.py", 9)

@@ -178,7 +178,7 @@ def test_the_mlir_back_end_in_the_users_own_python(tmp_path):
     subprocess.run([tmp_path / "env/bin/pip", "install", "--quiet", "numba-cuda-mlir[cu13]"], check=True)
     copy = "@cuda.jit\ndef {}(a, out):\n    x, y = cuda.grid(2)\n    out[y, x] = a[{}]\n"
     write("k.py", "from numba_cuda_mlir import cuda\n" + copy.format("straight", "y, x") + copy.format("flip", "x, y"))
-    report = check("k.py", python=str(tmp_path / "env"), timeout=120)
+    report = check("k.py", python=str(tmp_path / "env"), timeout=120, block=(32, 8))
     assert (places(report), report.errors) == ([(RULE, "k.py", 9)], [])
     assert (report.findings[0].severity, "`a.strides[0]`" in report.findings[0].message) == ("warning", True)
 

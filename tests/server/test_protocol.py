@@ -163,8 +163,9 @@ async def test_a_fix_is_checked_and_applies_to_the_unsaved_text(editor, like):
 
 async def test_an_edit_that_fails_its_check_is_withheld(editor):
     await editor.start()
-    full = TRANSPOSE.replace("tile[32][32]", "tile[384][32]")  # All of the 48 KB that a block may have.
-    (found,) = await editor.open("k.cu", full.replace("k < 32; k += 8) tile", "k < 384; k += 8) tile"))
+    # In float32 the 1 is lost in the sum.
+    body = "float t = a[threadIdx.x];\nwhile (steps--) t = (t + 1e9 + 1.0) - 1e9;\na[threadIdx.x] = t;"
+    (found,) = await editor.open("k.cu", f"__global__ void count(float* a, int steps) {{\n{body}\n}}\n")
     fix, _ = await editor.actions("k.cu", found)
     assert editor.capabilities.code_action_provider.resolve_provider
     assert (await editor.client.code_action_resolve_async(fix)).edit is None
