@@ -22,14 +22,11 @@ def signed_step(kernel: Kernel, value: Value, *, with_offsets: bool) -> Value | 
     `with_offsets` also takes `x - 0.5`, a logarithm and a difference of integers, which are positive for much data.
     """
 
-    def may_be_negative(step: Value) -> bool:
-        return range_of(kernel, step).low < 0
-
     def keeps_the_sign(step: Value) -> bool:
-        return step.op in SCALINGS and may_be_negative(step) and not step.is_loop_phi
+        return step.op in SCALINGS and _may_be_negative(kernel, step) and not step.is_loop_phi
 
     for step in floats_behind(kernel, value, keeps_the_sign):
-        if step.opcode.result_type in ("f32", "f64") and may_be_negative(step):
+        if step.opcode.result_type in ("f32", "f64") and _may_be_negative(kernel, step):
             is_difference = step.op == "sub" and all(side.op != "const" for side in step.args)
             is_difference |= with_offsets and (_is_offset(step) or step.op == "lg2")
             is_centred = step.op in ("add", "sub", "fma", "sin", "cos", "tanh") or is_converted_index(kernel, step)
@@ -44,20 +41,17 @@ def signed_data(kernel: Kernel, value: Value) -> Value | None:
     A constant that is added may be there to keep the sum positive, as in `1 + rate`.
     """
 
-    def may_be_negative(step: Value) -> bool:
-        return range_of(kernel, step).low < 0
-
     def keeps_the_sign(step: Value) -> bool:
         addends = step.args[2:] if step.op == "fma" else step.args
         is_sum = step.op in ("add", "sub", "fma", "shfl") and not any(addend.real(32) for addend in addends)
-        return (is_sum or step.op in SCALINGS or step.op == "max") and may_be_negative(step)
+        return (is_sum or step.op in SCALINGS or step.op == "max") and _may_be_negative(kernel, step)
 
     for step in floats_behind(kernel, value, keeps_the_sign):
         if is_from_integer(step):
             is_data = is_loaded(step.args[0]) and range_of(kernel, step).magnitude <= _SMALL
         else:
             is_data = is_loaded(step)
-        if is_data and may_be_negative(step):
+        if is_data and _may_be_negative(kernel, step):
             return step
     return None
 
@@ -107,6 +101,10 @@ def is_from_integer(step: Value) -> bool:
 
 def is_converted_index(kernel: Kernel, step: Value) -> bool:
     return is_from_integer(step) and kernel.ranges.integer(step.args[0], step.block).is_index
+
+
+def _may_be_negative(kernel: Kernel, step: Value) -> bool:
+    return range_of(kernel, step).low < 0
 
 
 def _is_offset(step: Value) -> bool:

@@ -7,7 +7,7 @@ that this report happens not to show. An edit that passes is then run.
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+from functools import cache, cached_property
 
 from ptxlint.core.finding import Finding, Frame, Severity
 from ptxlint.core.overlay import overlay
@@ -156,7 +156,11 @@ class _Comparison:
         """
         if finding.cost is None or cause.cost is None or isinstance(cause.remedy, SwapAxes | PadArray):
             return False
-        return self._counted([finding], self._new_place) <= self._counted(_findings(self._before), self._old_place)
+        return self._counted([finding], self._new_place).keys() <= self._earlier_sites.keys()
+
+    @cached_property
+    def _earlier_sites(self) -> Counter[_Site]:
+        return self._counted(_findings(self._before), self._old_place)
 
     def _is_rest_of_a_race(self, finding: Finding) -> bool:
         """A store and a load in a loop may need two barriers. The second is reported once the first is there."""

@@ -80,6 +80,11 @@ def instance_name(readable: str) -> str:
     return without_final_group(readable.replace("(anonymous namespace)::", "").removeprefix("void "), "(", ")")
 
 
+def template_name(readable: str) -> str:
+    """`ns::scale`, which all instances of the template share."""
+    return instance_name(readable).partition("<")[0]
+
+
 def brief_name(readable: str) -> str:
     """As `instance_name`, but `ns::sort<...>` where the template's arguments are long, as Thrust's are."""
     instance = instance_name(readable)

@@ -11,10 +11,11 @@ from ptxlint.analysis.cost.access_groups import (
 )
 from ptxlint.analysis.cost.paths import Paths
 from ptxlint.analysis.cost.requests import SECTOR_BYTES
-from ptxlint.analysis.cost.rows import VECTOR_BYTES, Rows
+from ptxlint.analysis.cost.rows import Rows
 from ptxlint.analysis.cost.sectors import BY_DATA, Pattern, Sectors, Uncoalesced
 from ptxlint.analysis.ir.parameters import Parameter, Role
 from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.patterns.elements.element import WIDEST_ACCESS
 from ptxlint.core.language import Language
 from ptxlint.core.phrases import listed
 from ptxlint.core.remedy import TransposeArray
@@ -78,7 +79,7 @@ _IN_WARP = {
 _BY_FIELD = "keep each field in an array of its own"
 _SEVERAL_VECTORS = (
     "each thread takes more adjacent bytes{} than one access moves",
-    f"let neighbouring threads take neighbouring {VECTOR_BYTES}-byte pieces",
+    f"let neighbouring threads take neighbouring {WIDEST_ACCESS}-byte pieces",
 )
 _WHOLE_STRUCT = ("each thread takes its own struct{}, one field at a time", _BY_FIELD)
 _PART_OF_A_STRUCT = ("each thread uses a part of its own struct{}, so only a part of each sector is used", _BY_FIELD)
@@ -106,7 +107,7 @@ def group_cause(launched: Launched, sectors: Sectors, group: list[Uncoalesced], 
         advice = f"make the block at least {SECTOR_BYTES // group[0].access.size} threads wide in x"
     elif pattern is Pattern.SPARSE_ROWS and is_serial(kernel, group):
         advice = "store the rows interleaved, with the thread's index varying fastest"
-    elif pattern is Pattern.SHORT_ROWS and any(found.access.size >= VECTOR_BYTES for found in group):
+    elif pattern is Pattern.SHORT_ROWS and any(found.access.size >= WIDEST_ACCESS for found in group):
         message, advice = _SEVERAL_VECTORS
     elif pattern is Pattern.SHORT_ROWS and kernel.language is Language.NUMBA and arrays:
         advice = _reordering(launched, arrays)
@@ -130,14 +131,14 @@ def wider_accesses(kernel: Kernel, group: list[Uncoalesced]) -> str | None:
         return None
     worst = max(narrow, key=lambda found: found.cost)
     has_fixed_rows = worst.path.run_time_factor is None and worst.pattern is not Pattern.SPARSE_ROWS
-    if has_fixed_rows and worst.step % VECTOR_BYTES:
+    if has_fixed_rows and worst.step % WIDEST_ACCESS:
         return None
     verbs = " and ".join(sorted({found.access.verb for found in narrow}))
     code = worst.access.value.opcode
     vector = "uint4" if not code.is_float else "double2" if code.bits == 64 else "float4"
     as_vector = "" if kernel.language is Language.PTX else f", as a `{vector}`"
-    condition = "" if has_fixed_rows else f", from a {VECTOR_BYTES}-byte boundary in rows of 16 elements or more"
-    return f"{verbs} {VECTOR_BYTES} bytes at a time{as_vector}{condition}"
+    condition = "" if has_fixed_rows else f", from a {WIDEST_ACCESS}-byte boundary in rows of 16 elements or more"
+    return f"{verbs} {WIDEST_ACCESS} bytes at a time{as_vector}{condition}"
 
 
 def _advice_on_rows(

@@ -1,9 +1,10 @@
 """Questions about uncoalesced accesses that one edit would fix. The answers decide which edits are open to them."""
 
 from ptxlint.analysis.cost.axes import best_swap
-from ptxlint.analysis.cost.rows import VECTOR_BYTES, Rows
+from ptxlint.analysis.cost.rows import Rows
 from ptxlint.analysis.cost.sectors import Pattern, Uncoalesced
 from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.patterns.elements.element import WIDEST_ACCESS
 from ptxlint.analysis.pointees import pointees
 from ptxlint.ptx.opcodes import Kind
 
@@ -37,7 +38,7 @@ def is_of_structs(kernel: Kernel, group: list[Uncoalesced]) -> bool:
     # A struct of one array is a vector, and has no fields to store apart.
     with_fields = (layout for layout in pointees(kernel, found.access).structs if not layout.is_one_array)
     has_the_size = any(layout.size == found.step for layout in with_fields)
-    return has_the_size and found.access.size < VECTOR_BYTES
+    return has_the_size and found.access.size < WIDEST_ACCESS
 
 
 def is_serial(kernel: Kernel, group: list[Uncoalesced]) -> bool:

@@ -9,9 +9,9 @@ from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.patterns.elements.element import WIDEST_ACCESS
 from ptxlint.ptx.opcodes import Form, Kind
 
-VECTOR_BYTES = 16
 MOST_NEAR_ELEMENTS = 16
 """A step of up to this many elements is taken to stay within a row."""
 _MOST_WALKED_BYTES = 128
@@ -53,14 +53,14 @@ class Rows:
 
     def could_be_wider(self, access: Access) -> bool:
         """True if the thread moves all of 16 adjacent bytes in smaller pieces, of which this access is one."""
-        if access.size >= VECTOR_BYTES or access.form is not Form.SCALAR or not access.is_plain:
+        if access.size >= WIDEST_ACCESS or access.form is not Form.SCALAR or not access.is_plain:
             return False
         if access.instruction.position in self._places_of_vectors:
             return False
         if self._walks_without_gaps(access):
             return True
-        first = self._kernel.addresses.at(access).constant // VECTOR_BYTES * VECTOR_BYTES
-        return self.constants_beside(access).issuperset(range(first, first + VECTOR_BYTES, access.size))
+        first = self._kernel.addresses.at(access).constant // WIDEST_ACCESS * WIDEST_ACCESS
+        return self.constants_beside(access).issuperset(range(first, first + WIDEST_ACCESS, access.size))
 
     def is_serial(self, access: Access) -> bool:
         """True if each iteration of the access's loop needs the one before, so that lanes cannot share them out."""
@@ -89,7 +89,7 @@ class Rows:
     def _places_of_vectors(self) -> set[object]:
         """Where the source already moves vectors. The compiler may still split some of its unrolled copies."""
         vectors = (
-            access for access in self._kernel.accesses if access.size >= VECTOR_BYTES and access.space == "global"
+            access for access in self._kernel.accesses if access.size >= WIDEST_ACCESS and access.space == "global"
         )
         return {position for access in vectors if (position := access.instruction.position)}
 

@@ -25,7 +25,7 @@ class Reload(NamedTuple):
 def has_invariant_address(kernel: Kernel, load: Access) -> bool:
     """True if its loop does not change its address, as for each copy that unrolling made of such a load."""
     loop = load.value.block.loop
-    return loop is not None and kernel.addresses.is_invariant(kernel.addresses.at(load), loop)
+    return loop is not None and not kernel.addresses.moves_in(load, loop)
 
 
 def find_reloads(kernel: Kernel) -> Iterator[Reload]:

@@ -22,7 +22,7 @@ from ptxlint.engine.check.observations import Observations, bad_arguments
 from ptxlint.engine.check.profile import profile
 from ptxlint.inputs.unit import Unit
 from ptxlint.ptx.model import Function, Instruction
-from ptxlint.ptx.names import instance_name, readable_name
+from ptxlint.ptx.names import instance_name, readable_name, template_name
 from ptxlint.rules.languages import rules_for
 from ptxlint.rules.registry import selected_rules
 from ptxlint.rules.rule import Diagnosis, Family, Rule, Unmodelled
@@ -151,7 +151,7 @@ def _account_for_calls(
 
 
 def _skipped_part(context: Context, function: Function, frame: Frame, reason: str, brief: str) -> Skipped:
-    template = instance_name(context.display_name(function)).partition("<")[0]
+    template = template_name(context.display_name(function))
     return Skipped(context.unit.input, frame.path, frame.line, reason, kernel=template, brief=brief)
 
 

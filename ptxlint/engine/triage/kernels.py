@@ -10,7 +10,7 @@ from functools import cache
 
 from ptxlint.core.report import CheckedKernel
 from ptxlint.core.sources import SOURCE_SUFFIXES, suffix
-from ptxlint.ptx.names import instance_name, is_mangled, is_numba_name
+from ptxlint.ptx.names import instance_name, is_mangled, is_numba_name, template_name
 
 
 def distinct(kernels: Iterable[CheckedKernel]) -> list[CheckedKernel]:
@@ -45,7 +45,7 @@ def under_their_files(kernels: Sequence[CheckedKernel]) -> list[CheckedKernel]:
 
 def template_names(kernels: Iterable[CheckedKernel]) -> dict[str, str]:
     """By entry, the name that it shares with the other instances of its template, or variants of its Python kernel."""
-    return {kernel.name: instance_name(kernel.display_name).partition("<")[0] for kernel in kernels}
+    return {kernel.name: template_name(kernel.display_name) for kernel in kernels}
 
 
 def _name(kernel: CheckedKernel) -> str:
