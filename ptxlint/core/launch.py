@@ -62,6 +62,21 @@ class Buffer(NamedTuple):
     offset: int
 
 
+class Unclamped(NamedTuple):
+    """A problem's size that is known only at run time, and that reaches a launch with nothing to bound it.
+
+    The launch asks for about `size * factor / divisor`. A block size that the caller chooses is no problem's size.
+    """
+
+    name: str
+    """As the host code spells it: `rows`, `image.shape[0]`."""
+    divisor: int = 1
+    factor: int = 1
+
+
+UnclampedExtent = tuple[Unclamped | None, Unclamped | None, Unclamped | None]
+
+
 class Launch(NamedTuple):
     """An illegal launch is kept as it was written, so that it can be reported."""
 
@@ -98,6 +113,14 @@ class Launch(NamedTuple):
     """True if some of it comes from `ptxlint-launches.json`, which may be stale."""
     is_observed: bool = False
     """True if `ptxlint run` saw it made."""
+    unclamped_block: UnclampedExtent = (None, None, None)
+    unclamped_grid: UnclampedExtent = (None, None, None)
+    unclamped_shared: Unclamped | None = None
+    """What the bytes of dynamic shared memory grow with."""
+    opted_in_bytes: int | None = None
+    """The most dynamic shared memory that the program can have opted in to for this kernel, where it does opt in."""
+    opt_in_frame: Frame | None = None
+    """The line that opts in to `opted_in_bytes`."""
 
     @property
     def is_bare(self) -> bool:
