@@ -1,10 +1,12 @@
 """What is known of one launch of a kernel. None always means "not known", never a default."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 from math import lcm
 from typing import NamedTuple
 
 from ptxlint.core.finding import Frame
+from ptxlint.core.formulas import HostSizes
 
 Extent = tuple[int | None, int | None, int | None]
 UNKNOWN_EXTENT: Extent = (None, None, None)
@@ -109,6 +111,8 @@ class Launch(NamedTuple):
     """False where the whole program is in sight, and never allows oversized shared memory (sm_107)."""
     buffers: tuple[Buffer | None, ...] = ()
     """By position among the source's parameters."""
+    host_sizes: tuple[HostSizes, ...] = ()
+    """The formulas of each site that makes this launch. They do not tell launches apart."""
     is_recorded: bool = False
     """True if some of it comes from `ptxlint-launches.json`, which may be stale."""
     is_observed: bool = False
@@ -125,11 +129,21 @@ class Launch(NamedTuple):
     @property
     def is_bare(self) -> bool:
         """True if nothing is known of it, not even that it is made."""
-        return self._replace(is_unread=False, may_oversize=True) == Launch()
+        return self._replace(is_unread=False, may_oversize=True, host_sizes=()) == Launch()
 
     def factor_of(self, argument: int, axis: int | None = None) -> int:
         """A number that the scalar, or the array's extent, is a multiple of. It is 1 if no other is known."""
         return lcm(*(each.factor for each in self.multiples if (each.argument, each.axis) == (argument, axis)))
+
+
+def with_pooled_sizes(launches: Iterable[Launch]) -> list[Launch]:
+    """Launches that differ only in their line and their formulas become the first, with the formulas of them all."""
+    firsts: dict[Launch, Launch] = {}
+    for launch in launches:
+        key = launch._replace(frame=None, host_sizes=())
+        first = firsts.get(key, launch)
+        firsts[key] = first._replace(host_sizes=tuple(dict.fromkeys((*first.host_sizes, *launch.host_sizes))))
+    return list(firsts.values())
 
 
 def launch_text(launch: Launch) -> str:

@@ -11,7 +11,7 @@ from ptxlint.analysis.kernel import Kernel
 from ptxlint.core.block import legal_block, padded
 from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.core.language import Language
-from ptxlint.core.launch import UNKNOWN_EXTENT, Launch
+from ptxlint.core.launch import UNKNOWN_EXTENT, Launch, with_pooled_sizes
 from ptxlint.core.phrases import listed
 from ptxlint.core.settings import StatedLaunch
 
@@ -36,13 +36,11 @@ class Launches(NamedTuple):
 
 
 def merge_launches(kernel: Kernel, found: Sequence[Launch], stated: StatedLaunch) -> Launches:
-    launches: dict[Launch, Launch] = {}
-    for launch in _without_unseen(found) or [Launch()]:
-        launch = _restated(kernel, _as_declared(kernel, launch), stated)
-        launches.setdefault(launch._replace(frame=None), launch)
+    seen = _without_unseen(found) or [Launch()]
+    launches = with_pooled_sizes(_restated(kernel, _as_declared(kernel, launch), stated) for launch in seen)
     real_blocks = (legal_block(launch.block) for launch in launches if not _is_warm_up(launch))
     likely = [block for block in dict.fromkeys(real_blocks) if block and prod(block) > 1]
-    every = {launch: Guesses(kernel, launch, likely) for launch in launches.values()}
+    every = {launch: Guesses(kernel, launch, likely) for launch in launches}
     legal = _alike_merged(kernel, [launch for launch in every if _may_be_legal(launch)])
     # Under the limit, a new block shows more than new arguments do.
     firsts = {launch.block: launch for launch in reversed(legal)}
@@ -87,10 +85,13 @@ def _alike_merged(kernel: Kernel, launches: list[Launch]) -> list[Launch]:
     merged: dict[Launch, Launch] = {}
     for launch in launches:
         kept = tuple(value if at in steering else None for at, value in enumerate(launch.arguments))
-        key = launch._replace(frame=None, block_line=None, arguments=kept)
+        key = launch._replace(frame=None, block_line=None, arguments=kept, host_sizes=())
         first = merged.setdefault(key, launch)
         pairs = zip(first.arguments, launch.arguments, strict=True)
-        merged[key] = first._replace(arguments=tuple(one if one == other else None for one, other in pairs))
+        merged[key] = first._replace(
+            arguments=tuple(one if one == other else None for one, other in pairs),
+            host_sizes=tuple(dict.fromkeys((*first.host_sizes, *launch.host_sizes))),
+        )
     return list(merged.values())
 
 

@@ -7,7 +7,7 @@ from math import gcd, lcm, prod
 from typing import NamedTuple, TypeVar
 
 from ptxlint.core.finding import Frame
-from ptxlint.core.launch import Extent, Launch, Multiple
+from ptxlint.core.launch import Extent, Launch, Multiple, with_pooled_sizes
 from ptxlint.inputs.cuda.launches import values
 from ptxlint.inputs.cuda.launches.interpreter import Interpreter, OverBudgetError, Site
 from ptxlint.inputs.cuda.launches.program import Declared, Program
@@ -102,10 +102,7 @@ def common(launches: Sequence[Launch]) -> Launch:
 
 def distinct(launches: Iterable[Launch]) -> tuple[Launch, ...]:
     """Each launch once, at the first line that makes it."""
-    firsts: dict[Launch, Launch] = {}
-    for launch in launches:
-        firsts.setdefault(launch._replace(frame=None), launch)
-    return tuple(firsts.values())
+    return tuple(with_pooled_sizes(launches))
 
 
 def _launch(site: Site, types: Sequence[Type], code: OwnCode, may_opt_in: bool) -> Launch:

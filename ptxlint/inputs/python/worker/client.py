@@ -4,10 +4,11 @@ import os
 import re
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 from ptxlint.core.cache import default_folder
 from ptxlint.core.finding import Frame
+from ptxlint.core.formulas import Allocation, HostSizes
 from ptxlint.core.launch import Launch, Multiple
 from ptxlint.core.notebook import read_notebook
 from ptxlint.core.overlay import overlaid
@@ -121,7 +122,13 @@ def as_launch(seen: SeenLaunch) -> Launch:
     fields = SeenLaunch(*seen)._asdict()
     frame = Frame(fields.pop("path"), fields.pop("line"), fields.pop("column"))
     fields["multiples"] = tuple(Multiple(*multiple) for multiple in fields["multiples"])
+    fields["host_sizes"] = tuple(map(_as_host_sizes, fields["host_sizes"]))
     return Launch(**fields, frame=frame if frame.path else None)
+
+
+def _as_host_sizes(fields: tuple[Any, ...]) -> HostSizes:
+    sizes = HostSizes(*fields)
+    return sizes._replace(allocations=tuple(given and Allocation(*given) for given in sizes.allocations))
 
 
 def _described(input: str, failure: Failed) -> str:

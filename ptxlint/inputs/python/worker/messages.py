@@ -28,6 +28,8 @@ class SeenLaunch(NamedTuple):
     padded_axes: tuple[tuple[int, ...], ...] = ()
     multiples: tuple[tuple[int, int, int | None], ...] = ()
     is_unread: bool = False
+    host_sizes: tuple[Any, ...] = ()
+    """Each is a `core.formulas.HostSizes`, or a plain tuple of its fields."""
 
 
 class Started(NamedTuple):
