@@ -97,10 +97,10 @@ def _is_proven(launched: Launched, trial: Trial, premises: Premises) -> bool:
     nodes = [*conditions, *premises.numbers]
     if invented_inputs(launched, *nodes) or tests_an_open_pointer(launched, premises.operations):
         return False
-    return not _rests_on_a_cut_loop(trial, premises.operations, nodes)
+    return not rests_on_a_cut_loop(trial, premises.operations, nodes)
 
 
-def _rests_on_a_cut_loop(trial: Trial, operations: Sequence[Value], nodes: Sequence[Value | Block | None]) -> bool:
+def rests_on_a_cut_loop(trial: Trial, operations: Sequence[Value], nodes: Sequence[Value | Block | None]) -> bool:
     """A loop of a fixed count that was cut leaves wrong numbers in what it computes, and in the arrays that it uses."""
     cut = [bounded for bounded in trial.cut_loops if bounded.is_fixed and not _is_cut_after(bounded.loop, operations)]
     loops = trial.kernel.dependence.loops_behind(*nodes) if cut else ()

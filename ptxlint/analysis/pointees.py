@@ -10,13 +10,24 @@ struct, every pointer on the line may be the one, so the caller must check a lay
 from functools import partial
 from typing import NamedTuple
 
-from ptxlint.analysis.ir.parameters import Parameter
+from ptxlint.analysis.ir.parameters import Parameter, Role
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.core.language import Language
-from ptxlint.ptx.names import parameter_types
+from ptxlint.ptx.names import parameter_types, pointee_name
 from ptxlint.source.layouts import Layout, Layouts, is_built_in
 from ptxlint.source.queries.line import Pointer
+
+_SCALAR_BYTES = {
+    **dict.fromkeys(("char", "uchar", "bool", "int8_t", "uint8_t"), 1),
+    **dict.fromkeys(("short", "ushort", "half", "__half", "__nv_bfloat16", "int16_t", "uint16_t"), 2),
+    **dict.fromkeys(("int", "uint", "unsigned", "float", "int32_t", "uint32_t"), 4),
+    **dict.fromkeys(("long", "ulong", "longlong", "ulonglong", "double", "size_t", "int64_t", "uint64_t"), 8),
+}
+_TYPE_BYTES = _SCALAR_BYTES | {
+    f"{name}{count}": size * count for name, size in _SCALAR_BYTES.items() for count in (1, 2, 3, 4)
+}
+"""With the vector types, such as `float4`."""
 
 
 class Pointees(NamedTuple):
@@ -66,6 +77,12 @@ def declared_pointee(kernel: Kernel, parameter: Parameter) -> str | None:
         return spelling.removesuffix("*") if spelling.endswith("*") else None
     head = kernel.source(kernel.body.first_location)
     return head.pointee(parameter.name) if head and parameter.name else None
+
+
+def element_bytes(kernel: Kernel, parameter: Parameter) -> int:
+    """Of the numbers that a C pointer is declared to point to. It is 0 for any other type, and where none is known."""
+    type = declared_pointee(kernel, parameter) if parameter.role is Role.SCALAR else None
+    return _TYPE_BYTES.get(pointee_name(f"{type}*") or "", 0) if type else 0
 
 
 def field_at(kernel: Kernel, parameter: Parameter, offset: int) -> str | None:

@@ -1,5 +1,6 @@
 """Counts and lists in English."""
 
+import re
 from collections.abc import Sequence
 
 
@@ -17,3 +18,8 @@ def listed(names: Sequence[str], most: int = 4) -> str:
 def listed_as_code(names: Sequence[str], most: int = 4) -> str:
     """As `listed`, with each name in backticks."""
     return listed([f"`{name}`" for name in names], most)
+
+
+def words_in(identifier: str) -> set[str]:
+    """`rowPtr` and `d_row_ptr` both have `row` and `ptr`."""
+    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", identifier)}

@@ -46,18 +46,28 @@ for (int k = 0; k < TAPS; ++k) sum += taps[k] * in[i + k];
 When a load's value is thrown away and you know that the memory beyond the array exists.
 """
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
 
-from ptxlint.analysis.confirm import Confirmed
+from ptxlint.analysis.confirm import Confirmed, place_of
 from ptxlint.analysis.faults.arrays import Argument, argument_of, variable_of
 from ptxlint.analysis.faults.overruns import Overrun, overruns
-from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.run import Run
+from ptxlint.analysis.searches.allocations import HostOverrun, Search, searches_of
 from ptxlint.analysis.searches.arguments import overruns_of_arguments
+from ptxlint.analysis.searches.spare_threads import off_by_one_guards, unguarded_spare_threads
 from ptxlint.analysis.searches.variables import overruns_of_variables
 from ptxlint.core.finding import Confidence, Evidence, Frame
+from ptxlint.core.language import Language
 from ptxlint.execute.results import BadAccess, Region
+from ptxlint.rules.extent_wording import (
+    assumed_sizes,
+    cause_of_overrun,
+    host_places,
+    of_inclusive_guard,
+    of_spare_threads,
+)
 from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis, Harm
 from ptxlint.rules.run_wording import VERBS, access_noun, actor_name, argument_text, touched, witness
 from ptxlint.rules.witnesses import DATA_LEADS_HERE, assumptions
@@ -72,8 +82,40 @@ _FOR_WILD = Advice("allocate the array on the device and copy the data there, or
 
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
-    found = [*overruns_of_variables(launched), *overruns_of_arguments(launched)]
-    yield from _with_causes([(verdict.fault, _of_trial(launched, verdict)) for verdict in found])
+    kernel, searches = launched.kernel, searches_of(launched)
+    found: dict[Hashable, tuple[Overrun, Diagnosis]] = {}
+    if kernel.language is not Language.TRITON:
+        for verdict in (*overruns_of_variables(launched), *overruns_of_arguments(launched)):
+            found[place_of(kernel, verdict.fault.operations)] = verdict.fault, _of_trial(launched, verdict)
+    for overrun in (overrun for search in searches for overrun in search.overruns()):
+        place, diagnosis = place_of(kernel, overrun.verdict.fault.operations), _of_host_sizes(overrun)
+        if place not in found or found[place][1].confidence.rank < diagnosis.confidence.rank:
+            found[place] = overrun.verdict.fault, diagnosis
+    yield from _with_causes(list(found.values()))
+    yield from _of_tail_guards(
+        kernel, searches, [access for overrun, _ in found.values() for access in overrun.accesses]
+    )
+
+
+def _of_tail_guards(kernel: Kernel, searches: Sequence[Search], shown: Sequence[Access]) -> Iterator[Diagnosis]:
+    """Where an array's size is in view, it has decided. Numba's arrays get invented shapes under a rounded grid."""
+    judged = [*shown, *(access for search in searches for access in search.judged)]
+    for search in searches if kernel.language is not Language.NUMBA else ():
+        for spare in unguarded_spare_threads(kernel, search.host):
+            if not any(access in judged for access in spare.accesses):
+                yield from of_spare_threads(kernel, spare)
+    for guard, confidence in off_by_one_guards(kernel, [search.host for search in searches], judged):
+        yield from of_inclusive_guard(kernel, guard, confidence)
+
+
+def _of_host_sizes(found: HostOverrun) -> Diagnosis:
+    (overrun, trial, _), host, numbers = found
+    array = trial.kernel.aliasing.parameter(overrun.accesses[0])
+    return _of_verdict(found.verdict)._replace(
+        related=tuple(host_places(host.sizes, array)),
+        assumes=tuple(assumed_sizes(trial.kernel, host, numbers)),
+        holds_for_any_block=True,
+    )
 
 
 def check_run(run: Run) -> Iterator[Diagnosis]:
@@ -91,10 +133,8 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
 
 
 def _of_trial(launched: Launched, verdict: Confirmed[Overrun]) -> Diagnosis:
-    """A compiler may run a load ahead of its condition, so whether its value is used may rest on invented inputs."""
-    overrun, trial, confidence = verdict
-    fault, launch = overrun.fault, launched.launch
-    diagnosis = _diagnosis(trial, overrun).at_most(Confidence.LIKELY if fault.action == "read" else confidence)
+    overrun, trial, _ = verdict
+    fault, launch, diagnosis = overrun.fault, launched.launch, _of_verdict(verdict)
     assumes = list(assumptions(trial, overrun.operations, fault.actor.block))
     if argument := argument_of(trial, fault.region, overrun.access):
         if trial.launch.shapes != launch.shapes:
@@ -103,6 +143,13 @@ def _of_trial(launched: Launched, verdict: Confirmed[Overrun]) -> Diagnosis:
             assumes.append("the grid covers the array")
         diagnosis = diagnosis._replace(related=((launch.frame, "launched here"),) if launch.frame else ())
     return diagnosis._replace(assumes=tuple(assumes), depends_on_data=DATA_LEADS_HERE in assumes)
+
+
+def _of_verdict(verdict: Confirmed[Overrun]) -> Diagnosis:
+    """A compiler may run a load ahead of its condition, so whether its value is used may rest on invented inputs."""
+    overrun, trial, confidence = verdict
+    diagnosis = _diagnosis(trial, overrun).at_most(confidence)
+    return diagnosis.at_most(Confidence.LIKELY) if overrun.fault.action == "read" else diagnosis
 
 
 def _with_causes(found: list[tuple[Overrun, Diagnosis]]) -> Iterator[Diagnosis]:
@@ -137,7 +184,8 @@ def _outside(run: Run, fault: BadAccess, region: Region, access: Access | None) 
             advice, capacity = _FOR_DYNAMIC, f"the launch gives {region.size:,} bytes of dynamic shared memory"
             cause = run.launch.frame and _too_few_bytes(run.launch.frame, memory.array, region.size)
     elif fault.space == "global" and (argument := argument_of(run, region, access)):
-        advice = _for_subscript(argument, fault, access) or advice
+        cause = cause_of_overrun(run, fault, access) if access else None
+        advice = _for_subscript(argument, fault, access) or (cause.advice if cause else advice)
     side = "before the start" if is_before else "past the end"
     evidence = [witness(fault, f"{account}, and {capacity}", is_counted=run.is_real)]
     if fault.use == "none":

@@ -4,8 +4,8 @@ from math import prod
 from typing import NamedTuple
 
 from ptxlint.analysis.faults.arrays import Argument, argument_of, variable_of
-from ptxlint.analysis.ir.parameters import Role
 from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.pointees import element_bytes
 from ptxlint.analysis.run import Run
 from ptxlint.core.block import index_of
 from ptxlint.core.finding import Evidence
@@ -13,23 +13,13 @@ from ptxlint.core.phrases import counted
 from ptxlint.execute.results import Action, Actor, Fault, Region, Space, Use
 from ptxlint.ptx.model import Location
 from ptxlint.ptx.opcodes import Form
-from ptxlint.rules.declarations import local_declaration, pointee
+from ptxlint.rules.declarations import local_declaration
 from ptxlint.rules.witnesses import ArrayName, array_name, coordinates, thread_name
 from ptxlint.rules.wording import parameter_text
 
 VERBS: dict[Action, str] = {"read": "reads", "write": "writes", "update": "updates"}
 USES: dict[Use, str] = {"copy": "copies it to global memory", "result": "the result depends on it"}
 _NOUNS: dict[Action, str] = {"read": "load", "write": "store", "update": "atomic"}
-_SCALAR_BYTES = {
-    **dict.fromkeys(("char", "uchar", "bool", "int8_t", "uint8_t"), 1),
-    **dict.fromkeys(("short", "ushort", "half", "__half", "__nv_bfloat16", "int16_t", "uint16_t"), 2),
-    **dict.fromkeys(("int", "uint", "unsigned", "float", "int32_t", "uint32_t"), 4),
-    **dict.fromkeys(("long", "ulong", "longlong", "ulonglong", "double", "size_t", "int64_t", "uint64_t"), 8),
-}
-_TYPE_BYTES = _SCALAR_BYTES | {
-    f"{name}{count}": size * count for name, size in _SCALAR_BYTES.items() for count in (1, 2, 3, 4)
-}
-"""With the vector types, such as `float4`."""
 
 
 class Touched(NamedTuple):
@@ -108,7 +98,7 @@ def _in_argument(run: Run, argument: Argument, region: Region) -> Touched:
         shape = " x ".join(f"{extent:,}" for extent in argument.shape)
         capacity = f"{shape} elements" if argument.shape[1:] else counted(argument.shape[0], "element")
         return Touched(array, f"`{name}[{', '.join(map(str, subscripts))}]`", f"{array} has {capacity}")
-    item_bytes = _item_bytes(run, argument)
+    item_bytes = 0 if argument.is_member else element_bytes(run.kernel, parameter)
     if not name or not item_bytes:
         return _in_bytes(array, offset, size)
     capacity = f"{array} has {counted(size // item_bytes, 'element')} ({counted(size, 'byte')})"
@@ -120,10 +110,3 @@ def _in_argument(run: Run, argument: Argument, region: Region) -> Touched:
 def _in_bytes(array: str, offset: int, size: int) -> Touched:
     owner = "it" if array == "an allocation" else array
     return Touched(array, f"byte {offset:,} of {array}", f"{owner} has {counted(size, 'byte')}")
-
-
-def _item_bytes(run: Run, argument: Argument) -> int:
-    """0 where the type is not known, or is a struct."""
-    if argument.is_member or argument.parameter.role is not Role.SCALAR:
-        return 0
-    return _TYPE_BYTES.get(pointee(run.kernel, argument.parameter) or "", 0)

@@ -38,20 +38,20 @@ def overruns_of_arguments(launched: Launched) -> list[Confirmed[Overrun]]:
     elif any(launch.shapes) or any(launch.buffers):
         trial = launched.once(Trials).of(corners.at_the_corners(launched))
         suspects += [*_suspects(trial).values(), *_in_cut_iterations(trial)]
-    return confirmed(launched, Detector(_of_known_arrays, premises_of_overrun, alone), suspects)
+    return confirmed(launched, Detector(overruns_of_known_arrays, premises_of_overrun, alone), suspects)
 
 
 def _in_cut_iterations(trial: Trial) -> Iterator[_Suspect]:
     """A loop over a shape ends sooner with a smaller shape. Any other is run whole."""
     launched = trial.launched
-    accesses = [access for access in launched.kernel.accesses if trial.cut_loops and _has_a_known_end(launched, access)]
+    accesses = [access for access in launched.kernel.accesses if trial.cut_loops and has_a_known_end(launched, access)]
     walking = [access for _, access in unfinished_walks(trial, accesses)]
     over_shapes: list[Access] = []
     if walking and any(launched.launch.shapes):
         smaller = launched.once(corners.with_equal_shapes)
         over_shapes = [access for access in walking if not invented_sources(smaller, [access.value])]
     others = [access for access in accesses if access not in over_shapes]
-    yield from overruns_in_cut_iterations(trial, others, _of_known_arrays)
+    yield from overruns_in_cut_iterations(trial, others, overruns_of_known_arrays)
     yield from _in_loops_over_shapes(trial, over_shapes) if over_shapes else ()
 
 
@@ -63,14 +63,16 @@ def _in_loops_over_shapes(trial: Trial, accesses: list[Access]) -> Iterator[_Sus
     settled = {place_of(kernel, overrun.operations[:1]) for _, overrun in suspects}
     doubtful = _at_the_end(launched.once(corners.with_equal_shapes)).keys() - settled
     unsettled = [access for access in accesses if place_of(kernel, [access.value]) in doubtful]
-    yield from overruns_in_cut_iterations(trial, unsettled, _of_known_arrays, corners.at_the_end(launched).blocks)
+    yield from overruns_in_cut_iterations(
+        trial, unsettled, overruns_of_known_arrays, corners.at_the_end(launched).blocks
+    )
 
 
 def _in_rounded_grid(launched: Launched) -> Iterator[_Suspect]:
     grids = corners.grids_over_known_shapes(launched)
     trials = [covered.once(Trials).of(corners.at_the_end(covered)) for covered in grids]
     for trial in reversed(trials):
-        if not any(map(_is_past_the_grid, _of_known_arrays(trial))):
+        if not any(map(_is_past_the_grid, overruns_of_known_arrays(trial))):
             yield from _suspects(trial).values()
     yield from _in_cut_iterations(trials[0]) if trials else ()
 
@@ -106,7 +108,7 @@ def _is_open(launched: Launched, array: Parameter | None) -> bool:
     return any(launched.arguments.number(axis) is None for axis in axes)
 
 
-def _has_a_known_end(launched: Launched, access: Access) -> bool:
+def has_a_known_end(launched: Launched, access: Access) -> bool:
     """True if the launch gives the array's size, and all that decides the access."""
     array, buffers = launched.kernel.aliasing.parameter(access), dict(enumerate(launched.launch.buffers))
     if array is None or invented_sources(launched, [access.value]):
@@ -127,7 +129,7 @@ def _keeps_its_distance(one: _Suspect, other: _Suspect) -> bool:
 
 def _times(place: Hashable, trial: Trial) -> int:
     """Returns how many accesses at this place leave their array."""
-    own = (found for found in _of_known_arrays(trial) if place_of(trial.kernel, found.operations[:1]) == place)
+    own = (found for found in overruns_of_known_arrays(trial) if place_of(trial.kernel, found.operations[:1]) == place)
     return sum(overrun.fault.times for overrun in own)
 
 
@@ -155,15 +157,15 @@ def _at_the_end(launched: Launched) -> dict[Hashable, _Suspect]:
 
 def _suspects(trial: Trial) -> dict[Hashable, _Suspect]:
     found: dict[Hashable, _Suspect] = {}
-    for overrun in _of_known_arrays(trial):
+    for overrun in overruns_of_known_arrays(trial):
         found.setdefault(place_of(trial.kernel, overrun.operations[:1]), (trial, overrun))
     return found
 
 
-def _of_known_arrays(run: Run) -> Iterator[Overrun]:
+def overruns_of_known_arrays(run: Run) -> Iterator[Overrun]:
     """Yields the overruns of arrays whose sizes the run's launch gives."""
     for overrun in overruns(run):
-        has_known_ends = overrun.accesses and all(_has_a_known_end(run.launched, access) for access in overrun.accesses)
+        has_known_ends = overrun.accesses and all(has_a_known_end(run.launched, access) for access in overrun.accesses)
         if overrun.fault.region and has_known_ends and _array(run, overrun):
             yield overrun
 

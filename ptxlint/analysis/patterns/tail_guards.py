@@ -1,0 +1,164 @@
+"""Finds the accesses that no tail guard protects, and those whose guard lets one thread too many through.
+
+    i = blockIdx.x * blockDim.x + threadIdx.x
+    a[i] = 0                    unguarded along x: the kernel never tests `blockIdx.x`
+    if (i <= n) a[i] = 0        an inclusive guard
+
+Neither is a fault by itself, since the grid may fit exactly, and the array may have n + 1 elements.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ptxlint.analysis.ir.graph import Block
+from ptxlint.analysis.ir.parameters import Parameter
+from ptxlint.analysis.ir.values import Value, is_special
+from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.memory.affine import Sum
+from ptxlint.analysis.memory.dependence import is_data
+from ptxlint.analysis.ranges.guards import Relation
+
+_AXES = "xyz"
+
+
+class InclusiveGuard(NamedTuple):
+    """The test `index <= bound`, of a thread's index in the grid against a product of parameters."""
+
+    test: Value
+    axis: int
+    bound: tuple[Parameter, ...]
+    accesses: list[Access]
+    """Those under it that the index itself selects an element for."""
+    is_a_pitch: bool
+    """The kernel also steps from row to row by the bound, so that a row has no more elements than that."""
+    may_be_meant: bool
+    """The kernel treats the last or the first index apart, or its rows are one longer than the bound."""
+
+
+def unguarded_accesses(kernel: Kernel, axis: int) -> list[Access]:
+    """Returns those that move on with each thread and each block, if no test or clamp looks at the block's index."""
+    block = f"%ctaid.{_AXES[axis]}"
+    for test in kernel.values_of("setp", "set", "min", "max"):
+        if not test.opcode.is_float and not _wraps_an_index(test) and _is_computed_from(kernel, test, block):
+            return []
+    return [
+        access
+        for access in _of_arguments(kernel)
+        if _rises_with(kernel, kernel.addresses.at(access), block)
+        and any(is_special(source, "%tid") for source in kernel.dependence.of(access.base))
+    ]
+
+
+def inclusive_guards(kernel: Kernel) -> list[InclusiveGuard]:
+    guarded: dict[tuple[Relation, int], list[Access]] = {}
+    for access in _of_arguments(kernel):
+        for relation in _relations_at(kernel, access):
+            axis = _axis_of_index(kernel, relation.value) if relation.comparison == "le" else None
+            if axis is not None and _factors(kernel, relation.other) and _reaches_the_index(kernel, access, axis):
+                guarded.setdefault((relation, axis), []).append(access)
+    return [
+        InclusiveGuard(
+            relation.test,
+            axis,
+            _factors(kernel, relation.other),
+            accesses,
+            is_a_pitch=any(_strides_by(kernel, access, relation.other) for access in accesses),
+            may_be_meant=_has_another_test(kernel, relation) or _has_longer_rows(kernel, relation.other),
+        )
+        for (relation, axis), accesses in guarded.items()
+    ]
+
+
+def _of_arguments(kernel: Kernel) -> Iterator[Access]:
+    return (access for access in kernel.accesses if access.space == "global" and kernel.aliasing.parameter(access))
+
+
+def _wraps_an_index(test: Value) -> bool:
+    """Numba tests each signed subscript for being negative."""
+    is_of_sign = test.op == "setp" and test.opcode.comparison == "lt" and test.opcode.is_signed
+    return is_of_sign and test.args[1].op == "const" and test.args[1].number == 0
+
+
+def _is_computed_from(kernel: Kernel, test: Value, register: str) -> bool:
+    """A test of loaded data does not count, although the index chose the data."""
+    sides = (kernel.dependence.of(side) for side in test.args[:2])
+    return any(
+        any(source.name == register for source in sources)
+        and (not any(map(is_data, sources)) or _rises_with(kernel, kernel.addresses.expanded(side), register))
+        for side, sources in zip(test.args, sides, strict=False)
+    )
+
+
+def _rises_with(kernel: Kernel, address: Sum, register: str) -> bool:
+    scales = [term[1] for term in address.terms if register in _names(kernel, term[0])]
+    return bool(scales) and min(scales) > 0
+
+
+def _names(kernel: Kernel, atoms: tuple[int, ...]) -> list[str]:
+    values = (kernel.addresses.atoms[atom].value for atom in atoms)
+    return [value.name if value else "" for value in values]
+
+
+def _relations_at(kernel: Kernel, access: Access) -> Iterator[Relation]:
+    guards = kernel.ranges.guards
+    if access.value.guard is not None:
+        yield from guards.implied(access.value.guard, True)
+    block: Block | None = access.value.block
+    while block is not None:
+        if len(block.predecessors) == 1 or block.is_header:
+            yield from guards.edge(block.predecessors[0], block).given
+        block = block.dominator
+
+
+def _axis_of_index(kernel: Kernel, value: Value) -> int | None:
+    """Returns the axis if the value is the block's index times the block's extent, plus the thread's index."""
+    index = kernel.addresses.of(value)
+    scales = {frozenset(_names(kernel, atoms)): scale for atoms, scale in index.terms}
+    for axis, name in enumerate(_AXES):
+        block, extent, thread = (f"%{register}.{name}" for register in ("ctaid", "ntid", "tid"))
+        has_block = scales.get(frozenset((block, extent))) == 1 or scales.get(frozenset((block,)), 0) > 1
+        if len(scales) == 2 and not index.constant and has_block and scales.get(frozenset((thread,))) == 1:
+            return axis
+    return None
+
+
+def _factors(kernel: Kernel, value: Value) -> tuple[Parameter, ...]:
+    """Returns nothing unless the value is a product of whole parameters."""
+    bound = kernel.addresses.of(value)
+    if bound.constant or len(bound.terms) != 1 or bound.terms[0][1] != 1:
+        return ()
+    factors = kernel.addresses.values_in(bound.terms)
+    if not all(factor.op == "param" and factor.name in kernel.parameters and not factor.number for factor in factors):
+        return ()
+    return tuple(kernel.parameters[factor.name] for factor in factors)
+
+
+def _reaches_the_index(kernel: Kernel, access: Access, axis: int) -> bool:
+    """False for `a[i - 1]`, which an index that counts from 1 may use up to `n`."""
+    address = kernel.addresses.at(access)
+    is_never_less = address.constant >= 0 and all(scale > 0 for _, scale in address.terms)
+    return is_never_less and _rises_with(kernel, address, f"%tid.{_AXES[axis]}")
+
+
+def _strides_by(kernel: Kernel, access: Access, bound: Value) -> bool:
+    ((atoms, _),) = kernel.addresses.of(bound).terms
+    return any(set(atoms) <= set(others) for others, _ in kernel.addresses.at(access).terms)
+
+
+def _has_longer_rows(kernel: Kernel, bound: Value) -> bool:
+    """True if some address has `row * (n + 1)`, which is `row * n + row`."""
+    ((atoms, _),) = kernel.addresses.of(bound).terms
+    for access in _of_arguments(kernel):
+        terms = dict(kernel.addresses.at(access).terms)
+        for product, scale in terms.items():
+            row = tuple(atom for atom in product if atom not in atoms)
+            if row and row != product and terms.get(row, 0) >= scale:
+                return True
+    return False
+
+
+def _has_another_test(kernel: Kernel, guard: Relation) -> bool:
+    index = kernel.addresses.of(guard.value).terms
+    others = (test for test in kernel.values_of("setp", "min") if test is not guard.test and not _wraps_an_index(test))
+    return any(kernel.addresses.of(side).terms == index for test in others for side in test.args[:2])

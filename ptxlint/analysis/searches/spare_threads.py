@@ -1,0 +1,161 @@
+"""Judges a missing or an inclusive tail guard where the array's size is not in view, and so cannot be tried.
+
+The evidence is then the host's grid, which says how many elements it was made for, or else the kernel's own use of the
+bound. Neither proves anything, since the array may be longer.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from math import prod
+from typing import NamedTuple
+
+from ptxlint.analysis.cases.host_numbers import HostNumbers, Numbers
+from ptxlint.analysis.cases.uses import Meaning, Uses
+from ptxlint.analysis.ir.parameters import Parameter, Role
+from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.patterns.tail_guards import InclusiveGuard, inclusive_guards, unguarded_accesses
+from ptxlint.analysis.pointees import declared_pointee
+from ptxlint.core.finding import Confidence
+from ptxlint.core.formulas import evaluate, parts
+from ptxlint.core.phrases import words_in
+from ptxlint.ptx.opcodes import Kind
+
+_OF_COUNTS = frozenset(
+    [
+        "n",
+        "m",
+        "num",
+        "number",
+        "count",
+        "cnt",
+        "size",
+        "sz",
+        "len",
+        "length",
+        "total",
+        "numel",
+        "elements",
+        "elems",
+        "items",
+        "width",
+        "height",
+        "depth",
+        "w",
+        "h",
+        "rows",
+        "cols",
+        "columns",
+        "nrows",
+        "ncols",
+        "nx",
+        "ny",
+        "nz",
+    ]
+)
+_OF_LAST_INDICES = frozenset(
+    ["last", "max", "end", "upper", "hi", "high", "limit", "stop", "bound", "index", "idx", "id", "minus"]
+)
+_OF_FENCE_POSTS = frozenset(
+    [
+        "offset",
+        "offsets",
+        "offs",
+        "ptr",
+        "ptrs",
+        "indptr",
+        "rowptr",
+        "start",
+        "starts",
+        "prefix",
+        "scan",
+        "cumsum",
+        "cdf",
+        "edges",
+        "bounds",
+        "boundaries",
+        "knots",
+        "nodes",
+        "faces",
+    ]
+)
+"""Such an array has one more element than there are rows, bins or cells."""
+
+
+class SpareThreads(NamedTuple):
+    """A grid that covers more than its size, and the accesses that nothing keeps the spare threads from."""
+
+    host: HostNumbers
+    axis: int
+    numbers: Numbers
+    """The sizes whose product the axis rounds up."""
+    blocks: int
+    covered: int
+    accesses: list[Access]
+
+
+def unguarded_spare_threads(kernel: Kernel, host: HostNumbers) -> Iterator[SpareThreads]:
+    for axis in range(3):
+        roundings = host.roundings(axis)
+        if not roundings or any(host.is_padded(rounding.size) for rounding in roundings):
+            continue
+        accesses = kernel.once(unguarded_accesses, axis)
+        for numbers in host.usual[:1] if accesses else ():
+            sizes = {rounding.size: numbers[rounding.size] for rounding in roundings}
+            blocks, tile = int(evaluate(host.grid[axis], numbers) or 0), roundings[0].tile
+            if 0 < blocks * tile - prod(sizes.values()) <= tile:
+                yield SpareThreads(host, axis, sizes, blocks, blocks * tile, accesses)
+
+
+def off_by_one_guards(
+    kernel: Kernel, hosts: Sequence[HostNumbers], judged: Collection[Access]
+) -> Iterator[tuple[InclusiveGuard, Confidence]]:
+    """Leaves out a guard that has accesses among those `judged` against real sizes."""
+    for guard in kernel.once(inclusive_guards):
+        if guard.may_be_meant or any(access in judged for access in guard.accesses):
+            continue
+        if any(_makes_room_for_one_more(host, guard) for host in hosts):
+            continue
+        bound = {word for parameter in guard.bound for word in words_in(parameter.name or "")}
+        arrays = {array for access in guard.accesses if (array := kernel.aliasing.parameter(access))}
+        if any(_stops_at_the_bound(host, guard) for host in hosts):
+            yield guard, Confidence.LIKELY
+        elif bound & _OF_LAST_INDICES or any(_OF_FENCE_POSTS & words_in(array.name or "") for array in arrays):
+            continue
+        else:
+            is_a_count = guard.is_a_pitch or bool(bound & _OF_COUNTS) or _is_an_extent(guard) or not bound
+            is_likely = is_a_count and (guard.is_a_pitch or _is_elementwise(kernel, guard, arrays))
+            yield guard, Confidence.LIKELY if is_likely else Confidence.POSSIBLE
+
+
+def _is_an_extent(guard: InclusiveGuard) -> bool:
+    return all(parameter.role is Role.EXTENT for parameter in guard.bound)
+
+
+def _is_elementwise(kernel: Kernel, guard: InclusiveGuard, arrays: Collection[Parameter]) -> bool:
+    """False for a lone array of whole numbers that is only written, as a table of n + 1 counts or flags is."""
+    loads = [access.value for access in guard.accesses if access.kind is Kind.LOAD]
+    if len(arrays) > 1 or any(kernel.once(Uses).of(load).meaning is Meaning.REAL for load in loads):
+        return True
+    return any({"float", "double"} & words_in(declared_pointee(kernel, array) or "") for array in arrays)
+
+
+def _makes_room_for_one_more(host: HostNumbers, guard: InclusiveGuard) -> bool:
+    """True if the host passes `n - 1` for the bound, or sizes the grid for the bound plus 1."""
+    scalars = dict(enumerate(host.sizes.arguments))
+    for bound in filter(None, (scalars.get(parameter.position) for parameter in guard.bound)):
+        if isinstance(bound, tuple) and (bound[0], bound[-1]) == ("-", 1):
+            return True
+        if not {("+", bound, 1), ("+", 1, bound)}.isdisjoint(parts(host.grid[guard.axis])):
+            return True
+    return False
+
+
+def _stops_at_the_bound(host: HostNumbers, guard: InclusiveGuard) -> bool:
+    """True if a bound that the block divides gets no thread of its own, so that the host cannot want it handled."""
+    scalars, roundings = dict(enumerate(host.sizes.arguments)), host.roundings(guard.axis)
+    if not roundings or not host.usual:
+        return False
+    numbers = {**host.usual[0], **{rounding.size: rounding.tile for rounding in roundings}}
+    bound = prod(evaluate(scalars.get(parameter.position), numbers) or 0 for parameter in guard.bound)
+    blocks, threads = (evaluate(extent[guard.axis], numbers) or 0 for extent in (host.grid, host.block))
+    return bound == blocks * threads > 0

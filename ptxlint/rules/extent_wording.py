@@ -1,0 +1,168 @@
+"""Words for an overrun that the host's sizes or a tail guard explain, and the one edit that removes it."""
+
+from collections.abc import Iterator, Mapping
+from itertools import combinations
+from math import prod
+
+from ptxlint.analysis.cases.host_numbers import HostNumbers
+from ptxlint.analysis.ir.parameters import Parameter, Role
+from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.patterns.tail_guards import InclusiveGuard, inclusive_guards, unguarded_accesses
+from ptxlint.analysis.pointees import element_bytes
+from ptxlint.analysis.run import Run
+from ptxlint.analysis.searches.spare_threads import SpareThreads
+from ptxlint.core.block import index_of
+from ptxlint.core.finding import Confidence, Evidence, Frame
+from ptxlint.core.formulas import HostSizes
+from ptxlint.core.language import Language
+from ptxlint.core.phrases import counted, listed
+from ptxlint.execute.results import BadAccess
+from ptxlint.rules.rule import Advice, Decision, Diagnosis
+from ptxlint.rules.wording import parameter_text
+
+_FOR_NO_GUARD = Advice(
+    "pass the size to the kernel, and let the threads whose index is not below it skip their accesses",
+    cuda="guard the accesses with the size, as in `if (i < n) { ... }`, and keep any barrier outside the guard",
+    numba="guard the accesses with the size, as in `if i < a.shape[0]:`, and keep any barrier outside the guard",
+    triton="give each `tl.load` and `tl.store` a mask, as in `mask=offsets < n`",
+)
+
+
+def host_places(sizes: HostSizes, array: Parameter | None) -> Iterator[tuple[Frame, str]]:
+    if allocated := array and _allocation_place(sizes, array):
+        yield allocated, "allocated here"
+    if sizes.line:
+        yield Frame(sizes.path, sizes.line), "launched here"
+
+
+def _allocation_place(sizes: HostSizes, array: Parameter) -> Frame | None:
+    allocation = dict(enumerate(sizes.allocations)).get(array.position)
+    return Frame(allocation.path, allocation.line) if allocation and allocation.line else None
+
+
+def assumed_sizes(kernel: Kernel, host: HostNumbers, numbers: Mapping[str, int]) -> list[str]:
+    return [f"{_size_name(kernel, host, name)} is {number:,}" for name, number in numbers.items()]
+
+
+def _size_name(kernel: Kernel, host: HostNumbers, name: str) -> str:
+    if spelling := name.partition("#")[0]:
+        return f"`{spelling}`"
+    scalars = dict(enumerate(host.sizes.arguments))
+    for parameter in kernel.parameters.values():
+        if parameter.role is Role.SCALAR and scalars.get(parameter.position) == name:
+            return parameter_text(parameter)
+    for noun, extents in (("grid", host.grid), ("block", host.block)):
+        if name in extents:
+            return f"the {noun}'s {'xyz'[extents.index(name)]}"
+    return "a size"
+
+
+def cause_of_overrun(run: Run, fault: BadAccess, access: Access) -> Decision | None:
+    """Returns the edit that removes this overrun of an argument and its like, if the code shows one."""
+    kernel, array = run.kernel, run.kernel.aliasing.parameter(access)
+    if array is None or fault.region is None or fault.region.offset < 0:
+        return None
+    if cause := run.launched.launch.host_sizes and _counted_in_elements(run, array, fault.region.size):
+        return cause
+    block, thread = index_of(fault.actor.block, run.launch.grid), index_of(fault.actor.thread, run.launched.shape)
+    for guard in kernel.once(inclusive_guards):
+        index = block[guard.axis] * run.launched.shape[guard.axis] + thread[guard.axis]
+        bound = prod(run.launched.arguments.number(parameter) or 0 for parameter in guard.bound)
+        if access in guard.accesses and index == bound and not guard.may_be_meant:
+            return _inclusive_guard(kernel, guard)
+    for axis in range(3):
+        accesses = kernel.once(unguarded_accesses, axis)
+        if access in accesses and _has_spare_threads(run, axis):
+            return _no_guard(kernel, axis, accesses)
+    return None
+
+
+def _has_spare_threads(run: Run, axis: int) -> bool:
+    """True if one of the launch's sizes, or some array's count of elements, ends within the axis's last block."""
+    launch, threads = run.launched.launch, run.launched.shape[axis]
+    covered = (run.launch.grid[axis] or 1) * threads
+    sizes = [*launch.arguments, *(extent for shape in launch.shapes for extent in shape or ())]
+    for parameter in run.kernel.parameters.values():
+        buffer, width = dict(enumerate(launch.buffers)).get(parameter.position), element_bytes(run.kernel, parameter)
+        sizes += [buffer.size // width] if buffer and width else []
+    return any(isinstance(size, int) and covered - threads <= size < covered for size in sizes)
+
+
+def _counted_in_elements(run: Run, array: Parameter, size: int) -> Decision | None:
+    """The allocation has as many bytes as a count that the kernel is given, or as a product of two."""
+    launch, width = run.launched.launch, element_bytes(run.kernel, array)
+    scalars = [number for number in launch.arguments if isinstance(number, int) and number > width]
+    if width < 2 or size not in (*scalars, *map(prod, combinations(scalars, 2))):
+        return None
+    allocated = _allocation_place(launch.host_sizes[0], array)
+    if allocated is None:
+        return None
+    message = f"{parameter_text(array)} is given {size:,} bytes, which is its count of elements"
+    advice = Advice(f"multiply the count by the size of an element, which is {width} bytes")
+    return Decision(allocated, "size in elements", message, advice, "too few bytes")
+
+
+def of_spare_threads(kernel: Kernel, spare: SpareThreads) -> Iterator[Diagnosis]:
+    sizes = listed(assumed_sizes(kernel, spare.host, spare.numbers))
+    unit = "program" if kernel.language is Language.TRITON else "block"
+    account = (
+        f"if {sizes}, the grid has {counted(spare.blocks, unit)} along {'xyz'[spare.axis]}, "
+        f"which cover {spare.covered:,} in place of {prod(spare.numbers.values()):,}"
+    )
+    cause = _no_guard(kernel, spare.axis, spare.accesses)
+    for access in spare.accesses:
+        array = _array_text(kernel, access)
+        yield Diagnosis(
+            access.instruction,
+            Confidence.LIKELY,
+            f"this {access.verb} is past the end of {array} in the last {unit} of a grid that is rounded up",
+            cause.advice,
+            label="not guarded",
+            related=tuple(host_places(spare.host.sizes, None)),
+            evidence=(Evidence("note", account),),
+            assumes=(f"{array} has no room for the excess",),
+            cause=cause,
+            holds_for_any_block=True,
+        )
+
+
+def of_inclusive_guard(kernel: Kernel, guard: InclusiveGuard, confidence: Confidence) -> Iterator[Diagnosis]:
+    cause, bound = _inclusive_guard(kernel, guard), _bound_text(guard)
+    for access in guard.accesses:
+        array = _array_text(kernel, access)
+        yield Diagnosis(
+            access.instruction,
+            confidence,
+            f"this {access.verb} is past the end of {array} in the thread whose index equals {bound}",
+            cause.advice,
+            label="out of bounds",
+            related=((guard.test.instruction, "the guard lets that thread through"),),
+            assumes=(f"{bound} is a count, and not the last index of {array}",),
+            cause=cause,
+            holds_for_any_block=True,
+        )
+
+
+def _no_guard(kernel: Kernel, axis: int, accesses: list[Access]) -> Decision:
+    along = f" along {'xyz'[axis]}" if {"%ctaid.y", "%ctaid.z"} & set(kernel.ssa.specials) else ""
+    message = f"the grid is rounded up{along}, and no guard stops the spare threads"
+    if kernel.language is Language.TRITON:
+        message = f"the grid is rounded up{along}, and no mask keeps the last program within the size"
+    return Decision(accesses[0].instruction, "no guard", message, _FOR_NO_GUARD, "not guarded")
+
+
+def _inclusive_guard(kernel: Kernel, guard: InclusiveGuard) -> Decision:
+    bound = _bound_text(guard)
+    advice = Advice(f"let only an index below {bound} through: write `<` for `<=`, or `>=` for `>`")
+    message = f"this guard lets through the thread whose index equals {bound}"
+    return Decision(guard.test.instruction, "inclusive guard", message, advice, "off by one")
+
+
+def _bound_text(guard: InclusiveGuard) -> str:
+    return " * ".join(map(parameter_text, guard.bound)).replace("` * `", " * ")
+
+
+def _array_text(kernel: Kernel, access: Access) -> str:
+    array = kernel.aliasing.parameter(access)
+    return parameter_text(array) if array else "its array"
