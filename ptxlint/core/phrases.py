@@ -20,6 +20,6 @@ def listed_as_code(names: Sequence[str], most: int = 4) -> str:
     return listed([f"`{name}`" for name in names], most)
 
 
-def words_in(identifier: str) -> set[str]:
+def words_in(text: str) -> set[str]:
     """`rowPtr` and `d_row_ptr` both have `row` and `ptr`."""
-    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", identifier)}
+    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", text)}

@@ -38,6 +38,8 @@ def in_cuda(body):
         (in_python, "y = i % (2 * s) + i // (1 << k) + i / n", "divisions", [("2 * s", True), ("(1 << k)", False)]),
         (in_cuda, "y = std::pow(a - b, 2) + power(a, 2);", "powers", [("a - b", "2", False)]),
         (in_python, "y = a[i] ** 0.5 + b ** 2 + b ** -1", "powers", [("a[i]", "0.5", True)]),
+        (in_cuda, "if (i < n + 1 && j == m) y = 0;", "compared_sides", {"i", "n+1"}),
+        (in_python, "y = 0 <= i < n + 1 and j == m", "compared_sides", {"0", "i", "n+1"}),
         (in_cuda, 'puts("sinf(x)"); //cosf(x)', "calls", {"puts"}),
         (in_cuda, "y = sinf(x) +\n    cosf(x);", "calls", {"cosf"}),
         (in_python, "y = math.sin(x) + f('cos(x)')  #exp(x)", "calls", {"sin", "f"}),

@@ -252,7 +252,7 @@ def _whole_numbers(formulas: Sequence[Formula | None], numbers: Numbers) -> list
 
 
 def _buffer(allocation: Allocation, numbers: Numbers) -> Buffer | None:
-    """Returns None for an empty one, which may be null, and for a pointer outside it, which the kernel may lead back."""
+    """Returns None if it is empty, and so may be null, or if the pointer itself lies outside it."""
     size, offset = _whole_numbers([allocation.size, allocation.offset], numbers)
     return Buffer(size, offset) if size and offset is not None and 0 <= offset < size else None
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ptxlint.analysis.ir.graph import Block
-from ptxlint.analysis.ir.parameters import Parameter
+from ptxlint.analysis.ir.parameters import Parameter, Role
 from ptxlint.analysis.ir.values import Value, is_special
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.memory.accesses import Access
@@ -33,7 +33,7 @@ class InclusiveGuard(NamedTuple):
     is_a_pitch: bool
     """The kernel also steps from row to row by the bound, so that a row has no more elements than that."""
     may_be_meant: bool
-    """The kernel treats the last or the first index apart, or its rows are one longer than the bound."""
+    """The kernel treats the last or the first index apart, or it adds 1 to the bound itself."""
 
 
 def unguarded_accesses(kernel: Kernel, axis: int) -> list[Access]:
@@ -57,6 +57,10 @@ def inclusive_guards(kernel: Kernel) -> list[InclusiveGuard]:
             axis = _axis_of_index(kernel, relation.value) if relation.comparison == "le" else None
             if axis is not None and _factors(kernel, relation.other) and _reaches_the_index(kernel, access, axis):
                 guarded.setdefault((relation, axis), []).append(access)
+    may_be_meant = any(
+        _has_another_test(kernel, guard) or _has_longer_rows(kernel, guard.other) or _is_written_as_below(kernel, guard)
+        for guard, _ in guarded
+    )
     return [
         InclusiveGuard(
             relation.test,
@@ -64,7 +68,7 @@ def inclusive_guards(kernel: Kernel) -> list[InclusiveGuard]:
             _factors(kernel, relation.other),
             accesses,
             is_a_pitch=any(_strides_by(kernel, access, relation.other) for access in accesses),
-            may_be_meant=_has_another_test(kernel, relation) or _has_longer_rows(kernel, relation.other),
+            may_be_meant=may_be_meant,
         )
         for (relation, axis), accesses in guarded.items()
     ]
@@ -156,6 +160,17 @@ def _has_longer_rows(kernel: Kernel, bound: Value) -> bool:
             if row and row != product and terms.get(row, 0) >= scale:
                 return True
     return False
+
+
+def _is_written_as_below(kernel: Kernel, guard: Relation) -> bool:
+    """The compiler turns `i < n + 1` into `i <= n`, also where a variable holds the sum."""
+    line = kernel.source(guard.test.instruction)
+    sides = line.compared_sides() if line else set()
+    if any(side.strip("()").endswith("+1") for side in sides):
+        return True
+    first, *others = _factors(kernel, guard.other)
+    is_one_name = first.role is Role.SCALAR and not others
+    return bool(is_one_name and sides and line and first.name and first.name not in line.names())
 
 
 def _has_another_test(kernel: Kernel, guard: Relation) -> bool:

@@ -128,7 +128,7 @@ class Search:
         return trials[-1] if is_finished and trials[-1].has_reached_copies_of([access.value]) else None
 
     def _trials(self, numbers: Numbers, accesses: Sequence[Access]) -> Iterator[Trial]:
-        """Yields the usual trial. If that cut the loops of these accesses, one that spends its steps on them follows."""
+        """Yields the usual trial. If that cut the loops of these accesses, one that runs them whole follows."""
         sized = self._at(numbers)
         case = Case(blocks=_blocks_at_the_ends(sized), has_exact_arrays=True)
         trial = sized.once(Trials).of(case)

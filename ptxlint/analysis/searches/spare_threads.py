@@ -20,63 +20,13 @@ from ptxlint.core.formulas import evaluate, parts
 from ptxlint.core.phrases import words_in
 from ptxlint.ptx.opcodes import Kind
 
-_OF_COUNTS = frozenset(
-    [
-        "n",
-        "m",
-        "num",
-        "number",
-        "count",
-        "cnt",
-        "size",
-        "sz",
-        "len",
-        "length",
-        "total",
-        "numel",
-        "elements",
-        "elems",
-        "items",
-        "width",
-        "height",
-        "depth",
-        "w",
-        "h",
-        "rows",
-        "cols",
-        "columns",
-        "nrows",
-        "ncols",
-        "nx",
-        "ny",
-        "nz",
-    ]
+_OF_COUNTS = words_in(
+    "n m num number count cnt size sz len length total numel elements elems items width height depth w h rows cols "
+    "columns nrows ncols nx ny nz"
 )
-_OF_LAST_INDICES = frozenset(
-    ["last", "max", "end", "upper", "hi", "high", "limit", "stop", "bound", "index", "idx", "id", "minus"]
-)
-_OF_FENCE_POSTS = frozenset(
-    [
-        "offset",
-        "offsets",
-        "offs",
-        "ptr",
-        "ptrs",
-        "indptr",
-        "rowptr",
-        "start",
-        "starts",
-        "prefix",
-        "scan",
-        "cumsum",
-        "cdf",
-        "edges",
-        "bounds",
-        "boundaries",
-        "knots",
-        "nodes",
-        "faces",
-    ]
+_OF_LAST_INDICES = words_in("last max end upper hi high limit stop bound index idx id minus")
+_OF_FENCE_POSTS = words_in(
+    "offsets offs indptr rowptr rowptrs starts prefix scan cumsum cdf edges bounds boundaries knots nodes faces"
 )
 """Such an array has one more element than there are rows, bins or cells."""
 
@@ -119,12 +69,17 @@ def off_by_one_guards(
         arrays = {array for access in guard.accesses if (array := kernel.aliasing.parameter(access))}
         if any(_stops_at_the_bound(host, guard) for host in hosts):
             yield guard, Confidence.LIKELY
-        elif bound & _OF_LAST_INDICES or any(_OF_FENCE_POSTS & words_in(array.name or "") for array in arrays):
+        elif bound & _OF_LAST_INDICES or any(map(_may_hold_fence_posts, arrays)):
             continue
         else:
             is_a_count = guard.is_a_pitch or bool(bound & _OF_COUNTS) or _is_an_extent(guard) or not bound
             is_likely = is_a_count and (guard.is_a_pitch or _is_elementwise(kernel, guard, arrays))
             yield guard, Confidence.LIKELY if is_likely else Confidence.POSSIBLE
+
+
+def _may_hold_fence_posts(array: Parameter) -> bool:
+    words = words_in(array.name or "")
+    return bool(words & _OF_FENCE_POSTS or (words & {"ptr", "offset", "start"} and words & {"row", "col", "seg"}))
 
 
 def _is_an_extent(guard: InclusiveGuard) -> bool:

@@ -106,6 +106,10 @@ class CLine(Line):
             choices = [choice for choice in choices if choice.child_by_field_name("alternative") in self._written]
         return c_condition(choices[0].child_by_field_name("condition")) if len(choices) == 1 else None
 
+    def compared_sides(self) -> set[str]:
+        tests = (node for node in self._expanded if _operator(node) in ("<", "<=", ">", ">="))
+        return {"".join(word(side).split()) for test in tests for side in operands(test)}
+
     def numbers(self) -> list[Number]:
         return list(filter(None, (c_number(word(node)) for node in _of_type(self._written, "number_literal"))))
 

@@ -114,6 +114,10 @@ class Line(ABC):
         """Returns None for several choices, and for a name or a call, whose sense does not show."""
 
     @abstractmethod
+    def compared_sides(self) -> set[str]:
+        """Returns both sides of each `<`, `<=`, `>` and `>=`, without spaces."""
+
+    @abstractmethod
     def numbers(self) -> list[Number]:
         """Returns C's decimal floating-point literals, or Python's literals that are operands of arithmetic."""
 

@@ -144,6 +144,11 @@ class PythonLine(Line):
         tests = [node.test for node in (*self._statements, *self._nodes) if isinstance(node, ast.If | ast.IfExp)]
         return python_condition(tests[0]) if len(tests) == 1 else None
 
+    def compared_sides(self) -> set[str]:
+        tests = (node for node in self._nodes if isinstance(node, ast.Compare))
+        orderings = (test for test in tests if isinstance(test.ops[0], ast.Lt | ast.LtE | ast.Gt | ast.GtE))
+        return {ast.unparse(side).replace(" ", "") for test in orderings for side in (test.left, *test.comparators)}
+
     def numbers(self) -> list[Number]:
         parts = (part for statement in self._statements for part in _parts(statement))
         return [number for part in parts for number in python_numbers(part, self._file.text)]
