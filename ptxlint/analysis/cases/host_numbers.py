@@ -5,7 +5,7 @@ that the block does not divide, and gets one. The numbers meet the host's own co
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -31,7 +31,6 @@ _SHORTFALL = 23
 _MULTIPLE_OF_EVERY_TILE = 4096 * 9 * 125 * 7
 _VECTOR_LENGTHS = (1, 2, 4, 8, 16)
 _DIVISIBILITY = ("%", "mod", "&")
-_DIVISIONS = ("/", "floordiv", "truediv", ">>", *_DIVISIBILITY)
 
 
 class Rounding(NamedTuple):
@@ -119,20 +118,17 @@ class HostNumbers:
         sizes = (name for name in unknowns(self.grid[axis]) if name in self.names and not self._may_be_divided(name))
         return list(filter(None, (self._rounding(self.grid[axis], name) for name in sizes)))
 
-    def is_padded(self, size: str) -> bool:
+    def is_padded(self, rounding: Rounding) -> bool:
         """True if the host rounds the size up to a multiple, which it does to leave room for the spare threads."""
         allocated = [allocation.size for allocation in self.allocations.values()]
         extents = [extent for shape in self._shapes.values() for extent in shape]
         formulas = (*self.grid, *self.sizes.arguments, *allocated, *extents)
-        quotients = (
-            operand
-            for formula in formulas
-            for part in parts(formula)
-            if _is_operation(part, ("*", "<<", "-", "&"))
-            for operand in parts(part)
-            if _is_operation(operand, _DIVISIONS)
-        )
-        return any(size in unknowns(quotient) for quotient in quotients)
+        for part in (part for formula in formulas for part in parts(formula)):
+            sizes = (_MULTIPLE_OF_EVERY_TILE + steps * rounding.step for steps in range(3))
+            whole, ragged, longer = (self._of_one_size(part, rounding.size, size) for size in sizes)
+            if ragged == longer and ragged - whole >= rounding.tile:
+                return True
+        return False
 
     def _allocations(self) -> Iterator[tuple[int, Allocation]]:
         """An array whose dtype the host does not show has the elements that the kernel declares."""
@@ -179,14 +175,16 @@ class HostNumbers:
         return {rounding.size: rounding.step for axis in range(3) for rounding in self.roundings(axis)}
 
     def _rounding(self, formula: Formula, name: str) -> Rounding | None:
-        def blocks(size: int) -> int:
-            return int(evaluate(formula, dict.fromkeys(self.names, 1) | self._threads | {name: size}) or 0)
-
+        blocks = partial(self._of_one_size, formula, name)
         whole = _MULTIPLE_OF_EVERY_TILE
         further = blocks(2 * whole) - blocks(whole)
         tile = whole // further if further > 0 else 0
         step = next((step for step in _VECTOR_LENGTHS if blocks(whole + step) * tile > whole), None)
         return Rounding(name, tile, step) if step and step < tile else None
+
+    def _of_one_size(self, formula: Formula, name: str, size: int) -> int:
+        """Returns the formula's value where all the other sizes are 1."""
+        return int(evaluate(formula, dict.fromkeys(self.names, 1) | self._threads | {name: size}) or 0)
 
     def _may_be_divided(self, name: str) -> bool:
         """True if the host tests the size for a divisor that is no part of the launch, and so cannot be tried."""

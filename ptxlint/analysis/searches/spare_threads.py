@@ -46,7 +46,7 @@ class SpareThreads(NamedTuple):
 def unguarded_spare_threads(kernel: Kernel, host: HostNumbers) -> Iterator[SpareThreads]:
     for axis in range(3):
         roundings = host.roundings(axis)
-        if not roundings or any(host.is_padded(rounding.size) for rounding in roundings):
+        if not roundings or any(map(host.is_padded, roundings)):
             continue
         accesses = kernel.once(unguarded_accesses, axis)
         for numbers in host.usual[:1] if accesses else ():
