@@ -143,7 +143,8 @@ def test_another_file_may_call_a_function_that_is_not_static():
 
 def test_all_that_is_known_of_a_launch():
     (launch,) = launches("void go(int h) {\n k<<<dim3(4, h), dim3(32, h), 64 * sizeof(double)>>>(2.9, 1); }")
-    assert launch == Launch((32, None, 1), (4, None, 1), 512, False, (2, 1.0), frame=launch.frame)
+    expected = Launch((32, None, 1), (4, None, 1), 512, False, (2, 1.0), frame=launch.frame)
+    assert launch._replace(host_sizes=()) == expected
     assert launch.frame[:2] == ("/k.cu", 3)
 
 

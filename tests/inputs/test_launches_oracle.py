@@ -4,6 +4,7 @@ import random
 import re
 import subprocess
 
+from ptxlint.core.formulas import evaluate, unknowns
 from ptxlint.inputs.cuda.launches.entries import read_launches
 from ptxlint.toolchain.preprocessed import OwnCode
 
@@ -14,7 +15,9 @@ template <class T> T half(T n) { if (n < 4) return n; return n / 2; }
 """
 RUNTIME = """#include <cstdio>
 struct dim3 { unsigned x, y, z; dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {} };
-void record(int program, dim3 grid, dim3 block) { printf("%d %u %u %u\\n", program, grid.x, block.x, block.y); }
+void record(int program, int input, dim3 grid, dim3 block) {
+    printf("%d %d %u %u %u\\n", program, input, grid.x, block.x, block.y);
+}
 """
 
 
@@ -62,22 +65,30 @@ class Generator:
         return f"void {name}(int input) {{ {variables} dim3 t(a); {self.block(2, most=10)} }}\n"
 
 
-def test_no_launch_that_is_read_is_wrong(tmp_path):
-    functions = [Generator(seed).function(f"run{seed}") for seed in range(PROGRAMS)]
-    host = "".join(re.sub(r"k<<<(.*?)>>>\(\)", rf"record({seed}, \1)", each) for seed, each in enumerate(functions))
+def launches_made(functions, folder):
+    """The program, the input, the site and the block's x and y of each launch."""
+    host = "".join(
+        re.sub(r"k<<<(.*?)>>>\(\)", rf"record({seed}, input, \1)", each) for seed, each in enumerate(functions)
+    )
     calls = "".join(f"run{seed}(i);" for seed in range(PROGRAMS))
-    (tmp_path / "host.cpp").write_text(
+    (folder / "host.cpp").write_text(
         f"{RUNTIME}{HELPERS}{host}int main() {{ for (int i = 0; i < 4; ++i) {{ {calls} }} }}"
     )
-    subprocess.run(["g++", "-w", "-fwrapv", "host.cpp"], cwd=tmp_path, check=True)
-    output = subprocess.run([tmp_path / "a.out"], capture_output=True, text=True, check=True).stdout
-    made = {tuple(map(int, line.split())) for line in output.splitlines()}
+    subprocess.run(["g++", "-w", "-fwrapv", "host.cpp"], cwd=folder, check=True)
+    output = subprocess.run([folder / "a.out"], capture_output=True, text=True, check=True).stdout
+    return {tuple(map(int, line.split())) for line in output.splitlines()}
 
-    read = []
-    for function in functions:
-        text = "__global__ void k() {}\n" + HELPERS + function
-        kernels = read_launches(OwnCode(text, [("/k.cu", line) for line in range(9)]), text, ["_Z1kv"], "/k.cu").kernels
-        read.append(kernels["_Z1kv"].launches if kernels else ())
+
+def launches_read(function):
+    text = "__global__ void k() {}\n" + HELPERS + function
+    kernels = read_launches(OwnCode(text, [("/k.cu", line) for line in range(9)]), text, ["_Z1kv"], "/k.cu").kernels
+    return kernels["_Z1kv"].launches if kernels else ()
+
+
+def test_no_launch_that_is_read_is_wrong(tmp_path):
+    functions = [Generator(seed).function(f"run{seed}") for seed in range(PROGRAMS)]
+    made = {(seed, site, x, y) for seed, _, site, x, y in launches_made(functions, tmp_path)}
+    read = list(map(launches_read, functions))
     settled = 0
     for seed, site, x, y in made:
         fitting = [
@@ -88,3 +99,23 @@ def test_no_launch_that_is_read_is_wrong(tmp_path):
         assert fitting, (functions[seed], site, x, y)
         settled += any(None not in each.block for each in fitting)
     assert settled > len(made) / 4
+
+
+def without_wrapping(function):
+    """Formulas take sizes not to wrap, so no unsigned value is read. More of the values come from the input."""
+    function = re.sub(r"unsigned(?! char)", "int", function).replace("32u", "input").replace("set(&b)", "look(b)")
+    return re.sub(r"t\.x(?! \+?= |\+\+)", "input", function).replace("t.x +=", "t.x =").replace("t.x++", "b++")
+
+
+def test_no_formula_or_condition_that_is_read_is_wrong(tmp_path):
+    functions = [without_wrapping(Generator(seed).function(f"run{seed}")) for seed in range(PROGRAMS)]
+    read = [[sizes for launch in launches_read(each) for sizes in launch.host_sizes] for each in functions]
+    computed = 0
+    for seed, given, site, x, _ in launches_made(functions, tmp_path):
+        for sizes in (each for each in read[seed] if each.grid[0] == site):
+            numbers = {name: given for name in unknowns(sizes.block[0], *sizes.conditions) if name.startswith("input#")}
+            threads = evaluate(sizes.block[0], numbers)
+            assert threads is None or threads % (1 << 32) == x, (functions[seed], site, given)
+            assert all(evaluate(test, numbers) != 0 for test in sizes.conditions), (functions[seed], site, given)
+            computed += threads is not None and bool(unknowns(sizes.block[0]))
+    assert computed > PROGRAMS

@@ -36,7 +36,7 @@ class ArgumentArrays:
 
     def holds(self, address: Node) -> bool:
         """Whether `address`, as `&n`, goes straight into such an array."""
-        parent = self._with_casts(address).parent
+        parent = self.with_casts(address).parent
         if parent is not None and parent.type == "initializer_list":
             declarator = parent.parent
             return bool(declarator and declarator.type == "init_declarator" and self.is_one(declared_name(declarator)))
@@ -58,14 +58,14 @@ class ArgumentArrays:
             return "filled"
         if parent is not None and parent.type == "field_expression" and self._tree.text(parent).endswith(".data"):
             mention = parent.parent or mention
-        items = self._with_casts(mention).parent
+        items = self.with_casts(mention).parent
         if items is not None and items.type == "argument_list" and items.parent is not None:
             return "launched" if TAKES_AN_ARRAY.match(self._tree.text(items.parent)) else "other"
         declaration = next((each for each in ancestors(mention) if each.type == "declaration"), None)
         declarators = declaration.children_by_field_name("declarator") if declaration else ()
         return "declared" if mention in map(declared_name, declarators) else "other"
 
-    def _with_casts(self, node: Node) -> Node:
+    def with_casts(self, node: Node) -> Node:
         while (parent := node.parent) is not None:
             outer = parent.parent if parent.type == "argument_list" else parent
             if outer is None or not (outer.type == "parenthesized_expression" or self._is_cast(outer)):

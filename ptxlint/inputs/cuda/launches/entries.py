@@ -9,8 +9,10 @@ from typing import NamedTuple, TypeVar
 from ptxlint.core.finding import Frame
 from ptxlint.core.launch import Extent, Launch, Multiple, with_pooled_sizes
 from ptxlint.inputs.cuda.launches import values
-from ptxlint.inputs.cuda.launches.interpreter import Interpreter, OverBudgetError, Site
+from ptxlint.inputs.cuda.launches.formulas import host_sizes
+from ptxlint.inputs.cuda.launches.interpreter import Interpreter, OverBudgetError
 from ptxlint.inputs.cuda.launches.program import Declared, Program
+from ptxlint.inputs.cuda.launches.sites import Site
 from ptxlint.inputs.cuda.launches.values import Number, Type, Value, known
 from ptxlint.ptx.names import instance_name, is_mangled, parameter_types, readable_name, template_arguments
 from ptxlint.toolchain.preprocessed import OwnCode
@@ -53,7 +55,7 @@ def read_launches(code: OwnCode, declarations: str, entries: Sequence[str], sour
         declared = program.declared.get(name, [])
         is_private = "main" in program.declared or all(_is_private(each, code, source) for each in declared)
         may_opt_in = name in interpreter.configured or name in escaped or not is_private
-        sites = list(dict.fromkeys(each for each in interpreter.sites if each.kernel.name == name))
+        sites = [each for each in interpreter.sites if each.kernel.name == name]
         candidates = [[entry for entry in instances if _may_launch(site, entry)] for site in sites]
         for entry in instances:
             types = _parameter_types(entry, declared, program)
@@ -125,10 +127,13 @@ def _launch(site: Site, types: Sequence[Type], code: OwnCode, may_opt_in: bool) 
         ),
         frame=Frame(*code.origins[site.rows[0]]),
         multiples=tuple(Multiple(position, factor) for position, factor in enumerate(factors) if factor > 1),
+        host_sizes=(host_sizes(site, passed, code),),
     )
 
 
 def _has_same_bytes(value: Value, parameter: Type) -> bool:
+    if parameter == values.POINTER:
+        return isinstance(value, Number) and value.pointer is not None
     own = value.type if isinstance(value, Number) else None
     return own is not None and own.size == parameter.size and (own.kind == "float") == (parameter.kind == "float")
 
@@ -168,7 +173,11 @@ def _parameter_types(entry: str, declared: list[Declared], program: Program) -> 
     else:
         parameters = next((each.parameters for each in declared if each.body), None) or []
         spellings = [re.sub(r"\bconst\b|\w+$", "", program.tree.text(each)) for each in parameters]
-    return [values.builtin_type(each) or values.OTHER for each in spellings]
+    pointers = (re.search(r"\*\s*(?:const|restrict|__restrict__|\s)*$", each) for each in spellings)
+    return [
+        values.POINTER if is_pointer else values.builtin_type(spelling) or values.OTHER
+        for spelling, is_pointer in zip(spellings, pointers, strict=True)
+    ]
 
 
 def _is_private(kernel: Declared, code: OwnCode, source: str) -> bool:

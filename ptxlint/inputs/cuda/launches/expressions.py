@@ -3,16 +3,26 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from tree_sitter import Node
 
-from ptxlint.inputs.cuda.launches import values
+from ptxlint.inputs.cuda.launches import growth, objects, values
 from ptxlint.inputs.cuda.launches.argument_arrays import subscripted
 from ptxlint.inputs.cuda.launches.program import Declared, Program, Scope, declarator_layers
 from ptxlint.inputs.cuda.launches.residues import new_symbol
-from ptxlint.inputs.cuda.launches.uses import Uses
+from ptxlint.inputs.cuda.launches.state import (
+    State,
+    Variable,
+    assuming,
+    identified,
+    joined_with,
+    path_of,
+    with_path,
+)
+from ptxlint.inputs.cuda.launches.terms import Origin, Path, Pointer, Unknown
+from ptxlint.inputs.cuda.launches.uses import ALLOCATOR, SCANNER, Uses
 from ptxlint.inputs.cuda.launches.values import BOOL, INT, OTHER, UNKNOWN, FunctionName, Number, Type, Value, known
 from ptxlint.source.syntax import operands
 
@@ -45,7 +55,7 @@ class Machine(ABC):
     def mention(self, function: FunctionName) -> None: ...
 
     @abstractmethod
-    def call(self, at: Node, callee: Value | str, arguments: Sequence[Value]) -> Value | None:
+    def call(self, at: Node, callee: Value | str, arguments: Sequence[Value], caller: "Expressions") -> Value | None:
         """None if it does not return. A string names a function that is not the user's."""
 
     @abstractmethod
@@ -53,18 +63,9 @@ class Machine(ABC):
         """Whether the call returns only if that argument is true, as a project's own assertion does."""
 
     @abstractmethod
-    def launch(self, at: Node, kernel: Value, configuration: Sequence[Value], arguments: Sequence[Value]) -> None: ...
-
-
-@dataclass(eq=False)
-class Variable:
-    name: str
-    type: Type
-    is_tracked: bool
-    """False if it may change behind the function's back."""
-
-
-State = dict[Variable, Value]
+    def launch(
+        self, at: Node, kernel: Value, configuration: Sequence[Value], arguments: Sequence[Value], caller: "Expressions"
+    ) -> None: ...
 
 
 class Expressions(ABC):
@@ -76,6 +77,20 @@ class Expressions(ABC):
         self.state: State | None = {}
         """None in code that cannot be reached."""
         self._look_up = partial(machine.program.look_up, scope=scope, in_class=in_class)
+        self._is_in_loop_test = False
+
+    @property
+    def path(self) -> Path:
+        return path_of(self.state)
+
+    @path.setter
+    def path(self, path: Path) -> None:
+        self.state = with_path(self.state, path)
+
+    def variable_names(self) -> dict[Unknown, str]:
+        """For each unknown that a variable holds, the name of the first."""
+        held = ((values.term_of(value), variable.name) for variable, value in reversed((self.state or {}).items()))
+        return {term: name for term, name in held if isinstance(term, Unknown)}
 
     @abstractmethod
     def run_deferred(self, node: Node) -> None:
@@ -98,8 +113,15 @@ class Expressions(ABC):
                 return [UNKNOWN, *map(self.evaluate, operands(node))][-1]
             case "binary_expression" if symbol in ("&&", "and", "||", "or"):
                 return self._logical(field("left"), field("right"), is_and=symbol in ("&&", "and"))
+            case "binary_expression" if self.machine.uses.is_extraction(node):
+                self.evaluate(field("left"))
+                self._read_input_into(field("right"))
+                return UNKNOWN
             case "binary_expression":
-                return values.binary(symbol, self.evaluate(field("left")), self.evaluate(field("right")))
+                result = values.binary(symbol, self.evaluate(field("left")), self.evaluate(field("right")))
+                if not self._is_in_loop_test:
+                    growth.note_comparison(values.term_of(result))
+                return result
             case "unary_expression":
                 return values.unary(symbol, self.evaluate(field("argument")))
             case "conditional_expression":
@@ -110,6 +132,8 @@ class Expressions(ABC):
             case "sizeof_expression":
                 size = self.type_of(field("type") or next(iter(operands(field("value"))), None)).size
                 return Number(size, values.SIZE)
+            case "pointer_expression" if symbol == "&" and subscripted(field("argument")):
+                return self._element_address(operands(node)[0])
             case "pointer_expression":
                 # A pointer to a function or to a launch's configuration stands for what it points at.
                 target = self.evaluate(field("argument"))
@@ -118,7 +142,11 @@ class Expressions(ABC):
                 )
                 return UNKNOWN if is_number else target
             case "field_expression":
-                return values.member(self.evaluate(field("argument")), self.text(field("field")))
+                whole = self.evaluate(field("argument"))
+                return self._part(node, field("argument"), whole, values.member(whole, self.text(field("field"))))
+            case "subscript_expression":
+                whole, *indices = map(self.evaluate, operands(node))
+                return self._part(node, field("argument"), whole, values.unknown(whole, *indices))
             case "assignment_expression":
                 return self._assign(field("left"), symbol[:-1], field("right"))
             case "update_expression":
@@ -138,13 +166,12 @@ class Expressions(ABC):
         """Runs the arm that the condition picks; or both, and keeps what they agree on."""
         if known(condition) is not None or self.state is None:
             return if_true() if known(condition) else if_false()
-        before = dict(self.state)
+        before, condition = dict(self.state), identified(condition)
         self.state = assuming(self.state, condition, True)
         first, after_first = if_true(), self.state
         self.state = assuming(before, condition, False)
         second = if_false()
-        result = second if after_first is None else first if self.state is None else values.join(first, second)
-        self.state = joined(after_first, self.state)
+        self.state, result = joined_with((after_first, first), (self.state, second))
         return result
 
     def initial_value(self, type: Type, initialiser: Node | None) -> Value:
@@ -172,9 +199,12 @@ class Expressions(ABC):
         if node is None or "array" in layers or "function" in layers:
             return OTHER
         if "pointer" in layers:
-            return values.POINTER
+            return self.pointer_to(node) if layers.count("pointer") == 1 else values.POINTER
         meaning = self._meaning(node) if node.type in _NAMES else None
         return meaning if isinstance(meaning, Type) else values.builtin_type(self.text(node)) or OTHER
+
+    def pointer_to(self, specifier: Node | None) -> Type:
+        return values.POINTER._replace(item_bytes=self.type_of(specifier).size or 0)
 
     def template_argument(self, node: Node) -> Value | Type:
         name = node.child_by_field_name("type") if node.type == "type_descriptor" else None
@@ -218,8 +248,44 @@ class Expressions(ABC):
             value = self.state[variable] = replace(value, residue=new_symbol())
         return value
 
+    def _part(self, node: Node, owner: Node | None, whole: Value, result: Value) -> Value:
+        """Of `whole.member`, `whole[index]` or `whole.method()`, where `owner` spells the whole."""
+        if not isinstance(whole, Number) or (whole.term is None and whole.pointer is None):
+            return result
+        spelling = re.sub(r"\s", "", self.text(node))
+        access = spelling.removeprefix(re.sub(r"\s", "", self.text(owner)))
+        root = self.local(re.split(r"\W", spelling, maxsplit=1)[0])
+        has_variable_index = re.search(r"[\[(].*[A-Za-z_]", access) is not None
+        is_stable = isinstance(root, Variable) and root.is_stable and not has_variable_index
+        return objects.part(whole, access, result, spelling=spelling, is_stable=is_stable)
+
+    def _element_address(self, element: Node) -> Value:
+        """Of `&whole[index]`."""
+        whole = self.evaluate(subscripted(element))
+        indices = list(map(self.evaluate, operands(operands(element)[-1])))
+        if not (isinstance(whole, Number) and whole.pointer and len(indices) == 1):
+            return UNKNOWN
+        return Number(pointer=whole.pointer._replace(elements=None).advanced("+", values.term_of(indices[0])))
+
+    def _read_input_into(self, target: Node | None) -> None:
+        if target is not None and target.type == "identifier":
+            self._store(target, Number(is_run_time=True, term=Unknown(Origin.INPUT)))
+        else:
+            self.evaluate(target)
+
+    def _fill_addresses(self, call: Node, name: str, arguments: Sequence[Value], *, is_library: bool) -> None:
+        """Stores what an allocator or `scanf` writes through its arguments."""
+        items = operands(call.child_by_field_name("arguments"))
+        target_of = self.machine.uses.argument_arrays.target
+        if SCANNER.fullmatch(name):
+            for item in items:
+                self._read_input_into(target_of(item))
+        elif ALLOCATOR.fullmatch(name) and items and (target := target_of(items[0])):
+            size = values.term_of(values.convert(arguments[1], values.SIZE)) if is_library and arguments[1:] else None
+            self._store(target, Number(pointer=Pointer(0, size, row=call.start_point.row)))
+
     def _logical(self, left: Node | None, right: Node | None, *, is_and: bool) -> Value:
-        sides = [self.evaluate(left)]
+        sides = [identified(self.evaluate(left))]
         # A symbol that only one arm gave out would not outlive the arms.
         for name in re.findall(r"\w+", self.text(right)):
             if isinstance(variable := self.local(name), Variable):
@@ -236,7 +302,8 @@ class Expressions(ABC):
         if not isinstance(result, Number) or known(sides[0]) is not None:
             return result
         both = tuple(equality for side in sides for equality in values.follows(side, is_and))
-        return replace(result, if_true=both if is_and else (), if_false=() if is_and else both)
+        term = values.applied("and" if is_and else "or", *(side for side in sides if isinstance(side, Number)))
+        return replace(result, if_true=both if is_and else (), if_false=() if is_and else both, term=term)
 
     def _address(self, item: Node) -> Value:
         """An item of an array of arguments. A variable is read only when the array is launched."""
@@ -291,17 +358,30 @@ class Expressions(ABC):
                 self.state |= {each: values.RUN_TIME for each in written if isinstance(each, Variable)}
             return UNKNOWN
         if variable.is_tracked:
-            self.state[variable] = values.with_member(self.state.get(variable, UNKNOWN), variable.type, path, value)
+            stored = values.with_member(self.state.get(variable, UNKNOWN), variable.type, path, value)
+            self.state[variable] = variable.holding(stored)
         return self.evaluate(whole)
+
+    def _call_method(self, call: Node, method: Node) -> Value:
+        owner = method.child_by_field_name("argument")
+        whole = self.evaluate(owner)
+        if isinstance(whole, values.Record) and whole.type == values.ARGUMENTS:
+            return whole
+        arguments = list(map(self.evaluate, operands(call.child_by_field_name("arguments"))))
+        if self.state is None:
+            return UNKNOWN
+        callee = values.member(whole, self.text(method.child_by_field_name("field")))
+        return self._part(call, owner, whole, self.machine.call(call, callee, arguments, self) or UNKNOWN)
 
     def _call(self, node: Node) -> Value:
         function, listed = operands(node)[0], node.child_by_field_name("arguments")
         name = self.text(function)
         if function.type == "template_function" and _CAST.match(name):
             return self.initial_value(self.type_of(operands(function.child_by_field_name("arguments"))[0]), listed)
-        owner = self.local(name.removesuffix(".data"))
-        if isinstance(owner, Variable) and owner.type == values.ARGUMENTS:
-            return self._read(owner)
+        if function.type == "field_expression" and not any(
+            each.type == "kernel_call_syntax" for each in operands(node)
+        ):
+            return self._call_method(node, function)
         meaning = self._meaning(function) if function.type in _NAMES else self.evaluate(function)
         if type := meaning if isinstance(meaning, Type) else values.builtin_type(name):
             return self.initial_value(type, listed)
@@ -319,25 +399,16 @@ class Expressions(ABC):
         if self.state is None or isinstance(meaning, Type):
             return UNKNOWN
         if chevrons:
-            self.machine.launch(node, meaning, configuration, arguments)
+            self.machine.launch(node, meaning, configuration, arguments, self)
             return UNKNOWN
         is_library = function.type in _NAMES and meaning == UNKNOWN and self.local(name) is None
-        result = self.machine.call(node, name if is_library else meaning, list(map(self._dereferenced, arguments)))
+        result = self.machine.call(
+            node, name if is_library else meaning, list(map(self._dereferenced, arguments)), self
+        )
+        self._fill_addresses(node, name, arguments, is_library=is_library)
         if result is None or (is_library and _NEVER_RETURNS.fullmatch(name)):
             self.state = None
         for position, argument in enumerate(arguments):
             if values.follows(argument, True) and self.machine.requires(meaning, arguments, position):
                 self.state = assuming(self.state, argument, True)
         return result or UNKNOWN
-
-
-def assuming(state: State | None, condition: Value, outcome: bool) -> State | None:
-    for equality in values.follows(condition, outcome):
-        state = state and {variable: values.given(value, equality) for variable, value in state.items()}
-    return state
-
-
-def joined(one: State | None, other: State | None) -> State | None:
-    if one is None or other is None:
-        return other if one is None else one
-    return {each: values.join(value, other.get(each, UNKNOWN)) for each, value in one.items()}

@@ -3,14 +3,15 @@
 import re
 from collections.abc import Sequence
 from functools import reduce
-from typing import NamedTuple
 
 from tree_sitter import Node
 
-from ptxlint.inputs.cuda.launches import values
+from ptxlint.inputs.cuda.launches import growth, values
 from ptxlint.inputs.cuda.launches.argument_arrays import TAKES_AN_ARRAY
-from ptxlint.inputs.cuda.launches.expressions import Machine
+from ptxlint.inputs.cuda.launches.expressions import Expressions, Machine
+from ptxlint.inputs.cuda.launches.library import library_call, unfollowed_result
 from ptxlint.inputs.cuda.launches.program import Declared, Program, has_word
+from ptxlint.inputs.cuda.launches.sites import Site
 from ptxlint.inputs.cuda.launches.statements import FunctionRun
 from ptxlint.inputs.cuda.launches.structs import Struct, plain_struct
 from ptxlint.inputs.cuda.launches.uses import Uses
@@ -18,6 +19,8 @@ from ptxlint.inputs.cuda.launches.values import DIM3, OTHER, RUN_TIME, UNKNOWN, 
 from ptxlint.source.syntax import operands
 
 _MAX_STEPS = 200_000
+_STEPS_FOR_TERMS = 40_000
+"""So many more steps may go to running a function again, on arguments that differ only in how they were computed."""
 _MAX_DEPTH = 12
 _LONGEST_HELPER = 800
 """Bytes of a function that launches nothing, and is run for its result alone."""
@@ -26,20 +29,6 @@ _ONLY_ASKS = re.compile(r"cudaOccupancy\w+|cudaFuncGet\w+|cudaFuncSet(?:Cache|Sh
 
 class OverBudgetError(Exception):
     """The host code takes too many steps to run."""
-
-
-class Site(NamedTuple):
-    """One launch, as it was met with one set of values."""
-
-    kernel: FunctionName
-    grid: Value
-    block: Value
-    shared_bytes: Value
-    arguments: tuple[Value, ...]
-    rows: tuple[int, int]
-    """The launch's first and last line in the program's text, from 0."""
-    is_by_address: bool = False
-    """The arguments' bytes are copied, with no conversion to the parameters' types."""
 
 
 class Interpreter(Machine):
@@ -58,6 +47,8 @@ class Interpreter(Machine):
         self._entered: set[Declared] = set()
         self._stack: list[Declared] = []
         self._steps = 0
+        self._repeated_steps = 0
+        self._is_repeating = False
 
     @property
     def escaped(self) -> set[str]:
@@ -83,6 +74,9 @@ class Interpreter(Machine):
             self._run(root, (), None)
 
     def step(self) -> None:
+        if self._is_repeating:
+            self._repeated_steps += 1
+            return
         self._steps += 1
         if self._steps > _MAX_STEPS:
             raise OverBudgetError
@@ -114,7 +108,9 @@ class Interpreter(Machine):
             self._stack.pop()
         return reduce(values.join, made)
 
-    def launch(self, at: Node, kernel: Value, configuration: Sequence[Value], arguments: Sequence[Value]) -> None:
+    def launch(
+        self, at: Node, kernel: Value, configuration: Sequence[Value], arguments: Sequence[Value], caller: Expressions
+    ) -> None:
         if isinstance(kernel, FunctionName):
             self._followed.add(kernel.mention)
             grid, block, shared_bytes = [*configuration, Number(0, values.INT), UNKNOWN, UNKNOWN][:3]
@@ -127,7 +123,9 @@ class Interpreter(Machine):
             shape = values.convert(grid, DIM3), values.convert(block, DIM3), values.convert(shared_bytes, values.SIZE)
             is_by_address = TAKES_AN_ARRAY.match(self.program.tree.text(at)) is not None
             rows = at.start_point.row, at.end_point.row
-            self.sites.append(Site(kernel, *shape, tuple(arguments), rows, is_by_address))
+            self.sites.append(
+                Site(kernel, *shape, tuple(arguments), rows, is_by_address, caller.path, caller.variable_names())
+            )
 
     def requires(self, callee: Value, arguments: Sequence[Value], position: int) -> bool:
         if not isinstance(callee, FunctionName) or any(isinstance(each, FunctionName) for each in arguments):
@@ -138,19 +136,19 @@ class Interpreter(Machine):
         refused = [*arguments[:position], Number(0, values.BOOL), *arguments[position + 1 :]]
         return self._run(function, callee.template_arguments, refused) is None
 
-    def call(self, at: Node, callee: Value | str, arguments: Sequence[Value]) -> Value | None:
+    def call(self, at: Node, callee: Value | str, arguments: Sequence[Value], caller: Expressions) -> Value | None:
         functions = [each for each in arguments if isinstance(each, FunctionName)]
         if isinstance(callee, str):
-            return self._call_library(at, re.sub(r"^::|\s*<.*", "", callee, flags=re.DOTALL), arguments)
+            return self._call_library(at, re.sub(r"^::|\s*<.*", "", callee, flags=re.DOTALL), arguments, caller)
         if isinstance(callee, FunctionName):
             if function := self._only_overload(callee, len(arguments)):
                 self._followed.add(callee.mention)
                 if functions or function in self.program.launchers or _is_short(function):
-                    return self._run(function, callee.template_arguments, arguments)
+                    return self._run(function, callee.template_arguments, arguments, caller)
             else:
                 functions.append(callee)
         self._handed_over.update(each.name for each in functions)
-        return values.unknown(*arguments)
+        return unfollowed_result(arguments)
 
     def _only_overload(self, callee: FunctionName, count: int) -> Declared | None:
         """The function that a call with so many arguments runs, if it can be followed from here."""
@@ -160,13 +158,14 @@ class Interpreter(Machine):
         is_method = overloads[0].is_member and not has_word(overloads[0].node, "static")
         return None if is_method else overloads[0]
 
-    def _call_library(self, at: Node, name: str, arguments: Sequence[Value]) -> Value:
+    def _call_library(self, at: Node, name: str, arguments: Sequence[Value], caller: Expressions) -> Value:
         functions = [each for each in arguments if isinstance(each, FunctionName)]
         if name in ("cudaLaunchKernel", "cudaLaunchCooperativeKernel") and len(arguments) >= 3:
-            self.launch(at, arguments[0], [*arguments[1:3], *arguments[4:5]], _items(arguments[3:4]))
+            self.launch(at, arguments[0], [*arguments[1:3], *arguments[4:5]], _items(arguments[3:4]), caller)
         elif name in ("cudaLaunchKernelEx", "cudaLaunchKernelExC") and len(arguments) >= 2:
             configuration = [values.member(arguments[0], each) for each in ("gridDim", "blockDim", "dynamicSmemBytes")]
-            self.launch(at, arguments[1], configuration, _items(arguments[2:]) if name.endswith("C") else arguments[2:])
+            passed = _items(arguments[2:]) if name.endswith("C") else arguments[2:]
+            self.launch(at, arguments[1], configuration, passed, caller)
         elif name.endswith("SetAttribute") and re.match("cu(?:da)?(?:Func|Kernel)", name):
             self._followed.update(each.mention for each in functions)
             if "Carveout" not in self.program.tree.text(at):
@@ -175,21 +174,36 @@ class Interpreter(Machine):
             self._followed.update(each.mention for each in functions)
         else:
             self._handed_over.update(each.name for each in functions)
-        return values.library_call(name, arguments)
+        return library_call(name, arguments)
 
     def _run(
-        self, function: Declared, template_arguments: Sequence[Value | Type], arguments: Sequence[Value] | None
+        self,
+        function: Declared,
+        template_arguments: Sequence[Value | Type],
+        arguments: Sequence[Value] | None,
+        caller: Expressions | None = None,
     ) -> Value | None:
+        """The caller goes on with the tests that the function has passed."""
         key = (function, tuple(template_arguments), None if arguments is None else tuple(arguments))
-        if key not in self._results:
-            self._entered.add(function)
-            self._stack.append(function)
-            # The result serves every call with equal arguments.
-            arguments = arguments and list(map(values.detached, arguments))
-            result = FunctionRun(self, function).run(template_arguments, arguments)
-            self._results[key] = result and values.detached(result)
-            self._stack.pop()
-        return self._results[key]
+        is_repeat = key in self._results
+        if is_repeat and (caller is None or self._repeated_steps > _STEPS_FOR_TERMS):
+            if caller:
+                _note_may_be_tested(arguments or ())
+            return self._results[key]
+        self._entered.add(function)
+        self._stack.append(function)
+        was_repeating, self._is_repeating = self._is_repeating, is_repeat
+        run = FunctionRun(self, function)
+        run.path = caller.path if caller else ()
+        result = run.run(template_arguments, arguments and list(map(values.detached, arguments)))
+        self._is_repeating = was_repeating
+        self._stack.pop()
+        if caller and result:
+            caller.path = run.path
+        result = result and values.detached(result)
+        # This serves every call with equal arguments.
+        self._results[key] = result and values.without_terms(result)
+        return result
 
     def _may_have_unseen_callers(self, function: Declared) -> bool:
         if function.name in self.escaped:
@@ -234,6 +248,11 @@ class Interpreter(Machine):
         if initialiser is None or node.has_error or len(node.children_by_field_name("default_value")) > 1:
             return UNKNOWN
         return evaluator.initial_value(evaluator.type_of(node.child_by_field_name("type"), declarator), initialiser)
+
+
+def _note_may_be_tested(arguments: Sequence[Value]) -> None:
+    for argument in arguments:
+        growth.note_unseen_test(values.term_of(argument))
 
 
 def _items(arrays: Sequence[Value]) -> list[Value]:

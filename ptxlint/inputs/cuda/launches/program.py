@@ -61,7 +61,8 @@ class Program:
         self.declared: dict[str, list[Declared]] = {}
         self._used_namespaces: set[str] = set()
         self._used_names: dict[str, str] = {}
-        self.tree = _disambiguated(SyntaxTree(text))
+        self._as_written = SyntaxTree(text)
+        self.tree = _disambiguated(self._as_written)
         self._index(self.tree.root, (), (), is_member=False, is_internal=False)
         self.all = [each for group in self.declared.values() for each in group]
         self.functions = sorted((each for each in self.all if each.body), key=lambda each: each.node.start_byte)
@@ -82,6 +83,16 @@ class Program:
         }
         names = {self._used_names.get(name, ""), *(f"{prefix}::{name}" for prefix in prefixes)} & self.declared.keys()
         return self.declared[names.pop()] if len(names) == 1 else []
+
+    def has_braces(self, initialiser: Node) -> bool:
+        """True if the user wrote them: the tree also has braces for the parentheses of `dim3 block(n)`."""
+        return self._as_written.data.startswith(b"{", initialiser.start_byte)
+
+    def is_named_in_code(self, function: Declared) -> bool:
+        """True if another host function of the file may call it. The bindings of a Python module do not."""
+        call = re.compile(rb"\b%b\s*(?:<[^;()]*>\s*)?\(" % re.escape(function.base_name.encode()))
+        callers = (each for each in self.functions if function.base_name.encode() in self.words[each])
+        return any(each is not function and call.search(self._body_text(each)) for each in callers)
 
     @cached_property
     def launchers(self) -> set[Declared]:

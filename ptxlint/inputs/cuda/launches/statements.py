@@ -7,13 +7,16 @@ with all that the loop writes unknown. The same holds after a label, and in a la
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import reduce
 
 from tree_sitter import Node
 
-from ptxlint.inputs.cuda.launches import values
-from ptxlint.inputs.cuda.launches.expressions import Expressions, Machine, State, Variable, assuming, joined
+from ptxlint.inputs.cuda.launches import growth, objects, values
+from ptxlint.inputs.cuda.launches.expressions import Expressions, Machine
 from ptxlint.inputs.cuda.launches.program import Declared, declarator_layers, has_word
+from ptxlint.inputs.cuda.launches.state import State, Variable, assuming, joined, joined_with, on_path, with_path
+from ptxlint.inputs.cuda.launches.terms import Origin, Role, Unknown
 from ptxlint.inputs.cuda.launches.uses import Use
 from ptxlint.inputs.cuda.launches.values import AUTO, OTHER, RUN_TIME, UNKNOWN, Number, Type, Value, known
 from ptxlint.source.syntax import LOOPS, declared_name, descendants, operands
@@ -25,7 +28,8 @@ class FunctionRun(Expressions):
     def __init__(self, machine: Machine, function: Declared) -> None:
         super().__init__(machine, function.scope, in_class=function.is_member)
         self._function = function
-        self._results: list[Value] = []
+        self._results: list[tuple[State | None, Value]] = []
+        """The path and the value of each return."""
         self._breaks: list[State | None] = []
 
     def run(self, template_arguments: Sequence[Value | Type], arguments: Sequence[Value] | None) -> Value | None:
@@ -34,13 +38,21 @@ class FunctionRun(Expressions):
         self._bind_template(template_arguments, parameters, arguments or ())
         self._bind_parameters(arguments)
         self._execute(function.body)
-        if self.state is not None:
-            self._results.append(UNKNOWN)
+        self._return(UNKNOWN)
         if not self._results:
             return None
-        is_plain = len(list(declarator_layers(function.declarator))) == 1
-        type = self.type_of(function.node.child_by_field_name("type")) if is_plain else OTHER
-        return values.convert(reduce(values.join, self._results), type)
+        # From the last, so that `if (a) return x; if (b) return y; return z;` nests as it is written.
+        self.state, result = reduce(lambda later, earlier: joined_with(earlier, later), reversed(self._results))
+        specifier = function.node.child_by_field_name("type")
+        layers = [each.type for each in declarator_layers(function.declarator)]
+        if layers == ["pointer_declarator", "function_declarator"] and isinstance(result, Number):
+            return values.convert(result, self.pointer_to(specifier))
+        return values.convert(result, self.type_of(specifier) if len(layers) == 1 else OTHER)
+
+    def _return(self, value: Value) -> None:
+        if self.state is not None:
+            self._results.append((with_path({}, self.path), value))
+        self.state = None
 
     def construct(self, type: Type, fields: Sequence[Declared], arguments: Sequence[Value]) -> Value:
         """Runs a constructor, in which the fields are variables."""
@@ -77,12 +89,22 @@ class FunctionRun(Expressions):
     def _bind_parameters(self, arguments: Sequence[Value] | None) -> None:
         for position, parameter in enumerate(self._function.parameters or ()):
             if arguments is None:
-                value: Value = RUN_TIME
+                value: Value = self._from_outside(parameter)
             elif position < len(arguments):
                 value = arguments[position]
             else:
                 value = self.evaluate(parameter.child_by_field_name("default_value"))
             self._declare_parameter(parameter, value)
+
+    def _from_outside(self, parameter: Node) -> Number:
+        """A parameter's value when the caller is not known. Callers in the file may all pass small constants."""
+        type = self.type_of(parameter.child_by_field_name("type"), parameter.child_by_field_name("declarator"))
+        is_device = "cudaDeviceProp" in self.text(parameter)
+        if is_device or type.kind in ("float", "record") or self.machine.program.is_named_in_code(self._function):
+            return RUN_TIME
+        is_integer = type.kind in ("signed", "unsigned", "bool")
+        term = Unknown(Origin.INPUT, most=1 if type.kind == "bool" else values.narrow_limit(type))
+        return replace(RUN_TIME, type=type if is_integer else None, term=term)
 
     def run_deferred(self, node: Node) -> None:
         if self.state is None:
@@ -109,6 +131,12 @@ class FunctionRun(Expressions):
             for parameter, argument in zip(parameters, arguments, strict=False)
             if not isinstance(argument, values.FunctionName)
         }
+        for parameter, argument in zip(parameters, arguments, strict=False):
+            layers = [each.type for each in declarator_layers(parameter.child_by_field_name("declarator"))]
+            if layers == ["pointer_declarator"] and isinstance(argument, Number) and argument.pointer:
+                item = OTHER._replace(size=argument.pointer.item_bytes or None)
+                specifier = self.text(parameter.child_by_field_name("type"))
+                deduced[specifier] = deduced.get(specifier) or item
         written = {self.text(each.child_by_field_name("type")) for each in parameters}
         for template in self._function.templates:
             is_own = template == self._function.templates[-1] and not self._function.is_member
@@ -141,7 +169,8 @@ class FunctionRun(Expressions):
         if "structured_binding_declarator" in layers or declarator.type == "structured_binding_declarator":
             self.names[-1] |= {self.text(each): UNKNOWN for each in descendants(declarator, {"identifier"})}
             return
-        is_constant = type != values.POINTER and (has_word(declaration, "const") or has_word(declaration, "constexpr"))
+        has_const = has_word(declaration, "const") or has_word(declaration, "constexpr")
+        is_constant = has_const and type.item_bytes is None
         changes = () if is_constant else self.machine.uses.changes(self.text(name), self._function.node)
         is_shared = "reference_declarator" in layers or has_word(declaration, "static")
         is_tracked = not any(is_shared or use is Use.ESCAPE for _, use in changes)
@@ -150,9 +179,25 @@ class FunctionRun(Expressions):
         value = values.convert(value, type)
         if type is AUTO and not isinstance(value, values.FunctionName):
             type = value.type or OTHER
-        variable = self.names[-1][self.text(name)] = Variable(self.text(name), type, is_tracked)
+        # Other code may change what a pointer leads to.
+        is_own = type.item_bytes is None and type.kind == "other" and is_tracked
+        is_stable = has_const or (is_own and self.machine.uses.is_stable(self.text(name), self._function.node))
+        is_local_alias = "reference_declarator" in layers and "parameter" not in declaration.type
+        variable = Variable(self.text(name), type, is_tracked, is_stable, is_local_alias)
+        self.names[-1][self.text(name)] = variable
         if self.state is not None:
-            self.state[variable] = value
+            self.state[variable] = variable.holding(value)
+
+    def _new_vector(self, specifier: Node, initialiser: Node) -> Value:
+        is_list = initialiser.type in ("argument_list", "initializer_list")
+        arguments = list(map(self.evaluate, operands(initialiser) if is_list else [initialiser]))
+        if self.machine.program.has_braces(initialiser):
+            return UNKNOWN
+        item = operands(next(descendants(specifier, {"template_argument_list"}), None))[:1]
+        item_bytes = self.type_of(item[0]).size if item else None
+        memory = objects.vector(item_bytes or 0, arguments, initialiser.start_point.row)
+        growth.note_role(memory and memory.elements, Role.SIZES_ALLOCATION)
+        return replace(values.unknown(*arguments), pointer=memory)
 
     def _execute(self, node: Node | None) -> None:
         if node is None:
@@ -167,7 +212,11 @@ class FunctionRun(Expressions):
                     if self.machine.uses.argument_arrays.is_one(declared_name(declarator)):
                         type = values.ARGUMENTS
                     initialiser = field("value") or (declarator and declarator.child_by_field_name("value"))
-                    self._declare(node, declarator, type, self.initial_value(type, initialiser))
+                    specifier = field("type")
+                    if type == OTHER and specifier and initialiser and objects.VECTOR.match(self.text(specifier)):
+                        self._declare(node, declarator, type, self._new_vector(specifier, initialiser))
+                    else:
+                        self._declare(node, declarator, type, self.initial_value(type, initialiser))
                 self._hide_declared_in(field("type"))
             case "type_definition":
                 for declarator in node.children_by_field_name("declarator"):
@@ -179,6 +228,7 @@ class FunctionRun(Expressions):
             case "labeled_statement":
                 # A jump may have passed the tests that told more of a value.
                 self.state = {variable: values.untested(value) for variable, value in (self.state or {}).items()}
+                self.path = ()
                 self._forget_writes(self._function.node)
                 self._execute(operands(node)[-1])
             case "compound_statement" | "else_clause" | "init_statement" | "attributed_statement":
@@ -207,9 +257,7 @@ class FunctionRun(Expressions):
                 ]
                 self._each_from_here(arms)
             case "return_statement":
-                value = self.evaluate(next(iter(operands(node)), None))
-                self._results += [value] * (self.state is not None)
-                self.state = None
+                self._return(self.evaluate(next(iter(operands(node)), None)))
             case "break_statement" | "continue_statement" | "goto_statement" | "throw_statement":
                 self._breaks += [self.state] * (node.type == "break_statement")
                 self.state = None
@@ -242,26 +290,35 @@ class FunctionRun(Expressions):
             with self._breakable():
                 self._execute(field("body"))
             return
-        if node.type != "do_statement" and known(self._condition(field("condition"))) == 0:
+        if node.type != "do_statement" and known(self._loop_test(field("condition"))) == 0:
             return
         self._forget_writes(node)
         if self.state is not None:
             after = dict(self.state)
+            if node.type != "do_statement" and _is_pure(field("condition")):
+                self.state = on_path(self.state, self._loop_test(field("condition")), True)
             with self._breakable():
                 self._arm(field("body"))
             self.state = dict(after)
-            self.evaluate(field("update") or field("condition"))
+            self._loop_test(field("update") or field("condition"))
             self.state = after
             self._leave(node)
 
     def _leave(self, loop: Node) -> None:
         """After `while (n % 256) n++`, the condition is false. One with effects is not evaluated again."""
         condition = loop.child_by_field_name("condition")
-        effects = {"call_expression", "assignment_expression", "update_expression", "declaration"}
-        if condition is None or any(descendants(condition, effects)) or any(descendants(loop, {"break_statement"})):
+        if not _is_pure(condition) or any(descendants(loop, {"break_statement"})):
             return
-        test = self._condition(condition)
+        test = self._loop_test(condition)
+        growth.note_loop_exit(values.term_of(test))
         self.state = assuming(self.state, test, False)
+
+    def _loop_test(self, condition: Node | None) -> Value:
+        """`i < n` puts no limit on `n`."""
+        outer, self._is_in_loop_test = self._is_in_loop_test, True
+        test = self._condition(condition)
+        self._is_in_loop_test = outer
+        return test
 
     def _switch(self, clause: Node | None, cases: list[Node]) -> None:
         selector = self._condition(clause)
@@ -271,6 +328,7 @@ class FunctionRun(Expressions):
             self.state = entry
             label = case.child_by_field_name("value")
             matches.append(values.binary("==", selector, self.evaluate(label)) if label else Number(0, values.BOOL))
+            growth.note_comparison(values.term_of(matches[-1]))
         tests = list(map(known, matches))
         self.state = None
         with self._breakable():
@@ -296,9 +354,9 @@ class FunctionRun(Expressions):
     def _forget_writes(self, within: Node) -> None:
         start, end = within.byte_range
         for variable, value in (self.state or {}).items():
-            changes = self.machine.uses.changes(variable.name, self._function.node) if value is not RUN_TIME else ()
+            changes = self.machine.uses.changes(variable.name, self._function.node) if variable.name else ()
             if self.state and any(start <= offset < end and use is Use.WRITE for offset, use in changes):
-                self.state[variable] = values.varying(value)
+                self.state[variable] = variable.holding(values.varying(value), Origin.LOOP)
 
     def _give_up_on(self, node: Node) -> None:
         """Code that the grammar cannot parse may declare or change any name in it."""
@@ -327,3 +385,8 @@ class FunctionRun(Expressions):
         outer, self._breaks = self._breaks, []
         yield
         self.state, self._breaks = reduce(joined, self._breaks, self.state), outer
+
+
+def _is_pure(condition: Node | None) -> bool:
+    effects = {"call_expression", "assignment_expression", "update_expression", "declaration"}
+    return condition is not None and not any(descendants(condition, effects))

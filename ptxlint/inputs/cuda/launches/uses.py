@@ -16,7 +16,15 @@ _READERS = frozenset(
     | {"lambda_capture_specifier", "template_argument_list", "decltype", "declaration", "parameter_declaration"}
     | {"optional_parameter_declaration", "enumerator", "for_range_loop", "subscript_expression", "call_expression"}
 )
-_BY_VALUE = re.compile(r"(?:static|reinterpret)_cast\s*<[^&]*|(?:std::)?(?:vector|array)\s*<.*", re.DOTALL)
+_BY_VALUE = re.compile(r"(?:static|reinterpret)_cast\s*<[^&]*|(?:std::|thrust::\w+_)?(?:vector|array)\s*<.*", re.DOTALL)
+ALLOCATOR = re.compile(r"(?:::)?cuda(?:Malloc(?:Managed|Host|Async|FromPoolAsync)?|HostAlloc)(?:\s*<.*>)?")
+"""Each takes the address of a pointer, and then a size in bytes."""
+SCANNER = re.compile(r"(?:std)?(?:::)?[fs]?scanf")
+_STANDARD_INPUT = re.compile(r"(?:std::)?cin\b")
+_MUTATING_METHOD = (
+    rb"\b%b\s*(?:\.|->)\s*(?!(?:sizes?|numel|length|strides?|dim|data|data_ptr|c?begin|c?end|empty|is_\w+|device"
+    rb"|options|scalar_type|dtype|type|contiguous|packed_accessor\w*)\b)\w+\s*(?:<[^;()]*>\s*)?\("
+)
 _LIST = r"\s*\(((?:[^();{}]|\([^();{}]*\))*+)\)"
 _ITEM = re.compile(r"(?:<[^<>]*>|\([^()]*\)|[^,])+")
 _PARAMETER = re.compile(r"[\w>*&]\s+[*&]*\w|^\s*(?:\.\.\.|int|unsigned|size_t|float|double)\s*$|&\s*$")
@@ -48,6 +56,24 @@ class Uses:
             self._changes[key] = [(offset, use) for offset, use in uses if use is not Use.READ]
         return self._changes[key]
 
+    def is_stable(self, name: str, within: Node) -> bool:
+        """True if no object of this name is assigned, escapes, or has a method called that may change it."""
+        methods = re.compile(_MUTATING_METHOD % re.escape(name.encode()))
+        return not self.changes(name, within) and not methods.search(self._tree.data, *within.byte_range)
+
+    def is_extraction(self, node: Node) -> bool:
+        """True for `cin >> n`."""
+        is_shift = self._tree.text(node.child_by_field_name("operator")) == ">>"
+        return is_shift and _STANDARD_INPUT.match(self._tree.text(node)) is not None
+
+    def _is_filled_by_call(self, address: Node) -> bool:
+        """True for the `&p` of `cudaMalloc(&p, size)` or of `scanf("%d", &p)`, which do not keep the address."""
+        item = self.argument_arrays.with_casts(address)
+        if item.parent is None or item.parent.type != "argument_list" or not self.argument_arrays.target(item):
+            return False
+        callee = self._callee(item.parent)
+        return bool(SCANNER.fullmatch(callee) or (ALLOCATOR.fullmatch(callee) and item == operands(item.parent)[0]))
+
     def _use(self, node: Node) -> Use:
         if node.type == "field_identifier":
             return Use.READ
@@ -62,8 +88,11 @@ class Uses:
             case "assignment_expression" if node == parent.child_by_field_name("right"):
                 return Use.READ
             case "assignment_expression" | "update_expression":
-                is_deferred = any(each.type == "lambda_expression" for each in ancestors(parent))
-                return Use.ESCAPE if is_deferred else Use.WRITE
+                return _write_at(parent)
+            case "pointer_expression" if self._is_filled_by_call(parent):
+                return _write_at(parent)
+            case "binary_expression" if node.type == "identifier" and self.is_extraction(parent):
+                return _write_at(parent)
             case "binary_expression":
                 left = operands(parent)[0]
                 is_read = symbol != ">>" or node == left or left.type == "number_literal"  # Not `cin >> n`.
@@ -111,7 +140,17 @@ class Uses:
             if position < len(each) or (each and "..." in each[-1])
         ]
         is_declared = any(_PARAMETER.search(each) for each in parameters)
-        return is_declared and not any(re.search(r"[\w>]\s*&", each) and "const" not in each for each in parameters)
+        return is_declared and not any(map(_may_change_argument, parameters))
+
+
+def _may_change_argument(parameter: str) -> bool:
+    is_reference_to_pointer = re.search(r"\*\s*&", parameter) is not None
+    return is_reference_to_pointer or (re.search(r"[\w>]\s*&", parameter) is not None and "const" not in parameter)
+
+
+def _write_at(node: Node) -> Use:
+    is_deferred = any(each.type == "lambda_expression" for each in ancestors(node))
+    return Use.ESCAPE if is_deferred else Use.WRITE
 
 
 def _stands_for(parent: Node, node: Node) -> bool:

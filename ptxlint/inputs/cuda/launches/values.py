@@ -4,11 +4,13 @@ import math
 import operator
 import re
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
+from ptxlint.core.formulas import OPERATORS
 from ptxlint.inputs.cuda.launches.residues import Equality, Residue, combined
+from ptxlint.inputs.cuda.launches.terms import Fact, Path, Pointer, Term, Unknown, chosen, is_fraction, operation
 
 
 class Type(NamedTuple):
@@ -18,6 +20,8 @@ class Type(NamedTuple):
     kind: Literal["signed", "unsigned", "bool", "float", "record", "auto", "other"]
     struct: str = ""
     """The qualified name of a record that is the user's."""
+    item_bytes: int | None = None
+    """Only of a pointer: the size of what it points at, or 0 if that is not known."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +45,11 @@ class Number:
     """Of a condition: what follows from each outcome."""
     pointee: object = None
     """Of an item of an array of arguments: the variable whose address it is."""
+    term: Term | None = field(default=None, compare=False)
+    """Of an unknown value: how it was computed."""
+    pointer: Pointer | None = field(default=None, compare=False)
+    path: Path = field(default=(), compare=False)
+    """Only of the entry that a state has for it."""
 
 
 class Record(NamedTuple):
@@ -69,11 +78,11 @@ ARGUMENTS = Type("void* []", None, "record")
 AUTO, ENUM, POINTER, OTHER = (
     Type("", None, "auto"),
     Type("", 4, "signed"),
-    Type("", 8, "other"),
+    Type("", 8, "other", item_bytes=0),
     Type("", None, "other"),
 )
 
-_SOME_NUMBER = Type("", 0, "other")
+SOME_NUMBER = Type("", 0, "other")
 """Of arithmetic on a value of no known type."""
 
 _SIZES = {"char": 1, "short": 2, "int": 4, "long": 8, "long long": 8}
@@ -124,7 +133,6 @@ _ARITHMETIC = {
     "|": operator.or_,
     "^": operator.xor,
 }
-_MATH: dict[str, Callable[..., Any]] = {"ceil": math.ceil, "floor": math.floor, "sqrt": math.sqrt}
 _INTEGER = re.compile(r"(-?)(0x[\da-f]+|0b[01]+|\d+)([ul]*)")
 _MOST_TERMS = 8
 _LARGEST_FACTOR = 1 << 64
@@ -142,14 +150,14 @@ def literal(text: str) -> Number:
     text = text.replace("'", "").lower()
     try:
         if not (match := _INTEGER.fullmatch(text)):
-            return _number(float(text.removesuffix("f")), FLOAT if text.endswith("f") else DOUBLE)
+            return typed(float(text.removesuffix("f")), FLOAT if text.endswith("f") else DOUBLE)
         sign, digits, suffix = match.groups()
         value = int(digits, 8 if digits.isdigit() and digits[0] == "0" else 0)
     except ValueError:
         return UNKNOWN
     is_unsigned = "u" in suffix or (digits[0] == "0" and value.bit_length() in (32, 64) and "l" not in suffix)
     is_long = "l" in suffix or value.bit_length() > 31 + is_unsigned
-    return _number(
+    return typed(
         -value if sign else value, (SIZE if is_long else UNSIGNED) if is_unsigned else LONG if is_long else INT
     )
 
@@ -167,22 +175,78 @@ def known(value: Value) -> int | float | None:
     return value.value if isinstance(value, Number) else None
 
 
+def term_of(value: Value) -> Term | None:
+    if not isinstance(value, Number):
+        return None
+    return value.term if value.value is None else value.value
+
+
+def applied(operator: str, *operands: Number) -> Term | None:
+    """The term of an operator's result. An operand that has none counts as a new unknown, unless it is a float."""
+    terms = list(map(term_of, operands))
+    lacking = [operand for operand, term in zip(operands, terms, strict=True) if term is None]
+    if len(lacking) == len(operands) or any(map(_is_float, lacking)):
+        return None
+    if operator == "/" and (any(map(_is_float, operands)) or any(map(is_fraction, terms))):
+        operator = "truediv"
+    return operation(operator, *(Unknown() if term is None else term for term in terms))
+
+
+def _is_float(number: Number) -> bool:
+    return number.type is not None and number.type.kind == "float"
+
+
 def convert(value: Value, to: Type) -> Value:
     if isinstance(value, FunctionName) or to is AUTO:
         return value
     if isinstance(value, Record):
-        return value if value.type == to or (value.type, to) == (ARGUMENTS, POINTER) else UNKNOWN
+        return value if value.type == to or (value.type == ARGUMENTS and to.item_bytes is not None) else UNKNOWN
     if to == DIM3 and value.type is not None:
         return construct(DIM3, [value])
     if to.kind in ("record", "other"):
-        return unknown(value)
+        return _as_object(value, to)
     if value.type != to:
-        value = _retyped(value, to)
+        value = replace(_retyped(value, to), term=_converted_term(value, to), pointer=None)
     if value.value is None:
         return replace(value, type=to)
     if isinstance(value.value, float) and to.kind != "float" and not _fits(int(value.value), to):
         return UNKNOWN
-    return replace(value, value=_number(value.value, to).value, type=to)
+    return replace(value, value=typed(value.value, to).value, type=to)
+
+
+def _as_object(value: Number, to: Type) -> Number:
+    """A pointer keeps its allocation, a vector its memory, and an object from outside its identity."""
+    identity = value.term if value.type is None and isinstance(value.term, Unknown) else None
+    is_vector = value.pointer is not None and value.pointer.elements is not None
+    if to.item_bytes is None:
+        return (
+            replace(unknown(value), term=identity, pointer=value.pointer if is_vector else None)
+            if to == OTHER
+            else unknown(value)
+        )
+    pointer = value.pointer if value.pointer and not is_vector else Pointer(0)
+    return replace(unknown(value), term=identity, pointer=pointer._replace(item_bytes=to.item_bytes))
+
+
+def _converted_term(value: Number, to: Type) -> Term | None:
+    term = value.term
+    if term is None or value.value is not None:
+        return None
+    if to.kind == "float":
+        return term if is_fraction(term) else operation("*", term, 1.0)
+    if to.kind == "bool":
+        return operation("!=", term, 0)
+    if is_fraction(term):
+        term = operation("int", term)
+    most = narrow_limit(to)
+    return term if most is None else operation("&", term, most)
+
+
+def narrow_limit(type: Type) -> int | None:
+    """The largest value of an integer type that is narrower than `int`."""
+    if type.kind not in ("signed", "unsigned") or not type.size or type.size >= 4:
+        return None
+    return (1 << (8 * type.size - (type.kind == "signed"))) - 1
 
 
 def _retyped(value: Number, to: Type) -> Number:
@@ -198,6 +262,8 @@ def construct(type: Type, arguments: Sequence[Value]) -> Value:
         (only,) = arguments
         if type == LAUNCH_CONFIG and known(only) == 0:
             return construct(type, [])
+        if type == OTHER and isinstance(only, Number):
+            return unknown(only)
         # One value of no known type may itself be a dim3.
         if not (type == DIM3 and isinstance(only, Number) and only.type):
             return convert(only, type)
@@ -227,19 +293,26 @@ def with_member(record: Value, type: Type, path: Sequence[str], value: Value) ->
     return Record(type, tuple(fields.items()))
 
 
-def join(one: Value, other: Value) -> Value:
-    """What holds of a value that may be either."""
+def join(one: Value, other: Value, picks_one: Fact | None = None) -> Value:
+    """What holds of a value that may be either. `picks_one` is true just where it is the first."""
     if one is other:
         return one
     if isinstance(one, Record) and isinstance(other, Record) and one.type == other.type:
-        return Record(one.type, tuple((name, join(value, member(other, name))) for name, value in one.fields))
+        fields = ((name, join(value, member(other, name), picks_one)) for name, value in one.fields)
+        return Record(one.type, tuple(fields))
     if not (isinstance(one, Number) and isinstance(other, Number)):
         return one if one == other else RUN_TIME
     either = replace(one, if_true=(), if_false=())
     if replace(one, factor=other.factor) != other:
         either = Number(None, one.type if one.type == other.type else None, is_run_time=True)
-    factor = math.gcd(_plain_residue(one).factor, _plain_residue(other).factor) if either.value is None else 1
-    return replace(either, factor=factor or 1, residue=one.residue if one.residue is other.residue else None)
+    factor = math.gcd(plain_residue(one).factor, plain_residue(other).factor) if either.value is None else 1
+    return replace(
+        either,
+        factor=factor or 1,
+        residue=one.residue if one.residue is other.residue else None,
+        term=chosen(picks_one, term_of(one), term_of(other)),
+        pointer=one.pointer if one.pointer == other.pointer else None,
+    )
 
 
 def detached(value: Value) -> Value:
@@ -247,6 +320,12 @@ def detached(value: Value) -> Value:
     if isinstance(value, Record):
         return Record(value.type, tuple((name, detached(each)) for name, each in value.fields))
     return replace(value, residue=None, if_true=(), if_false=()) if isinstance(value, Number) else value
+
+
+def without_terms(value: Value) -> Value:
+    if isinstance(value, Record):
+        return Record(value.type, tuple((name, without_terms(each)) for name, each in value.fields))
+    return replace(value, term=None, pointer=None) if isinstance(value, Number) else value
 
 
 def follows(condition: Value, outcome: bool) -> tuple[Equality, ...]:
@@ -278,6 +357,10 @@ def binary(symbol: str, left: Value, right: Value) -> Value:
     if not (isinstance(left, Number) and isinstance(right, Number)):
         return UNKNOWN
     result = _arithmetic(symbol, left, right)
+    if left.pointer and not right.pointer and symbol in ("+", "-"):
+        return replace(result, pointer=left.pointer.advanced(symbol, term_of(right)))
+    if result.value is None and symbol in OPERATORS and not (left.pointer or right.pointer):
+        result = replace(result, term=applied(symbol, left, right))
     if result.value is not None or not (_may_be_whole(left) and _may_be_whole(right)):
         return result
     if symbol in _COMPARISONS:
@@ -286,7 +369,7 @@ def binary(symbol: str, left: Value, right: Value) -> Value:
     if (symbol == "/" and is_float) or (symbol == "*" and not (_is_whole(left) and _is_whole(right))):
         return result
     residue = combined(symbol, _residue(left), _residue(right))
-    factor = math.lcm(residue.factor, combined(symbol, _plain_residue(left), _plain_residue(right)).factor)
+    factor = math.lcm(residue.factor, combined(symbol, plain_residue(left), plain_residue(right)).factor)
     return replace(result, residue=residue, factor=factor if 0 < factor < _LARGEST_FACTOR else 1)
 
 
@@ -309,10 +392,10 @@ def _with_consequences(result: Number, symbol: str, left: Number, right: Number)
 
 
 def _residue(number: Number) -> Residue:
-    return number.residue if number.residue and number.value is None else _plain_residue(number)
+    return number.residue if number.residue and number.value is None else plain_residue(number)
 
 
-def _plain_residue(number: Number) -> Residue:
+def plain_residue(number: Number) -> Residue:
     if number.value is None:
         return Residue(number.factor)
     return Residue(0, int(number.value)) if number.value % 1 == 0 else Residue()
@@ -326,15 +409,15 @@ def _may_be_whole(number: Number) -> bool:
 
 def _is_whole(number: Number) -> bool:
     """A value of no known type, such as a method's result, is taken to be so only if it is a quotient or a multiple."""
-    is_typed = number.type is not None and number.type is not _SOME_NUMBER
+    is_typed = number.type is not None and number.type is not SOME_NUMBER
     return is_typed or number.factor > 1 or bool(number.divisor or number.rounded_up_by)
 
 
 def _arithmetic(symbol: str, left: Number, right: Number) -> Number:
     type = _promoted(left.type) if symbol in ("<<", ">>") else common_type(left.type, right.type)
-    result = replace(unknown(left, right), type=BOOL if symbol in _COMPARISONS else type or _SOME_NUMBER)
+    result = replace(unknown(left, right), type=BOOL if symbol in _COMPARISONS else type or SOME_NUMBER)
     if type and left.value is not None and right.value is not None:
-        a, b = (_number(each, type).value for each in (left.value, right.value))
+        a, b = (typed(each, type).value for each in (left.value, right.value))
         result = _computed(symbol, a, b, type)
     if symbol in ("+", "-"):
         signed = [each if symbol == "+" or each is None else -each for each in right.terms or (right.value,)]
@@ -363,35 +446,6 @@ def unary(symbol: str, value: Value) -> Value:
     return binary("*", value, Number(-1 if symbol == "-" else 1, INT)) if symbol in "+-" else UNKNOWN
 
 
-def library_call(name: str, arguments: Sequence[Value]) -> Value:
-    """Of a function of the C or C++ library, or of one that is not known."""
-    match name.removeprefix("::").removeprefix("cuda::").removeprefix("std::"), arguments:
-        case ("min" | "max") as which, [Number() as left, Number() as right]:
-            type = common_type(left.type, right.type)
-            is_left = known(binary("<" if which == "min" else ">", left, right))
-            if type is None or is_left is None:
-                factor = math.gcd(_plain_residue(left).factor, _plain_residue(right).factor)
-                return replace(unknown(left, right), type=type or _SOME_NUMBER, factor=factor or 1)
-            return convert(left if is_left else right, type)
-        case "__builtin_expect", [condition, _]:
-            return condition
-        case "round_up" | "round_down" | "at::round_up", [Number() as left, Number(value=int(step))] if step > 0:
-            return replace(unknown(left), type=left.type, factor=step)
-        case "ceil_div" | "at::ceil_div", [Number() as left, Number() as right]:
-            return binary("/", binary("-", binary("+", left, right), Number(1, INT)), right)
-        case function, [Number() as number] if function.removesuffix("f") in _MATH:
-            type = FLOAT if function.endswith("f") or number.type == FLOAT else DOUBLE
-            is_rounded = function.startswith("ceil") and number.type in (FLOAT, DOUBLE)
-            result = replace(unknown(number), type=type)
-            if number.value is not None and 0 <= number.value <= 1 << 24:
-                result = _number(_MATH[function.removesuffix("f")](number.value), type)
-            residue = None if function.startswith("sqrt") else Residue()
-            return replace(result, rounded_up_by=number.divisor if is_rounded else None, residue=residue)
-        case function, _ if re.fullmatch(r"ato[ilf]l?|(?:str|s)to[ilu]\w*|getenv|rand", function):
-            return Number(None, INT if function in ("atoi", "stoi") else None, is_run_time=True)
-    return unknown(*arguments)
-
-
 def common_type(left: Type | None, right: Type | None) -> Type | None:
     """By the usual arithmetic conversions."""
     left, right = _promoted(left), _promoted(right)
@@ -401,7 +455,7 @@ def common_type(left: Type | None, right: Type | None) -> Type | None:
 
 
 def _promoted(type: Type | None) -> Type | None:
-    if type is None or type is _SOME_NUMBER:
+    if type is None or type is SOME_NUMBER:
         return None
     return INT if (type.size or 0) < 4 or type is ENUM else type
 
@@ -411,8 +465,8 @@ def _computed(symbol: str, left: Any, right: Any, type: Type) -> Number:
         return Number(int(_COMPARISONS[symbol](left, right)), BOOL)
     if type.kind == "float":
         if symbol == "/" and right:
-            return _number(left / right, type)
-        return _number(_ARITHMETIC[symbol](left, right), type) if symbol in ("+", "-", "*") else UNKNOWN
+            return typed(left / right, type)
+        return typed(_ARITHMETIC[symbol](left, right), type) if symbol in ("+", "-", "*") else UNKNOWN
     if symbol in ("/", "%") and right:
         quotient = abs(left) // abs(right) * (-1 if (left < 0) != (right < 0) else 1)
         value = quotient if symbol == "/" else left - quotient * right
@@ -423,14 +477,14 @@ def _computed(symbol: str, left: Any, right: Any, type: Type) -> Number:
     else:
         return UNKNOWN
     # Signed overflow is undefined.
-    return _number(value, type) if type.kind == "unsigned" or _fits(value, type) else UNKNOWN
+    return typed(value, type) if type.kind == "unsigned" or _fits(value, type) else UNKNOWN
 
 
 def _fits(value: int, type: Type) -> bool:
-    return _number(value, type).value == value
+    return typed(value, type).value == value
 
 
-def _number(value: int | float | None, type: Type) -> Number:
+def typed(value: int | float | None, type: Type) -> Number:
     if value is None or not abs(value) < (3e38 if type == FLOAT else math.inf):
         return UNKNOWN
     if type.kind == "float":
