@@ -31,6 +31,20 @@ class Unchecked(NamedTuple):
     message: str
 
 
+class Uncompiled(NamedTuple):
+    """A Python kernel that its compiler rejects, through a fault of its own. One string may hold several."""
+
+    names: tuple[str, ...]
+    start: Frame
+    compiler: str
+    reason: str
+    advice: str
+    frames: tuple[Frame, ...]
+    """The failing line, and then the calls that lead to it."""
+    remarks: tuple[str, ...] = ()
+    assumes: tuple[str, ...] = ()
+
+
 class Skipped(NamedTuple):
     """Code that this build does not contain, or that ptxlint does not model. The reason names the code."""
 
@@ -183,3 +197,5 @@ class Report:
     profiles: list[Profile] = field(default_factory=list)
     """Only in the report of one module, under `Settings.profile`."""
     applied: list[Applied] = field(default_factory=list)
+    explained: dict[Unchecked, str] = field(default_factory=dict)
+    """Those of `errors` whose cause is among `findings`, each with a short message that does not repeat it."""

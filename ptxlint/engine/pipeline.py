@@ -195,6 +195,7 @@ def _combined(reports: list[Report]) -> Report:
         whole.possible_costs += other.possible_costs
         whole.kernels += other.kernels
         whole.errors += other.errors
+        whole.explained |= other.explained
         whole.skipped += other.skipped
         whole.strict |= other.strict
         whole.all_sites |= other.all_sites

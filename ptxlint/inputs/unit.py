@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ptxlint.core.finding import Frame
 from ptxlint.core.language import Language
 from ptxlint.core.launch import Launch, Slot
+from ptxlint.core.report import Uncompiled
 from ptxlint.core.settings import Settings
 
 if TYPE_CHECKING:
@@ -75,6 +76,8 @@ class Problem(NamedTuple):
     message: str
     frame: Frame | None = None
     """Where the user's source is at fault. The message says so too."""
+    uncompiled: Uncompiled | None = None
+    """Set where the fault is the kernel's own, which makes it a finding too."""
 
 
 class Skip(NamedTuple):

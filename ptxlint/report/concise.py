@@ -52,7 +52,7 @@ def closing_lines(report: Report, style: Style, *, spaced: bool) -> Iterator[str
         yield f"{place}: {style.paint(f'fixed[{rule}]', 'good')}: {style.plain(title)}"
     if spaced and report.applied:
         yield ""
-    for _, (first, *rest) in summary.folded(report.errors):
+    for _, (first, *rest) in summary.folded(summary.brief_errors(report)):
         if spaced:
             yield f"{style.paint('not checked', 'error')}: {style.plain(first)}"
             yield from (f"{style.paint('   |', 'gutter')} {style.plain(line)}".rstrip() for line in rest)

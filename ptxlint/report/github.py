@@ -29,7 +29,7 @@ def render(report: Report) -> str:
     """GitHub shows ten annotations of each level, so the worst come first and the log ends with the total."""
     annotator = Annotator(report)
     lines = []
-    for input, message in summary.folded(report.errors):
+    for input, message in summary.folded(summary.unexplained_errors(report)):
         place = {} if input == "-" else {"file": annotator.repository.path(input)}
         lines.append(_command("error", {**place, "title": "ptxlint (not checked)"}, message))
     lines += [_annotation(cause, annotator) for cause in report.causes]
@@ -77,7 +77,7 @@ def job_summary(report: Report) -> str:
     annotator = Annotator(report)
     blocks = ["## ptxlint", f"**{summary.headline(report)}**", *map(_markdown, summary.footnotes(report))]
     if report.errors:
-        messages = [" ".join(lines) for _, lines in summary.folded(report.errors)]
+        messages = [" ".join(lines) for _, lines in summary.folded(summary.brief_errors(report))]
         blocks += ["### Not checked", *_bullets(messages)]
     if report.findings:
         counts = [[f"{row.findings:,}", row.severity, row.rule] for row in summary.rule_counts(report)]

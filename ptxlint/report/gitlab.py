@@ -17,7 +17,8 @@ _SEVERITIES = {Severity.ERROR: "critical", Severity.WARNING: "major", Severity.N
 
 def render(report: Report) -> str:
     annotator = Annotator(report)
-    entries = [_unchecked(input, lines, annotator) for input, lines in summary.folded(report.errors)]
+    errors = summary.folded(summary.unexplained_errors(report))
+    entries = [_unchecked(input, lines, annotator) for input, lines in errors]
     entries += [_cause(cause, annotator) for cause in report.causes]
     entries += [_skipped(skipped, report.strict, annotator) for skipped in report.skipped]
     # GitLab keeps one entry of each fingerprint.

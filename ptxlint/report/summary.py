@@ -42,6 +42,9 @@ def headline(report: Report) -> str:
     inputs = len({error.input for error in report.errors})
     failed = f"{counted(inputs, 'input')} could not be checked{' in full' if _partly_checked(report) else ''}"
     missed = ", and ".join(filter(None, [failed if inputs else "", skipped]))
+    if found and report.explained:
+        rest = f"; {counted(checked, 'kernel was', 'kernels were')} checked" if checked else ""
+        return f"Incomplete: {missed}. Found {found}{rest}."
     if found:
         return f"Incomplete: {missed}. Found {found} in the {kernels} checked."
     if checked:
@@ -144,6 +147,16 @@ def offered_fixes(report: Report) -> str:
     if report.applied or any(cause.fix for cause in report.causes):
         return f"--unsafe-fixes may fix {counted(unsafe, 'more cause')}."
     return f"--diff --unsafe-fixes may show a fix for {counted(unsafe, 'cause')}."
+
+
+def unexplained_errors(report: Report) -> list[Unchecked]:
+    """Those that need an annotation of their own, since no finding gives their cause."""
+    return [error for error in report.errors if error not in report.explained]
+
+
+def brief_errors(report: Report) -> list[Unchecked]:
+    """For a reader who also sees the findings."""
+    return [error._replace(message=report.explained.get(error, error.message)) for error in report.errors]
 
 
 def unchecked_inputs(report: Report) -> list[str]:

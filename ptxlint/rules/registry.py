@@ -18,6 +18,7 @@ _RULES = (
     Rule("uninitialized-global", Family.SAFETY, finds_wrong_results=True),
     Rule("uninitialized-shared", Family.SAFETY, finds_wrong_results=True),
     Rule("block-size", Family.LAUNCH),
+    Rule("does-not-compile", Family.LAUNCH, finds_wrong_results=True),
     Rule("launch-limit", Family.LAUNCH, finds_wrong_results=True),
     Rule("atomic-contention", Family.MEMORY),
     Rule("bank-conflict", Family.MEMORY),

@@ -16,7 +16,7 @@ from ptxlint.fix.offers import offer_for
 from ptxlint.report.causes import as_finding, is_at_its_site, site_of
 from ptxlint.report.names import KernelNames, short_name
 from ptxlint.report.style import Style
-from ptxlint.report.summary import folded_notices
+from ptxlint.report.summary import folded_notices, unexplained_errors
 from ptxlint.report.text import cause_notes
 from ptxlint.rules.registry import all_rules
 from ptxlint.server.documents import lines_of, whole_line
@@ -28,13 +28,14 @@ _HOVER_STYLE = Style(width=84)
 
 def describe(report: Report, outcome: Outcome, configuration: Configuration) -> Result:
     describer = _Describer(report, outcome.input)
-    failures = [(outcome.error_frames.get(error.message), error.message) for error in report.errors]
+    failures = [(outcome.error_frames.get(error.message), error.message) for error in unexplained_errors(report)]
     skipped_severity = Severity.ERROR if report.strict else Severity.NOTE
     return Result(
         kernels=frozenset(kernel.display_name for kernel in report.kernels),
         causes=[_with_fix(describer.cause(cause), offer_for(cause, configuration)) for cause in report.causes],
         hints=list(describer.hints(outcome.profiles)),
         failure=describer.failure(failures) if failures else None,
+        is_incomplete=bool(report.errors),
         skipped=[
             Item(describer.span(skip.frame), SKIPPED, skipped_severity, skip.reason, is_kernel=skip.is_kernel)
             for skip in report.skipped

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ptxlint.core.finding import Severity
+from ptxlint.rules import does_not_compile
 
 NOT_CHECKED = "not-checked"
 SKIPPED = "skipped"
@@ -71,6 +72,8 @@ class Result:
     causes: list[Item] = field(default_factory=list)
     hints: list[Hint] = field(default_factory=list)
     failure: Item | None = None
+    is_incomplete: bool = False
+    """True too where `causes`, and not `failure`, say why a kernel was not checked."""
     skipped: list[Item] = field(default_factory=list)
     reached: set[tuple[str, int]] = field(default_factory=set)
     """The device functions in its kernels, by file and by line from 0."""
@@ -84,9 +87,10 @@ class Result:
 
     def after(self, earlier: "Result") -> "Result":
         """A failed check keeps what the earlier one said of the kernels that it did not reach."""
-        if self.failure:
+        if self.failure or self.is_incomplete:
             lost = earlier.kernels - self.kernels
-            self.causes += [cause for cause in earlier.causes if cause.kernels and cause.kernels <= lost]
+            lasting = (cause for cause in earlier.causes if cause.code != does_not_compile.NAME)
+            self.causes += [cause for cause in lasting if cause.kernels and cause.kernels <= lost]
             self.hints += [hint for hint in earlier.hints if hint.kernels <= lost]
             self.kernels |= lost
             self.reached |= earlier.reached

@@ -142,7 +142,7 @@ def test_a_kernel_that_closes_over_sizes_from_data_keeps_only_the_findings_that_
     ],
 )
 def test_a_kernel_that_cannot_be_compiled_is_named_and_costs_no_other(constant, cause):
-    report = checked(f"N = {constant}\n@cuda.jit\ndef broken(a):\n    a[0] = N\n{KERNEL}")
+    report = checked(f"N = {constant}\n@cuda.jit\ndef broken(a):\n    a[0] = N\n{KERNEL}", select=RULE)
     assert (places(report), report.exit_code) == ([(RULE, "k.py", 10)], 2)
     (error,) = report.errors
     assert "k.py:6: kernel `broken` was not checked" in error.message

@@ -27,7 +27,7 @@ def test_each_module_with_checks_is_listed_under_its_name():
 
 @pytest.mark.parametrize("name", all_rules())
 def test_a_rule_lists_each_of_its_functions(name):
-    assert any(CHECKS[name])
+    assert any(CHECKS[name]) or name == "does-not-compile"  # It has no PTX to look at.
     defined = {field: function for field, function in vars(MODULES[name]).items() if field in Checks._fields}
     assert defined.items() <= CHECKS[name]._asdict().items()
 

@@ -42,7 +42,7 @@ def warnings(report):
     return [(each.rule, each.path, each.line) for each in report.findings if each.severity != "note"]
 
 
-@pytest.mark.parametrize("rule", all_rules())
+@pytest.mark.parametrize("rule", [rule for rule in all_rules() if rule != "does-not-compile"])
 def test_a_rule_has_a_pair_of_samples(rule):
     assert {"bad.cu", "bad.cu.ptx", "good.cu", "good.cu.ptx"} <= {path.name for path in (SAMPLES / rule).iterdir()}
 

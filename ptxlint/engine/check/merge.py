@@ -11,11 +11,11 @@ def merge_findings(findings: Iterable[Finding]) -> list[Finding]:
     """The costliest of the most severe speaks for its copies. Each call of a device function is a site of its own."""
     groups: dict[Hashable, list[Finding]] = {}
     for finding in findings:
-        groups.setdefault(_site(finding), []).append(finding)
+        groups.setdefault(site_key(finding), []).append(finding)
     return [_merged(group) for group in groups.values()]
 
 
-def _site(finding: Finding) -> Hashable:
+def site_key(finding: Finding) -> Hashable:
     origin = finding.origin and (finding.origin.frame[:2], finding.origin.key)
     if finding.in_ptx and finding.kernels and (template := template_prefix(finding.kernels[0])):
         return finding.rule, finding.path, template, finding.message

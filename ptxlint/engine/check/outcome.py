@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from ptxlint.core.errors import describe_failure
 from ptxlint.core.finding import Finding, Frame
 from ptxlint.core.listing import Profile
-from ptxlint.core.report import CheckedKernel, Notice, Report, Skipped, Unchecked
+from ptxlint.core.report import CheckedKernel, Notice, Report, Skipped, Unchecked, Uncompiled
 from ptxlint.core.settings import Settings
 from ptxlint.core.sources import SOURCE_SUFFIXES, Sources, suffix
 from ptxlint.engine.check.merge import merge_findings
@@ -39,6 +39,8 @@ class Outcome:
     """The file was read for its kernels' names and never compiled."""
     error_frames: dict[str, Frame] = field(default_factory=dict)
     """By an error's message, the place in the source that caused it, where that is known."""
+    uncompiled: dict[str, Uncompiled] = field(default_factory=dict)
+    """By an error's message, the kernel whose own fault it is."""
     profiles: list[Profile] = field(default_factory=list)
 
     @property
@@ -51,9 +53,10 @@ class Outcome:
         try:
             for item in load():
                 match item:
-                    case Problem(message, frame):
+                    case Problem(message, frame, uncompiled):
                         self.errors.append(Unchecked(self.input, message))
                         self.error_frames |= {message: frame} if frame else {}
+                        self.uncompiled |= {message: uncompiled} if uncompiled else {}
                     case Skip(path, line, reason, is_part, kernel, brief):
                         path = os.path.abspath(path)
                         self.skipped.append(Skipped(self.input, path, line, reason, not is_part, 0, kernel, brief))

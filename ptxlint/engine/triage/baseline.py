@@ -59,6 +59,7 @@ class Comparison:
         inputs = defaultdict(set)
         for finding in unmerged:
             inputs[finding.rule, finding.path, finding.line, finding.call_lines].add(finding.input)
+        compiled = {kernel.name for kernel in kernels}
         own_kernels = {kernel.name for kernel in kernels if not kernel.library}
         paths = {(kernel.input, kernel.name): kernel.frame.path for kernel in kernels if kernel.frame}
 
@@ -69,7 +70,7 @@ class Comparison:
                 identifier.context(finding),
                 finding.severity,
                 tuple(sorted(map(identifier.path, found_in))),
-                library=own_kernels.isdisjoint(finding.kernels),
+                library=own_kernels.isdisjoint(finding.kernels) and not compiled.isdisjoint(finding.kernels),
                 kernels=identifier.kernels(finding),
                 estimated=self._coverage.falls_short(finding.input, Shortfall.NO_PTXAS),
             )

@@ -9,7 +9,7 @@ from ptxlint.core.finding import Confidence, Finding, Frame
 from ptxlint.core.paths import project_root, shown_path
 from ptxlint.core.report import Notice, Report, Skipped
 from ptxlint.core.settings import Settings
-from ptxlint.engine.check.merge import merge_findings
+from ptxlint.engine.check.merge import merge_findings, site_key
 from ptxlint.engine.check.outcome import Outcome, any_sources, by_place
 from ptxlint.engine.config.names import UNUSED_SUPPRESSION
 from ptxlint.engine.triage.baseline import Comparison, starting_baseline
@@ -20,6 +20,7 @@ from ptxlint.engine.triage.kernels import template_names
 from ptxlint.engine.triage.outdated import newer_sources
 from ptxlint.engine.triage.rivals import likeliest_notes, rivalry
 from ptxlint.engine.triage.suppressions import Suppressions
+from ptxlint.engine.triage.uncompiled import settle_uncompiled, with_compile_findings
 from ptxlint.engine.triage.vendored import VendoredCode
 from ptxlint.rules.registry import all_rules, selected_rules
 from ptxlint.rules.severity import severity_for
@@ -40,6 +41,7 @@ def finish(outcomes: Sequence[Outcome], settings: Settings, folders: Sequence[st
         libraries_shown=settings.include_libraries,
         roots=_roots(outcomes, folders),
     )
+    outcomes = with_compile_findings(outcomes, report.rules)
     coverage = Coverage(outcomes, folders, settings)
     unmerged, unused = _unsuppressed(outcomes, report, coverage, vendored, settings)
     findings = sorted([*merge_findings(unmerged), *unused], key=by_place)
@@ -63,6 +65,8 @@ def finish(outcomes: Sequence[Outcome], settings: Settings, folders: Sequence[st
             report.baselined += 1
         else:
             report.findings.append(finding)
+    excused = set(map(site_key, known))
+    settle_uncompiled(report, outcomes, [finding for finding in unmerged if site_key(finding) not in excused], settings)
     if (report.errors and not settings.allow_unchecked) or (report.skipped and settings.strict):
         report.exit_code = 2
     _show_places(report)

@@ -24,9 +24,11 @@ _MAX_ATTEMPTS = 24
 class SourceError(InputError):
     """The compiler ran, and rejected the code."""
 
-    def __init__(self, message: str, missing_header: str | None) -> None:
+    def __init__(self, message: str, missing_header: str | None, reason: str = "") -> None:
         super().__init__(message)
         self.missing_header = missing_header
+        self.reason = reason
+        """The compiler's first error, without its place."""
 
 
 class Compilation(NamedTuple):
@@ -64,7 +66,7 @@ def compile_in_project(
             includer = os.path.abspath(error.path or path)
             folder = scan_project(root).include_folder(header, includer) if header else None
             if folder is None or folder in guessed:
-                failure = SourceError(f"{_describe(path, error)}; {advise(error)}", error.missing_header)
+                failure = SourceError(f"{_describe(path, error)}; {advise(error)}", error.missing_header, str(error))
                 raise failure.at(Frame(includer, error.line) if error.path else None) from None
             guessed.append(folder)
         except ToolTimeoutError as error:

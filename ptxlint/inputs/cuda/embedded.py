@@ -54,7 +54,8 @@ def load_embedded(
             results = list(load_generated(input, next(iter(scratch.texts)), [f"-I{scratch.folder}", *kept], settings))
         except SourceError as error:
             message = scratch.in_message(str(error)).removeprefix(f"{input}: does not compile: ")
-            raise SourceError(message, error.missing_header) from None
+            frame = error.frame and scratch.frame(error.frame)
+            raise SourceError(message, error.missing_header, error.reason).at(frame) from None
     return [moved for each in results if (moved := scratch.moved(each))]
 
 
@@ -89,14 +90,14 @@ class _Scratch:
         if isinstance(result, Unit):
             hints = {
                 entry: each._replace(
-                    launches=tuple(it._replace(frame=it.frame and self._frame(it.frame)) for it in each.launches),
+                    launches=tuple(it._replace(frame=it.frame and self.frame(it.frame)) for it in each.launches),
                     has_open_launch=False,
                 )
                 for entry, each in result.hints.items()
             }
             return result._replace(text=self._in_ptx(result.text), hints=hints, find_launches=None)
         if isinstance(result, Skip):
-            path, line, *_ = self._frame(Frame(result.path, result.line))
+            path, line, *_ = self.frame(Frame(result.path, result.line))
             return result._replace(path=path, line=line)
         if isinstance(result, Remark):
             return result._replace(message=self.in_message(result.message))
@@ -104,7 +105,7 @@ class _Scratch:
 
     def in_message(self, message: str) -> str:
         def moved(path: str, line: int) -> str:
-            frame = self._frame(Frame(path, line))
+            frame = self.frame(Frame(path, line))
             return f"{shown_path(frame.path)}:{frame.line}"
 
         for path in self.texts:
@@ -112,7 +113,7 @@ class _Scratch:
             message = re.sub(place, lambda match, path=path: moved(path, int(match[1])), message)  # type: ignore[misc]
         return message.replace(self.folder + os.sep, "")
 
-    def _frame(self, frame: Frame) -> Frame:
+    def frame(self, frame: Frame) -> Frame:
         if not (text := self.texts.get(os.path.normpath(frame.path))):
             return frame
         path, line, shift = text.lines[min(max(frame.line, 1), len(text.lines)) - 1]
@@ -127,7 +128,7 @@ class _Scratch:
             file, line, column = map(int, position.groups()[1:])
             if file not in old_numbers:
                 return position[0]
-            frame = self._frame(Frame(old[file], line, column))
+            frame = self.frame(Frame(old[file], line, column))
             return f"{position[1]}{new.setdefault(frame.path, max(old) + 1 + len(new))} {frame.line} {frame.column}"
 
         ptx = _FILE.sub(lambda file: "" if int(file[1]) in old_numbers else file[0], _POSITION.sub(moved, ptx))

@@ -24,7 +24,7 @@ _SCRIPTS = ("dom.js", "pictures.js", "card.js", "manual.js", "filters.js", "link
 def render(report: Report) -> str:
     style = _asset("page.css")
     script = "\n".join(_asset(name) for name in _SCRIPTS)
-    unchecked = ["\n".join(lines) for _, lines in summary.folded(report.errors)]
+    unchecked = ["\n".join(lines) for _, lines in summary.folded(summary.brief_errors(report))]
     skipped = [summary.skipped_line(skipped) for skipped in skipped_by_kernel(report)]
     return Template(_asset("page.html")).substitute(
         policy=f"default-src 'none'; img-src data:; style-src {_digest(style)}; script-src {_digest(script)}",

@@ -15,7 +15,7 @@ from collections.abc import Callable
 from types import FunctionType, ModuleType
 from typing import Any
 
-from ..evaluate.failures import Unavailable, first_line, install_advice
+from ..evaluate.failures import Rejection, Unavailable, first_line, install_advice
 from ..evaluate.scopes import Namespace
 from ..signature.functions import definition_of
 
@@ -75,12 +75,12 @@ class Globals:
         copy.__annotations__ = evaluated(function.__annotations__, namespace)
         return copy
 
-    def explained(self, message: str, advice: str) -> Unavailable:
+    def explained(self, message: str, advice: str, rejection: Rejection | None) -> Unavailable:
         """The compiler's message, or why a name that it mentions could not be had."""
-        words = message.replace("'", " ").replace('"', " ").replace(":", " ").split()
-        return next(
-            (self.failures[word] for word in words if word in self.failures), Unavailable(first_line(message), advice)
-        )
+        words = message.replace("'", " ").replace('"', " ").replace(":", " ").replace("(", " ").split()
+        path, line = rejection.places[0] if rejection else ("", 0)
+        rejected = Unavailable(first_line(message), advice, path, line, rejection)
+        return next((self.failures[word] for word in words if word in self.failures), rejected)
 
 
 def evaluated(annotations: dict[str, Any], namespace: dict[str, Any]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from typing import NamedTuple
 
 from .growth import EndlessGrowth
 from .obstacles import innermost_own_line, obstacle
@@ -12,10 +13,29 @@ failed_statements: dict[tuple[str, int], str | None] = {}
 """For the path and line of each, what it tried that a check may not do, if anything."""
 
 
+Place = tuple[str, int]
+
+
+class Rejection(NamedTuple):
+    """A compiler's error that is the kernel's own fault, and not that of a guess or of the machine."""
+
+    compiler: str
+    reason: str
+    advice: str
+    places: tuple[Place, ...]
+    """The failing line, and then the calls that lead to it."""
+    remarks: tuple[str, ...] = ()
+    assumes: str = ""
+    unless: str = ""
+    """A regular expression. If the project's code matches, the program may mend the fault as it runs."""
+
+
 class Unavailable(Exception):
     """Something that a kernel needs cannot be had."""
 
-    def __init__(self, cause: str, advice: str, path: str = "", line: int = 0) -> None:
+    def __init__(
+        self, cause: str, advice: str, path: str = "", line: int = 0, rejection: Rejection | None = None
+    ) -> None:
         super().__init__(cause)
         self.cause = cause
         self.advice = advice
@@ -23,6 +43,7 @@ class Unavailable(Exception):
         """For the kinds of kernel that `ptxlint run` does not record."""
         self.path = path
         self.line = line
+        self.rejection = rejection
 
 
 class StatementFailed(Unavailable):

@@ -60,11 +60,17 @@ class _EnoughPasses(BaseException):
 class Namespace(dict[str, Any]):
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
+        self._found: set[str] = set()
 
     def __missing__(self, name: str) -> Any:
         if (value := self.scope.lookup(name)) is MISSING:
             raise KeyError(name)
+        self._found.add(name)
         return value
+
+    def keys(self) -> Any:
+        """Numba calls a global that it cannot type undefined, unless it is among these."""
+        return super().keys() | self._found
 
 
 class Host(Protocol):

@@ -28,7 +28,7 @@ def load_notebook(path: str, settings: Settings) -> Iterator[Loaded]:
         return
     for result in _load(path, notebook, settings):
         if isinstance(result, Problem):
-            result = Problem(_by_cell(result.message, path, notebook))
+            result = Problem(_by_cell(result.message, path, notebook), uncompiled=result.uncompiled)
         elif isinstance(result, Skip):
             result = result._replace(reason=_by_cell(result.reason, path, notebook))
         yield result

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from types import FunctionType
@@ -19,11 +20,12 @@ from ..signature.functions import definition_of, fingerprint, outer_value, place
 from ..signature.plausible import mentions_in
 from ..worker.messages import Message, Noted, Skipped, part_skipped
 from .backend import Backend
-from .failures import failed
+from .failures import failed, is_numbas
 from .launching import Launches
 from .making import Made, Maker
 from .messages import UNCALLED, Build, Compiled
 from .placeholders import PLANS, Placeholders, Plan
+from .rejections import for_definition
 from .sites import Census, Kind, Site, cannot_be_launched
 from .variants import MAX_ATTEMPTS, Recorded, Variants
 
@@ -87,8 +89,7 @@ class FileCheck:
 
     def site(self, site: Site) -> Iterator[Message]:
         path = self._source.path
-        is_launched = site.kind is not Kind.BARE and site.name in self._census.launched
-        if (path, site.line) in self._met and isinstance(site.node, ast.FunctionDef) and not is_launched:
+        if (path, site.line) in self._met and isinstance(site.node, ast.FunctionDef) and not self._is_launched(site):
             return
         self._project.run_registrations(self._module)
         scopes = scopes_around(self._module, site.node)
@@ -110,6 +111,9 @@ class FileCheck:
         if site.kind in (Kind.KERNEL, Kind.UFUNC) and result == _Result() and not self._is_decorator(site, scopes):
             why = "its target is not CUDA here" if site.kind is Kind.UFUNC else "its `cuda.jit` made no Numba kernel"
             yield Skipped(path, site.line, f"`{site.name}` is not checked: {why}")
+
+    def _is_launched(self, site: Site) -> bool:
+        return site.kind is not Kind.BARE and site.name in self._census.launched
 
     def _parts_left_out(self, site: Site, left_out: list[str], unmade: list[Unavailable]) -> Iterator[Message]:
         for part in [*left_out, *failed_runs(unmade)]:
@@ -214,12 +218,19 @@ class FileCheck:
             with _resting(site, scope, bool(made.kernel.signatures)):
                 for variant in self._variants(site, instance, effort):
                     if isinstance(variant, Unavailable):
+                        if made.assumes or self._may_be_mended(variant):
+                            variant.rejection = None
                         result.rejected.append((made.name, variant))
                     else:
                         result.compiled.append(
                             variant._replace(assumes=[*variant.assumes, *made.assumes], functions=places)
                         )
         return result
+
+    def _may_be_mended(self, failure: Unavailable) -> bool:
+        """True if the program may give Numba what it lacks, in code that a check does not run."""
+        pattern = failure.rejection.unless if failure.rejection else ""
+        return bool(pattern and (re.search(pattern, self._source.text) or self._project.neighbours(pattern)))
 
     def _instances(self, site: Site, scopes: list[Scope], make: _Make, result: _Result) -> list[_Instance]:
         """The distinct kernels that `site` makes in `scopes`, and that no earlier site has made."""
@@ -228,9 +239,8 @@ class FileCheck:
             try:
                 for made in make(site, scope):
                     kernel = made.kernel
-                    is_helper = site.kind is not Kind.UFUNC and cannot_be_launched(
-                        definition_of(kernel.function) or site.node
-                    )
+                    may_be_helper = site.kind is not Kind.UFUNC and not self._is_launched(site)
+                    is_helper = may_be_helper and cannot_be_launched(definition_of(kernel.function) or site.node)
                     if kernel.is_device or is_helper:
                         result.device_functions.append(kernel.function)
                         continue
@@ -242,6 +252,8 @@ class FileCheck:
                     if key not in self._done or site.kind is not Kind.APPLIED:
                         instances.setdefault(key, _Instance(made, sorted(functions, key=place_of))).scopes.append(scope)
             except Unavailable as failure:
+                if isinstance(failure, StatementFailed) and is_numbas(failure.error) and not self._project.placeholder:
+                    failure.rejection = for_definition(failure.error)
                 result.unmade.append(failure)
         self._done.update(instances)
         return list(instances.values())

@@ -12,6 +12,7 @@ from ..evaluate.failures import Unavailable
 from ..signature.functions import definition_of, resolve_names
 from .backend import Backend, Kernel
 from .failures import error_places, first_cause
+from .rejections import for_known_types
 
 
 def ufunc_kernel(function: FunctionType, signature: Any, layout: str | None, backend: Backend) -> Kernel:
@@ -23,7 +24,8 @@ def ufunc_kernel(function: FunctionType, signature: Any, layout: str | None, bac
     except Exception as error:
         place = next(iter(error_places(error)), ("", 0))
         cause = f"Numba cannot compile it as {signature}: {first_cause(error)}"
-        raise Unavailable(cause, "see whether it compiles without ptxlint", *place) from None
+        rejection = for_known_types(error, function, str(signature))
+        raise Unavailable(cause, "see whether it compiles without ptxlint", *place, rejection) from None
     code = function.__code__
     names = list(code.co_varnames[: code.co_argcount])
     ranks = [len(re.findall(r"\w+", part)) for part in re.findall(r"\((.*?)\)", layout or "()" * len(names))]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ....runtime.python.numba.abi import converted, is_array, slots, spelled
-from ..evaluate.failures import Unavailable
+from ..evaluate.failures import Rejection, Unavailable
 from ..signature import plausible
 from ..signature.arguments import Argument
 from ..signature.functions import outer_value, parameter_names
@@ -18,6 +18,7 @@ from ..worker.messages import SeenLaunch
 from .backend import Kernel
 from .failures import error_places, first_cause, is_unknown_name
 from .messages import Build, Compiled
+from .rejections import Attempt, for_any_types, for_known_types
 
 MAX_ATTEMPTS = 40
 Recorded = tuple[str, Sequence[str], Sequence[str]]
@@ -64,9 +65,9 @@ class Variants:
         try:
             ptx = self._kernel.backend.compile(self._kernel, types)
         except Exception as error:
-            raise _failure(
-                error, f"Numba cannot compile it as {text}", "see whether it compiles without ptxlint"
-            ) from None
+            rejection = for_known_types(error, self._kernel.function, text)
+            advice = "see whether it compiles without ptxlint"
+            raise _failure(error, f"Numba cannot compile it as {text}", advice, rejection) from None
         passed = [
             each.copy(layout="F") if position in column_major and is_array(each) and each.layout == "A" else each
             for position, each in enumerate(types)
@@ -112,27 +113,42 @@ class Variants:
                     break
         return result._replace(assumes=[f"the guessed signature {signature}", *result.assumes], alternatives=builds)
 
-    def _search(self, guess: Guess, typing: Typing) -> tuple[Guess, str]:
+    def _search(self, first_guess: Guess, typing: Typing) -> tuple[Guess, str]:
         """Takes a revision whenever it gets Numba to a new error, until one compiles."""
-        signature = guess.signature(typing)
-        outcome = first = self._attempt(signature)
-        tried, passed = {signature}, set()
+        failed: dict[str, Attempt] = {}
+
+        def attempt(guess: Guess) -> str | Exception:
+            signature = guess.signature(typing)
+            outcome = self._attempt(signature)
+            if not isinstance(outcome, str):
+                failed[signature] = Attempt(signature, outcome, guess.ranks == first_guess.ranks)
+            return outcome
+
+        guess, outcome, passed = first_guess, attempt(first_guess), set()
         while not isinstance(outcome, str):
             places = error_places(outcome)
             passed.add(tuple(places))
             for revision in guess.revisions(places):
-                if (text := revision.signature(typing)) not in tried and len(tried) < self._attempts:
-                    tried.add(text)
-                    outcome = self._attempt(text)
+                if revision.signature(typing) not in failed and len(failed) < self._attempts:
+                    outcome = attempt(revision)
                     if isinstance(outcome, str) or tuple(error_places(outcome)) not in passed:
                         guess = revision
                         break
             else:
-                assert isinstance(first, Exception)
-                source = "the types of its launch or annotations" if guess.is_certain else "the guessed signature"
-                advice = f"if that is wrong, give --signature '{self._name}=void(...)' or use `ptxlint run`"
-                raise _failure(first, f"Numba cannot compile it with {source}, {signature}", advice)
+                raise self._given_up(first_guess, list(failed.values()))
         return guess, outcome
+
+    def _given_up(self, guess: Guess, attempts: Sequence[Attempt]) -> Unavailable:
+        signature, error, _ = attempts[0]
+        if guess.is_certain:
+            source = "the types of its launch or annotations"
+            rejection = for_known_types(error, self._kernel.function, signature)
+        else:
+            source = "the guessed signature"
+            is_searched = len(attempts) < self._attempts
+            rejection = for_any_types(attempts, self._kernel.function, guess.open_lines) if is_searched else None
+        advice = f"if that is wrong, give --signature '{self._name}=void(...)' or use `ptxlint run`"
+        return _failure(error, f"Numba cannot compile it with {source}, {signature}", advice, rejection)
 
     def _attempt(self, signature: str) -> str | Exception:
         backend = self._kernel.backend
@@ -185,13 +201,14 @@ def _admits(known: Argument, spelled: str) -> bool:
     return known.dtype in (None, dtype) and known.ndim in (None, rank) and (rank > 0 or not known.is_array)
 
 
-def _failure(error: Exception, what: str, advice: str) -> Unavailable:
+def _failure(error: BaseException, what: str, advice: str, rejection: Rejection | None) -> Unavailable:
     if isinstance(error, Unavailable):
         return error
     if is_unknown_name(error):
         what = "Numba cannot compile it"
         advice = "correct that name, or use `ptxlint run` if the program defines it as it runs"
-    return Unavailable(f"{what}: {first_cause(error)}", advice, *next(iter(error_places(error)), ("", 0)))
+    path, line = next(iter(rejection.places if rejection else error_places(error)), ("", 0))
+    return Unavailable(f"{what}: {first_cause(error)}", advice, path, line, rejection)
 
 
 def _distinct(calls: Sequence[Call]) -> list[Call]:

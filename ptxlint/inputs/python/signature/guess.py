@@ -37,6 +37,16 @@ class Guess:
     def is_certain(self) -> bool:
         return all(argument.is_complete for argument in self._known)
 
+    @property
+    def ranks(self) -> list[int]:
+        return [self._choices[use].ndim for use in _paired(self._known, self._uses)]
+
+    @property
+    def open_lines(self) -> set[tuple[str, int]]:
+        """The lines that an argument of a guessed type reaches."""
+        pairs = _paired(self._known, self._uses).items()
+        return {line for use, argument in pairs if not argument.is_complete for line in use.lines}
+
     def signature(self, typing: Typing) -> str:
         def guessed(use: Use) -> Argument:
             if use.items is not None:

@@ -306,6 +306,9 @@ class _Walk:
                 return self._compare(node)
             case ast.Call():
                 return self._call(node)
+        for part in ast.iter_child_nodes(node):
+            if isinstance(part, ast.expr):
+                self._value(part)
         return Value()
 
     def _outer(self, node: ast.expr) -> Any:

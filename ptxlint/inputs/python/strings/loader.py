@@ -16,6 +16,7 @@ from ptxlint.inputs.python.strings import dialects, pieces
 from ptxlint.inputs.python.strings.compiling import compile_form, first_that_compiles
 from ptxlint.inputs.python.strings.lines import Lines, one_statement_a_line
 from ptxlint.inputs.python.strings.messages import Code, LeftOut, Program
+from ptxlint.inputs.python.strings.rejections import rejected_string
 from ptxlint.inputs.python.strings.sites import Site, lines_with
 from ptxlint.inputs.python.worker.client import as_launch, ask_for_sites, common_results
 from ptxlint.inputs.python.worker.interpreter import choose_interpreter
@@ -114,18 +115,19 @@ class _Strings:
             yield from dict.fromkeys(problems)
 
     def _load(self, site: Site, code: Code) -> list[Loaded]:
+        kernels = _kernel_names(code.programs[0].text) or [site.name]
         try:
             return self._compiled(site, code)
         except SourceError as error:
             if code.failure and not error.missing_header:
                 return common_results(self._source.path, [Failed(*code.failure)], self._settings)
-            cause = self._explained(error)
+            cause, uncompiled = self._explained(error), rejected_string(error, site, code, kernels, self._path)
         except InputError as error:
-            cause = str(error).removeprefix(f"{self._source.path}: ")
-        names = ", ".join(f"`{name}`" for name in _kernel_names(code.programs[0].text) or [site.name])
+            cause, uncompiled = str(error).removeprefix(f"{self._source.path}: "), None
+        names = ", ".join(f"`{name}`" for name in kernels)
         noun, verb = ("kernels", "were") if "," in names else ("kernel", "was")
         frame = Frame(self._source.path, site.line)
-        return [Problem(f"{frame.position}: {noun} {names} {verb} not checked: {cause}", frame)]
+        return [Problem(f"{frame.position}: {noun} {names} {verb} not checked: {cause}", frame, uncompiled)]
 
     def _load_string(self, site: Site, codes: Sequence[Code], *, is_unused: bool) -> Iterator[Loaded]:
         """A string that no call in this file was seen to compile is checked by itself, if it is a whole program."""

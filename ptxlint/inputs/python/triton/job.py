@@ -23,11 +23,11 @@ from ..worker.serve import FileRequest, Handler, Request
 from .arguments import Signature, Signatures
 from .coverage import covering
 from .launches import find_launches, read_configurations, read_launch
+from .rejections import innermost, is_of_another_release, reason_of, rejection_of
 from .roles import Role
 from .sites import Site, find_sites
 from .variants import Variants
 
-_REMOVED = re.compile(r"been removed|module 'triton[\w.]*' has no attribute")
 _OLDEST = (3, 3)
 """It brought the form of signature that is used here."""
 
@@ -117,28 +117,24 @@ class _Kernels:
         yield from compiled
         yield from (self._left_out(site, part) for part in variants.left_out)
         if compiled:
-            causes = (self._explained(*rejected).cause for rejected in variants.rejected)
+            causes = (self._explained(kernel, *rejected).cause for rejected in variants.rejected)
             yield from (self._left_out(site, f"for one of its launches: {cause}") for cause in causes)
         elif launches or "program_id" in kernel.src:
-            yield self._file.failed(site.name, site.line, self._explained(*variants.rejected[0]))
+            yield self._file.failed(site.name, site.line, self._explained(kernel, *variants.rejected[0]))
         else:
             reason = "is never launched, and does not compile as a kernel; it may be another file's helper"
             yield Skipped(path, site.line, f"`{site.name}` {reason}")
 
-    def _explained(self, signature: Signature, error: BaseException) -> Unavailable:
-        while error.__cause__:
-            error = error.__cause__
-        if isinstance(error, Unavailable):
-            return error
-        message = (
-            getattr(error, "error_message", None)
-            or f"{type(error).__name__}: {str(error).strip().rpartition(chr(10))[2]}"
-        )
+    def _explained(self, kernel: Any, signature: Signature, error: BaseException) -> Unavailable:
+        if isinstance(unavailable := innermost(error), Unavailable):
+            return unavailable
+        message, version = reason_of(error), self._triton.__version__
         types = ", ".join(f"{name}: {kind}" for _, name, kind, *_ in signature.leaves if kind[0] == "*")
         tried = "; ".join(filter(None, [types, ", ".join(signature.guessed)]))
         advice = (
             f"if it is correct, a guess was wrong ({tried}): launch it with constants, or give its parameters defaults"
         )
-        if _REMOVED.search(message):
-            advice = f"this is Triton {self._triton.__version__}; use --python for the release that it was written for"
-        return self._globals.explained(f"Triton rejects it: {message}", advice)
+        if is_of_another_release(message):
+            advice = f"this is Triton {version}; use --python for the release that it was written for"
+        rejection = rejection_of(self._triton, kernel, signature, error)
+        return self._globals.explained(f"Triton rejects it: {message}", advice, rejection)

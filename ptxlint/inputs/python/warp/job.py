@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from ..decorated.functions import Globals, evaluated, imported
 from ..decorated.messages import Compiled, Entry
-from ..evaluate.failures import Unavailable
+from ..evaluate.failures import Rejection, Unavailable, first_line
 from ..evaluate.runs import failed_runs, runs_of
 from ..signature.functions import fingerprint
 from ..worker.messages import Message, Send, Skipped, part_skipped
@@ -28,6 +28,7 @@ _REGISTRARS = re.compile(r"warp\.(func|func_native|set_module_options)$")
 """Several functions of one name are overloads, so each definition counts."""
 _DECORATORS = ("func", "func_native", "func_grad", "func_replay")
 _KERNEL_OPTIONS = ("launch_bounds", "cuda_max_registers", "grid_stride")
+_PLACE = re.compile(r'Error while parsing function "[^"]*" at (.+):(\d+):$', re.MULTILINE)
 _SETTLE = "an annotation in place of `Any`"
 
 
@@ -139,7 +140,7 @@ class _Kernels:
                 if len(group) > 1:
                     groups += [group[: len(group) // 2], group[len(group) // 2 :]]
                 else:
-                    results[site].append(self._file.failed(site.name, site.line, self._explained(error)))
+                    results[site].append(self._file.failed(site.name, site.line, self._explained(error, group[0])))
         return results
 
     def _works_on_tiles(self, site: Site) -> bool:
@@ -223,9 +224,18 @@ class _Kernels:
                 types[each.label] = warp.array(dtype=real, ndim=each.type.ndim)
         return warp.overload(kernel, types)
 
-    def _explained(self, error: Exception) -> Unavailable:
+    def _explained(self, error: Exception, definition: _Definition) -> Unavailable:
         if isinstance(error, Unavailable):
             return error
-        message = str(error.args[0] if error.args else error).strip().rpartition("\n")[2].lstrip(";")
+        text = str(error.args[0] if error.args else error)
+        message = text.strip().rpartition("\n")[2].lstrip(";")
         advice = f"see whether Warp {self._warp.__version__} compiles it without ptxlint"
-        return self._globals.explained(f"Warp rejects it: {message}", advice)
+        rejection = None if definition.is_generic else self._rejection(text, message)
+        return self._globals.explained(f"Warp rejects it: {message}", advice, rejection)
+
+    def _rejection(self, text: str, reason: str) -> Rejection | None:
+        """The annotations give every type, but Warp's rules change from release to release."""
+        places = tuple((path, int(line)) for path, line in reversed(_PLACE.findall(text)))
+        advice = "change the line to what Warp allows in a kernel"
+        assumes = f"the program runs with Warp {self._warp.__version__}, which is installed here"
+        return Rejection("Warp", first_line(reason), advice, places, assumes=assumes) if places else None

@@ -13,8 +13,10 @@ from ptxlint.core.launch import Launch, Multiple
 from ptxlint.core.notebook import read_notebook
 from ptxlint.core.overlay import overlaid
 from ptxlint.core.paths import shown_path
+from ptxlint.core.report import Uncompiled
 from ptxlint.core.settings import Settings
 from ptxlint.core.sources import NOTEBOOK_SUFFIX, suffix
+from ptxlint.inputs.python.evaluate.failures import Rejection
 from ptxlint.inputs.python.worker.messages import Failed, Hindered, Message, Noted, Read, SeenLaunch, Skipped, Started
 from ptxlint.inputs.python.worker.process import Job, Reply, ask
 from ptxlint.inputs.unit import Dependency, Loaded, Problem, Remark, Skip
@@ -107,7 +109,7 @@ def common_results(input: str, messages: Iterable[Message], settings: Settings) 
             case Failed() if re.search(settings.kernel or "", message.name):
                 cause = Frame(message.cause_path, message.cause_line)
                 frame = cause if cause.path else Frame(message.path, message.line)
-                results.append(Problem(_described(input, message), frame))
+                results.append(Problem(_described(input, message), frame, _uncompiled(message)))
             case Skipped():
                 results.append(Skip(*message))
             case Noted(text, transient):
@@ -129,6 +131,22 @@ def as_launch(seen: SeenLaunch) -> Launch:
 def _as_host_sizes(fields: tuple[Any, ...]) -> HostSizes:
     sizes = HostSizes(*fields)
     return sizes._replace(allocations=tuple(given and Allocation(*given) for given in sizes.allocations))
+
+
+def _uncompiled(failure: Failed) -> Uncompiled | None:
+    if failure.rejection is None:
+        return None
+    rejection = Rejection(*failure.rejection)
+    return Uncompiled(
+        names=(failure.name,),
+        start=Frame(failure.path, failure.line),
+        compiler=rejection.compiler,
+        reason=rejection.reason,
+        advice=rejection.advice,
+        frames=tuple(Frame(*place) for place in rejection.places),
+        remarks=rejection.remarks,
+        assumes=(rejection.assumes,) if rejection.assumes else (),
+    )
 
 
 def _described(input: str, failure: Failed) -> str:

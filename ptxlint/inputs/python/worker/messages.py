@@ -6,6 +6,8 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from ..evaluate.failures import Rejection
+
 Sizes = tuple[int | None, int | None, int | None]
 
 
@@ -46,6 +48,7 @@ class Failed(NamedTuple):
     advice: str
     cause_path: str = ""
     cause_line: int = 0
+    rejection: Rejection | None = None
 
 
 class Noted(NamedTuple):

@@ -154,7 +154,8 @@ class FileRequest:
 
     def failed(self, name: str, line: int, error: Unavailable) -> Failed:
         """For a kernel of a kind that `ptxlint run` does not record."""
-        return Failed(name, self.source.path, line, error.cause, error.advice_without_run, error.path, error.line)
+        advice = error.advice_without_run
+        return Failed(name, self.source.path, line, error.cause, advice, error.path, error.line, error.rejection)
 
     def answer(self, sites: Sequence[_Site], check: Callable[[_Site], Iterable[Message]]) -> None:
         """`sites` must be the list that the client has."""

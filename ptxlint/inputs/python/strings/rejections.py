@@ -1,0 +1,35 @@
+"""Tells whether a string that nvcc rejects would fail in the user's program too, where NVRTC may compile it."""
+
+import re
+from collections.abc import Sequence
+
+from ptxlint.core.finding import Frame
+from ptxlint.core.report import Uncompiled
+from ptxlint.inputs.c.compiling import SourceError
+from ptxlint.inputs.python.strings.messages import Code
+from ptxlint.inputs.python.strings.sites import Site
+from ptxlint.toolchain.libraries import Libraries
+
+_FROM_HOST_HEADERS = re.compile(
+    r"already been (?:defined|declared)|redeclar|redefin|incompatible with|linkage|more than one instance|ambiguous"
+    r"|__host__|host function|in device code|cannot overload|#error"
+)
+"""nvcc includes the host's headers and tells host code from device code. NVRTC does neither."""
+
+
+def rejected_string(error: SourceError, site: Site, code: Code, kernels: Sequence[str], path: str) -> Uncompiled | None:
+    """None where a guess, a missing header or the choice of compiler may be at fault."""
+    is_guessed = bool(code.guessed or code.failure or (code.programs[1:] and not site.compiler.is_elementwise))
+    if is_guessed or error.missing_header or error.frame is None or _FROM_HOST_HEADERS.search(error.reason):
+        return None
+    if error.frame.path != path and not Libraries(path, ()).is_own(error.frame.path):
+        return None
+    return Uncompiled(
+        names=tuple(kernels),
+        start=Frame(path, site.line),
+        compiler="nvcc",
+        reason=error.reason,
+        advice="correct this line of the kernel's text",
+        frames=(error.frame,),
+        assumes=("the program compiles this text with the options that ptxlint found, and adds nothing to it",),
+    )
