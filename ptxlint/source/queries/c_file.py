@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, dropwhile
 from typing import TYPE_CHECKING, NamedTuple
 
 from ptxlint.source.syntax import (
@@ -14,6 +14,7 @@ from ptxlint.source.syntax import (
     ancestors,
     declared_name,
     one_byte_a_character,
+    operands,
     parsed,
     word,
 )
@@ -110,7 +111,18 @@ class CFile:
 
     def macro_bodies(self, name: str) -> list[str]:
         """Returns one for each `#define` of the name."""
-        return self._macros.get(name, [])
+        return [self.text(macro.child_by_field_name("value")) for macro in self._macros.get(name, [])]
+
+    def macro_parameters(self, name: str) -> list[str]:
+        """Returns those of the name's first `#define`."""
+        lists = (macro.child_by_field_name("parameters") for macro in self._macros.get(name, [])[:1])
+        return [word(parameter) for parameters in lists for parameter in operands(parameters)]
+
+    def functions(self, name: str) -> list["Node"]:
+        """Returns the definitions of the functions that have this name."""
+        uses = self.tree.nodes_at(rb"\b%b(?=\s*\()" % re.escape(one_byte_a_character(name)).encode())
+        owners = (next(dropwhile(_is_declarator, ancestors(use)), None) for use in uses)
+        return [owner for owner in owners if owner is not None and owner.type == "function_definition"]
 
     def declarations(self, name: str) -> list[Declaration]:
         """Returns those of variables, parameters and typedefs, in order."""
@@ -157,17 +169,16 @@ class CFile:
         return [0, *accumulate(len(line) + 1 for line in self._text.split("\n"))]
 
     @cached_property
-    def _macros(self) -> dict[str, list[str]]:
+    def _macros(self) -> dict[str, list["Node"]]:
         macros = defaultdict(list)
         for directive in self.tree.nodes_at(rb"#[ \t]*define"):
             if directive.type == "#define" and (definition := directive.parent) is not None:
-                name, body = definition.child_by_field_name("name"), definition.child_by_field_name("value")
-                macros[self.text(name)].append(self.text(body))
+                macros[self.text(definition.child_by_field_name("name"))].append(definition)
         return dict(macros)
 
     def _expansion(self, name: str) -> list["Node"]:
         if name not in self._expansions:
-            self._expansions[name] = [node for body in self._macros[name] for node in subtree(parse_macro(body))]
+            self._expansions[name] = [node for body in self.macro_bodies(name) for node in subtree(parse_macro(body))]
         return self._expansions[name]
 
 
@@ -207,6 +218,10 @@ def _past_unknown_specifier(declaration: Declaration) -> Declaration:
     if skipped is None or skipped.type != "ERROR" or not skipped.child_count or skipped.children[-1].type not in NAMES:
         return declaration
     return declaration._replace(name=skipped.children[-1])
+
+
+def _is_declarator(node: "Node") -> bool:
+    return node.type.endswith("_declarator")
 
 
 def _is_container(node: "Node") -> bool:

@@ -8,9 +8,11 @@ from ptxlint.source.conditions import Condition, c_condition
 from ptxlint.source.expressions import Division, KeptElement, Number, c_kept_element, c_number
 from ptxlint.source.powers import POWER_FUNCTIONS, WrittenPower
 from ptxlint.source.queries.c_file import HEADED_STATEMENTS, NAMES, PARAMETERS, CFile, Declaration, subtree
+from ptxlint.source.queries.c_routine import c_routine
 from ptxlint.source.queries.extents import c_extents
 from ptxlint.source.queries.line import Array, Head, Line, Pointer, Space, ThreadIndex, WrittenProduct
 from ptxlint.source.queries.pointers import pointers_in
+from ptxlint.source.queries.routine import Routine
 from ptxlint.source.queries.wide_types import cast_type, is_product, is_widened
 from ptxlint.source.syntax import ancestors, declared_name, descendants, operands, word
 
@@ -169,6 +171,12 @@ class CLine(Line):
         statements = [node for node in around[: around.index(function)] if node.type in HEADED_STATEMENTS]
         statements += (node for node in descendants(function, ("if_statement",)) if any(descendants(node, _JUMPS)))
         return list(dict.fromkeys(map(_head, statements)))
+
+    def routine(self) -> Routine | None:
+        tokens = [node for node in self._written if not node.child_count and self._touches(node)]
+        around = ancestors(tokens[-1]) if tokens else ()
+        function = next((node for node in around if node.type == "function_definition"), None)
+        return c_routine(self._file, function) if function else None
 
     def reads_field_of_parameter(self) -> bool:
         owners = {word(node.child_by_field_name("argument")) for node in _of_type(self._own, "field_expression")}

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 from ptxlint.source.conditions import Condition
 from ptxlint.source.expressions import Division, KeptElement, Number
 from ptxlint.source.powers import WrittenPower
+from ptxlint.source.queries.routine import Routine
 
 Space = Literal["shared", "local"]
 
@@ -158,6 +159,10 @@ class Line(ABC):
     @abstractmethod
     def deciding_tests(self) -> list[Head]:
         """Returns the tests that decide whether it runs: those around it, innermost first, then those with a jump."""
+
+    @abstractmethod
+    def routine(self) -> Routine | None:
+        """Returns the whole function, or None if it has none that can be read."""
 
     def reads_field_of_parameter(self) -> bool:
         """True if C code has `p.x` or `p->x`, where `p` is a parameter or a reference."""

@@ -12,6 +12,8 @@ from ptxlint.source.outline import python_tree
 from ptxlint.source.powers import POWER_FUNCTIONS, WrittenPower
 from ptxlint.source.queries.extents import python_extents
 from ptxlint.source.queries.line import Array, Head, Line, Space, ThreadIndex, WrittenProduct
+from ptxlint.source.queries.python_routine import python_routine
+from ptxlint.source.queries.routine import Routine
 
 _BLOCKS = ("body", "orelse", "finalbody")
 _HEADED = ast.If | ast.For | ast.While | ast.Match
@@ -49,6 +51,15 @@ class PythonFile:
                 found.append(block[index])
                 blocks += _blocks_of(block[index])
         return found
+
+    def function_at(self, number: int) -> ast.FunctionDef | None:
+        """Returns the innermost function around a line. Its decorators count, since Numba starts a kernel there."""
+        functions = (node for node in self._functions if _first_line(node) <= number <= _last_line(node))
+        return max(functions, key=_first_line, default=None)
+
+    @cached_property
+    def _functions(self) -> list[ast.FunctionDef]:
+        return [node for node in ast.walk(self.tree) if isinstance(node, ast.FunctionDef)]
 
     @cached_property
     def assignments(self) -> list[tuple[ast.Name, ast.expr]]:
@@ -219,6 +230,10 @@ class PythonLine(Line):
         heads = (Head(node.lineno, 0, max(map(_last_line, _parts(node)))) for node in statements)
         return list(dict.fromkeys(heads))
 
+    def routine(self) -> Routine | None:
+        function = self._file.function_at(self._number)
+        return python_routine(self._file.tree, function) if function else None
+
     def annotation(self, parameter: str) -> str:
         functions = [node for node in self._file.statements(self._number) if isinstance(node, ast.FunctionDef)]
         arguments = functions[-1].args.args if functions else []
@@ -242,6 +257,10 @@ class PythonLine(Line):
                 column = file.column(name.lineno, name.col_offset) + 1
                 found.append(Array(name.id, name.lineno, column, python_extents(value, file.constants)))
         return found
+
+
+def _first_line(function: ast.FunctionDef) -> int:
+    return function.decorator_list[0].lineno if function.decorator_list else function.lineno
 
 
 def _last_line(node: ast.expr | ast.stmt) -> int:

@@ -1,0 +1,1 @@
+"""Where a kernel, as it is written, contradicts its own guard."""

@@ -1,0 +1,229 @@
+"""Which range does a test claim for an index, and does a path keep the index inside it?
+
+A test gives a `Bound` on a subscript if the subscript is a multiple of what it tests, plus a rest, and if the first
+value that fails the test makes the subscript negative, or at least a size:
+
+    i < n         a[i], a[i + 1], a[y * n + i], a[i * 3 + 2]      but not a[i - 1]
+    i < n - 1     a[i + 1]                                        but not a[i]
+    i > 0         a[i - 1], a[i * w - w + x]                      but not a[i]
+
+Parameters and constants are taken to be positive. A path counts as keeping the bound if it limits the same index in
+any other way, since nothing says how two sizes compare.
+"""
+
+from collections.abc import Iterator
+from enum import Enum, auto
+from typing import NamedTuple
+
+from ptxlint.analysis.memory.affine import Sum
+from ptxlint.analysis.proofs.guards.conditions import Comparison, Condition, Junction, Path, negated
+from ptxlint.analysis.proofs.guards.symbols import Origin, Symbols, atoms_of, coefficients, divided, negative
+from ptxlint.analysis.proofs.guards.trace import WrittenTest
+
+
+class Fit(Enum):
+    """How the rest of a subscript agrees with the bound."""
+
+    PLAIN = auto()
+    ROW = auto()
+    """The size is also the pitch by which another index is multiplied."""
+    OFFSET = auto()
+    """The subscript starts at an offset that says nothing of the size."""
+
+
+class Bound(NamedTuple):
+    margin: Sum
+    """It is at least 0 exactly where the index is in range."""
+    index: Sum
+    """The part of the subscript that is tested, without what all threads share."""
+    size: Sum | None
+    """None for a lower bound."""
+    fit: Fit = Fit.PLAIN
+    scale: Sum = Sum((), 1)
+    excess: Sum = Sum()
+    """How far past the size's last multiple the subscript is when the test first fails."""
+
+
+def bounds_on(symbols: Symbols, subscript: Sum, test: WrittenTest) -> Iterator[Bound]:
+    difference, relation = test.comparison[:2]
+    if relation == ">=":
+        margins = difference, negative(difference).shifted(-1)
+    else:
+        margins = difference.shifted(-1), negative(difference).shifted(-1)
+    if test.is_clamp:
+        margins = difference, negative(difference)
+    for margin in margins:
+        if bound := _bound(symbols, subscript, margin):
+            yield bound
+
+
+def _bound(symbols: Symbols, subscript: Sum, margin: Sum) -> Bound | None:
+    varying = symbols.varying(subscript)
+    tested = Sum(tuple(term for term in margin.terms if not varying.isdisjoint(term[0])))
+    limit = margin.plus(tested, -1)
+    if not tested.terms or symbols.varying(limit):
+        return None
+    scale = divided(subscript, min(tested.terms, key=lambda term: len(term[0])))
+    rest = subscript.plus(scale.times(tested), -1)
+    signs = {number > 0 for number in coefficients(scale)}
+    if len(signs) != 1 or symbols.varying(scale) or symbols.varying(rest) & symbols.varying(tested):
+        return None
+    if signs == {True}:
+        return _lower_bound(symbols, margin, tested, scale.times(negative(limit).shifted(-1)).plus(rest))
+    return _upper_bound(symbols, margin, negative(tested), limit.shifted(1), negative(scale), rest)
+
+
+def _lower_bound(symbols: Symbols, margin: Sum, index: Sum, failing: Sum) -> Bound | None:
+    """`failing` is the subscript where the test first fails. The first thread and iteration make the rest of it 0."""
+    is_signed = not symbols.origins(symbols.varying_part(margin)).isdisjoint((Origin.LOADED, Origin.COMPUTED))
+    can_fail = is_signed or min(coefficients(margin)) < 0
+    lowest = coefficients(symbols.uniform_part(failing))
+    has_unknown_offset = Origin.LOADED in symbols.origins(symbols.varying_part(failing))
+    return Bound(margin, index, None) if can_fail and lowest and max(lowest) < 0 and not has_unknown_offset else None
+
+
+def _upper_bound(symbols: Symbols, margin: Sum, index: Sum, limit: Sum, scale: Sum, rest: Sum) -> Bound | None:
+    """The test is `index < limit`, and the subscript is `index * scale + rest`."""
+    size = Sum(tuple(term for term in limit.terms if term[1] > 0))
+    if not size.terms:
+        size = limit.plus(divided_constant(rest, scale))
+    excess = limit.plus(size, -1).times(scale).plus(rest)
+    fit = Fit.PLAIN
+    if len(size.terms) == 1:
+        rows = symbols.varying_part(divided(excess, size.terms[0])).times(size)
+        excess, fit = excess.plus(rows, -1), Fit.ROW if rows.terms else fit
+    if min(coefficients(symbols.uniform_part(excess)), default=0) < 0 or min(coefficients(size), default=0) <= 0:
+        return None
+    if excess.terms and scale == Sum((), 1) and not _is_part_of(excess, margin):
+        fit = Fit.OFFSET
+    return Bound(margin, index, size, fit, scale, excess)
+
+
+def divided_constant(rest: Sum, scale: Sum) -> Sum:
+    """With literals alone, `i + 1 < 64` reads as `i < 63`, so the subscript has to say what the size is."""
+    return Sum((), rest.constant if scale == Sum((), 1) else 0)
+
+
+def _is_part_of(excess: Sum, margin: Sum) -> bool:
+    return atoms_of(excess) <= atoms_of(margin)
+
+
+def implies(path: Path, bound: Bound) -> bool:
+    """True if the path has the bound's own test, or a stricter one."""
+    return any(_implies(condition, bound) for condition in path)
+
+
+def _implies(condition: Condition, bound: Bound) -> bool:
+    if isinstance(condition, Junction):
+        return (any if condition.needs_all else all)(_implies(part, bound) for part in condition.parts)
+    if condition.flaw:
+        return False
+    sides = [condition.difference] if condition.relation == ">=" else [condition.difference, negative(condition.difference)]
+    if condition.relation == "!=":
+        return bound.margin.shifted(1) in sides
+    return any(side.terms == bound.margin.terms and side.constant <= bound.margin.constant for side in sides)
+
+
+def fails(path: Path, bound: Bound) -> bool:
+    """True if the path is the one that the bound's test, alone or with others, takes when the index is outside."""
+    return any(_is_failure(condition, bound) for condition in path)
+
+
+def _is_failure(condition: Condition, bound: Bound) -> bool:
+    if isinstance(condition, Junction):
+        return condition.written is not None and any(_is_failure(part, bound) for part in condition.parts)
+    if condition.relation == "==":
+        return _implies(negated(condition), bound)
+    return condition.relation == ">=" and negated(condition)[:2] == (bound.margin, ">=")
+
+
+def is_limited(symbols: Symbols, path: Path, bound: Bound) -> bool:
+    """True if the path may keep the index in range, by the bound's own test or by another."""
+    if implies(path, bound):
+        return True
+    limited = {atom for condition in path for atom in _limited_by(symbols, condition, bound)}
+    rising = {atom for atoms, scale in bound.margin.terms for atom in atoms if scale > 0 and symbols[atom].varies}
+    if bound.size is None and rising:
+        return any(_is_among(symbols, atom, limited) for atom in rising)
+    falling = symbols.varying(bound.margin) - rising
+    beyond_the_block = {atom for atom in falling if symbols[atom].origin is not Origin.THREAD}
+    return all(_is_among(symbols, atom, limited) for atom in beyond_the_block or falling)
+
+
+def _is_among(symbols: Symbols, atom: int, limited: set[int]) -> bool:
+    return not limited.isdisjoint(root for root in symbols.with_roots([atom]) if symbols[root].varies)
+
+
+def _limited_by(symbols: Symbols, condition: Condition, bound: Bound) -> set[int]:
+    """Returns the symbols that a condition may keep from moving the index past the bound."""
+    if isinstance(condition, Junction):
+        if not condition.needs_all and (_is_failure(condition, bound) or is_too_weak(symbols, condition, bound)):
+            return set()
+        limited = {atom for part in condition.parts for atom in _limited_by(symbols, part, bound)}
+        return symbols.varying(bound.margin) if any(_implies(part, bound) for part in condition.parts) else limited
+    difference, everything = condition.difference, symbols.varying(bound.margin)
+    if condition.flaw or _is_failure(condition, bound):
+        return set()
+    computed = [atom for atom in atoms_of(difference) if symbols[atom].origin is Origin.COMPUTED]
+    if not symbols.varying(difference):
+        # As in `n % BLOCK == 0`.
+        return everything if bound.size and atoms_of(bound.size) & symbols.with_roots(atoms_of(difference)) and computed else set()
+    limited = set(symbols.with_roots(computed))
+    if condition.relation == "==":
+        origins = symbols.origins(symbols.varying_part(difference))
+        picks_a_thread = origins <= {Origin.THREAD, Origin.COMPUTED} and symbols.with_roots(atoms_of(difference)) & everything
+        return everything if picks_a_thread and bound.size else limited | atoms_of(difference)
+    if condition.relation == "!=" or _is_the_same_limit(symbols, difference, bound):
+        return limited
+    signs = {atom: scale > 0 for atoms, scale in bound.margin.terms for atom in atoms}
+    for atoms, scale in difference.terms:
+        wraps = condition.is_unsigned and bound.size is None and _can_be_negative(difference, bound)
+        limited |= {atom for atom in atoms if signs.get(atom, scale > 0) == (scale > 0) or wraps}
+    return limited
+
+
+def _can_be_negative(difference: Sum, bound: Bound) -> bool:
+    """True if an unsigned upper bound tests a number that has the lower bound's own offset, and so wraps with it."""
+    return difference.plus(bound.margin).constant == -1 or not set(negative(difference).terms) >= set(bound.index.terms)
+
+
+def _is_the_same_limit(symbols: Symbols, difference: Sum, bound: Bound) -> bool:
+    """True for `i < n` where the bound is `i + 1 < n` or `i + k < n`, and for `i >= 0` where it is `i > 0`."""
+    if difference.terms == bound.margin.terms:
+        return True
+    tested = set(symbols.varying_part(difference).terms)
+    return bound.size is not None and symbols.uniform_part(difference) == bound.size.shifted(-1) and tested <= set(bound.margin.terms)
+
+
+def is_too_weak(symbols: Symbols, condition: Condition, bound: Bound) -> bool:
+    """True for a written choice between the bound and other bounds, any of which lets the index through."""
+    if not isinstance(condition, Junction) or condition.needs_all or condition.written is None:
+        return False
+    others = [part for part in condition.parts if not _has_the_bound(part, bound)]
+    return 0 < len(others) < len(condition.parts) and all(_is_another_bound(symbols, part, bound) for part in others)
+
+
+def _has_the_bound(condition: Condition, bound: Bound) -> bool:
+    if isinstance(condition, Junction):
+        return condition.needs_all and any(_has_the_bound(part, bound) for part in condition.parts)
+    return condition[:2] == (bound.margin, ">=")
+
+
+def _is_another_bound(symbols: Symbols, condition: Condition, bound: Bound) -> bool:
+    """True for `0 <= x` or `x < size`, unless it is one more limit on the same side of the same index."""
+    if isinstance(condition, Junction):
+        return condition.needs_all and all(_is_another_bound(symbols, part, bound) for part in condition.parts)
+    tested, limit = symbols.varying_part(condition.difference), symbols.uniform_part(condition.difference)
+    if condition.relation != ">=" or not tested.terms or tested == symbols.varying_part(bound.margin):
+        return False
+    if is_opposite_side(symbols, condition, bound):
+        return True
+    is_data = Origin.LOADED in symbols.origins(tested) and Origin.LOADED not in symbols.origins(bound.index)
+    is_upper = max(coefficients(tested)) < 0 and bool(coefficients(limit))
+    return not is_data and (is_upper or (min(coefficients(tested)) > 0 and not limit.terms))
+
+
+def is_opposite_side(symbols: Symbols, comparison: Comparison, bound: Bound) -> bool:
+    """True if the comparison holds wherever the bound fails, as `i >= 0` does for `i < n`."""
+    total = comparison.difference.plus(bound.margin)
+    return comparison.relation == ">=" and not symbols.varying(total) and all(scale > 0 for _, scale in total.terms) and (bool(total.terms) or total.constant >= 0)

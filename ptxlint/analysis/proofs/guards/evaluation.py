@@ -1,0 +1,348 @@
+"""Evaluates the expressions of a kernel's source to polynomials and conditions, and records their accesses and tests.
+
+A value carries the loads that it comes from, each with the conditions under which it does. That shows which loads are
+thrown away when a test fails. What is not understood becomes a computed symbol, which matches no other index.
+"""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import count
+from typing import NamedTuple
+
+from ptxlint.analysis.memory.affine import Sum
+from ptxlint.analysis.proofs.guards.conditions import (
+    TRUE,
+    Comparison,
+    Condition,
+    Flaw,
+    Path,
+    compared,
+    conjuncts,
+    either,
+    joined,
+    negated,
+)
+from ptxlint.analysis.proofs.guards.symbols import Origin, Symbol
+from ptxlint.analysis.proofs.guards.trace import Action, Replacement, SourcePlace, Trace, WrittenAccess, WrittenTest
+from ptxlint.source.queries.routine import Expression, Type, Variable, Written
+
+Load = tuple[WrittenAccess, Path]
+
+_COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+_BUILT_INS = {
+    "threadIdx": Origin.THREAD,
+    "blockIdx": Origin.BLOCK,
+    "blockDim": Origin.BLOCK_SIZE,
+    "gridDim": Origin.GRID_SIZE,
+}
+_AXES = ("x", "y", "z")
+_MOST_LOADS = 32
+"""A value that comes from more counts as using them all."""
+_SIGNED_ZERO_TESTS = {("<", 1), (">=", 1), (">", 0), ("<=", 0)}
+"""The comparisons that ask whether a number is below 0, each with the side on which the 0 stands."""
+
+
+class Term(NamedTuple):
+    """The value of an expression."""
+
+    number: Sum
+    loads: tuple[Load, ...] = ()
+    type: Type = Type.OTHER
+    condition: Condition | None = None
+    items: tuple["Term", ...] = ()
+    """Of a tuple."""
+
+    @property
+    def truth(self) -> Condition:
+        if self.condition is not None:
+            return self.condition
+        if not self.number.terms:
+            return TRUE if self.number.constant else negated(TRUE)
+        return Comparison(self.number, "!=")
+
+    def only_if(self, path: Path) -> tuple[Load, ...]:
+        return tuple((load, (*conditions, *path)) for load, conditions in self.loads)
+
+
+class Evaluator(ABC):
+    def __init__(self, *, is_python: bool) -> None:
+        self.trace = Trace()
+        self.symbols = self.trace.symbols
+        self.is_python = is_python
+        self.values: dict[str, Term] = {}
+        self.declared: dict[str, Variable] = {}
+        self.extents: dict[Sum, tuple[Sum, ...]] = {}
+        self.path: Path = ()
+        self.calls: tuple[Written, ...] = ()
+        self._condition: Written | None = None
+        self._order = count()
+        self._stores: Counter[Sum] = Counter()
+
+    @abstractmethod
+    def call(self, call: Expression) -> Term:
+        """Returns the value of a call."""
+
+    def evaluate(self, expression: Expression) -> Term:
+        op, operands = expression.op, expression.operands
+        match op:
+            case "number":
+                return Term(Sum((), expression.number))
+            case "name":
+                name = expression.name
+                return self.values.get(name) or Term(self.symbols.named(name, Symbol(Origin.CONSTANT, name)))
+            case "member":
+                return self._member(expression)
+            case "element":
+                return self._element(expression)
+            case "address":
+                return self._address(operands[0])
+            case "call":
+                return self.call(expression)
+            case "keyword":
+                return self.evaluate(operands[0])
+            case "tuple":
+                return self.tuple_of([self.evaluate(item) for item in operands])
+            case "cast":
+                return self._cast(self.evaluate(operands[0]), expression.type)
+            case "select":
+                return self._select(*operands)
+            case "=":
+                return self.assign(operands[0], self.evaluate(operands[1]))
+            case "postfix":
+                before = self.evaluate(operands[0].operands[0])
+                self.evaluate(operands[0])
+                return before
+            case "&&" | "||":
+                return self._short_circuit(expression)
+        if op in _COMPARISONS:
+            return self._comparison(expression)
+        return self._arithmetic(expression, [self.evaluate(operand) for operand in operands])
+
+    def assign(self, target: Expression, value: Term) -> Term:
+        if target.op == "name":
+            if value.items and value.number == value.items[0].number:
+                value = value.items[0]
+            if (old := self.values.get(target.name)) is not None:
+                self.trace.replacements.append(Replacement(old.number, self.path))
+            declared = self.declared.get(target.name)
+            is_typed = declared is not None and declared.type is not Type.OTHER
+            self.values[target.name] = value._replace(type=declared.type) if declared and is_typed else value
+        elif target.op == "tuple":
+            for position, item in enumerate(target.operands):
+                self.assign(item, self._item(value, position))
+        elif target.op == "element":
+            array, *subscripts = map(self.evaluate, target.operands)
+            self.write("store", target.written, array, subscripts, [value])
+        elif target.op == "member" and target.operands[0].op == "name":
+            owner = self.evaluate(target.operands[0])
+            self.assign(target.operands[0], self.opaque(None, [owner, value]))
+        elif target.op == "member":
+            self.assign(target.operands[0], value)
+        else:
+            self.use(value)
+        return value
+
+    def use(self, *values: Term) -> None:
+        for load, conditions in (load for value in values for load in value.loads):
+            load.uses.append((*self.path, *conditions))
+
+    def opaque(self, operation: object, operands: Sequence[Term]) -> Term:
+        """Equal operations on equal operands give one symbol. An operation of None is like no other."""
+        numbers = tuple(operand.number for operand in operands)
+        key = None if operation is None else (operation, numbers)
+        return Term(self.symbols.computed(key, numbers), self.loads_of(operands))
+
+    def loads_of(self, values: Iterable[Term]) -> tuple[Load, ...]:
+        loads = tuple({id(load): load for value in values for load in value.loads}.values())
+        if len(loads) <= _MOST_LOADS:
+            return loads
+        self.use(Term(Sum(), loads))
+        return ()
+
+    def tuple_of(self, items: Sequence[Term]) -> Term:
+        return self.opaque("tuple", items)._replace(items=tuple(items))
+
+    def choice(self, test: Condition, then: Term, otherwise: Term) -> Term:
+        if then is otherwise:
+            return then
+        common = [load for load in then.loads if any(load is other for other in otherwise.loads)]
+        shared = set(map(id, common))
+        arms = [Term(Sum(), tuple(common))]
+        for arm, condition in ((then, test), (otherwise, negated(test))):
+            own = arm._replace(loads=tuple(load for load in arm.loads if id(load) not in shared))
+            arms.append(own._replace(loads=own.only_if(conjuncts(condition))))
+        if then.number == otherwise.number:
+            return then._replace(loads=self.loads_of(arms))
+        chosen = self.opaque(None, arms)._replace(type=then.type)
+        if then.condition is None and otherwise.condition is None and (then.number.terms or otherwise.number.terms):
+            return chosen
+        return chosen._replace(condition=either((test, then.truth), (negated(test), otherwise.truth)))
+
+    def read(self, written: Written, array: Term, subscripts: Sequence[Term]) -> Term:
+        access = self._access("load", written, array, subscripts)
+        varies = any(self.symbols.varying(number) for number in (access.array, *access.subscripts))
+        key = access.array, access.subscripts, self._stores[access.array]
+        number = self.symbols.named(key, Symbol(Origin.LOADED, varies=varies))
+        return Term(number, ((access, ()), *self.loads_of([array, *subscripts])))
+
+    def write(
+        self, action: Action, written: Written, array: Term, subscripts: Sequence[Term], values: Sequence[Term]
+    ) -> None:
+        access = self._access(action, written, array, subscripts)
+        access.stores_a_constant = not any(value.loads or self.symbols.varying(value.number) for value in values)
+        self._stores[access.array] += 1
+        self.use(array, *subscripts)
+        for load, conditions in self.loads_of(values):
+            load.stores.append((access, conditions))
+
+    def test(self, comparison: Comparison, written: Written, *, is_clamp: bool = False) -> None:
+        if self.symbols.varying(comparison.difference):
+            place, order = SourcePlace(written, self.calls), next(self._order)
+            self.trace.tests.append(WrittenTest(comparison, place, self.path, order, self._condition, is_clamp))
+
+    def extent(self, array: Term, axis: int | None) -> Term:
+        symbol = self.symbols.alone(array.number) or Symbol(Origin.COMPUTED)
+        extent = Symbol(Origin.EXTENT, symbol.name, axis, symbol.position)
+        return Term(self.symbols.extent(array.number, extent))
+
+    def _access(self, action: Action, written: Written, array: Term, subscripts: Sequence[Term]) -> WrittenAccess:
+        numbers = [item.number for subscript in subscripts for item in subscript.items or (subscript,)]
+        base = self._base(array.number)
+        numbers[0] = numbers[0].plus(array.number.plus(base, -1))
+        place, order, extents = SourcePlace(written, self.calls), next(self._order), self.extents.get(base, ())
+        access = WrittenAccess(action, base, tuple(numbers), extents, place, self.path, order, self._condition)
+        self.trace.accesses.append(access)
+        return access
+
+    def _base(self, pointer: Sum) -> Sum:
+        """Returns the array that a pointer is an offset from. Triton declares no pointers, and lists them first."""
+        atoms = [atoms[0] for atoms, scale in pointer.terms if len(atoms) == 1 and scale == 1]
+        arrays = [atom for atom in atoms if self.symbols[atom].is_pointer]
+        if self.is_python:
+            arrays = [atom for atom in atoms if self.symbols[atom].origin is Origin.PARAMETER]
+        return Sum((((min(arrays),), 1),)) if arrays else pointer
+
+    def _element(self, element: Expression) -> Term:
+        owner = element.operands[0]
+        if self.is_python and owner.op == "element":
+            return self._element(element._replace(operands=(*owner.operands, *element.operands[1:])))
+        array, *subscripts = map(self.evaluate, element.operands)
+        if not subscripts:
+            return array
+        if array.items and not subscripts[0].number.terms:
+            return self._item(array, subscripts[0].number.constant)
+        return self.read(element.written, array, subscripts)
+
+    def _item(self, values: Term, position: int) -> Term:
+        return values.items[position] if 0 <= position < len(values.items) else self.opaque(position, [values])
+
+    def _member(self, member: Expression) -> Term:
+        owner = member.operands[0]
+        if owner.name in _BUILT_INS and member.name in _AXES:
+            index = self.symbols.built_in(_BUILT_INS[owner.name], _AXES.index(member.name))
+            return Term(index, type=Type.OTHER if self.is_python else Type.UNSIGNED)
+        value = self.evaluate(owner)
+        if self.is_python and member.name == "size":
+            return self.extent(value, None)
+        if self.is_python and member.name == "shape":
+            return self.tuple_of([self.extent(value, axis) for axis in range(4)])
+        symbol = self.symbols.alone(value.number)
+        if symbol is None or symbol.origin not in (Origin.PARAMETER, Origin.CONSTANT):
+            return self.opaque(member.name, [value])
+        field = Symbol(symbol.origin, f"{symbol.name}.{member.name}")
+        return Term(self.symbols.named((member.name, value.number), field))
+
+    def _address(self, target: Expression) -> Term:
+        if target.op == "name" and target.name in self.values and target.name in self.declared:
+            # Whoever has the address may change the variable.
+            self.use(self.values[target.name])
+            self.values[target.name] = self.opaque(None, [self.values[target.name]])
+        if target.op == "member":
+            return self.opaque(target.name, [self._address(target.operands[0])])
+        if target.op != "element":
+            return self.opaque("address", [self.evaluate(target)])
+        parts = [self.evaluate(operand) for operand in target.operands]
+        if len(parts) != 2:
+            return self.opaque("address", parts)
+        return Term(parts[0].number.plus(parts[1].number), self.loads_of(parts), Type.POINTER)
+
+    def _cast(self, value: Term, type: Type) -> Term:
+        """A pointer of another type counts other elements, so it is another array."""
+        if type is not Type.POINTER:
+            return value._replace(type=type)
+        symbol = self.symbols.alone(value.number)
+        if symbol is None or symbol.origin is not Origin.PARAMETER:
+            return self.opaque("cast", [value])
+        return Term(self.symbols.named(("cast", value.number), symbol._replace(position=None)), type=type)
+
+    def _select(self, test: Expression, *arms: Expression) -> Term:
+        tested, before, values = self.evaluate(test), self.path, []
+        for arm, condition in zip(arms, (tested.truth, negated(tested.truth)), strict=True):
+            self.path = (*before, *conjuncts(condition))
+            values.append(self.evaluate(arm))
+        self.path = before
+        return self.selected(tested, *values)
+
+    def selected(self, test: Term, then: Term, otherwise: Term) -> Term:
+        chosen = self.choice(test.truth, then, otherwise)
+        return chosen._replace(loads=self.loads_of([test, chosen]))
+
+    def _short_circuit(self, expression: Expression) -> Term:
+        before, outer, values = self.path, self._condition, []
+        self._condition = outer or expression.written
+        for operand in expression.operands:
+            values.append(self.evaluate(operand))
+            self.path += conjuncts(values[-1].truth if expression.op == "&&" else negated(values[-1].truth))
+        self.path, self._condition = before, outer
+        return self._junction(values, expression.written, needs_all=expression.op == "&&")
+
+    def _junction(self, values: Sequence[Term], written: Written, *, needs_all: bool) -> Term:
+        """An operand matters only where none of the others decides."""
+        undecided = [conjuncts(value.truth if needs_all else negated(value.truth)) for value in values]
+        mattering = []
+        for position, value in enumerate(values):
+            others = tuple(part for other, path in enumerate(undecided) if other != position for part in path)
+            mattering.append(value._replace(loads=value.only_if(others)))
+        condition = joined((value.truth for value in values), needs_all=needs_all, written=written)
+        return self.opaque(needs_all, mattering)._replace(condition=condition)
+
+    def _comparison(self, expression: Expression) -> Term:
+        first, second = expression.operands
+        if first.op in _COMPARISONS[:4] and first.op[0] == expression.op[0] and not self.is_python:
+            low, middle, high = map(self.evaluate, (*first.operands, second))
+            links = compared(low.number, first.op, middle.number), compared(middle.number, expression.op, high.number)
+            links = links[0]._replace(flaw=Flaw.CHAINED), links[1]._replace(flaw=Flaw.CHAINED)
+            for link in links:
+                self.test(link, expression.written)
+            return self.opaque(None, [low, middle, high])._replace(condition=joined(links, needs_all=True))
+        sides = self.evaluate(first), self.evaluate(second)
+        comparison = compared(sides[0].number, expression.op, sides[1].number)
+        for zero in (0, 1):
+            is_sign_test = (expression.op, zero) in _SIGNED_ZERO_TESTS and sides[zero].number == Sum()
+            if is_sign_test and sides[1 - zero].type is Type.UNSIGNED:
+                comparison = comparison._replace(flaw=Flaw.UNSIGNED)
+        comparison = comparison._replace(is_unsigned=any(side.type is Type.UNSIGNED for side in sides))
+        self.test(comparison, expression.written)
+        return self.opaque(expression.op, sides)._replace(condition=comparison)
+
+    def _arithmetic(self, expression: Expression, operands: list[Term]) -> Term:
+        op, number = expression.op, None
+        are_conditions = any(operand.condition is not None for operand in operands)
+        if op == "!" or (op == "~" and are_conditions):
+            return self.opaque(op, operands)._replace(condition=negated(operands[0].truth))
+        if op in ("&", "|") and are_conditions:
+            return self._junction(operands, expression.written, needs_all=op == "&")
+        if len(operands) == 2:
+            left, right = (operand.number for operand in operands)
+            if op in ("+", "-"):
+                number = left.plus(right, 1 if op == "+" else -1)
+            elif op == "*":
+                number = left.times(right)
+            elif op == "<<" and not right.terms and 0 <= right.constant < 32:
+                number = Sum().plus(left, 1 << right.constant)
+        if number is None or not number.is_small:
+            return self.opaque(expression.written.text if op == "unknown" else op, operands)
+        types = {operand.type for operand in operands}
+        widest = next((type for type in (Type.POINTER, Type.LONG, Type.UNSIGNED, Type.SIGNED) if type in types), None)
+        return Term(number, self.loads_of(operands), widest or Type.OTHER)

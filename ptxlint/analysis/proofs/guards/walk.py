@@ -1,0 +1,275 @@
+"""Walks a kernel's source once, into the functions that it calls, and keeps the conditions that hold on the way.
+
+Both arms of a branch are walked, and a variable that they leave different becomes a new symbol. A loop's body is
+walked once, for any iteration: a variable that it only adds to, or only subtracts from, is its first value and a counter.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from ptxlint.analysis.ir.budget import Budget
+from ptxlint.analysis.memory.affine import Sum
+from ptxlint.analysis.proofs.guards.conditions import Comparison, Path, compared, conjuncts, either, negated
+from ptxlint.analysis.proofs.guards.evaluation import Evaluator, Term
+from ptxlint.analysis.proofs.guards.symbols import Origin, Symbol
+from ptxlint.analysis.proofs.guards.trace import Trace
+from ptxlint.source.queries.routine import Branch, Expression, Jump, Repeat, Routine, Statement, Type, Variable
+
+_DEEPEST_CALL = 4
+_AXIS_QUERIES = {
+    **{"get_local_id": Origin.THREAD, "get_group_id": Origin.BLOCK, "program_id": Origin.BLOCK},
+    **{"get_local_size": Origin.BLOCK_SIZE, "get_num_groups": Origin.GRID_SIZE, "num_programs": Origin.GRID_SIZE},
+}
+_INTEGER_CASTS = frozenset(("int", "int32", "int64", "intp", "uint32", "uint64", "multiple_of", "max_contiguous"))
+_CACHED_LOADS = frozenset(("__ldg", "__ldca", "__ldcg", "__ldcs", "__ldcv", "__ldlu"))
+_PRODUCTS = frozenset(("__mul24", "__umul24", "mul24"))
+_CLAMPS = {"min": "<=", "minimum": "<=", "max": ">=", "maximum": ">="}
+_ARRAY_DECLARATIONS = ("shared.array", "local.array")
+
+
+def trace_of(kernel: Routine, budget: Budget, *, is_python: bool) -> Trace:
+    walk = _Walk(kernel, budget, is_python=is_python)
+    for position, parameter in enumerate(kernel.parameters):
+        name, is_pointer = parameter.name.partition("#")[0], parameter.type is Type.POINTER
+        number = walk.symbols.named(None, Symbol(Origin.PARAMETER, name, position=position, is_pointer=is_pointer))
+        walk.declared[parameter.name] = parameter
+        walk.values[parameter.name] = Term(number, type=parameter.type)
+    walk.run(kernel.body)
+    return walk.trace
+
+
+class _Walk(Evaluator):
+    def __init__(self, kernel: Routine, budget: Budget, *, is_python: bool) -> None:
+        super().__init__(is_python=is_python)
+        self._find_callee = kernel.find_callee
+        self._budget = budget
+        self._results: list[tuple[Path, Term]] = []
+        """What the function that is being walked returns, and where."""
+
+    def run(self, statements: Iterable[Statement]) -> bool:
+        """Returns False if every path through the statements jumps away."""
+        for statement in statements:
+            self._budget.spend(10)
+            match statement:
+                case Expression():
+                    self._perform(statement)
+                case Variable():
+                    self._declare(statement)
+                case Branch() if not self._branch(statement):
+                    return False
+                case Repeat():
+                    self._loop(statement)
+                case Jump():
+                    self._jump(statement)
+                    return False
+        return True
+
+    def _perform(self, statement: Expression) -> None:
+        value = self.evaluate(statement)
+        if statement.op not in ("=", "postfix"):
+            self.use(value)
+        if statement.op == "call" and statement.name.isupper():
+            # A macro from a header may hide a guard.
+            self.path += (Comparison(value.number, "!="),)
+
+    def _declare(self, variable: Variable) -> None:
+        self.declared[variable.name] = variable
+        if variable.type is Type.POINTER:
+            extents = [self.evaluate(extent) for extent in variable.extents]
+            self.values[variable.name] = self._array(variable.name.partition("#")[0], extents)
+        else:
+            self.values[variable.name] = self.opaque(None, [])._replace(type=variable.type)
+
+    def _array(self, name: str, extents: Sequence[Term]) -> Term:
+        array = self.symbols.named(None, Symbol(Origin.ARRAY, name, is_pointer=True))
+        self.extents[array] = tuple(extent.number for extent in extents)
+        return Term(array, type=Type.POINTER)
+
+    def _jump(self, jump: Jump) -> None:
+        if jump.kind != "return":
+            # The code after the loop may read any variable as it is here.
+            self.use(*self.values.values())
+        elif jump.value is not None:
+            self._results.append((self.path, self.evaluate(jump.value)))
+        elif not self.calls:
+            self.trace.returns.append(self.path)
+
+    def _branch(self, branch: Branch) -> bool:
+        test = self.evaluate(branch.test)
+        self.use(test)
+        before, values = self.path, self.values
+        self._budget.spend(len(values) // 4)
+        ends = []
+        for condition, arm in ((test.truth, branch.then), (negated(test.truth), branch.otherwise)):
+            self.path, self.values = (*before, *conjuncts(condition)), dict(values)
+            start = len(self.path)
+            if self.run(arm):
+                ends.append((self.path, self.values, len(self.path) > start))
+        if len(ends) < 2:
+            self.path, self.values = ends[0][:2] if ends else (before, values)
+            return bool(ends)
+        (then_path, then, then_jumps), (other_path, otherwise, other_jumps) = ends
+        self.path = before
+        if then_jumps or other_jumps:
+            self.path += (either(then_path[len(before) :], other_path[len(before) :]),)
+        self.values = then | otherwise
+        for name in then.keys() & otherwise.keys():
+            self.values[name] = self.choice(test.truth, then[name], otherwise[name])
+        return True
+
+    def _loop(self, loop: Repeat) -> None:
+        before, changed = self.path, _directions((loop.test, *loop.body, *loop.step))
+        for name in changed.keys() & self.values.keys():
+            self.values[name] = self._in_any_iteration(self.values[name], changed[name])
+        if loop.tests_first:
+            self._enter(loop.test)
+        else:
+            # All iterations but the first have passed the test.
+            tested = [self.values[name] for name in _names(loop.test) if name in changed and name in self.values]
+            self.path += (Comparison(self.opaque(None, tested).number, "!="),)
+        start = len(self.path)
+        self.run(loop.body)
+        survived = self.path[start:]
+        self.run(loop.step)
+        if not loop.tests_first:
+            self._enter(loop.test)
+        carried = [name for name in changed if name in self.values]
+        self.use(*(self.values[name] for name in carried))
+        self.path = (*before, either(survived)) if survived else before
+        for name in carried:
+            self.values[name] = self._in_any_iteration(self.values[name], 0)
+
+    def _enter(self, test: Expression) -> None:
+        value = self.evaluate(test)
+        self.use(value)
+        self.path += conjuncts(value.truth)
+
+    def _in_any_iteration(self, first: Term, direction: int) -> Term:
+        if direction:
+            counter = self.symbols.named(None, Symbol(Origin.COUNTER, varies=True))
+            return Term(first.number.plus(counter, direction), first.loads, first.type)
+        return Term(self.symbols.computed(None, [first.number], varies=True), first.loads, first.type)
+
+    def call(self, call: Expression) -> Term:
+        module, _, name = call.name.rpartition(".")
+        if name in ("load", "store") or "atomic" in call.name or name.startswith("atom_") or name in _CACHED_LOADS:
+            return self._memory_call(call, module, name)
+        arguments = [self.evaluate(operand) for operand in call.operands]
+        is_defined_here = not call.name.startswith(".") and not (self.is_python and module)
+        callee = self._find_callee(name) if is_defined_here and len(self.calls) < _DEEPEST_CALL else None
+        if callee is not None and len(callee.parameters) == len(arguments):
+            return self._inlined(callee, call, arguments)
+        known = self._index_query(name, arguments) or self._known_function(call, name, arguments)
+        return known or self.opaque(call.name, arguments)
+
+    def _index_query(self, name: str, arguments: Sequence[Term]) -> Term | None:
+        symbols = self.symbols
+        if name == "tid" and not arguments:
+            # Warp gives as many indices as the statement unpacks.
+            return Term(symbols.grid_index(0), items=tuple(Term(symbols.grid_index(axis)) for axis in range(4)))
+        if name == "arange" and len(arguments) == 2:
+            return Term(arguments[0].number.plus(symbols.named(None, Symbol(Origin.THREAD, varies=True))))
+        if len(arguments) != 1 or arguments[0].number.terms or not 0 <= arguments[0].number.constant <= 3:
+            return None
+        number, type = arguments[0].number.constant, Type.OTHER if self.is_python else Type.UNSIGNED
+        along = symbols.grid_index if name in ("grid", "get_global_id") else symbols.grid_threads
+        if name in ("grid", "gridsize"):
+            return Term(along(0)) if number == 1 else self.tuple_of([Term(along(axis)) for axis in range(number)])
+        if name in ("get_global_id", "get_global_size"):
+            return Term(along(number), type=type)
+        return Term(symbols.built_in(_AXIS_QUERIES[name], number), type=type) if name in _AXIS_QUERIES else None
+
+    def _known_function(self, call: Expression, name: str, arguments: Sequence[Term]) -> Term | None:
+        if not arguments:
+            return None
+        first = arguments[0]
+        if name in _INTEGER_CASTS:
+            return first
+        if name == "len":
+            return self.extent(first, 0)
+        if call.name.endswith(_ARRAY_DECLARATIONS):
+            return self._array("", first.items or ([first] if first.number != Sum() else []))
+        if name in ("where", "selp") and len(arguments) == 3:
+            return self.selected(*arguments)
+        if name in _PRODUCTS and len(arguments) == 2:
+            return Term(first.number.times(arguments[1].number), self.loads_of(arguments))
+        if name in _CLAMPS and len(arguments) == 2:
+            self.test(compared(first.number, _CLAMPS[name], arguments[1].number), call.written, is_clamp=True)
+        return None
+
+    def _memory_call(self, call: Expression, module: str, name: str) -> Term:
+        keywords = {operand.name: self.evaluate(operand) for operand in call.operands if operand.op == "keyword"}
+        arguments = [self.evaluate(operand) for operand in call.operands if operand.op != "keyword"]
+        is_tile = module.endswith(("tl", "language"))
+        is_load = name == "load" or name in _CACHED_LOADS
+        is_indexed = self.is_python and not is_tile
+        if len(arguments) <= is_indexed or (name in ("load", "store") and not is_tile):
+            return self.opaque(None, arguments)
+        subscripts, values = (arguments[1:2], arguments[2:]) if is_indexed else ([Term(Sum())], arguments[1:])
+        before = self.path
+        masks = [keywords["mask"]] if "mask" in keywords else values[not is_load :][:1] if is_tile else []
+        for mask in masks:
+            self.use(mask)
+            self.path += conjuncts(mask.truth)
+        if is_load:
+            result = self.read(call.written, arguments[0], subscripts)
+        else:
+            values += [keywords[word] for word in ("value", "val") if word in keywords]
+            self.write("store" if name == "store" else "atomic", call.written, arguments[0], subscripts, values)
+            result = Term(self.symbols.named(None, Symbol(Origin.LOADED, varies=True)))
+        self.path = before
+        return result
+
+    def _inlined(self, callee: Routine, call: Expression, arguments: Sequence[Term]) -> Term:
+        caller = self.values, self.declared, self.path, self.calls, self._results
+        start = len(self.path)
+        self.values, self.declared, self.calls, self._results = {}, {}, (*self.calls, call.written), []
+        for parameter, argument in zip(callee.parameters, arguments, strict=True):
+            self.declared[parameter.name] = parameter
+            self.assign(Expression("name", call.written, name=parameter.name), argument)
+        self.run(callee.body)
+        results, last_values = self._results, self.values
+        self.values, self.declared, self.path, self.calls, self._results = caller
+        for parameter, operand, argument in zip(callee.parameters, call.operands, arguments, strict=True):
+            last = last_values[parameter.name]
+            if parameter.is_reference and operand.op == "name" and last.number != argument.number:
+                self.assign(operand, self.opaque(None, [last, argument]))
+        if len(results) == 1:
+            return results[0][1]._replace(type=Type.OTHER)
+        returned = [value._replace(loads=value.only_if(path[start:])) for path, value in results]
+        paths = [(*path[start:], value.truth) for path, value in results]
+        return self.opaque(None, returned)._replace(condition=either(*paths) if paths else None)
+
+
+def _expressions(statements: Iterable[Statement]) -> Iterator[Expression]:
+    """Yields all that are in the statements, at any depth."""
+    pending = list(statements)
+    while pending:
+        match pending.pop():
+            case Expression() as expression:
+                yield expression
+                pending += expression.operands
+            case Branch(test, first, second) | Repeat(test, first, second):
+                pending += (test, *first, *second)
+            case Jump(_, Expression() as value):
+                pending.append(value)
+
+
+def _names(expression: Expression) -> list[str]:
+    return [part.name for part in _expressions([expression]) if part.op == "name"]
+
+
+def _directions(loop: Iterable[Statement]) -> dict[str, int]:
+    """Returns each variable that the loop assigns, with 1 if it only adds to it, -1 if it only subtracts, or else 0."""
+    signs: dict[str, set[int]] = defaultdict(set)
+    for assignment in (expression for expression in _expressions(loop) if expression.op == "="):
+        target, value = assignment.operands
+        while target.op == "member":
+            target = target.operands[0]
+        if target.op == "tuple":
+            for item in (item for item in target.operands if item.op == "name"):
+                signs[item.name].add(0)
+        elif target.op == "name":
+            is_step = value.op in ("+", "-") and (value.operands[0].op, value.operands[0].name) == ("name", target.name)
+            signs[target.name].add(0 if not is_step else 1 if value.op == "+" else -1)
+    return {name: min(found) if len(found) == 1 else 0 for name, found in signs.items()}
