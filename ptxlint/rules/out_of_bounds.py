@@ -68,6 +68,7 @@ from ptxlint.rules.extent_wording import (
     of_inclusive_guard,
     of_spare_threads,
 )
+from ptxlint.rules.guard_wording import with_contradicted_guards
 from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis, Harm
 from ptxlint.rules.run_wording import VERBS, access_noun, actor_name, argument_text, touched, witness
 from ptxlint.rules.witnesses import DATA_LEADS_HERE, assumptions
@@ -82,6 +83,10 @@ _FOR_WILD = Advice("allocate the array on the device and copy the data there, or
 
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
+    yield from with_contradicted_guards(launched, _from_sizes(launched))
+
+
+def _from_sizes(launched: Launched) -> Iterator[Diagnosis]:
     kernel, searches = launched.kernel, searches_of(launched)
     found: dict[Hashable, tuple[Overrun, Diagnosis]] = {}
     if kernel.language is not Language.TRITON:

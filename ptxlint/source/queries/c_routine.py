@@ -6,6 +6,7 @@ from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from ptxlint.source.queries.c_file import PARAMETERS, CFile, parse_macro
+from ptxlint.source.queries.extents import c_constant
 from ptxlint.source.queries.routine import (
     Branch,
     Expression,
@@ -45,7 +46,8 @@ def c_routine(file: CFile, function: "Node") -> Routine | None:
         body = reader.block([function.child_by_field_name("body")])
     except UnreadableError:
         return None
-    return Routine(word(declared_name(signature)), parameters, body, cache(partial(_callee, file)))
+    find_constant = partial(c_constant, file, function.start_point.row + 1)
+    return Routine(parameters, body, cache(partial(_callee, file)), find_constant)
 
 
 def _callee(file: CFile, name: str) -> Routine | None:
@@ -89,7 +91,7 @@ class _Reader:
 
     def _statement(self, node: "Node") -> Iterator[Statement]:
         field = node.child_by_field_name
-        if node.type in ("ERROR", "labeled_statement", "function_definition"):
+        if node.type in ("ERROR", "labeled_statement"):
             raise UnreadableError
         if node.type in ("compound_statement", "else_clause", "attributed_statement", "init_statement"):
             yield from self._statements(operands(node)) if node.type == "init_statement" else self.block(operands(node))
@@ -107,6 +109,8 @@ class _Reader:
             self._scopes = self._scopes.new_child()
             yield from self._loop(node)
             self._scopes = self._scopes.parents
+        elif node.type == "function_definition":
+            yield from self._macro_loop(node)
         elif node.type == "switch_statement":
             test = self._operation("unknown", node, field("condition"))
             cases = (Branch(test, self._statements(operands(case))) for case in operands(field("body")))
@@ -121,6 +125,16 @@ class _Reader:
             yield Jump("break" if node.type == "break_statement" else "continue")
         elif node.type.endswith("_expression"):
             yield self._expression(node)
+
+    def _macro_loop(self, node: "Node") -> Iterator[Statement]:
+        """`KERNEL_LOOP(i, n) { ... }` parses as a function. Its first argument is taken to be its variable."""
+        written = self._written(node.children[0])
+        names = map(word, descendants(node.child_by_field_name("declarator") or node, ("type_identifier",)))
+        arguments = tuple(Expression("name", written, name=self._scopes.get(name, name)) for name in names)
+        test = Expression("unknown", written, arguments)
+        step = tuple(Expression("=", written, (variable, test)) for variable in arguments[:1])
+        yield from step
+        yield Repeat(test, self.block([node.child_by_field_name("body")]), step)
 
     def _conditional_code(self, node: "Node") -> Branch:
         """Either arm of an `#if` may be the one that is compiled."""

@@ -29,6 +29,11 @@ def c_extents(file: CFile, array: Declaration) -> tuple[int | None, ...]:
     return tuple(_c_number(file, size, number, _DEEPEST) for size in sizes)
 
 
+def c_constant(file: CFile, number: int, name: str) -> int | None:
+    """Returns what a macro, or a constant that is visible at a line, stands for."""
+    return _agreed(_c_number(file, value, number, _DEEPEST) for value in _c_values(file, name, number))
+
+
 def _c_number(file: CFile, node: "Node | None", number: int, depth: int) -> int | None:
     if node is None or not depth:
         return None
@@ -61,6 +66,10 @@ def python_extents(call: ast.Call, constants: Mapping[str, Sequence[ast.expr | N
         shape = values[0]
     sizes = shape.elts if isinstance(shape, ast.Tuple) else [shape]
     return tuple(_python_number(size, constants, _DEEPEST) for size in sizes)
+
+
+def python_constant(constants: Mapping[str, Sequence[ast.expr | None]], name: str) -> int | None:
+    return _python_number(ast.Name(name), constants, _DEEPEST)
 
 
 def _python_number(node: ast.expr | None, constants: Mapping[str, Sequence[ast.expr | None]], depth: int) -> int | None:

@@ -10,7 +10,7 @@ from ptxlint.source.conditions import Condition, python_condition
 from ptxlint.source.expressions import Division, KeptElement, Number, python_kept_element, python_numbers
 from ptxlint.source.outline import python_tree
 from ptxlint.source.powers import POWER_FUNCTIONS, WrittenPower
-from ptxlint.source.queries.extents import python_extents
+from ptxlint.source.queries.extents import python_constant, python_extents
 from ptxlint.source.queries.line import Array, Head, Line, Space, ThreadIndex, WrittenProduct
 from ptxlint.source.queries.python_routine import python_routine
 from ptxlint.source.queries.routine import Routine
@@ -231,8 +231,9 @@ class PythonLine(Line):
         return list(dict.fromkeys(heads))
 
     def routine(self) -> Routine | None:
-        function = self._file.function_at(self._number)
-        return python_routine(self._file.tree, function) if function else None
+        file = self._file
+        function = file.function_at(self._number)
+        return function and python_routine(file.tree, function, lambda name: python_constant(file.constants, name))
 
     def annotation(self, parameter: str) -> str:
         functions = [node for node in self._file.statements(self._number) if isinstance(node, ast.FunctionDef)]

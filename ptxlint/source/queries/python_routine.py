@@ -1,7 +1,7 @@
 """Reads a Python function as a `Routine`."""
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
 from ptxlint.source.queries.routine import (
@@ -24,15 +24,15 @@ _OPERATORS: dict[type[ast.AST], str] = {
 _RANGES = ("range", "static_range")
 
 
-def python_routine(module: ast.Module, function: ast.FunctionDef) -> Routine:
+def python_routine(module: ast.Module, function: ast.FunctionDef, find_constant: Callable[[str], int | None]) -> Routine:
     @cache
     def find_callee(name: str) -> Routine | None:
         found = [node for node in ast.walk(module) if isinstance(node, ast.FunctionDef) and node.name == name]
-        return python_routine(module, found[0]) if len(found) == 1 else None
+        return python_routine(module, found[0], find_constant) if len(found) == 1 else None
 
     arguments = (*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs)
     parameters = tuple(Variable(argument.arg) for argument in arguments)
-    return Routine(function.name, parameters, _block(function.body), find_callee)
+    return Routine(parameters, _block(function.body), find_callee, find_constant)
 
 
 def _block(statements: Iterable[ast.stmt]) -> tuple[Statement, ...]:

@@ -87,11 +87,12 @@ Statement = Expression | Variable | Branch | Repeat | Jump
 
 
 class Routine(NamedTuple):
-    name: str
     parameters: tuple[Variable, ...]
     body: tuple[Statement, ...]
     find_callee: Callable[[str], "Routine | None"]
     """Returns the function of that name in the same file, if there is exactly one."""
+    find_constant: Callable[[str], int | None]
+    """Returns the number that the file gives a macro or a global."""
 
 
 class UnreadableError(Exception):

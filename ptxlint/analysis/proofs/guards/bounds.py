@@ -20,6 +20,8 @@ from ptxlint.analysis.proofs.guards.conditions import Comparison, Condition, Jun
 from ptxlint.analysis.proofs.guards.symbols import Origin, Symbols, atoms_of, coefficients, divided, negative
 from ptxlint.analysis.proofs.guards.trace import WrittenTest
 
+_ONE = Sum((), 1)
+
 
 class Fit(Enum):
     """How the rest of a subscript agrees with the bound."""
@@ -39,7 +41,7 @@ class Bound(NamedTuple):
     size: Sum | None
     """None for a lower bound."""
     fit: Fit = Fit.PLAIN
-    scale: Sum = Sum((), 1)
+    scale: Sum = _ONE
     excess: Sum = Sum()
     """How far past the size's last multiple the subscript is when the test first fails."""
 
@@ -86,7 +88,8 @@ def _upper_bound(symbols: Symbols, margin: Sum, index: Sum, limit: Sum, scale: S
     """The test is `index < limit`, and the subscript is `index * scale + rest`."""
     size = Sum(tuple(term for term in limit.terms if term[1] > 0))
     if not size.terms:
-        size = limit.plus(divided_constant(rest, scale))
+        # With literals alone, `i + 1 < 64` reads as `i < 63`, so the subscript has to say what the size is.
+        size = limit.shifted(rest.constant if scale == _ONE else 0)
     excess = limit.plus(size, -1).times(scale).plus(rest)
     fit = Fit.PLAIN
     if len(size.terms) == 1:
@@ -94,18 +97,9 @@ def _upper_bound(symbols: Symbols, margin: Sum, index: Sum, limit: Sum, scale: S
         excess, fit = excess.plus(rows, -1), Fit.ROW if rows.terms else fit
     if min(coefficients(symbols.uniform_part(excess)), default=0) < 0 or min(coefficients(size), default=0) <= 0:
         return None
-    if excess.terms and scale == Sum((), 1) and not _is_part_of(excess, margin):
+    if scale == _ONE and not atoms_of(excess) <= atoms_of(margin):
         fit = Fit.OFFSET
     return Bound(margin, index, size, fit, scale, excess)
-
-
-def divided_constant(rest: Sum, scale: Sum) -> Sum:
-    """With literals alone, `i + 1 < 64` reads as `i < 63`, so the subscript has to say what the size is."""
-    return Sum((), rest.constant if scale == Sum((), 1) else 0)
-
-
-def _is_part_of(excess: Sum, margin: Sum) -> bool:
-    return atoms_of(excess) <= atoms_of(margin)
 
 
 def implies(path: Path, bound: Bound) -> bool:
@@ -156,43 +150,63 @@ def _is_among(symbols: Symbols, atom: int, limited: set[int]) -> bool:
 
 def _limited_by(symbols: Symbols, condition: Condition, bound: Bound) -> set[int]:
     """Returns the symbols that a condition may keep from moving the index past the bound."""
+    everything = symbols.varying(bound.margin)
     if isinstance(condition, Junction):
         if not condition.needs_all and (_is_failure(condition, bound) or is_too_weak(symbols, condition, bound)):
             return set()
-        limited = {atom for part in condition.parts for atom in _limited_by(symbols, part, bound)}
-        return symbols.varying(bound.margin) if any(_implies(part, bound) for part in condition.parts) else limited
-    difference, everything = condition.difference, symbols.varying(bound.margin)
+        if any(_implies(part, bound) for part in condition.parts):
+            return everything
+        return {atom for part in condition.parts for atom in _limited_by(symbols, part, bound)}
     if condition.flaw or _is_failure(condition, bound):
         return set()
-    computed = [atom for atom in atoms_of(difference) if symbols[atom].origin is Origin.COMPUTED]
-    if not symbols.varying(difference):
-        # As in `n % BLOCK == 0`.
-        return everything if bound.size and atoms_of(bound.size) & symbols.with_roots(atoms_of(difference)) and computed else set()
-    limited = set(symbols.with_roots(computed))
-    if condition.relation == "==":
-        origins = symbols.origins(symbols.varying_part(difference))
-        picks_a_thread = origins <= {Origin.THREAD, Origin.COMPUTED} and symbols.with_roots(atoms_of(difference)) & everything
-        return everything if picks_a_thread and bound.size else limited | atoms_of(difference)
-    if condition.relation == "!=" or _is_the_same_limit(symbols, difference, bound):
+    if _rules_out_a_ragged_size(symbols, condition, bound) or _picks_a_few_threads(symbols, condition, bound):
+        return everything
+    difference = condition.difference
+    limited = set(symbols.with_roots(atom for atom in atoms_of(difference) if symbols[atom].origin is Origin.COMPUTED))
+    if condition.relation == "==" or _wraps_with(condition, bound):
+        return limited | atoms_of(difference)
+    if condition.relation == "!=":
         return limited
+    if _is_the_same_limit(symbols, difference, bound):
+        return set()
     signs = {atom: scale > 0 for atoms, scale in bound.margin.terms for atom in atoms}
-    for atoms, scale in difference.terms:
-        wraps = condition.is_unsigned and bound.size is None and _can_be_negative(difference, bound)
-        limited |= {atom for atom in atoms if signs.get(atom, scale > 0) == (scale > 0) or wraps}
-    return limited
+    return limited | {atom for atoms, scale in difference.terms for atom in atoms if signs.get(atom, scale > 0) == (scale > 0)}
 
 
-def _can_be_negative(difference: Sum, bound: Bound) -> bool:
-    """True if an unsigned upper bound tests a number that has the lower bound's own offset, and so wraps with it."""
-    return difference.plus(bound.margin).constant == -1 or not set(negative(difference).terms) >= set(bound.index.terms)
+def _rules_out_a_ragged_size(symbols: Symbols, comparison: Comparison, bound: Bound) -> bool:
+    """True for the likes of `n % BLOCK == 0`."""
+    roots = {root for atom in atoms_of(comparison.difference) for root in symbols[atom].roots}
+    return not symbols.varying(comparison.difference) and not roots.isdisjoint(atoms_of(bound.size or Sum()))
+
+
+def _picks_a_few_threads(symbols: Symbols, comparison: Comparison, bound: Bound) -> bool:
+    """True for `tid == 0` or `tid < RADIUS`. The first threads of the last block may well be in range."""
+    tested = symbols.varying_part(comparison.difference)
+    roots = {root for root in symbols.with_roots(atoms_of(tested)) if symbols[root].varies}
+    threads = {root for root in roots if symbols[root].origin is not Origin.COMPUTED}
+    if bound.size is None or not threads or any(symbols[thread].origin is not Origin.THREAD for thread in threads):
+        return False
+    is_few = comparison.relation == "==" or (comparison.relation == ">=" and max(coefficients(tested)) < 0)
+    return is_few and threads < symbols.with_roots(symbols.varying(bound.index)) and tested != negative(bound.index)
+
+
+def _wraps_with(comparison: Comparison, bound: Bound) -> bool:
+    """True for an unsigned `i - 1 < n`, which keeps `i - 1 >= 0` too, since -1 wraps to a large number."""
+    if not comparison.is_unsigned or bound.size is not None:
+        return False
+    size = comparison.difference.plus(bound.margin)
+    return size.constant == -1 if size.terms and not set(size.terms) & set(bound.margin.terms) else not size.terms
 
 
 def _is_the_same_limit(symbols: Symbols, difference: Sum, bound: Bound) -> bool:
-    """True for `i < n` where the bound is `i + 1 < n` or `i + k < n`, and for `i >= 0` where it is `i > 0`."""
-    if difference.terms == bound.margin.terms:
-        return True
-    tested = set(symbols.varying_part(difference).terms)
-    return bound.size is not None and symbols.uniform_part(difference) == bound.size.shifted(-1) and tested <= set(bound.margin.terms)
+    """True for `i < n` where the bound is `i + 1 < n` or `i + k < n`, and for `i >= 0` where it is `i > 0`.
+
+    `i <= n` is another limit: it says that some array has one more element.
+    """
+    if bound.size is None:
+        return difference.terms == bound.margin.terms
+    is_part = set(symbols.varying_part(difference).terms) <= set(bound.margin.terms)
+    return is_part and symbols.uniform_part(difference) == bound.size.shifted(-1)
 
 
 def is_too_weak(symbols: Symbols, condition: Condition, bound: Bound) -> bool:

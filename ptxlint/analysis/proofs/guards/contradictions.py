@@ -73,6 +73,8 @@ class Ground(IntEnum):
 
 class Contradiction(NamedTuple):
     access: WrittenAccess
+    axis: int
+    """Which of its subscripts is tested."""
     test: WrittenTest
     bound: Bound
     mistake: Mistake
@@ -91,6 +93,13 @@ def contradictions(trace: Trace, language: Language, budget: Budget) -> list[Con
 
 def _strength(contradiction: Contradiction) -> tuple[bool, Ground, int]:
     return contradiction.is_likely, contradiction.ground, -abs(contradiction.test.order - contradiction.access.order)
+
+
+def _skips_one_index(test: WrittenTest, bound: Bound, mistake: Mistake) -> bool:
+    """True for `i != k`, which most often leaves out a pivot or the diagonal. `i != n - 1` marks the last element."""
+    if test.comparison.relation == ">=" or bound.size is None or mistake is Mistake.OPERAND_ORDER:
+        return False
+    return bound.margin.constant > -2
 
 
 class _Search:
@@ -113,12 +122,16 @@ class _Search:
             tests = {test.order: test for atom in self._symbols.varying(subscript) for test in self._tests_of[atom]}
             self._budget.spend(len(tests))
             for test in tests.values():
-                key = subscript, test.comparison, test.is_clamp
-                if key not in self._bounds:
-                    self._bounds[key] = list(bounds_on(self._symbols, subscript, test))
-                for bound in self._bounds[key]:
+                for bound in self._bounds_on(subscript, test):
                     if not implies(access.path, bound) and (found := self._judged(access, axis, test, bound)):
                         yield found
+
+    def _bounds_on(self, subscript: Sum, test: WrittenTest) -> list[Bound]:
+        key = subscript, test.comparison, test.is_clamp
+        if key not in self._bounds:
+            self._budget.spend(10)
+            self._bounds[key] = list(bounds_on(self._symbols, subscript, test))
+        return self._bounds[key]
 
     def _judged(self, access: WrittenAccess, axis: int, test: WrittenTest, bound: Bound) -> Contradiction | None:
         if bound.size is None and not self._starts_at_zero(access, axis):
@@ -131,10 +144,12 @@ class _Search:
         if is_limited(self._symbols, path, bound) or self._is_specialised(access, test, bound):
             return None
         mistake, guard = self._mistake(access, test, bound)
+        if not is_own and (self._is_longer(access, axis, bound) or _skips_one_index(test, bound, mistake)):
+            return None
         ground = Ground.EXTENT if is_own else self._ground(access, test, bound, mistake)
         if ground is None:
             return None
-        return Contradiction(access, test, bound, mistake, ground, self._is_likely(access, bound, mistake, ground), guard)
+        return Contradiction(access, axis, test, bound, mistake, ground, self._is_likely(access, bound, mistake, ground), guard)
 
     def _starts_at_zero(self, access: WrittenAccess, axis: int) -> bool:
         """False where a negative index counts from the end, and for a pointer that may lead into an array's middle."""
@@ -178,6 +193,22 @@ class _Search:
             for opposite in opposites
         )
 
+    def _is_longer(self, access: WrittenAccess, axis: int, bound: Bound) -> bool:
+        """True if the kernel also uses `a[n]`, or `a[i + 1]` where `i < n`, as it does with a list of offsets."""
+        if bound.size is None:
+            return False
+        for other in self._trace.accesses:
+            if other.array != access.array or len(other.subscripts) != len(access.subscripts):
+                continue
+            subscript = other.subscripts[axis]
+            if subscript == bound.size.plus(bound.excess):
+                return True
+            for comparison in (part for part in other.path if isinstance(part, Comparison) and part.relation == ">="):
+                beyond = subscript.plus(comparison.difference).plus(bound.size, -1).plus(bound.excess, -1)
+                if not self._symbols.varying(beyond) and all(scale > 0 for _, scale in beyond.terms) and (beyond.terms or beyond.constant >= 0):
+                    return True
+        return False
+
     def _twins(self, access: WrittenAccess, bound: Bound) -> list[WrittenAccess]:
         return [twin for twin in self._at_element[access.array, access.subscripts] if implies(twin.path, bound)]
 
@@ -218,7 +249,14 @@ class _Search:
             return Ground.TWIN
         if mistake is not Mistake.OUTSIDE and any(fails(path[-1:], bound) for path in self._trace.returns):
             return Ground.EXIT
-        return Ground.UNBOUNDED if bound.size is not None and self._spans_the_grid(bound) and bound.fit is not Fit.OFFSET else None
+        return Ground.UNBOUNDED if self._guards_another_array(test, bound) else None
+
+    def _guards_another_array(self, test: WrittenTest, bound: Bound) -> bool:
+        if bound.size is None or not self._spans_the_grid(bound) or bound.fit is Fit.OFFSET:
+            return False
+        guarded = (other for other in self._trace.accesses if implies(other.path, bound))
+        subscripts = (subscript for other in guarded for subscript in other.subscripts)
+        return any(other.margin == bound.margin for subscript in subscripts for other in self._bounds_on(subscript, test))
 
     def _is_discarded(self, load: WrittenAccess, bound: Bound) -> bool:
         kept = [(*store.path, *path) for store, path in load.stores if not self._is_overwritten(store, bound)]
@@ -226,8 +264,9 @@ class _Search:
         return bool(load.uses or load.stores) and all(implies(path, bound) for path in paths)
 
     def _is_overwritten(self, store: WrittenAccess, bound: Bound) -> bool:
-        others = self._at_element[store.array, store.subscripts]
-        return any(other.order > store.order and other.action == "store" and fails(other.path, bound) for other in others)
+        later = (other for other in self._at_element[store.array, store.subscripts] if other.order > store.order)
+        next_there = next((other for other in later if fails(other.path, bound) or other.action != "store"), None)
+        return next_there is not None and next_there.action == "store"
 
     def _is_replaced(self, bound: Bound) -> bool:
         tested = self._symbols.varying_part
@@ -247,8 +286,10 @@ class _Search:
             return True
         if bound.fit is Fit.OFFSET:
             return False
-        if bound.size is None:
+        if bound.size is None or mistake is Mistake.OPERAND_ORDER or ground is Ground.CLAMP:
             return ground >= Ground.TWIN
-        if mistake is Mistake.OPERAND_ORDER or ground is Ground.CLAMP:
-            return True
-        return ground >= Ground.EXIT
+        origins = self._symbols.origins(self._symbols.varying_part(bound.index))
+        if origins == {Origin.BLOCK} and bound.margin.constant == -1 and Origin.GRID_SIZE not in self._symbols.origins(bound.margin):
+            # A grid of one block for each row has no spare blocks.
+            return False
+        return ground >= (Ground.DISCARDED if self._is_within_the_block(bound) else Ground.EXIT)
