@@ -1,4 +1,4 @@
-"""Reads a C, C++ or OpenCL function as a `Routine`. A macro that the file defines once, as an expression, is expanded."""
+"""Reads a C, C++ or OpenCL function as a `Routine`. It expands the macros that the file defines as expressions."""
 
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping
@@ -36,7 +36,9 @@ _DEEPEST_MACRO = 6
 
 def c_routine(file: CFile, function: "Node") -> Routine | None:
     """Returns None for a function that cannot be read."""
-    signature = next(descendants(function.child_by_field_name("declarator") or function, ("function_declarator",)), None)
+    signature = next(
+        descendants(function.child_by_field_name("declarator") or function, ("function_declarator",)), None
+    )
     if signature is None:
         return None
     reader = _Reader(file)

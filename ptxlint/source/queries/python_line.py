@@ -233,7 +233,9 @@ class PythonLine(Line):
     def routine(self) -> Routine | None:
         file = self._file
         function = file.function_at(self._number)
-        return function and python_routine(file.tree, function, lambda name: python_constant(file.constants, name))
+        if function is None:
+            return None
+        return python_routine(file.tree, function, lambda name: python_constant(file.constants, name))
 
     def annotation(self, parameter: str) -> str:
         functions = [node for node in self._file.statements(self._number) if isinstance(node, ast.FunctionDef)]

@@ -17,14 +17,16 @@ from ptxlint.source.queries.routine import (
 )
 
 _OPERATORS: dict[type[ast.AST], str] = {
-    **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.FloorDiv: "/", ast.Mod: "%", ast.LShift: "<<", ast.RShift: ">>"},
-    **{ast.BitAnd: "&", ast.BitOr: "|", ast.And: "&&", ast.Or: "||", ast.Not: "!", ast.Invert: "~"},
-    **{ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="},
+    ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.FloorDiv: "/", ast.Mod: "%", ast.LShift: "<<", ast.RShift: ">>",
+    ast.BitAnd: "&", ast.BitOr: "|", ast.And: "&&", ast.Or: "||", ast.Not: "!", ast.Invert: "~",
+    ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!=",
 }
 _RANGES = ("range", "static_range")
 
 
-def python_routine(module: ast.Module, function: ast.FunctionDef, find_constant: Callable[[str], int | None]) -> Routine:
+def python_routine(
+    module: ast.Module, function: ast.FunctionDef, find_constant: Callable[[str], int | None]
+) -> Routine:
     @cache
     def find_callee(name: str) -> Routine | None:
         found = [node for node in ast.walk(module) if isinstance(node, ast.FunctionDef) and node.name == name]

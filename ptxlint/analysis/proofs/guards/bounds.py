@@ -36,7 +36,7 @@ class Fit(Enum):
 class Bound(NamedTuple):
     margin: Sum
     """It is at least 0 exactly where the index is in range."""
-    index: Sum
+    tested: Sum
     """The part of the subscript that is tested, without what all threads share."""
     size: Sum | None
     """None for a lower bound."""
@@ -112,7 +112,9 @@ def _implies(condition: Condition, bound: Bound) -> bool:
         return (any if condition.needs_all else all)(_implies(part, bound) for part in condition.parts)
     if condition.flaw:
         return False
-    sides = [condition.difference] if condition.relation == ">=" else [condition.difference, negative(condition.difference)]
+    sides = (
+        [condition.difference] if condition.relation == ">=" else [condition.difference, negative(condition.difference)]
+    )
     if condition.relation == "!=":
         return bound.margin.shifted(1) in sides
     return any(side.terms == bound.margin.terms and side.constant <= bound.margin.constant for side in sides)
@@ -170,7 +172,9 @@ def _limited_by(symbols: Symbols, condition: Condition, bound: Bound) -> set[int
     if _is_the_same_limit(symbols, difference, bound):
         return set()
     signs = {atom: scale > 0 for atoms, scale in bound.margin.terms for atom in atoms}
-    return limited | {atom for atoms, scale in difference.terms for atom in atoms if signs.get(atom, scale > 0) == (scale > 0)}
+    return limited | {
+        atom for atoms, scale in difference.terms for atom in atoms if signs.get(atom, scale > 0) == (scale > 0)
+    }
 
 
 def _rules_out_a_ragged_size(symbols: Symbols, comparison: Comparison, bound: Bound) -> bool:
@@ -187,7 +191,7 @@ def _picks_a_few_threads(symbols: Symbols, comparison: Comparison, bound: Bound)
     if bound.size is None or not threads or any(symbols[thread].origin is not Origin.THREAD for thread in threads):
         return False
     is_few = comparison.relation == "==" or (comparison.relation == ">=" and max(coefficients(tested)) < 0)
-    return is_few and threads < symbols.with_roots(symbols.varying(bound.index)) and tested != negative(bound.index)
+    return is_few and threads < symbols.with_roots(symbols.varying(bound.tested)) and tested != negative(bound.tested)
 
 
 def _wraps_with(comparison: Comparison, bound: Bound) -> bool:
@@ -232,7 +236,7 @@ def _is_another_bound(symbols: Symbols, condition: Condition, bound: Bound) -> b
         return False
     if is_opposite_side(symbols, condition, bound):
         return True
-    is_data = Origin.LOADED in symbols.origins(tested) and Origin.LOADED not in symbols.origins(bound.index)
+    is_data = Origin.LOADED in symbols.origins(tested) and Origin.LOADED not in symbols.origins(bound.tested)
     is_upper = max(coefficients(tested)) < 0 and bool(coefficients(limit))
     return not is_data and (is_upper or (min(coefficients(tested)) > 0 and not limit.terms))
 
@@ -240,4 +244,9 @@ def _is_another_bound(symbols: Symbols, condition: Condition, bound: Bound) -> b
 def is_opposite_side(symbols: Symbols, comparison: Comparison, bound: Bound) -> bool:
     """True if the comparison holds wherever the bound fails, as `i >= 0` does for `i < n`."""
     total = comparison.difference.plus(bound.margin)
-    return comparison.relation == ">=" and not symbols.varying(total) and all(scale > 0 for _, scale in total.terms) and (bool(total.terms) or total.constant >= 0)
+    return (
+        comparison.relation == ">="
+        and not symbols.varying(total)
+        and all(scale > 0 for _, scale in total.terms)
+        and (bool(total.terms) or total.constant >= 0)
+    )

@@ -22,7 +22,7 @@ from ptxlint.analysis.proofs.guards.bounds import (
     is_opposite_side,
     is_too_weak,
 )
-from ptxlint.analysis.proofs.guards.conditions import Comparison, Flaw, Junction, Path, comparisons_in, negated
+from ptxlint.analysis.proofs.guards.conditions import Comparison, Flaw, Junction, Path, negated
 from ptxlint.analysis.proofs.guards.symbols import Origin, atoms_of
 from ptxlint.analysis.proofs.guards.trace import Trace, WrittenAccess, WrittenTest
 from ptxlint.core.language import Language
@@ -149,7 +149,9 @@ class _Search:
         ground = Ground.EXTENT if is_own else self._ground(access, test, bound, mistake)
         if ground is None:
             return None
-        return Contradiction(access, axis, test, bound, mistake, ground, self._is_likely(access, bound, mistake, ground), guard)
+        return Contradiction(
+            access, axis, test, bound, mistake, ground, self._is_likely(access, bound, mistake, ground), guard
+        )
 
     def _starts_at_zero(self, access: WrittenAccess, axis: int) -> bool:
         """False where a negative index counts from the end, and for a pointer that may lead into an array's middle."""
@@ -167,20 +169,24 @@ class _Search:
         return any(self._symbols.is_extent_of(bound.size, access.array, own) for own in axes)
 
     def _is_within_the_block(self, bound: Bound) -> bool:
-        atoms = self._symbols.with_roots(atoms_of(bound.index))
+        atoms = self._symbols.with_roots(atoms_of(bound.tested))
         return all(self._symbols[atom].origin not in (Origin.BLOCK, Origin.COUNTER, Origin.LOADED) for atom in atoms)
 
     def _may_be_a_size(self, bound: Bound, test: WrittenTest) -> bool:
         size = bound.size or Sum()
         if not size.terms:
-            return size.constant >= _SMALLEST_LITERAL_SIZE and test.comparison.relation == ">=" and self._spans_the_grid(bound)
+            return (
+                size.constant >= _SMALLEST_LITERAL_SIZE
+                and test.comparison.relation == ">="
+                and self._spans_the_grid(bound)
+            )
         origins = self._symbols.origins(size)
         if self._is_within_the_block(bound):
             return origins <= {Origin.PARAMETER, Origin.EXTENT}
         return Origin.BLOCK_SIZE not in origins
 
     def _spans_the_grid(self, bound: Bound) -> bool:
-        atoms = self._symbols.with_roots(atoms_of(bound.index))
+        atoms = self._symbols.with_roots(atoms_of(bound.tested))
         return {Origin.THREAD, Origin.BLOCK} <= {self._symbols[atom].origin for atom in atoms}
 
     def _is_specialised(self, access: WrittenAccess, test: WrittenTest, bound: Bound) -> bool:
@@ -188,7 +194,10 @@ class _Search:
         guarded = [twin.path for twin in self._twins(access, bound)]
         opposites = [negated(part) for part in access.path if not fails((part,), bound)]
         return any(opposite in path for path in (test.path, *guarded) for opposite in opposites) or any(
-            isinstance(opposite, Junction) and opposite.needs_all and opposite.parts and set(opposite.parts) <= set(path)
+            isinstance(opposite, Junction)
+            and opposite.needs_all
+            and opposite.parts
+            and set(opposite.parts) <= set(path)
             for path in (test.path, *guarded)
             for opposite in opposites
         )
@@ -205,7 +214,11 @@ class _Search:
                 return True
             for comparison in (part for part in other.path if isinstance(part, Comparison) and part.relation == ">="):
                 beyond = subscript.plus(comparison.difference).plus(bound.size, -1).plus(bound.excess, -1)
-                if not self._symbols.varying(beyond) and all(scale > 0 for _, scale in beyond.terms) and (beyond.terms or beyond.constant >= 0):
+                if (
+                    not self._symbols.varying(beyond)
+                    and all(scale > 0 for _, scale in beyond.terms)
+                    and (beyond.terms or beyond.constant >= 0)
+                ):
                     return True
         return False
 
@@ -256,7 +269,9 @@ class _Search:
             return False
         guarded = (other for other in self._trace.accesses if implies(other.path, bound))
         subscripts = (subscript for other in guarded for subscript in other.subscripts)
-        return any(other.margin == bound.margin for subscript in subscripts for other in self._bounds_on(subscript, test))
+        return any(
+            other.margin == bound.margin for subscript in subscripts for other in self._bounds_on(subscript, test)
+        )
 
     def _is_discarded(self, load: WrittenAccess, bound: Bound) -> bool:
         kept = [(*store.path, *path) for store, path in load.stores if not self._is_overwritten(store, bound)]
@@ -270,13 +285,15 @@ class _Search:
 
     def _is_replaced(self, bound: Bound) -> bool:
         tested = self._symbols.varying_part
-        return any(tested(old) == bound.index and fails(path[-1:], bound) for old, path in self._trace.replacements)
+        return any(tested(old) == bound.tested and fails(path[-1:], bound) for old, path in self._trace.replacements)
 
     def _is_clamped_elsewhere(self, access: WrittenAccess, bound: Bound) -> bool:
         """True if the same array is also indexed by what a `min` or a `max` makes of this index."""
-        atoms = self._symbols.varying(bound.index)
+        atoms = self._symbols.varying(bound.tested)
         others = (other for other in self._trace.accesses if other.array == access.array)
-        computed = (self._symbols[atom] for other in others for subscript in other.subscripts for atom in atoms_of(subscript))
+        computed = (
+            self._symbols[atom] for other in others for subscript in other.subscripts for atom in atoms_of(subscript)
+        )
         return any(symbol.roots >= atoms | atoms_of(bound.margin) for symbol in computed)
 
     def _is_likely(self, access: WrittenAccess, bound: Bound, mistake: Mistake, ground: Ground) -> bool:
@@ -288,8 +305,12 @@ class _Search:
             return False
         if bound.size is None or mistake is Mistake.OPERAND_ORDER or ground is Ground.CLAMP:
             return ground >= Ground.TWIN
-        origins = self._symbols.origins(self._symbols.varying_part(bound.index))
-        if origins == {Origin.BLOCK} and bound.margin.constant == -1 and Origin.GRID_SIZE not in self._symbols.origins(bound.margin):
+        origins = self._symbols.origins(self._symbols.varying_part(bound.tested))
+        if (
+            origins == {Origin.BLOCK}
+            and bound.margin.constant == -1
+            and Origin.GRID_SIZE not in self._symbols.origins(bound.margin)
+        ):
             # A grid of one block for each row has no spare blocks.
             return False
         return ground >= (Ground.DISCARDED if self._is_within_the_block(bound) else Ground.EXIT)

@@ -8,8 +8,8 @@ from enum import Enum, auto
 from math import prod
 
 from ptxlint.analysis.memory.affine import Sum
-from ptxlint.analysis.proofs.guards.contradictions import Contradiction
 from ptxlint.analysis.proofs.guards.bounds import Fit
+from ptxlint.analysis.proofs.guards.contradictions import Contradiction
 from ptxlint.analysis.proofs.guards.symbols import Origin, Symbol, Symbols
 from ptxlint.core.formulas import Allocation, Formula, HostSizes, evaluate, unknowns
 from ptxlint.core.launch import Launch
@@ -35,7 +35,7 @@ def host_support(
     launch: Launch, symbols: Symbols, found: Contradiction, item_bytes: int, constant: Callable[[str], int | None]
 ) -> Support:
     array = symbols.alone(found.access.array)
-    axes = {symbols[atom].axis for atom in symbols.varying(found.bound.index)}
+    axes = {symbols[atom].axis for atom in symbols.varying(found.bound.tested)}
     padded = dict(enumerate(launch.padded_axes)).get(array.position, ()) if array and array.position is not None else ()
     if found.bound.size and axes <= set(padded):
         return Support.LONGER
@@ -58,7 +58,9 @@ def _as_formulas(launch: Launch) -> HostSizes:
 
 def _samples(sizes: HostSizes) -> Iterator[dict[str, int]]:
     extents = (extent for shape in sizes.shapes for extent in shape or ())
-    allocated = (part for allocation in sizes.allocations if allocation for part in (allocation.size, allocation.offset))
+    allocated = (
+        part for allocation in sizes.allocations if allocation for part in (allocation.size, allocation.offset)
+    )
     names = unknowns(*sizes.arguments, *sizes.grid, *extents, *allocated, *sizes.conditions)
     # An unknown in the block is a block size, and no problem's.
     block = dict.fromkeys(unknowns(*sizes.block), 32)
@@ -97,7 +99,7 @@ class _Sample:
             return Support.LONGER if failing < length else Support.ALLOCATION if margin is not None else Support.NONE
         first_thread = self._least(self._without_threads(bound.margin))
         is_in_last_block = margin is not None and first_thread is not None and first_thread >= 0
-        has_blocks = Origin.BLOCK in self._symbols.origins(bound.index)
+        has_blocks = Origin.BLOCK in self._symbols.origins(bound.tested)
         return Support.ROUNDED_UP if is_in_last_block and has_blocks and bound.fit is not Fit.OFFSET else Support.NONE
 
     def _without_threads(self, polynomial: Sum) -> Sum:

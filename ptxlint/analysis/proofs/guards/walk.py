@@ -1,7 +1,7 @@
 """Walks a kernel's source once, into the functions that it calls, and keeps the conditions that hold on the way.
 
 Both arms of a branch are walked, and a variable that they leave different becomes a new symbol. A loop's body is
-walked once, for any iteration: a variable that it only adds to, or only subtracts from, is its first value and a counter.
+walked once, for any iteration: a variable that it only adds to, or only subtracts from, gets a counter.
 """
 
 from collections import defaultdict
@@ -17,8 +17,8 @@ from ptxlint.source.queries.routine import Branch, Expression, Jump, Repeat, Rou
 
 _DEEPEST_CALL = 4
 _AXIS_QUERIES = {
-    **{"get_local_id": Origin.THREAD, "get_group_id": Origin.BLOCK, "program_id": Origin.BLOCK},
-    **{"get_local_size": Origin.BLOCK_SIZE, "get_num_groups": Origin.GRID_SIZE, "num_programs": Origin.GRID_SIZE},
+    "get_local_id": Origin.THREAD, "get_group_id": Origin.BLOCK, "program_id": Origin.BLOCK,
+    "get_local_size": Origin.BLOCK_SIZE, "get_num_groups": Origin.GRID_SIZE, "num_programs": Origin.GRID_SIZE,
 }
 _INTEGER_CASTS = frozenset(("int", "int32", "int64", "intp", "uint32", "uint64", "multiple_of", "max_contiguous"))
 _CACHED_LOADS = frozenset(("__ldg", "__ldca", "__ldcg", "__ldcs", "__ldcv", "__ldlu"))
