@@ -10,7 +10,11 @@ It is a warning where the address is a wrong distance from a pointer parameter, 
 itself is aligned, as every allocation is. It is also a warning where only a launch's constant arguments make the
 address wrong, and where only some threads are at fault and the block's shape is not known.
 
-It is silent on offsets that are known only at run time, and on accesses behind a test of the address.
+Rows and records give a warning in two more ways. Their pitch is a wrong constant, so that a later block or iteration is
+misaligned. Or their length is a run-time size, and the kernel's own scalar tail shows that it may be no whole number of
+vectors: the row after a ragged one starts between two.
+
+It is silent on other offsets that are known only at run time, and on accesses behind a test of the address or the size.
 `ptxlint run` sees the real addresses, and any that is misaligned there is an error.
 
 ## Why it matters
@@ -47,15 +51,18 @@ from collections.abc import Iterator
 
 from ptxlint.analysis.faults.arrays import access_at
 from ptxlint.analysis.kernel import Kernel, Launched
-from ptxlint.analysis.proofs.alignment import Misalignment, Proof, misalignments
+from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.proofs.alignment import Misalignment, Proof, misalignments, wide_accesses, wrong_pitch
 from ptxlint.analysis.run import Run
+from ptxlint.analysis.searches.misalignments import MisalignedRow, misaligned_rows
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.phrases import counted
 from ptxlint.execute.results import BadAccess
 from ptxlint.ptx.opcodes import Form
 from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis
 from ptxlint.rules.run_wording import VERBS, access_noun, actor_name, touched, witness
-from ptxlint.rules.wording import of_array
+from ptxlint.rules.witnesses import assumptions
+from ptxlint.rules.wording import of_array, parameter_text
 
 _ONE_BY_ONE = ", or move the elements one by one"
 
@@ -63,9 +70,10 @@ _ONE_BY_ONE = ", or move the elements one by one"
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
     kernel = launched.kernel
     causes: dict[object, Decision] = {}
-    for found in misalignments(launched):
+    proven = list(misalignments(launched))
+    for found in proven:
         access, assumes = found.access, _assumptions(found)
-        message, advice, cause = _message(kernel, found), _advice(found), None
+        message, advice, cause = _message(kernel, access, found.proof), _advice(access, found.pitch), None
         if found.pitch and (arrays := kernel.aliasing.arrays(access)):
             first = Decision(access.instruction, f"pitch {found.pitch}", message, advice, "misaligned")
             cause = causes.setdefault((arrays, found.pitch, access.size), first)
@@ -79,36 +87,83 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
             assumes=assumes,
             cause=cause,
         )
+    settled = {found.access for found in proven}
+    for row in misaligned_rows(launched, [access for access in wide_accesses(kernel) if access not in settled]):
+        diagnosis = _of_ragged_row(row, row.tail) if row.tail else _of_fixed_pitch(row)
+        key = kernel.aliasing.arrays(row.access), row.size, wrong_pitch(kernel, row.access)
+        yield diagnosis._replace(cause=causes.setdefault(key, diagnosis.as_cause("pitch of the rows")))
+
+
+def _of_fixed_pitch(row: MisalignedRow) -> Diagnosis:
+    """It rests on the array's start, and on a block or an iteration that the launch may lack, so it is no error."""
+    access, kernel = row.access, row.trial.kernel
+    past = f"{counted(row.fault.address % access.size, 'byte')} past a multiple of {access.size}"
+    assumes = assumptions(row.trial, [access.value], row.fault.actor.block)
+    return Diagnosis(
+        access.instruction,
+        Confidence.LIKELY,
+        _message(kernel, access),
+        _advice(access, wrong_pitch(kernel, access)),
+        label="misaligned",
+        evidence=(Evidence("note", f"the address is {past} in {actor_name(row.trial, row.fault.actor)}"),),
+        assumes=assumes if kernel.pointers.variable(access.base) else (_aligned_start(access), *assumes),
+    )
+
+
+def _of_ragged_row(row: MisalignedRow, tail: Access) -> Diagnosis:
+    access, kernel, diagnosis = row.access, row.trial.kernel, _of_fixed_pitch(row)
+    parameter = kernel.parameters.get(row.size.name) if row.size else None
+    if row.size and parameter and not row.size.number:
+        size = parameter_text(parameter)
+        ragged, example = (
+            f"{size} is no multiple of {row.vector_items}",
+            f"with {size} = {row.trial.numbers[row.size]}, ",
+        )
+    else:
+        ragged, example = f"a row is no multiple of {access.size} bytes long", "after such a row, "
+    subject = f"this {access.size}-byte {access.verb}{of_array(kernel, access)}"
+    return diagnosis._replace(
+        message=f"{subject} faults on a misaligned row if {ragged}",
+        advice=Advice(
+            f"pad each row to a multiple of {access.size} bytes, or take this path only where the row is aligned"
+        ),
+        related=((tail.instruction, "this tail handles such a length, so the kernel expects it"),),
+        evidence=(Evidence("note", example + diagnosis.evidence[0].text),),
+        assumes=(),
+    )
+
+
+def _aligned_start(access: Access) -> str:
+    return f"the array starts at a multiple of {access.size} bytes"
 
 
 def _assumptions(found: Misalignment) -> tuple[str, ...]:
     """The host may choose a launch by testing the very arguments that it passes."""
     if found.proof is Proof.FROM_POINTER:
-        return (f"the array starts at a multiple of {found.access.size} bytes",)
+        return (_aligned_start(found.access),)
     return ("the kernel is launched with the arguments that the program gives it",) if found.needs_arguments else ()
 
 
-def _message(kernel: Kernel, found: Misalignment) -> str:
-    access = found.access
+def _message(kernel: Kernel, access: Access, proof: Proof | None = None) -> str:
     aligned, array = f"aligned to {access.size} bytes", of_array(kernel, access)
     if access.form in (Form.ROWS, Form.TILE):
-        is_rounded = found.proof is Proof.STRIDE and access.tile is not None and not access.tile.uses_ldmatrix
+        is_rounded = proof is Proof.STRIDE and access.tile is not None and not access.tile.uses_ldmatrix
         outcome = "it moves the wrong elements" if is_rounded else "the kernel faults"
         return f"the rows of this matrix {access.verb}{array} are not {aligned}, so {outcome}"
     side = "" if access.form is not Form.COPY else f"the {'destination' if access.space == 'shared' else 'source'} of "
     return f"{side}this {access.size}-byte {access.verb}{array} is not {aligned}, so the kernel faults"
 
 
-def _advice(found: Misalignment) -> Advice:
-    access, size = found.access, found.access.size
+def _advice(access: Access, pitch: int | None) -> Advice:
+    size = access.size
     otherwise = _ONE_BY_ONE if access.form is Form.SCALAR else ""
-    if found.pitch is None:
+    if pitch is None:
         return _for_offset(size, otherwise)
-    padded = -(-found.pitch // size) * size
+    padded = -(-pitch // size) * size
     if access.tile is not None:
         element = access.tile.element_bytes
-        return Advice(f"make each row, and the stride, {padded // element} elements long, not {found.pitch // element}")
-    return Advice(f"make each row or element {padded} bytes long, not {found.pitch}{otherwise}")
+        return Advice(f"make each row, and the stride, {padded // element} elements long, not {pitch // element}")
+    return Advice(f"make each row or element {padded} bytes long, not {pitch}{otherwise}")
 
 
 def _for_offset(size: int, otherwise: str) -> Advice:

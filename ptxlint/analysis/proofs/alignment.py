@@ -47,25 +47,33 @@ class Misalignment(NamedTuple):
 
 def misalignments(launched: Launched) -> Iterator[Misalignment]:
     kernel = launched.kernel
-    for access in kernel.accesses:
-        if access.size == 1 or access.space in ("local", "param"):
-            continue
+    for access in wide_accesses(kernel):
         found = _from_stride(kernel, access)
         if found is not None:
-            if _is_unconditional(kernel, launched.facts, access):
+            if is_unconditional(kernel, launched.facts, access):
                 yield found
         elif not _is_plainly_aligned(kernel, access) and (found := _from_address(launched, access)):
-            yield found._replace(pitch=_wrong_pitch(kernel, access))
+            yield found._replace(pitch=wrong_pitch(kernel, access))
+
+
+def wide_accesses(kernel: Kernel) -> list[Access]:
+    """Those that can be misaligned. The compiler lays out local variables and parameters itself."""
+    return [access for access in kernel.accesses if access.size > 1 and access.space not in ("local", "param")]
+
+
+def uneven_steps(kernel: Kernel, access: Access) -> list[Term]:
+    """The terms of the address, beside the array's start, that need not be a multiple of the access's size."""
+    return [term for term in _uneven_terms(kernel, access) if not _is_start(kernel, term)]
 
 
 def _from_address(launched: Launched, access: Access) -> Misalignment | None:
     kernel = launched.kernel
     found = _from_threads(launched.facts, access) or _from_pointer(kernel, access)
-    if found and _is_unconditional(kernel, launched.facts, access):
+    if found and is_unconditional(kernel, launched.facts, access):
         return found
     facts = launched.once(launch_facts)
     found = _from_threads(facts, access) if facts is not launched.facts else None
-    return found._replace(needs_arguments=True) if found and _is_unconditional(kernel, facts, access) else None
+    return found._replace(needs_arguments=True) if found and is_unconditional(kernel, facts, access) else None
 
 
 def _uneven_terms(kernel: Kernel, access: Access) -> list[Term]:
@@ -80,12 +88,11 @@ def _is_start(kernel: Kernel, term: Term) -> bool:
 
 def _is_plainly_aligned(kernel: Kernel, access: Access) -> bool:
     """A quick filter: true if the address is aligned whenever its array is."""
-    is_even = kernel.addresses.at(access).constant % access.size == 0
-    return is_even and all(_is_start(kernel, term) for term in _uneven_terms(kernel, access))
+    return kernel.addresses.at(access).constant % access.size == 0 and not uneven_steps(kernel, access)
 
 
-def _wrong_pitch(kernel: Kernel, access: Access) -> int | None:
-    scales = {abs(term[1]) for term in _uneven_terms(kernel, access) if not _is_start(kernel, term)}
+def wrong_pitch(kernel: Kernel, access: Access) -> int | None:
+    scales = {abs(term[1]) for term in uneven_steps(kernel, access)}
     return scales.pop() if len(scales) == 1 and min(scales) > access.size else None
 
 
@@ -140,7 +147,7 @@ def _from_pointer(kernel: Kernel, access: Access) -> Misalignment | None:
     return Misalignment(access, Proof.FROM_POINTER, address.constant % access.size)
 
 
-def _is_unconditional(kernel: Kernel, facts: BlockFacts, access: Access) -> bool:
+def is_unconditional(kernel: Kernel, facts: BlockFacts, access: Access) -> bool:
     """A branch that comes after the access decides only whether it runs again, so it does not count."""
     block, copied = access.value.block, access.extent if access.form is Form.COPY else None
     if copied is not None and not (copied.op == "const" and copied.number > 1):

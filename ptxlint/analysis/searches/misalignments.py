@@ -1,0 +1,153 @@
+"""Searches for wide accesses that only some rows or blocks misalign, which no proof about one block can show.
+
+An invented size is often odd, so a misaligned access in a case means nothing by itself. It counts in two situations:
+
+    records + 1001 * blockIdx.x       nothing invented enters the address's low bits, so every launch has the fault
+    (float4*)(image + row * width)    and the kernel has a scalar tail that runs only where `width` is no multiple of 4
+
+In the second the kernel's own code shows that the size may be ragged. One with no tail is taken to require whole
+vectors. A test of the address or of the size is executed like any other branch, so a guarded access is never reported.
+"""
+
+from collections.abc import Iterator, Sequence
+from math import gcd
+from typing import NamedTuple
+
+from ptxlint.analysis.cases.case import Case, Pin, invented_inputs
+from ptxlint.analysis.cases.grids import with_neighbours
+from ptxlint.analysis.cases.reach import place_in_source
+from ptxlint.analysis.cases.tails import allowed_size
+from ptxlint.analysis.faults.arrays import accesses_at
+from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.memory.accesses import Access
+from ptxlint.analysis.memory.dependence import is_data
+from ptxlint.analysis.proofs.alignment import is_unconditional, uneven_steps
+from ptxlint.analysis.trials import Trial, Trials
+from ptxlint.execute.results import BadAccess
+
+_WHOLE_SIZES = (32, 1024)
+"""The first block reaches the end of the one, and every thread of a usual block has a vector of the other."""
+
+
+class MisalignedRow(NamedTuple):
+    access: Access
+    fault: BadAccess
+    trial: Trial
+    tail: Access | None = None
+    """The narrower access which shows that rows may be ragged. None if the pitch is fixed."""
+    size: Value | None = None
+    """The parameter that gives a row's length. None if it is fixed or loaded."""
+    vector_items: int = 0
+    """What `size` must be a multiple of."""
+
+
+def misaligned_rows(launched: Launched, accesses: Sequence[Access]) -> Iterator[MisalignedRow]:
+    kernel = launched.kernel
+    for access in accesses:
+        steps = uneven_steps(kernel, access)
+        if not steps:
+            continue
+        inputs = invented_inputs(launched, *kernel.addresses.values_in(steps))
+        open_inputs = [source for source in inputs if not source.name.startswith("%ctaid")]
+        if not open_inputs:
+            found = _with_fixed_pitch(launched, access)
+        elif _is_behind_a_flag(launched, access):
+            continue
+        elif all(map(is_data, open_inputs)):
+            found = _with_loaded_starts(launched, access, open_inputs)
+        else:
+            sizes = (source for source in open_inputs if source.op == "param")
+            found = next(filter(None, (_with_ragged_size(launched, access, size) for size in sizes)), None)
+        if found:
+            yield found
+
+
+def _with_fixed_pitch(launched: Launched, access: Access) -> MisalignedRow | None:
+    """Data, or a flag, may pick only the threads or the records that are aligned."""
+    if not is_unconditional(launched.kernel, launched.facts, access):
+        return None
+    trial = _in_adjacent_blocks(launched)
+    fault = _fault_at(trial, access)
+    return MisalignedRow(access, fault, trial) if fault else None
+
+
+def _with_ragged_size(launched: Launched, access: Access, size: Value) -> MisalignedRow | None:
+    tails, items = _narrower_accesses(launched.kernel, access, [size]), _vector_items(launched.kernel, access, size)
+    for whole in _WHOLE_SIZES if tails else ():
+        if allowed_size(launched, size, whole + 1) % items == 0:
+            return None
+        ragged = _in_adjacent_blocks(launched, Pin(size, allowed_size(launched, size, whole + 1)))
+        if (fault := _fault_at(ragged, access)) is None:
+            continue
+        even = [_in_adjacent_blocks(launched, Pin(size, number)) for number in (whole, whole + items)]
+        for tail in tails:
+            if ragged.has_reached(tail.instruction) and not any(_runs_a_copy(trial, tail) for trial in even):
+                return MisalignedRow(access, fault, ragged, tail, size, items)
+    return None
+
+
+def _with_loaded_starts(launched: Launched, access: Access, starts: Sequence[Value]) -> MisalignedRow | None:
+    """Each row begins where the one before it ends, so a tail for one row's length misaligns the next row."""
+    kernel = launched.kernel
+    tables = {_table_of(kernel, start) for start in starts} - {None}
+    for tail in _narrower_accesses(kernel, access, starts):
+        ends = [source for source in kernel.dependence.of(tail.value.block, tail.value.guard) if source not in starts]
+        if any(_table_of(kernel, end) in tables for end in ends):
+            trial = _in_adjacent_blocks(launched)
+            if (fault := _fault_at(trial, access)) and trial.has_reached(tail.instruction):
+                return MisalignedRow(access, fault, trial, tail)
+    return None
+
+
+def _is_behind_a_flag(launched: Launched, access: Access) -> bool:
+    """The host may set such a flag only where the rows are aligned."""
+    kernel = launched.kernel
+
+    def is_only_tested(value: Value) -> bool:
+        return all(
+            is_only_tested(user) if user.op in ("cvt", "and") else user.opcode.comparison in ("eq", "ne")
+            for user in kernel.users[value]
+        )
+
+    deciders = invented_inputs(launched, access.value.block, access.value.guard)
+    return any(source.op == "param" and is_only_tested(source) for source in deciders)
+
+
+def _in_adjacent_blocks(launched: Launched, *pins: Pin) -> Trial:
+    return launched.once(Trials).of(with_neighbours(launched, Case(pins=pins)))
+
+
+def _fault_at(trial: Trial, access: Access) -> BadAccess | None:
+    faults = (fault for fault in trial.execution.faults if isinstance(fault, BadAccess) and fault.kind == "misaligned")
+    return next((fault for fault in faults if access in accesses_at(trial, fault.actor.site, fault.action)), None)
+
+
+def _narrower_accesses(kernel: Kernel, wide: Access, deciders: Sequence[Value]) -> list[Access]:
+    """Those of the same array that run, or not, by one of `deciders`."""
+    array = kernel.aliasing.identities(wide)
+    narrower = (it for it in kernel.accesses if it.size < wide.size and kernel.aliasing.identities(it) == array)
+    return [it for it in narrower if not set(deciders).isdisjoint(kernel.dependence.of(it.value.block, it.value.guard))]
+
+
+def _vector_items(kernel: Kernel, access: Access, size: Value) -> int:
+    steps = uneven_steps(kernel, access)
+    scales = (step[1] for step in steps if size in kernel.dependence.of(*kernel.addresses.values_in([step])))
+    return access.size // gcd(access.size, *scales)
+
+
+def _runs_a_copy(trial: Trial, access: Access) -> bool:
+    """With no source lines, any access as narrow may be a copy, such as the remainder of an unrolled loop."""
+    kernel = trial.kernel
+    if access.instruction.location:
+        copies = (
+            it for it in kernel.accesses if place_in_source(it.instruction) == place_in_source(access.instruction)
+        )
+    else:
+        copies = (it for it in kernel.accesses if it.instruction.opcode.text == access.instruction.opcode.text)
+    return any(trial.has_reached(copy.instruction) for copy in copies)
+
+
+def _table_of(kernel: Kernel, source: Value) -> object:
+    loads = kernel.accesses_of.get(source)
+    return kernel.aliasing.identities(loads[0]) if loads else None
