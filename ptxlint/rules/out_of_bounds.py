@@ -54,7 +54,7 @@ from ptxlint.analysis.faults.overruns import Overrun, overruns
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.run import Run
-from ptxlint.analysis.searches.allocations import HostOverrun, Search, searches_of
+from ptxlint.analysis.searches.allocations import Search, searches_of
 from ptxlint.analysis.searches.arguments import overruns_of_arguments
 from ptxlint.analysis.searches.spare_threads import off_by_one_guards, unguarded_spare_threads
 from ptxlint.analysis.searches.variables import overruns_of_variables
@@ -92,10 +92,10 @@ def _from_sizes(launched: Launched) -> Iterator[Diagnosis]:
     if kernel.language is not Language.TRITON:
         for verdict in (*overruns_of_variables(launched), *overruns_of_arguments(launched)):
             found[place_of(kernel, verdict.fault.operations)] = verdict.fault, _of_trial(launched, verdict)
-    for overrun in (overrun for search in searches for overrun in search.overruns()):
-        place, diagnosis = place_of(kernel, overrun.verdict.fault.operations), _of_host_sizes(overrun)
+    for overrun, diagnosis in (pair for search in searches for pair in _against_host_sizes(search)):
+        place = place_of(kernel, overrun.operations)
         if place not in found or found[place][1].confidence.rank < diagnosis.confidence.rank:
-            found[place] = overrun.verdict.fault, diagnosis
+            found[place] = overrun, diagnosis
     yield from _with_causes(list(found.values()))
     yield from _of_tail_guards(
         kernel, searches, [access for overrun, _ in found.values() for access in overrun.accesses]
@@ -113,14 +113,18 @@ def _of_tail_guards(kernel: Kernel, searches: Sequence[Search], shown: Sequence[
         yield from of_inclusive_guard(kernel, guard, confidence)
 
 
-def _of_host_sizes(found: HostOverrun) -> Diagnosis:
-    (overrun, trial, _), host, numbers = found
-    array = trial.kernel.aliasing.parameter(overrun.accesses[0])
-    return _of_verdict(found.verdict)._replace(
-        related=tuple(host_places(host.sizes, array)),
-        assumes=tuple(assumed_sizes(trial.kernel, host, numbers)),
-        holds_for_any_block=True,
-    )
+def _against_host_sizes(search: Search) -> Iterator[tuple[Overrun, Diagnosis]]:
+    """One wrong bound takes a thread past the same end of all the arrays that it indexes, which is one fault."""
+    causes: dict[object, Decision] = {}
+    for verdict, numbers in search.overruns():
+        overrun, kernel = verdict.fault, verdict.trial.kernel
+        diagnosis = _of_verdict(verdict)._replace(
+            related=tuple(host_places(search.host.sizes, kernel.aliasing.parameter(overrun.accesses[0]))),
+            assumes=tuple(assumed_sizes(kernel, search.host, numbers)),
+            holds_for_any_block=True,
+        )
+        end = overrun.fault.region and overrun.fault.region.offset < 0, verdict.confidence
+        yield overrun, diagnosis._replace(cause=diagnosis.cause or causes.setdefault(end, diagnosis.as_cause("bound")))
 
 
 def check_run(run: Run) -> Iterator[Diagnosis]:

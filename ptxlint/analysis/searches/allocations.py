@@ -31,7 +31,6 @@ _MOST_INNER_BLOCKS = 3
 
 class HostOverrun(NamedTuple):
     verdict: Confirmed[Overrun]
-    host: HostNumbers
     numbers: Numbers
     """The unknowns that decide it, as the verdict's trial has them."""
 
@@ -75,7 +74,7 @@ class Search:
                         continue
                     if verdict := self._verdict(numbers, trial, overrun, overrun.access):
                         deciding = {name: numbers[name] for name in self._deciding(overrun.access) if name in numbers}
-                        found[place] = HostOverrun(verdict, self.host, deciding)
+                        found[place] = HostOverrun(verdict, deciding)
         return list(found.values())
 
     def _verdict(self, numbers: Numbers, trial: Trial, overrun: Overrun, access: Access) -> Confirmed[Overrun] | None:
