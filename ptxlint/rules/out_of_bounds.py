@@ -51,7 +51,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from ptxlint.analysis.confirm import Confirmed, place_of
 from ptxlint.analysis.faults.arrays import Argument, argument_of, variable_of
 from ptxlint.analysis.faults.overruns import Overrun, overruns
-from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.run import Run
 from ptxlint.analysis.searches.allocations import Search, searches_of
@@ -97,15 +97,15 @@ def _from_sizes(launched: Launched) -> Iterator[Diagnosis]:
         if place not in found or found[place][1].confidence.rank < diagnosis.confidence.rank:
             found[place] = overrun, diagnosis
     yield from _with_causes(list(found.values()))
-    yield from _of_tail_guards(
-        kernel, searches, [access for overrun, _ in found.values() for access in overrun.accesses]
-    )
+    shown = [access for overrun, _ in found.values() for access in overrun.accesses]
+    yield from _of_tail_guards(launched, searches, shown)
 
 
-def _of_tail_guards(kernel: Kernel, searches: Sequence[Search], shown: Sequence[Access]) -> Iterator[Diagnosis]:
-    """Where an array's size is in view, it has decided. Numba's arrays get invented shapes under a rounded grid."""
-    judged = [*shown, *(access for search in searches for access in search.judged)]
-    for search in searches if kernel.language is not Language.NUMBA else ():
+def _of_tail_guards(launched: Launched, searches: Sequence[Search], shown: Sequence[Access]) -> Iterator[Diagnosis]:
+    """Where an array's size is in view, or a shape was invented for it, that has decided."""
+    kernel, judged = launched.kernel, [*shown, *(access for search in searches for access in search.judged)]
+    has_invented_shapes = kernel.language is Language.NUMBA and launched.launch.is_rounded_up
+    for search in () if has_invented_shapes else searches:
         for spare in unguarded_spare_threads(kernel, search.host):
             if not any(access in judged for access in spare.accesses):
                 yield from of_spare_threads(kernel, spare)
