@@ -18,6 +18,7 @@ from ptxlint.analysis.memory.dependence import Dependence
 from ptxlint.analysis.memory.pointers import Pointers
 from ptxlint.analysis.ranges.counters import Counters
 from ptxlint.analysis.ranges.queries import Ranges
+from ptxlint.core.calls import Call, Declared
 from ptxlint.core.language import Language
 from ptxlint.core.launch import Slot
 from ptxlint.ptx.model import Instruction, Location
@@ -37,6 +38,8 @@ class Provenance(NamedTuple):
     slots: Sequence[Slot] = ()
     find_definitions: Callable[[], Sequence[Definitions]] = tuple
     find_source: Callable[[Location], Line | None] = lambda _: None
+    calls: Sequence[Call] = ()
+    declared_types: Sequence[Declared] = ()
 
 
 class Facts(Code):
@@ -44,6 +47,8 @@ class Facts(Code):
         super().__init__(inlined)
         self.language = provenance.language
         self.fast_math_flag = provenance.fast_math_flag
+        self.calls = provenance.calls
+        self.declared_types = provenance.declared_types
         self._provenance = provenance
 
     def source(self, at: Instruction | Location | None) -> Line | None:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from ptxlint.core.calls import Call
 from ptxlint.core.finding import Frame
 from ptxlint.core.launch import Launch
 from ptxlint.execute.results import Execution, Site
@@ -37,3 +38,5 @@ class Observed(NamedTuple):
     """Why a GPU would refuse it, such as "the grid has 0 blocks in x"."""
     frames_elsewhere: tuple[tuple[Site, Frame], ...] = ()
     """The source lines of the faults that lie in the other modules which the kernel's is linked with."""
+    call: Call | None = None
+    """What a launch of CuPy's passed."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple
 
+from ptxlint.core.calls import Call, Declared
 from ptxlint.core.finding import Frame
 from ptxlint.core.language import Language
 from ptxlint.core.launch import Launch, Slot
@@ -34,6 +35,10 @@ class KernelHints(NamedTuple):
     """True if they come from `ptxlint-launches.json`, which may be stale."""
     observed: tuple["Observed", ...] = ()
     """Under `ptxlint run`, the launches that showed something new."""
+    calls: tuple[Call, ...] = ()
+    """What Python code is seen to pass, and where it calls the kernel with no launch."""
+    declared_types: tuple[Declared, ...] = ()
+    """Of the parameters of a kernel in a Python string."""
 
 
 class Unit(NamedTuple):

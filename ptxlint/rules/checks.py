@@ -1,6 +1,7 @@
 """Gives the functions of each rule. Importing this loads the analysis, which `registry.py` does not."""
 
 from ptxlint.rules import (
+    argument_mismatch,
     atomic_contention,
     bank_conflict,
     block_size,
@@ -37,6 +38,7 @@ from ptxlint.rules import (
 from ptxlint.rules.rule import Checks
 
 CHECKS: dict[str, Checks] = {
+    "argument-mismatch": argument_mismatch.CHECKS,
     "atomic-contention": atomic_contention.CHECKS,
     "bank-conflict": bank_conflict.CHECKS,
     "block-size": block_size.CHECKS,

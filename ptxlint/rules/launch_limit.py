@@ -52,6 +52,7 @@ from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.gpu import REGISTERS_OF_AN_SM, registers_that_fit, warp_count
 from ptxlint.core.launch import launch_text
+from ptxlint.rules.missing_launch import calls_without_launch
 from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis
 
 _AS_STATED = "the kernel is launched as the options or the configuration state"
@@ -187,4 +188,4 @@ def _refused(launched: Launched, excess: Excess) -> Diagnosis:
     )
 
 
-CHECKS = Checks(check_launch=check_launch, check_run=check_run)
+CHECKS = Checks(check=calls_without_launch, check_launch=check_launch, check_run=check_run)

@@ -17,6 +17,7 @@ _RULES = (
     Rule("out-of-bounds", Family.SAFETY, finds_wrong_results=True),
     Rule("uninitialized-global", Family.SAFETY, finds_wrong_results=True),
     Rule("uninitialized-shared", Family.SAFETY, finds_wrong_results=True),
+    Rule("argument-mismatch", Family.LAUNCH, finds_wrong_results=True),
     Rule("block-size", Family.LAUNCH),
     Rule("does-not-compile", Family.LAUNCH, finds_wrong_results=True),
     Rule("launch-limit", Family.LAUNCH, finds_wrong_results=True),

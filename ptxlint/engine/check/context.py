@@ -70,6 +70,8 @@ class Context:
             slots=self.hints(function).slots,
             find_definitions=partial(definitions_for, self._sources, [path, *self.unit.own_files]),
             find_source=partial(self._source_line, language in (Language.CUDA, Language.OPENCL)),
+            calls=self.hints(function).calls,
+            declared_types=self.hints(function).declared_types,
         )
         return Kernel(inlined, provenance)
 

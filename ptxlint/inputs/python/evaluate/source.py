@@ -90,6 +90,21 @@ class Source:
         return names
 
     @cached_property
+    def varying_imports(self) -> set[str]:
+        """The names of `imports` that may also stand for something else, other than for None."""
+        meanings: dict[str, set[object]] = {name: set() for name in self.imports}
+        for node in self.nodes:
+            if isinstance(node, ast.alias) and (name := node.asname or node.name) in meanings:
+                meanings[name].add(node.name)
+            elif isinstance(node, ast.arg) and node.arg in meanings:
+                meanings[node.arg].add(node)
+            elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) and node.id in meanings:
+                value = getattr(self.parents[node], "value", node)
+                if not (isinstance(value, ast.Constant) and value.value is None):
+                    meanings[node.id].add(node)
+        return {name for name, found in meanings.items() if len(found) > 1}
+
+    @cached_property
     def _top_imports(self) -> dict[str, list[tuple[Position, str]]]:
         """The `from` imports that always run, so that a later one replaces an earlier."""
         found: dict[str, list[tuple[Position, str]]] = {}

@@ -97,7 +97,8 @@ class FileCheck:
         is_stated = any(outer.has_stated_arguments for outer in lineage(scopes[0]))
         runs, left_out = runs_of(self._module, site.node, self._project.tracer) if reaching else (scopes, [])
         result = self._best(site, runs) if reaching or not is_stated else _Result()
-        yield from result.compiled
+        calls = self._launches.unlaunched(site) if result.compiled else []
+        yield from (kernel._replace(calls=calls) for kernel in result.compiled)
         for function in result.device_functions:
             yield Skipped(*place_of(function), UNCALLED.format(function.__name__))
         failures = result.rejected + [(site.name, failure) for failure in result.unmade[:1] if not result.has_kernels]

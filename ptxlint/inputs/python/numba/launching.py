@@ -12,12 +12,20 @@ from ..evaluate.runs import may_be_same_run
 from ..evaluate.scopes import Namespace, Origin, Scope, lineage
 from ..signature.arguments import Argument, annotated
 from ..signature.functions import definition_of, outer_names, outer_value, parameter_names
-from ..signature.launches import Constant, LaunchSite, find_launches, passed_arguments, read_launch
+from ..signature.launches import (
+    Constant,
+    LaunchSite,
+    find_launches,
+    passed_arguments,
+    read_launch,
+    seen_unlaunched,
+    unlaunched_calls,
+)
 from ..signature.reader import ArgumentReader
 from ..signature.usage import find_uses
-from ..worker.messages import SeenLaunch
+from ..worker.messages import SeenCall, SeenLaunch
 from .backend import Kernel
-from .sites import Site
+from .sites import Kind, Site
 from .variants import Call
 
 _OPT_IN = r"(?i)max_?dynamic_?shared"
@@ -49,6 +57,12 @@ class Launches:
             calls.append(Call(tuple(arguments), tuple(self._with_opt_in(each, kernel) for each in seen)))
         return calls or [Call(declared)]
 
+    def unlaunched(self, site: Site) -> list[SeenCall]:
+        """Another decorator than `cuda.jit` may make a function that launches the kernel."""
+        if site.kind is not Kind.KERNEL or len(getattr(site.node, "decorator_list", ())) > 1:
+            return []
+        return list(map(seen_unlaunched, unlaunched_calls(site.node, site.name, self._module, self._project)))
+
     def _find(self, site: Site, scopes: list[Scope]) -> list[LaunchSite]:
         """The launches in the file, in the factory's callers, and in the files around it."""
         itself = {origin for scope in scopes for origin in self._tracer.origins(Origin(site.node, scope.original))}
@@ -66,7 +80,7 @@ class Launches:
 
     def _types(self, launch: LaunchSite, function: FunctionType) -> list[Argument]:
         origins = passed_arguments(launch, self._tracer)
-        passed = [self.reader.read(*origin) for origin in origins or ()]
+        passed = [self.reader.read(*origin).as_type() for origin in origins or ()]
         named, count = function.__code__.co_argcount, len(parameter_names(function))
         if count > named and origins is not None:
             passed[named:] = [Argument(items=tuple(passed[named:]))]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..worker.messages import SeenLaunch
+from ..worker.messages import SeenCall, SeenLaunch
 
 UNCALLED = "no checked kernel calls the device function `{}`"
 
@@ -36,6 +36,7 @@ class Compiled(NamedTuple):
     functions: Sequence[tuple[str, int]] = ()
     """Where the kernel and each function that it calls are defined."""
     has_recorded_types: bool = False
+    calls: Sequence[SeenCall] = ()
 
 
 class Broken(NamedTuple):

@@ -10,7 +10,7 @@ from ptxlint.core.launch import Part, Slot
 from ptxlint.core.settings import Settings
 from ptxlint.inputs.python.evaluate.failures import install_advice
 from ptxlint.inputs.python.numba.messages import Broken, Build, Compiled
-from ptxlint.inputs.python.worker.client import as_launch, common_results
+from ptxlint.inputs.python.worker.client import as_call, as_launch, common_results
 from ptxlint.inputs.python.worker.interpreter import Interpreter
 from ptxlint.inputs.python.worker.messages import Message
 from ptxlint.inputs.unit import KernelHints, Loaded, Problem, Reached, Remark, Unit
@@ -54,6 +54,7 @@ def _unit(input: str, kernel: Compiled, ptxas: str | None, *, overloaded: bool) 
             display_name=kernel.name + (kernel.signature.removeprefix("void") if overloaded else ""),
             parameter_names=tuple(kernel.parameters),
             launches=tuple(map(as_launch, build.launches)),
+            calls=tuple(map(as_call, kernel.calls)),
             slots=tuple(Slot(slot[0], Part(slot[1]), *slot[2:]) for slot in build.slots),
             assumes=tuple(kernel.assumes),
             types=_types(kernel.signature),

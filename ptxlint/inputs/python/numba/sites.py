@@ -11,6 +11,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from ..evaluate.source import Definition, Source, keyword, last_name, parameters, root_name, start
+from ..signature.host_code import runs_on_the_host
 from ..signature.launch_syntax import configured_kernel
 
 CLUE = r"cuda|threadIdx|blockIdx|\.jit\b|\w\[[^\n]*,[^\n]*\]\("
@@ -221,6 +222,7 @@ class Census:
             and call.func.id == site.name == definition.name
             and self.definition_named(call.func) is definition
             and any(isinstance(owner, ast.FunctionDef) for owner in self._source.enclosing(call))
+            and not (self.reads_thread_position(definition) and runs_on_the_host(self._source, call))
             and definition not in self._source.enclosing(call)
             # A wrapper may launch what it wraps when that is called.
             and site.kind is not Kind.WRAPPED

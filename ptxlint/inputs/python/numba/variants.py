@@ -13,6 +13,7 @@ from ..signature.arguments import Argument
 from ..signature.functions import outer_value, parameter_names
 from ..signature.guess import Guess
 from ..signature.plausible import Mentions, Typing
+from ..signature.sizes import with_ranks
 from ..signature.usage import Use, find_uses
 from ..worker.messages import SeenLaunch
 from .backend import Kernel
@@ -186,11 +187,14 @@ def _as_passed(launch: SeenLaunch, types: Sequence[Any]) -> SeenLaunch:
         for position, factor, axis in launch.multiples
         if (position not in ranks if axis is None else axis < ranks.get(position, 0))
     )
+    sizes = tuple(with_ranks(each, ranks) for each in launch.host_sizes)
     if len(launch.shapes) != len(types) or any(
         shape is not None and not (is_array(each) and each.ndim == len(shape)) for shape, each in pairs
     ):
-        return launch._replace(arguments=(), shapes=(), multiples=multiples)
-    return launch._replace(arguments=tuple(map(converted, launch.arguments, types)), multiples=multiples)
+        return launch._replace(arguments=(), shapes=(), multiples=multiples, host_sizes=())
+    return launch._replace(
+        arguments=tuple(map(converted, launch.arguments, types)), multiples=multiples, host_sizes=sizes
+    )
 
 
 def _admits(known: Argument, spelled: str) -> bool:

@@ -23,6 +23,16 @@ _ALIASES = {
 }
 
 
+class Holder:
+    """The values of `core.calls.Holder`."""
+
+    PYTHON_NUMBER = "python-number"
+    NUMPY_NUMBER = "numpy-number"
+    HOST_ARRAY = "host-array"
+    DEVICE_ARRAY = "device-array"
+    TYPED = "typed"
+
+
 class Argument(NamedTuple):
     """None is unknown."""
 
@@ -34,6 +44,15 @@ class Argument(NamedTuple):
     """True of an array even where `ndim` is unknown."""
     items: tuple[Argument, ...] | None = None
     """The items, if the argument is a tuple."""
+    holder: str = ""
+    """What kind of object it is. It is empty unless the dtype, if there is one, is more than likely."""
+
+    def held_as(self, holder: str) -> Argument:
+        return self._replace(holder=holder)
+
+    def as_type(self) -> Argument:
+        """Without what a signature does not say."""
+        return self._replace(holder="", items=self.items and tuple(item.as_type() for item in self.items))
 
     @property
     def is_complete(self) -> bool:

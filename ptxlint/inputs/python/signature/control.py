@@ -7,9 +7,11 @@ import functools
 from collections import defaultdict
 from collections.abc import Iterator
 
+from ..evaluate.scopes import Scope
 from ..evaluate.source import Definition, Source, last_name
 
 _READING_METHODS = {"get", "items", "keys", "values", "copy", "count", "index"}
+_ERRORS_OF_A_CALL = ("TypeError", "ValueError")
 
 
 def conditions(source: Source, node: ast.AST) -> Iterator[tuple[ast.expr, bool]]:
@@ -64,7 +66,7 @@ def may_be_bypassed(source: Source, node: ast.AST) -> bool:
     while (parent := source.parents.get(node)) is not None:
         if isinstance(parent, ast.match_case | ast.ExceptHandler) or getattr(parent, "handlers", None):
             return True
-        if isinstance(parent, ast.With) and any("raises" in ast.unparse(item).lower() for item in parent.items):
+        if _expects_an_error(parent):
             return True
         if isinstance(block := getattr(parent, "body", None), list) and node in block:
             nested = (each for earlier in block[: block.index(node)] for each in _branches(earlier))
@@ -74,6 +76,25 @@ def may_be_bypassed(source: Source, node: ast.AST) -> bool:
             break
         node = parent
     return False
+
+
+def is_meant_to_fail(node: ast.AST, scope: Scope) -> bool:
+    """True under `pytest.raises` or a handler for a wrong call, here or in a caller."""
+    outer: ast.AST | None = node
+    while outer is not None and not isinstance(outer, Definition):
+        types = [handler.type for handler in getattr(outer, "handlers", ()) if handler.type]
+        caught = {last_name(name) for written in types for name in ast.walk(written)}
+        if _expects_an_error(outer) or not caught.isdisjoint(_ERRORS_OF_A_CALL):
+            return True
+        outer = scope.source.parents.get(outer)
+    decorators = getattr(outer, "decorator_list", ())
+    if any(last_name(getattr(each, "func", each)) in ("xfail", "expectedFailure", "raises") for each in decorators):
+        return True
+    return scope.call is not None and is_meant_to_fail(*scope.call)
+
+
+def _expects_an_error(node: ast.AST) -> bool:
+    return isinstance(node, ast.With) and any("raises" in ast.unparse(item).lower() for item in node.items)
 
 
 def _branches(statement: ast.stmt) -> Iterator[ast.AST]:

@@ -18,8 +18,9 @@ import ast
 import builtins
 import importlib.util
 import operator
+import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from ..evaluate.failures import Unavailable
@@ -30,6 +31,7 @@ from ..evaluate.source import END, Position, end, last_name, start
 from ..evaluate.stated import Table
 from ..evaluate.steps import Step, spans
 from . import lengths, libraries
+from .arguments import dtype_named
 from .control import changes_in, conditions, leaves, may_be_bypassed, requirements
 from .values import (
     Array,
@@ -37,9 +39,12 @@ from .values import (
     Defined,
     Unknown,
     Value,
+    all_true,
+    any_true,
     arithmetic,
     compare,
     computed,
+    is_comparison,
     is_constant,
     item_of,
     library,
@@ -57,7 +62,42 @@ _LOST = object()
 """The input of a value that the program fixes, but that was not followed: a test of it may always fail."""
 _TYPE_TESTS = {"isinstance", "hasattr", "type", "callable", "isscalar", "iterable", "ndim"}
 """The program fixes their outcome, so the other case would be one that never arises."""
+_TYPE_NAMES = {"isinstance", "hasattr", "type", "isscalar", "dtype", "itemsize"}
+_READERS = re.compile(
+    r"sys\.argv|input|open|(?:argparse|json|pickle|yaml|h5py|PIL)\..*|os\.(?:environ|getenv).*"
+    r"|.*\.(?:im)?(?:read|load)\w*|.*\.(?:fromfile|genfromtxt)"
+)
+"""What these give comes from outside the program."""
 _HARMLESS_DECORATORS = {"staticmethod", "njit", "jit", "cache", "lru_cache", "dataclass"}
+
+
+@dataclass(frozen=True)
+class _TypeRead:
+    """The input of a value that says what type something has."""
+
+    at: Origin
+
+
+def tests_a_type(test: Unknown) -> bool:
+    """True for `x.dtype == y`, `isinstance(x, y)` and `y == np.float32`."""
+    operands = test.formula.operands if test.formula else ()
+    names = (getattr(operand, "name", "").rpartition(".")[2] for operand in operands)
+    is_nested = any(is_comparison(operand) and tests_a_type(operand) for operand in operands)
+    return is_nested or any(map(dtype_named, names)) or any(isinstance(source, _TypeRead) for source in test.inputs)
+
+
+def is_known_at_run_time(inputs: frozenset[object]) -> bool:
+    """True if one of them is read from outside, or is a parameter of a function that nothing here calls.
+
+    Any other unknown may be a constant that was not followed.
+    """
+    for source in inputs if _LOST not in inputs else ():
+        match source:
+            case str(name) if _READERS.fullmatch(name):
+                return True
+            case (str(name), Scope(call=None) as scope, None) if name in scope.parameters:
+                return True
+    return False
 
 
 class _Split(Exception):
@@ -104,6 +144,27 @@ class Facts:
     def is_one_pass(self) -> bool:
         """The values are those of one pass of a loop."""
         return any(not isinstance(key, Unknown) for key in self._choices)
+
+    @property
+    def undecided_tests(self) -> list[Unknown]:
+        """Those that this case assumes an outcome of."""
+        return [test for test in self._choices if isinstance(test, Unknown)]
+
+    def may_test_types(self) -> bool:
+        """True if a test on the way may let only some types through."""
+        return any(tests_a_type(test) or _LOST in test.inputs for test in self.undecided_tests)
+
+    def has_certain_callers(self, scope: Scope) -> bool:
+        """Calls are matched to functions by name alone, and a decorator may change their arguments."""
+        if not scope.call or not isinstance(scope.call.node, ast.Call):
+            return True
+        callee = self.value(scope.call.node.func, scope.call.scope)
+        is_itself = isinstance(callee, Defined) and callee.origin.node in (
+            scope.node,
+            scope.parent and scope.parent.node,
+        )
+        is_spelled_out = all(item.arg for item in scope.call.node.keywords)
+        return is_itself and is_spelled_out and self.has_certain_callers(scope.call.scope)
 
     def reaches(self, node: ast.AST, scope: Scope) -> bool:
         """False if `node` cannot run in this case. Otherwise the tests on the way to it are assumed from now on."""
@@ -157,10 +218,12 @@ class Facts:
         try:
             result = self._evaluate(node, scope)
             if result is NotImplemented:
-                return unknown((node, scope))
+                return _as_written(unknown((node, scope)), node, scope)
             if isinstance(node, ast.Name | ast.Attribute):
                 result = self._unless_changed(result, last_name(node), scope)
                 self._constants_read += isinstance(result, int | tuple) and not isinstance(result, bool)
+            if isinstance(result, Unknown):
+                result = _as_written(result, node, scope)
             return with_rounding(node, result, lambda part: self.value(part, scope))
         finally:
             self._depth -= 1
@@ -211,7 +274,7 @@ class Facts:
                 values = [self.value(operand, scope) for operand in operands]
                 for value in values[:-1]:
                     if not is_constant(value):
-                        return unknown((node, scope), values)
+                        return _joined(unknown((node, scope), values), op, values)
                     if bool(value) == isinstance(op, ast.Or):
                         return value
                 return values[-1]
@@ -220,7 +283,7 @@ class Facts:
                 results = list(map(compare, map(type, ops), values, values[1:]))
                 if len(results) == 1 or all(map(is_constant, results)):
                     return results[0] if len(results) == 1 else all(results)
-                return unknown((node, scope), values)
+                return computed(unknown((node, scope), values), all_true, *results)
             case ast.IfExp(test, chosen, other):
                 outcome = self._decide(test, scope)
                 return NotImplemented if outcome is None else self.value(chosen if outcome else other, scope)
@@ -335,9 +398,11 @@ class Facts:
                 results = (libraries.call_function(function, [item], {}) for item in items)
                 return tuple(unknown(object()) if each is NotImplemented else each for each in results)
         extents: tuple[Value, ...] = ()
+        are_exact = False
         if name:
             result = libraries.call_function(name, arguments, keywords)
             extents = lengths.of_call(name, arguments, keywords)
+            are_exact = lengths.are_exact(name, arguments[0] if arguments else None, keywords)
         elif isinstance(node.func, ast.Attribute):
             owner, method = self.value(node.func.value, scope), node.func.attr
             if isinstance(owner, Array):
@@ -345,8 +410,10 @@ class Facts:
             elif isinstance(owner, Unknown) and method == "numel":
                 result = same_as(unknown((node, scope), [callee]), member(owner, "size"))
             extents = lengths.of_method(owner, method)
+            are_exact = lengths.are_exact(method, owner, keywords)
         if result is NotImplemented:
-            result = replace(unknown((node, scope), [callee, *arguments, *keywords.values()]), extents=extents)
+            result = unknown((node, scope), [callee, *arguments, *keywords.values()])
+            result = replace(result, extents=extents, has_exact_extents=are_exact)
         return libraries.with_formula(result, name, arguments) if isinstance(result, Unknown) else result
 
     def _returned(self, scope: Scope) -> Value:
@@ -564,6 +631,22 @@ class Facts:
         if name not in scope.arguments or not (call or self._trusts_defaults):
             return NotImplemented
         return self.value(*scope.arguments[name])
+
+
+def _as_written(value: Unknown, node: ast.expr, scope: Scope) -> Unknown:
+    """The first expression that gives a value names it, but a variable's name is better than a call's text."""
+    if last_name(node) in _TYPE_NAMES:
+        value = replace(value, inputs=value.inputs | {_TypeRead(Origin(node, scope))})
+    is_call = isinstance(value.written, ast.Call) and last_name(value.written.func) != "len"
+    is_better = not value.written or (is_call and isinstance(node, ast.Name | ast.Attribute))
+    is_name = isinstance(node, ast.Name | ast.Attribute | ast.Subscript | ast.Call)
+    return replace(value, written=node) if is_name and is_better else value
+
+
+def _joined(result: Unknown, op: ast.boolop, operands: Sequence[Value]) -> Unknown:
+    """`n or 1` is a number, so only comparisons are joined by a formula."""
+    are_tests = all(isinstance(operand, bool) or is_comparison(operand) for operand in operands)
+    return computed(result, all_true if isinstance(op, ast.And) else any_true, *operands) if are_tests else result
 
 
 def _is_sole_import(step: Step, scope: Scope, name: str) -> bool:

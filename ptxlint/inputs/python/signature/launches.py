@@ -5,24 +5,32 @@ from __future__ import annotations
 import ast
 import functools
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from ..evaluate.calls import has_more_calls, scopes_around
+from ..evaluate.calls import has_more_calls, scopes_around, uncalled_scope
 from ..evaluate.modules import Project
 from ..evaluate.origins import Tracer
 from ..evaluate.scopes import Origin, Scope, lineage
 from ..evaluate.source import END, keyword, last_name, start
-from ..worker.messages import SeenLaunch, Sizes
+from ..worker.messages import SeenCall, SeenLaunch, Sizes
+from .certain import CertainTracer
+from .control import is_meant_to_fail
 from .facts import MOST_CASES, USUAL_CASES, Facts, every_case
+from .host_code import runs_on_the_host
 from .launch_syntax import configured_kernel
 from .libraries import CONVERTING
 from .padding import Padding, is_rounded_up, multiples
 from .samples import Sampler
-from .values import Array, Unknown, Value, arithmetic, integer, rounded_up, unknown
+from .sizes import Configuration, with_sizes
+from .values import Array, Value, arithmetic, axes_of, integer, rounded_up
 
 _Reader = Callable[[Facts], SeenLaunch | None]
 _MOST_THREADS = 1024
+_LIKE_THE_DRIVERS = 256
+"""It stands in the formulas for the block that the driver picks for a `forall`."""
+_UNREAD = Configuration(None, None, None)
 
 
 class LaunchSite(NamedTuple):
@@ -64,6 +72,27 @@ def find_launches(module: Scope, tracer: Tracer) -> list[LaunchSite]:
     return launches
 
 
+def unlaunched_calls(definition: ast.AST, name: str, module: Scope, project: Project) -> list[Origin]:
+    """The calls by which the host certainly calls a kernel like a function, in its file and in the files around it."""
+    tracer, calls = CertainTracer(project), []
+    for caller in dict.fromkeys([module, *project.neighbours(rf"(?<!def )\b{re.escape(name)}\(")]):
+        for call in caller.source.calls:
+            if last_name(call.func) != name or not runs_on_the_host(caller.source, call):
+                continue
+            # Any caller may be added later, so it is the function's own text that is judged.
+            scope = uncalled_scope(caller, call)
+            is_kernel = [node for node, _ in tracer.origins(Origin(call.func, scope))] == [definition]
+            is_meant = all(is_meant_to_fail(call, run) for run in scopes_around(caller, call))
+            if is_kernel and not is_meant and Facts(project, {}, may_split=False).reaches(call, scope):
+                calls.append(Origin(call, scope))
+    return calls
+
+
+def seen_unlaunched(call: Origin) -> SeenCall:
+    assert isinstance(call.node, ast.Call)
+    return SeenCall(call.scope.source.path, call.node.lineno, call.node.col_offset + 1, "no-launch")
+
+
 def _sites(configurations: list[Origin], call: Origin | None, tracer: Tracer) -> Iterator[LaunchSite]:
     for configuration in configurations:
         if kernel := configured_kernel(configuration.node):
@@ -75,8 +104,13 @@ def passed_arguments(site: LaunchSite, tracer: Tracer) -> list[Origin] | None:
     """None if their number is not known."""
     if not site.call or not isinstance(site.call.node, ast.Call):
         return None
-    arguments, scope = [], site.call.scope
-    for node in site.call.node.args:
+    return spread(site.call.node.args, site.call.scope, tracer)
+
+
+def spread(nodes: Sequence[ast.expr], scope: Scope, tracer: Tracer) -> list[Origin] | None:
+    """With the items of each `*sequence`. None if their number is not known."""
+    arguments = []
+    for node in nodes:
         if not isinstance(node, ast.Starred):
             arguments.append(Origin(node, scope))
             continue
@@ -84,9 +118,10 @@ def passed_arguments(site: LaunchSite, tracer: Tracer) -> list[Origin] | None:
         match items:
             case ast.Call(ast.Name("map"), [function, inner]) if last_name(function) in CONVERTING:
                 items = inner
-        if others or not isinstance(items, ast.Tuple | ast.List):
+        inner_items = spread(items.elts, home, tracer) if isinstance(items, ast.Tuple | ast.List) else None
+        if others or inner_items is None:
             return None
-        arguments += (Origin(item, home) for item in items.elts)
+        arguments += inner_items
     return arguments
 
 
@@ -128,6 +163,7 @@ def _read(site: LaunchSite, facts: Facts, varies_arguments: bool) -> SeenLaunch 
     if not facts.reaches(node, scope) or not facts.reaches(*site.configuration):
         return None
     assert isinstance(node, ast.expr)
+    parts = _parts(*site.configuration, facts)
     launch = _configuration(*site.configuration, facts)._replace(
         path=scope.source.path, line=node.lineno, column=node.col_offset + 1
     )
@@ -137,15 +173,17 @@ def _read(site: LaunchSite, facts: Facts, varies_arguments: bool) -> SeenLaunch 
     if site.call and isinstance(node, ast.Call) and site.is_sole:
         arguments = facts.items(node.args, scope) or ()
         launch = with_arguments(launch, arguments)
-    sampler = Sampler(facts.known_tests())
-    launch = launch._replace(multiples=tuple(multiples(arguments, sampler)))
-    if launch.is_rounded_up and None in launch.grid and (padding := _padding(site, facts, sampler)):
-        padded_axes = tuple(map(padding.padded_axes, arguments))
-        launch = launch._replace(exact_axes=padding.exact_axes(), padded_axes=padded_axes)
+    if parts and not isinstance(site.configuration.node, ast.Subscript):
+        parts = _as_blocks(parts)
+    launch = with_host_arithmetic(launch, parts or _UNREAD, arguments, facts)
     if None in launch.block and not launch.elements:
         # A library's default block is the one that most callers get. Its other defaults say less without theirs.
         facts.trust_defaults()
-        launch = launch._replace(block=_configuration(*site.configuration, facts).block)
+        block = _configuration(*site.configuration, facts).block
+        unclamped = (
+            size if threads is None else None for threads, size in zip(block, launch.unclamped_block, strict=True)
+        )
+        launch = launch._replace(block=block, unclamped_block=tuple(unclamped))
     if facts.is_doubtful or not site.is_sole:
         launch = without_doubts(launch, facts)
     launch = launch._replace(is_unread=is_unread)
@@ -153,17 +191,38 @@ def _read(site: LaunchSite, facts: Facts, varies_arguments: bool) -> SeenLaunch 
     return launch._replace(block_line=_block_line(*site.configuration)) if is_in_one_file else launch
 
 
-def _padding(site: LaunchSite, facts: Facts, sampler: Sampler) -> Padding | None:
-    """Of a grid that is rounded up. None where the driver picks the block."""
-    parts = _parts(*site.configuration, facts)
-    assert parts
-    grid, block, _ = parts
-    if block == 0:
-        return None
-    if not isinstance(site.configuration.node, ast.Subscript):
-        negated = arithmetic(ast.FloorDiv, arithmetic(ast.Sub, 0, grid), block)
-        grid = rounded_up(arithmetic(ast.Sub, 0, negated), grid, block)
-    blocks, threads = _axes(grid), _axes(block)
+def with_host_arithmetic(
+    launch: SeenLaunch,
+    configuration: Configuration,
+    arguments: tuple[Value, ...],
+    facts: Facts,
+    item_bytes: Sequence[int | None] | None = None,
+) -> SeenLaunch:
+    """Adds what the host's arithmetic says of the sizes that are not known. `item_bytes` is for `with_sizes`."""
+    tests = facts.known_tests()
+    sampler = Sampler(tests)
+    launch = launch._replace(multiples=tuple(multiples(arguments, sampler)))
+    is_block_the_drivers = configuration.block == 0
+    if launch.is_rounded_up and None in launch.grid and not is_block_the_drivers:
+        padding = _padding(configuration, sampler)
+        padded_axes = tuple(map(padding.padded_axes, arguments))
+        launch = launch._replace(exact_axes=padding.exact_axes(), padded_axes=padded_axes)
+    if is_block_the_drivers:
+        configuration = configuration._replace(block=_LIKE_THE_DRIVERS)
+    return with_sizes(launch, configuration, arguments, tests, item_bytes)
+
+
+def _as_blocks(for_all: Configuration) -> Configuration:
+    """Gives the grid of a `forall`, in place of its number of elements."""
+    elements, threads = for_all.grid, for_all.block or _LIKE_THE_DRIVERS
+    negated = arithmetic(ast.FloorDiv, arithmetic(ast.Sub, 0, elements), threads)
+    return for_all._replace(grid=rounded_up(arithmetic(ast.Sub, 0, negated), elements, threads))
+
+
+def _padding(configuration: Configuration, sampler: Sampler) -> Padding:
+    """Of a grid that is rounded up."""
+    grid, block, _ = configuration
+    blocks, threads = axes_of(grid), axes_of(block)
     if any(getattr(count, "divisor", None) == block for count in blocks):
         # What a size is divided by is no tuple.
         threads = (block, 1, 1)
@@ -211,13 +270,13 @@ def _configuration(node: ast.AST, scope: Scope, facts: Facts) -> SeenLaunch:
     return configured(*parts) if isinstance(node, ast.Subscript) else for_all(*map(integer, parts))
 
 
-def _parts(node: ast.AST, scope: Scope, facts: Facts) -> tuple[Value, Value, Value] | None:
+def _parts(node: ast.AST, scope: Scope, facts: Facts) -> Configuration | None:
     """The grid, or the elements of a `forall`; the block; and the bytes of shared memory."""
     if isinstance(node, ast.Subscript):
         parts = facts.value(node.slice, scope)
         if not isinstance(parts, tuple) or not 2 <= len(parts) <= 4:
             return None
-        return parts[0], parts[1], parts[3] if len(parts) == 4 else 0
+        return Configuration(parts[0], parts[1], parts[3] if len(parts) == 4 else 0)
     assert isinstance(node, ast.Call)
     if any(isinstance(item, ast.Starred) for item in node.args) or not all(item.arg for item in node.keywords):
         return None
@@ -226,11 +285,11 @@ def _parts(node: ast.AST, scope: Scope, facts: Facts) -> tuple[Value, Value, Val
         for index, name in enumerate(("ntasks", "tpb", "stream", "sharedmem"))
     ]
     elements, threads, _, shared_bytes = (facts.value(item, scope) if item else 0 for item in given)
-    return elements, threads, shared_bytes
+    return Configuration(elements, threads, shared_bytes)
 
 
 def configured(grid: Value, block: Value, shared_bytes: Value) -> SeenLaunch:
-    blocks, threads = _axes(grid), _axes(block)
+    blocks, threads = axes_of(grid), axes_of(block)
     return SeenLaunch(
         block=_sizes(threads),
         grid=_sizes(blocks),
@@ -250,15 +309,6 @@ def for_all(elements: int | None, threads: int | None, shared_bytes: int | None)
         elements=elements,
         is_rounded_up=not fits and threads != 1,
     )
-
-
-def _axes(value: Value) -> tuple[Value, ...]:
-    if isinstance(value, int) or (isinstance(value, Unknown) and not value.is_sequence):
-        value = (value,)
-    if isinstance(value, tuple) and 1 <= len(value) <= 3:
-        return (*value, 1, 1)[:3]
-    # The items of an unknown tuple, keyed as a subscript of it is.
-    return tuple(unknown((value if isinstance(value, Unknown) else object(), axis)) for axis in range(3))
 
 
 def _sizes(axes: tuple[Value, ...]) -> Sizes:

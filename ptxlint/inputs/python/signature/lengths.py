@@ -1,4 +1,4 @@
-"""How long an array is along its first axes, where its rank is not certain. Only `padding` reads this."""
+"""How long an array is along its first axes, where its rank is not certain."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import ast
 from collections.abc import Mapping, Sequence
 
 from .libraries import ARRAY_LIBRARIES, CONVERTING, KEEPING_METHODS, RANDOM, SHAPED
-from .values import Unknown, Value, arithmetic, extents_of, sizes_in
+from .values import Array, Unknown, Value, arithmetic, extents_of, sizes_in
 
 _JOINING = ("concatenate", "hstack", "cat")
 
@@ -32,6 +32,17 @@ def of_call(name: str, arguments: Sequence[Value], keywords: Mapping[str, Value]
     if last in _JOINING and isinstance(first, tuple):
         return _joined(first)
     return extents_of(first) if last in CONVERTING or last.endswith("_like") else ()
+
+
+def are_exact(name: str, source: Value, keywords: Mapping[str, Value]) -> bool:
+    """True if the extents that the function or method `name` gives are more than likely. `source` is what it copies."""
+    last = name.rpartition(".")[2]
+    if last in SHAPED or last in RANDOM or last in ("full", "rand", "randn", "arange"):
+        return True
+    is_copy = last in CONVERTING or last.endswith("_like") or bool(of_method(source, last))
+    is_source_exact = not isinstance(source, Unknown) or source.has_exact_extents or not source.extents
+    is_view = isinstance(source, Array) and source.is_view
+    return is_copy and is_source_exact and not is_view and keywords.keys().isdisjoint(("shape", "ndmin", "axis", "to"))
 
 
 def of_method(owner: Value, name: str) -> tuple[Value, ...]:

@@ -78,7 +78,8 @@ def call_function(name: str, arguments: Sequence[Value], keywords: Mapping[str, 
     if isinstance(first, int | float) and len(arguments) == 1 and (last in _INTEGER_BITS or last.startswith("float")):
         return _cast(last, first)
     shape = _shape_of_result(name, first, arguments, keywords)
-    return NotImplemented if shape is None else Array(shape)
+    is_view = last in CONVERTING and isinstance(first, Array) and first.is_view
+    return NotImplemented if shape is None else Array(shape, is_view)
 
 
 def with_formula(result: Unknown, name: str, arguments: Sequence[Value]) -> Unknown:
@@ -155,13 +156,13 @@ def _sizes(shape: Value) -> tuple[Value, ...] | None:
 
 def _size(value: Value) -> Value:
     if isinstance(value, Unknown):
-        return replace(unknown(value.key, [value], is_number=True), formula=value.formula)
+        return replace(unknown(value.key, [value], is_number=True), formula=value.formula, written=value.written)
     return int(value) if isinstance(value, int) and value >= 0 else unknown(object(), is_number=True)
 
 
 def attribute(array: Array, name: str) -> Value:
     shape = array.shape
-    known = {"shape": shape, "size": product(shape), "ndim": len(shape), "T": Array(shape[::-1])}
+    known = {"shape": shape, "size": product(shape), "ndim": len(shape), "T": Array(shape[::-1], array.is_view)}
     return known.get(name, NotImplemented)
 
 
@@ -169,7 +170,7 @@ def call_method(array: Array, name: str, arguments: Sequence[Value]) -> Value:
     if name in KEEPING_METHODS or name in ("astype", "to", "float", "double"):
         return array
     if name in ("ravel", "flatten") and not arguments:
-        return Array((product(array.shape),))
+        return Array((product(array.shape),), array.is_view)
     if name == "numel":
         return product(array.shape)
     if name != "reshape" or not arguments:
@@ -178,7 +179,7 @@ def call_method(array: Array, name: str, arguments: Sequence[Value]) -> Value:
     if not isinstance(sizes, tuple):
         return NotImplemented
     rest = arithmetic(ast.FloorDiv, product(array.shape), product([size for size in sizes if size != -1]))
-    return Array(tuple(_size(rest if size == -1 else size) for size in sizes))
+    return Array(tuple(_size(rest if size == -1 else size) for size in sizes), array.is_view)
 
 
 def broadcast(left: Value, right: Value) -> Value:
@@ -206,7 +207,7 @@ def index(array: Array, parts: Sequence[Value]) -> Value:
             shape.append(_sliced(axes.pop(0), part))
         else:
             axes.pop(0)
-    return Array((*shape, *axes)) if shape or axes else NotImplemented
+    return Array((*shape, *axes), is_view=True) if shape or axes else NotImplemented
 
 
 def is_constant_slice(part: slice) -> bool:

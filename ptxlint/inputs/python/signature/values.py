@@ -49,8 +49,15 @@ class Unknown:
     """How it follows from other values, if they are numbers."""
     extents: tuple[Value, ...] = field(default=(), compare=False)
     """Its likely length along the first axes, if it is an array."""
+    has_exact_extents: bool = field(default=False, compare=False)
     name: str = field(default="", compare=False)
     """The dotted name of a builtin or of something in a library."""
+    written: ast.expr | None = field(default=None, compare=False)
+    """The expression that names it best."""
+
+    @property
+    def spelling(self) -> str:
+        return ast.unparse(self.written) if self.written else ""
 
     def __hash__(self) -> int:
         return self._hash
@@ -70,6 +77,18 @@ class RoundedUp(int):
 @dataclass(frozen=True)
 class Array:
     shape: tuple[Value, ...]
+    is_view: bool = False
+    """It may be a part of a larger array."""
+
+
+@dataclass(frozen=True)
+class SizeOf:
+    """The function of `array.size`. It gives the first extent, since whatever divides that divides the size."""
+
+    array: Unknown
+
+    def __call__(self, first_extent: int) -> int:
+        return first_extent
 
 
 @dataclass(frozen=True)
@@ -100,7 +119,19 @@ def computed(result: Unknown, function: Callable[..., Any], *operands: Value) ->
 
 def same_as(result: Unknown, value: Value) -> Unknown:
     """`result` keeps its own key, since the two are only likely to be equal."""
-    return replace(computed(result, lambda same: same, value), extents=getattr(value, "extents", ()))
+    return replace(computed(result, same, value), extents=getattr(value, "extents", ()))
+
+
+def same(value: Value) -> Value:
+    return value
+
+
+def all_true(*tests: object) -> bool:
+    return all(tests)
+
+
+def any_true(*tests: object) -> bool:
+    return any(tests)
 
 
 def extents_of(array: Value) -> tuple[Value, ...]:
@@ -111,10 +142,33 @@ def extents_of(array: Value) -> tuple[Value, ...]:
     return array.shape if isinstance(array, Array) else ()
 
 
+def array_of_extent(value: Value) -> Unknown | None:
+    """The array, if `value` is one of the unknowns that `extents_of` made for it."""
+    match value:
+        case Unknown(key=("extent", Unknown() as array, int())):
+            return array
+    return None
+
+
+def is_shape(value: Value) -> bool:
+    """True for the `shape` of an array whose rank is not known."""
+    return isinstance(value, Unknown) and value.formula is not None and value.formula.function is _as_shape
+
+
+def axes_of(value: Value) -> tuple[Value, ...]:
+    """The three sizes of a grid or a block."""
+    if isinstance(value, int) or (isinstance(value, Unknown) and not value.is_sequence):
+        value = (value,)
+    if isinstance(value, tuple) and 1 <= len(value) <= 3:
+        return (*value, 1, 1)[:3]
+    # The items of an unknown tuple, keyed as a subscript of it is.
+    return tuple(unknown((value if isinstance(value, Unknown) else object(), axis)) for axis in range(3))
+
+
 def sizes_in(shape: Value) -> tuple[Value, ...]:
     """The extents that a size, a tuple of sizes or another array's shape asks for."""
-    if isinstance(shape, Unknown) and shape.formula and shape.formula.function is _as_shape:
-        return shape.formula.operands
+    if is_shape(shape):
+        return tuple(shape.formula.operands)
     return shape if isinstance(shape, tuple) else () if shape is None else (shape,)
 
 
@@ -122,8 +176,7 @@ def member(owner: Unknown, name: str) -> Unknown:
     result = unknown((owner.key, name), [owner], is_number=name in ("size", "ndim"))
     if name == "shape":
         return computed(result, _as_shape, *extents_of(owner))
-    # Whatever divides the first extent divides the size.
-    return same_as(result, extents_of(owner)[0]) if name == "size" else result
+    return computed(result, SizeOf(owner), extents_of(owner)[0]) if name == "size" else result
 
 
 def _as_shape(*extents: int) -> tuple[int, ...]:
@@ -158,6 +211,11 @@ def is_constant(value: Value) -> bool:
     if isinstance(value, tuple):
         return all(map(is_constant, value))
     return value is None or isinstance(value, int | float | complex | str)
+
+
+def is_comparison(value: Value) -> bool:
+    function = value.formula.function if isinstance(value, Unknown) and value.formula else None
+    return function in (*_COMPARISONS.values(), operator.not_, all_true, any_true)
 
 
 def is_number(value: Value) -> bool:

@@ -8,9 +8,10 @@ from ptxlint.inputs.content import entry_names
 from ptxlint.inputs.cuda.embedded import Text, Written, load_embedded
 from ptxlint.inputs.python.strings.dialects import Form
 from ptxlint.inputs.unit import KernelHints, Loaded, Unit
-from ptxlint.ptx.names import source_name
+from ptxlint.ptx.names import is_mangled, parameter_types, source_name
 from ptxlint.source.kernels import kernel_definitions, parameter_names
 from ptxlint.source.outline import Outline
+from ptxlint.source.parameter_types import ParameterTypes
 
 
 def first_that_compiles(forms: Iterable[Form], compile_one: Callable[[Form], list[Loaded]]) -> list[Loaded]:
@@ -32,17 +33,18 @@ def first_that_compiles(forms: Iterable[Form], compile_one: Callable[[Form], lis
 
 def compile_form(path: str, form: Form, lines: Sequence[Written], settings: Settings) -> list[Loaded]:
     results = load_embedded(path, {"string.cu": Text(form.text, lines)}, form.options, settings, form.stand_ins)
-    return [_with_parameter_names(each, form.text) if isinstance(each, Unit) else each for each in results]
+    return [_with_parameters(each, form) if isinstance(each, Unit) else each for each in results]
 
 
-def _with_parameter_names(unit: Unit, text: str) -> Unit:
+def _with_parameters(unit: Unit, form: Form) -> Unit:
     """Every entry gets hints. The engine would look for the names in the Python around the string."""
-    lines = {each.name: each.line for each in kernel_definitions(Outline(text, ".cu").code_lines)}
-    return unit._replace(
-        hints={
-            entry: unit.hints.get(entry, KernelHints())._replace(
-                parameter_names=parameter_names(text, ".cu", lines.get(source_name(entry), 0))
-            )
-            for entry in entry_names(unit.text)
-        }
-    )
+    definitions = list(kernel_definitions(Outline(form.text, ".cu").code_lines))
+    types, hints = ParameterTypes(form.text, form.options), {}
+    for entry in entry_names(unit.text):
+        namesakes = [definition for definition in definitions if definition.name == source_name(entry)]
+        names = parameter_names(form.text, ".cu", namesakes[-1].line if namesakes else 0)
+        compiled = parameter_types(entry) if is_mangled(entry) else []
+        # Of the arms of an `#if`, it is not known which was compiled.
+        declared = types.of(namesakes[0], names, compiled) if len(namesakes) == 1 or (namesakes and compiled) else ()
+        hints[entry] = unit.hints.get(entry, KernelHints())._replace(parameter_names=names, declared_types=declared)
+    return unit._replace(hints=hints)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from ..evaluate.failures import StatementFailed, Unavailable
@@ -14,12 +15,12 @@ from ..evaluate.scopes import Origin, Scope, lineage
 from ..evaluate.source import last_name
 from ..signature.arguments import Argument
 from ..signature.reader import ArgumentReader
-from ..worker.messages import Failed, Message, SeenLaunch, Send, Skipped
+from ..worker.messages import Failed, Message, SeenCall, SeenLaunch, Send, Skipped
 from ..worker.serve import FileRequest, Handler, Request
 from . import wrappers
 from .clients import client_calls
 from .guesses import GUESSES, Branch, Guesser, Hole, as_text
-from .launches import Use, find_uses, read_launches
+from .launches import Launches, Use, find_uses
 from .messages import Code, LeftOut, Program
 from .sites import COMPILERS, Site, find_sites
 
@@ -69,7 +70,7 @@ class _Strings:
         self._tracer = file.project.tracer
         calls = {file.module: file.source.calls, **client_calls(file.module, file.project, sites)}
         self._uses = find_uses(calls, self._tracer, sites)
-        self._seen: dict[tuple[Use, ast.AST, bool], list[SeenLaunch]] = {}
+        self._launches = Launches(file.project, sites)
 
     def check(self, site: Site) -> Iterator[Message]:
         if site.is_only_named:
@@ -88,7 +89,7 @@ class _Strings:
         codes = [*(result for _, result in results if isinstance(result, Code)), *for_others]
         # Beside a text that some call settles, one with guessed values would add doubtful findings and little else.
         kept = [code for code in codes if not code.failure] or codes
-        yield from {repr(code): code for code in kept}.values()
+        yield from _with_own_calls(list({repr(code): code for code in kept}.values()))
         unsettled = [(scope, result) for scope, result in results if not any(result is code for code in kept)]
         if kept:
             reasons = [*(_describe_unsettled(*each) for each in unsettled), *runs.left_out]
@@ -132,7 +133,7 @@ class _Strings:
         reader = ArgumentReader(self._tracer)
         uses = (use for use in self._uses_of(site, scope) if use.is_sole)
         plain = (use for use in uses if not any(isinstance(each, ast.Starred) for each in use.call.args))
-        return [[reader.read(each, use.scope) for each in use.call.args] for use in plain] or [()]
+        return [[reader.read(each, use.scope).as_type() for each in use.call.args] for use in plain] or [()]
 
     def _codes(self, site: Site, scope: Scope) -> Iterator[Code | Failed | Skipped]:
         for passed in self._passed(site, scope):
@@ -167,8 +168,9 @@ class _Strings:
         if any(len(program.text) > MAX_TEXT for program in programs):
             cause = f"its code is over the limit of {MAX_TEXT >> 20} MB for a string"
             return Failed(site.name, path, site.line, cause, "write it to a .cu file, and check that")
-        launches = [] if guessed or site.compiler.is_elementwise else self._launches(site, scope)
-        return Code(self._sites.index(site), programs, self._is_extern_c(site, scope), launches, guessed, failure)
+        launches, calls = ([], []) if guessed or site.compiler.is_elementwise else self._read_uses(site, scope)
+        is_extern_c = self._is_extern_c(site, scope)
+        return Code(self._sites.index(site), programs, is_extern_c, launches, guessed, failure, calls)
 
     def _programs(
         self, site: Site, scope: Scope, passed: Sequence[Argument], branch: Branch, *, may_have_holes: bool
@@ -196,23 +198,27 @@ class _Strings:
         given = site.arguments.get("no_extern_c")
         return not given or not Guesser(self._tracer, GUESSES[0], Branch()).value(given, scope)
 
-    def _launches(self, site: Site, scope: Scope) -> list[tuple[str, SeenLaunch]]:
+    def _read_uses(self, site: Site, scope: Scope) -> tuple[list[tuple[str, SeenLaunch]], list[tuple[str, SeenCall]]]:
         parts = [each for name, each in site.arguments.items() if name in (site.compiler.code, *_OPTIONS)]
         is_constant = all(len(self._tracer.constants(Origin(each, scope))) == 1 for each in parts)
-        return [(use.kernel, each) for use in self._uses_of(site, scope) for each in self._read(use, site, is_constant)]
-
-    def _read(self, use: Use, site: Site, is_constant: bool) -> list[SeenLaunch]:
-        """Every pass of a loop has the same uses."""
-        key = use, site.node, is_constant
-        if key not in self._seen:
-            self._seen[key] = read_launches(use, site, self._file.project, is_constant=is_constant)
-        return self._seen[key]
+        read = [(use.kernel, self._launches.read(use, site, is_constant)) for use in self._uses_of(site, scope)]
+        launches = [(kernel, launch) for kernel, (own, _) in read for launch in own]
+        return launches, [(kernel, call) for kernel, (_, call) in read if call]
 
     def _forwarding(self, site: Site) -> Skipped:
         reason = (
             "the code that is compiled here comes from a caller elsewhere; each string is checked where it is written"
         )
         return Skipped(self._file.source.path, site.line, reason)
+
+
+def _with_own_calls(codes: Sequence[Code]) -> list[Code]:
+    """Drops each call that several texts have, as in a loop over types: it may launch only one of them."""
+    texts: dict[object, set[object]] = defaultdict(set)
+    for code in codes:
+        for call in code.calls:
+            texts[call].add(tuple(code.programs))
+    return [code._replace(calls=[call for call in code.calls if len(texts[call]) == 1]) for code in codes]
 
 
 def _is_run_by_module(scope: Scope) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-import re
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -12,16 +12,29 @@ from ..evaluate.modules import Project
 from ..evaluate.origins import Tracer
 from ..evaluate.scopes import Origin, Scope
 from ..evaluate.source import keyword, last_name
+from ..signature.certain import CertainTracer
+from ..signature.control import is_meant_to_fail
 from ..signature.facts import MOST_CASES, Facts
-from ..signature.launches import configured, launches_in_cases, with_arguments, without_doubts
+from ..signature.launches import (
+    configured,
+    launches_in_cases,
+    spread,
+    with_arguments,
+    with_host_arithmetic,
+    without_doubts,
+)
+from ..signature.reader import ArgumentReader
+from ..signature.sizes import Configuration
 from ..signature.values import Value, unknown
-from ..worker.messages import SeenLaunch
+from ..worker.messages import SeenCall, SeenLaunch
+from .arguments import item_bytes, passed, prepared
 from .caches import looked_up, through_caches
+from .opt_ins import OptIn, find_opt_ins
 from .sites import Site
 
 _PREPARED = {"prepared_call": 2, "prepared_timed_call": 2, "prepared_async_call": 3}
 """PyCUDA's, with the number of arguments that come before the kernel's own."""
-_OPTS_IN = re.compile(r"max_dynamic_shared|set_attribute|SetAttribute", re.IGNORECASE)
+_PREPARE = "prepare"
 
 
 class Use(NamedTuple):
@@ -40,7 +53,7 @@ def find_uses(
     uses: dict[Origin, list[Use]] = {}
     for module, own in calls.items():
         for call in (call for call in own if call not in by_node):
-            is_prepared = isinstance(call.func, ast.Attribute) and call.func.attr in _PREPARED
+            is_prepared = isinstance(call.func, ast.Attribute) and call.func.attr in (*_PREPARED, _PREPARE)
             callee = call.func.value if isinstance(call.func, ast.Attribute) and is_prepared else call.func
             for scope in scopes_around(module, call):
                 # A call of a helper compiles a text, even if no launch is seen.
@@ -87,33 +100,97 @@ def _module_by_name(table: Origin) -> Origin | None:
     return None
 
 
-def read_launches(use: Use, site: Site, project: Project, *, is_constant: bool) -> list[SeenLaunch]:
-    """A text that is not constant may vary with the launch's loops and tests, and is known for one case only."""
+class Launches:
+    def __init__(self, project: Project, sites: Sequence[Site]) -> None:
+        self._project = project
+        self._sites: dict[ast.AST, Site] = {site.node: site for site in sites if site.is_call}
+        self._tracer = CertainTracer(project)
+        self._reader = ArgumentReader(self._tracer)
+        self._known: dict[tuple[Use, ast.AST, bool], tuple[list[SeenLaunch], SeenCall | None]] = {}
 
-    def read(facts: Facts) -> SeenLaunch | None:
-        if not facts.reaches(use.call, use.scope):
+    def read(self, use: Use, site: Site, is_constant: bool) -> tuple[list[SeenLaunch], SeenCall | None]:
+        """A text that is not constant may vary with the launch's loops and tests, and is known for one case only."""
+        key = use, site.node, is_constant
+        if key not in self._known:  # Every pass of a loop has the same uses.
+            call = self._call(use, site) if use.is_sole else None
+            launches = [] if last_name(use.call.func) == _PREPARE else self._launches(use, site, call, is_constant)
+            self._known[key] = launches, call
+        return self._known[key]
+
+    def _launches(self, use: Use, site: Site, call: SeenCall | None, is_constant: bool) -> list[SeenLaunch]:
+        widths = list(map(item_bytes, call.arguments)) if call else []
+        path, line, column = _place(use)
+
+        def read(facts: Facts) -> SeenLaunch | None:
+            if not facts.reaches(use.call, use.scope):
+                return None
+            configuration, given = _parts(use, site, facts)
+            arguments = given if isinstance(given, tuple) else ()
+            launch = with_arguments(configured(*configuration), arguments)
+            launch = launch._replace(path=path, line=line, column=column, shapes=(), is_unread=facts.is_over_budget)
+            launch = with_host_arithmetic(launch, configuration, arguments, facts, widths)
+            if facts.is_doubtful or not use.is_sole:
+                return without_doubts(launch, facts)
+            return self._with_opt_in(launch, use)
+
+        splits = [(read, MOST_CASES)] if is_constant and use.is_sole else []
+        return launches_in_cases(Origin(use.call, use.scope), self._project, read, splits)
+
+    def _with_opt_in(self, launch: SeenLaunch, use: Use) -> SeenLaunch:
+        if self._opt_ins is None:
+            return launch
+        own = [opt_in for opt_in in self._opt_ins if self._may_be_kernel(opt_in.kernel, use.kernel)]
+        if not own:
+            return launch._replace(may_opt_in=False)
+        most = max(own, key=lambda opt_in: opt_in.bytes)
+        return launch._replace(opted_in_bytes=most.bytes, opt_in_frame=most.place)
+
+    @functools.cached_property
+    def _opt_ins(self) -> list[OptIn] | None:
+        return find_opt_ins(self._project)
+
+    def _may_be_kernel(self, origin: Origin, name: str) -> bool:
+        tracer = self._project.tracer
+        candidates = [
+            [own for _, own in _kernels(each, tracer, self._sites)] for each in through_caches(origin, tracer)
+        ]
+        return not candidates or any(not names or name in names for names in candidates)
+
+    def _call(self, use: Use, site: Site) -> SeenCall | None:
+        """None unless the number of arguments is certain."""
+        facts = Facts(self._project, {}, may_split=False)
+        if not facts.reaches(use.call, use.scope) or is_meant_to_fail(use.call, use.scope):
             return None
-        grid, block, shared_bytes, arguments = _parts(use, site, facts)
-        source = use.scope.source
-        launch = with_arguments(
-            configured(grid, block, shared_bytes), arguments if isinstance(arguments, tuple) else ()
-        )
-        launch = launch._replace(
-            path=source.path,
-            line=use.call.lineno,
-            column=use.call.col_offset + 1,
-            may_opt_in=bool(project.package) or any(_OPTS_IN.search(known.text) for known in project.sources),
-            shapes=(),
-            is_unread=facts.is_over_budget,
-        )
-        return without_doubts(launch, facts) if facts.is_doubtful or not use.is_sole else launch
+        place = _place(use)
+        method = last_name(use.call.func) if isinstance(use.call.func, ast.Attribute) else ""
+        if method == _PREPARE:
+            types = prepared(Origin(use.call.args[0], use.scope), self._tracer) if use.call.args else None
+            return None if types is None or facts.may_test_types() else SeenCall(*place, "pycuda-format", tuple(types))
+        values, origins = _parts(use, site, facts)[1], self._argument_origins(use, site)
+        if not isinstance(values, tuple) or origins is None or len(values) != len(origins):
+            return None
+        is_in_doubt = facts.may_test_types() or not facts.has_certain_callers(use.scope)
+        arguments = [
+            passed(origin, value, self._reader, is_in_doubt=is_in_doubt)
+            for origin, value in zip(origins, values, strict=True)
+        ]
+        return SeenCall(*place, "pycuda-prepared" if method in _PREPARED else site.compiler.dialect, tuple(arguments))
 
-    splits = [(read, MOST_CASES)] if is_constant and use.is_sole else []
-    return launches_in_cases(Origin(use.call, use.scope), project, read, splits)
+    def _argument_origins(self, use: Use, site: Site) -> list[Origin] | None:
+        origins = spread(use.call.args, use.scope, self._tracer)
+        if origins is None or site.compiler.dialect != "cupy":
+            return origins and origins[_PREPARED.get(last_name(use.call.func), 0) :]
+        named = keyword(use.call, "args")
+        node, scope = Origin(named, use.scope) if named else origins[2] if origins[2:] else (None, use.scope)
+        return spread([ast.Starred(node)], scope, self._tracer) if isinstance(node, ast.expr) else None
 
 
-def _parts(use: Use, site: Site, facts: Facts) -> tuple[Value, Value, Value, Value]:
-    """The grid, the block, the bytes of dynamic shared memory and the arguments."""
+def _place(use: Use) -> tuple[str, int, int]:
+    return use.scope.source.path, use.call.lineno, use.call.col_offset + 1
+
+
+def _parts(use: Use, site: Site, facts: Facts) -> tuple[Configuration, Value]:
+    """The configuration and the arguments."""
     call, scope = use.call, use.scope
     positional = facts.items(call.args, scope)
     has_hidden_keywords = not all(item.arg for item in call.keywords)
@@ -127,7 +204,8 @@ def _parts(use: Use, site: Site, facts: Facts) -> tuple[Value, Value, Value, Val
         return unknown(object()) if default is None or is_hidden else default
 
     if site.compiler.dialect == "cupy":
-        return given("grid", 0), given("block", 1), given("shared_mem", 3, 0), given("args", 2)
+        return Configuration(given("grid", 0), given("block", 1), given("shared_mem", 3, 0)), given("args", 2)
     if skipped := _PREPARED.get(last_name(call.func)):
-        return given("grid", 0), given("block", 1), given("shared_size", None, 0), (positional or ())[skipped:]
-    return given("grid", None, (1, 1)), given("block", None), given("shared", None, 0), positional
+        configuration = Configuration(given("grid", 0), given("block", 1), given("shared_size", None, 0))
+        return configuration, positional and positional[skipped:]
+    return Configuration(given("grid", None, (1, 1)), given("block", None), given("shared", None, 0)), positional

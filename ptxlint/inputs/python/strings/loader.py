@@ -18,7 +18,7 @@ from ptxlint.inputs.python.strings.lines import Lines, one_statement_a_line
 from ptxlint.inputs.python.strings.messages import Code, LeftOut, Program
 from ptxlint.inputs.python.strings.rejections import rejected_string
 from ptxlint.inputs.python.strings.sites import Site, lines_with
-from ptxlint.inputs.python.worker.client import as_launch, ask_for_sites, common_results
+from ptxlint.inputs.python.worker.client import as_call, as_launch, ask_for_sites, common_results
 from ptxlint.inputs.python.worker.interpreter import choose_interpreter
 from ptxlint.inputs.python.worker.messages import Failed, Message, Read
 from ptxlint.inputs.python.worker.process import Job
@@ -57,7 +57,8 @@ def _merged(codes: Sequence[Code], sites: Sequence[Site]) -> list[Code]:
         key = programs, code.is_extern_c, sites[code.site].is_call or -code.site - 1
         first = merged.get(key, code)
         launches = dict.fromkeys([*first.launches, *code.launches])
-        merged[key] = first._replace(programs=programs, launches=list(launches))
+        calls = dict.fromkeys([*first.calls, *code.calls])
+        merged[key] = first._replace(programs=programs, launches=list(launches), calls=list(calls))
     return list(merged.values())
 
 
@@ -221,7 +222,9 @@ class _Strings:
             names = (entry, instance_name(readable_name(entry)).replace(" ", ""))
             seen = tuple(as_launch(launch) for name, launch in code.launches if name.replace(" ", "") in names)
             assumes = (f"guessed values, since {code.guessed}",) if code.guessed else ()
-            hints[entry] = each._replace(launches=(*(() if code.guessed else each.launches), *seen), assumes=assumes)
+            launches = (*(() if code.guessed else each.launches), *seen)
+            calls = tuple(as_call(call) for name, call in code.calls if name.replace(" ", "") in names)
+            hints[entry] = each._replace(launches=launches, assumes=assumes, calls=calls)
         return unit._replace(
             name=f"{unit.input}[{site.name}].ptx",
             hints=hints,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..worker.messages import Failed, SeenLaunch
+from ..worker.messages import Failed, SeenCall, SeenLaunch
 
 GENERATED = "/* generated */"
 """Ends each line that is not the user's."""
@@ -29,6 +29,8 @@ class Code(NamedTuple):
     """What the programs assume."""
     failure: Failed | None = None
     """Why the text had to be guessed, to be reported if no guess compiles."""
+    calls: Sequence[tuple[str, SeenCall]] = ()
+    """Each with its kernel's name."""
 
 
 class LeftOut(NamedTuple):

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 from ptxlint.core.cache import default_folder
+from ptxlint.core.calls import Call, Convention, Holder, Passed
 from ptxlint.core.finding import Frame
 from ptxlint.core.formulas import Allocation, HostSizes
-from ptxlint.core.launch import Launch, Multiple
+from ptxlint.core.launch import Launch, Multiple, Unclamped
 from ptxlint.core.notebook import read_notebook
 from ptxlint.core.overlay import overlaid
 from ptxlint.core.paths import shown_path
@@ -17,7 +18,17 @@ from ptxlint.core.report import Uncompiled
 from ptxlint.core.settings import Settings
 from ptxlint.core.sources import NOTEBOOK_SUFFIX, suffix
 from ptxlint.inputs.python.evaluate.failures import Rejection
-from ptxlint.inputs.python.worker.messages import Failed, Hindered, Message, Noted, Read, SeenLaunch, Skipped, Started
+from ptxlint.inputs.python.worker.messages import (
+    Failed,
+    Hindered,
+    Message,
+    Noted,
+    Read,
+    SeenCall,
+    SeenLaunch,
+    Skipped,
+    Started,
+)
 from ptxlint.inputs.python.worker.process import Job, Reply, ask
 from ptxlint.inputs.unit import Dependency, Loaded, Problem, Remark, Skip
 from ptxlint.toolchain.options import DEFAULT_ARCH
@@ -125,7 +136,17 @@ def as_launch(seen: SeenLaunch) -> Launch:
     frame = Frame(fields.pop("path"), fields.pop("line"), fields.pop("column"))
     fields["multiples"] = tuple(Multiple(*multiple) for multiple in fields["multiples"])
     fields["host_sizes"] = tuple(map(_as_host_sizes, fields["host_sizes"]))
+    for name in ("unclamped_block", "unclamped_grid"):
+        fields[name] = tuple(size and Unclamped(*size) for size in fields[name])
+    fields["unclamped_shared"] = fields["unclamped_shared"] and Unclamped(*fields["unclamped_shared"])
+    fields["opt_in_frame"] = fields["opt_in_frame"] and Frame(*fields["opt_in_frame"])
     return Launch(**fields, frame=frame if frame.path else None)
+
+
+def as_call(seen: SeenCall) -> Call:
+    path, line, column, convention, arguments = seen
+    passed = tuple(Passed(Holder(holder), *others) for holder, *others in arguments)  # type: ignore[arg-type]
+    return Call(Frame(path, line, column), Convention(convention), passed)
 
 
 def _as_host_sizes(fields: tuple[Any, ...]) -> HostSizes:

@@ -11,6 +11,27 @@ from ..evaluate.failures import Rejection
 Sizes = tuple[int | None, int | None, int | None]
 
 
+class SeenSizes(NamedTuple):
+    """A part of a message, with the fields of `core.formulas.HostSizes`."""
+
+    grid: tuple[Any, ...] = ()
+    block: tuple[Any, ...] = ()
+    arguments: tuple[Any, ...] = ()
+    allocations: tuple[tuple[Any, ...] | None, ...] = ()
+    shapes: tuple[tuple[Any, ...] | None, ...] = ()
+    conditions: tuple[Any, ...] = ()
+    path: str = ""
+    line: int = 0
+
+
+class SeenUnclamped(NamedTuple):
+    """A part of a message, with the fields of `core.launch.Unclamped`."""
+
+    name: str
+    divisor: int = 1
+    factor: int = 1
+
+
 class SeenLaunch(NamedTuple):
     """A part of a message. The fields are those of `core.launch.Launch`, with its frame first."""
 
@@ -30,8 +51,32 @@ class SeenLaunch(NamedTuple):
     padded_axes: tuple[tuple[int, ...], ...] = ()
     multiples: tuple[tuple[int, int, int | None], ...] = ()
     is_unread: bool = False
-    host_sizes: tuple[Any, ...] = ()
-    """Each is a `core.formulas.HostSizes`, or a plain tuple of its fields."""
+    host_sizes: tuple[SeenSizes, ...] = ()
+    unclamped_block: tuple[SeenUnclamped | None, ...] = (None, None, None)
+    unclamped_grid: tuple[SeenUnclamped | None, ...] = (None, None, None)
+    unclamped_shared: SeenUnclamped | None = None
+    opted_in_bytes: int | None = None
+    opt_in_frame: tuple[str, int, int] | None = None
+
+
+class SeenArgument(NamedTuple):
+    """A part of a message, with the fields of `core.calls.Passed`."""
+
+    holder: str = ""
+    dtype: str = ""
+    spelling: str = ""
+    number: int | float | None = None
+    elements: int | None = None
+
+
+class SeenCall(NamedTuple):
+    """A part of a message. The fields are those of `core.calls.Call`, with its frame first."""
+
+    path: str
+    line: int
+    column: int
+    convention: str
+    arguments: tuple[SeenArgument, ...] = ()
 
 
 class Started(NamedTuple):

@@ -1,0 +1,89 @@
+"""What a CuPy or PyCUDA launch certainly passes, and what PyCUDA's `prepare` says that it will."""
+
+from __future__ import annotations
+
+import ast
+import math
+import re
+from collections.abc import Sequence
+
+from ..evaluate.origins import Tracer
+from ..evaluate.scopes import Origin
+from ..evaluate.source import last_name
+from ..signature.arguments import Argument, Holder, dtype_named
+from ..signature.reader import ArgumentReader
+from ..signature.values import Array, Value, integer, product
+from ..worker.messages import SeenArgument
+
+_FORMATS = {
+    "b": "int8",
+    "B": "uint8",
+    "h": "int16",
+    "H": "uint16",
+    "i": "int32",
+    "I": "uint32",
+    "?": "boolean",
+    "l": "int64",
+    "L": "uint64",
+    "q": "int64",
+    "Q": "uint64",
+    "f": "float32",
+    "d": "float64",
+    "F": "complex64",
+    "D": "complex128",
+}
+_FORMAT_ITEM = re.compile(r"(\d{0,2})(\S)")
+_LONGEST_SPELLING = 40
+
+
+def passed(origin: Origin, value: Value, reader: ArgumentReader, *, is_in_doubt: bool) -> SeenArgument:
+    """Where it `is_in_doubt` which values reach the launch, only a type that is written in the launch counts."""
+    argument = reader.read(*origin) if not is_in_doubt or _shows_its_type(origin.node) else Argument()
+    if not argument.holder:
+        return SeenArgument()
+    spelling = ast.unparse(origin.node)
+    return SeenArgument(
+        argument.holder,
+        argument.dtype or "",
+        spelling if len(spelling) <= _LONGEST_SPELLING else "",
+        value if isinstance(value, int | float) and math.isfinite(float(min(abs(value), 1e300))) else None,
+        integer(product(value.shape)) if isinstance(value, Array) else None,
+    )
+
+
+def item_bytes(argument: SeenArgument) -> int | None:
+    """The width of an array's elements, or 0 if that is not known. None for what is no array on the device."""
+    if argument.holder not in ("", Holder.DEVICE_ARRAY, Holder.TYPED):
+        return None
+    bits = re.fullmatch(r"(?:u?int|float|complex)(\d+)", argument.dtype)
+    return int(bits[1]) // 8 if bits else int(argument.dtype == "boolean")
+
+
+def prepared(types: Origin, tracer: Tracer) -> Sequence[SeenArgument] | None:
+    """`types` is the argument of `prepare`: a format of `struct`'s, or a list of NumPy's types. None if unknown."""
+    (node, scope), *others = tracer.origins(types)
+    if isinstance(node, ast.List | ast.Tuple) and not others:
+        names = [scope.source.dotted(item) for item in node.elts]
+        if all(name.startswith("numpy.") for name in names):
+            dtypes = (dtype_named(last_name(item)) or "" for item in node.elts)
+            return [SeenArgument(Holder.NUMPY_NUMBER if dtype else "", dtype) for dtype in dtypes]
+    match tracer.constants(types):
+        case [str(text)]:
+            codes = "".join(code * int(count or 1) for count, code in _FORMAT_ITEM.findall(text))
+            return list(map(_formatted, codes)) if set(codes) <= {*_FORMATS, "P"} else None
+    return None
+
+
+def _formatted(code: str) -> SeenArgument:
+    if code == "P":
+        return SeenArgument(Holder.DEVICE_ARRAY, spelling=code)
+    return SeenArgument(Holder.NUMPY_NUMBER, _FORMATS[code], code)
+
+
+def _shows_its_type(node: ast.AST) -> bool:
+    match node:
+        case ast.Constant() | ast.UnaryOp(_, ast.Constant()):
+            return True
+        case ast.Call(ast.Attribute(_, name)):
+            return dtype_named(name) is not None
+    return False

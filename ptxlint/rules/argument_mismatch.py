@@ -1,0 +1,208 @@
+"""A CuPy or PyCUDA launch passes arguments that do not fit the kernel's parameters.
+
+## What it finds
+
+It is an error where the kernel gets a wrong value, or the launch raises:
+
+- A number of another type: a Python `float` or an `np.float64` for a `float`, an `np.float32` for a `double`, an
+  integer for a float, or a float for an integer.
+- Too few arguments, a number for a pointer, an array for a number, or a NumPy array for a pointer.
+- An array whose elements are narrower than the pointer's, such as `float32` for `double*`.
+- In PyCUDA, a bare Python number, and an integer whose width moves the arguments after it. The format that is given to
+  `prepare` is checked likewise.
+
+It is a warning where programs sometimes survive:
+
+- Any other array whose dtype is not the pointer's, such as the `float64` of `cp.zeros(n)` for `float*`, or the `int64`
+  of `cp.arange(n)` for `int*`. Where either type is unsigned it is a note, unless the dtype is one of those two.
+- An `np.int32` for a `long long` or a `size_t`, and too many arguments.
+
+In CuPy a Python `int` for an `int` is harmless, and so is a zero. Nothing is said of arrays of bytes, of pointers to
+bytes, `void`, vectors or structs, of a pointer that the kernel casts, or of an argument whose type the source does not
+show. `ptxlint run` sees the type of every argument of CuPy's.
+
+## Why it matters
+
+Neither library looks at the kernel's parameters, or converts anything. The kernel reads the bytes that it is given, so
+`2.5` reaches a `float` as the low half of a double, which is 0. No sanitizer reports that.
+
+## Measured cost
+
+On an H200 a kernel that scales 1,024 values by a `float`, and is passed `2.5`, gets all of them wrong, and
+compute-sanitizer's memcheck reports nothing. With `np.float32(2.5)` all are right.
+
+## Bad
+
+```python
+scale = cp.RawKernel('extern "C" __global__ void scale(float* values, float factor) { ... }', "scale")
+scale((8,), (128,), (values, 2.5))
+```
+
+## Good
+
+```python
+scale((8,), (128,), (values, np.float32(2.5)))
+```
+
+## When to ignore it
+
+When the kernel is meant to read an array's bits as another type. Pass `array.view(dtype)` to say so.
+"""
+
+from collections.abc import Iterator
+
+from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.proofs.argument_types import Fault, Mismatch, mismatches
+from ptxlint.analysis.run import Run
+from ptxlint.core.calls import Call, Convention, Holder, Passed
+from ptxlint.core.finding import Confidence, Evidence
+from ptxlint.core.phrases import counted
+from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis, Harm
+
+_MESSAGES = {
+    Fault.BARE_NUMBER: "{given} is passed for {parameter}, and PyCUDA raises TypeError for a Python number",
+    Fault.HOST_ARRAY: "{given} in the host's memory is passed for {parameter}",
+    Fault.NUMBER_FOR_POINTER: "{given} is passed for {parameter}, so the kernel takes a number for an address",
+    Fault.POINTER_FOR_NUMBER: "{given} is passed for {parameter}, so the kernel takes its address for the number",
+    Fault.OTHER_BITS: "{given} is passed for {parameter}, so the kernel reads a wrong value",
+    Fault.TOO_LARGE: "{number:,} is passed for {parameter}, which cannot hold it",
+    Fault.TOO_NARROW: "{given} is passed for {parameter}, so the kernel reads bytes that were not passed",
+    Fault.MOVES_THE_REST: "{given} is passed for {parameter}, so the arguments do not lie where the kernel reads them",
+    **dict.fromkeys(
+        (Fault.SHORT_ELEMENTS, Fault.OTHER_ELEMENTS, Fault.PACKED_ELEMENTS),
+        "{given} is passed for {parameter}, so the kernel reads and writes its bytes as {wanted}",
+    ),
+}
+_HARMS = {
+    **dict.fromkeys((Fault.TOO_MANY, Fault.TOO_NARROW, Fault.OTHER_ELEMENTS), Harm.FORGIVEN),
+    Fault.PACKED_ELEMENTS: Harm.MAY_BE_MEANT,
+}
+_FORMAT_CODES = {
+    "int8": "b",
+    "uint8": "B",
+    "int16": "h",
+    "uint16": "H",
+    "int32": "i",
+    "uint32": "I",
+    "boolean": "?",
+    "int64": "q",
+    "uint64": "Q",
+    "float16": "e",
+    "float32": "f",
+    "float64": "d",
+    "complex64": "F",
+    "complex128": "D",
+}
+_PYTHON_TYPES = {"int64": "int", "uint64": "int", "float64": "float", "complex128": "complex", "boolean": "bool"}
+
+
+def check(kernel: Kernel) -> Iterator[Diagnosis]:
+    for call in kernel.calls:
+        if call.convention is not Convention.NO_LAUNCH:
+            yield from _diagnoses(kernel, call)
+
+
+def check_run(run: Run) -> Iterator[Diagnosis]:
+    if run.observed.call:
+        yield from _diagnoses(run.kernel, run.observed.call)
+
+
+def _diagnoses(kernel: Kernel, call: Call) -> Iterator[Diagnosis]:
+    for mismatch in mismatches(kernel, call):
+        is_count = mismatch.fault in (Fault.TOO_FEW, Fault.TOO_MANY)
+        message, advice = _of_count(kernel, call) if is_count else _of_argument(kernel, call, mismatch)
+        label = "the count is wrong" if is_count else f"argument {mismatch.position + 1} does not fit"
+        key = "count" if is_count else f"argument {mismatch.position + 1}"
+        yield Diagnosis(
+            call.frame,
+            Confidence.PROVEN,
+            message,
+            advice,
+            label,
+            related=[(None, "the kernel")],
+            evidence=(Evidence("note", _evidence(call, mismatch)),),
+            cause=Decision(call.frame, key, message, advice, label),
+            harm=_HARMS.get(mismatch.fault, Harm.BREAKS),
+        )
+
+
+def _of_count(kernel: Kernel, call: Call) -> tuple[str, Advice]:
+    names = [parameter.name for parameter in kernel.parameters.values()]
+    passes = "this format has" if call.convention is Convention.PYCUDA_FORMAT else "this launch passes"
+    message = (
+        f"{passes} {counted(len(call.arguments), 'argument')}, and the kernel has {counted(len(names), 'parameter')}"
+    )
+    listed = ", ".join(f"`{name}`" for name in names) if names and all(names) else "the kernel's parameters"
+    return message, Advice(f"pass one argument for each of {listed}")
+
+
+def _of_argument(kernel: Kernel, call: Call, mismatch: Mismatch) -> tuple[str, Advice]:
+    name = list(kernel.parameters.values())[mismatch.position].name
+    declaration = " ".join(filter(None, (mismatch.declared.spelling, name)))
+    parameter = f"`{declaration}`" if name else f"parameter {mismatch.position + 1}"
+    if mismatch.declared.spelling and not name:
+        parameter += f" (`{declaration}`)"
+    passed = mismatch.passed
+    given = f"`{passed.spelling}`" if _is_format_code(call, passed) else _described(passed)
+    words = {"given": given, "parameter": parameter, "number": passed.number, "wanted": mismatch.declared.dtype}
+    return _MESSAGES[mismatch.fault].format(**words), Advice(_edit(call, mismatch))
+
+
+def _is_format_code(call: Call, passed: Passed) -> bool:
+    return call.convention is Convention.PYCUDA_FORMAT and bool(passed.spelling)
+
+
+def _described(passed: Passed) -> str:
+    if passed.holder is Holder.PYTHON_NUMBER:
+        return f"a Python {_PYTHON_TYPES.get(passed.dtype, 'number')}"
+    if passed.holder is Holder.NUMPY_NUMBER:
+        return f"an `{_numpy_type(passed.dtype)}`"
+    if passed.holder is Holder.TYPED:
+        return f"a value of dtype {passed.dtype}"
+    return f"an array of {passed.dtype}" if passed.dtype else "an array"
+
+
+def _edit(call: Call, mismatch: Mismatch) -> str:
+    fault, _, passed, declared = mismatch
+    argument, wanted = passed.spelling or "...", _numpy_type(declared.dtype)
+    if _is_format_code(call, passed):
+        return f"write `{'P' if declared.is_pointer else _FORMAT_CODES.get(declared.dtype, '...')}` in its place"
+    if fault is Fault.HOST_ARRAY:
+        copy = "cp.asarray" if call.convention is Convention.CUPY else "gpuarray.to_gpu"
+        return f"copy it to the device, with `{copy}({argument})`"
+    if fault is Fault.TOO_LARGE:
+        return "declare the parameter as `long long`"
+    if declared.is_pointer and passed.holder in (Holder.PYTHON_NUMBER, Holder.NUMPY_NUMBER):
+        is_address = fault is Fault.BARE_NUMBER and passed.dtype == "int64"
+        return "pass an array on the device" + (", or `np.intp(address)`" if is_address else ", or check the order")
+    if declared.is_pointer:
+        return f"make the array with `dtype={wanted}`, or declare the pointer for {passed.dtype}"
+    if not declared.dtype:
+        return "pass a NumPy number of the parameter's type, such as `np.int32(n)`"
+    if fault is Fault.POINTER_FOR_NUMBER:
+        return f"check the order of the arguments; for an array of one number, pass `{wanted}({argument}.get())`"
+    is_cast = passed.holder is Holder.NUMPY_NUMBER and argument.endswith(")") and passed.dtype in argument
+    return f"use `{wanted}` in place of `{_numpy_type(passed.dtype)}`" if is_cast else f"pass `{wanted}({argument})`"
+
+
+def _evidence(call: Call, mismatch: Mismatch) -> str:
+    is_cupy = call.convention is Convention.CUPY
+    library, passed = "CuPy" if is_cupy else "PyCUDA", mismatch.passed
+    if mismatch.fault in (Fault.TOO_FEW, Fault.TOO_MANY):
+        return f"{library} does not compare the arguments with the kernel's parameters"
+    subject = f"argument {mismatch.position + 1}" + (f" is `{passed.spelling}`" if passed.spelling else "")
+    if mismatch.fault is Fault.BARE_NUMBER:
+        return f"{subject}; PyCUDA takes only NumPy's numbers, whose width it knows"
+    if mismatch.fault is Fault.HOST_ARRAY:
+        outcome = "raises TypeError for a NumPy array of several elements" if is_cupy else "passes its bytes by value"
+        return f"{subject}; {library} {outcome}"
+    if passed.holder is Holder.PYTHON_NUMBER:
+        return f"{subject}; CuPy passes it as {passed.dtype}, and converts nothing"
+    return f"{subject}; {library} converts nothing"
+
+
+def _numpy_type(dtype: str) -> str:
+    return "np.bool_" if dtype == "boolean" else f"np.{dtype}"
+
+
+CHECKS = Checks(check=check, check_run=check_run)
