@@ -7,6 +7,9 @@
 - A lane that is missing from its own mask, as when a width is passed as the mask.
 - A shuffle that reads a lane which is absent or outside the mask, where that value is then stored. A mask from a ballot
   or `activemask` does not make such a read defined.
+- A shuffle that reads a lane which a block of 10, 16 or 48 threads does not have, where that value is then stored. It
+  is a warning, and needs a known block. It is silent where `width`, the offsets or a test of the source lane keep such
+  values out of the result.
 - An `mma`, `wmma`, `ldmatrix` or `stmatrix` that only part of a warp reaches.
 
 A missing lane is an error where the code and the known launch alone decide who is missing, and a warning where data or
@@ -53,8 +56,9 @@ from ptxlint.analysis.faults.stalls import stalls
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.proofs.warp_syncs import Fault, WarpFault, warp_faults
 from ptxlint.analysis.run import Run
-from ptxlint.core.finding import Confidence, Evidence
+from ptxlint.core.finding import LAUNCHED_HERE, Confidence, Evidence
 from ptxlint.core.gpu import WARP_SIZE
+from ptxlint.core.phrases import counted
 from ptxlint.ptx.opcodes import Opcode, opcode
 from ptxlint.rules.rule import Advice, Checks, Diagnosis
 from ptxlint.rules.run_wording import actor_name
@@ -76,11 +80,17 @@ _WORDS = {
     Fault.OMITS_OWN_LANE: ("lanes run this {} that are not in its mask", "the mask leaves out lanes that are here"),
     Fault.MASKS_DIFFER: ("lanes that wait for each other at this {} give different masks", "the masks do not match"),
     Fault.READS_ABSENT_LANE: ("this {} reads a lane that does not take part", "gives an undefined value"),
+    Fault.READS_PAST_THE_BLOCK: ("this {} reads a lane that the block does not have", "gives an undefined value"),
     Fault.PART_OF_WARP: ("only part of a warp reaches this {}", "needs all 32 lanes"),
 }
+_READS = (Fault.READS_ABSENT_LANE, Fault.READS_PAST_THE_BLOCK)
 _ADVICE = {
     Fault.OMITS_OWN_LANE: Advice("give each lane that takes part a bit in the mask: `0xffffffff` for the whole warp"),
     Fault.MASKS_DIFFER: Advice("give all the lanes that take part the same mask, which names just those lanes"),
+    Fault.READS_PAST_THE_BLOCK: Advice(
+        "launch a multiple of 32 threads a block, and let the spare ones give a neutral value; "
+        "or use the result only where the lane that it comes from exists"
+    ),
     Fault.PART_OF_WARP: Advice(
         "let whole warps run it: make the condition the same across each warp, and pad the data"
     ),
@@ -93,14 +103,17 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
         message, label = _WORDS[found.fault]
         if found.confidence is Confidence.POSSIBLE:
             message = message.replace("reads", "may read")
-        partner = "the value is stored here" if found.fault is Fault.READS_ABSENT_LANE else "the others wait here"
+        partner = "the value is stored here" if found.fault in _READS else "the others wait here"
+        related = [*divergence_labels(launched.kernel, split, sync), *pointing_at(found.partner, partner)]
+        if found.fault is Fault.READS_PAST_THE_BLOCK and launched.launch.frame:
+            related.append((launched.launch.frame, LAUNCHED_HERE))
         yield Diagnosis(
             sync.instruction,
             confidence_of(found.confidence, launched),
             message.format(_name(sync.opcode)),
             _ADVICE.get(found.fault, _FOR_SHUFFLE if sync.op == "shfl" else _FOR_OTHERS),
             label=label,
-            related=[*divergence_labels(launched.kernel, split, sync), *pointing_at(found.partner, partner)],
+            related=related,
             evidence=(*([arrival_evidence(launched, split)] if split else []), *_witness(launched, found)),
         )
 
@@ -149,6 +162,10 @@ def _witness(launched: Launched, found: WarpFault) -> Iterator[Evidence]:
         yield Evidence("note", f"lane {lane} waits{mask} for lane {other}, which gives another")
     elif found.fault is Fault.READS_ABSENT_LANE:
         yield Evidence("note", f"lane {lane} reads lane {other}{mask}")
+    elif found.fault is Fault.READS_PAST_THE_BLOCK:
+        count = launched.facts.threads.count
+        last = "" if count < WARP_SIZE else f", so its last warp has {count % WARP_SIZE}"
+        yield Evidence("note", f"lane {lane} reads lane {other}, but the block has {counted(count, 'thread')}{last}")
     elif found.split is None:
         yield Evidence("note", f"the block has {launched.facts.threads.count} threads, so its last warp has {other}")
 

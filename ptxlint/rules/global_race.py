@@ -57,7 +57,9 @@ from collections.abc import Iterator
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.proofs.protocols import awaited_flags, unmodelled_instructions
 from ptxlint.analysis.run import Run
+from ptxlint.analysis.searches.compiled_layouts import counts, has_compiled_layout, may_race
 from ptxlint.analysis.searches.races import global_races, rereads_global_memory
+from ptxlint.analysis.searches.updates import lost_updates, unfinished_totals
 from ptxlint.analysis.trials import Trials
 from ptxlint.rules.race_wording import UNFINISHED, races_of_run, races_of_trials, unmodelled
 from ptxlint.rules.rule import Checks, Diagnosis, Unmodelled
@@ -65,7 +67,7 @@ from ptxlint.rules.rule import Checks, Diagnosis, Unmodelled
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis | Unmodelled]:
     kernel = launched.kernel
-    if not kernel.once(rereads_global_memory):
+    if not (may_race(launched) if has_compiled_layout(launched) else kernel.once(rereads_global_memory)):
         return
     if kernel.once(unmodelled_instructions):
         yield from unmodelled(kernel)
@@ -75,7 +77,10 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis | Unmodelled]:
         )
         yield Unmodelled(flag.instruction, reason)
     else:
-        yield from races_of_trials(global_races(launched))
+        found = [*lost_updates(launched, "global"), *global_races(launched), *unfinished_totals(launched)]
+        if has_compiled_layout(launched):
+            found = [verdict for verdict in found if counts(launched, verdict.fault)]
+        yield from races_of_trials(found)
         if launched.once(Trials).typical.execution.ending != "finished":
             yield UNFINISHED
 

@@ -3,8 +3,8 @@
 A finding is reported only if the kernel's author can change its cause. Triton chooses the layout of each tile, the
 width of each access, shared memory, barriers and pipelines, and its branches never split a warp. Its spills depend on
 tile sizes and dtypes, which are mostly guessed. Warp leaves branches and addresses to the author, but not alignment,
-shared memory, barriers or the arithmetic of `wp.tid()`. Its kernels look parallel even if launched with `dim=1`, so a
-race between threads cannot be told from the code.
+shared memory, barriers or the arithmetic of `wp.tid()`. In both, `global-race` reports only lost updates and
+cleared totals.
 """
 
 from collections.abc import Iterable
@@ -13,12 +13,12 @@ from ptxlint.core.language import Language
 from ptxlint.rules.rule import Rule
 
 _ONLY = {
-    Language.TRITON: {"uncoalesced-access", "fp64-promotion", "slow-pow"},
+    Language.TRITON: {"uncoalesced-access", "fp64-promotion", "global-race", "slow-pow"},
     Language.WARP: {
         *("divergent-branch", "divergent-loop", "missed-predication"),
         *("uncoalesced-access", "local-memory", "register-spill", "select-store", "atomic-contention"),
         *("fast-pow-domain", "fast-trig-range", "fast-div-range", "fast-exp-overflow", "fast-log-accuracy"),
-        "slow-pow",
+        *("slow-pow", "global-race"),
     },
 }
 

@@ -4,6 +4,7 @@ import struct
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from ptxlint.analysis.cases.randomness import generator_states
 from ptxlint.analysis.confirm import Confirmed
 from ptxlint.analysis.faults.races import (
     Addressing,
@@ -11,9 +12,11 @@ from ptxlint.analysis.faults.races import (
     Hazard,
     ObservedRace,
     Side,
+    atomic_after,
     is_surely_used,
     observed_races,
 )
+from ptxlint.analysis.faults.updates import update_of
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.proofs.arrival import all_arrive
 from ptxlint.analysis.proofs.barrier_places import (
@@ -31,7 +34,9 @@ from ptxlint.execute.results import Space
 from ptxlint.ptx.model import Instruction, Location
 from ptxlint.rules.rule import Advice, Decision, Diagnosis, Harm, RaceSide, RaceWitness, Unmodelled
 from ptxlint.rules.run_wording import actor_name, touched
+from ptxlint.rules.update_wording import FOR_RANDOM_STATE, atomic_advice, collision_evidence, collision_labels
 from ptxlint.rules.witnesses import assumptions
+from ptxlint.rules.wording import pointing_at
 
 Verb = Literal["reads", "writes", "updates"]
 
@@ -46,15 +51,6 @@ _FOR_IN_FLIGHT = Advice(
 _FOR_ONE_STORE = Advice("let one thread store it, or give each thread an element of its own, or use an atomic")
 _FOR_SCATTER = Advice("if two threads can pick one element, use an atomic")
 _FOR_IN_PLACE = Advice("write the results to a second array, or update one element a thread")
-_FOR_SHARED_UPDATE = Advice("update it with an atomic, or let one thread do so")
-_OR_ONE = "or give each element to one thread"
-_FOR_GLOBAL_UPDATE = Advice(
-    f"update it with an atomic, {_OR_ONE}",
-    cuda=f"update it with an atomic such as `atomicAdd`, {_OR_ONE}",
-    numba=f"update it with an atomic such as `cuda.atomic.add`, {_OR_ONE}",
-    opencl=f"update it with an atomic such as `atomic_add`, {_OR_ONE}",
-    ptx=f"update it with `atom` or `red`, {_OR_ONE}",
-)
 _FOR_BLOCKS = Advice(
     "blocks run in any order, and a barrier does not wait for other blocks: "
     "do the second access in a later launch, or write the results to a second array"
@@ -108,7 +104,7 @@ def races_of_trials(found: Iterable[Confirmed[ObservedRace]]) -> Iterator[Diagno
 
 def _diagnoses(shown: Sequence[_Shown]) -> Iterator[Diagnosis]:
     places: dict[_Shown, Instruction | None] = {}
-    for seen in shown:
+    for seen in _with_one_of_each_clearing(shown):
         places[seen] = _place(seen.run, seen.race, [other.race for other, place in places.items() if place])
     across_warps = {place for seen, place in places.items() if seen.race.distance is not Distance.LANES}
     fence = None
@@ -119,6 +115,14 @@ def _diagnoses(shown: Sequence[_Shown]) -> Iterator[Diagnosis]:
             fence = fence or diagnosis.as_cause("fence")
             diagnosis = diagnosis._replace(cause=fence)
         yield diagnosis
+
+
+def _with_one_of_each_clearing(shown: Sequence[_Shown]) -> Iterator[_Shown]:
+    """A store that races with an atomic may race with its own copy in another block too, for the same reason."""
+    beside_atomics = {seen.race.first.actor.site for seen in shown if seen.race.hazard is Hazard.STORE_AND_ATOMIC}
+    for seen in shown:
+        if seen.race.hazard is not Hazard.CLEARED_AGAIN or seen.race.first.actor.site not in beside_atomics:
+            yield seen
 
 
 def _message(verbs: Sequence[Verb], subject: str, other: str, *, is_lost: bool, is_in_flight: bool) -> str:
@@ -221,18 +225,29 @@ def _diagnosis(seen: _Shown, place: Instruction | None, *, in_one_warp: bool) ->
         _message(
             (one.action, other.action), memory.array, who, is_lost=race.hazard in _LOST, is_in_flight=is_in_flight
         ),
-        _advice(race, missing, has_place=place is not None),
+        _for_update(run.kernel, race, memory.array) or _advice(race, missing, has_place=place is not None),
         label=f"{other.thread} {other.action} {memory.element}",
-        related=((one.at, f"{one.thread} {one.action} it here"),),
-        evidence=tuple(_values(run, race)) if run.is_real else (),
+        related=((one.at, f"{one.thread} {one.action} it here"), *collision_labels(run.launched, race.collision)),
+        evidence=tuple(_values(run, race) if run.is_real else collision_evidence(race.collision, memory.array)),
         assumes=assumptions(
             run, race.operations, max(first.actor.block, second.actor.block) if is_across_blocks else 0
         ),
-        depends_on_data=race.addressing is not Addressing.COMPUTED or race.hazard.may_be_meant,
+        depends_on_data=race.addressing is not Addressing.COMPUTED or race.hazard.may_be_meant or bool(race.collision),
         call=other.at if isinstance(other.at, Location) else None,
         race=RaceWitness((one, other), memory.element.replace("`", ""), missing if place else Advice(""), account),
         harm=_harm(run, race),
+        holds_for_any_block=race.collision is not None and fault.space == "global",
     )
+    if race.hazard is Hazard.CLEARED_AGAIN and second.access:
+        atomic = run.kernel.once(atomic_after, second.access)
+        return diagnosis._replace(
+            message=f"one block clears {memory.array} after another has begun to accumulate in it",
+            related=tuple(pointing_at(atomic and atomic.value, "the other blocks accumulate in it here")),
+        )
+    if _is_random_state(run.kernel, race):
+        sharers = "blocks" if is_across_blocks else "threads"
+        message = f"several {sharers} advance one random state in {memory.array}, so they draw the same numbers"
+        return diagnosis._replace(message=message, advice=FOR_RANDOM_STATE)
     if place is None or first.instruction is None:
         return diagnosis
     remedy = AddBarrier("warp" if in_one_warp else "block", all_arrive(run.launched, place, in_one_warp=in_one_warp))
@@ -256,14 +271,29 @@ def _harm(run: Run, race: ObservedRace) -> Harm:
     return Harm.FORGIVEN if is_forgiven else Harm.BREAKS
 
 
+def _is_random_state(kernel: Kernel, race: ObservedRace) -> bool:
+    """True if the race is in an array whose own values the kernel scrambles and stores back."""
+    load, store = race.first.access, race.second.access
+    if load is None or store is None or race.collision or race.hazard.may_be_meant:
+        return False
+    return kernel.aliasing.identities(store) in kernel.once(generator_states)
+
+
+def _for_update(kernel: Kernel, race: ObservedRace, array: str) -> Advice | None:
+    load, store = race.first.access, race.second.access
+    if race.hazard not in _LOST or load is None or store is None:
+        return None
+    return atomic_advice(kernel, update_of(kernel, load, store), array.strip("`") if array.startswith("`") else "")
+
+
 def _advice(race: ObservedRace, missing: Advice, *, has_place: bool) -> Advice:
     hazard, is_global = race.hazard, race.fault.space == "global"
     if hazard.may_be_meant:
         return _FOR_MEANT[hazard]
     if hazard is Hazard.IN_FLIGHT:
         return _FOR_IN_FLIGHT
-    if hazard in _LOST:
-        return _FOR_GLOBAL_UPDATE if is_global else _FOR_SHARED_UPDATE
+    if hazard is Hazard.CLEARED_AGAIN:
+        return _FOR_CLEARING
     if hazard is Hazard.UNFENCED:
         return _FOR_UNFENCED
     if hazard is Hazard.SCATTER:

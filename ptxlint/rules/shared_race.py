@@ -70,6 +70,7 @@ from ptxlint.analysis.leads import unreached_cooperation
 from ptxlint.analysis.proofs.protocols import unmodelled_instructions, uses_shared_memory
 from ptxlint.analysis.run import Run
 from ptxlint.analysis.searches.races import shared_races
+from ptxlint.analysis.searches.updates import lost_updates
 from ptxlint.analysis.trials import Trials
 from ptxlint.rules.race_wording import UNFINISHED, races_of_run, races_of_trials, unmodelled, unreached
 from ptxlint.rules.rule import Checks, Diagnosis, Unmodelled
@@ -80,7 +81,7 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis | Unmodelled]:
     if kernel.once(unmodelled_instructions):
         yield from unmodelled(kernel)
     elif kernel.once(uses_shared_memory):
-        yield from races_of_trials(shared_races(launched))
+        yield from races_of_trials([*lost_updates(launched, "shared"), *shared_races(launched)])
         yield from _gaps(launched)
 
 

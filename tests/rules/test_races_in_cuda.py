@@ -71,7 +71,7 @@ def test_a_race_in_a_headers_operator_stands_at_the_call(tmp_path):
     ("update", "message", "advice"),
     [
         ("s[t] += s[t - 1]", "`s` is overwritten while", "read into a local variable"),
-        ("s[t / 2] += a[t]", "several threads update one element of `s`", "update it with an atomic"),
+        ("s[t / 2] += a[t]", "several threads update one element of `s`", "use `atomicAdd(&s[index], value)`"),
     ],
 )
 def test_an_atomic_is_advised_only_where_threads_update_one_element(tmp_path, update, message, advice):

@@ -43,8 +43,8 @@ class Case(NamedTuple):
     """The indices of the blocks to run. If there are none, `grids` chooses."""
     real_scale: float = 1
     """Multiplies the floats in memory, which otherwise lie between -0.75 and 1.25."""
-    most_indices: int | None = None
-    """How many different numbers an array of indices holds at most. With few, threads pick the same elements."""
+    most_values: int | None = None
+    """How many different numbers an array holds at most, but for pointers and row starts. With few, threads meet."""
     is_counted: bool = False
     """True if the execution has counts and traffic, of its last block."""
     has_exact_arrays: bool = False

@@ -197,16 +197,16 @@ class Inputs:
         if meaning is Meaning.POINTER:
             return tables.pointers(self._pointees)
         if meaning is Meaning.REAL:
-            return tables.reals(bits, case.real_scale)
+            return tables.shortened(tables.reals(bits, case.real_scale), case.most_values)
         if item.is_setting and item.most_elements is None:
             number = self.numbers[item.value] = self._invented(item.value, item.use, item.value)
             return tables.constant(_encoded(number, bits))
         if meaning is Meaning.FIELDS and case.sizing is Sizing.LARGE:
-            return tables.fields(bits)
+            return tables.shortened(tables.fields(bits), case.most_values)
         count = min(sized(case.sizing, self._launched.shape[0]), tables.ITEMS, item.most_elements or tables.ITEMS)
         if meaning is Meaning.ROW_START:
             return tables.row_starts(bits, min(count, _LONGEST_ROW))
-        count = min(count, case.most_indices or count)
+        count = min(count, case.most_values or count)
         return tables.indices(bits, max(count.bit_length() if meaning is Meaning.SHIFT else count, 1))
 
     @cached_property

@@ -8,10 +8,10 @@ the generator's state.
 Numbers that another kernel or the host drew are data like any other.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 
-from ptxlint.analysis.ir.values import Value, inside
-from ptxlint.analysis.ir.walk import walk
+from ptxlint.analysis.ir.values import Value, inside, is_arithmetic, whole
+from ptxlint.analysis.ir.walk import behind, walk
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.ptx.opcodes import Kind
 
@@ -28,10 +28,26 @@ def random_values(kernel: Kernel) -> set[Value]:
     def combinations(value: Value) -> Iterator[Value]:
         return (user for user in kernel.users[value] if user.op in _KEEP_RANDOMNESS and not user.opcode.is_float)
 
-    products = filter(_is_scrambling_product, kernel.values_of("mul", "mad"))
-    xorshifts = (value for value in kernel.values_of("xor") if _is_xorshift(kernel, value))
-    mixed = set(walk([*products, *xorshifts], combinations))
+    mixed = set(walk(_mixing_steps(kernel), combinations))
     return mixed | set(_loads_of_states(kernel, mixed))
+
+
+def generator_states(kernel: Kernel) -> set[Hashable]:
+    """Returns the arrays whose own values go through a mixing step and are stored back, by their identities."""
+    identities, states = kernel.aliasing.identities, set[Hashable]()
+    steps = set(_mixing_steps(kernel))
+    for store in (access for access in kernel.accesses if steps and access.kind is Kind.STORE):
+        mixed = (step for data in store.data for step in behind(data, is_arithmetic) if step in steps)
+        sources = (whole(source) for step in mixed for source in behind(step, is_arithmetic))
+        loads = (load for source in sources for load in kernel.accesses_of.get(source, ()))
+        if identities(store) not in states and any(identities(load) == identities(store) for load in loads):
+            states.add(identities(store))
+    return states
+
+
+def _mixing_steps(kernel: Kernel) -> Iterator[Value]:
+    yield from filter(_is_scrambling_product, kernel.values_of("mul", "mad"))
+    yield from (value for value in kernel.values_of("xor") if _is_xorshift(kernel, value))
 
 
 def is_xorshift_seed(kernel: Kernel, copies: Iterable[Value]) -> bool:

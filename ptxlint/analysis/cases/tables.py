@@ -67,6 +67,12 @@ def constant(item: bytes) -> Table:
 
 
 @_cached
+def shortened(table: Table, count: int | None) -> Table:
+    """Its first `count` items, which then repeat. None keeps them all."""
+    return Table(table.item_bytes, table.items[: count * table.item_bytes]) if count else table
+
+
+@_cached
 def half_replaced(table: Table, item: bytes) -> Table:
     items = np.resize(np.frombuffer(table.items, f"<u{table.item_bytes}"), ITEMS)
     items[_noise(ITEMS, seed=1) % 2 == 0] = int.from_bytes(item, "little")

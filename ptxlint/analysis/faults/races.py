@@ -8,7 +8,6 @@ no race, since the thread discards what it loads. Others are the accepted way to
     if (matches) *found = i;                any winner will do
 """
 
-from collections.abc import Iterator
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
@@ -17,6 +16,8 @@ from ptxlint.analysis.cases.uses import Uses
 from ptxlint.analysis.faults.arrays import access_at
 from ptxlint.analysis.faults.demand import uses_its_load
 from ptxlint.analysis.faults.premises import Premises, addresses_of
+from ptxlint.analysis.faults.sharing import conditions_of, is_common, is_computed, is_data, is_picked_by_data
+from ptxlint.analysis.faults.updates import Collision
 from ptxlint.analysis.ir.values import Op, Value, inside
 from ptxlint.analysis.ir.walk import behind, walk
 from ptxlint.analysis.kernel import Kernel, Launched
@@ -61,6 +62,8 @@ class Hazard(Enum):
     SCATTER = auto()
     """Two stores whose addresses come from data."""
     STORE_AND_ATOMIC = auto()
+    CLEARED_AGAIN = auto()
+    """Two blocks store one value, and the second store undoes what atomics have done since the first."""
     ANY_WINNER = auto()
     """Two stores by threads that data has picked."""
     TEST_AND_SET = auto()
@@ -90,6 +93,8 @@ class ObservedRace(NamedTuple):
     addressing: Addressing
     is_picked_by_data: bool
     """True if data that differs between the two threads decides whether either makes its access."""
+    collision: Collision | None = None
+    """For an update that invented data made threads meet at: why real data very likely does too."""
 
     @property
     def is_seen_lost(self) -> bool:
@@ -109,6 +114,11 @@ def observed_races(run: Run, space: Space) -> list[ObservedRace]:
 def gravity(race: ObservedRace) -> tuple[bool, bool, Distance]:
     """Threads that meet whatever the data count most, then an update that is lost, then threads that are far apart."""
     return race.addressing is not Addressing.SCATTERED, race.is_seen_lost, race.distance
+
+
+def sharers_of(distance: Distance) -> Space:
+    """Returns the smallest space that two threads at this distance share."""
+    return "global" if distance is Distance.BLOCKS else "shared"
 
 
 def premises(kernel: Kernel, race: ObservedRace) -> Premises:
@@ -142,13 +152,6 @@ def has_overlapping_slices(run: Run) -> bool:
 def _is_placed_by_a_size(launched: Launched, *accesses: Access | None) -> bool:
     sources = launched.kernel.dependence.of(*(access.base for access in accesses if access))
     return any(source.op == "param" and is_invented(launched, source) for source in sources)
-
-
-def may_update_by_loaded_index(kernel: Kernel, space: Space) -> bool:
-    accesses = [access for access in kernel.accesses if access.space == space]
-    stores = [access for access in accesses if access.kind is Kind.STORE and kernel.once(_has_loaded_address, access)]
-    addresses = set(map(kernel.addresses.at, stores))
-    return bool(stores) and any(load.kind is Kind.LOAD and kernel.addresses.at(load) in addresses for load in accesses)
 
 
 def _in_shared_memory(run: Run) -> list[ObservedRace]:
@@ -195,9 +198,9 @@ def _judged(run: Run, fault: Race) -> ObservedRace | None:
     if hazard is None:
         return None
     accesses = [side.access for side in (first, second) if side.access]
-    sharers: Space = "global" if distance is Distance.BLOCKS else "shared"
+    sharers = sharers_of(distance)
     addressing = _addressing(run.launched, accesses, sharers)
-    is_picked = any(run.launched.once(_is_picked_by_data, access, sharers) for access in accesses)
+    is_picked = any(run.launched.once(is_picked_by_data, access, sharers) for access in accesses)
     return ObservedRace(fault, first, second, order, hazard, distance, addressing, is_picked)
 
 
@@ -206,13 +209,13 @@ def _addressing(launched: Launched, accesses: list[Access], sharers: Space) -> A
     if not loaded:
         return Addressing.COMPUTED
     are_stores = all(access.kind is Kind.STORE for access in accesses)
-    are_own = len(loaded) == 2 and all(launched.once(_is_data, access.base, sharers) for access in loaded)
+    are_own = len(loaded) == 2 and all(launched.once(is_data, access.base, sharers) for access in loaded)
     return Addressing.SCATTERED if are_stores or are_own else Addressing.LOADED
 
 
 def _has_loaded_address(kernel: Kernel, access: Access) -> bool:
     """An index may come by way of shared memory. A setting that all threads load is like a parameter."""
-    reads = (value for value in behind(access.base, _is_computed) if value in kernel.accesses_of)
+    reads = (value for value in behind(access.base, is_computed) if value in kernel.accesses_of)
     inputs = (value for value in kernel.dependence.of(*reads) if value in kernel.accesses_of)
     return any(value.op != "ld" or not kernel.once(Uses).is_setting(value) for value in inputs)
 
@@ -225,8 +228,8 @@ def _reader(run: Run, side: Side, writer: Actor) -> tuple[Side, bool]:
     """The executor names one of the threads that all load one word. If that one discards it, the first may not."""
     is_used, leader = uses_its_load(run, side.actor), Actor(side.actor.site, side.actor.block, 0)
     if not is_used and side.access and _distance(leader, writer) is not Distance.LANES:
-        deciders = (side.access.base, *_conditions(run.kernel, side.access))
-        if all(_is_common(run.launched, value, "shared") for value in deciders):
+        deciders = (side.access.base, *conditions_of(run.kernel, side.access))
+        if all(is_common(run.launched, value, "shared") for value in deciders):
             return side._replace(actor=leader), uses_its_load(run, leader)
     return side, is_used
 
@@ -249,16 +252,41 @@ def _hazard(launched: Launched, first: Side, second: Side) -> Hazard | None:
         return launched.once(_load_and_store, one.access, other.access)
     if other.action == "update":
         is_swap = not other.access.value.opcode.qualifiers.isdisjoint(("cas", "exch"))
-        is_picked = is_swap and _is_picked_by_data(launched, one.access, one.access.space)
+        is_picked = is_swap and is_picked_by_data(launched, one.access, one.access.space)
         return Hazard.LOCK_FREE if is_picked else Hazard.STORE_AND_ATOMIC
     stores = one.access, other.access
+    if first.actor.block != second.actor.block and _are_one_clearing(launched, *stores):
+        return Hazard.CLEARED_AGAIN
     if _store_one_constant(*stores):
         # What came between them changed the value, and has a race of its own.
         return None
-    if all(_is_picked_by_data(launched, store, store.space) for store in stores):
+    if all(is_picked_by_data(launched, store, store.space) for store in stores):
         return Hazard.ANY_WINNER
-    is_scatter = all(launched.once(_is_data, store.base, store.space) for store in stores)
+    is_scatter = all(launched.once(is_data, store.base, store.space) for store in stores)
     return Hazard.SCATTER if is_scatter else Hazard.TWO_STORES
+
+
+def atomic_after(kernel: Kernel, store: Access) -> Access | None:
+    """Returns the first atomic that accumulates in the store's array later in the code."""
+    array = kernel.aliasing.identities(store)
+    later = (access for access in kernel.accesses if access.value.order > store.value.order and accumulates(access))
+    return next((atomic for atomic in later if kernel.aliasing.identities(atomic) == array), None)
+
+
+def accumulates(access: Access) -> bool:
+    return access.kind is Kind.ATOMIC and access.value.opcode.qualifiers.isdisjoint(("cas", "exch"))
+
+
+def is_clearing(launched: Launched, store: Access) -> bool:
+    """True if, whatever the data, the store gives elements one value before atomics accumulate in their array."""
+    if store.kind is not Kind.STORE or not store.data or not launched.kernel.once(atomic_after, store):
+        return False
+    is_fixed = not launched.once(is_data, store.base, "global") and not is_picked_by_data(launched, store, "global")
+    return is_fixed and all(is_common(launched, data, "global") for data in store.data)
+
+
+def _are_one_clearing(launched: Launched, one: Access, other: Access) -> bool:
+    return one.value is other.value and launched.once(is_clearing, one)
 
 
 def _store_one_constant(one: Access, other: Access) -> bool:
@@ -271,13 +299,13 @@ def _load_and_store(launched: Launched, load: Access, store: Access) -> Hazard:
     update = _update(kernel, load, store) if kernel.aliasing.overlap(load, store) is Overlap.EXACTLY else None
     if update is Hazard.LOST_UPDATE:
         return update
-    is_picked = _is_picked_by_data(launched, store, store.space)
+    is_picked = is_picked_by_data(launched, store, store.space)
     if is_picked and kernel.once(_only_prepares_an_atomic, load):
         return Hazard.LOCK_FREE
     if store.value.block.loop is not None and _follows_a_link(kernel, load) and _decides(kernel, load, store):
         return Hazard.LOCK_FREE
     is_tested = update or (is_picked and _decides(kernel, load, store))
-    if is_tested and all(_is_common(launched, data, store.space) for data in store.data):
+    if is_tested and all(is_common(launched, data, store.space) for data in store.data):
         return Hazard.TEST_AND_SET
     return update or Hazard.READ_AND_WRITE
 
@@ -287,8 +315,8 @@ def _update(kernel: Kernel, load: Access, store: Access) -> Hazard | None:
     results = kernel.once(_results, load)
     data = {value for start in store.data for value in behind(start, lambda value: value in results)}
     if load.value in data:
-        accumulates = any(value.op in _ACCUMULATING for value in data & results)
-        return Hazard.LOST_UPDATE if accumulates else Hazard.LOST_CHOICE
+        is_cumulative = any(value.op in _ACCUMULATING for value in data & results)
+        return Hazard.LOST_UPDATE if is_cumulative else Hazard.LOST_CHOICE
     branches = kernel.gates.controllers(store.value.block)
     conditions = filter(None, (branch.condition for branch in branches))
     return None if results.isdisjoint(map(inside, [*conditions, *store.data])) else Hazard.LOST_CHOICE
@@ -312,7 +340,7 @@ def _lacks_only_a_fence(run: Run, fault: Race) -> bool:
 
 def _is_picked_by_an_atomic(kernel: Kernel, access: Access) -> bool:
     """One thread may pass the atomic's result to its block through shared memory."""
-    sources = (source for condition in _conditions(kernel, access) for source in behind(condition, _is_computed))
+    sources = (source for condition in conditions_of(kernel, access) for source in behind(condition, is_computed))
     inputs = (read for source in sources for read in kernel.accesses_of.get(source, ()))
     return any(read.kind is Kind.ATOMIC or read.space == "shared" for read in inputs)
 
@@ -330,7 +358,7 @@ def _only_prepares_an_atomic(kernel: Kernel, load: Access) -> bool:
 
 def _follows_a_link(kernel: Kernel, load: Access) -> bool:
     """The load's address comes from the same array, as in pointer jumping. An old link is still a right one."""
-    sources = (link for source in behind(load.base, _is_computed) for link in kernel.accesses_of.get(source, ()))
+    sources = (link for source in behind(load.base, is_computed) for link in kernel.accesses_of.get(source, ()))
     return any(_is_one_array(kernel, load, link) for link in sources)
 
 
@@ -342,40 +370,11 @@ def _is_one_array(kernel: Kernel, one: Access, other: Access) -> bool:
 
 
 def _decides(kernel: Kernel, load: Access, other: Access) -> bool:
-    return not kernel.once(_results, load).isdisjoint(_conditions(kernel, other))
+    return not kernel.once(_results, load).isdisjoint(conditions_of(kernel, other))
 
 
 def _results(kernel: Kernel, load: Access) -> set[Value]:
     """What is computed from a load, in registers."""
-    results = set(walk([load.value], lambda value: filter(_is_computed, kernel.users[value])))
+    results = set(walk([load.value], lambda value: filter(is_computed, kernel.users[value])))
     kernel.budgets["races"].spend(len(results) // 4)
     return results
-
-
-def _conditions(kernel: Kernel, access: Access) -> Iterator[Value]:
-    """Those that decide whether a thread makes the access."""
-    return map(inside, kernel.gates.conditions_before(access.value))
-
-
-def _is_picked_by_data(launched: Launched, access: Access, space: str) -> bool:
-    return any(launched.once(_is_data, condition, space) for condition in _conditions(launched.kernel, access))
-
-
-def _is_data(launched: Launched, value: Value, space: str) -> bool:
-    """True if it comes from a load or an atomic whose result differs between the threads that share `space`."""
-    sources = walk([inside(value)], lambda own: map(inside, own.args) if _is_computed(own) else ())
-    return any(
-        source.opcode.kind is Kind.ATOMIC or (source.op == "ld" and not _is_common(launched, source, space))
-        for source in sources
-    )
-
-
-def _is_common(launched: Launched, value: Value, space: str) -> bool:
-    """True if all the threads that share `space` have the same value."""
-    if not launched.facts.lanes.of(value).is_block_uniform:
-        return False
-    return space == "shared" or not any(part.name.startswith("%ctaid") for part in behind(value, lambda _: True))
-
-
-def _is_computed(value: Value) -> bool:
-    return value.op == "part" or value.opcode.kind not in (Kind.LOAD, Kind.STORE, Kind.ATOMIC)

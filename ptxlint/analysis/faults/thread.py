@@ -32,8 +32,12 @@ class Thread:
 
     def outcome(self, condition: Value) -> bool | None:
         """None where data or a loop has a say."""
-        number = self._number(condition, _DEEPEST)
+        number = self.number(condition)
         return None if number is None else bool(number & 1)
+
+    def number(self, value: Value) -> int | None:
+        """None where data or a loop has a say."""
+        return self._number(value, _DEEPEST)
 
     def may_run(self, block: Block) -> bool:
         return block in self._blocks

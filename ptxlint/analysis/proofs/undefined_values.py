@@ -1,4 +1,4 @@
-"""Whether an undefined value that some threads hold reaches memory.
+"""Whether an undefined value that some threads hold reaches memory, or decides a store.
 
 The value is followed forward, lane by lane, through arithmetic, joins, selects and further shuffles. Wherever a
 condition that is not exact could discard it, it is dropped, so a store that this finds is one that the value reaches.
@@ -9,12 +9,16 @@ from typing import NamedTuple
 
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.values import Value, inside
+from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.proofs.splits import Splits
 from ptxlint.analysis.threads.block import ThreadFacts
+from ptxlint.analysis.threads.iterations import Iteration
 from ptxlint.analysis.threads.shuffles import shuffle_sources
 from ptxlint.analysis.threads.vectors import members
 from ptxlint.core.finding import Confidence
 from ptxlint.ptx.opcodes import Kind
+
+_MOST_ITERATIONS = 8
 
 Holders = dict[int, int]
 """Each thread that holds an undefined value, with the thread that first read it."""
@@ -29,18 +33,47 @@ def first_use(splits: Splits, facts: ThreadFacts, start: Value, readers: Sequenc
     """`start` is undefined in `readers`, in the iteration that `facts` describe."""
     kernel, given = splits.kernel, set(splits.controllers(start.block))
     pending = [(start, {thread: thread for thread in readers}, facts)]
-    seen = {start: set(readers)}
+    seen = {(start, facts): set(readers)}
     for value, holders, facts in pending:
+        if store := _decided_store(splits, facts, value, holders, given):
+            return store
         for user in kernel.users.get(value, ()):
             kernel.budgets["barriers"].spend(1 + len(holders) // 8)
             kept = _passed_on(splits, facts, value, user, holders, given)
-            stores = (access for access in kernel.accesses_of.get(user, ()) if access.kind is not Kind.LOAD)
-            if kept and any(store.space not in ("local", "param") for store in stores):
+            if kept and _is_store(kernel, user):
                 return StoredValue(min(kept.values()), user)
-            if not kept.keys() <= seen.setdefault(user, set()):
-                seen[user] |= kept.keys()
-                pending.append((user, kept, splits.facts if user.is_loop_phi else facts))
+            later = _next_iteration(splits, facts, user) if user.is_loop_phi else facts
+            if not kept.keys() <= seen.setdefault((user, later), set()):
+                seen[user, later] |= kept.keys()
+                pending.append((user, kept, later))
     return None
+
+
+def _is_store(kernel: Kernel, value: Value) -> bool:
+    writes = (access for access in kernel.accesses_of.get(value, ()) if access.kind is not Kind.LOAD)
+    return any(access.space not in ("local", "param") for access in writes)
+
+
+def _decided_store(
+    splits: Splits, facts: ThreadFacts, condition: Value, holders: Holders, given: set[Block]
+) -> StoredValue | None:
+    """Finds a store that a thread makes or skips as its undefined value says."""
+    kernel = splits.kernel
+    for branch in (block for block in kernel.decided_blocks.get(condition, ()) if block.condition):
+        for target in (block for block in branch.successors if branch in kernel.gates.controllers(block)):
+            store = next((value for value in target.values if _is_store(kernel, value)), None)
+            if store and splits.presence(target, store.guard, facts, given | {branch}) is not Confidence.POSSIBLE:
+                threads = facts.possible(target, store.guard)
+                if readers := [reader for thread, reader in holders.items() if threads >> thread & 1]:
+                    return StoredValue(min(readers), store)
+    return None
+
+
+def _next_iteration(splits: Splits, facts: ThreadFacts, phi: Value) -> ThreadFacts:
+    """A reduction's next shuffle has another offset. Past the iterations that are certain, none is known."""
+    is_its_loop = isinstance(facts, Iteration) and facts.loop.header is phi.block
+    following = facts.following if isinstance(facts, Iteration) and is_its_loop else None
+    return following if following and following.is_certain and following.number < _MOST_ITERATIONS else splits.facts
 
 
 def _passed_on(

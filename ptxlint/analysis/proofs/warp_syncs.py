@@ -4,7 +4,8 @@ What the ISA says, and this relies on:
 
 - `shfl`, `vote`, `match`, `redux`, `elect` and `bar.warp` wait until every lane of the mask that has not exited runs
   the same opcode with the same mask. From sm_70 on it may be another instruction. A lane must be in its own mask.
-- A shuffle that reads a lane which is absent or outside the mask gives an undefined value.
+- A shuffle that reads a lane which is absent or outside the mask gives an undefined value. The lanes that a
+  block of 10 or 48 threads lacks are not waited for, but they are absent.
 - `mma`, `wmma`, `ldmatrix`, `stmatrix` and the other `.sync.aligned` instructions need all 32 lanes at that very
   instruction, and no lane may have exited.
 """
@@ -20,7 +21,7 @@ from ptxlint.analysis.proofs.splits import Split, Splits
 from ptxlint.analysis.proofs.undefined_values import first_use
 from ptxlint.analysis.threads.block import ThreadFacts
 from ptxlint.analysis.threads.lane_values import truth
-from ptxlint.analysis.threads.shuffles import shuffle_sources
+from ptxlint.analysis.threads.shuffles import reads_past_the_block, shuffle_sources
 from ptxlint.analysis.threads.variation import Reason
 from ptxlint.analysis.threads.vectors import FULL_WARP, members
 from ptxlint.core.finding import Confidence
@@ -35,6 +36,7 @@ class Fault(Enum):
     OMITS_OWN_LANE = auto()
     MASKS_DIFFER = auto()
     READS_ABSENT_LANE = auto()
+    READS_PAST_THE_BLOCK = auto()
     PART_OF_WARP = auto()
 
 
@@ -75,6 +77,8 @@ def warp_faults(launched: Launched) -> Iterator[WarpFault]:
     syncs = launched.kernel.once(find_warp_syncs)
     for sync in syncs:
         check = _Check(launched, syncs, sync)
+        if sync.op == "shfl":
+            yield from check.in_short_warp()
         yield from check.masked() if _has_mask(sync) else check.whole_warp()
 
 
@@ -94,6 +98,20 @@ class _Check:
         if threads.count % WARP_SIZE and self._launched.is_known and facts.possible(sync.block, sync.guard) >> last:
             confidence = self._splits.presence(sync.block, sync.guard, facts)
             yield WarpFault(sync, Fault.PART_OF_WARP, confidence, last, threads.count)
+
+    def in_short_warp(self) -> Iterator[WarpFault]:
+        """A block that is no multiple of 32 lacks some lanes. A read of one counts only where the value is stored."""
+        sync, splits = self._sync, self._splits
+        if not self._launched.is_known or not self._threads.count % WARP_SIZE:
+            return
+        for facts in splits.iterations.of(sync.block, sync.args[1:3]).facts:
+            reads = reads_past_the_block(facts.math, sync, facts.lanes.of(sync.args[1]), facts.lanes.of(sync.args[2]))
+            readers = [thread for thread in members(facts.possible(sync.block, sync.guard)) if thread in reads]
+            if readers and (use := first_use(splits, facts, sync, readers)):
+                confidence = splits.presence(sync.block, sync.guard, facts).at_most(Confidence.LIKELY)
+                fault, other = Fault.READS_PAST_THE_BLOCK, reads[use.reader]
+                yield WarpFault(sync, fault, confidence, use.reader, other, partner=use.store)
+                return
 
     def masked(self) -> Iterator[WarpFault]:
         sync, splits = self._sync, self._splits

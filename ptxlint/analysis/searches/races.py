@@ -7,18 +7,16 @@ A case that cut a loop keeps its vote on the races within that loop, but not on 
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import partial
-from math import inf
 
 from ptxlint.analysis.cases.case import Case, Sizing
-from ptxlint.analysis.cases.grids import FIRST_BLOCK, with_neighbours
-from ptxlint.analysis.confirm import UNANIMOUS, Confirmed, Detector, by_place, confirmed
+from ptxlint.analysis.cases.grids import with_neighbours
+from ptxlint.analysis.confirm import Confirmed, Detector, by_place, confirmed
 from ptxlint.analysis.faults.races import (
     Addressing,
     Hazard,
     ObservedRace,
     gravity,
     has_overlapping_slices,
-    may_update_by_loaded_index,
     observed_races,
     premises,
 )
@@ -29,29 +27,25 @@ from ptxlint.analysis.searches.long_loops import cuts_between, misses_a_last_ite
 from ptxlint.analysis.searches.voters import alone, most_typical
 from ptxlint.analysis.trials import Trial, Trials
 from ptxlint.core.finding import Confidence
-from ptxlint.execute.results import Space
 from ptxlint.ptx.opcodes import Kind
 
 _QUORUM = 0.25
 """It is low, since a race between two iterations shows only at the sizes that have several."""
 _QUORUM_FOR_LOADED_INDICES = 0.9
 """A large index may leave the slice that real ones keep to, so the race must show with small ones too."""
-_FEW_INDICES = 3
 
 
 def shared_races(launched: Launched) -> Iterator[Confirmed[ObservedRace]]:
     detector = Detector(_unscattered, premises, partial(_voters, Sizing), _quorum, gravity)
-    for found in confirmed(launched, detector, _suspects(launched, detector, Sizing)):
+    for found in confirmed(launched, detector, suspects(launched, detector, Sizing)):
         if found.confidence is not Confidence.POSSIBLE or found.fault.addressing is Addressing.COMPUTED:
             yield found
-    yield from _updates_by_loaded_index(launched, "shared")
 
 
 def global_races(launched: Launched) -> Iterator[Confirmed[ObservedRace]]:
     """A race must show where the sizes all differ and where they are all alike. None is smaller than a block."""
     detector = Detector(_for_any_data, premises, partial(_voters, [Sizing.FEW_BLOCKS]), gravity=gravity)
-    yield from confirmed(launched, detector, _suspects(launched, detector, vary=partial(with_neighbours, launched)))
-    yield from _updates_by_loaded_index(launched, "global")
+    yield from confirmed(launched, detector, suspects(launched, detector, vary=partial(with_neighbours, launched)))
 
 
 def rereads_global_memory(kernel: Kernel) -> bool:
@@ -64,7 +58,7 @@ def rereads_global_memory(kernel: Kernel) -> bool:
     return any(len(own) > 1 for own in kinds.values())
 
 
-def _suspects(
+def suspects(
     launched: Launched,
     detector: Detector[ObservedRace],
     sizings: Iterable[Sizing] = (),
@@ -122,28 +116,4 @@ def _holds_for_any_data(race: ObservedRace) -> bool:
     if race.hazard in (Hazard.LOST_UPDATE, Hazard.LOST_CHOICE):
         return race.addressing is not Addressing.SCATTERED
     is_free_of_data = race.addressing is Addressing.COMPUTED and not race.is_picked_by_data
-    return is_free_of_data and race.hazard in (Hazard.READ_AND_WRITE, Hazard.STORE_AND_ATOMIC)
-
-
-def _updates_by_loaded_index(launched: Launched, space: Space) -> list[Confirmed[ObservedRace]]:
-    """`a[index[i]] += x` loses updates if the indices repeat, so one more case makes them."""
-
-    def lost_updates(run: Run) -> Iterator[ObservedRace]:
-        lost = (race for race in observed_races(run, space) if race.hazard is Hazard.LOST_UPDATE)
-        return (race for race in lost if race.addressing is Addressing.SCATTERED)
-
-    def with_few_indices(case: Case) -> Case:
-        return case._replace(most_indices=_FEW_INDICES, blocks=case.blocks or (FIRST_BLOCK,))
-
-    if not may_update_by_loaded_index(launched.kernel, space):
-        return []
-    detector = Detector(lost_updates, premises, alone, quorum=lambda race: UNANIMOUS if _is_tally(race) else inf)
-    return confirmed(launched, detector, _suspects(launched, detector, vary=with_few_indices))
-
-
-def _is_tally(race: ObservedRace) -> bool:
-    """Every thread adds a constant to a shared bin, which would be pointless if the indices all differed."""
-    load, store = race.first.access, race.second.access
-    if load is None or store is None or store.space != "shared" or race.is_picked_by_data:
-        return False
-    return any(data.op == "add" and data.args[0] is load.value and data.args[1].op == "const" for data in store.data)
+    return is_free_of_data and race.hazard in (Hazard.READ_AND_WRITE, Hazard.STORE_AND_ATOMIC, Hazard.CLEARED_AGAIN)

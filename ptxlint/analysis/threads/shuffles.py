@@ -27,9 +27,28 @@ def collective(math: Arithmetic, value: Value, operands: list[LaneValue]) -> Lan
 
 def shuffle_sources(math: Arithmetic, shuffle: Value, lane: LaneValue, clamp: LaneValue) -> Vector | None:
     """The thread that each thread reads, where that is exact."""
-    if not clamp.is_constant or (lane.unknown is not None and lane.zero_bits < 5):
+    if not _has_exact_sources(lane, clamp):
         return None
     return math.threads.memoised(_sources, shuffle.opcode, lane.base, lane.offsets, clamp.base)
+
+
+def reads_past_the_block(math: Arithmetic, shuffle: Value, lane: LaneValue, clamp: LaneValue) -> dict[int, int]:
+    """Returns the threads that surely read a lane which the block's last warp lacks, each with the thread it names."""
+    count = math.threads.count
+    if not _has_exact_sources(lane, clamp):
+        return {}
+    first = count - count % WARP_SIZE
+    reads = {}
+    for thread in range(first, count):
+        selector = lane.base + lane.offsets.items[thread]
+        source = first + shuffle_source(shuffle.opcode, thread - first, selector, clamp.base)
+        if source >= count:
+            reads[thread] = source
+    return reads
+
+
+def _has_exact_sources(lane: LaneValue, clamp: LaneValue) -> bool:
+    return clamp.is_constant and (lane.unknown is None or lane.zero_bits >= 5)
 
 
 def _shuffle(math: Arithmetic, value: Value, operands: list[LaneValue]) -> LaneValue:
