@@ -74,6 +74,10 @@ class Unclamped(NamedTuple):
     """As the host code spells it: `rows`, `image.shape[0]`."""
     divisor: int = 1
     factor: int = 1
+    most: int | None = None
+    """What the launch can ask for at the most, where a clamp or a narrow type leaves it over CUDA's limit."""
+    may_be_chosen: bool = False
+    """True if little shows it to be a problem's size, and not a size that the caller picks to suit the GPU."""
 
 
 UnclampedExtent = tuple[Unclamped | None, Unclamped | None, Unclamped | None]
@@ -125,11 +129,20 @@ class Launch(NamedTuple):
     """The most dynamic shared memory that the program can have opted in to for this kernel, where it does opt in."""
     opt_in_frame: Frame | None = None
     """The line that opts in to `opted_in_bytes`."""
+    exceeds_opt_in: bool = False
+    """True if the launch and `opt_in_frame` compute their bytes from the same run-time sizes, and it gets more."""
 
     @property
     def is_bare(self) -> bool:
         """True if nothing is known of it, not even that it is made."""
         return self._replace(is_unread=False, may_oversize=True, host_sizes=()) == Launch()
+
+    @property
+    def without_limits(self) -> "Launch":
+        """Without the facts that only say whether the launch is refused."""
+        nothing = (None, None, None)
+        launch = self._replace(unclamped_block=nothing, unclamped_grid=nothing, unclamped_shared=None)
+        return launch._replace(opted_in_bytes=None, opt_in_frame=None, exceeds_opt_in=False)
 
     def factor_of(self, argument: int, axis: int | None = None) -> int:
         """A number that the scalar, or the array's extent, is a multiple of. It is 1 if no other is known."""

@@ -52,8 +52,9 @@ from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.gpu import REGISTERS_OF_AN_SM, registers_that_fit, warp_count
 from ptxlint.core.launch import launch_text
+from ptxlint.rules.launch_wording import opt_in_line, size_dependent_failures
 from ptxlint.rules.missing_launch import calls_without_launch
-from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis
+from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis, Position
 
 _AS_STATED = "the kernel is launched as the options or the configuration state"
 _SMALLER_BLOCKS = "use blocks of at most {allowed:,} threads, and more of them"
@@ -111,6 +112,15 @@ _WORDS = {
             "{dynamic})`, or " + _LESS_SHARED,
         ),
     ),
+    Limit.SHARED_OVER_OPT_IN: (
+        "a block has {asked:,} bytes of dynamic shared memory, and the program opts in to only {allowed:,}",
+        Advice("opt in to the {asked:,} bytes that the launch asks for, or launch with at most {allowed:,}"),
+    ),
+    Limit.OPT_IN_REFUSED: (
+        "the opt-in to more shared memory fails: with the static arrays it comes to {asked:,} bytes, and GPUs allow "
+        "{allowed:,}",
+        Advice("opt in to only the {dynamic:,} dynamic bytes that the launch asks for"),
+    ),
     Limit.SHARED_ON_ANY_GPU: (
         "a block has {asked:,} bytes of shared memory, and no GPU allows over {allowed:,}",
         Advice(_LESS_SHARED),
@@ -134,12 +144,15 @@ _OF_SHARED_MEMORY = (
     Limit.SHARED_ON_ANY_GPU,
     Limit.SHARED_ON_THIS_GPU,
     Limit.SHARED_WITHOUT_OVERSIZING,
+    Limit.SHARED_OVER_OPT_IN,
+    Limit.OPT_IN_REFUSED,
 )
 
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
     for excess in excesses(launched.kernel, launched.launch):
         yield _refused(launched, excess)
+    yield from size_dependent_failures(launched)
 
 
 def check_run(run: Run) -> Iterator[Diagnosis]:
@@ -164,24 +177,31 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
 def _refused(launched: Launched, excess: Excess) -> Diagnosis:
     kernel, launch, limit = launched.kernel, launched.launch, excess.limit
     registers = registers_that_fit(warp_count(excess.asked)) if limit is Limit.REGISTERS else 0
-    words = {**excess._asdict(), "dynamic": launch.shared_bytes, "registers": registers}
+    words = {**excess._asdict(), "dynamic": launch.shared_bytes or 0, "registers": registers}
     message, advice = _WORDS[limit][0].format(**words), Advice(*(text.format(**words) for text in _WORDS[limit][1]))
     evidence, assumes = launch_text(launch), []
     if limit in _OF_SHARED_MEMORY:
         evidence = f"{launch.shared_bytes or 0:,} bytes are dynamic and {static_shared_bytes(kernel):,} are static"
     if limit in (Limit.REGISTERS, Limit.SHARED_ON_THIS_GPU):
         assumes.append(f"the GPU is {assumed_arch(kernel)}")
+    if limit is Limit.OPT_IN_REFUSED:
+        assumes.append("the program makes this opt-in on the GPU that it runs on")
     if limit is Limit.REGISTERS and (machine := kernel.machine):
         evidence = f"ptxas gives each thread {machine.registers} registers, and an SM has {REGISTERS_OF_AN_SM:,}"
     if launch.frame is None and any(launch.block) and limit is not Limit.STATIC_SHARED:
         assumes.append(_AS_STATED)
+    related: list[tuple[Position, str]] = []
+    if limit in (Limit.LAUNCH_BOUNDS, Limit.REQUIRED_BLOCK, Limit.REGISTERS):
+        related = [(None, "the kernel")]
+    elif limit in (Limit.SHARED_OVER_OPT_IN, Limit.OPT_IN_REFUSED):
+        related = opt_in_line(launch)
     return Diagnosis(
         launch.frame,
         Confidence.LIKELY if assumes else Confidence.PROVEN,
         message,
         advice,
         label="this launch fails" if launch.frame else "its launch fails",
-        related=[(None, "the kernel")] if limit in (Limit.LAUNCH_BOUNDS, Limit.REQUIRED_BLOCK, Limit.REGISTERS) else (),
+        related=related,
         evidence=(Evidence("note", evidence),),
         assumes=tuple(assumes),
         cause=Decision(launch.frame, limit.name.lower(), message, advice),

@@ -11,6 +11,10 @@ from tests.inputs.loading import Loading, write
 
 K = "_Z1kif"
 LIBRARY = "int printf(const char* format, ...); void swap(int& a, int& b); void by_value(int n);\n"
+LIBRARY += "".join(
+    f"int {name}(int a, int b, int c);\n"
+    for name in ("min", "max", "fminf", "log2", "div_up", "cudaMalloc", "cudaFuncSetAttribute")
+)
 SIZES = """
 struct S { dim3 grid; dim3 block; S(const dim3& block, int n) : grid(n), block(block) {} };
 template <class K> void go(const S& s, K kernel) { kernel<<<s.grid, s.block>>>(0, 0); }
@@ -144,7 +148,7 @@ def test_another_file_may_call_a_function_that_is_not_static():
 def test_all_that_is_known_of_a_launch():
     (launch,) = launches("void go(int h) {\n k<<<dim3(4, h), dim3(32, h), 64 * sizeof(double)>>>(2.9, 1); }")
     expected = Launch((32, None, 1), (4, None, 1), 512, False, (2, 1.0), frame=launch.frame)
-    assert launch._replace(host_sizes=()) == expected
+    assert launch.without_limits._replace(host_sizes=()) == expected
     assert launch.frame[:2] == ("/k.cu", 3)
 
 

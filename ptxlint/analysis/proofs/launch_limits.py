@@ -17,7 +17,9 @@ from ptxlint.core.gpu import (
     gpu_of,
     resident_warps,
 )
-from ptxlint.core.launch import Launch
+from ptxlint.core.launch import Launch, Unclamped
+
+_LARGEST_INT = (1 << 31) - 1
 
 
 class Limit(Enum):
@@ -33,6 +35,8 @@ class Limit(Enum):
     SHARED_ON_ANY_GPU = auto()
     SHARED_ON_THIS_GPU = auto()
     SHARED_WITHOUT_OVERSIZING = auto()
+    SHARED_OVER_OPT_IN = auto()
+    OPT_IN_REFUSED = auto()
 
 
 class Excess(NamedTuple):
@@ -40,6 +44,48 @@ class Excess(NamedTuple):
     asked: int
     allowed: int
     axis: str = ""
+
+
+class Risk(NamedTuple):
+    """A limit that the launch exceeds once the problem is large enough."""
+
+    limit: Limit
+    sizes: tuple[Unclamped, ...]
+    allowed: int
+    largest: int
+    """The largest product of the sizes that fits, give or take a rounding."""
+    axis: str = ""
+
+
+def risks(kernel: Kernel, launch: Launch) -> Iterator[Risk]:
+    """Yields those of the block, the grid and shared memory. An extent that is stated or recorded has none."""
+    sizes = tuple(size for size, own in zip(launch.unclamped_block, launch.block, strict=True) if size and own is None)
+    if sizes:
+        allowed = min(MAX_BLOCK_THREADS, prod(kernel.function.directives.get("maxntid", (MAX_BLOCK_THREADS,))))
+        room = allowed // max(1, prod(filter(None, launch.block)))
+        if sizes == launch.unclamped_block[2:] and not any(launch.unclamped_block[:2]) and room > MAX_BLOCK_SHAPE[2]:
+            yield Risk(Limit.BLOCK_DEPTH, sizes, MAX_BLOCK_SHAPE[2], _largest(sizes, MAX_BLOCK_SHAPE[2]))
+        else:
+            limit = Limit.BLOCK_THREADS if allowed == MAX_BLOCK_THREADS else Limit.LAUNCH_BOUNDS
+            yield Risk(limit, sizes, allowed, _largest(sizes, room))
+    for axis, size, own, most in zip("xyz", launch.unclamped_grid, launch.grid, MAX_GRID, strict=True):
+        if size and own is None and axis != "x" and _largest((size,), most) < _LARGEST_INT:
+            yield Risk(Limit.GRID, (size,), most, _largest((size,), most), axis)
+    if (size := launch.unclamped_shared) and launch.shared_bytes is None:
+        if launch.opted_in_bytes is not None:
+            limit, allowed = Limit.SHARED_OVER_OPT_IN, launch.opted_in_bytes
+            room = allowed
+        elif not launch.may_opt_in:
+            limit, allowed = Limit.SHARED_WITHOUT_OPT_IN, DEFAULT_SHARED_BYTES
+            room = allowed - static_shared_bytes(kernel)
+        else:
+            return
+        if room > 0 and (size.most is None or size.most > room):
+            yield Risk(limit, (size,), allowed, _largest((size,), room))
+
+
+def _largest(sizes: tuple[Unclamped, ...], room: int) -> int:
+    return room * prod(size.divisor for size in sizes) // prod(size.factor for size in sizes)
 
 
 def excesses(kernel: Kernel, launch: Launch) -> Iterator[Excess]:
@@ -102,6 +148,11 @@ def _of_shared_memory(kernel: Kernel, launch: Launch) -> Excess | None:
         return None
     if not launch.may_opt_in:
         return Excess(Limit.SHARED_WITHOUT_OPT_IN, total, DEFAULT_SHARED_BYTES)
+    if (opted_in := launch.opted_in_bytes) is not None:
+        if launch.shared_bytes > opted_in:
+            return Excess(Limit.SHARED_OVER_OPT_IN, launch.shared_bytes, opted_in)
+        if total <= MAX_OPT_IN_BYTES < opted_in + static:
+            return Excess(Limit.OPT_IN_REFUSED, opted_in + static, MAX_OPT_IN_BYTES)
     gpu = gpu_of(assumed_arch(kernel))
     # Without ptxas the target is only the oldest GPU that the code runs on, so few GPUs must allow the size.
     if gpu and total > gpu.most_block_bytes and (kernel.machine or total > MAX_OPT_IN_BYTES):

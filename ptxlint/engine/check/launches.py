@@ -85,7 +85,7 @@ def _alike_merged(kernel: Kernel, launches: list[Launch]) -> list[Launch]:
     merged: dict[Launch, Launch] = {}
     for launch in launches:
         kept = tuple(value if at in steering else None for at, value in enumerate(launch.arguments))
-        key = launch._replace(frame=None, block_line=None, arguments=kept, host_sizes=())
+        key = launch.without_limits._replace(frame=None, block_line=None, arguments=kept, host_sizes=())
         first = merged.setdefault(key, launch)
         pairs = zip(first.arguments, launch.arguments, strict=True)
         merged[key] = first._replace(

@@ -11,15 +11,17 @@ from ptxlint.core.launch import Extent, Launch, Multiple, with_pooled_sizes
 from ptxlint.inputs.cuda.launches import values
 from ptxlint.inputs.cuda.launches.formulas import host_sizes
 from ptxlint.inputs.cuda.launches.interpreter import Interpreter, OverBudgetError
+from ptxlint.inputs.cuda.launches.opt_ins import falls_short, in_force
 from ptxlint.inputs.cuda.launches.program import Declared, Program
-from ptxlint.inputs.cuda.launches.sites import Site
-from ptxlint.inputs.cuda.launches.values import Number, Type, Value, known
+from ptxlint.inputs.cuda.launches.sites import OptIn, Site
+from ptxlint.inputs.cuda.launches.values import FunctionName, Number, Type, Value, known
 from ptxlint.ptx.names import instance_name, is_mangled, parameter_types, readable_name, template_arguments
 from ptxlint.toolchain.preprocessed import OwnCode
 
 _LARGEST_TILE = 4096
 """Only the factors of this and of the block can spare a size its tail. Others would just inflate invented sizes."""
 _Fact = TypeVar("_Fact")
+_Axes = tuple[_Fact | None, _Fact | None, _Fact | None]
 
 
 class KernelLaunches(NamedTuple):
@@ -54,13 +56,17 @@ def read_launches(code: OwnCode, declarations: str, entries: Sequence[str], sour
     for name, instances in by_name.items():
         declared = program.declared.get(name, [])
         is_private = "main" in program.declared or all(_is_private(each, code, source) for each in declared)
-        may_opt_in = name in interpreter.configured or name in escaped or not is_private
+        is_in_sight = is_private and name not in escaped
         sites = [each for each in interpreter.sites if each.kernel.name == name]
         candidates = [[entry for entry in instances if _may_launch(site, entry)] for site in sites]
         for entry in instances:
             types = _parameter_types(entry, declared, program)
             own = [(site, len(among) == 1) for site, among in zip(sites, candidates, strict=True) if entry in among]
-            launches = [(_launch(site, types, code, may_opt_in), is_sure) for site, is_sure in own]
+            opt_ins = _opt_ins_of(entry, name, instances, interpreter.opt_ins)
+            launches = [
+                (_with_opt_in(_launch(site, types, code), site, opt_ins, code, is_in_sight=is_in_sight), is_sure)
+                for site, is_sure in own
+            ]
             sure = [launch for launch, is_sure in launches if is_sure]
             # One of the sites made this instance, so what they all agree on is true of one of its launches.
             agreed = [common([launch for launch, _ in launches])] if len(sure) < len(launches) else []
@@ -79,7 +85,7 @@ def common(launches: Sequence[Launch]) -> Launch:
     def same(one: _Fact, other: _Fact) -> _Fact | None:
         return one if one == other else None
 
-    def extent(one: Extent, other: Extent) -> Extent:
+    def extent(one: _Axes[_Fact], other: _Axes[_Fact]) -> _Axes[_Fact]:
         return same(one[0], other[0]), same(one[1], other[1]), same(one[2], other[2])
 
     def both(one: Launch, other: Launch) -> Launch:
@@ -92,6 +98,13 @@ def common(launches: Sequence[Launch]) -> Launch:
             arguments=tuple(map(same, one.arguments, other.arguments)),
             is_rounded_up=one.is_rounded_up and other.is_rounded_up,
             frame=same(one.frame, other.frame),
+            unclamped_block=extent(one.unclamped_block, other.unclamped_block),
+            unclamped_grid=extent(one.unclamped_grid, other.unclamped_grid),
+            unclamped_shared=same(one.unclamped_shared, other.unclamped_shared),
+            opted_in_bytes=same(one.opted_in_bytes, other.opted_in_bytes),
+            opt_in_frame=same(one.opt_in_frame, other.opt_in_frame),
+            exceeds_opt_in=one.exceeds_opt_in and other.exceeds_opt_in,
+            host_sizes=one.host_sizes if one.host_sizes == other.host_sizes else (),
             multiples=tuple(
                 each._replace(factor=factor)
                 for each in one.multiples
@@ -107,7 +120,38 @@ def distinct(launches: Iterable[Launch]) -> tuple[Launch, ...]:
     return tuple(with_pooled_sizes(launches))
 
 
-def _launch(site: Site, types: Sequence[Type], code: OwnCode, may_opt_in: bool) -> Launch:
+def _opt_ins_of(entry: str, name: str, instances: list[str], made: list[OptIn]) -> tuple[list[OptIn], list[OptIn]]:
+    """Returns those that may be for this instance of a kernel, and those of them that can be for no other."""
+    possible, certain = [], []
+    for opt_in in made:
+        kernel = opt_in.kernel
+        fitting = [each for each in instances if kernel and kernel.name == name and _may_name(kernel, each)]
+        if kernel is None or entry in fitting:
+            possible.append(opt_in)
+        if fitting == [entry]:
+            certain.append(opt_in)
+    return possible, certain
+
+
+def _with_opt_in(
+    launch: Launch, site: Site, opt_ins: tuple[list[OptIn], list[OptIn]], code: OwnCode, *, is_in_sight: bool
+) -> Launch:
+    """`is_in_sight` says that no code which was not followed can opt in for the kernel."""
+    candidates, is_made_here = in_force(site, *opt_ins)
+    if not (is_in_sight or is_made_here):
+        return launch
+    if not candidates:
+        return launch._replace(may_opt_in=False)
+    amounts = [_integer(opt_in.amount) for opt_in in candidates]
+    if None not in amounts:
+        largest = max(candidates, key=lambda opt_in: _integer(opt_in.amount) or 0)
+        return launch._replace(opted_in_bytes=_integer(largest.amount), opt_in_frame=Frame(*code.origins[largest.row]))
+    if all(falls_short(opt_in, site) for opt_in in candidates):
+        return launch._replace(exceeds_opt_in=True, opt_in_frame=Frame(*code.origins[candidates[-1].row]))
+    return launch
+
+
+def _launch(site: Site, types: Sequence[Type], code: OwnCode) -> Launch:
     grid, block = ([values.member(each, axis) for axis in "xyz"] for each in (site.grid, site.block))
     passed = [
         values.convert(value, type) if not site.is_by_address or _has_same_bytes(value, type) else values.UNKNOWN
@@ -115,11 +159,10 @@ def _launch(site: Site, types: Sequence[Type], code: OwnCode, may_opt_in: bool) 
     ]
     largest_tile = lcm(_LARGEST_TILE, prod(filter(None, _extent(block))))
     factors = [gcd(value.factor, largest_tile) if isinstance(value, Number) else 1 for value in passed]
-    return Launch(
+    return site.unclamped._replace(
         block=_extent(block),
         grid=_extent(grid),
         shared_bytes=_integer(site.shared_bytes),
-        may_opt_in=may_opt_in,
         arguments=(*map(known, passed), *[None] * (len(types) - len(passed))),
         is_rounded_up=any(
             isinstance(blocks, Number) and blocks.rounded_up_by == known(threads) not in (None, 1)
@@ -155,7 +198,11 @@ def _is_open(site: Site) -> bool:
 def _may_launch(site: Site, entry: str) -> bool:
     if is_mangled(entry) and len(site.arguments) > len(parameter_types(entry)):
         return False
-    for given, spelt in zip(site.kernel.template_arguments, template_arguments(entry), strict=False):
+    return _may_name(site.kernel, entry)
+
+
+def _may_name(kernel: FunctionName, entry: str) -> bool:
+    for given, spelt in zip(kernel.template_arguments, template_arguments(entry), strict=False):
         if isinstance(given, Type):
             if given.name and given.name != spelt:
                 return False

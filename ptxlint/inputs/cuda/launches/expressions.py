@@ -21,7 +21,7 @@ from ptxlint.inputs.cuda.launches.state import (
     path_of,
     with_path,
 )
-from ptxlint.inputs.cuda.launches.terms import Origin, Path, Pointer, Unknown
+from ptxlint.inputs.cuda.launches.terms import Origin, Path, Pointer, Role, Term, Unknown
 from ptxlint.inputs.cuda.launches.uses import ALLOCATOR, SCANNER, Uses
 from ptxlint.inputs.cuda.launches.values import BOOL, INT, OTHER, UNKNOWN, FunctionName, Number, Type, Value, known
 from ptxlint.source.syntax import operands
@@ -87,10 +87,12 @@ class Expressions(ABC):
     def path(self, path: Path) -> None:
         self.state = with_path(self.state, path)
 
-    def variable_names(self) -> dict[Unknown, str]:
-        """For each unknown that a variable holds, the name of the first."""
-        held = ((values.term_of(value), variable.name) for variable, value in reversed((self.state or {}).items()))
-        return {term: name for term, name in held if isinstance(term, Unknown)}
+    def variables(self) -> tuple[tuple[str, Term], ...]:
+        """The name and the term of each variable that has one."""
+        numbers = (
+            (variable.name, value) for variable, value in (self.state or {}).items() if isinstance(value, Number)
+        )
+        return tuple((name, number.term) for name, number in numbers if number.term is not None)
 
     @abstractmethod
     def run_deferred(self, node: Node) -> None:
@@ -157,6 +159,10 @@ class Expressions(ABC):
                 return self.initial_value(self.type_of(field("type")), field("value"))
             case "call_expression":
                 return self._call(node)
+            case "new_declarator":
+                length = self.evaluate(field("length"))
+                growth.note_role(values.term_of(length), Role.SIZES_ALLOCATION)
+                return values.unknown(length)
             case "lambda_expression" | "compound_statement":
                 self.run_deferred(node)
                 return UNKNOWN

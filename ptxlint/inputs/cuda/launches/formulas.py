@@ -25,7 +25,7 @@ def host_sizes(site: Site, passed: Sequence[Value], code: OwnCode) -> HostSizes:
     grid, block = ([term_of(values.member(extent, axis)) for axis in "xyz"] for extent in (site.grid, site.block))
     scalars = [term_of(value) if isinstance(value, Number) and value.type else None for value in passed]
     used = set(unknowns(*grid, *block, *scalars))
-    writer = _Writer(site.names)
+    writer = Writer({term: name for name, term in reversed(site.variables) if isinstance(term, Unknown)})
 
     def allocation(value: Value) -> Allocation | None:
         pointer = value.pointer if isinstance(value, Number) else None
@@ -56,7 +56,7 @@ def _is_comparable(pointer: Pointer, used: set[Unknown]) -> bool:
     )
 
 
-class _Writer:
+class Writer:
     """Numbers the unknowns in the order of their first use."""
 
     def __init__(self, names: Mapping[Unknown, str]) -> None:

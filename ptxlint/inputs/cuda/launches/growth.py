@@ -8,8 +8,9 @@ A comparison of an input is taken to clamp it wherever it stands before the laun
 not followed may carry its outcome. It does not where the path shows that the input is on its larger side.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fractions import Fraction
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
@@ -59,6 +60,8 @@ def note_comparison(term: Term | None) -> None:
 def note_unseen_test(term: Term | None) -> None:
     for source in inputs(term):
         source.roles.add(Role.MAY_BE_TESTED)
+        for member in source.members.values():
+            note_unseen_test(member)
 
 
 def note_role(size: Term | None, role: Role) -> None:
@@ -91,7 +94,8 @@ def unclamped(term: Term | None, path: Path, limit: int) -> list[Growth]:
 
 def _limit(source: Unknown, facts: list[Fact]) -> Fraction | None:
     """The least that a comparison may keep the input to. It is 0 if that is not known, and None if there is none."""
-    if Role.MAY_BE_TESTED in source.roles:
+    verdicts = (fact.test.operands for fact in facts if isinstance(fact.test, Unknown))
+    if Role.MAY_BE_TESTED in source.roles or any(source in inputs(*operands) for operands in verdicts):
         return Fraction(0)
     return min((limit for test in source.comparisons for limit in _limits_by(test, source, facts)), default=None)
 
@@ -99,7 +103,7 @@ def _limit(source: Unknown, facts: list[Fact]) -> Fraction | None:
 def _limits_by(test: Operation, source: Unknown, facts: list[Fact]) -> Iterator[Fraction]:
     left, right = test.operands
     for own, other, is_less in ((left, right, "<" in test.operator), (right, left, ">" in test.operator)):
-        if source not in inputs(own) or not _may_limit(test.operator, own, other):
+        if source not in inputs(own) or source in inputs(other) or not _may_limit(test.operator, own, other):
             continue
         exceeds = Fact(test, test.operator == "!=" if test.operator in ("==", "!=") else not is_less)
         if exceeds in facts:
@@ -122,27 +126,28 @@ def _may_limit(operator: str, own: Term, other: Term) -> bool:
     if any(unknown.origin is Origin.LOOP and not unknown.follows for unknown in unknowns(other)):
         return False
     # Two sizes that must be equal may both be large.
-    return operator not in ("==", "!=") or not growths(other)
+    return operator not in ("==", "!=") or not inputs(other)
 
 
-def growths(term: Term | None, depth: int = 0) -> list[Growth]:
+def growths(term: Term | None) -> list[Growth]:
     """Returns the summands of a term that grow with inputs, or those of each value that it may have."""
-    if depth > _DEEPEST:
-        return []
+    return _growths(term, {}, 0)
+
+
+def _growths(term: Term | None, found: dict[Unknown, list[Growth]], depth: int) -> list[Growth]:
     if isinstance(term, Operation):
-        return _of_operation(term, depth + 1)[:_MOST_SUMMANDS]
-    if not isinstance(term, Unknown):
+        return _of_operation(term, partial(_growths, found=found, depth=depth + 1))[:_MOST_SUMMANDS]
+    if not isinstance(term, Unknown) or depth > _DEEPEST:
         return []
     if is_input(term):
         return [Growth((term,), most=None if term.most is None else Fraction(term.most))]
-    # Each join may double the work, so joins count for more.
-    return [growth for other in term.follows for growth in growths(other, depth + 4)][:_MOST_SUMMANDS]
+    if term not in found:
+        summands = [growth for other in term.follows for growth in _growths(other, found, depth + 1)]
+        found[term] = summands[:_MOST_SUMMANDS]
+    return found[term]
 
 
-def _of_operation(term: Operation, depth: int) -> list[Growth]:
-    def of(operand: Term) -> list[Growth]:
-        return growths(operand, depth)
-
+def _of_operation(term: Operation, of: Callable[[Term], list[Growth]]) -> list[Growth]:
     match term.operator, term.operands:
         case (("+" | "max" | "|" | "int" | "ceil" | "floor" | "next_power_of_2"), operands):
             return [growth for operand in operands for growth in of(operand)]

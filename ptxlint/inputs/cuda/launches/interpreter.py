@@ -9,11 +9,13 @@ from tree_sitter import Node
 from ptxlint.inputs.cuda.launches import growth, values
 from ptxlint.inputs.cuda.launches.argument_arrays import TAKES_AN_ARRAY
 from ptxlint.inputs.cuda.launches.expressions import Expressions, Machine
-from ptxlint.inputs.cuda.launches.library import library_call, unfollowed_result
+from ptxlint.inputs.cuda.launches.library import library_call, note_roles, unfollowed_result
 from ptxlint.inputs.cuda.launches.program import Declared, Program, has_word
-from ptxlint.inputs.cuda.launches.sites import Site
+from ptxlint.inputs.cuda.launches.sites import OptIn, Site
 from ptxlint.inputs.cuda.launches.statements import FunctionRun
 from ptxlint.inputs.cuda.launches.structs import Struct, plain_struct
+from ptxlint.inputs.cuda.launches.terms import Fact, Unknown, inputs
+from ptxlint.inputs.cuda.launches.unclamped import unclamped_sizes
 from ptxlint.inputs.cuda.launches.uses import Uses
 from ptxlint.inputs.cuda.launches.values import DIM3, OTHER, RUN_TIME, UNKNOWN, FunctionName, Number, Type, Value
 from ptxlint.source.syntax import operands
@@ -24,6 +26,8 @@ _STEPS_FOR_TERMS = 40_000
 _MAX_DEPTH = 12
 _LONGEST_HELPER = 800
 """Bytes of a function that launches nothing, and is run for its result alone."""
+_OTHER_ATTRIBUTE = re.compile(r"Carveout|cudaFuncAttribute\w*Cluster")
+_REFUSES = frozenset({b"throw", b"exit", b"abort", b"__assert_fail", b"torchCheckFail"})
 _ONLY_ASKS = re.compile(r"cudaOccupancy\w+|cudaFuncGet\w+|cudaFuncSet(?:Cache|SharedMem)Config")
 
 
@@ -36,8 +40,7 @@ class Interpreter(Machine):
         self.program = program
         self.uses = Uses(program.tree, declarations)
         self.sites: list[Site] = []
-        self.configured: set[str] = set()
-        """The kernels whose limit on shared memory may be raised."""
+        self.opt_ins: list[OptIn] = []
         self._mentions: dict[int, str] = {}
         self._followed: set[int] = set()
         self._handed_over: set[str] = set()
@@ -123,9 +126,9 @@ class Interpreter(Machine):
             shape = values.convert(grid, DIM3), values.convert(block, DIM3), values.convert(shared_bytes, values.SIZE)
             is_by_address = TAKES_AN_ARRAY.match(self.program.tree.text(at)) is not None
             rows = at.start_point.row, at.end_point.row
-            self.sites.append(
-                Site(kernel, *shape, tuple(arguments), rows, is_by_address, caller.path, caller.variable_names())
-            )
+            order = len(self.sites) + len(self.opt_ins)
+            site = Site(kernel, *shape, tuple(arguments), rows, is_by_address, caller.path, caller.variables(), order)
+            self.sites.append(site._replace(unclamped=unclamped_sizes(site)))
 
     def requires(self, callee: Value, arguments: Sequence[Value], position: int) -> bool:
         if not isinstance(callee, FunctionName) or any(isinstance(each, FunctionName) for each in arguments):
@@ -145,10 +148,31 @@ class Interpreter(Machine):
                 self._followed.add(callee.mention)
                 if functions or function in self.program.launchers or _is_short(function):
                     return self._run(function, callee.template_arguments, arguments, caller)
+                if _REFUSES & self.program.words[function]:
+                    self._run_for_its_tests(function, callee.template_arguments, arguments, caller)
             else:
                 functions.append(callee)
+                if any(
+                    _REFUSES & self.program.words.get(each, frozenset()) for each in self.program.declared[callee.name]
+                ):
+                    _note_may_be_tested(arguments)
         self._handed_over.update(each.name for each in functions)
         return unfollowed_result(arguments)
+
+    def _run_for_its_tests(
+        self,
+        function: Declared,
+        template_arguments: Sequence[Value | Type],
+        arguments: Sequence[Value],
+        caller: Expressions,
+    ) -> None:
+        """A long function that launches nothing may still refuse a size."""
+        if self._repeated_steps > _STEPS_FOR_TERMS:
+            _note_may_be_tested(arguments)
+        elif inputs(*map(values.term_of, arguments)):
+            was_repeating, self._is_repeating = self._is_repeating, True
+            self._run(function, template_arguments, arguments, caller)
+            self._is_repeating = was_repeating
 
     def _only_overload(self, callee: FunctionName, count: int) -> Declared | None:
         """The function that a call with so many arguments runs, if it can be followed from here."""
@@ -168,13 +192,23 @@ class Interpreter(Machine):
             self.launch(at, arguments[1], configuration, passed, caller)
         elif name.endswith("SetAttribute") and re.match("cu(?:da)?(?:Func|Kernel)", name):
             self._followed.update(each.mention for each in functions)
-            if "Carveout" not in self.program.tree.text(at):
-                self.configured |= {each.name for each in functions} or self.program.kernel_names
+            self._set_attribute(at, arguments, caller)
         elif _ONLY_ASKS.fullmatch(name):
             self._followed.update(each.mention for each in functions)
         else:
             self._handed_over.update(each.name for each in functions)
+        note_roles(name, self.program.tree.text(at), arguments)
         return library_call(name, arguments)
+
+    def _set_attribute(self, at: Node, arguments: Sequence[Value], caller: Expressions) -> None:
+        text = self.program.tree.text(at)
+        if _OTHER_ATTRIBUTE.search(text):
+            return
+        kernel = next((each for each in arguments if isinstance(each, FunctionName)), None)
+        is_amount = len(arguments) == 3 and "cudaFuncAttributeMaxDynamicSharedMemorySize" in text
+        amount = values.convert(arguments[2], values.INT) if is_amount else UNKNOWN
+        order, is_in_method = len(self.sites) + len(self.opt_ins), any(each.is_member for each in self._stack[:1])
+        self.opt_ins.append(OptIn(kernel, amount, at.start_point.row, caller.path, order, is_in_method))
 
     def _run(
         self,
@@ -192,9 +226,11 @@ class Interpreter(Machine):
             return self._results[key]
         self._entered.add(function)
         self._stack.append(function)
-        was_repeating, self._is_repeating = self._is_repeating, is_repeat
+        was_repeating = self._is_repeating
+        self._is_repeating |= is_repeat
         run = FunctionRun(self, function)
-        run.path = caller.path if caller else ()
+        # Each run from outside starts a path of its own.
+        run.path = caller.path if caller else (Fact(Unknown(), True),)
         result = run.run(template_arguments, arguments and list(map(values.detached, arguments)))
         self._is_repeating = was_repeating
         self._stack.pop()

@@ -6,12 +6,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ptxlint.inputs.cuda.launches import values
+from ptxlint.inputs.cuda.launches import growth, values
 from ptxlint.inputs.cuda.launches.residues import Residue
-from ptxlint.inputs.cuda.launches.terms import Origin, Pointer, Unknown, operation, unknowns
+from ptxlint.inputs.cuda.launches.terms import Origin, Pointer, Role, Unknown, operation, unknowns
+from ptxlint.inputs.cuda.launches.uses import ALLOCATOR
 from ptxlint.inputs.cuda.launches.values import DOUBLE, FLOAT, INT, Number, Value, binary, known, term_of, unknown
 
 _MATH: dict[str, Callable[..., Any]] = {"ceil": math.ceil, "floor": math.floor, "sqrt": math.sqrt}
+_TESTS_NO_SIZE = re.compile(r"cu(?:da|blas|rand|fft)?[A-Z]\w*|[cm]alloc|mem(?:cpy|set)|f?(?:printf|read|write|scanf)")
+_COMPARES = re.compile(r".*Check_?(?:LE|LT|GE|GT)\w*")
+"""What the `CHECK_LE` of glog and its imitators expands to."""
 _ONE = Number(1, INT)
 
 
@@ -42,7 +46,24 @@ def library_call(name: str, arguments: Sequence[Value]) -> Value:
         case function, _ if re.fullmatch(r"ato[ilf]l?|(?:str|s)to[ilu]\w*|getenv|rand", function):
             term = None if function in ("atof", "getenv", "rand") else Unknown(Origin.INPUT)
             return Number(None, INT if function in ("atoi", "stoi") else None, is_run_time=True, term=term)
+        case function, _ if _TESTS_NO_SIZE.fullmatch(function):
+            return unknown(*arguments)
+        case function, _ if _COMPARES.fullmatch(function):
+            growth.note_unseen_test(unfollowed_result(arguments).term)
     return unfollowed_result(arguments)
+
+
+def note_roles(name: str, call: str, arguments: Sequence[Value]) -> None:
+    """Notes the inputs that size an allocation or a copy to the device. `call` is the text of the call."""
+    if ALLOCATOR.fullmatch(name) or name.removeprefix("std::") in ("malloc", "calloc"):
+        role = Role.SIZES_ALLOCATION
+    elif name.startswith("cudaMemcpy") and "cudaMemcpyHostToDevice" in call:
+        role = Role.SIZES_UPLOAD
+    else:
+        return
+    for argument in arguments:
+        if isinstance(argument, Number) and argument.pointer is None:
+            growth.note_role(argument.term, role)
 
 
 def unfollowed_result(arguments: Sequence[Value]) -> Number:

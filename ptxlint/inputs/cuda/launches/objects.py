@@ -46,6 +46,7 @@ def part(whole: Value, access: str, result: Value, *, spelling: str, is_stable: 
     if source is None:
         return result
     member = source.members.setdefault(access, Unknown(Origin.INPUT, spelling))
+    member.roles |= source.roles & {Role.MAY_BE_TESTED}
     if _ELEMENT_COUNT.fullmatch(access) or (access.startswith("[") and Role.COUNTS_ELEMENTS in source.roles):
         member.roles.add(Role.COUNTS_ELEMENTS)
     is_same = is_stable and source is whole.term

@@ -1,9 +1,9 @@
-"""What the interpreter notes of the launches that it meets."""
+"""What the interpreter notes of the launches and the opt-ins that it meets."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
-from ptxlint.inputs.cuda.launches.terms import Path, Unknown
+from ptxlint.core.launch import Launch
+from ptxlint.inputs.cuda.launches.terms import Path, Term
 from ptxlint.inputs.cuda.launches.values import FunctionName, Value
 
 
@@ -20,5 +20,21 @@ class Site(NamedTuple):
     is_by_address: bool
     """The arguments' bytes are copied, with no conversion to the parameters' types."""
     path: Path
-    names: Mapping[Unknown, str]
-    """The variables of the launching function that hold these."""
+    variables: tuple[tuple[str, Term], ...]
+    """The launching function's that are not constants, in the order of their declarations."""
+    order: int
+    """Among the launches and the opt-ins."""
+    unclamped: Launch = Launch()
+    """It has only the facts about unclamped sizes."""
+
+
+class OptIn(NamedTuple):
+    """A call that may raise a kernel's limit on dynamic shared memory."""
+
+    kernel: FunctionName | None
+    """None if it may be any."""
+    amount: Value
+    row: int
+    path: Path
+    order: int
+    is_in_method: bool

@@ -21,11 +21,8 @@ class Variable:
     def holding(self, value: Value, origin: Origin = Origin.OTHER) -> Value:
         """Returns `value` as the variable keeps it: an unknown integer gets a term, which its copies will share."""
         if isinstance(value, Record) and value.type == values.DIM3:
-            axes = (
-                (axis, Variable(f"{self.name}.{axis}", values.UNSIGNED, self.is_tracked), size)
-                for axis, size in value.fields
-            )
-            return Record(value.type, tuple((axis, member.holding(size)) for axis, member, size in axes))
+            fields = ((axis, self._axis(axis).holding(size)) for axis, size in value.fields)
+            return Record(value.type, tuple(fields))
         if not isinstance(value, Number) or value.value is not None:
             return value
         if self.is_alias or not self.is_tracked:
@@ -37,6 +34,9 @@ class Variable:
         if isinstance(value.term, Unknown) and not value.term.name:
             value.term.name = self.name
         return value
+
+    def _axis(self, axis: str) -> "Variable":
+        return replace(self, name=f"{self.name}.{axis}", type=values.UNSIGNED)
 
 
 State = dict[Variable, Value]
@@ -56,14 +56,20 @@ def with_path(state: State | None, path: Path) -> State | None:
 
 def identified(condition: Value) -> Value:
     """Returns the condition with a term, so that its two outcomes are known to exclude each other."""
-    lacks_term = isinstance(condition, Number) and term_of(condition) is None
-    return replace(condition, term=Unknown()) if lacks_term and isinstance(condition, Number) else condition
+    if isinstance(condition, Number) and term_of(condition) is None:
+        return replace(condition, term=Unknown())
+    return condition
 
 
 def on_path(state: State | None, condition: Value, outcome: bool) -> State | None:
     if not isinstance(condition, Number) or condition.value is not None or condition.term is None:
         return state
     return with_path(state, (*path_of(state), Fact(condition.term, outcome)))
+
+
+def in_branch(state: State | None, origin: Origin = Origin.OTHER) -> State | None:
+    """Returns the state inside code that may not run, and whose condition has no term."""
+    return on_path(state, Number(term=Unknown(origin)), True)
 
 
 def assuming(state: State | None, condition: Value, outcome: bool) -> State | None:
@@ -82,11 +88,8 @@ def joined_with(first: tuple[State | None, Value], second: tuple[State | None, V
     if one is None or other is None:
         return second if one is None else first
     path, picks_one = merged(path_of(one), path_of(other))
-    state = {
-        variable: value
-        if value is other.get(variable)
-        else variable.holding(values.join(value, other.get(variable, UNKNOWN), picks_one))
-        for variable, value in one.items()
-        if variable is not _PATH
-    }
+    state = {}
+    for variable, value in one.items():
+        theirs = other.get(variable, UNKNOWN)
+        state[variable] = value if value is theirs else variable.holding(values.join(value, theirs, picks_one))
     return with_path(state, path), values.join(one_value, other_value, picks_one)

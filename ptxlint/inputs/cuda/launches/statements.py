@@ -15,7 +15,17 @@ from tree_sitter import Node
 from ptxlint.inputs.cuda.launches import growth, objects, values
 from ptxlint.inputs.cuda.launches.expressions import Expressions, Machine
 from ptxlint.inputs.cuda.launches.program import Declared, declarator_layers, has_word
-from ptxlint.inputs.cuda.launches.state import State, Variable, assuming, joined, joined_with, on_path, with_path
+from ptxlint.inputs.cuda.launches.state import (
+    State,
+    Variable,
+    assuming,
+    identified,
+    in_branch,
+    joined,
+    joined_with,
+    on_path,
+    with_path,
+)
 from ptxlint.inputs.cuda.launches.terms import Origin, Role, Unknown
 from ptxlint.inputs.cuda.launches.uses import Use
 from ptxlint.inputs.cuda.launches.values import AUTO, OTHER, RUN_TIME, UNKNOWN, Number, Type, Value, known
@@ -113,6 +123,7 @@ class FunctionRun(Expressions):
             self._execute(node)
             return
         state, results, breaks = dict(self.state), list(self._results), list(self._breaks)
+        self.state = in_branch(self.state, Origin.LOOP)
         self._forget_writes(self._function.node)
         with self._block():
             head = [each for each in operands(node) if each != node.child_by_field_name("body")]
@@ -229,6 +240,7 @@ class FunctionRun(Expressions):
                 # A jump may have passed the tests that told more of a value.
                 self.state = {variable: values.untested(value) for variable, value in (self.state or {}).items()}
                 self.path = ()
+                self.state = in_branch(self.state, Origin.LOOP)
                 self._forget_writes(self._function.node)
                 self._execute(operands(node)[-1])
             case "compound_statement" | "else_clause" | "init_statement" | "attributed_statement":
@@ -295,6 +307,7 @@ class FunctionRun(Expressions):
         self._forget_writes(node)
         if self.state is not None:
             after = dict(self.state)
+            self.state = in_branch(self.state, Origin.LOOP)
             if node.type != "do_statement" and _is_pure(field("condition")):
                 self.state = on_path(self.state, self._loop_test(field("condition")), True)
             with self._breakable():
@@ -335,7 +348,9 @@ class FunctionRun(Expressions):
             for case, matching, test in zip(cases, matches, tests, strict=True):
                 label = case.child_by_field_name("value")
                 if entry is not None and (test != 0 if label else 1 not in tests):
-                    self.state = joined(assuming(dict(entry), matching, True), self.state)
+                    is_certain = known(selector) is not None and None not in tests
+                    entered = assuming(dict(entry), identified(matching), True)
+                    self.state = joined(entered if label or is_certain else in_branch(entered), self.state)
                 for statement in operands(case) if case.type == "case_statement" else [case]:
                     if statement != label:
                         self._execute(statement)
@@ -346,7 +361,7 @@ class FunctionRun(Expressions):
     def _each_from_here(self, arms: list[Node | None]) -> None:
         before, after = self.state, None
         for arm in arms:
-            self.state = dict(before or {})
+            self.state = in_branch(before or {})
             self._arm(arm)
             after = joined(after, self.state)
         self.state = after

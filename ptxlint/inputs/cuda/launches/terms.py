@@ -94,10 +94,9 @@ class Pointer(NamedTuple):
 
 def operation(operator: str, *operands: Term) -> Term:
     nodes = 1 + sum(operand.nodes if isinstance(operand, Operation) else 1 for operand in operands)
-    if nodes > _MOST_NODES:
-        return Unknown(operands=operands)
     has_fraction = operator in ("truediv", "sqrt") or (operator in _KEEPS_FRACTIONS and any(map(is_fraction, operands)))
-    return Operation(operator, operands, nodes, has_fraction)
+    whole = Operation(operator, operands, nodes, has_fraction)
+    return whole if nodes <= _MOST_NODES else Unknown(follows=(whole,))
 
 
 def is_fraction(term: Term | None) -> bool:

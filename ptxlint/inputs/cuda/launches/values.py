@@ -218,12 +218,10 @@ def _as_object(value: Number, to: Type) -> Number:
     """A pointer keeps its allocation, a vector its memory, and an object from outside its identity."""
     identity = value.term if value.type is None and isinstance(value.term, Unknown) else None
     is_vector = value.pointer is not None and value.pointer.elements is not None
+    if to in (OTHER, DIM3):
+        return replace(unknown(value), term=identity, pointer=value.pointer if is_vector else None)
     if to.item_bytes is None:
-        return (
-            replace(unknown(value), term=identity, pointer=value.pointer if is_vector else None)
-            if to == OTHER
-            else unknown(value)
-        )
+        return unknown(value)
     pointer = value.pointer if value.pointer and not is_vector else Pointer(0)
     return replace(unknown(value), term=identity, pointer=pointer._replace(item_bytes=to.item_bytes))
 

@@ -1,0 +1,124 @@
+"""Finds the problem's sizes that reach a launch's block, grid or shared memory with nothing to clamp them.
+
+An input may as well be a block size that the caller chooses. It is taken for a problem's size by what else the host
+does with it, and never by its name: the kernel is given it too, a tensor has it as its size, or it sizes the data.
+"""
+
+from collections.abc import Iterator, Sequence
+from enum import Enum, auto
+from fractions import Fraction
+from math import prod
+
+from ptxlint.core.block import MAX_BLOCK_SHAPE, MAX_BLOCK_THREADS
+from ptxlint.core.gpu import DEFAULT_SHARED_BYTES, MAX_GRID
+from ptxlint.core.launch import Launch, Unclamped
+from ptxlint.inputs.cuda.launches.growth import Growth, growths, unclamped
+from ptxlint.inputs.cuda.launches.sites import Site
+from ptxlint.inputs.cuda.launches.terms import Operation, Role, Term, Unknown, inputs, sources
+from ptxlint.inputs.cuda.launches.values import Number, Value, member, term_of
+
+
+class _Meaning(Enum):
+    PROBLEM_SIZE = auto()
+    EITHER = auto()
+    """It sizes a buffer, which a chosen block does too where each thread has a cell of its own."""
+    CHOICE = auto()
+
+
+def unclamped_sizes(site: Site) -> Launch:
+    """Returns a launch with only these facts. It must be called when the site is met, as later tests do not count."""
+    return _Sizes(site).launch()
+
+
+class _Sizes:
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._grid, self._block = _axes(site.grid), _axes(site.block)
+        scalars = (value.term for value in site.arguments if isinstance(value, Number) and value.pointer is None)
+        self._passed = [growth for term in scalars for growth in growths(term)]
+
+    def launch(self) -> Launch:
+        known_threads = prod(size for size in self._block if isinstance(size, int) and size > 0)
+        block_limits = [min(most, MAX_BLOCK_THREADS // known_threads) for most in MAX_BLOCK_SHAPE]
+        x, y, z = map(self._problem_size, self._block, block_limits)
+        rows, planes = map(self._any_size, self._grid[1:], MAX_GRID[1:])
+        shared = term_of(self._site.shared_bytes)
+        # The block is refused before a tile of its size is.
+        is_tile = set(inputs(shared)) <= set(inputs(*self._block))
+        return Launch(
+            unclamped_block=(x, y, z),
+            unclamped_grid=(None, rows, planes),
+            unclamped_shared=None if is_tile else self._problem_size(shared, DEFAULT_SHARED_BYTES),
+        )
+
+    def _any_size(self, term: Term | None, limit: int) -> Unclamped | None:
+        found = unclamped(term, self._site.path, limit)
+        return self._described(found[0], self._meaning(found[0])) if found else None
+
+    def _problem_size(self, term: Term | None, limit: int) -> Unclamped | None:
+        meanings = [(growth, self._meaning(growth)) for growth in unclamped(term, self._site.path, limit)]
+        sizes = [pair for pair in meanings if pair[1] is not _Meaning.CHOICE]
+        return self._described(*min(sizes, key=lambda pair: pair[1].value)) if sizes else None
+
+    def _meaning(self, growth: Growth) -> _Meaning:
+        own = set(growth.inputs)
+        if own.intersection(inputs(*self._divisors_of_grid())):
+            return _Meaning.CHOICE
+        roles = {role for source in own for role in source.roles}
+        passed = [other for other in self._passed if own.intersection(other.inputs)]
+        if any(own.issuperset(other.inputs) for other in passed) or roles & {Role.COUNTS_ELEMENTS, Role.SIZES_UPLOAD}:
+            return _Meaning.PROBLEM_SIZE
+        if passed or Role.SIZES_ALLOCATION in roles:
+            return _Meaning.PROBLEM_SIZE if self._grid == [1, 1, 1] else _Meaning.EITHER
+        return _Meaning.CHOICE
+
+    def _divisors_of_grid(self) -> Iterator[Term]:
+        """A grid that covers the problem is divided by the block's size, here or in a function that is not followed."""
+        hidden = [operand for source in sources(*self._grid) for operand in source.operands]
+        yield from hidden
+        followed = [term for source in sources(*self._grid) for term in source.follows]
+        for axis in (*self._grid, *followed):
+            if not self._counts_rows(axis):
+                yield from _divisors(axis)
+
+    def _counts_rows(self, axis: Term | None) -> bool:
+        """True for `elements / columns`, where the kernel is given the columns and not the elements."""
+        match axis:
+            case Operation("/", (Unknown() as elements, Unknown() as columns)):
+                passed = {source for growth in self._passed for source in growth.inputs}
+                return passed.issuperset(inputs(columns)) and passed.isdisjoint(inputs(elements))
+        return False
+
+    def _described(self, growth: Growth, meaning: _Meaning) -> Unclamped:
+        scale = growth.scale.limit_denominator(1 << 24)
+        return Unclamped(
+            " * ".join(_name(source, self._site.variables) for source in growth.inputs),
+            divisor=scale.denominator,
+            factor=scale.numerator or 1,
+            most=None if growth.most is None else int(growth.most),
+            may_be_chosen=meaning is not _Meaning.PROBLEM_SIZE,
+        )
+
+
+def _axes(extent: Value) -> list[Term | None]:
+    """A value of no known type counts as the x, though it may be a whole `dim3`."""
+    return (
+        [extent.term, None, None] if isinstance(extent, Number) else [term_of(member(extent, axis)) for axis in "xyz"]
+    )
+
+
+def _divisors(term: Term | None) -> Iterator[Term]:
+    if isinstance(term, Operation):
+        if term.operator in ("/", "truediv"):
+            yield term.operands[1]
+        for operand in term.operands:
+            yield from _divisors(operand)
+
+
+def _name(source: Unknown, variables: Sequence[tuple[str, Term]]) -> str:
+    """The input as the launching function knows it."""
+    for name, term in variables:
+        is_copy = isinstance(term, Unknown) or (isinstance(term, Operation) and term.operator == "&")
+        if is_copy and [growth[:2] for growth in growths(term)] == [((source,), Fraction(1))]:
+            return name
+    return source.name or "the program's input"
