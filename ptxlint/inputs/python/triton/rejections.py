@@ -15,6 +15,7 @@ _MISSING_ATTRIBUTE = re.compile(r"been removed|module '[\w.]+' has no attribute"
 _FOR_ANY_ARGUMENTS = re.compile(
     r"\w+ is not defined|Cannot access global variable|unsupported AST node|Unsupported function referenced"
     r"|missing (?:a|\d+) required|unexpected keyword argument|too many positional|Cannot have `return` statements"
+    r"|'dtype' object is not callable"
 )
 _NAMES_A_TYPE = re.compile(r"\b(?:[bf]p?|float|u?int|i)\d+|pointer|NoneType|dtype")
 _ADVICE = "change the line to what Triton's language allows"
@@ -43,7 +44,9 @@ def rejection_of(triton: Any, kernel: Any, signature: Signature, error: BaseExce
     reason = reason_of(error)
     rejection = Rejection("Triton", _unwrapped(reason), _ADVICE, places)
     if is_of_another_release(reason):
-        return rejection._replace(assumes=f"the program runs with Triton {version}, which is installed here")
+        advice = f"write it as Triton {version} has it, or use --python for the release that it was written for"
+        assumes = f"the program runs with Triton {version}, which is installed here"
+        return rejection._replace(advice=advice, assumes=assumes)
     if _FOR_ANY_ARGUMENTS.search(reason):
         return rejection._replace(assumes="the guessed constants lead to this line" if signature.guessed else "")
     if signature.guessed or _NAMES_A_TYPE.search(reason) or _is_assertion(error):
