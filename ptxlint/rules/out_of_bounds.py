@@ -103,7 +103,7 @@ def _from_sizes(launched: Launched) -> Iterator[Diagnosis]:
 
 def _of_tail_guards(launched: Launched, searches: Sequence[Search], shown: Sequence[Access]) -> Iterator[Diagnosis]:
     """Where an array's size is in view, or a shape was invented for it, that has decided."""
-    kernel, judged = launched.kernel, [*shown, *(access for search in searches for access in search.judged)]
+    kernel, judged = launched.kernel, [*shown, *(access for search in searches for access in search.settled)]
     has_invented_shapes = kernel.language is Language.NUMBA and launched.launch.is_rounded_up
     for search in () if has_invented_shapes else searches:
         for spare in unguarded_spare_threads(kernel, search.host):

@@ -63,6 +63,12 @@ class Search:
                 found.append(access)
         return found
 
+    @property
+    def settled(self) -> list[Access]:
+        """Those judged accesses whose array is not sized by unknowns that only its own shape has."""
+        launched = set(unknowns(*self.host.grid, *self.host.sizes.arguments))
+        return [access for access in self.judged if launched.issuperset(self._own_sizes(access) or ())]
+
     def overruns(self) -> list[HostOverrun]:
         found: dict[Hashable, HostOverrun] = {}
         for numbers in self.host.usual if self.judged else ():

@@ -17,8 +17,12 @@ from ptxlint.source.queries.routine import Branch, Expression, Jump, Repeat, Rou
 
 _DEEPEST_CALL = 4
 _AXIS_QUERIES = {
-    "get_local_id": Origin.THREAD, "get_group_id": Origin.BLOCK, "program_id": Origin.BLOCK,
-    "get_local_size": Origin.BLOCK_SIZE, "get_num_groups": Origin.GRID_SIZE, "num_programs": Origin.GRID_SIZE,
+    "get_local_id": Origin.THREAD,
+    "get_group_id": Origin.BLOCK,
+    "program_id": Origin.BLOCK,
+    "get_local_size": Origin.BLOCK_SIZE,
+    "get_num_groups": Origin.GRID_SIZE,
+    "num_programs": Origin.GRID_SIZE,
 }
 _INTEGER_CASTS = frozenset(("int", "int32", "int64", "intp", "uint32", "uint64", "multiple_of", "max_contiguous"))
 _CACHED_LOADS = frozenset(("__ldg", "__ldca", "__ldcg", "__ldcs", "__ldcv", "__ldlu"))

@@ -391,7 +391,7 @@ class Facts:
         if arguments is None or not all(item.arg for item in node.keywords):
             return NotImplemented
         keywords = {str(item.arg): self.value(item.value, scope) for item in node.keywords}
-        name = getattr(callee, "name", "")
+        name = libraries.by_its_usual_name(getattr(callee, "name", ""))
         result: Value = NotImplemented
         match arguments:
             case (Unknown(name=function), tuple(items)) if name == "map" and function:

@@ -49,6 +49,16 @@ _ON_CONSTANTS: dict[str, Callable[..., Any]] = {
 _GIVING_NUMBERS = ("int", "float", "len", "math.ceil", "math.floor", "math.prod")
 _INTEGER_BITS = {"int32": 31, "uint32": 32, "int64": 63, "uint64": 64, "intp": 63}
 _MOST_ITEMS = 16
+_PYCUDA_AS_CUPY = {
+    **dict.fromkeys(("In", "Out", "InOut", "to_device", "to_gpu", "to_gpu_async"), "cupy.array"),
+    **dict.fromkeys(("mem_alloc_like", "empty_like", "zeros_like", "ones_like"), "cupy.empty_like"),
+    **dict.fromkeys(("empty", "zeros", "ones", "GPUArray"), "cupy.empty"),
+}
+
+
+def by_its_usual_name(function: str) -> str:
+    """Returns CuPy's name for a function of PyCUDA's that makes device memory of the same shape."""
+    return _PYCUDA_AS_CUPY.get(function.rpartition(".")[2], function) if function.startswith("pycuda.") else function
 
 
 def call_function(name: str, arguments: Sequence[Value], keywords: Mapping[str, Value]) -> Value:

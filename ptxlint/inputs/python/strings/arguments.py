@@ -11,6 +11,7 @@ from ..evaluate.origins import Tracer
 from ..evaluate.scopes import Origin
 from ..evaluate.source import last_name
 from ..signature.arguments import Argument, Holder, dtype_named
+from ..signature.facts import Facts
 from ..signature.reader import ArgumentReader
 from ..signature.values import Array, Value, integer, product
 from ..worker.messages import SeenArgument
@@ -55,8 +56,34 @@ def item_bytes(argument: SeenArgument) -> int | None:
     """The width of an array's elements, or 0 if that is not known. None for what is no array on the device."""
     if argument.holder not in ("", Holder.DEVICE_ARRAY, Holder.TYPED):
         return None
-    bits = re.fullmatch(r"(?:u?int|float|complex)(\d+)", argument.dtype)
-    return int(bits[1]) // 8 if bits else int(argument.dtype == "boolean")
+    return _width(argument.dtype)
+
+
+def _width(dtype: str) -> int:
+    bits = re.fullmatch(r"(?:u?int|float|complex)(\d+)", dtype)
+    return int(bits[1]) // 8 if bits else int(dtype == "boolean")
+
+
+def raw_allocation(origin: Origin, reader: ArgumentReader, tracer: Tracer, facts: Facts) -> tuple[Value, int] | None:
+    """For memory from PyCUDA's `mem_alloc`: an array of its size, and the width of that one's elements, or 0."""
+    (node, scope), *others = tracer.origins(origin) or [origin]
+    if others or not isinstance(node, ast.Call) or len(node.args) != 1:
+        return None
+    if getattr(facts.value(node.func, scope), "name", "") != "pycuda.driver.mem_alloc":
+        return None
+    if array := _measured_array(node.args[0]):
+        return facts.value(array, scope), _width(reader.read(array, scope).dtype or "")
+    return Array((facts.value(node.args[0], scope),)), 1
+
+
+def _measured_array(size: ast.expr) -> ast.expr | None:
+    """Returns `a` for `a.nbytes`, and for `a.size * a.dtype.itemsize`."""
+    match size:
+        case ast.Attribute(array, "nbytes"):
+            return array
+        case ast.BinOp(ast.Attribute(array, "size"), ast.Mult(), ast.Attribute(typed, "itemsize")):
+            return array if ast.unparse(typed).removesuffix(".dtype") == ast.unparse(array) else None
+    return None
 
 
 def prepared(types: Origin, tracer: Tracer) -> Sequence[SeenArgument] | None:

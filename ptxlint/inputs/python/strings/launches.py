@@ -27,7 +27,7 @@ from ..signature.reader import ArgumentReader
 from ..signature.sizes import Configuration
 from ..signature.values import Value, unknown
 from ..worker.messages import SeenCall, SeenLaunch
-from .arguments import item_bytes, passed, prepared
+from .arguments import item_bytes, passed, prepared, raw_allocation
 from .caches import looked_up, through_caches
 from .opt_ins import OptIn, find_opt_ins
 from .sites import Site
@@ -119,6 +119,7 @@ class Launches:
 
     def _launches(self, use: Use, site: Site, call: SeenCall | None, is_constant: bool) -> list[SeenLaunch]:
         widths = list(map(item_bytes, call.arguments)) if call else []
+        origins = (self._argument_origins(use, site) if site.compiler.dialect != "cupy" else None) or []
         path, line, column = _place(use)
 
         def read(facts: Facts) -> SeenLaunch | None:
@@ -128,7 +129,11 @@ class Launches:
             arguments = given if isinstance(given, tuple) else ()
             launch = with_arguments(configured(*configuration), arguments)
             launch = launch._replace(path=path, line=line, column=column, shapes=(), is_unread=facts.is_over_budget)
-            launch = with_host_arithmetic(launch, configuration, arguments, facts, widths)
+            sized, item_widths = list(arguments), list(widths)
+            for position, origin in enumerate(origins if len(origins) == len(sized) == len(widths) else ()):
+                if allocation := raw_allocation(origin, self._reader, self._tracer, facts):
+                    sized[position], item_widths[position] = allocation
+            launch = with_host_arithmetic(launch, configuration, tuple(sized), facts, item_widths)
             if facts.is_doubtful or not use.is_sole:
                 return without_doubts(launch, facts)
             return self._with_opt_in(launch, use)
