@@ -5,7 +5,6 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from ptxlint.inputs.cuda.launches.program import Declared, Program, has_word
-from ptxlint.inputs.cuda.launches.values import builtin_type
 from ptxlint.source.syntax import operands
 
 _SIZES = ("dim3", "cudaLaunchConfig_t")
@@ -29,16 +28,10 @@ def plain_struct(program: Program, declared: Declared) -> Struct | None:
     if (
         any(each.base_name != declared.base_name for each in functions)
         or any("&" in text(each.declarator) or has_word(each.node, "mutable") for each in fields)
-        or not _carries_sizes([text(each.node.child_by_field_name("type")) for each in fields])
+        or not any(text(each.node.child_by_field_name("type")) in _SIZES for each in fields)
     ):
         return None
     return Struct(fields, functions)
-
-
-def _carries_sizes(types: list[str]) -> bool:
-    """True if one field is a launch's configuration, or if all are whole numbers."""
-    kinds = {getattr(builtin_type(type), "kind", None) for type in types}
-    return any(type in _SIZES for type in types) or (bool(kinds) and kinds <= {"signed", "unsigned"})
 
 
 def _is_deleted(function: Node) -> bool:
