@@ -33,15 +33,14 @@ def random_values(kernel: Kernel) -> set[Value]:
 
 
 def generator_states(kernel: Kernel) -> set[Hashable]:
-    """Returns the arrays whose own values go through a mixing step and are stored back, by their identities."""
+    """Returns the identities of the arrays whose values are mixed, with no other data, and stored back."""
     identities, states = kernel.aliasing.identities, set[Hashable]()
     steps = set(_mixing_steps(kernel))
     for store in (access for access in kernel.accesses if steps and access.kind is Kind.STORE):
-        mixed = (step for data in store.data for step in behind(data, is_arithmetic) if step in steps)
-        sources = (whole(source) for step in mixed for source in behind(step, is_arithmetic))
-        loads = (load for source in sources for load in kernel.accesses_of.get(source, ()))
-        if identities(store) not in states and any(identities(load) == identities(store) for load in loads):
-            states.add(identities(store))
+        sources = {whole(source) for data in store.data for source in behind(data, is_arithmetic)}
+        arrays = {identities(load) for source in sources for load in kernel.accesses_of.get(source, ())}
+        if arrays == {identities(store)} and not steps.isdisjoint(sources):
+            states |= arrays
     return states
 
 

@@ -21,6 +21,8 @@ from ptxlint.ptx.opcodes import Kind
 
 _WIDEST_BIN_MASK = 23
 """A mask of more bits clears a flag, or widens an index."""
+_NARROWEST_PACKED_INDEX = 16
+"""A field of this many bits in a loaded word is an index that shares the word with flags, or with another."""
 _MOST_STEPS_OF_A_QUOTIENT = 24
 _KEEP_APART = frozenset(
     ("add", "sub", "mul", "mad", "shl", "or", "xor", "neg", "not", "abs", "min", "max", "cvt", "cvta", "selp", "phi")
@@ -82,7 +84,7 @@ class _Reader:
         """Notes what the value is to the index, and returns the operands to go on with."""
         if value.op == "const" or is_sign_correction(value):
             return ()
-        if value.op == "cvta" or (value.op == "add" and value.opcode.bits == 64 and not self._varies(value)):
+        if value.op in ("cvta", "add", "mad") and self._kernel.pointers.of(value) and not self._varies(value):
             return value.args
         if not self._varies(value):
             self._positions.append(value)
@@ -90,12 +92,13 @@ class _Reader:
         if not is_computed(whole(value)):
             return self._read_load(value)
         if binning := _binning(value):
+            if binning is not Binning.ROUNDING and _has_thread_index(value):
+                self._lists |= self._loads(value)
             self._bins[value] = binning
             return ()
         if any(map(self._varies, _choosers(self._kernel, value))):
             self._bins[value] = Binning.COMPARISON
-            # What a search carries around its loop is no position.
-            return [operand for operand in data_of(value) if self._is_loaded(operand)]
+            return data_of(value)
         if value.op in _KEEP_APART or value.op in ("and", "shr"):
             return data_of(value)
         self._lists.add(value)
@@ -108,11 +111,20 @@ class _Reader:
             stores = self._kernel.dependence.stores_for(access)
             if staged := [data for store in stores for data in store.data if self._varies(data)]:
                 return staged
+        if access is not None and access.kind is Kind.LOAD and self._is_a_table(access):
+            return [access.base]
         self._lists.add(load)
         return ()
 
-    def _is_loaded(self, value: Value) -> bool:
-        return bool(self._loads(value))
+    def _is_a_table(self, load: Access) -> bool:
+        """True if a bin or a byte picks the element. It then has no more different values than those do."""
+        sources = [source for source in behind(load.base, is_computed) if not is_computed(source)]
+        is_in_a_cycle = any(source.order >= load.value.order for source in sources)
+        if not sources or is_in_a_cycle or load.space != "global":
+            return False
+        key = self._launched.once(key_of, load, self._sharers)
+        is_by_bytes = bool(key.lists) and all(index.opcode.bits == 8 for index in key.lists)
+        return (is_by_bytes or key.binning is not None) and not any(map(_has_thread_index, key.positions))
 
     def _loads_of(self, binning: Binning) -> set[Value]:
         return {load for step, own in self._bins.items() if own is binning for load in self._loads(step)}
@@ -131,6 +143,11 @@ def _depends_on_data(launched: Launched, value: Value, sharers: str) -> bool:
         return True
     choosers = (chooser for step in behind(value, is_computed) for chooser in _choosers(launched.kernel, step))
     return any(launched.once(is_data, chooser, sharers) for chooser in choosers)
+
+
+def _has_thread_index(value: Value) -> bool:
+    """True for `(head[b] + threadIdx.x) % size`, where the loaded number only says where the threads' slots begin."""
+    return any(is_special(source, "%tid") for source in behind(value, is_computed))
 
 
 def _choosers(kernel: Kernel, value: Value) -> Sequence[Value]:
@@ -183,10 +200,8 @@ def _keeps_an_index(masking: Value) -> bool:
     if mask.op != "const":
         return False
     bits = (mask.number % (1 << masking.opcode.bits)).bit_count()
-    is_widened = any(
-        source.op == "ld" and source.opcode.bits <= bits for source in behind(number, lambda step: step.op == "cvt")
-    )
-    return bits > _WIDEST_BIN_MASK or is_widened
+    loads = (source for source in behind(number, lambda step: step.op in ("cvt", "part")) if source.op == "ld")
+    return bits > _WIDEST_BIN_MASK or any(bits >= min(load.opcode.bits, _NARROWEST_PACKED_INDEX) for load in loads)
 
 
 def _extends(shift: Value) -> bool:

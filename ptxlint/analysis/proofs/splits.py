@@ -117,13 +117,33 @@ class Splits:
         self, block: Block, guard: Value | None, facts: ThreadFacts, given: Collection[Block] = ()
     ) -> Confidence:
         """How sure it is that each thread which `facts` allow runs `block`, once it has passed the branches `given`."""
-        earlier = (branch for branch in self.controllers(block) if branch.index < block.index and branch not in given)
-        conditions = [test for test in (guard, *(branch.condition for branch in earlier)) if test is not None]
-        self._budget.spend(len(conditions))
-        open_ones = [condition for condition in conditions if not facts.is_exact(condition)]
+        open_ones = self._open_conditions(block, guard, facts, given)
         if not open_ones and is_certain(facts):
             return Confidence.PROVEN
         return Confidence.LIKELY if all(map(self._can_admit_all, open_ones)) else Confidence.POSSIBLE
+
+    def admits_first_thread(
+        self, block: Block, guard: Value | None, facts: ThreadFacts, given: Collection[Block]
+    ) -> bool:
+        """Whether the only doubts about `block` are tests such as `threadIdx.x < n`, which thread 0 passes."""
+        open_ones = self._open_conditions(block, guard, facts, given)
+        doubts = [comparisons(condition) for condition in open_ones if not self._can_admit_all(condition)]
+        return all(tests and all(map(self._bounds_the_thread, tests)) for tests in doubts)
+
+    def _open_conditions(
+        self, block: Block, guard: Value | None, facts: ThreadFacts, given: Collection[Block]
+    ) -> list[Value]:
+        earlier = (branch for branch in self.controllers(block) if branch.index < block.index and branch not in given)
+        conditions = [test for test in (guard, *(branch.condition for branch in earlier)) if test is not None]
+        self._budget.spend(len(conditions))
+        return [condition for condition in conditions if not facts.is_exact(condition)]
+
+    def _bounds_the_thread(self, test: Value) -> bool:
+        sides = [
+            next(own for own in behind(side, lambda step: step.op == "cvt") if own.op != "cvt") for side in test.args
+        ]
+        is_bound = test.opcode.comparison not in ("eq", "ne")
+        return is_bound and {side.name if side.op == "special" else side.op for side in sides} == {"%tid.x", "param"}
 
     def is_same_in_grid(self, condition: Value) -> bool:
         """Whether it is a bound on the index that the launch's first and last block both lie on one side of."""

@@ -16,8 +16,10 @@ from ptxlint.analysis.threads.iterations import Iteration
 from ptxlint.analysis.threads.shuffles import shuffle_sources
 from ptxlint.analysis.threads.vectors import members
 from ptxlint.core.finding import Confidence
+from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.ptx.opcodes import Kind
 
+_FIRST_THREAD = 1
 _MOST_ITERATIONS = 8
 
 Holders = dict[int, int]
@@ -40,7 +42,7 @@ def first_use(splits: Splits, facts: ThreadFacts, start: Value, readers: Sequenc
         for user in kernel.users.get(value, ()):
             kernel.budgets["barriers"].spend(1 + len(holders) // 8)
             kept = _passed_on(splits, facts, value, user, holders, given)
-            if kept and _is_store(kernel, user):
+            if kept and _is_store(kernel, user) and not _is_spare_slot(kernel, facts, user, kept):
                 return StoredValue(min(kept.values()), user)
             later = _next_iteration(splits, facts, user) if user.is_loop_phi else facts
             if not kept.keys() <= seen.setdefault((user, later), set()):
@@ -52,6 +54,14 @@ def first_use(splits: Splits, facts: ThreadFacts, start: Value, readers: Sequenc
 def _is_store(kernel: Kernel, value: Value) -> bool:
     writes = (access for access in kernel.accesses_of.get(value, ()) if access.kind is not Kind.LOAD)
     return any(access.space not in ("local", "param") for access in writes)
+
+
+def _is_spare_slot(kernel: Kernel, facts: ThreadFacts, store: Value, holders: Holders) -> bool:
+    """True if all lanes put a reduction's results in shared memory, and the first lane's, which is used, is sound."""
+    if any(access.space != "shared" or access.kind is not Kind.STORE for access in kernel.accesses_of[store]):
+        return False
+    is_by_all = facts.possible(store.block, store.guard) == facts.threads.all
+    return is_by_all and all(thread % WARP_SIZE for thread in holders)
 
 
 def _decided_store(
@@ -80,8 +90,13 @@ def _passed_on(
     splits: Splits, facts: ThreadFacts, value: Value, user: Value, holders: Holders, given: set[Block]
 ) -> Holders:
     def surely_in(block: Block, guard: Value | None) -> int:
-        is_sure = splits.presence(block, guard, facts, given) is not Confidence.POSSIBLE
-        return facts.possible(block, guard) if is_sure else 0
+        if splits.presence(block, guard, facts, given) is not Confidence.POSSIBLE:
+            return facts.possible(block, guard)
+        return (
+            facts.possible(block, guard) & _FIRST_THREAD
+            if splits.admits_first_thread(block, guard, facts, given)
+            else 0
+        )
 
     def surely_decided(condition: Value | None) -> bool:
         return condition is None or facts.is_exact(condition) or facts.lanes.of(condition).is_warp_uniform

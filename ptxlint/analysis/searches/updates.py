@@ -200,11 +200,13 @@ def _clears(launched: Launched, store: Access, atomic: Access) -> bool:
 
 
 def _has_one_start(launched: Launched, store: Access, atomic: Access) -> bool:
-    """False if an argument moves one of the two alone, as for two buffers in one array, or a count after the bins."""
-    addresses = launched.kernel.addresses
-    distance = addresses.at(store).plus(addresses.at(atomic), -1)
-    terms = (addresses.values_in([term]) for term in distance.terms)
-    return not any(factors and all(factor.op == "param" for factor in factors) for factors in terms)
+    """False if the store may lie past the bins, as with two buffers in one array, or a size that follows them."""
+    kernel = launched.kernel
+    cleared, counted = kernel.addresses.at(store), kernel.addresses.at(atomic)
+    terms = (kernel.addresses.values_in([term]) for term in cleared.plus(counted, -1).terms)
+    inputs = (kernel.dependence.of(*factors) for factors in terms if factors)
+    is_moved_by_an_argument = any(all(source.op == "param" for source in sources) for sources in inputs)
+    return not is_moved_by_an_argument and cleared.constant <= max(counted.constant, 0)
 
 
 def _reads_back(launched: Launched, load: Access, atomic: Access) -> bool:
