@@ -43,12 +43,12 @@ When the data keeps every exponent below 88. A clamp with `fminf` says so in the
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from ptxlint.analysis.faults.inaccuracies import overflowed_results
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel
-from ptxlint.analysis.patterns.exponentials import Overflow, overflows
-from ptxlint.analysis.ranges.intervals import Interval
+from ptxlint.analysis.patterns.exponentials import Form, Overflow, overflows
 from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis
@@ -57,49 +57,92 @@ from ptxlint.rules.wording import fast_math_cause, pointing_at
 
 _FOR_SHARES = Advice("subtract the largest exponent from each exponent first")
 _FOR_LOGISTIC = Advice(
-    "keep the exponential on one side: write `1 / (1 + exp(-x))` for a logistic, or `1 - 2 / (exp(2 * x) + 1)` for tanh"
+    "keep the exponential in a divisor alone: write `s = 1 / (1 + exp(-x))` for a logistic, `s * (1 - s)` for its "
+    "slope, or `1 - 2 / (exp(2 * x) + 1)` for tanh"
 )
 _FOR_SOFTPLUS = Advice(
     "write the softplus as `max(x, 0) + log1p(exp(-abs(x)))`",
     cuda="write the softplus as `fmaxf(x, 0.0f) + log1pf(__expf(-fabsf(x)))`",
     numba="write the softplus as `max(x, float32(0)) + math.log1p(math.exp(-abs(x)))`",
     warp="write the softplus as `wp.max(x, 0.0) + wp.log(1.0 + wp.exp(-wp.abs(x)))`",
+    triton="write the softplus as `tl.maximum(x, 0.0) + tl.log(1.0 + tl.exp(-tl.abs(x)))`",
     ptx="compute the softplus as max(x, 0) + log(1 + exp(-|x|))",
 )
 _FOR_LOGARITHM = Advice("subtract the largest exponent from each exponent first, and add it to the logarithm")
 
 
+class _Wording(NamedTuple):
+    message: str
+    label: str
+    advice: Advice
+
+
+_WORDING = {
+    Form.QUOTIENT: _Wording(
+        "both sides of this quotient are infinite for a large exponent, and it is then NaN",
+        "infinity over infinity",
+        _FOR_SHARES,
+    ),
+    Form.LOGARITHM: _Wording(
+        "this logarithm is infinite for a large exponent, since the exponential overflows",
+        "the logarithm of infinity",
+        _FOR_LOGARITHM,
+    ),
+    Form.RECIPROCAL: _Wording(
+        "this product is NaN for a large exponent: the exponential is infinite, and its reciprocal is zero",
+        "infinity times zero",
+        _FOR_SHARES,
+    ),
+    Form.MASK: _Wording(
+        "this product is NaN where the exponential overflows and its other factor is zero",
+        "infinity times zero",
+        Advice(
+            "choose the result with a condition, since a factor of zero does not remove an infinity",
+            cuda="choose the result with `keep ? value : 0.0f`, since a factor of zero does not remove an infinity",
+            triton="choose the result with `tl.where`, since a factor of zero does not remove an infinity",
+        ),
+    ),
+    Form.UNDERFLOW: _Wording(
+        "this product is NaN where one exponential overflows and the other underflows",
+        "infinity times zero",
+        Advice("take one exponential of the whole exponent: `exp(a - b)` for `exp(a) * exp(-b)`"),
+    ),
+    Form.DIFFERENCE: _Wording(
+        "both sides of this difference are infinite for a large exponent, and it is then NaN",
+        "infinity minus infinity",
+        Advice("cancel the exponentials by hand, or take the larger out as a factor: `exp(a) * (1 - exp(b - a))`"),
+    ),
+}
+
+
 def check(kernel: Kernel) -> Iterator[Diagnosis]:
     causes: dict[Value, Decision] = {}
     for overflow in overflows(kernel):
-        exponent = Interval(*(end * math.log(2) for end in overflow.argument))
-        yield _diagnosis(
-            kernel,
-            overflow,
-            Confidence.LIKELY,
-            _message(overflow),
-            Evidence("range", f"the exponent is {exponent}"),
-            causes,
-        )
+        evidence = Evidence("range", f"the exponent is {overflow.exponential.exponent(kernel)}")
+        yield _diagnosis(kernel, overflow, _confidence(overflow), _message(overflow), evidence, causes)
+
+
+def _confidence(overflow: Overflow) -> Confidence:
+    return Confidence.LIKELY
 
 
 def _message(overflow: Overflow) -> str:
-    if overflow.is_decay:
-        result = "logarithm is infinite" if overflow.is_logarithm else "quotient is NaN"
+    if overflow.is_decay and overflow.form in (Form.LOGARITHM, Form.QUOTIENT):
+        result = "logarithm is infinite" if overflow.form is Form.LOGARITHM else "quotient is NaN"
         return f"this {result} where one exponential overflows, or all of them underflow"
-    if overflow.is_logarithm:
-        return "this logarithm is infinite for a large exponent, since the exponential overflows"
-    return "both sides of this quotient are infinite for a large exponent, and it is then NaN"
+    return _WORDING[overflow.form].message
 
 
 def check_run(run: Run) -> Iterator[Diagnosis]:
     causes: dict[Value, Decision] = {}
     for fault, overflow in overflowed_results(run):
         account = f"{actor_name(run, fault.actor)} takes the exponential of {fault.operands[0] * math.log(2):.5g}"
-        if overflow.is_logarithm:
+        if overflow.form is Form.LOGARITHM:
             message = "the exponential overflows, so this logarithm is infinite"
-        else:
+        elif overflow.form is Form.QUOTIENT:
             message = "both sides of this quotient overflow, so it is NaN"
+        else:
+            message = "the exponential overflows and its reciprocal is zero, so this product is NaN"
         yield _diagnosis(run.kernel, overflow, Confidence.OBSERVED, message, witness(fault, account), causes)
 
 
@@ -111,26 +154,29 @@ def _diagnosis(
     evidence: Evidence,
     causes: dict[Value, Decision],
 ) -> Diagnosis:
-    operand = "zero" if overflow.is_inverse else "infinity"
+    exponential = overflow.exponential
+    related = pointing_at(exponential.value, f"this overflows above {exponential.threshold:.1f}")
+    if overflow.form in (Form.MASK, Form.UNDERFLOW):
+        related += pointing_at(overflow.total, "this can be zero")
     diagnosis = Diagnosis(
         overflow.result.instruction,
         confidence,
         message,
         _advice(overflow),
-        label=f"the logarithm of {operand}" if overflow.is_logarithm else "infinity over infinity",
-        related=pointing_at(overflow.exponential, "this overflows above 88.7"),
-        evidence=(evidence, *fast_math_cause(kernel, "exponential")),
+        label="the logarithm of zero" if overflow.is_inverse else _WORDING[overflow.form].label,
+        related=related,
+        evidence=(evidence, *(fast_math_cause(kernel, "exponential") if exponential.is_approximate else ())),
     )
     # The shares of one softmax have one divisor.
     return diagnosis._replace(cause=causes.setdefault(overflow.total, diagnosis.as_cause("exponential")))
 
 
 def _advice(overflow: Overflow) -> Advice:
-    if overflow.is_inverse and overflow.is_logistic:
+    if not overflow.is_logistic:
+        return _WORDING[overflow.form].advice
+    if overflow.is_inverse:
         return _FOR_SOFTPLUS.within("`log(1 / (1 + exp(x)))` is minus a softplus; {}")
-    if overflow.is_logarithm:
-        return _FOR_SOFTPLUS if overflow.is_logistic else _FOR_LOGARITHM
-    return _FOR_LOGISTIC if overflow.is_logistic else _FOR_SHARES
+    return _FOR_SOFTPLUS if overflow.form is Form.LOGARITHM else _FOR_LOGISTIC
 
 
 CHECKS = Checks(check=check, check_run=check_run)

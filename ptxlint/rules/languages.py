@@ -13,7 +13,14 @@ from ptxlint.core.language import Language
 from ptxlint.rules.rule import Rule
 
 _ONLY = {
-    Language.TRITON: {"uncoalesced-access", "fp64-promotion", "global-race", "slow-pow"},
+    Language.TRITON: {
+        "uncoalesced-access",
+        "index-overflow",
+        "fast-exp-overflow",
+        "fp64-promotion",
+        "global-race",
+        "slow-pow",
+    },
     Language.WARP: {
         *("divergent-branch", "divergent-loop", "missed-predication"),
         *("uncoalesced-access", "local-memory", "register-spill", "select-store", "atomic-contention"),

@@ -1,70 +1,118 @@
-"""Approximate exponentials that may be infinite, where the infinity spoils a result that float32 could hold.
+"""Exponentials that may be infinite, where the infinity spoils a result that its type could hold.
 
-That is a quotient with one on both sides, as in a softmax, or a logarithm of their sum, as in a softplus.
+    e / (1 + e)               infinity over infinity, as in a softmax
+    log(1 + e)                the logarithm of infinity, as in a softplus
+    e * s * s, s = 1 / (1 + e)    infinity times the zero that it has made itself
+    (x < 0) * e               infinity times a mask
+    exp(a) * exp(-b)          infinity times an underflow
+    cosh(x) - sinh(x)         infinity less infinity
+
+Each form is looked for backwards from its last step, through the sums and products that keep an infinity.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
+from enum import Enum, auto
 from typing import NamedTuple
 
-from ptxlint.analysis.float_sources import SCALINGS, SUMS, flips_sign, floats_behind, range_of
-from ptxlint.analysis.ir.values import Value, inside, is_arithmetic, is_loaded, whole
-from ptxlint.analysis.ir.walk import walk
+from ptxlint.analysis.float_sources import SCALINGS, SUMS, floats_behind, is_from_integer, range_of
+from ptxlint.analysis.ir.values import Op, Value, inside, is_arithmetic, is_loaded, whole
+from ptxlint.analysis.ir.walk import data_of, walk
 from ptxlint.analysis.kernel import Kernel
-from ptxlint.analysis.ranges.guards import Place
-from ptxlint.analysis.ranges.intervals import Interval
+from ptxlint.analysis.library.exponential_calls import Exponential, find_exponentials
+from ptxlint.analysis.patterns.exponents import Exponent, describe_exponent, has_opposites
+from ptxlint.analysis.ranges.guards import Place, Relation
 from ptxlint.ptx.opcodes import Kind
 
-_LARGEST_EXPONENT = 128
-"""`ex2` of this is infinite in float32."""
+_LARGEST_FLOAT = 2.0**128
 _SUBNORMAL_SCALE = 2.0**23
 _MOST_FOLLOWED = 150
 _MOST_STEPS_TO_A_SELECT = 3
 _MOST_USERS_FOLLOWED = 8
-_EXPONENT_STEPS = ("ex2", "mul", "add", "neg", "cvt")
+_EXPONENT_STEPS = ("mul", "div", "add", "sub", "fma", "neg", "abs", "cvt")
+_KEEPING_INFINITY = SCALINGS | SUMS | {"copysign"}
+
+
+class Form(Enum):
+    QUOTIENT = auto()
+    LOGARITHM = auto()
+    RECIPROCAL = auto()
+    """A product with a factor that the same infinity has made zero."""
+    MASK = auto()
+    UNDERFLOW = auto()
+    DIFFERENCE = auto()
 
 
 class Overflow(NamedTuple):
-    """A quotient whose two sides may both be infinite, or a logarithm whose argument may be."""
-
+    form: Form
     result: Value
     total: Value
-    """The sum that is divided by, or whose logarithm is taken."""
-    exponential: Value
-    argument: Interval
-    """The range of the `ex2`'s operand."""
-    is_logistic: bool
+    """The sum that is divided by, or whose logarithm is taken; the factor that is zero; or what is subtracted."""
+    exponential: Exponential
+    is_logistic: bool = False
     """True if one exponential stands beside a constant, as in a logistic function or a softplus."""
-    is_logarithm: bool = False
     is_decay: bool = False
     """True if each exponent is the negative of unknown data. For positive data the sum underflows instead."""
     is_inverse: bool = False
     """True if the logarithm is that of 1 over `total`."""
+    depends_on_data: bool = True
+    """False if only the kernel's arguments and indices give the exponent."""
 
 
 class _Candidate(NamedTuple):
     overflow: Overflow
-    spoiling: list[Value]
+    spoiling: list[Exponential]
     """The exponentials that each spoil the result alone."""
-    exponentials: list[Value]
+    exponentials: list[Exponential]
 
 
-def exponentials_behind(kernel: Kernel, value: Value) -> list[Value]:
-    """Returns the user's `ex2`s that may be infinite, and would make `value` so, also by way of an array."""
+def _unbounded_exponentials(kernel: Kernel) -> dict[Value, Exponential]:
+    return {
+        value: exponential
+        for value, exponential in find_exponentials(kernel, kernel.approximations).items()
+        if exponential.exponent(kernel).high >= exponential.threshold and not _is_bounded_as_a_half(kernel, exponential)
+    }
 
-    def is_unbounded(step: Value) -> bool:
-        return range_of(kernel, step).magnitude >= 2.0**_LARGEST_EXPONENT
+
+def _is_bounded_as_a_half(kernel: Kernel, exponential: Exponential) -> bool:
+    """Ranges are not followed through 16-bit floats, so any clamp or choice among those counts as a bound."""
+    steps = floats_behind(kernel, exponential.argument, lambda step: step.op in _EXPONENT_STEPS)
+    return any(step.op in ("min", "max", "abs", "selp") and "16" in step.opcode.type for step in steps)
+
+
+def exponentials_behind(kernel: Kernel, value: Value) -> list[Exponential]:
+    """Returns the exponentials that may be infinite, and would make `value` so, also by way of an array."""
+    exponentials = kernel.once(_unbounded_exponentials)
 
     def passes(step: Value) -> bool:
-        return step.op in SCALINGS | SUMS and is_unbounded(step)
+        is_followed = step.op in _KEEPING_INFINITY and step in kernel.once(_after_exponentials)
+        return is_followed and step not in exponentials and range_of(kernel, step).magnitude >= _LARGEST_FLOAT
 
     def sources(step: Value) -> list[Value]:
         if is_loaded(step):
-            return _stored_before(kernel, step)
-        return [source for source in floats_behind(kernel, step, passes) if source.op == "ex2" or is_loaded(source)]
+            return kernel.once(_stored_before, step) if step in kernel.once(_after_exponentials) else []
+        return [source for source in floats_behind(kernel, step, passes) if source in exponentials or is_loaded(source)]
 
-    exponentials = (step for step in walk([inside(value)], sources) if step.op == "ex2")
-    return [step for step in exponentials if is_unbounded(step) and kernel.approximations.is_the_users(step)]
+    return [exponentials[step] for step in walk([inside(value)], sources) if step in exponentials]
+
+
+def _after_exponentials(kernel: Kernel) -> set[Value]:
+    """All that is computed from an unbounded exponential, or loaded from an array that has been given one."""
+
+    def following(value: Value) -> list[Value]:
+        users = kernel.users[value]
+        kernel.budgets["floats"].spend(1)
+        stores = (store for user in users for store in kernel.accesses_of.get(user, ()) if store.kind is not Kind.LOAD)
+        arrays = {kernel.pointers.identity(array) for store in stores for array in kernel.aliasing.arrays(store)}
+        loaded = [load for array in arrays for load in loads.pop(array, ())]
+        return [*(user for user in users if user not in kernel.accesses_of), *loaded]
+
+    loads: dict[object, list[Value]] = defaultdict(list)
+    for access in kernel.accesses:
+        for array in kernel.aliasing.arrays(access) if access.kind is Kind.LOAD else ():
+            loads[kernel.pointers.identity(array)].append(access.value)
+    return set(walk(kernel.once(_unbounded_exponentials), following))
 
 
 def spoiled_results(kernel: Kernel) -> dict[Value, list[Overflow]]:
@@ -72,48 +120,131 @@ def spoiled_results(kernel: Kernel) -> dict[Value, list[Overflow]]:
     found = defaultdict(list)
     for overflow, spoiling, _ in _candidates(kernel):
         for exponential in spoiling:
-            found[exponential].append(overflow._replace(exponential=exponential))
+            found[exponential.value].append(overflow._replace(exponential=exponential))
     return found
 
 
 def overflows(kernel: Kernel) -> Iterator[Overflow]:
     """Yields the overflows whose exponents nothing seems to bound."""
     for overflow, _, exponentials in _candidates(kernel):
-        if _is_guarded(kernel, overflow):
+        exponents = [_exponent(kernel, exponential) for exponential in exponentials]
+        if any(exponent.is_gaussian for exponent in exponents) or _is_guarded(kernel, overflow):
             continue
-        exponents = [_Exponent.of(kernel, exponential) for exponential in exponentials]
-        if any(exponent.is_gaussian for exponent in exponents):
-            continue
-        if overflow.is_logistic or _has_opposites(exponents):
+        overflow = overflow._replace(depends_on_data=exponents[0].depends_on_data)
+        is_masked_decay = overflow.form is Form.MASK and exponents[0].is_between_elements
+        if overflow.is_logistic or is_masked_decay or has_opposites(exponents):
             yield overflow
         elif not any(exponent.may_be_bounded for exponent in exponents):
             yield overflow._replace(is_decay=all(exponent.is_negated for exponent in exponents))
 
 
+def _exponent(kernel: Kernel, exponential: Exponential) -> Exponent:
+    return kernel.once(describe_exponent, exponential)
+
+
 def _candidates(kernel: Kernel) -> Iterator[_Candidate]:
-    if not kernel.approximations.of("ex2"):
+    if kernel.once(_unbounded_exponentials):
+        yield from _in_quotients(kernel)
+        yield from _in_logarithms(kernel)
+        yield from _in_products(kernel)
+        yield from _in_differences(kernel)
+
+
+def _float_steps(kernel: Kernel, *ops: Op) -> list[Value]:
+    after = kernel.once(_after_exponentials)
+    return [value for value in kernel.values_of(*ops) if value.opcode.is_float and value in after]
+
+
+def _in_quotients(kernel: Kernel) -> Iterator[_Candidate]:
+    for division in _float_steps(kernel, "div"):
+        yield from _over_infinity(kernel, Form.QUOTIENT, division, division.args[0], inside(division.args[1]))
+
+
+def _over_infinity(kernel: Kernel, form: Form, result: Value, dividend: Value, divisor: Value) -> Iterator[_Candidate]:
+    below = exponentials_behind(kernel, divisor)
+    above = exponentials_behind(kernel, dividend) if below else []
+    if not above:
         return
-    for quotient, dividend, divisor in _quotients(kernel):
-        below = exponentials_behind(kernel, divisor)
-        if above := exponentials_behind(kernel, dividend) if below else []:
-            is_logistic = _adds_a_constant_to(kernel, divisor, above[0])
-            argument = kernel.ranges.real(above[0].args[0], above[0].block)
-            overflow = Overflow(quotient, divisor, above[0], argument, is_logistic)
-            yield _Candidate(overflow, [term for term in above if term in below], above + below)
+    logistic = next((term for term in below if _adds_a_constant_to(kernel, divisor, term.value)), None)
+    is_logistic = logistic is not None and any(_grow_together(kernel, term, logistic) for term in above)
+    # A gate, `1 / (1 + exp(g))`, on an exponential of something else takes two overflows to go wrong.
+    if is_logistic or logistic is None or len(below) > 1:
+        overflow = Overflow(form, result, divisor, logistic if logistic and is_logistic else above[0], is_logistic)
+        yield _Candidate(overflow, [term for term in above if term in below], above + below)
+
+
+def _grow_together(kernel: Kernel, one: Exponential, other: Exponential) -> bool:
+    return one is other or _exponent(kernel, one).is_like(_exponent(kernel, other))
+
+
+def _in_logarithms(kernel: Kernel) -> Iterator[_Candidate]:
     for logarithm, operand, adds_one in _logarithms(kernel):
         is_inverse = not adds_one and _is_inverse(operand)
         total = inside(operand.args[-1]) if is_inverse else operand
         terms = exponentials_behind(kernel, total)
         if terms and (adds_one or _is_a_sum(kernel, total)) and not _is_saturated(kernel, logarithm):
             if adds_one:
-                is_softplus = terms[0] in _factors(kernel, total)
+                is_softplus = terms[0].value in _factors(kernel, total)
             else:
-                is_softplus = _adds_a_constant_to(kernel, total, terms[0])
-            argument = kernel.ranges.real(terms[0].args[0], terms[0].block)
-            overflow = Overflow(
-                logarithm, total, terms[0], argument, is_softplus, is_logarithm=True, is_inverse=is_inverse
-            )
+                is_softplus = _adds_a_constant_to(kernel, total, terms[0].value)
+            overflow = Overflow(Form.LOGARITHM, logarithm, total, terms[0], is_softplus, is_inverse=is_inverse)
             yield _Candidate(overflow, terms, terms)
+
+
+def _in_products(kernel: Kernel) -> Iterator[_Candidate]:
+    for product in _float_steps(kernel, "mul", "fma"):
+        left, right = map(inside, product.args[:2])
+        for large, small in ((left, right), (right, left)):
+            if small.op == "const" or small is large or not (terms := exponentials_behind(kernel, large)):
+                continue
+            for factor in _factors(kernel, small):
+                if factor.op in ("rcp", "div"):
+                    form = Form.QUOTIENT if factor is small else Form.RECIPROCAL
+                    yield from _over_infinity(kernel, form, product, large, inside(factor.args[-1]))
+                elif _is_a_mask(kernel, factor):
+                    yield _Candidate(Overflow(Form.MASK, product, factor, terms[0]), [], terms[:1])
+                elif decay := _as_decay(kernel, factor, terms[0]):
+                    yield _Candidate(Overflow(Form.UNDERFLOW, product, factor, terms[0]), [], [terms[0], decay])
+
+
+def _is_a_mask(kernel: Kernel, factor: Value) -> bool:
+    """True for a number that the code sets to zero in some case, and for a loaded flag."""
+    if is_from_integer(factor):
+        flag = inside(factor.args[0])
+        span = kernel.ranges.integer(flag, factor.block)
+        return span[:2] == (0, 1) or (is_loaded(flag) and flag.opcode.bits == 8)
+    if factor.op in ("selp", "max", "phi") and not factor.is_loop_phi and not kernel.library.owns(factor):
+        has_zero = any(side.op == "const" and side.number == 0 for side in data_of(factor))
+        return has_zero and factor not in kernel.once(_after_exponentials)
+    return factor.op == "set" and factor.opcode.result_type.startswith("f")
+
+
+def _as_decay(kernel: Kernel, factor: Value, growth: Exponential) -> Exponential | None:
+    """Returns the `exp(-b)` that `factor` is, if `growth` is an `exp(a)`."""
+    decay = kernel.once(_unbounded_exponentials).get(factor)
+    is_opposed = decay and _exponent(kernel, decay).is_negated and not _exponent(kernel, growth).is_negated
+    return decay if is_opposed else None
+
+
+def _in_differences(kernel: Kernel) -> Iterator[_Candidate]:
+    for difference in _float_steps(kernel, "sub", "fma"):
+        sides = _sides_of_difference(difference)
+        subtracted = exponentials_behind(kernel, sides[1]) if sides else []
+        terms = (
+            [term for side in sides[0] for term in exponentials_behind(kernel, side)] if sides and subtracted else []
+        )
+        # `exp(x) - exp(-x)` has only one infinity at a time.
+        pairs = ((term, other) for term in terms for other in subtracted)
+        pair = next((pair for pair in pairs if not has_opposites([_exponent(kernel, term) for term in pair])), None)
+        if pair and sides:
+            yield _Candidate(Overflow(Form.DIFFERENCE, difference, sides[1], pair[0]), [], list(pair))
+
+
+def _sides_of_difference(value: Value) -> tuple[list[Value], Value] | None:
+    """Returns the factors of the first side, and the second side."""
+    if value.op == "sub":
+        return value.args[:1], inside(value.args[1])
+    return (value.args[:2], inside(value.args[2].args[0])) if value.args[2].op == "neg" else None
 
 
 def _is_inverse(value: Value) -> bool:
@@ -121,14 +252,18 @@ def _is_inverse(value: Value) -> bool:
 
 
 def _factors(kernel: Kernel, product: Value) -> list[Value]:
-    return list(floats_behind(kernel, product, lambda step: step.op in ("mul", "cvt")))
+    return list(floats_behind(kernel, product, lambda step: step.op in ("mul", "neg", "cvt")))
 
 
 def _adds_a_constant_to(kernel: Kernel, total: Value, exponential: Value) -> bool:
     """True for `1 + exp(x)` and its square, and false for a sum of many exponentials that has an epsilon."""
-    sums = (factor for factor in _factors(kernel, total) if factor.op in ("add", "fma"))
-    offset = (addition for addition in sums if any(side.op == "const" for side in addition.args))
-    return any(exponential in _factors(kernel, side) for addition in offset for side in addition.args)
+
+    def scaled(value: Value) -> Iterator[Value]:
+        return floats_behind(kernel, value, lambda step: step.op in SCALINGS and not step.is_loop_phi)
+
+    sums = (factor for factor in scaled(total) if factor.op in ("add", "fma"))
+    offset = (addition for addition in sums if addition.args[-1].op == "const" or addition.args[0].op == "const")
+    return any(exponential in scaled(side) for addition in offset for side in addition.args)
 
 
 def _is_a_sum(kernel: Kernel, total: Value) -> bool:
@@ -182,85 +317,48 @@ def _calls_on_its_line(kernel: Kernel, value: Value) -> set[str]:
     return line.calls() if line else set()
 
 
-class _Exponent(NamedTuple):
-    may_be_bounded: bool
-    """True if something is subtracted, which is taken to be the maximum, or if one term is a Gaussian's."""
-    is_gaussian: bool
-    """True for a square or a length times an unknown number, which is taken to be negative, as in a Gaussian."""
-    is_negated: bool
-    factors: frozenset[Value]
-    """The factors that are not constants."""
-
-    @staticmethod
-    def of(kernel: Kernel, exponential: Value) -> "_Exponent":
-        def is_product(step: Value) -> bool:
-            return step.op in ("mul", "div", "neg") and len(set(step.args)) == len(step.args)
-
-        def is_product_or_sum(step: Value) -> bool:
-            return is_product(step) or step.op in ("add", "fma", "cvt")
-
-        steps = list(floats_behind(kernel, exponential.args[0], is_product))
-        factors = [step for step in steps if not is_product(step) and step.op != "const"]
-        signs = [kernel.ranges.real(factor, exponential.block).has_one_sign for factor in factors]
-        terms = list(floats_behind(kernel, exponential.args[0], is_product_or_sum))
-        is_shifted = any(
-            (term.op == "sub" and term.args[1].op != "const")
-            or term.op in ("max", "min")
-            or (term.op in ("add", "fma") and _is_negative(term.args[-1]))
-            for term in terms
-        )
-        has_unknown_scale = any(step.op == "div" for step in steps) or not all(signs)
-        may_be_bounded = is_shifted or (has_unknown_scale and any(map(_is_square, terms)))
-        is_negated = sum(map(flips_sign, steps)) % 2 == 1
-        return _Exponent(may_be_bounded, has_unknown_scale and any(signs), is_negated, frozenset(factors))
-
-
-def _has_opposites(exponents: list[_Exponent]) -> bool:
-    """True for `exp(d)` beside `exp(-d)`. One of the two exponents is positive, whatever `d` has had subtracted."""
-    negated = {exponent.factors for exponent in exponents if exponent.is_negated}
-    return any(exponent.factors in negated for exponent in exponents if not exponent.is_negated)
-
-
-def _quotients(kernel: Kernel) -> Iterator[tuple[Value, Value, Value]]:
-    for value in kernel.values_of("div", "rcp"):
-        if not value.opcode.is_float:
-            continue
-        divisor = inside(value.args[-1])
-        if value.op == "div":
-            yield value, value.args[0], divisor
-        for user in kernel.users[value] if _is_inverse(value) else ():
-            if user.op in ("mul", "fma") and value in map(inside, user.args[:2]):
-                yield user, user.args[inside(user.args[0]) is value], divisor
-
-
 def _is_guarded(kernel: Kernel, overflow: Overflow) -> bool:
     """True if a branch or a select may skip the result where the exponent is large, as in `x > 20 ? x : ...`."""
-    sources = list(floats_behind(kernel, overflow.exponential, lambda step: step.op in _EXPONENT_STEPS))
-    if any(kernel.ranges.guards.on(source, Place(overflow.result.block)) for source in sources):
+    place, guards, exponential = Place(overflow.result.block), kernel.ranges.guards, overflow.exponential
+    sources = list(floats_behind(kernel, exponential.argument, lambda step: step.op in _EXPONENT_STEPS))
+    sources = [source for source in sources if source.op != "const"]
+    magnitudes = [user for source in sources for user in kernel.users[source] if user.op == "abs"]
+    if any(guards.on(source, place) for source in sources + magnitudes) or any(map(_chooses_a_sign, sources)):
         return True
-    if overflow.is_logarithm:
+    results = walk([exponential.value], lambda value: filter(is_arithmetic, kernel.users[value]), _MOST_FOLLOWED)
+    if any(_excludes_infinity(relation) for result in results for relation in guards.on(result, place)):
+        return True
+    if overflow.form is Form.LOGARITHM:
         # An accurate logarithm has selects of its own, so look for the test instead.
-        return any(_is_compared(kernel, source) for source in sources[1:] if source.op != "const")
+        return any(_is_compared(kernel, source, exponential) for source in sources)
     following = [overflow.result]
     for _ in range(_MOST_STEPS_TO_A_SELECT):
         following = [user for value in following for user in kernel.users[value]][:_MOST_USERS_FOLLOWED]
-        if any(user.op == "selp" and user.args[2].opcode.is_float for user in following):
+        if any(user.op == "selp" and _may_discard(user, overflow) for user in following):
             return True
     return False
 
 
-def _is_compared(kernel: Kernel, value: Value) -> bool:
-    forms = [value, *(user for user in kernel.users[value] if user.op in ("abs", "cvt"))]
-    return any(user.op == "setp" for form in forms for user in kernel.users[form])
-
-
-def _is_square(step: Value) -> bool:
-    if step.op not in ("mul", "fma"):
+def _chooses_a_sign(value: Value) -> bool:
+    """True for `x > 0 ? -x : x`, whose range is lost since the negation comes before the choice."""
+    if value.op != "selp":
         return False
-    left, right = step.args[:2]
-    orders = (left, right), (right, left)
-    return left is right or any(scaled.op in ("mul", "neg") and plain in scaled.args for scaled, plain in orders)
+    first, second = map(inside, value.args[:2])
+    return any(side.op == "neg" and other in side.args for side, other in ((first, second), (second, first)))
 
 
-def _is_negative(step: Value) -> bool:
-    return step.op == "neg" or (step.op == "mul" and any(map(flips_sign, step.args)))
+def _excludes_infinity(relation: Relation) -> bool:
+    is_infinite = relation.other.real(relation.test.opcode.bits) == math.inf
+    return relation.test.opcode.is_float and (relation.comparison in ("lt", "le") or is_infinite)
+
+
+def _may_discard(select: Value, overflow: Overflow) -> bool:
+    """A mask may come from indices, and so may the select that backs it up."""
+    return select.args[2].opcode.is_float or overflow.form is Form.MASK
+
+
+def _is_compared(kernel: Kernel, value: Value, exponential: Exponential) -> bool:
+    """The tests by which an accurate exponential picks its own special cases do not count."""
+    forms = [value, *(user for user in kernel.users[value] if user.op in ("abs", "cvt"))]
+    tests = (user for form in forms for user in kernel.users[form] if user.op == "setp")
+    return any(not exponential.has_test(kernel, test) for test in tests)
