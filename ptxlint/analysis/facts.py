@@ -21,6 +21,7 @@ from ptxlint.analysis.ranges.queries import Ranges
 from ptxlint.core.calls import Call, Declared
 from ptxlint.core.language import Language
 from ptxlint.core.launch import Slot
+from ptxlint.core.offsets import NarrowOffset
 from ptxlint.ptx.model import Instruction, Location
 from ptxlint.source.queries.line import Line
 from ptxlint.source.structs import Definitions
@@ -40,6 +41,7 @@ class Provenance(NamedTuple):
     find_source: Callable[[Location], Line | None] = lambda _: None
     calls: Sequence[Call] = ()
     declared_types: Sequence[Declared] = ()
+    narrow_offsets: Sequence[NarrowOffset] = ()
 
 
 class Facts(Code):
@@ -49,6 +51,7 @@ class Facts(Code):
         self.fast_math_flag = provenance.fast_math_flag
         self.calls = provenance.calls
         self.declared_types = provenance.declared_types
+        self.narrow_offsets = provenance.narrow_offsets
         self._provenance = provenance
 
     def source(self, at: Instruction | Location | None) -> Line | None:

@@ -127,6 +127,8 @@ class Launch(NamedTuple):
     """What the bytes of dynamic shared memory grow with."""
     opted_in_bytes: int | None = None
     """The most dynamic shared memory that the program can have opted in to for this kernel, where it does opt in."""
+    int_arguments: tuple[int, ...] = ()
+    """The positions of the 64-bit scalars that the host has held in 32 bits, and which are therefore small."""
     opt_in_frame: Frame | None = None
     """The line that opts in to `opted_in_bytes`."""
     exceeds_opt_in: bool = False

@@ -8,6 +8,7 @@ from ptxlint.core.calls import Call, Declared
 from ptxlint.core.finding import Frame
 from ptxlint.core.language import Language
 from ptxlint.core.launch import Launch, Slot
+from ptxlint.core.offsets import NarrowOffset
 from ptxlint.core.report import Uncompiled
 from ptxlint.core.settings import Settings
 
@@ -39,6 +40,8 @@ class KernelHints(NamedTuple):
     """What Python code is seen to pass, and where it calls the kernel with no launch."""
     declared_types: tuple[Declared, ...] = ()
     """Of the parameters of a kernel in a Python string."""
+    narrow_offsets: tuple[NarrowOffset, ...] = ()
+    """Of a Triton kernel."""
 
 
 class Unit(NamedTuple):

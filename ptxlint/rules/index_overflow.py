@@ -64,12 +64,15 @@ from ptxlint.analysis.proofs.narrow_indices import (
 )
 from ptxlint.analysis.proofs.overflows import Overflow, Overflows
 from ptxlint.analysis.proofs.product_places import first_access, written_at
+from ptxlint.analysis.proofs.wide_counts import IndexKind, NarrowIndex, find_narrow_indices, known_count, may_be_large
 from ptxlint.analysis.run import Run
-from ptxlint.core.finding import Confidence, Evidence
+from ptxlint.core.finding import LAUNCHED_HERE, Confidence, Evidence
+from ptxlint.core.language import Language
 from ptxlint.core.remedy import WidenIndex
 from ptxlint.execute.results import BadAccess
 from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis
 from ptxlint.rules.run_wording import VERBS, actor_name, touched, witness
+from ptxlint.rules.triton_offsets import diagnose_offsets
 from ptxlint.rules.witnesses import thread_name
 from ptxlint.rules.wording import parameter_text, pointing_at
 
@@ -81,16 +84,29 @@ _WIDEN = Advice(
     ptx="multiply with `mul.wide` or `mad.wide`, and keep the result in 64 bits",
 )
 _WIDEN_COUNTER = Advice("give the loop's counter a 64-bit type")
+_WIDEN_THREAD_INDEX = Advice(
+    "convert the block's index to 64 bits before the multiplication, and keep the result in 64 bits",
+    cuda="compute it in 64 bits, as in `size_t i = size_t(blockIdx.x) * blockDim.x + threadIdx.x`",
+    numba="drop the conversion to `int32`, so that the index stays an `int64`",
+    opencl="keep the index in 64 bits, as in `size_t i = get_global_id(0)`",
+    ptx="multiply with `mul.wide` or `mad.wide`, and keep the result in 64 bits",
+)
 _WIDEN_TERM = Advice("convert one operand to 64 bits first, and keep the result in 64 bits")
 _PREFERENCE_FOR_A_VISIBLE_PRODUCT = 0.5
 _OPERATORS = {"add": "+", "sub": "-", "shl": "<<"}
 
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
+    if launched.kernel.language is Language.TRITON:
+        yield from diagnose_offsets(launched.kernel.narrow_offsets)
+        return
     overflows, explained = Overflows(launched), set[Value]()
     for overflow in overflows.proven():
         explained.update(overflow.widening.arithmetic)
         yield _proven(launched, overflow)
+    if not explained and (index := _likeliest_to_wrap(launched, overflows)):
+        explained.update(index.steps)
+        yield _against_a_wide_count(launched, index)
     for product in launched.kernel.once(find_products):
         if product.value not in explained and not overflows.always_fits(product.value, product.widening.most):
             yield from _unproven(launched, product)
@@ -107,6 +123,49 @@ def _proven(launched: Launched, overflow: Overflow) -> Diagnosis:
     diagnosis = _diagnosis(at, widening, Confidence.LIKELY, message, evidence, _WIDEN_COUNTER if is_counter else _WIDEN)
     launch = [(launched.launch.frame, "launched here")] if launched.launch.frame else []
     return diagnosis._replace(related=[*diagnosis.related, *launch])
+
+
+def _likeliest_to_wrap(launched: Launched, overflows: Overflows) -> NarrowIndex | None:
+    for index in launched.kernel.once(find_narrow_indices):
+        if index.kind is IndexKind.THREAD and overflows.always_fits(index.narrow, index.most):
+            continue
+        count = known_count(launched, index)
+        if (
+            count > index.most + (index.kind is IndexKind.THREAD)
+            if count is not None
+            else may_be_large(launched, index)
+        ):
+            return index
+    return None
+
+
+def _against_a_wide_count(launched: Launched, index: NarrowIndex) -> Diagnosis:
+    count = known_count(launched, index)
+    name = parameter_text(index.parameters[0]) if len(index.parameters) == 1 else "the count"
+    is_counter = index.kind is not IndexKind.THREAD
+    if is_counter:
+        message = "this counter has 32 bits, and runs up to a 64-bit count"
+    else:
+        message = "this index is computed in 32 bits, and is compared with a 64-bit count"
+    if count is None:
+        evidence = f"it wraps once {name} passes {index.most:,}"
+    else:
+        evidence = f"the launch makes {name} {count:,}, and the type holds {index.most:,}"
+    related = [
+        *pointing_at(index.test, "the count is cut to 32 bits for this test" if index.is_count_cut else "compared here")
+    ]
+    launch = [(launched.launch.frame, LAUNCHED_HERE)] if launched.launch.frame else []
+    diagnosis = Diagnosis(
+        index.at.instruction if location_of(index.at) else index.test.instruction,
+        Confidence.LIKELY,
+        message + (" CUT" if index.is_count_cut else ""),
+        _WIDEN_COUNTER if is_counter else _WIDEN_THREAD_INDEX,
+        "computed in 32 bits",
+        [*related, *launch],
+        (Evidence("range", evidence),),
+        holds_for_any_block=True,
+    )
+    return diagnosis._replace(cause=diagnosis.as_cause("index width"))
 
 
 def _unproven(launched: Launched, product: Product) -> Iterator[Diagnosis]:

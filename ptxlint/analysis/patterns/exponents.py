@@ -1,4 +1,4 @@
-"""What the form of an exponent says of its size, where its range says nothing: a maximum is subtracted, or it is a square."""
+"""What the form of an exponent says of its size, where its range says nothing."""
 
 from typing import NamedTuple
 

@@ -72,6 +72,7 @@ class Context:
             find_source=partial(self._source_line, language in (Language.CUDA, Language.OPENCL)),
             calls=self.hints(function).calls,
             declared_types=self.hints(function).declared_types,
+            narrow_offsets=self.hints(function).narrow_offsets,
         )
         return Kernel(inlined, provenance)
 

@@ -171,6 +171,7 @@ def _launch(site: Site, types: Sequence[Type], code: OwnCode) -> Launch:
         frame=Frame(*code.origins[site.rows[0]]),
         multiples=tuple(Multiple(position, factor) for position, factor in enumerate(factors) if factor > 1),
         host_sizes=(host_sizes(site, passed, code),),
+        int_arguments=tuple(at for at, value in enumerate(passed) if isinstance(value, Number) and value.was_int),
     )
 
 

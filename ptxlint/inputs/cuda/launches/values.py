@@ -50,6 +50,8 @@ class Number:
     pointer: Pointer | None = field(default=None, compare=False)
     path: Path = field(default=(), compare=False)
     """Only of the entry that a state has for it."""
+    was_int: bool = False
+    """Of an unknown value: it has been widened from 32 bits or fewer."""
 
 
 class Record(NamedTuple):
@@ -250,7 +252,9 @@ def narrow_limit(type: Type) -> int | None:
 def _retyped(value: Number, to: Type) -> Number:
     """With what is still known of its factors."""
     if to.kind in ("signed", "unsigned") and (to.size or 0) >= 4:
-        return replace(value, residue=value.residue and Residue(*value.residue))
+        is_widened = to.size == 8 and value.type is not None and value.type.size in (1, 2, 4) and value.value is None
+        was_int = value.was_int or (is_widened and value.type != FLOAT)
+        return replace(value, residue=value.residue and Residue(*value.residue), was_int=was_int)
     return replace(value, factor=1, residue=None, if_false=follows(value, False) if to == BOOL else ())
 
 

@@ -4,9 +4,11 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from ptxlint.core.finding import Frame
 from ptxlint.core.language import Language
+from ptxlint.core.offsets import NarrowOffset
 from ptxlint.core.settings import Settings
-from ptxlint.inputs.python.decorated.messages import Compiled, Entry
+from ptxlint.inputs.python.decorated.messages import Compiled, Entry, SeenOffset
 from ptxlint.inputs.python.evaluate.source import Source
 from ptxlint.inputs.python.worker.client import Site, as_launch, ask_for_sites, common_results
 from ptxlint.inputs.python.worker.interpreter import choose_interpreter
@@ -39,6 +41,7 @@ class Package(NamedTuple):
                 parameter_names=tuple(each.parameters),
                 launches=tuple(map(as_launch, each.launches)),
                 assumes=tuple(each.assumes),
+                narrow_offsets=tuple(map(_as_offset, each.narrow_offsets)),
             )
             for each in entries
         }
@@ -54,3 +57,10 @@ class Package(NamedTuple):
             settle_with=compiled.settle_with,
             library_folders=(compiled.library,),
         )
+
+
+def _as_offset(seen: SeenOffset) -> NarrowOffset:
+    """`seen` may have come through JSON as a plain tuple."""
+    fields = SeenOffset(*seen)._asdict()
+    fields.update({name: Frame(*fields[name]) for name in ("product", "taken_at", "launch") if fields[name]})
+    return NarrowOffset(**fields)

@@ -3,9 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ..worker.messages import SeenLaunch
+
+Place = tuple[str, int, int]
+"""A path, a line and a column."""
+
+
+class SeenOffset(NamedTuple):
+    """A part of a message. The fields are those of `core.offsets.NarrowOffset`."""
+
+    product: Place
+    taken_at: Place
+    index_text: str
+    size_text: str
+    is_loaded: bool
+    is_width_known: bool
+    size_role: Literal["stride", "length", "tile"]
+    is_outermost: bool
+    largest: int | None
+    tensor: str
+    elements: int | None
+    launch: Place | None
 
 
 class Entry(NamedTuple):
@@ -17,6 +37,7 @@ class Entry(NamedTuple):
     """One name for each of the entry's parameters."""
     assumes: Sequence[str] = ()
     launches: Sequence[SeenLaunch] = ()
+    narrow_offsets: Sequence[SeenOffset] = ()
 
 
 class Compiled(NamedTuple):

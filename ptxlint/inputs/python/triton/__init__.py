@@ -7,5 +7,8 @@ launches    what the launches and the autotuner show of each argument
 arguments   a type or a constant for each parameter, from a launch, an autotuner's configuration and those roles
 coverage    which launches together reach all of the kernel
 variants    compiles a kernel for each distinct set of those
-job         does so in the worker
+sizes       the grid, the strides and the tensors' elements at a launch
+widths      which offsets the kernel's source computes in 32 bits
+offsets     gives it one launch's parameters
+job         does all that in the worker
 """

@@ -220,8 +220,11 @@ def _roles(function: Any, numbers: frozenset[str]) -> Roles:
 
 
 def _is_stride(place: _Place) -> bool:
-    name = place.name
-    return place.known.is_stride or "stride" in name.lower() or bool(re.fullmatch(r"s_\w+|ld[a-z]", name))
+    return place.known.is_stride or is_stride_name(place.name)
+
+
+def is_stride_name(name: str) -> bool:
+    return "stride" in name.lower() or bool(re.fullmatch(r"s_\w+|ld[a-z]", name))
 
 
 def _is_open_factor(place: _Place) -> bool:

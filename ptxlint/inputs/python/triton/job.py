@@ -22,7 +22,8 @@ from ..worker.messages import Message, Send, Skipped, part_skipped
 from ..worker.serve import FileRequest, Handler, Request
 from .arguments import Signature, Signatures
 from .coverage import covering
-from .launches import find_launches, read_configurations, read_launch
+from .launches import Reading, find_launches, read_configurations, read_launch
+from .offsets import offsets_under
 from .rejections import innermost, is_of_another_release, reason_of, rejection_of
 from .roles import Role
 from .sites import Site, find_sites
@@ -103,8 +104,8 @@ class _Kernels:
         if any(has_more_calls(scope.module, call) for call, scope in launches) or None in cases:
             yield self._left_out(site, "for some launches, since there are too many ways to reach them")
         configurations = read_configurations(site, runs[0])
-        givens = [[case | configuration for configuration in configurations] for case in filter(None, cases)]
-        givens = givens or [configurations]
+        readings = [case for case in cases if case and case.arguments] or [Reading({})]
+        givens = [[reading.arguments | configuration for configuration in configurations] for reading in readings]
         signatures = [Signatures(kernel, given, language) for given, *_ in givens]
         if descriptors := [name for name, used in signatures[0].roles.of.items() if Role.DESCRIPTOR in used]:
             reason = f"kernel `{site.name}` takes the tensor descriptor `{descriptors[0]}`, which is not supported"
@@ -113,7 +114,12 @@ class _Kernels:
         variants = Variants(self._triton, kernel, site.name, self._capability)
         for index in covering(signatures, kernel.fn):
             variants.add(signatures[index], givens[index][1:])
-        compiled = list(variants.compiled())
+        offsets = [
+            offset
+            for signature, (given, *_), reading in zip(signatures, givens, readings, strict=True)
+            for offset in offsets_under(kernel, signature, given, reading)
+        ]
+        compiled = list(variants.compiled(list(dict.fromkeys(offsets))))
         yield from compiled
         yield from (self._left_out(site, part) for part in variants.left_out)
         if compiled:

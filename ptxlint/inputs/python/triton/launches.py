@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from ..decorated.messages import Place
 from ..evaluate.calls import scopes_around
 from ..evaluate.failures import Unavailable
 from ..evaluate.modules import Project
@@ -19,6 +20,7 @@ from ..signature.facts import MOST_CASES, Facts, every_case
 from ..signature.reader import ArgumentReader
 from ..signature.values import Unknown, Value, is_constant, is_number
 from .sites import Site, launched_kernel
+from .sizes import Sizes
 
 OPTIONS = ("num_warps", "num_stages", "maxnreg")
 _SIZE = re.compile(r"[\w.]+(?:\.(?:stride|size|numel)\(-?\w*\)|\.shape(?:\[-?\d\])?)")
@@ -36,9 +38,19 @@ class Given(NamedTuple):
     """Of a tensor."""
     items: tuple[Given, ...] | None = None
     """Of a tuple whose length is known."""
+    size: int | None = None
+    """A tensor's elements, or a stride or an extent that is read from one. It is not compiled in."""
 
 
 Arguments = dict[str, Given]
+
+
+class Reading(NamedTuple):
+    """One launch, in one of the cases in which it is reached."""
+
+    arguments: Arguments
+    grid: tuple[int | None, ...] = ()
+    place: Place | None = None
 
 
 def find_launches(site: Site, runs: list[Scope], project: Project) -> list[Origin]:
@@ -58,7 +70,7 @@ def find_launches(site: Site, runs: list[Scope], project: Project) -> list[Origi
     return [launch for module in modules for launch in in_module(module)]
 
 
-def read_launch(launch: Origin, names: list[str], project: Project, language: Any) -> list[Arguments | None]:
+def read_launch(launch: Origin, names: list[str], project: Project, language: Any) -> list[Reading | None]:
     """One for each case in which it is reached, and None if there are too many. `language` is `triton.language`."""
     call, scope = launch
     assert isinstance(call, ast.Call)
@@ -83,17 +95,25 @@ def read_launch(launch: Origin, names: list[str], project: Project, language: An
             return known._replace(value=getattr(language, value.name.rpartition(".")[2], NotImplemented))
         return known._replace(value=value) if is_constant(value) else known
 
-    def read(facts: Facts) -> dict[str, Value]:
+    def read(facts: Facts) -> tuple[Facts, dict[str, Value]]:
         facts.trust_defaults()
-        return {name: facts.value(node, scope) for name, node in nodes.items()} if facts.reaches(call, scope) else {}
+        is_reached = facts.reaches(call, scope)
+        return facts, {name: facts.value(node, scope) for name, node in nodes.items() if is_reached}
 
-    def arguments(case: dict[str, Value]) -> Arguments:
-        return {name: given(Origin(nodes[name], scope), value) for name, value in case.items()}
+    def reading(facts: Facts, case: dict[str, Value]) -> Reading:
+        # The sizes are read in the case that the arguments have settled, and add no cases of their own.
+        facts.may_split = False
+        sizes, arguments = Sizes(facts, project.tracer), {}
+        for name, value in case.items():
+            origin = Origin(nodes[name], scope)
+            arguments[name] = given(origin, value)._replace(size=sizes.elements(origin) or sizes.number(origin))
+        grid = sizes.grid(launch, {name: value for name, value in case.items() if isinstance(value, int)})
+        return Reading(arguments, grid, (scope.source.path, call.lineno, call.col_offset + 1))
 
     cases = every_case(project, read, MOST_CASES)
     if cases is None:
-        return [arguments(read(Facts(project, {}, may_split=False))), None]
-    return list(map(arguments, cases))
+        return [reading(*read(Facts(project, {}, may_split=False))), None]
+    return [reading(*case) for case in cases]
 
 
 def read_configurations(site: Site, scope: Scope) -> list[Arguments]:

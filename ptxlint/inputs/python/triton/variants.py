@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..decorated.messages import Compiled, Entry
+from ..decorated.messages import Compiled, Entry, SeenOffset
 from ..worker.messages import SeenLaunch
 from .arguments import GUESSES, Guess, Signature, Signatures
 from .launches import Arguments
@@ -60,16 +60,16 @@ class Variants:
                 guessed = ", ".join(signatures.under(other).guessed)
                 self.left_out.append(f"for the guessed constants {guessed}, which Triton rejects")
 
-    def compiled(self) -> Iterator[Compiled]:
+    def compiled(self, offsets: list[SeenOffset]) -> Iterator[Compiled]:
         folder = os.path.dirname(self._triton.__file__)
         for variant in self._variants.values():
             yield Compiled(
                 variant.ptx,
-                [self._entry(variant.signature, variant.ptx, variant.launches)],
+                [self._entry(variant.signature, variant.ptx, variant.launches, offsets)],
                 folder,
                 ptxas=os.path.join(folder, "backends", "nvidia", "bin", "ptxas"),
                 alternatives=[
-                    (ptx, [self._entry(other, ptx, [_launch(other)])]) for other, ptx in variant.alternatives
+                    (ptx, [self._entry(other, ptx, [_launch(other)], offsets)]) for other, ptx in variant.alternatives
                 ],
                 settle_with=_SETTLE,
             )
@@ -105,7 +105,7 @@ class Variants:
         # Within a load or a store that takes several lines of assembly, the source line goes up by one with each.
         return _INLINE_ASSEMBLY.sub(lambda block: re.sub(r"(?m)^\s*?\.loc\s.*", "", block[0]), ptx)
 
-    def _entry(self, signature: Signature, ptx: str, launches: list[SeenLaunch]) -> Entry:
+    def _entry(self, signature: Signature, ptx: str, launches: list[SeenLaunch], offsets: list[SeenOffset]) -> Entry:
         entry = re.search(r"\.entry\s+([\w$]+)\s*\(([^)]*)", ptx)
         assert entry
         names = [leaf.name for leaf in signature.passed]
@@ -114,7 +114,7 @@ class Variants:
         if others := signature.guessed[_MOST_NAMED:]:
             guessed.append(f"and {len(others)} more")
         assumes = [f"the guessed constants {', '.join(guessed)}"] if guessed else []
-        return Entry(entry[1], self._name, names, assumes, list(dict.fromkeys(launches)))
+        return Entry(entry[1], self._name, names, assumes, list(dict.fromkeys(launches)), offsets)
 
 
 def _doubts(signatures: Signatures, guess: Guess, ptx: str) -> Iterator[Signature]:

@@ -1,0 +1,80 @@
+"""What `index-overflow` says of a Triton kernel: one cause for each program id or loaded index."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+
+from ptxlint.core.finding import LAUNCHED_HERE, Confidence, Evidence, Frame
+from ptxlint.core.offsets import NarrowOffset
+from ptxlint.rules.rule import Advice, Decision, Diagnosis
+
+_LARGEST = (1 << 31) - 1
+_MOST_PRODUCTS_SHOWN = 3
+
+
+class _Risk(IntEnum):
+    NONE = 0
+    INNER = 1
+    """It is a lesser term of its address, addresses one number, or has an index that may have 64 bits."""
+    ROW = 2
+    STRIDE = 3
+    LARGE_TENSOR = 4
+    OVERFLOWS = 5
+
+
+def diagnose_offsets(offsets: Sequence[NarrowOffset]) -> Iterator[Diagnosis]:
+    by_index: dict[Frame, list[NarrowOffset]] = defaultdict(list)
+    for offset in offsets:
+        if _risk(offset):
+            by_index[offset.taken_at].append(offset)
+    for products in by_index.values():
+        worst = max(products, key=_risk)
+        yield _diagnosis(worst, [other.product for other in products if other.product.line != worst.product.line])
+
+
+def _risk(offset: NarrowOffset) -> _Risk:
+    if offset.largest is not None:
+        return _Risk.OVERFLOWS if offset.largest > _LARGEST else _Risk.NONE
+    if offset.elements is not None and offset.elements - 1 <= _LARGEST:
+        return _Risk.NONE
+    is_decisive = offset.is_outermost and offset.is_width_known
+    if is_decisive and offset.elements is not None:
+        return _Risk.LARGE_TENSOR
+    if offset.size_role == "tile":
+        return _Risk.NONE
+    if not is_decisive:
+        return _Risk.INNER
+    return _Risk.STRIDE if offset.size_role == "stride" else _Risk.ROW
+
+
+def _diagnosis(offset: NarrowOffset, other_products: list[Frame]) -> Diagnosis:
+    risk = _risk(offset)
+    index = "a loaded index" if offset.is_loaded else "the program's id"
+    related = [(place, "also multiplied here") for place in list(dict.fromkeys(other_products))[:_MOST_PRODUCTS_SHOWN]]
+    if offset.launch and risk >= _Risk.LARGE_TENSOR:
+        related.append((offset.launch, LAUNCHED_HERE))
+    advice = Advice(f"widen the index where it is taken: `{offset.index_text}.to(tl.int64)`")
+    cause = f"{index} has 32 bits, so the offsets made from it wrap past 2^31 elements"
+    is_likely = risk >= _Risk.ROW
+    return Diagnosis(
+        offset.product,
+        Confidence.LIKELY if is_likely else Confidence.POSSIBLE,
+        f"{index} times `{offset.size_text}` is computed in 32 bits",
+        advice,
+        "computed in 32 bits",
+        related,
+        (Evidence("range", _evidence(offset, risk)),),
+        assumes=() if offset.is_width_known else ("the indices are int32",),
+        cause=Decision(offset.taken_at, "index width", cause, advice, "an int32"),
+        likelihood=None if is_likely else risk,
+        holds_for_any_block=True,
+    )
+
+
+def _evidence(offset: NarrowOffset, risk: _Risk) -> str:
+    tensor = f"`{offset.tensor}`" if offset.tensor else "the tensor"
+    if risk is _Risk.OVERFLOWS:
+        return f"the launch takes it to {offset.largest:,}, and an int32 holds {_LARGEST:,}"
+    if risk is _Risk.LARGE_TENSOR:
+        return f"{tensor} has {offset.elements:,} elements, and an int32 holds {_LARGEST:,}"
+    return f"it wraps once {tensor} has over 2^31 elements, which is 4 GB of bfloat16"
