@@ -22,7 +22,10 @@ class NarrowOffset(NamedTuple):
     size_role: Literal["stride", "length", "tile"]
     """A tile's side, or a small number, only turns the index into that of an element or a row."""
     is_outermost: bool
-    """True if it is the first product in the address of a tile, which by convention has the largest stride."""
+    """True if it is the first product in its address, which by convention has the largest stride."""
+    steps_over_rows: bool
+    """False if each index addresses just one number, or is a remainder."""
+    is_stored: bool
     largest: int | None
     """Its value in the launch's first or last program, whichever is larger."""
     tensor: str

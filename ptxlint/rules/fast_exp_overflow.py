@@ -119,11 +119,8 @@ def check(kernel: Kernel) -> Iterator[Diagnosis]:
     causes: dict[Value, Decision] = {}
     for overflow in overflows(kernel):
         evidence = Evidence("range", f"the exponent is {overflow.exponential.exponent(kernel)}")
-        yield _diagnosis(kernel, overflow, _confidence(overflow), _message(overflow), evidence, causes)
-
-
-def _confidence(overflow: Overflow) -> Confidence:
-    return Confidence.LIKELY
+        confidence = Confidence.POSSIBLE if overflow.is_doubtful else Confidence.LIKELY
+        yield _diagnosis(kernel, overflow, confidence, _message(overflow), evidence, causes)
 
 
 def _message(overflow: Overflow) -> str:

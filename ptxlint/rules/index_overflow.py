@@ -130,11 +130,7 @@ def _likeliest_to_wrap(launched: Launched, overflows: Overflows) -> NarrowIndex 
         if index.kind is IndexKind.THREAD and overflows.always_fits(index.narrow, index.most):
             continue
         count = known_count(launched, index)
-        if (
-            count > index.most + (index.kind is IndexKind.THREAD)
-            if count is not None
-            else may_be_large(launched, index)
-        ):
+        if may_be_large(launched, index) if count is None else count > index.largest_count:
             return index
     return None
 
@@ -151,14 +147,12 @@ def _against_a_wide_count(launched: Launched, index: NarrowIndex) -> Diagnosis:
         evidence = f"it wraps once {name} passes {index.most:,}"
     else:
         evidence = f"the launch makes {name} {count:,}, and the type holds {index.most:,}"
-    related = [
-        *pointing_at(index.test, "the count is cut to 32 bits for this test" if index.is_count_cut else "compared here")
-    ]
+    related = pointing_at(index.test, "the count is cut to 32 bits here" if index.is_count_cut else "compared here")
     launch = [(launched.launch.frame, LAUNCHED_HERE)] if launched.launch.frame else []
     diagnosis = Diagnosis(
         index.at.instruction if location_of(index.at) else index.test.instruction,
         Confidence.LIKELY,
-        message + (" CUT" if index.is_count_cut else ""),
+        message,
         _WIDEN_COUNTER if is_counter else _WIDEN_THREAD_INDEX,
         "computed in 32 bits",
         [*related, *launch],

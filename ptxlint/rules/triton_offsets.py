@@ -14,25 +14,25 @@ _MOST_PRODUCTS_SHOWN = 3
 
 class _Risk(IntEnum):
     NONE = 0
-    INNER = 1
-    """It is a lesser term of its address, addresses one number, or has an index that may have 64 bits."""
-    ROW = 2
-    STRIDE = 3
-    LARGE_TENSOR = 4
-    OVERFLOWS = 5
+    POSSIBLE = 1
+    OPEN_SIZE = 2
+    """It spans a tensor of rows, whose size the launch leaves open."""
+    LARGE_TENSOR = 3
+    OVERFLOWS = 4
 
 
 def diagnose_offsets(offsets: Sequence[NarrowOffset]) -> Iterator[Diagnosis]:
+    risks = {offset: _risk(offset, offsets) for offset in offsets}
     by_index: dict[Frame, list[NarrowOffset]] = defaultdict(list)
-    for offset in offsets:
-        if _risk(offset):
-            by_index[offset.taken_at].append(offset)
-    for products in by_index.values():
-        worst = max(products, key=_risk)
-        yield _diagnosis(worst, [other.product for other in products if other.product.line != worst.product.line])
+    for offset in sorted(filter(risks.get, offsets), key=lambda offset: -risks[offset]):
+        by_index[offset.taken_at].append(offset)
+    for rank, (worst, *others) in enumerate(by_index.values()):
+        # With open sizes, a further index most often picks the weights or the heads, which are far smaller.
+        risk = _Risk.POSSIBLE if rank and risks[worst] is _Risk.OPEN_SIZE else risks[worst]
+        yield _diagnosis(worst, risk, [other.product for other in others if other.product.line != worst.product.line])
 
 
-def _risk(offset: NarrowOffset) -> _Risk:
+def _risk(offset: NarrowOffset, offsets: Sequence[NarrowOffset]) -> _Risk:
     if offset.largest is not None:
         return _Risk.OVERFLOWS if offset.largest > _LARGEST else _Risk.NONE
     if offset.elements is not None and offset.elements - 1 <= _LARGEST:
@@ -42,20 +42,24 @@ def _risk(offset: NarrowOffset) -> _Risk:
         return _Risk.LARGE_TENSOR
     if offset.size_role == "tile":
         return _Risk.NONE
-    if not is_decisive:
-        return _Risk.INNER
-    return _Risk.STRIDE if offset.size_role == "stride" else _Risk.ROW
+    is_pitch = offset.size_role == "stride" or _is_read_and_written(offset, offsets)
+    return _Risk.OPEN_SIZE if is_decisive and offset.steps_over_rows and is_pitch else _Risk.POSSIBLE
 
 
-def _diagnosis(offset: NarrowOffset, other_products: list[Frame]) -> Diagnosis:
-    risk = _risk(offset)
+def _is_read_and_written(offset: NarrowOffset, offsets: Sequence[NarrowOffset]) -> bool:
+    """True if the length is that of the kernel's input and of its output. Others are mostly those of small tables."""
+    alike = (other for other in offsets if (other.taken_at, other.size_text) == (offset.taken_at, offset.size_text))
+    return len({other.is_stored for other in alike if other.is_outermost and other.steps_over_rows}) == 2
+
+
+def _diagnosis(offset: NarrowOffset, risk: _Risk, other_products: list[Frame]) -> Diagnosis:
     index = "a loaded index" if offset.is_loaded else "the program's id"
     related = [(place, "also multiplied here") for place in list(dict.fromkeys(other_products))[:_MOST_PRODUCTS_SHOWN]]
     if offset.launch and risk >= _Risk.LARGE_TENSOR:
         related.append((offset.launch, LAUNCHED_HERE))
     advice = Advice(f"widen the index where it is taken: `{offset.index_text}.to(tl.int64)`")
     cause = f"{index} has 32 bits, so the offsets made from it wrap past 2^31 elements"
-    is_likely = risk >= _Risk.ROW
+    is_likely = risk >= _Risk.OPEN_SIZE
     return Diagnosis(
         offset.product,
         Confidence.LIKELY if is_likely else Confidence.POSSIBLE,

@@ -8,7 +8,7 @@ An approximate one is an `ex2`. An accurate one is inlined, and is known by the 
     exp in libclc   x < 88.72 ? ... : infinity
     exp of doubles  x < 0 ? 0 : x + infinity,  on the path for large arguments
 
-The hyperbolic functions of doubles, and `pow`, are not recognised.
+`pow`, the hyperbolic functions of doubles, and libclc's functions of doubles are not recognised.
 """
 
 import math
@@ -22,8 +22,8 @@ from ptxlint.analysis.ranges.intervals import Interval, multiply
 
 _LOG2_E = math.log2(math.e)
 _FIRST_INFINITE_POWER = {16: 16, 32: 128, 64: 1024}
-_LIBCLC_THRESHOLDS = {0x42B17218: _LOG2_E, 0x43000000: 1.0}
-"""The bits of the least argument that overflows `exp` and `exp2`, with the scale of each."""
+_LIBCLC_SCALES = {"88.723": _LOG2_E, "-88.723": -_LOG2_E, "128": 1.0, "-128": -1.0}
+"""By the argument at which `exp` or `exp2` overflows. The compiler folds a negation into that test."""
 _MOST_STEPS_IN_EXPM1 = 8
 
 
@@ -92,8 +92,8 @@ def _from_select(kernel: Facts, select: Value) -> Exponential | None:
     if select.opcode.bits == 64:
         if chosen.real(64) == 0 and other.op == "add" and other.args[1].real(64) == math.inf:
             return Exponential(other, inside(other.args[0]), _LOG2_E, 32 if _is_narrowed(kernel, select) else 64)
-    elif other.real(32) == math.inf and bound.op == "const" and bound.number in _LIBCLC_THRESHOLDS:
-        return Exponential(select, subject, _LIBCLC_THRESHOLDS[bound.number])
+    elif other.real(32) == math.inf and (scale := _LIBCLC_SCALES.get(f"{bound.real(32) or 0:.5g}")):
+        return Exponential(select, subject, scale)
     elif chosen.real(32) == math.inf and bound.real(32) == _FIRST_INFINITE_POWER[32]:
         steps = behind(subject, lambda step: step.op in ("selp", "add", "cvt"), _MOST_STEPS_IN_EXPM1)
         return next((Exponential(select, step) for step in steps if step.op == "mul"), None)

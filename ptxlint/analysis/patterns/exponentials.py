@@ -12,13 +12,13 @@ Each form is looked for backwards from its last step, through the sums and produ
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
 from ptxlint.analysis.float_sources import SCALINGS, SUMS, floats_behind, is_from_integer, range_of
 from ptxlint.analysis.ir.values import Op, Value, inside, is_arithmetic, is_loaded, whole
-from ptxlint.analysis.ir.walk import data_of, walk
+from ptxlint.analysis.ir.walk import behind, data_of, walk
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.library.exponential_calls import Exponential, find_exponentials
 from ptxlint.analysis.patterns.exponents import Exponent, describe_exponent, has_opposites
@@ -56,8 +56,8 @@ class Overflow(NamedTuple):
     """True if each exponent is the negative of unknown data. For positive data the sum underflows instead."""
     is_inverse: bool = False
     """True if the logarithm is that of 1 over `total`."""
-    depends_on_data: bool = True
-    """False if only the kernel's arguments and indices give the exponent."""
+    is_doubtful: bool = False
+    """True if ordinary inputs may well keep the exponent small. See `_is_doubtful`."""
 
 
 class _Candidate(NamedTuple):
@@ -130,12 +130,41 @@ def overflows(kernel: Kernel) -> Iterator[Overflow]:
         exponents = [_exponent(kernel, exponential) for exponential in exponentials]
         if any(exponent.is_gaussian for exponent in exponents) or _is_guarded(kernel, overflow):
             continue
-        overflow = overflow._replace(depends_on_data=exponents[0].depends_on_data)
+        overflow = overflow._replace(is_doubtful=_is_doubtful(kernel, overflow, exponents))
         is_masked_decay = overflow.form is Form.MASK and exponents[0].is_between_elements
         if overflow.is_logistic or is_masked_decay or has_opposites(exponents):
             yield overflow
         elif not any(exponent.may_be_bounded for exponent in exponents):
             yield overflow._replace(is_decay=all(exponent.is_negated for exponent in exponents))
+
+
+def _is_doubtful(kernel: Kernel, overflow: Overflow, exponents: list[Exponent]) -> bool:
+    """Accurate exponentials fill the formulas of physics, whose exponents have bounds that the code does not show."""
+    exponential = overflow.exponential
+    if exponential.is_approximate or exponential.bits == 16:
+        return False
+    exponent = _exponent(kernel, exponential)
+    if not exponent.varies or (exponential.bits == 64 and not (overflow.is_logistic and exponent.may_be_steep)):
+        return True
+    if overflow.is_logistic or has_opposites(exponents) or overflow.form in (Form.MASK, Form.UNDERFLOW):
+        return False
+    is_pure = overflow.form is Form.DIFFERENCE or _has_only_exponentials(kernel, overflow.total)
+    return all(other.is_negated for other in exponents) or not is_pure
+
+
+def _has_only_exponentials(kernel: Kernel, total: Value) -> bool:
+    """True for the sum of a softmax, and false for a formula in which an exponential is one term among others."""
+    after, exponentials = kernel.once(_after_exponentials), kernel.once(_unbounded_exponentials)
+
+    def operands(step: Value) -> Iterable[Value]:
+        if step in exponentials or step not in after:
+            return ()
+        if is_loaded(step):
+            return filter(after.__contains__, kernel.once(_stored_before, step))
+        return map(inside, step.args[:1] if step.op == "shfl" else data_of(step))
+
+    # An accurate exponential is scaled by a power of two, which a shift makes.
+    return all(step in after or step.op in ("const", "shl", "undefined") for step in walk([total], operands))
 
 
 def _exponent(kernel: Kernel, exponential: Exponential) -> Exponent:
@@ -215,7 +244,11 @@ def _is_a_mask(kernel: Kernel, factor: Value) -> bool:
         return span[:2] == (0, 1) or (is_loaded(flag) and flag.opcode.bits == 8)
     if factor.op in ("selp", "max", "phi") and not factor.is_loop_phi and not kernel.library.owns(factor):
         has_zero = any(side.op == "const" and side.number == 0 for side in data_of(factor))
-        return has_zero and factor not in kernel.once(_after_exponentials)
+        # Where a load is left out at an array's edge, so is the load of the exponent.
+        is_padding = factor.op != "max" and any(map(is_loaded, data_of(factor)))
+        # libclc builds a float from its bits, and chooses between that and an underflow's zero.
+        is_underflow = any(side.op == "add" and not side.opcode.is_float for side in data_of(factor))
+        return has_zero and not is_padding and not is_underflow and not exponentials_behind(kernel, factor)
     return factor.op == "set" and factor.opcode.result_type.startswith("f")
 
 
@@ -228,23 +261,26 @@ def _as_decay(kernel: Kernel, factor: Value, growth: Exponential) -> Exponential
 
 def _in_differences(kernel: Kernel) -> Iterator[_Candidate]:
     for difference in _float_steps(kernel, "sub", "fma"):
-        sides = _sides_of_difference(difference)
-        subtracted = exponentials_behind(kernel, sides[1]) if sides else []
-        terms = (
-            [term for side in sides[0] for term in exponentials_behind(kernel, side)] if sides and subtracted else []
-        )
+        *firsts, second = map(inside, difference.args)
+        if difference.op == "fma" and second.op != "neg":
+            continue
+        terms = [term for side in firsts for term in exponentials_behind(kernel, side)]
+        subtracted = exponentials_behind(kernel, second) if terms else []
         # `exp(x) - exp(-x)` has only one infinity at a time.
-        pairs = ((term, other) for term in terms for other in subtracted)
+        pairs = ([term, other] for term in terms for other in subtracted)
         pair = next((pair for pair in pairs if not has_opposites([_exponent(kernel, term) for term in pair])), None)
-        if pair and sides:
-            yield _Candidate(Overflow(Form.DIFFERENCE, difference, sides[1], pair[0]), [], list(pair))
+        if pair and _has_no_other_input(kernel, difference, pair):
+            yield _Candidate(Overflow(Form.DIFFERENCE, difference, second, pair[0]), [], pair)
 
 
-def _sides_of_difference(value: Value) -> tuple[list[Value], Value] | None:
-    """Returns the factors of the first side, and the second side."""
-    if value.op == "sub":
-        return value.args[:1], inside(value.args[1])
-    return (value.args[:2], inside(value.args[2].args[0])) if value.args[2].op == "neg" else None
+def _has_no_other_input(kernel: Kernel, value: Value, exponentials: list[Exponential]) -> bool:
+    """In `a * exp(x) - b * exp(x)` nothing cancels, so the true result overflows too."""
+
+    def inputs(start: Value) -> set[Value]:
+        sources = behind(start, is_arithmetic, _MOST_FOLLOWED)
+        return {source for source in sources if source.op == "param" or is_loaded(source)}
+
+    return inputs(value) <= {source for exponential in exponentials for source in inputs(exponential.argument)}
 
 
 def _is_inverse(value: Value) -> bool:
@@ -259,11 +295,24 @@ def _adds_a_constant_to(kernel: Kernel, total: Value, exponential: Value) -> boo
     """True for `1 + exp(x)` and its square, and false for a sum of many exponentials that has an epsilon."""
 
     def scaled(value: Value) -> Iterator[Value]:
-        return floats_behind(kernel, value, lambda step: step.op in SCALINGS and not step.is_loop_phi)
+        return floats_behind(kernel, value, _only_scales)
 
     sums = (factor for factor in scaled(total) if factor.op in ("add", "fma"))
-    offset = (addition for addition in sums if addition.args[-1].op == "const" or addition.args[0].op == "const")
+    offset = (addition for addition in sums if _is_nonzero(addition.args[-1]))
     return any(exponential in scaled(side) for addition in offset for side in addition.args)
+
+
+def _only_scales(step: Value) -> bool:
+    """`pow` gives `x + x` for an infinite base, and `hexp` ends by adding a last digit where it has rounded badly."""
+    is_doubling = step.op == "add" and step.args[0] is step.args[1]
+    is_correction = step.op == "fma" and step.args[0].op == "set"
+    return (step.op in SCALINGS and not step.is_loop_phi) or is_doubling or is_correction
+
+
+def _is_nonzero(value: Value) -> bool:
+    """True for a constant other than zero. That of a half is converted from an integer or a float."""
+    constant = value.args[0] if value.op == "cvt" else value
+    return constant.op == "const" and constant.number != 0
 
 
 def _is_a_sum(kernel: Kernel, total: Value) -> bool:
@@ -322,8 +371,7 @@ def _is_guarded(kernel: Kernel, overflow: Overflow) -> bool:
     place, guards, exponential = Place(overflow.result.block), kernel.ranges.guards, overflow.exponential
     sources = list(floats_behind(kernel, exponential.argument, lambda step: step.op in _EXPONENT_STEPS))
     sources = [source for source in sources if source.op != "const"]
-    magnitudes = [user for source in sources for user in kernel.users[source] if user.op == "abs"]
-    if any(guards.on(source, place) for source in sources + magnitudes) or any(map(_chooses_a_sign, sources)):
+    if _has_a_tested_exponent(kernel, exponential, sources, place) or any(map(_chooses_a_sign, sources)):
         return True
     results = walk([exponential.value], lambda value: filter(is_arithmetic, kernel.users[value]), _MOST_FOLLOWED)
     if any(_excludes_infinity(relation) for result in results for relation in guards.on(result, place)):
@@ -336,6 +384,19 @@ def _is_guarded(kernel: Kernel, overflow: Overflow) -> bool:
         following = [user for value in following for user in kernel.users[value]][:_MOST_USERS_FOLLOWED]
         if any(user.op == "selp" and _may_discard(user, overflow) for user in following):
             return True
+    return False
+
+
+def _has_a_tested_exponent(kernel: Kernel, exponential: Exponential, sources: list[Value], place: Place) -> bool:
+    """A cut-off on one term of `d - k * r` bounds nothing, unless it is a constant or another of the terms."""
+    factors = set(floats_behind(kernel, exponential.argument, lambda step: step.op in SCALINGS))
+    for source in sources:
+        magnitudes = (user for user in kernel.users[source] if user.op == "abs")
+        for tested in (source, *magnitudes):
+            for relation in kernel.ranges.guards.on(tested, place):
+                is_bound = source in factors or relation.other.op == "const" or relation.other in sources
+                if is_bound and relation.comparison != "ne":
+                    return True
     return False
 
 

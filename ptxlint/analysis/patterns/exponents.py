@@ -3,12 +3,14 @@
 from typing import NamedTuple
 
 from ptxlint.analysis.float_sources import flips_sign, floats_behind
-from ptxlint.analysis.ir.values import Value, inside, is_arithmetic, is_loaded, whole
+from ptxlint.analysis.ir.values import Value, inside, is_arithmetic, whole
 from ptxlint.analysis.ir.walk import behind
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.library.exponential_calls import Exponential
 
 _MOST_FOLLOWED = 150
+_STEEP = 8
+"""Such a factor takes a double past 709.8 for the data that takes a float past 88.7."""
 
 
 class Exponent(NamedTuple):
@@ -21,7 +23,10 @@ class Exponent(NamedTuple):
     """The factors that are not constants."""
     is_between_elements: bool
     """True for `g[i] - g[j]`, which has either sign."""
-    depends_on_data: bool
+    varies: bool
+    """False if the kernel's arguments alone give it."""
+    may_be_steep: bool
+    """True if a large constant or a run-time number scales it, as a temperature or a steepness does."""
 
     def is_like(self, other: "Exponent") -> bool:
         """True if the two grow together."""
@@ -57,7 +62,8 @@ def describe_exponent(kernel: Kernel, exponential: Exponential) -> Exponent:
         is_negated=negations % 2 == 1,
         factors=frozenset(factors),
         is_between_elements=any(_subtracts_elements(kernel, factor) for factor in factors),
-        depends_on_data=any(is_loaded(source) or source.op in ("tex", "shfl", "mma", "wgmma") for source in sources),
+        varies=not all(is_arithmetic(source) or source.op in ("const", "param") for source in sources),
+        may_be_steep=len(factors) > 1 or any(map(_scales_steeply, steps)),
     )
 
 
@@ -72,6 +78,15 @@ def _negations(step: Value) -> int:
     if step.op in ("mul", "div"):
         return sum((operand.real(step.opcode.bits) or 0) < 0 for operand in step.args)
     return step.op == "neg"
+
+
+def _scales_steeply(step: Value) -> bool:
+    if step.op not in ("mul", "div"):
+        return False
+    number = step.args[1].real(step.opcode.bits)
+    if step.op == "div":
+        return number is None or abs(number) * _STEEP <= 1
+    return abs(number or 0) >= _STEEP
 
 
 def _subtracts_elements(kernel: Kernel, step: Value) -> bool:

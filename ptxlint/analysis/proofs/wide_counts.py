@@ -43,7 +43,8 @@ class NarrowIndex(NamedTuple):
     """The sums and products that lead to `narrow`."""
     is_signed: bool
     test: Value
-    count: Value
+    bound: Value
+    """The count, as the test has it."""
     parameters: list[Parameter]
     """Those that the count comes from."""
     is_count_cut: bool
@@ -54,6 +55,11 @@ class NarrowIndex(NamedTuple):
     @property
     def most(self) -> int:
         return (1 << 32 - self.is_signed) - 1
+
+    @property
+    def largest_count(self) -> int:
+        """A counter has to reach the count itself, and a thread's index only the last element."""
+        return self.most + (self.kind is IndexKind.THREAD)
 
 
 def find_narrow_indices(kernel: Kernel) -> list[NarrowIndex]:
@@ -72,7 +78,7 @@ def known_count(launched: Launched, index: NarrowIndex) -> int | None:
     if index.is_count_cut:
         number = launched.arguments.number(index.parameters[0]) if len(index.parameters) == 1 else None
         return number if isinstance(number, int) else None
-    lanes = launched.once(launch_facts).lanes.of(index.count)
+    lanes = launched.once(launch_facts).lanes.of(index.bound)
     return lanes.base if lanes.unknown is None else None
 
 
@@ -89,7 +95,7 @@ def may_be_large(launched: Launched, index: NarrowIndex) -> bool:
 def _compared(kernel: Kernel, test: Value, index: Value, count: Value) -> Iterator[NarrowIndex]:
     sources = _sources(kernel, count)
     is_cut = test.opcode.bits == 32
-    if not _is_a_wide_count(kernel, sources, is_cut=is_cut):
+    if not _is_a_wide_count(kernel, sources, is_cut=is_cut) or _has_a_wide_start(kernel, index):
         return
     named = (kernel.parameters.get(source.name) for source in sources if source.op == "param")
     parameters = list(dict.fromkeys(filter(None, named)))
@@ -97,7 +103,8 @@ def _compared(kernel: Kernel, test: Value, index: Value, count: Value) -> Iterat
         steps = [step for step in behind(narrow, _is_sum, _LONGEST_SLICE) if _is_sum(step)]
         if found := _kind_and_place(kernel, steps):
             kind, at = found
-            spans_the_array = kind is not IndexKind.COUNTER and _spans_the_array(kernel, narrow)
+            has_few_threads = kind is IndexKind.THREAD and _loops_over_other_data(kernel, narrow)
+            spans_the_array = not (kind is IndexKind.COUNTER or has_few_threads or _is_one_coordinate(kernel, narrow))
             yield NarrowIndex(kind, at, narrow, steps, is_signed, test, count, parameters, is_cut, spans_the_array)
 
 
@@ -113,17 +120,17 @@ def _is_a_wide_count(kernel: Kernel, sources: list[Value], *, is_cut: bool) -> b
     declared = (kernel.variables[source.name] for source in sources if source.op == "param")
     if any(variable.size == 8 and variable.type in ("u64", "s64", "b64") for variable in declared):
         return not any(source.opcode.is_float for source in sources)
-    is_wide = (
-        source.opcode.result_bits == 64 and not source.opcode.is_float for source in filter(_makes_a_size, sources)
-    )
-    return not is_cut and any(is_wide)
+    return not is_cut and any(map(_is_a_wide_size, sources))
 
 
-def _makes_a_size(value: Value) -> bool:
+def _is_a_wide_size(value: Value) -> bool:
     """True for a member of a struct, a load, and a product such as `size_t(rows) * columns`."""
-    if value.op == "param" or is_loaded(value):
-        return value.opcode.bits == 64
-    return value.op == "mul" and all(factor.op != "const" for factor in value.args)
+    is_size = value.op == "param" or is_loaded(value) or _multiplies_variables(value)
+    return is_size and value.opcode.result_bits == 64 and not value.opcode.is_float
+
+
+def _multiplies_variables(value: Value) -> bool:
+    return value.op in ("mul", "mad") and _is_sum(value) and all(factor.op != "const" for factor in value.args[:2])
 
 
 def _is_sum(value: Value) -> bool:
@@ -185,20 +192,31 @@ def _has_a_wide_grid_stride(kernel: Kernel) -> bool:
     )
 
 
-def _spans_the_array(kernel: Kernel, narrow: Value) -> bool:
-    """False if the grid has another axis, or if a run-time size multiplies the index, as it does a row's."""
-    own = {source.name for source in _sources(kernel, narrow) if is_special(source, "%ctaid")}
-    used = {value.name for value in kernel.values_of("special") if is_special(value, "%ctaid")}
-    if used - own:
-        return False
+def _is_one_coordinate(kernel: Kernel, narrow: Value) -> bool:
+    """True if the grid has another axis, or if a run-time size multiplies the index, as it does a row's."""
+    own = {source.name for source in _sources(kernel, narrow)}
+    if not kernel.once(_block_indices) <= own:
+        return True
 
     def following(value: Value) -> Iterator[Value]:
         return (user for user in kernel.users[value] if _is_sum(user) or _narrow_operands(user))
 
-    for value in walk([narrow], following, _LONGEST_SLICE):
-        products = (user for user in kernel.users[value] if user.op in ("mul", "mad") and _is_sum(user))
-        if any(
-            value in product.args[:2] and all(arg.op != "const" for arg in product.args[:2]) for product in products
-        ):
-            return False
-    return True
+    multiples = set(walk([narrow], following, _LONGEST_SLICE))
+    users = ((value, user) for value in multiples for user in kernel.users[value])
+    return any(_multiplies_variables(user) and value in user.args[:2] for value, user in users)
+
+
+def _loops_over_other_data(kernel: Kernel, narrow: Value) -> bool:
+    """True if each thread goes through a list of its own, as in a sparse matrix's row. The threads are then few."""
+    looped = (access for access in kernel.accesses if access.space == "global" and access.value.block.loop)
+    return any(narrow not in behind(access.base, is_arithmetic, _LONGEST_SLICE) for access in looped)
+
+
+def _block_indices(kernel: Kernel) -> set[str]:
+    return {value.name for value in kernel.users if is_special(value, "%ctaid")}
+
+
+def _has_a_wide_start(kernel: Kernel, index: Value) -> bool:
+    """True for `first + i`, by which a host covers a large array in several launches."""
+    terms = behind(index, lambda step: step.op == "add" and step.opcode.bits == 64, _LONGEST_SLICE)
+    return any(term.op == "param" and term.opcode.bits == 64 and term not in kernel.array_addresses for term in terms)

@@ -22,6 +22,8 @@ class SeenOffset(NamedTuple):
     is_width_known: bool
     size_role: Literal["stride", "length", "tile"]
     is_outermost: bool
+    steps_over_rows: bool
+    is_stored: bool
     largest: int | None
     tensor: str
     elements: int | None

@@ -41,6 +41,8 @@ class Index(NamedTuple):
     text: str
     is_loaded: bool = False
     is_width_known: bool = True
+    is_remainder: bool = False
+    """True for `pid % heads`, which is an inner coordinate."""
 
 
 class Product(NamedTuple):
@@ -49,6 +51,7 @@ class Product(NamedTuple):
     size: Size
     is_wide: bool
     largest: int | None
+    axes: frozenset[ast.Call]
 
 
 class Size(NamedTuple):
@@ -76,10 +79,16 @@ class Number(NamedTuple):
     products: tuple[Product, ...] = ()
     """Those among its terms, in the order in which they are added."""
     tensor: Tensor | None = None
-    is_tile: bool = False
+    axes: frozenset[ast.Call] = frozenset()
+    """The calls that give a tile its extents: `tl.arange`, or one that makes a block pointer."""
     constant: Any = NotImplemented
     """A `tl.constexpr` whose value is known."""
     items: tuple[Number, ...] = ()
+
+
+class Access(NamedTuple):
+    address: Number
+    is_store: bool = False
 
 
 UNKNOWN = Number(is_wide=True)
@@ -95,14 +104,17 @@ def constant(value: Any) -> Number:
 def narrow_offsets(
     function: FunctionType, arguments: dict[str, Number], grid: Sequence[int | None], launch: Place | None
 ) -> list[SeenOffset]:
-    accesses: list[Number] = []
+    accesses: list[Access] = []
     _Body(function, arguments, grid, accesses, depth=0).run()
-    return list(dict.fromkeys(offset for address in accesses for offset in _offsets_in(address, launch)))
+    return list(dict.fromkeys(offset for access in accesses for offset in _offsets_in(access, launch)))
 
 
-def _offsets_in(address: Number, launch: Place | None) -> Iterator[SeenOffset]:
+def _offsets_in(access: Access, launch: Place | None) -> Iterator[SeenOffset]:
+    address = access.address
     tensor = address.tensor or Tensor("")
-    outermost = min(address.products, key=lambda product: product.size.role == "tile", default=None)
+    outermost = min(
+        address.products, key=lambda product: (product.size.role == "tile", product.source.is_remainder), default=None
+    )
     for product in address.products:
         index, size = product.source, product.size
         if not product.is_wide:
@@ -114,7 +126,9 @@ def _offsets_in(address: Number, launch: Place | None) -> Iterator[SeenOffset]:
                 index.is_loaded,
                 index.is_width_known,
                 size.role,
-                is_outermost=address.is_tile and product is outermost,
+                is_outermost=product is outermost,
+                steps_over_rows=not index.is_remainder and bool(address.axes - product.axes),
+                is_stored=access.is_store,
                 largest=product.largest,
                 tensor=tensor.name,
                 elements=tensor.elements,
@@ -128,7 +142,7 @@ class _Body:
         function: FunctionType,
         arguments: dict[str, Number],
         grid: Sequence[int | None],
-        accesses: list[Number],
+        accesses: list[Access],
         depth: int,
     ) -> None:
         self._function = function
@@ -237,14 +251,16 @@ class _Body:
         if op not in _ARITHMETIC:
             return UNKNOWN
         is_wide, ends = left.is_wide or right.is_wide, _combined(_ARITHMETIC[op], left, right)
-        result = Number(is_wide, ends, left.indices, is_tile=left.is_tile or right.is_tile)
-        if op in (ast.FloorDiv, ast.Mod):
+        result = Number(is_wide, ends, left.indices, axes=left.axes | right.axes)
+        if op is ast.Mod:
+            return result._replace(indices=tuple(index._replace(is_remainder=True) for index in left.indices))
+        if op is ast.FloorDiv:
             return result._replace(size=left.size)
         if op is not ast.Sub:
             result = result._replace(indices=tuple(dict.fromkeys(left.indices + right.indices)))
         products = (left.products + right.products)[:_MOST_PRODUCTS]
         result = result._replace(products=products, tensor=left.tensor or right.tensor)
-        if not result.indices and not result.tensor and not result.is_tile:
+        if not result.indices and not result.tensor and not result.axes:
             return result._replace(size=left.size or right.size)
         if op is not ast.Mult or not result.indices:
             return result
@@ -254,7 +270,8 @@ class _Body:
         size = Size(ast.unparse(written), factor.size.role if factor.size and is_long else "tile")
         if size.role == "tile" and products and (is_wide or (largest or 0) <= _LARGEST):
             return result
-        product = Product(index.indices[0], self._place(node), size, is_wide, largest)
+        source = min(index.indices, key=lambda candidate: candidate.is_remainder)
+        product = Product(source, self._place(node), size, is_wide, largest, result.axes)
         # In `(batch * heads + head) * length`, the inner product only numbers the rows.
         inner = [earlier for earlier in products if is_wide and (earlier.largest or 0) > _LARGEST]
         return result._replace(products=(product, *inner))
@@ -275,13 +292,15 @@ class _Body:
             dtype = keyword(call, "dtype") or next(iter(call.args[not is_method :]), None)
             return _converted(first, last_name(dtype) if dtype else "")
         if name in ("load", "store") or name.startswith("atomic_"):
-            self._accesses.append(first)
+            self._accesses.append(Access(first, is_store=name != "load"))
             return self._loaded(call, first) if name == "load" else UNKNOWN
         if name in ("make_block_ptr", "make_tensor_descriptor"):
             base = operands[0] if operands else named.get("base", UNKNOWN)
             # Triton adds the block's own offsets in 64 bits.
-            self._accesses.append(base._replace(is_tile=True))
+            self._accesses.append(Access(base._replace(axes=frozenset([call]))))
             return UNKNOWN
+        if name == "arange" and operands:
+            return Number(ends=_combined(operator.sub, operands[-1], constant(1)), axes=frozenset([call]))
         return _computed(name, operands) if operands else UNKNOWN
 
     def _is_module(self, node: ast.expr) -> bool:
@@ -312,7 +331,7 @@ class _Body:
         if bits == 0:
             return UNKNOWN
         index = Index(self._place(call), "tl.load(...)", is_loaded=True, is_width_known=bits is not None)
-        return Number(bits == 64, indices=(index,), is_tile=address.is_tile)
+        return Number(bits == 64, indices=(index,), axes=address.axes)
 
 
 def _combined(operation: Callable[[int, int], int], left: Number, right: Number) -> tuple[int, int] | None:
@@ -335,8 +354,6 @@ def _computed(function: str, operands: list[Number]) -> Number:
     first, last = operands[0], operands[-1]
     if function in _HINTS:
         return first
-    if function == "arange":
-        return Number(ends=_combined(operator.sub, last, constant(1)), is_tile=True)
     if function == "where":
         return _either(*operands[-2:])
     if function in _CHOICES and len(operands) == 2:
@@ -358,6 +375,6 @@ def _either(first: Number, *others: Number) -> Number:
         size=next(filter(None, (number.size for number in every)), None),
         products=tuple(dict.fromkeys(product for number in every for product in number.products))[:_MOST_PRODUCTS],
         tensor=next(filter(None, (number.tensor for number in every)), None),
-        is_tile=any(number.is_tile for number in every),
+        axes=frozenset(axis for number in every for axis in number.axes),
         items=tuple(_either(*items) for items in zip(*(number.items for number in every), strict=False)),
     )
