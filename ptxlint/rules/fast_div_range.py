@@ -46,7 +46,7 @@ from collections.abc import Iterator
 from ptxlint.analysis.faults.inaccuracies import bad_divisions
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel
-from ptxlint.analysis.patterns.exponentials import exponentials_behind
+from ptxlint.analysis.patterns.exponentials.infinities import exponentials_behind
 from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.remedy import UseAccurateCall

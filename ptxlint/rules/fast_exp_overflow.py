@@ -48,7 +48,8 @@ from typing import NamedTuple
 from ptxlint.analysis.faults.inaccuracies import overflowed_results
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel
-from ptxlint.analysis.patterns.exponentials import Form, Overflow, overflows
+from ptxlint.analysis.patterns.exponentials.forms import Form, Overflow
+from ptxlint.analysis.patterns.exponentials.overflows import overflows
 from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis

@@ -55,6 +55,7 @@ from ptxlint.analysis.faults.arrays import access_at
 from ptxlint.analysis.faults.wraps import WrappedIndex, wrap_behind
 from ptxlint.analysis.ir.values import Value, location_of
 from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.proofs.large_arrays import elements_out_of_reach
 from ptxlint.analysis.proofs.narrow_indices import (
     Product,
     Widening,
@@ -66,7 +67,7 @@ from ptxlint.analysis.proofs.overflows import Overflow, Overflows
 from ptxlint.analysis.proofs.product_places import first_access, written_at
 from ptxlint.analysis.proofs.wide_counts import IndexKind, NarrowIndex, find_narrow_indices, known_count, may_be_large
 from ptxlint.analysis.run import Run
-from ptxlint.core.finding import LAUNCHED_HERE, Confidence, Evidence
+from ptxlint.core.finding import LAUNCHED_HERE, Confidence, Evidence, Frame
 from ptxlint.core.language import Language
 from ptxlint.core.remedy import WidenIndex
 from ptxlint.execute.results import BadAccess
@@ -74,7 +75,7 @@ from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis
 from ptxlint.rules.run_wording import VERBS, actor_name, touched, witness
 from ptxlint.rules.triton_offsets import diagnose_offsets
 from ptxlint.rules.witnesses import thread_name
-from ptxlint.rules.wording import parameter_text, pointing_at
+from ptxlint.rules.wording import of_array, parameter_text, pointing_at
 
 _WIDEN = Advice(
     "convert one factor to 64 bits before the multiplication, and keep the result in 64 bits",
@@ -121,8 +122,7 @@ def _proven(launched: Launched, overflow: Overflow) -> Diagnosis:
         message = "this 32-bit offset overflows before it is widened"
         evidence = f"{who} needs the offset {number:,}, and its type holds {widening.most:,}"
     diagnosis = _diagnosis(at, widening, Confidence.LIKELY, message, evidence, _WIDEN_COUNTER if is_counter else _WIDEN)
-    launch = [(launched.launch.frame, "launched here")] if launched.launch.frame else []
-    return diagnosis._replace(related=[*diagnosis.related, *launch])
+    return diagnosis._replace(related=[*diagnosis.related, *_launch_line(launched)])
 
 
 def _likeliest_to_wrap(launched: Launched, overflows: Overflows) -> NarrowIndex | None:
@@ -148,14 +148,13 @@ def _against_a_wide_count(launched: Launched, index: NarrowIndex) -> Diagnosis:
     else:
         evidence = f"the launch makes {name} {count:,}, and the type holds {index.most:,}"
     related = pointing_at(index.test, "the count is cut to 32 bits here" if index.is_count_cut else "compared here")
-    launch = [(launched.launch.frame, LAUNCHED_HERE)] if launched.launch.frame else []
     diagnosis = Diagnosis(
         index.at.instruction if location_of(index.at) else index.test.instruction,
         Confidence.LIKELY,
         message,
         _WIDEN_COUNTER if is_counter else _WIDEN_THREAD_INDEX,
         "computed in 32 bits",
-        [*related, *launch],
+        [*related, *_launch_line(launched)],
         (Evidence("range", evidence),),
         holds_for_any_block=True,
     )
@@ -168,12 +167,33 @@ def _unproven(launched: Launched, product: Product) -> Iterator[Diagnosis]:
     if can_wrap and product.expects_large_offsets:
         yield diagnosis
         return
+    if can_wrap and (warning := _into_a_large_array(launched, product, diagnosis)):
+        yield warning
+        return
     note = _at_the_product(launched, product, diagnosis) if can_wrap else None
     if note:
         yield note
     if note is None or note.call:
         # A comment on the compiler's line still counts as used, and still suppresses the kernel's note.
         yield diagnosis._replace(confidence=Confidence.POSSIBLE, likelihood=0, cause=None)
+
+
+def _into_a_large_array(launched: Launched, product: Product, diagnosis: Diagnosis) -> Diagnosis | None:
+    kernel, most = launched.kernel, product.widening.most
+    access = first_access(kernel, product)
+    elements = elements_out_of_reach(launched, access, product.widening) if access else None
+    if access is None or elements is None:
+        return None
+    evidence = f"the host allocates {elements:,} elements{of_array(kernel, access)}, and the type holds {most:,}"
+    return diagnosis._replace(
+        confidence=Confidence.LIKELY,
+        evidence=(Evidence("range", evidence),),
+        related=[*diagnosis.related, *_launch_line(launched)],
+    )
+
+
+def _launch_line(launched: Launched) -> list[tuple[Frame, str]]:
+    return [(launched.launch.frame, LAUNCHED_HERE)] if launched.launch.frame else []
 
 
 def _at_the_product(launched: Launched, product: Product, diagnosis: Diagnosis) -> Diagnosis:

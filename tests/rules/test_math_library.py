@@ -13,7 +13,13 @@ COMMON = """acos acosh asin asinh atan atanh cbrt cos cosh cospi erf erfc erfcin
     lgamma log log10 log1p log2 normcdf normcdfinv rcbrt rsqrt sin sinh sinpi sqrt tan tanh tgamma y0 y1"""
 CALLS = [f"{name}@(x)" for name in COMMON.split()]
 CALLS += [f"{name}@(x, y)" for name in ("atan2", "fmod", "hypot", "pow", "remainder")]
-CALLS += ["sinh@(x) / cosh@(x)", "erf@(x) / erf@(y)", "pow@(exp@(x), y)"]
+CALLS += [
+    "sinh@(x) / cosh@(fmin@(fabs@(y), 9))",
+    "erfc@(exp@(x))",
+    "asinh@(exp@(x))",
+    "erf@(x) / erf@(y)",
+    "pow@(exp@(x), y)",
+]
 RARE_CALLS = ["erfcx@(x)", "ldexp@(x, (int)y)", "yn@(3, x)", "cyl_bessel_i0@(x)", "nextafter@(x, y)"]
 
 USERS_CODE = """\

@@ -13,7 +13,8 @@ from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.library.approximations import Power
 from ptxlint.analysis.patterns.angles import is_noise
-from ptxlint.analysis.patterns.exponentials import Overflow, spoiled_results
+from ptxlint.analysis.patterns.exponentials.forms import Overflow
+from ptxlint.analysis.patterns.exponentials.overflows import spoiled_results
 from ptxlint.analysis.run import Run
 from ptxlint.execute.results import Inaccuracy
 

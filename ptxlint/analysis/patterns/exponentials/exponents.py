@@ -33,7 +33,11 @@ class Exponent(NamedTuple):
         return self.factors == other.factors and self.is_negated == other.is_negated
 
 
-def describe_exponent(kernel: Kernel, exponential: Exponential) -> Exponent:
+def exponent_of(kernel: Kernel, exponential: Exponential) -> Exponent:
+    return kernel.once(_described, exponential)
+
+
+def _described(kernel: Kernel, exponential: Exponential) -> Exponent:
     def is_product(step: Value) -> bool:
         return step.op in ("mul", "div", "neg", "cvt") and len(set(step.args)) == len(step.args)
 

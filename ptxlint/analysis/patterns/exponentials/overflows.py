@@ -1,0 +1,54 @@
+"""The overflows to report: those that nothing seems to bound, and those that a run has shown."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.patterns.exponentials.exponents import Exponent, exponent_of, has_opposites
+from ptxlint.analysis.patterns.exponentials.forms import Candidate, Form, Overflow, find_candidates
+from ptxlint.analysis.patterns.exponentials.infinities import has_only_exponentials
+from ptxlint.analysis.patterns.exponentials.protections import is_guarded, is_saturated
+
+
+def spoiled_results(kernel: Kernel) -> dict[Value, list[Overflow]]:
+    """Returns, for each exponential, the results that are wrong if it is infinite."""
+    found = defaultdict(list)
+    for overflow, spoiling, _ in _unsaturated(kernel):
+        for exponential in spoiling:
+            found[exponential.value].append(overflow._replace(exponential=exponential))
+    return found
+
+
+def overflows(kernel: Kernel) -> Iterator[Overflow]:
+    """Yields the overflows whose exponents nothing seems to bound."""
+    for overflow, _, exponentials in _unsaturated(kernel):
+        exponents = [exponent_of(kernel, exponential) for exponential in exponentials]
+        if any(exponent.is_gaussian for exponent in exponents) or is_guarded(kernel, overflow):
+            continue
+        overflow = overflow._replace(is_doubtful=_is_doubtful(kernel, overflow, exponents))
+        is_masked_decay = overflow.form is Form.MASK and exponents[0].is_between_elements
+        if overflow.is_logistic or is_masked_decay or has_opposites(exponents):
+            yield overflow
+        elif not any(exponent.may_be_bounded for exponent in exponents):
+            yield overflow._replace(is_decay=all(exponent.is_negated for exponent in exponents))
+
+
+def _is_doubtful(kernel: Kernel, overflow: Overflow, exponents: list[Exponent]) -> bool:
+    """Accurate exponentials fill the formulas of physics, whose exponents have bounds that the code does not show."""
+    exponential = overflow.exponential
+    if exponential.is_approximate or exponential.bits == 16:
+        return False
+    exponent = exponent_of(kernel, exponential)
+    if not exponent.varies or (exponential.bits == 64 and not (overflow.is_logistic and exponent.may_be_steep)):
+        return True
+    if overflow.is_logistic or has_opposites(exponents) or overflow.form in (Form.MASK, Form.UNDERFLOW):
+        return False
+    is_pure = overflow.form is Form.DIFFERENCE or has_only_exponentials(kernel, overflow.total)
+    return all(other.is_negated for other in exponents) or not is_pure
+
+
+def _unsaturated(kernel: Kernel) -> Iterator[Candidate]:
+    for candidate in find_candidates(kernel):
+        if candidate.overflow.form is not Form.LOGARITHM or not is_saturated(kernel, candidate.overflow.result):
+            yield candidate
