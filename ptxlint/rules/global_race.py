@@ -8,8 +8,24 @@ Two accesses of one launch, in one block or in two, that no barrier, grid sync o
 another, such as `sum[c] += x` or `if (x > *top) *top = x`. Where no data picks the threads or the addresses, it also
 finds a load beside another thread's store, as in `a[i] = a[i - 1] + a[i + 1]`, and a store beside an atomic. The race
 is an error if the launch is known and nothing invented decides it, and a warning if it shows at two sets of sizes.
-`a[index[i]] += x` is a note, since the indices may all differ. A kernel that waits on a flag in global memory is listed
-as skipped.
+A kernel that waits on a flag in global memory is listed as skipped.
+
+Where data picks the element of a plain update, it is a warning if the code shows that threads very likely meet:
+
+| The update | Example |
+| --- | --- |
+| A count | `counts[key[i]]++` |
+| A bin from data: rounding, a remainder, a quotient or a search | `hist[(int)(x[i] * scale)] += w[i]` |
+| Fewer elements than updates, by an allocation or the index's range | `hist[pixel[i]] += w[i]`, for bytes |
+| An index that the kernel also counts by, or uses in an atomic | `sums[label[i]] += x[i]` beside `sizes[label[i]]++` |
+| The thread's own index, modulo a size | `out[i % m] += x[i]` |
+
+Any other `a[index[i]] += x` is a note, since the indices may all differ. So is an update under a test that may admit
+one thread for each element, such as `colour[i] == c`, and a gradient step in the manner of Hogwild.
+
+It also finds one random state that several threads advance, a total or a histogram that is cleared in the launch whose
+atomics add to it, and a count that is read back after `__syncthreads()` while other blocks still add to it. In Triton
+and Warp it reports only lost updates and cleared totals.
 
 `ptxlint run` also finds two plain stores, and races that the data decides. A race that it sees is an error.
 
@@ -49,7 +65,8 @@ atomicAdd(&sum[c], own);
 
 ## When to ignore it
 
-When the kernel is only ever launched with one block or one thread, or when lost updates are part of the method.
+When the kernel is only ever launched with one block or one thread, when a count's indices never repeat, or when
+lost updates are part of the method.
 """
 
 from collections.abc import Iterator

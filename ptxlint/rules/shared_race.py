@@ -14,9 +14,10 @@ inputs.
 | Error | `run` sees the race, or the block is known and nothing invented decides it |
 | Warning | A quarter of the sizes show it, or nine tenths if an address comes from data |
 | Warning | It is between two instructions of one warp, or the thread may discard what it loads |
-| Warning | `bins[key[i]]++`, or under `run`, data gives two stores one address |
+| Warning | A count or a bin, such as `bins[key[i]]++`, as listed under `global-race` |
+| Warning | Under `run`, data gives two stores one address |
 | Note | Fewer sizes show it, or any winner may do, as in `if (hit) found = i` |
-| Note | `sums[key[i]] += x` under `check`, since the keys may all differ |
+| Note | Any other `sums[key[i]] += x` under `check`, since the keys may all differ |
 
 It is silent on a load whose result the thread discards, on atomics alone, on double buffers and on slices that one warp
 keeps to itself. A store of the value that is already there races with nothing, so data that is all zeros can hide a

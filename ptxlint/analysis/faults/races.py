@@ -8,6 +8,8 @@ no race, since the thread discards what it loads. Others are the accepted way to
     if (matches) *found = i;                any winner will do
 """
 
+from collections import defaultdict
+from collections.abc import Hashable
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
@@ -268,9 +270,15 @@ def _hazard(launched: Launched, first: Side, second: Side) -> Hazard | None:
 
 def atomic_after(kernel: Kernel, store: Access) -> Access | None:
     """Returns the first atomic that accumulates in the store's array later in the code."""
-    array = kernel.aliasing.identities(store)
-    later = (access for access in kernel.accesses if access.value.order > store.value.order and accumulates(access))
-    return next((atomic for atomic in later if kernel.aliasing.identities(atomic) == array), None)
+    atomics = kernel.once(_accumulating_atomics).get(kernel.aliasing.identities(store), ())
+    return next((atomic for atomic in atomics if atomic.value.order > store.value.order), None)
+
+
+def _accumulating_atomics(kernel: Kernel) -> dict[Hashable, list[Access]]:
+    by_array = defaultdict[Hashable, list[Access]](list)
+    for atomic in filter(accumulates, kernel.accesses):
+        by_array[kernel.aliasing.identities(atomic)].append(atomic)
+    return by_array
 
 
 def accumulates(access: Access) -> bool:

@@ -143,7 +143,7 @@ def likely_collision(launched: Launched, update: Update, sharers: str) -> Collis
         collision = Collision(Sign.WRAPPED_INDEX) if is_wrapped else None
     if collision is None or _takes_turns(launched, update, sharers):
         return None
-    is_harmless = _is_idempotent(launched, update, sharers) or _is_gradient_step(launched.kernel, update)
+    is_harmless = is_idempotent(launched, update, sharers) or _is_gradient_step(launched.kernel, update)
     return None if is_harmless else collision
 
 
@@ -231,7 +231,7 @@ def _compares_neighbours(kernel: Kernel, test: Value) -> bool:
     return test.opcode.comparison in ("eq", "ne") and len(set(arrays)) < len(arrays)
 
 
-def _is_idempotent(launched: Launched, update: Update, sharers: str) -> bool:
+def is_idempotent(launched: Launched, update: Update, sharers: str) -> bool:
     """True for a flag, as in `seen[k] |= 1` or `if (!seen[k]) seen[k] = 1`. Whoever stores, the value is the same."""
     name, _, operand = launched.kernel.once(operation_of, update)
     if name in ("or", "and", "max", "min") and operand is not None:

@@ -26,7 +26,7 @@ from ptxlint.analysis.faults.races import (
 )
 from ptxlint.analysis.faults.sharing import conditions_of, is_computed, is_data, is_picked_by_data
 from ptxlint.analysis.faults.thread import Thread
-from ptxlint.analysis.faults.updates import Sign, likely_collision, update_of, updates_in
+from ptxlint.analysis.faults.updates import Sign, is_idempotent, likely_collision, update_of, updates_in
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.ir.walk import behind
 from ptxlint.analysis.kernel import Launched
@@ -142,7 +142,7 @@ def _lost_by_data(space: Space, run: Run) -> Iterator[ObservedRace]:
         collision = launched.once(likely_collision, update, sharers_of(race.distance))
         if collision and (collision.sign is Sign.WRAPPED_INDEX or _are_at_one_position(run, race, load)):
             yield race._replace(collision=collision)
-        elif race.hazard is Hazard.LOST_UPDATE and race.addressing is Addressing.SCATTERED:
+        elif race.addressing is Addressing.SCATTERED and not is_idempotent(launched, update, space):
             yield race
 
 
