@@ -14,6 +14,9 @@ void check(int status) { if (status != 0) exit(1); }
 int blocks_for(int n, int threads) { return (n + threads - 1) / threads; }
 float* floats(int n) { float* p; check(cudaMalloc(&p, n * sizeof(float))); return p; }
 template <class T> T* upload(const T* host, size_t n) { T* p; cudaMalloc(&p, n * sizeof(T)); return p; }
+struct Shape { unsigned grid, block; };
+Shape shape_for(int n) { Shape shape; shape.block = 32; shape.grid = (n + 31) / shape.block; return shape; }
+[[noreturn]] void fail(const char* why);
 int ask() { return atoi(getenv("N")); }
 """
 
@@ -94,6 +97,7 @@ def test_an_allocation_that_is_in_doubt(body):
     [
         ("(n + 31) / 32", 4),
         ("blocks_for(n, 32)", 4),
+        ("shape_for(n).grid", 4),
         ("ceil(n / 32.0)", 4),
         ("(int)ceilf((float)n / 32)", 4),
         ("n / 32 + (n % 32 != 0)", 4),
@@ -113,6 +117,7 @@ def test_the_formula_of_a_grid(grid, expected):
     [
         ("", [True, True]),
         ("if (n % 32) return;", [True, False]),
+        ("if (n % 32) fail(0);", [True, False]),
         ("check(n % 32);", [True, False]),
         ("if (flag) check(n % 32);", [True, True]),
         ("if (n > 0 && n != 64)", [False, True]),
@@ -131,3 +136,10 @@ def test_the_conditions_of_a_launch(before, is_reached):
 def test_two_reads_of_a_size_are_one_value_unless_the_object_may_change(parameter, between, is_same):
     (site,) = sizes(f"int blocks = x.size(0); {between} k<<<blocks, 1>>>(0, x.size(0));", parameter)
     assert (site.grid[0] == site.arguments[1]) == is_same
+
+
+@pytest.mark.parametrize(("between", "is_same"), [("", True), ("shrink();", False), ("n--;", False)])
+def test_two_reads_of_a_member_are_one_value_unless_the_method_may_change_it(between, is_same):
+    methods = f"void shrink() {{ n = other.n; }} void go() {{ int blocks = n; {between} k<<<blocks, 1>>>(0, n); }}"
+    (launch,) = read(f"struct S {{ int n; {methods} }};", [ENTRY], KERNEL)[ENTRY].launches
+    assert (launch.host_sizes[0].grid[0] == launch.host_sizes[0].arguments[1]) == is_same

@@ -129,7 +129,7 @@ def test_a_block_that_the_caller_chooses(body, parameters):
         ("k<<<4, t->ne[0]>>>(t->ne[0], 0);", "const Tensor* t", Unclamped("t->ne[0]")),
         ("k<<<total / width, width>>>(width, 0);", "int total, int width", Unclamped("width")),
         ("float* a; cudaMalloc(&a, n * 4); k<<<1, n>>>(0, 0);", "int n", Unclamped("n")),
-        ("cudaMemcpy(0, 0, m * n * 4, cudaMemcpyHostToDevice); k<<<m, n>>>(0, 0);", "int n, int m", Unclamped("n")),
+        ("cudaMemcpy(0, 0, 8 * n * 4, cudaMemcpyHostToDevice); k<<<8, n>>>(0, 0);", "int n", Unclamped("n")),
         ("float* a; cudaMalloc(&a, m * n * 4); k<<<m, n>>>(0, 0);", "int n, int m", Unclamped("n", may_be_chosen=True)),
         ("if (n <= 1024) return; k<<<1, n>>>(n, 0);", "int n", Unclamped("n")),
         ("run([&] { k<<<1, n>>>(n, 0); });", "int n", Unclamped("n")),
@@ -166,6 +166,29 @@ def test_callers_that_keep_a_size_small(text):
     found = launches(text)
     assert found
     assert not any(size for launch in found for size in launch.unclamped_block)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_found"),
+    [
+        ("struct S { int n; void set(V& v) { n = v.size(); } void go() { GO } };", True),
+        ("struct S { int n; S(int count) : n(count) {} void go(); }; void S::go() { GO }", True),
+        ("int n = 8; void go() { GO }" + in_main("n = atoi(argv[1]); go();"), True),
+        ("struct P { int n; }; void go(const P& p) { int n = p.n; GO }", True),
+        ("struct P { int n; }; void go(int size) { P p; p.n = size; int n = p.n; GO }", True),
+        ("struct S { int n; S(int count) : n(min(count, 1024)) {} void go() { GO } };", False),
+        ("struct S { int n; S(int count) : n(count) { if (count > 1024) throw 1; } void go() { GO } };", False),
+        ("struct S { int n = 256; void go() { GO } };", False),
+        ("struct S { int n; S() : n(256) {} void go() { GO } };", False),
+        ("const int most = 256; struct S { int n; S() : n(most) {} void go() { GO } };", False),
+        ("struct S { int n; S(int count) : n(count) {} void go() { GO } };" + in_main("S(64).go();"), False),
+        ("int n; void read(char* s) { n = atoi(s); if (n > 1024) exit(1); } void go() { GO }", False),
+        ("extern int n; void go() { GO }", False),
+    ],
+)
+def test_a_size_in_a_member_or_a_global_variable(text, is_found):
+    (launch,) = launches(text.replace("GO", "k<<<1, n>>>(n, 0);"))
+    assert (launch.unclamped_block[0] is not None) == is_found
 
 
 def test_the_grid_and_shared_memory():

@@ -261,8 +261,7 @@ class Expressions(ABC):
         spelling = re.sub(r"\s", "", self.text(node))
         access = spelling.removeprefix(re.sub(r"\s", "", self.text(owner)))
         root = self.local(re.split(r"\W", spelling, maxsplit=1)[0])
-        has_variable_index = re.search(r"[\[(].*[A-Za-z_]", access) is not None
-        is_stable = isinstance(root, Variable) and root.is_stable and not has_variable_index
+        is_stable = isinstance(root, Variable) and root.is_stable
         return objects.part(whole, access, result, spelling=spelling, is_stable=is_stable)
 
     def _element_address(self, element: Node) -> Value:

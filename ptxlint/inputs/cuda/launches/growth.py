@@ -8,7 +8,8 @@ A comparison of an input is taken to clamp it wherever it stands before the laun
 not followed may carry its outcome. It does not where the path shows that the input is on its larger side.
 """
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable
 from fractions import Fraction
 from functools import partial
 from itertools import product
@@ -29,7 +30,8 @@ from ptxlint.inputs.cuda.launches.terms import (
     unknowns,
 )
 
-_COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+_COMPARISONS = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
+"""Each with its mirror image."""
 _MOST_SUMMANDS = 16
 _DEEPEST = 40
 
@@ -51,17 +53,42 @@ class Growth(NamedTuple):
         return self._replace(most=Fraction(number) if self.most is None else min(self.most, Fraction(number)))
 
 
-def note_comparison(term: Term | None) -> None:
-    if isinstance(term, Operation) and term.operator in _COMPARISONS:
-        for source in inputs(term):
-            source.comparisons.append(term)
+def note_comparison(test: Term | None) -> None:
+    if not (isinstance(test, Operation) and test.operator in _COMPARISONS):
+        return
+    left, right = test.operands
+    _note_limit(test, left, right, test.operator)
+    _note_limit(test, right, left, _COMPARISONS[test.operator])
+
+
+def _note_limit(test: Operation, own: Term, other: Term, operator: str) -> None:
+    """`test` reads `own operator other`."""
+    if isinstance(own, int | float) or not _may_limit(operator, own, other):
+        return
+    exceeds = Fact(test, operator in (">", ">=", "!="))
+    summands, on_other_side = growths(own), inputs(other)
+    for source in inputs(own):
+        scales = [growth.scale for growth in summands if source in growth.inputs]
+        if source in on_other_side:
+            continue
+        if scales and isinstance(other, int | float):
+            # `n < 1025` and `n >= 1025` both part at 1,024.
+            source.limits[exceeds] = Fraction(other - (operator in ("<", ">="))) / max(scales)
+        else:
+            source.limits[exceeds] = Fraction(0)
 
 
 def note_unseen_test(term: Term | None) -> None:
     for source in inputs(term):
         source.roles.add(Role.MAY_BE_TESTED)
-        for member in source.members.values():
-            note_unseen_test(member)
+        for access, member in source.members.items():
+            if not has_variable_index(access):
+                note_unseen_test(member)
+
+
+def has_variable_index(access: str) -> bool:
+    """True for `[i]` or `.at(i)`, which lead to a different object each time."""
+    return re.search(r"[\[(].*[A-Za-z_]", access) is not None
 
 
 def note_role(size: Term | None, role: Role) -> None:
@@ -83,7 +110,7 @@ def unclamped(term: Term | None, path: Path, limit: int) -> list[Growth]:
     """Returns the summands of `term` that the host lets exceed `limit`, with the most that each can be."""
     found = []
     for growth in growths(term):
-        facts = [part for fact in (*path, *growth.facts) for part in simple_facts(fact)]
+        facts = {part for fact in (*path, *growth.facts) for part in simple_facts(fact)}
         limits = [_limit(source, facts) for source in growth.inputs]
         if None not in limits:
             growth = growth.at_most(float(max(filter(None, limits), default=0) * growth.scale))
@@ -92,29 +119,12 @@ def unclamped(term: Term | None, path: Path, limit: int) -> list[Growth]:
     return found
 
 
-def _limit(source: Unknown, facts: list[Fact]) -> Fraction | None:
+def _limit(source: Unknown, facts: set[Fact]) -> Fraction | None:
     """The least that a comparison may keep the input to. It is 0 if that is not known, and None if there is none."""
     verdicts = (fact.test.operands for fact in facts if isinstance(fact.test, Unknown))
     if Role.MAY_BE_TESTED in source.roles or any(source in inputs(*operands) for operands in verdicts):
         return Fraction(0)
-    return min((limit for test in source.comparisons for limit in _limits_by(test, source, facts)), default=None)
-
-
-def _limits_by(test: Operation, source: Unknown, facts: list[Fact]) -> Iterator[Fraction]:
-    left, right = test.operands
-    for own, other, is_less in ((left, right, "<" in test.operator), (right, left, ">" in test.operator)):
-        if source not in inputs(own) or source in inputs(other) or not _may_limit(test.operator, own, other):
-            continue
-        exceeds = Fact(test, test.operator == "!=" if test.operator in ("==", "!=") else not is_less)
-        if exceeds in facts:
-            continue
-        scales = [growth.scale for growth in growths(own) if source in growth.inputs]
-        if not scales or not isinstance(other, int | float):
-            yield Fraction(0)
-        else:
-            # `n < 1025` and `n >= 1025` both part at 1,024.
-            is_strict = test.operator in (("<", ">=") if own is left else (">", "<="))
-            yield Fraction(other - is_strict) / max(scales)
+    return min((limit for exceeds, limit in source.limits.items() if exceeds not in facts), default=None)
 
 
 def _may_limit(operator: str, own: Term, other: Term) -> bool:
@@ -123,7 +133,7 @@ def _may_limit(operator: str, own: Term, other: Term) -> bool:
     if isinstance(other, int | float):
         # `n > 0` tests for an empty problem, but `blocks > 1` for a large one.
         return other > 1 or (other == 1 and any(growth.scale < 1 for growth in growths(own)))
-    if any(unknown.origin is Origin.LOOP and not unknown.follows for unknown in unknowns(other)):
+    if any(unknown.origin is Origin.LOOP for unknown in unknowns(other)):
         return False
     # Two sizes that must be equal may both be large.
     return operator not in ("==", "!=") or not inputs(other)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 
 from tree_sitter import Node
@@ -10,6 +11,7 @@ from ptxlint.inputs.cuda.launches import growth, values
 from ptxlint.inputs.cuda.launches.argument_arrays import TAKES_AN_ARRAY
 from ptxlint.inputs.cuda.launches.expressions import Expressions, Machine
 from ptxlint.inputs.cuda.launches.library import library_call, note_roles, unfollowed_result
+from ptxlint.inputs.cuda.launches.non_locals import NonLocals
 from ptxlint.inputs.cuda.launches.program import Declared, Program, has_word
 from ptxlint.inputs.cuda.launches.sites import OptIn, Site
 from ptxlint.inputs.cuda.launches.statements import FunctionRun
@@ -21,7 +23,7 @@ from ptxlint.inputs.cuda.launches.values import DIM3, OTHER, RUN_TIME, UNKNOWN, 
 from ptxlint.source.syntax import operands
 
 _MAX_STEPS = 200_000
-_STEPS_FOR_TERMS = 40_000
+_STEPS_FOR_TERMS = 20_000
 """So many more steps may go to running a function again, on arguments that differ only in how they were computed."""
 _MAX_DEPTH = 12
 _LONGEST_HELPER = 800
@@ -39,12 +41,15 @@ class Interpreter(Machine):
     def __init__(self, program: Program, declarations: str) -> None:
         self.program = program
         self.uses = Uses(program.tree, declarations)
+        self._non_locals = NonLocals(program, self.uses)
         self.sites: list[Site] = []
         self.opt_ins: list[OptIn] = []
         self._mentions: dict[int, str] = {}
         self._followed: set[int] = set()
         self._handed_over: set[str] = set()
         self._results: dict[object, Value | None] = {}
+        self._opt_ins_by_run: dict[object, list[OptIn]] = {}
+        self._repeats: set[object] = set()
         self._meanings: dict[Declared, Value | Type] = {}
         self._structs: dict[Type, Struct] = {}
         self._entered: set[Declared] = set()
@@ -92,7 +97,15 @@ class Interpreter(Machine):
         if declared not in self._meanings:
             self._meanings[declared] = UNKNOWN  # It may be defined in terms of itself.
             self._meanings[declared] = UNKNOWN if declared.templates else self._meaning(declared)
-        return self._meanings[declared]
+        meaning = self._meanings[declared]
+        is_open = isinstance(meaning, Number) and meaning.value is None and meaning.term is None
+        is_variable = declared.node.type in ("declaration", "field_declaration") and not declared.templates
+        if isinstance(meaning, Number) and is_open and is_variable and self._stack:
+            type = FunctionRun(self, declared).type_of(declared.node.child_by_field_name("type"), declared.declarator)
+            is_wide_integer = type.kind in ("signed", "unsigned") and values.narrow_limit(type) is None
+            if is_wide_integer and (term := self._non_locals.read(declared, self._stack[-1])):
+                return replace(meaning, type=type, term=term)
+        return meaning
 
     def construct(self, type: Type, arguments: Sequence[Value]) -> Value:
         struct = self._structs.get(type)
@@ -144,6 +157,9 @@ class Interpreter(Machine):
         if isinstance(callee, str):
             return self._call_library(at, re.sub(r"^::|\s*<.*", "", callee, flags=re.DOTALL), arguments, caller)
         if isinstance(callee, FunctionName):
+            declarations = self.program.declared[callee.name]
+            if all(each.never_returns for each in declarations):
+                return None
             if function := self._only_overload(callee, len(arguments)):
                 self._followed.add(callee.mention)
                 if functions or function in self.program.launchers or _is_short(function):
@@ -152,10 +168,9 @@ class Interpreter(Machine):
                     self._run_for_its_tests(function, callee.template_arguments, arguments, caller)
             else:
                 functions.append(callee)
-                if any(
-                    _REFUSES & self.program.words.get(each, frozenset()) for each in self.program.declared[callee.name]
-                ):
-                    _note_may_be_tested(arguments)
+                for overload in declarations:
+                    if _REFUSES & self.program.words.get(overload, frozenset()):
+                        self._note_skipped(overload, arguments)
         self._handed_over.update(each.name for each in functions)
         return unfollowed_result(arguments)
 
@@ -168,11 +183,18 @@ class Interpreter(Machine):
     ) -> None:
         """A long function that launches nothing may still refuse a size."""
         if self._repeated_steps > _STEPS_FOR_TERMS:
-            _note_may_be_tested(arguments)
+            self._note_skipped(function, arguments)
         elif inputs(*map(values.term_of, arguments)):
             was_repeating, self._is_repeating = self._is_repeating, True
             self._run(function, template_arguments, arguments, caller)
             self._is_repeating = was_repeating
+
+    def _note_skipped(self, function: Declared, arguments: Sequence[Value]) -> None:
+        """A function that is not run on these arguments may test them."""
+        terms = [term for term in map(values.term_of, arguments) if inputs(term)]
+        if terms and function not in self.program.launchers and self.program.ordered_operands(function):
+            for term in terms:
+                growth.note_unseen_test(term)
 
     def _only_overload(self, callee: FunctionName, count: int) -> Declared | None:
         """The function that a call with so many arguments runs, if it can be followed from here."""
@@ -220,10 +242,13 @@ class Interpreter(Machine):
         """The caller goes on with the tests that the function has passed."""
         key = (function, tuple(template_arguments), None if arguments is None else tuple(arguments))
         is_repeat = key in self._results
-        if is_repeat and (caller is None or self._repeated_steps > _STEPS_FOR_TERMS):
+        if is_repeat and not (caller and self._is_worth_repeating(key, function, arguments or ())):
             if caller:
-                _note_may_be_tested(arguments or ())
+                self._note_skipped(function, arguments or ())
+            for opt_in in self._opt_ins_by_run[key]:
+                self.opt_ins.append(opt_in._replace(path=(), order=len(self.sites) + len(self.opt_ins)))
             return self._results[key]
+        earlier_opt_ins = len(self.opt_ins)
         self._entered.add(function)
         self._stack.append(function)
         was_repeating = self._is_repeating
@@ -239,7 +264,21 @@ class Interpreter(Machine):
         result = result and values.detached(result)
         # This serves every call with equal arguments.
         self._results[key] = result and values.without_terms(result)
+        self._opt_ins_by_run[key] = list({made[:3]: made for made in self.opt_ins[earlier_opt_ins:]}.values())
         return result
+
+    def _is_worth_repeating(self, key: object, function: Declared, arguments: Sequence[Value]) -> bool:
+        """A helper's result has a new term each time. A launch shows more only with new inputs or allocations."""
+        if self._repeated_steps > _STEPS_FOR_TERMS:
+            return False
+        if function not in self.program.launchers:
+            return True
+        pointers = [each.pointer for each in arguments if isinstance(each, Number) and each.pointer]
+        sizes = [pointer.size for pointer in pointers if pointer.size is not None]
+        news = (*inputs(*map(values.term_of, arguments)), *sizes)
+        is_new = bool(news) and (key, news) not in self._repeats
+        self._repeats.add((key, news))
+        return is_new
 
     def _may_have_unseen_callers(self, function: Declared) -> bool:
         if function.name in self.escaped:
@@ -256,7 +295,8 @@ class Interpreter(Machine):
             case "enum_specifier":
                 return values.ENUM if node.child_by_field_name("base") is None else OTHER
             case "struct_specifier" | "class_specifier" if struct := plain_struct(self.program, declared):
-                type = Type("", None, "record", declared.name)
+                fields = tuple((each.base_name, FunctionRun(self, each).field_type(each)) for each in struct.fields)
+                type = Type("", None, "record", declared.name, fields=fields)
                 self._structs[type] = struct
                 return type
             case "enumerator":
@@ -284,11 +324,6 @@ class Interpreter(Machine):
         if initialiser is None or node.has_error or len(node.children_by_field_name("default_value")) > 1:
             return UNKNOWN
         return evaluator.initial_value(evaluator.type_of(node.child_by_field_name("type"), declarator), initialiser)
-
-
-def _note_may_be_tested(arguments: Sequence[Value]) -> None:
-    for argument in arguments:
-        growth.note_unseen_test(values.term_of(argument))
 
 
 def _items(arrays: Sequence[Value]) -> list[Value]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ptxlint.inputs.cuda.launches import values
+from ptxlint.inputs.cuda.launches.growth import has_variable_index
 from ptxlint.inputs.cuda.launches.terms import Origin, Pointer, Role, Term, Unknown, is_input, operation
 from ptxlint.inputs.cuda.launches.values import Number, Value, term_of
 
@@ -46,10 +47,12 @@ def part(whole: Value, access: str, result: Value, *, spelling: str, is_stable: 
     if source is None:
         return result
     member = source.members.setdefault(access, Unknown(Origin.INPUT, spelling))
-    member.roles |= source.roles & {Role.MAY_BE_TESTED}
+    is_fixed = not has_variable_index(access)
+    if is_fixed and Role.MAY_BE_TESTED in source.roles:
+        member.roles.add(Role.MAY_BE_TESTED)
     if _ELEMENT_COUNT.fullmatch(access) or (access.startswith("[") and Role.COUNTS_ELEMENTS in source.roles):
         member.roles.add(Role.COUNTS_ELEMENTS)
-    is_same = is_stable and source is whole.term
+    is_same = is_stable and is_fixed and source is whole.term
     return replace(result, term=member if is_same else Unknown(name=spelling, follows=(member,)))
 
 

@@ -8,13 +8,14 @@ from functools import cached_property
 from tree_sitter import Node
 
 from ptxlint.inputs.cuda.launches.values import builtin_type
-from ptxlint.source.syntax import SyntaxTree, ancestors, declared_name, operands
+from ptxlint.source.syntax import LOOPS, SyntaxTree, ancestors, declared_name, descendants, operands
 
 Scope = tuple[str, ...]
 
 _CLASSES = ("struct_specifier", "class_specifier", "union_specifier")
 _LAUNCH = re.compile(rb"<<\s*<|\bcudaLaunch")
 _WORD = re.compile(rb"[A-Za-z_]\w*")
+_CALLED = re.compile(rb"\b(\w++)\s*+(?=(?:<[^;(){}]{0,200}>\s*)?\()")
 _IN_PARENTHESES = rb"\(\s*[A-Za-z_]\w*\s*\)(?=\s*[-+*&(])"
 _MAY_BE_CONSTRUCTED = rb"[\w>]\s+\w+\s*\((?=\s*[A-Za-z_])"
 
@@ -52,6 +53,11 @@ class Declared:
         return self.node.child_by_field_name("body") if self.node.type == "function_definition" else None
 
     @property
+    def never_returns(self) -> bool:
+        head = (self.node.text or b"").partition(b"{")[0]
+        return b"noreturn" in head
+
+    @cached_property
     def is_kernel(self) -> bool:
         return has_word(self.node, "__global__")
 
@@ -61,6 +67,7 @@ class Program:
         self.declared: dict[str, list[Declared]] = {}
         self._used_namespaces: set[str] = set()
         self._used_names: dict[str, str] = {}
+        self._ordered_operands: dict[Declared, frozenset[str]] = {}
         self._as_written = SyntaxTree(text)
         self.tree = _disambiguated(self._as_written)
         self._index(self.tree.root, (), (), is_member=False, is_internal=False)
@@ -90,9 +97,27 @@ class Program:
 
     def is_named_in_code(self, function: Declared) -> bool:
         """True if another host function of the file may call it. The bindings of a Python module do not."""
-        call = re.compile(rb"\b%b\s*(?:<[^;()]*>\s*)?\(" % re.escape(function.base_name.encode()))
-        callers = (each for each in self.functions if function.base_name.encode() in self.words[each])
-        return any(each is not function and call.search(self._body_text(each)) for each in callers)
+        return any(caller is not function for caller in self._callers.get(function.base_name.encode(), ()))
+
+    @cached_property
+    def _callers(self) -> dict[bytes, list[Declared]]:
+        callers: dict[bytes, list[Declared]] = {}
+        for function in self.functions:
+            for name in set(_CALLED.findall(self._body_text(function))):
+                callers.setdefault(name, []).append(function)
+        return callers
+
+    def ordered_operands(self, function: Declared) -> frozenset[str]:
+        """The text of what the function tests with `<` or `>`: not against 0 or 1, and not to end a loop."""
+        if function not in self._ordered_operands:
+            found: set[str] = set()
+            for node in descendants(function.node, {"binary_expression"}):
+                if self.tree.text(node.child_by_field_name("operator")) in ("<", "<=", ">", ">="):
+                    sides = set(map(self.tree.text, operands(node)))
+                    if sides.isdisjoint({"0", "1"}) and not _is_loop_test(node):
+                        found |= sides
+            self._ordered_operands[function] = frozenset(found)
+        return self._ordered_operands[function]
 
     @cached_property
     def launchers(self) -> set[Declared]:
@@ -194,6 +219,11 @@ def function_declarator(declarator: Node | None) -> Node | None:
     """None for a pointer to a function."""
     layers = list(declarator_layers(declarator))
     return layers[-1] if layers and layers[-1].type == "function_declarator" else None
+
+
+def _is_loop_test(node: Node) -> bool:
+    tests = (loop.child_by_field_name("condition") for loop in ancestors(node) if loop.type in LOOPS)
+    return any(test and test.start_byte <= node.start_byte < test.end_byte for test in tests)
 
 
 def _disambiguated(tree: SyntaxTree) -> SyntaxTree:

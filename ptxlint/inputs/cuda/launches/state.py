@@ -20,8 +20,8 @@ class Variable:
 
     def holding(self, value: Value, origin: Origin = Origin.OTHER) -> Value:
         """Returns `value` as the variable keeps it: an unknown integer gets a term, which its copies will share."""
-        if isinstance(value, Record) and value.type == values.DIM3:
-            fields = ((axis, self._axis(axis).holding(size)) for axis, size in value.fields)
+        if isinstance(value, Record) and (types := values.field_types(value.type)):
+            fields = ((name, self._member(name, types[name]).holding(held)) for name, held in value.fields)
             return Record(value.type, tuple(fields))
         if not isinstance(value, Number) or value.value is not None:
             return value
@@ -35,8 +35,8 @@ class Variable:
             value.term.name = self.name
         return value
 
-    def _axis(self, axis: str) -> "Variable":
-        return replace(self, name=f"{self.name}.{axis}", type=values.UNSIGNED)
+    def _member(self, name: str, type: Type) -> "Variable":
+        return replace(self, name=f"{self.name}.{name}", type=type, is_stable=False)
 
 
 State = dict[Variable, Value]
@@ -90,6 +90,8 @@ def joined_with(first: tuple[State | None, Value], second: tuple[State | None, V
     path, picks_one = merged(path_of(one), path_of(other))
     state = {}
     for variable, value in one.items():
+        if variable is _PATH:
+            continue
         theirs = other.get(variable, UNKNOWN)
         state[variable] = value if value is theirs else variable.holding(values.join(value, theirs, picks_one))
     return with_path(state, path), values.join(one_value, other_value, picks_one)

@@ -70,7 +70,7 @@ class FunctionRun(Expressions):
         if self._function.body is None or {b"this", b"return"} & self.machine.program.words[self._function]:
             return UNKNOWN
         for each in fields:
-            self._declare(each.node, each.declarator, self._field_type(each), UNKNOWN)
+            self._declare(each.node, each.declarator, self.field_type(each), UNKNOWN)
         members = {name: each for name, each in self.names[-1].items() if isinstance(each, Variable)}
         self.names.append({})
         self._bind_parameters(arguments)
@@ -88,12 +88,12 @@ class FunctionRun(Expressions):
         given = []
         for field, argument in zip(fields, arguments, strict=False):
             # It may be an aggregate itself, and take several of the values.
-            if (kind := self._field_type(field)) in (OTHER, values.LAUNCH_CONFIG) or kind.struct:
+            if (kind := self.field_type(field)) in (OTHER, values.LAUNCH_CONFIG) or kind.struct:
                 break
             given.append((field.base_name, values.convert(argument, kind)))
         return values.Record(type, tuple(given))
 
-    def _field_type(self, field: Declared) -> Type:
+    def field_type(self, field: Declared) -> Type:
         return self.type_of(field.node.child_by_field_name("type"), field.declarator)
 
     def _bind_parameters(self, arguments: Sequence[Value] | None) -> None:
@@ -110,7 +110,12 @@ class FunctionRun(Expressions):
         """A parameter's value when the caller is not known. Callers in the file may all pass small constants."""
         type = self.type_of(parameter.child_by_field_name("type"), parameter.child_by_field_name("declarator"))
         is_device = "cudaDeviceProp" in self.text(parameter)
-        if is_device or type.kind in ("float", "record") or self.machine.program.is_named_in_code(self._function):
+        if (
+            is_device
+            or type.kind == "float"
+            or type == values.DIM3
+            or self.machine.program.is_named_in_code(self._function)
+        ):
             return RUN_TIME
         is_integer = type.kind in ("signed", "unsigned", "bool")
         term = Unknown(Origin.INPUT, most=1 if type.kind == "bool" else values.narrow_limit(type))
@@ -191,8 +196,11 @@ class FunctionRun(Expressions):
         if type is AUTO and not isinstance(value, values.FunctionName):
             type = value.type or OTHER
         # Other code may change what a pointer leads to.
-        is_own = type.item_bytes is None and type.kind == "other" and is_tracked
-        is_stable = has_const or (is_own and self.machine.uses.is_stable(self.text(name), self._function.node))
+        is_own = type.item_bytes is None and type.kind in ("other", "record") and is_tracked
+        is_followed = isinstance(value, Number) and (value.term is not None or value.pointer is not None)
+        is_stable = has_const or (
+            is_own and is_followed and self.machine.uses.is_stable(self.text(name), self._function.node)
+        )
         is_local_alias = "reference_declarator" in layers and "parameter" not in declaration.type
         variable = Variable(self.text(name), type, is_tracked, is_stable, is_local_alias)
         self.names[-1][self.text(name)] = variable

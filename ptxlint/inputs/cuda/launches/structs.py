@@ -1,13 +1,11 @@
-"""The user's structs that carry a launch's sizes. Only plain ones are followed: with no base and no methods."""
+"""The user's structs, which may carry a launch's sizes. Only plain ones are followed: with no base and no methods."""
 
 from typing import NamedTuple
 
 from tree_sitter import Node
 
 from ptxlint.inputs.cuda.launches.program import Declared, Program, has_word
-from ptxlint.source.syntax import operands
-
-_SIZES = ("dim3", "cudaLaunchConfig_t")
+from ptxlint.source.syntax import descendants, operands
 
 
 class Struct(NamedTuple):
@@ -28,7 +26,8 @@ def plain_struct(program: Program, declared: Declared) -> Struct | None:
     if (
         any(each.base_name != declared.base_name for each in functions)
         or any("&" in text(each.declarator) or has_word(each.node, "mutable") for each in fields)
-        or not any(text(each.node.child_by_field_name("type")) in _SIZES for each in fields)
+        or any(descendants(declared.node, {"bitfield_clause", "union_specifier"}))
+        or not fields
     ):
         return None
     return Struct(fields, functions)

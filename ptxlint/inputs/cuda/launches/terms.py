@@ -7,6 +7,7 @@ good: a variable that changes gets another. Arithmetic on sizes is taken not to 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from fractions import Fraction
 from typing import NamedTuple
 
 _MOST_NODES = 60
@@ -47,8 +48,11 @@ class Unknown:
     most: int | None = None
     """The largest that its type holds, if that is narrow."""
     roles: set[Role] = field(default_factory=set)
-    comparisons: list["Operation"] = field(default_factory=list)
-    """Of an input: those met so far, on any path, in which it takes part."""
+    limits: dict["Fact", Fraction] = field(default_factory=dict)
+    """Of an input: the bound that each comparison met so far may put on it, by the outcome that puts none.
+
+    A bound of 0 is one that is not known.
+    """
     members: dict[str, "Unknown"] = field(default_factory=dict)
     """Of an input, by the text that reads each: `.size(0)`."""
 

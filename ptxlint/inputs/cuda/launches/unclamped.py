@@ -66,9 +66,12 @@ class _Sizes:
             return _Meaning.CHOICE
         roles = {role for source in own for role in source.roles}
         passed = [other for other in self._passed if own.intersection(other.inputs)]
-        if any(own.issuperset(other.inputs) for other in passed) or roles & {Role.COUNTS_ELEMENTS, Role.SIZES_UPLOAD}:
+        if any(own.issuperset(other.inputs) for other in passed) or Role.COUNTS_ELEMENTS in roles:
             return _Meaning.PROBLEM_SIZE
-        if passed or Role.SIZES_ALLOCATION in roles:
+        # Data of `blocks * threads` elements looks just like data of `rows * columns`.
+        if Role.SIZES_UPLOAD in roles and not inputs(*self._grid):
+            return _Meaning.PROBLEM_SIZE
+        if passed or roles & {Role.SIZES_ALLOCATION, Role.SIZES_UPLOAD}:
             return _Meaning.PROBLEM_SIZE if self._grid == [1, 1, 1] else _Meaning.EITHER
         return _Meaning.CHOICE
 
@@ -118,7 +121,7 @@ def _divisors(term: Term | None) -> Iterator[Term]:
 def _name(source: Unknown, variables: Sequence[tuple[str, Term]]) -> str:
     """The input as the launching function knows it."""
     for name, term in variables:
-        is_copy = isinstance(term, Unknown) or (isinstance(term, Operation) and term.operator == "&")
+        is_copy = isinstance(term, Unknown) or (isinstance(term, Operation) and term.operator in ("&", "if"))
         if is_copy and [growth[:2] for growth in growths(term)] == [((source,), Fraction(1))]:
             return name
     return source.name or "the program's input"

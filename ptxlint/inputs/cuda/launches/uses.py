@@ -79,7 +79,9 @@ class Uses:
             return Use.READ
         if self.argument_arrays.is_one(node):
             return Use.WRITE if is_filled(node) else Use.READ
+        is_pointed_at = False
         while (parent := node.parent) and _stands_for(parent, node):
+            is_pointed_at |= self._tree.text(parent.child_by_field_name("operator")) == "->"
             node = parent
         if parent is None or parent.type == "ERROR":
             return Use.ESCAPE
@@ -112,7 +114,8 @@ class Uses:
                 is_read = self._is_passed_by_value(parent, operands(parent).index(node))
             case other:
                 is_read = other in _READERS or other.endswith("_declarator") or node.type == "type_identifier"
-        return Use.READ if is_read else Use.ESCAPE
+        # Whatever is done to `p->x`, `p` stays.
+        return Use.READ if is_read or is_pointed_at else Use.ESCAPE
 
     def _callee(self, arguments: Node | None) -> str:
         """The function, or the type whose constructor, takes these arguments."""

@@ -22,6 +22,8 @@ class Type(NamedTuple):
     """The qualified name of a record that is the user's."""
     item_bytes: int | None = None
     """Only of a pointer: the size of what it points at, or 0 if that is not known."""
+    fields: tuple[tuple[str, "Type"], ...] = ()
+    """Of a record that is the user's."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +57,7 @@ class Number:
 
 
 class Record(NamedTuple):
-    """A `dim3`, a `cudaLaunchConfig_t`, a struct of the user's that holds one, or an array of arguments."""
+    """A `dim3`, a `cudaLaunchConfig_t`, a plain struct of the user's, or an array of arguments."""
 
     type: Type
     fields: tuple[tuple[str, "Value"], ...]
@@ -220,12 +222,12 @@ def _as_object(value: Number, to: Type) -> Number:
     """A pointer keeps its allocation, a vector its memory, and an object from outside its identity."""
     identity = value.term if value.type is None and isinstance(value.term, Unknown) else None
     is_vector = value.pointer is not None and value.pointer.elements is not None
-    if to in (OTHER, DIM3):
-        return replace(unknown(value), term=identity, pointer=value.pointer if is_vector else None)
+    if to in (OTHER, DIM3) or to.struct:
+        return Number(is_run_time=value.is_run_time, term=identity, pointer=value.pointer if is_vector else None)
     if to.item_bytes is None:
         return unknown(value)
     pointer = value.pointer if value.pointer and not is_vector else Pointer(0)
-    return replace(unknown(value), term=identity, pointer=pointer._replace(item_bytes=to.item_bytes))
+    return Number(is_run_time=value.is_run_time, term=identity, pointer=pointer._replace(item_bytes=to.item_bytes))
 
 
 def _converted_term(value: Number, to: Type) -> Term | None:
@@ -278,6 +280,10 @@ def construct(type: Type, arguments: Sequence[Value]) -> Value:
     )
 
 
+def field_types(type: Type) -> dict[str, Type]:
+    return _FIELDS.get(type) or dict(type.fields)
+
+
 def member(value: Value, name: str) -> Value:
     return dict(value.fields).get(name, UNKNOWN) if isinstance(value, Record) else unknown(value)
 
@@ -287,11 +293,12 @@ def with_member(record: Value, type: Type, path: Sequence[str], value: Value) ->
     if not path:
         return convert(value, type)
     type = record.type if isinstance(record, Record) else type
-    if type not in _FIELDS:
+    types = field_types(type)
+    if not types:
         return unknown(record)
-    fields = {name: member(record, name) for name in _FIELDS[type]}
+    fields = {name: member(record, name) for name in types}
     if path[0] in fields:
-        fields[path[0]] = with_member(fields[path[0]], _FIELDS[type][path[0]], path[1:], value)
+        fields[path[0]] = with_member(fields[path[0]], types[path[0]], path[1:], value)
     return Record(type, tuple(fields.items()))
 
 
