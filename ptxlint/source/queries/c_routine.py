@@ -1,5 +1,6 @@
 """Reads a C, C++ or OpenCL function as a `Routine`. It expands the macros that the file defines as expressions."""
 
+import re
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, partial
@@ -32,6 +33,7 @@ _SPELLINGS = {"and": "&&", "or": "||", "not": "!"}
 _WRAPPERS = ("parenthesized_expression", "condition_clause", "initializer_list", "argument_list")
 _CONDITIONAL_CODE = ("preproc_if", "preproc_ifdef", "preproc_elif", "preproc_elifdef")
 _DEEPEST_MACRO = 6
+_TEMPLATE_ARGUMENTS = re.compile(r"<[^<>]*>")
 
 
 def c_routine(file: CFile, function: "Node") -> Routine | None:
@@ -49,7 +51,9 @@ def c_routine(file: CFile, function: "Node") -> Routine | None:
     except UnreadableError:
         return None
     find_constant = partial(c_constant, file, function.start_point.row + 1)
-    return Routine(parameters, body, cache(partial(_callee, file)), find_constant)
+    return Routine(
+        _plain_name(word(declared_name(signature))), parameters, body, cache(partial(_callee, file)), find_constant
+    )
 
 
 def _callee(file: CFile, name: str) -> Routine | None:
@@ -245,11 +249,10 @@ class _Reader:
         if function.type == "field_expression":
             owner = self._expression(function.children[0])
             return Expression("call", written, (owner, *arguments), f".{word(function.child_by_field_name('field'))}")
-        name, _, template_arguments = word(function).partition("<")
-        cast_type = _type(template_arguments if name in NAMED_CASTS else name)
+        name = _plain_name(word(function))
+        cast_type = _type(word(function).partition("<")[2] if name in NAMED_CASTS else name)
         if len(arguments) == 1 and (name in NAMED_CASTS or cast_type is not Type.OTHER):
             return Expression("cast", written, arguments, type=cast_type)
-        name = name.strip().replace("::", ".")
         return self._expanded(node, name, arguments) or Expression("call", written, arguments, name)
 
     def _expanded(self, use: "Node", name: str, arguments: tuple[Expression, ...] | None) -> Expression | None:
@@ -278,6 +281,13 @@ class _Reader:
             return self._macro_uses[0]
         row, column = node.start_point
         return Written(row + 1, column + 1, " ".join(self._file.text(node).split()))
+
+
+def _plain_name(spelling: str) -> str:
+    """Returns `f` for `Owner<T>::f<U>`."""
+    while (shorter := _TEMPLATE_ARGUMENTS.sub("", spelling)) != spelling:
+        spelling = shorter
+    return spelling.rpartition("::")[2].strip()
 
 
 def _type(spelling: str) -> Type:

@@ -50,7 +50,7 @@ def python_routine(
 
     arguments = (*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs)
     parameters = tuple(Variable(argument.arg) for argument in arguments)
-    return Routine(parameters, _block(function.body), find_callee, find_constant)
+    return Routine(function.name, parameters, _block(function.body), find_callee, find_constant)
 
 
 def _block(statements: Iterable[ast.stmt]) -> tuple[Statement, ...]:

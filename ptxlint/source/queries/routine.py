@@ -36,7 +36,7 @@ class Expression(NamedTuple):
     member    `operands[0].name`
     element   `operands[0]` subscripted by the others. `*p` is `p[0]`
     address   `&operands[0]`
-    call      `name`, with its modules and namespaces, of the operands. A method has its object first
+    call      `name`, with any Python modules, of the operands. A method is `.name`, of its object first
     keyword   an argument `name=operands[0]`
     tuple     of the operands
     cast      to `type`
@@ -87,6 +87,7 @@ Statement = Expression | Variable | Branch | Repeat | Jump
 
 
 class Routine(NamedTuple):
+    name: str
     parameters: tuple[Variable, ...]
     body: tuple[Statement, ...]
     find_callee: Callable[[str], "Routine | None"]
