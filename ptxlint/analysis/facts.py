@@ -42,6 +42,8 @@ class Provenance(NamedTuple):
     calls: Sequence[Call] = ()
     declared_types: Sequence[Declared] = ()
     narrow_offsets: Sequence[NarrowOffset] = ()
+    is_own: Callable[[Location], bool] = lambda _: True
+    """False for a place in a library."""
 
 
 class Facts(Code):
@@ -52,6 +54,7 @@ class Facts(Code):
         self.calls = provenance.calls
         self.declared_types = provenance.declared_types
         self.narrow_offsets = provenance.narrow_offsets
+        self.is_own = provenance.is_own
         self._provenance = provenance
 
     def source(self, at: Instruction | Location | None) -> Line | None:

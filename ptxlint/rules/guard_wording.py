@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from ptxlint.analysis.kernel import Launched
-from ptxlint.analysis.proofs.guards.contradictions import Ground, Mistake
+from ptxlint.analysis.proofs.guards.contradictions import Mistake
+from ptxlint.analysis.proofs.guards.grounds import Ground
 from ptxlint.analysis.proofs.guards.hosts import Support
 from ptxlint.analysis.proofs.guards.unguarded import Unguarded, unguarded_accesses
 from ptxlint.core.finding import LAUNCHED_HERE, Confidence, Evidence
@@ -51,7 +52,6 @@ _SUPPORTS = {
     Support.ROUNDED_UP: "the launch's last block has threads that fail the test",
     Support.NEVER_FAILS: "no thread of this launch fails the test, so it takes other sizes to go wrong",
 }
-_FAULTY_TESTS = (Mistake.EITHER, Mistake.ALWAYS_TRUE, Mistake.UNSIGNED, Mistake.CHAINED)
 
 
 def with_contradicted_guards(launched: Launched, others: Iterable[Diagnosis]) -> Iterator[Diagnosis]:
@@ -94,7 +94,7 @@ def _with_witness(said: Diagnosis, witnessed: Diagnosis) -> Diagnosis:
 
 
 def _cause(unguarded: Unguarded, first: Diagnosis) -> Decision:
-    at = unguarded.guard_at if unguarded.contradiction.mistake in _FAULTY_TESTS else unguarded.access_at
+    at = unguarded.guard_at if unguarded.contradiction.mistake.is_in_the_test else unguarded.access_at
     return Decision(at, "guard", first.message, first.advice, first.label if at is unguarded.access_at else "no guard")
 
 

@@ -70,6 +70,7 @@ class Context:
             slots=self.hints(function).slots,
             find_definitions=partial(definitions_for, self._sources, [path, *self.unit.own_files]),
             find_source=partial(self._source_line, language in (Language.CUDA, Language.OPENCL)),
+            is_own=self.places.is_own,
             calls=self.hints(function).calls,
             declared_types=self.hints(function).declared_types,
             narrow_offsets=self.hints(function).narrow_offsets,

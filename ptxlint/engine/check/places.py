@@ -39,15 +39,15 @@ class Places:
 
     def is_library_kernel(self, body: Body) -> bool:
         """True if the kernel has line information, but no frame in the user's code."""
-        if not self._libraries or self._is_own(body.first_location):
+        if not self._libraries or self.is_own(body.first_location):
             return False
         locations = {instruction.location for instruction in body.instructions}
         frames = [frame for location in locations if location for frame in self._known(location)]
-        return bool(frames) and not any(map(self._is_own, frames))
+        return bool(frames) and not any(map(self.is_own, frames))
 
     def is_called_back(self, instruction: Instruction) -> bool:
         """True if it is in a function of the user's that a library calls, such as a functor."""
-        owners = [self._is_own(frame) for frame in self._known(instruction.location)] if instruction.location else []
+        owners = [self.is_own(frame) for frame in self._known(instruction.location)] if instruction.location else []
         return True in owners and False in owners[owners.index(True) :]
 
     def is_users(self, instruction: Instruction) -> bool:
@@ -63,7 +63,7 @@ class Places:
 
     def of(self, instruction: Instruction, body: Body) -> Place:
         """One with no line, or only a header's because no call sites were written, goes with the code before it."""
-        wants_own = self._is_own(body.first_location)
+        wants_own = self.is_own(body.first_location)
         place = self._place(instruction.location)
         if place and not (place.is_library and wants_own):
             return place
@@ -93,7 +93,7 @@ class Places:
         chain = self._known(location) if location else []
         if not chain:
             return None
-        own = [frame for frame in chain if self._is_own(frame)]
+        own = [frame for frame in chain if self.is_own(frame)]
         frames = tuple(Frame(self.paths[frame.file], frame.line, frame.column) for frame in own or chain[:1])
         return Place(frames, not own, self._libraries.get(chain[0].file, ""))
 
@@ -108,5 +108,5 @@ class Places:
     def _known(self, location: Location) -> list[Location]:
         return [frame for frame in location.chain() if frame.line and frame.file in self.paths]
 
-    def _is_own(self, location: Location | None) -> bool:
+    def is_own(self, location: Location | None) -> bool:
         return location is not None and location.file in self.paths and location.file not in self._libraries

@@ -228,25 +228,26 @@ def _has_the_bound(condition: Condition, bound: Bound) -> bool:
 
 
 def _is_another_bound(symbols: Symbols, condition: Condition, bound: Bound) -> bool:
-    """True for `0 <= x` or `x < size`, unless it is one more limit on the same side of the same index."""
+    """True for `0 <= y` or `y < size`. A test that the whole tile is inside, or a second size, limits the same index."""
     if isinstance(condition, Junction):
         return condition.needs_all and all(_is_another_bound(symbols, part, bound) for part in condition.parts)
     tested, limit = symbols.varying_part(condition.difference), symbols.uniform_part(condition.difference)
-    if condition.relation != ">=" or not tested.terms or tested == symbols.varying_part(bound.margin):
+    if condition.relation != ">=" or not tested.terms or not set(tested.terms).isdisjoint(bound.margin.terms):
         return False
     if is_opposite_side(symbols, condition, bound):
         return True
     is_data = Origin.LOADED in symbols.origins(tested) and Origin.LOADED not in symbols.origins(bound.tested)
-    is_upper = max(coefficients(tested)) < 0 and bool(coefficients(limit))
-    return not is_data and (is_upper or (min(coefficients(tested)) > 0 and not limit.terms))
+    is_upper = min(coefficients(tested)) < 0 and max(coefficients(limit), default=0) > 0
+    is_lower = min(coefficients(tested)) > 0 and not limit.terms
+    return not is_data and (is_upper or is_lower)
 
 
 def is_opposite_side(symbols: Symbols, comparison: Comparison, bound: Bound) -> bool:
     """True if the comparison holds wherever the bound fails, as `i >= 0` does for `i < n`."""
     total = comparison.difference.plus(bound.margin)
-    return (
-        comparison.relation == ">="
-        and not symbols.varying(total)
-        and all(scale > 0 for _, scale in total.terms)
-        and (bool(total.terms) or total.constant >= 0)
-    )
+    return comparison.relation == ">=" and not symbols.varying(total) and is_never_negative(total)
+
+
+def is_never_negative(uniform: Sum) -> bool:
+    """A size is taken to be larger than any literal beside it."""
+    return all(scale > 0 for _, scale in uniform.terms) if uniform.terms else uniform.constant >= 0

@@ -52,6 +52,8 @@ class Term(NamedTuple):
     condition: Condition | None = None
     items: tuple["Term", ...] = ()
     """Of a tuple."""
+    is_unset: bool = False
+    """True for a variable that is declared and not yet assigned."""
 
     @property
     def truth(self) -> Condition:
@@ -66,7 +68,7 @@ class Term(NamedTuple):
 
 
 class Evaluator(ABC):
-    def __init__(self, *, is_python: bool) -> None:
+    def __init__(self, file: int, *, is_python: bool) -> None:
         self.trace = Trace()
         self.symbols = self.trace.symbols
         self.is_python = is_python
@@ -74,7 +76,8 @@ class Evaluator(ABC):
         self.declared: dict[str, Variable] = {}
         self.extents: dict[Sum, tuple[Sum, ...]] = {}
         self.path: Path = ()
-        self.calls: tuple[Written, ...] = ()
+        self.file = file
+        self.caller: SourcePlace | None = None
         self._condition: Written | None = None
         self._order = count()
         self._stores: Counter[Sum] = Counter()
@@ -143,6 +146,9 @@ class Evaluator(ABC):
             self.use(value)
         return value
 
+    def place(self, written: Written) -> SourcePlace:
+        return SourcePlace(written, self.file, self.caller)
+
     def use(self, *values: Term) -> None:
         for load, conditions in (load for value in values for load in value.loads):
             load.uses.append((*self.path, *conditions))
@@ -198,7 +204,7 @@ class Evaluator(ABC):
 
     def test(self, comparison: Comparison, written: Written, *, is_clamp: bool = False) -> None:
         if self.symbols.varying(comparison.difference):
-            place, order = SourcePlace(written, self.calls), next(self._order)
+            place, order = self.place(written), next(self._order)
             self.trace.tests.append(WrittenTest(comparison, place, self.path, order, self._condition, is_clamp))
 
     def extent(self, array: Term, axis: int | None) -> Term:
@@ -210,7 +216,7 @@ class Evaluator(ABC):
         numbers = [item.number for subscript in subscripts for item in subscript.items or (subscript,)]
         base = self._base(array.number)
         numbers[0] = numbers[0].plus(array.number.plus(base, -1))
-        place, order, extents = SourcePlace(written, self.calls), next(self._order), self.extents.get(base, ())
+        place, order, extents = self.place(written), next(self._order), self.extents.get(base, ())
         access = WrittenAccess(action, base, tuple(numbers), extents, place, self.path, order, self._condition)
         self.trace.accesses.append(access)
         return access

@@ -77,6 +77,18 @@ class Symbols(list[Symbol]):
     def with_roots(self, atoms: Iterable[int]) -> frozenset[int]:
         return frozenset(root for atom in atoms for root in (atom, *self[atom].roots))
 
+    def grid_roots(self, *polynomials: Sum) -> set[int]:
+        """Returns the indices of threads and blocks that they are computed from."""
+        roots = self.with_roots(atom for polynomial in polynomials for atom in atoms_of(polynomial))
+        return {root for root in roots if self[root].origin in (Origin.THREAD, Origin.BLOCK)}
+
+    def spans_the_grid(self, index: Sum) -> bool:
+        return len({self[root].origin for root in self.grid_roots(index)}) == 2
+
+    def is_within_the_block(self, index: Sum) -> bool:
+        origins = {self[root].origin for root in self.with_roots(atoms_of(index))}
+        return origins.isdisjoint((Origin.BLOCK, Origin.COUNTER, Origin.LOADED))
+
     def varying(self, polynomial: Sum) -> set[int]:
         return {atom for atom in atoms_of(polynomial) if self[atom].varies}
 

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from ptxlint.analysis.memory.affine import Sum
 from ptxlint.analysis.proofs.guards.conditions import Comparison, Path
 from ptxlint.analysis.proofs.guards.symbols import Symbols
+from ptxlint.ptx.model import Location
 from ptxlint.source.queries.routine import Written
 
 Action = Literal["load", "store", "atomic"]
@@ -13,8 +14,16 @@ Action = Literal["load", "store", "atomic"]
 
 class SourcePlace(NamedTuple):
     written: Written
-    calls: tuple[Written, ...] = ()
-    """The calls that lead to its function, from the kernel's inward."""
+    file: int
+    """Its number in the PTX."""
+    caller: "SourcePlace | None" = None
+    """The call of its function. None in the kernel itself."""
+
+    @property
+    def location(self) -> Location:
+        return Location(
+            self.file, self.written.line, self.written.column, self.caller.location if self.caller else None
+        )
 
 
 @dataclass(eq=False)
@@ -44,6 +53,8 @@ class WrittenTest(NamedTuple):
     condition: Written | None = None
     is_clamp: bool = False
     """True for a `min` or a `max`."""
+    is_next_iteration: bool = False
+    """True for a loop's test as the end of its body reaches it."""
 
 
 class Replacement(NamedTuple):

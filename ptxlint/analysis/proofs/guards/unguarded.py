@@ -4,25 +4,30 @@ The source says what the author tested, the PTX which of its accesses were compi
 are. A load that this compiler has moved behind the guard still counts, since another build need not move it.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import partial
+from itertools import pairwise
 from math import gcd
 from typing import NamedTuple
 
 from ptxlint.analysis.ir.budget import Budget
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
-from ptxlint.analysis.proofs.guards.contradictions import Contradiction, Ground, Mistake, contradictions
+from ptxlint.analysis.proofs.guards.contradictions import Contradiction, Mistake, contradictions
+from ptxlint.analysis.proofs.guards.grounds import Ground
 from ptxlint.analysis.proofs.guards.hosts import Support, host_support
 from ptxlint.analysis.proofs.guards.symbols import Symbols
 from ptxlint.analysis.proofs.guards.trace import SourcePlace
-from ptxlint.analysis.proofs.guards.walk import trace_of
+from ptxlint.analysis.proofs.guards.walk import Function, trace_of
 from ptxlint.core.errors import LimitError
 from ptxlint.core.finding import Confidence
 from ptxlint.core.language import Language
 from ptxlint.ptx.model import Location
 from ptxlint.ptx.opcodes import Kind
 from ptxlint.source.queries.routine import Routine
+
+_Line = tuple[int, int]
 
 _PYTHON = (Language.NUMBA, Language.TRITON, Language.WARP)
 _TOO_LARGE = "the source is too large to compare its accesses with its guards"
@@ -39,7 +44,6 @@ class Unguarded(NamedTuple):
 
 class _Written(NamedTuple):
     routine: Routine
-    file: int
     symbols: Symbols
     found: Sequence[tuple[Contradiction, Access]]
 
@@ -60,48 +64,63 @@ def unguarded_accesses(launched: Launched) -> Iterator[Unguarded]:
         is_shown_by_the_host = support in (Support.ALLOCATION, Support.ROUNDED_UP)
         is_likely = is_shown_by_the_host or (found.is_likely and support is not Support.NEVER_FAILS)
         guard = found.test.place._replace(written=found.guard)
-        places = _location(written.file, found.access.place), _location(written.file, guard)
-        yield Unguarded(found, access, *places, support, Confidence.LIKELY if is_likely else Confidence.POSSIBLE)
+        confidence = Confidence.LIKELY if is_likely else Confidence.POSSIBLE
+        yield Unguarded(found, access, found.access.place.location, guard.location, support, confidence)
 
 
 def _written(kernel: Kernel) -> _Written | None:
-    first = kernel.body.first_location
+    first, is_python = kernel.body.first_location, kernel.language in _PYTHON
     start = first.chain()[-1] if first else None
-    line = kernel.source(start) if kernel.language in (*_PYTHON, Language.CUDA, Language.OPENCL) else None
+    line = kernel.source(start) if is_python or kernel.language in (Language.CUDA, Language.OPENCL) else None
+    budget = Budget("guards")
     try:
         routine = line.routine() if line else None
         if start is None or routine is None:
             return None
-        symbols, found = _contradictions_in(routine, kernel.language)
+        trace = trace_of(Function(routine, start.file), partial(_compiled_callee, kernel), budget, is_python=is_python)
+        found = contradictions(trace, kernel.language, budget)
     except (LimitError, RecursionError):
         kernel.left_out[_TOO_LARGE] = None
         return None
-    compiled = ((each, _compiled(kernel, start.file, symbols, each)) for each in found)
-    return _Written(routine, start.file, symbols, [(each, access) for each, access in compiled if access])
+    compiled = ((written, _compiled_access(kernel, trace.symbols, written)) for written in found)
+    return _Written(routine, trace.symbols, [(written, access) for written, access in compiled if access])
 
 
-@lru_cache(maxsize=4)
-def _contradictions_in(routine: Routine, language: Language) -> tuple[Symbols, list[Contradiction]]:
-    """The instances of a template share one source."""
-    budget = Budget("guards")
-    trace = trace_of(routine, budget, is_python=language in _PYTHON)
-    return trace.symbols, contradictions(trace, language, budget)
+def _compiled_callee(kernel: Kernel, call: SourcePlace, name: str) -> Function | None:
+    """The line table says which overload or specialisation was inlined, also from a header."""
+    for location in kernel.once(_inlined_lines).get((call.file, call.written.line), {}).values():
+        line = kernel.source(location)
+        if line is not None and (routine := line.routine()) and routine.name == name:
+            return Function(routine, location.file)
+    return None
 
 
-def _compiled(kernel: Kernel, file: int, symbols: Symbols, found: Contradiction) -> Access | None:
+def _inlined_lines(kernel: Kernel) -> dict[_Line, dict[tuple[int, int], Location]]:
+    """Returns, by the line of a call, one place in each function of the user's that was inlined there."""
+    inlined: dict[_Line, dict[tuple[int, int], Location]] = defaultdict(dict)
+    for location in dict.fromkeys(instruction.location for instruction in kernel.body.instructions):
+        for inner, call in pairwise(location.chain() if location else ()):
+            if inner.line and kernel.is_own(inner):
+                inlined[call.file, call.line].setdefault((call.column, inner.file), inner)
+    return inlined
+
+
+def _compiled_access(kernel: Kernel, symbols: Symbols, found: Contradiction) -> Access | None:
     """Returns None for an access that this build lacks. One that the compiler merged with another has its line."""
-    written, array = found.access.place.written, symbols.alone(found.access.array)
-    is_load = found.access.action == "load"
+    place, array = found.access.place, symbols.alone(found.access.array)
+    file, number, is_load = place.file, place.written.line, found.access.action == "load"
     alike = [access for access in kernel.accesses if (access.kind is Kind.LOAD) == is_load and access.space != "param"]
     position = array.position if array else None
     of_array = [access for access in alike if _position(kernel, access) == position] if position is not None else []
     for access in (*of_array, *alike):
-        if access.instruction.location and (file, written.line) in access.instruction.location.lines:
+        if access.instruction.location and (file, number) in access.instruction.location.lines:
             return access
-    line = kernel.source(Location(file, written.line, 0))
-    lines = {written.line, line.first_line if line else 0, found.guard.line if found.mistake is Mistake.ELSE else 0}
+    line = kernel.source(place.location)
+    lines = {(file, number), (file, line.first_line if line else number)}
+    if found.mistake is Mistake.ELSE:
+        lines.add((found.test.place.file, found.guard.line))
     locations = {instruction.location for instruction in kernel.body.instructions}
-    is_compiled = any((file, number) in location.lines for location in locations if location for number in lines - {0})
+    is_compiled = any(not lines.isdisjoint(location.lines) for location in locations if location)
     return next(iter(of_array), None) if is_compiled else None
 
 
@@ -116,10 +135,3 @@ def _item_bytes(kernel: Kernel, found: Contradiction, access: Access) -> int:
     terms = [term for term in addresses.at(access).terms if not set(addresses.values_in([term])) & set(arrays)]
     step = gcd(*(scale for _, scale in terms)) // (found.access.subscripts[-1].divisor or 1)
     return step or access.size
-
-
-def _location(file: int, place: SourcePlace) -> Location:
-    caller = None
-    for call in place.calls:
-        caller = Location(file, call.line, call.column, caller)
-    return Location(file, place.written.line, place.written.column, caller)

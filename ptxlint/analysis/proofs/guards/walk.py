@@ -5,14 +5,15 @@ walked once, for any iteration: a variable that it only adds to, or only subtrac
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from ptxlint.analysis.ir.budget import Budget
 from ptxlint.analysis.memory.affine import Sum
 from ptxlint.analysis.proofs.guards.conditions import Comparison, Path, compared, conjuncts, either, negated
 from ptxlint.analysis.proofs.guards.evaluation import Evaluator, Term
 from ptxlint.analysis.proofs.guards.symbols import Origin, Symbol
-from ptxlint.analysis.proofs.guards.trace import Trace
+from ptxlint.analysis.proofs.guards.trace import SourcePlace, Trace, WrittenTest
 from ptxlint.source.queries.routine import Branch, Expression, Jump, Repeat, Routine, Statement, Type, Variable
 
 _DEEPEST_CALL = 4
@@ -31,21 +32,31 @@ _CLAMPS = {"min": "<=", "minimum": "<=", "max": ">=", "maximum": ">="}
 _ARRAY_DECLARATIONS = ("shared.array", "local.array")
 
 
-def trace_of(kernel: Routine, budget: Budget, *, is_python: bool) -> Trace:
-    walk = _Walk(kernel, budget, is_python=is_python)
-    for position, parameter in enumerate(kernel.parameters):
+class Function(NamedTuple):
+    routine: Routine
+    file: int
+
+
+FindCompiled = Callable[[SourcePlace, str], Function | None]
+"""Returns the function of this name that the compiler chose for a call."""
+
+
+def trace_of(kernel: Function, find_compiled: FindCompiled, budget: Budget, *, is_python: bool) -> Trace:
+    walk = _Walk(kernel, find_compiled, budget, is_python=is_python)
+    for position, parameter in enumerate(kernel.routine.parameters):
         name, is_pointer = parameter.name.partition("#")[0], parameter.type is Type.POINTER
         number = walk.symbols.named(None, Symbol(Origin.PARAMETER, name, position=position, is_pointer=is_pointer))
         walk.declared[parameter.name] = parameter
         walk.values[parameter.name] = Term(number, type=parameter.type)
-    walk.run(kernel.body)
+    walk.run(kernel.routine.body)
     return walk.trace
 
 
 class _Walk(Evaluator):
-    def __init__(self, kernel: Routine, budget: Budget, *, is_python: bool) -> None:
-        super().__init__(is_python=is_python)
-        self._find_callee = kernel.find_callee
+    def __init__(self, kernel: Function, find_compiled: FindCompiled, budget: Budget, *, is_python: bool) -> None:
+        super().__init__(kernel.file, is_python=is_python)
+        self._routines = [kernel.routine]
+        self._find_compiled = find_compiled
         self._budget = budget
         self._results: list[tuple[Path, Term]] = []
         """What the function that is being walked returns, and where."""
@@ -82,7 +93,7 @@ class _Walk(Evaluator):
             extents = [self.evaluate(extent) for extent in variable.extents]
             self.values[variable.name] = self._array(variable.name.partition("#")[0], extents)
         else:
-            self.values[variable.name] = self.opaque(None, [])._replace(type=variable.type)
+            self.values[variable.name] = self.opaque(None, [])._replace(type=variable.type, is_unset=True)
 
     def _array(self, name: str, extents: Sequence[Term]) -> Term:
         array = self.symbols.named(None, Symbol(Origin.ARRAY, name, is_pointer=True))
@@ -95,7 +106,8 @@ class _Walk(Evaluator):
             self.use(*self.values.values())
         elif jump.value is not None:
             self._results.append((self.path, self.evaluate(jump.value)))
-        elif not self.calls:
+        else:
+            self._results.append((self.path, Term(Sum())))
             self.trace.returns.append(self.path)
 
     def _branch(self, branch: Branch) -> bool:
@@ -128,20 +140,37 @@ class _Walk(Evaluator):
         if loop.tests_first:
             self._enter(loop.test)
         else:
-            # All iterations but the first have passed the test.
-            tested = [self.values[name] for name in _names(loop.test) if name in changed and name in self.values]
-            self.path += (Comparison(self.opaque(None, tested).number, "!="),)
+            self._assume_passed(loop.test)
         start = len(self.path)
-        self.run(loop.body)
+        reaches_the_end = self.run(loop.body)
         survived = self.path[start:]
         self.run(loop.step)
         if not loop.tests_first:
             self._enter(loop.test)
+        elif reaches_the_end:
+            self.trace.tests += [test._replace(is_next_iteration=True) for test in self._tried(loop.test)]
         carried = [name for name in changed if name in self.values]
         self.use(*(self.values[name] for name in carried))
         self.path = (*before, either(survived)) if survived else before
         for name in carried:
             self.values[name] = self._in_any_iteration(self.values[name], 0)
+
+    def _assume_passed(self, test: Expression) -> None:
+        """All iterations of a `do` loop but the first have passed its test."""
+        if stepped := [self.values[name] for name in _directions([test]) if name in self.values]:
+            self.path += (Comparison(self.opaque(None, stepped).number, "!="),)
+        else:
+            self._tried(test)
+
+    def _tried(self, test: Expression) -> list[WrittenTest]:
+        """Adds a test to the path, and returns its comparisons. The trace and the variables stay as they were."""
+        trace, values = self.trace, dict(self.values)
+        accesses, tests = len(trace.accesses), len(trace.tests)
+        self._enter(test)
+        comparisons = trace.tests[tests:]
+        del trace.accesses[accesses:], trace.tests[tests:]
+        self.values = values
+        return comparisons
 
     def _enter(self, test: Expression) -> None:
         value = self.evaluate(test)
@@ -159,12 +188,22 @@ class _Walk(Evaluator):
         if name in ("load", "store") or "atomic" in call.name or name.startswith("atom_") or name in _CACHED_LOADS:
             return self._memory_call(call, module, name)
         arguments = [self.evaluate(operand) for operand in call.operands]
-        is_defined_here = not call.name.startswith(".") and not (self.is_python and module)
-        callee = self._find_callee(name) if is_defined_here and len(self.calls) < _DEEPEST_CALL else None
-        if callee is not None and len(callee.parameters) == len(arguments):
+        if known := self._index_query(name, arguments) or self._known_function(call, name, arguments):
+            return known
+        callee = self._callee(call, name) if not module and len(self._routines) <= _DEEPEST_CALL else None
+        if callee is not None and len(callee.routine.parameters) == len(arguments):
             return self._inlined(callee, call, arguments)
-        known = self._index_query(name, arguments) or self._known_function(call, name, arguments)
-        return known or self.opaque(call.name, arguments)
+        for operand, argument in zip(call.operands, arguments, strict=True):
+            if argument.is_unset and operand.op == "name":
+                # It must be a reference, through which the function gives a result.
+                self.assign(operand, self.opaque(None, arguments))
+        return self.opaque(call.name, arguments)
+
+    def _callee(self, call: Expression, name: str) -> Function | None:
+        if compiled := self._find_compiled(self.place(call.written), name):
+            return compiled
+        routine = None if call.name.startswith(".") else self._routines[-1].find_callee(name)
+        return Function(routine, self.file) if routine else None
 
     def _index_query(self, name: str, arguments: Sequence[Term]) -> Term | None:
         symbols = self.symbols
@@ -199,6 +238,7 @@ class _Walk(Evaluator):
             return Term(first.number.times(arguments[1].number), self.loads_of(arguments))
         if name in _CLAMPS and len(arguments) == 2:
             self.test(compared(first.number, _CLAMPS[name], arguments[1].number), call.written, is_clamp=True)
+            return self.opaque(name, arguments)
         return None
 
     def _memory_call(self, call: Expression, module: str, name: str) -> Term:
@@ -224,20 +264,23 @@ class _Walk(Evaluator):
         self.path = before
         return result
 
-    def _inlined(self, callee: Routine, call: Expression, arguments: Sequence[Term]) -> Term:
-        caller = self.values, self.declared, self.path, self.calls, self._results
-        start = len(self.path)
-        self.values, self.declared, self.calls, self._results = {}, {}, (*self.calls, call.written), []
-        for parameter, argument in zip(callee.parameters, arguments, strict=True):
+    def _inlined(self, callee: Function, call: Expression, arguments: Sequence[Term]) -> Term:
+        saved = self.values, self.declared, self.path, self.file, self.caller, self._results
+        start, parameters = len(self.path), callee.routine.parameters
+        self.caller, self.file = self.place(call.written), callee.file
+        self.values, self.declared, self._results = {}, {}, []
+        for parameter, argument in zip(parameters, arguments, strict=True):
             self.declared[parameter.name] = parameter
             self.assign(Expression("name", call.written, name=parameter.name), argument)
-        self.run(callee.body)
+        self._routines.append(callee.routine)
+        exits = self.run(callee.routine.body) + len(self._results)
+        self._routines.pop()
         results, last_values = self._results, self.values
-        self.values, self.declared, self.path, self.calls, self._results = caller
-        for parameter, operand, argument in zip(callee.parameters, call.operands, arguments, strict=True):
+        self.values, self.declared, self.path, self.file, self.caller, self._results = saved
+        for parameter, operand, argument in zip(parameters, call.operands, arguments, strict=True):
             last = last_values[parameter.name]
             if parameter.is_reference and operand.op == "name" and last.number != argument.number:
-                self.assign(operand, self.opaque(None, [last, argument]))
+                self.assign(operand, last if exits == 1 else self.opaque(None, [last, argument]))
         if len(results) == 1:
             return results[0][1]._replace(type=Type.OTHER)
         returned = [value._replace(loads=value.only_if(path[start:])) for path, value in results]
@@ -257,10 +300,6 @@ def _expressions(statements: Iterable[Statement]) -> Iterator[Expression]:
                 pending += (test, *first, *second)
             case Jump(_, Expression() as value):
                 pending.append(value)
-
-
-def _names(expression: Expression) -> list[str]:
-    return [part.name for part in _expressions([expression]) if part.op == "name"]
 
 
 def _directions(loop: Iterable[Statement]) -> dict[str, int]:
