@@ -44,7 +44,7 @@ _GROUNDS = {
     Ground.CLAMP: "where the index is out of range, the kernel goes on to use another",
     Ground.TWIN: "the same test guards another access to this element",
     Ground.EXIT: "a thread that fails the test returns, and nothing else limits the index",
-    Ground.PADDABLE: "nothing else limits the index",
+    Ground.DEFAULT: "nothing else limits the index",
     Ground.UNBOUNDED: "the test guards another array at this index, and nothing else limits the index",
 }
 _SUPPORTS = {

@@ -58,7 +58,7 @@ IN_C = {
     "for (int k = 1; k < m; k++) { int j = k; while (a[j - 1] > 1 && j > 0) j--; out[0] = j; }": "OPERAND_ORDER a[j - 1]",
     "if (i < n && (a[i] != a[i - 1] || i == 0)) out[i] = 1;": "OPERAND_ORDER a[i - 1]",
     "if (i < n && (a[i] != a[i + 1] || i == n - 1)) out[i] = 1;": "OPERAND_ORDER a[i + 1]",
-    "if (i < n) { int j = keys[i], e = keys[i + 1]; while (a[j] < 1 && j < e) j++; out[i] = j; }": "OPERAND_ORDER a[j]?",
+    "if (i < n) { int j = keys[i], e = keys[i + 1]; while (a[j] < 1 && j < e) j++; out[i] = j; }": "OPERAND_ORDER a[j]",
     "int j = 0; float v = a[0]; while (j < m && v > 0) { j++; v = a[j]; } out[0] = j;": "BEFORE a[j]",
     "for (int j = 0;; j++) { float v = a[j]; if (j == m) break; out[0] += v; }": "BEFORE a[j]",
     "if (i >= n) return; float v = a[i - 1]; if (i == 0) v = 0; out[i] = v;": "BEFORE a[i - 1]",
@@ -75,14 +75,17 @@ IN_C = {
     ),
     "if (i < n) out[i] = 1; __syncthreads(); s[t] = out[i];": "OUTSIDE out[i]",
     "float v = 0; if (i < n) v = a[i]; out[i] = v;": "OUTSIDE out[i]?",
-    "if (i < n) out[i] = a[i]; else out[i] = 0;": "ELSE out[i]?",
-    "if (i >= n) { out[i] = -1; return; } out[i] = a[i];": "ELSE out[i]?",
+    "if (i < n) out[i] = a[i]; else out[i] = 0;": "ELSE out[i]",
+    "if (i >= n) { out[i] = -1; return; } out[i] = a[i];": "ELSE out[i]",
     "if (x < w && y < h) out[y * w + x] = 1; else out[y * w + x] = 0;": "ELSE out[y * w + x]",
     "if (x < w || y < h) out[y * w + x] = 1;": "EITHER out[y * w + x]",
     "if (x >= w && y >= h) return; out[y * m + x] = 1;": "EITHER out[y * m + x]",
     "if (sloppy(x, y, w, h)) out[y * w + x] = 1;": "EITHER out[y * w + x]",
     "int u, v; split(i, w, u, v); if (u >= w and v >= h) return; out[i] = 1;": "EITHER out[i]",
     "if (i < n) { int j = keys[i]; if (j >= 0 || j < m) atomicAdd(&out[j], 1); }": "ALWAYS_TRUE atomicAdd(&out[j], 1)",
+    "if (i < n && (i != 0 || i != n - 1)) out[i] = a[i + 1];": "ALWAYS_TRUE a[i + 1]",
+    "if (i < n && (i > 0 || i < n - 1)) out[i] = a[i - 1];": "ALWAYS_TRUE a[i - 1]",
+    "if (x < w && y < h) out[y * m + x] = 1; else out[y * m + x] = 0;": "ELSE out[y * m + x]?",
     "if (i < 0 && i >= n) return; out[i] = 1;": "ALWAYS_TRUE out[i]",
     "if (i < n) { int j = keys[i]; if (j >= 0 || j < 256) s[j] = 1; }": "ALWAYS_TRUE s[j]",
     "if (i < n) { int j = keys[i]; if (j >= 0 || j < 64) out[j] = 1; }": "ALWAYS_TRUE out[j]",
@@ -142,13 +145,13 @@ IN_NUMBA = {
     "if i < a.size:\n    a[i] += 1\ncuda.syncthreads()\nout[0] = a[i]": "OUTSIDE a[i]",
     "if x < out.shape[0] or y < out.shape[1]:\n    out[x, y] = 1": "EITHER out[x, y]",
     "if x >= n and y >= m:\n    return\nout[x, y] = 1": "EITHER out[x, y]",
-    "j = keys[0]\nif j >= 0 or j < n:\n    out[j] = 1": "ALWAYS_TRUE out[j]",
-    "j = keys[0]\nif not (j < 0 and j >= out.size):\n    out[j] = 1": "ALWAYS_TRUE out[j]",
+    "j = keys[i]\nif j >= 0 or j < n:\n    out[j] = 1": "ALWAYS_TRUE out[j]",
+    "j = keys[i]\nif not (j < 0 and j >= out.size):\n    out[j] = 1": "ALWAYS_TRUE out[j]",
 }
 SOUND_NUMBA = [
     "if i < a.size:\n    v = a[i - 1]\n    if i == 0:\n        v = 0\n    out[i] = v",
     "if i < a.size:\n    v = a[i]\n    if i < a.size - 1:\n        out[i] = v + a[i + 1]",
-    "j = keys[0]\nif 0 <= j < out.size:\n    out[j] = 1",
+    "j = keys[i]\nif 0 <= j < out.size:\n    out[j] = 1",
     "if i < out.size:\n    if i < a.size:\n        out[i] = a[i]\n    else:\n        out[i] = 0",
     "for j in range(i, a.size, cuda.gridsize(1)):\n    v = a[j]\n    if j < n:\n        out[j] = v",
     "for j in range(a.size - 1, -1, -1):\n    out[0] += a[j]",
@@ -211,7 +214,11 @@ def test_a_contradiction_is_found(language, body, expected):
     ("language", "body"),
     [
         (language, body)
-        for language, bodies in ((Language.CUDA, SOUND_C), (Language.NUMBA, SOUND_NUMBA), (Language.TRITON, SOUND_TRITON))
+        for language, bodies in (
+            (Language.CUDA, SOUND_C),
+            (Language.NUMBA, SOUND_NUMBA),
+            (Language.TRITON, SOUND_TRITON),
+        )
         for body in bodies
     ],
 )

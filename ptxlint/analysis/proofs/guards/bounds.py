@@ -63,12 +63,15 @@ def _bound(symbols: Symbols, subscript: Sum, margin: Sum) -> Bound | None:
     varying = symbols.varying(subscript)
     tested = Sum(tuple(term for term in margin.terms if not varying.isdisjoint(term[0])))
     limit = margin.plus(tested, -1)
-    if not tested.terms or symbols.varying(limit):
+    is_loaded_end = symbols.origins(limit) == {Origin.LOADED} and len(limit.terms) == 1
+    if not tested.terms or (symbols.varying(limit) and not is_loaded_end):
         return None
     scale = divided(subscript, min(tested.terms, key=lambda term: len(term[0])))
     rest = subscript.plus(scale.times(tested), -1)
     signs = {number > 0 for number in coefficients(scale)}
     if len(signs) != 1 or symbols.varying(scale) or symbols.varying(rest) & symbols.varying(tested):
+        return None
+    if signs == {True} and symbols.varying(limit):
         return None
     if signs == {True}:
         return _lower_bound(symbols, margin, tested, scale.times(negative(limit).shifted(-1)).plus(rest))
@@ -224,18 +227,18 @@ def is_too_weak(symbols: Symbols, condition: Condition, bound: Bound) -> bool:
 def _has_the_bound(condition: Condition, bound: Bound) -> bool:
     if isinstance(condition, Junction):
         return condition.needs_all and any(_has_the_bound(part, bound) for part in condition.parts)
-    return condition[:2] == (bound.margin, ">=")
+    return condition[:2] == (bound.margin, ">=") or (condition.relation == "!=" and _implies(condition, bound))
 
 
 def _is_another_bound(symbols: Symbols, condition: Condition, bound: Bound) -> bool:
-    """True for `0 <= y` or `y < size`. A test that the whole tile is inside, or a second size, limits the same index."""
+    """True for `0 <= y` or `y < size`. A test of the whole tile, or of a second size, limits the same index."""
     if isinstance(condition, Junction):
         return condition.needs_all and all(_is_another_bound(symbols, part, bound) for part in condition.parts)
     tested, limit = symbols.varying_part(condition.difference), symbols.uniform_part(condition.difference)
-    if condition.relation != ">=" or not tested.terms or not set(tested.terms).isdisjoint(bound.margin.terms):
-        return False
     if is_opposite_side(symbols, condition, bound):
         return True
+    if condition.relation != ">=" or not tested.terms or not set(tested.terms).isdisjoint(bound.margin.terms):
+        return False
     is_data = Origin.LOADED in symbols.origins(tested) and Origin.LOADED not in symbols.origins(bound.tested)
     is_upper = min(coefficients(tested)) < 0 and max(coefficients(limit), default=0) > 0
     is_lower = min(coefficients(tested)) > 0 and not limit.terms
@@ -244,6 +247,8 @@ def _is_another_bound(symbols: Symbols, condition: Condition, bound: Bound) -> b
 
 def is_opposite_side(symbols: Symbols, comparison: Comparison, bound: Bound) -> bool:
     """True if the comparison holds wherever the bound fails, as `i >= 0` does for `i < n`."""
+    if comparison.relation == "!=":
+        return symbols.varying_part(comparison.difference) in (bound.tested, negative(bound.tested))
     total = comparison.difference.plus(bound.margin)
     return comparison.relation == ">=" and not symbols.varying(total) and is_never_negative(total)
 

@@ -24,6 +24,8 @@ class Comparison(NamedTuple):
     difference: Sum
     relation: Literal[">=", "==", "!="]
     flaw: Flaw | None = None
+    outcome: bool | None = None
+    """What it always is, if its flaw decides that."""
     is_unsigned: bool = False
     """True if a negative operand wraps to a large one, so that an upper bound is a lower one too."""
 
@@ -53,6 +55,8 @@ def compared(left: Sum, operator: str, right: Sum) -> Comparison:
 def negated(condition: Condition) -> Condition:
     if isinstance(condition, Junction):
         return Junction(not condition.needs_all, tuple(map(negated, condition.parts)), condition.written)
+    if condition.outcome is not None:
+        condition = condition._replace(outcome=not condition.outcome)
     if condition.relation == ">=":
         return condition._replace(difference=negative(condition.difference).shifted(-1))
     return condition._replace(relation="!=" if condition.relation == "==" else "==")

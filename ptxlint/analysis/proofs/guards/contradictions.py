@@ -156,6 +156,9 @@ class _Search:
             # Another pointer may lead into an array's middle, and in Python a negative index counts from the end.
             is_whole = array is not None and array.origin in (Origin.PARAMETER, Origin.ARRAY, Origin.CONSTANT)
             return is_whole and not axis and self._language not in (Language.NUMBA, Language.WARP)
+        if symbols.varying(bound.size):
+            # The end of one row of a sparse matrix is also the array's, in the last row.
+            return _is_one_condition(access, test) and not access.extents
         if array is not None and array.origin is Origin.ARRAY:
             return (
                 not access.extents and not symbols.is_within_the_block(bound.tested) and _is_one_condition(access, test)
@@ -186,12 +189,13 @@ class _Search:
         grounds = self._grounds
         if mistake.is_in_the_test:
             return Ground.GUARD
-        if _skips_one_index(test, bound) and mistake is not Mistake.OPERAND_ORDER:
+        ends_a_loop = mistake is Mistake.OPERAND_ORDER or Origin.COUNTER in self._symbols.origins(bound.tested)
+        if _skips_one_index(test, bound) and not ends_a_loop:
             return None
         if mistake is Mistake.ELSE:
-            return grounds.of_a_default(access, bound)
+            return grounds.of_an_else(access, bound)
         if test.is_clamp:
-            return Ground.CLAMP if grounds.is_clamped_elsewhere(access, bound) else None
+            return Ground.CLAMP if grounds.is_clamped(access, test, bound) else None
         return grounds.of_an_unguarded_access(access, test, bound)
 
     def _is_likely(self, access: WrittenAccess, bound: Bound, mistake: Mistake, ground: Ground) -> bool:
@@ -208,7 +212,7 @@ class _Search:
             return False
         if bound.size is None or symbols.is_within_the_block(bound.tested):
             return ground >= (Ground.TWIN if bound.size is None else Ground.CLAMP)
-        return ground >= Ground.EXIT
+        return ground >= Ground.DEFAULT
 
     def _has_no_spare_threads(self, bound: Bound) -> bool:
         """True for `blockIdx.x < rows`, whose grid is most likely `rows`, and for a literal size that blocks divide."""
@@ -231,4 +235,4 @@ def _is_one_condition(access: WrittenAccess, test: WrittenTest) -> bool:
 def _skips_one_index(test: WrittenTest, bound: Bound) -> bool:
     """True for `i != k`, which most often leaves out a pivot or the diagonal. `i != n - 1` marks the last element."""
     is_equality = test.comparison.relation != ">="
-    return is_equality and bound.size is not None and bound.margin.constant > -2 and not test.is_next_iteration
+    return is_equality and bound.size is not None and bound.margin.constant > -2

@@ -127,7 +127,7 @@ class Evaluator(ABC):
             if value.items and value.number == value.items[0].number:
                 value = value.items[0]
             if (old := self.values.get(target.name)) is not None:
-                self.trace.replacements.append(Replacement(old.number, self.path))
+                self.trace.replacements.append(Replacement(old.number, value.number, self.path))
             declared = self.declared.get(target.name)
             is_typed = declared is not None and declared.type is not Type.OTHER
             self.values[target.name] = value._replace(type=declared.type) if declared and is_typed else value
@@ -172,6 +172,8 @@ class Evaluator(ABC):
     def choice(self, test: Condition, then: Term, otherwise: Term) -> Term:
         if then is otherwise:
             return then
+        if isinstance(test, Comparison) and test.outcome is not None:
+            return then if test.outcome else otherwise
         common = [load for load in then.loads if any(load is other for other in otherwise.loads)]
         shared = set(map(id, common))
         arms = [Term(Sum(), tuple(common))]
@@ -327,7 +329,7 @@ class Evaluator(ABC):
         for zero in (0, 1):
             is_sign_test = (expression.op, zero) in _SIGNED_ZERO_TESTS and sides[zero].number == Sum()
             if is_sign_test and sides[1 - zero].type is Type.UNSIGNED:
-                comparison = comparison._replace(flaw=Flaw.UNSIGNED)
+                comparison = comparison._replace(flaw=Flaw.UNSIGNED, outcome="=" in expression.op)
         comparison = comparison._replace(is_unsigned=any(side.type is Type.UNSIGNED for side in sides))
         self.test(comparison, expression.written)
         return self.opaque(expression.op, sides)._replace(condition=comparison)

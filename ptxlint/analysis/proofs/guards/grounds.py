@@ -16,8 +16,8 @@ class Ground(IntEnum):
 
     UNBOUNDED = auto()
     """The kernel has no other limit on the index."""
-    PADDABLE = auto()
-    """The test guards the same element, and its `else` writes a default there."""
+    DEFAULT = auto()
+    """The test's `else` stores a constant, and the kernel has no limit for a padded array."""
     EXIT = auto()
     """A thread that fails the test returns."""
     TWIN = auto()
@@ -59,13 +59,16 @@ class Grounds:
         axes = (axis,) if access.subscripts[1:] else (0, None)
         return any(self._symbols.is_extent_of(bound.size, access.array, own) for own in axes)
 
-    def of_a_default(self, access: WrittenAccess, bound: Bound) -> Ground | None:
-        """An `else` that does more than store a constant works on another part of the array."""
-        if not access.stores_a_constant:
-            return None
+    def of_an_else(self, access: WrittenAccess, bound: Bound) -> Ground | None:
+        """An `else` that does more than store a constant most likely works on another part of the array."""
         if bound.size is None:
-            return Ground.GUARD
-        return Ground.PITCH if bound.fit is Fit.ROW else Ground.PADDABLE
+            return Ground.GUARD if access.stores_a_constant else None
+        if bound.fit is Fit.ROW:
+            return Ground.PITCH
+        if not access.stores_a_constant or not self._symbols.spans_the_grid(bound.tested):
+            return None
+        # Rows of another pitch may be those of a padded array.
+        return Ground.UNBOUNDED if bound.scale.terms else Ground.DEFAULT
 
     def of_an_unguarded_access(self, access: WrittenAccess, test: WrittenTest, bound: Bound) -> Ground | None:
         is_before = access.order < test.order
@@ -110,10 +113,12 @@ class Grounds:
         kept = [(*store.path, *path) for store, path in load.stores if not self._is_overwritten(store, bound)]
         return bool(load.uses or load.stores) and all(implies(path, bound) for path in (*load.uses, *kept))
 
-    def is_clamped_elsewhere(self, access: WrittenAccess, bound: Bound) -> bool:
-        """True if the same array is also indexed by what a `min` or a `max` makes of this index."""
-        subscripts = (subscript for other in self._of_array[access.array] for subscript in other.subscripts)
-        atoms = (atom for subscript in subscripts for atom in atoms_of(subscript))
+    def is_clamped(self, access: WrittenAccess, clamp: WrittenTest, bound: Bound) -> bool:
+        """True if the result of a `min` or a `max` indexes the same array, or later replaces the index."""
+        results = [subscript for other in self._of_array[access.array] for subscript in other.subscripts]
+        if access.order < clamp.order:
+            results += (new for old, new, _ in self._trace.replacements if old in access.subscripts)
+        atoms = (atom for result in results for atom in atoms_of(result))
         return any(self._symbols[atom].roots >= atoms_of(bound.margin) for atom in atoms)
 
     def _at_same_element(self, access: WrittenAccess) -> list[WrittenAccess]:
@@ -129,7 +134,7 @@ class Grounds:
 
     def _is_replaced(self, bound: Bound) -> bool:
         tested = self._symbols.varying_part
-        return any(tested(old) == bound.tested and fails(path[-1:], bound) for old, path in self._trace.replacements)
+        return any(tested(old) == bound.tested and fails(path[-1:], bound) for old, _, path in self._trace.replacements)
 
     def _has_no_effect(self, load: WrittenAccess, bound: Bound) -> bool:
         """True if the kernel writes its results only under the test, and hands this value to no other thread."""

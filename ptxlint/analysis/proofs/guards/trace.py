@@ -61,6 +61,7 @@ class Replacement(NamedTuple):
     """A variable that held `old` is given another value."""
 
     old: Sum
+    new: Sum
     path: Path
 
 
