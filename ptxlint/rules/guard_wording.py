@@ -64,7 +64,8 @@ def with_contradicted_guards(launched: Launched, others: Iterable[Diagnosis]) ->
     for unguarded in sorted(unguarded_accesses(launched), key=lambda found: -found.confidence.rank):
         line = _line(unguarded.access_at)
         surest = max(by_line[line], key=lambda other: other.confidence.rank, default=None)
-        if line in worded or (surest and unguarded.confidence is Confidence.POSSIBLE):
+        is_doubtful = unguarded.confidence is Confidence.POSSIBLE and unguarded.guard_at.line not in causes
+        if line in worded or (surest and is_doubtful):
             continue
         worded.add(line)
         said = _diagnosis(launched, unguarded)
@@ -95,7 +96,9 @@ def _with_witness(said: Diagnosis, witnessed: Diagnosis) -> Diagnosis:
 
 def _cause(unguarded: Unguarded, first: Diagnosis) -> Decision:
     at = unguarded.guard_at if unguarded.contradiction.mistake.is_in_the_test else unguarded.access_at
-    return Decision(at, "guard", first.message, first.advice, first.label if at is unguarded.access_at else "no guard")
+    return Decision(
+        at, "guard", first.message, first.advice, first.label if at is unguarded.access_at else "lets the index through"
+    )
 
 
 def _diagnosis(launched: Launched, unguarded: Unguarded) -> Diagnosis:

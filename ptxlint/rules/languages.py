@@ -19,13 +19,14 @@ _ONLY = {
         "fast-exp-overflow",
         "fp64-promotion",
         "global-race",
+        "out-of-bounds",
         "slow-pow",
     },
     Language.WARP: {
         *("divergent-branch", "divergent-loop", "missed-predication"),
         *("uncoalesced-access", "local-memory", "register-spill", "select-store", "atomic-contention"),
         *("fast-pow-domain", "fast-trig-range", "fast-div-range", "fast-exp-overflow", "fast-log-accuracy"),
-        *("slow-pow", "global-race"),
+        *("slow-pow", "global-race", "out-of-bounds"),
     },
 }
 

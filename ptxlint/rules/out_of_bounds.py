@@ -83,7 +83,9 @@ _FOR_WILD = Advice("allocate the array on the device and copy the data there, or
 
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
-    yield from with_contradicted_guards(launched, _from_sizes(launched))
+    # Warp's own loop over `dim` hides the sizes of a launch.
+    from_sizes = () if launched.kernel.language is Language.WARP else _from_sizes(launched)
+    yield from with_contradicted_guards(launched, from_sizes)
 
 
 def _from_sizes(launched: Launched) -> Iterator[Diagnosis]:

@@ -58,6 +58,8 @@ class _Walk(Evaluator):
         self._routines = [kernel.routine]
         self._find_compiled = find_compiled
         self._budget = budget
+        self._carried: set[str] = set()
+        """The variables that outlive an iteration of the innermost loop, and that it changes."""
         self._results: list[tuple[Path, Term]] = []
         """What the function that is being walked returns, and where."""
 
@@ -102,8 +104,8 @@ class _Walk(Evaluator):
 
     def _jump(self, jump: Jump) -> None:
         if jump.kind != "return":
-            # The code after the loop may read any variable as it is here.
-            self.use(*self.values.values())
+            # The code after the loop may read a variable as it is here.
+            self.use(*(value for name, value in self.values.items() if name in self._carried))
         elif jump.value is not None:
             self._results.append((self.path, self.evaluate(jump.value)))
         else:
@@ -129,13 +131,15 @@ class _Walk(Evaluator):
         if then_jumps or other_jumps:
             self.path += (either(then_path[len(before) :], other_path[len(before) :]),)
         self.values = then | otherwise
-        for name in then.keys() & otherwise.keys():
+        for name in (name for name in then if name in otherwise):
             self.values[name] = self.choice(test.truth, then[name], otherwise[name])
         return True
 
     def _loop(self, loop: Repeat) -> None:
         before, changed = self.path, _directions((loop.test, *loop.body, *loop.step))
-        for name in changed.keys() & self.values.keys():
+        carried = [name for name in changed if name in self.values]
+        outer, self._carried = self._carried, set(carried)
+        for name in carried:
             self.values[name] = self._in_any_iteration(self.values[name], changed[name])
         if loop.tests_first:
             self._enter(loop.test)
@@ -149,10 +153,10 @@ class _Walk(Evaluator):
             self._enter(loop.test)
         elif reaches_the_end:
             self.trace.tests += [test._replace(is_next_iteration=True) for test in self._tried(loop.test)]
-        carried = [name for name in changed if name in self.values]
+        self._carried = outer
         self.use(*(self.values[name] for name in carried))
         self.path = (*before, either(survived)) if survived else before
-        for name in carried:
+        for name in (name for name in changed if name in self.values):
             self.values[name] = self._in_any_iteration(self.values[name], 0)
 
     def _assume_passed(self, test: Expression) -> None:
