@@ -55,7 +55,7 @@ IN_C = {
     "for (int j = i; keys[j] && j < n; j += 64) out[j] = 1;": "OPERAND_ORDER keys[j]",
     "int j = 0; do { ++j; } while (a[j] < 1 && j < m); out[0] = j;": "OPERAND_ORDER a[j]",
     "int j = m - 1; while (a[j] > 1 && j >= 0) { a[j + 1] = a[j]; j--; }": "OPERAND_ORDER a[j]",
-    "for (int k = 1; k < m; k++) { int j = k; while (a[j - 1] > 1 && j > 0) j--; out[0] = j; }": "OPERAND_ORDER a[j - 1]",
+    "for (int k = 1; k < m; k++) for (int j = k; a[j - 1] > 1 && j > 0; j--) out[0] = j;": "OPERAND_ORDER a[j - 1]",
     "if (i < n && (a[i] != a[i - 1] || i == 0)) out[i] = 1;": "OPERAND_ORDER a[i - 1]",
     "if (i < n && (a[i] != a[i + 1] || i == n - 1)) out[i] = 1;": "OPERAND_ORDER a[i + 1]",
     "if (i < n) { int j = keys[i], e = keys[i + 1]; while (a[j] < 1 && j < e) j++; out[i] = j; }": "OPERAND_ORDER a[j]",
@@ -131,6 +131,7 @@ SOUND_C = [
     "if (i / w >= h) return; float v = a[i]; if (i < n) out[i] = v;",
     "if (i < n) { const float* p = a + m; float v = p[i - 1]; if (i == 0) v = 0; out[i] = v; }",
     "{ int i = 0; out[0] = a[i]; } if (i < n) out[i] = 1;",
+    "if (i < n) { int j = keys[i]; float v = a[j]; if (j >= m) v = b[j]; out[i] = v; }",
     "KERNEL_LOOP(j, n) { float v = a[j]; if (j < m) out[j] = v; }",
 ]
 IN_NUMBA = {
@@ -165,8 +166,11 @@ IN_WARP = {
 IN_TRITON = {
     "v = tl.load(a + at)\ntl.store(out + at, v, mask=mask)": "OUTSIDE tl.load(a + at)",
     "v = tl.load(a + at, mask)\ntl.store(out + at, v)": "OUTSIDE tl.store(out + at, v)",
-    "v = tl.load(a + row * stride + cols)\ntl.store(out + cols, v, cols < n)": "BEFORE tl.load(a + row * stride + cols)",
+    "v = tl.load(a + row * n + cols)\ntl.store(out + cols, v, cols < n)": "BEFORE tl.load(a + row * n + cols)",
     "v = tl.load(a + at + 1, mask)\ntl.store(out + at, v, at + 1 < n)": "BEFORE tl.load(a + at + 1, mask)",
+    "tile = at[:, None] * stride + tl.arange(0, 8)[None, :]\ntl.store(out + tile, tl.load(a + tile), mask[:, None])": (
+        "OUTSIDE tl.load(a + tile)?"
+    ),
     "tl.store(out + at, 1, (at >= 0) | mask)": "ALWAYS_TRUE tl.store(out + at, 1, (at >= 0) | mask)",
 }
 SOUND_TRITON = [

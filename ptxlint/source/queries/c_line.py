@@ -173,10 +173,6 @@ class CLine(Line):
         return list(dict.fromkeys(map(_head, statements)))
 
     def routine(self) -> Routine | None:
-        return self._routine
-
-    @cached_property
-    def _routine(self) -> Routine | None:
         tokens = [node for node in self._written if not node.child_count and self._touches(node)]
         around = ancestors(tokens[-1]) if tokens else ()
         function = next((node for node in around if node.type == "function_definition"), None)

@@ -3,7 +3,7 @@
 import re
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import TYPE_CHECKING
 
 from ptxlint.source.queries.c_file import PARAMETERS, CFile, parse_macro
@@ -36,6 +36,7 @@ _DEEPEST_MACRO = 6
 _TEMPLATE_ARGUMENTS = re.compile(r"<[^<>]*>")
 
 
+@lru_cache(maxsize=256)
 def c_routine(file: CFile, function: "Node") -> Routine | None:
     """Returns None for a function that cannot be read."""
     signature = next(

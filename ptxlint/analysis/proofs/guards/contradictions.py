@@ -89,6 +89,7 @@ def _strength(contradiction: Contradiction) -> tuple[bool, Ground, bool, int]:
 class _Search:
     def __init__(self, trace: Trace, language: Language, budget: Budget) -> None:
         self._symbols = trace.symbols
+        self._accesses = trace.accesses
         self._language = language
         self._budget = budget
         self._grounds = Grounds(trace)
@@ -223,9 +224,10 @@ class _Search:
         return is_one_block_each if size.terms else size.constant % _USUAL_BLOCK == 0
 
     def _is_one_row(self, access: WrittenAccess) -> bool:
-        """The matrices behind Triton's wider tiles are often known to be whole tiles, though the result is masked."""
-        roots = self._symbols.grid_roots(*access.subscripts)
-        return sum(self._symbols[root].origin is Origin.THREAD for root in roots) <= 1
+        """True for a Triton tile of one axis. A matrix product's inputs are often whole tiles, though it masks its result."""
+        judged = self._accesses if access.action == "load" else [access]
+        tiles = (self._symbols.grid_roots(*other.subscripts) for other in judged)
+        return all(sum(self._symbols[root].origin is Origin.THREAD for root in roots) <= 1 for roots in tiles)
 
 
 def _is_one_condition(access: WrittenAccess, test: WrittenTest) -> bool:

@@ -1,6 +1,7 @@
 """Why should a test's limit be the end of this very array? The answer comes from what else the kernel does."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from enum import IntEnum, auto
 from functools import cached_property
 
@@ -72,6 +73,8 @@ class Grounds:
 
     def of_an_unguarded_access(self, access: WrittenAccess, test: WrittenTest, bound: Bound) -> Ground | None:
         is_before = access.order < test.order
+        if self._chooses_between_parts(access, test, bound):
+            return None
         if self.is_discarded(access, bound):
             return Ground.DISCARDED
         if is_before and self._is_replaced(bound):
@@ -121,6 +124,15 @@ class Grounds:
         atoms = (atom for result in results for atom in atoms_of(result))
         return any(self._symbols[atom].roots >= atoms_of(bound.margin) for atom in atoms)
 
+    def _chooses_between_parts(self, access: WrittenAccess, test: WrittenTest, bound: Bound) -> bool:
+        """True if the kernel reads with the index just where the test fails, as with a tree's leaves and inner nodes."""
+        loads = (other for other in self._trace.accesses if other.action == "load" and other is not access)
+        return self._is_bounded_in((load for load in loads if fails(load.path, bound)), test, bound)
+
+    def _is_bounded_in(self, accesses: Iterable[WrittenAccess], test: WrittenTest, bound: Bound) -> bool:
+        subscripts = (subscript for access in accesses for subscript in access.subscripts)
+        return any(own.margin == bound.margin for subscript in subscripts for own in self.bounds_on(subscript, test))
+
     def _at_same_element(self, access: WrittenAccess) -> list[WrittenAccess]:
         return [other for other in self._of_array[access.array] if other.subscripts == access.subscripts]
 
@@ -152,5 +164,4 @@ class Grounds:
         if bound.size is None or not self._symbols.spans_the_grid(bound.tested) or bound.fit is Fit.OFFSET:
             return False
         guarded = (other for other in self._trace.accesses if implies(other.path, bound))
-        bounds = (own for other in guarded for subscript in other.subscripts for own in self.bounds_on(subscript, test))
-        return any(own.margin == bound.margin for own in bounds)
+        return self._is_bounded_in(guarded, test, bound)

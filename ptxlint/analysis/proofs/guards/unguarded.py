@@ -6,7 +6,7 @@ are. A load that this compiler has moved behind the guard still counts, since an
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import lru_cache
 from itertools import pairwise
 from math import gcd
 from typing import NamedTuple
@@ -42,6 +42,13 @@ class Unguarded(NamedTuple):
     confidence: Confidence
 
 
+class _Reading(NamedTuple):
+    symbols: Symbols
+    found: list[Contradiction]
+    callees: dict[tuple[_Line, str], Function | None]
+    """What the line table said of each call that it was asked about."""
+
+
 class _Written(NamedTuple):
     routine: Routine
     symbols: Symbols
@@ -69,26 +76,47 @@ def unguarded_accesses(launched: Launched) -> Iterator[Unguarded]:
 
 
 def _written(kernel: Kernel) -> _Written | None:
-    first, is_python = kernel.body.first_location, kernel.language in _PYTHON
+    first = kernel.body.first_location
     start = first.chain()[-1] if first else None
-    line = kernel.source(start) if is_python or kernel.language in (Language.CUDA, Language.OPENCL) else None
-    budget = Budget("guards")
+    line = kernel.source(start) if kernel.language in (*_PYTHON, Language.CUDA, Language.OPENCL) else None
     try:
         routine = line.routine() if line else None
         if start is None or routine is None:
             return None
-        trace = trace_of(Function(routine, start.file), partial(_compiled_callee, kernel), budget, is_python=is_python)
-        found = contradictions(trace, kernel.language, budget)
+        symbols, found, _ = _reading(kernel, Function(routine, start.file))
     except (LimitError, RecursionError):
         kernel.left_out[_TOO_LARGE] = None
         return None
-    compiled = ((written, _compiled_access(kernel, trace.symbols, written)) for written in found)
-    return _Written(routine, trace.symbols, [(written, access) for written, access in compiled if access])
+    compiled = ((written, _compiled_access(kernel, symbols, written)) for written in found)
+    return _Written(routine, symbols, [(written, access) for written, access in compiled if access])
 
 
-def _compiled_callee(kernel: Kernel, call: SourcePlace, name: str) -> Function | None:
+def _reading(kernel: Kernel, function: Function) -> _Reading:
+    """The instances of a template share a reading if they call the same functions."""
+    readings = _readings_of(function, kernel.language)
+    for reading in readings:
+        if all(_compiled_callee(kernel, *call) == callee for call, callee in reading.callees.items()):
+            return reading
+    budget, callees = Budget("guards"), dict[tuple[_Line, str], Function | None]()
+
+    def find_compiled(call: SourcePlace, name: str) -> Function | None:
+        line = call.file, call.written.line
+        return callees.setdefault((line, name), _compiled_callee(kernel, line, name))
+
+    trace = trace_of(function, find_compiled, budget, is_python=kernel.language in _PYTHON)
+    readings.append(_Reading(trace.symbols, contradictions(trace, kernel.language, budget), callees))
+    return readings[-1]
+
+
+@lru_cache(maxsize=16)
+def _readings_of(function: Function, language: Language) -> list[_Reading]:
+    """Returns the list that `_reading` keeps for this source."""
+    return []
+
+
+def _compiled_callee(kernel: Kernel, call: _Line, name: str) -> Function | None:
     """The line table says which overload or specialisation was inlined, also from a header."""
-    for location in kernel.once(_inlined_lines).get((call.file, call.written.line), {}).values():
+    for location in kernel.once(_inlined_lines).get(call, {}).values():
         line = kernel.source(location)
         if line is not None and (routine := line.routine()) and routine.name == name:
             return Function(routine, location.file)

@@ -204,10 +204,8 @@ class _Walk(Evaluator):
         return self.opaque(call.name, arguments)
 
     def _callee(self, call: Expression, name: str) -> Function | None:
-        if compiled := self._find_compiled(self.place(call.written), name):
-            return compiled
         routine = None if call.name.startswith(".") else self._routines[-1].find_callee(name)
-        return Function(routine, self.file) if routine else None
+        return Function(routine, self.file) if routine else self._find_compiled(self.place(call.written), name)
 
     def _index_query(self, name: str, arguments: Sequence[Term]) -> Term | None:
         symbols = self.symbols
