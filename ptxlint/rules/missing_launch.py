@@ -17,7 +17,7 @@ _ADVICE = Advice(
 
 
 def calls_without_launch(kernel: Kernel) -> Iterator[Diagnosis]:
-    raises = "Triton raises RuntimeError" if kernel.language is Language.TRITON else "Numba raises ValueError"
+    raises = "Triton raises an error" if kernel.language is Language.TRITON else "Numba raises ValueError"
     for call in kernel.calls:
         if call.convention is Convention.NO_LAUNCH:
             yield Diagnosis(

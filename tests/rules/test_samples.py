@@ -11,6 +11,7 @@ from samples import regenerate
 
 SAMPLES = Path(regenerate.__file__).parent
 BAD, GOOD = (sorted([*SAMPLES.glob(f"*/{name}.cu"), *SAMPLES.glob(f"*/{name}.py")]) for name in ("bad", "good"))
+ONLY_IN_PYTHON = ("argument-mismatch", "does-not-compile")
 
 
 def name_of(source):
@@ -42,7 +43,7 @@ def warnings(report):
     return [(each.rule, each.path, each.line) for each in report.findings if each.severity != "note"]
 
 
-@pytest.mark.parametrize("rule", [rule for rule in all_rules() if rule != "does-not-compile"])
+@pytest.mark.parametrize("rule", [rule for rule in all_rules() if rule not in ONLY_IN_PYTHON])
 def test_a_rule_has_a_pair_of_samples(rule):
     assert {"bad.cu", "bad.cu.ptx", "good.cu", "good.cu.ptx"} <= {path.name for path in (SAMPLES / rule).iterdir()}
 

@@ -11,7 +11,7 @@ from tests.engine.project import command, write
 from tests.run.test_numba import PYTEST, expected_in, places, run
 
 PROGRAMS = Path(__file__).with_name("cupy_programs")
-BUGS = "safety,sync,launch-limit"
+BUGS = "safety,sync,launch-limit,argument-mismatch"
 MOCK_CUPY = """\
 class RawKernel:
     max_dynamic_shared_size_bytes = 0
@@ -40,6 +40,27 @@ def test_faults_are_found_where_their_code_was_written():
     status, report, output = run("--select", BUGS, "faults.py")
     assert "finished" in output, output
     assert (status, places(report)) == (1, expected_in("faults.py", "texts.py", "clear.cu"))
+
+
+def test_the_types_of_real_arguments_are_compared_with_the_parameters():
+    write(
+        "types_.py",
+        """\
+import cupy as cp
+import numpy as np
+code = 'extern "C" __global__ void scale(float* a, float by, int n) { if (threadIdx.x < n) a[threadIdx.x] *= by; }'
+scale = cp.RawKernel(code, "scale")
+values = cp.ones(32, cp.float32)
+for by in (np.float32(2), 0.0, eval("2.5")):
+    scale((1,), (32,), (values, by, 32))
+scale((1,), (32,), (cp.ones(32), np.float32(2), 32))
+scale((1,), (32,), (cp.ones(32).view(cp.float32), np.float32(2), 32))
+scale((1,), (32,), (values.data.ptr, np.float32(2), np.int64(32)))
+""",
+    )
+    status, report, _ = run("--select", "argument-mismatch", "types_.py")
+    found = {(finding["line"], finding["severity"], finding["confidence"]) for finding in report["findings"]}
+    assert (status, found) == (1, {(7, "error", "observed"), (8, "warning", "observed")})
 
 
 def test_what_is_not_provided_may_be_probed_for():

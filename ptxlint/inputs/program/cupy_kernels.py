@@ -131,7 +131,10 @@ def _description(unit: Unit, request: Mapping[str, Any]) -> dict[str, Any]:
         "ptxas_options": unit.ptxas_options,
         "library_folders": unit.library_folders,
         "kernels": {
-            entry: {"parameter_names": [name.removeprefix("_raw_") for name in hints.parameter_names]}
+            entry: {
+                "parameter_names": [name.removeprefix("_raw_") for name in hints.parameter_names],
+                "declared_types": hints.declared_types,
+            }
             for entry, hints in unit.hints.items()
         },
     }

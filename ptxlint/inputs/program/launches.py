@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import msgspec
 
+from ptxlint.core.calls import Call, Convention, Holder, Passed
 from ptxlint.core.finding import Frame
 from ptxlint.core.launch import Launch
 from ptxlint.execute.results import read_execution
@@ -25,9 +26,10 @@ _LARGEST_SIZE = 1 << 40
 
 
 class _Details(msgspec.Struct):
-    arguments: tuple[int | float | None, ...]
+    arguments: tuple[int | float | None, ...] | None = None
     shapes: tuple[tuple[int, ...] | None, ...] = ()
     elements: int | None = None
+    passed: tuple[tuple[Holder, str, int | float | None, int | None], ...] | None = None
 
 
 def read_launch(kernel: LoadedKernel, how: bytes, parts: Message) -> Observed:
@@ -36,21 +38,19 @@ def read_launch(kernel: LoadedKernel, how: bytes, parts: Message) -> Observed:
     grid, block, shared_bytes, _ = read_configuration(configured)
     fields, width = unpacked(pointer_fields), len(Pointer._fields)
     pointers = tuple(Pointer(*fields[start : start + width]) for start in range(0, len(fields), width))
-    if details:
-        known = msgspec.json.decode(details, type=_Details)
-    else:
-        known = _Details(_scalars(kernel.function, parameters, pointers))
+    known = msgspec.json.decode(details, type=_Details) if details else _Details()
     launch = Launch(
         block,
         grid,
         shared_bytes,
-        arguments=known.arguments,
+        arguments=_scalars(kernel.function, parameters, pointers) if known.arguments is None else known.arguments,
         shapes=known.shapes,
         elements=known.elements,
         frame=Frame(os.fsdecode(path), line) if path and line else None,
         is_observed=True,
     )
     execution = read_execution(outcome, kernel.translated.sites) if how == b"executed" else None
+    passed = (Passed(holder, dtype, "", value, size) for holder, dtype, value, size in known.passed or ())
     return Observed(
         launch,
         tuple(parameters),
@@ -60,6 +60,7 @@ def read_launch(kernel: LoadedKernel, how: bytes, parts: Message) -> Observed:
         execution=execution,
         refusal=outcome.decode() if how == b"refused" else "",
         frames_elsewhere=tuple(kernel.frames_elsewhere(execution).items()) if execution else (),
+        call=None if known.passed is None else Call(launch.frame, Convention.CUPY, tuple(passed)),
     )
 
 

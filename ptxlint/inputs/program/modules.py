@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from ptxlint.core.calls import Declared
 from ptxlint.core.errors import InputError
 from ptxlint.core.finding import Frame
 from ptxlint.core.language import Language
@@ -45,6 +46,7 @@ class KernelDescription(msgspec.Struct, frozen=True):
     parameter_names: tuple[str, ...] = ()
     slots: tuple[tuple[int, Part, int, int, str, str, int, bool], ...] = ()
     types: tuple[str, ...] = ()
+    declared_types: tuple[Declared, ...] = ()
 
 
 class Description(msgspec.Struct, frozen=True):

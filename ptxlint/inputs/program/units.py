@@ -76,6 +76,7 @@ def _hints(piece: Piece, function: Function, observed: Sequence[Observed]) -> Ke
         launches=tuple(dict.fromkeys(each.launch for each in observed)),
         slots=_as_passed([Slot(*slot) for slot in described.slots], observed),
         observed=tuple(observed),
+        declared_types=described.declared_types,
     )
 
 

@@ -71,6 +71,8 @@ class KernelDescription(TypedDict, total=False):
     slots: Sequence[tuple[int, str, int, int, str, str, int, bool]]
     types: Sequence[str]
     """Of a Numba kernel's parameters, each as `--signature` takes it."""
+    declared_types: Sequence[tuple[str, str, bool, bool]]
+    """As in `KernelHints`."""
 
 
 class Description(TypedDict, total=False):
@@ -125,8 +127,18 @@ class Sampling(NamedTuple):
     border: Sequence[float]
 
 
+class Passed(NamedTuple):
+    """One argument. All but the last are fields of `core.calls.Passed`."""
+
+    holder: str = ""
+    dtype: str = ""
+    number: int | float | None = None
+    elements: int | None = None
+    allocated_bytes: int = 0
+
+
 class Context(NamedTuple):
-    """What is known of a launch. The last three are those of `core.launch.Launch`."""
+    """What is known of a launch. `arguments`, `shapes` and `elements` are those of `core.launch.Launch`."""
 
     path: str = ""
     line: int = 0
@@ -136,6 +148,8 @@ class Context(NamedTuple):
     """If it is None, the scalars are read from the parameters."""
     shapes: Sequence[Sequence[int] | None] = ()
     elements: int | None = None
+    passed: Sequence[Passed] | None = None
+    """For a launch of CuPy's, which has no `arguments`."""
 
 
 @functools.cache
@@ -328,6 +342,10 @@ def remark(message: str) -> None:
 
 def _details(context: Context) -> tuple[str, int, int]:
     """The last three fields of a Context in `native/device.h`."""
+    if context.passed is not None:
+        sizes = [(each.holder, each.dtype, each.allocated_bytes) for each in context.passed]
+        scalars = [each.number for each in context.passed]
+        return json.dumps({"passed": [each[:-1] for each in context.passed]}), hash(str(sizes)), hash(str(scalars))
     if context.arguments is None:
         return "", 0, 0
     # JSON has no NaN and no infinity.

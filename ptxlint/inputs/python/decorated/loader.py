@@ -10,7 +10,7 @@ from ptxlint.core.offsets import NarrowOffset
 from ptxlint.core.settings import Settings
 from ptxlint.inputs.python.decorated.messages import Compiled, Entry, SeenOffset
 from ptxlint.inputs.python.evaluate.source import Source
-from ptxlint.inputs.python.worker.client import Site, as_launch, ask_for_sites, common_results
+from ptxlint.inputs.python.worker.client import Site, as_call, as_launch, ask_for_sites, common_results
 from ptxlint.inputs.python.worker.interpreter import choose_interpreter
 from ptxlint.inputs.python.worker.process import Job
 from ptxlint.inputs.unit import KernelHints, Loaded, Unit
@@ -32,7 +32,7 @@ class Package(NamedTuple):
     def _unit(self, input: str, compiled: Compiled) -> Unit:
         entries = [Entry(*each) for each in compiled.entries]
         alternatives = (
-            Compiled(*build, compiled.library, compiled.fast_math_flag, compiled.ptxas)
+            Compiled(*build, compiled.library, compiled.fast_math_flag, compiled.ptxas, calls=compiled.calls)
             for build in compiled.alternatives
         )
         hints = {
@@ -40,6 +40,7 @@ class Package(NamedTuple):
                 display_name=each.display_name,
                 parameter_names=tuple(each.parameters),
                 launches=tuple(map(as_launch, each.launches)),
+                calls=tuple(map(as_call, compiled.calls)),
                 assumes=tuple(each.assumes),
                 narrow_offsets=tuple(map(_as_offset, each.narrow_offsets)),
             )

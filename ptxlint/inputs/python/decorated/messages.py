@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from ..worker.messages import SeenLaunch
+from ..worker.messages import SeenCall, SeenLaunch
 
 Place = tuple[str, int, int]
 """A path, a line and a column."""
@@ -52,3 +52,4 @@ class Compiled(NamedTuple):
     alternatives: Sequence[tuple[str, Sequence[Entry]]] = ()
     """The PTX and the entries of the same kernels under other plausible types or constants."""
     settle_with: str | None = None
+    calls: Sequence[SeenCall] = ()

@@ -18,7 +18,6 @@ from ..signature.launches import (
     find_launches,
     passed_arguments,
     read_launch,
-    seen_unlaunched,
     unlaunched_calls,
 )
 from ..signature.reader import ArgumentReader
@@ -61,7 +60,7 @@ class Launches:
         """Another decorator than `cuda.jit` may make a function that launches the kernel."""
         if site.kind is not Kind.KERNEL or len(getattr(site.node, "decorator_list", ())) > 1:
             return []
-        return list(map(seen_unlaunched, unlaunched_calls(site.node, site.name, self._module, self._project)))
+        return unlaunched_calls(site.node, site.name, self._module, self._project)
 
     def _find(self, site: Site, scopes: list[Scope]) -> list[LaunchSite]:
         """The launches in the file, in the factory's callers, and in the files around it."""

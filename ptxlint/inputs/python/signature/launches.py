@@ -72,7 +72,7 @@ def find_launches(module: Scope, tracer: Tracer) -> list[LaunchSite]:
     return launches
 
 
-def unlaunched_calls(definition: ast.AST, name: str, module: Scope, project: Project) -> list[Origin]:
+def unlaunched_calls(definition: ast.AST, name: str, module: Scope, project: Project) -> list[SeenCall]:
     """The calls by which the host certainly calls a kernel like a function, in its file and in the files around it."""
     tracer, calls = CertainTracer(project), []
     for caller in dict.fromkeys([module, *project.neighbours(rf"(?<!def )\b{re.escape(name)}\(")]):
@@ -84,13 +84,8 @@ def unlaunched_calls(definition: ast.AST, name: str, module: Scope, project: Pro
             is_kernel = [node for node, _ in tracer.origins(Origin(call.func, scope))] == [definition]
             is_meant = all(is_meant_to_fail(call, run) for run in scopes_around(caller, call))
             if is_kernel and not is_meant and Facts(project, {}, may_split=False).reaches(call, scope):
-                calls.append(Origin(call, scope))
+                calls.append(SeenCall(caller.source.path, call.lineno, call.col_offset + 1, "no-launch"))
     return calls
-
-
-def seen_unlaunched(call: Origin) -> SeenCall:
-    assert isinstance(call.node, ast.Call)
-    return SeenCall(call.scope.source.path, call.node.lineno, call.node.col_offset + 1, "no-launch")
 
 
 def _sites(configurations: list[Origin], call: Origin | None, tracer: Tracer) -> Iterator[LaunchSite]:

@@ -18,6 +18,7 @@ from ..evaluate.failures import Unavailable, install_advice
 from ..evaluate.runs import failed_runs, runs_of
 from ..evaluate.scopes import Scope
 from ..signature.functions import fingerprint
+from ..signature.launches import unlaunched_calls
 from ..worker.messages import Message, Send, Skipped, part_skipped
 from ..worker.serve import FileRequest, Handler, Request
 from .arguments import Signature, Signatures
@@ -120,7 +121,8 @@ class _Kernels:
             for offset in offsets_under(kernel, signature, given, reading)
         ]
         compiled = list(variants.compiled(list(dict.fromkeys(offsets))))
-        yield from compiled
+        calls = unlaunched_calls(site.node, site.name, self._file.module, project) if site.needs_a_launch else []
+        yield from (module._replace(calls=calls) for module in compiled)
         yield from (self._left_out(site, part) for part in variants.left_out)
         if compiled:
             causes = (self._explained(kernel, *rejected).cause for rejected in variants.rejected)

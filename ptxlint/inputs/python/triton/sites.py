@@ -24,6 +24,12 @@ class Site(NamedTuple):
     def line(self) -> int:
         return self.node.lineno
 
+    @property
+    def needs_a_launch(self) -> bool:
+        """A decorator of the user's may make a function that launches the kernel."""
+        others = (last_name(getattr(each, "func", each)) for each in self.node.decorator_list if each is not self.jit)
+        return set(others) <= {"autotune", "heuristics"}
+
 
 def find_sites(source: Source) -> list[Site]:
     """Kernels and their helpers have the same decorator. A helper returns a value, or another function calls it."""

@@ -101,7 +101,8 @@ class RawKernel:
         self, grid: Sequence[Any], block: Sequence[Any], args: Iterable[Any], *, shared_mem: int = 0, stream: Any = None
     ) -> None:
         kernel, grid, block = self._kernel, extents(grid), extents(block)
-        parameters = [_parameter(argument) for argument in args]
+        arguments = list(args)
+        parameters = list(map(_parameter, arguments))
         is_cooperative = self._module.enable_cooperative_groups
         with as_cuda_errors():
             if len(parameters) < len(kernel.layout):
@@ -110,14 +111,16 @@ class RawKernel:
                 raise TypeError(message)
             if is_cooperative:
                 grid = self._resident(grid, math.prod(block), int(shared_mem))
-            context = device.Context(*caller())
+            context = device.Context(*caller(), passed=list(map(_passed, arguments)))
             kernel.launch(grid, block, parameters, int(shared_mem), context, is_cooperative=is_cooperative)
 
     def note_launch(self, grid: list[int], block: list[int], args: Iterable[Any], shared_bytes: int) -> None:
         """For a launch of the real CuPy's. Only its scalars mean anything here."""
-        parameters = [_parameter(each if isinstance(each, (*SCALARS, np.ndarray)) else None) for each in args]
+        arguments = list(args)
+        parameters = [_parameter(each if isinstance(each, (*SCALARS, np.ndarray)) else None) for each in arguments]
+        context = device.Context(*caller(), passed=list(map(_passed, arguments)))
         with as_cuda_errors():
-            self._kernel.launch(grid, block, parameters, int(shared_bytes), device.Context(*caller()), is_on_gpu=True)
+            self._kernel.launch(grid, block, parameters, int(shared_bytes), context, is_on_gpu=True)
 
     def _resident(self, grid: list[int], threads: int, shared_bytes: int) -> list[int]:
         """CuPy shortens a cooperative grid of one axis to the blocks that fit on the GPU together."""
@@ -170,6 +173,26 @@ class RawKernel:
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_kernel"}
+
+
+def _passed(argument: Any) -> device.Passed:
+    if isinstance(argument, SCALARS):
+        scalar = scalar_of(argument)
+        holder = "numpy-number" if isinstance(argument, np.generic) else "python-number"
+        is_finite = scalar.dtype.kind in "iu" or (scalar.dtype.kind == "f" and math.isfinite(scalar.item()))
+        return device.Passed(holder, _dtype_name(scalar.dtype), scalar.item() if is_finite else None)
+    if isinstance(argument, np.ndarray):
+        return device.Passed("host-array", _dtype_name(argument.dtype), None, argument.size)
+    # The real CuPy's arrays are not `ndarray`s.
+    pointer = argument if isinstance(argument, MemoryPointer) else getattr(argument, "data", None)
+    if pointer is None or not hasattr(pointer, "mem"):
+        return device.Passed()
+    dtype = _dtype_name(argument.dtype) if pointer is not argument else ""
+    return device.Passed("device-array", dtype, None, getattr(argument, "size", None), pointer.mem.size)
+
+
+def _dtype_name(dtype: np.dtype[Any]) -> str:
+    return "boolean" if dtype.kind == "b" else dtype.name if dtype.kind in "iufc" else ""
 
 
 def _parameter(argument: Any) -> bytes:
