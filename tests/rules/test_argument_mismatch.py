@@ -187,14 +187,14 @@ def test_a_type_that_the_build_chooses():
 import cupy as cp
 import numpy as np
 CODE = """
-#ifndef T
-#define T float
+#ifndef REAL
+#define REAL float
 #endif
-extern "C" __global__ void fill(T* a, T value) { a[threadIdx.x] = value; }"""
-cp.RawKernel(CODE, "fill", options=("-DT=double",))((1,), (32,), (cp.zeros(32), 1.0))
-cp.RawKernel(CODE, "fill")((1,), (32,), (cp.zeros(32, "f"), 1.0))  # error: `T value`
+extern "C" __global__ void fill(REAL* a, REAL value) { a[threadIdx.x] = value; }"""
+cp.RawKernel(CODE, "fill", options=("-DREAL=double",))((1,), (32,), (cp.zeros(32), 1.0))
+cp.RawKernel(CODE, "fill")((1,), (32,), (cp.zeros(32, "f"), 1.0))  # error: `REAL value`
 for name in ("float", "double"):
-    kernel = cp.RawKernel(f"#define T {name}" + CODE, "fill")
+    kernel = cp.RawKernel(f"#define REAL {name}" + CODE, "fill")
     if name == "double":
         kernel((1,), (32,), (cp.zeros(32), 1.0))
 ''')
