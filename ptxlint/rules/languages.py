@@ -19,6 +19,7 @@ _ONLY = {
         "fast-exp-overflow",
         "fp64-promotion",
         "global-race",
+        "launch-limit",
         "out-of-bounds",
         "slow-pow",
     },

@@ -9,6 +9,7 @@
 - Over 48 KB of static and dynamic shared memory together in a program that never opts in to more, or more than the GPU
   has. Static arrays of over 48 KB are found with no launch in sight.
 - Over 227 KB in a program that never allows oversized shared memory, with which sm_107 has 327 KB.
+- A Numba or Triton kernel that the host calls like a function, with no grid.
 
 It is an error where the launch is written in the source and fails on every GPU. It is a warning where the block comes
 from `--block` or the configuration, and where the limit depends on the architecture or on the build, as registers do.
@@ -51,6 +52,7 @@ from ptxlint.analysis.proofs.launch_limits import Excess, Limit, assumed_arch, e
 from ptxlint.analysis.run import Run
 from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.gpu import REGISTERS_OF_AN_SM, registers_that_fit, warp_count
+from ptxlint.core.language import Language
 from ptxlint.core.launch import launch_text
 from ptxlint.rules.launch_wording import opt_in_line, size_dependent_failures
 from ptxlint.rules.missing_launch import calls_without_launch
@@ -150,6 +152,8 @@ _OF_SHARED_MEMORY = (
 
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
+    if launched.kernel.language is Language.TRITON:  # It chooses the block and the shared memory itself.
+        return
     for excess in excesses(launched.kernel, launched.launch):
         yield _refused(launched, excess)
     yield from size_dependent_failures(launched)

@@ -72,6 +72,8 @@ single(G, B, (f32, 2.5))  # error: a Python float is passed for `float by`
 single(G, B, (f32, np.float64(2.5)))  # error: an `np.float64`
 single(G, B, (f32, 2))  # error: a Python int
 single(G, B, args=[f32, 1 / math.sqrt(f32.size)])  # error: a Python float
+single(G, B, (f32,) + (2 * np.pi,))  # error: a Python float
+single(G, B, (f32, np.sqrt(2)))  # error: an `np.float64`
 single(G, B, (f32, f32.max()))  # error: takes its address
 twice(G, B, (f64, cp.float32(2.5)))  # error: `double by`
 count(G, B, (i32, len(i32) / 2))  # error: `int n`
@@ -109,6 +111,7 @@ single(G, B, (cp.asarray(np.random.rand(32)), one))  # warning: float64
 single(G, B, (i32, one))  # warning: int32
 named(G, B, (cp.empty_like(f64).reshape(4, 8), 1))  # warning: `real* a`
 count(G, B, (cp.arange(32), 1))  # warning: int64
+count(G, B, (cp.argsort(f32), 1))  # warning: int64
 twice(G, B, (f32, 1.0))  # error: float32
 wide(G, B, (f32, 1))  # note: float32
 single(G, B, (np.ones(32, np.float32), one))  # error: in the host's memory
@@ -217,7 +220,13 @@ single.prepare("Pd")  # error: `d` is passed for `float by`
 grid.prepare("Pi")  # error: this format has 2 arguments
 count.prepare([np.intp, np.float32])  # error: `int n`
 grid.prepared_call((1, 1), B, i32.gpudata, 4)  # error: passes 2 arguments
+given = (i32,)
+given += (np.int32(4),)
+grid(*given, block=B)  # error: passes 2 arguments
 
+table = {{name: module.get_function(name) for name in ("single", "twice")}}
+for name in table:
+    table[name] = table[name].prepare(FORMATS[name])
 single(f32, np.float32(2.5), block=B)
 single(drv.mem_alloc(host.nbytes), np.float32(1), block=B)
 single(drv.managed_zeros(32, np.float32), np.float32(1), block=B)

@@ -11,7 +11,13 @@ from ptxlint.inputs.python.signature.sizes import with_ranks
 from ptxlint.inputs.python.strings.launches import Launches, find_uses
 from ptxlint.inputs.python.strings.sites import find_sites
 
-HEAD = "import math, sys\nimport cupy as cp\nimport numpy as np\nfrom numba import cuda\n"
+HEAD = """\
+import math, sys
+import cupy as cp
+import numpy as np
+from numba import cuda
+from pycuda import driver, gpuarray
+"""
 
 
 @pytest.fixture
@@ -26,8 +32,8 @@ def numba(opened):
 @pytest.fixture
 def cupy(opened):
     def read(body):
-        kernels = "k = cp.RawKernel('', 'k')\nother = cp.RawKernel('', 'other')\n"
-        project, module = opened(f"{HEAD}{kernels}def f(a, n):\n    " + body.replace("\n", "\n    "))
+        body = f"k = cp.RawKernel('', 'k')\nother = cp.RawKernel('', 'other')\n{body}"
+        project, module = opened(f"{HEAD}def f(a, n):\n    " + body.replace("\n", "\n    "))
         sites = find_sites(module.source)
         uses = find_uses({module: module.source.calls}, project.tracer, sites)
         (use,) = (use for found in uses.values() for use in found)
@@ -130,6 +136,11 @@ def test_a_length_that_is_only_likely_is_no_shape(numba):
         ("cp.zeros((8, 8), cp.float32)[0]", None, None),
         ("cp.asarray(cp.zeros(64, cp.float32)[:8]).ravel()", None, None),
         ("np.int32(n)", None, None),
+        ("driver.In(np.ones(1000, np.float32))", (4000,), None),
+        ("driver.mem_alloc(np.ones(n).nbytes)", (("*", "n", 8),), None),
+        ("driver.mem_alloc(a.nbytes)", None, ("a.size",)),
+        ("driver.mem_alloc(4 * n)", (("*", 4, "n"),), None),
+        ("gpuarray.zeros((n, 2), np.int16)", (("*", ("*", "n", 2), 2),), None),
     ],
 )
 def test_the_memory_behind_a_pointer(cupy, array, allocation, shape):
@@ -153,6 +164,12 @@ def test_the_memory_behind_a_pointer(cupy, array, allocation, shape):
 def test_how_much_shared_memory_is_opted_in_to(cupy, before, may_opt_in, opted_in):
     launch = cupy(f"{before}\nk((1,), (64,), (a,), shared_mem=98304)")
     assert (launch.may_opt_in, launch.opted_in_bytes) == (may_opt_in, opted_in)
+
+
+@pytest.mark.parametrize(("amount", "exceeds"), [("4 * n", True), ("8 * n", False), ("len(a)", False)])
+def test_an_opt_in_that_is_computed_from_the_same_size(cupy, amount, exceeds):
+    launch = cupy(f"k.max_dynamic_shared_size_bytes = {amount}\nk((1,), (64,), (a,), shared_mem=8 * n)")
+    assert launch.exceeds_opt_in == exceeds
 
 
 def test_shared_memory_that_grows_with_the_problem(cupy):

@@ -41,6 +41,8 @@ OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.LShift: lambda value, bits: value << min(bits, 64),
     ast.Pow: lambda value, exponent: value ** min(exponent, 64),
 }
+_KERNEL_SETTINGS = ("max_dynamic_shared_size_bytes", "preferred_shared_memory_carveout")
+"""CuPy's kernel is still the same once one of these is set."""
 _FUNCTIONS: dict[str, Callable[..., Any]] = {"int": int, "min": min, "max": max, "tuple": tuple}
 
 
@@ -245,4 +247,5 @@ def _reshapes(node: ast.stmt) -> bool:
     """`a.shape = ...` and `a.append(...)` leave another kind of thing than `a` was bound to; `a[i] = ...` does not."""
     if isinstance(node, ast.Expr):
         return ast.unparse(node).partition("(")[0].endswith((".append", ".extend", ".insert"))
-    return any(isinstance(target, ast.Attribute) for target in getattr(node, "targets", ()))
+    attributes = (target.attr for target in getattr(node, "targets", ()) if isinstance(target, ast.Attribute))
+    return any(name not in _KERNEL_SETTINGS for name in attributes)

@@ -28,6 +28,7 @@ from .values import Array, Value, arithmetic, axes_of, integer, rounded_up
 
 _Reader = Callable[[Facts], SeenLaunch | None]
 _MOST_THREADS = 1024
+_DEEPEST_SPREAD = 8
 _LIKE_THE_DRIVERS = 256
 """It stands in the formulas for the block that the driver picks for a `forall`."""
 _UNREAD = Configuration(None, None, None)
@@ -102,7 +103,9 @@ def passed_arguments(site: LaunchSite, tracer: Tracer) -> list[Origin] | None:
     return spread(site.call.node.args, site.call.scope, tracer)
 
 
-def spread(nodes: Sequence[ast.expr], scope: Scope, tracer: Tracer) -> list[Origin] | None:
+def spread(
+    nodes: Sequence[ast.expr], scope: Scope, tracer: Tracer, depth: int = _DEEPEST_SPREAD
+) -> list[Origin] | None:
     """With the items of each `*sequence`. None if their number is not known."""
     arguments = []
     for node in nodes:
@@ -113,8 +116,12 @@ def spread(nodes: Sequence[ast.expr], scope: Scope, tracer: Tracer) -> list[Orig
         match items:
             case ast.Call(ast.Name("map"), [function, inner]) if last_name(function) in CONVERTING:
                 items = inner
-        inner_items = spread(items.elts, home, tracer) if isinstance(items, ast.Tuple | ast.List) else None
-        if others or inner_items is None:
+            case ast.BinOp(left, ast.Add(), right):
+                items = ast.Tuple([ast.Starred(left), ast.Starred(right)])
+        inner_items = None
+        if isinstance(items, ast.Tuple | ast.List) and depth and not others:
+            inner_items = spread(items.elts, home, tracer, depth - 1)
+        if inner_items is None:
             return None
         arguments += inner_items
     return arguments

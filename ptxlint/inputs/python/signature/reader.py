@@ -13,13 +13,14 @@ from .arguments import RNG_STATE, Argument, Holder, array, dtype_named, scalar
 from .libraries import ARRAY_LIBRARIES, CONVERTING, KEEPING_METHODS, RANDOM, SHAPED
 
 _MAX_DEPTH = 20
-_OF_MATH = ("sqrt", "exp", "log", "log2", "log10", "sin", "cos", "tan", "atan2", "pow", "radians", "pi", "e", "inf")
-_PYTHON_FLOATS = {f"math.{name}" for name in _OF_MATH}
+_PYCUDA_COPIES = ("to_gpu", "to_gpu_async", "to_device", "In", "Out", "InOut")
+_GIVING_FLOATS = ("sqrt", "exp", "log", "log2", "log10", "sin", "cos", "tan", "radians")
+_FLOAT_CONSTANTS = {f"{owner}.{name}" for owner in ("math", "numpy", "cupy") for name in ("pi", "e", "inf", "nan")}
+_GIVING_INDICES = ("argsort", "argmin", "argmax", "searchsorted", "flatnonzero")
 _REDUCTIONS = ("sum", "min", "max", "mean", "std", "var")
 """CuPy's give an array on the device, which has no axes."""
 _NEW_ON_THE_HOST = {*SHAPED, *RANDOM, "full", "array", "arange", "linspace", "rand", "randn"}
 """NumPy's other functions may hand on to CuPy, or give back PyCUDA's managed memory."""
-_PYCUDA_COPIES = ("to_gpu", "to_gpu_async", "to_device", "In", "Out", "InOut")
 
 
 class ArgumentReader:
@@ -43,7 +44,7 @@ class ArgumentReader:
         match node:
             case ast.Constant(bool() | int() | float() | complex() as value):
                 return _python_number(dtype_named(type(value).__name__))
-            case ast.Attribute() | ast.Name() if scope.source.dotted(node) in _PYTHON_FLOATS:
+            case ast.Attribute() | ast.Name() if scope.source.dotted(node) in _FLOAT_CONSTANTS:
                 return _python_number("float64")
             case ast.Tuple(items) if items and not any(isinstance(item, ast.Starred) for item in items):
                 return Argument(items=tuple(self.read(item, scope) for item in items))
@@ -82,8 +83,13 @@ class ArgumentReader:
             return _python_number("int64")
         if dotted in ("int", "float", "bool"):
             return _python_number(dtype_named(dotted))
-        if dotted in _PYTHON_FLOATS:
+        if library == "math" and name in _GIVING_FLOATS:
             return _python_number("float64")
+        if library == "numpy" and name in _GIVING_FLOATS and len(call.args) == 1 and not call.keywords:
+            is_of_a_number = self.read(call.args[0], scope).holder == Holder.PYTHON_NUMBER
+            return scalar("float64").held_as(Holder.NUMPY_NUMBER) if is_of_a_number else Argument()
+        if library == "cupy" and name in _GIVING_INDICES and not keyword(call, "dtype"):
+            return Argument("int64", holder=Holder.DEVICE_ARRAY)
         if library == "pycuda":
             return self._pycuda_result(call, scope, name)
         if library in ARRAY_LIBRARIES or dotted.endswith(f"cuda.{name}"):

@@ -47,7 +47,7 @@ def passed(origin: Origin, value: Value, reader: ArgumentReader, *, is_in_doubt:
         argument.holder,
         argument.dtype or "",
         spelling if len(spelling) <= _LONGEST_SPELLING else "",
-        value if isinstance(value, int | float) and math.isfinite(float(min(abs(value), 1e300))) else None,
+        value if isinstance(value, int | float) and abs(value) < math.inf else None,
         integer(product(value.shape)) if isinstance(value, Array) else None,
     )
 
@@ -72,7 +72,8 @@ def raw_allocation(origin: Origin, reader: ArgumentReader, tracer: Tracer, facts
     if getattr(facts.value(node.func, scope), "name", "") != "pycuda.driver.mem_alloc":
         return None
     if array := _measured_array(node.args[0]):
-        return facts.value(array, scope), _width(reader.read(array, scope).dtype or "")
+        measured = reader.read(array, scope)
+        return facts.value(array, scope), _width(measured.dtype or "") if measured.holder else 0
     return Array((facts.value(node.args[0], scope),)), 1
 
 

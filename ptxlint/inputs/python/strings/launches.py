@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import functools
+import operator
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -24,9 +25,10 @@ from ..signature.launches import (
     without_doubts,
 )
 from ..signature.reader import ArgumentReader
+from ..signature.samples import Sampler
 from ..signature.sizes import Configuration
 from ..signature.values import Value, unknown
-from ..worker.messages import SeenCall, SeenLaunch
+from ..worker.messages import SeenArgument, SeenCall, SeenLaunch
 from .arguments import item_bytes, passed, prepared, raw_allocation
 from .caches import looked_up, through_caches
 from .opt_ins import OptIn, find_opt_ins
@@ -85,7 +87,9 @@ def _kernels(origin: Origin, tracer: Tracer, sites: Mapping[ast.AST, Site]) -> I
             yield from functions_of(Origin(module, origin.scope), name)
         case ast.Call(ast.Attribute(function, "prepare")):
             for each in through_caches(Origin(function, origin.scope), tracer):
-                yield from _kernels(each, tracer, sites)
+                # `table[name] = table[name].prepare(types)` leads back to itself.
+                if last_name(getattr(each.node, "func", each.node)) != _PREPARE:
+                    yield from _kernels(each, tracer, sites)
         case node if lookup := looked_up(node):
             table, key = lookup
             for module_by_name in filter(None, map(_module_by_name, tracer.origins(Origin(table, origin.scope)))):
@@ -136,19 +140,27 @@ class Launches:
             launch = with_host_arithmetic(launch, configuration, tuple(sized), facts, item_widths)
             if facts.is_doubtful or not use.is_sole:
                 return without_doubts(launch, facts)
-            return self._with_opt_in(launch, use)
+            return self._with_opt_in(launch, use, configuration.shared_bytes, facts)
 
         splits = [(read, MOST_CASES)] if is_constant and use.is_sole else []
         return launches_in_cases(Origin(use.call, use.scope), self._project, read, splits)
 
-    def _with_opt_in(self, launch: SeenLaunch, use: Use) -> SeenLaunch:
+    def _with_opt_in(self, launch: SeenLaunch, use: Use, shared_bytes: Value, facts: Facts) -> SeenLaunch:
         if self._opt_ins is None:
             return launch
         own = [opt_in for opt_in in self._opt_ins if self._may_be_kernel(opt_in.kernel, use.kernel)]
         if not own:
             return launch._replace(may_opt_in=False)
-        most = max(own, key=lambda opt_in: opt_in.bytes)
-        return launch._replace(opted_in_bytes=most.bytes, opt_in_frame=most.place)
+        if all(opt_in.bytes is not None for opt_in in own):
+            most = max(own, key=lambda opt_in: opt_in.bytes or 0)
+            return launch._replace(opted_in_bytes=most.bytes, opt_in_frame=most.place)
+        beside = [opt_in for opt_in in own if opt_in.amount.scope is use.scope]
+        if len({opt_in.place for opt_in in own}) > 1 or not beside:
+            return launch
+        amount, sampler = facts.value(*beside[0].amount), Sampler({})
+        if sampler.are_related(shared_bytes, amount) and sampler.always(operator.gt, shared_bytes, amount):
+            return launch._replace(opt_in_frame=beside[0].place, exceeds_opt_in=True)
+        return launch
 
     @functools.cached_property
     def _opt_ins(self) -> list[OptIn] | None:
@@ -172,13 +184,13 @@ class Launches:
             types = prepared(Origin(use.call.args[0], use.scope), self._tracer) if use.call.args else None
             return None if types is None or facts.may_test_types() else SeenCall(*place, "pycuda-format", tuple(types))
         values, origins = _parts(use, site, facts)[1], self._argument_origins(use, site)
-        if not isinstance(values, tuple) or origins is None or len(values) != len(origins):
-            return None
         is_in_doubt = facts.may_test_types() or not facts.has_certain_callers(use.scope)
-        arguments = [
-            passed(origin, value, self._reader, is_in_doubt=is_in_doubt)
-            for origin, value in zip(origins, values, strict=True)
-        ]
+        if not isinstance(values, tuple) or (origins is None and is_in_doubt):
+            return None
+        arguments = [SeenArgument()] * len(values)
+        if origins is not None and len(origins) == len(values):
+            pairs = zip(origins, values, strict=True)
+            arguments = [passed(origin, value, self._reader, is_in_doubt=is_in_doubt) for origin, value in pairs]
         return SeenCall(*place, "pycuda-prepared" if method in _PREPARED else site.compiler.dialect, tuple(arguments))
 
     def _argument_origins(self, use: Use, site: Site) -> list[Origin] | None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..evaluate.calls import has_more_calls, scopes_around
 from ..evaluate.modules import Project
 from ..evaluate.scopes import Origin, Scope
-from ..evaluate.source import last_name
+from ..evaluate.source import end, last_name
 from ..signature.facts import Facts
 from ..signature.values import integer
 
@@ -20,30 +20,29 @@ _ATTRIBUTE = "max_dynamic_shared_size_bytes"
 
 class OptIn(NamedTuple):
     kernel: Origin
-    bytes: int
+    amount: Origin
+    bytes: int | None
     place: tuple[str, int, int]
 
 
 def find_opt_ins(project: Project) -> list[OptIn] | None:
-    """None if the program may opt in in another way, or to an amount that is not known."""
+    """None if the program may opt in in another way."""
     if project.package:
         return None
-    found = []
-    for source in list(project.sources):
-        if not re.search(_MENTION, source.text):
-            continue
-        module, unread = project.open(source.path), source.text.split("\n")
+    found: list[OptIn] = []
+    for source in [source for source in project.sources if re.search(_MENTION, source.text)]:
+        module = project.open(source.path)
+        unread = dict(enumerate(source.text.split("\n"), 1))
         for statement, kernel, amount in _statements(module):
-            unread[statement.lineno - 1 : statement.end_lineno] = [""] * len(
-                unread[statement.lineno - 1 : statement.end_lineno]
-            )
+            if has_more_calls(module, statement):
+                return None
+            for line in range(statement.lineno, end(statement)[0] + 1):
+                unread.pop(line, None)
+            place = source.path, statement.lineno, statement.col_offset + 1
             for scope in scopes_around(module, statement):
                 size = integer(Facts(project, {}, may_split=False).value(amount, scope))
-                if size is None or has_more_calls(module, statement):
-                    return None
-                place = source.path, statement.lineno, statement.col_offset + 1
-                found.append(OptIn(Origin(kernel, scope), size, place))
-        if any(re.search(_MENTION, line) for line in unread):
+                found.append(OptIn(Origin(kernel, scope), Origin(amount, scope), size, place))
+        if any(re.search(_MENTION, line) for line in unread.values() if not line.lstrip().startswith("#")):
             return None
     return found
 

@@ -57,6 +57,7 @@ class SeenLaunch(NamedTuple):
     unclamped_shared: SeenUnclamped | None = None
     opted_in_bytes: int | None = None
     opt_in_frame: tuple[str, int, int] | None = None
+    exceeds_opt_in: bool = False
 
 
 class SeenArgument(NamedTuple):
