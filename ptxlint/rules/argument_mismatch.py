@@ -60,6 +60,7 @@ from ptxlint.core.phrases import counted
 from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis, Harm
 
 _MESSAGES = {
+    Fault.OUT_OF_ORDER: "{given} is passed for {parameter}, and the arguments look out of order",
     Fault.BARE_NUMBER: "{given} is passed for {parameter}, and PyCUDA raises TypeError for a Python number",
     Fault.HOST_ARRAY: "{given} in the host's memory is passed for {parameter}",
     Fault.NUMBER_FOR_POINTER: "{given} is passed for {parameter}, so the kernel takes a number for an address",
@@ -127,13 +128,14 @@ def _diagnoses(kernel: Kernel, call: Call) -> Iterator[Diagnosis]:
 
 
 def _of_count(kernel: Kernel, call: Call) -> tuple[str, Advice]:
-    names = [parameter.name for parameter in kernel.parameters.values()]
     passes = "this format has" if call.convention is Convention.PYCUDA_FORMAT else "this launch passes"
-    message = (
-        f"{passes} {counted(len(call.arguments), 'argument')}, and the kernel has {counted(len(names), 'parameter')}"
-    )
-    listed = ", ".join(f"`{name}`" for name in names) if names and all(names) else "the kernel's parameters"
-    return message, Advice(f"pass one argument for each of {listed}")
+    message = f"{passes} {counted(len(call.arguments), 'argument')}, and the kernel has {counted(len(kernel.parameters), 'parameter')}"
+    return message, Advice(f"pass one argument for each of {_parameters(kernel)}")
+
+
+def _parameters(kernel: Kernel) -> str:
+    names = [parameter.name for parameter in kernel.parameters.values()]
+    return ", ".join(f"`{name}`" for name in names) if names and all(names) else "the kernel's parameters"
 
 
 def _of_argument(kernel: Kernel, call: Call, mismatch: Mismatch) -> tuple[str, Advice]:
@@ -145,7 +147,9 @@ def _of_argument(kernel: Kernel, call: Call, mismatch: Mismatch) -> tuple[str, A
     passed = mismatch.passed
     given = f"`{passed.spelling}`" if _is_format_code(call, passed) else _described(passed)
     words = {"given": given, "parameter": parameter, "number": passed.number, "wanted": mismatch.declared.dtype}
-    return _MESSAGES[mismatch.fault].format(**words), Advice(_edit(call, mismatch))
+    is_order = mismatch.fault is Fault.OUT_OF_ORDER
+    edit = f"pass them in the order of {_parameters(kernel)}" if is_order else _edit(call, mismatch)
+    return _MESSAGES[mismatch.fault].format(**words), Advice(edit)
 
 
 def _is_format_code(call: Call, passed: Passed) -> bool:

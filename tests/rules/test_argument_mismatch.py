@@ -83,6 +83,7 @@ named(G, B, (f32, np.uint32(3)))  # warning: `INDEX n`
 module.get_function("fill<float>")(G, B, (f32, 1.0))  # error: `float value`
 single(G, B, (f32,))  # error: passes 1 argument, and the kernel has 2
 single(G, B, (f32, np.float32(1), 32))  # warning: passes 3 arguments
+single(G, B, (np.float32(1), f32))  # error: look out of order
 single(G, B, (2.5, np.float32(1)))  # error: takes a number for an address
 
 single(G, B, (f32, np.float32(2.5)))
@@ -98,7 +99,9 @@ count(G, B, (i32, True))
 wide(G, B, (i32, 32))
 wide(G, B, (i32, f32))
 casts(G, B, (f32, 2.5))
-by_value(G, B, (f32, np.ones(1, "f4,f4")))
+float2 = np.dtype([("a", "f4"), ("b", "f4")])
+by_value(G, B, (f32, np.array((1.0, 2.0), float2)))
+single(G, B, (cp.zeros(16, float2), np.float32(1)))
 module.get_function("fill<double>")(G, B, (f64, 1.0))
 """)
 
@@ -165,6 +168,20 @@ by_type(np.float32)
 def decorated(by):
     single(G, B, (f32, by))
 decorated(2.5)
+
+def stepping(a, settings={{"by": 0.5}}):
+    rows, columns = a.shape
+    single(G, B, (a, 1 / rows))  # error: a Python float
+    for step in range(rows):
+        single(G, B, (a, max(step * 0.1, 1.0)))  # error: a Python float
+    by = 2
+    by /= 3
+    twice(G, B, (f64, by))
+    single(G, B, (a, by))  # error: a Python float
+    single(G, B, (a, settings["by"]))  # error: a Python float
+table = {{"by": 0.5}}
+table["by"] = np.float32(0.5)
+single(G, B, (f32, table["by"]))
 
 time = 1
 for _ in steps():
@@ -236,3 +253,15 @@ grid.prepare("P2i").prepared_call((1, 1), B, i32.gpudata, 4, 8)
 twice.prepare("Pd")
 twice.prepared_async_call((1, 1), B, stream(), plain, 2.5)
 """)
+
+
+def test_pycudas_complex_numbers():
+    assert_as_marked('''
+import numpy as np
+from pycuda.compiler import SourceModule
+fill = SourceModule("""#include <pycuda-complex.hpp>
+__global__ void fill(pycuda::complex<float>* a, pycuda::complex<float> value) { a[threadIdx.x] = value; }
+""").get_function("fill")
+fill(array(), np.complex64(1j), block=(32, 1, 1))
+fill(array(), np.complex128(1j), block=(32, 1, 1))  # error: an `np.complex128`
+''')

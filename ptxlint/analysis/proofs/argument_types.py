@@ -10,6 +10,7 @@ buffer, so one of the wrong width may move the rest:
 
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
+from itertools import permutations
 from typing import NamedTuple
 
 from ptxlint.analysis.kernel import Kernel
@@ -17,6 +18,7 @@ from ptxlint.core.calls import Call, Convention, Declared, Holder, Passed
 from ptxlint.ptx.model import Variable
 
 _POINTER_BYTES = 8
+_MOST_REORDERED = 5
 _LEAST_ADDRESS = 1 << 24
 _PTX_FLOATS = {"f32": "float32", "f64": "float64"}
 _NUMBERS = (Holder.PYTHON_NUMBER, Holder.NUMPY_NUMBER)
@@ -25,6 +27,8 @@ _NUMBERS = (Holder.PYTHON_NUMBER, Holder.NUMPY_NUMBER)
 class Fault(Enum):
     TOO_FEW = auto()
     TOO_MANY = auto()
+    OUT_OF_ORDER = auto()
+    """The arguments that do not fit would in another order."""
     BARE_NUMBER = auto()
     """PyCUDA refuses Python's own numbers."""
     HOST_ARRAY = auto()
@@ -73,14 +77,26 @@ def mismatches(kernel: Kernel, call: Call) -> Iterator[Mismatch]:
     if call.convention is Convention.PYCUDA_PREPARED:
         return
     used = {value.name for value in kernel.ssa.values for value in (value, *value.args) if value.op == "param"}
-    for position, (passed, declared) in enumerate(zip(call.arguments, types, strict=True)):
+
+    def fault_of(passed: Passed, position: int) -> Fault | None:
+        declared = types[position]
         fault = _refusal(passed, is_packed)
         if fault is None and variables[position].name in used:
             fault = _of_pointer(passed, declared) if declared.is_pointer else _of_number(passed, declared, is_packed)
         if is_packed and fault in (None, Fault.TOO_NARROW) and _moves_the_rest(passed, position, variables):
-            fault = Fault.MOVES_THE_REST
-        if fault:
-            yield Mismatch(fault, position, passed, declared)
+            return Fault.MOVES_THE_REST
+        return fault
+
+    found = [
+        Mismatch(fault, position, passed, types[position])
+        for position, passed in enumerate(call.arguments)
+        if (fault := fault_of(passed, position))
+    ]
+    positions = [mismatch.position for mismatch in found]
+    orders = permutations(mismatch.passed for mismatch in found) if 1 < len(found) <= _MOST_REORDERED else ()
+    if any(not any(map(fault_of, order, positions)) for order in orders):
+        found = [found[0]._replace(fault=Fault.OUT_OF_ORDER)]
+    yield from found
 
 
 def _declared_types(kernel: Kernel) -> list[Declared]:

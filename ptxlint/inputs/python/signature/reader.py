@@ -58,7 +58,7 @@ class ArgumentReader:
                 return result if is_open or not result.dtype else result.held_as(_holder_of_result(*operands))
             case ast.Attribute(owner, "size" | "ndim"):
                 return _python_number("int64") if self.read(owner, scope).is_array else scalar("int64")
-            case ast.Subscript(ast.Attribute(_, "shape"), ast.Constant()):
+            case ast.Subscript(ast.Attribute(_, "shape") | ast.Call(ast.Name("range")), ast.Constant()):
                 return _python_number("int64")
             case ast.Attribute(owner, "T"):
                 known = self.read(owner, scope)
@@ -83,6 +83,9 @@ class ArgumentReader:
             return _python_number("int64")
         if dotted in ("int", "float", "bool"):
             return _python_number(dtype_named(dotted))
+        if dotted in ("min", "max", "abs") and call.args and not call.keywords:
+            number = _agreed(self.read(item, scope) for item in call.args)
+            return number if number.holder == Holder.PYTHON_NUMBER and number.dtype != "complex128" else Argument()
         if library == "math" and name in _GIVING_FLOATS:
             return _python_number("float64")
         if library == "numpy" and name in _GIVING_FLOATS and len(call.args) == 1 and not call.keywords:

@@ -43,12 +43,14 @@ def passed(origin: Origin, value: Value, reader: ArgumentReader, *, is_in_doubt:
     if not argument.holder:
         return SeenArgument()
     spelling = ast.unparse(origin.node)
+    # The name of a record's dtype says nothing, and its fields may have been taken for an axis.
+    dtype = argument.dtype if argument.dtype and argument.dtype not in reader.records else ""
     return SeenArgument(
         argument.holder,
-        argument.dtype or "",
+        dtype,
         spelling if len(spelling) <= _LONGEST_SPELLING else "",
         value if isinstance(value, int | float) and abs(value) < math.inf else None,
-        integer(product(value.shape)) if isinstance(value, Array) else None,
+        integer(product(value.shape)) if dtype and isinstance(value, Array) else None,
     )
 
 

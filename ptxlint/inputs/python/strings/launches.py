@@ -123,7 +123,7 @@ class Launches:
 
     def _launches(self, use: Use, site: Site, call: SeenCall | None, is_constant: bool) -> list[SeenLaunch]:
         widths = list(map(item_bytes, call.arguments)) if call else []
-        origins = (self._argument_origins(use, site) if site.compiler.dialect != "cupy" else None) or []
+        origins = self._argument_origins(use, site) or []
         path, line, column = _place(use)
 
         def read(facts: Facts) -> SeenLaunch | None:
