@@ -129,7 +129,8 @@ def _diagnoses(kernel: Kernel, call: Call) -> Iterator[Diagnosis]:
 
 def _of_count(kernel: Kernel, call: Call) -> tuple[str, Advice]:
     passes = "this format has" if call.convention is Convention.PYCUDA_FORMAT else "this launch passes"
-    message = f"{passes} {counted(len(call.arguments), 'argument')}, and the kernel has {counted(len(kernel.parameters), 'parameter')}"
+    arguments, parameters = counted(len(call.arguments), "argument"), counted(len(kernel.parameters), "parameter")
+    message = f"{passes} {arguments}, and the kernel has {parameters}"
     return message, Advice(f"pass one argument for each of {_parameters(kernel)}")
 
 
