@@ -10,10 +10,18 @@
   has. Static arrays of over 48 KB are found with no launch in sight.
 - Over 227 KB in a program that never allows oversized shared memory, with which sm_107 has 327 KB.
 - A Numba or Triton kernel that the host calls like a function, with no grid.
+- More dynamic shared memory than the program opted in to, an opt-in that comes after the launch or is for another
+  instance of a template, and one that the kernel's static arrays leave no room for.
+- A problem's size that goes into the block, the grid's y or z, or dynamic shared memory with nothing to clamp it. A
+  size counts as the problem's if it comes from outside the file, and the kernel is given it too or it is the size of
+  the data. A block size that the grid is divided by does not. A `min`, a test, an assertion, a mask or a narrow type
+  clamps it, and rounding it up does not.
 
 It is an error where the launch is written in the source and fails on every GPU. It is a warning where the block comes
 from `--block` or the configuration, and where the limit depends on the architecture or on the build, as registers do.
-Under `ptxlint run` each launch that a GPU would refuse is an error, and fails as it would there.
+An unclamped size is a warning in the block. Elsewhere it is a note, since most such sizes count batches, heads or tiles
+and stay far below the limit. Under `ptxlint run` each launch that a GPU would refuse is an error, and fails as it would
+there.
 
 ## Why it matters
 
@@ -41,8 +49,9 @@ brighten<<<dim3(width / 32, height / 8), block>>>(image, width);
 
 ## When to ignore it
 
-When the launch is never reached, or the build limits registers in a way that ptxlint was not told of. Pass that flag
-with `--nvcc-flag`, and the GPU with `--arch`.
+When callers in other files keep the size small; an assertion before the launch says so, and ends the finding. When the
+launch is never reached, or the build limits registers in a way that ptxlint was not told of. Pass that flag with
+`--nvcc-flag`, and the GPU with `--arch`.
 """
 
 from collections.abc import Iterator
@@ -54,7 +63,7 @@ from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.gpu import REGISTERS_OF_AN_SM, registers_that_fit, warp_count
 from ptxlint.core.language import Language
 from ptxlint.core.launch import launch_text
-from ptxlint.rules.launch_wording import opt_in_line, size_dependent_failures
+from ptxlint.rules.launch_wording import SWAP, looks_swapped, opt_in_line, size_dependent_failures
 from ptxlint.rules.missing_launch import calls_without_launch
 from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis, Position
 
@@ -183,6 +192,8 @@ def _refused(launched: Launched, excess: Excess) -> Diagnosis:
     registers = registers_that_fit(warp_count(excess.asked)) if limit is Limit.REGISTERS else 0
     words = {**excess._asdict(), "dynamic": launch.shared_bytes or 0, "registers": registers}
     message, advice = _WORDS[limit][0].format(**words), Advice(*(text.format(**words) for text in _WORDS[limit][1]))
+    if limit is Limit.BLOCK_THREADS and looks_swapped(launch):
+        advice = SWAP
     evidence, assumes = launch_text(launch), []
     if limit in _OF_SHARED_MEMORY:
         evidence = f"{launch.shared_bytes or 0:,} bytes are dynamic and {static_shared_bytes(kernel):,} are static"

@@ -6,6 +6,7 @@ from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.proofs.launch_limits import Limit, Risk, risks
 from ptxlint.core.block import MAX_BLOCK_THREADS
 from ptxlint.core.finding import Confidence, Evidence
+from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.core.launch import Launch, launch_text
 from ptxlint.rules.rule import Advice, Decision, Diagnosis, Position
 
@@ -37,7 +38,7 @@ _WORDS = {
     ),
     Limit.SHARED_OVER_OPT_IN: ("dynamic shared memory", "the program opts in to {allowed:,} bytes", Advice(_TILE)),
 }
-_SWAP = Advice(
+SWAP = Advice(
     "give the grid first, and then the block",
     cuda="give the grid first, and then the block: `<<<blocks, threads>>>`",
     numba="give the grid first, and then the block: `kernel[blocks, threads]`",
@@ -63,6 +64,14 @@ def size_dependent_failures(launched: Launched) -> Iterator[Diagnosis]:
         )
 
 
+def looks_swapped(launch: Launch) -> bool:
+    """True if the grid would make an ordinary block, and the block is an argument divided by it."""
+    threads, blocks = launch.grid[0], launch.block[0]
+    if not (threads and blocks and WARP_SIZE <= threads <= MAX_BLOCK_THREADS):
+        return False
+    return any(isinstance(size, int) and abs(size - threads * blocks) < threads for size in launch.arguments)
+
+
 def opt_in_line(launch: Launch) -> list[tuple[Position, str]]:
     return [(launch.opt_in_frame, "the opt-in")] if launch.opt_in_frame else []
 
@@ -74,7 +83,7 @@ def _too_large(launch: Launch, risk: Risk) -> Diagnosis:
     message = f"{subject} grows with `{{name}}`, and {limit}".format(**words)
     advice = Advice(*(text.format(**words) for text in advice))
     if _is_swapped(launch, risk):
-        message, advice = f"the grid and the block look swapped: {message}", _SWAP
+        message, advice = f"the grid and the block look swapped: {message}", SWAP
     most = risk.sizes[0].most if len(risk.sizes) == 1 else None
     evidence = [f"no `min`, test or assertion in the host code keeps `{name}` to {risk.largest:,}"]
     if most is not None and most < _WORTH_NAMING:
@@ -105,4 +114,4 @@ def _is_swapped(launch: Launch, risk: Risk) -> bool:
     """True if the block is the size divided by the grid, and the grid would make an ordinary block."""
     threads = launch.grid[0] or 0
     is_block = risk.limit in (Limit.BLOCK_THREADS, Limit.LAUNCH_BOUNDS)
-    return is_block and 1 < threads <= MAX_BLOCK_THREADS and risk.sizes[0].divisor == threads
+    return is_block and WARP_SIZE <= threads <= MAX_BLOCK_THREADS and risk.sizes[0].divisor == threads

@@ -17,6 +17,9 @@ template <class T> T* upload(const T* host, size_t n) { T* p; cudaMalloc(&p, n *
 struct Shape { unsigned grid, block; };
 Shape shape_for(int n) { Shape shape; shape.block = 32; shape.grid = (n + 31) / shape.block; return shape; }
 [[noreturn]] void fail(const char* why);
+Shape listed(unsigned n) { return {(n + 31) / 32, 32}; }
+template <class T = float> std::vector<T> sample(size_t n) { std::vector<T> v(n); for (T& x : v) x = 1; return v; }
+template <class T> T* copy(const std::vector<T>& v) { T* p; cudaMalloc(&p, v.size() * sizeof(T)); return p; }
 int ask() { return atoi(getenv("N")); }
 """
 
@@ -47,6 +50,8 @@ def allocation(body):
         ("float* a = floats(n + 1); cudaMemcpy(a, 0, 4, 1)", (404, 0)),
         ("float* b = floats(7); float* a = floats(n)", (400, 0)),
         ("float* h = new float[n]; float* a = upload(h, n)", (400, 0)),
+        ("auto h = sample(n); float* a = copy(h)", (400, 0)),
+        ("float* a = (float*)copy(sample<double>(n))", (800, 0)),
         ("float* a = floats(n) + 3", (400, 12)),
         ("float* b = floats(2 * n); float* a = &b[n]", (800, 400)),
         ("char* b; cudaMalloc(&b, 64); float* a = (float*)(b + 8); a++", (64, 12)),
@@ -77,6 +82,7 @@ def test_the_allocation_of_a_pointer(body, expected):
         "float* a = floats(1); auto grow = [&] { cudaMalloc(&a, 4 * n); }; grow()",
         "static float* a; if (!a) cudaMalloc(&a, n)",
         "float* a = floats(n); for (int i = 0; i < 3; i++) a += 4",
+        "auto h = sample(n); h.push_back(1); float* a = copy(h)",
         "float* a = floats(padded(n))",
         "float* a = floats(ask()); n = ask()",
         'float* a = floats(n); scanf("%d", &n)',
@@ -98,6 +104,7 @@ def test_an_allocation_that_is_in_doubt(body):
         ("(n + 31) / 32", 4),
         ("blocks_for(n, 32)", 4),
         ("shape_for(n).grid", 4),
+        ("listed(n).grid", 4),
         ("ceil(n / 32.0)", 4),
         ("(int)ceilf((float)n / 32)", 4),
         ("n / 32 + (n % 32 != 0)", 4),

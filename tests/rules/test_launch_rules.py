@@ -8,7 +8,7 @@ import ptxlint
 from ptxlint.analysis.kernel import Launched
 from ptxlint.core.block import legal_block
 from ptxlint.core.finding import Frame
-from ptxlint.core.launch import Launch
+from ptxlint.core.launch import Launch, Unclamped
 from ptxlint.core.remedy import WidenIndex
 from ptxlint.rules import block_size
 from ptxlint.rules.checks import CHECKS
@@ -50,6 +50,7 @@ WIDE_ROW = "ld.param.u64 %rd6, [k_param_1]; cvt.u64.u32 %rd7, %r198; mul.lo.s64 
 EACH_ROW = loop(store_at("mad.lo.s32 %r5, %r9, %n, %t;"), "%r198", "add.s32 %r9, %r9, 4;", "setp.lt.s32 %p9, %r9, %m;")
 GRID_STRIDE = loop(address(5, "%c", "%r9") + "st.global.u32 [%rd5], %t;", "%i", "add.s32 %r9, %r9, 1024;")
 OPEN = (None, 1, 1)
+N = Unclamped("n")
 
 CASES = {
     "launch-limit": {
@@ -70,6 +71,29 @@ CASES = {
         "oversized, on a GPU that has no such mode": case("warning", shared_bytes=256 * KB),
         "oversized, on sm_107": case("", shared_bytes=327 * KB, ptxas=("sm_107", 32)),
         "more than this GPU has": case("warning", shared_bytes=100 * KB, ptxas=("sm_86", 32)),
+        "over the opt-in": case("error", shared_bytes=96 * KB, opted_in_bytes=64 * KB),
+        "an opt-in with no room": case("warning", USES_TILE, shared_bytes=96 * KB, opted_in_bytes=227 * KB),
+        "over a run-time opt-in": case("warning", exceeds_opt_in=True),
+        "a problem's size as the block": case("warning", block=OPEN, unclamped_block=(N, None, None)),
+        "a size that may be chosen": case(
+            "note", block=OPEN, unclamped_block=(N._replace(may_be_chosen=True), None, None)
+        ),
+        "rows along y": case("note", grid=(1, None, 1), unclamped_grid=(None, N, None)),
+        "shared memory that grows": case("note", unclamped_shared=N, may_opt_in=False),
+        "shared memory that outgrows the opt-in": case("note", unclamped_shared=N, opted_in_bytes=64 * KB),
+        "just the opt-in, and static arrays": case("", USES_TILE, shared_bytes=96 * KB, opted_in_bytes=96 * KB),
+        "the largest opt-in": case("", shared_bytes=96 * KB, opted_in_bytes=227 * KB),
+        "a small opt-in that need not be made": case("", shared_bytes=32 * KB, opted_in_bytes=16 * KB),
+        "a problem's size under a stated block": case("", unclamped_block=(N, None, None)),
+        "rows along x": case("", grid=OPEN, unclamped_grid=(N, None, None)),
+        "tiles too large for an int to outgrow": case(
+            "", grid=(1, None, 1), unclamped_grid=(None, Unclamped("n", 1 << 16), None)
+        ),
+        "rows along a stated y": case("", unclamped_grid=(None, N, None)),
+        "shared memory that grows, and an unknown opt-in": case("", unclamped_shared=N),
+        "shared memory that is kept to the opt-in": case(
+            "", unclamped_shared=N._replace(most=64 * KB), opted_in_bytes=64 * KB
+        ),
         "the largest block": case("", block=(32, 32, 1)),
         "the deepest block": case("", block=(4, 4, 64)),
         "a block of run-time size": case("", block=(None, None, 1)),
@@ -153,6 +177,26 @@ def test_the_advised_block_and_registers_fit():
     assert "at most 896 threads" in found.advice.plain
     assert "max_registers=64" in found.advice.numba
     assert not diagnoses("launch-limit", case("", block=(896, 1, 1), ptxas=("sm_90", 65)))
+
+
+def test_an_unclamped_size_is_named_with_the_value_at_which_the_launch_fails():
+    sizes = (Unclamped("width", divisor=4), Unclamped("height"), None)
+    (found,) = diagnoses("launch-limit", case("", block=(None, None, 2), unclamped_block=sizes))
+    assert found.label == "this launch fails once `width * height` is over 2,048"
+
+
+@pytest.mark.parametrize(
+    ("launch", "is_swapped"),
+    [
+        (case("", block=(4096, 1, 1), grid=(256, 1, 1), n=1 << 20), True),
+        (case("", block=(4096, 1, 1), grid=(256, 1, 1), n=4096), False),
+        (case("", block=OPEN, grid=(256, 1, 1), unclamped_block=(Unclamped("n", 256), None, None)), True),
+        (case("", block=OPEN, grid=(256, 1, 1), unclamped_block=(N, None, None)), False),
+    ],
+)
+def test_a_grid_and_a_block_that_are_swapped(launch, is_swapped):
+    (found,) = diagnoses("launch-limit", launch)
+    assert ("give the grid first" in found.advice.plain) == is_swapped
 
 
 def test_an_overflow_names_its_thread_its_offset_and_a_remedy():

@@ -45,7 +45,7 @@ class FunctionRun(Expressions):
     def run(self, template_arguments: Sequence[Value | Type], arguments: Sequence[Value] | None) -> Value | None:
         """The result, or None if the function never returns. With no `arguments`, the caller is not known."""
         function, parameters = self._function, self._function.parameters or []
-        self._bind_template(template_arguments, parameters, arguments or ())
+        self._bind_template(template_arguments, parameters, arguments)
         self._bind_parameters(arguments)
         self._execute(function.body)
         self._return(UNKNOWN)
@@ -53,11 +53,14 @@ class FunctionRun(Expressions):
             return None
         # From the last, so that `if (a) return x; if (b) return y; return z;` nests as it is written.
         self.state, result = reduce(lambda later, earlier: joined_with(earlier, later), reversed(self._results))
-        specifier = function.node.child_by_field_name("type")
-        layers = [each.type for each in declarator_layers(function.declarator)]
-        if layers == ["pointer_declarator", "function_declarator"] and isinstance(result, Number):
-            return values.convert(result, self.pointer_to(specifier))
-        return values.convert(result, self.type_of(specifier) if len(layers) == 1 else OTHER)
+        return values.convert(result, self._return_type())
+
+    def _return_type(self) -> Type:
+        specifier = self._function.node.child_by_field_name("type")
+        layers = [each.type for each in declarator_layers(self._function.declarator)]
+        if layers == ["pointer_declarator", "function_declarator"]:
+            return self.pointer_to(specifier)
+        return self.type_of(specifier) if len(layers) == 1 else OTHER
 
     def _return(self, value: Value) -> None:
         if self.state is not None:
@@ -141,19 +144,19 @@ class FunctionRun(Expressions):
             self._execute(node.child_by_field_name("body"))
         self.state, self._results, self._breaks = state, results, breaks
 
-    def _bind_template(self, given: Sequence[Value | Type], parameters: list[Node], arguments: Sequence[Value]) -> None:
+    def _bind_template(
+        self, given: Sequence[Value | Type], parameters: list[Node], passed: Sequence[Value] | None
+    ) -> None:
+        is_called, arguments = passed is not None, passed or ()
         deduced = {
             self.text(parameter.child_by_field_name("type")): argument.type
             for parameter, argument in zip(parameters, arguments, strict=False)
             if not isinstance(argument, values.FunctionName)
         }
         for parameter, argument in zip(parameters, arguments, strict=False):
-            layers = [each.type for each in declarator_layers(parameter.child_by_field_name("declarator"))]
-            if layers == ["pointer_declarator"] and isinstance(argument, Number) and argument.pointer:
-                item = OTHER._replace(size=argument.pointer.item_bytes or None)
-                specifier = self.text(parameter.child_by_field_name("type"))
-                deduced[specifier] = deduced.get(specifier) or item
-        written = {self.text(each.child_by_field_name("type")) for each in parameters}
+            if isinstance(argument, Number) and argument.pointer and (item := self._item_name(parameter)):
+                deduced[item] = deduced.get(item) or OTHER._replace(size=argument.pointer.item_bytes or None)
+        written = set(re.findall(r"\w+", " ".join(map(self.text, parameters))))
         for template in self._function.templates:
             is_own = template == self._function.templates[-1] and not self._function.is_member
             for position, parameter in enumerate(operands(template)):
@@ -167,10 +170,21 @@ class FunctionRun(Expressions):
                     if position < len(given):
                         meaning = given[position]
                     elif text in written:
-                        meaning = deduced.get(text) or OTHER
+                        meaning = deduced.get(text) or OTHER if is_type else UNKNOWN
+                    elif is_called and (default := parameter.child_by_field_name("default_type")):
+                        meaning = OTHER._replace(size=self.type_of(default).size)
                 if not is_type and not isinstance(meaning, Type):
                     meaning = values.convert(meaning, self.type_of(parameter.child_by_field_name("type")))
                 self.names[-1][text] = meaning
+
+    def _item_name(self, parameter: Node) -> str:
+        """The `T` of `T* p` or of `const vector<T>& v`."""
+        specifier = self.text(parameter.child_by_field_name("type"))
+        layers = [each.type for each in declarator_layers(parameter.child_by_field_name("declarator"))]
+        if layers == ["pointer_declarator"]:
+            return specifier
+        vector = objects.VECTOR.match(specifier)
+        return specifier[vector.end() : -1].strip() if vector and "pointer_declarator" not in layers else ""
 
     def _declare_parameter(self, parameter: Node, value: Value) -> None:
         declarator = parameter.child_by_field_name("declarator")
@@ -277,7 +291,9 @@ class FunctionRun(Expressions):
                 ]
                 self._each_from_here(arms)
             case "return_statement":
-                self._return(self.evaluate(next(iter(operands(node)), None)))
+                returned = next(iter(operands(node)), None)
+                is_list = returned is not None and returned.type == "initializer_list"
+                self._return(self.initial_value(self._return_type(), returned) if is_list else self.evaluate(returned))
             case "break_statement" | "continue_statement" | "goto_statement" | "throw_statement":
                 self._breaks += [self.state] * (node.type == "break_statement")
                 self.state = None

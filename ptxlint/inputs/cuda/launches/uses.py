@@ -128,6 +128,8 @@ class Uses:
 
     def _is_passed_by_value(self, arguments: Node, position: int) -> bool:
         callee, before = self._callee(arguments), arguments.prev_named_sibling
+        if callee == "cudaLaunchKernelEx" and position > 0:
+            return True
         if builtin_type(callee) or _BY_VALUE.fullmatch(callee) or (before and before.type == "kernel_call_syntax"):
             return True
         name = re.search(r"(\w+)\s*(?:<.*>)?$", callee, re.DOTALL)
