@@ -191,6 +191,11 @@ def test_a_size_in_a_member_or_a_global_variable(text, is_found):
     assert (launch.unclamped_block[0] is not None) == is_found
 
 
+def test_a_block_that_an_earlier_launch_shows_to_be_chosen():
+    found = launches("void go(int n, int t) { k<<<(n + t - 1) / t, t>>>(n, 0); k<<<1, t>>>(t, 0); }")
+    assert [launch.unclamped_block[0] for launch in found] == [None, None]
+
+
 def test_the_grid_and_shared_memory():
     launch = only("k<<<dim3(n, (m + 7) / 8, std::min(m, 65535)), 32, n * sizeof(float)>>>(n, m);")
     assert launch.unclamped_grid == (None, Unclamped("m", 8), None)

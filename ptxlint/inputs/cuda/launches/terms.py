@@ -31,6 +31,8 @@ class Role(Enum):
     SIZES_ALLOCATION = auto()
     SIZES_UPLOAD = auto()
     """It sizes a copy to the device."""
+    CHOSEN_BLOCK = auto()
+    """An earlier launch has it as its block, and divides its grid by it."""
     MAY_BE_TESTED = auto()
     """Code that was not followed may refuse a large one."""
 

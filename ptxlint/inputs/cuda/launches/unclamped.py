@@ -36,8 +36,11 @@ class _Sizes:
         self._grid, self._block = _axes(site.grid), _axes(site.block)
         scalars = (value.term for value in site.arguments if isinstance(value, Number) and value.pointer is None)
         self._passed = [growth for term in scalars for growth in growths(term)]
+        self._divisors = set(inputs(*self._divisors_of_grid()))
 
     def launch(self) -> Launch:
+        for source in self._divisors.intersection(inputs(*self._block)):
+            source.roles.add(Role.CHOSEN_BLOCK)
         known_threads = prod(size for size in self._block if isinstance(size, int) and size > 0)
         block_limits = [min(most, MAX_BLOCK_THREADS // known_threads) for most in MAX_BLOCK_SHAPE]
         x, y, z = map(self._problem_size, self._block, block_limits)
@@ -62,9 +65,9 @@ class _Sizes:
 
     def _meaning(self, growth: Growth) -> _Meaning:
         own = set(growth.inputs)
-        if own.intersection(inputs(*self._divisors_of_grid())):
-            return _Meaning.CHOICE
         roles = {role for source in own for role in source.roles}
+        if own & self._divisors or Role.CHOSEN_BLOCK in roles:
+            return _Meaning.CHOICE
         passed = [other for other in self._passed if own.intersection(other.inputs)]
         if any(own.issuperset(other.inputs) for other in passed) or Role.COUNTS_ELEMENTS in roles:
             return _Meaning.PROBLEM_SIZE
