@@ -106,10 +106,8 @@ def _counted_in_elements(run: Run, array: Parameter, size: int) -> Decision | No
 def of_spare_threads(kernel: Kernel, spare: SpareThreads) -> Iterator[Diagnosis]:
     sizes = listed(assumed_sizes(kernel, spare.host, spare.numbers))
     unit = "program" if kernel.language is Language.TRITON else "block"
-    account = (
-        f"if {sizes}, the grid has {counted(spare.blocks, unit)} along {'xyz'[spare.axis]}, "
-        f"which cover {spare.covered:,} in place of {prod(spare.numbers.values()):,}"
-    )
+    grid = f"the grid has {counted(spare.blocks, unit)} along {'xyz'[spare.axis]}, with room for {spare.covered:,}"
+    account = f"if {sizes}, {grid}" if sizes else f"{grid}, and the size that it was rounded up from is less"
     cause = _no_guard(kernel, spare.axis, spare.accesses)
     for access in spare.accesses:
         array = _array_text(kernel, access)

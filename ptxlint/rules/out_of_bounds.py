@@ -105,10 +105,11 @@ def _from_sizes(launched: Launched) -> Iterator[Diagnosis]:
 
 def _of_tail_guards(launched: Launched, searches: Sequence[Search], shown: Sequence[Access]) -> Iterator[Diagnosis]:
     """Where an array's size is in view, or a shape was invented for it, that has decided."""
-    kernel, judged = launched.kernel, [*shown, *(access for search in searches for access in search.settled)]
-    has_invented_shapes = kernel.language is Language.NUMBA and launched.launch.is_rounded_up
+    kernel, launch = launched.kernel, launched.launch
+    judged = [*shown, *(access for search in searches for access in search.settled)]
+    has_invented_shapes = kernel.language is Language.NUMBA and launch.is_rounded_up and not all(launch.grid)
     for search in () if has_invented_shapes else searches:
-        for spare in unguarded_spare_threads(kernel, search.host):
+        for spare in unguarded_spare_threads(launched, search.host):
             if not any(access in judged for access in spare.accesses):
                 yield from of_spare_threads(kernel, spare)
     for guard, confidence in off_by_one_guards(kernel, [search.host for search in searches], judged):

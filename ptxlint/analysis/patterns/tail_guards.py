@@ -116,13 +116,16 @@ def _relations_at(kernel: Kernel, access: Access) -> Iterator[Relation]:
 
 
 def _axis_of_index(kernel: Kernel, value: Value) -> int | None:
-    """Returns the axis if the value is the block's index times the block's extent, plus the thread's index."""
+    """Returns the axis if the value is a multiple of the block's index, plus what the thread's index alone gives."""
     index = kernel.addresses.of(value)
-    scales = {frozenset(_names(kernel, atoms)): scale for atoms, scale in index.terms}
+    sources = [
+        {source.name for source in kernel.dependence.of(*kernel.addresses.values_in([term]))} for term in index.terms
+    ]
+    of_block = [names for names in sources if not all(name.startswith(("%tid", "%ntid")) for name in names)]
+    if index.constant or len(of_block) != 1 or not sources[1:]:
+        return None
     for axis, name in enumerate(_AXES):
-        block, extent, thread = (f"%{register}.{name}" for register in ("ctaid", "ntid", "tid"))
-        has_block = scales.get(frozenset((block, extent))) == 1 or scales.get(frozenset((block,)), 0) > 1
-        if len(scales) == 2 and not index.constant and has_block and scales.get(frozenset((thread,))) == 1:
+        if of_block[0] <= {f"%ctaid.{name}", f"%ntid.{name}"} and _rises_with(kernel, index, f"%ctaid.{name}"):
             return axis
     return None
 
@@ -142,7 +145,7 @@ def _reaches_the_index(kernel: Kernel, access: Access, axis: int) -> bool:
     """False for `a[i - 1]`, which an index that counts from 1 may use up to `n`."""
     address = kernel.addresses.at(access)
     is_never_less = address.constant >= 0 and all(scale > 0 for _, scale in address.terms)
-    return is_never_less and _rises_with(kernel, address, f"%tid.{_AXES[axis]}")
+    return is_never_less and _rises_with(kernel, address, f"%ctaid.{_AXES[axis]}")
 
 
 def _strides_by(kernel: Kernel, access: Access, bound: Value) -> bool:
@@ -174,6 +177,11 @@ def _is_written_as_below(kernel: Kernel, guard: Relation) -> bool:
 
 
 def _has_another_test(kernel: Kernel, guard: Relation) -> bool:
+    """The guard's copies for a thread's further elements do not count."""
+
+    def is_a_copy(test: Value) -> bool:
+        return test is guard.test or (test.opcode.text == guard.test.opcode.text and guard.other in test.args)
+
     index = kernel.addresses.of(guard.value).terms
-    others = (test for test in kernel.values_of("setp", "min") if test is not guard.test and not _wraps_an_index(test))
+    others = (test for test in kernel.values_of("setp", "min") if not is_a_copy(test) and not _wraps_an_index(test))
     return any(kernel.addresses.of(side).terms == index for test in others for side in test.args[:2])

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ptxlint.analysis.cases.host_numbers import HostNumbers, Numbers
 from ptxlint.analysis.cases.uses import Meaning, Uses
 from ptxlint.analysis.ir.parameters import Parameter, Role
-from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.patterns.tail_guards import InclusiveGuard, inclusive_guards, unguarded_accesses
 from ptxlint.analysis.pointees import declared_pointee
@@ -37,23 +37,37 @@ class SpareThreads(NamedTuple):
     host: HostNumbers
     axis: int
     numbers: Numbers
-    """The sizes whose product the axis rounds up."""
+    """The sizes whose product the axis rounds up. It is empty for a constant grid."""
     blocks: int
     covered: int
     accesses: list[Access]
 
 
-def unguarded_spare_threads(kernel: Kernel, host: HostNumbers) -> Iterator[SpareThreads]:
+def unguarded_spare_threads(launched: Launched, host: HostNumbers) -> Iterator[SpareThreads]:
     for axis in range(3):
-        roundings = host.roundings(axis)
-        if not roundings or any(map(host.is_padded, roundings)):
-            continue
-        accesses = kernel.once(unguarded_accesses, axis)
-        for numbers in host.usual[:1] if accesses else ():
-            sizes = {rounding.size: numbers[rounding.size] for rounding in roundings}
-            blocks, tile = int(evaluate(host.grid[axis], numbers) or 0), roundings[0].tile
-            if 0 < blocks * tile - prod(sizes.values()) <= tile:
-                yield SpareThreads(host, axis, sizes, blocks, blocks * tile, accesses)
+        roundings, blocks = host.roundings(axis), launched.launch.grid[axis]
+        if blocks and _was_rounded_up(launched, axis):
+            if accesses := launched.kernel.once(unguarded_accesses, axis):
+                yield SpareThreads(host, axis, {}, blocks, blocks * launched.shape[axis], accesses)
+        elif roundings and not any(map(host.is_padded, roundings)):
+            accesses = launched.kernel.once(unguarded_accesses, axis)
+            for numbers in host.usual[:1] if accesses else ():
+                sizes = {rounding.size: numbers[rounding.size] for rounding in roundings}
+                blocks, tile = int(evaluate(host.grid[axis], numbers) or 0), roundings[0].tile
+                if 0 < blocks * tile - prod(sizes.values()) <= tile:
+                    yield SpareThreads(host, axis, sizes, blocks, blocks * tile, accesses)
+
+
+def _was_rounded_up(launched: Launched, axis: int) -> bool:
+    """For a constant grid, of which the launch says only that some axis leaves a remainder."""
+    launch, threads = launched.launch, launched.shape[axis]
+    covered = (launch.grid[axis] or 0) * threads
+    if not (launch.is_rounded_up and launched.is_known and all(launch.grid)) or covered in launch.arguments:
+        return False
+    is_only_axis = threads == prod(launched.shape) > 1
+    return is_only_axis or any(
+        isinstance(size, int) and covered - threads < size < covered for size in launch.arguments
+    )
 
 
 def off_by_one_guards(
@@ -110,7 +124,7 @@ def _stops_at_the_bound(host: HostNumbers, guard: InclusiveGuard) -> bool:
     scalars, roundings = dict(enumerate(host.sizes.arguments)), host.roundings(guard.axis)
     if not roundings or not host.usual:
         return False
-    numbers = {**host.usual[0], **{rounding.size: rounding.tile for rounding in roundings}}
+    tile = roundings[0].tile
+    numbers = {**host.usual[0], **{rounding.size: tile for rounding in roundings}}
     bound = prod(evaluate(scalars.get(parameter.position), numbers) or 0 for parameter in guard.bound)
-    blocks, threads = (evaluate(extent[guard.axis], numbers) or 0 for extent in (host.grid, host.block))
-    return bound == blocks * threads > 0
+    return bound == (evaluate(host.grid[guard.axis], numbers) or 0) * tile > 0
