@@ -96,10 +96,14 @@ class HostNumbers:
     def grown(self, numbers: Numbers, names: Collection[str]) -> Numbers | None:
         """Makes these sizes several times as large, and no more or less ragged."""
         for factor in _GROWTHS:
-            added = {name: (factor - 1) * (1 << (numbers[name] - 1).bit_length()) for name in names}
+            added = {name: (factor - 1) * _power_of_two(numbers[name]) for name in names}
             if accepted := self._accepted({name: number + added.get(name, 0) for name, number in numbers.items()}):
                 return accepted
         return None
+
+    def without_remainders(self, numbers: Numbers) -> Numbers | None:
+        """Rounds each ragged size up to a power of two."""
+        return self._accepted({**numbers, **{name: _power_of_two(numbers[name]) for name in self._steps}})
 
     def shrunk(self, numbers: Numbers, names: Collection[str]) -> Iterator[Numbers]:
         """Yields ever larger values for these sizes, from the least that the host accepts."""
@@ -255,6 +259,10 @@ def _buffer(allocation: Allocation, numbers: Numbers) -> Buffer | None:
     return Buffer(size, offset) if size and offset is not None and 0 <= offset < size else None
 
 
+def _power_of_two(least: int) -> int:
+    return 1 << (least - 1).bit_length()
+
+
 def _is_operation(formula: Formula, operators: Collection[str]) -> bool:
     return isinstance(formula, tuple) and formula[0] in operators
 
@@ -264,5 +272,5 @@ def _alternatives(number: int, requirement: Formula, numbers: Numbers) -> Iterat
     operands = _whole_numbers(list(parts(requirement)), numbers)
     constants = sorted({operand for operand in operands if operand and operand > 0})
     yield from (rounded_up(number, constant) for constant in constants if constant < number)
-    yield 1 << (number - 1).bit_length()
+    yield _power_of_two(number)
     yield from (constant + nudge for constant in reversed(constants) for nudge in (0, -1, 1) if constant + nudge)

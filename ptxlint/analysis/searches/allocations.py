@@ -4,6 +4,8 @@ The blocks at the grid's corners are run, with those in which a size ends. An ov
 proven. Any other must not rest on how the unknown sizes compare, since the host may relate them in a way that was not
 followed: it has to stay when each of the array's sizes grows, and when the other sizes are as small as they can be.
 One that needs two of the array's own sizes to differ, as swapped rows and columns do, has to stay when both grow.
+So does one that needs another array's size to be the larger, which is only possible unless that size is the access's
+stride, or is all that guards the spare threads.
 """
 
 from collections.abc import Hashable, Iterator, Sequence
@@ -106,12 +108,22 @@ class Search:
         grown = (host.grown(numbers, [name]) for name in own)
         if verdict := vote(self._launched, other_block, next(least, None), *grown):
             return verdict
-        if not sizes[1:] or not self._are_extents(sizes):
-            return None
-        if vote(self._launched, host.equal(numbers, sizes)):
+        may_be_mixed_up = bool(sizes[1:]) and self._are_extents(sizes) and access in self.settled
+        if not may_be_mixed_up or vote(self._launched, host.equal(numbers, sizes)):
             return None
         verdict = vote(self._launched, other_block, host.grown(numbers, sizes))
-        return verdict._replace(confidence=Confidence.POSSIBLE) if verdict and others else verdict
+        if verdict is None or not others or self._strides_by(access, others):
+            return verdict
+        # A bound from another array may be known to be the smaller one, but then it would not let spare threads in.
+        needs_spare_threads = not vote(self._launched, host.without_remainders(numbers))
+        return verdict if needs_spare_threads else verdict._replace(confidence=Confidence.POSSIBLE)
+
+    def _strides_by(self, access: Access, sizes: Sequence[str]) -> bool:
+        """True if one of these sizes is a scalar that multiplies an index in the access's address."""
+        kernel, scalars = self._kernel, dict(enumerate(self.host.sizes.arguments))
+        factors = kernel.addresses.values_in(term for term in kernel.addresses.at(access).terms if term[0][1:])
+        parameters = filter(None, (kernel.parameters.get(factor.name) for factor in factors))
+        return any(scalars.get(parameter.position) in sizes for parameter in parameters)
 
     def _are_extents(self, sizes: Sequence[str]) -> bool:
         return {name for names in self.host.arrays.values() for name in names}.issuperset(sizes)
