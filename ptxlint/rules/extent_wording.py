@@ -55,7 +55,7 @@ def _size_name(kernel: Kernel, host: HostNumbers, name: str) -> str:
     for noun, extents in (("grid", host.grid), ("block", host.block)):
         if name in extents:
             return f"the {noun}'s {'xyz'[extents.index(name)]}"
-    return "a size"
+    return "the size"
 
 
 def cause_of_overrun(run: Run, fault: BadAccess, access: Access) -> Decision | None:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.parameters import Parameter, Role
-from ptxlint.analysis.ir.values import Value, is_special
+from ptxlint.analysis.ir.values import Value, is_special, location_of
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.memory.affine import Sum
@@ -20,6 +20,7 @@ from ptxlint.analysis.memory.dependence import is_data
 from ptxlint.analysis.ranges.guards import Relation
 
 _AXES = "xyz"
+_MOST_NESTED = 8
 
 
 class InclusiveGuard(NamedTuple):
@@ -45,7 +46,7 @@ def unguarded_accesses(kernel: Kernel, axis: int) -> list[Access]:
     return [
         access
         for access in _of_arguments(kernel)
-        if _rises_with(kernel, kernel.addresses.at(access), block)
+        if _rises_with(kernel, _address(kernel, access), block)
         and any(is_special(source, "%tid") for source in kernel.dependence.of(access.base))
     ]
 
@@ -94,6 +95,22 @@ def _is_computed_from(kernel: Kernel, test: Value, register: str) -> bool:
     )
 
 
+def _address(kernel: Kernel, access: Access) -> Sum:
+    return _with_or_as_sum(kernel, kernel.addresses.at(access))
+
+
+def _with_or_as_sum(kernel: Kernel, index: Sum) -> Sum:
+    """The compiler writes a sum as an `or` where its terms share no bits, as a tile's start and a lane's offset do."""
+    addresses = kernel.addresses
+    for _ in range(_MOST_NESTED):
+        values = ((atom, addresses.atoms[atom].value) for atoms, _ in index.terms for atom in atoms)
+        atom, joined = next(((atom, value) for atom, value in values if value and value.op == "or"), (0, None))
+        if joined is None:
+            break
+        index = index.substituted(atom, addresses.expanded(joined.args[0]).plus(addresses.expanded(joined.args[1])))
+    return index
+
+
 def _rises_with(kernel: Kernel, address: Sum, register: str) -> bool:
     scales = [term[1] for term in address.terms if register in _names(kernel, term[0])]
     return bool(scales) and min(scales) > 0
@@ -117,7 +134,7 @@ def _relations_at(kernel: Kernel, access: Access) -> Iterator[Relation]:
 
 def _axis_of_index(kernel: Kernel, value: Value) -> int | None:
     """Returns the axis if the value is a multiple of the block's index, plus what the thread's index alone gives."""
-    index = kernel.addresses.of(value)
+    index = _with_or_as_sum(kernel, kernel.addresses.of(value))
     sources = [
         {source.name for source in kernel.dependence.of(*kernel.addresses.values_in([term]))} for term in index.terms
     ]
@@ -143,7 +160,7 @@ def _factors(kernel: Kernel, value: Value) -> tuple[Parameter, ...]:
 
 def _reaches_the_index(kernel: Kernel, access: Access, axis: int) -> bool:
     """False for `a[i - 1]`, which an index that counts from 1 may use up to `n`."""
-    address = kernel.addresses.at(access)
+    address = _address(kernel, access)
     is_never_less = address.constant >= 0 and all(scale > 0 for _, scale in address.terms)
     return is_never_less and _rises_with(kernel, address, f"%ctaid.{_AXES[axis]}")
 
@@ -178,9 +195,10 @@ def _is_written_as_below(kernel: Kernel, guard: Relation) -> bool:
 
 def _has_another_test(kernel: Kernel, guard: Relation) -> bool:
     """The guard's copies for a thread's further elements do not count."""
+    place = location_of(guard.test)
 
     def is_a_copy(test: Value) -> bool:
-        return test is guard.test or (test.opcode.text == guard.test.opcode.text and guard.other in test.args)
+        return test is guard.test or (place is not None and location_of(test) == place and guard.other in test.args)
 
     index = kernel.addresses.of(guard.value).terms
     others = (test for test in kernel.values_of("setp", "min") if not is_a_copy(test) and not _wraps_an_index(test))

@@ -114,7 +114,7 @@ class _Kernels:
             return
         variants = Variants(self._triton, kernel, site.name, self._capability)
         for index in covering(signatures, kernel.fn):
-            variants.add(signatures[index], givens[index][1:])
+            variants.add(signatures[index], givens[index][1:], readings[index])
         offsets = [
             offset
             for signature, (given, *_), reading in zip(signatures, givens, readings, strict=True)

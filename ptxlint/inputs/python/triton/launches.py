@@ -6,7 +6,7 @@ import ast
 import contextlib
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..decorated.messages import Place
@@ -19,6 +19,7 @@ from ..evaluate.source import keyword, last_name
 from ..signature.facts import MOST_CASES, Facts, every_case
 from ..signature.reader import ArgumentReader
 from ..signature.values import Unknown, Value, is_constant, is_number
+from ..worker.messages import SeenSizes
 from .sites import Site, launched_kernel
 from .sizes import Sizes
 
@@ -51,6 +52,8 @@ class Reading(NamedTuple):
     arguments: Arguments
     grid: tuple[int | None, ...] = ()
     place: Place | None = None
+    formulas: Callable[[Mapping[str, Any], Sequence[str]], SeenSizes | None] = lambda *_: None
+    """Gives the host's formulas for the constants that were compiled in, and the names of the other parameters."""
 
 
 def find_launches(site: Site, runs: list[Scope], project: Project) -> list[Origin]:
@@ -108,7 +111,11 @@ def read_launch(launch: Origin, names: list[str], project: Project, language: An
             origin = Origin(nodes[name], scope)
             arguments[name] = given(origin, value)._replace(size=sizes.elements(origin) or sizes.number(origin))
         grid = sizes.grid(launch, {name: value for name, value in case.items() if isinstance(value, int)})
-        return Reading(arguments, grid, (scope.source.path, call.lineno, call.col_offset + 1))
+
+        def formulas(constants: Mapping[str, Any], passed: Sequence[str]) -> SeenSizes | None:
+            return sizes.formulas(launch, constants, list(map(case.get, passed)))
+
+        return Reading(arguments, grid, (scope.source.path, call.lineno, call.col_offset + 1), formulas)
 
     cases = every_case(project, read, MOST_CASES)
     if cases is None:

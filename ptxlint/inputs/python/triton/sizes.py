@@ -8,14 +8,16 @@ from __future__ import annotations
 import ast
 import copy
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..evaluate.origins import Tracer
 from ..evaluate.scopes import Origin
 from ..evaluate.source import last_name
 from ..signature.facts import Facts
-from ..signature.values import Array, Value
+from ..signature.sizes import Configuration, with_sizes
+from ..signature.values import Array, RoundedUp, Value
+from ..worker.messages import SeenLaunch, SeenSizes
 
 
 class Sizes:
@@ -40,6 +42,31 @@ class Sizes:
 
     def grid(self, launch: Origin, constants: Mapping[str, Any]) -> tuple[int | None, ...]:
         """`constants` are what a grid that is a function is given."""
+        values = (self._facts.value(*extent) for extent in self._extents(launch, constants))
+        return tuple(int(value) if isinstance(value, int) else None for value in values)
+
+    def formulas(self, launch: Origin, constants: Mapping[str, Any], passed: Sequence[Value]) -> SeenSizes | None:
+        """Returns those of the grid and of the `passed` arguments, or None if the launch is in doubt."""
+        extents, call = self._extents(launch, constants), launch.node
+        if not 1 <= len(extents) <= 3 or not isinstance(call, ast.Call):
+            return None
+        grid = tuple(self._facts.value(*extent) for extent in extents)
+        place, tests = SeenLaunch(launch.scope.source.path, call.lineno), self._facts.known_tests()
+        found = with_sizes(place, Configuration(grid, 1, 0), passed, tests, [None] * len(passed)).host_sizes
+        if not found or self._facts.is_doubtful:
+            return None
+        axes, conditions = list(found[0].grid), list(found[0].conditions)
+        for axis, (blocks, (node, scope)) in enumerate(zip(grid, extents, strict=True)):
+            # A constant size gets a name, since the number of programs alone does not show the remainder.
+            match blocks, node:
+                case RoundedUp(), ast.UnaryOp(_, ast.BinOp(ast.UnaryOp(_, size))):
+                    name = f"{'' if isinstance(size, ast.Constant) else ast.unparse(size)}#axis{axis}"
+                    axes[axis] = "ceil", ("truediv", name, blocks.divisor)
+                    conditions.append(("==", name, self._facts.value(size, scope)))
+        sizes: SeenSizes = found[0]._replace(grid=tuple(axes), block=(), conditions=tuple(conditions))
+        return sizes
+
+    def _extents(self, launch: Origin, constants: Mapping[str, Any]) -> Sequence[Origin]:
         subscript = getattr(launch.node, "func", None)
         if not isinstance(subscript, ast.Subscript):
             return ()
@@ -47,13 +74,14 @@ class Sizes:
         if len(origins) != 1:
             return ()
         node, scope = origins[0]
-        body = node.body if isinstance(node, ast.Lambda) else node
-        if not isinstance(body, ast.Tuple | ast.List):
+        match node:
+            case ast.Lambda(_, body) | ast.FunctionDef(body=[ast.Return(ast.expr() as body)]):
+                node = body
+        if not isinstance(node, ast.Tuple | ast.List):
             return ()
         # A copy stands outside the lambda, so its names are looked up where the lambda is written.
-        extents = (_Plain(constants).visit(copy.deepcopy(extent)) for extent in body.elts)
-        values = (self._facts.value(ast.fix_missing_locations(extent), scope) for extent in extents)
-        return tuple(int(value) if isinstance(value, int) else None for value in values)
+        extents = (_Plain(constants).visit(copy.deepcopy(extent)) for extent in node.elts)
+        return [Origin(ast.fix_missing_locations(extent), scope) for extent in extents]
 
     def _shape(self, tensor: Origin) -> tuple[int, ...] | None:
         """Returns None for a slice or a transpose, whose shape does not give its strides."""

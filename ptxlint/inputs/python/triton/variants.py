@@ -12,7 +12,7 @@ from typing import Any
 from ..decorated.messages import Compiled, Entry, SeenOffset
 from ..worker.messages import SeenLaunch
 from .arguments import GUESSES, Guess, Signature, Signatures
-from .launches import Arguments
+from .launches import Arguments, Reading
 
 MOST_VARIANTS = 16
 """Each takes Triton a second or more."""
@@ -26,6 +26,8 @@ class _Variant:
     signature: Signature
     ptx: str
     alternatives: list[tuple[Signature, str]]
+    reading: Reading
+    """The first of its launches, under which the alternatives are judged."""
     launches: list[SeenLaunch] = field(default_factory=list)
 
 
@@ -43,20 +45,20 @@ class Variants:
         self.left_out: list[str] = []
         """Each completes the sentence "it is not checked ..."."""
 
-    def add(self, signatures: Signatures, other_configurations: list[Arguments]) -> None:
+    def add(self, signatures: Signatures, other_configurations: list[Arguments], reading: Reading) -> None:
         """Takes one launch."""
         first = signatures.under(GUESSES[0])
         if len(self._variants) >= MOST_VARIANTS and first.key not in self._attempts:
             self.left_out.append(f"past the first {MOST_VARIANTS} sets of constants and types that its launches give")
             return
-        guess = next((guess for guess in GUESSES if self._keep(signatures, guess, other_configurations)), None)
+        guess = next((guess for guess in GUESSES if self._keep(signatures, guess, other_configurations, reading)), None)
         if guess is None:
             error = self._attempt(first)
             assert isinstance(error, Exception)
             self.rejected.append((first, error))
             return
         for turn in range(guess.turn + 1, signatures.turns(first)):
-            if not self._keep(signatures, other := guess._replace(turn=turn), other_configurations):
+            if not self._keep(signatures, other := guess._replace(turn=turn), other_configurations, reading):
                 guessed = ", ".join(signatures.under(other).guessed)
                 self.left_out.append(f"for the guessed constants {guessed}, which Triton rejects")
 
@@ -69,12 +71,15 @@ class Variants:
                 folder,
                 ptxas=os.path.join(folder, "backends", "nvidia", "bin", "ptxas"),
                 alternatives=[
-                    (ptx, [self._entry(other, ptx, [_launch(other)], offsets)]) for other, ptx in variant.alternatives
+                    (ptx, [self._entry(other, ptx, [_launch(other, variant.reading)], offsets)])
+                    for other, ptx in variant.alternatives
                 ],
                 settle_with=_SETTLE,
             )
 
-    def _keep(self, signatures: Signatures, guess: Guess, other_configurations: list[Arguments]) -> bool:
+    def _keep(
+        self, signatures: Signatures, guess: Guess, other_configurations: list[Arguments], reading: Reading
+    ) -> bool:
         signature = signatures.under(guess)
         ptx = self._attempt(signature)
         if isinstance(ptx, Exception):
@@ -86,8 +91,8 @@ class Variants:
             )
             builds = ((other, self._attempt(other)) for other in others if other.key != signature.key)
             alternatives = [(other, text) for other, text in builds if isinstance(text, str)]
-            self._variants[signature.key] = _Variant(signature, ptx, alternatives)
-        self._variants[signature.key].launches.append(_launch(signature))
+            self._variants[signature.key] = _Variant(signature, ptx, alternatives, reading)
+        self._variants[signature.key].launches.append(_launch(signature, reading))
         return True
 
     def _attempt(self, signature: Signature) -> str | Exception:
@@ -126,6 +131,12 @@ def _doubts(signatures: Signatures, guess: Guess, ptx: str) -> Iterator[Signatur
         yield signatures.under(guess._replace(real="fp64"))
 
 
-def _launch(signature: Signature) -> SeenLaunch:
+def _launch(signature: Signature, reading: Reading) -> SeenLaunch:
+    """A guessed constant may be a flag that says whether the tiles fit, so the grid is then left out."""
     values = (leaf.value for leaf in signature.passed)
-    return SeenLaunch(arguments=tuple(value if isinstance(value, int | float) else None for value in values))
+    constants = {leaf.name: leaf.value for leaf in signature.leaves if leaf.path in signature.constants}
+    sizes = None if signature.guessed else reading.formulas(constants, [leaf.name for leaf in signature.passed])
+    return SeenLaunch(
+        arguments=tuple(value if isinstance(value, int | float) else None for value in values),
+        host_sizes=(sizes,) if sizes else (),
+    )
