@@ -1,7 +1,7 @@
 """Finds the accesses that no tail guard protects, and those whose guard lets one thread too many through.
 
     i = blockIdx.x * blockDim.x + threadIdx.x
-    a[i] = 0                    unguarded along x: the kernel never tests `blockIdx.x`
+    a[i] = 0                    unguarded along x: the kernel never limits `blockIdx.x`
     if (i <= n) a[i] = 0        an inclusive guard
 
 Neither is a fault by itself, since the grid may fit exactly, and the array may have n + 1 elements.
@@ -38,10 +38,10 @@ class InclusiveGuard(NamedTuple):
 
 
 def unguarded_accesses(kernel: Kernel, axis: int) -> list[Access]:
-    """Returns those that move on with each thread and each block, if no test or clamp looks at the block's index."""
+    """Returns those that move on with each thread and each block, if no test or clamp limits the block's index."""
     block = f"%ctaid.{_AXES[axis]}"
     for test in kernel.values_of("setp", "set", "min", "max"):
-        if not test.opcode.is_float and not _wraps_an_index(test) and _is_computed_from(kernel, test, block):
+        if not test.opcode.is_float and _is_computed_from(kernel, test, block) and _may_be_a_limit(kernel, test):
             return []
     return [
         access
@@ -83,6 +83,13 @@ def _wraps_an_index(test: Value) -> bool:
     """Numba tests each signed subscript for being negative."""
     is_of_sign = test.op == "setp" and test.opcode.comparison == "lt" and test.opcode.is_signed
     return is_of_sign and test.args[1].op == "const" and test.args[1].number == 0
+
+
+def _may_be_a_limit(kernel: Kernel, test: Value) -> bool:
+    """False for `i == 0`, `i > 0` and `i % 2 == 1`."""
+    if test.op != "setp" or test.args[1].op != "const" or test.args[1].number not in (0, 1):
+        return True
+    return not _wraps_an_index(test) and any(source.op != "special" for source in kernel.dependence.of(test))
 
 
 def _is_computed_from(kernel: Kernel, test: Value, register: str) -> bool:
