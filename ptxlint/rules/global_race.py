@@ -23,9 +23,10 @@ Where data picks the element of a plain update, it is a warning if the code show
 Any other `a[index[i]] += x` is a note, since the indices may all differ. So is an update under a test that may admit
 one thread for each element, such as `colour[i] == c`, and a gradient step in the manner of Hogwild.
 
-It also finds one random state that several threads advance, a total or a histogram that is cleared in the launch whose
-atomics add to it, and a count that is read back after `__syncthreads()` while other blocks still add to it. In Triton
-and Warp it reports only lost updates and cleared totals.
+It also finds `blockIdx.x * gridDim.x` in the index of a store, where `blockDim.x` is meant. It finds one random state
+that several threads advance, a total or a histogram that is cleared in the launch whose atomics add to it, and a count
+that is read back after `__syncthreads()` while other blocks still add to it. In Triton and Warp it reports only lost
+updates and cleared totals.
 
 `ptxlint run` also finds two plain stores, and races that the data decides. A race that it sees is an error.
 
@@ -72,18 +73,25 @@ lost updates are part of the method.
 from collections.abc import Iterator
 
 from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.patterns.block_pitches import WrongPitch, wrong_pitches
 from ptxlint.analysis.proofs.protocols import awaited_flags, unmodelled_instructions
 from ptxlint.analysis.run import Run
 from ptxlint.analysis.searches.compiled_layouts import counts, has_compiled_layout, may_race
 from ptxlint.analysis.searches.races import global_races, rereads_global_memory
 from ptxlint.analysis.searches.updates import lost_updates, unfinished_totals
 from ptxlint.analysis.trials import Trials
+from ptxlint.core.finding import Confidence
 from ptxlint.rules.race_wording import UNFINISHED, races_of_run, races_of_trials, unmodelled
-from ptxlint.rules.rule import Checks, Diagnosis, Unmodelled
+from ptxlint.rules.rule import Advice, Checks, Diagnosis, Unmodelled
+from ptxlint.rules.wording import pointing_at
 
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis | Unmodelled]:
     kernel = launched.kernel
+    if pitches := list(wrong_pitches(launched)):
+        # Any other race of the kernel very likely follows from this.
+        yield from map(_overlapping_blocks, pitches)
+        return
     if not (may_race(launched) if has_compiled_layout(launched) else kernel.once(rereads_global_memory)):
         return
     if kernel.once(unmodelled_instructions):
@@ -100,6 +108,25 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis | Unmodelled]:
         yield from races_of_trials(found)
         if launched.once(Trials).typical.execution.ending != "finished":
             yield UNFINISHED
+
+
+def _overlapping_blocks(found: WrongPitch) -> Diagnosis:
+    axis = found.axis
+    return Diagnosis(
+        found.store.instruction,
+        Confidence.LIKELY,
+        "blocks store to the same elements, since the index steps by the number of blocks and not by their size",
+        Advice(
+            "multiply the block's index by the block's size",
+            cuda=f"write `blockIdx.{axis} * blockDim.{axis}` in place of `blockIdx.{axis} * gridDim.{axis}`",
+            numba=f"multiply `cuda.blockIdx.{axis}` by `cuda.blockDim.{axis}`, not by `cuda.gridDim.{axis}`",
+            opencl="use `get_global_id`, or multiply `get_group_id` by `get_local_size`, not by `get_num_groups`",
+        ),
+        label="neighbouring blocks overlap here",
+        related=pointing_at(found.product, "this multiplies by the number of blocks"),
+        assumes=("the grid has several blocks, and fewer than a block has threads",),
+        holds_for_any_block=True,
+    )
 
 
 def check_run(run: Run) -> Iterator[Diagnosis]:

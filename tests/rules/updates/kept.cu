@@ -127,6 +127,8 @@ __global__ void one_block(const int* k, int* h, int n) {
     __syncthreads();
     if (i < n) atomicAdd(&h[k[i]], 1);
 }
+__global__ void square_launch(float* out) { out[blockIdx.x * gridDim.x + threadIdx.x] = threadIdx.x; }
+__global__ void row_of_blocks(float* out) { out[blockIdx.y * gridDim.x + blockIdx.x] = 1; }
 
 void launch(int n) {
     int* keys;
@@ -136,5 +138,6 @@ void launch(int n) {
     cudaMalloc(&sums, 5000 * sizeof(float));
     enough_elements<<<20, 256>>>(keys, weights, sums, 5000);
     launched_alone<<<1, 1>>>(keys, keys, n);
+    square_launch<<<64, 64>>>(sums);
     one_block<<<1, 256>>>(keys, keys, n);
 }

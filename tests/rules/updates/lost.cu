@@ -139,6 +139,7 @@ __global__ void read_back(const int* k, float* sizes, float* shares) {
     __syncthreads();
     shares[i] = 1 / sizes[k[i]];
 }
+__global__ void steps_by_the_grid(float* out) { out[blockIdx.x * gridDim.x + threadIdx.x] = threadIdx.x; }
 
 void launch() {
     int* keys;
