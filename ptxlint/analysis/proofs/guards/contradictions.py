@@ -224,7 +224,7 @@ class _Search:
         return is_one_block_each if size.terms else size.constant % _USUAL_BLOCK == 0
 
     def _is_one_row(self, access: WrittenAccess) -> bool:
-        """True for a Triton tile of one axis. A matrix product's inputs are often whole tiles, though it masks its result."""
+        """True for Triton's tiles of one axis. A matrix product often masks only its result, and pads its inputs."""
         judged = self._accesses if access.action == "load" else [access]
         tiles = (self._symbols.grid_roots(*other.subscripts) for other in judged)
         return all(sum(self._symbols[root].origin is Origin.THREAD for root in roots) <= 1 for roots in tiles)

@@ -125,7 +125,7 @@ class Grounds:
         return any(self._symbols[atom].roots >= atoms_of(bound.margin) for atom in atoms)
 
     def _chooses_between_parts(self, access: WrittenAccess, test: WrittenTest, bound: Bound) -> bool:
-        """True if the kernel reads with the index just where the test fails, as with a tree's leaves and inner nodes."""
+        """True if the kernel reads with the index just where the test fails, as with a tree's inner nodes."""
         loads = (other for other in self._trace.accesses if other.action == "load" and other is not access)
         return self._is_bounded_in((load for load in loads if fails(load.path, bound)), test, bound)
 

@@ -1,0 +1,102 @@
+"""What `out-of-bounds` makes of a contradicted guard, once the compiled code and the host's launch are known."""
+
+import pytest
+
+import ptxlint
+from tests.engine.test_numba import checked
+
+HEADER = """template <int Kind> __device__ float fetch(const float* p, int at);
+template <> __device__ float fetch<0>(const float* p, int at) { return p[at]; }
+template <> __device__ float fetch<1>(const float* p, int at) { return p[0]; }
+"""
+FILLS = "if (i < n) out[i] = a[i]; else out[i] = 0;"
+READS_FIRST = "float v = a[i]; __syncthreads(); if (i < n) out[i] = v;"
+FORGETS = "float v = 0; if (i < n) v = a[i]; out[i] = v;"
+FIXES_UP = "if (i >= n) return; float v = a[i - 1]; __syncthreads(); if (i == 0) v = 0; out[i] = v;"
+# Each has its body, its launch, and the severities. In a body, a semicolon ends a line.
+KERNELS = {
+    "unlaunched": (READS_FIRST, "", ["warning"]),
+    "exact_grid": (READS_FIRST, "<<<4, 256>>>(some, other, 1024)", ["note"]),
+    "padded_input": (READS_FIRST, "<<<blocks, 256>>>(padded, exact, n)", []),
+    "exact_output": (FILLS, "<<<blocks, 256>>>(exact, exact, n)", ["warning"]),
+    "padded_output": (FILLS, "<<<blocks, 256>>>(exact, padded, n)", []),
+    "forgotten": (FORGETS, "", ["note"]),
+    "forgotten_and_rounded": (FORGETS, "<<<blocks, 256>>>(some, other, n)", ["warning"]),
+    "neighbour": (FIXES_UP, "", ["warning"]),
+    "neighbour_with_halo": (FIXES_UP, "<<<blocks, 256>>>(padded + 1, exact, n)", []),
+    "specialised": ("float v = fetch<0>(a, i); if (i < n) out[i] = v;", "", ["warning"]),
+    "specialised_otherwise": ("float v = fetch<1>(a, i); if (i < n) out[i] = v;", "", []),
+    "not_compiled": ("float v = 0; if (sizeof(int) == 2) v = a[i]; if (i < n) out[i] = v;", "", []),
+    "either": (
+        "int y = blockIdx.y; if (i >= n && y >= n) return; out[y * n + i] = 1; a[y * n + i] = 2;",
+        "",
+        ["warning"] * 2,
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    folder, text = tmp_path_factory.mktemp("guards"), '#include "fetch.h"\n'
+    for name, (body, launch, _) in KERNELS.items():
+        lines = f"int i = blockIdx.x * blockDim.x + threadIdx.x; {body}".replace("; ", ";\n")
+        text += f'extern "C" __global__ void {name}(float* a, float* out, int n) {{\n{lines}\n}}\n'
+        if launch:
+            text += f"""void launch_{name}(float* some, float* other, int n) {{
+                int blocks = (n + 255) / 256;
+                float *exact, *padded;
+                cudaMalloc(&exact, n * sizeof(float));
+                cudaMalloc(&padded, (blocks * 256 + 1) * sizeof(float));
+                {name}{launch};
+            }}\n"""
+    (folder / "fetch.h").write_text(HEADER)
+    (folder / "k.cu").write_text(text)
+    report = ptxlint.check(folder / "k.cu", select=["out-of-bounds"], ptxas="off", min_severity="note", all_sites=True)
+    assert len(report.kernels) == len(KERNELS) and not report.errors
+    return report
+
+
+def findings_in(report, name):
+    return [finding for finding in report.findings if name in finding.kernels]
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_the_launch_and_the_build_weigh_a_contradiction(report, name):
+    assert [finding.severity for finding in findings_in(report, name)] == KERNELS[name][2]
+
+
+def test_a_finding_quotes_the_access_and_points_to_the_guard(report):
+    (finding,) = findings_in(report, "unlaunched")
+    assert finding.message == "`a[i]` is read before `i < n` tests its index"
+    assert [label.frame.line for label in finding.related] == [finding.line + 2]
+
+
+def test_a_case_that_shows_the_same_fault_adds_its_thread(report):
+    (finding,) = findings_in(report, "exact_output")
+    assert "just where `i < n`" in finding.message
+    assert "writes `out[" in finding.evidence[0].text
+
+
+def test_an_access_in_a_header_is_shown_with_its_call(report):
+    (finding,) = findings_in(report, "specialised")
+    assert finding.path.endswith("fetch.h") and finding.line == 2
+    assert finding.inlined_at[0].path.endswith("k.cu")
+
+
+def test_the_accesses_of_one_guard_have_one_cause(report):
+    first, second = findings_in(report, "either")
+    assert first.cause == second.cause
+
+
+def test_a_numba_guard_that_is_always_true(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    source = """
+        @cuda.jit("void(int32[:], int32[:])")
+        def k(keys, counts):
+            for n in range(cuda.grid(1), keys.size, cuda.gridsize(1)):
+                if keys[n] >= 0 or keys[n] < counts.size:
+                    cuda.atomic.add(counts, keys[n], 1)
+    """
+    (finding,) = checked(source, select=["out-of-bounds"]).findings
+    assert finding.severity == "warning"
+    assert "the same result for every index" in finding.message and "`and`" in finding.help
