@@ -13,6 +13,19 @@ enough to fill a block.
 It is silent on launches that fit their arrays exactly, on Numba's negative indices, and on what only an unknown
 parameter or loaded data could cause. It knows the size behind a C++ pointer only from a recorded launch.
 
+It also finds a kernel that contradicts its own guard, in CUDA C++, OpenCL, Numba, Triton and Warp. This needs the
+source, and no launch. A test shows that an index can be out of range, and yet the index is used:
+
+- before the test: above `if (i >= n) return;`, in `a[i] > 0 && i < n`, or before a neighbour is clamped or replaced;
+- in the test's `else`, after its block, or in Triton without the mask;
+- under a test that lets it through: `x < w || y < h`, `i >= 0 || i < n`, C's `0 <= i < n`, or an unsigned `i - 1 >= 0`.
+
+That is a warning if something shows that the test marks the end of this very array: its own `shape`, the host's
+allocation or rounded grid, another access to the element under the test, or a value that is thrown away where the test
+fails. It is a note if the test only guards another array, or if no thread of the launch fails it. It is silent if the
+kernel limits the index in any other way, or if the host pads the array. It does not read a function that has a label
+or a syntax error, nor an elementwise kernel.
+
 Under `ptxlint run` it is an error for any access outside its allocation or variable, and for one through a
 pointer that is null, has been freed, or leads to the host's memory. It is a warning for a load whose value is
 discarded. An index that leaves one row for the next, or a view for the rest of its allocation, is not seen by the run.

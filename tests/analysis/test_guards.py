@@ -73,6 +73,9 @@ IN_C = {
     "if (x < w && y < h) { float v = a[(y - 1) * w + x]; if (y == 0) v = 0; out[y * w + x] = v; }": (
         "BEFORE a[(y - 1) * w + x]"
     ),
+    "float v = a[blockIdx.x]; if (blockIdx.x >= n) return; out[i] = v;": "BEFORE a[blockIdx.x]?",
+    "float v = a[i]; if (i >= 4096) return; out[i] = v;": "BEFORE a[i]?",
+    "float v = a[m + i]; if (i >= n) return; out[i] = v;": "BEFORE a[m + i]?",
     "if (i < n) out[i] = 1; __syncthreads(); s[t] = out[i];": "OUTSIDE out[i]",
     "float v = 0; if (i < n) v = a[i]; out[i] = v;": "OUTSIDE out[i]?",
     "if (i < n) out[i] = a[i]; else out[i] = 0;": "ELSE out[i]",
@@ -80,6 +83,8 @@ IN_C = {
     "if (x < w && y < h) out[y * w + x] = 1; else out[y * w + x] = 0;": "ELSE out[y * w + x]",
     "if (x < w || y < h) out[y * w + x] = 1;": "EITHER out[y * w + x]",
     "if (x >= w && y >= h) return; out[y * m + x] = 1;": "EITHER out[y * m + x]",
+    "if (x < w || y < w) out[y * w + x] = 1;": "EITHER out[y * w + x]",
+    "if (x < m || y < m) out[y * w + x] = 1;": "EITHER out[y * w + x]?",
     "if (sloppy(x, y, w, h)) out[y * w + x] = 1;": "EITHER out[y * w + x]",
     "int u, v; split(i, w, u, v); if (u >= w and v >= h) return; out[i] = 1;": "EITHER out[i]",
     "if (i < n) { int j = keys[i]; if (j >= 0 || j < m) atomicAdd(&out[j], 1); }": "ALWAYS_TRUE atomicAdd(&out[j], 1)",
@@ -132,6 +137,9 @@ SOUND_C = [
     "if (i < n) { const float* p = a + m; float v = p[i - 1]; if (i == 0) v = 0; out[i] = v; }",
     "{ int i = 0; out[0] = a[i]; } if (i < n) out[i] = 1;",
     "if (i < n) { int j = keys[i]; float v = a[j]; if (j >= m) v = b[j]; out[i] = v; }",
+    "if (i < m || i >= 200) out[i] = 0;",
+    "if (y > 0 && x < w) { float v = a[y * w + x - 1]; if (x == 0) v = 0; out[y * w + x] = v; }",
+    "if (i >= n) out[i] = 0;",
     "KERNEL_LOOP(j, n) { float v = a[j]; if (j < m) out[j] = v; }",
 ]
 IN_NUMBA = {

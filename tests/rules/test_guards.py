@@ -16,6 +16,7 @@ FIXES_UP = "if (i >= n) return; float v = a[i - 1]; __syncthreads(); if (i == 0)
 # Each has its body, its launch, and the severities. In a body, a semicolon ends a line.
 KERNELS = {
     "unlaunched": (READS_FIRST, "", ["warning"]),
+    "unrelated_grid": (FORGETS, "<<<rand(), 256>>>(exact, exact, n)", ["note"]),
     "exact_grid": (READS_FIRST, "<<<4, 256>>>(some, other, 1024)", ["note"]),
     "padded_input": (READS_FIRST, "<<<blocks, 256>>>(padded, exact, n)", []),
     "exact_output": (FILLS, "<<<blocks, 256>>>(exact, exact, n)", ["warning"]),

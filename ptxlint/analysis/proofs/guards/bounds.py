@@ -21,6 +21,7 @@ from ptxlint.analysis.proofs.guards.symbols import Origin, Symbols, atoms_of, co
 from ptxlint.analysis.proofs.guards.trace import WrittenTest
 
 _ONE = Sum((), 1)
+_WIDEST_BORDER = 16
 
 
 class Fit(Enum):
@@ -43,7 +44,7 @@ class Bound(NamedTuple):
     fit: Fit = Fit.PLAIN
     scale: Sum = _ONE
     excess: Sum = Sum()
-    """How far past the size's last multiple the subscript is when the test first fails."""
+    """The subscript when the test first fails, without its multiples of the size."""
 
 
 def bounds_on(symbols: Symbols, subscript: Sum, test: WrittenTest) -> Iterator[Bound]:
@@ -71,11 +72,10 @@ def _bound(symbols: Symbols, subscript: Sum, margin: Sum) -> Bound | None:
     signs = {number > 0 for number in coefficients(scale)}
     if len(signs) != 1 or symbols.varying(scale) or symbols.varying(rest) & symbols.varying(tested):
         return None
-    if signs == {True} and symbols.varying(limit):
-        return None
-    if signs == {True}:
-        return _lower_bound(symbols, margin, tested, scale.times(negative(limit).shifted(-1)).plus(rest))
-    return _upper_bound(symbols, margin, negative(tested), limit.shifted(1), negative(scale), rest)
+    if signs == {False}:
+        return _upper_bound(symbols, margin, negative(tested), limit.shifted(1), negative(scale), rest)
+    failing = scale.times(negative(limit).shifted(-1)).plus(rest)
+    return None if symbols.varying(limit) else _lower_bound(symbols, margin, tested, failing)
 
 
 def _lower_bound(symbols: Symbols, margin: Sum, index: Sum, failing: Sum) -> Bound | None:
@@ -84,7 +84,9 @@ def _lower_bound(symbols: Symbols, margin: Sum, index: Sum, failing: Sum) -> Bou
     can_fail = is_signed or min(coefficients(margin)) < 0
     lowest = coefficients(symbols.uniform_part(failing))
     has_unknown_offset = Origin.LOADED in symbols.origins(symbols.varying_part(failing))
-    return Bound(margin, index, None) if can_fail and lowest and max(lowest) < 0 and not has_unknown_offset else None
+    if not can_fail or has_unknown_offset or max(lowest, default=0) >= 0:
+        return None
+    return Bound(margin, index, None, excess=failing)
 
 
 def _upper_bound(symbols: Symbols, margin: Sum, index: Sum, limit: Sum, scale: Sum, rest: Sum) -> Bound | None:
@@ -115,9 +117,9 @@ def _implies(condition: Condition, bound: Bound) -> bool:
         return (any if condition.needs_all else all)(_implies(part, bound) for part in condition.parts)
     if condition.flaw:
         return False
-    sides = (
-        [condition.difference] if condition.relation == ">=" else [condition.difference, negative(condition.difference)]
-    )
+    sides = [condition.difference]
+    if condition.relation != ">=":
+        sides.append(negative(condition.difference))
     if condition.relation == "!=":
         return bound.margin.shifted(1) in sides
     return any(side.terms == bound.margin.terms and side.constant <= bound.margin.constant for side in sides)
@@ -138,7 +140,7 @@ def _is_failure(condition: Condition, bound: Bound) -> bool:
 
 def is_limited(symbols: Symbols, path: Path, bound: Bound) -> bool:
     """True if the path may keep the index in range, by the bound's own test or by another."""
-    if implies(path, bound):
+    if implies(path, bound) or (bound.size is None and _skips_the_first_row(symbols, path, bound)):
         return True
     limited = {atom for condition in path for atom in _limited_by(symbols, condition, bound)}
     rising = {atom for atoms, scale in bound.margin.terms for atom in atoms if scale > 0 and symbols[atom].varies}
@@ -147,6 +149,19 @@ def is_limited(symbols: Symbols, path: Path, bound: Bound) -> bool:
     falling = symbols.varying(bound.margin) - rising
     beyond_the_block = {atom for atom in falling if symbols[atom].origin is not Origin.THREAD}
     return all(_is_among(symbols, atom, limited) for atom in beyond_the_block or falling)
+
+
+def _skips_the_first_row(symbols: Symbols, path: Path, bound: Bound) -> bool:
+    """True under `y > 0`, where `a[y * w + x - 1]` stays in the array though x is 0."""
+    others = symbols.varying(bound.excess)
+    for comparison in (condition for condition in path if isinstance(condition, Comparison)):
+        tested, limit = symbols.varying_part(comparison.difference), symbols.uniform_part(comparison.difference)
+        if not tested.terms or not symbols.varying(tested) <= others:
+            continue
+        is_raised = min(coefficients(tested)) > 0 > max(coefficients(limit), default=0)
+        if (comparison.relation == ">=" and is_raised) or (comparison.relation == "!=" and limit == Sum()):
+            return True
+    return False
 
 
 def _is_among(symbols: Symbols, atom: int, limited: set[int]) -> bool:
@@ -237,11 +252,12 @@ def _is_another_bound(symbols: Symbols, condition: Condition, bound: Bound) -> b
     tested, limit = symbols.varying_part(condition.difference), symbols.uniform_part(condition.difference)
     if is_opposite_side(symbols, condition, bound):
         return True
-    if condition.relation != ">=" or not tested.terms or not set(tested.terms).isdisjoint(bound.margin.terms):
+    products = {atoms for atoms, _ in tested.terms}
+    if condition.relation != ">=" or not products or any(atoms in products for atoms, _ in bound.tested.terms):
         return False
     is_data = Origin.LOADED in symbols.origins(tested) and Origin.LOADED not in symbols.origins(bound.tested)
     is_upper = min(coefficients(tested)) < 0 and max(coefficients(limit), default=0) > 0
-    is_lower = min(coefficients(tested)) > 0 and not limit.terms
+    is_lower = min(coefficients(tested)) > 0 and not limit.terms and limit.constant >= -_WIDEST_BORDER
     return not is_data and (is_upper or is_lower)
 
 
@@ -254,5 +270,6 @@ def is_opposite_side(symbols: Symbols, comparison: Comparison, bound: Bound) -> 
 
 
 def is_never_negative(uniform: Sum) -> bool:
-    """A size is taken to be larger than any literal beside it."""
-    return all(scale > 0 for _, scale in uniform.terms) if uniform.terms else uniform.constant >= 0
+    """A size is taken to be larger than a stencil's border."""
+    least = -_WIDEST_BORDER if uniform.terms else 0
+    return uniform.constant >= least and all(scale > 0 for _, scale in uniform.terms)

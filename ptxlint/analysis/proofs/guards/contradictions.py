@@ -30,7 +30,7 @@ from ptxlint.analysis.proofs.guards.conditions import (
     negated,
 )
 from ptxlint.analysis.proofs.guards.grounds import Ground, Grounds
-from ptxlint.analysis.proofs.guards.symbols import Origin, coefficients, negative
+from ptxlint.analysis.proofs.guards.symbols import Origin, atoms_of, coefficients, negative
 from ptxlint.analysis.proofs.guards.trace import Trace, WrittenAccess, WrittenTest
 from ptxlint.core.language import Language
 from ptxlint.source.queries.routine import Written
@@ -128,9 +128,20 @@ class _Search:
                 yield Contradiction(access, 0, test, bound, Mistake.EITHER, Ground.GUARD, True, condition.written)
 
     def _needs_every_bound(self, access: WrittenAccess, condition: Condition, bound: Bound) -> bool:
-        """True for a choice between bounds whose indices all go into the access's subscripts."""
-        tested = self._symbols.grid_roots(*(part.difference for part in comparisons_in([condition])))
-        return is_too_weak(self._symbols, condition, bound) and tested <= self._symbols.grid_roots(*access.subscripts)
+        """True for a choice between bounds whose indices all go into the access's subscripts.
+
+        `x < R || y < R` picks out a border, unless R is the length of the rows.
+        """
+        symbols, margins = self._symbols, [part.difference for part in comparisons_in([condition])]
+        if not is_too_weak(symbols, condition, bound):
+            return False
+        limits = {symbols.uniform_part(margin) for margin in margins}
+        is_border = (
+            len(limits) == 1
+            and not access.subscripts[1:]
+            and not any(atoms_of(limit) & atoms_of(access.subscripts[0]) for limit in limits)
+        )
+        return not is_border and symbols.grid_roots(*margins) <= symbols.grid_roots(*access.subscripts)
 
     def _judged(self, access: WrittenAccess, axis: int, test: WrittenTest, bound: Bound) -> Contradiction | None:
         grounds = self._grounds
@@ -194,7 +205,7 @@ class _Search:
         if _skips_one_index(test, bound) and not ends_a_loop:
             return None
         if mistake is Mistake.ELSE:
-            return grounds.of_an_else(access, bound)
+            return grounds.of_an_else(access, test, bound)
         if test.is_clamp:
             return Ground.CLAMP if grounds.is_clamped(access, test, bound) else None
         return grounds.of_an_unguarded_access(access, test, bound)

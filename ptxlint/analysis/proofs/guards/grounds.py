@@ -60,13 +60,13 @@ class Grounds:
         axes = (axis,) if access.subscripts[1:] else (0, None)
         return any(self._symbols.is_extent_of(bound.size, access.array, own) for own in axes)
 
-    def of_an_else(self, access: WrittenAccess, bound: Bound) -> Ground | None:
+    def of_an_else(self, access: WrittenAccess, test: WrittenTest, bound: Bound) -> Ground | None:
         """An `else` that does more than store a constant most likely works on another part of the array."""
         if bound.size is None:
             return Ground.GUARD if access.stores_a_constant else None
         if bound.fit is Fit.ROW:
             return Ground.PITCH
-        if not access.stores_a_constant or not self._symbols.spans_the_grid(bound.tested):
+        if not access.stores_a_constant or not self._guards_an_array(test, bound):
             return None
         # Rows of another pitch may be those of a padded array.
         return Ground.UNBOUNDED if bound.scale.terms else Ground.DEFAULT
@@ -87,7 +87,7 @@ class Grounds:
             return Ground.DISCARDED
         if is_before and any(fails(path[-1:], bound) for path in self._trace.returns):
             return Ground.EXIT
-        return Ground.UNBOUNDED if self._guards_another_array(test, bound) else None
+        return Ground.UNBOUNDED if self._guards_an_array(test, bound) else None
 
     def is_specialised(self, access: WrittenAccess, test: WrittenTest, bound: Bound) -> bool:
         """True for the fast arm of `if (EVEN) a[i] else if (i < n) a[i]`, whose condition promises the bound."""
@@ -160,7 +160,7 @@ class Grounds:
         stores = (access for access in self._trace.accesses if access.action != "load")
         return [store for store in stores if Origin.ARRAY not in self._symbols.origins(store.array)]
 
-    def _guards_another_array(self, test: WrittenTest, bound: Bound) -> bool:
+    def _guards_an_array(self, test: WrittenTest, bound: Bound) -> bool:
         if bound.size is None or not self._symbols.spans_the_grid(bound.tested) or bound.fit is Fit.OFFSET:
             return False
         guarded = (other for other in self._trace.accesses if implies(other.path, bound))

@@ -14,9 +14,11 @@ from ptxlint.analysis.proofs.guards.symbols import Origin, Symbol, Symbols
 from ptxlint.core.formulas import Allocation, Formula, HostSizes, evaluate, unknowns
 from ptxlint.core.launch import Launch
 
-_RAGGED_SIZES = ((1009, 1013, 1019, 1021, 1031, 1033), (5021, 307, 2003, 613, 3001, 911))
-_ROUND_SIZES = ((1024,), (4096,))
+_RAGGED_SIZES = ((1009, 6), (5021, -34))
+"""The first unknown's value, and the step to the next one's. Two unrelated unknowns change places between them."""
+_ROUND_SIZES = ((1024, 1024), (65536, -1024))
 """For a host that allows no ragged ones."""
+_MOST_PADDING = 4096
 
 
 class Support(Enum):
@@ -65,7 +67,7 @@ def _samples(sizes: HostSizes) -> Iterator[dict[str, int]]:
     # An unknown in the block is a block size, and no problem's.
     block = dict.fromkeys(unknowns(*sizes.block), 32)
     for choices in (_RAGGED_SIZES, _ROUND_SIZES):
-        samples = [{name: values[at % len(values)] for at, name in enumerate(names)} | block for values in choices]
+        samples = [{name: first + at * step for at, name in enumerate(names)} | block for first, step in choices]
         allowed = [sample for sample in samples if all(evaluate(test, sample) for test in sizes.conditions)]
         if allowed:
             yield from allowed
@@ -93,14 +95,20 @@ class _Sample:
         failing = self._least(bound.size.times(bound.scale).plus(self._symbols.uniform_part(bound.excess)))
         length = self._length(position, found, item_bytes) if bound.fit is Fit.PLAIN else None
         if margin is not None and margin >= 0:
-            return Support.NEVER_FAILS
-        if failing is not None and length is not None:
-            # Where the grid is not known to pass the size, nothing shows that any thread gets there.
-            return Support.LONGER if failing < length else Support.ALLOCATION if margin is not None else Support.NONE
+            return Support.NEVER_FAILS if self._are_related(margin, 0) else Support.NONE
         first_thread = self._least(self._without_threads(bound.margin))
         is_in_last_block = margin is not None and first_thread is not None and first_thread >= 0
+        if failing is not None and length is not None and self._are_related(failing, length):
+            if failing < length:
+                return Support.LONGER
+            is_reached = is_in_last_block or (margin is not None and not self._numbers)
+            return Support.ALLOCATION if is_reached else Support.NONE
         has_blocks = Origin.BLOCK in self._symbols.origins(bound.tested)
         return Support.ROUNDED_UP if is_in_last_block and has_blocks and bound.fit is not Fit.OFFSET else Support.NONE
+
+    def _are_related(self, first: int, second: int) -> bool:
+        """Sizes that are far apart may come from different unknowns, whose invented values say nothing."""
+        return not self._numbers or max(first, second) <= 4 * min(first, second) + _MOST_PADDING
 
     def _without_threads(self, polynomial: Sum) -> Sum:
         threads = {atom for atom in self._symbols.varying(polynomial) if self._symbols[atom].origin is Origin.THREAD}
