@@ -251,6 +251,7 @@ between(i32, np.int64(4), i32, block=B)
 by_value(f32, np.float32(1), np.float32(2), block=B)
 grid.prepare("P2i").prepared_call((1, 1), B, i32.gpudata, 4, 8)
 twice.prepare("Pd")
+twice.prepared_call((1, 1), plain, 2.5)
 twice.prepared_async_call((1, 1), B, stream(), plain, 2.5)
 """)
 

@@ -183,7 +183,10 @@ class Launches:
         if method == _PREPARE:
             types = prepared(Origin(use.call.args[0], use.scope), self._tracer) if use.call.args else None
             return None if types is None or facts.may_test_types() else SeenCall(*place, "pycuda-format", tuple(types))
-        values, origins = _parts(use, site, facts)[1], self._argument_origins(use, site)
+        configuration, values = _parts(use, site, facts)
+        if method in _PREPARED and not isinstance(configuration.block, tuple):
+            return None  # Where `prepare` was given the block, the first argument stands in its place.
+        origins = self._argument_origins(use, site)
         is_in_doubt = facts.may_test_types() or not facts.has_certain_callers(use.scope)
         if not isinstance(values, tuple) or (origins is None and is_in_doubt):
             return None
