@@ -21,6 +21,7 @@ from ptxlint.execute.results import BadAccess
 from ptxlint.rules.rule import Advice, Decision, Diagnosis
 from ptxlint.rules.wording import parameter_text
 
+_POINTER_BYTES = 8
 _FOR_NO_GUARD = Advice(
     "pass the size to the kernel, and let the threads whose index is not below it skip their accesses",
     cuda="guard the accesses with the size, as in `if (i < n) { ... }`, and keep any barrier outside the guard",
@@ -163,4 +164,7 @@ def _bound_text(guard: InclusiveGuard) -> str:
 
 def _array_text(kernel: Kernel, access: Access) -> str:
     array = kernel.aliasing.parameter(access)
-    return parameter_text(array) if array else "its array"
+    if array is None:
+        return "its array"
+    is_struct = kernel.variables[kernel.aliasing.arrays(access)[0].name].size > _POINTER_BYTES
+    return f"an array in {parameter_text(array)}" if is_struct else parameter_text(array)

@@ -10,11 +10,11 @@ PRELUDE = """#include <cassert>
 #define I int(blockIdx.x * blockDim.x + threadIdx.x)
 #define Y int(blockIdx.y * blockDim.y + threadIdx.y)
 #define STRIDE int(gridDim.x * blockDim.x)
+__device__ bool inside(int index, int size) { return index <= size; }
 """
 LINE = "(n + 255) / 256, 256"
 TILES = "dim3((n + 15) / 16, (m + 15) / 16), dim3(16, 16)"
 ROWS = "(m + 127) / 128, 128"
-ROW_SUM = "if (I < m) {{ float s = 0; for (int k = 0; {}; k++) s += a[I * n + k]; b[I] = s; }}"
 # A kernel's body, the elements of `a`, the launch, and whether it overruns. `b` has m elements.
 ALLOCATED = {
     "no_guard": ("a[I] = 1;", "n", LINE, True),
@@ -35,8 +35,8 @@ ALLOCATED = {
     "both_axes": ("if (I < n && Y < m) a[Y * n + I] = 1;", "n * m", TILES, False),
     "swapped": ("if (I < n && Y < m) a[I * n + Y] = 1;", "n * m", TILES, True),
     "wrong_bound": ("if (I < n) b[I] = 1;", "n", ROWS, True),
-    "last_iteration": (ROW_SUM.format("k <= n").replace("s += a[I * n + k]", "a[I * n + k] = k"), "n * m", ROWS, True),
-    "whole_row": (ROW_SUM.format("k < n"), "n * m", ROWS, False),
+    "last_iteration": ("if (I < m) for (int k = 0; k <= n; k++) a[I * n + k] = k;", "n * m", ROWS, True),
+    "whole_row": ("if (I < m) for (int k = 0; k < n; k++) a[I * n + k] = k;", "n * m", ROWS, False),
 }
 # A kernel's parameters and body, the host's code if there is any, and the severity.
 FLOATS = "float* a, const float* b, int n"
@@ -52,6 +52,7 @@ UNALLOCATED = {
     "inclusive_under_its_grid": ("int* a, int k", "if (I <= k) a[I] = 1;", f"K<<<{LINE}>>>((int*)a, n);", "warning"),
     "grid_for_one_more": (FLOATS, "if (I <= n) a[I] = b[I];", "K<<<(n + 1 + 255) / 256, 256>>>(a, a, n);", None),
     "inclusive": (FLOATS, "if (I > n) return; a[I] = b[I];", "", "warning"),
+    "in_a_helper": (FLOATS, "if (inside(I, n)) a[I] = b[I];", "", "warning"),
     "pitch": ("int* a, int k", "if (I <= k) a[Y * k + I] = 1;", "", "warning"),
     "table": ("int* a, int n", "if (I <= n) a[I] = 1;", "", "note"),
     "below_one_more": (FLOATS, "if (I < n + 1) a[I] = b[I];", "", None),
@@ -139,6 +140,12 @@ def test_a_bound_that_may_be_the_smaller_of_two_sizes_is_a_note(tmp_path):
         tmp_path / "k.cu", program("k", body, "100 * n", "1, 128", "n = atoi(text[1]), m = atoi(text[2])")
     )
     assert severities(report, "k") == {"note"}
+
+
+def test_a_bound_in_a_struct_is_named(tmp_path):
+    text = "struct Span { float* a; int n; };\n__global__ void k(Span s) { if (I <= s.n) s.a[I] *= 2; }"
+    (cause,) = report_of(tmp_path / "k.cu", text).causes
+    assert cause.message == "this guard lets through the thread whose index equals `s.n`"
 
 
 NUMBA_HOST = "a = cuda.device_array(n, np.float32)\n    k[(n + 255) // 256, 256](cuda.device_array_like(a), n)"

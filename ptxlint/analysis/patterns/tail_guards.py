@@ -17,6 +17,7 @@ from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.memory.affine import Sum
 from ptxlint.analysis.memory.dependence import is_data
+from ptxlint.analysis.pointees import field_at
 from ptxlint.analysis.ranges.guards import Relation
 
 _AXES = "xyz"
@@ -155,14 +156,21 @@ def _axis_of_index(kernel: Kernel, value: Value) -> int | None:
 
 
 def _factors(kernel: Kernel, value: Value) -> tuple[Parameter, ...]:
-    """Returns nothing unless the value is a product of whole parameters."""
+    """Returns nothing unless the value is a product of parameters."""
     bound = kernel.addresses.of(value)
     if bound.constant or len(bound.terms) != 1 or bound.terms[0][1] != 1:
         return ()
-    factors = kernel.addresses.values_in(bound.terms)
-    if not all(factor.op == "param" and factor.name in kernel.parameters and not factor.number for factor in factors):
-        return ()
-    return tuple(kernel.parameters[factor.name] for factor in factors)
+    factors = [_as_parameter(kernel, factor) for factor in kernel.addresses.values_in(bound.terms)]
+    return tuple(filter(None, factors)) if all(factors) else ()
+
+
+def _as_parameter(kernel: Kernel, value: Value) -> Parameter | None:
+    """A field of a struct is given as a member of its parameter, if its name is known."""
+    parameter = kernel.parameters.get(value.name) if value.op == "param" else None
+    if parameter is None or 8 * kernel.variables[value.name].size <= value.opcode.bits:
+        return parameter
+    field = field_at(kernel, parameter, value.number)
+    return parameter._replace(member=f".{field}") if field else None
 
 
 def _reaches_the_index(kernel: Kernel, access: Access, axis: int) -> bool:
@@ -196,8 +204,10 @@ def _is_written_as_below(kernel: Kernel, guard: Relation) -> bool:
     if any(side.strip("()").endswith("+1") for side in sides):
         return True
     first, *others = _factors(kernel, guard.other)
-    is_one_name = first.role is Role.SCALAR and not others
-    return bool(is_one_name and sides and line and first.name and first.name not in line.names())
+    place = location_of(guard.test)
+    if not (sides and place and first.name) or first.role is not Role.SCALAR or first.member or others:
+        return False
+    return not any(frame and first.name in frame.names() for frame in map(kernel.source, place.chain()))
 
 
 def _has_another_test(kernel: Kernel, guard: Relation) -> bool:

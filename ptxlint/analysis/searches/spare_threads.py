@@ -79,7 +79,7 @@ def off_by_one_guards(
             continue
         if any(_makes_room_for_one_more(host, guard) for host in hosts):
             continue
-        bound = {word for parameter in guard.bound for word in words_in(parameter.name or "")}
+        bound = {word for parameter in guard.bound for word in words_in(parameter.member or parameter.name or "")}
         arrays = {array for access in guard.accesses if (array := kernel.aliasing.parameter(access))}
         if any(_stops_at_the_bound(host, guard) for host in hosts):
             yield guard, Confidence.LIKELY

@@ -146,6 +146,33 @@ def tuned(x, out, n, M: tl.constexpr, N: tl.constexpr):
 
 @pytest.mark.system
 @pytest.mark.parametrize(
+    ("mask", "host", "count"),
+    [
+        ("None", "grid = lambda meta: (triton.cdiv(n, meta['BLOCK']),)", 1),
+        ("None", "grid = (triton.cdiv(1000, 256),)", 1),
+        ("None", "grid = (triton.cdiv(1024, 256),)", 0),
+        ("None", "assert n % 256 == 0; grid = (triton.cdiv(n, 256),)", 0),
+        ("at < n", "grid = (triton.cdiv(n, 256),)", 0),
+        ("at <= n", "grid = (triton.cdiv(n, 256),)", 1),
+    ],
+)
+def test_a_grid_that_is_rounded_up_needs_a_mask(project, packages, mask, host, count):  # noqa: F811
+    text = f"""
+@triton.jit
+def fill(x, n, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(x + at, 1.0, mask={mask})
+
+def call(x, n):
+    {host}
+    fill[grid](x, n, BLOCK=256)
+"""
+    report = check(HEAD + text, python=packages)
+    assert (len(report.kernels), [finding.rule for finding in report.findings]) == (1, ["out-of-bounds"] * count)
+
+
+@pytest.mark.system
+@pytest.mark.parametrize(
     ("text", "kernels"), [(ARGUMENTS, 11), (VARIANTS, 4), (GUESSES, 4)], ids=["arguments", "variants", "guesses"]
 )
 def test_each_kernel_is_checked_and_only_sure_faults_are_shown(project, packages, text, kernels):  # noqa: F811
