@@ -3,15 +3,21 @@
 ## What it finds
 
 An access past either end of a shared, local, constant or `__device__` array, or of the dynamic shared memory that the
-launch gives. In Numba also an access past the end of an array argument: a guard on the wrong axis, `i + 1`, `<=`, or no
-guard under `forall` or a grid that is rounded up. A run of the block on the CPU gives the thread and the index.
+launch gives. Also an access past either end of a Numba array, or of an array that the host's code allocates in C++,
+CuPy or PyCUDA: a guard on the wrong axis or against the wrong size, `i + 1`, `<=`, a wrong stride, a vector's tail, a
+size in elements rather than bytes, or no guard under `forall` or a grid that is rounded up. A run of the block on the
+CPU gives the thread and the index.
 
 It is an error for a store that the code and its launch alone decide. It is a warning if ordinary inputs lead to it: the
 overrun must then show at every size that reaches its line, down to 1, though a size that a tail guard tests stays large
 enough to fill a block.
 
-It is silent on launches that fit their arrays exactly, on Numba's negative indices, and on what only an unknown
-parameter or loaded data could cause. It knows the size behind a C++ pointer only from a recorded launch.
+Where the array's size is not in view, two faults are warnings: a grid that is rounded up, as by Triton's `cdiv`, for a
+kernel that never limits its index along that axis; and `i <= n` where the grid, a row's pitch or the bound's name shows
+that `n` is a count. The second needs no launch. It is a note if nothing shows that.
+
+It is silent on launches that fit their arrays exactly, on sizes that the host pads or asserts to be multiples, on
+Numba's negative indices, and on what only an unknown parameter or loaded data could cause.
 
 It also finds a kernel that contradicts its own guard, in CUDA C++, OpenCL, Numba, Triton and Warp. This needs the
 source, and no launch. A test shows that an index can be out of range, and yet the index is used:
@@ -56,7 +62,8 @@ for (int k = 0; k < TAPS; ++k) sum += taps[k] * in[i + k];
 
 ## When to ignore it
 
-When a load's value is thrown away and you know that the memory beyond the array exists.
+When a load's value is thrown away and you know that the memory beyond the array exists. Where a size is always a
+multiple of the block, assert that in the host's code.
 """
 
 from collections.abc import Hashable, Iterator, Sequence
