@@ -89,6 +89,20 @@ def test_the_accesses_of_one_guard_have_one_cause(report):
     assert first.cause == second.cause
 
 
+def test_a_kernel_that_a_macro_defines_is_read_in_the_function_that_it_calls(tmp_path):
+    (tmp_path / "k.cu").write_text(
+        f"""template <class T> __device__ void copy(const T* a, T* out, int n) {{
+            int i = blockIdx.x * blockDim.x + threadIdx.x;
+            {READS_FIRST}
+        }}
+        #define COPY(T) __global__ void copy_##T(const T* a, T* out, int n) {{ copy(a, out, n); }}
+        COPY(float)
+        """
+    )
+    (finding,) = ptxlint.check(tmp_path / "k.cu", select=["out-of-bounds"], ptxas="off").findings
+    assert (finding.line, finding.severity) == (3, "warning")
+
+
 def test_a_numba_guard_that_is_always_true(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     source = """

@@ -62,7 +62,7 @@ def unguarded_accesses(launched: Launched) -> Iterator[Unguarded]:
     for found, access in written.found:
         item_bytes = _item_bytes(kernel, found, access)
         support = host_support(launch, written.symbols, found, item_bytes, written.routine.find_constant)
-        if support is Support.NEVER_FAILS and (launch.is_observed or launch.is_recorded):
+        if support is Support.NEVER_FAILS and (launch.is_observed or launch.is_recorded) and not launch.host_sizes:
             # The sizes of one run say nothing of the next.
             support = Support.NONE
         is_weak = not found.is_likely and support is Support.NEVER_FAILS
@@ -76,19 +76,33 @@ def unguarded_accesses(launched: Launched) -> Iterator[Unguarded]:
 
 
 def _written(kernel: Kernel) -> _Written | None:
-    first = kernel.body.first_location
-    start = first.chain()[-1] if first else None
-    line = kernel.source(start) if kernel.language in (*_PYTHON, Language.CUDA, Language.OPENCL) else None
     try:
-        routine = line.routine() if line else None
-        if start is None or routine is None:
+        if (function := _outermost_function(kernel)) is None:
             return None
-        symbols, found, _ = _reading(kernel, Function(routine, start.file))
+        symbols, found, _ = _reading(kernel, function)
     except (LimitError, RecursionError):
         kernel.left_out[_TOO_LARGE] = None
         return None
     compiled = ((written, _compiled_access(kernel, symbols, written)) for written in found)
-    return _Written(routine, symbols, [(written, access) for written, access in compiled if access])
+    return _Written(function.routine, symbols, [(written, access) for written, access in compiled if access])
+
+
+def _outermost_function(kernel: Kernel) -> Function | None:
+    """A kernel that a macro defines has no source of its own, but often only calls one function that has."""
+    first = kernel.body.first_location
+    if first is None or kernel.language not in (*_PYTHON, Language.CUDA, Language.OPENCL):
+        return None
+    start = first.chain()[-1]
+    if routine := _routine_at(kernel, start):
+        return Function(routine, start.file, is_kernel=True)
+    called = list(kernel.once(_inlined_lines).get((start.file, start.line), {}).values())
+    routine = _routine_at(kernel, called[0]) if len(called) == 1 else None
+    return Function(routine, called[0].file) if routine else None
+
+
+def _routine_at(kernel: Kernel, location: Location) -> Routine | None:
+    line = kernel.source(location)
+    return line.routine() if line else None
 
 
 def _reading(kernel: Kernel, function: Function) -> _Reading:
@@ -117,8 +131,7 @@ def _readings_of(function: Function, language: Language) -> list[_Reading]:
 def _compiled_callee(kernel: Kernel, call: _Line, name: str) -> Function | None:
     """The line table says which overload or specialisation was inlined, also from a header."""
     for location in kernel.once(_inlined_lines).get(call, {}).values():
-        line = kernel.source(location)
-        if line is not None and (routine := line.routine()) and routine.name == name:
+        if (routine := _routine_at(kernel, location)) and routine.name == name:
             return Function(routine, location.file)
     return None
 

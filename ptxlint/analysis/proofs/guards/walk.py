@@ -35,6 +35,8 @@ _ARRAY_DECLARATIONS = ("shared.array", "local.array")
 class Function(NamedTuple):
     routine: Routine
     file: int
+    is_kernel: bool = False
+    """Only a kernel's parameters are the launch's arguments."""
 
 
 FindCompiled = Callable[[SourcePlace, str], Function | None]
@@ -45,7 +47,8 @@ def trace_of(kernel: Function, find_compiled: FindCompiled, budget: Budget, *, i
     walk = _Walk(kernel, find_compiled, budget, is_python=is_python)
     for position, parameter in enumerate(kernel.routine.parameters):
         name, is_pointer = parameter.name.partition("#")[0], parameter.type is Type.POINTER
-        number = walk.symbols.named(None, Symbol(Origin.PARAMETER, name, position=position, is_pointer=is_pointer))
+        argument = position if kernel.is_kernel else None
+        number = walk.symbols.named(None, Symbol(Origin.PARAMETER, name, position=argument, is_pointer=is_pointer))
         walk.declared[parameter.name] = parameter
         walk.values[parameter.name] = Term(number, type=parameter.type)
     walk.run(kernel.routine.body)
