@@ -150,3 +150,9 @@ def test_two_reads_of_a_member_are_one_value_unless_the_method_may_change_it(bet
     methods = f"void shrink() {{ n = other.n; }} void go() {{ int blocks = n; {between} k<<<blocks, 1>>>(0, n); }}"
     (launch,) = read(f"struct S {{ int n; {methods} }};", [ENTRY], KERNEL)[ENTRY].launches
     assert (launch.host_sizes[0].grid[0] == launch.host_sizes[0].arguments[1]) == is_same
+
+
+def test_a_struct_that_may_be_a_copy_is_not_constructed():
+    text = "struct P { int n; P(int unused) : n(96) {} }; void go(Other o) { P p(o.get()); k<<<1, p.n>>>(0, 0); }"
+    (launch,) = read(text, [ENTRY], KERNEL)[ENTRY].launches
+    assert launch.block[0] is None

@@ -2,6 +2,7 @@
 
 The user's preprocessed code is indexed (`program`) and its host functions are run on constants (`interpreter`), and on
 what the unknown sizes are multiples of (`residues`). The launches that this meets are tied to PTX entries (`entries`).
-Where a block shape rests on C++ that the interpreter does not follow, such as a struct or a method, the host compiler
-can be asked as well (`host_compiler`).
+A number that is not known keeps how it was computed (`terms`), which gives the launch's `formulas`, and tells which
+sizes are `unclamped`. Where a block shape rests on C++ that the interpreter does not follow, such as a struct or a
+method, the host compiler can be asked as well (`host_compiler`).
 """

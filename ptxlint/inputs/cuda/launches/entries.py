@@ -14,7 +14,8 @@ from ptxlint.inputs.cuda.launches.interpreter import Interpreter, OverBudgetErro
 from ptxlint.inputs.cuda.launches.opt_ins import falls_short, in_force
 from ptxlint.inputs.cuda.launches.program import Declared, Program
 from ptxlint.inputs.cuda.launches.sites import OptIn, Site
-from ptxlint.inputs.cuda.launches.values import FunctionName, Number, Type, Value, known
+from ptxlint.inputs.cuda.launches.types import OTHER, POINTER, Type, builtin_type
+from ptxlint.inputs.cuda.launches.values import FunctionName, Number, Value, known
 from ptxlint.ptx.names import instance_name, is_mangled, parameter_types, readable_name, template_arguments
 from ptxlint.toolchain.preprocessed import OwnCode
 
@@ -176,7 +177,7 @@ def _launch(site: Site, types: Sequence[Type], code: OwnCode) -> Launch:
 
 
 def _has_same_bytes(value: Value, parameter: Type) -> bool:
-    if parameter == values.POINTER:
+    if parameter == POINTER:
         return isinstance(value, Number) and value.pointer is not None
     own = value.type if isinstance(value, Number) else None
     return own is not None and own.size == parameter.size and (own.kind == "float") == (parameter.kind == "float")
@@ -223,7 +224,7 @@ def _parameter_types(entry: str, declared: list[Declared], program: Program) -> 
         spellings = [re.sub(r"\bconst\b|\w+$", "", program.tree.text(each)) for each in parameters]
     pointers = (re.search(r"\*\s*(?:const|restrict|__restrict__|\s)*$", each) for each in spellings)
     return [
-        values.POINTER if is_pointer else values.builtin_type(spelling) or values.OTHER
+        POINTER if is_pointer else builtin_type(spelling) or OTHER
         for spelling, is_pointer in zip(spellings, pointers, strict=True)
     ]
 

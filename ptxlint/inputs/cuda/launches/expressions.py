@@ -22,8 +22,20 @@ from ptxlint.inputs.cuda.launches.state import (
     with_path,
 )
 from ptxlint.inputs.cuda.launches.terms import Origin, Path, Pointer, Role, Term, Unknown
+from ptxlint.inputs.cuda.launches.types import (
+    ARGUMENTS,
+    BOOL,
+    DIM3,
+    INT,
+    LAUNCH_CONFIG,
+    OTHER,
+    POINTER,
+    SIZE,
+    Type,
+    builtin_type,
+)
 from ptxlint.inputs.cuda.launches.uses import ALLOCATOR, SCANNER, Uses
-from ptxlint.inputs.cuda.launches.values import BOOL, INT, OTHER, UNKNOWN, FunctionName, Number, Type, Value, known
+from ptxlint.inputs.cuda.launches.values import UNKNOWN, FunctionName, Number, Value, known
 from ptxlint.source.syntax import operands
 
 _NEVER_RETURNS = re.compile(
@@ -133,15 +145,13 @@ class Expressions(ABC):
                 return values.convert(self.evaluate(field("value")), self.type_of(field("type")))
             case "sizeof_expression":
                 size = self.type_of(field("type") or next(iter(operands(field("value"))), None)).size
-                return Number(size, values.SIZE)
+                return Number(size, SIZE)
             case "pointer_expression" if symbol == "&" and subscripted(field("argument")):
                 return self._element_address(operands(node)[0])
             case "pointer_expression":
                 # A pointer to a function or to a launch's configuration stands for what it points at.
                 target = self.evaluate(field("argument"))
-                is_number = isinstance(target, Number) or (
-                    isinstance(target, values.Record) and target.type == values.DIM3
-                )
+                is_number = isinstance(target, Number) or (isinstance(target, values.Record) and target.type == DIM3)
                 return UNKNOWN if is_number else target
             case "field_expression":
                 whole = self.evaluate(field("argument"))
@@ -181,14 +191,14 @@ class Expressions(ABC):
         return result
 
     def initial_value(self, type: Type, initialiser: Node | None) -> Value:
-        if type == values.ARGUMENTS:
+        if type == ARGUMENTS:
             items = operands(initialiser) if initialiser and initialiser.type == "initializer_list" else []
             return values.Record(type, tuple((str(index), self._address(item)) for index, item in enumerate(items)))
         if initialiser is None:
-            return values.construct(type, []) if type == values.DIM3 else UNKNOWN
+            return values.construct(type, []) if type == DIM3 else UNKNOWN
         if initialiser.type in ("argument_list", "initializer_list"):
             items = operands(initialiser)
-            nested = values.DIM3 if type == values.LAUNCH_CONFIG else OTHER
+            nested = DIM3 if type == LAUNCH_CONFIG else OTHER
             arguments = [
                 self.initial_value(nested, each) if each.type == "initializer_list" else self.evaluate(each)
                 for each in items
@@ -205,12 +215,12 @@ class Expressions(ABC):
         if node is None or "array" in layers or "function" in layers:
             return OTHER
         if "pointer" in layers:
-            return self.pointer_to(node) if layers.count("pointer") == 1 else values.POINTER
+            return self.pointer_to(node) if layers.count("pointer") == 1 else POINTER
         meaning = self._meaning(node) if node.type in _NAMES else None
-        return meaning if isinstance(meaning, Type) else values.builtin_type(self.text(node)) or OTHER
+        return meaning if isinstance(meaning, Type) else builtin_type(self.text(node)) or OTHER
 
     def pointer_to(self, specifier: Node | None) -> Type:
-        return values.POINTER._replace(item_bytes=self.type_of(specifier).size or 0)
+        return POINTER._replace(item_bytes=self.type_of(specifier).size or 0)
 
     def template_argument(self, node: Node) -> Value | Type:
         name = node.child_by_field_name("type") if node.type == "type_descriptor" else None
@@ -286,7 +296,7 @@ class Expressions(ABC):
             for item in items:
                 self._read_input_into(target_of(item))
         elif ALLOCATOR.fullmatch(name) and items and (target := target_of(items[0])):
-            size = values.term_of(values.convert(arguments[1], values.SIZE)) if is_library and arguments[1:] else None
+            size = values.term_of(values.convert(arguments[1], SIZE)) if is_library and arguments[1:] else None
             self._store(target, Number(pointer=Pointer(0, size, row=call.start_point.row)))
 
     def _logical(self, left: Node | None, right: Node | None, *, is_and: bool) -> Value:
@@ -320,7 +330,7 @@ class Expressions(ABC):
         return Number(pointee=variable) if isinstance(variable, Variable) else self.evaluate(name)
 
     def _dereferenced(self, argument: Value) -> Value:
-        if not (isinstance(argument, values.Record) and argument.type == values.ARGUMENTS):
+        if not (isinstance(argument, values.Record) and argument.type == ARGUMENTS):
             return argument
         items = {
             index: self._read(item.pointee) if isinstance(item, Number) and isinstance(item.pointee, Variable) else item
@@ -334,11 +344,11 @@ class Expressions(ABC):
         if self.state is not None:
             items = dict(old.fields) if isinstance(old, values.Record) else {}
             items = {} if index is None else items | {str(index): address}
-            self.state[array] = values.Record(values.ARGUMENTS, tuple(items.items()))
+            self.state[array] = values.Record(ARGUMENTS, tuple(items.items()))
 
     def _assign(self, target: Node | None, symbol: str, source: Node | None) -> Value:
         array = self.local(self.text(subscripted(target)))
-        if isinstance(array, Variable) and array.type == values.ARGUMENTS and target and source:
+        if isinstance(array, Variable) and array.type == ARGUMENTS and target and source:
             self._fill(array, target, source)
             return UNKNOWN
         if source is not None and source.type == "initializer_list":
@@ -370,7 +380,7 @@ class Expressions(ABC):
     def _call_method(self, call: Node, method: Node) -> Value:
         owner = method.child_by_field_name("argument")
         whole = self.evaluate(owner)
-        if isinstance(whole, values.Record) and whole.type == values.ARGUMENTS:
+        if isinstance(whole, values.Record) and whole.type == ARGUMENTS:
             return whole
         arguments = list(map(self.evaluate, operands(call.child_by_field_name("arguments"))))
         if self.state is None:
@@ -388,7 +398,7 @@ class Expressions(ABC):
         ):
             return self._call_method(node, function)
         meaning = self._meaning(function) if function.type in _NAMES else self.evaluate(function)
-        if type := meaning if isinstance(meaning, Type) else values.builtin_type(name):
+        if type := meaning if isinstance(meaning, Type) else builtin_type(name):
             return self.initial_value(type, listed)
         items = operands(listed)
         arguments = list(map(self.evaluate, items))
@@ -398,7 +408,7 @@ class Expressions(ABC):
         ]
         chevrons = next((each for each in operands(node) if each.type == "kernel_call_syntax"), None)
         configuration = [
-            self.initial_value(values.DIM3, each) if each.type == "initializer_list" else self.evaluate(each)
+            self.initial_value(DIM3, each) if each.type == "initializer_list" else self.evaluate(each)
             for each in operands(chevrons)
         ]
         if self.state is None or isinstance(meaning, Type):

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import reduce
 
 from tree_sitter import Node
@@ -17,9 +16,10 @@ from ptxlint.inputs.cuda.launches.sites import OptIn, Site
 from ptxlint.inputs.cuda.launches.statements import FunctionRun
 from ptxlint.inputs.cuda.launches.structs import Struct, plain_struct
 from ptxlint.inputs.cuda.launches.terms import Fact, Unknown, inputs
+from ptxlint.inputs.cuda.launches.types import ARGUMENTS, BOOL, DIM3, ENUM, INT, OTHER, SIZE, Type, narrow_limit
 from ptxlint.inputs.cuda.launches.unclamped import unclamped_sizes
 from ptxlint.inputs.cuda.launches.uses import Uses
-from ptxlint.inputs.cuda.launches.values import DIM3, OTHER, RUN_TIME, UNKNOWN, FunctionName, Number, Type, Value
+from ptxlint.inputs.cuda.launches.values import RUN_TIME, UNKNOWN, FunctionName, Number, Value
 from ptxlint.source.syntax import operands
 
 _MAX_STEPS = 200_000
@@ -98,19 +98,25 @@ class Interpreter(Machine):
             self._meanings[declared] = UNKNOWN  # It may be defined in terms of itself.
             self._meanings[declared] = UNKNOWN if declared.templates else self._meaning(declared)
         meaning = self._meanings[declared]
-        is_open = isinstance(meaning, Number) and meaning.value is None and meaning.term is None
-        is_variable = declared.node.type in ("declaration", "field_declaration") and not declared.templates
-        if isinstance(meaning, Number) and is_open and is_variable and self._stack:
-            type = FunctionRun(self, declared).type_of(declared.node.child_by_field_name("type"), declared.declarator)
-            is_wide_integer = type.kind in ("signed", "unsigned") and values.narrow_limit(type) is None
-            if is_wide_integer and (term := self._non_locals.read(declared, self._stack[-1])):
-                return replace(meaning, type=type, term=term)
-        return meaning
+        is_open = isinstance(meaning, Number) and values.term_of(meaning) is None
+        return (self._as_input(declared) or meaning) if is_open else meaning
+
+    def _as_input(self, variable: Declared) -> Number | None:
+        if variable.node.type not in ("declaration", "field_declaration") or variable.templates or not self._stack:
+            return None
+        type = FunctionRun(self, variable).field_type(variable)
+        if type.kind not in ("signed", "unsigned") or narrow_limit(type):
+            return None
+        term = self._non_locals.read(variable, self._stack[-1])
+        return None if term is None else Number(None, type, is_run_time=True, term=term)
 
     def construct(self, type: Type, arguments: Sequence[Value]) -> Value:
         struct = self._structs.get(type)
         if struct is None or (len(arguments) == 1 and getattr(arguments[0], "type", None) == type):
             return values.construct(type, arguments)
+        if len(arguments) == 1 and isinstance(arguments[0], Number) and not (arguments[0].type or arguments[0].pointer):
+            # A value of no known type may be such a struct, which is then copied.
+            return UNKNOWN
         if not struct.constructors:
             return FunctionRun(self, struct.fields[0]).aggregate(type, struct.fields, arguments)
         # Overloads are not resolved, so only what all that fit agree on is known.
@@ -129,14 +135,14 @@ class Interpreter(Machine):
     ) -> None:
         if isinstance(kernel, FunctionName):
             self._followed.add(kernel.mention)
-            grid, block, shared_bytes = [*configuration, Number(0, values.INT), UNKNOWN, UNKNOWN][:3]
+            grid, block, shared_bytes = [*configuration, Number(0, INT), UNKNOWN, UNKNOWN][:3]
             if len(configuration) == 1:
                 # The kernel declares its block, with `__block_size__`.
-                block, shared_bytes = Number(1, values.INT), Number(0, values.INT)
+                block, shared_bytes = Number(1, INT), Number(0, INT)
             if at.has_error or not configuration:
                 grid = block = shared_bytes = UNKNOWN
                 arguments = ()
-            shape = values.convert(grid, DIM3), values.convert(block, DIM3), values.convert(shared_bytes, values.SIZE)
+            shape = values.convert(grid, DIM3), values.convert(block, DIM3), values.convert(shared_bytes, SIZE)
             is_by_address = TAKES_AN_ARRAY.match(self.program.tree.text(at)) is not None
             rows = at.start_point.row, at.end_point.row
             order = len(self.sites) + len(self.opt_ins)
@@ -149,7 +155,7 @@ class Interpreter(Machine):
         function = self._only_overload(callee, len(arguments))
         if function is None or function in self.program.launchers or not _is_short(function):
             return False
-        refused = [*arguments[:position], Number(0, values.BOOL), *arguments[position + 1 :]]
+        refused = [*arguments[:position], Number(0, BOOL), *arguments[position + 1 :]]
         return self._run(function, callee.template_arguments, refused) is None
 
     def call(self, at: Node, callee: Value | str, arguments: Sequence[Value], caller: Expressions) -> Value | None:
@@ -228,7 +234,7 @@ class Interpreter(Machine):
             return
         kernel = next((each for each in arguments if isinstance(each, FunctionName)), None)
         is_amount = len(arguments) == 3 and "cudaFuncAttributeMaxDynamicSharedMemorySize" in text
-        amount = values.convert(arguments[2], values.INT) if is_amount else UNKNOWN
+        amount = values.convert(arguments[2], INT) if is_amount else UNKNOWN
         order, is_in_method = len(self.sites) + len(self.opt_ins), any(each.is_member for each in self._stack[:1])
         self.opt_ins.append(OptIn(kernel, amount, at.start_point.row, caller.path, order, is_in_method))
 
@@ -293,7 +299,7 @@ class Interpreter(Machine):
             case "type_definition" | "alias_declaration":
                 return evaluator.type_of(node.child_by_field_name("type"), declared.declarator)
             case "enum_specifier":
-                return values.ENUM if node.child_by_field_name("base") is None else OTHER
+                return ENUM if node.child_by_field_name("base") is None else OTHER
             case "struct_specifier" | "class_specifier" if struct := plain_struct(self.program, declared):
                 fields = tuple((each.base_name, FunctionRun(self, each).field_type(each)) for each in struct.fields)
                 type = Type("", None, "record", declared.name, fields=fields)
@@ -303,9 +309,9 @@ class Interpreter(Machine):
                 earlier = operands(node.parent)[: operands(node.parent).index(node) + 1]
                 count = next((n for n, each in enumerate(reversed(earlier)) if each.child_by_field_name("value")), None)
                 if count is None:
-                    return Number(len(earlier) - 1, values.ENUM)
+                    return Number(len(earlier) - 1, ENUM)
                 start = evaluator.evaluate(earlier[-1 - count].child_by_field_name("value"))
-                return values.binary("+", start, Number(count, values.INT))
+                return values.binary("+", start, Number(count, INT))
             case "declaration" | "field_declaration":
                 is_constant = has_word(node, "const") or has_word(node, "constexpr")
                 if declared.is_member:
@@ -329,7 +335,7 @@ class Interpreter(Machine):
 def _items(arrays: Sequence[Value]) -> list[Value]:
     """Of the array of arguments, if one is given and was followed."""
     for array in arrays:
-        if isinstance(array, values.Record) and array.type == values.ARGUMENTS:
+        if isinstance(array, values.Record) and array.type == ARGUMENTS:
             return [values.member(array, str(index)) for index in range(len(array.fields))]
     return []
 

@@ -9,8 +9,9 @@ from typing import Any
 from ptxlint.inputs.cuda.launches import growth, values
 from ptxlint.inputs.cuda.launches.residues import Residue
 from ptxlint.inputs.cuda.launches.terms import Origin, Pointer, Role, Unknown, operation, unknowns
+from ptxlint.inputs.cuda.launches.types import DOUBLE, FLOAT, INT, SOME_NUMBER, common_type
 from ptxlint.inputs.cuda.launches.uses import ALLOCATOR
-from ptxlint.inputs.cuda.launches.values import DOUBLE, FLOAT, INT, Number, Value, binary, known, term_of, unknown
+from ptxlint.inputs.cuda.launches.values import Number, Value, binary, known, term_of, unknown
 
 _MATH: dict[str, Callable[..., Any]] = {"ceil": math.ceil, "floor": math.floor, "sqrt": math.sqrt}
 _TESTS_NO_SIZE = re.compile(r"cu(?:da|blas|rand|fft)?[A-Z]\w*|[cm]alloc|mem(?:cpy|set)|f?(?:printf|read|write|scanf)")
@@ -76,12 +77,12 @@ def _rounded_up_quotient(size: Number, step: Number) -> Value:
 
 
 def _extreme(which: str, left: Number, right: Number) -> Value:
-    type = values.common_type(left.type, right.type)
+    type = common_type(left.type, right.type)
     is_left = known(binary("<" if which == "min" else ">", left, right))
     if type is None or is_left is None:
         factor = math.gcd(values.plain_residue(left).factor, values.plain_residue(right).factor)
         term = values.applied(which, left, right)
-        return replace(unknown(left, right), type=type or values.SOME_NUMBER, factor=factor or 1, term=term)
+        return replace(unknown(left, right), type=type or SOME_NUMBER, factor=factor or 1, term=term)
     return values.convert(left if is_left else right, type)
 
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ptxlint.inputs.cuda.launches import values
 from ptxlint.inputs.cuda.launches.growth import has_variable_index
 from ptxlint.inputs.cuda.launches.terms import Origin, Pointer, Role, Term, Unknown, is_input, operation
+from ptxlint.inputs.cuda.launches.types import SIZE
 from ptxlint.inputs.cuda.launches.values import Number, Value, term_of
 
 VECTOR = re.compile(r"(?:::)?(?:std::|thrust::(?:device|host|universal)_)vector\s*<")
@@ -41,7 +41,7 @@ def part(whole: Value, access: str, result: Value, *, spelling: str, is_stable: 
         return replace(result, pointer=pointer)
     if pointer and pointer.elements is not None:
         if access == ".size()":
-            return replace(result, type=values.SIZE, term=pointer.elements)
+            return replace(result, type=SIZE, term=pointer.elements)
         return replace(result, pointer=pointer._replace(elements=None)) if access == ".data()" else result
     source = _input_behind(whole.term)
     if source is None:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from tree_sitter import Node
 
-from ptxlint.inputs.cuda.launches.values import builtin_type
+from ptxlint.inputs.cuda.launches.types import builtin_type
 from ptxlint.source.syntax import LOOPS, SyntaxTree, ancestors, declared_name, descendants, operands
 
 Scope = tuple[str, ...]
@@ -95,7 +95,7 @@ class Program:
         """True if the user wrote them: the tree also has braces for the parentheses of `dim3 block(n)`."""
         return self._as_written.data.startswith(b"{", initialiser.start_byte)
 
-    def is_named_in_code(self, function: Declared) -> bool:
+    def has_caller(self, function: Declared) -> bool:
         """True if another host function of the file may call it. The bindings of a Python module do not."""
         return any(caller is not function for caller in self._callers.get(function.base_name.encode(), ()))
 

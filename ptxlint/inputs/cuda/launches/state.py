@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 from ptxlint.inputs.cuda.launches import values
 from ptxlint.inputs.cuda.launches.terms import Fact, Origin, Path, Unknown, merged
-from ptxlint.inputs.cuda.launches.values import BOOL, UNKNOWN, Number, Record, Type, Value, term_of
+from ptxlint.inputs.cuda.launches.types import BOOL, Type, field_types
+from ptxlint.inputs.cuda.launches.values import UNKNOWN, Number, Record, Value, term_of
 
 
 @dataclass(eq=False)
@@ -20,7 +21,7 @@ class Variable:
 
     def holding(self, value: Value, origin: Origin = Origin.OTHER) -> Value:
         """Returns `value` as the variable keeps it: an unknown integer gets a term, which its copies will share."""
-        if isinstance(value, Record) and (types := values.field_types(value.type)):
+        if isinstance(value, Record) and (types := field_types(value.type)):
             fields = ((name, self._member(name, types[name]).holding(held)) for name, held in value.fields)
             return Record(value.type, tuple(fields))
         if not isinstance(value, Number) or value.value is not None:

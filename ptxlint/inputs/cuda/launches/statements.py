@@ -26,9 +26,11 @@ from ptxlint.inputs.cuda.launches.state import (
     on_path,
     with_path,
 )
+from ptxlint.inputs.cuda.launches.templates import bind_template
 from ptxlint.inputs.cuda.launches.terms import Origin, Role, Unknown
+from ptxlint.inputs.cuda.launches.types import ARGUMENTS, AUTO, BOOL, DIM3, LAUNCH_CONFIG, OTHER, Type, narrow_limit
 from ptxlint.inputs.cuda.launches.uses import Use
-from ptxlint.inputs.cuda.launches.values import AUTO, OTHER, RUN_TIME, UNKNOWN, Number, Type, Value, known
+from ptxlint.inputs.cuda.launches.values import RUN_TIME, UNKNOWN, Number, Value, known
 from ptxlint.source.syntax import LOOPS, declared_name, descendants, operands
 
 _NESTING = ("compound_statement", "if_statement", "switch_statement", "try_statement", "labeled_statement", *LOOPS)
@@ -44,10 +46,9 @@ class FunctionRun(Expressions):
 
     def run(self, template_arguments: Sequence[Value | Type], arguments: Sequence[Value] | None) -> Value | None:
         """The result, or None if the function never returns. With no `arguments`, the caller is not known."""
-        function, parameters = self._function, self._function.parameters or []
-        self._bind_template(template_arguments, parameters, arguments)
+        bind_template(self, self._function, template_arguments, arguments)
         self._bind_parameters(arguments)
-        self._execute(function.body)
+        self._execute(self._function.body)
         self._return(UNKNOWN)
         if not self._results:
             return None
@@ -91,7 +92,7 @@ class FunctionRun(Expressions):
         given = []
         for field, argument in zip(fields, arguments, strict=False):
             # It may be an aggregate itself, and take several of the values.
-            if (kind := self.field_type(field)) in (OTHER, values.LAUNCH_CONFIG) or kind.struct:
+            if (kind := self.field_type(field)) in (OTHER, LAUNCH_CONFIG) or kind.struct:
                 break
             given.append((field.base_name, values.convert(argument, kind)))
         return values.Record(type, tuple(given))
@@ -112,16 +113,11 @@ class FunctionRun(Expressions):
     def _from_outside(self, parameter: Node) -> Number:
         """A parameter's value when the caller is not known. Callers in the file may all pass small constants."""
         type = self.type_of(parameter.child_by_field_name("type"), parameter.child_by_field_name("declarator"))
-        is_device = "cudaDeviceProp" in self.text(parameter)
-        if (
-            is_device
-            or type.kind == "float"
-            or type == values.DIM3
-            or self.machine.program.is_named_in_code(self._function)
-        ):
+        is_no_size = "cudaDeviceProp" in self.text(parameter) or type.kind == "float" or type == DIM3
+        if is_no_size or self.machine.program.has_caller(self._function):
             return RUN_TIME
         is_integer = type.kind in ("signed", "unsigned", "bool")
-        term = Unknown(Origin.INPUT, most=1 if type.kind == "bool" else values.narrow_limit(type))
+        term = Unknown(Origin.INPUT, most=1 if type.kind == "bool" else narrow_limit(type))
         return replace(RUN_TIME, type=type if is_integer else None, term=term)
 
     def run_deferred(self, node: Node) -> None:
@@ -143,48 +139,6 @@ class FunctionRun(Expressions):
                     self.names[-1][self.text(each)] = UNKNOWN
             self._execute(node.child_by_field_name("body"))
         self.state, self._results, self._breaks = state, results, breaks
-
-    def _bind_template(
-        self, given: Sequence[Value | Type], parameters: list[Node], passed: Sequence[Value] | None
-    ) -> None:
-        is_called, arguments = passed is not None, passed or ()
-        deduced = {
-            self.text(parameter.child_by_field_name("type")): argument.type
-            for parameter, argument in zip(parameters, arguments, strict=False)
-            if not isinstance(argument, values.FunctionName)
-        }
-        for parameter, argument in zip(parameters, arguments, strict=False):
-            if isinstance(argument, Number) and argument.pointer and (item := self._item_name(parameter)):
-                deduced[item] = deduced.get(item) or OTHER._replace(size=argument.pointer.item_bytes or None)
-        written = set(re.findall(r"\w+", " ".join(map(self.text, parameters))))
-        for template in self._function.templates:
-            is_own = template == self._function.templates[-1] and not self._function.is_member
-            for position, parameter in enumerate(operands(template)):
-                is_type = "type_parameter" in parameter.type or "template_template" in parameter.type
-                name = declared_name(parameter.child_by_field_name("declarator")) or parameter.child_by_field_name(
-                    "name"
-                )
-                text = self.text(name or next(iter(operands(parameter)[-1:]), None))
-                meaning: Value | Type = OTHER if is_type else UNKNOWN
-                if is_own and "variadic" not in parameter.type:
-                    if position < len(given):
-                        meaning = given[position]
-                    elif text in written:
-                        meaning = deduced.get(text) or OTHER if is_type else UNKNOWN
-                    elif is_called and (default := parameter.child_by_field_name("default_type")):
-                        meaning = OTHER._replace(size=self.type_of(default).size)
-                if not is_type and not isinstance(meaning, Type):
-                    meaning = values.convert(meaning, self.type_of(parameter.child_by_field_name("type")))
-                self.names[-1][text] = meaning
-
-    def _item_name(self, parameter: Node) -> str:
-        """The `T` of `T* p` or of `const vector<T>& v`."""
-        specifier = self.text(parameter.child_by_field_name("type"))
-        layers = [each.type for each in declarator_layers(parameter.child_by_field_name("declarator"))]
-        if layers == ["pointer_declarator"]:
-            return specifier
-        vector = objects.VECTOR.match(specifier)
-        return specifier[vector.end() : -1].strip() if vector and "pointer_declarator" not in layers else ""
 
     def _declare_parameter(self, parameter: Node, value: Value) -> None:
         declarator = parameter.child_by_field_name("declarator")
@@ -243,7 +197,7 @@ class FunctionRun(Expressions):
                 for declarator in node.children_by_field_name("declarator"):
                     type = self.type_of(field("type"), declarator)
                     if self.machine.uses.argument_arrays.is_one(declared_name(declarator)):
-                        type = values.ARGUMENTS
+                        type = ARGUMENTS
                     initialiser = field("value") or (declarator and declarator.child_by_field_name("value"))
                     specifier = field("type")
                     if type == OTHER and specifier and initialiser and objects.VECTOR.match(self.text(specifier)):
@@ -364,7 +318,7 @@ class FunctionRun(Expressions):
         for case in cases:
             self.state = entry
             label = case.child_by_field_name("value")
-            matches.append(values.binary("==", selector, self.evaluate(label)) if label else Number(0, values.BOOL))
+            matches.append(values.binary("==", selector, self.evaluate(label)) if label else Number(0, BOOL))
             growth.note_comparison(values.term_of(matches[-1]))
         tests = list(map(known, matches))
         self.state = None

@@ -7,7 +7,7 @@ from tree_sitter import Node
 
 from ptxlint.inputs.cuda.launches.argument_arrays import ArgumentArrays, is_filled
 from ptxlint.inputs.cuda.launches.program import declarator_layers
-from ptxlint.inputs.cuda.launches.values import builtin_type
+from ptxlint.inputs.cuda.launches.types import builtin_type
 from ptxlint.source.syntax import SyntaxTree, ancestors, operands
 
 _READERS = frozenset(

@@ -1,4 +1,4 @@
-"""The values of host code that bear on a launch, and C++'s arithmetic on them. Types are those of LP64."""
+"""The values of host code that bear on a launch, and C++'s arithmetic on them."""
 
 import math
 import operator
@@ -6,24 +6,31 @@ import re
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from ptxlint.core.formulas import OPERATORS
 from ptxlint.inputs.cuda.launches.residues import Equality, Residue, combined
 from ptxlint.inputs.cuda.launches.terms import Fact, Path, Pointer, Term, Unknown, chosen, is_fraction, operation
-
-
-class Type(NamedTuple):
-    name: str
-    """As a demangled name spells it; "" where that is not known."""
-    size: int | None
-    kind: Literal["signed", "unsigned", "bool", "float", "record", "auto", "other"]
-    struct: str = ""
-    """The qualified name of a record that is the user's."""
-    item_bytes: int | None = None
-    """Only of a pointer: the size of what it points at, or 0 if that is not known."""
-    fields: tuple[tuple[str, "Type"], ...] = ()
-    """Of a record that is the user's."""
+from ptxlint.inputs.cuda.launches.types import (
+    ARGUMENTS,
+    AUTO,
+    BOOL,
+    DIM3,
+    DOUBLE,
+    FLOAT,
+    INT,
+    LAUNCH_CONFIG,
+    LONG,
+    OTHER,
+    SIZE,
+    SOME_NUMBER,
+    UNSIGNED,
+    Type,
+    common_type,
+    field_types,
+    narrow_limit,
+    promoted,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,53 +81,6 @@ class FunctionName(NamedTuple):
 Value = Number | Record | FunctionName
 
 UNKNOWN, RUN_TIME = Number(), Number(is_run_time=True)
-BOOL, INT, UNSIGNED = Type("bool", 1, "bool"), Type("int", 4, "signed"), Type("unsigned int", 4, "unsigned")
-LONG, SIZE = Type("long", 8, "signed"), Type("unsigned long", 8, "unsigned")
-FLOAT, DOUBLE = Type("float", 4, "float"), Type("double", 8, "float")
-DIM3, LAUNCH_CONFIG = Type("dim3", 12, "record"), Type("cudaLaunchConfig_t", None, "record")
-ARGUMENTS = Type("void* []", None, "record")
-AUTO, ENUM, POINTER, OTHER = (
-    Type("", None, "auto"),
-    Type("", 4, "signed"),
-    Type("", 8, "other", item_bytes=0),
-    Type("", None, "other"),
-)
-
-SOME_NUMBER = Type("", 0, "other")
-"""Of arithmetic on a value of no known type."""
-
-_SIZES = {"char": 1, "short": 2, "int": 4, "long": 8, "long long": 8}
-_TYPES = {
-    each.name: each
-    for each in (
-        *(Type(name, size, "signed") for name, size in _SIZES.items() if name != "char"),
-        *(Type(f"unsigned {name}", size, "unsigned") for name, size in _SIZES.items()),
-        *(Type(name, 2, "other") for name in ("__half", "__nv_bfloat16")),
-        *(
-            Type(f"{name}{count}", size * count, "other")
-            for name, size in {"uchar": 1, "char": 1, "int": 4, "uint": 4, "float": 4, "double": 8}.items()
-            for count in (2, 3, 4)
-        ),
-        *(BOOL, FLOAT, DOUBLE, DIM3, LAUNCH_CONFIG, Type("signed char", 1, "signed"), Type("char", 1, "other")),
-    )
-}
-_SYNONYMS = {
-    **dict.fromkeys(("unsigned", "uint", "uint32_t"), "unsigned int"),
-    **dict.fromkeys(("size_t", "ulong", "uint64_t"), "unsigned long"),
-    **dict.fromkeys(("ptrdiff_t", "ssize_t", "int64_t"), "long"),
-    "signed": "int",
-    "int32_t": "int",
-    "int16_t": "short",
-    "int8_t": "signed char",
-    "half": "__half",
-    "uint16_t": "unsigned short",
-    "ushort": "unsigned short",
-    "uint8_t": "unsigned char",
-}
-_FIELDS = {
-    DIM3: {"x": UNSIGNED, "y": UNSIGNED, "z": UNSIGNED},
-    LAUNCH_CONFIG: {"gridDim": DIM3, "blockDim": DIM3, "dynamicSmemBytes": SIZE},
-}
 _COMPARISONS = {
     "<": operator.lt,
     "<=": operator.le,
@@ -140,14 +100,6 @@ _ARITHMETIC = {
 _INTEGER = re.compile(r"(-?)(0x[\da-f]+|0b[01]+|\d+)([ul]*)")
 _MOST_TERMS = 8
 _LARGEST_FACTOR = 1 << 64
-
-
-def builtin_type(spelling: str) -> Type | None:
-    words = spelling.removeprefix("std::").split()
-    if len(words) > 1 and ("long" in words or "short" in words):
-        words = sorted((word for word in words if word not in ("int", "signed")), key=lambda word: word != "unsigned")
-    name = " ".join(words)
-    return AUTO if name == "auto" else _TYPES.get(_SYNONYMS.get(name, name))
 
 
 def literal(text: str) -> Number:
@@ -244,13 +196,6 @@ def _converted_term(value: Number, to: Type) -> Term | None:
     return term if most is None else operation("&", term, most)
 
 
-def narrow_limit(type: Type) -> int | None:
-    """The largest value of an integer type that is narrower than `int`."""
-    if type.kind not in ("signed", "unsigned") or not type.size or type.size >= 4:
-        return None
-    return (1 << (8 * type.size - (type.kind == "signed"))) - 1
-
-
 def _retyped(value: Number, to: Type) -> Number:
     """With what is still known of its factors."""
     if to.kind in ("signed", "unsigned") and (to.size or 0) >= 4:
@@ -271,17 +216,14 @@ def construct(type: Type, arguments: Sequence[Value]) -> Value:
         # One value of no known type may itself be a dim3.
         if not (type == DIM3 and isinstance(only, Number) and only.type):
             return convert(only, type)
-    if type not in _FIELDS:
+    if type not in (DIM3, LAUNCH_CONFIG):
         return UNKNOWN
     defaults = [Number(1, INT)] * 3 if type == DIM3 else [construct(DIM3, []), construct(DIM3, []), Number(0, INT)]
     given = [*arguments, *defaults[len(arguments) :]]
     return Record(
-        type, tuple((name, convert(each, to)) for (name, to), each in zip(_FIELDS[type].items(), given, strict=False))
+        type,
+        tuple((name, convert(each, to)) for (name, to), each in zip(field_types(type).items(), given, strict=False)),
     )
-
-
-def field_types(type: Type) -> dict[str, Type]:
-    return _FIELDS.get(type) or dict(type.fields)
 
 
 def member(value: Value, name: str) -> Value:
@@ -423,7 +365,7 @@ def _is_whole(number: Number) -> bool:
 
 
 def _arithmetic(symbol: str, left: Number, right: Number) -> Number:
-    type = _promoted(left.type) if symbol in ("<<", ">>") else common_type(left.type, right.type)
+    type = promoted(left.type) if symbol in ("<<", ">>") else common_type(left.type, right.type)
     result = replace(unknown(left, right), type=BOOL if symbol in _COMPARISONS else type or SOME_NUMBER)
     if type and left.value is not None and right.value is not None:
         a, b = (typed(each, type).value for each in (left.value, right.value))
@@ -453,20 +395,6 @@ def unary(symbol: str, value: Value) -> Value:
     if symbol == "~":
         return binary("^", value, Number(-1, INT))
     return binary("*", value, Number(-1 if symbol == "-" else 1, INT)) if symbol in "+-" else UNKNOWN
-
-
-def common_type(left: Type | None, right: Type | None) -> Type | None:
-    """By the usual arithmetic conversions."""
-    left, right = _promoted(left), _promoted(right)
-    if left is None or right is None:
-        return None
-    return max(left, right, key=lambda type: (type.kind == "float", type.size, type.kind == "unsigned"))
-
-
-def _promoted(type: Type | None) -> Type | None:
-    if type is None or type is SOME_NUMBER:
-        return None
-    return INT if (type.size or 0) < 4 or type is ENUM else type
 
 
 def _computed(symbol: str, left: Any, right: Any, type: Type) -> Number:
