@@ -17,7 +17,7 @@ from ptxlint.analysis.faults.races import (
     observed_races,
 )
 from ptxlint.analysis.faults.updates import update_of
-from ptxlint.analysis.kernel import Kernel
+from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.proofs.arrival import all_arrive
 from ptxlint.analysis.proofs.barrier_places import (
     Order,
@@ -244,7 +244,7 @@ def _diagnosis(seen: _Shown, place: Instruction | None, *, in_one_warp: bool) ->
             message=f"one block clears {memory.array} after another has begun to accumulate in it",
             related=tuple(pointing_at(atomic and atomic.value, "the other blocks accumulate in it here")),
         )
-    if _is_random_state(run.kernel, race):
+    if _is_random_state(run.launched, race):
         sharers = "blocks" if is_across_blocks else "threads"
         message = f"several {sharers} advance one random state in {memory.array}, so they draw the same numbers"
         return diagnosis._replace(message=message, advice=FOR_RANDOM_STATE)
@@ -271,12 +271,14 @@ def _harm(run: Run, race: ObservedRace) -> Harm:
     return Harm.FORGIVEN if is_forgiven else Harm.BREAKS
 
 
-def _is_random_state(kernel: Kernel, race: ObservedRace) -> bool:
-    """True if the race is in an array whose own values the kernel scrambles and stores back."""
+def _is_random_state(launched: Launched, race: ObservedRace) -> bool:
+    """True if both threads advance a generator's state. Where only a leader stores it, they share it on purpose."""
     load, store = race.first.access, race.second.access
     if load is None or store is None or race.collision or race.hazard.may_be_meant:
         return False
-    return kernel.aliasing.identities(store) in kernel.once(generator_states)
+    kernel, storers = launched.kernel, launched.facts.possible(store.value.block, store.value.guard)
+    do_both_store = all(storers >> side.actor.thread & 1 for side in (race.first, race.second))
+    return do_both_store and kernel.aliasing.identities(store) in kernel.once(generator_states)
 
 
 def _for_update(kernel: Kernel, race: ObservedRace, array: str) -> Advice | None:
