@@ -234,6 +234,19 @@ def test_a_string_is_at_fault_unless_nvcc_or_the_machine_may_be(code, lines):
     assert (places(report), len(report.errors)) == ([(RULE, "k.py", line) for line in lines], 1)
 
 
+@pytest.mark.system
+@pytest.mark.parametrize(("code", "lines"), [("y = x * scale", [2]), ("y = T::value_type(x.real())", [])])
+def test_an_elementwise_kernel_is_at_fault_only_if_no_type_would_mend_it(code, lines):
+    write("k.py", f"import cupy\nk = cupy.ElementwiseKernel('T x', 'T y', '{code}', 'k')\n")
+    assert places(check("k.py", python=os.environ["PACKAGES_PYTHON"])) == [(RULE, "k.py", line) for line in lines]
+
+
+def test_a_neighbour_that_is_not_valid_python_costs_no_kernel():
+    write("old.py", "print 'launch'; sound[1, 1](a); other[1, 1](a)\n")
+    report = checked(SOUND + SOUND.replace("sound", "other"))
+    assert (len(report.kernels), report.errors) == (2, [])
+
+
 TRITON = """
 import triton
 import triton.language as tl

@@ -126,8 +126,9 @@ class Project:
         spec = ModuleSpec(name, self, origin=path)  # type: ignore[arg-type]
         spec.has_location = True
         spec.submodule_search_locations = [os.path.dirname(path)] if is_package else None
-        module = sys.modules[name] = module_from_spec(spec)
+        module = module_from_spec(spec)
         self.exec_module(module)
+        sys.modules[name] = module
         scope: Scope = module.__scope__
         return scope
 

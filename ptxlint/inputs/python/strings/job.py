@@ -158,7 +158,9 @@ class _Strings:
         # A string that no call compiles may be a template, which another file fills in.
         may_have_holes = bool(failure) or not site.is_call
         try:
-            programs, guessed = self._programs(site, scope, passed, branch, may_have_holes=may_have_holes)
+            programs, guessed, has_guessed_text = self._programs(
+                site, scope, passed, branch, may_have_holes=may_have_holes
+            )
         except (KeyError, ValueError):
             return failure or Failed(
                 site.name, path, site.line, "its parameters cannot be read", "give each a type and a name"
@@ -170,12 +172,16 @@ class _Strings:
             return Failed(site.name, path, site.line, cause, "write it to a .cu file, and check that")
         launches, calls = ([], []) if guessed or site.compiler.is_elementwise else self._read_uses(site, scope)
         is_extern_c = self._is_extern_c(site, scope)
-        return Code(self._sites.index(site), programs, is_extern_c, launches, guessed, failure, calls)
+        index = self._sites.index(site)
+        return Code(index, programs, is_extern_c, launches, guessed, failure, calls, has_guessed_text)
 
     def _programs(
         self, site: Site, scope: Scope, passed: Sequence[Argument], branch: Branch, *, may_have_holes: bool
-    ) -> tuple[list[Program], str]:
-        """One for each guess, and what they assume. None if the code itself is unknown, and not just values in it."""
+    ) -> tuple[list[Program], str, bool]:
+        """One for each guess, what they assume, and whether that is more than types.
+
+        There is none if the code itself is unknown, and not just values in it.
+        """
         programs = []
         for index, guess in enumerate(GUESSES):
             guesser = Guesser(self._tracer, guess, branch)
@@ -190,7 +196,7 @@ class _Strings:
                 programs.append(_with_options(text, site, scope, guesser))
             if not (guessed := _describe(guesser.guessed) or assumed):
                 break
-        return list(dict.fromkeys(programs)), guessed
+        return list(dict.fromkeys(programs)), guessed, bool(guesser.guessed)
 
     def _is_extern_c(self, site: Site, scope: Scope) -> bool:
         if site.compiler.dialect != "pycuda" or site.compiler.is_elementwise:

@@ -31,6 +31,8 @@ class Code(NamedTuple):
     """Why the text had to be guessed, to be reported if no guess compiles."""
     calls: Sequence[tuple[str, SeenCall]] = ()
     """Each with its kernel's name."""
+    has_guessed_text: bool = False
+    """False if `guessed` is only about the types of an elementwise kernel's arguments."""
 
 
 class LeftOut(NamedTuple):

@@ -15,11 +15,12 @@ _FROM_HOST_HEADERS = re.compile(
     r"|__host__|host function|in device code|cannot overload|#error"
 )
 """nvcc includes the host's headers and tells host code from device code. NVRTC does neither."""
+_UNDEFINED = re.compile(r'identifier "(\w+)" is undefined')
 
 
 def rejected_string(error: SourceError, site: Site, code: Code, kernels: Sequence[str], path: str) -> Uncompiled | None:
     """None where a guess, a missing header or the choice of compiler may be at fault."""
-    is_guessed = bool(code.guessed or code.failure or (code.programs[1:] and not site.compiler.is_elementwise))
+    is_guessed = code.has_guessed_text or code.failure or (code.guessed and not _is_for_any_types(error.reason, code))
     if is_guessed or error.missing_header or error.frame is None or _FROM_HOST_HEADERS.search(error.reason):
         return None
     if error.frame.path != path and not Libraries(path, ()).is_own(error.frame.path):
@@ -33,3 +34,9 @@ def rejected_string(error: SourceError, site: Site, code: Code, kernels: Sequenc
         frames=(error.frame,),
         assumes=("the program compiles this text with the options that ptxlint found, and adds nothing to it",),
     )
+
+
+def _is_for_any_types(reason: str, code: Code) -> bool:
+    """True of an undefined variable. A function or a template may come with a type, as `conj` does with `complex`."""
+    name = _UNDEFINED.fullmatch(reason)
+    return name is not None and not re.search(rf"\b{name[1]}\s*[(<:]", code.programs[0].text)
