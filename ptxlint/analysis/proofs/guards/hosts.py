@@ -27,6 +27,8 @@ class Support(Enum):
     """No thread of this launch fails the test."""
     LONGER = auto()
     """The array goes on where the test fails."""
+    SHORTER = auto()
+    """The array ends long before the test fails, so the test is about another."""
     ROUNDED_UP = auto()
     """The last block has threads that fail the test."""
     ALLOCATION = auto()
@@ -49,7 +51,7 @@ def host_support(
         for sizes in sites
     ]
     agreed = {support.pop() if len(support) == 1 else Support.NONE for support in supports}
-    order = (Support.ALLOCATION, Support.ROUNDED_UP, Support.NONE, Support.NEVER_FAILS, Support.LONGER)
+    order = (Support.ALLOCATION, Support.ROUNDED_UP, Support.NONE, Support.NEVER_FAILS, Support.SHORTER, Support.LONGER)
     return min(agreed, key=order.index)
 
 
@@ -94,6 +96,8 @@ class _Sample:
         margin = self._least(bound.margin)
         failing = self._least(bound.size.times(bound.scale).plus(self._symbols.uniform_part(bound.excess)))
         length = self._length(position, found, item_bytes) if bound.fit is Fit.PLAIN else None
+        if failing is not None and length is not None and 2 * length < failing and self._are_related(failing, length):
+            return Support.SHORTER
         if margin is not None and margin >= 0:
             return Support.NEVER_FAILS if self._are_related(margin, 0) else Support.NONE
         first_thread = self._least(self._without_threads(bound.margin))

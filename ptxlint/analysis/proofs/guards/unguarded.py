@@ -65,7 +65,7 @@ def unguarded_accesses(launched: Launched) -> Iterator[Unguarded]:
         if support is Support.NEVER_FAILS and (launch.is_observed or launch.is_recorded) and not launch.host_sizes:
             # The sizes of one run say nothing of the next.
             support = Support.NONE
-        is_weak = not found.is_likely and support is Support.NEVER_FAILS
+        is_weak = not found.is_likely and support in (Support.NEVER_FAILS, Support.SHORTER)
         if is_weak or (support is Support.LONGER and found.ground is not Ground.EXTENT):
             continue
         is_shown_by_the_host = support in (Support.ALLOCATION, Support.ROUNDED_UP)
