@@ -121,6 +121,11 @@ class Facts(Code):
                 found |= roots
         return found
 
+    def array_parameter(self, access: Access) -> Parameter | None:
+        """Returns the one pointer parameter that the access goes through, whatever 64-bit offsets are added to it."""
+        arrays = [root for root in self.aliasing.arrays(access) if root.op != "param" or root in self.array_addresses]
+        return self.parameters.get(arrays[0].name) if len(arrays) == 1 and arrays[0].op == "param" else None
+
     @cached_property
     def dependence(self) -> Dependence:
         calls = self.values_of("call")

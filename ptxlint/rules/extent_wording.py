@@ -61,7 +61,7 @@ def _size_name(kernel: Kernel, host: HostNumbers, name: str) -> str:
 
 def cause_of_overrun(run: Run, fault: BadAccess, access: Access) -> Decision | None:
     """Returns the edit that removes this overrun of an argument and its like, if the code shows one."""
-    kernel, array = run.kernel, run.kernel.aliasing.parameter(access)
+    kernel, array = run.kernel, run.kernel.array_parameter(access)
     if array is None or fault.region is None or fault.region.offset < 0:
         return None
     if cause := run.launched.launch.host_sizes and _counted_in_elements(run, array, fault.region.size):
@@ -72,22 +72,20 @@ def cause_of_overrun(run: Run, fault: BadAccess, access: Access) -> Decision | N
         bound = prod(run.launched.arguments.number(parameter) or 0 for parameter in guard.bound)
         if access in guard.accesses and index == bound and not guard.may_be_meant:
             return _inclusive_guard(kernel, guard)
+    elements = fault.region.size // (element_bytes(kernel, array) or fault.size)
     for axis in range(3):
         accesses = kernel.once(unguarded_accesses, axis)
-        if access in accesses and _has_spare_threads(run, axis):
+        if access in accesses and _has_spare_threads(run, axis, elements):
             return _no_guard(kernel, axis, accesses)
     return None
 
 
-def _has_spare_threads(run: Run, axis: int) -> bool:
-    """True if one of the launch's sizes, or some array's count of elements, ends within the axis's last block."""
+def _has_spare_threads(run: Run, axis: int, elements: int) -> bool:
+    """True if the array's count of `elements`, or one of the launch's sizes, ends within the axis's last block."""
     launch, threads = run.launched.launch, run.launched.shape[axis]
     covered = (run.launch.grid[axis] or 1) * threads
-    sizes = [*launch.arguments, *(extent for shape in launch.shapes for extent in shape or ())]
-    for parameter in run.kernel.parameters.values():
-        buffer, width = dict(enumerate(launch.buffers)).get(parameter.position), element_bytes(run.kernel, parameter)
-        sizes += [buffer.size // width] if buffer and width else []
-    return any(isinstance(size, int) and covered - threads <= size < covered for size in sizes)
+    sizes = [elements, *launch.arguments, *(extent for shape in launch.shapes for extent in shape or ())]
+    return any(isinstance(size, int) and max(covered - threads, 1) <= size < covered for size in sizes)
 
 
 def _counted_in_elements(run: Run, array: Parameter, size: int) -> Decision | None:
@@ -163,8 +161,9 @@ def _bound_text(guard: InclusiveGuard) -> str:
 
 
 def _array_text(kernel: Kernel, access: Access) -> str:
-    array = kernel.aliasing.parameter(access)
+    array = kernel.array_parameter(access)
     if array is None:
         return "its array"
-    is_struct = kernel.variables[kernel.aliasing.arrays(access)[0].name].size > _POINTER_BYTES
+    name = next(name for name, parameter in kernel.parameters.items() if parameter is array)
+    is_struct = kernel.variables[name].size > _POINTER_BYTES
     return f"an array in {parameter_text(array)}" if is_struct else parameter_text(array)

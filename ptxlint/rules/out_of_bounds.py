@@ -142,7 +142,7 @@ def _against_host_sizes(search: Search) -> Iterator[tuple[Overrun, Diagnosis]]:
     for verdict, numbers in search.overruns():
         overrun, kernel = verdict.fault, verdict.trial.kernel
         diagnosis = _of_verdict(verdict)._replace(
-            related=tuple(host_places(search.host.sizes, kernel.aliasing.parameter(overrun.accesses[0]))),
+            related=tuple(host_places(search.host.sizes, kernel.array_parameter(overrun.accesses[0]))),
             assumes=tuple(assumed_sizes(kernel, search.host, numbers)),
             holds_for_any_block=True,
         )

@@ -142,6 +142,12 @@ def test_a_bound_that_may_be_the_smaller_of_two_sizes_is_a_note(tmp_path):
     assert severities(report, "k") == {"note"}
 
 
+def test_a_64_bit_size_in_an_address_is_not_taken_for_the_array(tmp_path):
+    text = program("k", "if (I < n) ((char*)a)[n + I] = 1;", "n / 4", LINE, "n = 1000, m = 1")
+    text = text.replace("int n, int m)", "size_t n, int m)")
+    assert severities(report_of(tmp_path / "k.cu", text), "k") == {"error"}
+
+
 def test_a_bound_in_a_struct_is_named(tmp_path):
     text = "struct Span { float* a; int n; };\n__global__ void k(Span s) { if (I <= s.n) s.a[I] *= 2; }"
     (cause,) = report_of(tmp_path / "k.cu", text).causes

@@ -77,7 +77,7 @@ def inclusive_guards(kernel: Kernel) -> list[InclusiveGuard]:
 
 
 def _of_arguments(kernel: Kernel) -> Iterator[Access]:
-    return (access for access in kernel.accesses if access.space == "global" and kernel.aliasing.parameter(access))
+    return (access for access in kernel.accesses if access.space == "global" and kernel.array_parameter(access))
 
 
 def _wraps_an_index(test: Value) -> bool:

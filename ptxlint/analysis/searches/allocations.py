@@ -130,7 +130,7 @@ class Search:
 
     def _has_a_certain_size(self, access: Access) -> bool:
         """False if the width of the array's elements was taken from the kernel."""
-        array, allocations = self._kernel.aliasing.parameter(access), dict(enumerate(self.host.sizes.allocations))
+        array, allocations = self._kernel.array_parameter(access), dict(enumerate(self.host.sizes.allocations))
         return array is not None and (array.role is Role.DATA or bool(allocations.get(array.position)))
 
     def _voter(self, numbers: Numbers, access: Access) -> Trial | None:
@@ -161,7 +161,7 @@ class Search:
 
     def _own_sizes(self, access: Access) -> set[str] | None:
         """The unknowns in the size of the access's array. Returns None if the host gives it no size."""
-        array = self._kernel.aliasing.parameter(access)
+        array = self._kernel.array_parameter(access)
         return set(self.host.arrays[array.position]) if array and array.position in self.host.arrays else None
 
     def _deciding(self, access: Access) -> list[str]:

@@ -110,7 +110,7 @@ def _is_open(launched: Launched, array: Parameter | None) -> bool:
 
 def has_a_known_end(launched: Launched, access: Access) -> bool:
     """True if the launch gives the array's size, and all that decides the access."""
-    array, buffers = launched.kernel.aliasing.parameter(access), dict(enumerate(launched.launch.buffers))
+    array, buffers = launched.kernel.array_parameter(access), dict(enumerate(launched.launch.buffers))
     if array is None or invented_sources(launched, [access.value]):
         return False
     if array.role is Role.DATA:

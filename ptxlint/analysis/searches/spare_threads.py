@@ -80,7 +80,7 @@ def off_by_one_guards(
         if any(_makes_room_for_one_more(host, guard) for host in hosts):
             continue
         bound = {word for parameter in guard.bound for word in words_in(parameter.member or parameter.name or "")}
-        arrays = {array for access in guard.accesses if (array := kernel.aliasing.parameter(access))}
+        arrays = {array for access in guard.accesses if (array := kernel.array_parameter(access))}
         if any(_stops_at_the_bound(host, guard) for host in hosts):
             yield guard, Confidence.LIKELY
         elif bound & _OF_LAST_INDICES or any(map(_may_hold_fence_posts, arrays)):
