@@ -1,20 +1,34 @@
-"""An unbounded approximate exponential overflows in a quotient or a logarithm, whose true result is finite.
+"""An unbounded exponential overflows, and the infinity spoils a result that is truly finite.
 
 ## What it finds
 
-A hand-made tanh, logistic function, log-sigmoid or softplus, or a softmax or log-sum-exp that subtracts no maximum,
-built from `__expf` or from a plain exponential in a fast-math build. The exponentials may pass through an array.
-Boltzmann weights count too: where every energy is large, their sum underflows, and zero over zero is NaN.
+An exponential that nothing bounds, with or without fast math: `expf`, `__expf`, `exp2f`, `expm1f`, `sinhf`, `coshf`,
+`hexp`, `math.exp` or `tl.exp`. Its infinity is reported where it meets:
 
-Under `ptxlint run` it is an error where such an exponential does overflow, and the thread uses the result.
+- another in a quotient, as in a hand-made tanh or logistic function, or a softmax that subtracts no maximum;
+- a zero: its own reciprocal, as in a logistic's slope; a mask, as in `(x < 0) * exp(x)`; or `exp(-b)`;
+- another in a difference, as in `cosh(x) - sinh(x)`;
+- a logarithm, as in a softplus, a log-sigmoid or a log-sum-exp.
+
+The exponentials may pass through an array. Boltzmann weights count too: where every energy is large, their sum
+underflows, and zero over zero is NaN.
+
+Accurate exponentials fill the formulas of physics, whose exponents have bounds that the code does not show. So these
+are notes: decays, ratios of a few different exponentials, longer formulas, and exponents that the arguments alone give.
+A double is a note too, unless it is in a logistic form with a steep or run-time factor.
+
+Under `ptxlint run` it is an error where an approximate exponential overflows in a quotient or a logarithm, or meets its
+own reciprocal, and the thread uses the result.
 
 It is silent on `1 / (1 + exp(-x))`, on exponents that are bounded or have something subtracted, on Gaussian weights,
-where a condition replaces the result for large arguments, and on a softplus inside a tanh.
+where a condition replaces the result for large arguments, and on a softplus inside a tanh. It does not follow `pow`,
+the hyperbolic functions of doubles, or OpenCL's doubles.
 
 ## Why it matters
 
-In float32, `exp(x)` is infinite above x = 88.7, and infinity over infinity is NaN, where the true result is close to 1.
-The logarithm of infinity is infinite, where a softplus is close to x.
+`exp(x)` is infinite above x = 88.7 in float32, 11.1 in float16 and 709.8 in float64. Infinity over infinity, infinity
+times zero and infinity minus infinity are NaN, where the true result is often close to 0 or 1. The logarithm of
+infinity is infinite, where a softplus is close to x.
 
 ## Measured cost
 

@@ -1,18 +1,28 @@
-"""An offset is multiplied in 32 bits and only then widened, so it wraps in a large array.
+"""An index or an offset is computed in 32 bits and only then widened, so it wraps in a large array.
 
 ## What it finds
 
 A 32-bit product of a block's index, or a loaded index, and a run-time size, which goes on to address global memory.
 
 It is a warning where the launch's own grid and arguments take the offset past its type, or take a grid-stride counter
-there in its last step. It is also a warning where the code shows that large offsets are expected: the result is given a
-64-bit type, or a 64-bit parameter multiplies the same block index. Otherwise it is a note.
+there in its last step, or where the host allocates more elements than it can reach. It is also a warning where the code
+shows that large offsets are expected: the result is given a 64-bit type, or a 64-bit parameter multiplies the same
+block index. Otherwise it is a note.
+
+A thread's index or a grid-stride counter that has 32 bits is a warning where it is compared with a 64-bit count of the
+array's elements. It is silent if the host shows that the count is small or was an `int`, and if the count is one extent
+among several. Numba gives every size 64 bits, so there the launch has to show a large count.
+
+In Triton, a program's id or a loaded int32 times a size is a warning where the launch takes it past 2^31, or passes a
+tensor that large. Where the sizes are open, a kernel gets one warning: for the index that steps over a tensor's rows,
+by a stride or by a length that its input and output share. Other products are notes. The cause stands where the index
+is taken, since one `.to(tl.int64)` there mends them all.
 
 A kernel gets at most one note, and none beside a warning. It stands at the product with the most and largest factors,
 and counts the other lines. A comment that suppresses it on any of them suppresses it for the kernel.
 
 It is silent where the launch shows that the product fits, on `i / n * n`, and on plain `blockIdx.x * blockDim.x` unless
-the launch shows that it does not.
+the launch or a 64-bit count shows that it does not.
 
 Under `ptxlint run` it is an error where a signed 32-bit sum or product wraps, and the access then falls before the
 start of its array. That takes no large array if the product is divided, as in `i * rate / 48000`. An unsigned offset
@@ -42,7 +52,7 @@ size_t start = row * width;
 size_t start = size_t(row) * width;
 ```
 
-`--fix` widens a factor, and the variable that holds the offset.
+`--fix` widens a factor of an offset in CUDA C++ or Numba, and the variable that holds it.
 
 ## When to ignore it
 

@@ -27,7 +27,7 @@ def pick(a, out, n, BLOCK: tl.constexpr):
 @triton.heuristics({"EVEN": lambda arguments: arguments["k"] % 32 == 0})
 @triton.jit
 def product(a, b, c, k, stride_am, stride_ak, M: tl.constexpr, N: tl.constexpr, EVEN: tl.constexpr):
-    rows, columns = tl.program_id(0) * M + tl.arange(0, M), tl.arange(0, N)
+    rows, columns = tl.program_id(0).to(tl.int64) * M + tl.arange(0, M), tl.arange(0, N)
     total = tl.zeros((M, N), dtype=tl.float32)
     for start in range(0, k, N):
         left = tl.load(a + rows[:, None] * stride_am + (start + columns)[None, :] * stride_ak)

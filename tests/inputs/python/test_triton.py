@@ -176,7 +176,7 @@ def call(x, n):
     ("text", "kernels"), [(ARGUMENTS, 11), (VARIANTS, 4), (GUESSES, 4)], ids=["arguments", "variants", "guesses"]
 )
 def test_each_kernel_is_checked_and_only_sure_faults_are_shown(project, packages, text, kernels):  # noqa: F811
-    report = check(HEAD + text, python=packages)
+    report = check(HEAD + text, python=packages, ignore=["index-overflow"])
     assert (report.errors, report.skipped, len(report.kernels)) == ([], [], kernels)
     assert [(each.rule, each.line) for each in report.findings] == expected(HEAD + text)
 

@@ -122,7 +122,8 @@ def _in_products(kernel: Kernel) -> Iterator[Candidate]:
                 continue
             for factor in _factors(kernel, small):
                 if divisor := _divisor_of(factor):
-                    form = Form.QUOTIENT if factor is small else Form.RECIPROCAL
+                    # Halves have no division of their own, and multiply by an approximate reciprocal.
+                    form = Form.QUOTIENT if "approx" in small.opcode.qualifiers else Form.RECIPROCAL
                     yield from _over_infinity(kernel, form, product, large, divisor)
                 elif _is_a_mask(kernel, factor):
                     yield Candidate(Overflow(Form.MASK, product, factor, terms[0]), [], terms[:1])

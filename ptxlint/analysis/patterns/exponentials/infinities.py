@@ -1,7 +1,7 @@
 """Which exponentials may be infinite, and which later values that makes infinite, also by way of an array."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from ptxlint.analysis.float_sources import SCALINGS, SUMS, floats_behind, range_of
 from ptxlint.analysis.ir.values import Value, inside, is_loaded, whole
@@ -67,6 +67,18 @@ def after_exponentials(kernel: Kernel) -> set[Value]:
 
 def has_only_exponentials(kernel: Kernel, total: Value) -> bool:
     """True for the sum of a softmax, and false for a formula in which an exponential is one term among others."""
+    after = kernel.once(after_exponentials)
+    # An accurate exponential is scaled by a power of two, which a shift makes.
+    return all(step in after or step.op in ("const", "shl", "undefined") for step in _steps_of(kernel, total))
+
+
+def is_accumulated(kernel: Kernel, total: Value) -> bool:
+    """True for a sum that is taken in a loop, across a warp or through memory."""
+    return any(step.is_loop_phi or step.op == "shfl" or is_loaded(step) for step in _steps_of(kernel, total))
+
+
+def _steps_of(kernel: Kernel, total: Value) -> Iterator[Value]:
+    """Yields the steps from the exponentials to `total`, and their other operands."""
     after, exponentials = kernel.once(after_exponentials), kernel.once(unbounded_exponentials)
 
     def operands(step: Value) -> Iterable[Value]:
@@ -76,8 +88,7 @@ def has_only_exponentials(kernel: Kernel, total: Value) -> bool:
             return filter(after.__contains__, kernel.once(_stored_before, step))
         return map(inside, step.args[:1] if step.op == "shfl" else data_of(step))
 
-    # An accurate exponential is scaled by a power of two, which a shift makes.
-    return all(step in after or step.op in ("const", "shl", "undefined") for step in walk([total], operands))
+    return walk([total], operands)
 
 
 def _stored_before(kernel: Kernel, load: Value) -> list[Value]:

@@ -7,7 +7,7 @@ from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.patterns.exponentials.exponents import Exponent, exponent_of, has_opposites
 from ptxlint.analysis.patterns.exponentials.forms import Candidate, Form, Overflow, find_candidates
-from ptxlint.analysis.patterns.exponentials.infinities import has_only_exponentials
+from ptxlint.analysis.patterns.exponentials.infinities import has_only_exponentials, is_accumulated
 from ptxlint.analysis.patterns.exponentials.protections import is_guarded, is_saturated
 
 
@@ -44,8 +44,17 @@ def _is_doubtful(kernel: Kernel, overflow: Overflow, exponents: list[Exponent]) 
         return True
     if overflow.is_logistic or has_opposites(exponents) or overflow.form in (Form.MASK, Form.UNDERFLOW):
         return False
+    if _is_a_ratio_of_few(kernel, overflow, exponents):
+        return True
     is_pure = overflow.form is Form.DIFFERENCE or has_only_exponentials(kernel, overflow.total)
     return all(other.is_negated for other in exponents) or not is_pure
+
+
+def _is_a_ratio_of_few(kernel: Kernel, overflow: Overflow, exponents: list[Exponent]) -> bool:
+    """True for `p / (p + q)`, which may as well compare two rates as be a softmax of scores."""
+    is_ratio = overflow.form in (Form.QUOTIENT, Form.RECIPROCAL)
+    has_several = len({exponent.factors for exponent in exponents}) > 1
+    return is_ratio and has_several and not is_accumulated(kernel, overflow.total)
 
 
 def _unsaturated(kernel: Kernel) -> Iterator[Candidate]:
