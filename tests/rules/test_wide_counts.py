@@ -25,6 +25,9 @@ KERNELS = {
     "count_from_atoll": (WARNING, GUARDED),
     "large_count": (WARNING, "for (int i = threadIdx.x; i < n; i += blockDim.x) a[i] = 1;"),
     "large_allocation": (WARNING, "int at = blockIdx.x * w; a[at] = 1;"),
+    "widened_elsewhere": (WARNING, "int row = blockIdx.x; a[row * w + threadIdx.x] = span.data[size_t(row) * w];"),
+    "stride_cut": (WARNING, "int at = blockIdx.x * n; a[at + threadIdx.x] = 1;"),
+    "coordinate_widened_elsewhere": (NOTE, "int row = I / w; a[row * (w + 1)] = span.data[size_t(row) * w];"),
     "allocation_in_reach": (NOTE, ROW),
     "widened_first": (SILENT, "size_t i = size_t(blockIdx.x) * blockDim.x + threadIdx.x; if (i < n) a[i] = 1;"),
     "wide_counter": (SILENT, "for (size_t i = I; i < n; i += STEP) a[i] = 1;"),
@@ -36,6 +39,7 @@ KERNELS = {
     "row_a_thread": (SILENT, "size_t row = I; if (row < n) a[row * span.size] = 1;"),
     "list_a_thread": (SILENT, "int i = I; if (i < n) for (int k = 0; k < w; k++) a[i] += span.data[k];"),
     "along_a_row": (SILENT, "for (int x = threadIdx.x; x < n; x += blockDim.x) a[blockIdx.x * n + x] = 1;"),
+    "remainder": (SILENT, "size_t i = size_t(blockIdx.x) * blockDim.x + threadIdx.x; a[i / n] = i % n < span.size;"),
     "in_chunks": (SILENT, "size_t i = span.size + I; if (i < n) a[i] = 1;"),
 }
 HOST = """int main(int, char** argv) {

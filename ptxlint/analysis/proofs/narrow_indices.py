@@ -46,16 +46,18 @@ class Product(NamedTuple):
     size: Parameter | None
     """The parameter that the size comes from, if it is just one."""
     wide_product: Value | None
-    """Where a 64-bit parameter multiplies the same block index, which shows that large offsets are expected."""
+    """Where the same index is multiplied in 64 bits, which shows that large offsets are expected."""
     is_declared_wide: bool
     """Its source line gives the result a 64-bit type, yet multiplies nothing in 64 bits."""
     size_names: frozenset[str]
     """The names of all the parameters that the size comes from."""
+    is_size_cut: bool
+    """The size is a 64-bit parameter, and the product is cut to 32 bits."""
 
     @property
     def expects_large_offsets(self) -> bool:
         """True if the author uses 64 bits for this very offset or index, and so has arrays that need them."""
-        return self.is_declared_wide or self.wide_product is not None
+        return self.is_declared_wide or self.is_size_cut or self.wide_product is not None
 
 
 def find_widenings(kernel: Kernel) -> list[Widening]:
@@ -92,7 +94,9 @@ def find_products(kernel: Kernel) -> list[Product]:
             site = site_of(kernel, value, widening)
             sources = filter(None, (kernel.parameters.get(leaf.name) for leaf in (size, *others)))
             names = frozenset(source.name for source in sources if source.name)
-            products.append(Product(value, site, widening, parameter, wide, _is_declared_wide(kernel, site), names))
+            is_cut = kernel.language is not Language.NUMBA and parameter is not None and _is_cut(kernel, size)
+            is_wide = _is_declared_wide(kernel, site)
+            products.append(Product(value, site, widening, parameter, wide, is_wide, names, is_cut))
     return products
 
 
@@ -201,13 +205,32 @@ def _wide_products(kernel: Kernel) -> list[Value]:
 
 
 def _strided_indices(kernel: Kernel) -> dict[Value, Value]:
-    """Each block index that a 64-bit parameter multiplies, with that product. Numba passes every size in 64 bits."""
+    """Each index that a parameter multiplies in 64 bits, with that product. Numba multiplies everything so."""
     return {
         index: product
         for product in (kernel.once(_wide_products) if kernel.language is not Language.NUMBA else ())
         for index, size in _factors(kernel, product)
-        if index.op == "special" and all(leaf.op == "param" and leaf.opcode.bits == 64 for leaf in size)
+        if all(leaf.op == "param" for leaf in size) and _is_deliberate(kernel, index, size)
     }
+
+
+def _is_deliberate(kernel: Kernel, index: Value, size: list[Value]) -> bool:
+    """A cast of an `int` size is the author's choice. A 64-bit size widens whatever it meets, large or small."""
+    if any(leaf.opcode.bits == 64 for leaf in size):
+        return index.op == "special"
+    return not has_a_division(kernel, index)
+
+
+def has_a_division(kernel: Kernel, index: Value) -> bool:
+    """True for a coordinate that is split from a flat index, by a division or by a multiplication in its place."""
+    sources = list(behind(index, is_arithmetic, _LONGEST_SLICE))
+    kernel.budgets["indices"].spend(len(sources))
+    return any(source.op in ("div", "rem") or "hi" in source.opcode.qualifiers for source in sources)
+
+
+def _is_cut(kernel: Kernel, size: Value) -> bool:
+    """True for a 64-bit parameter in a 32-bit product, which the compiler makes of `int at = row * stride`."""
+    return size.op == "param" and kernel.variables[size.name].type in ("u64", "s64", "b64")
 
 
 def _is_declared_wide(kernel: Kernel, site: Value) -> bool:

@@ -17,6 +17,7 @@ from ptxlint.analysis.ir.values import Op, Value, inside, is_arithmetic, is_load
 from ptxlint.analysis.ir.walk import behind, data_of, walk
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.proofs.known_values import launch_facts
+from ptxlint.analysis.proofs.narrow_indices import has_a_division
 from ptxlint.core.language import Language
 
 _LONGEST_SLICE = 60
@@ -101,7 +102,8 @@ def _compared(kernel: Kernel, test: Value, index: Value, count: Value) -> Iterat
     parameters = list(dict.fromkeys(filter(None, named)))
     for narrow, is_signed in [(index, test.opcode.is_signed)] if is_cut else _widened_terms(index):
         steps = [step for step in behind(narrow, _is_sum, _LONGEST_SLICE) if _is_sum(step)]
-        if found := _kind_and_place(kernel, steps):
+        found = _kind_and_place(kernel, steps)
+        if found and not has_a_division(kernel, narrow):
             kind, at = found
             has_few_threads = kind is IndexKind.THREAD and _loops_over_other_data(kernel, narrow)
             spans_the_array = not (kind is IndexKind.COUNTER or has_few_threads or _is_one_coordinate(kernel, narrow))
