@@ -39,7 +39,10 @@ KERNELS = {
     "row_a_thread": (SILENT, "size_t row = I; if (row < n) a[row * span.size] = 1;"),
     "list_a_thread": (SILENT, "int i = I; if (i < n) for (int k = 0; k < w; k++) a[i] += span.data[k];"),
     "along_a_row": (SILENT, "for (int x = threadIdx.x; x < n; x += blockDim.x) a[blockIdx.x * n + x] = 1;"),
-    "remainder": (SILENT, "size_t i = size_t(blockIdx.x) * blockDim.x + threadIdx.x; a[i / n] = i % n < span.size;"),
+    "split_from_a_wide_index": (
+        SILENT,
+        "size_t i = size_t(blockIdx.x) * blockDim.x + threadIdx.x; a[i / n] = i % n < span.size;",
+    ),
     "in_chunks": (SILENT, "size_t i = span.size + I; if (i < n) a[i] = 1;"),
 }
 HOST = """int main(int, char** argv) {
