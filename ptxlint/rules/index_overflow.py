@@ -6,8 +6,8 @@ A 32-bit product of a block's index, or a loaded index, and a run-time size, whi
 
 It is a warning where the launch's own grid and arguments take the offset past its type, or take a grid-stride counter
 there in its last step, or where the host allocates more elements than it can reach. It is also a warning where the code
-shows that large offsets are expected: the result is given a 64-bit type, its size is a 64-bit parameter, or the kernel
-multiplies the same index in 64 bits elsewhere. Otherwise it is a note.
+shows that large offsets are expected: the result is given a 64-bit type, or the kernel multiplies the same index in 64
+bits elsewhere. Otherwise it is a note.
 
 A thread's index or a grid-stride counter that has 32 bits is a warning where it is compared with a 64-bit count of the
 array's elements. It is silent if the host shows that the count is small or was an `int`, and if the count is one extent
@@ -220,7 +220,7 @@ def _at_the_product(launched: Launched, product: Product, diagnosis: Diagnosis) 
 
 
 def _on_the_compilers_line(product: Product) -> Diagnosis:
-    _, value, widening, size, wide_product, is_declared_wide, *_ = product
+    _, value, widening, size, wide_product, is_declared_wide, _ = product
     evidence = f"it wraps once the index times {parameter_text(size) if size else 'the size'} passes {widening.most:,}"
     if product.expects_large_offsets:
         evidence += ", though " + ("its result has a 64-bit type" if is_declared_wide else "a 64-bit size is in use")

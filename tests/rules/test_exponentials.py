@@ -76,6 +76,10 @@ KERNELS = {
     "sign_chosen": (SILENT, "float v = x[I]; float e = expf(v > 0 ? -v : v); y[I] = (v > 0 ? 1 : e) / (1 + e);"),
     "double_softplus_with_a_threshold": (SILENT, "double v = d[I]; y[I] = v > 30 ? v : log(1 + exp(v));"),
     "scaled_difference": (SILENT, "float e = expf(x[I]); y[I] = (w + e * x[1]) - e * x[2];"),
+    "long_chain_of_products": (
+        SILENT,
+        'float s = expf(x[I]); _Pragma("unroll") for (int k = 0; k < 2000; k++) s = s * w + s * x[k % 2]; y[I] = s;',
+    ),
     "padded_load": (SILENT, "y[I] = (I < n ? x[I + n] : 0) * expf(x[I]);"),
     "inside_library_functions": (SILENT, "float e = expf(x[I]); y[I] = powf(e, w) + erfcf(e) + asinhf(e);"),
 }

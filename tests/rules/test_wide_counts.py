@@ -26,7 +26,7 @@ KERNELS = {
     "large_count": (WARNING, "for (int i = threadIdx.x; i < n; i += blockDim.x) a[i] = 1;"),
     "large_allocation": (WARNING, "int at = blockIdx.x * w; a[at] = 1;"),
     "widened_elsewhere": (WARNING, "int row = blockIdx.x; a[row * w + threadIdx.x] = span.data[size_t(row) * w];"),
-    "stride_cut": (WARNING, "int at = blockIdx.x * n; a[at + threadIdx.x] = 1;"),
+    "stride_cut": (NOTE, "int at = blockIdx.x * n; a[at + threadIdx.x] = 1;"),
     "coordinate_widened_elsewhere": (NOTE, "int row = I / w; a[row * (w + 1)] = span.data[size_t(row) * w];"),
     "allocation_in_reach": (NOTE, ROW),
     "widened_first": (SILENT, "size_t i = size_t(blockIdx.x) * blockDim.x + threadIdx.x; if (i < n) a[i] = 1;"),
@@ -43,6 +43,7 @@ KERNELS = {
         SILENT,
         "size_t i = size_t(blockIdx.x) * blockDim.x + threadIdx.x; a[i / n] = i % n < span.size;",
     ),
+    "into_a_surface": (SILENT, "int i = I; if (i < n) surf1Dwrite(1.0f, span.size, i * 4);"),
     "in_chunks": (SILENT, "size_t i = span.size + I; if (i < n) a[i] = 1;"),
 }
 HOST = """int main(int, char** argv) {

@@ -51,13 +51,11 @@ class Product(NamedTuple):
     """Its source line gives the result a 64-bit type, yet multiplies nothing in 64 bits."""
     size_names: frozenset[str]
     """The names of all the parameters that the size comes from."""
-    is_size_cut: bool
-    """The size is a 64-bit parameter, and the product is cut to 32 bits."""
 
     @property
     def expects_large_offsets(self) -> bool:
         """True if the author uses 64 bits for this very offset or index, and so has arrays that need them."""
-        return self.is_declared_wide or self.is_size_cut or self.wide_product is not None
+        return self.is_declared_wide or self.wide_product is not None
 
 
 def find_widenings(kernel: Kernel) -> list[Widening]:
@@ -94,9 +92,7 @@ def find_products(kernel: Kernel) -> list[Product]:
             site = site_of(kernel, value, widening)
             sources = filter(None, (kernel.parameters.get(leaf.name) for leaf in (size, *others)))
             names = frozenset(source.name for source in sources if source.name)
-            is_cut = kernel.language is not Language.NUMBA and parameter is not None and _is_cut(kernel, size)
-            is_wide = _is_declared_wide(kernel, site)
-            products.append(Product(value, site, widening, parameter, wide, is_wide, names, is_cut))
+            products.append(Product(value, site, widening, parameter, wide, _is_declared_wide(kernel, site), names))
     return products
 
 
@@ -226,11 +222,6 @@ def has_a_division(kernel: Kernel, index: Value) -> bool:
     sources = list(behind(index, is_arithmetic, _LONGEST_SLICE))
     kernel.budgets["indices"].spend(len(sources))
     return any(source.op in ("div", "rem") or "hi" in source.opcode.qualifiers for source in sources)
-
-
-def _is_cut(kernel: Kernel, size: Value) -> bool:
-    """True for a 64-bit parameter in a 32-bit product, which the compiler makes of `int at = row * stride`."""
-    return size.op == "param" and kernel.variables[size.name].type in ("u64", "s64", "b64")
 
 
 def _is_declared_wide(kernel: Kernel, site: Value) -> bool:

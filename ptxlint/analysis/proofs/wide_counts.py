@@ -105,7 +105,7 @@ def _compared(kernel: Kernel, test: Value, index: Value, count: Value) -> Iterat
         found = _kind_and_place(kernel, steps)
         if found and not has_a_division(kernel, narrow):
             kind, at = found
-            has_few_threads = kind is IndexKind.THREAD and _loops_over_other_data(kernel, narrow)
+            has_few_threads = kind is IndexKind.THREAD and not _picks_an_element(kernel, narrow)
             spans_the_array = not (kind is IndexKind.COUNTER or has_few_threads or _is_one_coordinate(kernel, narrow))
             yield NarrowIndex(kind, at, narrow, steps, is_signed, test, count, parameters, is_cut, spans_the_array)
 
@@ -208,10 +208,11 @@ def _is_one_coordinate(kernel: Kernel, narrow: Value) -> bool:
     return any(_multiplies_variables(user) and value in user.args[:2] for value, user in users)
 
 
-def _loops_over_other_data(kernel: Kernel, narrow: Value) -> bool:
-    """True if each thread goes through a list of its own, as in a sparse matrix's row. The threads are then few."""
-    looped = (access for access in kernel.accesses if access.space == "global" and access.value.block.loop)
-    return any(narrow not in behind(access.base, is_arithmetic, _LONGEST_SLICE) for access in looped)
+def _picks_an_element(kernel: Kernel, narrow: Value) -> bool:
+    """False if the index addresses no array, or if each thread goes through a list of its own, such as a sparse row."""
+    accesses = [access for access in kernel.accesses if access.space in ("global", "generic")]
+    others = [access for access in accesses if narrow not in behind(access.base, is_arithmetic, _LONGEST_SLICE)]
+    return len(others) < len(accesses) and not any(access.value.block.loop for access in others)
 
 
 def _block_indices(kernel: Kernel) -> set[str]:

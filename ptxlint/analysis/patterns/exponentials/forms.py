@@ -117,18 +117,25 @@ def _in_logarithms(kernel: Kernel) -> Iterator[Candidate]:
 def _in_products(kernel: Kernel) -> Iterator[Candidate]:
     for product in _float_steps(kernel, "mul", "fma"):
         left, right = map(inside, product.args[:2])
-        for large, small in ((left, right), (right, left)):
-            if small.op == "const" or small is large or not (terms := exponentials_behind(kernel, large)):
-                continue
-            for factor in _factors(kernel, small):
-                if divisor := _divisor_of(factor):
-                    # Halves have no division of their own, and multiply by an approximate reciprocal.
-                    form = Form.QUOTIENT if "approx" in small.opcode.qualifiers else Form.RECIPROCAL
-                    yield from _over_infinity(kernel, form, product, large, divisor)
-                elif _is_a_mask(kernel, factor):
-                    yield Candidate(Overflow(Form.MASK, product, factor, terms[0]), [], terms[:1])
-                elif decay := _as_decay(kernel, factor, terms[0]):
-                    yield Candidate(Overflow(Form.UNDERFLOW, product, factor, terms[0]), [], [terms[0], decay])
+        for large, small in ((left, right), (right, left)) if left is not right else ():
+            if large in kernel.once(after_exponentials):
+                yield from _times_zero(kernel, product, large, small)
+
+
+def _times_zero(kernel: Kernel, product: Value, large: Value, small: Value) -> Iterator[Candidate]:
+    """The zero is looked for first, since the chain of sums behind `large` may be very long."""
+    for factor in _factors(kernel, small):
+        if divisor := _divisor_of(factor):
+            # Halves have no division of their own, and multiply by an approximate reciprocal.
+            form = Form.QUOTIENT if "approx" in small.opcode.qualifiers else Form.RECIPROCAL
+            yield from _over_infinity(kernel, form, product, large, divisor)
+        elif _is_a_mask(kernel, factor):
+            for growth in exponentials_behind(kernel, large)[:1]:
+                yield Candidate(Overflow(Form.MASK, product, factor, growth), [], [growth])
+        elif (decay := kernel.once(unbounded_exponentials).get(factor)) and exponent_of(kernel, decay).is_negated:
+            for growth in exponentials_behind(kernel, large)[:1]:
+                if not exponent_of(kernel, growth).is_negated:
+                    yield Candidate(Overflow(Form.UNDERFLOW, product, factor, growth), [], [growth, decay])
 
 
 def _divisor_of(factor: Value) -> Value | None:
@@ -156,20 +163,13 @@ def _is_a_mask(kernel: Kernel, factor: Value) -> bool:
     return factor.op == "set" and factor.opcode.result_type.startswith("f")
 
 
-def _as_decay(kernel: Kernel, factor: Value, growth: Exponential) -> Exponential | None:
-    """Returns the `exp(-b)` that `factor` is, if `growth` is an `exp(a)`."""
-    decay = kernel.once(unbounded_exponentials).get(factor)
-    is_opposed = decay and exponent_of(kernel, decay).is_negated and not exponent_of(kernel, growth).is_negated
-    return decay if is_opposed else None
-
-
 def _in_differences(kernel: Kernel) -> Iterator[Candidate]:
     for difference in _float_steps(kernel, "sub", "fma"):
         *firsts, second = map(inside, difference.args)
         if difference.op == "fma" and second.op != "neg":
             continue
-        terms = [term for side in firsts for term in exponentials_behind(kernel, side)]
-        subtracted = exponentials_behind(kernel, second) if terms else []
+        subtracted = exponentials_behind(kernel, second)
+        terms = [term for side in firsts for term in exponentials_behind(kernel, side)] if subtracted else []
         # `exp(x) - exp(-x)` has only one infinity at a time.
         pairs = ([term, other] for term in terms for other in subtracted)
         pair = next((pair for pair in pairs if not has_opposites([exponent_of(kernel, term) for term in pair])), None)

@@ -32,6 +32,10 @@ def _is_bounded_as_a_half(kernel: Kernel, exponential: Exponential) -> bool:
 
 def exponentials_behind(kernel: Kernel, value: Value) -> list[Exponential]:
     """Returns the exponentials that may be infinite, and would make `value` so, also by way of an array."""
+    return kernel.once(_followed_back, value) if kernel.once(unbounded_exponentials) else []
+
+
+def _followed_back(kernel: Kernel, value: Value) -> list[Exponential]:
     exponentials = kernel.once(unbounded_exponentials)
 
     def passes(step: Value) -> bool:
