@@ -161,13 +161,14 @@ def convert(value: Value, to: Type) -> Value:
         return construct(DIM3, [value])
     if to.kind in ("record", "other"):
         return _as_object(value, to)
-    if value.type != to:
-        value = replace(_retyped(value, to), term=_converted_term(value, to), pointer=None)
+    if value.type == to:
+        return value
+    value = replace(_retyped(value, to), type=to, term=_converted_term(value, to), pointer=None)
     if value.value is None:
-        return replace(value, type=to)
+        return value
     if isinstance(value.value, float) and to.kind != "float" and not _fits(int(value.value), to):
         return UNKNOWN
-    return replace(value, value=typed(value.value, to).value, type=to)
+    return replace(value, value=typed(value.value, to).value)
 
 
 def _as_object(value: Number, to: Type) -> Number:
@@ -270,13 +271,17 @@ def detached(value: Value) -> Value:
     """Without its ties to the variables of one run of one function."""
     if isinstance(value, Record):
         return Record(value.type, tuple((name, detached(each)) for name, each in value.fields))
-    return replace(value, residue=None, if_true=(), if_false=()) if isinstance(value, Number) else value
+    if isinstance(value, Number) and (value.residue or value.if_true or value.if_false):
+        return replace(value, residue=None, if_true=(), if_false=())
+    return value
 
 
 def without_terms(value: Value) -> Value:
     if isinstance(value, Record):
         return Record(value.type, tuple((name, without_terms(each)) for name, each in value.fields))
-    return replace(value, term=None, pointer=None) if isinstance(value, Number) else value
+    if isinstance(value, Number) and (value.term is not None or value.pointer):
+        return replace(value, term=None, pointer=None)
+    return value
 
 
 def follows(condition: Value, outcome: bool) -> tuple[Equality, ...]:
