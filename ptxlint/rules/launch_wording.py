@@ -99,7 +99,7 @@ def _too_large(launch: Launch, risk: Risk) -> Diagnosis:
         related=opt_in_line(launch) if risk.limit is Limit.SHARED_OVER_OPT_IN else (),
         evidence=tuple(Evidence("note", text) for text in evidence),
         assumes=(f"`{name}` can be over {risk.largest:,}",),
-        cause=Decision(launch.frame, risk.limit.name.lower() + risk.axis, message, advice),
+        cause=Decision(launch.frame, risk.limit.name.lower(), message, advice),
     )
 
 

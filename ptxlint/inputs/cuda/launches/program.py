@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 from tree_sitter import Node
 
@@ -236,15 +236,21 @@ def _disambiguated(tree: SyntaxTree) -> SyntaxTree:
             parameters = declarator.child_by_field_name("parameters")
             if parameters and operands(parameters) and not any(map(_is_parameter, operands(parameters))):
                 data[parameters.start_byte], data[parameters.end_byte - 1] = b"{}"
+    is_variable = cache(partial(_is_only_a_variable, tree))
     for node in tree.nodes_at(_IN_PARENTHESES):
         type = node.child_by_field_name("type") if node.type == "cast_expression" else None
-        name = re.escape(tree.text(type))
-        is_type = rf"\b(?:typename|class|struct|using|enum)\s+{name}\b|\btypedef\b[^;]*\b{name}\s*;"
-        is_variable = rf"\b(?:int|unsigned|long|size_t|u?int\d+_t|auto)\s+(?:\w+\s*(?:=[^,;]*)?,\s*)*{name}\b"
-        could_be_variable = type and not builtin_type(name) and re.search(is_variable.encode(), tree.data)
-        if type and could_be_variable and not re.search(is_type.encode(), tree.data):
+        if type and is_variable(tree.text(type)):
             data[node.start_byte] = data[tree.data.index(b")", type.end_byte)] = ord(" ")
     return tree if data == tree.data else SyntaxTree(data.decode())
+
+
+def _is_only_a_variable(tree: SyntaxTree, spelling: str) -> bool:
+    name = re.escape(spelling)
+    as_type = rf"\b(?:typename|class|struct|using|enum)\s+{name}\b|\btypedef\b[^;]*\b{name}\s*;"
+    as_variable = rf"\b(?:int|unsigned|long|size_t|u?int\d+_t|auto)\s+(?:\w+\s*(?:=[^,;]*)?,\s*)*{name}\b"
+    if builtin_type(name) or not re.search(as_variable.encode(), tree.data):
+        return False
+    return not re.search(as_type.encode(), tree.data)
 
 
 def _local_declaration(arguments: Node) -> Node | None:
