@@ -172,3 +172,20 @@ def test_a_numba_array_whose_size_is_a_scalar(tmp_path, monkeypatch, body, host,
     source = f"@cuda.jit\ndef k(a, n):\n    i = cuda.grid(1)\n    {body}\ndef run(a, n):\n    {host}\n"
     report = checked(source, select="out-of-bounds")
     assert (len(report.kernels), [finding.severity for finding in report.findings]) == (1, expected)
+
+
+def test_a_size_that_is_guessed_for_the_kernel_is_not_chosen_again_for_the_host(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    source = """
+    def run(x):
+        rows, columns = x.shape
+
+        @cuda.jit
+        def k(out):
+            cell = cuda.blockIdx.x
+            out[cell // columns, cell % columns] = 1
+
+        k[rows * columns, 1](cuda.device_array((rows, columns), np.float32))
+    """
+    report = checked(source, select="out-of-bounds", min_severity="note")
+    assert (len(report.kernels), report.findings) == (1, [])

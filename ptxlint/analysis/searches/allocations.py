@@ -179,12 +179,18 @@ class Search:
         return list(dict.fromkeys(names))
 
 
-def _trusted_overruns(run: Run) -> Iterator[Overrun]:
+def _trusted_overruns(run: Run) -> list[Overrun]:
+    return run.once(_outside_cut_loops)
+
+
+def _outside_cut_loops(run: Run) -> list[Overrun]:
     """A loop that was cut leaves wrong numbers behind it, which may be indices."""
+    found = []
     for overrun in overruns_of_known_arrays(run):
         nodes = [node for access in overrun.accesses for node in (access.base, access.value.block, access.value.guard)]
         if not (isinstance(run, Trial) and rests_on_a_cut_loop(run, overrun.operations, nodes)):
-            yield overrun
+            found.append(overrun)
+    return found
 
 
 def _may_be_of_wider_elements(overrun: Overrun) -> bool:

@@ -176,6 +176,12 @@ class FileCheck:
             if small.has_kernels:
                 # With one build alone, no finding could be told from an effect of the values.
                 return small
+        if placeholders.values:
+            # The host's formulas may hold the very values that were guessed, and would give them other numbers.
+            large.compiled = [
+                kernel._replace(launches=[launch._replace(host_sizes=()) for launch in kernel.launches])
+                for kernel in large.compiled
+            ]
         large.compiled = [
             kernel._replace(
                 assumes=[*kernel.assumes, *placeholders.assumes],
