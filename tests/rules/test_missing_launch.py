@@ -9,7 +9,7 @@ from tests.inputs.python.test_real_packages import packages  # noqa: F401
 
 HEAD = """\
 import numpy as np
-from numba import cuda
+from numba import cuda, float32, void
 
 @cuda.jit("void(float32[::1])")
 def clear(a):
@@ -59,6 +59,12 @@ def only_call(a):
 def fill(a, value):
     a[cuda.grid(1)] = value
 
+def plain(a):
+    a[cuda.grid(1)] = 0
+applied = cuda.jit(plain)
+def use(a):
+    applied(a)  # here
+
 if __name__ == "__main__":
     clear(np.ones(32, np.float32))  # here
 """
@@ -79,6 +85,12 @@ def factory():
     def inner(a):
         clear(a)
     return inner
+
+def plain(a):
+    a[cuda.grid(1)] = 0
+SIGNATURE = void(float32[::1])
+compiler = cuda.jit(SIGNATURE)
+compiled = compiler(plain)
 
 def shadowed(a, clear):
     clear(a)

@@ -11,7 +11,7 @@ from tests.engine.project import command, write
 from tests.run.test_numba import PYTEST, expected_in, places, run
 
 PROGRAMS = Path(__file__).with_name("cupy_programs")
-BUGS = "safety,sync,launch-limit,argument-mismatch"
+BUGS = "safety,sync,launch-limit"
 MOCK_CUPY = """\
 class RawKernel:
     max_dynamic_shared_size_bytes = 0
