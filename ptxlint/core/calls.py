@@ -15,6 +15,8 @@ class Convention(StrEnum):
     """The arguments are the types that are given to `prepare`, and are packed likewise."""
     PYCUDA_PREPARED = "pycuda-prepared"
     """The format converts each argument."""
+    NUMBA = "numba"
+    """It converts numbers to the signature's types, but not arrays."""
     NO_LAUNCH = "no-launch"
     """A Numba or Triton kernel is called like a function."""
 
@@ -49,7 +51,7 @@ class Call(NamedTuple):
 
 
 class Declared(NamedTuple):
-    """The type of a C++ kernel's parameter."""
+    """The type of a kernel's parameter. Numba's arrays count as pointers."""
 
     spelling: str = ""
     dtype: str = ""

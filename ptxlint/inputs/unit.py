@@ -39,7 +39,7 @@ class KernelHints(NamedTuple):
     calls: tuple[Call, ...] = ()
     """What Python code is seen to pass, and where it calls the kernel with no launch."""
     declared_types: tuple[Declared, ...] = ()
-    """Of the parameters of a kernel in a Python string."""
+    """Of the parameters of a Numba kernel, or of one in a Python string."""
     narrow_offsets: tuple[NarrowOffset, ...] = ()
     """Of a Triton kernel."""
 

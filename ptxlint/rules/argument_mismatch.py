@@ -1,8 +1,8 @@
-"""A CuPy or PyCUDA launch passes arguments that do not fit the kernel's parameters.
+"""A launch from Python passes arguments that do not fit the kernel's parameters.
 
 ## What it finds
 
-It is an error where the kernel gets a wrong value, or the launch raises:
+In CuPy and PyCUDA it is an error where the kernel gets a wrong value, or the launch raises:
 
 - A number of another type: a Python `float` or an `np.float64` for a `float`, an `np.float32` for a `double`, an
   integer for a float, or a float for an integer.
@@ -17,14 +17,16 @@ It is a warning where programs sometimes survive:
   of `cp.arange(n)` for `int*`. Where either type is unsigned it is a note, unless the dtype is one of those two.
 - An `np.int32` for a `long long` or a `size_t`, and too many arguments.
 
+Numba converts numbers, so there only the count is checked, and the dtypes of the arrays of a kernel with one signature.
+
 In CuPy a Python `int` for an `int` is harmless, and so is a zero. Nothing is said of arrays of bytes, of pointers to
 bytes, `void`, vectors or structs, of a pointer that the kernel casts, or of an argument whose type the source does not
 show. `ptxlint run` sees the type of every argument of CuPy's.
 
 ## Why it matters
 
-Neither library looks at the kernel's parameters, or converts anything. The kernel reads the bytes that it is given, so
-`2.5` reaches a `float` as the low half of a double, which is 0. No sanitizer reports that.
+Neither CuPy nor PyCUDA looks at the kernel's parameters, or converts anything. The kernel reads the bytes that it is
+given, so `2.5` reaches a `float` as the low half of a double, which is 0. No sanitizer reports that.
 
 ## Measured cost
 
@@ -59,6 +61,7 @@ from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.phrases import counted
 from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis, Harm
 
+_OF_THE_COUNT = (Fault.TOO_FEW, Fault.TOO_MANY)
 _MESSAGES = {
     Fault.OUT_OF_ORDER: "{given} is passed for {parameter}, and the arguments look out of order",
     Fault.BARE_NUMBER: "{given} is passed for {parameter}, and PyCUDA raises TypeError for a Python number",
@@ -110,7 +113,7 @@ def check_run(run: Run) -> Iterator[Diagnosis]:
 
 def _diagnoses(kernel: Kernel, call: Call) -> Iterator[Diagnosis]:
     for mismatch in mismatches(kernel, call):
-        is_count = mismatch.fault in (Fault.TOO_FEW, Fault.TOO_MANY)
+        is_count = mismatch.fault in _OF_THE_COUNT
         message, advice = _of_count(kernel, call) if is_count else _of_argument(kernel, call, mismatch)
         label = "the count is wrong" if is_count else f"argument {mismatch.position + 1} does not fit"
         key = "count" if is_count else f"argument {mismatch.position + 1}"
@@ -129,18 +132,24 @@ def _diagnoses(kernel: Kernel, call: Call) -> Iterator[Diagnosis]:
 
 def _of_count(kernel: Kernel, call: Call) -> tuple[str, Advice]:
     passes = "this format has" if call.convention is Convention.PYCUDA_FORMAT else "this launch passes"
-    arguments, parameters = counted(len(call.arguments), "argument"), counted(len(kernel.parameters), "parameter")
+    arguments, parameters = counted(len(call.arguments), "argument"), counted(len(_names(kernel)), "parameter")
     message = f"{passes} {arguments}, and the kernel has {parameters}"
     return message, Advice(f"pass one argument for each of {_parameters(kernel)}")
 
 
+def _names(kernel: Kernel) -> list[str | None]:
+    """Of the source's parameters."""
+    names = {parameter.position: parameter.name for parameter in kernel.parameters.values()}
+    return [names.get(position) for position in range(max(len(names), len(kernel.declared_types)))]
+
+
 def _parameters(kernel: Kernel) -> str:
-    names = [parameter.name for parameter in kernel.parameters.values()]
+    names = _names(kernel)
     return ", ".join(f"`{name}`" for name in names) if names and all(names) else "the kernel's parameters"
 
 
 def _of_argument(kernel: Kernel, call: Call, mismatch: Mismatch) -> tuple[str, Advice]:
-    name = list(kernel.parameters.values())[mismatch.position].name
+    name = _names(kernel)[mismatch.position]
     declaration = " ".join(filter(None, (mismatch.declared.spelling, name)))
     parameter = f"`{declaration}`" if name else f"parameter {mismatch.position + 1}"
     if mismatch.declared.spelling and not name:
@@ -175,6 +184,8 @@ def _edit(call: Call, mismatch: Mismatch) -> str:
     if fault is Fault.HOST_ARRAY:
         copy = "cp.asarray" if call.convention is Convention.CUPY else "gpuarray.to_gpu"
         return f"copy it to the device, with `{copy}({argument})`"
+    if call.convention is Convention.NUMBA:
+        return f"make the array with `dtype={wanted}`, or write {passed.dtype} in the signature"
     if fault is Fault.TOO_LARGE:
         return "declare the parameter as `long long`"
     if declared.is_pointer and passed.holder in (Holder.PYTHON_NUMBER, Holder.NUMPY_NUMBER):
@@ -191,9 +202,12 @@ def _edit(call: Call, mismatch: Mismatch) -> str:
 
 
 def _evidence(call: Call, mismatch: Mismatch) -> str:
+    if call.convention is Convention.NUMBA:
+        is_count = mismatch.fault in _OF_THE_COUNT
+        return "Numba needs one argument for each parameter" if is_count else "Numba converts numbers, but not arrays"
     is_cupy = call.convention is Convention.CUPY
     library, passed = "CuPy" if is_cupy else "PyCUDA", mismatch.passed
-    if mismatch.fault in (Fault.TOO_FEW, Fault.TOO_MANY):
+    if mismatch.fault in _OF_THE_COUNT:
         return f"{library} does not compare the arguments with the kernel's parameters"
     subject = f"argument {mismatch.position + 1}" + (f" is `{passed.spelling}`" if passed.spelling else "")
     if mismatch.fault is Fault.BARE_NUMBER:

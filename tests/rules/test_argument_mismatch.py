@@ -1,4 +1,4 @@
-"""Launches of CuPy and PyCUDA, neither of which need be installed. A line that is reported says how, and why."""
+"""Launches from Python. CuPy and PyCUDA need not be installed. A line that is reported says how, and why."""
 
 import re
 from pathlib import Path
@@ -266,3 +266,33 @@ __global__ void fill(pycuda::complex<float>* a, pycuda::complex<float> value) { 
 fill(array(), np.complex64(1j), block=(32, 1, 1))
 fill(array(), np.complex128(1j), block=(32, 1, 1))  # error: an `np.complex128`
 ''')
+
+
+def test_numba():
+    assert_as_marked("""
+import numpy as np
+from numba import cuda
+@cuda.jit("void(float32[::1], float32)")
+def fill(a, value):
+    a[cuda.grid(1)] = value
+@cuda.jit(["void(float32[::1])", "void(float64[::1])"])
+def either(a):
+    a[cuda.grid(1)] = 0
+@cuda.jit
+def lazy(a, value):
+    a[cuda.grid(1)] = value
+@cuda.jit
+def any_number(a, *values):
+    a[cuda.grid(1)] = values[0]
+f32, f64 = cuda.device_array(32, np.float32), cuda.to_device(np.zeros(32))
+fill[1, 32](f32)  # error: passes 1 argument, and the kernel has 2
+lazy.forall(32)(f32, 1, 2)  # warning: passes 3 arguments
+fill[1, 32](f64, 1)  # warning: an array of float64 is passed for `float32[::1] a`
+
+fill[1, 32](f32, 2.5)
+fill[1, 32](np.ones(32, "f"), 1)
+fill[1, 32](*more())
+either[1, 32](f64)
+lazy[1, 32](f64, 1)
+any_number[1, 32](f32, 1, 2)
+""")

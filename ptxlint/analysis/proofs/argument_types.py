@@ -1,8 +1,9 @@
-"""Which arguments of a CuPy or PyCUDA launch do not fit the kernel's parameters?
+"""Which arguments of a launch from Python do not fit the kernel's parameters?
 
-Neither library looks at the kernel. CuPy hands the driver the address of each argument, from which the driver reads as
-many bytes as the parameter has, so the low bytes of a wide integer are right. PyCUDA packs all the arguments into one
-buffer, so one of the wrong width may move the rest:
+Numba converts numbers, but takes an array for what a kernel's one signature says. CuPy and PyCUDA do not look at the
+kernel. CuPy hands the driver the address of each argument, from which the driver reads as many bytes as the parameter
+has, so the low bytes of a wide integer are right. PyCUDA packs all the arguments into one buffer, so one of the wrong
+width may move the rest:
 
     (float* a, int rows, int columns)       a: 0..7     rows: 8..11     columns: 12..15
     (a, np.int64(rows), np.int32(columns))  a: 0..7     rows: 8..15     columns: 16..19
@@ -67,6 +68,9 @@ class _Number(NamedTuple):
 
 def mismatches(kernel: Kernel, call: Call) -> Iterator[Mismatch]:
     """Where the count is wrong, the arguments' positions are too, so that is all that is said."""
+    if call.convention is Convention.NUMBA:
+        yield from _against_signature(kernel.declared_types, call.arguments)
+        return
     variables = kernel.function.parameters
     types = _declared_types(kernel)
     is_packed = call.convention is not Convention.CUPY
@@ -97,6 +101,20 @@ def mismatches(kernel: Kernel, call: Call) -> Iterator[Mismatch]:
     if any(not any(map(fault_of, order, positions)) for order in orders):
         found = [found[0]._replace(fault=Fault.OUT_OF_ORDER)]
     yield from found
+
+
+def _against_signature(types: Sequence[Declared], arguments: Sequence[Passed]) -> Iterator[Mismatch]:
+    if len(arguments) != len(types):
+        yield Mismatch(Fault.TOO_FEW if len(arguments) < len(types) else Fault.TOO_MANY)
+        return
+    for position, (passed, declared) in enumerate(zip(arguments, types, strict=True)):
+        is_array = passed.holder in (Holder.HOST_ARRAY, Holder.DEVICE_ARRAY, Holder.TYPED)
+        given, wanted = _number(passed.dtype), _number(declared.dtype)
+        if not (is_array and declared.is_pointer and given and wanted):
+            continue
+        is_same_kind = given.kind == wanted.kind or (given.is_whole and wanted.is_whole)
+        if not is_same_kind or given.bytes != wanted.bytes:
+            yield Mismatch(Fault.OTHER_ELEMENTS, position, passed, declared)
 
 
 def _declared_types(kernel: Kernel) -> list[Declared]:

@@ -18,7 +18,7 @@ from ..evaluate.scopes import Origin, Scope, UnknownArgument, lineage
 from ..evaluate.source import END, Definition, Position, end, last_name, start
 from ..signature.functions import definition_of, fingerprint, outer_value, place_of, resolve_names
 from ..signature.plausible import mentions_in
-from ..worker.messages import Message, Noted, Skipped, part_skipped
+from ..worker.messages import Message, Noted, SeenCall, Skipped, part_skipped
 from .backend import Backend
 from .failures import failed, is_numbas
 from .launching import Launches
@@ -98,7 +98,7 @@ class FileCheck:
         runs, left_out = runs_of(self._module, site.node, self._project.tracer) if reaching else (scopes, [])
         result = self._best(site, runs) if reaching or not is_stated else _Result()
         calls = self._launches.unlaunched(site) if result.compiled else []
-        yield from (kernel._replace(calls=calls) for kernel in result.compiled)
+        yield from (kernel._replace(calls=[*kernel.calls, *calls]) for kernel in result.compiled)
         for function in result.device_functions:
             yield Skipped(*place_of(function), UNCALLED.format(function.__name__))
         failures = result.rejected + [(site.name, failure) for failure in result.unmade[:1] if not result.has_kernels]
@@ -229,15 +229,20 @@ class FileCheck:
                             variant.rejection = None
                         result.rejected.append((made.name, variant))
                     else:
-                        result.compiled.append(
-                            variant._replace(assumes=[*variant.assumes, *made.assumes], functions=places)
-                        )
+                        assumes, calls = [*variant.assumes, *made.assumes], self._passing(site, instance)
+                        result.compiled.append(variant._replace(assumes=assumes, functions=places, calls=calls))
         return result
 
     def _may_be_mended(self, failure: Unavailable) -> bool:
         """True if the program may give Numba what it lacks, in code that a check does not run."""
         pattern = failure.rejection.unless if failure.rejection else ""
         return bool(pattern and (re.search(pattern, self._source.text) or self._project.neighbours(pattern)))
+
+    def _passing(self, site: Site, instance: _Instance) -> list[SeenCall]:
+        """A signature that the user states, or one of a factory's kernels, may not be the one that a launch meets."""
+        kernel = instance.made.kernel
+        is_only_one = len(kernel.signatures) == 1 and not self._signatures and instance.scopes == [self._module]
+        return self._launches.passing(site, kernel, instance.scopes, has_one_signature=is_only_one)
 
     def _instances(self, site: Site, scopes: list[Scope], make: _Make, result: _Result) -> list[_Instance]:
         """The distinct kernels that `site` makes in `scopes`, and that no earlier site has made."""

@@ -11,6 +11,9 @@ from ..evaluate.modules import Project
 from ..evaluate.runs import may_be_same_run
 from ..evaluate.scopes import Namespace, Origin, Scope, lineage
 from ..signature.arguments import Argument, annotated
+from ..signature.certain import CertainTracer
+from ..signature.control import is_meant_to_fail
+from ..signature.facts import Facts
 from ..signature.functions import definition_of, outer_names, outer_value, parameter_names
 from ..signature.launches import (
     Constant,
@@ -20,6 +23,7 @@ from ..signature.launches import (
     read_launch,
     unlaunched_calls,
 )
+from ..signature.passed import certain_arguments
 from ..signature.reader import ArgumentReader
 from ..signature.usage import find_uses
 from ..worker.messages import SeenCall, SeenLaunch
@@ -37,6 +41,8 @@ class Launches:
         self._tracer = project.tracer
         self._sites: dict[Scope, list[LaunchSite]] = {}
         self.reader = ArgumentReader(self._tracer)
+        self._certain_tracer = CertainTracer(project)
+        self._certain_reader = ArgumentReader(self._certain_tracer)
 
     def calls(self, site: Site, kernel: Kernel, scopes: list[Scope], functions: Sequence[FunctionType]) -> list[Call]:
         """`scopes` make the kernel, and `functions` are it and all that it calls."""
@@ -57,10 +63,26 @@ class Launches:
         return calls or [Call(declared)]
 
     def unlaunched(self, site: Site) -> list[SeenCall]:
-        """Another decorator than `cuda.jit` may make a function that launches the kernel."""
-        if site.kind is not Kind.KERNEL or len(getattr(site.node, "decorator_list", ())) > 1:
-            return []
-        return unlaunched_calls(site.node, site.name, self._module, self._project)
+        return unlaunched_calls(site.node, site.name, self._module, self._project) if _is_bare_kernel(site) else []
+
+    def passing(self, site: Site, kernel: Kernel, scopes: list[Scope], *, has_one_signature: bool) -> list[SeenCall]:
+        """What the launches certainly pass. Without one signature, any types will do, so only the count is kept."""
+        function = kernel.function
+        is_count_fixed = not function.__defaults__ and len(parameter_names(function)) == function.__code__.co_argcount
+        launches = self._find(site, scopes) if is_count_fixed and _is_bare_kernel(site) else []
+        calls = []
+        for launch in launches:
+            node, scope = launch.call or launch.configuration
+            if not (launch.call and launch.is_sole and isinstance(node, ast.Call)):
+                continue
+            facts = Facts(self._project, {}, may_split=False)
+            if node.keywords or not facts.reaches(node, scope) or is_meant_to_fail(node, scope):
+                continue
+            origins = passed_arguments(launch, self._certain_tracer)
+            arguments = certain_arguments(facts.items(node.args, scope), origins, scope, facts, self._certain_reader)
+            if arguments is not None and (has_one_signature or len(arguments) != function.__code__.co_argcount):
+                calls.append(SeenCall(scope.source.path, node.lineno, node.col_offset + 1, "numba", arguments))
+        return list(dict.fromkeys(calls))
 
     def _find(self, site: Site, scopes: list[Scope]) -> list[LaunchSite]:
         """The launches in the file, in the factory's callers, and in the files around it."""
@@ -90,6 +112,11 @@ class Launches:
         if launch.shared_bytes and not kernel.backend.is_mlir:
             return launch._replace(may_opt_in=bool(self._project.neighbours(_OPT_IN)))
         return launch
+
+
+def _is_bare_kernel(site: Site) -> bool:
+    """Another decorator than `cuda.jit` may make a function that launches the kernel, or adds arguments."""
+    return site.kind is Kind.KERNEL and len(getattr(site.node, "decorator_list", ())) <= 1
 
 
 def _constants(function: FunctionType, homes: list[Scope]) -> Iterator[Constant]:

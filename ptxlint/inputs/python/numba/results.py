@@ -5,11 +5,13 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from ptxlint.core.calls import Declared
 from ptxlint.core.language import Language
 from ptxlint.core.launch import Part, Slot
 from ptxlint.core.settings import Settings
 from ptxlint.inputs.python.evaluate.failures import install_advice
 from ptxlint.inputs.python.numba.messages import Broken, Build, Compiled
+from ptxlint.inputs.python.signature.arguments import dtype_named
 from ptxlint.inputs.python.worker.client import as_call, as_launch, common_results
 from ptxlint.inputs.python.worker.interpreter import Interpreter
 from ptxlint.inputs.python.worker.messages import Message
@@ -48,6 +50,11 @@ def _types(signature: str) -> tuple[str, ...]:
     return tuple(split_items(signature.removeprefix("void(").removesuffix(")")))
 
 
+def _declared(spelling: str) -> Declared:
+    dtype, bracket, _ = spelling.partition("[")
+    return Declared(spelling, dtype if dtype_named(dtype) == dtype else "", is_pointer=bool(bracket))
+
+
 def _unit(input: str, kernel: Compiled, ptxas: str | None, *, overloaded: bool) -> Unit:
     def unit(build: Build) -> Unit:
         hints = KernelHints(
@@ -55,6 +62,7 @@ def _unit(input: str, kernel: Compiled, ptxas: str | None, *, overloaded: bool) 
             parameter_names=tuple(kernel.parameters),
             launches=tuple(map(as_launch, build.launches)),
             calls=tuple(map(as_call, kernel.calls)),
+            declared_types=tuple(map(_declared, _types(kernel.signature))),
             slots=tuple(Slot(slot[0], Part(slot[1]), *slot[2:]) for slot in build.slots),
             assumes=tuple(kernel.assumes),
             types=_types(kernel.signature),

@@ -41,10 +41,8 @@ class CertainTracer(Tracer):
         match step.node:
             case ast.AugAssign(ast.Name() as target, op, value):
                 return [Origin(ast.BinOp(target, op, value), scope)]
-            case ast.Assign([ast.Tuple(targets)], ast.Attribute(_, "shape") as numbers) if name in map(
-                last_name, targets
-            ):
-                return [Origin(ast.Subscript(numbers, ast.Constant(0)), scope)]
+            case ast.Assign([ast.Tuple(names)], ast.Attribute(_, "shape") as shape) if name in map(last_name, names):
+                return [Origin(ast.Subscript(shape, ast.Constant(0)), scope)]
             case ast.Assign([ast.Name() as target]) if step.loops and isinstance(loop := step.loops[-1], ast.For):
                 if target is loop.target and last_name(getattr(loop.iter, "func", loop)) == "range":
                     return [Origin(ast.Subscript(loop.iter, ast.Constant(0)), scope)]

@@ -7,10 +7,7 @@ import functools
 
 from ..evaluate.source import Source, last_name
 
-_ONLY_ON_THE_HOST = {
-    *("to_device", "device_array", "device_array_like", "copy_to_host", "copy_to_device", "synchronize"),
-    *("zeros_like", "empty_like", "astype", "forall"),
-}
+_ONLY_ON_THE_HOST = {"to_device", "device_array", "device_array_like", "copy_to_host", "copy_to_device", "synchronize"}
 _ONLY_ON_THE_DEVICE = {"threadIdx", "blockIdx", "syncthreads", "atomic", "program_id"}
 _HOST_DECORATORS = ("staticmethod", "classmethod", "property", "pytest.", "unittest.", "click.", "torch.", "functools.")
 
@@ -35,7 +32,7 @@ def _is_plain_python(source: Source, function: ast.FunctionDef | ast.AsyncFuncti
         return False
     is_innermost = not any(isinstance(node, ast.FunctionDef) and node is not function for node in ast.walk(function))
     if is_innermost and any(node.attr in _ONLY_ON_THE_HOST and _is_called(source, node) for node in attributes):
-        return not any(name for name in decorators if "numba" in name or "triton" in name)
+        return True
     if any(node.attr in _ONLY_ON_THE_DEVICE or source.dotted(node).endswith("cuda.grid") for node in attributes):
         return not is_innermost and not decorators
     mentions = (node for node in source.nodes if last_name(node) == function.name)

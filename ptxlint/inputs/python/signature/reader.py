@@ -13,6 +13,7 @@ from .arguments import RNG_STATE, Argument, Holder, array, dtype_named, scalar
 from .libraries import ARRAY_LIBRARIES, CONVERTING, KEEPING_METHODS, RANDOM, SHAPED
 
 _MAX_DEPTH = 20
+_NUMBA_ARRAYS = ("to_device", "device_array", "device_array_like")
 _PYCUDA_COPIES = ("to_gpu", "to_gpu_async", "to_device", "In", "Out", "InOut")
 _GIVING_FLOATS = ("sqrt", "exp", "log", "log2", "log10", "sin", "cos", "tan", "radians")
 _FLOAT_CONSTANTS = {f"{owner}.{name}" for owner in ("math", "numpy", "cupy") for name in ("pi", "e", "inf", "nan")}
@@ -108,6 +109,8 @@ class ArgumentReader:
         """Of what a library's function returns."""
         name, library = last_name(call.func), scope.source.dotted(call.func).partition(".")[0]
         first = self.read(call.args[0], scope) if call.args else Argument()
+        if name in _NUMBA_ARRAYS and library == "numba" and not _hides_arguments(call):
+            return Holder.DEVICE_ARRAY if self._is_dtype_certain(call, scope, name) else ""
         if (
             library not in ("numpy", "cupy")
             or _hides_arguments(call)

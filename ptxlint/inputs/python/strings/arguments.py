@@ -1,19 +1,18 @@
-"""What a CuPy or PyCUDA launch certainly passes, and what PyCUDA's `prepare` says that it will."""
+"""The widths of the arrays that CuPy and PyCUDA pass, and the types that are given to PyCUDA's `prepare`."""
 
 from __future__ import annotations
 
 import ast
-import math
 import re
 from collections.abc import Sequence
 
 from ..evaluate.origins import Tracer
 from ..evaluate.scopes import Origin
 from ..evaluate.source import last_name
-from ..signature.arguments import Argument, Holder, dtype_named
+from ..signature.arguments import Holder, dtype_named
 from ..signature.facts import Facts
 from ..signature.reader import ArgumentReader
-from ..signature.values import Array, Value, integer, product
+from ..signature.values import Array, Value
 from ..worker.messages import SeenArgument
 
 _FORMATS = {
@@ -34,24 +33,6 @@ _FORMATS = {
     "D": "complex128",
 }
 _FORMAT_ITEM = re.compile(r"(\d{0,2})(\S)")
-_LONGEST_SPELLING = 40
-
-
-def passed(origin: Origin, value: Value, reader: ArgumentReader, *, is_in_doubt: bool) -> SeenArgument:
-    """Where it `is_in_doubt` which values reach the launch, only a type that is written in the launch counts."""
-    argument = reader.read(*origin) if not is_in_doubt or _shows_its_type(origin.node) else Argument()
-    if not argument.holder:
-        return SeenArgument()
-    spelling = ast.unparse(origin.node)
-    # The name of a record's dtype says nothing, and its fields may have been taken for an axis.
-    dtype = argument.dtype if argument.dtype and argument.dtype not in reader.records else ""
-    return SeenArgument(
-        argument.holder,
-        dtype,
-        spelling if len(spelling) <= _LONGEST_SPELLING else "",
-        value if isinstance(value, int | float) and abs(value) < math.inf else None,
-        integer(product(value.shape)) if dtype and isinstance(value, Array) else None,
-    )
 
 
 def item_bytes(argument: SeenArgument) -> int | None:
@@ -108,12 +89,3 @@ def _formatted(code: str) -> SeenArgument:
     if code == "P":
         return SeenArgument(Holder.DEVICE_ARRAY, spelling=code)
     return SeenArgument(Holder.NUMPY_NUMBER, _FORMATS[code], code)
-
-
-def _shows_its_type(node: ast.AST) -> bool:
-    match node:
-        case ast.Constant() | ast.UnaryOp(_, ast.Constant()):
-            return True
-        case ast.Call(ast.Attribute(_, name)):
-            return dtype_named(name) is not None
-    return False

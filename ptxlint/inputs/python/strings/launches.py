@@ -24,12 +24,13 @@ from ..signature.launches import (
     with_host_arithmetic,
     without_doubts,
 )
+from ..signature.passed import certain_arguments
 from ..signature.reader import ArgumentReader
 from ..signature.samples import Sampler
 from ..signature.sizes import Configuration
 from ..signature.values import Value, unknown
-from ..worker.messages import SeenArgument, SeenCall, SeenLaunch
-from .arguments import item_bytes, passed, prepared, raw_allocation
+from ..worker.messages import SeenCall, SeenLaunch
+from .arguments import item_bytes, prepared, raw_allocation
 from .caches import looked_up, through_caches
 from .opt_ins import OptIn, find_opt_ins
 from .sites import Site
@@ -186,15 +187,9 @@ class Launches:
         configuration, values = _parts(use, site, facts)
         if method in _PREPARED and not isinstance(configuration.block, tuple):
             return None  # Where `prepare` was given the block, the first argument stands in its place.
-        origins = self._argument_origins(use, site)
-        is_in_doubt = facts.may_test_types() or not facts.has_certain_callers(use.scope)
-        if not isinstance(values, tuple) or (origins is None and is_in_doubt):
-            return None
-        arguments = [SeenArgument()] * len(values)
-        if origins is not None and len(origins) == len(values):
-            pairs = zip(origins, values, strict=True)
-            arguments = [passed(origin, value, self._reader, is_in_doubt=is_in_doubt) for origin, value in pairs]
-        return SeenCall(*place, "pycuda-prepared" if method in _PREPARED else site.compiler.dialect, tuple(arguments))
+        arguments = certain_arguments(values, self._argument_origins(use, site), use.scope, facts, self._reader)
+        convention = "pycuda-prepared" if method in _PREPARED else site.compiler.dialect
+        return None if arguments is None else SeenCall(*place, convention, arguments)
 
     def _argument_origins(self, use: Use, site: Site) -> list[Origin] | None:
         origins = spread(use.call.args, use.scope, self._tracer)
