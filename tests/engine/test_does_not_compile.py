@@ -216,6 +216,10 @@ def test_a_notebooks_finding_names_its_cell():
     assert [(finding.rule, finding.cell, finding.line) for finding in report.findings] == [(RULE, 2, 3)]
     assert "not checked: k.ipynb:cell 2:2: kernel `typo` does not compile" in ptxlint.render(report)
 
+    cells.insert(0, {"cell_type": "code", "source": "%run settings.py"})
+    write("k.ipynb", json.dumps({"nbformat": 4, "metadata": {}, "cells": cells}))
+    assert places(check("k.ipynb")) == []
+
 
 @pytest.mark.parametrize(
     ("code", "lines"),

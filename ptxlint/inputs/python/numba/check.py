@@ -15,7 +15,7 @@ from ..evaluate.failures import StatementFailed, Unavailable
 from ..evaluate.modules import Project
 from ..evaluate.runs import Runs, failed_runs, runs_of
 from ..evaluate.scopes import Origin, Scope, UnknownArgument, lineage
-from ..evaluate.source import END, Definition, Position, end, last_name, start
+from ..evaluate.source import END, Definition, Position, end, last_name, read_text, start
 from ..signature.functions import definition_of, fingerprint, outer_value, place_of, resolve_names
 from ..signature.plausible import mentions_in
 from ..worker.messages import Message, Noted, SeenCall, Skipped, part_skipped
@@ -236,7 +236,10 @@ class FileCheck:
     def _may_be_mended(self, failure: Unavailable) -> bool:
         """True if the program may give Numba what it lacks, in code that a check does not run."""
         pattern = failure.rejection.unless if failure.rejection else ""
-        return bool(pattern and (re.search(pattern, self._source.text) or self._project.neighbours(pattern)))
+        if not pattern:
+            return False
+        with_magics = read_text(self._source.path)  # A notebook's source has lost them.
+        return bool(re.search(pattern, self._source.text + with_magics) or self._project.neighbours(pattern))
 
     def _passing(self, site: Site, instance: _Instance) -> list[SeenCall]:
         """A signature that the user states, or one of a factory's kernels, may not be the one that a launch meets."""

@@ -61,7 +61,7 @@ _MISTAKES = (
         "correct the name, or define or import it",
         "`{name}` is not defined",
         is_for_any_types=True,
-        unless=r"[\"']{name}[\"']|\bglobals\(\)(?:\.update|\[)|\bexec\(|%run\b",
+        unless=r"[\"']{name}[\"']|\bglobals\(\)(?:\.update|\[)|\bexec\(|%(?:run|pylab|store)\b",
     ),
     _Mistake(
         r"module '[\w.]+' has no attribute '(?P<name>\w+)'|Unknown attribute '\w+' of type Module",

@@ -122,7 +122,7 @@ class _Strings:
         except SourceError as error:
             if code.failure and not error.missing_header:
                 return common_results(self._source.path, [Failed(*code.failure)], self._settings)
-            cause, uncompiled = self._explained(error), rejected_string(error, site, code, kernels, self._path)
+            cause, uncompiled = self._explained(error, code), rejected_string(error, site, code, kernels, self._path)
         except InputError as error:
             cause, uncompiled = str(error).removeprefix(f"{self._source.path}: "), None
         names = ", ".join(f"`{name}`" for name in kernels)
@@ -233,8 +233,11 @@ class _Strings:
         )
 
     @staticmethod
-    def _explained(error: SourceError) -> str:
-        return str(error) if error.missing_header else f"it does not compile: {error}"
+    def _explained(error: SourceError, code: Code) -> str:
+        if error.missing_header:
+            return str(error)
+        guess = f" with guessed values ({code.guessed})" if code.guessed else ""
+        return f"it does not compile{guess}: {error}"
 
 
 def _kernel_names(text: str) -> list[str]:
