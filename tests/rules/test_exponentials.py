@@ -37,6 +37,7 @@ KERNELS = {
     "double": (NOTE, "double e = exp(d[I]); y[I] = e / (1 + e);"),
     "softplus_of_doubles": (NOTE, "y[I] = log(1 + exp(d[I]));"),
     "ratio_of_two": (NOTE, "float p = expf(x[I]), q = expf(x[I + n]); y[I] = p / (p + q);"),
+    "ratio_of_two_in_place": (NOTE, "float p = expf(y[I]), q = expf(y[I + n]); y[I] = p / (p + q);"),
     "of_arguments_alone": (NOTE, "float e = expf(w); y[I] = e / (1 + e);"),
     "term_of_a_formula": (NOTE, "y[I] = logf(x[I + n] + w * expf(x[I]));"),
     "decays": (NOTE, "float s = 0; for (int k = 0; k < n; k++) s += expf(-x[k]); y[I] = expf(-x[I]) / s;"),

@@ -14,7 +14,7 @@ COMMON = """acos acosh asin asinh atan atanh cbrt cos cosh cospi erf erfc erfcin
 CALLS = [f"{name}@(x)" for name in COMMON.split()]
 CALLS += [f"{name}@(x, y)" for name in ("atan2", "fmod", "hypot", "pow", "remainder")]
 CALLS += [
-    "sinh@(x) / cosh@(fmin@(fabs@(y), 9))",
+    "sinh@(x) / cosh@(fmin@(fabs@(y), 9.0@))",
     "erfc@(exp@(x))",
     "asinh@(exp@(x))",
     "erf@(x) / erf@(y)",

@@ -18,6 +18,7 @@ from ptxlint.analysis.facts import Facts
 from ptxlint.analysis.ir.values import Value, inside
 from ptxlint.analysis.ir.walk import behind
 from ptxlint.analysis.library.approximations import Approximations
+from ptxlint.analysis.ranges.floats import whole_rounding
 from ptxlint.analysis.ranges.intervals import Interval, multiply
 
 _LOG2_E = math.log2(math.e)
@@ -68,6 +69,8 @@ def _from_ex2(kernel: Facts, approximations: Approximations, value: Value) -> Ex
         return Exponential(value, operand, bits=32 if value.opcode.type.startswith("bf") else 16)
     if any(user.op in ("mul", "fma") and any(side.op == "shl" for side in user.args) for user in users):
         return _accurate(value, operand)
+    if whole_rounding(operand):  # A power of two, by which the `erf` of doubles scales its polynomial.
+        return None
     narrowed_to = {user.opcode.result_type if user.op == "cvt" else "" for user in users}
     if narrowed_to in ({"f16"}, {"bf16"}):
         return Exponential(value, operand, bits=16 if narrowed_to == {"f16"} else 32)

@@ -141,7 +141,9 @@ def _times_zero(kernel: Kernel, product: Value, large: Value, small: Value) -> I
 def _divisor_of(factor: Value) -> Value | None:
     """For a negative exponent, `powf` turns an infinite base into zero by flipping the bits of its exponent."""
     if factor.op in ("rcp", "div"):
-        return inside(factor.args[-1])
+        # Only a math function starts from the approximate reciprocal of a double.
+        is_librarys = factor.opcode.bits == 64 and "approx" in factor.opcode.qualifiers
+        return None if is_librarys else inside(factor.args[-1])
     steps = behind(factor, lambda step: step.op in ("phi", "selp", "and", "or"), _MOST_STEPS_IN_POW)
     flips = (step for step in steps if step.op == "xor" and step.args[1].real(32) == math.inf)
     return next((inside(flip.args[0]) for flip in flips), None)

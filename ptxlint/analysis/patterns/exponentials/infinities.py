@@ -52,14 +52,17 @@ def _followed_back(kernel: Kernel, value: Value) -> list[Exponential]:
 
 
 def after_exponentials(kernel: Kernel) -> set[Value]:
-    """All that is computed from an unbounded exponential, or loaded from an array that has been given one."""
+    """All that is computed from an unbounded exponential, or loaded from an array after it has been given one."""
 
     def following(value: Value) -> list[Value]:
         users = kernel.users[value]
         kernel.budgets["floats"].spend(1)
         stores = (store for user in users for store in kernel.accesses_of.get(user, ()) if store.kind is not Kind.LOAD)
         arrays = {kernel.pointers.identity(array) for store in stores for array in kernel.aliasing.arrays(store)}
-        loaded = [load for array in arrays for load in loads.pop(array, ())]
+        loaded = []
+        for unreached in (loads[array] for array in arrays):
+            while unreached and unreached[-1].order > value.order:
+                loaded.append(unreached.pop())
         return [*(user for user in users if user not in kernel.accesses_of), *loaded]
 
     loads: dict[object, list[Value]] = defaultdict(list)
@@ -86,7 +89,7 @@ def _steps_of(kernel: Kernel, total: Value) -> Iterator[Value]:
     after, exponentials = kernel.once(after_exponentials), kernel.once(unbounded_exponentials)
 
     def operands(step: Value) -> Iterable[Value]:
-        if step in exponentials or step not in after:
+        if step in exponentials or step not in after or step.op == "shl":
             return ()
         if is_loaded(step):
             return filter(after.__contains__, kernel.once(_stored_before, step))
