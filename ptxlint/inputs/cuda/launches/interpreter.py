@@ -9,7 +9,7 @@ from tree_sitter import Node
 from ptxlint.inputs.cuda.launches import growth, values
 from ptxlint.inputs.cuda.launches.argument_arrays import TAKES_AN_ARRAY
 from ptxlint.inputs.cuda.launches.expressions import Expressions, Machine
-from ptxlint.inputs.cuda.launches.library import library_call, note_roles, unfollowed_result
+from ptxlint.inputs.cuda.launches.library import library_call, note_allocation, unfollowed_result
 from ptxlint.inputs.cuda.launches.non_locals import NonLocals
 from ptxlint.inputs.cuda.launches.program import Declared, Program, has_word
 from ptxlint.inputs.cuda.launches.sites import OptIn, Site
@@ -225,7 +225,7 @@ class Interpreter(Machine):
             self._followed.update(each.mention for each in functions)
         else:
             self._handed_over.update(each.name for each in functions)
-        note_roles(name, self.program.tree.text(at), arguments)
+        note_allocation(name, arguments)
         return library_call(name, arguments)
 
     def _set_attribute(self, at: Node, arguments: Sequence[Value], caller: Expressions) -> None:

@@ -54,17 +54,12 @@ def library_call(name: str, arguments: Sequence[Value]) -> Value:
     return unfollowed_result(arguments)
 
 
-def note_roles(name: str, call: str, arguments: Sequence[Value]) -> None:
-    """Notes the inputs that size an allocation or a copy to the device. `call` is the text of the call."""
+def note_allocation(name: str, arguments: Sequence[Value]) -> None:
+    """Notes the inputs that size the allocation, if the function makes one."""
     if ALLOCATOR.fullmatch(name) or name.removeprefix("std::") in ("malloc", "calloc"):
-        role = Role.SIZES_ALLOCATION
-    elif name.startswith("cudaMemcpy") and "cudaMemcpyHostToDevice" in call:
-        role = Role.SIZES_UPLOAD
-    else:
-        return
-    for argument in arguments:
-        if isinstance(argument, Number) and argument.pointer is None:
-            growth.note_role(argument.term, role)
+        for argument in arguments:
+            if isinstance(argument, Number) and argument.pointer is None:
+                growth.note_role(argument.term, Role.SIZES_ALLOCATION)
 
 
 def unfollowed_result(arguments: Sequence[Value]) -> Number:

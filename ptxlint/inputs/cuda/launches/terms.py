@@ -29,8 +29,6 @@ class Role(Enum):
     COUNTS_ELEMENTS = auto()
     """It is a container's or a tensor's own size."""
     SIZES_ALLOCATION = auto()
-    SIZES_UPLOAD = auto()
-    """It sizes a copy to the device."""
     CHOSEN_BLOCK = auto()
     """An earlier launch has it as its block, and divides its grid by it."""
     MAY_BE_TESTED = auto()

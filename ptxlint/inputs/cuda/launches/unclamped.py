@@ -1,7 +1,7 @@
 """Finds the problem's sizes that reach a launch's block, grid or shared memory with nothing to clamp them.
 
 An input may as well be a block size that the caller chooses. It is taken for a problem's size by what else the host
-does with it, and never by its name: the kernel is given it too, a tensor has it as its size, or it sizes the data.
+does with it, and never by its name: the kernel is given it too, or a tensor or a vector has it as its size.
 """
 
 from collections.abc import Iterator, Sequence
@@ -69,14 +69,11 @@ class _Sizes:
         if own & self._divisors or Role.CHOSEN_BLOCK in roles:
             return _Meaning.CHOICE
         passed = [other for other in self._passed if own.intersection(other.inputs)]
-        if any(own.issuperset(other.inputs) for other in passed) or Role.COUNTS_ELEMENTS in roles:
+        # A multiple may be `blocks * threads`, which looks just like `rows * columns`.
+        is_passed_itself = any(own.issuperset(other.inputs) and other.scale <= 1 for other in passed)
+        if is_passed_itself or Role.COUNTS_ELEMENTS in roles:
             return _Meaning.PROBLEM_SIZE
-        # Data of `blocks * threads` elements looks just like data of `rows * columns`.
-        if Role.SIZES_UPLOAD in roles and not inputs(*self._grid):
-            return _Meaning.PROBLEM_SIZE
-        if passed or roles & {Role.SIZES_ALLOCATION, Role.SIZES_UPLOAD}:
-            return _Meaning.PROBLEM_SIZE if self._grid == [1, 1, 1] else _Meaning.EITHER
-        return _Meaning.CHOICE
+        return _Meaning.EITHER if passed or Role.SIZES_ALLOCATION in roles else _Meaning.CHOICE
 
     def _divisors_of_grid(self) -> Iterator[Term]:
         """A grid that covers the problem is divided by the block's size, here or in a function that is not followed."""
