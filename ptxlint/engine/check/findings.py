@@ -140,8 +140,10 @@ class Findings:
             yield Evidence("race", race.sentence, race=race)
 
 
-def _worst_first(rule: Rule, diagnosis: Diagnosis) -> tuple[int, float, int]:
-    return -severity_of(rule, diagnosis).rank, -(diagnosis.likelihood or 0), diagnosis.at.line if diagnosis.at else 0
+def _worst_first(rule: Rule, diagnosis: Diagnosis) -> tuple[int, float, int, bool]:
+    """Of two that say as much of one instruction, the one with evidence speaks."""
+    line = diagnosis.at.line if diagnosis.at else 0
+    return -severity_of(rule, diagnosis).rank, -(diagnosis.likelihood or 0), line, not diagnosis.evidence
 
 
 def _wording(diagnosis: Diagnosis) -> tuple[str, str]:
