@@ -42,14 +42,15 @@ def _risk(offset: NarrowOffset, offsets: Sequence[NarrowOffset]) -> _Risk:
         return _Risk.LARGE_TENSOR
     if offset.size_role == "tile":
         return _Risk.NONE
-    is_pitch = offset.size_role == "stride" or _is_read_and_written(offset, offsets)
+    is_pitch = offset.size_role == "stride" or _is_a_main_length(offset, offsets)
     return _Risk.OPEN_SIZE if is_decisive and offset.steps_over_rows and is_pitch else _Risk.POSSIBLE
 
 
-def _is_read_and_written(offset: NarrowOffset, offsets: Sequence[NarrowOffset]) -> bool:
-    """True if the length is that of the kernel's input and of its output. Others are mostly those of small tables."""
-    alike = (other for other in offsets if (other.taken_at, other.size_text) == (offset.taken_at, offset.size_text))
-    return len({other.is_stored for other in alike if other.is_outermost and other.steps_over_rows}) == 2
+def _is_a_main_length(offset: NarrowOffset, offsets: Sequence[NarrowOffset]) -> bool:
+    """True for the kernel's only length of a row, or its input's and output's. Others are mostly of small tables."""
+    rows = [other for other in offsets if other.is_outermost and other.steps_over_rows]
+    alike = [other for other in rows if (other.taken_at, other.size_text) == (offset.taken_at, offset.size_text)]
+    return alike == rows or len({other.is_stored for other in alike}) == 2
 
 
 def _diagnosis(offset: NarrowOffset, risk: _Risk, other_products: list[Frame]) -> Diagnosis:

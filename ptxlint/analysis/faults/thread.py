@@ -84,6 +84,29 @@ class Thread:
         return operation.evaluate(known) if len(known) == len(value.args) else _decided_by_one(value, known)
 
 
+class StartingThread(Thread):
+    """A thread in the first iteration of each loop."""
+
+    def _computed(self, value: Value, depth: int) -> int | None:
+        if value.op != "phi":
+            return super()._computed(value, depth)
+        source = value.block.predecessors[0] if value.is_loop_phi else self._way_into(value.block, depth - 1)
+        return None if source is None else self._number(value.args[value.block.predecessors.index(source)], depth - 1)
+
+    def _way_into(self, join: Block, depth: int) -> Block | None:
+        """Returns the predecessor that the thread comes from, unless data or a loop lies on the way."""
+        block = join.dominator
+        while block is not None and block.loop is join.loop and block.successors:
+            outcome = 1 if block.condition is None else self._number(block.condition, depth)
+            if outcome is None:
+                return None
+            following = block.successors[not outcome & 1]
+            if following is join:
+                return block
+            block = following if following.index > block.index else None
+        return None
+
+
 def _decided_by_one(value: Value, known: list[int]) -> int | None:
     """One false operand settles an `and` of predicates, and one true operand an `or`."""
     if value.op not in ("and", "or") or not known:

@@ -18,9 +18,11 @@ from ptxlint.analysis.ir.walk import behind, data_of, walk
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.proofs.known_values import launch_facts
 from ptxlint.analysis.proofs.narrow_indices import has_a_division
+from ptxlint.core.formulas import Formula, HostSizes, evaluate, parts, unknowns
 from ptxlint.core.language import Language
 
 _LONGEST_SLICE = 60
+_HUGE = 1 << 48
 _LOW_HALF = 0xFFFFFFFF
 _SUMS: frozenset[Op] = frozenset(("add", "sub", "mul", "mad", "shl", "or", "cvt", "phi"))
 _PRODUCTS: frozenset[Op] = frozenset(("mul", "mad", "shl"))
@@ -71,6 +73,12 @@ def find_narrow_indices(kernel: Kernel) -> list[NarrowIndex]:
         if not code.is_float and code.bits in (32, 64) and code.comparison not in ("eq", "ne"):
             first, second = map(inside, test.args[:2])
             found += [*_compared(kernel, test, first, second), *_compared(kernel, test, second, first)]
+    # A block's share of the array ends at `min(begin + tile, n)`, or has `n - begin` elements left.
+    for step in kernel.values_of("min", "sub"):
+        if not step.opcode.is_float and step.opcode.bits == 64:
+            first, second = map(inside, step.args[:2])
+            found += _compared(kernel, step, second, first)
+            found += _compared(kernel, step, first, second) if step.op == "min" else ()
     return sorted(found, key=lambda index: index.kind.value)
 
 
@@ -88,9 +96,31 @@ def may_be_large(launched: Launched, index: NarrowIndex) -> bool:
 
     Numba gives every size 64 bits, whatever its author means.
     """
-    parameters = index.parameters
-    was_int = len(parameters) == 1 and parameters[0].position in launched.launch.int_arguments
-    return index.spans_the_array and not was_int and launched.kernel.language is not Language.NUMBA
+    kernel = launched.kernel
+    if not index.spans_the_array or kernel.language is Language.NUMBA:
+        return False
+    if not index.is_count_cut and kernel.ranges.integer(index.bound, index.test.block).high <= index.largest_count:
+        return False
+    if len(index.parameters) != 1:
+        return True
+    position, sites = index.parameters[0].position, launched.launch.host_sizes
+    is_bounded = bool(sites) and all(_is_bounded(site, position, index.largest_count) for site in sites)
+    return position not in launched.launch.int_arguments and not is_bounded
+
+
+def _is_bounded(site: HostSizes, position: int, most: int) -> bool:
+    """True if the host clamps the argument, as when it launches in chunks, or makes no launch for a huge size."""
+    count = dict(enumerate(site.arguments)).get(position)
+    names = unknowns(count)
+    limits = [test for test in site.conditions if len(unknowns(test)) == 1 and _is_an_ordering(test)]
+    trials = [dict.fromkeys(names, 1) | dict.fromkeys(huge, _HUGE) for huge in (names, *([name] for name in names))]
+    launched_with = (sizes for sizes in trials if all(evaluate(test, sizes) != 0 for test in limits))
+    counts = (evaluate(count, sizes) for sizes in launched_with)
+    return all(number is not None and number <= most for number in counts)
+
+
+def _is_an_ordering(test: Formula) -> bool:
+    return any(isinstance(part, tuple) and part[0] in ("<", "<=", ">", ">=") for part in parts(test))
 
 
 def _compared(kernel: Kernel, test: Value, index: Value, count: Value) -> Iterator[NarrowIndex]:
@@ -105,7 +135,7 @@ def _compared(kernel: Kernel, test: Value, index: Value, count: Value) -> Iterat
         found = _kind_and_place(kernel, steps)
         if found and not has_a_division(kernel, narrow):
             kind, at = found
-            has_few_threads = kind is IndexKind.THREAD and not _picks_an_element(kernel, narrow)
+            has_few_threads = kind is IndexKind.THREAD and not _picks_an_element(kernel, steps)
             spans_the_array = not (kind is IndexKind.COUNTER or has_few_threads or _is_one_coordinate(kernel, narrow))
             yield NarrowIndex(kind, at, narrow, steps, is_signed, test, count, parameters, is_cut, spans_the_array)
 
@@ -208,10 +238,11 @@ def _is_one_coordinate(kernel: Kernel, narrow: Value) -> bool:
     return any(_multiplies_variables(user) and value in user.args[:2] for value, user in users)
 
 
-def _picks_an_element(kernel: Kernel, narrow: Value) -> bool:
+def _picks_an_element(kernel: Kernel, steps: list[Value]) -> bool:
     """False if the index addresses no array, or if each thread goes through a list of its own, such as a sparse row."""
     accesses = [access for access in kernel.accesses if access.space in ("global", "generic")]
-    others = [access for access in accesses if narrow not in behind(access.base, is_arithmetic, _LONGEST_SLICE)]
+    own = {step for step in steps if _depends_on(kernel, [step], "%ctaid")}
+    others = [access for access in accesses if own.isdisjoint(behind(access.base, is_arithmetic, _LONGEST_SLICE))]
     return len(others) < len(accesses) and not any(access.value.block.loop for access in others)
 
 

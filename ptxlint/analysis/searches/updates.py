@@ -25,7 +25,7 @@ from ptxlint.analysis.faults.races import (
     sharers_of,
 )
 from ptxlint.analysis.faults.sharing import conditions_of, is_computed, is_data, is_picked_by_data
-from ptxlint.analysis.faults.thread import Thread
+from ptxlint.analysis.faults.thread import StartingThread, Thread
 from ptxlint.analysis.faults.updates import Sign, is_idempotent, likely_collision, update_of, updates_in
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.ir.walk import behind
@@ -188,8 +188,8 @@ def _have_equal_indices(run: Run, race: ObservedRace, value: Value) -> bool:
     return all(one.number(index) == other.number(index) for index in indices)
 
 
-def _threads_of(run: Run, race: ObservedRace) -> list[Thread]:
-    return [run.once(Thread, side.actor.block, side.actor.thread, True) for side in (race.first, race.second)]
+def _threads_of(run: Run, race: ObservedRace) -> list[StartingThread]:
+    return [run.once(StartingThread, side.actor.block, side.actor.thread, True) for side in (race.first, race.second)]
 
 
 def _clears(launched: Launched, store: Access, atomic: Access) -> bool:
