@@ -13,6 +13,7 @@ from ptxlint.analysis.faults.races import (
     ObservedRace,
     Side,
     atomic_after,
+    is_clearing,
     is_surely_used,
     observed_races,
 )
@@ -244,6 +245,9 @@ def _diagnosis(seen: _Shown, place: Instruction | None, *, in_one_warp: bool) ->
             message=f"one block clears {memory.array} after another has begun to accumulate in it",
             related=tuple(pointing_at(atomic and atomic.value, "the other blocks accumulate in it here")),
         )
+    if race.hazard is Hazard.STORE_AND_ATOMIC and is_across_blocks and _is_cleared_first(run.launched, race):
+        message = f"{memory.array} is cleared in the launch that accumulates in it, so what comes first is lost"
+        return diagnosis._replace(message=message)
     if _is_random_state(run.launched, race):
         sharers = "blocks" if is_across_blocks else "threads"
         message = f"several {sharers} advance one random state in {memory.array}, so they draw the same numbers"
@@ -269,6 +273,10 @@ def _harm(run: Run, race: ObservedRace) -> Harm:
     is_by_lockstep = race.distance is Distance.LANES and race.first.actor.site is not race.second.actor.site
     is_forgiven = is_by_lockstep and not race.is_seen_lost and race.hazard is not Hazard.IN_FLIGHT
     return Harm.FORGIVEN if is_forgiven else Harm.BREAKS
+
+
+def _is_cleared_first(launched: Launched, race: ObservedRace) -> bool:
+    return race.first.access is not None and launched.once(is_clearing, race.first.access)
 
 
 def _is_random_state(launched: Launched, race: ObservedRace) -> bool:

@@ -71,6 +71,8 @@ def collision_evidence(collision: Collision | None, array: str) -> Iterator[Evid
         yield Evidence("note", f"{many} go to at most {counted(elements, 'place')} in {array}, so some go to the same")
     elif collision.sign is Sign.WRAPPED_INDEX:
         yield Evidence("note", "the index is the thread's own modulo a size, so threads that far apart share it")
+    elif collision.sign is Sign.MATCHES:
+        yield Evidence("note", "every thread whose two values match counts in this one element")
     elif collision.sign is Sign.COUNT:
         yield Evidence("note", "it counts by a loaded index, which makes sense only if indices repeat")
     else:

@@ -34,6 +34,13 @@ KERNELS = {
         "float r = x[I]; if (r > x[0]) return; float t = 1 + expf(x[1] - w * r); y[I] = (t - 1) * (1 / t) * (1 / t);",
     ),
     "mask_in_place": (WARNING, "float v = y[I]; y[I] = (v <= 0) * expf(v);"),
+    "cut_off_under_a_steepness": (
+        WARNING,
+        "float r = x[I]; if (r > 6) return; float t = 1 + expf(w * (3 - r)), s = 1 / t; y[I] = (t - 1) * s * s;",
+    ),
+    "chosen_by_other_data": (WARNING, "float e = expf(x[I]), s = 1 / (1 + e); y[I] = x[I + n] > 0 ? e * s * s : 0;"),
+    "beside_an_argument": (WARNING, "float t = w + expf(x[I]), s = 1 / t; y[I] = (t - w) * s * s;"),
+    "gumbel": (WARNING, "float e = expf(w * x[I]); y[I] = e * expf(-e);"),
     "double": (NOTE, "double e = exp(d[I]); y[I] = e / (1 + e);"),
     "softplus_of_doubles": (NOTE, "y[I] = log(1 + exp(d[I]));"),
     "ratio_of_two": (NOTE, "float p = expf(x[I]), q = expf(x[I + n]); y[I] = p / (p + q);"),
@@ -82,6 +89,10 @@ KERNELS = {
         'float s = expf(x[I]); _Pragma("unroll") for (int k = 0; k < 2000; k++) s = s * w + s * x[k % 2]; y[I] = s;',
     ),
     "padded_load": (SILENT, "y[I] = (I < n ? x[I + n] : 0) * expf(x[I]);"),
+    "cut_off_in_time": (SILENT, "float r = x[I]; if (r > 6) return; float e = expf(9 * (r - 3)); y[I] = e / (1 + e);"),
+    "lesser_of_opposites": (SILENT, "float z = w * (x[I] - 3), e = expf(fminf(z, -z)); y[I] = e / (1 + e);"),
+    "tested_reciprocal": (SILENT, "float e = expf(x[I]), s = 1 / (1 + e); if (s > 0) y[I] = e * s * s;"),
+    "nan_dropped_by_a_minimum": (SILENT, "float e = expf(x[I]); y[I] = fminf(e / (1 + e), 1);"),
     "inside_library_functions": (SILENT, "float e = expf(x[I]); y[I] = powf(e, w) + erfcf(e) + asinhf(e);"),
 }
 

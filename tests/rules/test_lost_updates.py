@@ -128,6 +128,7 @@ def test_a_list_of_indices_is_a_note_and_a_flag_is_nothing():
         ("few_elements", "5,000 updates go to at most 500 places in `h`", "atomicAdd"),
         ("beside_an_atomic", "expects this index to repeat", "atomicAdd"),
         ("wrapped_index", "the thread's own modulo a size", "atomicAdd"),
+        ("count_of_matches", "whose two values match", "atomicAdd"),
         ("steps_by_the_grid", "steps by the number of blocks", "`blockIdx.x * blockDim.x`"),
         ("state_for_a_block", "advance one random state", "a state of its own"),
         ("cleared_by_each_block", "one block clears `t`", "set it before the launch"),

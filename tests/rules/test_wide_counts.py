@@ -22,6 +22,13 @@ KERNELS = {
     "four_a_thread": (WARNING, "size_t i = I * 4; for (int k = 0; k < 4; k++) if (i + k < n) a[i + k] = 1;"),
     "count_in_a_struct": (WARNING, "int i = I; if (i < span.size) span.data[i] = 1;"),
     "count_is_a_wide_product": (WARNING, "int i = I; if (i < size_t(w) * w) a[i] = 1;"),
+    "end_of_a_tile": (
+        WARNING,
+        "size_t at = blockIdx.x * 4096, end = min(at + 4096, n); for (at += threadIdx.x; at < end; at += 64) a[at] = 1;",
+    ),
+    "rest_of_the_array": (WARNING, "size_t at = blockIdx.x * 256; if (threadIdx.x < n - at) a[at + threadIdx.x] = 1;"),
+    "vector_a_thread": (WARNING, "unsigned i = I; if (i * 4 < n) ((float4*)a)[i] = {};"),
+    "count_with_a_lower_bound": (WARNING, GUARDED),
     "count_from_atoll": (WARNING, GUARDED),
     "large_count": (WARNING, "for (int i = threadIdx.x; i < n; i += blockDim.x) a[i] = 1;"),
     "large_allocation": (WARNING, "int at = blockIdx.x * w; a[at] = 1;"),
@@ -33,6 +40,9 @@ KERNELS = {
     "wide_counter": (SILENT, "for (size_t i = I; i < n; i += STEP) a[i] = 1;"),
     "int_count": (SILENT, "size_t i = I; if (i < w) a[i] = 1;"),
     "count_from_an_int": (SILENT, GUARDED),
+    "clamped_count": (SILENT, GUARDED),
+    "checked_count": (SILENT, GUARDED),
+    "count_checked_in_the_kernel": (SILENT, "if (n > 1 << 30) __trap(); " + GUARDED),
     "small_count": (SILENT, GUARDED),
     "small_grid": (SILENT, GUARDED),
     "one_of_two_axes": (SILENT, "size_t x = I; if (x < n) a[blockIdx.y * span.size + x] = 1;"),
@@ -55,6 +65,9 @@ HOST = """int main(int, char** argv) {
     count_from_atoll<<<(n + 255) / 256, 256>>>(a, n, w, {});
     count_from_an_int<<<(widened + 255) / 256, 256>>>(a, widened, w, {});
     small_count<<<w, 256>>>(a, 1 << 20, w, {});
+    if (n > 1) count_with_a_lower_bound<<<w, 256>>>(a, n, w, {});
+    if (n < 1 << 30) checked_count<<<w, 256>>>(a, n, w, {});
+    clamped_count<<<w, 256>>>(a, n < 1 << 28 ? n : 1 << 28, w, {});
     small_grid<<<64, 256>>>(a, n, w, {});
     large_count<<<1, w>>>(large, size_t(3) << 30, w, {});
     large_allocation<<<w, 256>>>(large, n, w, {});

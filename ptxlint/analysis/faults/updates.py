@@ -56,6 +56,8 @@ class Sign(Enum):
     COUNT = auto()
     BIN = auto()
     FEW_ELEMENTS = auto()
+    MATCHES = auto()
+    """One element counts the threads whose two loaded numbers are equal, which invented ones seldom are."""
     WRAPPED_INDEX = auto()
     """The element is the thread's index in the grid, modulo a size."""
     REPEATED_ELSEWHERE = auto()
@@ -138,6 +140,8 @@ def likely_collision(launched: Launched, update: Update, sharers: str) -> Collis
     key = launched.once(key_of, update.store, sharers)
     if key.is_data:
         collision = _sign_of_collision(launched, update, key, sharers)
+    elif _counts_matches(launched, update, sharers):
+        collision = Collision(Sign.MATCHES)
     else:
         is_wrapped = update.store.space == "global" and launched.once(wrapped_index, update.store)
         collision = Collision(Sign.WRAPPED_INDEX) if is_wrapped else None
@@ -163,6 +167,16 @@ def _sign_of_collision(launched: Launched, update: Update, key: Key, sharers: st
         return Collision(Sign.COUNT)
     count = next((store for store in others if store in updates and _is_count(kernel, updates[store])), None)
     return count and Collision(Sign.REPEATED_ELSEWHERE, sibling=count)
+
+
+def _counts_matches(launched: Launched, update: Update, sharers: str) -> bool:
+    """True for `if (guess[i] == truth[i]) *right += 1`."""
+    kernel = launched.kernel
+    if not is_common(launched, update.store.base, "shared") or not _is_count(kernel, update):
+        return False
+    tests = (test for condition in conditions_of(kernel, update.store) for test in comparisons(condition))
+    equalities = (test for test in tests if test.opcode.comparison in ("eq", "ne", "neu"))
+    return any(all(launched.once(is_data, side, sharers) for side in test.args[:2]) for test in equalities)
 
 
 def _by_the_same_lists(launched: Launched, key: Key, sharers: str) -> Iterator[Access]:
@@ -236,7 +250,7 @@ def is_idempotent(launched: Launched, update: Update, sharers: str) -> bool:
     name, _, operand = launched.kernel.once(operation_of, update)
     if name in ("or", "and", "max", "min") and operand is not None:
         return is_common(launched, operand, sharers)
-    return all(is_common(launched, data, sharers) for data in update.data)
+    return name not in ("add", "xor") and all(is_common(launched, data, sharers) for data in update.data)
 
 
 def _is_gradient_step(kernel: Kernel, update: Update) -> bool:

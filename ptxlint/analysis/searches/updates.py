@@ -54,10 +54,10 @@ def lost_updates(launched: Launched, space: Space) -> list[Confirmed[ObservedRac
     keyed = [update.store for update in updates if launched.once(key_of, update.store, space).is_data]
     likely = [update.store for update in updates if launched.once(likely_collision, update, space)]
     detector = Detector(partial(_lost_by_data, space), premises, alone, _quorum, _is_likely)
-    wanted = [store for store in likely if store in keyed]
+    wanted = [store for store in likely if not launched.once(wrapped_index, store) or store in keyed]
     data = _REPEATING_DATA if wanted else _REPEATING_DATA[:1] if keyed else ()
     found = _with_repeating_data(launched, detector, data, space, wanted)
-    remainders = (launched.once(wrapped_index, store) for store in likely if store not in keyed)
+    remainders = (launched.once(wrapped_index, store) for store in likely if store not in wanted)
     for remainder in dict.fromkeys(filter(None, remainders)):
         wrapping = partial(_wrapping, launched, remainder)
         found += confirmed(launched, detector, suspects(launched, detector, vary=wrapping))

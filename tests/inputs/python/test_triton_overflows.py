@@ -40,6 +40,11 @@ def persistent(x, y, count, width, BLOCK: tl.constexpr):
         tl.store(y + at, tl.load(x + at))
 
 @triton.jit
+def row_sums(x, sums, width, BLOCK: tl.constexpr):
+    row = tl.load(x + tl.program_id(0) * width + tl.arange(0, BLOCK))  # warning
+    tl.store(sums + tl.program_id(0), tl.sum(row))
+
+@triton.jit
 def flat(x, count, BLOCK: tl.constexpr):
     at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)  # warning
     tl.store(x + at, 1, mask=at < count)

@@ -127,6 +127,9 @@ __global__ void one_block(const int* k, int* h, int n) {
     __syncthreads();
     if (i < n) atomicAdd(&h[k[i]], 1);
 }
+__global__ void row_for_each_iteration(const int* k, int* h, int n, int bins) {
+    for (GRID_INDEX; i < n; i += blockDim.x * gridDim.x) h[i * bins + k[i]]++;
+}
 __global__ void square_launch(float* out) { out[blockIdx.x * gridDim.x + threadIdx.x] = threadIdx.x; }
 __global__ void row_of_blocks(float* out) { out[blockIdx.y * gridDim.x + blockIdx.x] = 1; }
 

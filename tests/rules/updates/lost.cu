@@ -139,6 +139,13 @@ __global__ void read_back(const int* k, float* sizes, float* shares) {
     __syncthreads();
     shares[i] = 1 / sizes[k[i]];
 }
+__global__ void row_for_each_batch(const int* k, int* h, int n, int batches, int bins) {
+    for (GRID_INDEX; i < n * batches; i += blockDim.x * gridDim.x) h[i / n * bins + k[i]]++;
+}
+__global__ void count_of_matches(const int* guess, const int* truth, int* right) {
+    GRID_INDEX;
+    if (guess[i] == truth[i]) *right += 1;
+}
 __global__ void steps_by_the_grid(float* out) { out[blockIdx.x * gridDim.x + threadIdx.x] = threadIdx.x; }
 
 void launch() {

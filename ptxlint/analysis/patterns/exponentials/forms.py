@@ -24,6 +24,7 @@ from ptxlint.analysis.patterns.exponentials.exponents import exponent_of, has_op
 from ptxlint.analysis.patterns.exponentials.infinities import (
     after_exponentials,
     exponentials_behind,
+    exponentials_in,
     unbounded_exponentials,
 )
 
@@ -132,10 +133,19 @@ def _times_zero(kernel: Kernel, product: Value, large: Value, small: Value) -> I
         elif _is_a_mask(kernel, factor):
             for growth in exponentials_behind(kernel, large)[:1]:
                 yield Candidate(Overflow(Form.MASK, product, factor, growth), [], [growth])
+        elif growths := _behind_a_decay(kernel, factor):
+            for growth in (term for term in exponentials_behind(kernel, large) if term in growths):
+                yield Candidate(Overflow(Form.UNDERFLOW, product, factor, growth), [], [growth])
         elif (decay := kernel.once(unbounded_exponentials).get(factor)) and exponent_of(kernel, decay).is_negated:
             for growth in exponentials_behind(kernel, large)[:1]:
                 if not exponent_of(kernel, growth).is_negated:
                     yield Candidate(Overflow(Form.UNDERFLOW, product, factor, growth), [], [growth, decay])
+
+
+def _behind_a_decay(kernel: Kernel, factor: Value) -> list[Exponential]:
+    """Returns the inner exponentials of `exp(-exp(x))`, as in a Gumbel density."""
+    decay = kernel.once(exponentials_in).get(factor)
+    return exponentials_behind(kernel, decay.argument) if decay and exponent_of(kernel, decay).is_negated else []
 
 
 def _divisor_of(factor: Value) -> Value | None:
@@ -181,12 +191,13 @@ def _in_differences(kernel: Kernel) -> Iterator[Candidate]:
 
 def _has_no_other_input(kernel: Kernel, value: Value, exponentials: list[Exponential]) -> bool:
     """In `a * exp(x) - b * exp(x)` nothing cancels, so the true result overflows too."""
+    return inputs_of(value) <= {source for exponential in exponentials for source in inputs_of(exponential.argument)}
 
-    def inputs(start: Value) -> set[Value]:
-        sources = behind(start, is_arithmetic, _MOST_FOLLOWED)
-        return {source for source in sources if source.op == "param" or is_loaded(source)}
 
-    return inputs(value) <= {source for exponential in exponentials for source in inputs(exponential.argument)}
+def inputs_of(value: Value) -> set[Value]:
+    """Returns the parameters and loads that the value is computed from."""
+    sources = behind(value, is_arithmetic, _MOST_FOLLOWED)
+    return {source for source in sources if source.op == "param" or is_loaded(source)}
 
 
 def _is_inverse(value: Value) -> bool:
@@ -216,9 +227,9 @@ def _only_scales(step: Value) -> bool:
 
 
 def _is_nonzero(value: Value) -> bool:
-    """True for a constant other than zero. That of a half is converted from an integer or a float."""
+    """True for a parameter, and a constant other than zero. That of a half is converted from an integer or a float."""
     constant = value.args[0] if value.op == "cvt" else value
-    return constant.op == "const" and constant.number != 0
+    return constant.op == "param" or (constant.op == "const" and constant.number != 0)
 
 
 def _is_a_sum(kernel: Kernel, total: Value) -> bool:

@@ -16,10 +16,14 @@ _KEEPING_INFINITY = (SCALINGS | SUMS | {"copysign"}) - {"abs"}
 """`erfc`, `asinh` and others divide by their argument's magnitude, and test it themselves."""
 
 
+def exponentials_in(kernel: Kernel) -> dict[Value, Exponential]:
+    return find_exponentials(kernel, kernel.approximations)
+
+
 def unbounded_exponentials(kernel: Kernel) -> dict[Value, Exponential]:
     return {
         value: exponential
-        for value, exponential in find_exponentials(kernel, kernel.approximations).items()
+        for value, exponential in kernel.once(exponentials_in).items()
         if exponential.exponent(kernel).high >= exponential.threshold and not _is_bounded_as_a_half(kernel, exponential)
     }
 

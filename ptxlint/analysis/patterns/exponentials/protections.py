@@ -7,8 +7,9 @@ from ptxlint.analysis.ir.values import Value, inside, is_arithmetic
 from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.library.exponential_calls import Exponential
-from ptxlint.analysis.patterns.exponentials.forms import Form, Overflow, calls_on_its_line
-from ptxlint.analysis.patterns.exponentials.infinities import EXPONENT_STEPS
+from ptxlint.analysis.patterns.exponentials.exponents import exponent_of
+from ptxlint.analysis.patterns.exponentials.forms import Form, Overflow, calls_on_its_line, inputs_of
+from ptxlint.analysis.patterns.exponentials.infinities import EXPONENT_STEPS, after_exponentials
 from ptxlint.analysis.ranges.guards import Place, Relation
 
 _MOST_FOLLOWED = 150
@@ -34,48 +35,64 @@ def is_guarded(kernel: Kernel, overflow: Overflow) -> bool:
     if _has_a_tested_exponent(kernel, exponential, sources, place) or any(map(_chooses_a_sign, sources)):
         return True
     results = walk([exponential.value], lambda value: filter(is_arithmetic, kernel.users[value]), _MOST_FOLLOWED)
-    if any(_excludes_infinity(relation) for result in results for relation in guards.on(result, place)):
+    if any(_excludes_infinity(result, relation) for result in results for relation in guards.on(result, place)):
         return True
     if overflow.form is Form.LOGARITHM:
         # An accurate logarithm has selects of its own, so look for the test instead.
         return any(_is_compared(kernel, source, exponential) for source in sources)
+    if any(user.op in ("min", "max") for user in kernel.users[overflow.result]):
+        # These return their other operand for a NaN.
+        return True
     following = [overflow.result]
     for _ in range(_MOST_STEPS_TO_A_SELECT):
         following = [user for value in following for user in kernel.users[value]][:_MOST_USERS_FOLLOWED]
-        if any(user.op == "selp" and _may_discard(user, overflow) for user in following):
+        if any(user.op == "selp" and _may_discard(kernel, user, overflow) for user in following):
             return True
     return False
 
 
 def _has_a_tested_exponent(kernel: Kernel, exponential: Exponential, sources: list[Value], place: Place) -> bool:
-    """A cut-off on one term of `d - k * r` bounds nothing, unless it is a constant or another of the terms."""
+    """A cut-off on one term of `d - k * r` bounds nothing, unless it is a constant or another of the terms.
+
+    Nor does a constant one where a run-time number scales the sum, or where the exponent's range has allowed for it.
+    """
     factors = set(floats_behind(kernel, exponential.argument, lambda step: step.op in SCALINGS))
+    terms = [source for source in sources if source.op not in EXPONENT_STEPS]
+    is_plain_sum = len(terms) > 1 and len(exponent_of(kernel, exponential).factors) == 1
     for source in sources:
         magnitudes = (user for user in kernel.users[source] if user.op == "abs")
         for tested in (source, *magnitudes):
             for relation in kernel.ranges.guards.on(tested, place):
-                is_bound = source in factors or relation.other.op == "const" or relation.other in sources
+                is_cut_off = relation.other.op == "const" and (
+                    is_plain_sum or source not in terms or tested.op == "abs"
+                )
+                is_bound = is_cut_off or source in factors or relation.other in sources
                 if is_bound and relation.comparison != "ne":
                     return True
     return False
 
 
 def _chooses_a_sign(value: Value) -> bool:
-    """True for `x > 0 ? -x : x`, whose range is lost since the negation comes before the choice."""
-    if value.op != "selp":
+    """True for `x > 0 ? -x : x` and `min(x, -x)`, whose range is lost since the negation comes before the choice."""
+    if value.op not in ("selp", "min", "max"):
         return False
     first, second = map(inside, value.args[:2])
     return any(side.op == "neg" and other in side.args for side, other in ((first, second), (second, first)))
 
 
-def _excludes_infinity(relation: Relation) -> bool:
+def _excludes_infinity(result: Value, relation: Relation) -> bool:
+    """A reciprocal shows an infinity by being zero."""
     is_infinite = relation.other.real(relation.test.opcode.bits) == math.inf
-    return relation.test.opcode.is_float and (relation.comparison in ("lt", "le") or is_infinite)
+    is_not_zero = result.op in ("rcp", "div") and relation.comparison in ("gt", "ge", "ne")
+    return relation.test.opcode.is_float and (relation.comparison in ("lt", "le") or is_infinite or is_not_zero)
 
 
-def _may_discard(select: Value, overflow: Overflow) -> bool:
-    """A mask may come from indices, and so may the select that backs it up."""
-    return select.args[2].opcode.is_float or overflow.form is Form.MASK
+def _may_discard(kernel: Kernel, select: Value, overflow: Overflow) -> bool:
+    """True if it tests what the exponent rests on. A mask may come from indices, and so may its select."""
+    test = select.args[2]
+    shares_an_input = not inputs_of(test).isdisjoint(inputs_of(overflow.exponential.argument))
+    is_related = shares_an_input or test in kernel.once(after_exponentials)
+    return (test.opcode.is_float and is_related) or overflow.form is Form.MASK
 
 
 def _is_compared(kernel: Kernel, value: Value, exponential: Exponential) -> bool:
