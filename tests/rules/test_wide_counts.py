@@ -24,7 +24,7 @@ KERNELS = {
     "count_is_a_wide_product": (WARNING, "int i = I; if (i < size_t(w) * w) a[i] = 1;"),
     "end_of_a_tile": (
         WARNING,
-        "size_t at = blockIdx.x * 4096, end = min(at + 4096, n); for (at += threadIdx.x; at < end; at += 64) a[at] = 1;",
+        "size_t i = blockIdx.x * 4096, end = min(i + 4096, n); for (i += threadIdx.x; i < end; i += 64) a[i] = 1;",
     ),
     "rest_of_the_array": (WARNING, "size_t at = blockIdx.x * 256; if (threadIdx.x < n - at) a[at + threadIdx.x] = 1;"),
     "vector_a_thread": (WARNING, "unsigned i = I; if (i * 4 < n) ((float4*)a)[i] = {};"),
