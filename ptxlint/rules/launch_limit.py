@@ -9,13 +9,14 @@
 - Over 48 KB of static and dynamic shared memory together in a program that never opts in to more, or more than the GPU
   has. Static arrays of over 48 KB are found with no launch in sight.
 - Over 227 KB in a program that never allows oversized shared memory, with which sm_107 has 327 KB.
-- A Numba or Triton kernel that the host calls like a function, with no grid.
+- A Numba, Triton, CuPy or PyCUDA kernel that the host calls like a function, with no grid or block.
 - More dynamic shared memory than the program opted in to, an opt-in that comes after the launch or is for another
   instance of a template, and one that the kernel's static arrays leave no room for.
 - A problem's size that goes into the block, the grid's y or z, or dynamic shared memory with nothing to clamp it. A
-  size counts as the problem's if it comes from outside the file, and the kernel is given it too or a tensor has it as
-  its size. One that only sizes a buffer is a note, and a block size that the grid is divided by is left alone. A `min`,
-  a test, an assertion, a mask or a narrow type clamps a size, and rounding it up does not.
+  size counts as the problem's if it comes from outside the file, and the kernel is given it too or it sizes a buffer
+  or a tensor. One that is named like a setting, as `threads` is, is at most a note, and a block size that the grid is
+  divided by is left alone. A `min`, a test, an assertion, a mask or a narrow type clamps a size, and rounding it up
+  does not.
 
 It is an error where the launch is written in the source and fails on every GPU. It is a warning where the block comes
 from `--block` or the configuration, and where the limit depends on the architecture or on the build, as registers do.

@@ -1,9 +1,11 @@
 """Finds the problem's sizes that reach a launch's block, grid or shared memory with nothing to clamp them.
 
 An input may as well be a block size that the caller chooses. It is taken for a problem's size by what else the host
-does with it, and never by its name: the kernel is given it too, or a tensor or a vector has it as its size.
+does with it: the kernel is given it too, or it is the size of a buffer, a tensor or a vector. Its name can only cast
+doubt on that, since `blocks * threads` sizes a buffer just as `rows * columns` does.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from fractions import Fraction
@@ -15,13 +17,15 @@ from ptxlint.core.launch import Launch, Unclamped
 from ptxlint.inputs.cuda.launches.growth import Growth, growths, unclamped
 from ptxlint.inputs.cuda.launches.sites import Site
 from ptxlint.inputs.cuda.launches.terms import Operation, Role, Term, Unknown, inputs, sources
-from ptxlint.inputs.cuda.launches.values import Number, Value, member, term_of
+from ptxlint.inputs.cuda.launches.values import Number, Record, Value, member, term_of
+
+_NAMES_A_SETTING = re.compile(r"(?i)thread|thds|tpb|warp|bl(?:oc)?k(?!s)|tile(?!s)|(?:group|local|wg)_?size")
 
 
 class _Meaning(Enum):
     PROBLEM_SIZE = auto()
     EITHER = auto()
-    """It sizes a buffer, which a chosen block does too where each thread has a cell of its own."""
+    """It is named like a setting of the launch, or the kernel is given only a multiple of it."""
     CHOICE = auto()
 
 
@@ -34,8 +38,7 @@ class _Sizes:
     def __init__(self, site: Site) -> None:
         self._site = site
         self._grid, self._block = _axes(site.grid), _axes(site.block)
-        scalars = (value.term for value in site.arguments if isinstance(value, Number) and value.pointer is None)
-        self._passed = [growth for term in scalars for growth in growths(term)]
+        self._passed = [growth for value in site.arguments for term in _numbers_in(value) for growth in growths(term)]
         self._divisors = set(inputs(*self._divisors_of_grid()))
 
     def launch(self) -> Launch:
@@ -68,12 +71,15 @@ class _Sizes:
         roles = {role for source in own for role in source.roles}
         if own & self._divisors or Role.CHOSEN_BLOCK in roles:
             return _Meaning.CHOICE
+        if Role.COUNTS_ELEMENTS in roles:
+            return _Meaning.PROBLEM_SIZE
         passed = [other for other in self._passed if own.intersection(other.inputs)]
         # A multiple may be `blocks * threads`, which looks just like `rows * columns`.
         is_passed_itself = any(own.issuperset(other.inputs) and other.scale <= 1 for other in passed)
-        if is_passed_itself or Role.COUNTS_ELEMENTS in roles:
-            return _Meaning.PROBLEM_SIZE
-        return _Meaning.EITHER if passed or Role.SIZES_ALLOCATION in roles else _Meaning.CHOICE
+        if not (is_passed_itself or Role.SIZES_ALLOCATION in roles):
+            return _Meaning.EITHER if passed else _Meaning.CHOICE
+        names = (source.name or _name(source, self._site.variables) for source in own)
+        return _Meaning.EITHER if all(map(_NAMES_A_SETTING.search, names)) else _Meaning.PROBLEM_SIZE
 
     def _divisors_of_grid(self) -> Iterator[Term]:
         """A grid that covers the problem is divided by the block's size, here or in a function that is not followed."""
@@ -101,6 +107,17 @@ class _Sizes:
             most=None if growth.most is None else int(growth.most),
             may_be_chosen=meaning is not _Meaning.PROBLEM_SIZE,
         )
+
+
+def _numbers_in(argument: Value) -> Iterator[Term | None]:
+    """Yields a number, or the members of a struct that is passed by value."""
+    if isinstance(argument, Record):
+        for _, field in argument.fields:
+            yield from _numbers_in(field)
+    elif isinstance(argument, Number) and argument.pointer is None:
+        yield argument.term
+        if isinstance(argument.term, Unknown):
+            yield from argument.term.members.values()
 
 
 def _axes(extent: Value) -> list[Term | None]:

@@ -30,6 +30,7 @@ class SeenUnclamped(NamedTuple):
     name: str
     divisor: int = 1
     factor: int = 1
+    most: int | None = None
 
 
 class SeenLaunch(NamedTuple):
