@@ -68,6 +68,22 @@ def needs_integers_first(a, b, n):
     b[1] = math.sin(b[2], b[3])  # warning: there is no sin
 
 @cuda.jit
+def calls_a_tuple(a):
+    a[0] = a.shape(0)  # error: a tuple is called
+
+@cuda.jit
+def sizes_a_tile_by_a_length(a, items):
+    a[0] = cuda.local.array(len(items), float32)[0]  # warning: must be a constant
+
+@cuda.jit(device=True)
+def misspelt(x):
+    return x * factro  # error: `factro` is not defined
+
+@cuda.jit
+def calls_a_misspelt_helper(a):
+    a[0] = misspelt(a[1])
+
+@cuda.jit
 def returns(a):
     return a[0]  # error: cannot return a value
 
@@ -228,14 +244,34 @@ def test_a_notebooks_finding_names_its_cell():
         ("a[0] = 1", [5]),
         ("}\n#include <absent.h>\nvoid other() {", []),
         ("}\n__device__ int y1;\nvoid other() {", []),
+        ("int linux = 1;", []),
+        ("#ifndef __CUDACC_RTC__\nabsent();\n#endif", []),
     ],
-    ids=["undefined", "syntax", "missing header", "a name of the host's headers"],
+    ids=["undefined", "syntax", "missing header", "a name of the host's headers", "a macro of the host", "for NVRTC"],
 )
 def test_a_string_is_at_fault_unless_nvcc_or_the_machine_may_be(code, lines):
     kernel = f'extern "C" __global__ void k(float* a) {{\n{code}\n}}'
     write("k.py", f"import cupy\nk = cupy.RawKernel('''\n{kernel}''', 'k')\n")
     report = check("k.py")
     assert (places(report), len(report.errors)) == ([(RULE, "k.py", line) for line in lines], 1)
+
+
+@pytest.mark.parametrize(
+    ("code", "options"),
+    [("T size = N; a[0] = size;", ("-DT=double", "--define-macro=N=4")), ("const float M_PI = 3; a[0] = M_PI;", ())],
+    ids=["macros that are names in nvcc's headers", "a constant that is a macro there"],
+)
+def test_a_string_that_nvrtc_takes_is_compiled(code, options):
+    kernel = f'extern "C" __global__ void k(float* a) {{ {code} }}'
+    write("k.py", f"import cupy\nk = cupy.RawKernel('{kernel}', 'k', options={options})\n")
+    report = check("k.py")
+    assert (len(report.kernels), report.errors) == (1, [])
+
+
+def test_pycuda_compiles_with_nvcc_itself():
+    code = "float twice(float x) { return 2 * x; } __global__ void k(float* a) { a[0] = twice(a[1]); }"
+    write("k.py", f"from pycuda.compiler import SourceModule\nmodule = SourceModule('{code}')\n")
+    assert places(check("k.py")) == [(RULE, "k.py", 2)]
 
 
 @pytest.mark.system

@@ -98,6 +98,15 @@ async def test_a_buffer_that_does_not_compile_keeps_its_findings(editor):
     assert not editor.client.messages
 
 
+async def test_a_python_kernel_that_does_not_compile_has_one_diagnostic_until_it_is_mended(editor):
+    mended = "from numba import cuda\n\n@cuda.jit\ndef fill(a, width):\n    a[cuda.grid(1)] = width\n"
+    await editor.start()
+    (found,) = await editor.open("k.py", mended.replace("= width", "= widht"))
+    assert codes([found]) == [("does-not-compile", 4)]
+    assert "`widht` is not defined" in found.message
+    assert await editor.change("k.py", mended) == []
+
+
 async def test_a_header_is_checked_through_its_users_and_refreshes_them(editor):
     editor.write("ptxlint.toml", "block = [32, 32]")
     editor.write("closed.cu", USER.replace("NAME", "second"))

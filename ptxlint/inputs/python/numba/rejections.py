@@ -11,7 +11,7 @@ import builtins
 import math
 import operator
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from types import FunctionType, ModuleType
 from typing import NamedTuple
 
@@ -55,14 +55,21 @@ _ALLOCATION = _Mistake(
     "it makes a new array, which a kernel cannot do",
     unless="ENABLE_NRT",
 )
+_VARIABLE_SHAPE = _Mistake(
+    r">>> array\((?:\w*Tuple\()?(?:Literal\[int\]\(\d+\), )*(?:u?int|float)\d+\b[^\n]*\b(?:class|dtype)\(",
+    "give a number, or a global that holds one; for a size from the launch, use `cuda.shared.array(0, dtype)`",
+    "the shape of a shared or local array must be a constant",
+    is_for_any_types=True,
+)
+_UNDEFINED_NAME = _Mistake(
+    r"name '(?P<name>\w+)' is not defined",
+    "correct the name, or define or import it",
+    "`{name}` is not defined",
+    is_for_any_types=True,
+    unless=r"[\"']{name}[\"']|\bglobals\(\)(?:\.update|\[)|\bexec\(|%(?:run|pylab|store)\b",
+)
 _MISTAKES = (
-    _Mistake(
-        r"name '(?P<name>\w+)' is not defined",
-        "correct the name, or define or import it",
-        "`{name}` is not defined",
-        is_for_any_types=True,
-        unless=r"[\"']{name}[\"']|\bglobals\(\)(?:\.update|\[)|\bexec\(|%(?:run|pylab|store)\b",
-    ),
+    _UNDEFINED_NAME,
     _Mistake(
         r"module '[\w.]+' has no attribute '(?P<name>\w+)'|Unknown attribute '\w+' of type Module",
         "correct the name, or use what Numba supports in a kernel",
@@ -98,6 +105,12 @@ _MISTAKES = (
     ),
     _Mistake(r"Cannot bind 'args=", "pass the arguments that the function declares", is_for_any_types=True),
     _Mistake(
+        r"Invalid use of (?:Uni)?Tuple\(",
+        "index it with square brackets, as in `a.shape[0]`",
+        "a tuple is called like a function",
+        is_for_any_types=True,
+    ),
+    _Mistake(
         r"unsupported opcode|construct is not supported",
         "move this out of the kernel, which may use only a subset of Python",
         is_for_any_types=True,
@@ -110,12 +123,7 @@ _MISTAKES = (
     ),
     _ALLOCATION._replace(pattern=r">>> (?:zeros|ones|empty|full|arange|linspace)(?:_like)?\(", is_for_any_types=True),
     _ALLOCATION,
-    _Mistake(
-        r">>> array\((?:\w*Tuple\()?(?:Literal\[int\]\(\d+\), )*(?:u?int|float)\d+\b[^\n]*\b(?:class|dtype)\(",
-        "give a number, or a global that holds one; for a size from the launch, use `cuda.shared.array(0, dtype)`",
-        "the shape of a shared or local array must be a constant",
-        is_for_any_types=True,
-    ),
+    _VARIABLE_SHAPE,
     _Mistake(
         r"Unsupported array index type float",
         "index with an integer: divide with `//`, or convert with `int(...)`",
@@ -141,7 +149,10 @@ def for_any_types(attempts: Sequence[Attempt], kernel: FunctionType, guessed_at:
     """`guessed_at` has the lines that an argument of a guessed type reaches."""
     furthest = max(attempts, key=lambda attempt: _progress(attempt.error))
     error = furthest.error
-    if _mistake(error)[0].is_for_any_types:
+    mistake, _ = _mistake(error)
+    # The length of a tuple is a constant, and an argument that was taken for an array may be a tuple.
+    may_be_constant = mistake is _VARIABLE_SHAPE and any(_reads(function, "len") for function in _functions(kernel))
+    if mistake.is_for_any_types and not may_be_constant:
         return _rejection(error, kernel, "no argument's type bears on this")
     is_reached = not guessed_at.isdisjoint(error_places(error))
     if not furthest.has_first_ranks or (is_reached and not _is_despite_fitting_shapes(error)):
@@ -158,13 +169,23 @@ def for_definition(error: BaseException) -> Rejection | None:
 
 
 def _rejection(error: BaseException, kernel: FunctionType, types: str) -> Rejection | None:
-    functions: set[FunctionType] = set()
-    resolve_names(kernel, functions)
+    functions = _functions(kernel)
     places = _own_places(error, kernel, functions)
     if not places:
         return None
     rejection = _worded(error, places, types)
     return rejection._replace(unless="|".join(filter(None, [rejection.unless, _rebinding(functions)])))
+
+
+def _functions(kernel: FunctionType) -> set[FunctionType]:
+    """The kernel, and all that it calls."""
+    functions: set[FunctionType] = set()
+    resolve_names(kernel, functions)
+    return functions
+
+
+def _reads(function: FunctionType, name: str) -> bool:
+    return any(chain[0] == name for chain in outer_names(function.__code__))
 
 
 def _worded(error: BaseException, places: tuple[Place, ...], types: str) -> Rejection:
@@ -228,9 +249,21 @@ def _own_places(error: BaseException, kernel: FunctionType, functions: set[Funct
     if _RETURNS_A_VALUE in str(error):
         return _first_return(kernel)
     places = [place for place in error_places(error) if any(_holds(function, place) for function in functions)]
-    if not places and not _mistake(error)[0].is_for_any_types:
+    mistake, name = _mistake(error)
+    if not places and not mistake.is_for_any_types:
         return ()
+    # Numba names only the call of a helper that has an undefined name.
+    uses = sorted(_undefined_uses(name, functions)) if mistake is _UNDEFINED_NAME else []
+    if uses and set(uses).isdisjoint(places):
+        places.insert(0, uses[0])
     return tuple(places) if places and _holds(kernel, places[-1]) else (*places, place_of(kernel))
+
+
+def _undefined_uses(name: str, functions: set[FunctionType]) -> Iterator[Place]:
+    for function in functions:
+        if _reads(function, name) and name not in function.__globals__ and (definition := definition_of(function)):
+            uses = (node for node in ast.walk(definition) if isinstance(node, ast.Name) and node.id == name)
+            yield from ((function.__code__.co_filename, node.lineno) for node in uses)
 
 
 def _holds(function: FunctionType, place: Place) -> bool:

@@ -28,6 +28,12 @@ _HOST_PROTOTYPE = re.compile(r"^\w[\w:<> ]*\s\w+\s*\([^;{}()]*\b(?:torch|at)::[^
 _OWN_INTEGER = re.compile(
     r"\btypedef\s[\w\s]+?\b(u?int(?:8|16|32|64|ptr)_t|s?size_t|ptrdiff_t|ulong)\s*;|\busing\s+(u?int\d+_t|s?size_t)\s*="
 )
+# NVRTC has none of the macros of those headers either.
+_OWN_CONSTANT = re.compile(
+    r"\b(?:float|double|int|long|unsigned|const)\s+(M_[A-Z\d_]+|[A-Z]+_(?:MAX|MIN)|INFINITY|NAN|EOF)\s*="
+)
+_MACRO_OPTION = re.compile(r"\s*(?:-D\s*|--define-macro[=\s]\s*)(?!NDEBUG|CUDA|CCCL)([A-Za-z]\w*)(?:=([^\n\\]*))?")
+"""Those that are left out are meant for the headers."""
 # CUDA 12 removed texture references, for which a texture object stands in.
 _TEXTURE_REFERENCES = """
 template <typename T, int Dimensions = 1, int Mode = 0> struct TextureReference { cudaTextureObject_t object; };
@@ -55,7 +61,10 @@ def forms(program: Program, compiler: Compiler, *, is_extern_c: bool) -> list[Fo
     folders: list[str | None] = [None]
     if _LIBRARY_HEADER.search(program.text) and not uses_torch(program.text, compiler.dialect):
         folders.insert(0 if compiler.is_elementwise else 1, _STAND_INS)
-    texts, options = list(_texts(program, compiler.dialect, is_extern_c)), _options(program, compiler.dialect)
+    options, macros = _options(program, compiler.dialect), ""
+    if compiler.dialect == "cupy":
+        options, macros = _without_macros(options)
+    texts = [macros + text for text in _texts(program, compiler.dialect, is_extern_c)]
     return [Form(text, options, folder) for folder in folders for text in texts]
 
 
@@ -68,6 +77,15 @@ def _options(program: Program, dialect: Dialect) -> list[str]:
     return [*options, "-ftz=true"] if dialect == "cupy" else options
 
 
+def _without_macros(options: list[str]) -> tuple[list[str], str]:
+    """Also returns them as text, which follows the headers that only nvcc includes. `-DT=double` would break those."""
+    if any(option.lstrip().startswith(("-U", "--undef", "-include", "--pre-include")) for option in options):
+        return options, ""
+    macros = filter(None, map(_MACRO_OPTION.fullmatch, options))
+    lines = (f"#define {macro[1]} {'1' if macro[2] is None else macro[2]}" for macro in macros)
+    return [option for option in options if not _MACRO_OPTION.fullmatch(option)], generated("\n".join(lines))
+
+
 def _texts(program: Program, dialect: Dialect, is_extern_c: bool) -> Iterator[str]:
     text = program.text
     before, after = "", ""
@@ -77,6 +95,7 @@ def _texts(program: Program, dialect: Dialect, is_extern_c: bool) -> Iterator[st
     if dialect in ("cupy", "plain"):
         names = {typedef or alias for typedef, alias in _OWN_INTEGER.findall(text)}
         before += generated("\n".join(f"#define {name} own_{name}" for name in sorted(names)))
+        before += generated("\n".join(f"#undef {name}" for name in _OWN_CONSTANT.findall(text)))
     if is_extern_c:
         before, after = before + generated('extern "C" {'), generated("}")
     for index, name in enumerate(program.instances):

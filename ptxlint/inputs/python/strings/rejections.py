@@ -12,16 +12,16 @@ from ptxlint.toolchain.libraries import Libraries
 
 _FROM_HOST_HEADERS = re.compile(
     r"already been (?:defined|declared)|redeclar|redefin|incompatible with|linkage|more than one instance|ambiguous"
-    r"|__host__|host function|in device code|cannot overload|#error"
+    r"|__host__|host function|in device code|cannot overload|#error|expected an identifier"
 )
-"""nvcc includes the host's headers and tells host code from device code. NVRTC does neither."""
+"""nvcc includes the host's headers with their macros, and tells host code from device code. NVRTC does neither."""
 _UNDEFINED = re.compile(r'identifier "(\w+)" is undefined')
 
 
 def rejected_string(error: SourceError, site: Site, code: Code, kernels: Sequence[str], path: str) -> Uncompiled | None:
     """None where a guess, a missing header or the choice of compiler may be at fault."""
     is_guessed = code.has_guessed_text or code.failure or (code.guessed and not _is_for_any_types(error.reason, code))
-    if is_guessed or error.missing_header or error.frame is None or _FROM_HOST_HEADERS.search(error.reason):
+    if is_guessed or error.missing_header or error.frame is None or _may_suit_nvrtc(error.reason, site, code):
         return None
     if error.frame.path != path and not Libraries(path, ()).is_own(error.frame.path):
         return None
@@ -34,6 +34,12 @@ def rejected_string(error: SourceError, site: Site, code: Code, kernels: Sequenc
         frames=(error.frame,),
         assumes=("the program compiles this text with the options that ptxlint found, and adds nothing to it",),
     )
+
+
+def _may_suit_nvrtc(reason: str, site: Site, code: Code) -> bool:
+    """PyCUDA itself compiles with nvcc."""
+    tells_them_apart = "__CUDACC_RTC__" in code.programs[0].text
+    return site.compiler.dialect != "pycuda" and (tells_them_apart or _FROM_HOST_HEADERS.search(reason) is not None)
 
 
 def _is_for_any_types(reason: str, code: Code) -> bool:
