@@ -18,7 +18,7 @@ class Convention(StrEnum):
     NUMBA = "numba"
     """It converts numbers to the signature's types, but not arrays."""
     NO_LAUNCH = "no-launch"
-    """A Numba or Triton kernel is called like a function."""
+    """The kernel is called like a function."""
 
 
 class Holder(StrEnum):
@@ -42,6 +42,8 @@ class Passed(NamedTuple):
     spelling: str = ""
     number: int | float | None = None
     elements: int | None = None
+    is_annotated: bool = False
+    """Only an annotation gives the type, and a caller that is out of sight may pass another."""
 
 
 class Call(NamedTuple):

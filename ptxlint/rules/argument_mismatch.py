@@ -16,6 +16,7 @@ It is a warning where programs sometimes survive:
 - Any other array whose dtype is not the pointer's, such as the `float64` of `cp.zeros(n)` for `float*`, or the `int64`
   of `cp.arange(n)` for `int*`. Where either type is unsigned it is a note, unless the dtype is one of those two.
 - An `np.int32` for a `long long` or a `size_t`, and too many arguments.
+- A Python float that only an annotation shows, as in `def scale(values, factor: float)`.
 
 Numba converts numbers, so there only the count is checked, and the dtypes of the arrays of a kernel with one signature.
 
@@ -117,14 +118,17 @@ def _diagnoses(kernel: Kernel, call: Call) -> Iterator[Diagnosis]:
         message, advice = _of_count(kernel, call) if is_count else _of_argument(kernel, call, mismatch)
         label = "the count is wrong" if is_count else f"argument {mismatch.position + 1} does not fit"
         key = "count" if is_count else f"argument {mismatch.position + 1}"
+        passed = mismatch.passed
+        assumes = (f"`{passed.spelling}` is the Python float that its annotation says",) if passed.is_annotated else ()
         yield Diagnosis(
             call.frame,
-            Confidence.PROVEN,
+            Confidence.LIKELY if assumes else Confidence.PROVEN,
             message,
             advice,
             label,
             related=[(None, "the kernel")],
             evidence=(Evidence("note", _evidence(call, mismatch)),),
+            assumes=assumes,
             cause=Decision(call.frame, key, message, advice, label),
             harm=_HARMS.get(mismatch.fault, Harm.BREAKS),
         )

@@ -162,10 +162,10 @@ _OF_SHARED_MEMORY = (
 
 
 def check_launch(launched: Launched) -> Iterator[Diagnosis]:
-    if launched.kernel.language is Language.TRITON:  # It chooses the block and the shared memory itself.
-        return
     for excess in excesses(launched.kernel, launched.launch):
-        yield _refused(launched, excess)
+        # Triton chooses the block and the shared memory itself.
+        if launched.kernel.language is not Language.TRITON or excess.limit is Limit.GRID:
+            yield _refused(launched, excess)
     yield from size_dependent_failures(launched)
 
 

@@ -11,13 +11,16 @@ from ptxlint.rules.rule import Advice, Decision, Diagnosis
 _MESSAGE = "the kernel is called like a function, with no launch"
 _LABEL = "this call raises"
 _ADVICE = Advice(
-    "give it a grid and a block, as in `kernel[blocks, threads](...)`, or use `kernel.forall(n)(...)`",
+    "give it a grid and a block: `kernel((blocks,), (threads,), (...))` in CuPy, or "
+    "`kernel(..., block=(threads, 1, 1), grid=(blocks, 1))` in PyCUDA",
+    numba="give it a grid and a block, as in `kernel[blocks, threads](...)`, or use `kernel.forall(n)(...)`",
     triton="give it a grid, as in `kernel[grid](...)`",
 )
+_RAISES = {Language.NUMBA: "Numba raises ValueError", Language.TRITON: "Triton raises an error"}
 
 
 def calls_without_launch(kernel: Kernel) -> Iterator[Diagnosis]:
-    raises = "Triton raises an error" if kernel.language is Language.TRITON else "Numba raises ValueError"
+    raises = _RAISES.get(kernel.language, "the library raises an error")
     for call in kernel.calls:
         if call.convention is Convention.NO_LAUNCH:
             yield Diagnosis(

@@ -66,6 +66,25 @@ def assert_as_marked(text):
         assert re.match(f"{mark[1]}: .*{re.escape(mark[2])}", found[line]), (line, found[line])
 
 
+def test_floats_from_an_annotation_or_an_array():
+    assert_as_marked(f"""{CUPY}
+def annotated(by: float):
+    single(G, B, (f32, by))  # warning: a Python float
+    twice(G, B, (f64, by))
+
+def converted(by: float):
+    by = convert(by)
+    single(G, B, (f32, by))
+
+def called(scale: float):
+    single(G, B, (f32, scale))
+called(np.float32(2))
+
+single(G, B, (f32, f32.sum().item()))  # error: a Python float
+count(G, B, (i32, i32.sum().item()))
+""")
+
+
 def test_cupys_numbers():
     assert_as_marked(f"""{CUPY}
 single(G, B, (f32, 2.5))  # error: a Python float is passed for `float by`

@@ -71,6 +71,58 @@ if __name__ == "__main__":
     assert_as_marked({"k.py": own, "user.py": "import k\ndef main(a):\n    k.clear(a)  # here\n"})
 
 
+def test_calls_by_another_name():
+    text = f"""{HEAD}
+@cuda.jit("void(float32[::1])")
+def negate(a):
+    a[cuda.grid(1)] *= -1
+
+def clear_on_the_cpu(a):
+    a[:] = 0
+
+class Field:
+    def __init__(self):
+        self.kernel = clear
+    def reset(self, a):
+        self.kernel(a)  # here
+
+def either(a, is_new):
+    step = clear if is_new else negate
+    step(a)  # here
+
+def with_a_fallback(a, has_gpu):
+    step = clear if has_gpu else clear_on_the_cpu
+    if isinstance(a, np.ndarray):
+        step(a)
+"""
+    assert_as_marked({"k.py": text})
+
+
+def test_calls_of_a_string():
+    text = """
+import cupy as cp
+from pycuda.compiler import SourceModule
+raw = cp.RawKernel('extern "C" __global__ void raw(float* a, int m, int n) { a[m] = n; }', "raw")
+module = SourceModule("__global__ void clear(float* a) { a[0] = 0; }")
+clear = module.get_function("clear")
+
+def main(a, arguments, options):
+    raw(a, 1, 2)  # here
+    raw((a, 1, 2))  # here
+    raw((1,), args=(a, 1, 2))  # here
+    raw((1,), (1,), (a, 1, 2))
+    raw((1,), block=(1,), args=arguments)
+    raw(*arguments)
+    raw(args=arguments, **options)
+    clear(a)  # here
+    clear(a, block=(1, 1, 1))
+    clear(a, **options)
+    clear.prepare("P")
+    clear.prepared_call((1, 1), (1, 1, 1), a)
+"""
+    assert_as_marked({"k.py": text})
+
+
 def test_calls_that_need_no_launch():
     text = f"""{HEAD}
 @cuda.jit("void(float32[::1])")

@@ -10,6 +10,7 @@ from ptxlint.inputs.python.signature.launches import find_launches, read_launch
 from ptxlint.inputs.python.signature.sizes import with_ranks
 from ptxlint.inputs.python.strings.launches import Launches, find_uses
 from ptxlint.inputs.python.strings.sites import find_sites
+from ptxlint.inputs.python.worker.messages import SeenUnclamped as Size
 
 HEAD = """\
 import math, sys
@@ -53,21 +54,30 @@ def plain(formula):
 @pytest.mark.parametrize(
     ("body", "size"),
     [
-        ("k[1, a.shape[0]](a)", ("a.shape[0]", 1, 1)),
-        ("k[1, len(a)](a)", ("len(a)", 1, 1)),
-        ("k[1, a.size](a)", ("a.size", 1, 1)),
-        ("k[1, a.shape](a)", ("a.shape[0]", 1, 1)),
-        ("rows, columns = a.shape\nk[rows, columns](a)", ("columns", 1, 1)),
-        ("k[1, n](a, n)", ("n", 1, 1)),
-        ("k[1, n](cuda.device_array(n))", ("n", 1, 1)),
-        ("k[1, len(a) // 2](a)", ("len(a)", 2, 1)),
-        ("k[1, (len(a) + 31) // 32 * 32](a)", ("len(a)", 1, 1)),
-        ("k[1, max(32, len(a))](a)", ("len(a)", 1, 1)),
-        ("if len(a) == 0:\n    return\nk[1, len(a)](a)", ("len(a)", 1, 1)),
-        ("assert a.shape == b.shape\nk[1, len(a)](a, b)", ("len(a)", 1, 1)),
-        ("assert isinstance(a, np.ndarray)\nk[1, len(a)](a)", ("len(a)", 1, 1)),
-        ("c = np.load('c.npy')\nk[1, len(c)](c)", ("len(c)", 1, 1)),
-        ("count = int(sys.argv[1])\nk[1, count](a, count)", ("count", 1, 1)),
+        ("k[1, a.shape[0]](a)", Size("a.shape[0]")),
+        ("k[1, len(a)](a)", Size("len(a)")),
+        ("k[1, a.size](a)", Size("a.size")),
+        ("k[1, a.shape](a)", Size("a.shape[0]")),
+        ("rows, columns = a.shape\nk[rows, columns](a)", Size("columns")),
+        ("k[1, n](a, n)", Size("n")),
+        ("k[1, n](cuda.device_array(n))", Size("n")),
+        ("k[1, len(a) // 2](a)", Size("len(a)", 2)),
+        ("k[1, (len(a) + 31) // 32 * 32](a)", Size("len(a)")),
+        ("k[1, max(32, len(a))](a)", Size("len(a)")),
+        ("if len(a) == 0:\n    return\nk[1, len(a)](a)", Size("len(a)")),
+        ("assert a.shape == b.shape\nk[1, len(a)](a, b)", Size("len(a)")),
+        ("assert isinstance(a, np.ndarray)\nk[1, len(a)](a)", Size("len(a)")),
+        ("c = np.load('c.npy')\nk[1, len(c)](c)", Size("len(c)")),
+        ("count = int(sys.argv[1])\nk[1, count](a, count)", Size("count")),
+        ("k[1, min(len(a), 2048)](a)", Size("len(a)", most=2048)),
+        ("k[1, (min(len(a), 64), 32)](a)", Size("len(a)", most=64)),
+        ("k[1, 2 * min(len(a), 1024)](a)", Size("len(a)", 1, 2, most=2048)),
+        ("k[1, 2 ** math.ceil(math.log2(len(a)))](a)", Size("len(a)")),
+        ("k[1, 1 << (len(a) - 1).bit_length()](a)", Size("len(a)")),
+        ("k[4, n](a, 4 * n)", Size("n", may_be_chosen=True)),
+        ("k[1, min(1 << (len(a) - 1).bit_length(), 1024)](a)", None),
+        ("k[1, min(len(a), 4096) // 4](a)", None),
+        ("k[1, min(len(a), 32) * min(len(b), 32)](a, b)", None),
         ("k[1, threads](a, threads)", None),
         ("k[1, n](a)", None),
         ("k[(len(a) + n - 1) // n, n](a, n)", None),
@@ -95,7 +105,7 @@ def test_a_size_that_reaches_the_block(numba, body, size):
 @pytest.mark.parametrize("rows", ["(len(a) + 15) // 16", "math.ceil(len(a) / 16)", "-(-len(a) // 16)"])
 def test_a_size_that_reaches_the_grid(numba, rows):
     (launch,) = numba(f"k[(1, {rows}), (16, 16)](a)")
-    assert launch.unclamped_grid == (None, ("len(a)", 16, 1), None)
+    assert launch.unclamped_grid == (None, Size("len(a)", 16), None)
 
 
 @pytest.mark.parametrize("rank", [1, 2, 3])
@@ -173,4 +183,4 @@ def test_an_opt_in_that_is_computed_from_the_same_size(cupy, amount, exceeds):
 
 
 def test_shared_memory_that_grows_with_the_problem(cupy):
-    assert cupy("k((1,), (64,), (a,), shared_mem=4 * a.size)").unclamped_shared == ("a.size", 1, 4)
+    assert cupy("k((1,), (64,), (a,), shared_mem=4 * a.size)").unclamped_shared == Size("a.size", 1, 4)

@@ -172,6 +172,27 @@ def call(x, n):
 
 
 @pytest.mark.system
+def test_rows_on_the_grids_second_axis(project, packages):  # noqa: F811
+    text = """
+@triton.jit
+def fill(x, n, BLOCK: tl.constexpr):
+    at = tl.arange(0, BLOCK)
+    tl.store(x + tl.program_id(1).to(tl.int64) * n + at, 1.0, mask=at < n)
+
+def call(x):
+    rows, n = x.shape
+    fill[(1, rows)](x, n, BLOCK=triton.next_power_of_2(n))  # note
+    fill[(1, 70000)](x, n, BLOCK=256)  # error
+    fill[(1, min(rows, 65535))](x, n, BLOCK=256)
+    fill[(rows,)](x, n, BLOCK=256)
+"""
+    report = check(HEAD + text, python=packages, select=["launch-limit"], min_severity="note")
+    lines = (HEAD + text).splitlines()
+    assert [lines[finding.line - 1].partition("# ")[2] for finding in report.findings] == ["note", "error"]
+    assert [finding.severity for finding in report.findings] == ["note", "error"]
+
+
+@pytest.mark.system
 @pytest.mark.parametrize(
     ("text", "kernels"), [(ARGUMENTS, 11), (VARIANTS, 4), (GUESSES, 4)], ids=["arguments", "variants", "guesses"]
 )

@@ -20,6 +20,7 @@ from .values import (
     array_of_extent,
     extents_of,
     is_shape,
+    next_power_of_2,
     same,
     unknown,
 )
@@ -52,6 +53,7 @@ _SPELLINGS: dict[Callable[..., Any], str] = {
     math.ceil: "ceil",
     math.floor: "floor",
     math.sqrt: "sqrt",
+    next_power_of_2: "next_power_of_2",
 }
 _MOST_PARTS = 60
 

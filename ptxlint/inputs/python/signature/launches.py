@@ -23,11 +23,10 @@ from .launch_syntax import configured_kernel
 from .libraries import CONVERTING
 from .padding import Padding, is_rounded_up, multiples
 from .samples import Sampler
-from .sizes import Configuration, with_sizes
+from .sizes import MOST_THREADS, Configuration, with_sizes
 from .values import Array, Value, arithmetic, axes_of, integer, rounded_up
 
 _Reader = Callable[[Facts], SeenLaunch | None]
-_MOST_THREADS = 1024
 _DEEPEST_SPREAD = 8
 _LIKE_THE_DRIVERS = 256
 """It stands in the formulas for the block that the driver picks for a `forall`."""
@@ -77,16 +76,33 @@ def unlaunched_calls(definition: ast.AST, name: str, module: Scope, project: Pro
     """The calls by which the host certainly calls a kernel like a function, in its file and in the files around it."""
     tracer, calls = CertainTracer(project), []
     for caller in dict.fromkeys([module, *project.neighbours(rf"(?<!def )\b{re.escape(name)}\(")]):
+        names = {name, *_aliases(name, caller)}
         for call in caller.source.calls:
-            if last_name(call.func) != name or not runs_on_the_host(caller.source, call):
+            if last_name(call.func) not in names or not runs_on_the_host(caller.source, call):
                 continue
             # Any caller may be added later, so it is the function's own text that is judged.
             scope = uncalled_scope(caller, call)
-            is_kernel = [node for node, _ in tracer.origins(Origin(call.func, scope))] == [definition]
+            callees = [node for node, _ in tracer.origins(Origin(call.func, scope))]
+            is_kernel = definition in callees and all(_is_like(callee, definition) for callee in callees)
             is_meant = all(is_meant_to_fail(call, run) for run in scopes_around(caller, call))
             if is_kernel and not is_meant and Facts(project, {}, may_split=False).reaches(call, scope):
                 calls.append(SeenCall(caller.source.path, call.lineno, call.col_offset + 1, "no-launch"))
     return calls
+
+
+def _aliases(name: str, module: Scope) -> Iterator[str]:
+    for node in module.source.nodes:
+        match node:
+            case ast.Assign([target], ast.IfExp(_, one, other)) if name in map(last_name, (one, other)):
+                yield last_name(target)
+            case ast.Assign([target], ast.Name() | ast.Attribute() as value) if last_name(value) == name:
+                yield last_name(target)
+
+
+def _is_like(callee: ast.AST, kernel: ast.AST) -> bool:
+    """True for the kernel, and for a function with its decorators. A plain one may be a fallback for the CPU."""
+    own, kernels = (list(map(ast.dump, getattr(node, "decorator_list", ()))) for node in (callee, kernel))
+    return callee is kernel or (bool(own) and own == kernels)
 
 
 def _sites(configurations: list[Origin], call: Origin | None, tracer: Tracer) -> Iterator[LaunchSite]:
@@ -252,7 +268,7 @@ def with_arguments(launch: SeenLaunch, arguments: tuple[Value, ...]) -> SeenLaun
 def without_doubts(launch: SeenLaunch, facts: Facts) -> SeenLaunch:
     """A test that we cannot decide is most likely there to keep a bad launch from happening."""
     threads = math.prod(size for size in launch.block if size is not None)
-    block = launch.block if 0 < threads <= _MOST_THREADS and not facts.is_one_pass else (None, None, None)
+    block = launch.block if 0 < threads <= MOST_THREADS and not facts.is_one_pass else (None, None, None)
     return SeenLaunch(launch.path, launch.line, launch.column, block)._replace(
         is_rounded_up=launch.is_rounded_up,
         exact_axes=launch.exact_axes,

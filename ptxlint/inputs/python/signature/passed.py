@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from ..evaluate.scopes import Origin, Scope
 from ..worker.messages import SeenArgument
-from .arguments import Argument, dtype_named
+from .arguments import Argument, Holder, dtype_named
 from .facts import Facts
 from .reader import ArgumentReader
 from .values import Array, Value, integer, product
@@ -32,6 +32,8 @@ def certain_arguments(
 def _argument(origin: Origin, value: Value, reader: ArgumentReader, *, is_in_doubt: bool) -> SeenArgument:
     """Where it `is_in_doubt` which values reach the launch, only a type that is written in the launch counts."""
     argument = reader.read(*origin) if not is_in_doubt or _shows_its_type(origin.node) else Argument()
+    if not argument.holder and not is_in_doubt and _is_annotated_as_float(origin):
+        return SeenArgument(Holder.PYTHON_NUMBER, "float64", ast.unparse(origin.node), is_annotated=True)
     if not argument.holder:
         return SeenArgument()
     spelling = ast.unparse(origin.node)
@@ -44,6 +46,16 @@ def _argument(origin: Origin, value: Value, reader: ArgumentReader, *, is_in_dou
         value if isinstance(value, int | float) and abs(value) < math.inf else None,
         integer(product(value.shape)) if dtype and isinstance(value, Array) else None,
     )
+
+
+def _is_annotated_as_float(origin: Origin) -> bool:
+    """True for a parameter that keeps its value, of a function with no caller in sight."""
+    node, scope = origin
+    if not (isinstance(node, ast.Name) and isinstance(scope.node, ast.FunctionDef)) or scope.call:
+        return False
+    parameters = (item for item in ast.walk(scope.node.args) if isinstance(item, ast.arg) and item.arg == node.id)
+    is_float = any(item.annotation and ast.unparse(item.annotation) == "float" for item in parameters)
+    return is_float and not scope.binders(node.id)
 
 
 def _shows_its_type(node: ast.AST) -> bool:

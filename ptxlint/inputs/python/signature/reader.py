@@ -208,6 +208,8 @@ class ArgumentReader:
 
     def _method_result(self, call: ast.Call, receiver: ast.expr, scope: Scope, name: str) -> Argument:
         owner = self.read(receiver, scope)
+        if name == "item":
+            return self._item_of(receiver, scope)
         if name == "astype":
             holder = (owner.holder or Holder.TYPED) if self._is_dtype_certain(call, scope, name) else ""
             return array(self._dtype(call, scope, 0, None), owner.ndim or None, owner.layout).held_as(holder)
@@ -226,6 +228,14 @@ class ArgumentReader:
         }
         result = self._random(call, scope, name) if makers <= {"default_rng", "RandomState"} else Argument()
         return result.held_as(Holder.TYPED) if result.is_array and not _hides_arguments(call) else result
+
+    def _item_of(self, node: ast.expr, scope: Scope) -> Argument:
+        """An element of an array of floats, and their sum or their mean, become Python's float."""
+        match node:
+            case ast.Call(ast.Attribute(whole, name), []) if name in _REDUCTIONS and not node.keywords:
+                node = whole
+        owner = self.read(node, scope)
+        return _python_number("float64") if owner.holder and "float" in (owner.dtype or "") else Argument()
 
     def _random(self, call: ast.Call, scope: Scope, name: str) -> Argument:
         if name not in RANDOM:

@@ -14,6 +14,10 @@ from .values import Array, Unknown, Value, axes_of, extents_of, is_shape
 
 _CHOSEN_FOR_THE_GPU = re.compile(r"(?i)thread|block|tpb|bpg|warp|lane|tile|group|chunk|grid|smem|shared")
 """A number with such a name is a setting of the launch, even where the kernel is passed it too."""
+MOST_THREADS = 1024
+MOST_ROWS = 65535
+"""The most blocks along the grid's y or z."""
+_DEFAULT_SHARED_BYTES = 48 * 1024
 
 
 class Configuration(NamedTuple):
@@ -48,10 +52,11 @@ def with_sizes(
         if not tests_a_type(test)
     ]
     growth = _Growth(formulas, sizes, conditions)
+    known_threads = math.prod(threads for threads in block if isinstance(threads, int))
     launch = launch._replace(
-        unclamped_grid=growth.along(grid, configuration.grid),
-        unclamped_block=growth.along(block, configuration.block),
-        unclamped_shared=growth.of(shared_bytes),
+        unclamped_grid=growth.along(grid, configuration.grid, MOST_ROWS),
+        unclamped_block=growth.along(block, configuration.block, MOST_THREADS // max(1, known_threads)),
+        unclamped_shared=growth.beyond(shared_bytes, _DEFAULT_SHARED_BYTES),
     )
     if growth.is_tested_opaquely(unknowns(grid)):
         return launch
@@ -132,21 +137,33 @@ class _Growth:
     def __init__(self, formulas: Formulas, sizes: SeenSizes, conditions: Sequence[Formula]) -> None:
         self._leaves = formulas.leaves
         self._passed = unknowns([*sizes.arguments, *_buffer_sizes(sizes)])
+        self._sizes_themselves = {*sizes.arguments, *unknowns(_buffer_sizes(sizes))}
         quotients = (part for axis in sizes.grid for part in parts(axis) if isinstance(part, tuple))
         self._divisors = unknowns(part[2] for part in quotients if part[0] in ("floordiv", "truediv"))
         self._tested = unknowns(conditions)
         self._bounded = unknowns(filter(_may_bound, conditions))
 
-    def along(self, axes: Sequence[Formula], given: Value) -> tuple[SeenUnclamped | None, ...]:
+    def along(self, axes: Sequence[Formula], given: Value, limit: int) -> tuple[SeenUnclamped | None, ...]:
         """Of a shape whose rank is not known, only the first axis is certainly there."""
-        return (self.of(axes[0]), None, None) if is_shape(given) else tuple(map(self.of, axes))
+        x, y, z = (self.beyond(axis, limit) for axis in axes)
+        return (x, None, None) if is_shape(given) else (x, y, z)
+
+    def beyond(self, formula: Formula, limit: int) -> SeenUnclamped | None:
+        size = self.of(formula)
+        return size if size and (size.most is None or size.most > limit) else None
 
     def of(self, formula: Formula) -> SeenUnclamped | None:
         match formula:
             case str(name) if self._is_unbounded_size(name):
-                return SeenUnclamped(name.partition("#")[0])
-            case ("int" | "ceil" | "floor", inner) | ("+" | "-" | "max", inner, int()) | ("+" | "max", int(), inner):
+                # A multiple that is passed may be `blocks * threads`, which looks just like `rows * columns`.
+                is_size = self._leaves[name].is_extent or name in self._sizes_themselves
+                return SeenUnclamped(name.partition("#")[0], may_be_chosen=not is_size)
+            case ("int" | "ceil" | "floor" | "next_power_of_2", inner):
                 return self.of(inner)
+            case ("+" | "-" | "max", inner, int()) | ("+" | "max", int(), inner):
+                return self.of(inner)
+            case ("min", inner, int(most)) | ("min", int(most), inner) if size := self.of(inner):
+                return size._replace(most=most if size.most is None else min(most, size.most))
             case ("-", 0, ("floordiv", ("-", 0, inner), int(divisor))) | ("floordiv" | "truediv", inner, int(divisor)):
                 return _scaled(self.of(inner), divisor=divisor)
             case ("truediv", inner, float(divisor)) if divisor.is_integer():
@@ -154,7 +171,7 @@ class _Growth:
             case ("*", inner, int(factor)) | ("*", int(factor), inner):
                 return _scaled(self.of(inner), factor=factor)
             case ("*", left, right) if (first := self.of(left)) and (second := self.of(right)):
-                return _scaled(first._replace(name=_product_name(first.name, second.name)), *second[1:])
+                return _product(first, second)
         return None
 
     def is_tested_opaquely(self, names: set[str]) -> bool:
@@ -200,9 +217,16 @@ def _is_product_of_unknowns(formula: Formula) -> bool:
 def _scaled(size: SeenUnclamped | None, divisor: int = 1, factor: int = 1) -> SeenUnclamped | None:
     if size is None or divisor < 1 or factor < 1:
         return None
+    most = size.most and size.most * factor // divisor
     divisor, factor = size.divisor * divisor, size.factor * factor
     common = math.gcd(divisor, factor)
-    return SeenUnclamped(size.name, divisor // common, factor // common)
+    return size._replace(divisor=divisor // common, factor=factor // common, most=most)
+
+
+def _product(first: SeenUnclamped, second: SeenUnclamped) -> SeenUnclamped | None:
+    size = _scaled(first._replace(name=_product_name(first.name, second.name)), second.divisor, second.factor)
+    most = first.most and second.most and first.most * second.most
+    return size and size._replace(most=most, may_be_chosen=first.may_be_chosen and second.may_be_chosen)
 
 
 def _product_name(first: str, second: str) -> str:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from ..evaluate.origins import OPERATORS
 from ..evaluate.scopes import Origin
+from ..evaluate.source import last_name
 
 Value = Any
 _COMPARISONS: dict[type, Callable[[Any, Any], bool]] = {
@@ -286,8 +287,11 @@ def rounded_up(quotient: Value, size: Value, divisor: Value) -> Value:
 
 
 def with_rounding(node: ast.expr, result: Value, value_of: Callable[[ast.expr], Value]) -> Value:
-    """`result`, which is the value of `node`, marked if `node` is one of the ways to divide and round up."""
+    """`result`, which is the value of `node`, marked if `node` rounds up a quotient, or rounds to a power of two."""
     match node:
+        case ast.BinOp(ast.Constant(2), ast.Pow(), bits) | ast.BinOp(ast.Constant(1), ast.LShift(), bits):
+            if isinstance(result, Unknown) and (size := _size_with_bits(bits)):
+                return computed(replace(result, is_sequence=False), next_power_of_2, value_of(size))
         case ast.UnaryOp(ast.USub(), ast.BinOp(ast.UnaryOp(ast.USub(), size), ast.FloorDiv(), divisor)):
             return rounded_up(result, value_of(size), value_of(divisor))
         case ast.BinOp(ast.BinOp(size, ast.FloorDiv(), divisor), ast.Add(), ast.Constant(1)) | ast.BinOp(
@@ -308,6 +312,22 @@ def with_rounding(node: ast.expr, result: Value, value_of: Callable[[ast.expr], 
                 if sign == 1 and _is_one_less(terms[:index] + terms[index + 1 :], step):
                     return rounded_up(result, term, step)
     return result
+
+
+def next_power_of_2(size: int) -> int:
+    return 1 << max(0, int(size) - 1).bit_length()
+
+
+def _size_with_bits(bits: ast.expr) -> ast.expr | None:
+    """Returns `n` for `ceil(log2(n))` and for `(n - 1).bit_length()`."""
+    match bits:
+        case ast.Call(ast.Name("int"), [inner]):
+            return _size_with_bits(inner)
+        case ast.Call(outer, [ast.Call(inner, [size])]) if (last_name(outer), last_name(inner)) == ("ceil", "log2"):
+            return size
+        case ast.Call(ast.Attribute(ast.BinOp(size, ast.Sub(), ast.Constant(1)), "bit_length")):
+            return size
+    return None
 
 
 def _terms(node: ast.expr, sign: int) -> list[tuple[int, ast.expr]]:

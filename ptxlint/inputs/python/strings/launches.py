@@ -13,6 +13,7 @@ from ..evaluate.modules import Project
 from ..evaluate.origins import Tracer
 from ..evaluate.scopes import Origin, Scope
 from ..evaluate.source import keyword, last_name
+from ..signature.arguments import Holder
 from ..signature.certain import CertainTracer
 from ..signature.control import is_meant_to_fail
 from ..signature.facts import MOST_CASES, Facts
@@ -38,6 +39,8 @@ from .sites import Site
 _PREPARED = {"prepared_call": 2, "prepared_timed_call": 2, "prepared_async_call": 3}
 """PyCUDA's, with the number of arguments that come before the kernel's own."""
 _PREPARE = "prepare"
+_CUPY_PARAMETERS = ("grid", "block", "args")
+_NO_TUPLES = (Holder.PYTHON_NUMBER, Holder.NUMPY_NUMBER, Holder.DEVICE_ARRAY)
 
 
 class Use(NamedTuple):
@@ -118,7 +121,8 @@ class Launches:
         key = use, site.node, is_constant
         if key not in self._known:  # Every pass of a loop has the same uses.
             call = self._call(use, site) if use.is_sole else None
-            launches = [] if last_name(use.call.func) == _PREPARE else self._launches(use, site, call, is_constant)
+            is_launch = last_name(use.call.func) != _PREPARE and not (call and call.convention == "no-launch")
+            launches = self._launches(use, site, call, is_constant) if is_launch else []
             self._known[key] = launches, call
         return self._known[key]
 
@@ -184,12 +188,29 @@ class Launches:
         if method == _PREPARE:
             types = prepared(Origin(use.call.args[0], use.scope), self._tracer) if use.call.args else None
             return None if types is None or facts.may_test_types() else SeenCall(*place, "pycuda-format", tuple(types))
+        if method not in _PREPARED and self._lacks_configuration(use, site):
+            return SeenCall(*place, "no-launch")
         configuration, values = _parts(use, site, facts)
         if method in _PREPARED and not isinstance(configuration.block, tuple):
             return None  # Where `prepare` was given the block, the first argument stands in its place.
         arguments = certain_arguments(values, self._argument_origins(use, site), use.scope, facts, self._reader)
         convention = "pycuda-prepared" if method in _PREPARED else site.compiler.dialect
         return None if arguments is None else SeenCall(*place, convention, arguments)
+
+    def _lacks_configuration(self, use: Use, site: Site) -> bool:
+        call, dialect = use.call, site.compiler.dialect
+        keywords = {item.arg for item in call.keywords}
+        if site.compiler.is_elementwise or None in keywords:
+            return False
+        if dialect != "cupy":
+            return dialect == "pycuda" and "block" not in keywords
+        origins = spread(call.args, use.scope, self._tracer)
+        if origins is None:
+            return False
+        if not keywords.issuperset(_CUPY_PARAMETERS[len(origins) :]):
+            return True
+        # Each of the three is a tuple, so a number or an array there is meant for the kernel.
+        return any(self._reader.read(*origin).holder in _NO_TUPLES for origin in origins[:1] + origins[2:3])
 
     def _argument_origins(self, use: Use, site: Site) -> list[Origin] | None:
         origins = spread(use.call.args, use.scope, self._tracer)

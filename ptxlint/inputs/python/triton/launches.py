@@ -19,7 +19,7 @@ from ..evaluate.source import keyword, last_name
 from ..signature.facts import MOST_CASES, Facts, every_case
 from ..signature.reader import ArgumentReader
 from ..signature.values import Unknown, Value, is_constant, is_number
-from ..worker.messages import SeenSizes
+from ..worker.messages import SeenLaunch
 from .sites import Site, launched_kernel
 from .sizes import Sizes
 
@@ -52,7 +52,7 @@ class Reading(NamedTuple):
     arguments: Arguments
     grid: tuple[int | None, ...] = ()
     place: Place | None = None
-    formulas: Callable[[Mapping[str, Any], Sequence[str]], SeenSizes | None] = lambda *_: None
+    formulas: Callable[[Mapping[str, Any], Sequence[str]], SeenLaunch] = lambda *_: SeenLaunch()
     """Gives the host's formulas for the constants that were compiled in, and the names of the other parameters."""
 
 
@@ -112,7 +112,7 @@ def read_launch(launch: Origin, names: list[str], project: Project, language: An
             arguments[name] = given(origin, value)._replace(size=sizes.elements(origin) or sizes.number(origin))
         grid = sizes.grid(launch, {name: value for name, value in case.items() if isinstance(value, int)})
 
-        def formulas(constants: Mapping[str, Any], passed: Sequence[str]) -> SeenSizes | None:
+        def formulas(constants: Mapping[str, Any], passed: Sequence[str]) -> SeenLaunch:
             return sizes.formulas(launch, constants, list(map(case.get, passed)))
 
         return Reading(arguments, grid, (scope.source.path, call.lineno, call.col_offset + 1), formulas)

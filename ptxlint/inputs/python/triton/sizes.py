@@ -15,9 +15,9 @@ from ..evaluate.origins import Tracer
 from ..evaluate.scopes import Origin
 from ..evaluate.source import last_name
 from ..signature.facts import Facts
-from ..signature.sizes import Configuration, with_sizes
-from ..signature.values import Array, RoundedUp, Value
-from ..worker.messages import SeenLaunch, SeenSizes
+from ..signature.sizes import MOST_ROWS, Configuration, with_sizes
+from ..signature.values import Array, RoundedUp, Value, axes_of, integer
+from ..worker.messages import SeenLaunch
 
 
 class Sizes:
@@ -45,17 +45,21 @@ class Sizes:
         values = (self._facts.value(*extent) for extent in self._extents(launch, constants))
         return tuple(int(value) if isinstance(value, int) else None for value in values)
 
-    def formulas(self, launch: Origin, constants: Mapping[str, Any], passed: Sequence[Value]) -> SeenSizes | None:
-        """Returns those of the grid and of the `passed` arguments, or None if the launch is in doubt."""
+    def formulas(self, launch: Origin, constants: Mapping[str, Any], passed: Sequence[Value]) -> SeenLaunch:
+        """Returns a launch with those of the grid and of the `passed` arguments, and with the grid's unclamped sizes.
+
+        It has neither if the launch is in doubt.
+        """
         extents, call = self._extents(launch, constants), launch.node
         if not 1 <= len(extents) <= 3 or not isinstance(call, ast.Call):
-            return None
+            return SeenLaunch()
         grid = tuple(self._facts.value(*extent) for extent in extents)
-        place, tests = SeenLaunch(launch.scope.source.path, call.lineno), self._facts.known_tests()
-        found = with_sizes(place, Configuration(grid, 1, 0), passed, tests, [None] * len(passed)).host_sizes
-        if not found or self._facts.is_doubtful:
-            return None
-        axes, conditions = list(found[0].grid), list(found[0].conditions)
+        place = SeenLaunch(launch.scope.source.path, call.lineno, call.col_offset + 1)
+        seen = with_sizes(place, Configuration(grid, 1, 0), passed, self._facts.known_tests(), [None] * len(passed))
+        if not seen.host_sizes or self._facts.is_doubtful:
+            return SeenLaunch()
+        (sizes,) = seen.host_sizes
+        axes, conditions = list(sizes.grid), list(sizes.conditions)
         for axis, (blocks, (node, scope)) in enumerate(zip(grid, extents, strict=True)):
             # A constant size gets a name, since the number of programs alone does not show the remainder.
             match blocks, node:
@@ -63,8 +67,12 @@ class Sizes:
                     name = f"{'' if isinstance(size, ast.Constant) else ast.unparse(size)}#axis{axis}"
                     axes[axis] = "ceil", ("truediv", name, blocks.divisor)
                     conditions.append(("==", name, self._facts.value(size, scope)))
-        sizes: SeenSizes = found[0]._replace(grid=tuple(axes), block=(), conditions=tuple(conditions))
-        return sizes
+        sizes = sizes._replace(grid=tuple(axes), block=(), conditions=tuple(conditions))
+        x, y, z = map(integer, axes_of(grid))
+        if max(y or 0, z or 0) > MOST_ROWS:
+            return place._replace(grid=(x, y, z))
+        # Only a launch that may be refused needs its line.
+        return (seen if any(seen.unclamped_grid[1:]) else SeenLaunch())._replace(host_sizes=(sizes,))
 
     def _extents(self, launch: Origin, constants: Mapping[str, Any]) -> Sequence[Origin]:
         subscript = getattr(launch.node, "func", None)

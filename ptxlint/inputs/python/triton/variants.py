@@ -132,11 +132,11 @@ def _doubts(signatures: Signatures, guess: Guess, ptx: str) -> Iterator[Signatur
 
 
 def _launch(signature: Signature, reading: Reading) -> SeenLaunch:
-    """A guessed constant may be a flag that says whether the tiles fit, so the grid is then left out."""
+    """A guessed constant may be a flag that says whether the tiles fit, so the grid's formulas are then left out."""
     values = (leaf.value for leaf in signature.passed)
     constants = {leaf.name: leaf.value for leaf in signature.leaves if leaf.path in signature.constants}
-    sizes = None if signature.guessed else reading.formulas(constants, [leaf.name for leaf in signature.passed])
-    return SeenLaunch(
+    launch = reading.formulas({} if signature.guessed else constants, [leaf.name for leaf in signature.passed])
+    return launch._replace(
         arguments=tuple(value if isinstance(value, int | float) else None for value in values),
-        host_sizes=(sizes,) if sizes else (),
+        host_sizes=() if signature.guessed else launch.host_sizes,
     )

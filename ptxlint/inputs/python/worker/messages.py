@@ -31,6 +31,7 @@ class SeenUnclamped(NamedTuple):
     divisor: int = 1
     factor: int = 1
     most: int | None = None
+    may_be_chosen: bool = False
 
 
 class SeenLaunch(NamedTuple):
@@ -69,6 +70,7 @@ class SeenArgument(NamedTuple):
     spelling: str = ""
     number: int | float | None = None
     elements: int | None = None
+    is_annotated: bool = False
 
 
 class SeenCall(NamedTuple):
