@@ -11,7 +11,7 @@ from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.patterns.tail_guards import InclusiveGuard, inclusive_guards, unguarded_accesses
 from ptxlint.analysis.pointees import element_bytes
 from ptxlint.analysis.run import Run
-from ptxlint.analysis.searches.spare_threads import SpareThreads
+from ptxlint.analysis.searches.spare_threads import MixedUpSizes, SpareThreads
 from ptxlint.core.block import index_of
 from ptxlint.core.finding import Confidence, Evidence, Frame
 from ptxlint.core.formulas import HostSizes
@@ -19,9 +19,10 @@ from ptxlint.core.language import Language
 from ptxlint.core.phrases import counted, listed
 from ptxlint.execute.results import BadAccess
 from ptxlint.rules.rule import Advice, Decision, Diagnosis
-from ptxlint.rules.wording import parameter_text
+from ptxlint.rules.wording import parameter_text, product_text
 
 _POINTER_BYTES = 8
+_WHOLE_RECORDS = "each block reads one packed record, so the format may keep the size a multiple of a record"
 _FOR_NO_GUARD = Advice(
     "pass the size to the kernel, and let the threads whose index is not below it skip their accesses",
     cuda="guard the accesses with the size, as in `if (i < n) { ... }`, and keep any barrier outside the guard",
@@ -108,16 +109,17 @@ def of_spare_threads(kernel: Kernel, spare: SpareThreads) -> Iterator[Diagnosis]
     grid = f"the grid has {counted(spare.blocks, unit)} along {'xyz'[spare.axis]}, with room for {spare.covered:,}"
     account = f"if {sizes}, {grid}" if sizes else f"{grid}, and the size that it was rounded up from is less"
     cause = _no_guard(kernel, spare.axis, spare.accesses)
+    evidence = [account, *([_WHOLE_RECORDS] if spare.has_whole_records else [])]
     for access in spare.accesses:
         array = _array_text(kernel, access)
         yield Diagnosis(
             access.instruction,
-            Confidence.LIKELY,
+            Confidence.POSSIBLE if spare.has_whole_records else Confidence.LIKELY,
             f"this {access.verb} is past the end of {array} in the last {unit} of a grid that is rounded up",
             cause.advice,
             label="not guarded",
             related=tuple(host_places(spare.host.sizes, None)),
-            evidence=(Evidence("note", account),),
+            evidence=tuple(Evidence("note", text) for text in evidence),
             assumes=(f"{array} has no room for the excess",),
             cause=cause,
             holds_for_any_block=True,
@@ -125,7 +127,7 @@ def of_spare_threads(kernel: Kernel, spare: SpareThreads) -> Iterator[Diagnosis]
 
 
 def of_inclusive_guard(kernel: Kernel, guard: InclusiveGuard, confidence: Confidence) -> Iterator[Diagnosis]:
-    cause, bound = _inclusive_guard(kernel, guard), _bound_text(guard)
+    cause, bound = _inclusive_guard(kernel, guard), product_text(guard.bound)
     for access in guard.accesses:
         array = _array_text(kernel, access)
         yield Diagnosis(
@@ -141,6 +143,26 @@ def of_inclusive_guard(kernel: Kernel, guard: InclusiveGuard, confidence: Confid
         )
 
 
+def of_mixed_up_sizes(kernel: Kernel, mixed: MixedUpSizes) -> Iterator[Diagnosis]:
+    guard, rows, length = mixed.guard, parameter_text(mixed.rows), product_text(mixed.guard.bound)
+    message = f"this guard tests a row's index against the rows' length {length}, but the grid is made for {rows} rows"
+    advice = Advice(f"test the index against {rows}")
+    cause = Decision(guard.test.instruction, "wrong size", message, advice, "wrong size")
+    for access in guard.accesses:
+        array = _array_text(kernel, access)
+        yield Diagnosis(
+            access.instruction,
+            Confidence.LIKELY,
+            f"this {access.verb} is past the end of {array} in the grid's spare threads, if {length} exceeds {rows}",
+            advice,
+            label="out of bounds",
+            related=((guard.test.instruction, "the guard lets them through"), *host_places(mixed.host.sizes, None)),
+            assumes=(f"{length} may exceed {rows}",),
+            cause=cause,
+            holds_for_any_block=True,
+        )
+
+
 def _no_guard(kernel: Kernel, axis: int, accesses: list[Access]) -> Decision:
     along = f" along {'xyz'[axis]}" if {"%ctaid.y", "%ctaid.z"} & set(kernel.ssa.specials) else ""
     message = f"the grid is rounded up{along}, and no guard stops the spare threads"
@@ -150,14 +172,10 @@ def _no_guard(kernel: Kernel, axis: int, accesses: list[Access]) -> Decision:
 
 
 def _inclusive_guard(kernel: Kernel, guard: InclusiveGuard) -> Decision:
-    bound = _bound_text(guard)
+    bound = product_text(guard.bound)
     advice = Advice(f"let only an index below {bound} through: write `<` for `<=`, or `>=` for `>`")
     message = f"this guard lets through the thread whose index equals {bound}"
     return Decision(guard.test.instruction, "inclusive guard", message, advice, "off by one")
-
-
-def _bound_text(guard: InclusiveGuard) -> str:
-    return " * ".join(map(parameter_text, guard.bound)).replace("` * `", " * ")
 
 
 def _array_text(kernel: Kernel, access: Access) -> str:

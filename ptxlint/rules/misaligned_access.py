@@ -48,6 +48,7 @@ When it is a warning and the caller offsets the pointer to make up for it.
 """
 
 from collections.abc import Iterator
+from math import prod
 
 from ptxlint.analysis.faults.arrays import access_at
 from ptxlint.analysis.kernel import Kernel, Launched
@@ -62,7 +63,7 @@ from ptxlint.ptx.opcodes import Form
 from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis
 from ptxlint.rules.run_wording import VERBS, access_noun, actor_name, touched, witness
 from ptxlint.rules.witnesses import assumptions
-from ptxlint.rules.wording import of_array, parameter_text
+from ptxlint.rules.wording import of_array, product_text
 
 _ONE_BY_ONE = ", or move the elements one by one"
 
@@ -90,7 +91,7 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
     settled = {found.access for found in proven}
     for row in misaligned_rows(launched, [access for access in wide_accesses(kernel) if access not in settled]):
         diagnosis = _of_ragged_row(row, row.tail) if row.tail else _of_fixed_pitch(row)
-        key = kernel.aliasing.arrays(row.access), row.size, wrong_pitch(kernel, row.access)
+        key = kernel.aliasing.arrays(row.access), row.sizes, wrong_pitch(kernel, row.access)
         yield diagnosis._replace(cause=causes.setdefault(key, diagnosis.as_cause("pitch of the rows")))
 
 
@@ -112,15 +113,14 @@ def _of_fixed_pitch(row: MisalignedRow) -> Diagnosis:
 
 def _of_ragged_row(row: MisalignedRow, tail: Access) -> Diagnosis:
     access, kernel, diagnosis = row.access, row.trial.kernel, _of_fixed_pitch(row)
-    parameter = kernel.parameters.get(row.size.name) if row.size else None
-    if row.size and parameter and not row.size.number:
-        size = parameter_text(parameter)
-        ragged, example = (
-            f"{size} is no multiple of {row.vector_items}",
-            f"with {size} = {row.trial.numbers[row.size]}, ",
-        )
+    factors = [kernel.parameters.get(size.name) for size in row.sizes if not size.number]
+    if row.sizes and len(factors) == len(row.sizes) and all(factors):
+        length = product_text(filter(None, factors))
+        ragged = f"{length} is no multiple of {row.vector_items}"
+        example = f"with {length} = {prod(row.trial.numbers[size] for size in row.sizes)}, "
     else:
-        ragged, example = f"a row is no multiple of {access.size} bytes long", "after such a row, "
+        ragged = f"a row is no multiple of {access.size} bytes long"
+        example = "after such a row, "
     subject = f"this {access.size}-byte {access.verb}{of_array(kernel, access)}"
     return diagnosis._replace(
         message=f"{subject} faults on a misaligned row if {ragged}",

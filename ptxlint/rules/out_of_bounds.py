@@ -12,9 +12,13 @@ It is an error for a store that the code and its launch alone decide. It is a wa
 overrun must then show at every size that reaches its line, down to 1, though a size that a tail guard tests stays large
 enough to fill a block.
 
-Where the array's size is not in view, two faults are warnings: a grid that is rounded up, as by Triton's `cdiv`, for a
-kernel that never limits its index along that axis; and `i <= n` where the grid, a row's pitch or the bound's name shows
-that `n` is a count. The second needs no launch. It is a note if nothing shows that.
+Where the array's size is not in view, three faults are warnings:
+
+- a grid that is rounded up, as by Triton's `cdiv`, for a kernel that never limits its index along that axis. It is a
+  note if each block reads one packed record, since such a format has whole records;
+- `row < cols` as the only guard of `a[row * cols + k]`, under a grid that is made for `rows`;
+- `i <= n` where the grid, a row's pitch or the bound's name shows that `n` is a count. This needs no launch. It is a
+  note if nothing shows that.
 
 It is silent on launches that fit their arrays exactly, on sizes that the host pads or asserts to be multiples, on
 Numba's negative indices, and on what only an unknown parameter or loaded data could cause.
@@ -28,9 +32,12 @@ source, and no launch. A test shows that an index can be out of range, and yet t
 
 That is a warning if something shows that the test marks the end of this very array: its own `shape`, the host's
 allocation or rounded grid, another access to the element under the test, or a value that is thrown away where the test
-fails. It is a note if the test only guards another array, or if no thread of the launch fails it. It is silent if the
-kernel limits the index in any other way, or if the host pads the array. It does not read a function that has a label
-or a syntax error, nor an elementwise kernel.
+fails. It is a note if the test only guards another array, if no thread of the launch fails it, or if it may mark a part
+of the array and the grid is made for another size. It is silent if the kernel limits the index in any other way, or if
+the host pads the array. It does not read an elementwise kernel.
+
+The report names a kernel as partly skipped if a function has a label or syntax that could not be read, or if a loop
+over an array was too long to run to its end.
 
 Under `ptxlint run` it is an error for any access outside its allocation or variable, and for one through a
 pointer that is null, has been freed, or leads to the host's memory. It is a warning for a load whose value is
@@ -76,7 +83,7 @@ from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.run import Run
 from ptxlint.analysis.searches.allocations import Search, searches_of
 from ptxlint.analysis.searches.arguments import overruns_of_arguments
-from ptxlint.analysis.searches.spare_threads import off_by_one_guards, unguarded_spare_threads
+from ptxlint.analysis.searches.spare_threads import mixed_up_sizes, off_by_one_guards, unguarded_spare_threads
 from ptxlint.analysis.searches.variables import overruns_of_variables
 from ptxlint.core.finding import Confidence, Evidence, Frame
 from ptxlint.core.language import Language
@@ -86,6 +93,7 @@ from ptxlint.rules.extent_wording import (
     cause_of_overrun,
     host_places,
     of_inclusive_guard,
+    of_mixed_up_sizes,
     of_spare_threads,
 )
 from ptxlint.rules.guard_wording import with_contradicted_guards
@@ -132,6 +140,9 @@ def _of_tail_guards(launched: Launched, searches: Sequence[Search], shown: Seque
         for spare in unguarded_spare_threads(launched, search.host):
             if not any(access in judged for access in spare.accesses):
                 yield from of_spare_threads(kernel, spare)
+        for mixed in mixed_up_sizes(kernel, search.host):
+            if not any(access in judged for access in mixed.guard.accesses):
+                yield from of_mixed_up_sizes(kernel, mixed)
     for guard, confidence in off_by_one_guards(kernel, [search.host for search in searches], judged):
         yield from of_inclusive_guard(kernel, guard, confidence)
 

@@ -1,5 +1,6 @@
 """Evidence and phrases that several rules share."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from ptxlint.analysis.cost.paths import Path, Paths
@@ -97,3 +98,7 @@ def approximating_flag(kernel: Kernel, *, is_division: bool) -> str | None:
     flag = kernel.fast_math_flag or ""
     is_narrow = "ftz" in flag or "denorm" in flag or ("prec-div" in flag and not is_division)
     return flag if flag and not is_narrow else None
+
+
+def product_text(factors: Iterable[Parameter]) -> str:
+    return " * ".join(map(parameter_text, factors)).replace("` * `", " * ")

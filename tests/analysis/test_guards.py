@@ -6,12 +6,15 @@ import pytest
 
 from ptxlint.analysis.ir.budget import Budget
 from ptxlint.analysis.proofs.guards.contradictions import contradictions
+from ptxlint.analysis.proofs.guards.grounds import Ground
 from ptxlint.analysis.proofs.guards.walk import Function, trace_of
 from ptxlint.core.language import Language
+from ptxlint.source.queries.routine import UnreadableError
 from tests.source.support import line_of
 
 C_KERNEL = """#define AT(x, y) ((y) * w + (x))
 #define N 1000
+#define LEAVE_UNLESS_BELOW(at, size) if ((at) >= (size)) return;
 __device__ bool inside(int x, int y, int w, int h) { return x < w && y < h; }
 __device__ bool sloppy(int x, int y, int w, int h) { return x < w || y < h; }
 __device__ float fetch(const float* p, int at, int size) { float v = p[at]; if (at >= size) return 0; return v; }
@@ -44,6 +47,12 @@ IN_C = {
     "float v = a[AT(x, y)]; if (!inside(x, y, w, h)) return; out[AT(x, y)] = v;": "BEFORE a[AT(x, y)]",
     "float v = a[3 * i + 2]; if (i < n) out[i] = v;": "BEFORE a[3 * i + 2]",
     "int key = keys[i]; if (key < 0) return; if (i < n) out[key] = 1;": "BEFORE keys[i]",
+    "float v = a[i]; LEAVE_UNLESS_BELOW(i, n); out[i] = v;": "BEFORE a[i]",
+    "auto j = cg::this_grid().thread_rank(); float v = a[j]; if (j < n) out[j] = v;": "BEFORE a[j]",
+    "float& mine = a[i]; if (mine == 0) return; if (i < n) mine += 1;": "BEFORE mine",
+    "float2* p = (float2*)a + i; if (p->x == 0) return; if (i < n) p->y = 1;": "BEFORE p->x",
+    "float2* p = (float2*)a + i; p->x = 0; if (i < n) p->y = 1;": "BEFORE p->x",
+    "if (i < n) { int j = i; while (a[j] < 1 && j != -1) j = keys[j]; out[i] = j; }": "OPERAND_ORDER a[j]",
     "out[0] = fetch(a, i, n);": "BEFORE p[at]",
     "if (i < n) { int j = keys[i]; float v = a[j]; if (j >= 0) out[i] = v; }": "BEFORE a[j]",
     "if (i < n) { int j = keys[i]; float v = a[j]; if (j != -1) out[i] = v; }": "BEFORE a[j]",
@@ -140,6 +149,9 @@ SOUND_C = [
     "if (i < m || i >= 200) out[i] = 0;",
     "if (y > 0 && x < w) { float v = a[y * w + x - 1]; if (x == 0) v = 0; out[y * w + x] = v; }",
     "if (i >= n) out[i] = 0;",
+    "LEAVE_UNLESS_BELOW(i, n); float v = a[i]; if (i < m) out[i] = v;",
+    "float2* p = (float2*)a + i; float* x = &p->x; if (i < n) *x = p->y;",
+    "float& mine = a[i]; float* p = &mine; if (i < n) *p = mine + 1;",
     "KERNEL_LOOP(j, n) { float v = a[j]; if (j < m) out[j] = v; }",
 ]
 IN_NUMBA = {
@@ -153,6 +165,8 @@ IN_NUMBA = {
     "if i < out.size:\n    out[i] = a[i]\nelse:\n    out[i] = 0": "ELSE out[i]",
     "if i < a.size:\n    a[i] += 1\ncuda.syncthreads()\nout[0] = a[i]": "OUTSIDE a[i]",
     "if x < out.shape[0] or y < out.shape[1]:\n    out[x, y] = 1": "EITHER out[x, y]",
+    "if (x, y) < out.shape:\n    out[x, y] = 1": "EITHER out[x, y]",
+    "if (x, y) >= (n, m):\n    return\nout[x, y] = 1": "EITHER out[x, y]",
     "if x >= n and y >= m:\n    return\nout[x, y] = 1": "EITHER out[x, y]",
     "j = keys[i]\nif j >= 0 or j < n:\n    out[j] = 1": "ALWAYS_TRUE out[j]",
     "j = keys[i]\nif not (j < 0 and j >= out.size):\n    out[j] = 1": "ALWAYS_TRUE out[j]",
@@ -202,6 +216,7 @@ def found_in(body, language):
     return [
         f"{found.mistake.name} {found.access.place.written.text}{'' if found.is_likely else '?'}"
         for found in contradictions(trace, language, budget)
+        if found.ground is not Ground.GRID
     ]
 
 
@@ -239,4 +254,5 @@ def test_a_test_that_is_no_bound_or_does_guard_contradicts_nothing(language, bod
 
 
 def test_a_function_with_a_label_is_not_read():
-    assert line_of(C_KERNEL.replace("BODY", "again: out[0] = a[i]; if (i < n) goto again;")).routine() is None
+    with pytest.raises(UnreadableError):
+        line_of(C_KERNEL.replace("BODY", "again: out[0] = a[i]; if (i < n) goto again;")).routine()

@@ -228,3 +228,16 @@ void go(float* x) {
     bad_given<<<8, 128>>>(x, 1001);
     ok_one_block<<<1, 128>>>(x, 1001);
 }
+
+__global__ void bad_tail_of_a_64_bit_length(char* records, size_t length) {
+    char* record = records + blockIdx.x * length;
+    for (size_t i = threadIdx.x; i < length / 16; i += blockDim.x) ((uint4*)record)[i] = uint4();
+    for (size_t i = length / 16 * 16 + threadIdx.x; i < length; i += blockDim.x) record[i] = 0;
+}
+
+__global__ void bad_tail_of_a_product(float* planes, int height, int width) {
+    int area = height * width;
+    float* plane = planes + blockIdx.x * area;
+    for (int i = threadIdx.x; i < area / 4; i += blockDim.x) ((float4*)plane)[i] = float4();
+    for (int i = area / 4 * 4 + threadIdx.x; i < area; i += blockDim.x) plane[i] = 0;
+}

@@ -10,6 +10,7 @@ PRELUDE = """#include <cassert>
 #define I int(blockIdx.x * blockDim.x + threadIdx.x)
 #define Y int(blockIdx.y * blockDim.y + threadIdx.y)
 #define STRIDE int(gridDim.x * blockDim.x)
+struct Packed { float scale; char bits[128]; };
 __device__ bool inside(int index, int size) { return index <= size; }
 """
 LINE = "(n + 255) / 256, 256"
@@ -40,9 +41,22 @@ ALLOCATED = {
 }
 # A kernel's parameters and body, the host's code if there is any, and the severity.
 FLOATS = "float* a, const float* b, int n"
+MATRIX = "float* a, int rows, int cols"
+RECORD = "const Packed& record = ((const Packed*)b)[blockIdx.x]; a[I] = record.bits[threadIdx.x / 2]"
 UNALLOCATED = {
+    "rows_by_length": (MATRIX, "if (I < cols) a[I * cols] = 1;", f"K<<<{LINE}>>>(a, n, m);", "warning"),
+    "swapped": (MATRIX, "if (I < rows && Y < cols) a[Y * cols + I] = 1;", f"K<<<{TILES}>>>(a, m, n);", "warning"),
+    "square": (MATRIX, "if (I < cols) a[I * cols] = 1;", f"K<<<{LINE}>>>(a, n, n);", None),
+    "both_sizes": (MATRIX, "if (I < cols && I < rows) a[I * cols + I] = 1;", f"K<<<{LINE}>>>(a, n, m);", None),
+    "padded_square": (MATRIX, "if (I < cols) a[I * rows] = a[I * cols];", f"K<<<{LINE}>>>(a, n, m);", None),
+    "below_a_capacity": (MATRIX, "if (I < cols) a[I] = rows;", f"K<<<{LINE}>>>(a, n, m);", None),
+    "whole_records": (FLOATS, f"{RECORD} * record.scale;", f"K<<<{LINE}>>>(a, a, n);", "note"),
+    "no_header": (FLOATS, f"{RECORD};", f"K<<<{LINE}>>>(a, a, n);", "warning"),
+    "less_the_first": (FLOATS, "a[I] = b[I] - b[blockIdx.x * 256];", f"K<<<{LINE}>>>(a, a, n);", "warning"),
     "no_guard": (FLOATS, "a[I] = b[I];", f"K<<<{LINE}>>>(a, a, n);", "warning"),
     "first_apart": (FLOATS, "a[I] = I > 0 ? b[I] : 0;", f"K<<<{LINE}>>>(a, a, n);", "warning"),
+    "one_apart": (FLOATS, "a[I] = I == n;", f"K<<<{LINE}>>>(a, a, m);", "warning"),
+    "last_block_apart": (FLOATS, "if (blockIdx.x != n) a[I] = 1;", f"K<<<{LINE}>>>(a, a, n / 256);", None),
     "constant": (FLOATS, "a[I] = b[I];", f"n = 1000; K<<<{LINE}>>>(a, a, n);", "warning"),
     "constant_that_fits": (FLOATS, "a[I] = b[I];", f"n = 1024; K<<<{LINE}>>>(a, a, n);", None),
     "asserted": (FLOATS, "a[I] = b[I];", f"assert(n % 256 == 0); K<<<{LINE}>>>(a, a, n);", None),
@@ -140,6 +154,12 @@ def test_a_bound_that_may_be_the_smaller_of_two_sizes_is_a_note(tmp_path):
         tmp_path / "k.cu", program("k", body, "100 * n", "1, 128", "n = atoi(text[1]), m = atoi(text[2])")
     )
     assert severities(report, "k") == {"note"}
+
+
+def test_a_loop_that_is_too_long_to_finish_is_named_as_skipped(tmp_path):
+    body = "for (int k = 0; k <= n; k++) b[I] += a[k];"
+    report = report_of(tmp_path / "k.cu", program("k", body, "n", "1, 128", "n = 50000000, m = 128"))
+    assert ["first iterations of a long loop" in skipped.reason for skipped in report.skipped] == [True]
 
 
 def test_a_64_bit_size_in_an_address_is_not_taken_for_the_array(tmp_path):

@@ -10,6 +10,7 @@ template <> __device__ float fetch<0>(const float* p, int at) { return p[at]; }
 template <> __device__ float fetch<1>(const float* p, int at) { return p[0]; }
 """
 FILLS = "if (i < n) out[i] = a[i]; else out[i] = 0;"
+COPIES = "if (i < n) out[i] = 1; else out[i] = i;"
 READS_FIRST = "float v = a[i]; __syncthreads(); if (i < n) out[i] = v;"
 FORGETS = "float v = 0; if (i < n) v = a[i]; out[i] = v;"
 FIXES_UP = "if (i >= n) return; float v = a[i - 1]; __syncthreads(); if (i == 0) v = 0; out[i] = v;"
@@ -21,6 +22,13 @@ KERNELS = {
     "padded_input": (READS_FIRST, "<<<blocks, 256>>>(padded, exact, n)", []),
     "exact_output": (FILLS, "<<<blocks, 256>>>(exact, exact, n)", ["warning"]),
     "padded_output": (FILLS, "<<<blocks, 256>>>(exact, padded, n)", []),
+    "cutoff_in_a_fixed_grid": (FILLS, "<<<4, 256>>>(some, other, n)", ["note"]),
+    "cutoff_in_a_longer_array": (FILLS, "<<<blocks, 256>>>(some, other, cutoff, n)", ["note"]),
+    "grid_from_a_caller": (FILLS, "<<<rand(), 256>>>(some, other, n)", ["warning"]),
+    "grid_for_a_padded_size": (FILLS, "<<<(n + 255) / 256 * 256 / 256, 256>>>(some, other, n)", ["note"]),
+    "else_of_spare_threads": (COPIES, "<<<blocks, 256>>>(some, other, n)", ["warning"]),
+    "else_of_a_second_part": (COPIES, "<<<blocks, 256>>>(some, other, cutoff)", []),
+    "inverted": ("if (i < n) return; out[i] = 1;", "<<<blocks, 256>>>(some, other, n)", ["warning"]),
     "forgotten": (FORGETS, "", ["note"]),
     "forgotten_and_rounded": (FORGETS, "<<<blocks, 256>>>(some, other, n)", ["warning"]),
     "neighbour": (FIXES_UP, "", ["warning"]),
@@ -41,9 +49,9 @@ def report(tmp_path_factory):
     folder, text = tmp_path_factory.mktemp("guards"), '#include "fetch.h"\n'
     for name, (body, launch, _) in KERNELS.items():
         lines = f"int i = blockIdx.x * blockDim.x + threadIdx.x; {body}".replace("; ", ";\n")
-        text += f'extern "C" __global__ void {name}(float* a, float* out, int n) {{\n{lines}\n}}\n'
+        text += f'extern "C" __global__ void {name}(float* a, float* out, int n, int all = 0) {{\n{lines}\n}}\n'
         if launch:
-            text += f"""void launch_{name}(float* some, float* other, int n) {{
+            text += f"""void launch_{name}(float* some, float* other, int n, int cutoff) {{
                 int blocks = (n + 255) / 256;
                 float *exact, *padded;
                 cudaMalloc(&exact, n * sizeof(float));
@@ -101,6 +109,13 @@ def test_a_kernel_that_a_macro_defines_is_read_in_the_function_that_it_calls(tmp
     )
     (finding,) = ptxlint.check(tmp_path / "k.cu", select=["out-of-bounds"], ptxas="off").findings
     assert (finding.line, finding.severity) == (3, "warning")
+
+
+def test_a_function_that_cannot_be_read_is_named_as_skipped(tmp_path):
+    body = "int i = threadIdx.x; again: a[i] += 1; if (a[i] < n) goto again;"
+    (tmp_path / "k.cu").write_text(f"__global__ void k(float* a, int n) {{ {body} }}")
+    (skipped,) = ptxlint.check(tmp_path / "k.cu", select=["out-of-bounds"], ptxas="off").skipped
+    assert "not compared with guards in a function that has a label" in skipped.reason
 
 
 def test_a_numba_guard_that_is_always_true(tmp_path, monkeypatch):

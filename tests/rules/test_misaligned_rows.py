@@ -35,3 +35,7 @@ def test_a_ragged_row_names_its_size_and_points_at_the_tail(findings):
     finding = findings["bad_tail_half"]
     assert "if `cols` is no multiple of 2" in finding.message
     assert [label.text for label in finding.related] == ["this tail handles such a length, so the kernel expects it"]
+
+
+def test_a_length_that_is_a_product_names_its_factors(findings):
+    assert "if `height * width` is no multiple of 4" in findings["bad_tail_of_a_product"].message

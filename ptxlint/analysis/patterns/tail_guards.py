@@ -1,10 +1,11 @@
-"""Finds the accesses that no tail guard protects, and those whose guard lets one thread too many through.
+"""Finds the accesses that no tail guard protects, and those whose guard may have the wrong bound.
 
     i = blockIdx.x * blockDim.x + threadIdx.x
     a[i] = 0                    unguarded along x: the kernel never limits `blockIdx.x`
     if (i <= n) a[i] = 0        an inclusive guard
+    if (i < n) a[i * n] = 0     a guard of the rows by their length
 
-Neither is a fault by itself, since the grid may fit exactly, and the array may have n + 1 elements.
+None is a fault by itself: the grid may fit exactly, and the array may have n + 1 elements, or be square.
 """
 
 from collections.abc import Iterator
@@ -38,27 +39,29 @@ class InclusiveGuard(NamedTuple):
     """The kernel treats the last or the first index apart, or it adds 1 to the bound itself."""
 
 
+class PitchGuard(NamedTuple):
+    """The test `index < bound` of a row's index, where the bound is also the length of a row."""
+
+    test: Value
+    axis: int
+    bound: tuple[Parameter, ...]
+    accesses: list[Access]
+
+
 def unguarded_accesses(kernel: Kernel, axis: int) -> list[Access]:
     """Returns those that move on with each thread and each block, if no test or clamp limits the block's index."""
-    block = f"%ctaid.{_AXES[axis]}"
-    for test in kernel.values_of("setp", "set", "min", "max"):
-        if not test.opcode.is_float and _is_computed_from(kernel, test, block) and _may_be_a_limit(kernel, test):
-            return []
+    if _limiting_tests(kernel, axis):
+        return []
     return [
         access
         for access in _of_arguments(kernel)
-        if _rises_with(kernel, _address(kernel, access), block)
-        and any(is_special(source, "%tid") for source in kernel.dependence.of(access.base))
+        if _rises_with(kernel, _address(kernel, access), f"%ctaid.{_AXES[axis]}")
+        and _moves_with_the_thread(kernel, access)
     ]
 
 
 def inclusive_guards(kernel: Kernel) -> list[InclusiveGuard]:
-    guarded: dict[tuple[Relation, int], list[Access]] = {}
-    for access in _of_arguments(kernel):
-        for relation in _relations_at(kernel, access):
-            axis = _axis_of_index(kernel, relation.value) if relation.comparison == "le" else None
-            if axis is not None and _factors(kernel, relation.other) and _reaches_the_index(kernel, access, axis):
-                guarded.setdefault((relation, axis), []).append(access)
+    guarded = _guarded_accesses(kernel, "le")
     may_be_meant = any(
         _has_another_test(kernel, guard) or _has_longer_rows(kernel, guard.other) or _is_written_as_below(kernel, guard)
         for guard, _ in guarded
@@ -76,6 +79,67 @@ def inclusive_guards(kernel: Kernel) -> list[InclusiveGuard]:
     ]
 
 
+def pitch_guards(kernel: Kernel) -> list[PitchGuard]:
+    return [
+        PitchGuard(relation.test, axis, bound, accesses)
+        for (relation, axis), accesses in _guarded_accesses(kernel, "lt").items()
+        if set(bound := _factors(kernel, relation.other)) <= pitches_along(kernel, axis)
+    ]
+
+
+def pitches_along(kernel: Kernel, axis: int) -> set[Parameter]:
+    """Returns the parameters by which some address multiplies the block's index."""
+    block = f"%ctaid.{_AXES[axis]}"
+    terms = (term for access in _of_arguments(kernel) for term in _address(kernel, access).terms)
+    factors = kernel.addresses.values_in(term for term in terms if block in _names(kernel, term[0]))
+    return set(filter(None, (_as_parameter(kernel, factor) for factor in factors)))
+
+
+def limits_along(kernel: Kernel, axis: int) -> set[Parameter]:
+    """Returns the parameters that enter a test or a clamp of the block's index."""
+    sources = kernel.dependence.of(*_limiting_tests(kernel, axis))
+    return set(filter(None, (_as_parameter(kernel, source) for source in sources)))
+
+
+def has_a_record_for_each_block(kernel: Kernel, axis: int, tile: int) -> bool:
+    """True if a block reads one packed record, as of quantized numbers: a header, and a share for each thread.
+
+    A plain array would have a whole number of bytes for each of the `tile` elements that the block covers.
+    """
+    block = [f"%ctaid.{_AXES[axis]}"]
+    in_shares = {kernel.array_parameter(access) for access in kernel.once(unguarded_accesses, axis)}
+    return any(
+        _names(kernel, atoms) == block and record_bytes % tile
+        for access in _of_arguments(kernel)
+        if kernel.array_parameter(access) in in_shares and not _moves_with_the_thread(kernel, access)
+        for atoms, record_bytes in _address(kernel, access).terms
+    )
+
+
+def _limiting_tests(kernel: Kernel, axis: int) -> list[Value]:
+    block = f"%ctaid.{_AXES[axis]}"
+    return [
+        test
+        for test in kernel.values_of("setp", "set", "min", "max")
+        if not test.opcode.is_float and _is_computed_from(kernel, test, block) and _may_be_a_limit(kernel, test)
+    ]
+
+
+def _guarded_accesses(kernel: Kernel, comparison: str) -> dict[tuple[Relation, int], list[Access]]:
+    """Returns them by each such comparison of an index in the grid with a product of parameters, and by its axis."""
+    guarded: dict[tuple[Relation, int], list[Access]] = {}
+    for access in _of_arguments(kernel):
+        for relation in _relations_at(kernel, access):
+            axis = _axis_of_index(kernel, relation.value) if relation.comparison == comparison else None
+            if axis is not None and _factors(kernel, relation.other) and _reaches_the_index(kernel, access, axis):
+                guarded.setdefault((relation, axis), []).append(access)
+    return guarded
+
+
+def _moves_with_the_thread(kernel: Kernel, access: Access) -> bool:
+    return any(is_special(source, "%tid") for source in kernel.dependence.of(access.base))
+
+
 def _of_arguments(kernel: Kernel) -> Iterator[Access]:
     return (access for access in kernel.accesses if access.space == "global" and kernel.array_parameter(access))
 
@@ -87,10 +151,18 @@ def _wraps_an_index(test: Value) -> bool:
 
 
 def _may_be_a_limit(kernel: Kernel, test: Value) -> bool:
-    """False for `i == 0`, `i > 0` and `i % 2 == 1`."""
+    """False for `i == k`, `i > 0` and `i % 2 == 1`."""
+    if _picks_one_index(kernel, test):
+        return False
     if test.op != "setp" or test.args[1].op != "const" or test.args[1].number not in (0, 1):
         return True
     return not _wraps_an_index(test) and any(source.op != "special" for source in kernel.dependence.of(test))
+
+
+def _picks_one_index(kernel: Kernel, test: Value) -> bool:
+    """In a loop, `i != end` does limit the index."""
+    is_equality = test.op == "setp" and test.opcode.comparison in ("eq", "ne") and test.block.loop is None
+    return is_equality and any(_axis_of_index(kernel, side) is not None for side in test.args[:2])
 
 
 def _is_computed_from(kernel: Kernel, test: Value, register: str) -> bool:

@@ -22,7 +22,7 @@ from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.run import Run
 from ptxlint.analysis.searches.arguments import has_a_known_end, overruns_of_known_arrays
-from ptxlint.analysis.searches.long_loops import LONG_EFFORT, unfinished_walks
+from ptxlint.analysis.searches.long_loops import LONG_EFFORT, LOOP_IS_TOO_LONG, unfinished_walks
 from ptxlint.analysis.trials import Trial, Trials
 from ptxlint.core.block import BlockShape
 from ptxlint.core.finding import Confidence
@@ -74,7 +74,10 @@ class Search:
     def overruns(self) -> list[HostOverrun]:
         found: dict[Hashable, HostOverrun] = {}
         for numbers in self.host.usual if self.judged else ():
-            for trial in self._trials(numbers, self.judged):
+            trials = list(self._trials(numbers, self.judged))
+            if walks := unfinished_walks(trials[-1], self.judged):
+                self._kernel.left_out.setdefault(LOOP_IS_TOO_LONG, walks[0][1].instruction)
+            for trial in trials:
                 for overrun in _trusted_overruns(trial):
                     place = place_of(self._kernel, overrun.operations[:1])
                     is_settled = place in found and found[place].verdict.confidence is not Confidence.POSSIBLE

@@ -15,6 +15,7 @@ from ptxlint.analysis.trials import Trial, Trials
 from ptxlint.core.block import BlockShape
 
 LONG_EFFORT = 8
+LOOP_IS_TOO_LONG = "overruns are looked for in only the first iterations of a long loop"
 
 
 def with_longer_loops(trial: Trial) -> Trial:
@@ -81,7 +82,6 @@ def overruns_in_cut_iterations(
     case = trial.case._replace(blocks=blocks, is_counted=False, effort=LONG_EFFORT, whole_loops=loops)
     longer = trial.launched.once(Trials).of(case)
     if longer.execution.ending == "stopped" or any(map(longer.has_cut, loops)):
-        reason = "overruns are looked for in only the first iterations of a long loop"
-        kernel.left_out.setdefault(reason, walks[0][1].instruction)
+        kernel.left_out.setdefault(LOOP_IS_TOO_LONG, walks[0][1].instruction)
     places = {place_of(kernel, [access.value]) for _, access in walks}
     return [(longer, overrun) for overrun in find(longer) if place_of(kernel, overrun.operations[:1]) in places]

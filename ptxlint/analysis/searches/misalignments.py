@@ -36,10 +36,10 @@ class MisalignedRow(NamedTuple):
     trial: Trial
     tail: Access | None = None
     """The narrower access which shows that rows may be ragged. None if the pitch is fixed."""
-    size: Value | None = None
-    """The parameter that gives a row's length. None if it is fixed or loaded."""
+    sizes: tuple[Value, ...] = ()
+    """The parameters whose product is a row's length. There are none if it is fixed or loaded."""
     vector_items: int = 0
-    """What `size` must be a multiple of."""
+    """What that length must be a multiple of."""
 
 
 def misaligned_rows(launched: Launched, accesses: Sequence[Access]) -> Iterator[MisalignedRow]:
@@ -57,8 +57,9 @@ def misaligned_rows(launched: Launched, accesses: Sequence[Access]) -> Iterator[
         elif all(map(is_data, open_inputs)):
             found = _with_loaded_starts(launched, access, open_inputs)
         else:
-            sizes = (source for source in open_inputs if source.op == "param")
-            found = next(filter(None, (_with_ragged_size(launched, access, size) for size in sizes)), None)
+            sizes = [source for source in open_inputs if source.op == "param"]
+            lengths = [*((size,) for size in sizes), *([tuple(sizes)] if sizes[1:] else [])]
+            found = next(filter(None, (_with_ragged_size(launched, access, length) for length in lengths)), None)
         if found:
             yield found
 
@@ -72,18 +73,22 @@ def _with_fixed_pitch(launched: Launched, access: Access) -> MisalignedRow | Non
     return MisalignedRow(access, fault, trial) if fault else None
 
 
-def _with_ragged_size(launched: Launched, access: Access, size: Value) -> MisalignedRow | None:
-    tails, items = _narrower_accesses(launched.kernel, access, [size]), _vector_items(launched.kernel, access, size)
+def _with_ragged_size(launched: Launched, access: Access, sizes: tuple[Value, ...]) -> MisalignedRow | None:
+    """A product such as `height * width` is made ragged by its first factor, with the others as small as can be."""
+    kernel, (size, *others) = launched.kernel, sizes
+    tails = [tail for tail in _narrower_accesses(kernel, access, [size]) if _deciders(kernel, tail).issuperset(others)]
+    items = _vector_items(kernel, access, size)
+    least = [Pin(other, allowed_size(launched, other, 1)) for other in others]
     for whole in _WHOLE_SIZES if tails else ():
         if allowed_size(launched, size, whole + 1) % items == 0:
             return None
-        ragged = _in_adjacent_blocks(launched, Pin(size, allowed_size(launched, size, whole + 1)))
+        ragged = _in_adjacent_blocks(launched, Pin(size, allowed_size(launched, size, whole + 1)), *least)
         if (fault := _fault_at(ragged, access)) is None:
             continue
-        even = [_in_adjacent_blocks(launched, Pin(size, number)) for number in (whole, whole + items)]
+        even = [_in_adjacent_blocks(launched, Pin(size, number), *least) for number in (whole, whole + items)]
         for tail in tails:
             if ragged.has_reached(tail.instruction) and not any(_runs_a_copy(trial, tail) for trial in even):
-                return MisalignedRow(access, fault, ragged, tail, size, items)
+                return MisalignedRow(access, fault, ragged, tail, sizes, items)
     return None
 
 
@@ -92,7 +97,7 @@ def _with_loaded_starts(launched: Launched, access: Access, starts: Sequence[Val
     kernel = launched.kernel
     tables = {_table_of(kernel, start) for start in starts} - {None}
     for tail in _narrower_accesses(kernel, access, starts):
-        ends = [source for source in kernel.dependence.of(tail.value.block, tail.value.guard) if source not in starts]
+        ends = [source for source in _deciders(kernel, tail) if source not in starts]
         if any(_table_of(kernel, end) in tables for end in ends):
             trial = _in_adjacent_blocks(launched)
             if (fault := _fault_at(trial, access)) and trial.has_reached(tail.instruction):
@@ -125,9 +130,24 @@ def _fault_at(trial: Trial, access: Access) -> BadAccess | None:
 
 def _narrower_accesses(kernel: Kernel, wide: Access, deciders: Sequence[Value]) -> list[Access]:
     """Those of the same array that run, or not, by one of `deciders`."""
-    array = kernel.aliasing.identities(wide)
-    narrower = (it for it in kernel.accesses if it.size < wide.size and kernel.aliasing.identities(it) == array)
-    return [it for it in narrower if not set(deciders).isdisjoint(kernel.dependence.of(it.value.block, it.value.guard))]
+    array = _array_of(kernel, wide)
+    return [
+        access
+        for access in kernel.accesses
+        if access.size < wide.size
+        and _array_of(kernel, access) == array
+        and not _deciders(kernel, access).isdisjoint(deciders)
+    ]
+
+
+def _deciders(kernel: Kernel, access: Access) -> set[Value]:
+    """The inputs that decide whether the access runs."""
+    return set(kernel.dependence.of(access.value.block, access.value.guard))
+
+
+def _array_of(kernel: Kernel, access: Access) -> object:
+    """A 64-bit length that a tail adds to its pointer is no second array."""
+    return kernel.array_parameter(access) or kernel.aliasing.identities(access)
 
 
 def _vector_items(kernel: Kernel, access: Access, size: Value) -> int:
@@ -138,14 +158,12 @@ def _vector_items(kernel: Kernel, access: Access, size: Value) -> int:
 
 def _runs_a_copy(trial: Trial, access: Access) -> bool:
     """With no source lines, any access as narrow may be a copy, such as the remainder of an unrolled loop."""
-    kernel = trial.kernel
-    if access.instruction.location:
-        copies = (
-            it for it in kernel.accesses if place_in_source(it.instruction) == place_in_source(access.instruction)
-        )
+    original, instructions = access.instruction, (other.instruction for other in trial.kernel.accesses)
+    if original.location:
+        copies = (other for other in instructions if place_in_source(other) == place_in_source(original))
     else:
-        copies = (it for it in kernel.accesses if it.instruction.opcode.text == access.instruction.opcode.text)
-    return any(trial.has_reached(copy.instruction) for copy in copies)
+        copies = (other for other in instructions if other.opcode.text == original.opcode.text)
+    return any(map(trial.has_reached, copies))
 
 
 def _table_of(kernel: Kernel, source: Value) -> object:

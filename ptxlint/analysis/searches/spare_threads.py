@@ -1,4 +1,4 @@
-"""Judges a missing or an inclusive tail guard where the array's size is not in view, and so cannot be tried.
+"""Judges a tail guard that is missing or has the wrong bound, where the array's size is not in view.
 
 The evidence is then the host's grid, which says how many elements it was made for, or else the kernel's own use of the
 bound. Neither proves anything, since the array may be longer.
@@ -13,10 +13,19 @@ from ptxlint.analysis.cases.uses import Meaning, Uses
 from ptxlint.analysis.ir.parameters import Parameter, Role
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
-from ptxlint.analysis.patterns.tail_guards import InclusiveGuard, inclusive_guards, unguarded_accesses
+from ptxlint.analysis.patterns.tail_guards import (
+    InclusiveGuard,
+    PitchGuard,
+    has_a_record_for_each_block,
+    inclusive_guards,
+    limits_along,
+    pitch_guards,
+    pitches_along,
+    unguarded_accesses,
+)
 from ptxlint.analysis.pointees import declared_pointee
 from ptxlint.core.finding import Confidence
-from ptxlint.core.formulas import evaluate, parts
+from ptxlint.core.formulas import evaluate, parts, unknowns
 from ptxlint.core.phrases import words_in
 from ptxlint.ptx.opcodes import Kind
 
@@ -41,6 +50,16 @@ class SpareThreads(NamedTuple):
     blocks: int
     covered: int
     accesses: list[Access]
+    has_whole_records: bool = False
+    """True if the data comes in records of one block each, so that the size is most likely a multiple of them."""
+
+
+class MixedUpSizes(NamedTuple):
+    """A guard of the rows by their length, under a grid that is made for another of the kernel's parameters."""
+
+    host: HostNumbers
+    guard: PitchGuard
+    rows: Parameter
 
 
 def unguarded_spare_threads(launched: Launched, host: HostNumbers) -> Iterator[SpareThreads]:
@@ -55,7 +74,22 @@ def unguarded_spare_threads(launched: Launched, host: HostNumbers) -> Iterator[S
                 sizes = {rounding.size: numbers[rounding.size] for rounding in roundings}
                 blocks, tile = int(evaluate(host.grid[axis], numbers) or 0), roundings[0].tile
                 if 0 < blocks * tile - prod(sizes.values()) <= tile:
-                    yield SpareThreads(host, axis, sizes, blocks, blocks * tile, accesses)
+                    has_records = has_a_record_for_each_block(launched.kernel, axis, tile)
+                    yield SpareThreads(host, axis, sizes, blocks, blocks * tile, accesses, has_records)
+
+
+def mixed_up_sizes(kernel: Kernel, host: HostNumbers) -> Iterator[MixedUpSizes]:
+    """A size that also limits or multiplies the index may be that of a padded square, and the larger of the two."""
+    scalars = dict(enumerate(host.sizes.arguments))
+    for guard in kernel.once(pitch_guards):
+        roundings = host.roundings(guard.axis)
+        bound = [scalars.get(parameter.position) for parameter in guard.bound]
+        if len(roundings) != 1 or None in bound or roundings[0].size in unknowns(*bound):
+            continue
+        passed = [given for given in kernel.parameters.values() if scalars.get(given.position) == roundings[0].size]
+        used = limits_along(kernel, guard.axis) | pitches_along(kernel, guard.axis)
+        if passed and used.isdisjoint(passed):
+            yield MixedUpSizes(host, guard, passed[0])
 
 
 def _was_rounded_up(launched: Launched, axis: int) -> bool:

@@ -1,8 +1,9 @@
-"""Reads a C, C++ or OpenCL function as a `Routine`. It expands the macros that the file defines as expressions."""
+"""Reads a C, C++ or OpenCL function as a `Routine`. It expands the file's macros for expressions and for guards."""
 
 import re
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache, lru_cache, partial
 from typing import TYPE_CHECKING
 
@@ -38,7 +39,7 @@ _TEMPLATE_ARGUMENTS = re.compile(r"<[^<>]*>")
 
 @lru_cache(maxsize=256)
 def c_routine(file: CFile, function: "Node") -> Routine | None:
-    """Returns None for a function that cannot be read."""
+    """Returns None if the node has no parameter list. Raises `UnreadableError` if its body cannot be read."""
     signature = next(
         descendants(function.child_by_field_name("declarator") or function, ("function_declarator",)), None
     )
@@ -47,10 +48,7 @@ def c_routine(file: CFile, function: "Node") -> Routine | None:
     reader = _Reader(file)
     declarations = (node for node in operands(signature.child_by_field_name("parameters")) if node.type in PARAMETERS)
     parameters = tuple(reader.declare(node, node.child_by_field_name("declarator")) for node in declarations)
-    try:
-        body = reader.block([function.child_by_field_name("body")])
-    except UnreadableError:
-        return None
+    body = reader.block([function.child_by_field_name("body")])
     find_constant = partial(c_constant, file, function.start_point.row + 1)
     return Routine(
         _plain_name(word(declared_name(signature))), parameters, body, cache(partial(_callee, file)), find_constant
@@ -59,7 +57,10 @@ def c_routine(file: CFile, function: "Node") -> Routine | None:
 
 def _callee(file: CFile, name: str) -> Routine | None:
     functions = file.functions(name)
-    return c_routine(file, functions[0]) if len(functions) == 1 else None
+    try:
+        return c_routine(file, functions[0]) if len(functions) == 1 else None
+    except UnreadableError:
+        return None
 
 
 class _Reader:
@@ -67,6 +68,8 @@ class _Reader:
         self._file = file
         self._scopes: ChainMap[str, str] = ChainMap()
         self._declared = 0
+        self._references: set[str] = set()
+        """The variables that refer to an array's element. Each is kept as a pointer to it."""
         self._macro_arguments: Mapping[str, Expression] = {}
         self._macro_uses: list[Written] = []
 
@@ -104,6 +107,8 @@ class _Reader:
             yield from self._statements(operands(node)) if node.type == "init_statement" else self.block(operands(node))
         elif node.type == "declaration":
             yield from self._declaration(node)
+        elif node.type == "expression_statement" and (guard := self._macro_guard(node)):
+            yield from guard
         elif node.type == "expression_statement":
             for expression in map(self._expression, operands(node)):
                 is_assertion = expression.op == "call" and "assert" in expression.name.lower() and expression.operands
@@ -133,6 +138,18 @@ class _Reader:
         elif node.type.endswith("_expression"):
             yield self._expression(node)
 
+    def _macro_guard(self, statement: "Node") -> tuple[Statement, ...]:
+        """Expands the use of a macro such as `if (i >= n) return`. Returns nothing for any other statement."""
+        call = next(iter(operands(statement)), None)
+        if call is None or call.type != "call_expression":
+            return ()
+        name, given = word(call.children[0]), operands(call.child_by_field_name("arguments"))
+        body = self._macro_body(name, len(given))
+        if body is None or body.type != "if_statement" or any(descendants(body, ("declaration",))):
+            return ()
+        with self._expanding(call, name, tuple(map(self._expression, given))):
+            return self._statements([body])
+
     def _macro_loop(self, node: "Node") -> Iterator[Statement]:
         """`KERNEL_LOOP(i, n) { ... }` parses as a function. Its first argument is taken to be its variable."""
         written = self._written(node.children[0])
@@ -156,9 +173,13 @@ class _Reader:
             initialiser = declarator.child_by_field_name("value")
             value = self._expression(initialiser) if initialiser else None
             variable = self.declare(node, declarator)
-            yield variable
+            is_element = variable.is_reference and value is not None and value.op == "element"
+            yield variable._replace(type=Type.OTHER) if is_element else variable
             if value is not None and not variable.extents:
-                if variable.is_reference and value.op in ("element", "member"):
+                if is_element:
+                    self._references.add(variable.name)
+                    value = Expression("address", value.written, (value,))
+                elif variable.is_reference and value.op == "member":
                     value = Expression("unknown", value.written, (Expression("address", value.written, (value,)),))
                 target = Expression("name", value.written, name=variable.name)
                 yield Expression("=", value.written, (target, value))
@@ -189,15 +210,15 @@ class _Reader:
             case "identifier" | "qualified_identifier" | "this":
                 return self._name(node)
             case "field_expression":
-                return self._operation("member", node, field("argument"))._replace(name=word(field("field")))
+                member = self._operation("member", node, field("argument"))._replace(name=word(field("field")))
+                return member._replace(type=Type.POINTER) if operator == "->" else member
             case "subscript_expression":
                 array = self._expression(parts[0])
                 before = array.operands if array.op == "element" else (array,)
                 indices = map(self._expression, operands(field("indices")))
                 return Expression("element", self._written(node), (*before, *indices))
             case "pointer_expression" if operator == "*":
-                zero = Expression("number", self._written(node))
-                return Expression("element", zero.written, (self._expression(parts[0]), zero))
+                return _pointee(self._expression(parts[0]), self._written(node))
             case "pointer_expression":
                 return self._operation("address", node, *parts)
             case "unary_expression" if operator in ("-", "+"):
@@ -231,8 +252,9 @@ class _Reader:
         name = word(node)
         if name in self._macro_arguments:
             return self._macro_arguments[name]
-        expanded = None if name in self._scopes else self._expanded(node, name, None)
-        return expanded or Expression("name", self._written(node), name=self._scopes.get(name, name))
+        expanded = None if name in self._scopes else self._expanded(node, name, ())
+        variable = Expression("name", self._written(node), name=self._scopes.get(name, name))
+        return expanded or (_pointee(variable, variable.written) if variable.name in self._references else variable)
 
     def _assignment(self, node: "Node", operator: str) -> Expression:
         written = self._written(node)
@@ -256,23 +278,31 @@ class _Reader:
             return Expression("cast", written, arguments, type=cast_type)
         return self._expanded(node, name, arguments) or Expression("call", written, arguments, name)
 
-    def _expanded(self, use: "Node", name: str, arguments: tuple[Expression, ...] | None) -> Expression | None:
+    def _expanded(self, use: "Node", name: str, arguments: tuple[Expression, ...]) -> Expression | None:
         """A macro that is only a number stays a name, which shows that `N - 1` is one short of a size."""
+        body = self._macro_body(name, len(arguments))
+        if body is None or body.type != "expression_statement" or not any(descendants(body, ("identifier",))):
+            return None
+        with self._expanding(use, name, arguments):
+            return self._expression(operands(body)[0])
+
+    def _macro_body(self, name: str, argument_count: int) -> "Node | None":
+        """Returns the one statement that the macro stands for."""
         bodies, parameters = self._file.macro_bodies(name), self._file.macro_parameters(name)
-        if len(bodies) != 1 or len(self._macro_uses) > _DEEPEST_MACRO or len(parameters) != len(arguments or ()):
+        if len(bodies) != 1 or len(self._macro_uses) > _DEEPEST_MACRO or len(parameters) != argument_count:
             return None
         block = operands(parse_macro(bodies[0]))[0]
-        statements = operands(block)
-        is_expression = len(statements) == 1 and statements[0].type == "expression_statement" and not block.has_error
-        if not is_expression or not any(descendants(block, ("identifier",))):
-            return None
+        statements = [statement for statement in operands(block) if operands(statement)]
+        return statements[0] if len(statements) == 1 and not block.has_error else None
+
+    @contextmanager
+    def _expanding(self, use: "Node", name: str, arguments: tuple[Expression, ...]) -> Iterator[None]:
         outer_arguments = self._macro_arguments
         self._macro_uses.append(self._written(use))
-        self._macro_arguments = dict(zip(parameters, arguments or (), strict=True))
-        expanded = self._expression(operands(statements[0])[0])
+        self._macro_arguments = dict(zip(self._file.macro_parameters(name), arguments, strict=True))
+        yield
         self._macro_arguments = outer_arguments
         self._macro_uses.pop()
-        return expanded
 
     def _operation(self, op: str, node: "Node", *parts: "Node | None") -> Expression:
         return Expression(op, self._written(node), tuple(self._expression(part) for part in parts if part))
@@ -282,6 +312,10 @@ class _Reader:
             return self._macro_uses[0]
         row, column = node.start_point
         return Written(row + 1, column + 1, " ".join(self._file.text(node).split()))
+
+
+def _pointee(pointer: Expression, written: Written) -> Expression:
+    return Expression("element", written, (pointer, Expression("number", written)))
 
 
 def _plain_name(spelling: str) -> str:

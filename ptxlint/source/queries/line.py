@@ -162,7 +162,7 @@ class Line(ABC):
 
     @abstractmethod
     def routine(self) -> Routine | None:
-        """Returns the whole function, or None if it has none that can be read."""
+        """Returns the whole function, or None if there is none. Raises `UnreadableError` if it cannot be read."""
 
     def reads_field_of_parameter(self) -> bool:
         """True if C code has `p.x` or `p->x`, where `p` is a parameter or a reference."""

@@ -33,7 +33,7 @@ class Expression(NamedTuple):
 
     number    `number`
     name      `name`
-    member    `operands[0].name`
+    member    `operands[0].name`, or `operands[0]->name` if `type` is `POINTER`
     element   `operands[0]` subscripted by the others. `*p` is `p[0]`
     address   `&operands[0]`
     call      `name`, with any Python modules, of the operands. A method is `.name`, of its object first

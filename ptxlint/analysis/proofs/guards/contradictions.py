@@ -149,7 +149,8 @@ class _Search:
         if not (is_own or self._may_be_an_end(access, axis, test, bound)):
             return None
         # An author who tests for the array's own end, where a condition already holds, does not trust that condition.
-        path = tuple(part for part in access.path if part not in test.path) if is_own else access.path
+        is_distrusted = is_own or self._ends_a_chain(access, test, bound)
+        path = tuple(part for part in access.path if part not in test.path) if is_distrusted else access.path
         self._budget.spend(len(path))
         if is_limited(self._symbols, path, bound) or grounds.is_specialised(access, test, bound):
             return None
@@ -161,6 +162,11 @@ class _Search:
             return None
         is_likely = self._is_likely(access, bound, mistake, ground)
         return Contradiction(access, axis, test, bound, mistake, ground, is_likely, guard)
+
+    def _ends_a_chain(self, access: WrittenAccess, test: WrittenTest, bound: Bound) -> bool:
+        """True for `key[node] != k && node != -1`. A guard of the first node says nothing of the later ones."""
+        is_computed = self._symbols.origins(bound.tested) == {Origin.COMPUTED}
+        return bound.size is None and is_computed and _is_one_condition(access, test)
 
     def _may_be_an_end(self, access: WrittenAccess, axis: int, test: WrittenTest, bound: Bound) -> bool:
         symbols, array = self._symbols, self._symbols.alone(access.array)

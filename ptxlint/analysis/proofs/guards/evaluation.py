@@ -139,7 +139,10 @@ class Evaluator(ABC):
             self.write("store", target.written, array, subscripts, [value])
         elif target.op == "member" and target.operands[0].op == "name":
             owner = self.evaluate(target.operands[0])
-            self.assign(target.operands[0], self.opaque(None, [owner, value]))
+            if self._is_in_an_element(target, owner):
+                self.write("store", target.written, owner, [Term(Sum())], [value])
+            else:
+                self.assign(target.operands[0], self.opaque(None, [owner, value]))
         elif target.op == "member":
             self.assign(target.operands[0], value)
         else:
@@ -251,6 +254,8 @@ class Evaluator(ABC):
             index = self.symbols.built_in(_BUILT_INS[owner.name], _AXES.index(member.name))
             return Term(index, type=Type.OTHER if self.is_python else Type.UNSIGNED)
         value = self.evaluate(owner)
+        if self._is_in_an_element(member, value):
+            value = self.read(member.written, value, [Term(Sum())])
         if self.is_python and member.name == "size":
             return self.extent(value, None)
         if self.is_python and member.name == "shape":
@@ -260,6 +265,10 @@ class Evaluator(ABC):
             return self.opaque(member.name, [value])
         field = Symbol(symbol.origin, f"{symbol.name}.{member.name}")
         return Term(self.symbols.named((member.name, value.number), field))
+
+    def _is_in_an_element(self, member: Expression, owner: Term) -> bool:
+        """True for `p->x` where `p` moves through an array. One that all threads share leads to their parameters."""
+        return member.type is Type.POINTER and bool(self.symbols.varying(owner.number))
 
     def _address(self, target: Expression) -> Term:
         if target.op == "name" and target.name in self.values and target.name in self.declared:
@@ -325,6 +334,8 @@ class Evaluator(ABC):
                 self.test(link, expression.written)
             return self.opaque(None, [low, middle, high])._replace(condition=joined(links, needs_all=True))
         sides = self.evaluate(first), self.evaluate(second)
+        if expression.op in ("<", ">=") and first.op == "tuple" and sides[1].items:
+            return self._tuple_comparison(expression, *sides)
         comparison = compared(sides[0].number, expression.op, sides[1].number)
         for zero in (0, 1):
             is_sign_test = (expression.op, zero) in _SIGNED_ZERO_TESTS and sides[zero].number == Sum()
@@ -333,6 +344,16 @@ class Evaluator(ABC):
         comparison = comparison._replace(is_unsigned=any(side.type is Type.UNSIGNED for side in sides))
         self.test(comparison, expression.written)
         return self.opaque(expression.op, sides)._replace(condition=comparison)
+
+    def _tuple_comparison(self, expression: Expression, indices: Term, shape: Term) -> Term:
+        """Python's `(x, y) < a.shape` is decided by the first pair that differs, so one index in range is enough."""
+        pairs = zip(indices.items, shape.items, strict=False)
+        bounds = [compared(index.number, "<", extent.number) for index, extent in pairs]
+        for bound in bounds:
+            self.test(bound, expression.written)
+        is_below = joined(bounds, needs_all=False, written=expression.written)
+        condition = is_below if expression.op == "<" else negated(is_below)
+        return self.opaque(expression.op, [indices, shape])._replace(condition=condition)
 
     def _arithmetic(self, expression: Expression, operands: list[Term]) -> Term:
         op, number = expression.op, None

@@ -15,6 +15,8 @@ from ptxlint.analysis.proofs.guards.trace import Trace, WrittenAccess, WrittenTe
 class Ground(IntEnum):
     """From the weakest to the strongest."""
 
+    GRID = auto()
+    """The kernel gives none. The access is in an `else`, which is wrong only if the grid is made for the limit."""
     UNBOUNDED = auto()
     """The kernel has no other limit on the index."""
     DEFAULT = auto()
@@ -67,7 +69,7 @@ class Grounds:
         if bound.fit is Fit.ROW:
             return Ground.PITCH
         if not access.stores_a_constant or not self._guards_an_array(test, bound):
-            return None
+            return Ground.GRID if self._symbols.spans_the_grid(bound.tested) and bound.fit is Fit.PLAIN else None
         # Rows of another pitch may be those of a padded array.
         return Ground.UNBOUNDED if bound.scale.terms else Ground.DEFAULT
 

@@ -8,14 +8,15 @@ from enum import Enum, auto
 from math import prod
 
 from ptxlint.analysis.memory.affine import Sum
-from ptxlint.analysis.proofs.guards.bounds import Fit
+from ptxlint.analysis.proofs.guards.bounds import Bound, Fit
 from ptxlint.analysis.proofs.guards.contradictions import Contradiction
-from ptxlint.analysis.proofs.guards.symbols import Origin, Symbol, Symbols
-from ptxlint.core.formulas import Allocation, Formula, HostSizes, evaluate, unknowns
+from ptxlint.analysis.proofs.guards.symbols import Origin, Symbol, Symbols, atoms_of, negative
+from ptxlint.core.formulas import Allocation, Formula, HostSizes, evaluate, parts, unknowns
 from ptxlint.core.launch import Launch
 
-_RAGGED_SIZES = ((1009, 6), (5021, -34))
-"""The first unknown's value, and the step to the next one's. Two unrelated unknowns change places between them."""
+_RAGGED_SIZES = ((1009, 6), (50021, -1030))
+"""The first unknown's value, and the step to the next one's. Two unrelated unknowns change places between them,
+and are more than a block apart in the second."""
 _ROUND_SIZES = ((1024, 1024), (65536, -1024))
 """For a host that allows no ragged ones."""
 _MOST_PADDING = 4096
@@ -29,6 +30,8 @@ class Support(Enum):
     """The array goes on where the test fails."""
     SHORTER = auto()
     """The array ends long before the test fails, so the test is about another."""
+    OTHER_SIZE = auto()
+    """The grid is made for another size than the test's limit, or for a padded one."""
     ROUNDED_UP = auto()
     """The last block has threads that fail the test."""
     ALLOCATION = auto()
@@ -51,8 +54,36 @@ def host_support(
         for sizes in sites
     ]
     agreed = {support.pop() if len(support) == 1 else Support.NONE for support in supports}
-    order = (Support.ALLOCATION, Support.ROUNDED_UP, Support.NONE, Support.NEVER_FAILS, Support.SHORTER, Support.LONGER)
-    return min(agreed, key=order.index)
+    order = (
+        Support.ALLOCATION,
+        Support.ROUNDED_UP,
+        Support.NONE,
+        Support.OTHER_SIZE,
+        Support.NEVER_FAILS,
+        Support.SHORTER,
+        Support.LONGER,
+    )
+    support = min(agreed, key=order.index)
+    is_for_another_size = all(_has_a_grid_for_another_size(sizes, symbols, found.bound) for sizes in sites)
+    return Support.OTHER_SIZE if is_for_another_size and support in (Support.NONE, Support.ROUNDED_UP) else support
+
+
+def _has_a_grid_for_another_size(sizes: HostSizes, symbols: Symbols, bound: Bound) -> bool:
+    """An unknown that only the grid has may be a count of blocks, which a caller made from the limit."""
+    if bound.size is None or Origin.COUNTER in symbols.origins(bound.tested):
+        return False
+    scalars, blocks = dict(enumerate(sizes.arguments)), dict(enumerate(sizes.grid))
+    parameters = (symbols[atom] for atom in atoms_of(bound.size) if symbols[atom].origin is Origin.PARAMETER)
+    limit = set(unknowns(*(scalars.get(given.position) for given in parameters if given.position is not None)))
+    indices = (symbols[atom] for atom in atoms_of(bound.tested) if symbols[atom].origin is Origin.BLOCK)
+    grid = [blocks.get(index.axis or 0) for index in indices]
+    other_sizes = set(unknowns(*sizes.arguments, *_of_arrays(sizes))) - limit
+    return bool(limit and grid) and None not in grid and other_sizes.issuperset(unknowns(*grid))
+
+
+def _of_arrays(sizes: HostSizes) -> list[Formula | None]:
+    extents = [extent for shape in sizes.shapes for extent in shape or ()]
+    return [*extents, *(part for given in sizes.allocations if given for part in (given.size, given.offset))]
 
 
 def _as_formulas(launch: Launch) -> HostSizes:
@@ -61,11 +92,7 @@ def _as_formulas(launch: Launch) -> HostSizes:
 
 
 def _samples(sizes: HostSizes) -> Iterator[dict[str, int]]:
-    extents = (extent for shape in sizes.shapes for extent in shape or ())
-    allocated = (
-        part for allocation in sizes.allocations if allocation for part in (allocation.size, allocation.offset)
-    )
-    names = unknowns(*sizes.arguments, *sizes.grid, *extents, *allocated, *sizes.conditions)
+    names = unknowns(*sizes.arguments, *sizes.grid, *_of_arrays(sizes), *sizes.conditions)
     # An unknown in the block is a block size, and no problem's.
     block = dict.fromkeys(unknowns(*sizes.block), 32)
     for choices in (_RAGGED_SIZES, _ROUND_SIZES):
@@ -108,7 +135,16 @@ class _Sample:
             is_reached = is_in_last_block or (margin is not None and not self._numbers)
             return Support.ALLOCATION if is_reached else Support.NONE
         has_blocks = Origin.BLOCK in self._symbols.origins(bound.tested)
-        return Support.ROUNDED_UP if is_in_last_block and has_blocks and bound.fit is not Fit.OFFSET else Support.NONE
+        if not (is_in_last_block and has_blocks) or bound.fit is Fit.OFFSET:
+            return Support.NONE
+        return Support.OTHER_SIZE if self._is_padded(bound) else Support.ROUNDED_UP
+
+    def _is_padded(self, bound: Bound) -> bool:
+        """True if the host computes the very count of indices that the grid covers, as it does to make room for all."""
+        last = self._least(negative(bound.tested))
+        formulas = (*self._sizes.grid, *self._sizes.arguments)
+        computed = (evaluate(part, self._numbers) for formula in formulas for part in parts(formula))
+        return last is not None and bool(self._numbers) and 1 - last in computed
 
     def _are_related(self, first: int, second: int) -> bool:
         """Sizes that are far apart may come from different unknowns, whose invented values say nothing."""

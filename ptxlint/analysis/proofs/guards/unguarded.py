@@ -25,12 +25,14 @@ from ptxlint.core.finding import Confidence
 from ptxlint.core.language import Language
 from ptxlint.ptx.model import Location
 from ptxlint.ptx.opcodes import Kind
-from ptxlint.source.queries.routine import Routine
+from ptxlint.source.queries.routine import Routine, UnreadableError
 
 _Line = tuple[int, int]
 
 _PYTHON = (Language.NUMBA, Language.TRITON, Language.WARP)
+_SHOWN_BY_THE_HOST = (Support.ALLOCATION, Support.ROUNDED_UP)
 _TOO_LARGE = "the source is too large to compare its accesses with its guards"
+_UNREADABLE = "accesses are not compared with guards in a function that has a label, or syntax that could not be read"
 
 
 class Unguarded(NamedTuple):
@@ -66,13 +68,22 @@ def unguarded_accesses(launched: Launched) -> Iterator[Unguarded]:
             # The sizes of one run say nothing of the next.
             support = Support.NONE
         is_weak = not found.is_likely and support in (Support.NEVER_FAILS, Support.SHORTER)
+        if found.ground is Ground.GRID and support not in _SHOWN_BY_THE_HOST:
+            continue
         if is_weak or (support is Support.LONGER and found.ground is not Ground.EXTENT):
             continue
-        is_shown_by_the_host = support in (Support.ALLOCATION, Support.ROUNDED_UP)
-        is_likely = is_shown_by_the_host or (found.is_likely and support is not Support.NEVER_FAILS)
         guard = found.test.place._replace(written=found.guard)
-        confidence = Confidence.LIKELY if is_likely else Confidence.POSSIBLE
+        confidence = Confidence.LIKELY if _is_likely(found, support) else Confidence.POSSIBLE
         yield Unguarded(found, access, found.access.place.location, guard.location, support, confidence)
+
+
+def _is_likely(found: Contradiction, support: Support) -> bool:
+    if support in _SHOWN_BY_THE_HOST:
+        return True
+    if support is Support.OTHER_SIZE and found.ground in (Ground.DEFAULT, Ground.TWIN):
+        # A test that marks only a part of the array, such as a filter's cutoff, gives these grounds too.
+        return False
+    return found.is_likely and support is not Support.NEVER_FAILS
 
 
 def _written(kernel: Kernel) -> _Written | None:
@@ -102,7 +113,11 @@ def _outermost_function(kernel: Kernel) -> Function | None:
 
 def _routine_at(kernel: Kernel, location: Location) -> Routine | None:
     line = kernel.source(location)
-    return line.routine() if line else None
+    try:
+        return line.routine() if line else None
+    except UnreadableError:
+        kernel.left_out[_UNREADABLE] = None
+        return None
 
 
 def _reading(kernel: Kernel, function: Function) -> _Reading:

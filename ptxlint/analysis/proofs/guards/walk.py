@@ -29,6 +29,7 @@ _INTEGER_CASTS = frozenset(("int", "int32", "int64", "intp", "uint32", "uint64",
 _CACHED_LOADS = frozenset(("__ldg", "__ldca", "__ldcg", "__ldcs", "__ldcv", "__ldlu"))
 _PRODUCTS = frozenset(("__mul24", "__umul24", "mul24"))
 _CLAMPS = {"min": "<=", "minimum": "<=", "max": ">=", "maximum": ">="}
+_GRID_GROUP = Symbol(Origin.CONSTANT, "this_grid")
 _ARRAY_DECLARATIONS = ("shared.array", "local.array")
 
 
@@ -215,6 +216,10 @@ class _Walk(Evaluator):
         if name == "tid" and not arguments:
             # Warp gives as many indices as the statement unpacks.
             return Term(symbols.grid_index(0), items=tuple(Term(symbols.grid_index(axis)) for axis in range(4)))
+        if name == "this_grid" and not arguments:
+            return Term(symbols.named(name, _GRID_GROUP))
+        if name == "thread_rank" and [symbols.alone(group.number) for group in arguments] == [_GRID_GROUP]:
+            return Term(symbols.grid_index(0), type=Type.UNSIGNED)
         if name == "arange" and len(arguments) == 2:
             return Term(arguments[0].number.plus(symbols.named(None, Symbol(Origin.THREAD, varies=True))))
         if len(arguments) != 1 or arguments[0].number.terms or not 0 <= arguments[0].number.constant <= 3:

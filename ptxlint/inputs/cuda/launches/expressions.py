@@ -144,8 +144,7 @@ class Expressions(ABC):
             case "cast_expression":
                 return values.convert(self.evaluate(field("value")), self.type_of(field("type")))
             case "sizeof_expression":
-                size = self.type_of(field("type") or next(iter(operands(field("value"))), None)).size
-                return Number(size, SIZE)
+                return Number(self._size_of(field("type") or field("value")), SIZE)
             case "pointer_expression" if symbol == "&" and subscripted(field("argument")):
                 return self._element_address(operands(node)[0])
             case "pointer_expression":
@@ -218,6 +217,16 @@ class Expressions(ABC):
             return self.pointer_to(node) if layers.count("pointer") == 1 else POINTER
         meaning = self._meaning(node) if node.type in _NAMES else None
         return meaning if isinstance(meaning, Type) else builtin_type(self.text(node)) or OTHER
+
+    def _size_of(self, node: Node | None) -> int | None:
+        """The `sizeof` of a type, of a local variable, or of what one points at."""
+        while node is not None and node.type == "parenthesized_expression":
+            node = next(iter(operands(node)), None)
+        is_item = node is not None and (node.type == "subscript_expression" or self.text(node).startswith("*"))
+        variable = self.local(self.text(node.child_by_field_name("argument") if node and is_item else node))
+        if not isinstance(variable, Variable):
+            return self.type_of(node).size
+        return (variable.type.item_bytes if is_item else variable.type.size) or None
 
     def pointer_to(self, specifier: Node | None) -> Type:
         return POINTER._replace(item_bytes=self.type_of(specifier).size or 0)
