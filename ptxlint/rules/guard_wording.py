@@ -18,7 +18,7 @@ _PROBLEMS = {
     Mistake.BEFORE: "{access} before {guard} tests its index",
     Mistake.OPERAND_ORDER: "{access} before {guard}, later in the same condition, tests its index",
     Mistake.OUTSIDE: "{access} even where {guard} finds its index out of range",
-    Mistake.ELSE: "{access} just where {guard} finds its index out of range",
+    Mistake.ELSE: "{access} only where {guard} finds its index out of range",
     Mistake.EITHER: "{access} under {guard}, which lets it through when only one index is in range",
     Mistake.ALWAYS_TRUE: "{access} under {guard}, which has the same result for every index",
     Mistake.UNSIGNED: "{access} under {guard}, but an unsigned index is never below 0",
@@ -36,6 +36,7 @@ _EDITS = {
     Mistake.UNSIGNED: Advice("compute the index as a signed integer, or test it before subtracting"),
     Mistake.CHAINED: Advice("write two comparisons, and join them with `&&`"),
 }
+_INVERT = Advice("remove this {noun}, or invert {guard} if the {noun} is meant for the indices that are in range")
 _MASK = Advice("give this {noun} a `mask` that includes {guard}")
 _GROUNDS = {
     Ground.EXTENT: "the test is against this array's own size",
@@ -110,6 +111,8 @@ def _diagnosis(launched: Launched, unguarded: Unguarded) -> Diagnosis:
     message, advice = _PROBLEMS[found.mistake].format(access=access, guard=guard), _EDITS[found.mistake]
     if launched.kernel.language is Language.TRITON and found.mistake in (Mistake.BEFORE, Mistake.OUTSIDE):
         message, advice = f"this {noun} is not masked by {guard}, which the kernel tests for the same offsets", _MASK
+    if found.ground is Ground.GRID:
+        advice = _INVERT
     related: list[tuple[Position, str]] = [(unguarded.guard_at, "the index is tested here")]
     if frame and unguarded.support in _SUPPORTS:
         related.append((frame, LAUNCHED_HERE))

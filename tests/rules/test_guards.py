@@ -23,7 +23,7 @@ KERNELS = {
     "exact_output": (FILLS, "<<<blocks, 256>>>(exact, exact, n)", ["warning"]),
     "padded_output": (FILLS, "<<<blocks, 256>>>(exact, padded, n)", []),
     "cutoff_in_a_fixed_grid": (FILLS, "<<<4, 256>>>(some, other, n)", ["note"]),
-    "cutoff_in_a_longer_array": (FILLS, "<<<blocks, 256>>>(some, other, cutoff, n)", ["note"]),
+    "cutoff_in_a_longer_array": (FILLS, "<<<blocks, 256>>>(exact, other, cutoff)", ["note"]),
     "grid_from_a_caller": (FILLS, "<<<rand(), 256>>>(some, other, n)", ["warning"]),
     "grid_for_a_padded_size": (FILLS, "<<<(n + 255) / 256 * 256 / 256, 256>>>(some, other, n)", ["note"]),
     "else_of_spare_threads": (COPIES, "<<<blocks, 256>>>(some, other, n)", ["warning"]),
@@ -49,7 +49,7 @@ def report(tmp_path_factory):
     folder, text = tmp_path_factory.mktemp("guards"), '#include "fetch.h"\n'
     for name, (body, launch, _) in KERNELS.items():
         lines = f"int i = blockIdx.x * blockDim.x + threadIdx.x; {body}".replace("; ", ";\n")
-        text += f'extern "C" __global__ void {name}(float* a, float* out, int n, int all = 0) {{\n{lines}\n}}\n'
+        text += f'extern "C" __global__ void {name}(float* a, float* out, int n) {{\n{lines}\n}}\n'
         if launch:
             text += f"""void launch_{name}(float* some, float* other, int n, int cutoff) {{
                 int blocks = (n + 255) / 256;
@@ -82,7 +82,7 @@ def test_a_finding_quotes_the_access_and_points_to_the_guard(report):
 
 def test_a_case_that_shows_the_same_fault_adds_its_thread(report):
     (finding,) = findings_in(report, "exact_output")
-    assert "just where `i < n`" in finding.message
+    assert "only where `i < n`" in finding.message
     assert "writes `out[" in finding.evidence[0].text
 
 

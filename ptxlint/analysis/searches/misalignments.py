@@ -11,6 +11,7 @@ vectors. A test of the address or of the size is executed like any other branch,
 
 from collections.abc import Iterator, Sequence
 from math import gcd
+from operator import attrgetter
 from typing import NamedTuple
 
 from ptxlint.analysis.cases.case import Case, Pin, invented_inputs
@@ -57,7 +58,7 @@ def misaligned_rows(launched: Launched, accesses: Sequence[Access]) -> Iterator[
         elif all(map(is_data, open_inputs)):
             found = _with_loaded_starts(launched, access, open_inputs)
         else:
-            sizes = [source for source in open_inputs if source.op == "param"]
+            sizes = sorted((source for source in open_inputs if source.op == "param"), key=attrgetter("name"))
             lengths = [*((size,) for size in sizes), *([tuple(sizes)] if sizes[1:] else [])]
             found = next(filter(None, (_with_ragged_size(launched, access, length) for length in lengths)), None)
         if found:
