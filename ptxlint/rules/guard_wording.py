@@ -25,7 +25,12 @@ _PROBLEMS = {
     Mistake.CHAINED: "{access} under {guard}, which compares the 0 or 1 of its first test with the limit",
 }
 _JOIN = "require all the bounds: join tests for being inside with `{}`, and tests for being outside with `{}`"
-_JOIN_THE_BOUNDS = Advice(_JOIN.format("&&", "||"), numba=_JOIN.format("and", "or"), warp=_JOIN.format("and", "or"))
+_JOIN_THE_BOUNDS = Advice(
+    _JOIN.format("&&", "||"),
+    ptx=_JOIN.format("and", "or"),
+    numba=_JOIN.format("and", "or"),
+    warp=_JOIN.format("and", "or"),
+)
 _EDITS = {
     Mistake.BEFORE: Advice("test the index first, and make this {noun} only where it is in range"),
     Mistake.OPERAND_ORDER: Advice("put {guard} first in the condition, so that the {noun} is skipped at the end"),
@@ -34,7 +39,7 @@ _EDITS = {
     Mistake.EITHER: _JOIN_THE_BOUNDS._replace(triton=_JOIN.format("&", "|")),
     Mistake.ALWAYS_TRUE: _JOIN_THE_BOUNDS._replace(triton=_JOIN.format("&", "|")),
     Mistake.UNSIGNED: Advice("compute the index as a signed integer, or test it before subtracting"),
-    Mistake.CHAINED: Advice("write two comparisons, and join them with `&&`"),
+    Mistake.CHAINED: Advice("write two comparisons, and require both"),
 }
 _INVERT = Advice("remove this {noun}, or invert {guard} if the {noun} is meant for the indices that are in range")
 _MASK = Advice("give this {noun} a `mask` that includes {guard}")

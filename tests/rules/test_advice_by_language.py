@@ -22,8 +22,8 @@ FOREIGN = {
     Language.TRITON: rf"{OF_CUDA}|{OF_C}|`cuda\.|`wp\.|shuffle|shared memory",
     Language.WARP: rf"{OF_CUDA}|{OF_C}|`cuda\.|shuffle|shfl|shared memory|log1p|`&`|a warp share",
 }
-ONLY_FOR_CUDA = {"_FOR_INTRINSIC"}
-"""Given only where the source calls a CUDA intrinsic."""
+ONLY_FOR_CUDA = {"_FOR_INTRINSIC", "_FOR_DYNAMIC"}
+"""Given only where the source calls a CUDA intrinsic, or the launch gives dynamic shared memory."""
 WARP = """
 import warp as wp
 

@@ -44,7 +44,7 @@ def embed(out, table, ids, width, eps, MODE: tl.constexpr, DTYPE: tl.constexpr, 
 
 @triton.jit
 def broken(a):
-    tl.store(a + tl.program_id(0), undefined)
+    tl.store(a + tl.program_id(0), undefined)  # expect: does-not-compile
 
 def call(a, out, n):
     pick[(triton.cdiv(n, 256),)](a, out, n, BLOCK=256, num_warps=8)
@@ -92,7 +92,7 @@ make(2.0)
 
 @wp.kernel
 def broken(a: wp.array(dtype=float)):
-    a[0] = undefined
+    a[0] = undefined  # expect: does-not-compile
 """
 WARP_HELPER = """
 import warp as wp
