@@ -24,7 +24,7 @@ class NarrowOffset(NamedTuple):
     is_outermost: bool
     """True if it is the first product in its address, which by convention has the largest stride."""
     steps_over_rows: bool
-    """False if each index addresses just one number, or is a remainder."""
+    """False if each index addresses just one number, is a remainder, or steps through a table of indices."""
     is_stored: bool
     largest: int | None
     """Its value in the launch's first or last program, whichever is larger."""

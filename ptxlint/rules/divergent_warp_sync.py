@@ -31,6 +31,9 @@ comes, and a shuffle that reads an absent lane gets whatever happens to be there
 
 On an H100, 97% of the bad samples' results are wrong. The fixed versions are right.
 
+On an H200, in 100,000 blocks of 10 and of 16 threads, a lane that the block lacks always read as 0. A sum came out
+right, and a maximum of negative numbers was always wrong.
+
 ## Bad
 
 ```cuda
@@ -54,6 +57,7 @@ from collections.abc import Hashable, Iterator
 from ptxlint.analysis.agreement import Agreement
 from ptxlint.analysis.faults.stalls import stalls
 from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.proofs.undefined_values import is_a_step_of_a_sum
 from ptxlint.analysis.proofs.warp_syncs import Fault, WarpFault, warp_faults
 from ptxlint.analysis.run import Run
 from ptxlint.core.finding import LAUNCHED_HERE, Confidence, Evidence
@@ -166,6 +170,8 @@ def _witness(launched: Launched, found: WarpFault) -> Iterator[Evidence]:
         count = launched.facts.threads.count
         last = "" if count < WARP_SIZE else f", so its last warp has {count % WARP_SIZE}"
         yield Evidence("note", f"lane {lane} reads lane {other}, but the block has {counted(count, 'thread')}{last}")
+        if is_a_step_of_a_sum(launched.kernel, found.sync):
+            yield Evidence("note", "an H200 gives 0 for such a lane, so a sum survives today; nothing promises that")
     elif found.split is None:
         yield Evidence("note", f"the block has {launched.facts.threads.count} threads, so its last warp has {other}")
 

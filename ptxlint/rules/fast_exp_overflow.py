@@ -6,7 +6,8 @@ An exponential that nothing bounds, with or without fast math: `expf`, `__expf`,
 `hexp`, `math.exp` or `tl.exp`. Its infinity is reported where it meets:
 
 - another in a quotient, as in a hand-made tanh or logistic function, or a softmax that subtracts no maximum;
-- a zero: its own reciprocal, as in a logistic's slope; a mask, as in `(x < 0) * exp(x)`; or `exp(-b)`;
+- a zero: its own reciprocal, as in a logistic's slope; a mask, as in `(x < 0) * exp(x)`; `exp(-b)`; or
+  `exp(-exp(x))`;
 - another in a difference, as in `cosh(x) - sinh(x)`;
 - a logarithm, as in a softplus, a log-sigmoid or a log-sum-exp.
 
@@ -21,8 +22,8 @@ Under `ptxlint run` it is an error where an approximate exponential overflows in
 own reciprocal, and the thread uses the result.
 
 It is silent on `1 / (1 + exp(-x))`, on exponents that are bounded or have something subtracted, on Gaussian weights,
-where a condition replaces the result for large arguments, and on a softplus inside a tanh. It does not follow `pow`,
-the hyperbolic functions of doubles, or OpenCL's doubles.
+where a condition replaces the result for large arguments, where a minimum or a maximum drops the NaN, and on a softplus
+inside a tanh. It does not follow `pow`, `erfc`, the hyperbolic functions of doubles, or OpenCL's doubles.
 
 ## Why it matters
 
@@ -75,6 +76,7 @@ _FOR_LOGISTIC = Advice(
     "keep the exponential in a divisor alone: write `s = 1 / (1 + exp(-x))` for a logistic, `s * (1 - s)` for its "
     "slope, or `1 - 2 / (exp(2 * x) + 1)` for tanh"
 )
+_FOR_TANH = Advice("call `tanh(x)`, or divide both sides by the larger exponential, `exp(abs(x))`")
 _FOR_SOFTPLUS = Advice(
     "write the softplus as `max(x, 0) + log1p(exp(-abs(x)))`",
     cuda="write the softplus as `fmaxf(x, 0.0f) + log1pf(__expf(-fabsf(x)))`",
@@ -184,6 +186,8 @@ def _diagnosis(
 
 
 def _advice(overflow: Overflow) -> Advice:
+    if overflow.is_hyperbolic and overflow.form in (Form.QUOTIENT, Form.RECIPROCAL) and not overflow.is_logistic:
+        return _FOR_TANH
     if not overflow.is_logistic:
         return _WORDING[overflow.form].advice
     if overflow.is_inverse:

@@ -14,7 +14,7 @@ Where data picks the element of a plain update, it is a warning if the code show
 
 | The update | Example |
 | --- | --- |
-| A count | `counts[key[i]]++` |
+| A count | `counts[key[i]]++`, or `if (guess[i] == truth[i]) *right += 1` |
 | A bin from data: rounding, a remainder, a quotient or a search | `hist[(int)(x[i] * scale)] += w[i]` |
 | Fewer elements than updates, by an allocation or the index's range | `hist[pixel[i]] += w[i]`, for bytes |
 | An index that the kernel also counts by, or uses in an atomic | `sums[label[i]] += x[i]` beside `sizes[label[i]]++` |

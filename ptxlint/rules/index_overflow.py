@@ -10,13 +10,14 @@ shows that large offsets are expected: the result is given a 64-bit type, or the
 bits elsewhere. Otherwise it is a note.
 
 A thread's index or a grid-stride counter that has 32 bits is a warning where it is compared with a 64-bit count of the
-array's elements. It is silent if the host shows that the count is small or was an `int`, and if the count is one extent
-among several. Numba gives every size 64 bits, so there the launch has to show a large count.
+array's elements. It is silent if the count is small, clamped, checked against a limit or made from an `int`, and if it
+is one extent among several. Numba gives every size 64 bits, so there the launch has to show a large count.
 
 In Triton, a program's id or a loaded int32 times a size is a warning where the launch takes it past 2^31, or passes a
 tensor that large. Where the sizes are open, a kernel gets one warning: for the index that steps over a tensor's rows,
-by a stride or by a length that its input and output share. Other products are notes. The cause stands where the index
-is taken, since one `.to(tl.int64)` there mends them all.
+by a stride, by the kernel's only row length, or by one that its input and output share. Other products are notes, as
+are those into a table of indices. The cause stands where the index is taken, since one `.to(tl.int64)` there mends
+them all.
 
 A kernel gets at most one note, and none beside a warning. It stands at the product with the most and largest factors,
 and counts the other lines. A comment that suppresses it on any of them suppresses it for the kernel.

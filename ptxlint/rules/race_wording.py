@@ -33,8 +33,9 @@ from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.remedy import AddBarrier
 from ptxlint.execute.results import Space
 from ptxlint.ptx.model import Instruction, Location
+from ptxlint.ptx.opcodes import Kind
 from ptxlint.rules.rule import Advice, Decision, Diagnosis, Harm, RaceSide, RaceWitness, Unmodelled
-from ptxlint.rules.run_wording import actor_name, touched
+from ptxlint.rules.run_wording import Touched, actor_name, touched
 from ptxlint.rules.update_wording import FOR_RANDOM_STATE, atomic_advice, collision_evidence, collision_labels
 from ptxlint.rules.witnesses import assumptions
 from ptxlint.rules.wording import pointing_at
@@ -213,7 +214,7 @@ def _place(run: Run, race: ObservedRace, placed: Sequence[ObservedRace]) -> Inst
 def _diagnosis(seen: _Shown, place: Instruction | None, *, in_one_warp: bool) -> Diagnosis:
     race, run, confidence = seen
     fault, first, second = race.fault, race.first, race.second
-    memory = touched(run, fault.region, fault.space, fault.size, second.access or first.access)
+    memory = _memory(run, race)
     one, other = _race_side(run, race, first, second), _race_side(run, race, second, first)
     missing, is_in_flight = _WARP_SYNC if in_one_warp else _BARRIER, race.hazard is Hazard.IN_FLIGHT
     is_across_blocks = race.distance is Distance.BLOCKS
@@ -256,6 +257,17 @@ def _diagnosis(seen: _Shown, place: Instruction | None, *, in_one_warp: bool) ->
         return diagnosis
     remedy = AddBarrier("warp" if in_one_warp else "block", all_arrive(run.launched, place, in_one_warp=in_one_warp))
     return diagnosis._replace(cause=_barrier_cause(place, first.instruction, diagnosis, remedy))
+
+
+def _memory(run: Run, race: ObservedRace) -> Touched:
+    """An array that is no parameter of its own takes its name from the store. Its invented offset says nothing."""
+    fault, access = race.fault, race.second.access or race.first.access
+    memory = touched(run, fault.region, fault.space, fault.size, access)
+    if run.is_real or fault.space != "global" or access is None or memory.array.startswith("`"):
+        return memory
+    line = run.kernel.source(access.instruction) if access.kind is Kind.STORE else None
+    name = line and line.assigned_array()
+    return memory._replace(array=f"`{name}`", element=f"an element of `{name}`") if name else memory
 
 
 def _race_side(run: Run, race: ObservedRace, side: Side, other: Side) -> RaceSide:

@@ -124,6 +124,7 @@ def test_severity(findings_in, name):
         ("slope_by_reciprocal", "infinity times zero", "`s * (1 - s)`"),
         ("slope_by_pow", "infinity over infinity", "`s * (1 - s)`"),
         ("half", "infinity over infinity", "`s = 1 / (1 + exp(-x))`"),
+        ("tanh_of_opposites", "infinity over infinity", "call `tanh(x)`"),
         ("blended_elu", "infinity times zero", "`keep ? value : 0.0f`"),
         ("growth_times_decay", "infinity times zero", "`exp(a - b)`"),
         ("cosh_less_sinh", "infinity minus infinity", "cancel the exponentials"),

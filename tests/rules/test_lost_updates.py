@@ -129,6 +129,8 @@ def test_a_list_of_indices_is_a_note_and_a_flag_is_nothing():
         ("beside_an_atomic", "expects this index to repeat", "atomicAdd"),
         ("wrapped_index", "the thread's own modulo a size", "atomicAdd"),
         ("count_of_matches", "whose two values match", "atomicAdd"),
+        ("in_a_struct", "one element of `tally->counts`", "`atomicAdd(&tally->counts[index], value)`"),
+        ("cleared_bins", "`h` is cleared in the launch that accumulates in it", "set it before the launch"),
         ("steps_by_the_grid", "steps by the number of blocks", "`blockIdx.x * blockDim.x`"),
         ("state_for_a_block", "advance one random state", "a state of its own"),
         ("cleared_by_each_block", "one block clears `t`", "set it before the launch"),
@@ -145,6 +147,10 @@ def test_a_short_warp_counts_only_where_a_missing_lane_reaches_a_result():
     assert kernels_with_a_warning("short_blocks.cu") == {*sums, "total_of_a_scan", "decides_a_store", "softmax"}
     (finding,) = findings_of("short_blocks.cu", "sum_of_48")
     assert finding.evidence[0].text == "lane 0 reads lane 16, but the block has 48 threads, so its last warp has 16"
+    assert "a sum survives today" in finding.evidence[1].text
+    assert not any(
+        "survives" in evidence.text for evidence in findings_of("short_blocks.cu", "total_of_a_scan")[0].evidence
+    )
 
 
 def assert_warns_where_expected(text, atomic, **options):

@@ -107,10 +107,8 @@ def _sources(kernel: Kernel, store: Access, data: tuple[Value, ...]) -> set[Valu
 def _handed_over(kernel: Kernel, value: Value) -> list[Value]:
     """For a value that Triton reads from shared memory, returns those that the last run of stores there wrote."""
     reads = (read for source in _passed_on(value) for read in kernel.accesses_of.get(source, ()))
-    read = (
-        next((read for read in reads if read.space == "shared"), None) if kernel.language is Language.TRITON else None
-    )
-    if read is None:
+    read = next((read for read in reads if read.space == "shared"), None)
+    if read is None or kernel.language is not Language.TRITON:
         return []
     earlier = [
         access for access in kernel.accesses if access.space == "shared" and access.value.order < read.value.order
@@ -255,6 +253,8 @@ def is_idempotent(launched: Launched, update: Update, sharers: str) -> bool:
 
 def _is_gradient_step(kernel: Kernel, update: Update) -> bool:
     """True if the step is a product of the array's own values with other data. Hogwild accepts that some are lost."""
+    if kernel.once(operation_of, update).name != "add":
+        return False
     array = kernel.aliasing.identities(update.store)
 
     def arrays_in(factor: Value) -> set[object]:
@@ -263,8 +263,6 @@ def _is_gradient_step(kernel: Kernel, update: Update) -> bool:
 
     steps = (step for data in update.data for step in behind(data, is_computed))
     products = (step for step in steps if step.op in ("mul", "fma") and step.opcode.is_float)
-    if kernel.once(operation_of, update).name != "add":
-        return False
     factors = ([arrays_in(factor) for factor in product.args[:2]] for product in products)
     return any(one and other and array in one | other for one, other in factors)
 

@@ -10,7 +10,7 @@ def elements_out_of_reach(launched: Launched, access: Access, widening: Widening
     """Returns the array's elements, if they are too many and the offset is all that moves the access through it."""
     kernel = launched.kernel
     parameter = kernel.aliasing.parameter(access)
-    item_bytes = _bytes_a_step(launched, access, widening)
+    item_bytes = _bytes_per_step(launched, access, widening)
     if parameter is None or not item_bytes:
         return None
     for sizes in launched.launch.host_sizes:
@@ -21,7 +21,7 @@ def elements_out_of_reach(launched: Launched, access: Access, widening: Widening
     return None
 
 
-def _bytes_a_step(launched: Launched, access: Access, widening: Widening) -> int | None:
+def _bytes_per_step(launched: Launched, access: Access, widening: Widening) -> int | None:
     """Returns None unless the address is one pointer plus a multiple of the offset."""
     addresses = launched.kernel.addresses
     address, offset = addresses.at(access), addresses.expanded(widening.narrow)

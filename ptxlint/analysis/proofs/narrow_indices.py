@@ -84,7 +84,7 @@ def find_products(kernel: Kernel) -> list[Product]:
         candidates |= {step: widening for step in widening.arithmetic if is_product(step) and step not in candidates}
     products = []
     for value, widening in candidates.items():
-        factors = next(_factors(kernel, value), None) if _multiplies_variables(value) else None
+        factors = next(_factors(kernel, value), None) if multiplies_variables(value) else None
         if factors and _can_exceed(kernel, value, widening.most):
             index, (size, *others) = factors
             parameter = None if others or size.number else kernel.parameters.get(size.name)
@@ -142,18 +142,18 @@ def is_product(value: Value) -> bool:
     return value.op in ("mul", "mad")
 
 
-def _is_integer(value: Value) -> bool:
+def is_integer(value: Value) -> bool:
     code = value.opcode
     return not code.is_float and code.result_type[:1] != "f" and "hi" not in code.qualifiers
 
 
 def _is_narrow_sum(value: Value) -> bool:
-    return value.op in _SUMS and _is_integer(value) and value.opcode.result_bits in (0, 32)
+    return value.op in _SUMS and is_integer(value) and value.opcode.result_bits in (0, 32)
 
 
 def _narrow_operands(value: Value) -> Sequence[Value]:
     code = value.opcode
-    if code.bits != 32 or code.result_bits != 64 or not _is_integer(value):
+    if code.bits != 32 or code.result_bits != 64 or not is_integer(value):
         return ()
     return value.args[:1] if value.op == "cvt" else value.args[:2] if is_product(value) else ()
 
@@ -164,8 +164,8 @@ def wide_operands(value: Value) -> Iterator[Value]:
     return map(inside, data_of(value) if value.op in _SUMS or value.op == "cvta" else ())
 
 
-def _multiplies_variables(value: Value) -> bool:
-    return _is_integer(value) and all(factor.op != "const" for factor in value.args[:2])
+def multiplies_variables(value: Value) -> bool:
+    return is_integer(value) and all(factor.op != "const" for factor in value.args[:2])
 
 
 def _leaves(kernel: Kernel, value: Value) -> set[Value]:
@@ -197,7 +197,7 @@ def _can_exceed(kernel: Kernel, product: Value, most: int) -> bool:
 
 def _wide_products(kernel: Kernel) -> list[Value]:
     products = kernel.values_of("mul", "mad")
-    return [product for product in products if product.opcode.result_bits == 64 and _multiplies_variables(product)]
+    return [product for product in products if product.opcode.result_bits == 64 and multiplies_variables(product)]
 
 
 def _strided_indices(kernel: Kernel) -> dict[Value, Value]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.values import Value, inside
+from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.proofs.splits import Splits
 from ptxlint.analysis.threads.block import ThreadFacts
@@ -49,6 +50,13 @@ def first_use(splits: Splits, facts: ThreadFacts, start: Value, readers: Sequenc
                 seen[user, later] |= kept.keys()
                 pending.append((user, kept, later))
     return None
+
+
+def is_a_step_of_a_sum(kernel: Kernel, shuffle: Value) -> bool:
+    """True for `sum += shfl_down(sum, offset)`, where a lane that reads as zero does no harm."""
+    copies = set(walk([shuffle], lambda value: (user for user in kernel.users[value] if user.op in ("part", "pack"))))
+    users = (user for value in copies for user in kernel.users[value] if user not in copies)
+    return "idx" not in shuffle.opcode.qualifiers and all(user.op == "add" for user in users)
 
 
 def _is_store(kernel: Kernel, value: Value) -> bool:

@@ -17,7 +17,7 @@ from ptxlint.analysis.ir.values import Op, Value, inside, is_arithmetic, is_load
 from ptxlint.analysis.ir.walk import behind, data_of, walk
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.proofs.known_values import launch_facts
-from ptxlint.analysis.proofs.narrow_indices import has_a_division
+from ptxlint.analysis.proofs.narrow_indices import has_a_division, is_integer, is_product, multiplies_variables
 from ptxlint.core.formulas import Formula, HostSizes, evaluate, parts, unknowns
 from ptxlint.core.language import Language
 
@@ -157,17 +157,16 @@ def _is_a_wide_count(kernel: Kernel, sources: list[Value], *, is_cut: bool) -> b
 
 def _is_a_wide_size(value: Value) -> bool:
     """True for a member of a struct, a load, and a product such as `size_t(rows) * columns`."""
-    is_size = value.op == "param" or is_loaded(value) or _multiplies_variables(value)
+    is_size = value.op == "param" or is_loaded(value) or _is_a_run_time_product(value)
     return is_size and value.opcode.result_bits == 64 and not value.opcode.is_float
 
 
-def _multiplies_variables(value: Value) -> bool:
-    return value.op in ("mul", "mad") and _is_sum(value) and all(factor.op != "const" for factor in value.args[:2])
+def _is_a_run_time_product(value: Value) -> bool:
+    return is_product(value) and multiplies_variables(value)
 
 
 def _is_sum(value: Value) -> bool:
-    code = value.opcode
-    return value.op in _SUMS and not code.is_float and code.result_type[:1] != "f" and "hi" not in code.qualifiers
+    return value.op in _SUMS and is_integer(value)
 
 
 def _narrow_operands(value: Value) -> list[Value]:
@@ -235,7 +234,7 @@ def _is_one_coordinate(kernel: Kernel, narrow: Value) -> bool:
 
     multiples = set(walk([narrow], following, _LONGEST_SLICE))
     users = ((value, user) for value in multiples for user in kernel.users[value])
-    return any(_multiplies_variables(user) and value in user.args[:2] for value, user in users)
+    return any(_is_a_run_time_product(user) and value in user.args[:2] for value, user in users)
 
 
 def _picks_an_element(kernel: Kernel, steps: list[Value]) -> bool:

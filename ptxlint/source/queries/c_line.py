@@ -69,6 +69,11 @@ class CLine(Line):
         arrays = (node.children[0] for node in subscripts)
         return {word(array) for array in arrays if array.type == "identifier"}
 
+    def assigned_array(self) -> str | None:
+        targets = [node.children[0] for node in _of_type(self._own, "assignment_expression")]
+        is_an_element = len(targets) == 1 and targets[0].type == "subscript_expression"
+        return word(targets[0].children[0]) if is_an_element else None
+
     def has_condition(self) -> bool:
         return any(node.type in _CONDITIONAL_WORDS or _is_select(node) or _is_short_circuit(node) for node in self._own)
 

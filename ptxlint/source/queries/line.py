@@ -146,6 +146,10 @@ class Line(ABC):
     def thread_index(self) -> ThreadIndex | None:
         """Returns the variable that is assigned a value computed from the x thread index."""
 
+    def assigned_array(self) -> str | None:
+        """Returns the array as C code writes it, such as `p.sums`, if the line's one assignment is to an element."""
+        return None
+
     def updated_variable(self) -> str | None:
         """Returns the Python variable whose new value is computed from its old one."""
         return None

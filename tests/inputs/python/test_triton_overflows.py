@@ -70,6 +70,11 @@ def gather_by_any_type(table, ids, stride, BLOCK: tl.constexpr):
     tl.store(table + tl.load(ids + tl.program_id(0)) * stride + tl.arange(0, BLOCK), 1)  # note
 
 @triton.jit
+def rows_of_indices(ids, counts, width, BLOCK: tl.constexpr):
+    own = tl.load(ids + tl.program_id(0) * width + tl.arange(0, BLOCK))  # note
+    tl.atomic_add(counts + own, 1)
+
+@triton.jit
 def one_number_a_row(x, stride):
     tl.store(x + tl.program_id(0) * stride, 1)  # note
 

@@ -146,6 +146,11 @@ __global__ void count_of_matches(const int* guess, const int* truth, int* right)
     GRID_INDEX;
     if (guess[i] == truth[i]) *right += 1;
 }
+struct Tally { int* counts; };
+__global__ void in_a_struct(const int* k, const Tally* tally) {
+    GRID_INDEX;
+    tally->counts[k[i]] += 1;
+}
 __global__ void steps_by_the_grid(float* out) { out[blockIdx.x * gridDim.x + threadIdx.x] = threadIdx.x; }
 
 void launch() {

@@ -51,6 +51,8 @@ class Overflow(NamedTuple):
     exponential: Exponential
     is_logistic: bool = False
     """True if one exponential stands beside a constant, as in a logistic function or a softplus."""
+    is_hyperbolic: bool = False
+    """True if `exp(x)` stands beside `exp(-x)`."""
     is_decay: bool = False
     """True if each exponent is the negative of unknown data. For positive data the sum underflows instead."""
     is_inverse: bool = False

@@ -26,9 +26,10 @@ def overflows(kernel: Kernel) -> Iterator[Overflow]:
         exponents = [exponent_of(kernel, exponential) for exponential in exponentials]
         if any(exponent.is_gaussian for exponent in exponents) or is_guarded(kernel, overflow):
             continue
+        overflow = overflow._replace(is_hyperbolic=has_opposites(exponents))
         overflow = overflow._replace(is_doubtful=_is_doubtful(kernel, overflow, exponents))
         is_masked_decay = overflow.form is Form.MASK and exponents[0].is_between_elements
-        if overflow.is_logistic or is_masked_decay or has_opposites(exponents):
+        if overflow.is_logistic or is_masked_decay or overflow.is_hyperbolic:
             yield overflow
         elif not any(exponent.may_be_bounded for exponent in exponents):
             yield overflow._replace(is_decay=all(exponent.is_negated for exponent in exponents))
@@ -42,7 +43,7 @@ def _is_doubtful(kernel: Kernel, overflow: Overflow, exponents: list[Exponent]) 
     exponent = exponent_of(kernel, exponential)
     if not exponent.varies or (exponential.bits == 64 and not (overflow.is_logistic and exponent.may_be_steep)):
         return True
-    if overflow.is_logistic or has_opposites(exponents) or overflow.form in (Form.MASK, Form.UNDERFLOW):
+    if overflow.is_logistic or overflow.is_hyperbolic or overflow.form in (Form.MASK, Form.UNDERFLOW):
         return False
     if _is_a_ratio_of_few(kernel, overflow, exponents):
         return True

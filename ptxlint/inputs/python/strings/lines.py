@@ -22,6 +22,7 @@ from ptxlint.inputs.python.strings.messages import GENERATED
 _TOKEN = re.compile(r"\\[nt]|\b[rfbRFB]{1,2}(?=[\"'])|(\w+|[-+*/<>=!&|;\[#]|\{+|\}+)")
 PLACEHOLDER = re.compile(r"\{\{ ?[\w.]+ ?\}\}|\$?\{[^\s{};][^{};]*\}|\$\w+|%(?:\(\w+\))?[sdif]\b")
 _UNSPLITTABLE = re.compile(r"#|//|/\*|\\$")
+_TRIPLE_QUOTE = re.compile(r"""[rfbRFB]{0,2}(?:"{3}|'{3})""")
 _BREAKS = re.compile(r"""'(?:\\.|[^'\\])'|"(?:\\.|[^"\\])*"|[();{}]""")
 _UNLIKE, _JUMP, _STAY = 2.0, 0.9, 0.3
 _BEAM, _MOST_EQUALS, _MOST_SIMILAR = 12, 200, 4
@@ -150,6 +151,9 @@ def _statements(path: str, text: str, numbers: set[int] | None) -> Iterator[_Sta
             parts = (
                 [line] if _UNSPLITTABLE.search(line) else re.split(r"(?<=;)(?![^(]*\))|(?<=\{)(?=\s)|(?<=\s\})", line)
             )
+            if len(_TRIPLE_QUOTE.findall(line)) == 1:
+                # The Python around a long string would make its first and last line unlike themselves.
+                parts = [side for part in parts for side in _TRIPLE_QUOTE.split(part)]
             for code, placeholders in (PLACEHOLDER.subn(" ", part) for part in parts):
                 if (tokens := _tokens(code)) or placeholders:
                     yield _Statement(path, number, line, tokens, placeholders)

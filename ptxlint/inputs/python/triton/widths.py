@@ -43,6 +43,8 @@ class Index(NamedTuple):
     is_width_known: bool = True
     is_remainder: bool = False
     """True for `pid % heads`, which is an inner coordinate."""
+    table: str = ""
+    """The tensor that it is loaded from."""
 
 
 class Product(NamedTuple):
@@ -106,12 +108,14 @@ def narrow_offsets(
 ) -> list[SeenOffset]:
     accesses: list[Access] = []
     _Body(function, arguments, grid, accesses, depth=0).run()
-    return list(dict.fromkeys(offset for access in accesses for offset in _offsets_in(access, launch)))
+    tables = {index.table for access in accesses for index in access.address.indices if index.table}
+    return list(dict.fromkeys(offset for access in accesses for offset in _offsets_in(access, tables, launch)))
 
 
-def _offsets_in(access: Access, launch: Place | None) -> Iterator[SeenOffset]:
+def _offsets_in(access: Access, tables: set[str], launch: Place | None) -> Iterator[SeenOffset]:
     address = access.address
     tensor = address.tensor or Tensor("")
+    has_rows = tensor.name not in tables
     outermost = min(
         address.products, key=lambda product: (product.size.role == "tile", product.source.is_remainder), default=None
     )
@@ -127,7 +131,7 @@ def _offsets_in(access: Access, launch: Place | None) -> Iterator[SeenOffset]:
                 index.is_width_known,
                 size.role,
                 is_outermost=product is outermost,
-                steps_over_rows=not index.is_remainder and bool(address.axes - product.axes),
+                steps_over_rows=has_rows and not index.is_remainder and bool(address.axes - product.axes),
                 is_stored=access.is_store,
                 largest=product.largest,
                 tensor=tensor.name,
@@ -153,7 +157,7 @@ class _Body:
         self._returned: list[Number] = []
 
     def run(self) -> Number:
-        """Returns what the function does."""
+        """Notes the function's accesses, and gives what it returns."""
         definition = definition_of(self._function)
         self._run(definition.body if definition else [])
         return _either(*self._returned) if self._returned else UNKNOWN
@@ -211,11 +215,13 @@ class _Body:
         self._run(loop.body)
 
     def _counter(self, steps: ast.expr) -> Number:
-        """In its last iteration."""
+        """Returns the loop's counter in its last iteration."""
         if not isinstance(steps, ast.Call) or not last_name(steps.func).endswith("range") or not steps.args:
             return UNKNOWN
         bounds = [self._value(bound) for bound in steps.args]
-        start, stop, step = (constant(0), *bounds, constant(1))[-3:] if len(bounds) == 1 else (*bounds, constant(1))[:3]
+        if len(bounds) == 1:
+            bounds.insert(0, constant(0))
+        start, stop, step, *_ = *bounds, constant(1)
         ends = _combined(lambda end, length: end - length, stop, step)
         return Number(any(bound.is_wide for bound in bounds), ends, start.indices, products=start.products)
 
@@ -327,10 +333,10 @@ class _Body:
         return Number(ends=(0, count - 1) if count else None, indices=(Index(self._place(call), ast.unparse(call)),))
 
     def _loaded(self, call: ast.Call, address: Number) -> Number:
-        bits = address.tensor.item_bits if address.tensor else 0
-        if bits == 0:
+        if address.tensor is None or address.tensor.item_bits == 0:
             return UNKNOWN
-        index = Index(self._place(call), "tl.load(...)", is_loaded=True, is_width_known=bits is not None)
+        name, _, bits = address.tensor
+        index = Index(self._place(call), "tl.load(...)", is_loaded=True, is_width_known=bits is not None, table=name)
         return Number(bits == 64, indices=(index,), axes=address.axes)
 
 
