@@ -296,3 +296,22 @@ def test_a_launch_is_read_in_the_librarys_own_checkout(project):
         SourceModule("__global__ void f() {}").get_function("f")(block=(4, 4, 1))
     """)
     assert [each.block for each in found["f"]] == [(4, 4, 1)]
+
+
+def test_a_string_that_starts_on_the_line_of_its_call_is_not_taken_for_its_twin(project):
+    report = check(r'''
+        import cupy as cp
+
+        TWIN = """
+        extern "C" __global__ void twin(const float* a, float* out, int n) {
+            int i = blockIdx.x * blockDim.x + threadIdx.x;
+            out[i] = a[i * 32] + a[0];  // here
+        }
+        """
+        cp.RawKernel(TWIN, "twin")
+        own_kernel = cp.RawKernel(r"""extern "C" __global__ void own(const float* a, float* out, int n) {
+            int i = blockIdx.x * blockDim.x + threadIdx.x;
+            out[i] += a[i * 32] + a[0];  // here
+        }""", "own", options=("-std=c++17",), backend="nvrtc")
+    ''')
+    assert places(report) == marked("k.py")
