@@ -32,7 +32,9 @@ given, so `2.5` reaches a `float` as the low half of a double, which is 0. No sa
 ## Measured cost
 
 On an H200 a kernel that scales 1,024 values by a `float`, and is passed `2.5`, gets all of them wrong, and
-compute-sanitizer's memcheck reports nothing. With `np.float32(2.5)` all are right.
+compute-sanitizer's memcheck reports nothing. With `np.float32(2.5)` all are right. A `3` or an `np.int32(3)` for a
+`float`, an `np.float32` for a `double` and a `3.0` for an `int` arrive as 0 or as a denormal too. An `np.int16(3)` for
+an `int`, an `np.int32(3)` for a `size_t` and an extra argument did no harm there, which is why they are warnings.
 
 ## Bad
 
@@ -117,8 +119,8 @@ def _diagnoses(kernel: Kernel, call: Call) -> Iterator[Diagnosis]:
         is_count = mismatch.fault in _OF_THE_COUNT
         message, advice = _of_count(kernel, call) if is_count else _of_argument(kernel, call, mismatch)
         label = "the count is wrong" if is_count else f"argument {mismatch.position + 1} does not fit"
-        key = "count" if is_count else f"argument {mismatch.position + 1}"
         passed = mismatch.passed
+        key = "count" if is_count else f"{mismatch.fault.name.lower()}: {passed.dtype} for {mismatch.declared.dtype}"
         assumes = (f"`{passed.spelling}` is the Python float that its annotation says",) if passed.is_annotated else ()
         yield Diagnosis(
             call.frame,
@@ -130,6 +132,7 @@ def _diagnoses(kernel: Kernel, call: Call) -> Iterator[Diagnosis]:
             evidence=(Evidence("note", _evidence(call, mismatch)),),
             assumes=assumes,
             cause=Decision(call.frame, key, message, advice, label),
+            holds_for_any_types=call.convention is Convention.NUMBA,
             harm=_HARMS.get(mismatch.fault, Harm.BREAKS),
         )
 

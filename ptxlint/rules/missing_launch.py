@@ -32,4 +32,5 @@ def calls_without_launch(kernel: Kernel) -> Iterator[Diagnosis]:
                 related=[(None, "the kernel")],
                 evidence=(Evidence("note", f"{raises} when the host calls a kernel with no launch configuration"),),
                 cause=Decision(call.frame, "no launch", _MESSAGE, _ADVICE, _LABEL),
+                holds_for_any_types=True,
             )

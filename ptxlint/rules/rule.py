@@ -138,6 +138,8 @@ class Diagnosis(NamedTuple):
     """See `Finding`."""
     holds_for_any_block: bool = False
     """No other guess at the block is tried, and none is named among its assumptions."""
+    holds_for_any_types: bool = False
+    """The types and constants that were guessed to compile the kernel are not named among its assumptions."""
     depends_on_data: bool = False
     """It rests on invented data, so it goes if a real launch reaches it and `check_run` finds nothing."""
     harm: Harm = Harm.BREAKS

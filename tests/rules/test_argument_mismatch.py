@@ -85,6 +85,13 @@ count(G, B, (i32, i32.sum().item()))
 """)
 
 
+def test_the_same_fault_in_two_arguments_is_one_finding():
+    Path("k.py").write_text(f"{CUPY}between(G, B, (f64, 1, f64))")
+    (finding,) = ptxlint.check("k.py", select="argument-mismatch", cache=False, ptxas="off").findings
+    assert "`int* a`" in finding.message
+    assert "`int* b`" in finding.evidence[-1].text
+
+
 def test_cupys_numbers():
     assert_as_marked(f"""{CUPY}
 single(G, B, (f32, 2.5))  # error: a Python float is passed for `float by`

@@ -28,6 +28,7 @@ def assert_as_marked(files, **options):
     report = ptxlint.check("k.py", select="launch-limit", min_severity="note", cache=False, ptxas="off", **options)
     assert not report.errors
     assert report.kernels
+    assert not any(finding.assumes for finding in report.findings)
     assert {(finding.path, finding.line, finding.severity) for finding in report.findings} == {
         (name, number, "error")
         for name, text in files.items()

@@ -94,6 +94,7 @@ class Findings:
         at = None if isinstance(diagnosis.at, Frame) else diagnosis.at
         ptx_line = at.line if at else kernel.function.line
         labels = [Label(self.place(where).frames[0], text) for where, text in diagnosis.related]
+        guesses = () if diagnosis.holds_for_any_types else context.hints(kernel.function).assumes
         seen = None
         if (observed := diagnosis.observed) is not None:
             seen = SeenLaunch(observed.number, observed.launch.grid, observed.launch.block, observed.test)
@@ -111,7 +112,7 @@ class Findings:
             column=frame.column,
             inlined_at=place.frames[1:],
             ptx_line=ptx_line,
-            assumes=(*diagnosis.assumes, *context.hints(kernel.function).assumes),
+            assumes=(*diagnosis.assumes, *guesses),
             label=diagnosis.label,
             related=tuple(dict.fromkeys(label for label in labels if label.frame[:2] != frame[:2])),
             evidence=(*self._race(diagnosis), *diagnosis.evidence),
