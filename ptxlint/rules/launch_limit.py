@@ -13,10 +13,10 @@
 - More dynamic shared memory than the program opted in to, an opt-in that comes after the launch or is for another
   instance of a template, and one that the kernel's static arrays leave no room for.
 - A problem's size that goes into the block, the grid's y or z, or dynamic shared memory with nothing to clamp it. A
-  size counts as the problem's if it comes from outside the file, and the kernel is given it too or it sizes a buffer
-  or a tensor. One that is named like a setting, as `threads` is, is at most a note, and a block size that the grid is
-  divided by is left alone. A `min`, a test, an assertion, a mask or a narrow type clamps a size, and rounding it up
-  does not.
+  size counts as the problem's if it comes from outside the file, and the kernel is given it too, a tensor has it as
+  its size, or a Numba kernel reads the size of the array that it sizes. One that only sizes a buffer, or is named like
+  a setting, as `threads` is, is at most a note, and a block size that the grid is divided by is left alone. A `min`, a
+  test, an assertion, a mask or a narrow type clamps a size, and rounding it up does not.
 
 It is an error where the launch is written in the source and fails on every GPU. It is a warning where the block comes
 from `--block` or the configuration, and where the limit depends on the architecture or on the build, as registers do.

@@ -293,3 +293,21 @@ def test_oversized_shared_memory_takes_sm_107_and_its_own_attribute(tmp_path, at
     nvcc = list(tool_candidates("nvcc"))[-1]
     report = ptxlint.check([tmp_path / "k.cu"], nvcc=nvcc, arch=arch, select=["launch-limit"], jobs=1)
     assert (report.errors, [finding.severity for finding in report.findings]) == ([], expected)
+
+
+ONE_BLOCK_A_ROW = """import sys
+from numba import cuda
+@cuda.jit("void(float32[:, ::1])")
+def clear(a):
+    if cuda.blockIdx.x < len(a) and cuda.threadIdx.x < {length}:
+        a[cuda.blockIdx.x, cuda.threadIdx.x] = 0
+width = int(sys.argv[1])
+clear[4, width](cuda.device_array((4, width), "float32"))
+"""
+
+
+@pytest.mark.parametrize(("length", "expected"), [("cuda.blockDim.x", "note"), ("a.shape[1]", "warning")])
+def test_a_block_that_sizes_an_array_is_the_problems_size_if_the_kernel_reads_it(tmp_path, length, expected):
+    (tmp_path / "k.py").write_text(ONE_BLOCK_A_ROW.format(length=length))
+    report = ptxlint.check([tmp_path / "k.py"], select=["launch-limit"], min_severity="note", jobs=1)
+    assert [finding.severity for finding in report.findings] == [expected]

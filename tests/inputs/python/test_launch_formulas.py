@@ -60,7 +60,7 @@ def plain(formula):
         ("k[1, a.shape](a)", Size("a.shape[0]")),
         ("rows, columns = a.shape\nk[rows, columns](a)", Size("columns")),
         ("k[1, n](a, n)", Size("n")),
-        ("k[1, n](cuda.device_array(n))", Size("n")),
+        ("k[1, n](cuda.device_array(n))", Size("n", may_be_chosen=True)),
         ("k[1, len(a) // 2](a)", Size("len(a)", 2)),
         ("k[1, (len(a) + 31) // 32 * 32](a)", Size("len(a)")),
         ("k[1, max(32, len(a))](a)", Size("len(a)")),

@@ -1,8 +1,8 @@
 """Finds the problem's sizes that reach a launch's block, grid or shared memory with nothing to clamp them.
 
 An input may as well be a block size that the caller chooses. It is taken for a problem's size by what else the host
-does with it: the kernel is given it too, or it is the size of a buffer, a tensor or a vector. Its name can only cast
-doubt on that, since `blocks * threads` sizes a buffer just as `rows * columns` does.
+does with it: the kernel is given it too, or a tensor or a vector has it as its size. Its name can only cast doubt on
+that.
 """
 
 import re
@@ -25,7 +25,7 @@ _NAMES_A_SETTING = re.compile(r"(?i)thread|thds|tpb|warp|bl(?:oc)?k(?!s)|tile(?!
 class _Meaning(Enum):
     PROBLEM_SIZE = auto()
     EITHER = auto()
-    """It is named like a setting of the launch, or the kernel is given only a multiple of it."""
+    """It is named like a setting; or it only sizes a buffer, as a chosen block does where each thread has a cell."""
     CHOICE = auto()
 
 
@@ -76,8 +76,8 @@ class _Sizes:
         passed = [other for other in self._passed if own.intersection(other.inputs)]
         # A multiple may be `blocks * threads`, which looks just like `rows * columns`.
         is_passed_itself = any(own.issuperset(other.inputs) and other.scale <= 1 for other in passed)
-        if not (is_passed_itself or Role.SIZES_ALLOCATION in roles):
-            return _Meaning.EITHER if passed else _Meaning.CHOICE
+        if not is_passed_itself:
+            return _Meaning.EITHER if passed or Role.SIZES_ALLOCATION in roles else _Meaning.CHOICE
         names = (source.name or _name(source, self._site.variables) for source in own)
         return _Meaning.EITHER if all(map(_NAMES_A_SETTING.search, names)) else _Meaning.PROBLEM_SIZE
 

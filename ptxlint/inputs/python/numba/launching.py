@@ -14,6 +14,7 @@ from ..signature.arguments import Argument, annotated
 from ..signature.certain import CertainTracer
 from ..signature.control import is_meant_to_fail
 from ..signature.facts import Facts
+from ..signature.formulas import unknowns
 from ..signature.functions import definition_of, outer_names, outer_value, parameter_names
 from ..signature.launches import (
     Constant,
@@ -59,6 +60,7 @@ class Launches:
             homes = [outer for traced in launch.kernels for outer in lineage(traced.scope)]
             constants = [constant for function in functions for constant in _constants(function, homes)]
             seen = read_launch(launch, self._project, constants)
+            seen = [_with_measured_sizes(each, kernel.function) for each in seen]
             calls.append(Call(tuple(arguments), tuple(self._with_opt_in(each, kernel) for each in seen)))
         return calls or [Call(declared)]
 
@@ -117,6 +119,37 @@ class Launches:
 def _is_bare_kernel(site: Site) -> bool:
     """Another decorator than `cuda.jit` may make a function that launches the kernel, or adds arguments."""
     return site.kind is Kind.KERNEL and len(getattr(site.node, "decorator_list", ())) <= 1
+
+
+def _with_measured_sizes(launch: SeenLaunch, function: FunctionType) -> SeenLaunch:
+    """A size that the kernel reads from an array is as good as passed. One written for any block reads `blockDim`."""
+    extents = [
+        extent
+        for position, axis in _measured_axes(function)
+        for sizes in launch.host_sizes
+        for shape in sizes.shapes[position : position + 1]
+        for own_axis, extent in enumerate(shape or ())
+        if axis in (None, own_axis)
+    ]
+    names = {name.partition("#")[0] for name in unknowns(extents)}
+    sizes = (
+        size._replace(may_be_chosen=False) if size and size.name in names else size for size in launch.unclamped_block
+    )
+    return launch._replace(unclamped_block=tuple(sizes))
+
+
+def _measured_axes(function: FunctionType) -> Iterator[tuple[int, int | None]]:
+    """Yields the position of each parameter whose size the kernel reads, with the axis, or None for all."""
+    definition, names = definition_of(function), parameter_names(function)
+    for node in ast.walk(definition) if definition else ():
+        match node:
+            case ast.Subscript(ast.Attribute(ast.Name(name), "shape"), ast.Constant(int(axis))) if name in names:
+                yield names.index(name), axis
+            case ast.Call(ast.Name("len"), [ast.Name(name)]) if name in names:
+                yield names.index(name), 0
+            case ast.Attribute(ast.Name(name), "size") | ast.Assign(_, ast.Attribute(ast.Name(name), "shape")):
+                if name in names:
+                    yield names.index(name), None
 
 
 def _constants(function: FunctionType, homes: list[Scope]) -> Iterator[Constant]:

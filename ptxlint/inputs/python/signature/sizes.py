@@ -137,7 +137,7 @@ class _Growth:
     def __init__(self, formulas: Formulas, sizes: SeenSizes, conditions: Sequence[Formula]) -> None:
         self._leaves = formulas.leaves
         self._passed = unknowns([*sizes.arguments, *_buffer_sizes(sizes)])
-        self._sizes_themselves = {*sizes.arguments, *unknowns(_buffer_sizes(sizes))}
+        self._scalars = sizes.arguments
         quotients = (part for axis in sizes.grid for part in parts(axis) if isinstance(part, tuple))
         self._divisors = unknowns(part[2] for part in quotients if part[0] in ("floordiv", "truediv"))
         self._tested = unknowns(conditions)
@@ -155,8 +155,8 @@ class _Growth:
     def of(self, formula: Formula) -> SeenUnclamped | None:
         match formula:
             case str(name) if self._is_unbounded_size(name):
-                # A multiple that is passed may be `blocks * threads`, which looks just like `rows * columns`.
-                is_size = self._leaves[name].is_extent or name in self._sizes_themselves
+                # A buffer may have `blocks * threads` elements, which looks just like `rows * columns`.
+                is_size = self._leaves[name].is_extent or name in self._scalars
                 return SeenUnclamped(name.partition("#")[0], may_be_chosen=not is_size)
             case ("int" | "ceil" | "floor" | "next_power_of_2", inner):
                 return self.of(inner)
