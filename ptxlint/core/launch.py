@@ -78,6 +78,8 @@ class Unclamped(NamedTuple):
     """What the launch can ask for at the most, where a clamp or a narrow type leaves it over CUDA's limit."""
     may_be_chosen: bool = False
     """True if little shows it to be a problem's size, and not a size that the caller picks to suit the GPU."""
+    by_default: int | None = None
+    """What the launch asks for where the program takes its own defaults for its inputs."""
 
 
 UnclampedExtent = tuple[Unclamped | None, Unclamped | None, Unclamped | None]

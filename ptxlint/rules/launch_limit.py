@@ -21,8 +21,9 @@
 It is an error where the launch is written in the source and fails on every GPU. It is a warning where the block comes
 from `--block` or the configuration, and where the limit depends on the architecture or on the build, as registers do.
 An unclamped size is a warning in the block. Elsewhere it is a note, since most such sizes count batches, heads or tiles
-and stay far below the limit. Under `ptxlint run` each launch that a GPU would refuse is an error, and fails as it would
-there.
+and stay far below the limit; but it is a warning wherever a C++ program's own default for the size is too large, as in
+`argc > 1 ? atoi(argv[1]) : 70000`. Under `ptxlint run` each launch that a GPU would refuse is an error, and fails as
+it would there.
 
 ## Why it matters
 

@@ -88,6 +88,8 @@ def _too_large(launch: Launch, risk: Risk) -> Diagnosis:
     evidence = [f"no `min`, test or assertion in the host code keeps `{name}` to {risk.largest:,}"]
     if most is not None and most < _WORTH_NAMING:
         evidence = [f"the host code lets {subject} reach {most:,}"]
+    if risk.fails_by_default:
+        evidence.append(f"the program's own default makes `{name}` too large")
     if any(launch.block) and any(launch.grid) and "?" in (shape := launch_text(launch)):
         evidence.append(shape)
     return Diagnosis(
@@ -107,7 +109,7 @@ def _confidence(risk: Risk) -> Confidence:
     """Ordinary problems outgrow a block. Most that are put on the grid's y or z, or in shared memory, stay small."""
     is_block = risk.limit in (Limit.BLOCK_THREADS, Limit.LAUNCH_BOUNDS, Limit.BLOCK_DEPTH)
     is_problem_size = not all(size.may_be_chosen for size in risk.sizes)
-    return Confidence.LIKELY if is_block and is_problem_size else Confidence.POSSIBLE
+    return Confidence.LIKELY if (is_block and is_problem_size) or risk.fails_by_default else Confidence.POSSIBLE
 
 
 def _is_swapped(launch: Launch, risk: Risk) -> bool:

@@ -154,7 +154,8 @@ def test_what_shows_a_problems_size(body, parameters, expected):
 )
 def test_a_size_from_the_programs_input_has_the_launching_functions_name(reading):
     (launch,) = launches("void go(int rows) { k<<<dim3(1, rows), rows>>>(rows, 0); }" + in_main(f"{reading} go(n);"))
-    assert (launch.unclamped_block[0], launch.unclamped_grid[1]) == (Unclamped("rows"), Unclamped("rows"))
+    expected = Unclamped("rows", by_default=64 if "64" in reading else None)
+    assert (launch.unclamped_block[0], launch.unclamped_grid[1]) == (expected, expected)
 
 
 @pytest.mark.parametrize(
@@ -264,3 +265,17 @@ def test_an_opt_in_is_for_one_instance_of_a_template():
 )
 def test_an_opt_in_of_a_run_time_amount(allowed, asked, exceeds):
     assert only(f"{opting(allowed)} k<<<1, 1, {asked}>>>(0, 0);").exceeds_opt_in == exceeds
+
+
+@pytest.mark.parametrize(
+    ("reading", "expected"),
+    [
+        ("int n = argc > 1 ? atoi(argv[1]) : 1026;", 1024),
+        ("int n = 2000; if (argc > 1) n = atoi(argv[1]);", 1998),
+        ("int n = atoi(argv[1]);", None),
+        ("int n = (argc > 1 ? atoi(argv[1]) : 2000) * atoi(argv[2]);", None),
+    ],
+)
+def test_what_a_launch_asks_for_by_default(reading, expected):
+    (launch,) = launches(in_main(f"{reading} k<<<1, n - 2>>>(n, 0);"))
+    assert launch.unclamped_block[0].by_default == expected

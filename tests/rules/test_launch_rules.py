@@ -79,12 +79,21 @@ CASES = {
             "note", block=OPEN, unclamped_block=(N._replace(may_be_chosen=True), None, None)
         ),
         "rows along y": case("note", grid=(1, None, 1), unclamped_grid=(None, N, None)),
+        "rows that fit by default": case(
+            "note", grid=(1, None, 1), unclamped_grid=(None, N._replace(by_default=65535), None)
+        ),
+        "too many rows by default": case(
+            "warning", grid=(1, None, 1), unclamped_grid=(None, N._replace(by_default=65536), None)
+        ),
         "shared memory that grows": case("note", unclamped_shared=N, may_opt_in=False),
         "shared memory that outgrows the opt-in": case("note", unclamped_shared=N, opted_in_bytes=64 * KB),
         "just the opt-in, and static arrays": case("", USES_TILE, shared_bytes=96 * KB, opted_in_bytes=96 * KB),
         "the largest opt-in": case("", shared_bytes=96 * KB, opted_in_bytes=227 * KB),
         "a small opt-in that need not be made": case("", shared_bytes=32 * KB, opted_in_bytes=16 * KB),
         "a problem's size under a stated block": case("", unclamped_block=(N, None, None)),
+        "many rows by default along x": case(
+            "", grid=OPEN, unclamped_grid=(N._replace(by_default=1 << 20), None, None)
+        ),
         "rows along x": case("", grid=OPEN, unclamped_grid=(N, None, None)),
         "tiles too large for an int to outgrow": case(
             "", grid=(1, None, 1), unclamped_grid=(None, Unclamped("n", 1 << 16), None)

@@ -52,9 +52,18 @@ class Risk(NamedTuple):
     limit: Limit
     sizes: tuple[Unclamped, ...]
     allowed: int
-    largest: int
-    """The largest product of the sizes that fits, give or take a rounding."""
+    room: int
+    """What the launch's constants and the kernel's static arrays leave of `allowed`."""
     axis: str = ""
+
+    @property
+    def largest(self) -> int:
+        """The largest product of the sizes that fits, give or take a rounding."""
+        return self.room * prod(size.divisor for size in self.sizes) // prod(size.factor for size in self.sizes)
+
+    @property
+    def fails_by_default(self) -> bool:
+        return prod(size.by_default or 0 for size in self.sizes) > self.room
 
 
 def risks(kernel: Kernel, launch: Launch) -> Iterator[Risk]:
@@ -64,13 +73,14 @@ def risks(kernel: Kernel, launch: Launch) -> Iterator[Risk]:
         allowed = min(MAX_BLOCK_THREADS, prod(kernel.function.directives.get("maxntid", (MAX_BLOCK_THREADS,))))
         room = allowed // max(1, prod(filter(None, launch.block)))
         if sizes == launch.unclamped_block[2:] and not any(launch.unclamped_block[:2]) and room > MAX_BLOCK_SHAPE[2]:
-            yield Risk(Limit.BLOCK_DEPTH, sizes, MAX_BLOCK_SHAPE[2], _largest(sizes, MAX_BLOCK_SHAPE[2]))
+            yield Risk(Limit.BLOCK_DEPTH, sizes, MAX_BLOCK_SHAPE[2], MAX_BLOCK_SHAPE[2])
         else:
             limit = Limit.BLOCK_THREADS if allowed == MAX_BLOCK_THREADS else Limit.LAUNCH_BOUNDS
-            yield Risk(limit, sizes, allowed, _largest(sizes, room))
+            yield Risk(limit, sizes, allowed, room)
     for axis, size, own, most in zip("xyz", launch.unclamped_grid, launch.grid, MAX_GRID, strict=True):
-        if size and own is None and axis != "x" and _largest((size,), most) < _LARGEST_INT:
-            yield Risk(Limit.GRID, (size,), most, _largest((size,), most), axis)
+        risk = Risk(Limit.GRID, (size,), most, most, axis) if size and own is None and axis != "x" else None
+        if risk and risk.largest < _LARGEST_INT:
+            yield risk
     if (size := launch.unclamped_shared) and launch.shared_bytes is None:
         if launch.opted_in_bytes is not None:
             limit, allowed = Limit.SHARED_OVER_OPT_IN, launch.opted_in_bytes
@@ -81,11 +91,7 @@ def risks(kernel: Kernel, launch: Launch) -> Iterator[Risk]:
         else:
             return
         if room > 0 and (size.most is None or size.most > room):
-            yield Risk(limit, (size,), allowed, _largest((size,), room))
-
-
-def _largest(sizes: tuple[Unclamped, ...], room: int) -> int:
-    return room * prod(size.divisor for size in sizes) // prod(size.factor for size in sizes)
+            yield Risk(limit, (size,), allowed, room)
 
 
 def excesses(kernel: Kernel, launch: Launch) -> Iterator[Excess]:

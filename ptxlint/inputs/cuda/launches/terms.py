@@ -47,6 +47,8 @@ class Unknown:
     """It may be as large as any of these."""
     most: int | None = None
     """The largest that its type holds, if that is narrow."""
+    default: int | None = None
+    """The constant that it is where the program is given no input for it."""
     roles: set[Role] = field(default_factory=set)
     limits: dict["Fact", Fraction] = field(default_factory=dict)
     """Of an input: the bound that each comparison met so far may put on it, by the outcome that puts none.
@@ -139,15 +141,18 @@ def chosen(fact: Fact | None, one: Term | None, other: Term | None) -> Term | No
     """Returns the term of a value that is `one` where the fact holds, and `other` elsewhere."""
     if one == other:
         return one
-    if fact is None or one is None or other is None or _is_default(fact, one, other) or _is_default(fact, other, one):
+    for constant, given in ((one, other), (other, one)):
+        if fact and isinstance(constant, int) and given is not None and _is_optional(fact, given):
+            return Unknown(follows=(given, constant), default=constant)
+    if fact is None or one is None or other is None:
         either = tuple(term for term in (one, other) if term is not None)
         return Unknown(follows=either) if any(unknowns(*either)) and not any(map(is_fraction, either)) else None
     return operation("if", fact.test, one, other) if fact.outcome else operation("if", fact.test, other, one)
 
 
-def _is_default(fact: Fact, constant: Term, given: Term) -> bool:
-    """True for `argc > 1 ? atoi(argv[1]) : 64`, which may be any number."""
-    return isinstance(constant, int) and is_input(given) and given not in list(unknowns(fact.test))
+def _is_optional(fact: Fact, given: Term) -> bool:
+    """True for the input of `argc > 1 ? atoi(argv[1]) : 64`, which may be any number."""
+    return is_input(given) and given not in list(unknowns(fact.test))
 
 
 def merged(one: Path, other: Path) -> tuple[Path, Fact | None]:

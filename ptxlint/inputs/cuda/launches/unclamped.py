@@ -12,11 +12,13 @@ from fractions import Fraction
 from math import prod
 
 from ptxlint.core.block import MAX_BLOCK_SHAPE, MAX_BLOCK_THREADS
+from ptxlint.core.formulas import evaluate
 from ptxlint.core.gpu import DEFAULT_SHARED_BYTES, MAX_GRID
 from ptxlint.core.launch import Launch, Unclamped
+from ptxlint.inputs.cuda.launches.formulas import Writer
 from ptxlint.inputs.cuda.launches.growth import Growth, growths, unclamped
 from ptxlint.inputs.cuda.launches.sites import Site
-from ptxlint.inputs.cuda.launches.terms import Operation, Role, Term, Unknown, inputs, sources
+from ptxlint.inputs.cuda.launches.terms import Operation, Role, Term, Unknown, inputs, sources, unknowns
 from ptxlint.inputs.cuda.launches.values import Number, Record, Value, member, term_of
 
 _NAMES_A_SETTING = re.compile(r"(?i)thread|thds|tpb|warp|bl(?:oc)?k(?!s)|tile(?!s)|(?:group|local|wg)_?size")
@@ -59,12 +61,12 @@ class _Sizes:
 
     def _any_size(self, term: Term | None, limit: int) -> Unclamped | None:
         found = unclamped(term, self._site.path, limit)
-        return self._described(found[0], self._meaning(found[0])) if found else None
+        return self._described(term, found[0], self._meaning(found[0])) if found else None
 
     def _problem_size(self, term: Term | None, limit: int) -> Unclamped | None:
         meanings = [(growth, self._meaning(growth)) for growth in unclamped(term, self._site.path, limit)]
         sizes = [pair for pair in meanings if pair[1] is not _Meaning.CHOICE]
-        return self._described(*min(sizes, key=lambda pair: pair[1].value)) if sizes else None
+        return self._described(term, *min(sizes, key=lambda pair: pair[1].value)) if sizes else None
 
     def _meaning(self, growth: Growth) -> _Meaning:
         own = set(growth.inputs)
@@ -98,7 +100,7 @@ class _Sizes:
                 return passed.issuperset(inputs(columns)) and passed.isdisjoint(inputs(elements))
         return False
 
-    def _described(self, growth: Growth, meaning: _Meaning) -> Unclamped:
+    def _described(self, term: Term | None, growth: Growth, meaning: _Meaning) -> Unclamped:
         scale = growth.scale.limit_denominator(1 << 24)
         return Unclamped(
             " * ".join(_name(source, self._site.variables) for source in growth.inputs),
@@ -106,7 +108,17 @@ class _Sizes:
             factor=scale.numerator or 1,
             most=None if growth.most is None else int(growth.most),
             may_be_chosen=meaning is not _Meaning.PROBLEM_SIZE,
+            by_default=_by_default(term),
         )
+
+
+def _by_default(term: Term | None) -> int | None:
+    if term is None or any(unknown.default is None for unknown in unknowns(term)):
+        return None
+    writer = Writer({})
+    defaults = {str(writer.formula(unknown)): unknown.default or 0 for unknown in unknowns(term)}
+    number = evaluate(writer.formula(term), defaults)
+    return None if number is None else int(number)
 
 
 def _numbers_in(argument: Value) -> Iterator[Term | None]:
