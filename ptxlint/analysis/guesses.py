@@ -14,6 +14,7 @@ from ptxlint.analysis.cases.case import invented_sources
 from ptxlint.analysis.cases.loops import has_invented_address
 from ptxlint.analysis.faults.shape_errors import shape_errors
 from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.leads import far_block
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.proofs.protocols import uses_shared_memory
 from ptxlint.analysis.trials import Trial, Trials
@@ -87,7 +88,7 @@ def _shape_error(launched: Launched) -> _ShapeError:
     if not launched.kernel.once(uses_shared_memory):
         return _ShapeError.NONE
     try:
-        trial = launched.once(Trials).typical
+        trial = _using_shared_memory(launched)
     except LimitError:
         # The rules that need an execution report this. The others can do with any block.
         return _ShapeError.NONE
@@ -99,6 +100,14 @@ def _shape_error(launched: Launched) -> _ShapeError:
     if not _reaches_shared_memory(trial) or any(_is_due_to_the_block(launched, use.access) for use in errors.unwritten):
         return _ShapeError.UNWRITTEN
     return _ShapeError.GUARDED if overruns else _ShapeError.NONE
+
+
+def _using_shared_memory(launched: Launched) -> Trial:
+    """Returns the typical trial, or else a far block's: a stencil's first row may return before it uses any."""
+    typical = launched.once(Trials).typical
+    if _reaches_shared_memory(typical):
+        return typical
+    return far_block(typical) or typical
 
 
 def _reaches_shared_memory(trial: Trial) -> bool:

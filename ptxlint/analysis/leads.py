@@ -86,6 +86,16 @@ def typical_and_led(launched: Launched) -> list[Trial]:
     return [launched.once(Trials).typical, *(lead.trial for lead in launched.once(find_leads))]
 
 
+def far_block(typical: Trial) -> Trial | None:
+    """Runs the block that leads to the most unreached code, if moving the block is the likeliest way there."""
+    reach = Reach(typical.kernel)
+    reach.add(typical.has_reached)
+    case = next((case for frontier in reach.frontiers()[:1] for case in _proposals(frontier, typical)), None)
+    if case is None or case.pins or not case.blocks:
+        return None
+    return typical.launched.once(Trials).of(case._replace(is_counted=False))
+
+
 def _may_be_crossed(launched: Launched, frontier: Frontier) -> bool:
     """False if the code and the launch decide the branch, so that its other side is dead."""
     sources = launched.kernel.dependence.of(frontier.branch.condition)
@@ -131,9 +141,13 @@ def _name_unreached_work(launched: Launched, reach: Reach) -> None:
 
 
 def _cases_across(frontier: Frontier, start: Trial) -> Iterator[Case]:
+    return (case for case in _proposals(frontier, start) if not start.launched.once(Trials).has_run(case))
+
+
+def _proposals(frontier: Frontier, start: Trial) -> Iterator[Case]:
     steering = Steering(start.launched, start.case, start.numbers, start.probes)
-    cases = steering.cases(frontier.branch.condition, frontier.side == 0) if frontier.branch.condition else ()
-    return (case for case in cases if not start.launched.once(Trials).has_run(case))
+    if frontier.branch.condition:
+        yield from steering.cases(frontier.branch.condition, frontier.side == 0)
 
 
 def _cause(kernel: Kernel, frontier: Frontier, start: Trial, after: Case) -> Cause:

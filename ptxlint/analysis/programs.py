@@ -72,7 +72,7 @@ class Program:
         preloaded: bytes = b"",
     ) -> Execution:
         """`bounds` has each loop's most iterations. The device keeps what the case wrote, until the next."""
-        grid, blocks = grid_of(launched), blocks_of(launched, case)
+        grid, blocks = grid_of(launched, case), blocks_of(launched, case)
         controls = Controls(
             blocks=[block_number(block, grid) for block in blocks],
             sources={site: sources for load, sources in inputs.sources.items() for site in self._of(load.instruction)},

@@ -35,7 +35,7 @@ class Trial(Run):
         self, launched: Launched, case: Case, inputs: Inputs, execution: Execution, bounds: Mapping[BoundedLoop, int]
     ) -> None:
         launch = launched.launch._replace(
-            block=launched.shape, grid=grid_of(launched), shared_bytes=shared_bytes_of(launched)
+            block=launched.shape, grid=grid_of(launched, case), shared_bytes=shared_bytes_of(launched)
         )
         observed = Observed(launch, inputs.parameters, tuple(inputs.pointers), 0, execution=execution)
         super().__init__(launched.kernel, observed, launched)

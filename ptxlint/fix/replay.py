@@ -85,8 +85,8 @@ class Replay:
     def second(self, first: Execution) -> Execution:
         """Runs the new kernel on the inputs that the old one had."""
         old, program, exchanged = first.trial.launched, self._new_program, self._exchanged
-        shape = exchanged(old.shape)
-        launched = Launched(self._new, old.launch._replace(block=shape, grid=exchanged(grid_of(old))), shape)
+        shape, grid = exchanged(old.shape), exchanged(grid_of(old, first.trial.case))
+        launched = Launched(self._new, old.launch._replace(block=shape, grid=grid), shape)
         blocks = tuple(map(exchanged, first.trial.case.blocks))
         case = first.trial.case._replace(pins=(), blocks=blocks, effort=_SECOND_EFFORT)
         inputs = Inputs(launched, case, program.reserve)

@@ -58,6 +58,27 @@ def test_a_loaded_index_fits_the_array_that_it_is_for():
     assert 32 <= max(operand(body, "mad.lo.s32", before=".shared .b32 s[64];")) < 64
 
 
+@pytest.mark.parametrize("dividend", ["mov.u32 %r1, %n;", "add.s32 %r3, %n, %m; add.s32 %r1, %r3, -1;"])
+@pytest.mark.parametrize(("sizing", "quotient"), [(Sizing.LARGE, 64), (Sizing.SMALL, 16), (Sizing.RAGGED, 1)])
+def test_a_quotient_of_sizes_is_a_size(dividend, sizing, quotient):
+    assert operand(f"{dividend} div.s32 %r2, %r1, %m; neg.s32 %r4, %r2;", "neg.s32", case=Case(sizing))[0] == quotient
+
+
+def test_a_size_that_is_divided_by_a_product_still_fits_32_bits():
+    body = "mul.lo.s32 %r1, %m, %m; div.s32 %r2, %n, %r1; neg.s32 %r4, %r2;"
+    assert 2 <= operand(body, "neg.s32")[0] <= 16
+
+
+def test_a_dividend_that_the_launch_gives_is_kept():
+    launch = Launch((256, 1, 1), arguments=(None, None, None, 12, 4))
+    assert operand("div.s32 %r2, %n, %m; neg.s32 %r4, %r2;", "neg.s32", launch=launch)[0] == 3
+
+
+def test_a_parameter_that_picks_from_a_table_stays_within_it():
+    body = "mov.u64 %rd1, table; mad.wide.s32 %rd2, %n, 4, %rd1; ld.const.u32 %r1, [%rd2+8]; neg.s32 %r2, %n;"
+    assert operand(body, "neg.s32", before=".const .b32 table[10];")[0] == 7
+
+
 def test_a_loaded_pointer_leads_to_memory():
     body = "mad.wide.u32 %rd1, %t, 8, %a; ld.global.u64 %rd2, [%rd1]; ld.global.f32 %f1, [%rd2+4]; neg.f32 %f2, %f1;"
     assert are_plausible(floats(operand(body, "neg.f32")))

@@ -4,11 +4,12 @@ import pytest
 
 from ptxlint.analysis.cases.case import Case, Sizing
 from ptxlint.analysis.cases.loops import Purpose
+from ptxlint.analysis.guesses import Guesses
 from ptxlint.analysis.leads import Cause, find_leads, unreached_cooperation
 from ptxlint.analysis.searches.variables import overruns_of_variables
 from ptxlint.analysis.trials import Trials
 from ptxlint.core.launch import Launch
-from tests.support import launched
+from tests.support import kernel, launched
 
 SHARED = ".shared .b32 s[1024];"
 LOAD = "mad.wide.u32 %rd1, %t, 4, %a; ld.global.u32 %r1, [%rd1]; ld.global.f32 %f1, [%rd1+65536];"
@@ -144,6 +145,50 @@ def test_a_comparison_leads_to_the_code_behind_it(test, cause):
 def test_one_lead_starts_from_another():
     trials = trials_of("setp.ne.s32 %p2, %n, 1;\n@%p2 bra END;\n" + behind("setp.eq.s32 %p1, %m, 2;"))
     assert sorted(pin.number for pin in trials.typical.launched.once(find_leads)[-1].trial.case.pins) == [1, 2]
+
+
+ROW = "div.s32 %r2, %i, %n;\nsetp.ne.s32 %p1, %r2, 0;"
+ROW_AND_PLANE = """div.s32 %r2, %i, %n; rem.s32 %r3, %r2, %m; mul.lo.s32 %r4, %n, %m; div.s32 %r5, %i, %r4;
+    setp.ge.s32 %p2, %r3, 2;
+    setp.ge.s32 %p3, %r5, 2;
+    and.pred %p1, %p2, %p3;"""
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        ROW,
+        ROW_AND_PLANE,
+        "mul.hi.u32 %r2, %i, 274877907; shr.u32 %r3, %r2, 8;\nsetp.ne.s32 %p1, %r3, 0;",
+        "mul.wide.u32 %rd1, %i, -776530087; shr.u64 %rd2, %rd1, 45;\nsetp.ne.s64 %p1, %rd2, 0;",
+    ],
+)
+def test_a_far_block_leads_past_the_first_row_of_a_flat_index(test):
+    (lead,) = launched(behind(test), before=SHARED).once(find_leads)
+    ((block, _, _),) = lead.trial.case.blocks
+    assert not lead.trial.case.pins
+    assert 6 <= block < lead.trial.launch.grid[0] - 1
+
+
+@pytest.mark.parametrize(("blocks", "leads"), [(64, 1), (8, 0)])
+def test_a_known_grid_does_not_grow_for_a_lead(blocks, leads):
+    test = "div.s32 %r2, %i, %n;\nsetp.eq.s32 %p1, %r2, 1;"
+    launch = Launch((256, 1, 1), (blocks, 1, 1), arguments=(None, None, None, 4096))
+    assert len(launched(behind(test), launch=launch, before=SHARED).once(find_leads)) == leads
+
+
+def test_no_lead_is_so_far_that_the_index_wraps():
+    assert launched(behind("setp.gt.u32 %p1, %i, 2147483647;"), before=SHARED).once(find_leads) == []
+
+
+def test_a_guessed_block_must_fit_the_shared_memory_that_only_a_far_block_uses():
+    assert Guesses(kernel(behind(ROW), before=".shared .b32 s[128];"), Launch()).first.shape == (128, 1, 1)
+
+
+def test_a_block_that_is_only_tried_names_no_skipped_code():
+    subject = kernel(behind("mul.lo.s32 %r2, %n, %n; xor.b32 %r3, %r2, %n;\nsetp.eq.s32 %p1, %r3, 3;"), before=SHARED)
+    assert Guesses(subject, Launch()).first.shape == (256, 1, 1)
+    assert not subject.left_out
 
 
 def test_shared_memory_that_no_case_reaches_is_named():

@@ -16,13 +16,13 @@ import numpy as np
 
 from ptxlint.analysis.cases.case import Case, Pin, is_invented
 from ptxlint.analysis.cases.conditions import ways_to
-from ptxlint.analysis.cases.grids import grid_of
+from ptxlint.analysis.cases.grids import blocks_of, can_hold, grid_of
 from ptxlint.analysis.cases.inputs import Reads
 from ptxlint.analysis.ir.values import Value, inside, is_arithmetic, whole
 from ptxlint.analysis.ir.walk import data_of, walk
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.memory.dependence import ON_CHIP
-from ptxlint.core.block import index_of
+from ptxlint.core.block import BlockShape, index_of
 from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.execute.results import Probe
 from ptxlint.ptx.integers import MIRRORED_COMPARISONS, OPPOSITE_COMPARISONS, as_signed
@@ -81,9 +81,16 @@ class Steering:
         pins = sorted((pin for change in changes for pin in change.pins), key=lambda pin: -pin.number)
         return case._replace(
             pins=tuple({pin.value: pin for pin in (*case.pins, *pins)}.values()),
-            blocks=next((change.blocks for change in changes if change.blocks), case.blocks),
+            blocks=self._merged_block([block for change in changes for block in change.blocks]) or case.blocks,
             real_scale=next((change.real_scale for change in changes if change.real_scale != 1), case.real_scale),
         )
+
+    def _merged_block(self, blocks: list[BlockShape]) -> tuple[BlockShape, ...]:
+        """The moves add up, since a flat index must pass a plane and then a row to meet `z > 0 && y > 0`."""
+        start = blocks_of(self._launched, self._case)[-1]
+        x, y, z = (index + sum({block[axis] - index for block in blocks}) for axis, index in enumerate(start))
+        is_in_grid = all(can_hold(self._launched, axis, index) for axis, index in enumerate((x, y, z)))
+        return ((x, y, z),) if blocks and is_in_grid else tuple(blocks[:1])
 
     def _changes(self, test: Value, holds: bool) -> Iterator[Case]:
         """Yields cases that have only the one field that is to change."""
@@ -127,11 +134,11 @@ class Steering:
         return None
 
     def _other_block(self, goal: _Goal, register: Value, line: _Line) -> Case | None:
-        grid, axis = grid_of(self._launched), "xyz".find(register.name[-1])
+        grid, axis = grid_of(self._launched, self._case), "xyz".find(register.name[-1])
         index = list(index_of(goal.block, grid))
         moved = _moved(index[axis], goal, line, _target(goal, with_room=False))
         index[axis] = grid[axis] - 1 if moved is None else int(moved)
-        return Case(blocks=((index[0], index[1], index[2]),)) if 0 <= index[axis] < grid[axis] else None
+        return Case(blocks=((index[0], index[1], index[2]),)) if can_hold(self._launched, axis, index[axis]) else None
 
     def _inputs(self, operand: Value) -> Iterator[tuple[Value, _Line]]:
         """Yields the inputs that a case can set, nearest first."""
@@ -155,7 +162,9 @@ class Steering:
             stores = self._kernel.dependence.stores_for(access) if access.space in ON_CHIP else ()
             yield from ((data, line) for store in stores for data in store.data)
         if is_arithmetic(value) or value.op == "shfl":
-            followed = value.args[:1] if value.is_loop_phi or value.op == "shfl" else data_of(value)
+            # A divisor is left alone: a row as short as the index needs would not suit the other sizes.
+            is_first_alone = value.is_loop_phi or value.op == "shfl" or self._divisor(value)
+            followed = value.args[:1] if is_first_alone else data_of(value)
             for position, operand in enumerate(followed):
                 yield operand, self._through(value, position, line)
 
@@ -169,12 +178,24 @@ class Steering:
             return _Line(-slope, offset + slope * (other or 0))
         if op in ("add", "sub"):
             return _Line(slope, offset + slope * (other or 0) * (1 if op == "add" else -1))
+        if divisor := self._divisor(value):
+            return _Line(slope / divisor, offset)
         if other and op in ("mul", "mad", "fma") and "hi" not in value.opcode.qualifiers:
             return _Line(slope * other or None, offset)
         if other and position == 0 and op in ("div", "shl", "shr"):
             factor = 1 / other if op == "div" else 2.0 ** (min(other, 64) * (1 if op == "shl" else -1))
             return _Line(slope * factor or None, offset)
         return _Line(None)
+
+    def _divisor(self, value: Value) -> float | None:
+        """What an integer division divides by in this case. For a constant, compilers multiply by its reciprocal."""
+        code = value.opcode
+        if value.op == "div" and not code.is_float:
+            return self._kernel.addresses.number(value.args[1], self._numbers)
+        if value.op in ("mul", "mad") and "hi" in code.qualifiers and value.args[1].op == "const":
+            reciprocal = value.args[1].number % (1 << code.bits)
+            return (1 << code.bits) / reciprocal if reciprocal else None
+        return None
 
     def _constant(self, value: Value, position: int) -> Number | None:
         operand = value.args[position]
@@ -183,6 +204,8 @@ class Steering:
         if operand.op != "const":
             return None
         bits = value.opcode.bits
+        if "wide" in value.opcode.qualifiers and not value.opcode.is_signed:
+            return operand.number % (1 << bits)
         number = operand.real(bits) if value.opcode.is_float else as_signed(operand.number, bits or 64)
         return number if number is not None and isfinite(number) else None
 

@@ -1,5 +1,7 @@
 """Invents the grid where the launch leaves it open, and chooses the few blocks that a case runs."""
 
+from math import prod
+
 from ptxlint.analysis.cases.case import Case, Sizing, syncs_the_grid
 from ptxlint.analysis.kernel import Launched
 from ptxlint.core.block import BlockShape
@@ -7,12 +9,32 @@ from ptxlint.core.gpu import MAX_GRID, MAX_OPT_IN_BYTES
 
 FIRST_BLOCK = (0, 0, 0)
 _OPEN_EXTENT = 6
+_MOST_THREADS = 1 << 29
+"""Along an axis that has grown. With more, an index of 32 bits might wrap."""
 _COOPERATING_GRID = (2, 1, 1)
 """All blocks must run where they wait for each other, so this replaces even a grid that the launch gives."""
 _WITHIN_ONE_BLOCK = (Sizing.ONE_BLOCK, Sizing.SMALL, Sizing.TINY)
 
 
-def grid_of(launched: Launched) -> BlockShape:
+def grid_of(launched: Launched, case: Case | None = None) -> BlockShape:
+    """An open axis grows to hold the case's blocks, and one more so that a far block is not also the last."""
+    extents = list(_usual_grid(launched))
+    for block in case.blocks if case else ():
+        for axis, index in enumerate(block):
+            if index >= extents[axis] and can_hold(launched, axis, index):
+                extents[axis] = index + 2
+    return extents[0], extents[1], extents[2]
+
+
+def can_hold(launched: Launched, axis: int, index: int) -> bool:
+    """True if the grid has a block at this index, or is open and can grow to have one."""
+    if index < _usual_grid(launched)[axis]:
+        return index >= 0
+    is_open = launched.launch.grid[axis] is None and not syncs_the_grid(launched)
+    return is_open and index + 2 <= min(MAX_GRID[axis], _MOST_THREADS // prod(launched.shape))
+
+
+def _usual_grid(launched: Launched) -> BlockShape:
     """An open axis that the kernel never reads is 1, unless the launch divides a size into blocks along it."""
     if syncs_the_grid(launched):
         return _COOPERATING_GRID

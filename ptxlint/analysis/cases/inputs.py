@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ptxlint.analysis.cases import tables
-from ptxlint.analysis.cases.case import Case, Pin, Sizing
+from ptxlint.analysis.cases.case import Case, Pin, Sizing, is_invented
 from ptxlint.analysis.cases.sizes import Sizes, sized
 from ptxlint.analysis.cases.uses import Meaning, Use, Uses
 from ptxlint.analysis.ir.parameters import Parameter, Role
@@ -98,11 +98,22 @@ class Inputs:
                 number = self._launched.arguments.number(parameter, self._open_extent)
                 declared[name][:] = _encoded(number or 0, 8 * len(declared[name]))
         read = [value for value in kernel.ssa.parameters if value.name in declared]
-        for value in sorted(read, key=lambda value: (positions[value.name], value.number, -value.opcode.bits)):
-            encoded = self._parameter(value, positions[value.name])
+        read.sort(key=lambda value: (positions[value.name], value.number, -value.opcode.bits))
+        encodings = {value: self._parameter(value, positions[value.name]) for value in read}
+        for value, encoded in (encodings | self._dividends()).items():
             if 0 <= value.number <= len(declared[value.name]) - len(encoded):
                 declared[value.name][value.number : value.number + len(encoded)] = encoded
         return tuple(map(bytes, declared.values()))
+
+    def _dividends(self) -> dict[Value, bytes]:
+        """Raises the open sizes that are divided by others, once those have their numbers."""
+        encodings = {}
+        for size, number in self._sizes.of_dividends(self.numbers, self._case.sizing).items():
+            if size not in self._pins and is_invented(self._launched, size) and size.opcode.bits >= 32:
+                factor = 1 if size.number else self._launched.arguments.factor(self._kernel.parameters[size.name])
+                self.numbers[size] = rounded_up(number, factor)
+                encodings[size] = _encoded(self.numbers[size], size.opcode.bits)
+        return encodings
 
     def _fill_indexed_fields(self, declared: dict[str, bytearray]) -> None:
         """An array in a struct is read at a run-time index. It is taken to reach to the next field that is read."""
@@ -145,7 +156,7 @@ class Inputs:
         size = self._sizes.of(value, ordinal, self._case.sizing, self._launched.shape)
         if use.meaning is Meaning.SHIFT:
             return size.bit_length() - 1
-        return size if use.bits > 8 else 1
+        return min(size if use.bits > 8 else 1, self._kernel.once(Uses).last_indices.get(value, size))
 
     def _open_extent(self, axis: Parameter) -> int:
         for pin in self._case.pins:

@@ -1,6 +1,6 @@
 """Invents the integer parameters that a launch leaves open. Each is taken for a size."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from math import prod
 
@@ -20,6 +20,11 @@ _LARGE_SIZES = {
 """By how many sizes the kernel multiplies together. A product that wrapped would make distinct indices collide."""
 _BLOCKS = {Sizing.FEW_BLOCKS: 4, Sizing.ONE_BLOCK: 1}
 _FIXED_SIZES = {Sizing.LARGE: _LARGE_SIZES[2][0], Sizing.SMALL: 16, Sizing.TINY: 4}
+_ENDING_NEAR_THE_START = (Sizing.ONE_BLOCK, Sizing.RAGGED)
+"""These show the block in which a size ends, so no size may be raised."""
+_LARGE_QUOTIENT = 64
+"""It is small, since the large sizes that it may multiply leave it no room in 32 bits."""
+_LARGEST_DIVIDEND = 1 << 30
 _ROWS_OF_A_TOTAL = 1 << 13
 _MOST_FOLLOWED = 24
 _AXES = ("%tid.x", "%tid.y", "%tid.z")
@@ -45,6 +50,35 @@ class Sizes:
         rank = max((parameter.axis or 0) + 1 for parameter in self._kernel.parameters.values())
         large = _large_sizes(rank)[0]
         return large if sizing is Sizing.LARGE else min(sized(sizing, max(shape)), large)
+
+    def of_dividends(self, numbers: Mapping[Value, int | float], sizing: Sizing) -> dict[Value, int]:
+        """Returns a larger number for each size that the kernel divides by others, as in `count / (rows * columns)`.
+
+        The quotient is then a size like the others. Otherwise it is 0 or 1, and a loop up to it never repeats.
+        """
+        found: dict[Value, int] = {}
+        if sizing in _ENDING_NEAR_THE_START:
+            return found
+        for dividend, divisor in self._divisions:
+            size = self._kernel.addresses.number(divisor, {**numbers, **found}) or 0
+            if size > 0 and dividend in numbers:
+                own = int(numbers[dividend])
+                quotient = min(_LARGE_QUOTIENT if sizing is Sizing.LARGE else own, _LARGEST_DIVIDEND // size)
+                found[dividend] = max(found.get(dividend, own), size * quotient)
+        return found
+
+    @cached_property
+    def _divisions(self) -> list[tuple[Value, Value]]:
+        """Each parameter that is divided by other sizes, rounding either way, with its divisor."""
+        addresses, found = self._kernel.addresses, []
+        for division in self._kernel.values_of("div"):
+            if division.opcode.is_float:
+                continue
+            dividends, divisors = (addresses.values_in(addresses.of(side).terms) for side in division.args[:2])
+            own = [value for value in dividends if value not in divisors]
+            if divisors and len(own) == 1 and self._degrees.get(own[0]) == 1:
+                found.append((own[0], division.args[1]))
+        return found
 
     @cached_property
     def _degrees(self) -> _Degrees:

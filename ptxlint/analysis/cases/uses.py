@@ -88,6 +88,22 @@ class Uses:
                     lengths.append(variable.size // scales[value])
         return min(lengths, default=None)
 
+    @cached_property
+    def last_indices(self) -> dict[Value, int]:
+        """The largest number of each parameter that picks from a declared table, as in `counts[level]`."""
+        kernel, found = self._kernel, dict[Value, int]()
+        for access in kernel.accesses:
+            table = kernel.pointers.variable(access.base) if access.space in ("const", "global") else None
+            if table is None:
+                continue
+            address = kernel.addresses.at(access)
+            room = table.size - address.constant - access.size
+            terms = [(kernel.addresses.values_in([term]), term[1]) for term in address.terms]
+            match sorted(terms, key=lambda term: term[1]):
+                case [([start], 1), ([index], scale)] if (start.op, index.op) == ("symbol", "param") and room >= 0:
+                    found[index] = min(found.get(index, room), room // scale)
+        return found
+
     def _copies(self, value: Value) -> list[Value]:
         def moved(source: Value) -> Iterator[Value]:
             for user in self._kernel.users[source]:

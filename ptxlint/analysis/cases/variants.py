@@ -23,7 +23,7 @@ def in_one_block(
     bounds = launched.kernel.dependence.of(*filter(_is_a_bound, tests))
     pins = [pin for pin in case.pins if pin.value not in bounds and pin.value not in kept]
     pins += [Pin(size, number) for size, number in kept.items() if number is not None]
-    return case._replace(pins=tuple(pins), blocks=(index_of(block, grid_of(launched)),), is_counted=False)
+    return case._replace(pins=tuple(pins), blocks=(index_of(block, grid_of(launched, case)),), is_counted=False)
 
 
 def with_small_numbers(

@@ -10,7 +10,7 @@ change nothing. A Numba stride that is nearly always the item size is taken to b
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from math import gcd
+from math import gcd, prod
 from typing import NamedTuple
 
 from ptxlint.analysis.ir.budget import Budget
@@ -114,6 +114,15 @@ class Addresses(Solver[Sum]):
 
     def values_in(self, terms: Iterable[Term]) -> list[Value]:
         return [value for atoms, _ in terms for atom in atoms if (value := self.atoms[atom].value) is not None]
+
+    def number(self, value: Value, numbers: Mapping[Value, int | float]) -> int | None:
+        """Returns what an integer comes to, if `numbers` has all that it is a sum of products of."""
+        total = self.of(value)
+        products = [([self.atoms[atom].value for atom in atoms], scale) for atoms, scale in total.terms]
+        if not all(factor in numbers for factors, _ in products for factor in factors):
+            return None
+        terms = (scale * prod(int(numbers[factor]) for factor in factors if factor) for factors, scale in products)
+        return total.constant + sum(terms)
 
     def is_invariant(self, address: Sum, loop: Loop) -> bool:
         loops = (self.atoms[atom].loop for atoms, _ in address.terms for atom in atoms)

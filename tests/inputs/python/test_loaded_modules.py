@@ -110,6 +110,13 @@ def test_a_launch_in_another_file_settles_the_stride(project, form):
     assert (report.findings, report.skipped) == ([], [])
 
 
+@pytest.mark.parametrize(("local", "has_finding"), [("", False), (", kernel", True)])
+def test_a_kernel_that_another_function_makes_global_is_followed_unless_a_local_hides_it(project, local, has_finding):
+    init = 'def init():\n    global kernel\n    kernel = cp.RawModule(code=text("blend")).get_function("blend")\n'
+    use = launching("kernel", 1).replace("out):", f"out{local}):")
+    assert bool(check({"use.py": f"{HEAD}kernel = None\n{init}{use}"}).findings) == has_finding
+
+
 def test_a_stride_that_a_launch_two_imports_away_gives_is_reported(project):
     loader, kernel = LOADERS["a module"]
     files = {"loader.py": HEAD + loader, "filters.py": f"from loader import get\nblend = {kernel}\n"}

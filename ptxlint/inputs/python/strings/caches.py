@@ -1,4 +1,4 @@
-"""Follows a module or a kernel through the dictionary that a helper keeps it in.
+"""Follows a module or a kernel through the dictionary or the global that a helper keeps it in.
 
     if name not in _modules:
         _modules[name] = cp.RawModule(...)
@@ -12,8 +12,10 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from ..evaluate.calls import scopes_around
 from ..evaluate.origins import Tracer
-from ..evaluate.scopes import Origin
+from ..evaluate.scopes import Origin, lineage
+from ..evaluate.steps import globals_set_by
 
 _DEEPEST_NESTING = 4
 
@@ -21,7 +23,7 @@ _DEEPEST_NESTING = 4
 def through_caches(origin: Origin, tracer: Tracer, depth: int = _DEEPEST_NESTING) -> list[Origin]:
     """As `Tracer.origins`, with entries of dictionaries seen through, and without the None of an empty cache."""
     found: list[Origin] = []
-    for source in tracer.origins(origin):
+    for source in (*tracer.origins(origin), *_set_as_global(origin, tracer)):
         values = _entry(source, tracer) if depth else []
         found += [inner for value in values for inner in through_caches(value, tracer, depth - 1)] or [source]
     return [source for source in dict.fromkeys(found) if not _is_none(source.node)]
@@ -33,6 +35,17 @@ def looked_up(node: ast.AST) -> tuple[ast.expr, ast.expr] | None:
         case ast.Subscript(table, key) | ast.Call(ast.Attribute(table, "get"), [key, *_]):
             return table, key
     return None
+
+
+def _set_as_global(origin: Origin, tracer: Tracer) -> Iterator[Origin]:
+    """Yields what other functions assign to a name of the module, as an `init()` does with `global kernel`."""
+    node, scope = origin
+    if not isinstance(node, ast.Name) or any(outer.parent and outer.binds(node.id) for outer in lineage(scope)):
+        return
+    for function in scope.source.tree.body:
+        if isinstance(function, ast.FunctionDef) and node.id in globals_set_by(function):
+            for setter in scopes_around(scope.module, function.body[0]):
+                yield from tracer.bindings(setter, node.id)
 
 
 def _entry(origin: Origin, tracer: Tracer) -> list[Origin]:
