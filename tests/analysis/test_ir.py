@@ -314,6 +314,8 @@ def test_each_name_that_an_op_is_looked_for_in_exists():
     """mypy rejects `op == "typo"`, but lets `op in ("add", "typo")` pass."""
     listed = set()
     for path in Path(ptxlint.__file__).parent.glob("analysis/**/*.py"):
+        if path.parent.name == "guards":  # Its operators are the source's, and not the PTX's.
+            continue
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Compare) and getattr(node.left, "attr", getattr(node.left, "id", "")) == "op":
                 items = getattr(node.comparators[0], "elts", ())
