@@ -19,6 +19,7 @@ _PROBLEMS = {
     Mistake.OPERAND_ORDER: "{access} before {guard}, later in the same condition, tests its index",
     Mistake.OUTSIDE: "{access} even where {guard} finds its index out of range",
     Mistake.ELSE: "{access} only where {guard} finds its index out of range",
+    Mistake.BORDER: "{access} on the border that {guard} marks, but also by the threads beyond that border",
     Mistake.EITHER: "{access} under {guard}, which lets it through when only one index is in range",
     Mistake.ALWAYS_TRUE: "{access} under {guard}, which has the same result for every index",
     Mistake.UNSIGNED: "{access} under {guard}, but an unsigned index is never below 0",
@@ -36,6 +37,7 @@ _EDITS = {
     Mistake.OPERAND_ORDER: Advice("put {guard} first in the condition, so that the {noun} is skipped at the end"),
     Mistake.OUTSIDE: Advice("put this {noun} under the same test"),
     Mistake.ELSE: Advice("remove this {noun}, or test the index against the size that this array really has"),
+    Mistake.BORDER: Advice("first test the index against the whole size, and skip this {noun} beyond it"),
     Mistake.EITHER: _JOIN_THE_BOUNDS._replace(triton=_JOIN.format("&", "|")),
     Mistake.ALWAYS_TRUE: _JOIN_THE_BOUNDS._replace(triton=_JOIN.format("&", "|")),
     Mistake.UNSIGNED: Advice("compute the index as a signed integer, or test it before subtracting"),
@@ -116,7 +118,7 @@ def _diagnosis(launched: Launched, unguarded: Unguarded) -> Diagnosis:
     message, advice = _PROBLEMS[found.mistake].format(access=access, guard=guard), _EDITS[found.mistake]
     if launched.kernel.language is Language.TRITON and found.mistake in (Mistake.BEFORE, Mistake.OUTSIDE):
         message, advice = f"this {noun} is not masked by {guard}, which the kernel tests for the same offsets", _MASK
-    if found.ground is Ground.GRID:
+    if found.ground is Ground.GRID and found.mistake is Mistake.ELSE:
         advice = _INVERT
     related: list[tuple[Position, str]] = [(unguarded.guard_at, "the index is tested here")]
     if frame and unguarded.support in _SUPPORTS:

@@ -27,7 +27,8 @@ It also finds a kernel that contradicts its own guard, in CUDA C++, OpenCL, Numb
 source, and no launch. A test shows that an index can be out of range, and yet the index is used:
 
 - before the test: above `if (i >= n) return;`, in `a[i] > 0 && i < n`, or before a neighbour is clamped or replaced;
-- in the test's `else`, after its block, or in Triton without the mask;
+- in the test's `else`, after its block, or in Triton without the mask. Under a grid that is rounded up, that includes
+  the `else` of a stencil's `i < n - 1`, which the spare threads take too;
 - under a test that lets it through: `x < w || y < h`, `i >= 0 || i < n`, C's `0 <= i < n`, or an unsigned `i - 1 >= 0`.
 
 That is a warning if something shows that the test marks the end of this very array: its own `shape`, the host's

@@ -35,6 +35,8 @@ TRITON_KERNEL = """def k(a, b, out, n, stride, EVEN, BLOCK):
 
 # Each has the mistake and the access. A `?` marks what is only possible.
 IN_C = {
+    "if (i < n) { float v = a[i]; if (v >= low || v < high) out[(int)(v / w)] = 1; }": "ALWAYS_TRUE out[(int)(v / w)]",
+    "if (i < n) { int v = keys[i]; if (v < 0 && v > m) return; out[v / w] = 1; }": "ALWAYS_TRUE out[v / w]",
     "float v = a[i]; if (i >= n) return; out[i] = v;": "BEFORE a[i]",
     "float v = __ldg(a + i); if (n <= i) return; out[i] = v;": "BEFORE __ldg(a + i)",
     "const float* p = a + i; float v = *p; if (i > n - 1) return; out[i] = v;": "BEFORE *p",
@@ -110,6 +112,8 @@ IN_C = {
     "for (size_t j = m - 1; j >= 0; --j) out[0] += a[j];": "UNSIGNED a[j]",
 }
 SOUND_C = [
+    "if (a[0] > 0 && i < n) { float v = a[i]; if (v < low || v >= high) out[(int)v % m] = 1; }",
+    "if (i < n) { float v = a[i]; if (v >= low || v < high) out[min((int)(v / w), m - 1)] = 1; }",
     "if (i >= n) return; float v = a[i]; if (i < m) out[i] = v;",
     "if (i < m) out[i] = a[i]; else out[i] = b[i - m];",
     "float v = a[i]; if (t < 32) out[i] = v;",
@@ -155,6 +159,8 @@ SOUND_C = [
     "KERNEL_LOOP(j, n) { float v = a[j]; if (j < m) out[j] = v; }",
 ]
 IN_NUMBA = {
+    "row = a[i]\nv = row[0]\nif i < a.shape[0]:\n    out[i] = v": "BEFORE row[0]",
+    "v = a[i]\nif i < a.size:\n    out[i] = v.real": "BEFORE a[i]",
     "v = a[i]\nif i < a.size:\n    out[i] = v": "BEFORE a[i]",
     "out[i] = 0\nif i >= len(out):\n    return": "BEFORE out[i]",
     "rows, cols = a.shape\nv = a[y][x]\nif y < rows and x < cols:\n    out[0] = v": "BEFORE a[y][x]",
@@ -172,6 +178,9 @@ IN_NUMBA = {
     "j = keys[i]\nif not (j < 0 and j >= out.size):\n    out[j] = 1": "ALWAYS_TRUE out[j]",
 }
 SOUND_NUMBA = [
+    "row = a[i]\nif i < a.shape[0]:\n    out[i] = row[0]",
+    "record = a[i]\nif i < a.size:\n    record.mass = 1",
+    "record = a[i]\nif i < a.size:\n    out[i] = record.mass",
     "if i < a.size:\n    v = a[i - 1]\n    if i == 0:\n        v = 0\n    out[i] = v",
     "if i < a.size:\n    v = a[i]\n    if i < a.size - 1:\n        out[i] = v + a[i + 1]",
     "j = keys[i]\nif 0 <= j < out.size:\n    out[j] = 1",
@@ -206,13 +215,12 @@ _PYTHON_KERNELS = {Language.NUMBA: NUMBA_KERNEL, Language.WARP: WARP_KERNEL, Lan
 
 
 def found_in(body, language):
-    is_python = language in _PYTHON_KERNELS
-    if is_python:
+    if language in _PYTHON_KERNELS:
         line = line_of(_PYTHON_KERNELS[language] + indent(body, "    "), "k.py")
     else:
         line = line_of(C_KERNEL.replace("BODY", body))
     budget = Budget("guards")
-    trace = trace_of(Function(line.routine(), 1), lambda call, name: None, budget, is_python=is_python)
+    trace = trace_of(Function(line.routine(), 1), lambda call, name: None, budget, language)
     return [
         f"{found.mistake.name} {found.access.place.written.text}{'' if found.is_likely else '?'}"
         for found in contradictions(trace, language, budget)

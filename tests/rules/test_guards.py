@@ -11,6 +11,7 @@ template <> __device__ float fetch<1>(const float* p, int at) { return p[0]; }
 """
 FILLS = "if (i < n) out[i] = a[i]; else out[i] = 0;"
 COPIES = "if (i < n) out[i] = 1; else out[i] = i;"
+KEEPS_BORDER = "if (i > 0 && i < n - 1) out[i] = a[i - 1] + a[i + 1]; else out[i] = 0;"
 READS_FIRST = "float v = a[i]; __syncthreads(); if (i < n) out[i] = v;"
 FORGETS = "float v = 0; if (i < n) v = a[i]; out[i] = v;"
 FIXES_UP = "if (i >= n) return; float v = a[i - 1]; __syncthreads(); if (i == 0) v = 0; out[i] = v;"
@@ -28,6 +29,11 @@ KERNELS = {
     "grid_for_a_padded_size": (FILLS, "<<<(n + 255) / 256 * 256 / 256, 256>>>(some, other, n)", ["note"]),
     "else_of_spare_threads": (COPIES, "<<<blocks, 256>>>(some, other, n)", ["warning"]),
     "else_of_a_second_part": (COPIES, "<<<blocks, 256>>>(some, other, cutoff)", []),
+    "border": (KEEPS_BORDER, "<<<blocks, 256>>>(some, other, n)", ["warning"]),
+    "border_of_any_array": (KEEPS_BORDER, "<<<blocks, 256>>>(some, unrelated, n)", ["warning"]),
+    "last_alone": ("if (i == n - 1) out[i] = 0; if (i < n - 1) out[i] = 1;", "<<<blocks, 256>>>(some, other, n)", []),
+    "border_unlaunched": (KEEPS_BORDER, "", []),
+    "border_guarded": (f"if (i >= n) return; {KEEPS_BORDER}", "<<<blocks, 256>>>(some, other, n)", []),
     "inverted": ("if (i < n) return; out[i] = 1;", "<<<blocks, 256>>>(some, other, n)", ["warning"]),
     "forgotten": (FORGETS, "", ["note"]),
     "forgotten_and_rounded": (FORGETS, "<<<blocks, 256>>>(some, other, n)", ["warning"]),
@@ -53,7 +59,8 @@ def report(tmp_path_factory):
         if launch:
             text += f"""void launch_{name}(float* some, float* other, int n, int cutoff) {{
                 int blocks = (n + 255) / 256;
-                float *exact, *padded;
+                float *exact, *padded, *unrelated;
+                cudaMalloc(&unrelated, cutoff * sizeof(float));
                 cudaMalloc(&exact, n * sizeof(float));
                 cudaMalloc(&padded, (blocks * 256 + 1) * sizeof(float));
                 {name}{launch};
@@ -116,6 +123,23 @@ def test_a_function_that_cannot_be_read_is_named_as_skipped(tmp_path):
     (tmp_path / "k.cu").write_text(f"__global__ void k(float* a, int n) {{ {body} }}")
     (skipped,) = ptxlint.check(tmp_path / "k.cu", select=["out-of-bounds"], ptxas="off").skipped
     assert "not compared with guards in a function that has a label" in skipped.reason
+
+
+def test_a_view_of_a_numba_row_is_no_access(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    source = """
+        @cuda.jit("void(float32[:, :], float32[:])")
+        def k(rows, sums):
+            i = cuda.grid(1)
+            row = rows[i]
+            if i < rows.shape[0]:
+                for value in row:
+                    sums[i] += value
+    """
+    report = checked(source, select=["out-of-bounds"], min_severity="note")
+    assert (len(report.kernels), report.findings) == (1, [])
+    (finding,) = checked(source.replace("= rows[i]", "= rows[i, 0], rows[0, 0]"), select=["out-of-bounds"]).findings
+    assert finding.message.startswith("`rows[i, 0]` is read before")
 
 
 def test_a_numba_guard_that_is_always_true(tmp_path, monkeypatch):

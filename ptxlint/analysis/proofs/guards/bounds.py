@@ -11,6 +11,7 @@ Parameters and constants are taken to be positive. A path counts as keeping the 
 any other way, since nothing says how two sizes compare.
 """
 
+import re
 from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
@@ -22,6 +23,8 @@ from ptxlint.analysis.proofs.guards.trace import WrittenTest
 
 _ONE = Sum((), 1)
 _WIDEST_BORDER = 16
+_LOWER_END = re.compile(r"min|lo(?:w|$|_)|start|begin")
+_UPPER_END = re.compile(r"max|hi(?:gh|$|_)|upper|stop|end")
 
 
 class Fit(Enum):
@@ -58,6 +61,14 @@ def bounds_on(symbols: Symbols, subscript: Sum, test: WrittenTest) -> Iterator[B
     for margin in margins:
         if bound := _bound(symbols, subscript, margin):
             yield bound
+
+
+def bound_beyond_a_border(symbols: Symbols, subscript: Sum, margin: Sum) -> Bound | None:
+    """Returns `i < n` for the margin of `i < n - 1` or of `i < n - radius`."""
+    size = Sum(tuple(term for term in symbols.uniform_part(margin).terms if term[1] > 0))
+    widened = symbols.varying_part(margin).plus(size).shifted(-1)
+    has_border = max(coefficients(margin.plus(widened, -1)), default=0) < 0
+    return _bound(symbols, subscript, widened) if size.terms and has_border else None
 
 
 def _bound(symbols: Symbols, subscript: Sum, margin: Sum) -> Bound | None:
@@ -267,6 +278,18 @@ def is_opposite_side(symbols: Symbols, comparison: Comparison, bound: Bound) -> 
         return symbols.varying_part(comparison.difference) in (bound.tested, negative(bound.tested))
     total = comparison.difference.plus(bound.margin)
     return comparison.relation == ">=" and not symbols.varying(total) and is_never_negative(total)
+
+
+def covers_every_value(symbols: Symbols, first: Comparison, second: Comparison) -> bool:
+    """True for `x >= 0 || x < n`, and for `x >= low || x < high` where the names say which end is which."""
+    width = first.difference.plus(second.difference)
+    if {first.relation, second.relation} != {">="} or symbols.varying(width) or not width.terms:
+        return False
+    ends = [(symbols[atoms[0]].name.lower(), scale) for atoms, scale in width.terms]
+    is_named = sorted(scale for _, scale in ends) == [-1, 1] and all(
+        (_UPPER_END if scale > 0 else _LOWER_END).search(name) for name, scale in ends
+    )
+    return is_named or is_never_negative(width)
 
 
 def is_never_negative(uniform: Sum) -> bool:

@@ -15,6 +15,8 @@ from ptxlint.analysis.memory.affine import Sum
 from ptxlint.analysis.proofs.guards.bounds import (
     Bound,
     Fit,
+    bound_beyond_a_border,
+    covers_every_value,
     fails,
     implies,
     is_limited,
@@ -48,6 +50,8 @@ class Mistake(Enum):
     OUTSIDE = auto()
     """It comes after the test, which does not enclose it."""
     ELSE = auto()
+    BORDER = auto()
+    """It is in the `else` of a test for the interior, which the threads beyond the border take too."""
     EITHER = auto()
     """The test is joined to another bound so that one of them is enough."""
     ALWAYS_TRUE = auto()
@@ -94,21 +98,62 @@ class _Search:
         self._budget = budget
         self._grounds = Grounds(trace)
         self._tests_of: dict[int, list[WrittenTest]] = defaultdict(list)
-        self._test_with: dict[Condition, WrittenTest] = {}
+        self._test_with: dict[Comparison, WrittenTest] = {}
         for test in trace.tests:
-            self._test_with |= {test.comparison: test, negated(test.comparison): test}
+            self._test_with |= dict.fromkeys(comparisons_in([test.comparison, negated(test.comparison)]), test)
             for atom in self._symbols.varying(test.comparison.difference):
                 self._tests_of[atom].append(test)
 
     def of(self, access: WrittenAccess) -> Iterator[Contradiction]:
         yield from self._under_a_weak_guard(access)
+        yield from self._under_a_true_test_of_data(access)
         for axis, subscript in enumerate(access.subscripts):
             tests = {test.order: test for atom in self._symbols.varying(subscript) for test in self._tests_of[atom]}
             self._budget.spend(len(tests))
             for test in tests.values():
+                yield from self._in_a_border(access, axis, test)
                 for bound in self._grounds.bounds_on(subscript, test):
                     if not implies(access.path, bound) and (found := self._judged(access, axis, test, bound)):
                         yield found
+
+    def _in_a_border(self, access: WrittenAccess, axis: int, test: WrittenTest) -> Iterator[Contradiction]:
+        symbols = self._symbols
+        difference, relation = test.comparison[:2]
+        for margin in (difference, negative(difference).shifted(-1)) if relation == ">=" else ():
+            others = tuple(condition for condition in access.path if not _leaves_the_interior(condition, margin))
+            if len(others) == len(access.path):
+                continue
+            bound = bound_beyond_a_border(symbols, access.subscripts[axis], margin)
+            if not (bound and bound.size) or bound.fit is Fit.OFFSET or not symbols.spans_the_grid(bound.tested):
+                continue
+            if not is_limited(symbols, others, bound) and not self._grounds.is_longer(access, axis, bound):
+                yield Contradiction(access, axis, test, bound, Mistake.BORDER, Ground.GRID, False, test.place.written)
+
+    def _under_a_true_test_of_data(self, access: WrittenAccess) -> Iterator[Contradiction]:
+        """The test may be of a loaded value from which the subscript is computed, as a histogram's bin is."""
+        symbols = self._symbols
+        for condition in access.path:
+            match condition:
+                case Junction(False, (Comparison() as first, Comparison() as second), Written() as written):
+                    if first not in self._test_with or not covers_every_value(symbols, first, second):
+                        continue
+                    upper = min(first, second, key=lambda part: coefficients(symbols.varying_part(part.difference)))
+                    tested = negative(symbols.varying_part(upper.difference))
+                    if self._rests_on_one_test(access, tested, condition):
+                        bound = Bound(upper.difference, tested, upper.difference.plus(tested).shifted(1), Fit.OFFSET)
+                        test = self._test_with[first]
+                        yield Contradiction(access, 0, test, bound, Mistake.ALWAYS_TRUE, Ground.GUARD, True, written)
+
+    def _rests_on_one_test(self, access: WrittenAccess, value: Sum, condition: Junction) -> bool:
+        """True if a subscript is computed from this loaded value, and the kernel tests or clamps it nowhere else."""
+        symbols, loads = self._symbols, atoms_of(value)
+        roots = symbols.with_roots(atom for subscript in access.subscripts for atom in atoms_of(subscript))
+        if symbols.origins(value) != {Origin.LOADED} or not loads <= roots:
+            return False
+        others = (
+            part for part in self._test_with if part not in condition.parts and negated(part) not in condition.parts
+        )
+        return all(loads.isdisjoint(symbols.with_roots(atoms_of(other.difference))) for other in others)
 
     def _under_a_weak_guard(self, access: WrittenAccess) -> Iterator[Contradiction]:
         """`x < w || y < h` is wrong too where x and y are computed from the subscript, and not it from them."""
@@ -118,7 +163,11 @@ class _Search:
                 continue
             first = next(comparisons_in([condition]), None)
             others = comparisons_in(part for part in access.path if part is not condition)
-            if first not in self._test_with or any(symbols.grid_roots(other.difference) for other in others):
+            if (
+                first is None
+                or first not in self._test_with
+                or any(symbols.grid_roots(other.difference) for other in others)
+            ):
                 continue
             size, tested = symbols.uniform_part(first.difference).shifted(1), symbols.varying_part(first.difference)
             bound = Bound(first.difference, negative(tested), size, Fit.OFFSET)
@@ -245,6 +294,13 @@ class _Search:
         judged = self._accesses if access.action == "load" else [access]
         tiles = (self._symbols.grid_roots(*other.subscripts) for other in judged)
         return all(sum(self._symbols[root].origin is Origin.THREAD for root in roots) <= 1 for roots in tiles)
+
+
+def _leaves_the_interior(condition: Condition, margin: Sum) -> bool:
+    """True for `i >= n - 1`, alone or as one written choice. `i == n - 1` takes in nothing beyond the border."""
+    if isinstance(condition, Junction):
+        return condition.written is not None and any(_leaves_the_interior(part, margin) for part in condition.parts)
+    return condition[:2] == (negative(margin).shifted(-1), ">=")
 
 
 def _is_one_condition(access: WrittenAccess, test: WrittenTest) -> bool:

@@ -25,10 +25,12 @@ from ptxlint.analysis.proofs.guards.conditions import (
 )
 from ptxlint.analysis.proofs.guards.symbols import Origin, Symbol
 from ptxlint.analysis.proofs.guards.trace import Action, Replacement, SourcePlace, Trace, WrittenAccess, WrittenTest
+from ptxlint.core.language import Language
 from ptxlint.source.queries.routine import Expression, Type, Variable, Written
 
 Load = tuple[WrittenAccess, Path]
 
+PYTHON = (Language.NUMBA, Language.TRITON, Language.WARP)
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _BUILT_INS = {
     "threadIdx": Origin.THREAD,
@@ -54,6 +56,8 @@ class Term(NamedTuple):
     """Of a tuple."""
     is_unset: bool = False
     """True for a variable that is declared and not yet assigned."""
+    element: WrittenAccess | None = None
+    """The load that gave it, in Numba. That was none if the value turns out to be a row's view or a record."""
 
     @property
     def truth(self) -> Condition:
@@ -68,10 +72,11 @@ class Term(NamedTuple):
 
 
 class Evaluator(ABC):
-    def __init__(self, file: int, *, is_python: bool) -> None:
+    def __init__(self, file: int, language: Language) -> None:
         self.trace = Trace()
         self.symbols = self.trace.symbols
-        self.is_python = is_python
+        self.is_python = language in PYTHON
+        self._has_views = language is Language.NUMBA
         self.values: dict[str, Term] = {}
         self.declared: dict[str, Variable] = {}
         self.extents: dict[Sum, tuple[Sum, ...]] = {}
@@ -80,6 +85,7 @@ class Evaluator(ABC):
         self.caller: SourcePlace | None = None
         self._condition: Written | None = None
         self._order = count()
+        self.views: set[WrittenAccess] = set()
         self._stores: Counter[Sum] = Counter()
 
     @abstractmethod
@@ -139,6 +145,7 @@ class Evaluator(ABC):
             self.write("store", target.written, array, subscripts, [value])
         elif target.op == "member" and target.operands[0].op == "name":
             owner = self.evaluate(target.operands[0])
+            self._as_view(owner)
             if self._is_in_an_element(target, owner):
                 self.write("store", target.written, owner, [Term(Sum())], [value])
             else:
@@ -195,7 +202,8 @@ class Evaluator(ABC):
         varies = any(self.symbols.varying(number) for number in (access.array, *access.subscripts))
         key = access.array, access.subscripts, self._stores[access.array]
         number = self.symbols.named(key, Symbol(Origin.LOADED, varies=varies))
-        return Term(number, ((access, ()), *self.loads_of([array, *subscripts])))
+        loads = (access, ()), *self.loads_of([array, *subscripts])
+        return Term(number, loads, element=access if self._has_views else None)
 
     def write(
         self, action: Action, written: Written, array: Term, subscripts: Sequence[Term], values: Sequence[Term]
@@ -219,12 +227,21 @@ class Evaluator(ABC):
 
     def _access(self, action: Action, written: Written, array: Term, subscripts: Sequence[Term]) -> WrittenAccess:
         numbers = [item.number for subscript in subscripts for item in subscript.items or (subscript,)]
-        base = self._base(array.number)
-        numbers[0] = numbers[0].plus(array.number.plus(base, -1))
+        if view := self._as_view(array):
+            base, numbers = view.array, [*view.subscripts, *numbers]
+        else:
+            base = self._base(array.number)
+            numbers[0] = numbers[0].plus(array.number.plus(base, -1))
         place, order, extents = self.place(written), next(self._order), self.extents.get(base, ())
         access = WrittenAccess(action, base, tuple(numbers), extents, place, self.path, order, self._condition)
         self.trace.accesses.append(access)
         return access
+
+    def _as_view(self, value: Term) -> WrittenAccess | None:
+        """Notes that the subscripting which gave this value touched no memory."""
+        if value.element is not None:
+            self.views.add(value.element)
+        return value.element
 
     def _base(self, pointer: Sum) -> Sum:
         """Returns the array that a pointer is an offset from. Triton declares no pointers, and lists them first."""
@@ -256,6 +273,8 @@ class Evaluator(ABC):
         value = self.evaluate(owner)
         if self._is_in_an_element(member, value):
             value = self.read(member.written, value, [Term(Sum())])
+        if member.name not in ("real", "imag"):
+            self._as_view(value)
         if self.is_python and member.name == "size":
             return self.extent(value, None)
         if self.is_python and member.name == "shape":

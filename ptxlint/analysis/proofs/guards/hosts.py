@@ -191,11 +191,20 @@ class _Sample:
 
     def _length(self, position: int | None, found: Contradiction, item_bytes: int) -> int | None:
         """Returns how many values the subscript can take."""
+        if self._has_a_size_of_its_own(position):
+            return None
         if found.access.subscripts[1:]:
             return self._extent(position, found.axis)
         allocation = self._allocation(position)
         size = self._at([("-", allocation.size, allocation.offset)], 0) if allocation else None
         return self._extent(position, None) if size is None else size // item_bytes
+
+    def _has_a_size_of_its_own(self, position: int | None) -> bool:
+        """True if all that the host says of the array's size is unknowns that the launch does not use."""
+        allocation, shapes = self._allocation(position), dict(enumerate(self._sizes.shapes))
+        shape = shapes.get(position) if position is not None else None
+        own = set(unknowns(allocation and allocation.size, *(shape or ())))
+        return bool(own) and own.isdisjoint(unknowns(*self._sizes.arguments, *self._sizes.grid))
 
     def _allocation(self, position: int | None) -> Allocation | None:
         return dict(enumerate(self._sizes.allocations)).get(position) if position is not None else None

@@ -15,6 +15,7 @@ from ptxlint.analysis.ir.budget import Budget
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.proofs.guards.contradictions import Contradiction, Mistake, contradictions
+from ptxlint.analysis.proofs.guards.evaluation import PYTHON
 from ptxlint.analysis.proofs.guards.grounds import Ground
 from ptxlint.analysis.proofs.guards.hosts import Support, host_support
 from ptxlint.analysis.proofs.guards.symbols import Symbols
@@ -29,7 +30,6 @@ from ptxlint.source.queries.routine import Routine, UnreadableError
 
 _Line = tuple[int, int]
 
-_PYTHON = (Language.NUMBA, Language.TRITON, Language.WARP)
 _SHOWN_BY_THE_HOST = (Support.ALLOCATION, Support.ROUNDED_UP)
 _TOO_LARGE = "the source is too large to compare its accesses with its guards"
 _UNREADABLE = "accesses are not compared with guards in a function that has a label, or syntax that could not be read"
@@ -101,7 +101,7 @@ def _written(kernel: Kernel) -> _Written | None:
 def _outermost_function(kernel: Kernel) -> Function | None:
     """A kernel that a macro defines has no source of its own, but often only calls one function that has."""
     first = kernel.body.first_location
-    if first is None or kernel.language not in (*_PYTHON, Language.CUDA, Language.OPENCL):
+    if first is None or kernel.language not in (*PYTHON, Language.CUDA, Language.OPENCL):
         return None
     start = first.chain()[-1]
     if routine := _routine_at(kernel, start):
@@ -132,7 +132,7 @@ def _reading(kernel: Kernel, function: Function) -> _Reading:
         line = call.file, call.written.line
         return callees.setdefault((line, name), _compiled_callee(kernel, line, name))
 
-    trace = trace_of(function, find_compiled, budget, is_python=kernel.language in _PYTHON)
+    trace = trace_of(function, find_compiled, budget, kernel.language)
     readings.append(_Reading(trace.symbols, contradictions(trace, kernel.language, budget), callees))
     return readings[-1]
 
@@ -167,6 +167,9 @@ def _compiled_access(kernel: Kernel, symbols: Symbols, found: Contradiction) -> 
     file, number, is_load = place.file, place.written.line, found.access.action == "load"
     alike = [access for access in kernel.accesses if (access.kind is Kind.LOAD) == is_load and access.space != "param"]
     position = array.position if array else None
+    if kernel.language is Language.NUMBA and is_load and len(found.access.subscripts) < _rank(kernel, position):
+        # Fewer subscripts than axes give a view.
+        return None
     of_array = [access for access in alike if _position(kernel, access) == position] if position is not None else []
     for access in (*of_array, *alike):
         if access.instruction.location and (file, number) in access.instruction.location.lines:
@@ -178,6 +181,10 @@ def _compiled_access(kernel: Kernel, symbols: Symbols, found: Contradiction) -> 
     locations = {instruction.location for instruction in kernel.body.instructions}
     is_compiled = any(not lines.isdisjoint(location.lines) for location in locations if location)
     return next(iter(of_array), None) if is_compiled else None
+
+
+def _rank(kernel: Kernel, position: int | None) -> int:
+    return len({given.axis for given in kernel.parameters.values() if given.position == position} - {None})
 
 
 def _position(kernel: Kernel, access: Access) -> int | None:

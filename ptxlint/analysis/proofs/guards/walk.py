@@ -14,6 +14,7 @@ from ptxlint.analysis.proofs.guards.conditions import Comparison, Path, compared
 from ptxlint.analysis.proofs.guards.evaluation import Evaluator, Term
 from ptxlint.analysis.proofs.guards.symbols import Origin, Symbol
 from ptxlint.analysis.proofs.guards.trace import SourcePlace, Trace, WrittenTest
+from ptxlint.core.language import Language
 from ptxlint.source.queries.routine import Branch, Expression, Jump, Repeat, Routine, Statement, Type, Variable
 
 _DEEPEST_CALL = 4
@@ -44,8 +45,8 @@ FindCompiled = Callable[[SourcePlace, str], Function | None]
 """Returns the function of this name that the compiler chose for a call."""
 
 
-def trace_of(kernel: Function, find_compiled: FindCompiled, budget: Budget, *, is_python: bool) -> Trace:
-    walk = _Walk(kernel, find_compiled, budget, is_python=is_python)
+def trace_of(kernel: Function, find_compiled: FindCompiled, budget: Budget, language: Language) -> Trace:
+    walk = _Walk(kernel, find_compiled, budget, language)
     for position, parameter in enumerate(kernel.routine.parameters):
         name, is_pointer = parameter.name.partition("#")[0], parameter.type is Type.POINTER
         argument = position if kernel.is_kernel else None
@@ -53,12 +54,13 @@ def trace_of(kernel: Function, find_compiled: FindCompiled, budget: Budget, *, i
         walk.declared[parameter.name] = parameter
         walk.values[parameter.name] = Term(number, type=parameter.type)
     walk.run(kernel.routine.body)
+    walk.trace.accesses = [access for access in walk.trace.accesses if access not in walk.views]
     return walk.trace
 
 
 class _Walk(Evaluator):
-    def __init__(self, kernel: Function, find_compiled: FindCompiled, budget: Budget, *, is_python: bool) -> None:
-        super().__init__(kernel.file, is_python=is_python)
+    def __init__(self, kernel: Function, find_compiled: FindCompiled, budget: Budget, language: Language) -> None:
+        super().__init__(kernel.file, language)
         self._routines = [kernel.routine]
         self._find_compiled = find_compiled
         self._budget = budget
