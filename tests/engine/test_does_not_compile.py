@@ -246,8 +246,9 @@ def test_a_notebooks_finding_names_its_cell():
         ("}\n__device__ int y1;\nvoid other() {", []),
         ("int linux = 1;", []),
         ("#ifndef __CUDACC_RTC__\nabsent();\n#endif", []),
+        ("}\nstruct time { float t; };\n__global__ void other() { time now;", []),
     ],
-    ids=["undefined", "syntax", "missing header", "a name of the host's headers", "a macro of the host", "for NVRTC"],
+    ids=["undefined", "syntax", "missing header", "the host's name", "the host's macro", "for NVRTC", "time"],
 )
 def test_a_string_is_at_fault_unless_nvcc_or_the_machine_may_be(code, lines):
     kernel = f'extern "C" __global__ void k(float* a) {{\n{code}\n}}'

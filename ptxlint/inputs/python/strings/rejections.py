@@ -1,5 +1,6 @@
 """Tells whether a string that nvcc rejects would fail in the user's program too, where NVRTC may compile it."""
 
+import ctypes
 import re
 from collections.abc import Sequence
 
@@ -38,8 +39,16 @@ def rejected_string(error: SourceError, site: Site, code: Code, kernels: Sequenc
 
 def _may_suit_nvrtc(reason: str, site: Site, code: Code) -> bool:
     """PyCUDA itself compiles with nvcc."""
-    tells_them_apart = "__CUDACC_RTC__" in code.programs[0].text
-    return site.compiler.dialect != "pycuda" and (tells_them_apart or _FROM_HOST_HEADERS.search(reason) is not None)
+    if site.compiler.dialect == "pycuda":
+        return False
+    text = code.programs[0].text
+    return "__CUDACC_RTC__" in text or _FROM_HOST_HEADERS.search(reason) is not None or _has_a_hidden_struct(text)
+
+
+def _has_a_hidden_struct(text: str) -> bool:
+    """A function of the C library hides a struct of its name, such as `time`."""
+    library = ctypes.CDLL(None)
+    return any(hasattr(library, name) for name in re.findall(r"\b(?:struct|class|enum) ([a-z]\w*)", text))
 
 
 def _is_for_any_types(reason: str, code: Code) -> bool:
