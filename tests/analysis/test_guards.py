@@ -261,6 +261,12 @@ def test_a_test_that_is_no_bound_or_does_guard_contradicts_nothing(language, bod
     assert found_in(body, language) == []
 
 
+def test_a_flag_that_is_tested_and_set_many_times_is_read_in_time():
+    flag = "bool ok = i < n;" + "if (ok && b[0] > 1) ok = false;" * 40 + "if (ok) out[i] = 0;"
+    assert found_in(flag, Language.CUDA) == []
+    assert found_in(f"float v = a[i]; if (i >= n) return; b[i] = v; {flag}", Language.CUDA) == ["BEFORE a[i]"]
+
+
 def test_a_function_with_a_label_is_not_read():
     with pytest.raises(UnreadableError):
         line_of(C_KERNEL.replace("BODY", "again: out[0] = a[i]; if (i < n) goto again;")).routine()

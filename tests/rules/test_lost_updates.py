@@ -30,6 +30,24 @@ def unravelled(order, weights, table):
     i = cuda.grid(1)
     table[order[i] // table.shape[1], order[i] % table.shape[1]] += weights[i]
 """
+CHAIN = """
+.version 8.0
+.target sm_80
+.address_size 64
+.visible .entry count_roots(.param .u64 next, .param .u64 counts) {
+.reg .b32 %r<3>;
+.reg .b64 %rd<4>;
+ld.param.u64 %rd1, [next];
+ld.param.u64 %rd2, [counts];
+mov.u32 %r1, %tid.x;
+LINKS
+mad.wide.u32 %rd3, %r1, 4, %rd2;
+ld.global.u32 %r2, [%rd3];
+add.s32 %r2, %r2, 1;
+st.global.u32 [%rd3], %r2;
+ret;
+}
+"""
 WARP = """
 import warp as wp
 
@@ -151,6 +169,14 @@ def test_a_short_warp_counts_only_where_a_missing_lane_reaches_a_result():
     assert not any(
         "survives" in evidence.text for evidence in findings_of("short_blocks.cu", "total_of_a_scan")[0].evidence
     )
+
+
+def test_a_count_at_the_end_of_a_long_chain_of_links_is_found(tmp_path):
+    link = "mad.wide.u32 %rd3, %r1, 4, %rd1;\nld.global.u32 %r1, [%rd3];\n"
+    path = tmp_path / "chain.ptx"
+    path.write_text(CHAIN.replace("LINKS", link * 256))
+    report = ptxlint.check([path], select=["global-race"])
+    assert (report.errors, [finding.rule for finding in report.findings]) == ([], ["global-race"])
 
 
 def assert_warns_where_expected(text, atomic, **options):

@@ -8,7 +8,7 @@ The address is followed back through the steps that keep different numbers apart
 mostly guards a list, and so does a quotient that stands beside the remainder of the same number.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -24,6 +24,8 @@ _WIDEST_BIN_MASK = 23
 _NARROWEST_PACKED_INDEX = 16
 """A field of this many bits in a loaded word is an index that shares the word with flags, or with another."""
 _MOST_STEPS_OF_A_QUOTIENT = 24
+_MOST_NESTED_TABLES = 8
+"""An index that comes through more loads than this follows links, and counts as a list."""
 _KEEP_APART = frozenset(
     ("add", "sub", "mul", "mad", "shl", "or", "xor", "neg", "not", "abs", "min", "max", "cvt", "cvta", "selp", "phi")
 )
@@ -57,20 +59,26 @@ class Key(NamedTuple):
         return bool(self.lists or self.bins)
 
 
-def key_of(launched: Launched, access: Access, sharers: str) -> Key:
-    """`sharers` is "shared" for the threads of a block, and "global" for those of the grid."""
-    return _Reader(launched, sharers).key([access.base])
+def key_of(launched: Launched, access: Access, sharers: str, depth: int = 0) -> Key:
+    """`sharers` is "shared" for the threads of a block, and "global" for those of the grid.
+
+    `depth` counts the tables that were followed back to reach this access.
+    """
+    return _Reader(launched, sharers, depth).key(access.base)
 
 
 class _Reader:
-    def __init__(self, launched: Launched, sharers: str) -> None:
-        self._launched, self._kernel, self._sharers = launched, launched.kernel, sharers
+    def __init__(self, launched: Launched, sharers: str, depth: int) -> None:
+        self._launched = launched
+        self._kernel = launched.kernel
+        self._sharers = sharers
+        self._depth = depth
         self._lists: set[Value] = set()
         self._bins: dict[Value, Binning] = {}
         self._positions: list[Value] = []
 
-    def key(self, starts: Sequence[Value]) -> Key:
-        steps = list(walk(map(inside, starts), lambda value: map(inside, self._read(value))))
+    def key(self, address: Value) -> Key:
+        steps = list(walk([inside(address)], lambda value: map(inside, self._read(value))))
         self._kernel.budgets["races"].spend(len(steps))
         quotients, remainders = self._loads_of(Binning.QUOTIENT), self._loads_of(Binning.REMAINDER)
         lists = frozenset(self._lists | quotients & remainders)
@@ -120,9 +128,9 @@ class _Reader:
         """True if a bin or a byte picks the element. It then has no more different values than those do."""
         sources = [source for source in behind(load.base, is_computed) if not is_computed(source)]
         is_in_a_cycle = any(source.order >= load.value.order for source in sources)
-        if not sources or is_in_a_cycle or load.space != "global":
+        if not sources or is_in_a_cycle or load.space != "global" or self._depth == _MOST_NESTED_TABLES:
             return False
-        key = self._launched.once(key_of, load, self._sharers)
+        key = self._launched.once(key_of, load, self._sharers, self._depth + 1)
         is_by_bytes = bool(key.lists) and all(index.opcode.bits == 8 for index in key.lists)
         return (is_by_bytes or key.binning is not None) and not any(map(_has_thread_index, key.positions))
 
@@ -225,13 +233,8 @@ def _subtracts_a_multiple(value: Value) -> bool:
 
 def is_sign_correction(value: Value) -> bool:
     """True for a copy of a number's sign, or a mask by one, as in a signed division and Numba's negative indices."""
+    shifts = map(inside, value.args) if value.op == "and" else [value]
     return any(
         shift.op == "shr" and shift.args[1].op == "const" and shift.args[1].number == shift.opcode.bits - 1
-        for shift in _with_masks(value)
+        for shift in shifts
     )
-
-
-def _with_masks(value: Value) -> Iterator[Value]:
-    yield value
-    if value.op == "and":
-        yield from map(inside, value.args)

@@ -77,6 +77,11 @@ def either(*paths: Path) -> Junction:
     return Junction(needs_all=False, parts=tuple(Junction(needs_all=True, parts=path) for path in paths))
 
 
+def size_of(condition: Condition) -> int:
+    """Counts a part each time that it occurs."""
+    return 1 + sum(map(size_of, condition.parts)) if isinstance(condition, Junction) else 1
+
+
 def comparisons_in(conditions: Iterable[Condition]) -> Iterator[Comparison]:
     for condition in conditions:
         yield from comparisons_in(condition.parts) if isinstance(condition, Junction) else (condition,)

@@ -18,10 +18,12 @@ from ptxlint.analysis.proofs.guards.conditions import (
     Flaw,
     Path,
     compared,
+    comparisons_in,
     conjuncts,
     either,
     joined,
     negated,
+    size_of,
 )
 from ptxlint.analysis.proofs.guards.symbols import Origin, Symbol
 from ptxlint.analysis.proofs.guards.trace import Action, Replacement, SourcePlace, Trace, WrittenAccess, WrittenTest
@@ -41,6 +43,8 @@ _BUILT_INS = {
 _AXES = ("x", "y", "z")
 _MOST_LOADS = 32
 """A value that comes from more counts as using them all."""
+_LARGEST_CONDITION = 1000
+"""Each `if (ok && ...) ok = false` triples the size of `ok`."""
 _SIGNED_ZERO_TESTS = {("<", 1), (">=", 1), (">", 0), ("<=", 0)}
 """The comparisons that ask whether a number is below 0, each with the side on which the 0 stands."""
 
@@ -57,7 +61,7 @@ class Term(NamedTuple):
     is_unset: bool = False
     """True for a variable that is declared and not yet assigned."""
     element: WrittenAccess | None = None
-    """The load that gave it, in Numba. That was none if the value turns out to be a row's view or a record."""
+    """The load that gave it, in Numba. It is no load after all if the value is a row's view or a record."""
 
     @property
     def truth(self) -> Condition:
@@ -195,7 +199,7 @@ class Evaluator(ABC):
         chosen = self.opaque(None, arms)._replace(type=then.type)
         if then.condition is None and otherwise.condition is None and (then.number.terms or otherwise.number.terms):
             return chosen
-        return chosen._replace(condition=either((test, then.truth), (negated(test), otherwise.truth)))
+        return chosen._replace(condition=self._capped(either((test, then.truth), (negated(test), otherwise.truth))))
 
     def read(self, written: Written, array: Term, subscripts: Sequence[Term]) -> Term:
         access = self._access("load", written, array, subscripts)
@@ -224,6 +228,13 @@ class Evaluator(ABC):
         symbol = self.symbols.alone(array.number) or Symbol(Origin.COMPUTED)
         extent = Symbol(Origin.EXTENT, symbol.name, axis, symbol.position)
         return Term(self.symbols.extent(array.number, extent))
+
+    def _capped(self, condition: Condition) -> Condition:
+        """Replaces a huge condition with a test of a computed symbol, which may limit any index that it mentions."""
+        if size_of(condition) <= _LARGEST_CONDITION:
+            return condition
+        differences = (comparison.difference for comparison in comparisons_in([condition]))
+        return Comparison(self.symbols.computed(None, differences), "!=")
 
     def _access(self, action: Action, written: Written, array: Term, subscripts: Sequence[Term]) -> WrittenAccess:
         numbers = [item.number for subscript in subscripts for item in subscript.items or (subscript,)]
@@ -341,7 +352,7 @@ class Evaluator(ABC):
             others = tuple(part for other, path in enumerate(undecided) if other != position for part in path)
             mattering.append(value._replace(loads=value.only_if(others)))
         condition = joined((value.truth for value in values), needs_all=needs_all, written=written)
-        return self.opaque(needs_all, mattering)._replace(condition=condition)
+        return self.opaque(needs_all, mattering)._replace(condition=self._capped(condition))
 
     def _comparison(self, expression: Expression) -> Term:
         first, second = expression.operands
