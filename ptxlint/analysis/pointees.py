@@ -80,7 +80,7 @@ def declared_pointee(kernel: Kernel, parameter: Parameter) -> str | None:
 
 
 def element_bytes(kernel: Kernel, parameter: Parameter) -> int:
-    """Of the numbers that a C pointer is declared to point to. It is 0 for any other type, and where none is known."""
+    """Returns the size of the numbers that a C pointer is declared to point to, or 0 for any other or unknown type."""
     type = declared_pointee(kernel, parameter) if parameter.role is Role.SCALAR else None
     return _TYPE_BYTES.get(pointee_name(f"{type}*") or "", 0) if type else 0
 

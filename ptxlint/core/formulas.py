@@ -8,8 +8,10 @@ Formulas are plain numbers, strings and tuples, so that they pass through JSON.
 
 import math
 import operator
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+_Item = TypeVar("_Item")
 
 Formula = int | float | str | tuple[Any, ...]
 """A number; the name of an unknown whole number; or an operator of `OPERATORS` followed by its operands.
@@ -46,6 +48,20 @@ class HostSizes(NamedTuple):
     path: str = ""
     line: int = 0
     """Of the launch."""
+
+    def argument(self, position: int | None) -> Formula | None:
+        return item_at(self.arguments, position)
+
+    def allocation(self, position: int | None) -> Allocation | None:
+        return item_at(self.allocations, position)
+
+    def shape(self, position: int | None) -> tuple[Formula | None, ...]:
+        return item_at(self.shapes, position) or ()
+
+
+def item_at(items: Sequence[_Item], position: int | None) -> _Item | None:
+    """Returns None past the end, and where there is no position."""
+    return items[position] if position is not None and 0 <= position < len(items) else None
 
 
 def _truncated(dividend: int, divisor: int) -> int:

@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 WARP_SIZE = 32
+POINTER_BYTES = 8
 MAX_GRID = ((1 << 31) - 1, 65535, 65535)
 MAX_THREAD_REGISTERS = 255
 REGISTERS_OF_AN_SM = 65536

@@ -145,7 +145,7 @@ def _of_count(kernel: Kernel, call: Call) -> tuple[str, Advice]:
 
 
 def _names(kernel: Kernel) -> list[str | None]:
-    """Of the source's parameters."""
+    """Returns the names of the source's parameters."""
     names = {parameter.position: parameter.name for parameter in kernel.parameters.values()}
     return [names.get(position) for position in range(max(len(names), len(kernel.declared_types)))]
 

@@ -60,14 +60,14 @@ from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.proofs.undefined_values import is_a_step_of_a_sum
 from ptxlint.analysis.proofs.warp_syncs import Fault, WarpFault, warp_faults
 from ptxlint.analysis.run import Run
-from ptxlint.core.finding import LAUNCHED_HERE, Confidence, Evidence
+from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.core.phrases import counted
 from ptxlint.ptx.opcodes import Opcode, opcode
 from ptxlint.rules.rule import Advice, Checks, Diagnosis
 from ptxlint.rules.run_wording import actor_name
 from ptxlint.rules.sync_wording import arrival_evidence, confidence_of, divergence_labels, surest_of_each
-from ptxlint.rules.wording import pointing_at
+from ptxlint.rules.wording import launch_line, pointing_at
 
 _NAMES = {"shfl": "shuffle", "vote": "vote", "redux": "warp reduction", "bar": "warp sync"}
 _ALL_LANES = "let all lanes run it, and put only its use under the condition"
@@ -109,8 +109,8 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
             message = message.replace("reads", "may read")
         partner = "the value is stored here" if found.fault in _READS else "the others wait here"
         related = [*divergence_labels(launched.kernel, split, sync), *pointing_at(found.partner, partner)]
-        if found.fault is Fault.READS_PAST_THE_BLOCK and launched.launch.frame:
-            related.append((launched.launch.frame, LAUNCHED_HERE))
+        if found.fault is Fault.READS_PAST_THE_BLOCK:
+            related += launch_line(launched)
         yield Diagnosis(
             sync.instruction,
             confidence_of(found.confidence, launched),

@@ -13,15 +13,15 @@ from ptxlint.analysis.pointees import element_bytes
 from ptxlint.analysis.run import Run
 from ptxlint.analysis.searches.spare_threads import MixedUpSizes, SpareThreads
 from ptxlint.core.block import index_of
-from ptxlint.core.finding import Confidence, Evidence, Frame
+from ptxlint.core.finding import LAUNCHED_HERE, Confidence, Evidence, Frame
 from ptxlint.core.formulas import HostSizes
+from ptxlint.core.gpu import POINTER_BYTES
 from ptxlint.core.language import Language
 from ptxlint.core.phrases import counted, listed
 from ptxlint.execute.results import BadAccess
 from ptxlint.rules.rule import Advice, Decision, Diagnosis
 from ptxlint.rules.wording import parameter_text, product_text
 
-_POINTER_BYTES = 8
 _WHOLE_RECORDS = "each block reads one packed record, so the format may keep the size a multiple of a record"
 _FOR_NO_GUARD = Advice(
     "pass the size to the kernel, and let the threads whose index is not below it skip their accesses",
@@ -35,11 +35,11 @@ def host_places(sizes: HostSizes, array: Parameter | None) -> Iterator[tuple[Fra
     if allocated := array and _allocation_place(sizes, array):
         yield allocated, "allocated here"
     if sizes.line:
-        yield Frame(sizes.path, sizes.line), "launched here"
+        yield Frame(sizes.path, sizes.line), LAUNCHED_HERE
 
 
 def _allocation_place(sizes: HostSizes, array: Parameter) -> Frame | None:
-    allocation = dict(enumerate(sizes.allocations)).get(array.position)
+    allocation = sizes.allocation(array.position)
     return Frame(allocation.path, allocation.line) if allocation and allocation.line else None
 
 
@@ -50,9 +50,8 @@ def assumed_sizes(kernel: Kernel, host: HostNumbers, numbers: Mapping[str, int])
 def _size_name(kernel: Kernel, host: HostNumbers, name: str) -> str:
     if spelling := name.partition("#")[0]:
         return f"`{spelling}`"
-    scalars = dict(enumerate(host.sizes.arguments))
     for parameter in kernel.parameters.values():
-        if parameter.role is Role.SCALAR and scalars.get(parameter.position) == name:
+        if parameter.role is Role.SCALAR and host.sizes.argument(parameter.position) == name:
             return parameter_text(parameter)
     for noun, extents in (("grid", host.grid), ("block", host.block)):
         if name in extents:
@@ -183,5 +182,5 @@ def _array_text(kernel: Kernel, access: Access) -> str:
     if array is None:
         return "its array"
     name = next(name for name, parameter in kernel.parameters.items() if parameter is array)
-    is_struct = kernel.variables[name].size > _POINTER_BYTES
+    is_struct = kernel.variables[name].size > POINTER_BYTES
     return f"an array in {parameter_text(array)}" if is_struct else parameter_text(array)

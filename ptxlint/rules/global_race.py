@@ -76,7 +76,7 @@ from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.patterns.block_pitches import WrongPitch, wrong_pitches
 from ptxlint.analysis.proofs.protocols import awaited_flags, unmodelled_instructions
 from ptxlint.analysis.run import Run
-from ptxlint.analysis.searches.compiled_layouts import counts, has_compiled_layout, may_race
+from ptxlint.analysis.searches.compiled_layouts import has_compiled_layout, is_reported, may_race
 from ptxlint.analysis.searches.races import global_races, rereads_global_memory
 from ptxlint.analysis.searches.updates import lost_updates, unfinished_totals
 from ptxlint.analysis.trials import Trials
@@ -104,7 +104,7 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis | Unmodelled]:
     else:
         found = [*lost_updates(launched, "global"), *global_races(launched), *unfinished_totals(launched)]
         if has_compiled_layout(launched):
-            found = [verdict for verdict in found if counts(launched, verdict.fault)]
+            found = [verdict for verdict in found if is_reported(launched, verdict.fault)]
         yield from races_of_trials(found)
         if launched.once(Trials).typical.execution.ending != "finished":
             yield UNFINISHED

@@ -7,11 +7,12 @@ from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.proofs.guards.contradictions import Mistake
 from ptxlint.analysis.proofs.guards.grounds import Ground
 from ptxlint.analysis.proofs.guards.hosts import Support
-from ptxlint.analysis.proofs.guards.unguarded import Unguarded, unguarded_accesses
-from ptxlint.core.finding import LAUNCHED_HERE, Confidence, Evidence
+from ptxlint.analysis.proofs.guards.unguarded import Unguarded, contradicted_guards
+from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.language import Language
 from ptxlint.ptx.model import Instruction, Location
 from ptxlint.rules.rule import Advice, Decision, Diagnosis, Position
+from ptxlint.rules.wording import launch_line
 
 _LONGEST_QUOTE = 60
 _PROBLEMS = {
@@ -30,6 +31,7 @@ _JOIN_THE_BOUNDS = Advice(
     _JOIN.format("&&", "||"),
     ptx=_JOIN.format("and", "or"),
     numba=_JOIN.format("and", "or"),
+    triton=_JOIN.format("&", "|"),
     warp=_JOIN.format("and", "or"),
 )
 _EDITS = {
@@ -38,8 +40,8 @@ _EDITS = {
     Mistake.OUTSIDE: Advice("put this {noun} under the same test"),
     Mistake.ELSE: Advice("remove this {noun}, or test the index against the size that this array really has"),
     Mistake.BORDER: Advice("first test the index against the whole size, and skip this {noun} beyond it"),
-    Mistake.EITHER: _JOIN_THE_BOUNDS._replace(triton=_JOIN.format("&", "|")),
-    Mistake.ALWAYS_TRUE: _JOIN_THE_BOUNDS._replace(triton=_JOIN.format("&", "|")),
+    Mistake.EITHER: _JOIN_THE_BOUNDS,
+    Mistake.ALWAYS_TRUE: _JOIN_THE_BOUNDS,
     Mistake.UNSIGNED: Advice("compute the index as a signed integer, or test it before subtracting"),
     Mistake.CHAINED: Advice("write two comparisons, and require both"),
 }
@@ -69,16 +71,16 @@ def with_contradicted_guards(launched: Launched, others: Iterable[Diagnosis]) ->
         by_line[_line(diagnosis.call or diagnosis.at)].append(diagnosis)
     causes: dict[int, Decision] = {}
     worded = set()
-    for unguarded in sorted(unguarded_accesses(launched), key=lambda found: -found.confidence.rank):
+    for unguarded in sorted(contradicted_guards(launched), key=lambda found: -found.confidence.rank):
         line = _line(unguarded.access_at)
         surest = max(by_line[line], key=lambda other: other.confidence.rank, default=None)
         is_doubtful = unguarded.confidence is Confidence.POSSIBLE and unguarded.guard_at.line not in causes
         if line in worded or (surest and is_doubtful):
             continue
         worded.add(line)
-        said = _diagnosis(launched, unguarded)
-        said = said._replace(cause=causes.setdefault(unguarded.guard_at.line, _cause(unguarded, said)))
-        by_line[line] = [_with_witness(said, surest) if surest else said]
+        diagnosis = _diagnosis(launched, unguarded)
+        diagnosis = diagnosis._replace(cause=causes.setdefault(unguarded.guard_at.line, _cause(unguarded, diagnosis)))
+        by_line[line] = [_with_witness(diagnosis, surest) if surest else diagnosis]
     for diagnoses in by_line.values():
         yield from diagnoses
 
@@ -88,29 +90,28 @@ def _line(at: Position) -> object:
     return location.lines[0] if isinstance(location, Location) else location
 
 
-def _with_witness(said: Diagnosis, witnessed: Diagnosis) -> Diagnosis:
+def _with_witness(diagnosis: Diagnosis, witnessed: Diagnosis) -> Diagnosis:
     """The guard explains the fault, and the other diagnosis names a thread that has it."""
-    if witnessed.confidence.rank < said.confidence.rank:
-        return said
-    is_surer = witnessed.confidence is not said.confidence
-    return said._replace(
+    if witnessed.confidence.rank < diagnosis.confidence.rank:
+        return diagnosis
+    is_surer = witnessed.confidence is not diagnosis.confidence
+    return diagnosis._replace(
         confidence=witnessed.confidence,
-        evidence=witnessed.evidence or said.evidence,
-        related=(*said.related, *witnessed.related),
+        evidence=witnessed.evidence or diagnosis.evidence,
+        related=(*diagnosis.related, *witnessed.related),
         assumes=witnessed.assumes,
         holds_for_any_block=witnessed.holds_for_any_block or not is_surer,
     )
 
 
 def _cause(unguarded: Unguarded, first: Diagnosis) -> Decision:
-    at = unguarded.guard_at if unguarded.contradiction.mistake.is_in_the_test else unguarded.access_at
-    return Decision(
-        at, "guard", first.message, first.advice, first.label if at is unguarded.access_at else "lets the index through"
-    )
+    if unguarded.contradiction.mistake.is_in_the_test:
+        return Decision(unguarded.guard_at, "guard", first.message, first.advice, "lets the index through")
+    return Decision(unguarded.access_at, "guard", first.message, first.advice, first.label)
 
 
 def _diagnosis(launched: Launched, unguarded: Unguarded) -> Diagnosis:
-    found, frame = unguarded.contradiction, launched.launch.frame
+    found = unguarded.contradiction
     noun, guard = found.access.action, _quoted(found.guard.text)
     verb = {"load": "is read", "store": "is written", "atomic": "is updated"}[noun]
     is_call = found.access.place.written.text.endswith(")")
@@ -121,8 +122,8 @@ def _diagnosis(launched: Launched, unguarded: Unguarded) -> Diagnosis:
     if found.ground is Ground.GRID and found.mistake is Mistake.ELSE:
         advice = _INVERT
     related: list[tuple[Position, str]] = [(unguarded.guard_at, "the index is tested here")]
-    if frame and unguarded.support in _SUPPORTS:
-        related.append((frame, LAUNCHED_HERE))
+    if unguarded.support in _SUPPORTS:
+        related += launch_line(launched)
     reasons = _GROUNDS.get(found.ground), _SUPPORTS.get(unguarded.support)
     return Diagnosis(
         unguarded.access.instruction,

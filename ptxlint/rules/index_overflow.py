@@ -78,7 +78,7 @@ from ptxlint.analysis.proofs.overflows import Overflow, Overflows
 from ptxlint.analysis.proofs.product_places import first_access, written_at
 from ptxlint.analysis.proofs.wide_counts import IndexKind, NarrowIndex, find_narrow_indices, known_count, may_be_large
 from ptxlint.analysis.run import Run
-from ptxlint.core.finding import LAUNCHED_HERE, Confidence, Evidence, Frame
+from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.language import Language
 from ptxlint.core.remedy import WidenIndex
 from ptxlint.execute.results import BadAccess
@@ -86,7 +86,7 @@ from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis
 from ptxlint.rules.run_wording import VERBS, actor_name, touched, witness
 from ptxlint.rules.triton_offsets import diagnose_offsets
 from ptxlint.rules.witnesses import thread_name
-from ptxlint.rules.wording import of_array, parameter_text, pointing_at
+from ptxlint.rules.wording import launch_line, of_array, parameter_text, pointing_at
 
 _WIDEN = Advice(
     "convert one factor to 64 bits before the multiplication, and keep the result in 64 bits",
@@ -133,7 +133,7 @@ def _proven(launched: Launched, overflow: Overflow) -> Diagnosis:
         message = "this 32-bit offset overflows before it is widened"
         evidence = f"{who} needs the offset {number:,}, and its type holds {widening.most:,}"
     diagnosis = _diagnosis(at, widening, Confidence.LIKELY, message, evidence, _WIDEN_COUNTER if is_counter else _WIDEN)
-    return diagnosis._replace(related=[*diagnosis.related, *_launch_line(launched)])
+    return diagnosis._replace(related=[*diagnosis.related, *launch_line(launched)])
 
 
 def _likeliest_to_wrap(launched: Launched, overflows: Overflows) -> NarrowIndex | None:
@@ -165,7 +165,7 @@ def _against_a_wide_count(launched: Launched, index: NarrowIndex) -> Diagnosis:
         message,
         _WIDEN_COUNTER if is_counter else _WIDEN_THREAD_INDEX,
         "computed in 32 bits",
-        [*related, *_launch_line(launched)],
+        [*related, *launch_line(launched)],
         (Evidence("range", evidence),),
         holds_for_any_block=True,
     )
@@ -199,12 +199,8 @@ def _into_a_large_array(launched: Launched, product: Product, diagnosis: Diagnos
     return diagnosis._replace(
         confidence=Confidence.LIKELY,
         evidence=(Evidence("range", evidence),),
-        related=[*diagnosis.related, *_launch_line(launched)],
+        related=[*diagnosis.related, *launch_line(launched)],
     )
-
-
-def _launch_line(launched: Launched) -> list[tuple[Frame, str]]:
-    return [(launched.launch.frame, LAUNCHED_HERE)] if launched.launch.frame else []
 
 
 def _at_the_product(launched: Launched, product: Product, diagnosis: Diagnosis) -> Diagnosis:

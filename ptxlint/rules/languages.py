@@ -4,7 +4,7 @@ A finding is reported only if the kernel's author can change its cause. Triton c
 width of each access, shared memory, barriers and pipelines, and its branches never split a warp. Its spills depend on
 tile sizes and dtypes, which are mostly guessed. Warp leaves branches and addresses to the author, but not alignment,
 shared memory, barriers or the arithmetic of `wp.tid()`. In both, `global-race` reports only lost updates and
-cleared totals.
+cleared totals. `does-not-compile` applies to both too, but needs no entry, since it sees no compiled kernel.
 """
 
 from collections.abc import Iterable

@@ -57,6 +57,7 @@ from ptxlint.analysis.proofs.alignment import Misalignment, Proof, misalignments
 from ptxlint.analysis.run import Run
 from ptxlint.analysis.searches.misalignments import MisalignedRow, misaligned_rows
 from ptxlint.core.finding import Confidence, Evidence
+from ptxlint.core.gpu import rounded_up
 from ptxlint.core.phrases import counted
 from ptxlint.execute.results import BadAccess
 from ptxlint.ptx.opcodes import Form
@@ -159,7 +160,7 @@ def _advice(access: Access, pitch: int | None) -> Advice:
     otherwise = _ONE_BY_ONE if access.form is Form.SCALAR else ""
     if pitch is None:
         return _for_offset(size, otherwise)
-    padded = -(-pitch // size) * size
+    padded = rounded_up(pitch, size)
     if access.tile is not None:
         element = access.tile.element_bytes
         return Advice(f"make each row, and the stride, {padded // element} elements long, not {pitch // element}")

@@ -82,7 +82,7 @@ from ptxlint.analysis.faults.overruns import Overrun, overruns
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.run import Run
-from ptxlint.analysis.searches.allocations import Search, searches_of
+from ptxlint.analysis.searches.allocations import AllocationSearch, allocation_searches
 from ptxlint.analysis.searches.arguments import overruns_of_arguments
 from ptxlint.analysis.searches.spare_threads import mixed_up_sizes, off_by_one_guards, unguarded_spare_threads
 from ptxlint.analysis.searches.variables import overruns_of_variables
@@ -101,6 +101,7 @@ from ptxlint.rules.guard_wording import with_contradicted_guards
 from ptxlint.rules.rule import Advice, Checks, Decision, Diagnosis, Harm
 from ptxlint.rules.run_wording import VERBS, access_noun, actor_name, argument_text, touched, witness
 from ptxlint.rules.witnesses import DATA_LEADS_HERE, assumptions
+from ptxlint.rules.wording import launch_line
 
 _FOR_ON_CHIP = Advice("keep the index inside the array, or make the array larger")
 _FOR_DYNAMIC = Advice("give the launch more dynamic shared memory, counted in bytes, or keep the index inside it")
@@ -118,7 +119,7 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
 
 
 def _from_sizes(launched: Launched) -> Iterator[Diagnosis]:
-    kernel, searches = launched.kernel, searches_of(launched)
+    kernel, searches = launched.kernel, allocation_searches(launched)
     found: dict[Hashable, tuple[Overrun, Diagnosis]] = {}
     if kernel.language is not Language.TRITON:
         for verdict in (*overruns_of_variables(launched), *overruns_of_arguments(launched)):
@@ -132,8 +133,10 @@ def _from_sizes(launched: Launched) -> Iterator[Diagnosis]:
     yield from _of_tail_guards(launched, searches, shown)
 
 
-def _of_tail_guards(launched: Launched, searches: Sequence[Search], shown: Sequence[Access]) -> Iterator[Diagnosis]:
-    """Where an array's size is in view, or a shape was invented for it, that has decided."""
+def _of_tail_guards(
+    launched: Launched, searches: Sequence[AllocationSearch], shown: Sequence[Access]
+) -> Iterator[Diagnosis]:
+    """Leaves out the accesses that were judged against a real size or an invented shape."""
     kernel, launch = launched.kernel, launched.launch
     judged = [*shown, *(access for search in searches for access in search.settled)]
     has_invented_shapes = kernel.language is Language.NUMBA and launch.is_rounded_up and not all(launch.grid)
@@ -148,7 +151,7 @@ def _of_tail_guards(launched: Launched, searches: Sequence[Search], shown: Seque
         yield from of_inclusive_guard(kernel, guard, confidence)
 
 
-def _against_host_sizes(search: Search) -> Iterator[tuple[Overrun, Diagnosis]]:
+def _against_host_sizes(search: AllocationSearch) -> Iterator[tuple[Overrun, Diagnosis]]:
     """One wrong bound takes a thread past the same end of all the arrays that it indexes, which is one fault."""
     causes: dict[object, Decision] = {}
     for verdict, numbers in search.overruns():
@@ -185,7 +188,7 @@ def _of_trial(launched: Launched, verdict: Confirmed[Overrun]) -> Diagnosis:
             assumes.append(f"the shape of {argument_text(argument)} is {' x '.join(map(str, argument.shape))}")
         if not all(launch.grid):
             assumes.append("the grid covers the array")
-        diagnosis = diagnosis._replace(related=((launch.frame, "launched here"),) if launch.frame else ())
+        diagnosis = diagnosis._replace(related=tuple(launch_line(launched)))
     return diagnosis._replace(assumes=tuple(assumes), depends_on_data=DATA_LEADS_HERE in assumes)
 
 

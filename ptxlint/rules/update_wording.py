@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from ptxlint.analysis.faults.keys import Binning
 from ptxlint.analysis.faults.updates import Collision, Sign, Update, operation_of
 from ptxlint.analysis.kernel import Kernel, Launched
-from ptxlint.core.finding import LAUNCHED_HERE, Evidence
+from ptxlint.core.finding import Evidence
 from ptxlint.core.phrases import counted
 from ptxlint.rules.rule import Advice, Position
+from ptxlint.rules.wording import launch_line
 
 _BINS = {
     Binning.ROUNDING: "the index is rounded from a float, so all values that are near each other pick one element",
@@ -82,5 +83,5 @@ def collision_evidence(collision: Collision | None, array: str) -> Iterator[Evid
 def collision_labels(launched: Launched, collision: Collision | None) -> Iterator[tuple[Position, str]]:
     if collision and collision.sibling:
         yield collision.sibling.instruction, "the same index is used here"
-    if collision and collision.crowding and collision.crowding.updates and launched.launch.frame:
-        yield launched.launch.frame, LAUNCHED_HERE
+    if collision and collision.crowding and collision.crowding.updates:
+        yield from launch_line(launched)

@@ -8,7 +8,7 @@ from ptxlint.analysis.ir.parameters import Parameter, Role
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
-from ptxlint.core.finding import Evidence
+from ptxlint.core.finding import LAUNCHED_HERE, Evidence, Frame
 from ptxlint.core.language import Language
 from ptxlint.ptx.model import Instruction
 from ptxlint.rules.rule import WITHOUT_PTXAS
@@ -98,6 +98,11 @@ def approximating_flag(kernel: Kernel, *, is_division: bool) -> str | None:
     flag = kernel.fast_math_flag or ""
     is_narrow = "ftz" in flag or "denorm" in flag or ("prec-div" in flag and not is_division)
     return flag if flag and not is_narrow else None
+
+
+def launch_line(launched: Launched) -> list[tuple[Frame, str]]:
+    """Returns the label for the launch, if its place is known."""
+    return [(launched.launch.frame, LAUNCHED_HERE)] if launched.launch.frame else []
 
 
 def product_text(factors: Iterable[Parameter]) -> str:

@@ -175,7 +175,7 @@ def test_a_count_at_the_end_of_a_long_chain_of_links_is_found(tmp_path):
     link = "mad.wide.u32 %rd3, %r1, 4, %rd1;\nld.global.u32 %r1, [%rd3];\n"
     path = tmp_path / "chain.ptx"
     path.write_text(CHAIN.replace("LINKS", link * 256))
-    report = ptxlint.check([path], select=["global-race"])
+    report = ptxlint.check(path, select=["global-race"], ptxas="off", cache=False)
     assert (report.errors, [finding.rule for finding in report.findings]) == ([], ["global-race"])
 
 

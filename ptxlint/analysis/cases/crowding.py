@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from math import inf, prod
 from typing import NamedTuple
 
-from ptxlint.analysis.ir.parameters import Parameter, Role
+from ptxlint.analysis.ir.parameters import Role
 from ptxlint.analysis.ir.predicates import comparisons
 from ptxlint.analysis.ir.values import Value, inside
 from ptxlint.analysis.ir.walk import behind
@@ -16,7 +16,7 @@ from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.memory.dependence import is_data
 from ptxlint.analysis.ranges.guards import Place
-from ptxlint.core.formulas import evaluate
+from ptxlint.core.formulas import evaluate, item_at
 
 _FEWER_THAN_ANY_GRID = 256
 """A launch whose size is not known is taken to have more threads than this."""
@@ -61,9 +61,9 @@ def _array_bytes(launched: Launched, access: Access) -> int | None:
     if parameter.role is Role.DATA:
         elements = launched.arguments.number(parameter._replace(role=Role.EXTENT))
         return None if elements is None else int(elements) * parameter.item_bytes
-    if buffer := dict(enumerate(launch.buffers)).get(parameter.position):
+    if buffer := item_at(launch.buffers, parameter.position):
         return buffer.size
-    allocations = (dict(enumerate(site.allocations)).get(parameter.position) for site in launch.host_sizes)
+    allocations = (site.allocation(parameter.position) for site in launch.host_sizes)
     sizes = [evaluate(allocation.size, {}) for allocation in allocations if allocation]
     return min((int(size) for size in sizes if size), default=None)
 
@@ -107,6 +107,6 @@ def _checks_the_index(launched: Launched, test: Value, access: Access, indices: 
 
 
 def _number(launched: Launched, value: Value) -> int | None:
-    parameter: Parameter | None = launched.kernel.parameters.get(value.name) if value.op == "param" else None
+    parameter = launched.kernel.parameters.get(value.name) if value.op == "param" else None
     number = launched.arguments.number(parameter) if parameter and not value.number else None
     return number if isinstance(number, int) else None

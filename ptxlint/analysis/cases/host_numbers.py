@@ -7,12 +7,13 @@ that the block does not divide, and gets one. The numbers meet the host's own co
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import zip_longest
+from math import prod
 from typing import NamedTuple
 
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.pointees import element_bytes
 from ptxlint.core.block import legal_block
-from ptxlint.core.formulas import Allocation, Formula, HostSizes, evaluate, parts, unknowns
+from ptxlint.core.formulas import Allocation, Formula, HostSizes, evaluate, item_at, parts, unknowns
 from ptxlint.core.gpu import MAX_GRID, rounded_up
 from ptxlint.core.launch import Buffer
 
@@ -23,6 +24,7 @@ _SCALES = (1024, 256, 64, 16, 4)
 _MOST_USUAL_BYTES = 1 << 27
 _MOST_BYTES = (1 << 31) - 1
 """No index into such an array overflows."""
+_WIDEST_ELEMENT = 8
 _GROWTHS = (15, 3)
 """These factors also suit a kernel that takes its sizes for multiples of 96 or of 160."""
 _LEAST_SIZES = (0, 1, 2, 4, 16, 64, 256)
@@ -124,9 +126,7 @@ class HostNumbers:
 
     def is_padded(self, rounding: Rounding) -> bool:
         """True if the host rounds the size up to a multiple, which it does to leave room for the spare threads."""
-        allocated = [allocation.size for allocation in self.allocations.values()]
-        extents = [extent for shape in self._shapes.values() for extent in shape]
-        formulas = (*self.grid, *self.sizes.arguments, *allocated, *extents)
+        formulas = (*self.grid, *self.sizes.arguments, *self._array_sizes)
         for part in (part for formula in formulas for part in parts(formula)):
             sizes = (_MULTIPLE_OF_EVERY_TILE + steps * rounding.step for steps in range(3))
             whole, ragged, longer = (self._of_one_size(part, rounding.size, size) for size in sizes)
@@ -134,13 +134,18 @@ class HostNumbers:
                 return True
         return False
 
+    @cached_property
+    def _array_sizes(self) -> list[Formula | None]:
+        """The bytes of each allocation, and the extents of each shape."""
+        extents = (extent for shape in self._shapes.values() for extent in shape)
+        return [*(allocation.size for allocation in self.allocations.values()), *extents]
+
     def _allocations(self) -> Iterator[tuple[int, Allocation]]:
         """An array whose dtype the host does not show has the elements that the kernel declares."""
-        kernel, given = self._launched.kernel, dict(enumerate(self.sizes.allocations))
-        shapes = dict(enumerate(self.sizes.shapes))
+        kernel = self._launched.kernel
         for parameter in kernel.parameters.values():
-            shape = shapes.get(parameter.position)
-            if allocation := given.get(parameter.position):
+            shape = self.sizes.shape(parameter.position)
+            if allocation := self.sizes.allocation(parameter.position):
                 yield parameter.position, allocation
             elif shape and None not in shape and (size := element_bytes(kernel, parameter)):
                 total: Formula = size
@@ -164,15 +169,14 @@ class HostNumbers:
     def _most_bytes(self, numbers: Numbers) -> int:
         sizes = _whole_numbers([allocation.size for allocation in self.allocations.values()], numbers)
         for shape in self._shapes.values():
-            size = 8
-            for extent in _whole_numbers(shape, numbers):
-                size *= extent or 1
-            sizes.append(size)
+            sizes.append(_WIDEST_ELEMENT * prod(filter(None, _whole_numbers(shape, numbers))))
         return max(filter(None, sizes), default=0)
 
     def _ragged(self, name: str, size: int) -> int:
         step = self._steps.get(name, 0)
-        return size - step * _SHORTFALL if size > 2 * step * _SHORTFALL else size - step if size > step else size + step
+        if size > 2 * step * _SHORTFALL:
+            return size - step * _SHORTFALL
+        return size - step if size > step else size + step
 
     @cached_property
     def _steps(self) -> dict[str, int]:
@@ -224,9 +228,8 @@ class HostNumbers:
             *zip(sizes.arguments, launch.arguments, strict=False),
         )
         found = [*sizes.conditions, *(("==", formula, known) for formula, known in pairs if isinstance(known, int))]
-        scalars, shapes = dict(enumerate(sizes.arguments)), dict(enumerate(sizes.shapes))
         for position, factor, axis in launch.multiples:
-            size = scalars.get(position) if axis is None else dict(enumerate(shapes.get(position) or ())).get(axis)
+            size = sizes.argument(position) if axis is None else item_at(sizes.shape(position), axis)
             found.append(("==", ("%", size, factor), 0))
         return found
 
@@ -234,9 +237,8 @@ class HostNumbers:
         grid = _whole_numbers(self.grid, numbers)
         if not all(blocks and 0 < blocks <= most for blocks, most in zip(grid, MAX_GRID, strict=True)):
             return False
-        extents = [extent for shape in self._shapes.values() for extent in shape]
-        extents += (allocation.size for allocation in self.allocations.values())
-        if any(size is not None and size <= 0 for size in _whole_numbers(list(filter(unknowns, extents)), numbers)):
+        open_sizes = list(filter(unknowns, self._array_sizes))
+        if any(size is not None and size <= 0 for size in _whole_numbers(open_sizes, numbers)):
             return False
         fits = self._most_bytes(numbers) <= max(_MOST_BYTES, self._usual_bytes)
         return fits and legal_block(_whole_numbers(self.block, numbers)) is not None
@@ -244,8 +246,8 @@ class HostNumbers:
 
 def _completed(formulas: Sequence[Formula | None], known: Sequence[int | None], noun: str) -> list[Formula]:
     """An axis that has neither a formula nor a number is an unknown of its own."""
-    given = dict(enumerate(formulas))
-    return [given.get(axis) or extent or f"#{noun}{axis}" for axis, extent in enumerate(known)]
+    given = [item_at(formulas, axis) for axis in range(len(known))]
+    return [given[axis] or extent or f"#{noun}{axis}" for axis, extent in enumerate(known)]
 
 
 def _whole_numbers(formulas: Sequence[Formula | None], numbers: Numbers) -> list[int | None]:

@@ -5,11 +5,10 @@ from typing import NamedTuple
 from ptxlint.analysis.ir.parameters import Parameter, Role
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.run import Run
+from ptxlint.core.gpu import POINTER_BYTES
 from ptxlint.execute.results import Action, Region, Site, Space
 from ptxlint.ptx.model import Variable
 from ptxlint.ptx.opcodes import Kind
-
-_POINTER_BYTES = 8
 
 
 class Argument(NamedTuple):
@@ -77,9 +76,9 @@ def argument_of(run: Run, region: Region | None, access: Access | None) -> Argum
 
 def _argument(run: Run, name: str, at: int) -> Argument:
     parameter, bits = run.kernel.parameters[name], run.parameter_bytes.get(name, b"")
-    address = int.from_bytes(bits[at : at + _POINTER_BYTES], "little")
+    address = int.from_bytes(bits[at : at + POINTER_BYTES], "little")
     is_allocated = any(pointer.allocation + pointer.offset == address for pointer in run.observed.pointers)
-    argument = Argument(parameter, address, len(bits) > _POINTER_BYTES, is_allocated)
+    argument = Argument(parameter, address, len(bits) > POINTER_BYTES, is_allocated)
     if parameter.role is not Role.DATA:
         return argument
     axes = [

@@ -10,7 +10,7 @@ from ptxlint.ptx.opcodes import Kind
 
 
 def conditions_of(kernel: Kernel, access: Access) -> Iterator[Value]:
-    """Yields those that decide whether a thread makes the access."""
+    """Yields the conditions that decide whether a thread makes the access."""
     return map(inside, kernel.gates.conditions_before(access.value))
 
 

@@ -129,7 +129,8 @@ def operation_of(kernel: Kernel, update: Update) -> Operation:
     if step.op in ("fma", "mad"):
         return Operation("add" if old is operands[2] else "", is_float)
     if step.op in ("add", "or", "and", "xor", "max", "min") or (step.op == "sub" and old is operands[0]):
-        return Operation("add" if step.op == "sub" else step.op, is_float, operands[old is operands[0]])
+        other = operands[1] if old is operands[0] else operands[0]
+        return Operation("add" if step.op == "sub" else step.op, is_float, other)
     return Operation("", is_float)
 
 
@@ -218,11 +219,9 @@ def _takes_turns(launched: Launched, update: Update, sharers: str) -> bool:
     for condition in conditions_of(kernel, update.store):
         if any(source.opcode.kind is Kind.ATOMIC or source.op in _ELECTIONS for source in operands_of(condition)):
             return True
-        tests = [test for test in comparisons(condition) if not test.opcode.is_float]
-        if any(
-            _picks_a_colour(launched, test, update, sharers) or _compares_neighbours(kernel, test) for test in tests
-        ):
-            return True
+        for test in (test for test in comparisons(condition) if not test.opcode.is_float):
+            if _picks_a_colour(launched, test, update, sharers) or _compares_neighbours(kernel, test):
+                return True
     return False
 
 

@@ -49,7 +49,7 @@ class PitchGuard(NamedTuple):
 
 
 def unguarded_accesses(kernel: Kernel, axis: int) -> list[Access]:
-    """Returns those that move on with each thread and each block, if no test or clamp limits the block's index."""
+    """Returns the accesses whose address moves with the thread and the block, if nothing limits the block's index."""
     if _limiting_tests(kernel, axis):
         return []
     return [
@@ -126,7 +126,7 @@ def _limiting_tests(kernel: Kernel, axis: int) -> list[Value]:
 
 
 def _guarded_accesses(kernel: Kernel, comparison: str) -> dict[tuple[Relation, int], list[Access]]:
-    """Returns them by each such comparison of an index in the grid with a product of parameters, and by its axis."""
+    """Groups accesses by their guard and its axis. A guard compares a grid index with a product of parameters."""
     guarded: dict[tuple[Relation, int], list[Access]] = {}
     for access in _of_arguments(kernel):
         for relation in _relations_at(kernel, access):

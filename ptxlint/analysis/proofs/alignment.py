@@ -57,7 +57,7 @@ def misalignments(launched: Launched) -> Iterator[Misalignment]:
 
 
 def wide_accesses(kernel: Kernel) -> list[Access]:
-    """Those that can be misaligned. The compiler lays out local variables and parameters itself."""
+    """Returns the accesses that can be misaligned. The compiler lays out local variables and parameters itself."""
     return [access for access in kernel.accesses if access.size > 1 and access.space not in ("local", "param")]
 
 

@@ -16,9 +16,9 @@ from typing import NamedTuple
 
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.core.calls import Call, Convention, Declared, Holder, Passed
+from ptxlint.core.gpu import POINTER_BYTES, rounded_up
 from ptxlint.ptx.model import Variable
 
-_POINTER_BYTES = 8
 _MOST_REORDERED = 5
 _LEAST_ADDRESS = 1 << 24
 _PTX_FLOATS = {"f32": "float32", "f64": "float64"}
@@ -80,7 +80,7 @@ def mismatches(kernel: Kernel, call: Call) -> Iterator[Mismatch]:
         return
     if call.convention is Convention.PYCUDA_PREPARED:
         return
-    used = {value.name for value in kernel.ssa.values for value in (value, *value.args) if value.op == "param"}
+    used = {value.name for user in kernel.ssa.values for value in (user, *user.args) if value.op == "param"}
 
     def fault_of(passed: Passed, position: int) -> Fault | None:
         declared = types[position]
@@ -124,7 +124,7 @@ def _declared_types(kernel: Kernel) -> list[Declared]:
     types = []
     for declared, variable in zip(written, variables, strict=True):
         number = _number(declared.dtype)
-        size = _POINTER_BYTES if declared.is_pointer else number.bytes if number else 0
+        size = POINTER_BYTES if declared.is_pointer else number.bytes if number else 0
         if size != variable.size:
             dtype = _PTX_FLOATS.get(variable.type, "")
             declared = Declared(declared.spelling or {"float32": "float", "float64": "double"}.get(dtype, ""), dtype)
@@ -140,7 +140,7 @@ def _may_be_packed_otherwise(call: Call, variables: Sequence[Variable]) -> bool:
 
 
 def _refusal(passed: Passed, is_packed: bool) -> Fault | None:
-    """What the library itself raises TypeError for, whatever the parameter is."""
+    """Returns what the library itself raises TypeError for, whatever the parameter is."""
     if is_packed:
         return Fault.BARE_NUMBER if passed.holder is Holder.PYTHON_NUMBER else None
     return Fault.HOST_ARRAY if passed.holder is Holder.HOST_ARRAY and passed.elements not in (None, 1) else None
@@ -148,7 +148,7 @@ def _refusal(passed: Passed, is_packed: bool) -> Fault | None:
 
 def _of_pointer(passed: Passed, declared: Declared) -> Fault | None:
     given = _number(passed.dtype)
-    may_be_address = given is None or (given.is_whole and given.bytes == _POINTER_BYTES)
+    may_be_address = given is None or (given.is_whole and given.bytes == POINTER_BYTES)
     if passed.holder is Holder.HOST_ARRAY:
         # An array of one element is passed by value.
         return None if may_be_address and passed.elements in (None, 1) else Fault.HOST_ARRAY
@@ -179,7 +179,7 @@ def _of_number(passed: Passed, declared: Declared, is_packed: bool) -> Fault | N
     if wanted is None:
         return None
     if passed.holder is Holder.DEVICE_ARRAY:
-        return None if wanted.is_whole and wanted.bytes == _POINTER_BYTES else Fault.POINTER_FOR_NUMBER
+        return None if wanted.is_whole and wanted.bytes == POINTER_BYTES else Fault.POINTER_FOR_NUMBER
     if given is None or passed.holder is Holder.UNKNOWN or given == wanted:
         return None
     is_python_bool = passed.holder is Holder.PYTHON_NUMBER and passed.dtype == "boolean"
@@ -206,23 +206,19 @@ def _moves_the_rest(passed: Passed, position: int, variables: Sequence[Variable]
     if passed.holder not in (Holder.NUMPY_NUMBER, Holder.TYPED) or given is None or not given.is_whole:
         return False
     own = variables[position]
-    if own.extents or (passed.holder is Holder.TYPED and own.size == _POINTER_BYTES):
+    if own.extents or (passed.holder is Holder.TYPED and own.size == POINTER_BYTES):
         return False
     end = 0
     for variable in variables[:position]:
-        end = _aligned(end, variable.alignment) + variable.size
-    start = _aligned(end, own.alignment)
-    if _aligned(end, given.bytes) != start:
+        end = rounded_up(end, variable.alignment) + variable.size
+    start = rounded_up(end, own.alignment)
+    if rounded_up(end, given.bytes) != start:
         return True
     following = variables[position + 1 : position + 2]
     return any(
-        _aligned(start + given.bytes, later.alignment) != _aligned(start + own.size, later.alignment)
+        rounded_up(start + given.bytes, later.alignment) != rounded_up(start + own.size, later.alignment)
         for later in following
     )
-
-
-def _aligned(offset: int, alignment: int) -> int:
-    return -(-offset // alignment) * alignment
 
 
 def _number(dtype: str) -> _Number | None:

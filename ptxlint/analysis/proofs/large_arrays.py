@@ -14,7 +14,7 @@ def elements_out_of_reach(launched: Launched, access: Access, widening: Widening
     if parameter is None or not item_bytes:
         return None
     for sizes in launched.launch.host_sizes:
-        allocation = dict(enumerate(sizes.allocations)).get(parameter.position)
+        allocation = sizes.allocation(parameter.position)
         size = evaluate(("-", allocation.size, allocation.offset), {}) if allocation else None
         if size is not None and size // item_bytes > widening.most + 1:
             return int(size // item_bytes)

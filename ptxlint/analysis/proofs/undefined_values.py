@@ -89,8 +89,7 @@ def _decided_store(
 
 def _next_iteration(splits: Splits, facts: ThreadFacts, phi: Value) -> ThreadFacts:
     """A reduction's next shuffle has another offset. Past the iterations that are certain, none is known."""
-    is_its_loop = isinstance(facts, Iteration) and facts.loop.header is phi.block
-    following = facts.following if isinstance(facts, Iteration) and is_its_loop else None
+    following = facts.following if isinstance(facts, Iteration) and facts.loop.header is phi.block else None
     return following if following and following.is_certain and following.number < _MOST_ITERATIONS else splits.facts
 
 
@@ -100,11 +99,9 @@ def _passed_on(
     def surely_in(block: Block, guard: Value | None) -> int:
         if splits.presence(block, guard, facts, given) is not Confidence.POSSIBLE:
             return facts.possible(block, guard)
-        return (
-            facts.possible(block, guard) & _FIRST_THREAD
-            if splits.admits_first_thread(block, guard, facts, given)
-            else 0
-        )
+        if splits.admits_first_thread(block, guard, facts, given):
+            return facts.possible(block, guard) & _FIRST_THREAD
+        return 0
 
     def surely_decided(condition: Value | None) -> bool:
         return condition is None or facts.is_exact(condition) or facts.lanes.of(condition).is_warp_uniform

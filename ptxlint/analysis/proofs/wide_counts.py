@@ -110,7 +110,7 @@ def may_be_large(launched: Launched, index: NarrowIndex) -> bool:
 
 def _is_bounded(site: HostSizes, position: int, most: int) -> bool:
     """True if the host clamps the argument, as when it launches in chunks, or makes no launch for a huge size."""
-    count = dict(enumerate(site.arguments)).get(position)
+    count = site.argument(position)
     names = unknowns(count)
     limits = [test for test in site.conditions if len(unknowns(test)) == 1 and _is_an_ordering(test)]
     trials = [dict.fromkeys(names, 1) | dict.fromkeys(huge, _HUGE) for huge in (names, *([name] for name in names))]

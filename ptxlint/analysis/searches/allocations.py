@@ -37,16 +37,18 @@ class HostOverrun(NamedTuple):
     """The unknowns that decide it, as the verdict's trial has them."""
 
 
-def searches_of(launched: Launched) -> list["Search"]:
+def allocation_searches(launched: Launched) -> list["AllocationSearch"]:
     """Returns one for each launch site whose formulas are its own. A recorded launch has real buffers instead."""
     sites: dict[HostSizes, HostSizes] = {}
     for sizes in () if any(launched.launch.buffers) else launched.launch.host_sizes:
         allocations = tuple(given and given._replace(path="", line=0) for given in sizes.allocations)
         sites.setdefault(sizes._replace(allocations=allocations, path="", line=0), sizes)
-    return [Search(launched, HostNumbers(launched, sizes)) for sizes in sites.values()]
+    return [AllocationSearch(launched, HostNumbers(launched, sizes)) for sizes in sites.values()]
 
 
-class Search:
+class AllocationSearch:
+    """Looks for the overruns of one launch site."""
+
     def __init__(self, launched: Launched, host: HostNumbers) -> None:
         self._launched = launched
         self._kernel = launched.kernel
@@ -123,18 +125,18 @@ class Search:
 
     def _strides_by(self, access: Access, sizes: Sequence[str]) -> bool:
         """True if one of these sizes is a scalar that multiplies an index in the access's address."""
-        kernel, scalars = self._kernel, dict(enumerate(self.host.sizes.arguments))
+        kernel = self._kernel
         factors = kernel.addresses.values_in(term for term in kernel.addresses.at(access).terms if term[0][1:])
         parameters = filter(None, (kernel.parameters.get(factor.name) for factor in factors))
-        return any(scalars.get(parameter.position) in sizes for parameter in parameters)
+        return any(self.host.sizes.argument(parameter.position) in sizes for parameter in parameters)
 
     def _are_extents(self, sizes: Sequence[str]) -> bool:
         return {name for names in self.host.arrays.values() for name in names}.issuperset(sizes)
 
     def _has_a_certain_size(self, access: Access) -> bool:
         """False if the width of the array's elements was taken from the kernel."""
-        array, allocations = self._kernel.array_parameter(access), dict(enumerate(self.host.sizes.allocations))
-        return array is not None and (array.role is Role.DATA or bool(allocations.get(array.position)))
+        array = self._kernel.array_parameter(access)
+        return array is not None and (array.role is Role.DATA or bool(self.host.sizes.allocation(array.position)))
 
     def _voter(self, numbers: Numbers, access: Access) -> Trial | None:
         """Returns None if the access is not reached, or if a cut loop may hide its overrun."""
@@ -169,14 +171,14 @@ class Search:
 
     def _deciding(self, access: Access) -> list[str]:
         """The unknowns in the block, and in what else decides whether the access runs and where it goes."""
-        host, scalars = self.host, dict(enumerate(self.host.sizes.arguments))
+        host = self.host
         names = unknowns(*host.block)
         for source in self._kernel.dependence.of_effect(access.value):
             parameter = self._kernel.parameters.get(source.name) if source.op == "param" else None
             if source.name.startswith(("%ctaid.", "%nctaid.")):
                 names += unknowns(host.grid["xyz".index(source.name[-1])])
             elif parameter and parameter.role is Role.SCALAR:
-                names += unknowns(scalars.get(parameter.position))
+                names += unknowns(host.sizes.argument(parameter.position))
             elif parameter:
                 names += host.arrays.get(parameter.position, ())
         return list(dict.fromkeys(names))

@@ -1,7 +1,7 @@
 """The races in global memory that count in Triton and Warp, whose compilers choose strides and threads.
 
 An invented stride need not fit its rows, and Triton gives one element to several threads. So only an update or a
-clearing counts, and only where the code shows that threads meet whatever the strides are.
+clearing is_reported, and only where the code shows that threads meet whatever the strides are.
 """
 
 from ptxlint.analysis.faults.keys import is_sign_correction
@@ -31,7 +31,7 @@ def may_race(launched: Launched) -> bool:
     )
 
 
-def counts(launched: Launched, race: ObservedRace) -> bool:
+def is_reported(launched: Launched, race: ObservedRace) -> bool:
     if race.collision:
         return True
     access = race.second.access

@@ -20,6 +20,7 @@ from ptxlint.analysis.cases.reach import place_in_source
 from ptxlint.analysis.cases.tails import allowed_size
 from ptxlint.analysis.faults.arrays import accesses_at
 from ptxlint.analysis.ir.values import Value
+from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.memory.dependence import is_data
@@ -27,6 +28,7 @@ from ptxlint.analysis.proofs.alignment import is_unconditional, uneven_steps
 from ptxlint.analysis.trials import Trial, Trials
 from ptxlint.execute.results import BadAccess
 
+_KEEP_A_FLAG = ("cvt", "and")
 _WHOLE_SIZES = (32, 1024)
 """The first block reaches the end of the one, and every thread of a usual block has a vector of the other."""
 
@@ -111,10 +113,8 @@ def _is_behind_a_flag(launched: Launched, access: Access) -> bool:
     kernel = launched.kernel
 
     def is_only_tested(value: Value) -> bool:
-        return all(
-            is_only_tested(user) if user.op in ("cvt", "and") else user.opcode.comparison in ("eq", "ne")
-            for user in kernel.users[value]
-        )
+        steps = walk([value], lambda step: kernel.users[step] if step is value or step.op in _KEEP_A_FLAG else ())
+        return all(step is value or step.op in _KEEP_A_FLAG or step.opcode.comparison in ("eq", "ne") for step in steps)
 
     deciders = invented_inputs(launched, access.value.block, access.value.guard)
     return any(source.op == "param" and is_only_tested(source) for source in deciders)
@@ -130,7 +130,7 @@ def _fault_at(trial: Trial, access: Access) -> BadAccess | None:
 
 
 def _narrower_accesses(kernel: Kernel, wide: Access, deciders: Sequence[Value]) -> list[Access]:
-    """Those of the same array that run, or not, by one of `deciders`."""
+    """Returns the accesses to the same array whose running depends on one of `deciders`."""
     array = _array_of(kernel, wide)
     return [
         access

@@ -80,13 +80,13 @@ def unguarded_spare_threads(launched: Launched, host: HostNumbers) -> Iterator[S
 
 def mixed_up_sizes(kernel: Kernel, host: HostNumbers) -> Iterator[MixedUpSizes]:
     """A size that also limits or multiplies the index may be that of a padded square, and the larger of the two."""
-    scalars = dict(enumerate(host.sizes.arguments))
     for guard in kernel.once(pitch_guards):
         roundings = host.roundings(guard.axis)
-        bound = [scalars.get(parameter.position) for parameter in guard.bound]
+        bound = [host.sizes.argument(parameter.position) for parameter in guard.bound]
         if len(roundings) != 1 or None in bound or roundings[0].size in unknowns(*bound):
             continue
-        passed = [given for given in kernel.parameters.values() if scalars.get(given.position) == roundings[0].size]
+        rows = roundings[0].size
+        passed = [given for given in kernel.parameters.values() if host.sizes.argument(given.position) == rows]
         used = limits_along(kernel, guard.axis) | pitches_along(kernel, guard.axis)
         if passed and used.isdisjoint(passed):
             yield MixedUpSizes(host, guard, passed[0])
@@ -117,11 +117,9 @@ def off_by_one_guards(
         arrays = {array for access in guard.accesses if (array := kernel.array_parameter(access))}
         if any(_stops_at_the_bound(host, guard) for host in hosts):
             yield guard, Confidence.LIKELY
-        elif bound & _OF_LAST_INDICES or any(map(_may_hold_fence_posts, arrays)):
-            continue
-        else:
-            is_a_count = guard.is_a_pitch or bool(bound & _OF_COUNTS) or _is_an_extent(guard) or not bound
-            is_likely = is_a_count and (guard.is_a_pitch or _is_elementwise(kernel, guard, arrays))
+        elif not bound & _OF_LAST_INDICES and not any(map(_may_hold_fence_posts, arrays)):
+            is_a_count = bool(bound & _OF_COUNTS) or _is_an_extent(guard) or not bound
+            is_likely = guard.is_a_pitch or (is_a_count and _is_elementwise(kernel, guard, arrays))
             yield guard, Confidence.LIKELY if is_likely else Confidence.POSSIBLE
 
 
@@ -144,8 +142,7 @@ def _is_elementwise(kernel: Kernel, guard: InclusiveGuard, arrays: Collection[Pa
 
 def _makes_room_for_one_more(host: HostNumbers, guard: InclusiveGuard) -> bool:
     """True if the host passes `n - 1` for the bound, or sizes the grid for the bound plus 1."""
-    scalars = dict(enumerate(host.sizes.arguments))
-    for bound in filter(None, (scalars.get(parameter.position) for parameter in guard.bound)):
+    for bound in filter(None, (host.sizes.argument(parameter.position) for parameter in guard.bound)):
         if isinstance(bound, tuple) and (bound[0], bound[-1]) == ("-", 1):
             return True
         if not {("+", bound, 1), ("+", 1, bound)}.isdisjoint(parts(host.grid[guard.axis])):
@@ -155,10 +152,10 @@ def _makes_room_for_one_more(host: HostNumbers, guard: InclusiveGuard) -> bool:
 
 def _stops_at_the_bound(host: HostNumbers, guard: InclusiveGuard) -> bool:
     """True if a bound that the block divides gets no thread of its own, so that the host cannot want it handled."""
-    scalars, roundings = dict(enumerate(host.sizes.arguments)), host.roundings(guard.axis)
+    roundings = host.roundings(guard.axis)
     if not roundings or not host.usual:
         return False
     tile = roundings[0].tile
     numbers = {**host.usual[0], **{rounding.size: tile for rounding in roundings}}
-    bound = prod(evaluate(scalars.get(parameter.position), numbers) or 0 for parameter in guard.bound)
+    bound = prod(evaluate(host.sizes.argument(parameter.position), numbers) or 0 for parameter in guard.bound)
     return bound == (evaluate(host.grid[guard.axis], numbers) or 0) * tile > 0

@@ -58,7 +58,7 @@ class Overflow(NamedTuple):
     is_inverse: bool = False
     """True if the logarithm is that of 1 over `total`."""
     is_doubtful: bool = False
-    """True if ordinary inputs may well keep the exponent small. See `_is_doubtful`."""
+    """True if ordinary inputs may well keep the exponent small. `overflows.py` decides that."""
 
 
 class Candidate(NamedTuple):

@@ -11,7 +11,6 @@ Parameters and constants are taken to be positive. A path counts as keeping the 
 any other way, since nothing says how two sizes compare.
 """
 
-import re
 from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
@@ -23,8 +22,9 @@ from ptxlint.analysis.proofs.guards.trace import WrittenTest
 
 _ONE = Sum((), 1)
 _WIDEST_BORDER = 16
-_LOWER_END = re.compile(r"min|lo(?:w|$|_)|start|begin")
-_UPPER_END = re.compile(r"max|hi(?:gh|$|_)|upper|stop|end")
+_LOWER_END = ("min", "low", "lo_", "start", "begin")
+_UPPER_END = ("max", "high", "hi_", "upper", "stop", "end")
+"""Parts of a name, to which `_` is appended first."""
 
 
 class Fit(Enum):
@@ -285,9 +285,9 @@ def covers_every_value(symbols: Symbols, first: Comparison, second: Comparison) 
     width = first.difference.plus(second.difference)
     if {first.relation, second.relation} != {">="} or symbols.varying(width) or not width.terms:
         return False
-    ends = [(symbols[atoms[0]].name.lower(), scale) for atoms, scale in width.terms]
+    ends = [(symbols[atoms[0]].name.lower() + "_", scale) for atoms, scale in width.terms]
     is_named = sorted(scale for _, scale in ends) == [-1, 1] and all(
-        (_UPPER_END if scale > 0 else _LOWER_END).search(name) for name, scale in ends
+        any(part in name for part in (_UPPER_END if scale > 0 else _LOWER_END)) for name, scale in ends
     )
     return is_named or is_never_negative(width)
 

@@ -49,14 +49,14 @@ _SIGNED_ZERO_TESTS = {("<", 1), (">=", 1), (">", 0), ("<=", 0)}
 """The comparisons that ask whether a number is below 0, each with the side on which the 0 stands."""
 
 
-class Term(NamedTuple):
+class Evaluated(NamedTuple):
     """The value of an expression."""
 
     number: Sum
     loads: tuple[Load, ...] = ()
     type: Type = Type.OTHER
     condition: Condition | None = None
-    items: tuple["Term", ...] = ()
+    items: tuple["Evaluated", ...] = ()
     """Of a tuple."""
     is_unset: bool = False
     """True for a variable that is declared and not yet assigned."""
@@ -81,7 +81,7 @@ class Evaluator(ABC):
         self.symbols = self.trace.symbols
         self.is_python = language in PYTHON
         self._has_views = language is Language.NUMBA
-        self.values: dict[str, Term] = {}
+        self.values: dict[str, Evaluated] = {}
         self.declared: dict[str, Variable] = {}
         self.extents: dict[Sum, tuple[Sum, ...]] = {}
         self.path: Path = ()
@@ -93,17 +93,17 @@ class Evaluator(ABC):
         self._stores: Counter[Sum] = Counter()
 
     @abstractmethod
-    def call(self, call: Expression) -> Term:
+    def call(self, call: Expression) -> Evaluated:
         """Returns the value of a call."""
 
-    def evaluate(self, expression: Expression) -> Term:
+    def evaluate(self, expression: Expression) -> Evaluated:
         op, operands = expression.op, expression.operands
         match op:
             case "number":
-                return Term(Sum((), expression.number))
+                return Evaluated(Sum((), expression.number))
             case "name":
                 name = expression.name
-                return self.values.get(name) or Term(self.symbols.named(name, Symbol(Origin.CONSTANT, name)))
+                return self.values.get(name) or Evaluated(self.symbols.named(name, Symbol(Origin.CONSTANT, name)))
             case "member":
                 return self._member(expression)
             case "element":
@@ -132,7 +132,7 @@ class Evaluator(ABC):
             return self._comparison(expression)
         return self._arithmetic(expression, [self.evaluate(operand) for operand in operands])
 
-    def assign(self, target: Expression, value: Term) -> Term:
+    def assign(self, target: Expression, value: Evaluated) -> Evaluated:
         if target.op == "name":
             if value.items and value.number == value.items[0].number:
                 value = value.items[0]
@@ -151,7 +151,7 @@ class Evaluator(ABC):
             owner = self.evaluate(target.operands[0])
             self._as_view(owner)
             if self._is_in_an_element(target, owner):
-                self.write("store", target.written, owner, [Term(Sum())], [value])
+                self.write("store", target.written, owner, [Evaluated(Sum())], [value])
             else:
                 self.assign(target.operands[0], self.opaque(None, [owner, value]))
         elif target.op == "member":
@@ -163,34 +163,34 @@ class Evaluator(ABC):
     def place(self, written: Written) -> SourcePlace:
         return SourcePlace(written, self.file, self.caller)
 
-    def use(self, *values: Term) -> None:
+    def use(self, *values: Evaluated) -> None:
         for load, conditions in (load for value in values for load in value.loads):
             load.uses.append((*self.path, *conditions))
 
-    def opaque(self, operation: object, operands: Sequence[Term]) -> Term:
+    def opaque(self, operation: object, operands: Sequence[Evaluated]) -> Evaluated:
         """Equal operations on equal operands give one symbol. An operation of None is like no other."""
         numbers = tuple(operand.number for operand in operands)
         key = None if operation is None else (operation, numbers)
-        return Term(self.symbols.computed(key, numbers), self.loads_of(operands))
+        return Evaluated(self.symbols.computed(key, numbers), self.loads_of(operands))
 
-    def loads_of(self, values: Iterable[Term]) -> tuple[Load, ...]:
+    def loads_of(self, values: Iterable[Evaluated]) -> tuple[Load, ...]:
         loads = tuple({id(load): load for value in values for load in value.loads}.values())
         if len(loads) <= _MOST_LOADS:
             return loads
-        self.use(Term(Sum(), loads))
+        self.use(Evaluated(Sum(), loads))
         return ()
 
-    def tuple_of(self, items: Sequence[Term]) -> Term:
+    def tuple_of(self, items: Sequence[Evaluated]) -> Evaluated:
         return self.opaque("tuple", items)._replace(items=tuple(items))
 
-    def choice(self, test: Condition, then: Term, otherwise: Term) -> Term:
+    def choice(self, test: Condition, then: Evaluated, otherwise: Evaluated) -> Evaluated:
         if then is otherwise:
             return then
         if isinstance(test, Comparison) and test.outcome is not None:
             return then if test.outcome else otherwise
         common = [load for load in then.loads if any(load is other for other in otherwise.loads)]
         shared = set(map(id, common))
-        arms = [Term(Sum(), tuple(common))]
+        arms = [Evaluated(Sum(), tuple(common))]
         for arm, condition in ((then, test), (otherwise, negated(test))):
             own = arm._replace(loads=tuple(load for load in arm.loads if id(load) not in shared))
             arms.append(own._replace(loads=own.only_if(conjuncts(condition))))
@@ -201,16 +201,21 @@ class Evaluator(ABC):
             return chosen
         return chosen._replace(condition=self._capped(either((test, then.truth), (negated(test), otherwise.truth))))
 
-    def read(self, written: Written, array: Term, subscripts: Sequence[Term]) -> Term:
+    def read(self, written: Written, array: Evaluated, subscripts: Sequence[Evaluated]) -> Evaluated:
         access = self._access("load", written, array, subscripts)
         varies = any(self.symbols.varying(number) for number in (access.array, *access.subscripts))
         key = access.array, access.subscripts, self._stores[access.array]
         number = self.symbols.named(key, Symbol(Origin.LOADED, varies=varies))
         loads = (access, ()), *self.loads_of([array, *subscripts])
-        return Term(number, loads, element=access if self._has_views else None)
+        return Evaluated(number, loads, element=access if self._has_views else None)
 
     def write(
-        self, action: Action, written: Written, array: Term, subscripts: Sequence[Term], values: Sequence[Term]
+        self,
+        action: Action,
+        written: Written,
+        array: Evaluated,
+        subscripts: Sequence[Evaluated],
+        values: Sequence[Evaluated],
     ) -> None:
         access = self._access(action, written, array, subscripts)
         access.stores_a_constant = not any(value.loads or self.symbols.varying(value.number) for value in values)
@@ -224,10 +229,10 @@ class Evaluator(ABC):
             place, order = self.place(written), next(self._order)
             self.trace.tests.append(WrittenTest(comparison, place, self.path, order, self._condition, is_clamp))
 
-    def extent(self, array: Term, axis: int | None) -> Term:
+    def extent(self, array: Evaluated, axis: int | None) -> Evaluated:
         symbol = self.symbols.alone(array.number) or Symbol(Origin.COMPUTED)
         extent = Symbol(Origin.EXTENT, symbol.name, axis, symbol.position)
-        return Term(self.symbols.extent(array.number, extent))
+        return Evaluated(self.symbols.extent(array.number, extent))
 
     def _capped(self, condition: Condition) -> Condition:
         """Replaces a huge condition with a test of a computed symbol, which may limit any index that it mentions."""
@@ -236,7 +241,9 @@ class Evaluator(ABC):
         differences = (comparison.difference for comparison in comparisons_in([condition]))
         return Comparison(self.symbols.computed(None, differences), "!=")
 
-    def _access(self, action: Action, written: Written, array: Term, subscripts: Sequence[Term]) -> WrittenAccess:
+    def _access(
+        self, action: Action, written: Written, array: Evaluated, subscripts: Sequence[Evaluated]
+    ) -> WrittenAccess:
         numbers = [item.number for subscript in subscripts for item in subscript.items or (subscript,)]
         if view := self._as_view(array):
             base, numbers = view.array, [*view.subscripts, *numbers]
@@ -248,7 +255,7 @@ class Evaluator(ABC):
         self.trace.accesses.append(access)
         return access
 
-    def _as_view(self, value: Term) -> WrittenAccess | None:
+    def _as_view(self, value: Evaluated) -> WrittenAccess | None:
         """Notes that the subscripting which gave this value touched no memory."""
         if value.element is not None:
             self.views.add(value.element)
@@ -262,7 +269,7 @@ class Evaluator(ABC):
             arrays = [atom for atom in atoms if self.symbols[atom].origin is Origin.PARAMETER]
         return Sum((((min(arrays),), 1),)) if arrays else pointer
 
-    def _element(self, element: Expression) -> Term:
+    def _element(self, element: Expression) -> Evaluated:
         owner = element.operands[0]
         if self.is_python and owner.op == "element":
             return self._element(element._replace(operands=(*owner.operands, *element.operands[1:])))
@@ -273,17 +280,17 @@ class Evaluator(ABC):
             return self._item(array, subscripts[0].number.constant)
         return self.read(element.written, array, subscripts)
 
-    def _item(self, values: Term, position: int) -> Term:
+    def _item(self, values: Evaluated, position: int) -> Evaluated:
         return values.items[position] if 0 <= position < len(values.items) else self.opaque(position, [values])
 
-    def _member(self, member: Expression) -> Term:
+    def _member(self, member: Expression) -> Evaluated:
         owner = member.operands[0]
         if owner.name in _BUILT_INS and member.name in _AXES:
             index = self.symbols.built_in(_BUILT_INS[owner.name], _AXES.index(member.name))
-            return Term(index, type=Type.OTHER if self.is_python else Type.UNSIGNED)
+            return Evaluated(index, type=Type.OTHER if self.is_python else Type.UNSIGNED)
         value = self.evaluate(owner)
         if self._is_in_an_element(member, value):
-            value = self.read(member.written, value, [Term(Sum())])
+            value = self.read(member.written, value, [Evaluated(Sum())])
         if member.name not in ("real", "imag"):
             self._as_view(value)
         if self.is_python and member.name == "size":
@@ -294,13 +301,13 @@ class Evaluator(ABC):
         if symbol is None or symbol.origin not in (Origin.PARAMETER, Origin.CONSTANT):
             return self.opaque(member.name, [value])
         field = Symbol(symbol.origin, f"{symbol.name}.{member.name}")
-        return Term(self.symbols.named((member.name, value.number), field))
+        return Evaluated(self.symbols.named((member.name, value.number), field))
 
-    def _is_in_an_element(self, member: Expression, owner: Term) -> bool:
+    def _is_in_an_element(self, member: Expression, owner: Evaluated) -> bool:
         """True for `p->x` where `p` moves through an array. One that all threads share leads to their parameters."""
         return member.type is Type.POINTER and bool(self.symbols.varying(owner.number))
 
-    def _address(self, target: Expression) -> Term:
+    def _address(self, target: Expression) -> Evaluated:
         if target.op == "name" and target.name in self.values and target.name in self.declared:
             # Whoever has the address may change the variable.
             self.use(self.values[target.name])
@@ -312,18 +319,18 @@ class Evaluator(ABC):
         parts = [self.evaluate(operand) for operand in target.operands]
         if len(parts) != 2:
             return self.opaque("address", parts)
-        return Term(parts[0].number.plus(parts[1].number), self.loads_of(parts), Type.POINTER)
+        return Evaluated(parts[0].number.plus(parts[1].number), self.loads_of(parts), Type.POINTER)
 
-    def _cast(self, value: Term, type: Type) -> Term:
+    def _cast(self, value: Evaluated, type: Type) -> Evaluated:
         """A pointer of another type counts other elements, so it is another array."""
         if type is not Type.POINTER:
             return value._replace(type=type)
         symbol = self.symbols.alone(value.number)
         if symbol is None or symbol.origin is not Origin.PARAMETER:
             return self.opaque("cast", [value])
-        return Term(self.symbols.named(("cast", value.number), symbol._replace(position=None)), type=type)
+        return Evaluated(self.symbols.named(("cast", value.number), symbol._replace(position=None)), type=type)
 
-    def _select(self, test: Expression, *arms: Expression) -> Term:
+    def _select(self, test: Expression, *arms: Expression) -> Evaluated:
         tested, before, values = self.evaluate(test), self.path, []
         for arm, condition in zip(arms, (tested.truth, negated(tested.truth)), strict=True):
             self.path = (*before, *conjuncts(condition))
@@ -331,11 +338,11 @@ class Evaluator(ABC):
         self.path = before
         return self.selected(tested, *values)
 
-    def selected(self, test: Term, then: Term, otherwise: Term) -> Term:
+    def selected(self, test: Evaluated, then: Evaluated, otherwise: Evaluated) -> Evaluated:
         chosen = self.choice(test.truth, then, otherwise)
         return chosen._replace(loads=self.loads_of([test, chosen]))
 
-    def _short_circuit(self, expression: Expression) -> Term:
+    def _short_circuit(self, expression: Expression) -> Evaluated:
         before, outer, values = self.path, self._condition, []
         self._condition = outer or expression.written
         for operand in expression.operands:
@@ -344,7 +351,7 @@ class Evaluator(ABC):
         self.path, self._condition = before, outer
         return self._junction(values, expression.written, needs_all=expression.op == "&&")
 
-    def _junction(self, values: Sequence[Term], written: Written, *, needs_all: bool) -> Term:
+    def _junction(self, values: Sequence[Evaluated], written: Written, *, needs_all: bool) -> Evaluated:
         """An operand matters only where none of the others decides."""
         undecided = [conjuncts(value.truth if needs_all else negated(value.truth)) for value in values]
         mattering = []
@@ -354,7 +361,7 @@ class Evaluator(ABC):
         condition = joined((value.truth for value in values), needs_all=needs_all, written=written)
         return self.opaque(needs_all, mattering)._replace(condition=self._capped(condition))
 
-    def _comparison(self, expression: Expression) -> Term:
+    def _comparison(self, expression: Expression) -> Evaluated:
         first, second = expression.operands
         if first.op in _COMPARISONS[:4] and first.op[0] == expression.op[0] and not self.is_python:
             low, middle, high = map(self.evaluate, (*first.operands, second))
@@ -375,7 +382,7 @@ class Evaluator(ABC):
         self.test(comparison, expression.written)
         return self.opaque(expression.op, sides)._replace(condition=comparison)
 
-    def _tuple_comparison(self, expression: Expression, indices: Term, shape: Term) -> Term:
+    def _tuple_comparison(self, expression: Expression, indices: Evaluated, shape: Evaluated) -> Evaluated:
         """Python's `(x, y) < a.shape` is decided by the first pair that differs, so one index in range is enough."""
         pairs = zip(indices.items, shape.items, strict=False)
         bounds = [compared(index.number, "<", extent.number) for index, extent in pairs]
@@ -385,7 +392,7 @@ class Evaluator(ABC):
         condition = is_below if expression.op == "<" else negated(is_below)
         return self.opaque(expression.op, [indices, shape])._replace(condition=condition)
 
-    def _arithmetic(self, expression: Expression, operands: list[Term]) -> Term:
+    def _arithmetic(self, expression: Expression, operands: list[Evaluated]) -> Evaluated:
         op, number = expression.op, None
         are_conditions = any(operand.condition is not None for operand in operands)
         if op == "!" or (op == "~" and are_conditions):
@@ -404,4 +411,4 @@ class Evaluator(ABC):
             return self.opaque(expression.written.text if op == "unknown" else op, operands)
         types = {operand.type for operand in operands}
         widest = next((type for type in (Type.POINTER, Type.LONG, Type.UNSIGNED, Type.SIGNED) if type in types), None)
-        return Term(number, self.loads_of(operands), widest or Type.OTHER)
+        return Evaluated(number, self.loads_of(operands), widest or Type.OTHER)

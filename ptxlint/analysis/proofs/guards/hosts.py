@@ -11,7 +11,7 @@ from ptxlint.analysis.memory.affine import Sum
 from ptxlint.analysis.proofs.guards.bounds import Bound, Fit
 from ptxlint.analysis.proofs.guards.contradictions import Contradiction
 from ptxlint.analysis.proofs.guards.symbols import Origin, Symbol, Symbols, atoms_of, negative
-from ptxlint.core.formulas import Allocation, Formula, HostSizes, evaluate, parts, unknowns
+from ptxlint.core.formulas import Allocation, Formula, HostSizes, evaluate, item_at, parts, unknowns
 from ptxlint.core.launch import Launch
 
 _RAGGED_SIZES = ((1009, 6), (50021, -1030))
@@ -23,15 +23,17 @@ _MOST_PADDING = 4096
 
 
 class Support(Enum):
-    NONE = auto()
-    NEVER_FAILS = auto()
-    """No thread of this launch fails the test."""
+    """From what speaks most against a fault to what speaks most for it. Of several launch sites, the worst counts."""
+
     LONGER = auto()
     """The array goes on where the test fails."""
     SHORTER = auto()
     """The array ends long before the test fails, so the test is about another."""
+    NEVER_FAILS = auto()
+    """No thread of this launch fails the test."""
     OTHER_SIZE = auto()
     """The grid is made for another size than the test's limit, or for a padded one."""
+    NONE = auto()
     ROUNDED_UP = auto()
     """The last block has threads that fail the test."""
     ALLOCATION = auto()
@@ -43,7 +45,7 @@ def host_support(
 ) -> Support:
     array = symbols.alone(found.access.array)
     axes = {symbols[atom].axis for atom in symbols.varying(found.bound.tested)}
-    padded = dict(enumerate(launch.padded_axes)).get(array.position, ()) if array and array.position is not None else ()
+    padded = item_at(launch.padded_axes, array.position if array else None) or ()
     if found.bound.size and axes <= set(padded):
         return Support.LONGER
     if found.bound.size and axes <= set(launch.exact_axes) and found.bound.excess == Sum():
@@ -54,16 +56,7 @@ def host_support(
         for sizes in sites
     ]
     agreed = {support.pop() if len(support) == 1 else Support.NONE for support in supports}
-    order = (
-        Support.ALLOCATION,
-        Support.ROUNDED_UP,
-        Support.NONE,
-        Support.OTHER_SIZE,
-        Support.NEVER_FAILS,
-        Support.SHORTER,
-        Support.LONGER,
-    )
-    support = min(agreed, key=order.index)
+    support = max(agreed, key=lambda support: support.value)
     is_for_another_size = all(_has_a_grid_for_another_size(sizes, symbols, found.bound) for sizes in sites)
     return Support.OTHER_SIZE if is_for_another_size and support in (Support.NONE, Support.ROUNDED_UP) else support
 
@@ -72,11 +65,10 @@ def _has_a_grid_for_another_size(sizes: HostSizes, symbols: Symbols, bound: Boun
     """An unknown that only the grid has may be a count of blocks, which a caller made from the limit."""
     if bound.size is None or Origin.COUNTER in symbols.origins(bound.tested):
         return False
-    scalars, blocks = dict(enumerate(sizes.arguments)), dict(enumerate(sizes.grid))
     parameters = (symbols[atom] for atom in atoms_of(bound.size) if symbols[atom].origin is Origin.PARAMETER)
-    limit = set(unknowns(*(scalars.get(given.position) for given in parameters if given.position is not None)))
+    limit = set(unknowns(*(sizes.argument(parameter.position) for parameter in parameters)))
     indices = (symbols[atom] for atom in atoms_of(bound.tested) if symbols[atom].origin is Origin.BLOCK)
-    grid = [blocks.get(index.axis or 0) for index in indices]
+    grid = [item_at(sizes.grid, index.axis or 0) for index in indices]
     other_sizes = set(unknowns(*sizes.arguments, *_of_arrays(sizes))) - limit
     return bool(limit and grid) and None not in grid and other_sizes.issuperset(unknowns(*grid))
 
@@ -118,7 +110,7 @@ class _Sample:
         bound, array = found.bound, self._symbols.alone(found.access.array)
         position = array.position if array else None
         if bound.size is None:
-            allocation = self._allocation(position)
+            allocation = self._sizes.allocation(position)
             return Support.LONGER if allocation and allocation.offset else Support.NONE
         margin = self._least(bound.margin)
         failing = self._least(bound.size.times(bound.scale).plus(self._symbols.uniform_part(bound.excess)))
@@ -183,9 +175,9 @@ class _Sample:
         return None
 
     def _extent(self, position: int | None, axis: int | None) -> int | None:
-        shape = dict(enumerate(self._sizes.shapes)).get(position) if position is not None else None
+        shape = self._sizes.shape(position)
         if not shape or axis is not None:
-            return self._at(shape or (), axis)
+            return self._at(shape, axis)
         extents = [self._at(shape, axis) for axis in range(len(shape))]
         return None if None in extents else prod(extent or 0 for extent in extents)
 
@@ -195,21 +187,16 @@ class _Sample:
             return None
         if found.access.subscripts[1:]:
             return self._extent(position, found.axis)
-        allocation = self._allocation(position)
+        allocation = self._sizes.allocation(position)
         size = self._at([("-", allocation.size, allocation.offset)], 0) if allocation else None
         return self._extent(position, None) if size is None else size // item_bytes
 
     def _has_a_size_of_its_own(self, position: int | None) -> bool:
         """True if all that the host says of the array's size is unknowns that the launch does not use."""
-        allocation, shapes = self._allocation(position), dict(enumerate(self._sizes.shapes))
-        shape = shapes.get(position) if position is not None else None
-        own = set(unknowns(allocation and allocation.size, *(shape or ())))
+        allocation = self._sizes.allocation(position)
+        own = set(unknowns(allocation and allocation.size, *self._sizes.shape(position)))
         return bool(own) and own.isdisjoint(unknowns(*self._sizes.arguments, *self._sizes.grid))
 
-    def _allocation(self, position: int | None) -> Allocation | None:
-        return dict(enumerate(self._sizes.allocations)).get(position) if position is not None else None
-
     def _at(self, formulas: Sequence[Formula | None], position: int | None) -> int | None:
-        is_given = position is not None and position < len(formulas)
-        number = evaluate(formulas[position or 0], self._numbers) if is_given else None
+        number = evaluate(item_at(formulas, position), self._numbers)
         return None if number is None else int(number)

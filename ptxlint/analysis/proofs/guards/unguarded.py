@@ -57,7 +57,7 @@ class _Written(NamedTuple):
     found: Sequence[tuple[Contradiction, Access]]
 
 
-def unguarded_accesses(launched: Launched) -> Iterator[Unguarded]:
+def contradicted_guards(launched: Launched) -> Iterator[Unguarded]:
     kernel, launch = launched.kernel, launched.launch
     if (written := kernel.once(_written)) is None:
         return

@@ -11,9 +11,10 @@ from typing import NamedTuple
 from ptxlint.analysis.ir.budget import Budget
 from ptxlint.analysis.memory.affine import Sum
 from ptxlint.analysis.proofs.guards.conditions import Comparison, Path, compared, conjuncts, either, negated
-from ptxlint.analysis.proofs.guards.evaluation import Evaluator, Term
+from ptxlint.analysis.proofs.guards.evaluation import Evaluated, Evaluator
 from ptxlint.analysis.proofs.guards.symbols import Origin, Symbol
 from ptxlint.analysis.proofs.guards.trace import SourcePlace, Trace, WrittenTest
+from ptxlint.core.formulas import item_at
 from ptxlint.core.language import Language
 from ptxlint.source.queries.routine import Branch, Expression, Jump, Repeat, Routine, Statement, Type, Variable
 
@@ -52,7 +53,7 @@ def trace_of(kernel: Function, find_compiled: FindCompiled, budget: Budget, lang
         argument = position if kernel.is_kernel else None
         number = walk.symbols.named(None, Symbol(Origin.PARAMETER, name, position=argument, is_pointer=is_pointer))
         walk.declared[parameter.name] = parameter
-        walk.values[parameter.name] = Term(number, type=parameter.type)
+        walk.values[parameter.name] = Evaluated(number, type=parameter.type)
     walk.run(kernel.routine.body)
     walk.trace.accesses = [access for access in walk.trace.accesses if access not in walk.views]
     return walk.trace
@@ -66,7 +67,7 @@ class _Walk(Evaluator):
         self._budget = budget
         self._carried: set[str] = set()
         """The variables that outlive an iteration of the innermost loop, and that it changes."""
-        self._results: list[tuple[Path, Term]] = []
+        self._results: list[tuple[Path, Evaluated]] = []
         """What the function that is being walked returns, and where."""
 
     def run(self, statements: Iterable[Statement]) -> bool:
@@ -103,10 +104,10 @@ class _Walk(Evaluator):
         else:
             self.values[variable.name] = self.opaque(None, [])._replace(type=variable.type, is_unset=True)
 
-    def _array(self, name: str, extents: Sequence[Term]) -> Term:
+    def _array(self, name: str, extents: Sequence[Evaluated]) -> Evaluated:
         array = self.symbols.named(None, Symbol(Origin.ARRAY, name, is_pointer=True))
         self.extents[array] = tuple(extent.number for extent in extents)
-        return Term(array, type=Type.POINTER)
+        return Evaluated(array, type=Type.POINTER)
 
     def _jump(self, jump: Jump) -> None:
         if jump.kind != "return":
@@ -115,7 +116,7 @@ class _Walk(Evaluator):
         elif jump.value is not None:
             self._results.append((self.path, self.evaluate(jump.value)))
         else:
-            self._results.append((self.path, Term(Sum())))
+            self._results.append((self.path, Evaluated(Sum())))
             self.trace.returns.append(self.path)
 
     def _branch(self, branch: Branch) -> bool:
@@ -187,13 +188,13 @@ class _Walk(Evaluator):
         self.use(value)
         self.path += conjuncts(value.truth)
 
-    def _in_any_iteration(self, first: Term, direction: int) -> Term:
+    def _in_any_iteration(self, first: Evaluated, direction: int) -> Evaluated:
         if direction:
             counter = self.symbols.named(None, Symbol(Origin.COUNTER, varies=True))
-            return Term(first.number.plus(counter, direction), first.loads, first.type)
-        return Term(self.symbols.computed(None, [first.number], varies=True), first.loads, first.type)
+            return Evaluated(first.number.plus(counter, direction), first.loads, first.type)
+        return Evaluated(self.symbols.computed(None, [first.number], varies=True), first.loads, first.type)
 
-    def call(self, call: Expression) -> Term:
+    def call(self, call: Expression) -> Evaluated:
         module, _, name = call.name.rpartition(".")
         if name in ("load", "store") or "atomic" in call.name or name.startswith("atom_") or name in _CACHED_LOADS:
             return self._memory_call(call, module, name)
@@ -213,28 +214,34 @@ class _Walk(Evaluator):
         routine = None if call.name.startswith(".") else self._routines[-1].find_callee(name)
         return Function(routine, self.file) if routine else self._find_compiled(self.place(call.written), name)
 
-    def _index_query(self, name: str, arguments: Sequence[Term]) -> Term | None:
+    def _index_query(self, name: str, arguments: Sequence[Evaluated]) -> Evaluated | None:
         symbols = self.symbols
         if name == "tid" and not arguments:
             # Warp gives as many indices as the statement unpacks.
-            return Term(symbols.grid_index(0), items=tuple(Term(symbols.grid_index(axis)) for axis in range(4)))
+            return Evaluated(
+                symbols.grid_index(0), items=tuple(Evaluated(symbols.grid_index(axis)) for axis in range(4))
+            )
         if name == "this_grid" and not arguments:
-            return Term(symbols.named(name, _GRID_GROUP))
+            return Evaluated(symbols.named(name, _GRID_GROUP))
         if name == "thread_rank" and [symbols.alone(group.number) for group in arguments] == [_GRID_GROUP]:
-            return Term(symbols.grid_index(0), type=Type.UNSIGNED)
+            return Evaluated(symbols.grid_index(0), type=Type.UNSIGNED)
         if name == "arange" and len(arguments) == 2:
-            return Term(arguments[0].number.plus(symbols.named(None, Symbol(Origin.THREAD, varies=True))))
+            return Evaluated(arguments[0].number.plus(symbols.named(None, Symbol(Origin.THREAD, varies=True))))
         if len(arguments) != 1 or arguments[0].number.terms or not 0 <= arguments[0].number.constant <= 3:
             return None
         number, type = arguments[0].number.constant, Type.OTHER if self.is_python else Type.UNSIGNED
         along = symbols.grid_index if name in ("grid", "get_global_id") else symbols.grid_threads
         if name in ("grid", "gridsize"):
-            return Term(along(0)) if number == 1 else self.tuple_of([Term(along(axis)) for axis in range(number)])
+            return (
+                Evaluated(along(0))
+                if number == 1
+                else self.tuple_of([Evaluated(along(axis)) for axis in range(number)])
+            )
         if name in ("get_global_id", "get_global_size"):
-            return Term(along(number), type=type)
-        return Term(symbols.built_in(_AXIS_QUERIES[name], number), type=type) if name in _AXIS_QUERIES else None
+            return Evaluated(along(number), type=type)
+        return Evaluated(symbols.built_in(_AXIS_QUERIES[name], number), type=type) if name in _AXIS_QUERIES else None
 
-    def _known_function(self, call: Expression, name: str, arguments: Sequence[Term]) -> Term | None:
+    def _known_function(self, call: Expression, name: str, arguments: Sequence[Evaluated]) -> Evaluated | None:
         if not arguments:
             return None
         first = arguments[0]
@@ -247,24 +254,25 @@ class _Walk(Evaluator):
         if name in ("where", "selp") and len(arguments) == 3:
             return self.selected(*arguments)
         if name in _PRODUCTS and len(arguments) == 2:
-            return Term(first.number.times(arguments[1].number), self.loads_of(arguments))
+            return Evaluated(first.number.times(arguments[1].number), self.loads_of(arguments))
         if name in _CLAMPS and len(arguments) == 2:
             self.test(compared(first.number, _CLAMPS[name], arguments[1].number), call.written, is_clamp=True)
             return self.opaque(name, arguments)
         return None
 
-    def _memory_call(self, call: Expression, module: str, name: str) -> Term:
+    def _memory_call(self, call: Expression, module: str, name: str) -> Evaluated:
         keywords = {operand.name: self.evaluate(operand) for operand in call.operands if operand.op == "keyword"}
         arguments = [self.evaluate(operand) for operand in call.operands if operand.op != "keyword"]
         is_tile = module.endswith(("tl", "language"))
         is_load = name == "load" or name in _CACHED_LOADS
         is_indexed = self.is_python and not is_tile
-        if len(arguments) <= is_indexed or (name in ("load", "store") and not is_tile):
+        least_arguments = 2 if is_indexed else 1
+        if len(arguments) < least_arguments or (name in ("load", "store") and not is_tile):
             return self.opaque(None, arguments)
-        subscripts, values = (arguments[1:2], arguments[2:]) if is_indexed else ([Term(Sum())], arguments[1:])
+        subscripts, values = (arguments[1:2], arguments[2:]) if is_indexed else ([Evaluated(Sum())], arguments[1:])
         before = self.path
-        masks = [keywords["mask"]] if "mask" in keywords else values[not is_load :][:1] if is_tile else []
-        for mask in masks:
+        mask_position = 0 if is_load else 1
+        if mask := keywords.get("mask") or (item_at(values, mask_position) if is_tile else None):
             self.use(mask)
             self.path += conjuncts(mask.truth)
         if is_load:
@@ -272,11 +280,11 @@ class _Walk(Evaluator):
         else:
             values += [keywords[word] for word in ("value", "val") if word in keywords]
             self.write("store" if name == "store" else "atomic", call.written, arguments[0], subscripts, values)
-            result = Term(self.symbols.named(None, Symbol(Origin.LOADED, varies=True)))
+            result = Evaluated(self.symbols.named(None, Symbol(Origin.LOADED, varies=True)))
         self.path = before
         return result
 
-    def _inlined(self, callee: Function, call: Expression, arguments: Sequence[Term]) -> Term:
+    def _inlined(self, callee: Function, call: Expression, arguments: Sequence[Evaluated]) -> Evaluated:
         saved = self.values, self.declared, self.path, self.file, self.caller, self._results
         start, parameters = len(self.path), callee.routine.parameters
         self.caller, self.file = self.place(call.written), callee.file
