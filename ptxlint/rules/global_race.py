@@ -23,10 +23,12 @@ Where data picks the element of a plain update, it is a warning if the code show
 Any other `a[index[i]] += x` is a note, since the indices may all differ. So is an update under a test that may admit
 one thread for each element, such as `colour[i] == c`, and a gradient step in the manner of Hogwild.
 
-It also finds `blockIdx.x * gridDim.x` in the index of a store, where `blockDim.x` is meant. It finds one random state
-that several threads advance, a total or a histogram that is cleared in the launch whose atomics add to it, and a count
-that is read back after `__syncthreads()` while other blocks still add to it. In Triton and Warp it reports only lost
-updates and cleared totals.
+It also finds one random state that several threads advance, a total or a histogram that is cleared in the launch whose
+atomics add to it, and a count that is read back after `__syncthreads()` while other blocks still add to it. In Triton
+and Warp it reports only lost updates and cleared totals.
+
+`blockIdx.x * gridDim.x` in the index of a store, where `blockDim.x` is meant, is a warning. It is then the kernel's
+only finding from `check`, since other races most likely follow from it.
 
 `ptxlint run` also finds two plain stores, and races that the data decides. A race that it sees is an error.
 

@@ -12,7 +12,7 @@ It is an error for a store that the code and its launch alone decide. It is a wa
 overrun must then show at every size that reaches its line, down to 1, though a size that a tail guard tests stays large
 enough to fill a block.
 
-Where the array's size is not in view, three faults are warnings:
+Where the array's size is not in view, three faults are warnings, except in Warp:
 
 - a grid that is rounded up, as by Triton's `cdiv`, for a kernel that never limits its index along that axis. It is a
   note if each block reads one packed record, since such a format has whole records;
