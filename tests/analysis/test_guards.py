@@ -177,7 +177,12 @@ IN_NUMBA = {
     "j = keys[i]\nif j >= 0 or j < n:\n    out[j] = 1": "ALWAYS_TRUE out[j]",
     "j = keys[i]\nif not (j < 0 and j >= out.size):\n    out[j] = 1": "ALWAYS_TRUE out[j]",
 }
+_PAST_THE_END = "if i < n:\n    out[i] = a[i]\n    return\n"
 SOUND_NUMBA = [
+    _PAST_THE_END + "match m:\n    case 0:\n        i = n - 1\n    case _:\n        i = 0\nout[i] = 0",
+    _PAST_THE_END + "for k in range(m):\n    b[k] = 0\nelse:\n    i = 0\nout[i] = 0",
+    _PAST_THE_END + "while m > 0:\n    m -= 1\nelse:\n    return\nout[i] = 0",
+    _PAST_THE_END + "b[0] = (i := 0)\nout[i] = 0",
     "row = a[i]\nif i < a.shape[0]:\n    out[i] = row[0]",
     "record = a[i]\nif i < a.size:\n    record.mass = 1",
     "record = a[i]\nif i < a.size:\n    out[i] = record.mass",

@@ -72,8 +72,12 @@ def _statement(node: ast.stmt) -> Iterator[Statement]:
             yield Branch(_expression(test), _block(then), _block(otherwise))
         case ast.While(test, body):
             yield Repeat(_expression(test), _block(body))
+            yield from _loop_else(node)
         case ast.For():
             yield from _for_loop(node)
+            yield from _loop_else(node)
+        case ast.Match(subject, cases):
+            yield from _cases(_operation("unknown", subject, subject), cases)
         case ast.With(_, body) | ast.Try(body):
             yield from _block(body)
         case ast.Assert(test):
@@ -105,6 +109,23 @@ def _for_loop(loop: ast.For) -> Iterator[Statement]:
     yield Repeat(test, _block(loop.body), (Expression("=", written, (target, advanced)),))
 
 
+def _loop_else(loop: ast.For | ast.While) -> tuple[Statement, ...]:
+    """A `break` skips the `else`."""
+    if loop.orelse and any(isinstance(node, ast.Break) for node in ast.walk(loop)):
+        head = loop.iter if isinstance(loop, ast.For) else loop.test
+        return (Branch(_operation("unknown", head), _block(loop.orelse)),)
+    return _block(loop.orelse)
+
+
+def _cases(test: Expression, cases: list[ast.match_case]) -> tuple[Statement, ...]:
+    match cases:
+        case [ast.match_case(ast.MatchAs(None), None, body)]:
+            return _block(body)
+        case [first, *others]:
+            return (Branch(test, _block(first.body), _cases(test, others)),)
+    return ()
+
+
 def _expression(node: ast.expr) -> Expression:
     match node:
         case ast.Constant(int() as number):
@@ -119,6 +140,8 @@ def _expression(node: ast.expr) -> Expression:
                 return _expression(array)
             is_view = any(isinstance(subscript, ast.Slice) for subscript in indices)
             return _operation("unknown" if is_view else "element", node, array, *indices)
+        case ast.NamedExpr(target, value):
+            return _operation("=", node, target, value)
         case ast.Tuple(items):
             return _operation("tuple", node, *items)
         case ast.IfExp(test, then, otherwise):
