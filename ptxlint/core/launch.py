@@ -143,24 +143,23 @@ class Launch(NamedTuple):
 
     @property
     def without_limits(self) -> "Launch":
-        """Without the facts that only say whether the launch is refused."""
-        nothing = (None, None, None)
-        launch = self._replace(unclamped_block=nothing, unclamped_grid=nothing, unclamped_shared=None)
-        return launch._replace(opted_in_bytes=None, opt_in_frame=None, exceeds_opt_in=False)
+        """The launch without the facts that only say whether it is refused."""
+        launch = self._replace(unclamped_block=(None, None, None), unclamped_grid=(None, None, None))
+        return launch._replace(unclamped_shared=None, opted_in_bytes=None, opt_in_frame=None, exceeds_opt_in=False)
 
     def factor_of(self, argument: int, axis: int | None = None) -> int:
         """A number that the scalar, or the array's extent, is a multiple of. It is 1 if no other is known."""
         return lcm(*(each.factor for each in self.multiples if (each.argument, each.axis) == (argument, axis)))
 
 
-def with_pooled_sizes(launches: Iterable[Launch]) -> list[Launch]:
+def with_pooled_sizes(launches: Iterable[Launch]) -> tuple[Launch, ...]:
     """Launches that differ only in their line and their formulas become the first, with the formulas of them all."""
     firsts: dict[Launch, Launch] = {}
     for launch in launches:
         key = launch._replace(frame=None, host_sizes=())
         first = firsts.get(key, launch)
         firsts[key] = first._replace(host_sizes=tuple(dict.fromkeys((*first.host_sizes, *launch.host_sizes))))
-    return list(firsts.values())
+    return tuple(firsts.values())
 
 
 def launch_text(launch: Launch) -> str:

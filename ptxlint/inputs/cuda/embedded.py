@@ -16,7 +16,7 @@ from ptxlint.core.settings import Settings
 from ptxlint.inputs.c import flags
 from ptxlint.inputs.c.compiling import SourceError
 from ptxlint.inputs.cuda.loader import load_generated
-from ptxlint.inputs.unit import Dependency, Loaded, Remark, Skip, Unit
+from ptxlint.inputs.unit import Dependency, KernelHints, Loaded, Remark, Skip, Unit
 
 _FILE = re.compile(r'^[ \t]*\.file\s+(\d+)\s+"((?:[^"\\\n]|\\.)*)".*$', re.MULTILINE)
 _POSITION = re.compile(r"(\.loc\s+|inlined_at\s+)(\d+)\s+(\d+)\s+(\d+)")
@@ -88,13 +88,7 @@ class _Scratch:
 
     def moved(self, result: Loaded) -> Loaded | None:
         if isinstance(result, Unit):
-            hints = {
-                entry: each._replace(
-                    launches=tuple(it._replace(frame=it.frame and self.frame(it.frame)) for it in each.launches),
-                    has_open_launch=False,
-                )
-                for entry, each in result.hints.items()
-            }
+            hints = {entry: self._moved_hints(own) for entry, own in result.hints.items()}
             return result._replace(text=self._in_ptx(result.text), hints=hints, find_launches=None)
         if isinstance(result, Skip):
             path, line, *_ = self.frame(Frame(result.path, result.line))
@@ -102,6 +96,10 @@ class _Scratch:
         if isinstance(result, Remark):
             return result._replace(message=self.in_message(result.message))
         return None if isinstance(result, Dependency) and result.path.startswith(self.folder) else result
+
+    def _moved_hints(self, hints: KernelHints) -> KernelHints:
+        launches = (launch._replace(frame=launch.frame and self.frame(launch.frame)) for launch in hints.launches)
+        return hints._replace(launches=tuple(launches), has_open_launch=False)
 
     def in_message(self, message: str) -> str:
         def moved(path: str, line: int) -> str:

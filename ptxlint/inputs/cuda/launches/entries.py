@@ -1,7 +1,7 @@
 """Ties the launches of the source to PTX entries, by qualified name, template arguments and number of parameters."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from math import gcd, lcm, prod
 from typing import NamedTuple, TypeVar
@@ -21,6 +21,7 @@ from ptxlint.toolchain.preprocessed import OwnCode
 
 _LARGEST_TILE = 4096
 """Only the factors of this and of the block can spare a size its tail. Others would just inflate invented sizes."""
+_POINTER = re.compile(r"\*\s*(?:const|restrict|__restrict__|\s)*$")
 _Fact = TypeVar("_Fact")
 _Axes = tuple[_Fact | None, _Fact | None, _Fact | None]
 
@@ -58,7 +59,7 @@ def read_launches(code: OwnCode, declarations: str, entries: Sequence[str], sour
         declared = program.declared.get(name, [])
         is_private = "main" in program.declared or all(_is_private(each, code, source) for each in declared)
         is_in_sight = is_private and name not in escaped
-        sites = [each for each in interpreter.sites if each.kernel.name == name]
+        sites = [site for site in interpreter.sites if site.kernel.name == name]
         candidates = [[entry for entry in instances if _may_launch(site, entry)] for site in sites]
         for entry in instances:
             types = _parameter_types(entry, declared, program)
@@ -75,7 +76,7 @@ def read_launches(code: OwnCode, declarations: str, entries: Sequence[str], sour
             is_open = (
                 bool(unseen) or any(None in each.block for each in agreed) or any(_is_open(site) for site, _ in own)
             )
-            if found := distinct([*sure, *agreed, *unseen]):
+            if found := with_pooled_sizes([*sure, *agreed, *unseen]):
                 kernels[entry] = KernelLaunches(found, is_open)
     return SourceLaunches(kernels, program.is_whole)
 
@@ -116,17 +117,12 @@ def common(launches: Sequence[Launch]) -> Launch:
     return reduce(both, launches)
 
 
-def distinct(launches: Iterable[Launch]) -> tuple[Launch, ...]:
-    """Each launch once, at the first line that makes it."""
-    return tuple(with_pooled_sizes(launches))
-
-
 def _opt_ins_of(entry: str, name: str, instances: list[str], made: list[OptIn]) -> tuple[list[OptIn], list[OptIn]]:
     """Returns those that may be for this instance of a kernel, and those of them that can be for no other."""
     possible, certain = [], []
     for opt_in in made:
         kernel = opt_in.kernel
-        fitting = [each for each in instances if kernel and kernel.name == name and _may_name(kernel, each)]
+        fitting = [other for other in instances if kernel and kernel.name == name and _may_name(kernel, other)]
         if kernel is None or entry in fitting:
             possible.append(opt_in)
         if fitting == [entry]:
@@ -222,11 +218,7 @@ def _parameter_types(entry: str, declared: list[Declared], program: Program) -> 
     else:
         parameters = next((each.parameters for each in declared if each.body), None) or []
         spellings = [re.sub(r"\bconst\b|\w+$", "", program.tree.text(each)) for each in parameters]
-    pointers = (re.search(r"\*\s*(?:const|restrict|__restrict__|\s)*$", each) for each in spellings)
-    return [
-        POINTER if is_pointer else builtin_type(spelling) or OTHER
-        for spelling, is_pointer in zip(spellings, pointers, strict=True)
-    ]
+    return [POINTER if _POINTER.search(spelling) else builtin_type(spelling) or OTHER for spelling in spellings]
 
 
 def _is_private(kernel: Declared, code: OwnCode, source: str) -> bool:

@@ -268,7 +268,7 @@ class Expressions(ABC):
             return UNKNOWN
         value = self.state.get(variable, UNKNOWN)
         is_open = isinstance(value, Number) and value.value is None and not (value.residue and value.residue.scale)
-        may_be_size = variable.type.kind in ("signed", "unsigned") or variable.type == OTHER
+        may_be_size = variable.type.is_integer or variable.type == OTHER
         if isinstance(value, Number) and is_open and may_be_size and variable.is_tracked and variable in self.state:
             value = self.state[variable] = replace(value, residue=new_symbol())
         return value
@@ -402,9 +402,8 @@ class Expressions(ABC):
         name = self.text(function)
         if function.type == "template_function" and _CAST.match(name):
             return self.initial_value(self.type_of(operands(function.child_by_field_name("arguments"))[0]), listed)
-        if function.type == "field_expression" and not any(
-            each.type == "kernel_call_syntax" for each in operands(node)
-        ):
+        chevrons = next((part for part in operands(node) if part.type == "kernel_call_syntax"), None)
+        if function.type == "field_expression" and not chevrons:
             return self._call_method(node, function)
         meaning = self._meaning(function) if function.type in _NAMES else self.evaluate(function)
         if type := meaning if isinstance(meaning, Type) else builtin_type(name):
@@ -415,10 +414,9 @@ class Expressions(ABC):
         del arguments[
             next((i for i, each in enumerate(items) if each.type == "parameter_pack_expansion"), len(items)) :
         ]
-        chevrons = next((each for each in operands(node) if each.type == "kernel_call_syntax"), None)
         configuration = [
-            self.initial_value(DIM3, each) if each.type == "initializer_list" else self.evaluate(each)
-            for each in operands(chevrons)
+            self.initial_value(DIM3, part) if part.type == "initializer_list" else self.evaluate(part)
+            for part in operands(chevrons)
         ]
         if self.state is None or isinstance(meaning, Type):
             return UNKNOWN
@@ -426,9 +424,8 @@ class Expressions(ABC):
             self.machine.launch(node, meaning, configuration, arguments, self)
             return UNKNOWN
         is_library = function.type in _NAMES and meaning == UNKNOWN and self.local(name) is None
-        result = self.machine.call(
-            node, name if is_library else meaning, list(map(self._dereferenced, arguments)), self
-        )
+        callee = name if is_library else meaning
+        result = self.machine.call(node, callee, list(map(self._dereferenced, arguments)), self)
         self._fill_addresses(node, name, arguments, is_library=is_library)
         if result is None or (is_library and _NEVER_RETURNS.fullmatch(name)):
             self.state = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from ptxlint.core.formulas import Allocation, Formula, HostSizes
+from ptxlint.core.formulas import Allocation, Formula, HostSizes, evaluate
 from ptxlint.inputs.cuda.launches import values
 from ptxlint.inputs.cuda.launches.sites import Site
 from ptxlint.inputs.cuda.launches.terms import (
@@ -25,7 +25,7 @@ def host_sizes(site: Site, passed: Sequence[Value], code: OwnCode) -> HostSizes:
     grid, block = ([term_of(values.member(extent, axis)) for axis in "xyz"] for extent in (site.grid, site.block))
     scalars = [term_of(value) if isinstance(value, Number) and value.type else None for value in passed]
     used = set(unknowns(*grid, *block, *scalars))
-    writer = Writer({term: name for name, term in reversed(site.variables) if isinstance(term, Unknown)})
+    writer = _Writer({term: name for name, term in reversed(site.variables) if isinstance(term, Unknown)})
 
     def allocation(value: Value) -> Allocation | None:
         pointer = value.pointer if isinstance(value, Number) else None
@@ -56,7 +56,14 @@ def _is_comparable(pointer: Pointer, used: set[Unknown]) -> bool:
     )
 
 
-class Writer:
+def value_of(term: Term, numbers: Mapping[Unknown, int]) -> int | float | None:
+    """Returns None if `numbers` lacks one of the term's unknowns, or if the arithmetic fails."""
+    writer = _Writer({})
+    by_name = {str(writer.formula(unknown)): number for unknown, number in numbers.items()}
+    return evaluate(writer.formula(term), by_name)
+
+
+class _Writer:
     """Numbers the unknowns in the order of their first use."""
 
     def __init__(self, names: Mapping[Unknown, str]) -> None:

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ptxlint.core.launch import Launch
-from ptxlint.inputs.cuda.launches.entries import common, distinct
+from ptxlint.core.launch import Launch, with_pooled_sizes
+from ptxlint.inputs.cuda.launches.entries import common
 from ptxlint.toolchain.host_code import HostLaunch, host_launches
 from ptxlint.toolchain.nvcc import NvccCommand
 
@@ -42,4 +42,4 @@ def _combined(in_source: tuple[Launch, ...], in_host: list[HostLaunch]) -> tuple
         for each in in_source
         if None not in each.block or (each not in settled and (each.frame or not in_host or each.is_bare))
     ]
-    return distinct([*kept, *launches])
+    return with_pooled_sizes([*kept, *launches])

@@ -105,7 +105,7 @@ class Interpreter(Machine):
         if variable.node.type not in ("declaration", "field_declaration") or variable.templates or not self._stack:
             return None
         type = FunctionRun(self, variable).field_type(variable)
-        if type.kind not in ("signed", "unsigned") or narrow_limit(type):
+        if not type.is_integer or narrow_limit(type):
             return None
         term = self._non_locals.read(variable, self._stack[-1])
         return None if term is None else Number(None, type, is_run_time=True, term=term)
@@ -145,8 +145,8 @@ class Interpreter(Machine):
             shape = values.convert(grid, DIM3), values.convert(block, DIM3), values.convert(shared_bytes, SIZE)
             is_by_address = TAKES_AN_ARRAY.match(self.program.tree.text(at)) is not None
             rows = at.start_point.row, at.end_point.row
-            order = len(self.sites) + len(self.opt_ins)
-            site = Site(kernel, *shape, tuple(arguments), rows, is_by_address, caller.path, caller.variables(), order)
+            variables = caller.variables()
+            site = Site(kernel, *shape, tuple(arguments), rows, is_by_address, caller.path, variables, self._next_order)
             self.sites.append(site._replace(unclamped=unclamped_sizes(site)))
 
     def requires(self, callee: Value, arguments: Sequence[Value], position: int) -> bool:
@@ -164,7 +164,7 @@ class Interpreter(Machine):
             return self._call_library(at, re.sub(r"^::|\s*<.*", "", callee, flags=re.DOTALL), arguments, caller)
         if isinstance(callee, FunctionName):
             declarations = self.program.declared[callee.name]
-            if all(each.never_returns for each in declarations):
+            if all(overload.never_returns for overload in declarations):
                 return None
             if function := self._only_overload(callee, len(arguments)):
                 self._followed.add(callee.mention)
@@ -232,11 +232,15 @@ class Interpreter(Machine):
         text = self.program.tree.text(at)
         if _OTHER_ATTRIBUTE.search(text):
             return
-        kernel = next((each for each in arguments if isinstance(each, FunctionName)), None)
+        kernel = next((value for value in arguments if isinstance(value, FunctionName)), None)
         is_amount = len(arguments) == 3 and "cudaFuncAttributeMaxDynamicSharedMemorySize" in text
         amount = values.convert(arguments[2], INT) if is_amount else UNKNOWN
-        order, is_in_method = len(self.sites) + len(self.opt_ins), any(each.is_member for each in self._stack[:1])
-        self.opt_ins.append(OptIn(kernel, amount, at.start_point.row, caller.path, order, is_in_method))
+        is_in_method = bool(self._stack) and self._stack[0].is_member
+        self.opt_ins.append(OptIn(kernel, amount, at.start_point.row, caller.path, self._next_order, is_in_method))
+
+    @property
+    def _next_order(self) -> int:
+        return len(self.sites) + len(self.opt_ins)
 
     def _run(
         self,
@@ -252,7 +256,7 @@ class Interpreter(Machine):
             if caller:
                 self._note_skipped(function, arguments or ())
             for opt_in in self._opt_ins_by_run[key]:
-                self.opt_ins.append(opt_in._replace(path=(), order=len(self.sites) + len(self.opt_ins)))
+                self.opt_ins.append(opt_in._replace(path=(), order=self._next_order))
             return self._results[key]
         earlier_opt_ins = len(self.opt_ins)
         self._entered.add(function)
@@ -270,7 +274,8 @@ class Interpreter(Machine):
         result = result and values.detached(result)
         # This serves every call with equal arguments.
         self._results[key] = result and values.without_terms(result)
-        self._opt_ins_by_run[key] = list({made[:3]: made for made in self.opt_ins[earlier_opt_ins:]}.values())
+        opt_ins = {(made.kernel, made.amount, made.row): made for made in self.opt_ins[earlier_opt_ins:]}
+        self._opt_ins_by_run[key] = list(opt_ins.values())
         return result
 
     def _is_worth_repeating(self, key: object, function: Declared, arguments: Sequence[Value]) -> bool:
@@ -279,11 +284,11 @@ class Interpreter(Machine):
             return False
         if function not in self.program.launchers:
             return True
-        pointers = [each.pointer for each in arguments if isinstance(each, Number) and each.pointer]
+        pointers = [value.pointer for value in arguments if isinstance(value, Number) and value.pointer]
         sizes = [pointer.size for pointer in pointers if pointer.size is not None]
-        news = (*inputs(*map(values.term_of, arguments)), *sizes)
-        is_new = bool(news) and (key, news) not in self._repeats
-        self._repeats.add((key, news))
+        terms = (*inputs(*map(values.term_of, arguments)), *sizes)
+        is_new = bool(terms) and (key, terms) not in self._repeats
+        self._repeats.add((key, terms))
         return is_new
 
     def _may_have_unseen_callers(self, function: Declared) -> bool:
@@ -301,7 +306,7 @@ class Interpreter(Machine):
             case "enum_specifier":
                 return ENUM if node.child_by_field_name("base") is None else OTHER
             case "struct_specifier" | "class_specifier" if struct := plain_struct(self.program, declared):
-                fields = tuple((each.base_name, FunctionRun(self, each).field_type(each)) for each in struct.fields)
+                fields = tuple((field.base_name, FunctionRun(self, field).field_type(field)) for field in struct.fields)
                 type = Type("", None, "record", declared.name, fields=fields)
                 self._structs[type] = struct
                 return type

@@ -17,6 +17,7 @@ _MATH: dict[str, Callable[..., Any]] = {"ceil": math.ceil, "floor": math.floor, 
 _TESTS_NO_SIZE = re.compile(r"cu(?:da|blas|rand|fft)?[A-Z]\w*|[cm]alloc|mem(?:cpy|set)|f?(?:printf|read|write|scanf)")
 _COMPARES = re.compile(r".*Check_?(?:LE|LT|GE|GT)\w*")
 """What the `CHECK_LE` of glog and its imitators expands to."""
+_ROUNDING = ("round_up", "round_down", "at::round_up")
 _ONE = Number(1, INT)
 
 
@@ -27,9 +28,7 @@ def library_call(name: str, arguments: Sequence[Value]) -> Value:
             return _extreme(which, left, right)
         case "__builtin_expect", [condition, _]:
             return condition
-        case "round_up" | "round_down" | "at::round_up", [Number() as left, Number(value=int(step)) as right] if (
-            step > 0
-        ):
+        case function, [Number() as left, Number(value=int(step)) as right] if function in _ROUNDING and step > 0:
             steps = binary("/", left, right) if name.endswith("down") else _rounded_up_quotient(left, right)
             return replace(unknown(left), type=left.type, factor=step, term=term_of(binary("*", steps, right)))
         case "ceil_div" | "at::ceil_div", [Number() as left, Number() as right]:

@@ -38,16 +38,13 @@ class NonLocals:
         assigned = self._assigned_to(name)
         is_read_in = any(_READS_INPUT.match(text) for text in assigned)
         # With a `main` in sight, what looks like a copy of a size is as likely a copy of a constant.
-        if not (
-            is_read_in or ("main" not in program.declared and variable.is_member and self._has_no_default(variable))
-        ):
+        is_set_by_callers = "main" not in program.declared and variable.is_member and self._has_no_default(variable)
+        if not (is_read_in or is_set_by_callers):
             return None
-        if not all(
-            _READS_INPUT.match(text) or _COPIES.fullmatch(text) or (is_read_in and text.isdigit()) for text in assigned
-        ):
-            return None
-        if any(text in program.declared for text in assigned):
-            return None
+        for text in assigned:
+            is_default = is_read_in and text.isdigit()
+            if text in program.declared or not (_READS_INPUT.match(text) or _COPIES.fullmatch(text) or is_default):
+                return None
         source = Unknown(Origin.INPUT, name)
         if any(map(self._is_compared, {name, *filter(_COPIES.fullmatch, assigned)})):
             source.roles.add(Role.MAY_BE_TESTED)
@@ -62,11 +59,13 @@ class NonLocals:
         for function in self._hosts_with(name):
             for node in descendants(function.node, {"assignment_expression", "field_initializer"}):
                 target, value = operands(node)[0], operands(node)[-1]
-                if text(target).removeprefix("this->") == name:
-                    is_plain = text(node.child_by_field_name("operator")) in ("", "=")
-                    found.append(
-                        text(value)[1:-1] if node.type == "field_initializer" else text(value if is_plain else node)
-                    )
+                if text(target).removeprefix("this->") != name:
+                    continue
+                if node.type == "field_initializer":
+                    found.append(text(value)[1:-1])
+                else:
+                    is_plain = text(node.child_by_field_name("operator")) == "="
+                    found.append(text(value if is_plain else node))
         return [value for value in found if value not in ("", "0")]
 
     def _is_compared(self, spelling: str) -> bool:
@@ -75,17 +74,18 @@ class NonLocals:
         return any(map(mention.search, tested))
 
     def _hosts_with(self, spelling: str) -> list[Declared]:
-        functions = self._program.functions
-        return [each for each in functions if not each.is_kernel and spelling.encode() in (each.node.text or b"")]
+        return [function for function in self._program.functions if _is_host_with(function, spelling)]
 
     def _may_change(self, name: str, reader: Declared) -> bool:
         """True if the function, or one that it names, writes the variable or lets it escape."""
         program = self._program
         reached, words = {reader}, set(program.words.get(reader, ()))
-        while more := [each for each in program.functions if each not in reached and each.base_name.encode() in words]:
-            reached.update(more)
-            words.update(*(program.words[each] for each in more))
-        hosts = (each for each in reached if not each.is_kernel)
-        return any(
-            self._uses.changes(name, each.node) or f"this->{name}".encode() in (each.node.text or b"") for each in hosts
-        )
+        while named := {function for function in program.functions if function.base_name.encode() in words} - reached:
+            reached |= named
+            words.update(*(program.words[function] for function in named))
+        hosts = (function for function in reached if not function.is_kernel)
+        return any(self._uses.changes(name, host.node) or _is_host_with(host, f"this->{name}") for host in hosts)
+
+
+def _is_host_with(function: Declared, spelling: str) -> bool:
+    return not function.is_kernel and spelling.encode() in (function.node.text or b"")

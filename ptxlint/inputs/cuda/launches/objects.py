@@ -26,7 +26,7 @@ def _count(first: Value) -> Term | None:
         return None
     if first.pointer:
         return first.pointer.elements
-    return term_of(first) if first.type and first.type.kind in ("signed", "unsigned") else None
+    return term_of(first) if first.type and first.type.is_integer else None
 
 
 def part(whole: Value, access: str, result: Value, *, spelling: str, is_stable: bool) -> Value:

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from ptxlint.core.formulas import evaluate
-from ptxlint.inputs.cuda.launches.formulas import Writer
+from ptxlint.inputs.cuda.launches.formulas import value_of
 from ptxlint.inputs.cuda.launches.sites import OptIn, Site
 from ptxlint.inputs.cuda.launches.terms import Origin, Path, Unknown, unknowns
 from ptxlint.inputs.cuda.launches.values import term_of
@@ -28,8 +27,8 @@ def in_force(site: Site, possible: Sequence[OptIn], certain: Sequence[OptIn]) ->
             or (in_loop and made.order > last)
             or (made.is_in_method and made.path[:1] != site.path[:1])
         ], True
-    too_late = [made for made in possible if made.order > site.order and _leads_to(site.path, made.path)]
-    return [made for made in possible if in_loop or made.order not in {late.order for late in too_late}], False
+    too_late = {made.order for made in possible if made.order > site.order and _leads_to(site.path, made.path)}
+    return [made for made in possible if in_loop or made.order not in too_late], False
 
 
 def _leads_to(earlier: Path, later: Path) -> bool:
@@ -43,12 +42,10 @@ def falls_short(opt_in: OptIn, site: Site) -> bool:
     sizes = list(dict.fromkeys(unknowns(asked)))
     if allowed is None or asked is None or not sizes or set(unknowns(allowed)) != set(sizes):
         return False
-    writer = Writer({})
-    names = [str(writer.formula(size)) for size in sizes]
     for first in range(len(_SAMPLE_SIZES)):
         for stride in (0, 1):
-            numbers = {name: _SAMPLE_SIZES[(first + stride * at) % len(_SAMPLE_SIZES)] for at, name in enumerate(names)}
-            most, taken = (evaluate(writer.formula(term), numbers) for term in (allowed, asked))
+            numbers = {size: _SAMPLE_SIZES[(first + stride * at) % len(_SAMPLE_SIZES)] for at, size in enumerate(sizes)}
+            most, taken = value_of(allowed, numbers), value_of(asked, numbers)
             if most is None or taken is None or taken <= most:
                 return False
     return True

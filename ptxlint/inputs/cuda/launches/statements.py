@@ -58,7 +58,7 @@ class FunctionRun(Expressions):
 
     def _return_type(self) -> Type:
         specifier = self._function.node.child_by_field_name("type")
-        layers = [each.type for each in declarator_layers(self._function.declarator)]
+        layers = [layer.type for layer in declarator_layers(self._function.declarator)]
         if layers == ["pointer_declarator", "function_declarator"]:
             return self.pointer_to(specifier)
         return self.type_of(specifier) if len(layers) == 1 else OTHER

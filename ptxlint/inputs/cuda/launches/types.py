@@ -15,6 +15,10 @@ class Type(NamedTuple):
     fields: tuple[tuple[str, "Type"], ...] = ()
     """Of a record that is the user's."""
 
+    @property
+    def is_integer(self) -> bool:
+        return self.kind in ("signed", "unsigned")
+
 
 BOOL, INT, UNSIGNED = Type("bool", 1, "bool"), Type("int", 4, "signed"), Type("unsigned int", 4, "unsigned")
 LONG, SIZE = Type("long", 8, "signed"), Type("unsigned long", 8, "unsigned")
@@ -33,8 +37,8 @@ SOME_NUMBER = Type("", 0, "other")
 
 _SIZES = {"char": 1, "short": 2, "int": 4, "long": 8, "long long": 8}
 _TYPES = {
-    each.name: each
-    for each in (
+    type.name: type
+    for type in (
         *(Type(name, size, "signed") for name, size in _SIZES.items() if name != "char"),
         *(Type(f"unsigned {name}", size, "unsigned") for name, size in _SIZES.items()),
         *(Type(name, 2, "other") for name in ("__half", "__nv_bfloat16")),
@@ -75,7 +79,7 @@ def builtin_type(spelling: str) -> Type | None:
 
 def narrow_limit(type: Type) -> int | None:
     """The largest value of an integer type that is narrower than `int`."""
-    if type.kind not in ("signed", "unsigned") or not type.size or type.size >= 4:
+    if not type.is_integer or not type.size or type.size >= 4:
         return None
     return (1 << (8 * type.size - (type.kind == "signed"))) - 1
 

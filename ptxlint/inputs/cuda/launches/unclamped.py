@@ -12,10 +12,9 @@ from fractions import Fraction
 from math import prod
 
 from ptxlint.core.block import MAX_BLOCK_SHAPE, MAX_BLOCK_THREADS
-from ptxlint.core.formulas import evaluate
 from ptxlint.core.gpu import DEFAULT_SHARED_BYTES, MAX_GRID
 from ptxlint.core.launch import Launch, Unclamped
-from ptxlint.inputs.cuda.launches.formulas import Writer
+from ptxlint.inputs.cuda.launches.formulas import value_of
 from ptxlint.inputs.cuda.launches.growth import Growth, growths, unclamped
 from ptxlint.inputs.cuda.launches.sites import Site
 from ptxlint.inputs.cuda.launches.terms import Operation, Role, Term, Unknown, inputs, sources, unknowns
@@ -113,11 +112,8 @@ class _Sizes:
 
 
 def _by_default(term: Term | None) -> int | None:
-    if term is None or any(unknown.default is None for unknown in unknowns(term)):
-        return None
-    writer = Writer({})
-    defaults = {str(writer.formula(unknown)): unknown.default or 0 for unknown in unknowns(term)}
-    number = evaluate(writer.formula(term), defaults)
+    defaults = {unknown: unknown.default for unknown in unknowns(term) if unknown.default is not None}
+    number = None if term is None else value_of(term, defaults)
     return None if number is None else int(number)
 
 
@@ -134,9 +130,9 @@ def _numbers_in(argument: Value) -> Iterator[Term | None]:
 
 def _axes(extent: Value) -> list[Term | None]:
     """A value of no known type counts as the x, though it may be a whole `dim3`."""
-    return (
-        [extent.term, None, None] if isinstance(extent, Number) else [term_of(member(extent, axis)) for axis in "xyz"]
-    )
+    if isinstance(extent, Number):
+        return [extent.term, None, None]
+    return [term_of(member(extent, axis)) for axis in "xyz"]
 
 
 def _divisors(term: Term | None) -> Iterator[Term]:
@@ -151,6 +147,6 @@ def _name(source: Unknown, variables: Sequence[tuple[str, Term]]) -> str:
     """The input as the launching function knows it."""
     for name, term in variables:
         is_copy = isinstance(term, Unknown) or (isinstance(term, Operation) and term.operator in ("&", "if"))
-        if is_copy and [growth[:2] for growth in growths(term)] == [((source,), Fraction(1))]:
+        if is_copy and [(growth.inputs, growth.scale) for growth in growths(term)] == [((source,), Fraction(1))]:
             return name
     return source.name or "the program's input"

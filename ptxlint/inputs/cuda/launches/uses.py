@@ -154,7 +154,7 @@ def _may_change_argument(parameter: str) -> bool:
 
 
 def _write_at(node: Node) -> Use:
-    is_deferred = any(each.type == "lambda_expression" for each in ancestors(node))
+    is_deferred = any(outer.type == "lambda_expression" for outer in ancestors(node))
     return Use.ESCAPE if is_deferred else Use.WRITE
 
 

@@ -1,7 +1,6 @@
 """The values of host code that bear on a launch, and C++'s arithmetic on them."""
 
 import math
-import operator
 import re
 import struct
 from collections.abc import Sequence
@@ -81,22 +80,8 @@ class FunctionName(NamedTuple):
 Value = Number | Record | FunctionName
 
 UNKNOWN, RUN_TIME = Number(), Number(is_run_time=True)
-_COMPARISONS = {
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "==": operator.eq,
-    "!=": operator.ne,
-}
-_ARITHMETIC = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "&": operator.and_,
-    "|": operator.or_,
-    "^": operator.xor,
-}
+_COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+_ARITHMETIC = ("+", "-", "*", "/", "%", "<<", ">>", "&", "|", "^")
 _INTEGER = re.compile(r"(-?)(0x[\da-f]+|0b[01]+|\d+)([ul]*)")
 _MOST_TERMS = 8
 _LARGEST_FACTOR = 1 << 64
@@ -199,7 +184,7 @@ def _converted_term(value: Number, to: Type) -> Term | None:
 
 def _retyped(value: Number, to: Type) -> Number:
     """With what is still known of its factors."""
-    if to.kind in ("signed", "unsigned") and (to.size or 0) >= 4:
+    if to.is_integer and (to.size or 0) >= 4:
         is_widened = to.size == 8 and value.type is not None and value.type.size in (1, 2, 4) and value.value is None
         was_int = value.was_int or (is_widened and value.type != FLOAT)
         return replace(value, residue=value.residue and Residue(*value.residue), was_int=was_int)
@@ -221,10 +206,8 @@ def construct(type: Type, arguments: Sequence[Value]) -> Value:
         return UNKNOWN
     defaults = [Number(1, INT)] * 3 if type == DIM3 else [construct(DIM3, []), construct(DIM3, []), Number(0, INT)]
     given = [*arguments, *defaults[len(arguments) :]]
-    return Record(
-        type,
-        tuple((name, convert(each, to)) for (name, to), each in zip(field_types(type).items(), given, strict=False)),
-    )
+    fields = zip(field_types(type).items(), given, strict=False)
+    return Record(type, tuple((name, convert(value, to)) for (name, to), value in fields))
 
 
 def member(value: Value, name: str) -> Value:
@@ -278,7 +261,7 @@ def detached(value: Value) -> Value:
 
 def without_terms(value: Value) -> Value:
     if isinstance(value, Record):
-        return Record(value.type, tuple((name, without_terms(each)) for name, each in value.fields))
+        return Record(value.type, tuple((name, without_terms(held)) for name, held in value.fields))
     if isinstance(value, Number) and (value.term is not None or value.pointer):
         return replace(value, term=None, pointer=None)
     return value
@@ -298,7 +281,7 @@ def given(value: Value, equality: Equality) -> Value:
     if not isinstance(value, Number) or value.value is not None or value.residue is None:
         return value
     type = value.type
-    if value.residue is equality.residue and value.is_run_time and type and type.kind in ("signed", "unsigned"):
+    if value.residue is equality.residue and value.is_run_time and type and type.is_integer:
         return Number(equality.number, type, residue=value.residue) if _fits(equality.number, type) else value
     factor = math.lcm(value.factor, equality.factor_of(value.residue))
     return value if factor == value.factor else replace(value, factor=factor)
@@ -373,7 +356,7 @@ def _arithmetic(symbol: str, left: Number, right: Number) -> Number:
     type = promoted(left.type) if symbol in ("<<", ">>") else common_type(left.type, right.type)
     result = replace(unknown(left, right), type=BOOL if symbol in _COMPARISONS else type or SOME_NUMBER)
     if type and left.value is not None and right.value is not None:
-        a, b = (typed(each, type).value for each in (left.value, right.value))
+        a, b = (typed(number, type).value for number in (left.value, right.value))
         result = _computed(symbol, a, b, type)
     if symbol in ("+", "-"):
         signed = [each if symbol == "+" or each is None else -each for each in right.terms or (right.value,)]
@@ -404,20 +387,16 @@ def unary(symbol: str, value: Value) -> Value:
 
 def _computed(symbol: str, left: Any, right: Any, type: Type) -> Number:
     if symbol in _COMPARISONS:
-        return Number(int(_COMPARISONS[symbol](left, right)), BOOL)
+        return Number(int(OPERATORS[symbol](left, right)), BOOL)
     if type.kind == "float":
         if symbol == "/" and right:
             return typed(left / right, type)
-        return typed(_ARITHMETIC[symbol](left, right), type) if symbol in ("+", "-", "*") else UNKNOWN
-    if symbol in ("/", "%") and right:
-        quotient = abs(left) // abs(right) * (-1 if (left < 0) != (right < 0) else 1)
-        value = quotient if symbol == "/" else left - quotient * right
-    elif symbol in ("<<", ">>") and 0 <= right < 8 * (type.size or 0):
-        value = left << right if symbol == "<<" else left >> right
-    elif symbol in _ARITHMETIC:
-        value = _ARITHMETIC[symbol](left, right)
-    else:
+        return typed(OPERATORS[symbol](left, right), type) if symbol in ("+", "-", "*") else UNKNOWN
+    divides_by_zero = symbol in ("/", "%") and not right
+    shifts_too_far = symbol in ("<<", ">>") and not 0 <= right < 8 * (type.size or 0)
+    if divides_by_zero or shifts_too_far or symbol not in _ARITHMETIC:
         return UNKNOWN
+    value = OPERATORS[symbol](left, right)
     # Signed overflow is undefined.
     return typed(value, type) if type.kind == "unsigned" or _fits(value, type) else UNKNOWN
 
