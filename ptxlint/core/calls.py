@@ -16,7 +16,7 @@ class Convention(StrEnum):
     PYCUDA_PREPARED = "pycuda-prepared"
     """The format converts each argument."""
     NUMBA = "numba"
-    """It converts numbers to the signature's types, but not arrays."""
+    """Numba converts numbers to the signature's types, but not arrays."""
     NO_LAUNCH = "no-launch"
     """The kernel is called like a function."""
 
@@ -30,7 +30,7 @@ class Holder(StrEnum):
     HOST_ARRAY = "host-array"
     DEVICE_ARRAY = "device-array"
     TYPED = "typed"
-    """One of the last three."""
+    """A NumPy number or an array, so that it has a dtype. Which of them is not known."""
 
 
 class Passed(NamedTuple):

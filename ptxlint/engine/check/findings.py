@@ -142,7 +142,7 @@ class Findings:
 
 
 def _worst_first(rule: Rule, diagnosis: Diagnosis) -> tuple[int, float, int, bool]:
-    """Of two that say as much of one instruction, the one with evidence speaks."""
+    """Of two equally severe diagnoses of one instruction, the one with evidence comes first."""
     line = diagnosis.at.line if diagnosis.at else 0
     return -severity_of(rule, diagnosis).rank, -(diagnosis.likelihood or 0), line, not diagnosis.evidence
 

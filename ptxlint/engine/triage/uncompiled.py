@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from ptxlint.core.finding import Finding
-from ptxlint.core.phrases import listed
+from ptxlint.core.phrases import listed_as_code
 from ptxlint.core.report import Report, Skipped, Unchecked, Uncompiled
 from ptxlint.core.settings import Settings
 from ptxlint.engine.check.outcome import Outcome
@@ -14,12 +14,12 @@ from ptxlint.rules.does_not_compile import NAME, finding_for
 def with_compile_findings(outcomes: Sequence[Outcome], rules: Sequence[str]) -> list[Outcome]:
     if NAME not in rules:
         return list(outcomes)
-    return [
-        replace(outcome, findings=[*outcome.findings, *(finding_for(outcome.input, it) for it in kernels)])
-        if (kernels := outcome.uncompiled.values())
-        else outcome
-        for outcome in outcomes
-    ]
+    return list(map(_with_findings, outcomes))
+
+
+def _with_findings(outcome: Outcome) -> Outcome:
+    added = [finding_for(outcome.input, kernel) for kernel in outcome.uncompiled.values()]
+    return replace(outcome, findings=[*outcome.findings, *added]) if added else outcome
 
 
 def settle_uncompiled(
@@ -51,5 +51,5 @@ def _failures(outcomes: Sequence[Outcome]) -> Iterator[tuple[Unchecked, Uncompil
 
 
 def _subject(kernel: Uncompiled) -> str:
-    names = listed([f"`{name}`" for name in kernel.names])
+    names = listed_as_code(kernel.names)
     return f"kernels {names} do" if kernel.names[1:] else f"kernel {names} does"

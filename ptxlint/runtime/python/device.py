@@ -343,9 +343,10 @@ def remark(message: str) -> None:
 def _details(context: Context) -> tuple[str, int, int]:
     """The last three fields of a Context in `native/device.h`."""
     if context.passed is not None:
-        sizes = [(each.holder, each.dtype, each.allocated_bytes) for each in context.passed]
-        scalars = [each.number for each in context.passed]
-        return json.dumps({"passed": [each[:-1] for each in context.passed]}), hash(str(sizes)), hash(str(scalars))
+        sizes = [(passed.holder, passed.dtype, passed.allocated_bytes) for passed in context.passed]
+        scalars = [passed.number for passed in context.passed]
+        fields = [(passed.holder, passed.dtype, passed.number, passed.elements) for passed in context.passed]
+        return json.dumps({"passed": fields}), hash(str(sizes)), hash(str(scalars))
     if context.arguments is None:
         return "", 0, 0
     # JSON has no NaN and no infinity.

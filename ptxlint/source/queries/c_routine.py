@@ -40,9 +40,8 @@ _TEMPLATE_ARGUMENTS = re.compile(r"<[^<>]*>")
 @lru_cache(maxsize=256)
 def c_routine(file: CFile, function: "Node") -> Routine | None:
     """Returns None if the node has no parameter list. Raises `UnreadableError` if its body cannot be read."""
-    signature = next(
-        descendants(function.child_by_field_name("declarator") or function, ("function_declarator",)), None
-    )
+    declarator = function.child_by_field_name("declarator") or function
+    signature = next(descendants(declarator, ("function_declarator",)), None)
     if signature is None:
         return None
     reader = _Reader(file)
@@ -50,9 +49,8 @@ def c_routine(file: CFile, function: "Node") -> Routine | None:
     parameters = tuple(reader.declare(node, node.child_by_field_name("declarator")) for node in declarations)
     body = reader.block([function.child_by_field_name("body")])
     find_constant = partial(c_constant, file, function.start_point.row + 1)
-    return Routine(
-        _plain_name(word(declared_name(signature))), parameters, body, cache(partial(_callee, file)), find_constant
-    )
+    name = _plain_name(word(declared_name(signature)))
+    return Routine(name, parameters, body, cache(partial(_callee, file)), find_constant)
 
 
 def _callee(file: CFile, name: str) -> Routine | None:
@@ -103,8 +101,10 @@ class _Reader:
         field = node.child_by_field_name
         if node.type in ("ERROR", "labeled_statement"):
             raise UnreadableError
-        if node.type in ("compound_statement", "else_clause", "attributed_statement", "init_statement"):
-            yield from self._statements(operands(node)) if node.type == "init_statement" else self.block(operands(node))
+        if node.type in ("compound_statement", "else_clause", "attributed_statement"):
+            yield from self.block(operands(node))
+        elif node.type in ("init_statement", "preproc_else"):
+            yield from self._statements(operands(node))
         elif node.type == "declaration":
             yield from self._declaration(node)
         elif node.type == "expression_statement" and (guard := self._macro_guard(node)):
@@ -129,8 +129,6 @@ class _Reader:
             yield Repeat(test, (*cases, Jump("break")))
         elif node.type in _CONDITIONAL_CODE:
             yield self._conditional_code(node)
-        elif node.type == "preproc_else":
-            yield from self._statements(operands(node))
         elif node.type in ("return_statement", "goto_statement"):
             yield Jump("return", next(map(self._expression, operands(node)), None))
         elif node.type in ("break_statement", "continue_statement"):

@@ -5,17 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from ..evaluate.source import Location
 from ..worker.messages import SeenCall, SeenLaunch
-
-Place = tuple[str, int, int]
-"""A path, a line and a column."""
 
 
 class SeenOffset(NamedTuple):
     """A part of a message. The fields are those of `core.offsets.NarrowOffset`."""
 
-    product: Place
-    taken_at: Place
+    product: Location
+    taken_at: Location
     index_text: str
     size_text: str
     is_loaded: bool
@@ -27,7 +25,7 @@ class SeenOffset(NamedTuple):
     largest: int | None
     tensor: str
     elements: int | None
-    launch: Place | None
+    launch: Location | None
 
 
 class Entry(NamedTuple):

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from functools import cached_property
 
 Position = tuple[int, int]
+Location = tuple[str, int, int]
+"""A path, a line and a column, both from 1."""
 END: Position = (1 << 30, 0)
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
@@ -64,6 +66,9 @@ class Source:
             for child in ast.iter_child_nodes(node):
                 self.parents[child] = node
                 self.nodes.append(child)
+
+    def location(self, node: ast.stmt | ast.expr) -> Location:
+        return self.path, node.lineno, node.col_offset + 1
 
     @cached_property
     def calls(self) -> list[ast.Call]:

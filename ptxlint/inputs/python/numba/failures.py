@@ -14,6 +14,7 @@ _PLACE = re.compile(r'^File "(.+)", line (\d+):$|Raised from (.+) \((\d+)\)$', r
 _AT_WORK_ON = ("constraint", "inst")
 """The local variables in which Numba's passes hold the statement that they are at."""
 _UNKNOWN_NAME = re.compile(r"name '\w+' is not defined|module '[\w.]+' has no attribute")
+_SPECIFIC_ERROR = re.compile(r"raised a specific error:\s+\w+: (?!Failed in |No implementation|Typing and impl)(.+)")
 _TIDYING = (
     (r"\.* Raised from .*", ""),
     (r"type Module\(<module '([\w.]+)'.*?>\)", r"the module \1"),
@@ -42,9 +43,7 @@ def first_cause(error: BaseException) -> str:
     cause = lines[0] if lines else type(error).__name__
     if attempt := re.search(r">>> (.+)", text):
         cause = f"there is no {attempt[1]}"
-        if reason := re.search(
-            r"raised a specific error:\s+\w+: (?!Failed in |No implementation|Typing and impl)(.+)", text
-        ):
+        if reason := _SPECIFIC_ERROR.search(text):
             cause += f" ({reason[1]})"
     for pattern, replacement in _TIDYING:
         cause = re.sub(pattern, replacement, cause)

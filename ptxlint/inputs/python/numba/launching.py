@@ -60,7 +60,7 @@ class Launches:
             homes = [outer for traced in launch.kernels for outer in lineage(traced.scope)]
             constants = [constant for function in functions for constant in _constants(function, homes)]
             seen = read_launch(launch, self._project, constants)
-            seen = [_with_measured_sizes(each, kernel.function) for each in seen]
+            seen = [_with_measured_sizes(case, kernel.function) for case in seen]
             calls.append(Call(tuple(arguments), tuple(self._with_opt_in(each, kernel) for each in seen)))
         return calls or [Call(declared)]
 
@@ -83,7 +83,7 @@ class Launches:
             origins = passed_arguments(launch, self._certain_tracer)
             arguments = certain_arguments(facts.items(node.args, scope), origins, scope, facts, self._certain_reader)
             if arguments is not None and (has_one_signature or len(arguments) != function.__code__.co_argcount):
-                calls.append(SeenCall(scope.source.path, node.lineno, node.col_offset + 1, "numba", arguments))
+                calls.append(SeenCall(*scope.source.location(node), "numba", arguments))
         return list(dict.fromkeys(calls))
 
     def _find(self, site: Site, scopes: list[Scope]) -> list[LaunchSite]:
@@ -122,7 +122,7 @@ def _is_bare_kernel(site: Site) -> bool:
 
 
 def _with_measured_sizes(launch: SeenLaunch, function: FunctionType) -> SeenLaunch:
-    """A size that the kernel reads from an array is as good as passed. One written for any block reads `blockDim`."""
+    """A block size that the kernel reads from an array's shape is a problem's size, and not the caller's choice."""
     extents = [
         extent
         for position, axis in _measured_axes(function)

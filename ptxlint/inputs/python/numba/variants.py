@@ -187,14 +187,13 @@ def _as_passed(launch: SeenLaunch, types: Sequence[Any]) -> SeenLaunch:
         for position, factor, axis in launch.multiples
         if (position not in ranks if axis is None else axis < ranks.get(position, 0))
     )
-    sizes = tuple(with_ranks(each, ranks) for each in launch.host_sizes)
+    host_sizes = tuple(with_ranks(sizes, ranks) for sizes in launch.host_sizes)
     if len(launch.shapes) != len(types) or any(
         shape is not None and not (is_array(each) and each.ndim == len(shape)) for shape, each in pairs
     ):
         return launch._replace(arguments=(), shapes=(), multiples=multiples, host_sizes=())
-    return launch._replace(
-        arguments=tuple(map(converted, launch.arguments, types)), multiples=multiples, host_sizes=sizes
-    )
+    arguments = tuple(map(converted, launch.arguments, types))
+    return launch._replace(arguments=arguments, multiples=multiples, host_sizes=host_sizes)
 
 
 def _admits(known: Argument, spelled: str) -> bool:

@@ -88,7 +88,7 @@ def is_meant_to_fail(node: ast.AST, scope: Scope) -> bool:
             return True
         outer = scope.source.parents.get(outer)
     decorators = getattr(outer, "decorator_list", ())
-    if any(last_name(getattr(each, "func", each)) in ("xfail", "expectedFailure", "raises") for each in decorators):
+    if any(last_name(getattr(mark, "func", mark)) in ("xfail", "expectedFailure", "raises") for mark in decorators):
         return True
     return scope.call is not None and is_meant_to_fail(*scope.call)
 

@@ -91,7 +91,9 @@ def is_known_at_run_time(inputs: frozenset[object]) -> bool:
 
     Any other unknown may be a constant that was not followed.
     """
-    for source in inputs if _LOST not in inputs else ():
+    if _LOST in inputs:
+        return False
+    for source in inputs:
         match source:
             case str(name) if _READERS.fullmatch(name):
                 return True
@@ -145,24 +147,18 @@ class Facts:
         """The values are those of one pass of a loop."""
         return any(not isinstance(key, Unknown) for key in self._choices)
 
-    @property
-    def undecided_tests(self) -> list[Unknown]:
-        """Those that this case assumes an outcome of."""
-        return [test for test in self._choices if isinstance(test, Unknown)]
-
     def may_test_types(self) -> bool:
         """True if a test on the way may let only some types through."""
-        return any(tests_a_type(test) or _LOST in test.inputs for test in self.undecided_tests)
+        assumed = (test for test in self._choices if isinstance(test, Unknown))
+        return any(tests_a_type(test) or _LOST in test.inputs for test in assumed)
 
     def has_certain_callers(self, scope: Scope) -> bool:
         """Calls are matched to functions by name alone, and a decorator may change their arguments."""
         if not scope.call or not isinstance(scope.call.node, ast.Call):
             return True
         callee = self.value(scope.call.node.func, scope.call.scope)
-        is_itself = isinstance(callee, Defined) and callee.origin.node in (
-            scope.node,
-            scope.parent and scope.parent.node,
-        )
+        function_or_class = scope.node, scope.parent and scope.parent.node
+        is_itself = isinstance(callee, Defined) and callee.origin.node in function_or_class
         is_spelled_out = all(item.arg for item in scope.call.node.keywords)
         return is_itself and is_spelled_out and self.has_certain_callers(scope.call.scope)
 

@@ -79,8 +79,10 @@ class Formulas:
         self.leaves: dict[str, Leaf] = {}
 
     def of(self, value: Value, spelling: str = "") -> Formula:
+        if isinstance(value, int):
+            return int(value)
         if not isinstance(value, Unknown):
-            return int(value) if isinstance(value, int) else value if _is_finite(value) else None
+            return value if isinstance(value, float) and math.isfinite(value) else None
         if value not in self._known:
             spelling = spelling or value.spelling
             formula = self._computed(value, spelling)
@@ -123,7 +125,9 @@ class Formulas:
         if function in (operator.eq, operator.ne) and all(map(is_shape, operands)):
             pairs = zip(*(shape.formula.operands for shape in operands), strict=False)
             are_equal = ("and", *(self._applied("==", pair) for pair in pairs))
-            return None if None in are_equal else are_equal if function is operator.eq else ("not", are_equal)
+            if None in are_equal:
+                return None
+            return are_equal if function is operator.eq else ("not", are_equal)
         if function is float:
             return self.of(operands[0], spelling) if operands else None
         if function is int and len(operands) == 1 and not getattr(operands[0], "formula", None):
@@ -149,10 +153,6 @@ class Formulas:
         name = self._names.setdefault(value, f"{spelling.partition('#')[0]}#{len(self._names)}")
         self.leaves.setdefault(name, leaf)
         return name
-
-
-def _is_finite(value: Value) -> bool:
-    return isinstance(value, float) and math.isfinite(value)
 
 
 def _is_name(value: Value) -> bool:

@@ -28,7 +28,7 @@ from .values import Array, Value, arithmetic, axes_of, integer, rounded_up
 
 _Reader = Callable[[Facts], SeenLaunch | None]
 _DEEPEST_SPREAD = 8
-_LIKE_THE_DRIVERS = 256
+_TYPICAL_BLOCK = 256
 """It stands in the formulas for the block that the driver picks for a `forall`."""
 _UNREAD = Configuration(None, None, None)
 
@@ -84,9 +84,9 @@ def unlaunched_calls(definition: ast.AST, name: str, module: Scope, project: Pro
             scope = uncalled_scope(caller, call)
             callees = [node for node, _ in tracer.origins(Origin(call.func, scope))]
             is_kernel = definition in callees and all(_is_like(callee, definition) for callee in callees)
-            is_meant = all(is_meant_to_fail(call, run) for run in scopes_around(caller, call))
-            if is_kernel and not is_meant and Facts(project, {}, may_split=False).reaches(call, scope):
-                calls.append(SeenCall(caller.source.path, call.lineno, call.col_offset + 1, "no-launch"))
+            must_fail = all(is_meant_to_fail(call, run) for run in scopes_around(caller, call))
+            if is_kernel and not must_fail and Facts(project, {}, may_split=False).reaches(call, scope):
+                calls.append(SeenCall(*caller.source.location(call), "no-launch"))
     return calls
 
 
@@ -182,9 +182,8 @@ def _read(site: LaunchSite, facts: Facts, varies_arguments: bool) -> SeenLaunch 
         return None
     assert isinstance(node, ast.expr)
     parts = _parts(*site.configuration, facts)
-    launch = _configuration(*site.configuration, facts)._replace(
-        path=scope.source.path, line=node.lineno, column=node.col_offset + 1
-    )
+    path, line, column = scope.source.location(node)
+    launch = _configuration(*site.configuration, facts)._replace(path=path, line=line, column=column)
     is_unread = facts.is_over_budget
     facts.may_split &= varies_arguments
     arguments: tuple[Value, ...] = ()
@@ -220,19 +219,19 @@ def with_host_arithmetic(
     tests = facts.known_tests()
     sampler = Sampler(tests)
     launch = launch._replace(multiples=tuple(multiples(arguments, sampler)))
-    is_block_the_drivers = configuration.block == 0
-    if launch.is_rounded_up and None in launch.grid and not is_block_the_drivers:
+    driver_picks_block = configuration.block == 0
+    if launch.is_rounded_up and None in launch.grid and not driver_picks_block:
         padding = _padding(configuration, sampler)
         padded_axes = tuple(map(padding.padded_axes, arguments))
         launch = launch._replace(exact_axes=padding.exact_axes(), padded_axes=padded_axes)
-    if is_block_the_drivers:
-        configuration = configuration._replace(block=_LIKE_THE_DRIVERS)
+    if driver_picks_block:
+        configuration = configuration._replace(block=_TYPICAL_BLOCK)
     return with_sizes(launch, configuration, arguments, tests, item_bytes)
 
 
 def _as_blocks(for_all: Configuration) -> Configuration:
     """Gives the grid of a `forall`, in place of its number of elements."""
-    elements, threads = for_all.grid, for_all.block or _LIKE_THE_DRIVERS
+    elements, threads = for_all.grid, for_all.block or _TYPICAL_BLOCK
     negated = arithmetic(ast.FloorDiv, arithmetic(ast.Sub, 0, elements), threads)
     return for_all._replace(grid=rounded_up(arithmetic(ast.Sub, 0, negated), elements, threads))
 

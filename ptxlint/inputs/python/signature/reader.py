@@ -106,16 +106,13 @@ class ArgumentReader:
         )
 
     def _holder(self, call: ast.Call, scope: Scope, result: Argument) -> str:
-        """Of what a library's function returns."""
+        """Returns the kind of object that a library's function gives, or "" if that is not certain."""
         name, library = last_name(call.func), scope.source.dotted(call.func).partition(".")[0]
         first = self.read(call.args[0], scope) if call.args else Argument()
         if name in _NUMBA_ARRAYS and library == "numba" and not _hides_arguments(call):
             return Holder.DEVICE_ARRAY if self._is_dtype_certain(call, scope, name) else ""
-        if (
-            library not in ("numpy", "cupy")
-            or _hides_arguments(call)
-            or root_name(call) in scope.source.varying_imports
-        ):
+        may_be_other_library = root_name(call) in scope.source.varying_imports
+        if library not in ("numpy", "cupy") or may_be_other_library or _hides_arguments(call):
             return ""
         if dtype_named(name):
             return Holder.HOST_ARRAY if result.is_array else Holder.NUMPY_NUMBER

@@ -33,7 +33,7 @@ def first_that_compiles(forms: Iterable[Form], compile_one: Callable[[Form], lis
 
 def compile_form(path: str, form: Form, lines: Sequence[Written], settings: Settings) -> list[Loaded]:
     results = load_embedded(path, {"string.cu": Text(form.text, lines)}, form.options, settings, form.stand_ins)
-    return [_with_parameters(each, form) if isinstance(each, Unit) else each for each in results]
+    return [_with_parameters(result, form) if isinstance(result, Unit) else result for result in results]
 
 
 def _with_parameters(unit: Unit, form: Form) -> Unit:

@@ -90,10 +90,10 @@ def _kernels(origin: Origin, tracer: Tracer, sites: Mapping[ast.AST, Site]) -> I
         case ast.Call(ast.Attribute(module, "get_function"), [name]):
             yield from functions_of(Origin(module, origin.scope), name)
         case ast.Call(ast.Attribute(function, "prepare")):
-            for each in through_caches(Origin(function, origin.scope), tracer):
+            for source in through_caches(Origin(function, origin.scope), tracer):
                 # `table[name] = table[name].prepare(types)` leads back to itself.
-                if last_name(getattr(each.node, "func", each.node)) != _PREPARE:
-                    yield from _kernels(each, tracer, sites)
+                if last_name(getattr(source.node, "func", source.node)) != _PREPARE:
+                    yield from _kernels(source, tracer, sites)
         case node if lookup := looked_up(node):
             table, key = lookup
             for module_by_name in filter(None, map(_module_by_name, tracer.origins(Origin(table, origin.scope)))):
@@ -129,7 +129,7 @@ class Launches:
     def _launches(self, use: Use, site: Site, call: SeenCall | None, is_constant: bool) -> list[SeenLaunch]:
         widths = list(map(item_bytes, call.arguments)) if call else []
         origins = self._argument_origins(use, site) or []
-        path, line, column = _place(use)
+        path, line, column = use.scope.source.location(use.call)
 
         def read(facts: Facts) -> SeenLaunch | None:
             if not facts.reaches(use.call, use.scope):
@@ -173,9 +173,8 @@ class Launches:
 
     def _may_be_kernel(self, origin: Origin, name: str) -> bool:
         tracer = self._project.tracer
-        candidates = [
-            [own for _, own in _kernels(each, tracer, self._sites)] for each in through_caches(origin, tracer)
-        ]
+        sources = through_caches(origin, tracer)
+        candidates = [[own for _, own in _kernels(source, tracer, self._sites)] for source in sources]
         return not candidates or any(not names or name in names for names in candidates)
 
     def _call(self, use: Use, site: Site) -> SeenCall | None:
@@ -183,7 +182,7 @@ class Launches:
         facts = Facts(self._project, {}, may_split=False)
         if not facts.reaches(use.call, use.scope) or is_meant_to_fail(use.call, use.scope):
             return None
-        place = _place(use)
+        place = use.scope.source.location(use.call)
         method = last_name(use.call.func) if isinstance(use.call.func, ast.Attribute) else ""
         if method == _PREPARE:
             types = prepared(Origin(use.call.args[0], use.scope), self._tracer) if use.call.args else None
@@ -217,16 +216,14 @@ class Launches:
         if origins is None or site.compiler.dialect != "cupy":
             return origins and origins[_PREPARED.get(last_name(use.call.func), 0) :]
         named = keyword(use.call, "args")
-        node, scope = Origin(named, use.scope) if named else origins[2] if origins[2:] else (None, use.scope)
+        if not named and len(origins) < len(_CUPY_PARAMETERS):
+            return None
+        node, scope = Origin(named, use.scope) if named else origins[2]
         return spread([ast.Starred(node)], scope, self._tracer) if isinstance(node, ast.expr) else None
 
 
-def _place(use: Use) -> tuple[str, int, int]:
-    return use.scope.source.path, use.call.lineno, use.call.col_offset + 1
-
-
 def _parts(use: Use, site: Site, facts: Facts) -> tuple[Configuration, Value]:
-    """The configuration and the arguments."""
+    """Returns the launch's configuration and its arguments."""
     call, scope = use.call, use.scope
     positional = facts.items(call.args, scope)
     has_hidden_keywords = not all(item.arg for item in call.keywords)

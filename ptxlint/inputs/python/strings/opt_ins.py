@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..evaluate.calls import has_more_calls, scopes_around
 from ..evaluate.modules import Project
 from ..evaluate.scopes import Origin, Scope
-from ..evaluate.source import end, last_name
+from ..evaluate.source import Location, end, last_name
 from ..signature.facts import Facts
 from ..signature.values import integer
 
@@ -22,7 +22,7 @@ class OptIn(NamedTuple):
     kernel: Origin
     amount: Origin
     bytes: int | None
-    place: tuple[str, int, int]
+    place: Location
 
 
 def find_opt_ins(project: Project) -> list[OptIn] | None:
@@ -38,17 +38,16 @@ def find_opt_ins(project: Project) -> list[OptIn] | None:
                 return None
             for line in range(statement.lineno, end(statement)[0] + 1):
                 unread.pop(line, None)
-            place = source.path, statement.lineno, statement.col_offset + 1
             for scope in scopes_around(module, statement):
                 size = integer(Facts(project, {}, may_split=False).value(amount, scope))
-                found.append(OptIn(Origin(kernel, scope), Origin(amount, scope), size, place))
+                found.append(OptIn(Origin(kernel, scope), Origin(amount, scope), size, source.location(statement)))
         if any(re.search(_MENTION, line) for line in unread.values() if not line.lstrip().startswith("#")):
             return None
     return found
 
 
 def _statements(module: Scope) -> Iterator[tuple[ast.stmt, ast.expr, ast.expr]]:
-    """Each with its kernel and its amount."""
+    """Yields each statement that opts in, with its kernel and its amount."""
     for node in module.source.nodes:
         match node:
             case ast.Assign([ast.Attribute(kernel, name)], amount) if name == _ATTRIBUTE:

@@ -9,6 +9,6 @@ coverage    which launches together reach all of the kernel
 variants    compiles a kernel for each distinct set of those
 sizes       the grid, the strides and the tensors' elements at a launch
 widths      which offsets the kernel's source computes in 32 bits
-offsets     gives it one launch's parameters
+offsets     gives `widths` the parameters of one launch
 job         does all that in the worker
 """

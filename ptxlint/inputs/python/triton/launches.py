@@ -9,13 +9,12 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..decorated.messages import Place
 from ..evaluate.calls import scopes_around
 from ..evaluate.failures import Unavailable
 from ..evaluate.modules import Project
 from ..evaluate.runs import may_be_same_run
 from ..evaluate.scopes import Origin, Scope
-from ..evaluate.source import keyword, last_name
+from ..evaluate.source import Location, keyword, last_name
 from ..signature.facts import MOST_CASES, Facts, every_case
 from ..signature.reader import ArgumentReader
 from ..signature.values import Unknown, Value, is_constant, is_number
@@ -51,7 +50,7 @@ class Reading(NamedTuple):
 
     arguments: Arguments
     grid: tuple[int | None, ...] = ()
-    place: Place | None = None
+    place: Location | None = None
     formulas: Callable[[Mapping[str, Any], Sequence[str]], SeenLaunch] = lambda *_: SeenLaunch()
     """Gives the host's formulas for the constants that were compiled in, and the names of the other parameters."""
 
@@ -115,7 +114,7 @@ def read_launch(launch: Origin, names: list[str], project: Project, language: An
         def formulas(constants: Mapping[str, Any], passed: Sequence[str]) -> SeenLaunch:
             return sizes.formulas(launch, constants, list(map(case.get, passed)))
 
-        return Reading(arguments, grid, (scope.source.path, call.lineno, call.col_offset + 1), formulas)
+        return Reading(arguments, grid, scope.source.location(call), formulas)
 
     cases = every_case(project, read, MOST_CASES)
     if cases is None:

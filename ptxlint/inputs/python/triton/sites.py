@@ -27,7 +27,7 @@ class Site(NamedTuple):
     @property
     def needs_a_launch(self) -> bool:
         """A decorator of the user's may make a function that launches the kernel."""
-        others = (last_name(getattr(each, "func", each)) for each in self.node.decorator_list if each is not self.jit)
+        others = (last_name(getattr(node, "func", node)) for node in self.node.decorator_list if node is not self.jit)
         return set(others) <= {"autotune", "heuristics"}
 
 

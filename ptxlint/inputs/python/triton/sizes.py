@@ -46,7 +46,7 @@ class Sizes:
         return tuple(int(value) if isinstance(value, int) else None for value in values)
 
     def formulas(self, launch: Origin, constants: Mapping[str, Any], passed: Sequence[Value]) -> SeenLaunch:
-        """Returns a launch with those of the grid and of the `passed` arguments, and with the grid's unclamped sizes.
+        """Returns a launch with the formulas of the grid and the `passed` arguments, and the grid's unclamped sizes.
 
         It has neither if the launch is in doubt.
         """
@@ -54,7 +54,7 @@ class Sizes:
         if not 1 <= len(extents) <= 3 or not isinstance(call, ast.Call):
             return SeenLaunch()
         grid = tuple(self._facts.value(*extent) for extent in extents)
-        place = SeenLaunch(launch.scope.source.path, call.lineno, call.col_offset + 1)
+        place = SeenLaunch(*launch.scope.source.location(call))
         seen = with_sizes(place, Configuration(grid, 1, 0), passed, self._facts.known_tests(), [None] * len(passed))
         if not seen.host_sizes or self._facts.is_doubtful:
             return SeenLaunch()
@@ -88,7 +88,7 @@ class Sizes:
         if not isinstance(node, ast.Tuple | ast.List):
             return ()
         # A copy stands outside the lambda, so its names are looked up where the lambda is written.
-        extents = (_Plain(constants).visit(copy.deepcopy(extent)) for extent in node.elts)
+        extents = (_AsArithmetic(constants).visit(copy.deepcopy(extent)) for extent in node.elts)
         return [Origin(ast.fix_missing_locations(extent), scope) for extent in extents]
 
     def _shape(self, tensor: Origin) -> tuple[int, ...] | None:
@@ -100,7 +100,7 @@ class Sizes:
         return None if is_view else array.shape
 
 
-class _Plain(ast.NodeTransformer):
+class _AsArithmetic(ast.NodeTransformer):
     """Writes `triton.cdiv(n, meta["BLOCK"])` as arithmetic on numbers."""
 
     def __init__(self, constants: Mapping[str, Any]) -> None:

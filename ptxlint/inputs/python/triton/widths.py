@@ -13,8 +13,8 @@ from collections.abc import Callable, Iterator, Sequence
 from types import FunctionType
 from typing import Any, Literal, NamedTuple
 
-from ..decorated.messages import Place, SeenOffset
-from ..evaluate.source import keyword, last_name, parameters
+from ..decorated.messages import SeenOffset
+from ..evaluate.source import Location, keyword, last_name, parameters
 from ..signature.functions import definition_of
 
 _LARGEST = (1 << 31) - 1
@@ -37,7 +37,7 @@ _ARITHMETIC: dict[type, Callable[[int, int], int]] = {
 class Index(NamedTuple):
     """A program's id, or an integer that is loaded."""
 
-    place: Place
+    place: Location
     text: str
     is_loaded: bool = False
     is_width_known: bool = True
@@ -49,7 +49,7 @@ class Index(NamedTuple):
 
 class Product(NamedTuple):
     source: Index
-    place: Place
+    place: Location
     size: Size
     is_wide: bool
     largest: int | None
@@ -104,7 +104,7 @@ def constant(value: Any) -> Number:
 
 
 def narrow_offsets(
-    function: FunctionType, arguments: dict[str, Number], grid: Sequence[int | None], launch: Place | None
+    function: FunctionType, arguments: dict[str, Number], grid: Sequence[int | None], launch: Location | None
 ) -> list[SeenOffset]:
     accesses: list[Access] = []
     _Body(function, arguments, grid, accesses, depth=0).run()
@@ -112,7 +112,7 @@ def narrow_offsets(
     return list(dict.fromkeys(offset for access in accesses for offset in _offsets_in(access, tables, launch)))
 
 
-def _offsets_in(access: Access, tables: set[str], launch: Place | None) -> Iterator[SeenOffset]:
+def _offsets_in(access: Access, tables: set[str], launch: Location | None) -> Iterator[SeenOffset]:
     address = access.address
     tensor = address.tensor or Tensor("")
     has_rows = tensor.name not in tables
@@ -162,7 +162,7 @@ class _Body:
         self._run(definition.body if definition else [])
         return _either(*self._returned) if self._returned else UNKNOWN
 
-    def _place(self, node: ast.expr | ast.stmt) -> Place:
+    def _place(self, node: ast.expr | ast.stmt) -> Location:
         return self._function.__code__.co_filename, node.lineno, node.col_offset + 1
 
     def _run(self, statements: Sequence[ast.stmt]) -> None:
@@ -295,7 +295,8 @@ class _Body:
         if name in ("program_id", "num_programs"):
             return self._of_grid(call, first.constant)
         if name in _CONVERSIONS:
-            dtype = keyword(call, "dtype") or next(iter(call.args[not is_method :]), None)
+            after_the_value = call.args if is_method else call.args[1:]
+            dtype = keyword(call, "dtype") or next(iter(after_the_value), None)
             return _converted(first, last_name(dtype) if dtype else "")
         if name in ("load", "store") or name.startswith("atomic_"):
             self._accesses.append(Access(first, is_store=name != "load"))

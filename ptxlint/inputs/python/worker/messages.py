@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from ..evaluate.failures import Rejection
+from ..evaluate.source import Location
 
 Sizes = tuple[int | None, int | None, int | None]
 
@@ -58,7 +59,7 @@ class SeenLaunch(NamedTuple):
     unclamped_grid: tuple[SeenUnclamped | None, ...] = (None, None, None)
     unclamped_shared: SeenUnclamped | None = None
     opted_in_bytes: int | None = None
-    opt_in_frame: tuple[str, int, int] | None = None
+    opt_in_frame: Location | None = None
     exceeds_opt_in: bool = False
 
 

@@ -117,7 +117,7 @@ class RawKernel:
     def note_launch(self, grid: list[int], block: list[int], args: Iterable[Any], shared_bytes: int) -> None:
         """For a launch of the real CuPy's. Only its scalars mean anything here."""
         arguments = list(args)
-        parameters = [_parameter(each if isinstance(each, (*SCALARS, np.ndarray)) else None) for each in arguments]
+        parameters = [_parameter(value if isinstance(value, (*SCALARS, np.ndarray)) else None) for value in arguments]
         context = device.Context(*caller(), passed=list(map(_passed, arguments)))
         with as_cuda_errors():
             self._kernel.launch(grid, block, parameters, int(shared_bytes), context, is_on_gpu=True)
@@ -192,7 +192,9 @@ def _passed(argument: Any) -> device.Passed:
 
 
 def _dtype_name(dtype: np.dtype[Any]) -> str:
-    return "boolean" if dtype.kind == "b" else dtype.name if dtype.kind in "iufc" else ""
+    if dtype.kind == "b":
+        return "boolean"
+    return dtype.name if dtype.kind in "iufc" else ""
 
 
 def _parameter(argument: Any) -> bytes:
