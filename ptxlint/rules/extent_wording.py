@@ -8,11 +8,10 @@ from ptxlint.analysis.cases.host_numbers import HostNumbers
 from ptxlint.analysis.ir.parameters import Parameter, Role
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.memory.accesses import Access
-from ptxlint.analysis.patterns.tail_guards import InclusiveGuard, inclusive_guards, unguarded_accesses
+from ptxlint.analysis.patterns.tail_guards import InclusiveGuard, unguarded_accesses
 from ptxlint.analysis.pointees import element_bytes
 from ptxlint.analysis.run import Run
-from ptxlint.analysis.searches.spare_threads import MixedUpSizes, SpareThreads
-from ptxlint.core.block import index_of
+from ptxlint.analysis.searches.spare_threads import MixedUpSizes, SpareThreads, axis_of_spare_threads, guard_that_admits
 from ptxlint.core.finding import LAUNCHED_HERE, Confidence, Evidence, Frame
 from ptxlint.core.formulas import HostSizes
 from ptxlint.core.gpu import POINTER_BYTES
@@ -66,26 +65,11 @@ def cause_of_overrun(run: Run, fault: BadAccess, access: Access) -> Decision | N
         return None
     if cause := run.launched.launch.host_sizes and _counted_in_elements(run, array, fault.region.size):
         return cause
-    block, thread = index_of(fault.actor.block, run.launch.grid), index_of(fault.actor.thread, run.launched.shape)
-    for guard in kernel.once(inclusive_guards):
-        index = block[guard.axis] * run.launched.shape[guard.axis] + thread[guard.axis]
-        bound = prod(run.launched.arguments.number(parameter) or 0 for parameter in guard.bound)
-        if access in guard.accesses and index == bound and not guard.may_be_meant:
-            return _inclusive_guard(kernel, guard)
+    if guard := guard_that_admits(run, fault, access):
+        return _inclusive_guard(kernel, guard)
     elements = fault.region.size // (element_bytes(kernel, array) or fault.size)
-    for axis in range(3):
-        accesses = kernel.once(unguarded_accesses, axis)
-        if access in accesses and _has_spare_threads(run, axis, elements):
-            return _no_guard(kernel, axis, accesses)
-    return None
-
-
-def _has_spare_threads(run: Run, axis: int, elements: int) -> bool:
-    """True if the array's count of `elements`, or one of the launch's sizes, ends within the axis's last block."""
-    launch, threads = run.launched.launch, run.launched.shape[axis]
-    covered = (run.launch.grid[axis] or 1) * threads
-    sizes = [elements, *launch.arguments, *(extent for shape in launch.shapes for extent in shape or ())]
-    return any(isinstance(size, int) and max(covered - threads, 1) <= size < covered for size in sizes)
+    axis = axis_of_spare_threads(run, access, elements)
+    return None if axis is None else _no_guard(kernel, axis, kernel.once(unguarded_accesses, axis))
 
 
 def _counted_in_elements(run: Run, array: Parameter, size: int) -> Decision | None:

@@ -27,8 +27,8 @@ It also finds one random state that several threads advance, a total or a histog
 atomics add to it, and a count that is read back after `__syncthreads()` while other blocks still add to it. In Triton
 and Warp it reports only lost updates and cleared totals.
 
-`blockIdx.x * gridDim.x` in the index of a store, where `blockDim.x` is meant, is a warning. It is then the kernel's
-only finding from `check`, since other races most likely follow from it.
+`blockIdx.x * gridDim.x` in the index of a store, where `blockDim.x` is meant, is a warning. `check` then looks for
+no other race in that kernel's global memory, since they most likely follow from it.
 
 `ptxlint run` also finds two plain stores, and races that the data decides. A race that it sees is an error.
 

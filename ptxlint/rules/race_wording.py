@@ -4,7 +4,6 @@ import struct
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from ptxlint.analysis.cases.randomness import generator_states
 from ptxlint.analysis.confirm import Confirmed
 from ptxlint.analysis.faults.races import (
     Addressing,
@@ -13,12 +12,13 @@ from ptxlint.analysis.faults.races import (
     ObservedRace,
     Side,
     atomic_after,
-    is_clearing,
+    is_cleared_first,
+    is_random_state,
     is_surely_used,
     observed_races,
 )
 from ptxlint.analysis.faults.updates import update_of
-from ptxlint.analysis.kernel import Kernel, Launched
+from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.proofs.arrival import all_arrive
 from ptxlint.analysis.proofs.barrier_places import (
     Order,
@@ -246,10 +246,10 @@ def _diagnosis(seen: _Shown, place: Instruction | None, *, in_one_warp: bool) ->
             message=f"one block clears {memory.array} after another has begun to accumulate in it",
             related=tuple(pointing_at(atomic and atomic.value, "the other blocks accumulate in it here")),
         )
-    if race.hazard is Hazard.STORE_AND_ATOMIC and is_across_blocks and _is_cleared_first(run.launched, race):
+    if race.hazard is Hazard.STORE_AND_ATOMIC and is_across_blocks and is_cleared_first(run.launched, race):
         message = f"{memory.array} is cleared in the launch that accumulates in it, so what comes first is lost"
         return diagnosis._replace(message=message)
-    if _is_random_state(run.launched, race):
+    if is_random_state(run.launched, race):
         sharers = "blocks" if is_across_blocks else "threads"
         message = f"several {sharers} advance one random state in {memory.array}, so they draw the same numbers"
         return diagnosis._replace(message=message, advice=FOR_RANDOM_STATE)
@@ -285,20 +285,6 @@ def _harm(run: Run, race: ObservedRace) -> Harm:
     is_by_lockstep = race.distance is Distance.LANES and race.first.actor.site is not race.second.actor.site
     is_forgiven = is_by_lockstep and not race.is_seen_lost and race.hazard is not Hazard.IN_FLIGHT
     return Harm.FORGIVEN if is_forgiven else Harm.BREAKS
-
-
-def _is_cleared_first(launched: Launched, race: ObservedRace) -> bool:
-    return race.first.access is not None and launched.once(is_clearing, race.first.access)
-
-
-def _is_random_state(launched: Launched, race: ObservedRace) -> bool:
-    """True if both threads advance a generator's state. Where only a leader stores it, they share it on purpose."""
-    load, store = race.first.access, race.second.access
-    if load is None or store is None or race.collision or race.hazard.may_be_meant:
-        return False
-    kernel, storers = launched.kernel, launched.facts.possible(store.value.block, store.value.guard)
-    do_both_store = all(storers >> side.actor.thread & 1 for side in (race.first, race.second))
-    return do_both_store and kernel.aliasing.identities(store) in kernel.once(generator_states)
 
 
 def _for_update(kernel: Kernel, race: ObservedRace, array: str) -> Advice | None:

@@ -14,6 +14,7 @@ from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
 from ptxlint.analysis.cases.case import is_invented
+from ptxlint.analysis.cases.randomness import generator_states
 from ptxlint.analysis.cases.uses import Uses
 from ptxlint.analysis.faults.arrays import access_at
 from ptxlint.analysis.faults.demand import uses_its_load
@@ -291,6 +292,20 @@ def is_clearing(launched: Launched, store: Access) -> bool:
         return False
     is_fixed = not launched.once(is_data, store.base, "global") and not is_picked_by_data(launched, store, "global")
     return is_fixed and all(is_common(launched, data, "global") for data in store.data)
+
+
+def is_cleared_first(launched: Launched, race: ObservedRace) -> bool:
+    return race.first.access is not None and launched.once(is_clearing, race.first.access)
+
+
+def is_random_state(launched: Launched, race: ObservedRace) -> bool:
+    """True if both threads advance a generator's state. Where only a leader stores it, they share it on purpose."""
+    load, store = race.first.access, race.second.access
+    if load is None or store is None or race.collision or race.hazard.may_be_meant:
+        return False
+    kernel, storers = launched.kernel, launched.facts.possible(store.value.block, store.value.guard)
+    do_both_store = all(storers >> side.actor.thread & 1 for side in (race.first, race.second))
+    return do_both_store and kernel.aliasing.identities(store) in kernel.once(generator_states)
 
 
 def _are_one_clearing(launched: Launched, one: Access, other: Access) -> bool:

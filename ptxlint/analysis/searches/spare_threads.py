@@ -24,9 +24,12 @@ from ptxlint.analysis.patterns.tail_guards import (
     unguarded_accesses,
 )
 from ptxlint.analysis.pointees import declared_pointee
+from ptxlint.analysis.run import Run
+from ptxlint.core.block import index_of
 from ptxlint.core.finding import Confidence
 from ptxlint.core.formulas import evaluate, parts, unknowns
 from ptxlint.core.phrases import words_in
+from ptxlint.execute.results import BadAccess
 from ptxlint.ptx.opcodes import Kind
 
 _OF_COUNTS = words_in(
@@ -90,6 +93,30 @@ def mixed_up_sizes(kernel: Kernel, host: HostNumbers) -> Iterator[MixedUpSizes]:
         used = limits_along(kernel, guard.axis) | pitches_along(kernel, guard.axis)
         if passed and used.isdisjoint(passed):
             yield MixedUpSizes(host, guard, passed[0])
+
+
+def guard_that_admits(run: Run, fault: BadAccess, access: Access) -> InclusiveGuard | None:
+    """Returns the `index <= bound` around the access, if the faulting thread's index equals the bound."""
+    shape = run.launched.shape
+    block, thread = index_of(fault.actor.block, run.launch.grid), index_of(fault.actor.thread, shape)
+    for guard in run.kernel.once(inclusive_guards):
+        index = block[guard.axis] * shape[guard.axis] + thread[guard.axis]
+        bound = prod(run.launched.arguments.number(parameter) or 0 for parameter in guard.bound)
+        if access in guard.accesses and index == bound and not guard.may_be_meant:
+            return guard
+    return None
+
+
+def axis_of_spare_threads(run: Run, access: Access, elements: int) -> int | None:
+    """Returns an axis with no guard, in whose last block the array's `elements` or one of the launch's sizes end."""
+    launch = run.launched.launch
+    sizes = [elements, *launch.arguments, *(extent for shape in launch.shapes for extent in shape or ())]
+    for axis, threads in enumerate(run.launched.shape):
+        covered = (run.launch.grid[axis] or 1) * threads
+        is_ragged = any(isinstance(size, int) and max(covered - threads, 1) <= size < covered for size in sizes)
+        if is_ragged and access in run.kernel.once(unguarded_accesses, axis):
+            return axis
+    return None
 
 
 def _was_rounded_up(launched: Launched, axis: int) -> bool:

@@ -8,7 +8,8 @@ from ptxlint.analysis.ir.walk import behind
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.library.exponential_calls import Exponential
 
-_MOST_FOLLOWED = 150
+MOST_FOLLOWED = 150
+"""The values that one walk from or to an exponential visits."""
 _STEEP = 8
 """Such a factor takes a double past 709.8 for the data that takes a float past 88.7."""
 
@@ -59,7 +60,7 @@ def _described(kernel: Kernel, exponential: Exponential) -> Exponent:
     )
     has_unknown_scale = any(step.op == "div" for step in steps) or not all(signs)
     negations = sum(_negations(step) for step in steps) + (exponential.scale < 0)
-    sources = behind(exponential.argument, is_arithmetic, _MOST_FOLLOWED)
+    sources = behind(exponential.argument, is_arithmetic, MOST_FOLLOWED)
     return Exponent(
         may_be_bounded=is_shifted or (has_unknown_scale and any(map(_is_square, terms))),
         is_gaussian=has_unknown_scale and any(signs),

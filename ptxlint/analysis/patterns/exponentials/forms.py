@@ -20,7 +20,7 @@ from ptxlint.analysis.ir.values import Op, Value, inside, is_arithmetic, is_load
 from ptxlint.analysis.ir.walk import behind, data_of
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.library.exponential_calls import Exponential
-from ptxlint.analysis.patterns.exponentials.exponents import exponent_of, has_opposites
+from ptxlint.analysis.patterns.exponentials.exponents import MOST_FOLLOWED, exponent_of, has_opposites
 from ptxlint.analysis.patterns.exponentials.infinities import (
     after_exponentials,
     exponentials_behind,
@@ -29,7 +29,6 @@ from ptxlint.analysis.patterns.exponentials.infinities import (
 )
 
 _SUBNORMAL_SCALE = 2.0**23
-_MOST_FOLLOWED = 150
 _MOST_STEPS_IN_POW = 16
 
 
@@ -198,7 +197,7 @@ def _has_no_other_input(kernel: Kernel, value: Value, exponentials: list[Exponen
 
 def inputs_of(value: Value) -> set[Value]:
     """Returns the parameters and loads that the value is computed from."""
-    sources = behind(value, is_arithmetic, _MOST_FOLLOWED)
+    sources = behind(value, is_arithmetic, MOST_FOLLOWED)
     return {source for source in sources if source.op == "param" or is_loaded(source)}
 
 

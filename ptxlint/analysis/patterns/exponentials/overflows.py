@@ -6,12 +6,10 @@ from collections.abc import Iterator
 from ptxlint.analysis.ir.values import Value, is_arithmetic
 from ptxlint.analysis.ir.walk import behind
 from ptxlint.analysis.kernel import Kernel
-from ptxlint.analysis.patterns.exponentials.exponents import Exponent, exponent_of, has_opposites
+from ptxlint.analysis.patterns.exponentials.exponents import MOST_FOLLOWED, Exponent, exponent_of, has_opposites
 from ptxlint.analysis.patterns.exponentials.forms import Candidate, Form, Overflow, find_candidates
 from ptxlint.analysis.patterns.exponentials.infinities import has_only_exponentials, is_accumulated
 from ptxlint.analysis.patterns.exponentials.protections import is_guarded, is_saturated
-
-_MOST_FOLLOWED = 150
 
 
 def spoiled_results(kernel: Kernel) -> dict[Value, list[Overflow]]:
@@ -50,7 +48,7 @@ def _is_doubtful(kernel: Kernel, overflow: Overflow, exponents: list[Exponent]) 
         return False
     if overflow.form is Form.UNDERFLOW:
         # One that comes by way of an array belongs to another formula.
-        return exponential.value not in behind(overflow.result, is_arithmetic, _MOST_FOLLOWED)
+        return exponential.value not in behind(overflow.result, is_arithmetic, MOST_FOLLOWED)
     if _is_a_ratio_of_few(kernel, overflow, exponents):
         return True
     is_pure = overflow.form is Form.DIFFERENCE or has_only_exponentials(kernel, overflow.total)

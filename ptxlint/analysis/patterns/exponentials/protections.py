@@ -7,19 +7,18 @@ from ptxlint.analysis.ir.values import Value, inside, is_arithmetic
 from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.library.exponential_calls import Exponential
-from ptxlint.analysis.patterns.exponentials.exponents import exponent_of
+from ptxlint.analysis.patterns.exponentials.exponents import MOST_FOLLOWED, exponent_of
 from ptxlint.analysis.patterns.exponentials.forms import Form, Overflow, calls_on_its_line, inputs_of
 from ptxlint.analysis.patterns.exponentials.infinities import EXPONENT_STEPS, after_exponentials
 from ptxlint.analysis.ranges.guards import Place, Relation
 
-_MOST_FOLLOWED = 150
 _MOST_STEPS_TO_A_SELECT = 3
 _MOST_USERS_FOLLOWED = 8
 
 
 def is_saturated(kernel: Kernel, logarithm: Value) -> bool:
     """True if the logarithm goes into a minimum or a tanh, as in Mish, which make an infinity right again."""
-    results = list(walk([logarithm], lambda value: filter(is_arithmetic, kernel.users[value]), _MOST_FOLLOWED))
+    results = list(walk([logarithm], lambda value: filter(is_arithmetic, kernel.users[value]), MOST_FOLLOWED))
     kernel.budgets["floats"].spend(len(results))
     lines = {value.instruction.location: value for value in results if value.instruction}
     return any(value.op in ("tanh", "min") and value.opcode.is_float for value in results) or any(
@@ -34,7 +33,7 @@ def is_guarded(kernel: Kernel, overflow: Overflow) -> bool:
     sources = [source for source in sources if source.op != "const"]
     if _has_a_tested_exponent(kernel, exponential, sources, place) or any(map(_chooses_a_sign, sources)):
         return True
-    results = walk([exponential.value], lambda value: filter(is_arithmetic, kernel.users[value]), _MOST_FOLLOWED)
+    results = walk([exponential.value], lambda value: filter(is_arithmetic, kernel.users[value]), MOST_FOLLOWED)
     if any(_excludes_infinity(result, relation) for result in results for relation in guards.on(result, place)):
         return True
     if overflow.form is Form.LOGARITHM:
