@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from ptxlint.analysis.kernel import Launched
+from ptxlint.analysis.memory.dependence import ON_CHIP
 from ptxlint.analysis.proofs.guards.contradictions import Mistake
 from ptxlint.analysis.proofs.guards.grounds import Ground
 from ptxlint.analysis.proofs.guards.hosts import Support
@@ -65,14 +66,21 @@ _SUPPORTS = {
 
 
 def with_contradicted_guards(launched: Launched, others: Iterable[Diagnosis]) -> Iterator[Diagnosis]:
-    """Adds to the rule's other diagnoses. A line gets one finding, and the lines of one guard get one cause."""
+    """Adds to the rule's other diagnoses. The lines of one guard get one cause.
+
+    A line gets one finding for its arguments, and one for its declared arrays, whose overrun is another fault.
+    """
+    accesses = launched.kernel.accesses
+    on_chip = {access.instruction for access in accesses if access.space in ON_CHIP}
+    on_chip -= {access.instruction for access in accesses if access.space not in ON_CHIP}
     by_line: dict[object, list[Diagnosis]] = defaultdict(list)
     for diagnosis in others:
-        by_line[_line(diagnosis.call or diagnosis.at)].append(diagnosis)
+        by_line[_line(diagnosis.call or diagnosis.at), diagnosis.at in on_chip].append(diagnosis)
     causes: dict[int, Decision] = {}
     worded = set()
     for unguarded in sorted(contradicted_guards(launched), key=lambda found: -found.confidence.rank):
-        line = _line(unguarded.access_at)
+        is_declared = bool(unguarded.contradiction.access.extents) or unguarded.access.instruction in on_chip
+        line = _line(unguarded.access_at), is_declared
         surest = max(by_line[line], key=lambda other: other.confidence.rank, default=None)
         is_doubtful = unguarded.confidence is Confidence.POSSIBLE and unguarded.guard_at.line not in causes
         if line in worded or (surest and is_doubtful):

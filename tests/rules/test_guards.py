@@ -118,6 +118,25 @@ def test_a_kernel_that_a_macro_defines_is_read_in_the_function_that_it_calls(tmp
     assert (finding.line, finding.severity) == (3, "warning")
 
 
+def test_a_shared_overrun_on_the_same_line_does_not_prove_a_contradiction(tmp_path):
+    (tmp_path / "k.cu").write_text(
+        """__global__ void k(const float* a, float* out, int n) {
+            __shared__ float tile[256];
+            int t = threadIdx.x, i = blockIdx.x * blockDim.x + t;
+            tile[t + 1] = a[i];
+            __syncthreads();
+            if (i >= n) return;
+            out[i] = tile[t] + a[i];
+        }
+        void run(const float* a, float* out, int n) { k<<<(n + 255) / 256, 256>>>(a, out, n); }
+        """
+    )
+    findings = ptxlint.check(tmp_path / "k.cu", select=["out-of-bounds"], ptxas="off").findings
+    messages = {finding.severity: finding.message for finding in findings}
+    assert "past the end of `tile`" in messages["error"]
+    assert messages["warning"].startswith("`a[i]` is read before")
+
+
 def test_a_function_that_cannot_be_read_is_named_as_skipped(tmp_path):
     body = "int i = threadIdx.x; again: a[i] += 1; if (a[i] < n) goto again;"
     (tmp_path / "k.cu").write_text(f"__global__ void k(float* a, int n) {{ {body} }}")
