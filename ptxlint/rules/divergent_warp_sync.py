@@ -9,7 +9,7 @@
   or `activemask` does not make such a read defined.
 - A shuffle that reads a lane which a block of 10, 16 or 48 threads does not have, where that value is then stored. It
   is a warning, and needs a known block. It is silent where `width`, the offsets or a test of the source lane keep such
-  values out of the result.
+  values out of the result. A plain sum is a note, since today's GPUs give 0 for such a lane.
 - An `mma`, `wmma`, `ldmatrix` or `stmatrix` that only part of a warp reaches.
 
 A missing lane is an error where the code and the known launch alone decide who is missing, and a warning where data or
@@ -64,7 +64,7 @@ from ptxlint.core.finding import Confidence, Evidence
 from ptxlint.core.gpu import WARP_SIZE
 from ptxlint.core.phrases import counted
 from ptxlint.ptx.opcodes import Opcode, opcode
-from ptxlint.rules.rule import Advice, Checks, Diagnosis
+from ptxlint.rules.rule import Advice, Checks, Diagnosis, Harm
 from ptxlint.rules.run_wording import actor_name
 from ptxlint.rules.sync_wording import arrival_evidence, confidence_of, divergence_labels, surest_of_each
 from ptxlint.rules.wording import launch_line, pointing_at
@@ -119,6 +119,7 @@ def check_launch(launched: Launched) -> Iterator[Diagnosis]:
             label=label,
             related=related,
             evidence=(*([arrival_evidence(launched, split)] if split else []), *_witness(launched, found)),
+            harm=Harm.MAY_BE_MEANT if _adds_zero(launched, found) else Harm.BREAKS,
         )
 
 
@@ -130,7 +131,12 @@ def _surest_faults(launched: Launched) -> list[WarpFault]:
         for found in warp_faults(launched)
     ]
     faults = surest_of_each(faults, lambda found: found.sync, lambda found: found.confidence.rank)
-    return surest_of_each(faults, _cause, lambda found: found.confidence.rank)
+    return surest_of_each(faults, _cause, lambda found: -1 if _adds_zero(launched, found) else found.confidence.rank)
+
+
+def _adds_zero(launched: Launched, found: WarpFault) -> bool:
+    """True for a sum over lanes that the block lacks. Programs rely on those reading as 0, NVIDIA's samples too."""
+    return found.fault is Fault.READS_PAST_THE_BLOCK and is_a_step_of_a_sum(launched.kernel, found.sync)
 
 
 def _cause(found: WarpFault) -> Hashable:
@@ -170,7 +176,7 @@ def _witness(launched: Launched, found: WarpFault) -> Iterator[Evidence]:
         count = launched.facts.threads.count
         last = "" if count < WARP_SIZE else f", so its last warp has {count % WARP_SIZE}"
         yield Evidence("note", f"lane {lane} reads lane {other}, but the block has {counted(count, 'thread')}{last}")
-        if is_a_step_of_a_sum(launched.kernel, found.sync):
+        if _adds_zero(launched, found):
             yield Evidence("note", "an H200 gives 0 for such a lane, so a sum survives today; nothing promises that")
     elif found.split is None:
         yield Evidence("note", f"the block has {launched.facts.threads.count} threads, so its last warp has {other}")

@@ -161,8 +161,10 @@ def test_a_finding_gives_its_reason_and_its_edit(kernel, reason, advice):
 
 
 def test_a_short_warp_counts_only_where_a_missing_lane_reaches_a_result():
-    sums = {"sum_of_16", "sum_of_48", "rolled_sum_of_24"}
-    assert kernels_with_a_warning("short_blocks.cu") == {*sums, "total_of_a_scan", "decides_a_store", "softmax"}
+    wrong = {"total_of_a_scan", "decides_a_store", "softmax", "sum_and_maximum"}
+    assert kernels_with_a_warning("short_blocks.cu") == wrong
+    for kernel in ("sum_of_16", "sum_of_48", "rolled_sum_of_24"):
+        assert [finding.severity for finding in findings_of("short_blocks.cu", kernel)] == ["note"]
     (finding,) = findings_of("short_blocks.cu", "sum_of_48")
     assert finding.evidence[0].text == "lane 0 reads lane 16, but the block has 48 threads, so its last warp has 16"
     assert "a sum survives today" in finding.evidence[1].text

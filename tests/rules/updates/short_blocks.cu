@@ -38,6 +38,13 @@ __global__ void softmax(const float* x, float* o, int n) {
     for (int d = 16; d; d /= 2) m = fmaxf(m, __shfl_xor_sync(~0u, m, d));
     if (t < n) o[blockIdx.x * n + t] = __expf(v - m);
 }
+__global__ void sum_and_maximum(const float* x, float* o) {
+    GRID_INDEX;
+    float sum = x[i], top = x[i];
+    for (int d = 16; d; d /= 2) sum += __shfl_down_sync(~0u, sum, d);
+    for (int d = 16; d; d /= 2) top = fmaxf(top, __shfl_down_sync(~0u, top, d));
+    if (threadIdx.x == 0) o[blockIdx.x] = sum / top;
+}
 __global__ void scan(const int* x, int* o) {
     GRID_INDEX;
     int v = x[i];
@@ -94,6 +101,7 @@ void launch(float* x, int* j, int n) {
     total_of_a_scan<<<4, 10>>>(j, j);
     decides_a_store<<<4, 10>>>(j, j);
     softmax<<<4, 10>>>(x, x, n);
+    sum_and_maximum<<<4, 10>>>(x, x);
     scan<<<4, 10>>>(j, j);
     short_offsets<<<4, 16>>>(x, x);
     within_a_width<<<4, 48>>>(x, x);
