@@ -5,6 +5,7 @@
 - A `shfl`, `vote`, `match`, `redux`, `elect` or `bar.warp` whose mask names a lane that takes another path, or a lane
   that gives another mask.
 - A lane that is missing from its own mask, as when a width is passed as the mask.
+- A shuffle whose mask is the very value that it shuffles.
 - A shuffle that reads a lane which is absent or outside the mask, where that value is then stored. A mask from a ballot
   or `activemask` does not make such a read defined.
 - A shuffle that reads a lane which a block of 10, 16 or 48 threads does not have, where that value is then stored. It
@@ -83,6 +84,7 @@ _WORDS = {
     Fault.NAMES_ABSENT_LANE: ("the mask of this {} names lanes that do not reach it", "not reached by every lane"),
     Fault.OMITS_OWN_LANE: ("lanes run this {} that are not in its mask", "the mask leaves out lanes that are here"),
     Fault.MASKS_DIFFER: ("lanes that wait for each other at this {} give different masks", "the masks do not match"),
+    Fault.MASK_IS_THE_VALUE: ("the mask of this {} is the value that it shuffles", "the value is also the mask"),
     Fault.READS_ABSENT_LANE: ("this {} reads a lane that does not take part", "gives an undefined value"),
     Fault.READS_PAST_THE_BLOCK: ("this {} reads a lane that the block does not have", "gives an undefined value"),
     Fault.PART_OF_WARP: ("only part of a warp reaches this {}", "needs all 32 lanes"),
@@ -90,6 +92,7 @@ _WORDS = {
 _READS = (Fault.READS_ABSENT_LANE, Fault.READS_PAST_THE_BLOCK)
 _ADVICE = {
     Fault.OMITS_OWN_LANE: Advice("give each lane that takes part a bit in the mask: `0xffffffff` for the whole warp"),
+    Fault.MASK_IS_THE_VALUE: Advice("give the lanes that take part as the mask: `0xffffffff` for the whole warp"),
     Fault.MASKS_DIFFER: Advice("give all the lanes that take part the same mask, which names just those lanes"),
     Fault.READS_PAST_THE_BLOCK: Advice(
         "launch a multiple of 32 threads a block, and let the spare ones give a neutral value; "
@@ -170,6 +173,8 @@ def _witness(launched: Launched, found: WarpFault) -> Iterator[Evidence]:
         yield Evidence("note", f"lane {lane} runs it{mask}")
     elif found.fault is Fault.MASKS_DIFFER:
         yield Evidence("note", f"lane {lane} waits{mask} for lane {other}, which gives another")
+    elif found.fault is Fault.MASK_IS_THE_VALUE:
+        yield Evidence("note", "lanes whose values differ give different masks, so the result is undefined")
     elif found.fault is Fault.READS_ABSENT_LANE:
         yield Evidence("note", f"lane {lane} reads lane {other}{mask}")
     elif found.fault is Fault.READS_PAST_THE_BLOCK:

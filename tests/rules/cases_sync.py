@@ -277,6 +277,8 @@ CASES = {
             around(when(POSITIVE, when("activemask.b32 %r4; setp.eq.u32 %p1, %r4, -1;", SHUFFLE), label="M"))
         ),
         "a pair under a bound": silent(around(when("setp.lt.s32 %p1, %lane, %n;", "bar.warp.sync 3;"))),
+        "a shuffled ballot": silent(around(POSITIVE + BALLOT + "shfl.sync.idx.b32 %r6, %r5, 0, 31, %r5;")),
+        "a shuffled full mask": silent(around("mov.b32 %r5, -1; shfl.sync.idx.b32 %r6, %r5, 0, 31, %r5;")),
         "by parameter": silent(around(when(BY_PARAMETER, SHUFFLE))),
         "by block": silent(around(when(ODD_BLOCK, SHUFFLE + MMA))),
         "a vote after a return": silent(around(RETURN_AT_TAIL + BALLOT)),

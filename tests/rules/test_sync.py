@@ -67,3 +67,8 @@ def test_a_lane_that_comes_to_a_branch_alone_agrees_with_nobody():
     alone = "mov.u32 %r7, %lane; add.s32 %r7, %r7, 1; rem.u32 %r8, %r7, %n; setp.ne.u32 %p3, %r8, 1; @%p3 bra NEXT;"
     body = around(alone + when(POSITIVE, "bar.warp.sync -1;") + "NEXT:")
     assert severities(body, "divergent-warp-sync", block=32) == ["warning"]
+
+
+def test_a_shuffle_whose_mask_is_its_value_is_a_warning():
+    body = around("mov.b32 %r5, %f1; shfl.sync.up.b32 %r6, %r5, 1, 0, %r5; mov.b32 %f1, %r6;")
+    assert severities(body, "divergent-warp-sync", block=32) == ["warning"]

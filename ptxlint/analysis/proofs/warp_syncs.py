@@ -35,6 +35,7 @@ class Fault(Enum):
     NAMES_ABSENT_LANE = auto()
     OMITS_OWN_LANE = auto()
     MASKS_DIFFER = auto()
+    MASK_IS_THE_VALUE = auto()
     READS_ABSENT_LANE = auto()
     READS_PAST_THE_BLOCK = auto()
     PART_OF_WARP = auto()
@@ -117,6 +118,9 @@ class _Check:
         sync, splits = self._sync, self._splits
         mask = splits.facts.lanes.of(sync.args[-1])
         if not self._own and mask.is_constant and mask.base & FULL_WARP == FULL_WARP:
+            return
+        if not mask.is_constant and _shuffles_its_mask(sync):
+            yield WarpFault(sync, Fault.MASK_IS_THE_VALUE, Confidence.LIKELY, 0, 0)
             return
         for split in self._own:
             yield from self._waits_in_vain(split)
@@ -206,6 +210,12 @@ class _Check:
                 yield WarpFault(
                     sync, Fault.READS_ABSENT_LANE, confidence, use.reader, reads[use.reader], cause, mask, use.store
                 )
+
+
+def _shuffles_its_mask(sync: Value) -> bool:
+    """Lanes that meet must give one mask, so such a shuffle either changes nothing or is undefined."""
+    mask = sync.args[-1]
+    return sync.op == "shfl" and mask is sync.args[0] and mask.op not in ("vote", "match", "activemask")
 
 
 def _may_skip_padding(split: Split, masks: Sequence[int] | None) -> bool:
