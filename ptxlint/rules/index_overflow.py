@@ -20,7 +20,8 @@ are those into a table of indices. The cause stands where the index is taken, si
 them all.
 
 A kernel gets at most one note, and none beside a warning. It stands at the product with the most and largest factors,
-and counts the other lines. A comment that suppresses it on any of them suppresses it for the kernel.
+and counts the other lines. A comment that suppresses it on any of them suppresses it for the kernel. In Triton, a
+loaded index that picks the row to be written keeps its own note.
 
 It is silent where the launch shows that the product fits, on `i / n * n`, and on plain `blockIdx.x * blockDim.x` unless
 the launch or a 64-bit count shows that it does not.

@@ -46,6 +46,12 @@ def _risk(offset: NarrowOffset, offsets: Sequence[NarrowOffset]) -> _Risk:
     return _Risk.OPEN_SIZE if is_decisive and offset.steps_over_rows and is_pitch else _Risk.POSSIBLE
 
 
+def _picks_a_slot(offset: NarrowOffset) -> bool:
+    """True for a loaded index of a row that is written. Such a pool is often far larger than the grid's own rows."""
+    is_row = offset.is_outermost and offset.steps_over_rows and offset.size_role == "stride"
+    return offset.is_loaded and offset.is_stored and is_row
+
+
 def _is_a_main_length(offset: NarrowOffset, offsets: Sequence[NarrowOffset]) -> bool:
     """True for the kernel's only length of a row, or its input's and output's. Others are mostly of small tables."""
     rows = [other for other in offsets if other.is_outermost and other.steps_over_rows]
@@ -71,7 +77,7 @@ def _diagnosis(offset: NarrowOffset, risk: _Risk, other_products: list[Frame]) -
         (Evidence("range", _evidence(offset, risk)),),
         assumes=() if offset.is_width_known else ("the indices are int32",),
         cause=Decision(offset.taken_at, "index width", cause, advice, "an int32"),
-        likelihood=None if is_likely else risk,
+        likelihood=None if is_likely or _picks_a_slot(offset) else risk,
         holds_for_any_block=True,
     )
 

@@ -70,6 +70,12 @@ def gather_by_any_type(table, ids, stride, BLOCK: tl.constexpr):
     tl.store(table + tl.load(ids + tl.program_id(0)) * stride + tl.arange(0, BLOCK), 1)  # note
 
 @triton.jit
+def scatter(x, slots, pool, x_stride, pool_stride, BLOCK: tl.constexpr):
+    row, columns = tl.program_id(0), tl.arange(0, BLOCK)
+    values = tl.load(x + row * x_stride + columns)  # warning
+    tl.store(pool + tl.load(slots + row) * pool_stride + columns, values)  # note
+
+@triton.jit
 def rows_of_indices(ids, counts, width, BLOCK: tl.constexpr):
     own = tl.load(ids + tl.program_id(0) * width + tl.arange(0, BLOCK))  # note
     tl.atomic_add(counts + own, 1)
