@@ -166,6 +166,11 @@ def test_a_template_that_something_else_fills_in_is_checked_with_guesses(project
     assert places(check(f'import absent\nkernel = absent.build("""\n{code}""")')) == marked("k.py")
 
 
+def test_a_placeholder_on_the_first_line_stands_for_includes(project):
+    code = PICK.replace("STEP", "32")
+    assert places(check(f'import absent\nkernel = absent.build("""\n$header\n{code}""")')) == marked("k.py")
+
+
 def test_what_cannot_be_compiled_is_named_and_the_rest_is_checked(project):
     report = check(f'''
 import cupy as cp, our_generator

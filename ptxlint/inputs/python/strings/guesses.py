@@ -34,6 +34,8 @@ _JINJA_FIELD = re.compile(r"\{\{-?(\s*[A-Za-z_][^{};,\n]*?)-?\}\}")
 _JINJA_STATEMENT = re.compile(r"\{%-?\s*el(?:se|if)\b.*?\{%-?\s*endif\s*-?%\}|\{%.*?%\}|\{#.*?#\}", re.DOTALL)
 """What is left is each `if`'s first branch, and one pass of each loop."""
 _MARK = re.compile("\x01[0-9]+\x02")
+_PREAMBLE = re.compile(rf"\A(\s*){_MARK.pattern}(?=[ \t]*\n)")
+"""A placeholder that has the first line to itself stands for includes, which may be none."""
 _MAX_DEPTH = 40
 
 
@@ -96,7 +98,7 @@ class Guesser:
             if not self._templates:
                 return None
             text, self.guessed = self._templates[0], []
-        return self.filled(self._with_holes(text))
+        return self.filled(_PREAMBLE.sub(r"\1", self._with_holes(text)))
 
     def _with_holes(self, template: str) -> str:
         def hole(placeholder: re.Match[str]) -> str:
