@@ -209,6 +209,37 @@ def test_launches_past_the_limit_are_named(project, packages):  # noqa: F811
     assert ["past the first 16" in each.reason for each in report.skipped] == [True]
 
 
+@pytest.mark.system
+def test_a_kernel_may_name_a_module_of_the_project(project, packages):  # noqa: F811
+    helper = f"{HEAD}@triton.jit\ndef row():\n    return tl.program_id(0)"
+    text = f"{HEAD}import helpers\n@triton.jit\ndef fill(x):\n    tl.store(x + helpers.row(), 1)\nfill[(1,)](x)"
+    report = check(text, helper, python=packages)
+    assert (report.errors, report.skipped) == ([], [])
+    assert "fill" in [kernel.name for kernel in report.kernels]
+
+
+OPTIONAL = """
+@triton.heuristics({"HAS_BIAS": lambda args: args["bias"] is not None, "IS_WHOLE": lambda args: args["starts"] is None})
+@triton.jit
+def fill(x, bias, starts, HAS_BIAS: tl.constexpr, IS_WHOLE: tl.constexpr):
+    if not IS_WHOLE:
+        x += tl.load(starts)
+    value = 1.0
+    if HAS_BIAS:
+        value += tl.load(bias)
+    tl.store(x + tl.program_id(0), value)
+
+def launch(x):
+    fill[(1,)](x, None, None)
+"""
+
+
+@pytest.mark.system
+def test_a_heuristic_flag_follows_an_argument_that_is_none(project, packages):  # noqa: F811
+    report = check(HEAD + OPTIONAL, python=packages)
+    assert (report.errors, report.skipped, len(report.kernels)) == ([], [], 1)
+
+
 def test_an_old_triton_is_named_with_the_one_that_is_needed(project, tmp_path_factory):
     folder = tmp_path_factory.mktemp("old")
     venv.create(folder)

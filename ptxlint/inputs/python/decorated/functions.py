@@ -16,6 +16,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from ..evaluate.failures import Rejection, Unavailable, first_line, install_advice
+from ..evaluate.modules import LazyModule
 from ..evaluate.scopes import Namespace
 from ..signature.functions import definition_of
 
@@ -65,7 +66,8 @@ class Globals:
         }
         for name in sorted(names - {*function.__code__.co_varnames, *function.__code__.co_cellvars, function.__name__}):
             try:
-                values[name] = namespace[name]
+                value = namespace[name]
+                values[name] = _plain_module(value) if isinstance(value, LazyModule) else value
             except Unavailable as failure:
                 self.failures[name] = failure
             except KeyError:
@@ -81,6 +83,14 @@ class Globals:
         path, line = rejection.places[0] if rejection else ("", 0)
         rejected = Unavailable(first_line(message), advice, path, line, rejection)
         return next((self.failures[word] for word in words if word in self.failures), rejected)
+
+
+@functools.cache
+def _plain_module(lazy: LazyModule) -> ModuleType:
+    """Triton lets a kernel name a module only if its type is exactly `ModuleType`."""
+    module = ModuleType(lazy.__name__)
+    vars(module)["__getattr__"] = functools.partial(getattr, lazy)
+    return module
 
 
 def evaluated(annotations: dict[str, Any], namespace: dict[str, Any]) -> dict[str, Any]:

@@ -23,7 +23,7 @@ from ..worker.messages import Message, Send, Skipped, part_skipped
 from ..worker.serve import FileRequest, Handler, Request
 from .arguments import Signature, Signatures
 from .coverage import covering
-from .launches import Reading, find_launches, read_configurations, read_launch
+from .launches import Reading, find_launches, flags_of_absent, read_configurations, read_launch
 from .offsets import offsets_under
 from .rejections import innermost, is_of_another_release, reason_of, rejection_of
 from .roles import Role
@@ -106,7 +106,8 @@ class _Kernels:
             yield self._left_out(site, "for some launches, since there are too many ways to reach them")
         configurations = read_configurations(site, runs[0])
         readings = [case for case in cases if case and case.arguments] or [Reading({})]
-        givens = [[reading.arguments | configuration for configuration in configurations] for reading in readings]
+        passed = [reading.arguments | flags_of_absent(site, reading.arguments) for reading in readings]
+        givens = [[arguments | configuration for configuration in configurations] for arguments in passed]
         signatures = [Signatures(kernel, given, language) for given, *_ in givens]
         if descriptors := [name for name, used in signatures[0].roles.of.items() if Role.DESCRIPTOR in used]:
             reason = f"kernel `{site.name}` takes the tensor descriptor `{descriptors[0]}`, which is not supported"

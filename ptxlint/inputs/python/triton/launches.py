@@ -122,6 +122,27 @@ def read_launch(launch: Origin, names: list[str], project: Project, language: An
     return [reading(*case) for case in cases]
 
 
+def flags_of_absent(site: Site, arguments: Arguments) -> Arguments:
+    """Returns the flags that `@triton.heuristics` sets by testing an argument for which the launch passes None."""
+    flags = {}
+    for name, heuristic in _heuristics(site):
+        match heuristic:
+            case ast.Compare(
+                ast.Subscript(_, ast.Constant(str(tested))), [ast.Is() | ast.IsNot() as op], [ast.Constant(None)]
+            ) if arguments.get(tested, Given()).value is None:
+                flags[name] = Given(isinstance(op, ast.Is))
+    return flags
+
+
+def _heuristics(site: Site) -> Iterator[tuple[str, ast.expr]]:
+    for decorator in site.node.decorator_list:
+        if isinstance(decorator, ast.Call) and last_name(decorator.func) == "heuristics":
+            table = keyword(decorator, "values") or next(iter(decorator.args), None)
+            for key, function in zip(table.keys, table.values, strict=True) if isinstance(table, ast.Dict) else ():
+                if isinstance(key, ast.Constant) and isinstance(function, ast.Lambda):
+                    yield str(key.value), function.body
+
+
 def read_configurations(site: Site, scope: Scope) -> list[Arguments]:
     """The autotuner's smallest, which compiles fastest; then, if that is narrower than a warp, its widest.
 
