@@ -159,3 +159,14 @@ def test_each_overflow_is_found_and_its_near_misses_are_not(project, packages): 
     assert sorted((finding.line, finding.severity) for finding in report.findings) == marked
     for cause in (cause for cause in report.causes if cause.rule == "index-overflow"):
         assert lines[cause.line - 1][cause.column - 1 :].startswith(("tl.program_id(", "tl.load("))
+
+
+@pytest.mark.system
+@pytest.mark.parametrize(("conversion", "warnings"), [("", 1), (".to(tl.int64)", 0)])
+def test_a_helper_in_another_module_is_followed(project, packages, conversion, warnings):  # noqa: F811
+    head = "import triton\nimport triton.language as tl\n"
+    helper = f"{head}@triton.jit\ndef program_id(axis: tl.constexpr):\n    return tl.program_id(axis){conversion}"
+    store = "tl.store(x + helpers.program_id(0) * stride + tl.arange(0, 128), 1)"
+    text = f"{head}import helpers\n@triton.jit\ndef fill(x, stride):\n    {store}"
+    report = check(text, helper, python=packages, select=["index-overflow"])
+    assert (report.errors, len(report.findings)) == ([], warnings)

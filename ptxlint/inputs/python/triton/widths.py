@@ -10,10 +10,11 @@ from __future__ import annotations
 import ast
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any, Literal, NamedTuple
 
 from ..decorated.messages import SeenOffset
+from ..evaluate.failures import Unavailable
 from ..evaluate.source import Location, keyword, last_name, parameters
 from ..signature.functions import definition_of
 
@@ -317,9 +318,19 @@ class _Body:
 
     def _helper(self, callee: ast.expr) -> FunctionType | None:
         """Returns the user's own `@triton.jit` function of that name."""
-        helper = getattr(self._function.__globals__.get(getattr(callee, "id", "")), "fn", None)
+        helper = getattr(self._global(callee), "fn", None)
         is_users = isinstance(helper, FunctionType) and not (helper.__module__ or "").startswith("triton.")
         return helper if is_users and self._depth < _MAX_DEPTH else None
+
+    def _global(self, node: ast.expr) -> Any:
+        """Returns what a name, or a module's attribute, stands for."""
+        if not isinstance(node, ast.Attribute):
+            return self._function.__globals__.get(getattr(node, "id", ""))
+        owner = self._global(node.value)
+        try:
+            return getattr(owner, node.attr, None) if isinstance(owner, ModuleType) else None
+        except Unavailable:
+            return None
 
     def _followed(self, helper: FunctionType, operands: list[Number], named: dict[str, Number]) -> Number:
         definition = definition_of(helper)
