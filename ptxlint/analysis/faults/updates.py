@@ -15,7 +15,7 @@ from ptxlint.analysis.faults.keys import Binning, Key, key_of, wrapped_index
 from ptxlint.analysis.faults.sharing import conditions_of, is_common, is_computed, is_data, operands_of
 from ptxlint.analysis.ir.predicates import comparisons
 from ptxlint.analysis.ir.values import Value, inside, whole
-from ptxlint.analysis.ir.walk import behind, data_of
+from ptxlint.analysis.ir.walk import behind, data_of, walk
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.ranges.guards import Place
@@ -254,16 +254,18 @@ def _is_gradient_step(kernel: Kernel, update: Update) -> bool:
     """True if the step is a product of the array's own values with other data. Hogwild accepts that some are lost."""
     if kernel.once(operation_of, update).name != "add":
         return False
-    array = kernel.aliasing.identities(update.store)
-
-    def arrays_in(factor: Value) -> set[object]:
-        loads = (load for source in operands_of(factor) for load in kernel.accesses_of.get(source, ()))
-        return {kernel.aliasing.identities(load) for load in loads}
-
+    loaded = kernel.once(_computed_from_loads, None)
+    own = kernel.once(_computed_from_loads, kernel.aliasing.identities(update.store))
     steps = (step for data in update.data for step in behind(data, is_computed))
     products = (step for step in steps if step.op in ("mul", "fma") and step.opcode.is_float)
-    factors = ([arrays_in(factor) for factor in product.args[:2]] for product in products)
-    return any(one and other and array in one | other for one, other in factors)
+    factors = (set(map(inside, product.args[:2])) for product in products)
+    return any(pair <= loaded and not pair.isdisjoint(own) for pair in factors)
+
+
+def _computed_from_loads(kernel: Kernel, array: object) -> set[Value]:
+    """Returns what is loaded from the array, or from any if it is None, and all that is computed from that."""
+    loads = (access.value for access in kernel.accesses if array in (None, kernel.aliasing.identities(access)))
+    return set(walk(loads, lambda value: filter(is_computed, kernel.users[value])))
 
 
 def _by_comparison(kernel: Kernel, update: Update) -> Operation:

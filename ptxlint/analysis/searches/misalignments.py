@@ -9,6 +9,7 @@ In the second the kernel's own code shows that the size may be ragged. One with 
 vectors. A test of the address or of the size is executed like any other branch, so a guarded access is never reported.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from math import gcd
 from operator import attrgetter
@@ -19,6 +20,7 @@ from ptxlint.analysis.cases.grids import with_neighbours
 from ptxlint.analysis.cases.reach import place_in_source
 from ptxlint.analysis.cases.tails import allowed_size
 from ptxlint.analysis.faults.arrays import accesses_at
+from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.ir.values import Value
 from ptxlint.analysis.ir.walk import walk
 from ptxlint.analysis.kernel import Kernel, Launched
@@ -51,11 +53,12 @@ def misaligned_rows(launched: Launched, accesses: Sequence[Access]) -> Iterator[
         steps = uneven_steps(kernel, access)
         if not steps:
             continue
+        has_narrower = any(other.size < access.size for other in _of_its_array(kernel, access))
         inputs = invented_inputs(launched, *kernel.addresses.values_in(steps))
         open_inputs = [source for source in inputs if not source.name.startswith("%ctaid")]
         if not open_inputs:
             found = _with_fixed_pitch(launched, access)
-        elif _is_behind_a_flag(launched, access):
+        elif not has_narrower or _is_behind_a_flag(launched, access):
             continue
         elif all(map(is_data, open_inputs)):
             found = _with_loaded_starts(launched, access, open_inputs)
@@ -97,14 +100,15 @@ def _with_ragged_size(launched: Launched, access: Access, sizes: tuple[Value, ..
 
 def _with_loaded_starts(launched: Launched, access: Access, starts: Sequence[Value]) -> MisalignedRow | None:
     """Each row begins where the one before it ends, so a tail for one row's length misaligns the next row."""
-    kernel = launched.kernel
+    kernel, trial = launched.kernel, _in_adjacent_blocks(launched)
+    if (fault := _fault_at(trial, access)) is None:
+        return None
     tables = {_table_of(kernel, start) for start in starts} - {None}
+    loads = (other.value for other in kernel.accesses if kernel.aliasing.identities(other) in tables)
+    ends = set(loads).difference(starts)
     for tail in _narrower_accesses(kernel, access, starts):
-        ends = [source for source in _deciders(kernel, tail) if source not in starts]
-        if any(_table_of(kernel, end) in tables for end in ends):
-            trial = _in_adjacent_blocks(launched)
-            if (fault := _fault_at(trial, access)) and trial.has_reached(tail.instruction):
-                return MisalignedRow(access, fault, trial, tail)
+        if trial.has_reached(tail.instruction) and not _deciders(kernel, tail).isdisjoint(ends):
+            return MisalignedRow(access, fault, trial, tail)
     return None
 
 
@@ -131,19 +135,28 @@ def _fault_at(trial: Trial, access: Access) -> BadAccess | None:
 
 def _narrower_accesses(kernel: Kernel, wide: Access, deciders: Sequence[Value]) -> list[Access]:
     """Returns the accesses to the same array whose running depends on one of `deciders`."""
-    array = _array_of(kernel, wide)
-    return [
-        access
-        for access in kernel.accesses
-        if access.size < wide.size
-        and _array_of(kernel, access) == array
-        and not _deciders(kernel, access).isdisjoint(deciders)
-    ]
+    narrower = (access for access in _of_its_array(kernel, wide) if access.size < wide.size)
+    return [access for access in narrower if not _deciders(kernel, access).isdisjoint(deciders)]
 
 
-def _deciders(kernel: Kernel, access: Access) -> set[Value]:
+def _of_its_array(kernel: Kernel, access: Access) -> list[Access]:
+    return kernel.once(_accesses_by_array)[_array_of(kernel, access)]
+
+
+def _accesses_by_array(kernel: Kernel) -> dict[object, list[Access]]:
+    by_array = defaultdict(list)
+    for access in kernel.accesses:
+        by_array[_array_of(kernel, access)].append(access)
+    return by_array
+
+
+def _deciders(kernel: Kernel, access: Access) -> frozenset[Value]:
     """The inputs that decide whether the access runs."""
-    return set(kernel.dependence.of(access.value.block, access.value.guard))
+    return kernel.once(_inputs_of_conditions, access.value.block, access.value.guard)
+
+
+def _inputs_of_conditions(kernel: Kernel, block: Block, guard: Value | None) -> frozenset[Value]:
+    return frozenset(kernel.dependence.of(block, guard))
 
 
 def _array_of(kernel: Kernel, access: Access) -> object:
