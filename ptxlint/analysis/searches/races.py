@@ -20,6 +20,7 @@ from ptxlint.analysis.faults.races import (
     observed_races,
     premises,
 )
+from ptxlint.analysis.ir.graph import Block
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.leads import find_leads
 from ptxlint.analysis.run import Run
@@ -63,12 +64,15 @@ def suspects(
     detector: Detector[ObservedRace],
     sizings: Iterable[Sizing] = (),
     vary: Callable[[Case], Case] | None = None,
+    within: set[Block] | None = None,
 ) -> Iterator[tuple[Trial, ObservedRace]]:
     """Yields the first race at each place: in the typical case and at its other `sizings`, then in the leads.
 
     `vary` changes each case before it runs. A lead's inputs are unusual, so it speaks only of the code it was made for.
+    If the races can lie only `within` some blocks, the leads to other code are not run.
     """
-    trials, leads, places = launched.once(Trials), launched.once(find_leads), set[Hashable]()
+    trials, places = launched.once(Trials), set[Hashable]()
+    leads = [lead for lead in launched.once(find_leads) if within is None or not within.isdisjoint(lead.blocks)]
     for usual, own_blocks in [(trials.typical, None), *((lead.trial, lead.blocks) for lead in leads)]:
         start = trials.of(vary(usual.case._replace(is_counted=False))) if vary else usual
         for trial in trials.resized(start, sizings if own_blocks is None else ()):

@@ -5,7 +5,7 @@ different numbers then show that nothing else keeps the threads apart, such as a
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from math import inf, prod
 
@@ -56,7 +56,7 @@ def lost_updates(launched: Launched, space: Space) -> list[Confirmed[ObservedRac
     detector = Detector(partial(_lost_by_data, space), premises, alone, _quorum, _is_likely)
     wanted = [store for store in likely if not launched.once(wrapped_index, store) or store in keyed]
     data = _REPEATING_DATA if wanted else _REPEATING_DATA[:1] if keyed else ()
-    found = _with_repeating_data(launched, detector, data, space, wanted)
+    found = _with_repeating_data(launched, detector, data, space, wanted, keyed)
     remainders = (launched.once(wrapped_index, store) for store in likely if store not in wanted)
     for remainder in dict.fromkeys(filter(None, remainders)):
         wrapping = partial(_wrapping, launched, remainder)
@@ -87,14 +87,20 @@ def _with_repeating_data(
     detector: Detector[ObservedRace],
     data: Iterable[tuple[int, int]],
     space: Space,
-    wanted: list[Access],
+    wanted: Sequence[Access],
+    others: Sequence[Access] = (),
 ) -> list[Confirmed[ObservedRace]]:
-    """Tries the cases in turn, until there is more than a note for the array of each of the `wanted` accesses."""
+    """Tries the cases in turn, until there is more than a note for the array of each of the `wanted` accesses.
+
+    Races in the arrays of the `others` are found on the way.
+    """
     identities = launched.kernel.aliasing.identities
+    arrays = set(map(identities, (*wanted, *others)))
+    blocks = {access.value.block for access in launched.kernel.accesses if identities(access) in arrays}
     found: list[tuple[Trial, ObservedRace]] = []
     verdicts: list[Confirmed[ObservedRace]] = []
     for most_values, scale in data:
-        found += suspects(launched, detector, vary=_repeating(launched, space, most_values, scale))
+        found += suspects(launched, detector, vary=_repeating(launched, space, most_values, scale), within=blocks)
         verdicts = confirmed(launched, detector, found)
         shown = (verdict.fault.second.access for verdict in verdicts if verdict.confidence is not Confidence.POSSIBLE)
         if set(map(identities, wanted)) <= set(map(identities, filter(None, shown))):
