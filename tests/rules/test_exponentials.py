@@ -41,6 +41,7 @@ KERNELS = {
     "chosen_by_other_data": (WARNING, "float e = expf(x[I]), s = 1 / (1 + e); y[I] = x[I + n] > 0 ? e * s * s : 0;"),
     "beside_an_argument": (WARNING, "float t = w + expf(x[I]), s = 1 / t; y[I] = (t - w) * s * s;"),
     "gumbel": (WARNING, "float e = expf(w * x[I]); y[I] = e * expf(-e);"),
+    "damped_repeatedly": (SILENT, "float e = x[I]; for (int s = 0; s < 4; s++) e *= expf(-0.02f * e); y[I] = e;"),
     "growth_from_an_array": (NOTE, "y[I] = expf(x[I]); __syncthreads(); y[I + n] = y[I ^ 1] * expf(-x[I + n]);"),
     "double": (NOTE, "double e = exp(d[I]); y[I] = e / (1 + e);"),
     "softplus_of_doubles": (NOTE, "y[I] = log(1 + exp(d[I]));"),

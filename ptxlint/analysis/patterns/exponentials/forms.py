@@ -144,9 +144,17 @@ def _times_zero(kernel: Kernel, product: Value, large: Value, small: Value) -> I
 
 
 def _behind_a_decay(kernel: Kernel, factor: Value) -> list[Exponential]:
-    """Returns the inner exponentials of `exp(-exp(x))`, as in a Gumbel density."""
-    decay = kernel.once(exponentials_in).get(factor)
-    return exponentials_behind(kernel, decay.argument) if decay and exponent_of(kernel, decay).is_negated else []
+    """Returns the inner exponentials of `exp(-exp(x))`, as in a Gumbel density.
+
+    Where data scales the inner one, it is itself a damping, as in the earlier steps of `e *= exp(-rate * e)`.
+    """
+    exponentials = kernel.once(exponentials_in)
+    decay = exponentials.get(factor)
+    if decay is None or not exponent_of(kernel, decay).is_negated:
+        return []
+    scales = floats_behind(kernel, decay.argument, lambda step: step.op in SCALINGS and step not in exponentials)
+    is_damped = any(is_loaded(scale) or scale.is_loop_phi for scale in scales)
+    return [] if is_damped else exponentials_behind(kernel, decay.argument)
 
 
 def _divisor_of(factor: Value) -> Value | None:
