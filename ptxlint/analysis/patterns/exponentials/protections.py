@@ -3,17 +3,19 @@
 import math
 
 from ptxlint.analysis.float_sources import SCALINGS, floats_behind
+from ptxlint.analysis.ir.predicates import comparisons
 from ptxlint.analysis.ir.values import Value, inside, is_arithmetic
-from ptxlint.analysis.ir.walk import walk
+from ptxlint.analysis.ir.walk import behind, walk
 from ptxlint.analysis.kernel import Kernel
 from ptxlint.analysis.library.exponential_calls import Exponential
 from ptxlint.analysis.patterns.exponentials.exponents import MOST_FOLLOWED, exponent_of
 from ptxlint.analysis.patterns.exponentials.forms import Form, Overflow, calls_on_its_line, inputs_of
-from ptxlint.analysis.patterns.exponentials.infinities import EXPONENT_STEPS, after_exponentials
+from ptxlint.analysis.patterns.exponentials.infinities import EXPONENT_STEPS, after_exponentials, exponentials_behind
 from ptxlint.analysis.ranges.guards import Place, Relation
 
 _MOST_STEPS_TO_A_SELECT = 3
 _MOST_USERS_FOLLOWED = 8
+_TO_A_WORD = ("unpack", "part", "and")
 
 
 def is_saturated(kernel: Kernel, logarithm: Value) -> bool:
@@ -35,6 +37,8 @@ def is_guarded(kernel: Kernel, overflow: Overflow) -> bool:
         return True
     results = walk([exponential.value], lambda value: filter(is_arithmetic, kernel.users[value]), MOST_FOLLOWED)
     if any(_excludes_infinity(result, relation) for result in results for relation in guards.on(result, place)):
+        return True
+    if _has_tested_bits(kernel, overflow):
         return True
     if overflow.form is Form.LOGARITHM:
         # An accurate logarithm has selects of its own, so look for the test instead.
@@ -69,6 +73,15 @@ def _has_a_tested_exponent(kernel: Kernel, exponential: Exponential, sources: li
                 if is_bound and relation.comparison != "ne":
                     return True
     return False
+
+
+def _has_tested_bits(kernel: Kernel, overflow: Overflow) -> bool:
+    """CUDA 12's `asinh` tells a huge double by comparing its upper word as an integer."""
+    tests = (test for condition in kernel.gates.conditions_before(overflow.result) for test in comparisons(condition))
+    words = (test.args[0] for test in tests if not test.opcode.is_float)
+    steps = (step for word in words for step in behind(word, lambda step: step.op in _TO_A_WORD))
+    doubles = (step.args[0] for step in steps if step.op == "unpack")
+    return any(overflow.exponential in exponentials_behind(kernel, double) for double in doubles)
 
 
 def _chooses_a_sign(value: Value) -> bool:
