@@ -69,6 +69,10 @@ def _truncated(dividend: int, divisor: int) -> int:
     return quotient if (dividend < 0) == (divisor < 0) else -quotient
 
 
+def next_power_of_two(least: int) -> int:
+    return 1 << (least - 1).bit_length()
+
+
 OPERATORS: dict[str, Callable[..., Any]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -100,7 +104,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "floor": math.floor,
     "int": int,
     "sqrt": math.sqrt,
-    "next_power_of_2": lambda number: 1 << (number - 1).bit_length(),
+    "next_power_of_2": next_power_of_two,
 }
 """`/` and `%` are C's, on whole numbers; `floordiv` and `mod` are Python's; `truediv` gives a float."""
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from ptxlint.analysis.kernel import Launched
 from ptxlint.analysis.pointees import element_bytes
 from ptxlint.core.block import legal_block
-from ptxlint.core.formulas import Allocation, Formula, HostSizes, evaluate, item_at, parts, unknowns
+from ptxlint.core.formulas import Allocation, Formula, HostSizes, evaluate, item_at, next_power_of_two, parts, unknowns
 from ptxlint.core.gpu import MAX_GRID, rounded_up
 from ptxlint.core.launch import Buffer
 
@@ -98,14 +98,14 @@ class HostNumbers:
     def grown(self, numbers: Numbers, names: Collection[str]) -> Numbers | None:
         """Makes these sizes several times as large, and no more or less ragged."""
         for factor in _GROWTHS:
-            added = {name: (factor - 1) * _power_of_two(numbers[name]) for name in names}
+            added = {name: (factor - 1) * next_power_of_two(numbers[name]) for name in names}
             if accepted := self._accepted({name: number + added.get(name, 0) for name, number in numbers.items()}):
                 return accepted
         return None
 
     def without_remainders(self, numbers: Numbers) -> Numbers | None:
         """Rounds each ragged size up to a power of two."""
-        return self._accepted({**numbers, **{name: _power_of_two(numbers[name]) for name in self._steps}})
+        return self._accepted({**numbers, **{name: next_power_of_two(numbers[name]) for name in self._steps}})
 
     def shrunk(self, numbers: Numbers, names: Collection[str]) -> Iterator[Numbers]:
         """Yields ever larger values for these sizes, from the least that the host accepts."""
@@ -261,10 +261,6 @@ def _buffer(allocation: Allocation, numbers: Numbers) -> Buffer | None:
     return Buffer(size, offset) if size and offset is not None and 0 <= offset < size else None
 
 
-def _power_of_two(least: int) -> int:
-    return 1 << (least - 1).bit_length()
-
-
 def _is_operation(formula: Formula, operators: Collection[str]) -> bool:
     return isinstance(formula, tuple) and formula[0] in operators
 
@@ -274,5 +270,5 @@ def _alternatives(number: int, requirement: Formula, numbers: Numbers) -> Iterat
     operands = _whole_numbers(list(parts(requirement)), numbers)
     constants = sorted({operand for operand in operands if operand and operand > 0})
     yield from (rounded_up(number, constant) for constant in constants if constant < number)
-    yield _power_of_two(number)
+    yield next_power_of_two(number)
     yield from (constant + nudge for constant in reversed(constants) for nudge in (0, -1, 1) if constant + nudge)

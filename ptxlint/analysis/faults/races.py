@@ -19,10 +19,17 @@ from ptxlint.analysis.cases.uses import Uses
 from ptxlint.analysis.faults.arrays import access_at
 from ptxlint.analysis.faults.demand import uses_its_load
 from ptxlint.analysis.faults.premises import Premises, addresses_of
-from ptxlint.analysis.faults.sharing import conditions_of, is_common, is_computed, is_data, is_picked_by_data
+from ptxlint.analysis.faults.sharing import (
+    conditions_of,
+    is_common,
+    is_computed,
+    is_data,
+    is_picked_by_data,
+    results_of,
+)
 from ptxlint.analysis.faults.updates import Collision
 from ptxlint.analysis.ir.values import Op, Value, inside
-from ptxlint.analysis.ir.walk import behind, walk
+from ptxlint.analysis.ir.walk import behind
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.memory.aliasing import Overlap
@@ -398,6 +405,6 @@ def _decides(kernel: Kernel, load: Access, other: Access) -> bool:
 
 def _results(kernel: Kernel, load: Access) -> set[Value]:
     """What is computed from a load, in registers."""
-    results = set(walk([load.value], lambda value: filter(is_computed, kernel.users[value])))
+    results = results_of(kernel, [load.value])
     kernel.budgets["races"].spend(len(results) // 4)
     return results

@@ -1,6 +1,6 @@
 """Whether the threads that share some memory have one value, or each has its own from the data."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ptxlint.analysis.ir.values import Value, inside
 from ptxlint.analysis.ir.walk import behind, walk
@@ -36,6 +36,11 @@ def is_common(launched: Launched, value: Value, space: str) -> bool:
 def operands_of(*values: Value) -> Iterator[Value]:
     """Yields the values and all that they are computed from in registers, with the conditions of selects."""
     return walk(map(inside, values), lambda own: map(inside, own.args) if is_computed(own) else ())
+
+
+def results_of(kernel: Kernel, values: Iterable[Value]) -> set[Value]:
+    """Returns the values, and all that is computed from them in registers."""
+    return set(walk(values, lambda value: filter(is_computed, kernel.users[value])))
 
 
 def is_computed(value: Value) -> bool:

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 from ptxlint.analysis.cases.crowding import Crowding, crowding
 from ptxlint.analysis.faults.keys import Binning, Key, key_of, wrapped_index
-from ptxlint.analysis.faults.sharing import conditions_of, is_common, is_computed, is_data, operands_of
+from ptxlint.analysis.faults.sharing import conditions_of, is_common, is_computed, is_data, operands_of, results_of
 from ptxlint.analysis.ir.predicates import comparisons
 from ptxlint.analysis.ir.values import Value, inside, whole
-from ptxlint.analysis.ir.walk import behind, data_of, walk
+from ptxlint.analysis.ir.walk import behind, data_of
 from ptxlint.analysis.kernel import Kernel, Launched
 from ptxlint.analysis.memory.accesses import Access
 from ptxlint.analysis.ranges.guards import Place
@@ -265,7 +265,7 @@ def _is_gradient_step(kernel: Kernel, update: Update) -> bool:
 def _computed_from_loads(kernel: Kernel, array: object) -> set[Value]:
     """Returns what is loaded from the array, or from any if it is None, and all that is computed from that."""
     loads = (access.value for access in kernel.accesses if array in (None, kernel.aliasing.identities(access)))
-    return set(walk(loads, lambda value: filter(is_computed, kernel.users[value])))
+    return results_of(kernel, loads)
 
 
 def _by_comparison(kernel: Kernel, update: Update) -> Operation:

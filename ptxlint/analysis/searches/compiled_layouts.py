@@ -1,7 +1,7 @@
 """The races in global memory that count in Triton and Warp, whose compilers choose strides and threads.
 
 An invented stride need not fit its rows, and Triton gives one element to several threads. So only an update or a
-clearing is_reported, and only where the code shows that threads meet whatever the strides are.
+clearing is reported, and only where the code shows that threads meet whatever the strides are.
 """
 
 from ptxlint.analysis.faults.keys import is_sign_correction
